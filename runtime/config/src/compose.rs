@@ -1,0 +1,162 @@
+//! Flattens groups and includes into one list of rows.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexSet;
+
+use crate::entry::Entry;
+use crate::js::Scope;
+use crate::plugin::{self, Kind, Plugin};
+use crate::row::{Inherited, is_optional};
+use crate::source::Source;
+use crate::tree::{Branch, MAX_ROWS, Tree, Unmatched, duplicate_id, too_many_rows};
+use crate::yaml::{self, Node, check_keys, field};
+use crate::{Environment, Error, Position, Result, Row, evaluate, files};
+
+const MAX_INCLUDE_DEPTH: usize = 8;
+const MAX_INCLUDES: usize = 64;
+const PLUGIN_ONLY_KEYS: [&str; 4] = ["optional", "restart", "grants", "limits"];
+
+/// What a run mounts.
+#[derive(Clone, Debug)]
+pub struct Composition {
+    /// The plugin rows in order, disabled ones too. Groups and includes have given way to their rows.
+    pub rows: Vec<Row>,
+    /// Every manifest, patch and included file that was read, or would have been if it existed. Components are not
+    /// listed: see [`Row::plugin`].
+    pub files: Vec<PathBuf>,
+    /// The profile's own warnings, followed by those from composing it.
+    pub warnings: Vec<String>,
+}
+
+pub(crate) fn compose(tree: &Tree, env: &Environment, so_far: Composition) -> Result<Composition> {
+    let mut composer = Composer {
+        env,
+        composition: so_far,
+        ids: HashMap::new(),
+        unnamed: HashMap::new(),
+        open_includes: Vec::new(),
+        includes_read: 0,
+    };
+    tree.roots().try_for_each(|branch| composer.visit(branch, "", &Inherited::default()))?;
+    let mut composition = composer.composition;
+    composition.files = IndexSet::<PathBuf>::from_iter(composition.files).into_iter().collect();
+    Ok(composition)
+}
+
+struct Composer<'a> {
+    env: &'a Environment,
+    composition: Composition,
+    ids: HashMap<String, Position>,
+    /// How many rows without an id there have been, by the stem of the ids that they were given.
+    unnamed: HashMap<String, usize>,
+    open_includes: Vec<PathBuf>,
+    includes_read: usize,
+}
+
+impl Composer<'_> {
+    /// `prefix` sets the ids of an included file apart.
+    fn visit(&mut self, branch: Branch, prefix: &str, outer: &Inherited) -> Result<()> {
+        let id = self.claim_id(branch.entry(), prefix)?;
+        self.expand(branch, &id, prefix, outer).map_err(|error| error.in_row(&id))
+    }
+
+    fn claim_id(&mut self, entry: &Entry, prefix: &str) -> Result<String> {
+        let id = match &entry.id {
+            Some(id) => format!("{prefix}{id}"),
+            None => {
+                let stem = format!("{prefix}{}", stem(&entry.kind));
+                let count = self.unnamed.entry(stem.clone()).or_default();
+                *count += 1;
+                format!("{stem}#{count}")
+            }
+        };
+        if self.ids.len() == MAX_ROWS {
+            return Err(too_many_rows(&entry.at));
+        }
+        match self.ids.insert(id.clone(), entry.at.clone()) {
+            Some(first) => Err(duplicate_id(&id, &entry.at, &first)),
+            None => Ok(id),
+        }
+    }
+
+    fn expand(&mut self, branch: Branch, id: &str, prefix: &str, outer: &Inherited) -> Result<()> {
+        let entry = branch.entry();
+        let inherited = outer.extended(entry, id, self.env)?;
+        if matches!(entry.kind, Kind::Group | Kind::Include)
+            && let Some((key, node)) = PLUGIN_ONLY_KEYS.iter().find_map(|key| Some((key, entry.field(key)?)))
+        {
+            return Err(Error::at(&node.at, format!("{key:?} can't be set on {}; set it on each row", entry.name)));
+        }
+        match &entry.kind {
+            Kind::Plugin(plugin) => self.composition.rows.push(Row::new(id, plugin, entry, inherited)?),
+            Kind::Group => branch.children().try_for_each(|child| self.visit(child, prefix, &inherited))?,
+            Kind::Include | Kind::OtherFile(_) if inherited.disabled => {}
+            Kind::Include => self.include(entry, id, &inherited)?,
+            Kind::OtherFile(_) => {
+                let error = Error::at(&entry.at, plugin::refusal(&entry.name)).in_row(id);
+                if !is_optional(entry)? {
+                    return Err(error);
+                }
+                self.composition.warnings.push(error.into_warning());
+            }
+        }
+        Ok(())
+    }
+
+    fn include(&mut self, entry: &Entry, id: &str, inherited: &Inherited) -> Result<()> {
+        let no_path = || Error::at(&entry.at, "an include needs \"config: {path: FILE}\"");
+        let config = entry.field("config").ok_or_else(no_path)?.as_map("an include's config")?;
+        // `enableLogs` means nothing here, but files written for the reference may set it.
+        check_keys(config, &["path", "patches", "initial", "enableLogs"])?;
+        let written = field(config, "path").ok_or_else(no_path)?;
+        let path = evaluate::to_json(written, Scope::before_services(self.env))?.unwrap_or_default();
+        let path = files::resolve(written.at.dir(), path.as_str().ok_or_else(|| written.expected("path", "a string"))?);
+
+        self.open_include(&path, &written.at)?;
+        let mut tree = Tree::from_rows(read_rows(&path, field(config, "initial"), &written.at)?)?;
+        if let Some(patches) = field(config, "patches") {
+            tree.apply(patches.clone().into_list("patches")?, Unmatched::Warn, &mut self.composition.warnings)?;
+        }
+        tree.roots().try_for_each(|branch| self.visit(branch, &format!("{id}:"), inherited))?;
+        self.open_includes.pop();
+        Ok(())
+    }
+
+    fn open_include(&mut self, path: &Path, at: &Position) -> Result<()> {
+        let identity = files::identity(path);
+        if self.open_includes.contains(&identity) {
+            return Err(Error::at(at, format!("{} includes itself; break the cycle", path.display())));
+        }
+        if self.open_includes.len() == MAX_INCLUDE_DEPTH {
+            return Err(Error::at(at, format!("includes nest deeper than the limit of {MAX_INCLUDE_DEPTH}")));
+        }
+        if self.includes_read == MAX_INCLUDES {
+            return Err(Error::at(at, format!("there are more includes than the limit of {MAX_INCLUDES}")));
+        }
+        self.includes_read += 1;
+        self.open_includes.push(identity);
+        self.composition.files.push(path.to_owned());
+        Ok(())
+    }
+}
+
+fn read_rows(path: &Path, initial: Option<&Node>, at: &Position) -> Result<Node> {
+    match files::read_text(path)? {
+        Some(text) => yaml::read(&text, &Source::file(path).whole()),
+        None => initial.cloned().ok_or_else(|| Error::at(at, format!("no such file to include: {}", path.display()))),
+    }
+}
+
+/// What the id of a row without one starts with.
+fn stem(kind: &Kind) -> String {
+    match kind {
+        Kind::Plugin(Plugin::Bundled(name)) => name.replace(['/', '\\'], "-"),
+        Kind::Plugin(Plugin::File(path)) | Kind::OtherFile(path) => {
+            path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+        }
+        Kind::Group => "group".to_owned(),
+        Kind::Include => "include".to_owned(),
+    }
+}

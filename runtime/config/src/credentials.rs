@@ -1,0 +1,176 @@
+//! Secrets by name, from the environment and `.credentials.yaml`.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use crate::source::Source;
+use crate::yaml::{self, Map, Node, Value, check_keys, field};
+use crate::{Environment, Error, Result, Variables, files};
+
+/// Every secret that a run can look up. Load it again to see a changed file.
+#[derive(Clone, Debug)]
+pub struct Credentials(BTreeMap<String, Credential>);
+
+/// A secret and where it was found. `Debug` leaves the secret out.
+#[derive(Clone)]
+pub struct Credential {
+    value: String,
+    source: CredentialSource,
+}
+
+/// Where a secret was found, from the highest precedence to the lowest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CredentialSource {
+    /// The process's own environment.
+    Process,
+    /// `<home>/.credentials.yaml`.
+    CredentialsFile,
+    /// `<cwd>/.env`.
+    WorkspaceDotenv,
+    /// `<home>/.env`.
+    HomeDotenv,
+}
+
+impl Credentials {
+    /// Where the credentials file is, or would be.
+    pub fn path(env: &Environment) -> PathBuf {
+        env.home().join(".credentials.yaml")
+    }
+
+    /// Reads the credentials file, which may be absent. Fails if it is malformed or open to other users.
+    pub fn load(env: &Environment) -> Result<Self> {
+        let layers = [
+            (CredentialSource::HomeDotenv, text_pairs(&env.home_file)),
+            (CredentialSource::WorkspaceDotenv, text_pairs(&env.workspace_file)),
+            (CredentialSource::CredentialsFile, read_refs(&Self::path(env))?),
+            (CredentialSource::Process, text_pairs(&env.process)),
+        ];
+        let mut credentials = BTreeMap::new();
+        for (source, pairs) in layers {
+            let filled = pairs.into_iter().filter(|(_, value)| !value.is_empty());
+            credentials.extend(filled.map(|(name, value)| (name, Credential { value, source })));
+        }
+        Ok(Self(credentials))
+    }
+
+    /// The secret of that name from the first source that has it. An empty variable counts as unset.
+    pub fn get(&self, name: &str) -> Option<&Credential> {
+        self.0.get(name)
+    }
+}
+
+impl Credential {
+    /// The secret itself.
+    pub fn expose(&self) -> &str {
+        &self.value
+    }
+
+    /// Where it was found.
+    pub fn source(&self) -> CredentialSource {
+        self.source
+    }
+}
+
+impl fmt::Debug for Credential {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Credential").field("source", &self.source).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Display for CredentialSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Process => "the environment",
+            Self::CredentialsFile => "the home's .credentials.yaml",
+            Self::WorkspaceDotenv => "the workspace's .env",
+            Self::HomeDotenv => "the home's .env",
+        })
+    }
+}
+
+fn text_pairs(variables: &Variables) -> Vec<(String, String)> {
+    variables.iter().filter_map(|(name, value)| Some((name.to_str()?.into(), value.to_str()?.into()))).collect()
+}
+
+fn read_refs(path: &Path) -> Result<Vec<(String, String)>> {
+    let Some(text) = files::read_text(path)? else { return Ok(Vec::new()) };
+    #[cfg(unix)]
+    check_private(path)?;
+    let file = Source { secret: true, ..Source::file(path) }.whole();
+    let document = yaml::read(&text, &file)?;
+    if document.is_null() || document.as_map("the file")?.is_empty() {
+        return Ok(Vec::new());
+    }
+    let document = document.into_map("the file")?;
+    match field(&document, "version") {
+        Some(version) if version.value == Value::Number(1.into()) => {}
+        Some(version) => return Err(Error::at(&version.at, "unknown version; this build reads \"version: 1\"")),
+        None => return Err(Error::at(&file, "start the file with \"version: 1\" and put the keys under \"refs:\"")),
+    }
+    check_keys(&document, &["version", "refs", "records"])?;
+    if let Some(records) = field(&document, "records") {
+        records.as_map("records")?.iter().try_for_each(|(key, record)| check_record(key, record))?;
+    }
+    named_secrets(&document, "refs")
+}
+
+#[cfg(unix)]
+fn check_private(path: &Path) -> Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+
+    let metadata = path.metadata().map_err(|cause| files::error(path, format!("cannot read this file: {cause}")))?;
+    let mode = metadata.permissions().mode() & 0o777;
+    if mode & 0o077 != 0 {
+        let message = format!("other users have permission to use this file (mode {mode:o}); run chmod 600 on it");
+        return Err(files::error(path, message));
+    }
+    Ok(())
+}
+
+fn named_secrets(parent: &Map, key: &str) -> Result<Vec<(String, String)>> {
+    let Some(section) = field(parent, key) else { return Ok(Vec::new()) };
+    let pairs = section.as_map(key)?.iter().map(|(name, node)| {
+        let shown = node.at.source.quote(name);
+        let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if !is_name {
+            return Err(Error::at(&node.at, "write each entry as \"NAME: value\", with a variable's name as NAME"));
+        }
+        Ok((name.clone(), secret(node, &shown)?.to_owned()))
+    });
+    pairs.collect()
+}
+
+fn secret<'a>(node: &'a Node, name: &str) -> Result<&'a str> {
+    match &node.value {
+        Value::String(text) if !text.is_empty() => Ok(text),
+        Value::String(_) | Value::Null => Err(Error::at(&node.at, format!("{name} is empty; fill it or remove it"))),
+        _ => Err(node.expected(&format!("the value of {name}"), "a string in quotes")),
+    }
+}
+
+/// Records hold sign-ins by provider. They are checked so that a damaged file fails at launch.
+fn check_record(key: &str, record: &Node) -> Result<()> {
+    let is_segment = |text: &str| {
+        text.starts_with(|c: char| c.is_ascii_lowercase())
+            && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
+    };
+    if !key.split_once('/').is_some_and(|(scope, id)| is_segment(scope) && is_segment(id)) {
+        return Err(Error::at(&record.at, "a record's key must be \"scope/id\", in lower case"));
+    }
+    let fields = record.as_map("a record")?;
+    match field(fields, "kind").map(|kind| kind.as_str("kind")).transpose()? {
+        Some("api-key") => {
+            check_keys(fields, &["kind", "key", "env"])?;
+            fields.get("key").map(|key| secret(key, "\"key\"")).transpose()?;
+            named_secrets(fields, "env").map(drop)
+        }
+        Some("grant") => {
+            check_keys(fields, &["kind", "payload"])?;
+            let payload = fields.get("payload").ok_or_else(|| Error::at(&record.at, "this grant has no payload"))?;
+            payload.to_plain_json().map(drop)
+        }
+        _ => Err(Error::at(&record.at, "a record needs \"kind: api-key\" or \"kind: grant\"")),
+    }
+}

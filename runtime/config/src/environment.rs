@@ -1,0 +1,160 @@
+//! The home folder and the layered variables of one launch.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Result, dotenv, files};
+
+/// Variables that decide which code runs or where requests go. No `.env` may set them.
+const REFUSED_NAMES: &[&[&str]] = &[
+    &["PATH", "HOME", "USERPROFILE", "SHELL", "EDITOR", "VISUAL", "PAGER", "BROWSER"],
+    &["DEEPSEEK_BASE_URL", "DEEPSEEK_SEARCH_BASE_URL", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"],
+    &["SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"],
+    &["LD_AUDIT", "LD_LIBRARY_PATH", "LD_PRELOAD", "ENV", "BASH_ENV", "BASHOPTS", "SHELLOPTS"],
+    &["NODE_EXTRA_CA_CERTS", "NODE_OPTIONS", "NODE_PATH", "NODE_TLS_REJECT_UNAUTHORIZED"],
+    &["PERL5LIB", "PERL5OPT", "PYTHONHOME", "PYTHONPATH", "PYTHONSTARTUP", "RUBYLIB", "RUBYOPT"],
+    &["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"],
+    &["GIT_ASKPASS", "GIT_EDITOR", "GIT_EXTERNAL_DIFF", "GIT_PAGER", "GIT_SSH", "GIT_SSH_COMMAND", "SSH_ASKPASS"],
+    &["GIT_CONFIG_COUNT", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"],
+];
+const REFUSED_PREFIXES: [&str; 4] = ["DSH_", "XDG_", "DYLD_", "BASH_FUNC_"];
+
+/// What a launch knows of its surroundings. It is fixed once loaded.
+#[derive(Clone, Debug)]
+pub struct Environment {
+    cwd: PathBuf,
+    executable: PathBuf,
+    home: PathBuf,
+    user_home: Option<PathBuf>,
+    pub(crate) process: Variables,
+    pub(crate) workspace_file: Variables,
+    pub(crate) home_file: Variables,
+    all: Variables,
+    trusted: Variables,
+    warnings: Vec<String>,
+}
+
+impl Environment {
+    /// Takes the process's variables, its absolute working directory and its executable (for `process.execPath`),
+    /// and reads `<cwd>/.env` and `<home>/.env`.
+    ///
+    /// Fails if there is no home, or if either file sets a refused name. A file that can't be read only warns.
+    pub fn load(
+        variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+        cwd: impl Into<PathBuf>,
+        executable: impl Into<PathBuf>,
+    ) -> Result<Self> {
+        let process = Variables::from_pairs(variables);
+        let cwd = cwd.into();
+        let user_home = process.path("HOME").or(process.path("USERPROFILE")).map(|path| files::resolve(&cwd, path));
+        let home = process.path("DSH_HOME").unwrap_or(Path::new("~/.dsh"));
+        let home = match (home.strip_prefix("~"), &user_home) {
+            (Ok(rest), Some(user_home)) => files::resolve(user_home, rest),
+            (Ok(_), None) => return Err(Error::new("HOME is not set; set it, or set DSH_HOME to an absolute path")),
+            (Err(_), _) => files::resolve(&cwd, home),
+        };
+
+        let mut warnings = Vec::new();
+        let workspace_file = read_dotenv(&cwd, &mut warnings)?;
+        // When the home is the workspace, its `.env` earns no more trust than any other workspace's.
+        let is_workspace = files::identity(&home) == files::identity(&cwd);
+        let home_file = if is_workspace { Variables::default() } else { read_dotenv(&home, &mut warnings)? };
+
+        let all = Variables::stack(&[&home_file, &workspace_file, &process]);
+        let trusted = Variables::stack(&[&home_file, &process]);
+        let executable = executable.into();
+        Ok(Self { cwd, executable, home, user_home, process, workspace_file, home_file, all, trusted, warnings })
+    }
+
+    /// The working directory.
+    pub fn cwd(&self) -> &Path {
+        &self.cwd
+    }
+
+    /// The harness home, as an absolute path. It need not exist.
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
+    /// The user's own home folder, if the process names one.
+    pub fn user_home(&self) -> Option<&Path> {
+        self.user_home.as_deref()
+    }
+
+    pub(crate) fn executable(&self) -> &Path {
+        &self.executable
+    }
+
+    /// Every variable: the process's, then the workspace's `.env`, then the home's.
+    pub fn all(&self) -> &Variables {
+        &self.all
+    }
+
+    /// The variables without the workspace's `.env`, for anything that decides what a plugin may do.
+    pub fn trusted(&self) -> &Variables {
+        &self.trusted
+    }
+
+    /// A line for each `.env` file that was skipped.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}
+
+fn read_dotenv(dir: &Path, warnings: &mut Vec<String>) -> Result<Variables> {
+    let path = dir.join(".env");
+    let text = files::read_foreign_text(&path).unwrap_or_else(|error| {
+        warnings.push(format!("{}; skipped", error.into_warning()));
+        None
+    });
+    let assignments = dotenv::parse(&text.unwrap_or_default());
+    if let Some((name, _)) = assignments.iter().find(|(name, _)| is_refused(name)) {
+        let cause = format!("a .env file may not set {name}, which decides what runs or where requests go");
+        return Err(files::error(&path, format!("{cause}; remove it there and export it in your shell")));
+    }
+    Ok(Variables::from_pairs(assignments))
+}
+
+fn is_refused(name: &str) -> bool {
+    let name = name.to_uppercase();
+    REFUSED_NAMES.iter().any(|names| names.contains(&name.as_str()))
+        || REFUSED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// A set of variables. `Debug` shows their names alone.
+#[derive(Clone, Default)]
+pub struct Variables(BTreeMap<OsString, OsString>);
+
+impl Variables {
+    fn from_pairs(pairs: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>) -> Self {
+        Self(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+    }
+
+    /// Later layers win.
+    fn stack(layers: &[&Self]) -> Self {
+        Self::from_pairs(layers.iter().flat_map(|layer| layer.iter()))
+    }
+
+    /// A variable that names a path. Blank counts as unset.
+    fn path(&self, name: &str) -> Option<&Path> {
+        self.0.get(OsStr::new(name)).filter(|value| !value.to_string_lossy().trim().is_empty()).map(Path::new)
+    }
+
+    /// The value of a variable, if it is set and is valid Unicode.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(OsStr::new(name))?.to_str()
+    }
+
+    /// Every variable, sorted by name, in the form that `Command::envs` takes.
+    pub fn iter(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+        self.0.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()))
+    }
+}
+
+impl fmt::Debug for Variables {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}

@@ -1,0 +1,57 @@
+//! The crate's one error type.
+
+use std::fmt;
+
+use crate::Position;
+
+/// A result whose error is meant for the person who wrote the configuration.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What is wrong and how to mend it. Displays as `file:line: row "id": message`, less the parts that don't apply.
+#[derive(Clone, Debug)]
+pub struct Error {
+    position: Option<Position>,
+    row: Option<String>,
+    message: String,
+}
+
+impl Error {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self { position: None, row: None, message: message.into() }
+    }
+
+    pub(crate) fn at(position: &Position, message: impl Into<String>) -> Self {
+        Self { position: Some(position.clone()), ..Self::new(message) }
+    }
+
+    /// Names the row, unless a row nested in it has been named already.
+    pub(crate) fn in_row(mut self, id: &str) -> Self {
+        self.row.get_or_insert_with(|| id.to_owned());
+        self
+    }
+
+    /// The same problem as a warning: `[file] line 3: row "id": message`.
+    pub(crate) fn into_warning(mut self) -> String {
+        match self.position.take() {
+            Some(position) => match position.line() {
+                Some(line) => format!("[{}] line {line}: {self}", position.file()),
+                None => format!("[{}] {self}", position.file()),
+            },
+            None => self.to_string(),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(position) = &self.position {
+            write!(f, "{position}: ")?;
+        }
+        if let Some(row) = &self.row {
+            write!(f, "row {row:?}: ")?;
+        }
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}

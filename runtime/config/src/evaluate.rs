@@ -1,0 +1,143 @@
+//! Evaluates a row's config and grants, keeping the workspace's `.env` away from all that grants depend on.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value as Json, json};
+
+use crate::js::{Expression, Scope};
+use crate::schema::{self, Step};
+use crate::yaml::{Node, Value};
+use crate::{Environment, Error, Position, Result, Row, ServiceRead, ServiceValues};
+
+/// What a row starts with.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Evaluated {
+    /// The config with the schema's defaults filled in. `{}` if the row has none.
+    pub config: Json,
+    /// The grants, whose shape is for the caller to check. `{}` if the row has none.
+    pub grants: Json,
+}
+
+impl Row {
+    /// Each `ctx.service.field` in the config and grants, sorted and without repeats.
+    ///
+    /// An expression that does not parse reads nothing; [`Row::evaluate`] reports it.
+    pub fn service_reads(&self) -> Vec<ServiceRead> {
+        let expressions = self.config.iter().chain(&self.grants).flat_map(expressions).flatten();
+        expressions.flat_map(|expression| expression.service_reads).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Evaluates the config, checks it against `config_schema` and fills in its defaults, then evaluates the grants.
+    ///
+    /// Grants, and the config fields that they refer to, see [`Environment::trusted`] alone.
+    pub fn evaluate(
+        &self,
+        env: &Environment,
+        services: &ServiceValues,
+        config_schema: Option<&Json>,
+    ) -> Result<Evaluated> {
+        let trusted = Scope { env, variables: env.trusted(), services: Some(services), config: None };
+        let evaluated = self.evaluate_config(trusted, config_schema).and_then(|config| {
+            let scope = Scope { config: Some(&config), ..trusted };
+            let grants = or_empty(self.grants.as_ref().map(|grants| to_json(grants, scope)))?;
+            Ok(Evaluated { config, grants })
+        });
+        evaluated.map_err(|error| error.in_row(&self.id))
+    }
+
+    fn evaluate_config(&self, trusted: Scope, config_schema: Option<&Json>) -> Result<Json> {
+        let grants = self.grants.iter().flat_map(expressions).collect::<Result<Vec<_>>>()?;
+        let guarded: Vec<&[String]> = grants.iter().flat_map(|grant| &grant.config_reads).map(Vec::as_slice).collect();
+        let scopes = Scopes { guarded: trusted, elsewhere: Scope { variables: trusted.env.all(), ..trusted } };
+        let mut config = or_empty(self.config.as_ref().map(|config| scopes.to_json(config, &guarded)))?;
+        if let Some(config_schema) = config_schema {
+            schema::conform(&mut config, config_schema)
+                .map_err(|mismatch| Error::at(self.locate(&mismatch.path), mismatch.to_string()))?;
+        }
+        Ok(config)
+    }
+
+    /// The position of the deepest part of `path` that is written out in the config.
+    fn locate(&self, path: &[Step]) -> &Position {
+        let Some(mut node) = self.config.as_ref() else { return &self.positions.config };
+        for step in path {
+            let child = match (&node.value, step) {
+                (Value::Map(map), Step::Key(key)) => map.get(key),
+                (Value::List(items), Step::Index(index)) => items.get(*index),
+                _ => None,
+            };
+            let Some(child) = child else { break };
+            node = child;
+        }
+        &node.at
+    }
+}
+
+fn or_empty(evaluated: Option<Result<Option<Json>>>) -> Result<Json> {
+    Ok(evaluated.transpose()?.flatten().filter(|json| !json.is_null()).unwrap_or_else(|| json!({})))
+}
+
+/// Evaluates every expression under `node` in one scope. `None` stands for `undefined`.
+pub(crate) fn to_json(node: &Node, scope: Scope) -> Result<Option<Json>> {
+    Scopes { guarded: scope, elsewhere: scope }.to_json(node, &[])
+}
+
+pub(crate) fn is_truthy(source: &str, at: &Position, scope: Scope) -> Result<bool> {
+    parse(source, at)?.is_truthy(scope, at.dir()).map_err(|cause| js_error(at, &cause))
+}
+
+struct Scopes<'a> {
+    guarded: Scope<'a>,
+    elsewhere: Scope<'a>,
+}
+
+impl Scopes<'_> {
+    /// `guarded` holds the paths, from `node` down, that grants read. An empty path covers all that is below.
+    fn to_json(&self, node: &Node, guarded: &[&[String]]) -> Result<Option<Json>> {
+        match &node.value {
+            Value::Js(source) => {
+                let scope = if guarded.is_empty() { self.elsewhere } else { self.guarded };
+                parse(source, &node.at)?.to_json(scope, node.at.dir()).map_err(|cause| js_error(&node.at, &cause))
+            }
+            Value::List(items) => {
+                // Any item can shift the others, so a path into a list covers all of it.
+                let guarded: &[&[String]] = if guarded.is_empty() { &[] } else { &[&[]] };
+                items.iter().filter_map(|item| self.to_json(item, guarded).transpose()).collect::<Result<_>>().map(Some)
+            }
+            Value::Map(map) => {
+                let mut object = serde_json::Map::new();
+                for (key, value) in map {
+                    let below: Vec<&[String]> = guarded.iter().filter_map(|path| descend(path, key)).collect();
+                    object.extend(self.to_json(value, &below)?.map(|json| (key.clone(), json)));
+                }
+                Ok(Some(Json::Object(object)))
+            }
+            _ => node.to_plain_json().map(Some),
+        }
+    }
+}
+
+/// What is left of `path` below `key`, unless it leads elsewhere.
+fn descend<'a>(path: &'a [String], key: &str) -> Option<&'a [String]> {
+    match path.split_first() {
+        Some((first, rest)) => (first == key).then_some(rest),
+        None => Some(path),
+    }
+}
+
+fn expressions(node: &Node) -> Vec<Result<Expression>> {
+    match &node.value {
+        Value::Js(source) => vec![parse(source, &node.at)],
+        Value::List(items) => items.iter().flat_map(expressions).collect(),
+        Value::Map(map) => map.values().flat_map(expressions).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn parse(source: &str, at: &Position) -> Result<Expression> {
+    Expression::parse(source).map_err(|cause| js_error(at, &cause))
+}
+
+fn js_error(at: &Position, cause: &str) -> Error {
+    Error::at(at, format!("!!js: {cause}"))
+}

@@ -1,0 +1,127 @@
+//! Checks a config against the JSON Schema that schemars derives, and fills in its defaults.
+//!
+//! A general validator would do neither of the two things that matter here: fill in defaults, and say which key or
+//! alternative was meant. Keywords that it doesn't know are passed over, and left to the plugin's own parsing.
+
+mod mismatch;
+#[cfg(test)]
+mod tests;
+
+use serde_json::{Map, Value as Json};
+
+use crate::nearest::suggest;
+use mismatch::Problem;
+pub(crate) use mismatch::{Mismatch, Step};
+
+type Result = std::result::Result<(), Mismatch>;
+
+pub(crate) fn conform(value: &mut Json, schema: &Json) -> Result {
+    check_choice(value, schema)?;
+    match value {
+        Json::Number(number) => check_range(number.as_f64().unwrap_or_default(), schema)?,
+        Json::Object(object) => conform_object(object, schema)?,
+        Json::Array(items) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                conform(item, &schema["items"]).map_err(|mismatch| mismatch.under(Step::Index(index)))?;
+            }
+        }
+        _ => {}
+    }
+    list(&schema["allOf"]).iter().try_for_each(|part| conform(value, part))?;
+    // serde takes the first alternative that fits, so `oneOf` need not be exclusive.
+    conform_to_any(value, list(&schema["oneOf"]))?;
+    conform_to_any(value, list(&schema["anyOf"]))
+}
+
+/// A keyword's value as a list, whether it holds several things, one or none.
+fn list(keyword: &Json) -> &[Json] {
+    match keyword {
+        Json::Array(items) => items,
+        Json::Null => &[],
+        single => std::slice::from_ref(single),
+    }
+}
+
+fn check_choice(value: &Json, schema: &Json) -> Result {
+    let constants = schema.get("const").map_or(list(&schema["enum"]), std::slice::from_ref);
+    let types = if constants.is_empty() { list(&schema["type"]) } else { &[] };
+    let types = types.iter().filter_map(Json::as_str);
+    let allows_anything = constants.is_empty() && schema["type"].is_null() && *schema != false;
+    if allows_anything || constants.contains(value) || types.clone().any(|name| has_type(value, name)) {
+        return Ok(());
+    }
+    let (types, constants) = (types.map(str::to_owned).collect(), constants.to_vec());
+    Err(Mismatch::here(Problem::NotAmong { types, constants, found: Box::new(value.clone()) }))
+}
+
+fn has_type(value: &Json, name: &str) -> bool {
+    match value {
+        Json::Null => name == "null",
+        Json::Bool(_) => name == "boolean",
+        Json::Number(number) => name == "number" || (name == "integer" && !number.is_f64()),
+        Json::String(_) => name == "string",
+        Json::Array(_) => name == "array",
+        Json::Object(_) => name == "object",
+    }
+}
+
+fn check_range(number: f64, schema: &Json) -> Result {
+    match (schema["minimum"].as_f64(), schema["maximum"].as_f64()) {
+        (Some(minimum), _) if number < minimum => Err(Mismatch::here(Problem::Below(minimum))),
+        (_, Some(maximum)) if number > maximum => Err(Mismatch::here(Problem::Above(maximum))),
+        _ => Ok(()),
+    }
+}
+
+fn conform_object(object: &mut Map<String, Json>, schema: &Json) -> Result {
+    let no_properties = Map::new();
+    let properties = schema["properties"].as_object().unwrap_or(&no_properties);
+    let additional = &schema["additionalProperties"];
+
+    // Tags first: the other keys of the wrong alternative are not worth a message.
+    for (key, property) in properties.iter().filter(|(_, property)| property.get("const").is_some()) {
+        if let Some(tag) = object.get(key) {
+            check_choice(tag, property).map_err(|mismatch| mismatch.under(Step::Key(key.clone())))?;
+        }
+    }
+    for (key, value) in object.iter_mut() {
+        if !properties.contains_key(key) && *additional == false {
+            let remedy = suggest(key, properties.keys().map(String::as_str));
+            return Err(Mismatch::at_key(key, Problem::UnknownKey { remedy }));
+        }
+        let property = properties.get(key).unwrap_or(additional);
+        conform(value, property).map_err(|mismatch| mismatch.under(Step::Key(key.clone())))?;
+    }
+    for (key, property) in properties {
+        // A null default is `None`. Left out, it reads as `undefined` in grants and drops out of them.
+        if !object.contains_key(key) && !property["default"].is_null() {
+            object.insert(key.clone(), default_of(property));
+        }
+    }
+    match list(&schema["required"]).iter().filter_map(Json::as_str).find(|key| !object.contains_key(*key)) {
+        Some(key) => Err(Mismatch::at_key(key, Problem::Missing)),
+        None => Ok(()),
+    }
+}
+
+/// The default, with the defaults inside it filled in. One that breaks its own schema is no fault of the user's.
+fn default_of(schema: &Json) -> Json {
+    let mut filled = schema["default"].clone();
+    if conform(&mut filled, schema).is_ok() { filled } else { schema["default"].clone() }
+}
+
+fn conform_to_any(value: &mut Json, alternatives: &[Json]) -> Result {
+    let mut mismatches = Vec::new();
+    for alternative in alternatives {
+        // On a copy, so that an alternative that fails leaves no defaults behind.
+        let mut candidate = value.clone();
+        match conform(&mut candidate, alternative) {
+            Ok(()) => {
+                *value = candidate;
+                return Ok(());
+            }
+            Err(mismatch) => mismatches.push(mismatch),
+        }
+    }
+    mismatches.into_iter().reduce(Mismatch::or).map_or(Ok(()), Err)
+}
