@@ -106,7 +106,7 @@ impl Tree {
         };
         let Some(&index) = self.by_id.get(id) else {
             return match unmatched {
-                Unmatched::Warn => skip(self.not_found(id)),
+                Unmatched::Warn => skip(format!("entry {id:?} {}", self.not_found(id))),
                 Unmatched::FailExcept(ids) if ids.contains(&id) => {
                     skip(format!("entry {id:?} not found, as this profile leaves it out"))
                 }
@@ -129,8 +129,8 @@ impl Tree {
 
     fn not_found(&self, id: &str) -> String {
         match nearest(id, self.by_id.keys().map(String::as_str)) {
-            Some(known) => format!("entry {id:?} not found; did you mean {known:?}?"),
-            None => format!("entry {id:?} not found; --dump-default-config lists the ids, and \"insert:\" adds a row"),
+            Some(known) => format!("not found; did you mean {known:?}?"),
+            None => "not found; --dump-default-config lists the ids, and \"insert:\" adds a row".to_owned(),
         }
     }
 
