@@ -35,6 +35,9 @@ impl Entry {
     pub fn parse(row: Node) -> Result<Self> {
         let at = row.at.clone();
         let fields = row.into_map("a row")?;
+        if let Some(insert) = fields.get("insert") {
+            return Err(Error::at(&insert.at, "\"insert\" belongs in a patch, and this is a list of rows"));
+        }
         let id = id_of(&fields)?;
         let (name, kind) = check_keys(&fields, &ROW_KEYS)
             .and_then(|()| name_of(&fields, &at))

@@ -87,6 +87,7 @@ fn refuses_mistakes_with_a_remedy() {
         ("id: model", "must be a list"),
         ("- model", "a patch must be a map"),
         ("- name: a", "has no id"),
+        ("- insert: [{insert: []}]", "belongs in a patch"),
         ("- insert: [{id: a}]", "has no name"),
         ("- insert: [{id: ../a, name: a}]", "can't be an id"),
         ("- insert: [{id: tool-bash, name: a}]", "duplicate id \"tool-bash\", first used at base:10"),
