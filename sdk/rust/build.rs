@@ -1,0 +1,159 @@
+//! Generates one module for each interface in `wit/`, with its imports, its `Guest` trait and its `export!` macro.
+//!
+//! Imports are generated once, and the linker drops those that a plugin does not call. Each exportable interface
+//! gets a world of its own, so that a component's type holds exactly what it uses.
+
+use anyhow::Result;
+use heck::{ToSnakeCase, ToUpperCamelCase};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+use wit_bindgen_core::wit_parser::{Handle, InterfaceId, LiveTypes, Resolve, Type, TypeDefKind, TypeId};
+use wit_bindgen_core::{Files, WorldGenerator, dealias};
+use wit_bindgen_rust::{Opts, WithOption, to_rust_ident};
+
+const WIT: &str = "../../wit";
+const MODES: [&str; 4] = ["emit", "parallel", "serial", "waterfall"];
+
+fn main() -> Result<()> {
+    println!("cargo::rerun-if-changed={WIT}");
+    let mut resolve = Resolve::default();
+    resolve.push_dir(WIT)?;
+    let interfaces: Vec<Interface> = resolve.interfaces.iter().map(|(id, _)| Interface::new(&resolve, id)).collect();
+
+    let imports: String =
+        interfaces.iter().filter(|i| !i.is_entry_point()).map(|i| format!("import {};", i.wit_name)).collect();
+    let options = Opts {
+        generate_all: true,
+        generate_unused_types: true,
+        additional_derive_attributes: vec!["PartialEq".into()],
+        additional_derive_ignore: types_with_handles(&resolve),
+        ..Opts::default()
+    };
+    // The generator displays an error as its debug form; ours has a message for that.
+    let imports = bind(&resolve, "all", &imports, options)?;
+    let imports = imports.replacen(r#"write!(f, "{:?}", self)"#, "f.write_str(&self.message)", 1);
+    let mut source = format!("#[doc(hidden)] pub mod imports {{ {imports} }}\n");
+
+    let mut packages = BTreeMap::<&str, String>::new();
+    for interface in &interfaces {
+        let module = interface.module(&resolve, &interfaces)?;
+        packages.entry(&interface.package).or_default().push_str(&module);
+    }
+    for (package, modules) in packages {
+        writeln!(source, "pub mod {package} {{ {modules} }}")?;
+    }
+    Ok(std::fs::write(format!("{}/bindings.rs", std::env::var("OUT_DIR")?), source)?)
+}
+
+struct Interface {
+    id: InterfaceId,
+    wit_name: String,
+    package: String,
+    name: String,
+}
+
+impl Interface {
+    fn new(resolve: &Resolve, id: InterfaceId) -> Self {
+        let interface = &resolve.interfaces[id];
+        Self {
+            id,
+            wit_name: resolve.id_of(id).expect("interfaces are named").replace('/', "/%"),
+            package: to_rust_ident(&resolve.packages[interface.package.expect("and in packages")].name.name),
+            name: to_rust_ident(interface.name.as_ref().expect("interfaces are named")),
+        }
+    }
+
+    fn is_entry_point(&self) -> bool {
+        self.package == "kernel" && ["plugin", "cleanup"].contains(&self.name.as_str())
+    }
+
+    fn import_path(&self) -> String {
+        format!("crate::wit::imports::dsh::{}::{}", self.package, self.name)
+    }
+
+    fn module(&self, resolve: &Resolve, all: &[Interface]) -> Result<String> {
+        let Self { package, name, .. } = self;
+        let interface = &resolve.interfaces[self.id];
+        let mut body = String::new();
+        if !self.is_entry_point() {
+            writeln!(body, "pub use {}::*;", self.import_path())?;
+        }
+        let built_in = ["kernel", "host"].contains(&package.as_str());
+        if self.is_entry_point() || !built_in && !interface.functions.is_empty() {
+            writeln!(body, "/// The interface's name in WIT.\npub const NAME: &str = {:?};", self.wit_name.replace('%', ""))?;
+            writeln!(body, "#[doc(hidden)] pub mod world {{ {} }}", self.export_bindings(resolve, all)?)?;
+            writeln!(body, "pub use world::{{export, exports::dsh::{package}::{name}::Guest}};")?;
+            body += &self.event_glue(resolve).unwrap_or_default();
+        }
+        let docs = interface.docs.contents.as_deref().unwrap_or_default();
+        Ok(format!("#[doc = {docs:?}] pub mod {name} {{ {body} }}\n"))
+    }
+
+    fn export_bindings(&self, resolve: &Resolve, all: &[Interface]) -> Result<String> {
+        let mut used = BTreeSet::new();
+        let mut unvisited = vec![self.id];
+        while let Some(id) = unvisited.pop() {
+            unvisited.extend(resolve.interface_direct_deps(id).filter(|dependency| used.insert(*dependency)));
+        }
+        let shared = all.iter().filter(|other| used.contains(&other.id));
+        let options = Opts {
+            with: shared.map(|i| (i.wit_name.replace('%', ""), WithOption::Path(i.import_path()))).collect(),
+            generate_all: true,
+            pub_export_macro: true,
+            default_bindings_module: Some(format!("$crate::wit::{}::{}::world", self.package, self.name)),
+            ..Opts::default()
+        };
+        let world = format!("{}-{}", self.package, self.name.trim_end_matches('_')).replace('_', "-");
+        bind(resolve, &world, &format!("export {};", self.wit_name), options)
+    }
+
+    fn event_glue(&self, resolve: &Resolve) -> Option<String> {
+        let function = resolve.interfaces[self.id].functions.get("on")?;
+        let TypeDefKind::Handle(Handle::Borrow(via)) = kind(resolve, function.params[0].ty)? else { return None };
+        let mode = resolve.types[dealias(resolve, *via)].name.as_deref().filter(|name| MODES.contains(name))?;
+        let TypeDefKind::Result(result) = kind(resolve, function.result?)? else { return None };
+        let payload = self.rust_type(resolve, function.params[2].ty);
+        let output = result.ok.map_or("()".into(), |ty| self.rust_type(resolve, ty));
+        let mode = mode.to_upper_camel_case();
+        Some(format!("crate::event!({mode}: NAME, on, {payload} => {output}; impl<P: crate::Plugin> Guest for P);"))
+    }
+
+    fn rust_type(&self, resolve: &Resolve, ty: Type) -> String {
+        let Type::Id(id) = ty else {
+            assert_eq!(ty, Type::String, "an event carries a named type or a string");
+            return "String".into();
+        };
+        match (&resolve.types[id].name, &resolve.types[id].kind) {
+            (Some(name), _) => format!("{}::{}", self.import_path(), name.to_upper_camel_case()),
+            (None, TypeDefKind::Option(inner)) => format!("Option<{}>", self.rust_type(resolve, *inner)),
+            (None, TypeDefKind::Handle(Handle::Own(resource))) => self.rust_type(resolve, Type::Id(*resource)),
+            (None, other) => panic!("give the event's {} a name", other.as_str().to_snake_case()),
+        }
+    }
+}
+
+fn kind(resolve: &Resolve, ty: Type) -> Option<&TypeDefKind> {
+    let Type::Id(id) = ty else { return None };
+    Some(&resolve.types[id].kind)
+}
+
+/// Handles can't be compared, so neither can the types that hold them.
+fn types_with_handles(resolve: &Resolve) -> Vec<String> {
+    let holds_handle = |id: TypeId| {
+        let mut live = LiveTypes::default();
+        live.add_type_id(resolve, id);
+        live.iter().any(|part| matches!(resolve.types[part].kind, TypeDefKind::Resource))
+    };
+    resolve.types.iter().filter(|(id, _)| holds_handle(*id)).filter_map(|(_, ty)| ty.name.clone()).collect()
+}
+
+fn bind(resolve: &Resolve, world: &str, items: &str, options: Opts) -> Result<String> {
+    let mut resolve = resolve.clone();
+    let package = resolve.push_str("world.wit", &format!("package dsh-sdk:{world}; world {world} {{ {items} }}"))?;
+    let world = resolve.select_world(&[package], None)?;
+    let mut files = Files::default();
+    let options = Opts { runtime_path: Some("crate::wit::rt".into()), ..options };
+    options.build().generate(&mut resolve, world, &mut files)?;
+    let (_, source) = files.iter().next().expect("the generator writes one file");
+    Ok(String::from_utf8(source.to_vec())?)
+}

@@ -1,0 +1,41 @@
+use crate::wit::kernel::wait;
+use crate::{Callback, Context, Effect, Result, tokens};
+use std::rc::Rc;
+
+impl Callback {
+    /// A handle through which others call this plugin's export of `interface`, in the scope of `cx`.
+    /// `target` is dropped when the handle dies or its last copy is dropped.
+    pub fn new<T: 'static>(cx: &Context, interface: &str, target: T) -> Result<Self> {
+        Self::shared(cx, interface, Rc::new(target))
+    }
+
+    /// Like [`Callback::new`], for a target that the plugin also keeps.
+    pub fn shared<T: 'static>(cx: &Context, interface: &str, target: Rc<T>) -> Result<Self> {
+        tokens::register(target, |token| Self::create(cx, Some(interface), token))
+    }
+
+    /// A handle that can't be called, and only lives as long as this plugin and the scope of `cx`.
+    pub fn lifetime(cx: &Context) -> Result<Self> {
+        tokens::register(Rc::new(()), |token| Self::create(cx, None, token))
+    }
+
+    /// What this plugin made the handle for.
+    pub fn target<T: 'static>(&self) -> Result<Rc<T>> {
+        tokens::get(self.token())
+    }
+
+    /// Lets the plugin that made the handle end it after giving it away.
+    pub fn effect(&self) -> Effect {
+        Effect(self.token())
+    }
+
+    pub async fn gone(&self) {
+        wait::gone(self).await;
+    }
+}
+
+impl Clone for Callback {
+    fn clone(&self) -> Self {
+        self.copy()
+    }
+}

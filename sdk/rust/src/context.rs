@@ -1,0 +1,74 @@
+use crate::task::{self, race};
+use crate::wit::kernel::wait;
+use crate::{Blob, Canceller, Context, Error, Result, SandboxMode};
+use futures::future::{Either, select};
+use std::pin::pin;
+use std::time::Duration;
+
+impl Context {
+    pub async fn cancelled(&self) {
+        wait::cancelled(self).await;
+    }
+
+    /// `ABORTED` if the context is cancelled.
+    pub fn check(&self) -> Result<()> {
+        if self.is_cancelled() { Err(Error::aborted()) } else { Ok(()) }
+    }
+
+    /// Drops `work` and gives `ABORTED` once the context is cancelled. For waits of your own: a call to another
+    /// plugin is cancelled through its context, and awaited.
+    pub async fn until_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        race(async { Ok(work.await) }, async {
+            self.cancelled().await;
+            Err(Error::aborted())
+        })
+        .await
+    }
+
+    /// Runs `work` to its end under a context that is cancelled after `limit`, and says whether that came to pass.
+    pub async fn with_timeout<T>(&self, limit: Duration, work: impl AsyncFnOnce(&Context) -> T) -> (T, bool) {
+        let canceller = Canceller::new(self);
+        let limited = canceller.context();
+        match select(pin!(work(&limited)), pin!(task::sleep(limit))).await {
+            Either::Left((done, _)) => (done, false),
+            Either::Right(((), work)) => {
+                canceller.cancel();
+                (work.await, true)
+            }
+        }
+    }
+
+    /// The mode that the host enforces for a caller's context.
+    pub fn sandbox_mode(&self) -> SandboxMode {
+        self.confinement().map_or(SandboxMode::ReadOnly, |confinement| confinement.mode)
+    }
+}
+
+impl Clone for Context {
+    fn clone(&self) -> Self {
+        self.copy()
+    }
+}
+
+impl SandboxMode {
+    pub const ALL: [Self; 3] = [Self::ReadOnly, Self::WorkspaceWrite, Self::DangerFullAccess];
+
+    /// As users, models and logs spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ReadOnly => "read-only",
+            Self::WorkspaceWrite => "workspace-write",
+            Self::DangerFullAccess => "danger-full-access",
+        }
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|mode| mode.name() == name)
+    }
+}
+
+impl Blob {
+    pub fn to_vec(&self) -> Vec<u8> {
+        self.read(0, u64::MAX)
+    }
+}

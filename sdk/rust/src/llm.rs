@@ -1,0 +1,121 @@
+//! Messages, models and their adapters.
+
+pub use crate::wit::llm::{types::*, *};
+use crate::{Error, uuid};
+
+impl Message {
+    /// A message with a fresh id.
+    pub fn new(role: Role, source: Source, content: Vec<Block>) -> Self {
+        Self { id: uuid(), role, content, source, extra: None }
+    }
+
+    /// What a person typed.
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::new(Role::User, Source::User, vec![Block::Text(text.into())])
+    }
+
+    /// Its text blocks, joined.
+    pub fn text(&self) -> String {
+        let texts = self.content.iter().map(|block| if let Block::Text(text) = block { text.as_str() } else { "" });
+        texts.collect()
+    }
+
+    pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCallBlock> {
+        self.content.iter().filter_map(|block| if let Block::ToolCall(call) = block { Some(call) } else { None })
+    }
+}
+
+impl Content {
+    pub fn as_text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+}
+
+impl CallConfig {
+    pub fn new(provider: impl Into<String>, model: impl Into<String>) -> Self {
+        Self {
+            provider: provider.into(),
+            model: model.into(),
+            reasoning_effort: None,
+            temperature: None,
+            max_tokens: None,
+            stop: Vec::new(),
+            extra: None,
+        }
+    }
+}
+
+impl Failure {
+    pub fn new(code: &str, message: impl Into<String>) -> Self {
+        Error::new(code, message).into()
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(Error { code, message }: Error) -> Self {
+        Self { code, message, status: None, retry_after_ms: None, request_id: None, extra: None }
+    }
+}
+
+impl Chunk {
+    pub fn finish(reason: FinishReason) -> Self {
+        Self::Finish(Finish { reason, replay_state: None })
+    }
+
+    /// The finish of a reply that failed, or was aborted if that is the failure's code.
+    pub fn failed(failure: Failure) -> Self {
+        Self::finish(if failure.code == "ABORTED" { FinishReason::Aborted(failure) } else { FinishReason::Error(failure) })
+    }
+
+    pub fn deltas(&self) -> Option<&Deltas> {
+        match self {
+            Self::TextDeltas(deltas) | Self::ReasoningDeltas(deltas) => Some(deltas),
+            Self::ToolCallDeltas(call) => Some(&call.arguments),
+            _ => None,
+        }
+    }
+
+    /// How many seqs it takes in a log.
+    pub fn seq_count(&self) -> u64 {
+        self.deltas().map_or(1, |deltas| deltas.ends.len() as u64)
+    }
+}
+
+impl Deltas {
+    /// A run of one.
+    pub fn new(index: u32, first: &str) -> Self {
+        Self { index, text: first.into(), ends: vec![first.len() as u32] }
+    }
+
+    pub fn push(&mut self, delta: &str) {
+        self.text.push_str(delta);
+        self.ends.push(self.text.len() as u32);
+    }
+
+    /// The single deltas, or nothing if `ends` does not cut `text` into them.
+    pub fn split(&self) -> Option<Vec<&str>> {
+        let mut start = 0;
+        let parts = self.ends.iter().map(|&end| self.text.get(std::mem::replace(&mut start, end as usize)..end as usize));
+        parts.collect::<Option<Vec<_>>>().filter(|parts| !parts.is_empty() && start == self.text.len())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn deltas_split_as_they_were_pushed() {
+        let mut deltas = Deltas::new(0, "é");
+        deltas.push("");
+        deltas.push("中x");
+        assert_eq!(deltas.split(), Some(vec!["é", "", "中x"]));
+    }
+
+    #[test]
+    fn ends_that_do_not_fit_the_text_are_refused() {
+        for ends in [vec![], vec![1, 3], vec![2], vec![3, 2, 3], vec![4]] {
+            assert_eq!(Deltas { index: 0, text: "éa".into(), ends }.split(), None);
+        }
+    }
+}

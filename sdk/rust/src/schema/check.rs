@@ -1,0 +1,169 @@
+use super::{ANNOTATIONS, KEYWORDS};
+use serde_json::{Map, Value};
+
+const TYPES: [&str; 7] = ["object", "array", "string", "number", "integer", "boolean", "null"];
+
+/// Refuses a schema that [`conform`] would not enforce in full.
+pub fn check(schema: &Value) -> Result<(), String> {
+    let object = match schema {
+        Value::Object(object) => object,
+        Value::Bool(_) => return Ok(()),
+        _ => return Err(format!("{schema} is not a schema")),
+    };
+    object.iter().try_for_each(|(key, value)| match (key.as_str(), value) {
+        ("properties", Value::Object(fields)) => fields.values().try_for_each(check),
+        ("oneOf", Value::Array(cases)) => cases.iter().try_for_each(check),
+        ("items" | "additionalProperties", inner) => check(inner),
+        ("type", names) if type_names(names).all(|name| TYPES.iter().any(|known| name == known)) => Ok(()),
+        ("required", Value::Array(names)) if names.iter().all(Value::is_string) => Ok(()),
+        ("enum", Value::Array(_)) | ("const", _) => Ok(()),
+        (key, _) if ANNOTATIONS.contains(&key) => Ok(()),
+        (key, _) if KEYWORDS.contains(&key) => Err(format!("`{key}` can't be {value}")),
+        (key, _) => Err(format!("`{key}` is not supported; use {}", KEYWORDS.join(", "))),
+    })
+}
+
+/// Checks `value` against `schema`. Two habits of models are mended rather than refused: `null` for an optional
+/// field is dropped, and `3.0` for an integer becomes `3`.
+pub fn conform(schema: &Value, value: &mut Value) -> Result<(), String> {
+    visit(schema, value).map_err(|Misfit { path, problem }| match path.trim_start_matches('.') {
+        "" => format!("the value {problem}"),
+        path => format!("`{path}` {problem}"),
+    })
+}
+
+struct Misfit {
+    path: String,
+    problem: String,
+}
+
+impl Misfit {
+    fn inside(self, step: String) -> Self {
+        Self { path: step + &self.path, ..self }
+    }
+}
+
+fn misfit(problem: impl Into<String>) -> Misfit {
+    Misfit { path: String::new(), problem: problem.into() }
+}
+
+fn type_names(names: &Value) -> impl Iterator<Item = &Value> {
+    names.as_array().map_or(std::slice::from_ref(names), Vec::as_slice).iter()
+}
+
+fn listed<'a>(values: impl Iterator<Item = &'a Value>) -> String {
+    values.map(|value| value.as_str().map_or(value.to_string(), String::from)).collect::<Vec<_>>().join(" or ")
+}
+
+fn has_type(name: &Value, value: &mut Value) -> bool {
+    match (name.as_str(), &*value) {
+        (Some("integer"), Value::Number(number)) if number.is_f64() => {
+            let whole = number.as_f64().filter(|n| n.fract() == 0.0 && n.abs() < 2f64.powi(53));
+            whole.map(|whole| *value = (whole as i64).into()).is_some()
+        }
+        (Some("integer" | "number"), Value::Number(_))
+        | (Some("object"), Value::Object(_))
+        | (Some("array"), Value::Array(_))
+        | (Some("string"), Value::String(_))
+        | (Some("boolean"), Value::Bool(_))
+        | (Some("null"), Value::Null) => true,
+        _ => false,
+    }
+}
+
+fn visit(schema: &Value, value: &mut Value) -> Result<(), Misfit> {
+    let schema = match schema {
+        Value::Object(schema) => schema,
+        Value::Bool(false) => return Err(misfit("is not allowed")),
+        _ => return Ok(()),
+    };
+    if let Some(names) = schema.get("type").filter(|names| !type_names(names).any(|name| has_type(name, value))) {
+        return Err(misfit(format!("must be of type {}", listed(type_names(names)))));
+    }
+    let allowed = schema.get("enum").and_then(Value::as_array).map(Vec::as_slice);
+    for values in allowed.into_iter().chain(schema.get("const").map(std::slice::from_ref)) {
+        if !values.contains(value) {
+            return Err(misfit(format!("must be {}", listed(values.iter()))));
+        }
+    }
+    if let Some(Value::Array(cases)) = schema.get("oneOf") {
+        let mut fits = cases.iter().filter_map(|case| {
+            let mut copy = value.clone();
+            visit(case, &mut copy).ok().map(|()| copy)
+        });
+        let (Some(only), None) = (fits.next(), fits.next()) else {
+            return Err(misfit("must fit exactly one of its alternatives"));
+        };
+        *value = only;
+    }
+    match (value, schema.get("items")) {
+        (Value::Object(fields), _) => visit_fields(schema, fields),
+        (Value::Array(items), Some(item_schema)) => items.iter_mut().enumerate().try_for_each(|(index, item)| {
+            visit(item_schema, item).map_err(|misfit| misfit.inside(format!("[{index}]")))
+        }),
+        _ => Ok(()),
+    }
+}
+
+fn visit_fields(schema: &Map<String, Value>, fields: &mut Map<String, Value>) -> Result<(), Misfit> {
+    let required = schema.get("required").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+    if let Some(missing) = required.iter().filter_map(Value::as_str).find(|name| !fields.contains_key(*name)) {
+        return Err(misfit("is required").inside(format!(".{missing}")));
+    }
+    let mut outcome = Ok(());
+    fields.retain(|name, field| {
+        let declared = schema.get("properties").and_then(|properties| properties.get(name));
+        match declared.or(schema.get("additionalProperties")).map(|field_schema| visit(field_schema, field)) {
+            Some(Err(_)) if field.is_null() && !required.iter().any(|other| other == name) => return false,
+            Some(Err(misfit)) if outcome.is_ok() => outcome = Err(misfit.inside(format!(".{name}"))),
+            _ => {}
+        }
+        true
+    });
+    outcome
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    fn schema() -> Value {
+        json!({"type": "object", "required": ["path"], "additionalProperties": false, "properties": {
+            "path": {"type": "string"},
+            "limit": {"type": "integer"},
+            "tags": {"type": "array", "items": {"enum": ["a", "b"]}},
+            "when": {"oneOf": [{"type": "string"}, {"const": 0}]},
+        }})
+    }
+
+    #[test]
+    fn misfits_name_their_place() {
+        for (mut value, expected) in [
+            (json!("text"), "the value must be of type object"),
+            (json!({}), "`path` is required"),
+            (json!({"path": null}), "`path` must be of type string"),
+            (json!({"path": "", "limit": 1.5}), "`limit` must be of type integer"),
+            (json!({"path": "", "tags": ["a", "c"]}), "`tags[1]` must be a or b"),
+            (json!({"path": "", "when": 1}), "`when` must fit exactly one of its alternatives"),
+            (json!({"path": "", "pth": 1}), "`pth` is not allowed"),
+        ] {
+            assert_eq!(conform(&schema(), &mut value), Err(expected.into()));
+        }
+    }
+
+    #[test]
+    fn habits_of_models_are_mended() {
+        let mut value = json!({"path": "p", "limit": 3.0, "tags": null, "when": 0});
+        assert_eq!(conform(&schema(), &mut value), Ok(()));
+        assert_eq!(value.to_string(), r#"{"path":"p","limit":3,"when":0}"#);
+    }
+
+    #[test]
+    fn keywords_that_would_not_be_enforced_are_refused() {
+        assert_eq!(check(&schema()), Ok(()));
+        for bad in [json!({"properties": {"n": {"minimum": 1}}}), json!({"type": "text"}), json!({"items": 3})] {
+            assert!(check(&bad).is_err(), "{bad}");
+        }
+    }
+}

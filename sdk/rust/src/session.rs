@@ -1,0 +1,109 @@
+//! Session logs.
+
+pub use crate::wit::session::{types::*, *};
+use crate::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+impl Header {
+    /// A top-level session that begins now.
+    pub fn new(id: impl Into<String>, cwd: Option<String>) -> Self {
+        Self {
+            id: id.into(),
+            created_at: crate::now(),
+            cwd,
+            parent_session: None,
+            seed_length: None,
+            origin: None,
+            delegation_depth: 0,
+            agent_preset: None,
+            extra: None,
+        }
+    }
+}
+
+impl EventData {
+    /// An event that a plugin owns.
+    pub fn other(event_type: &str, data: &impl Serialize) -> Result<Self> {
+        Ok(Self::Other(Other { kind: event_type.into(), data: serde_json::to_string(data)? }))
+    }
+
+    /// Its type in the log, which is also its topic.
+    pub fn event_type(&self) -> &str {
+        match self {
+            Self::TurnStart(_) => "turn/start",
+            Self::TurnEnd(_) => "turn/end",
+            Self::StepStart(_) => "step/start",
+            Self::StepEnd(_) => "step/end",
+            Self::UserMessage(_) => "user/message",
+            Self::AssistantChunk(_) => "assistant/chunk",
+            Self::AssistantMessage(_) => "assistant/message",
+            Self::ToolCall(_) => "tool/call",
+            Self::ToolResult(_) => "tool/result",
+            Self::TodoWrite(_) => "todo/write",
+            Self::RequestHeader(_) => "request/header",
+            Self::RequestContext(_) => "request/context",
+            Self::EndSeed => "session/end-seed",
+            Self::InboxSpliced(_) => "agent/inbox/spliced",
+            Self::Other(other) => &other.kind,
+        }
+    }
+
+    /// The message of a surface event.
+    pub fn message(&self) -> Option<&crate::llm::Message> {
+        match self {
+            Self::UserMessage(message) => Some(message),
+            Self::AssistantMessage(assistant) => Some(&assistant.message),
+            Self::ToolResult(result) => Some(&result.message),
+            _ => None,
+        }
+    }
+
+    /// How many seqs it takes.
+    pub fn seq_count(&self) -> u64 {
+        if let Self::AssistantChunk(event) = self { event.chunk.seq_count() } else { 1 }
+    }
+}
+
+/// A surface event goes to the end of the surface.
+impl From<EventData> for Draft {
+    fn from(data: EventData) -> Self {
+        Self { surface: data.message().map(|_| SurfaceOp::Append), data, sources: Vec::new() }
+    }
+}
+
+impl Draft {
+    pub fn citing(self, sources: Vec<SeqRange>) -> Self {
+        Self { sources, ..self }
+    }
+}
+
+impl SeqRange {
+    pub fn one(seq: u64) -> Self {
+        Self { first: seq, last: seq }
+    }
+}
+
+/// Appends one event and returns its seq.
+pub async fn append(cx: &Context, session: &str, event: impl Into<Draft>) -> Result<u64> {
+    store::append(cx, session.into(), vec![event.into()]).await
+}
+
+/// The data of the last event of a type that a plugin owns.
+pub async fn latest_data<T: DeserializeOwned>(cx: &Context, session: &str, event_type: &str) -> Result<Option<T>> {
+    match log::latest(cx, session.into(), event_type.into()).await? {
+        Some(Event { data: EventData::Other(other), .. }) => Ok(Some(serde_json::from_str(&other.data)?)),
+        _ => Ok(None),
+    }
+}
+
+/// Every event of the given types from seq `start` on.
+pub async fn read_all(cx: &Context, session: &str, mut start: u64, types: &[&str]) -> Result<Vec<Event>> {
+    let mut events = Vec::new();
+    loop {
+        let page = log::read(cx, session.into(), start, types.iter().map(|name| name.to_string()).collect()).await?;
+        let Some(last) = page.last() else { return Ok(events) };
+        start = last.seq + last.data.seq_count();
+        events.extend(page);
+    }
+}

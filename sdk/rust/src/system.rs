@@ -1,0 +1,48 @@
+//! The clock, randomness and the log, which this target's standard library lacks.
+
+use crate::wit::kernel::basics;
+use std::time::Duration;
+
+/// Milliseconds since the Unix epoch.
+pub fn now() -> u64 {
+    basics::now()
+}
+
+/// The time since some fixed moment; never decreases.
+pub fn monotonic() -> Duration {
+    Duration::from_micros(basics::monotonic())
+}
+
+/// Cryptographically random.
+pub fn random() -> u128 {
+    let (high, low) = basics::random();
+    u128::from(high) << 64 | u128::from(low)
+}
+
+/// A random (version 4) UUID.
+pub fn uuid() -> String {
+    let id = uuid::Builder::from_random_bytes(random().to_le_bytes()).into_uuid();
+    id.hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()).to_owned()
+}
+
+#[cfg(all(target_arch = "wasm32", target_os = "unknown"))]
+#[unsafe(no_mangle)]
+unsafe extern "Rust" fn __getrandom_v03_custom(start: *mut u8, length: usize) -> Result<(), getrandom::Error> {
+    for (offset, byte) in (0..length).zip(std::iter::repeat_with(|| random().to_le_bytes()).flatten()) {
+        // SAFETY: `getrandom` passes a buffer of `length` writable bytes.
+        unsafe { start.add(offset).write(byte) };
+    }
+    Ok(())
+}
+
+/// Logs a warning, which users see.
+#[macro_export]
+macro_rules! warn {
+    ($($format:tt)+) => { $crate::log($crate::Level::Warn, &format!($($format)+)) };
+}
+
+/// Logs a line that `-v` shows.
+#[macro_export]
+macro_rules! debug {
+    ($($format:tt)+) => { $crate::log($crate::Level::Debug, &format!($($format)+)) };
+}

@@ -1,0 +1,46 @@
+//! Tasks and waits. A guest has one thread, and its tasks end with its instance.
+
+use crate::wit::kernel::wait;
+use futures::channel::oneshot;
+use futures::future::select;
+use std::cell::RefCell;
+use std::pin::pin;
+use std::time::Duration;
+
+pub use futures::lock::Mutex;
+
+/// Runs `task` in the background; it goes on after the current call returns.
+pub fn spawn(task: impl Future<Output = ()> + 'static) {
+    wit_bindgen::rt::async_support::spawn_local(task);
+}
+
+pub async fn sleep(duration: Duration) {
+    wait::sleep(duration.as_millis().try_into().unwrap_or(u64::MAX)).await;
+}
+
+/// Whichever is done first; the other is dropped. If `first` is ready at once, `second` never starts.
+pub async fn race<T>(first: impl Future<Output = T>, second: impl Future<Output = T>) -> T {
+    select(pin!(first), pin!(second)).await.factor_first().0
+}
+
+/// Wakes the tasks that wait for some state of this plugin to change.
+#[derive(Default)]
+pub struct Signal {
+    waiters: RefCell<Vec<oneshot::Sender<()>>>,
+}
+
+impl Signal {
+    pub fn notify(&self) {
+        self.waiters.take();
+    }
+
+    /// Returns once `ready` holds, asking again after each `notify`.
+    pub async fn until(&self, mut ready: impl FnMut() -> bool) {
+        while !ready() {
+            let (sender, notified) = oneshot::channel();
+            self.waiters.borrow_mut().retain(|waiter| !waiter.is_canceled());
+            self.waiters.borrow_mut().push(sender);
+            _ = notified.await;
+        }
+    }
+}

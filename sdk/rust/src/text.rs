@@ -1,0 +1,44 @@
+//! Cutting and showing text that came from elsewhere.
+
+use std::borrow::Cow;
+
+/// The longest start of `text` that fits in `bytes`.
+pub fn head(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+/// The longest end of `text` that fits in `bytes`.
+pub fn tail(text: &str, bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
+}
+
+/// Spells out whatever could drive a terminal or reorder its text. Newlines and tabs stay.
+pub fn harmless(text: &str) -> Cow<'_, str> {
+    let is_harmful = |c: char| {
+        c.is_control() && c != '\n' && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(is_harmful) {
+        return text.into();
+    }
+    let mut shown = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        if is_harmful(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cuts_never_split_a_character() {
+        assert_eq!((head("aé中", 4), tail("aé中", 4)), ("aé", "中"));
+        assert_eq!((head("ab", 9), tail("ab", 9), head("中", 2), tail("中", 2)), ("ab", "ab", "", ""));
+    }
+
+    #[test]
+    fn control_codes_are_spelled_out() {
+        assert_eq!(harmless("a\x1b[2J\rb\u{202e}\r\n\tc"), "a\\u{1b}[2J\\rb\\u{202e}\n\tc");
+    }
+}
