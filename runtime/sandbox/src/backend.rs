@@ -1,0 +1,169 @@
+//! Which mechanism confines commands on this machine, and what it leaves out.
+
+use std::fmt;
+use std::sync::OnceLock;
+
+use crate::Error;
+use crate::holder::Holder;
+
+/// The Landlock versions that brought what the sandbox relies on.
+pub(crate) mod landlock_abi {
+    /// Before this, no file can be moved to another folder.
+    pub const REFER: u32 = 2;
+    pub const TRUNCATE: u32 = 3;
+    pub const SCOPES: u32 = 6;
+    pub const UNIX_SOCKETS: u32 = 9;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backend {
+    /// Linux user, mount, PID, IPC and network namespaces, with Landlock.
+    Namespaces,
+    /// Landlock and seccomp, for Linux without namespaces.
+    Landlock,
+    /// macOS's `sandbox-exec`.
+    Seatbelt,
+}
+
+impl Backend {
+    /// Those of this operating system, best first.
+    pub(crate) const CANDIDATES: &[Self] =
+        if cfg!(target_os = "linux") { &[Self::Namespaces, Self::Landlock] } else { &[Self::Seatbelt] };
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Namespaces => "namespaces",
+            Self::Landlock => "landlock",
+            Self::Seatbelt => "seatbelt",
+        }
+    }
+
+    fn enforcement(self, abi: Option<u32>) -> Enforcement {
+        let abi = abi.unwrap_or(0);
+        let mut gaps = match self {
+            Self::Namespaces if abi >= landlock_abi::REFER => return Enforcement::Full,
+            Self::Namespaces => vec!["Without Landlock 2, commands can inspect each other and write to named pipes"],
+            Self::Landlock => vec![
+                "Without namespaces, git hooks, git config and loaded patches inside a root are writable by commands",
+                "names in hidden folders and the list of processes are visible",
+                "file modes and times can be changed anywhere",
+                "loopback is off unless the network is open",
+            ],
+            Self::Seatbelt => vec!["Under Seatbelt, loopback is the host's", "detached processes can outlive the run"],
+        };
+        if self == Self::Landlock {
+            gaps.extend((abi < landlock_abi::SCOPES).then_some("the user's other processes can be signalled"));
+            gaps.extend((abi < landlock_abi::TRUNCATE).then_some("any of the user's files can be truncated"));
+        }
+        Enforcement::Partial(gaps.join("; ") + ".")
+    }
+}
+
+/// How much of a confinement holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Enforcement {
+    Full,
+    /// With a sentence that says what is not enforced.
+    Partial(String),
+    /// The mode asked for no confinement.
+    Unconfined,
+}
+
+/// What this machine enforces. Its `Display` is a few lines for a person.
+#[derive(Clone, Debug)]
+pub struct Report {
+    /// `None` if nothing works, in which case confined commands are refused.
+    pub backend: Option<(Backend, Enforcement)>,
+    /// The better backends, each with the reason why it is not in use.
+    pub passed_over: Vec<(Backend, String)>,
+    pub landlock_abi: Option<u32>,
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.backend {
+            Some((backend, Enforcement::Partial(gaps))) => write!(f, "{}, partly enforced. {gaps}", backend.name())?,
+            Some((backend, _)) => write!(f, "{}, fully enforced.", backend.name())?,
+            None => f.write_str("none: commands are refused, except under danger-full-access.")?,
+        }
+        if let Some(abi) = self.landlock_abi {
+            write!(f, "\nLandlock version: {abi}")?;
+        }
+        self.passed_over.iter().try_for_each(|(backend, why)| write!(f, "\nNot using {}: {why}", backend.name()))
+    }
+}
+
+/// Finds the backend by trying each, once a run.
+#[derive(Default)]
+pub(crate) struct Probe {
+    skip_namespaces: bool,
+    report: OnceLock<Report>,
+}
+
+impl Probe {
+    pub fn without_namespaces() -> Self {
+        Self { skip_namespaces: true, report: OnceLock::new() }
+    }
+
+    pub fn report(&self) -> &Report {
+        self.report.get_or_init(|| self.try_each().0)
+    }
+
+    pub fn has_namespaces(&self) -> bool {
+        !self.skip_namespaces && matches!(self.report().backend, Some((Backend::Namespaces, _)))
+    }
+
+    /// Once a backend is chosen, its failure is an error and never a reason to settle for a weaker one.
+    pub fn start_holder(&self) -> Result<Holder, Error> {
+        let mut first = None;
+        let report = self.report.get_or_init(|| {
+            let (report, holder) = self.try_each();
+            first = holder;
+            report
+        });
+        match (first, &report.backend) {
+            (Some(holder), _) => Ok(holder),
+            (None, Some((backend, _))) => Holder::start(Some(*backend)).map_err(Error::broken),
+            (None, None) => {
+                let reasons = report.passed_over.iter().map(|(backend, why)| format!("{}: {why}", backend.name()));
+                Err(Error::Unavailable(reasons.collect::<Vec<_>>().join("; ")))
+            }
+        }
+    }
+
+    fn try_each(&self) -> (Report, Option<Holder>) {
+        #[cfg(target_os = "linux")]
+        let landlock_abi = crate::linux::landlock_version();
+        #[cfg(not(target_os = "linux"))]
+        let landlock_abi = None;
+        let mut report = Report { backend: None, passed_over: Vec::new(), landlock_abi };
+        for &backend in Backend::CANDIDATES {
+            if backend == Backend::Namespaces && self.skip_namespaces {
+                report.passed_over.push((backend, "switched off (DSH_SANDBOX=landlock)".into()));
+                continue;
+            }
+            match Holder::start(Some(backend)) {
+                Ok(holder) => {
+                    report.backend = Some((backend, backend.enforcement(landlock_abi)));
+                    return (report, Some(holder));
+                }
+                Err(why) => report.passed_over.push((backend, why.to_string())),
+            }
+        }
+        (report, None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_older_kernel_has_more_to_admit() {
+        let admits = |backend: Backend, abi, word| matches!(backend.enforcement(abi), Enforcement::Partial(gaps) if gaps.contains(word));
+        assert_eq!(Backend::Namespaces.enforcement(Some(2)), Enforcement::Full);
+        assert!(admits(Backend::Namespaces, None, "Landlock"));
+        assert!(admits(Backend::Landlock, Some(2), "truncated") && !admits(Backend::Landlock, Some(3), "truncated"));
+        assert!(admits(Backend::Landlock, Some(5), "signalled") && !admits(Backend::Landlock, Some(6), "signalled"));
+    }
+}

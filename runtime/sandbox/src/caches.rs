@@ -1,0 +1,84 @@
+//! Points package managers at the temp folder, since their own caches are read-only.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::io;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use crate::Rules;
+
+pub(crate) type Env = BTreeMap<OsString, OsString>;
+
+const CACHES: [(&str, &str); 7] = [
+    ("npm_config_cache", ".cache/npm"),
+    ("YARN_CACHE_FOLDER", ".cache/yarn"),
+    ("PIP_CACHE_DIR", ".cache/pip"),
+    ("UV_CACHE_DIR", ".cache/uv"),
+    ("GOCACHE", ".cache/go-build"),
+    ("CCACHE_DIR", ".cache/ccache"),
+    ("CLANG_MODULE_CACHE_PATH", ".cache/clang"),
+];
+
+/// Directly in the temp folder, so that no symlink planted by a command lies on the way to it.
+const CARGO_HOME: &str = ".cargo-home";
+
+/// What a private cargo home borrows from the user's. Unpacked sources are left out: cargo unpacks what it needs.
+const CARGO_LINKS: [&str; 5] = ["config", "config.toml", "registry/index", "registry/cache", "git/db"];
+
+/// A cargo home to fill before the command starts.
+pub(crate) struct CargoSeed {
+    from: PathBuf,
+    to: PathBuf,
+}
+
+/// Redirects each cache that is not in a writable place already. `temp` is a host path.
+pub(crate) fn redirect(env: &mut Env, rules: &Rules, temp: &Path, network: bool) -> Option<CargoSeed> {
+    let visible = rules.to_visible(temp);
+    let real = |path: &OsStr| rules.resolve(Path::new(path)).ok();
+    let writable = |path: &PathBuf| rules.check_write(path).is_ok();
+    for (name, folder) in CACHES {
+        if !env.get(OsStr::new(name)).and_then(|path| real(path)).is_some_and(|path| writable(&path)) {
+            env.insert(name.into(), visible.join(folder).into());
+        }
+    }
+
+    let default = || env.get(OsStr::new("HOME")).map(|home| Path::new(home).join(".cargo").into_os_string());
+    let home = env.get(OsStr::new("CARGO_HOME")).cloned().or_else(default).and_then(|path| real(&path));
+    let installed = home.as_ref().filter(|home| rules.check_read(home).is_ok() && home.is_dir());
+    // Cargo builds from a read-only home, and would rebuild every dependency if its path changed. So it moves only
+    // when there is none, or when cargo could download.
+    if home.as_ref().is_some_and(writable) || (installed.is_some() && !network) {
+        return None;
+    }
+    env.insert("CARGO_HOME".into(), visible.join(CARGO_HOME).into());
+    let to = temp.join(CARGO_HOME);
+    installed.filter(|_| to.symlink_metadata().is_err()).map(|from| CargoSeed { from: from.clone(), to })
+}
+
+impl CargoSeed {
+    /// Builds the home in `staging`, which commands cannot reach, and moves it into place.
+    pub fn plant(&self, staging: &Path) -> io::Result<()> {
+        let home = tempfile::tempdir_in(staging)?;
+        for name in CARGO_LINKS {
+            let from = self.from.join(name);
+            if let Ok(metadata) = from.metadata() {
+                mirror(&from, &home.path().join(name), metadata.is_dir())?;
+            }
+        }
+        fs::rename(home.path(), &self.to)
+    }
+}
+
+/// Real folders full of symlinks: everything is there, and more can be added.
+fn mirror(from: &Path, to: &Path, is_dir: bool) -> io::Result<()> {
+    if !is_dir {
+        return symlink(from, to);
+    }
+    fs::create_dir_all(to)?;
+    fs::read_dir(from)?.try_for_each(|entry| {
+        let entry = entry?;
+        mirror(&entry.path(), &to.join(entry.file_name()), entry.file_type()?.is_dir())
+    })
+}

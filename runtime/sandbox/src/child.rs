@@ -1,0 +1,144 @@
+//! A started program.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::time::Duration;
+
+use rustix::process::Signal;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::UnixStream;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use crate::holder::{Holder, PATIENCE};
+use crate::wire::{self, Failure, Launch, Started, WHOLE_TREE};
+use crate::{Enforcement, Error, Output, Stdin};
+
+/// How a program ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+}
+
+/// A program and its descendants. Take the pipes, then share the rest freely: no method needs `&mut`.
+///
+/// Dropping it while the program runs kills them all. Dropping it afterwards leaves the descendants running until
+/// their temp folder is released or the sandbox shuts down.
+#[derive(Debug)]
+pub struct Child {
+    pub stdin: Option<pipe::Sender>,
+    pub stdout: Option<Output>,
+    pub stderr: Option<Output>,
+    keeper: OwnedWriteHalf,
+    /// Closes when the last descendant is gone.
+    exit: watch::Receiver<Option<Exit>>,
+    enforcement: Enforcement,
+}
+
+impl Child {
+    pub(crate) async fn start(
+        holder: &Holder,
+        launch: Launch,
+        stdin: Stdin,
+        enforcement: Enforcement,
+    ) -> Result<Self, Error> {
+        let (mut child, mut replies, exit) = Self::connect(holder, stdin, enforcement).map_err(Error::broken)?;
+        let started = async {
+            child.keeper.write_all(&wire::encode(&launch)?).await?;
+            wire::receive_async::<Started>(&mut replies).await
+        };
+        match started.await.map_err(|_| Error::broken("its helper process ended before the command started"))? {
+            Ok(()) => {
+                tokio::spawn(listen(replies, exit));
+                Ok(child)
+            }
+            Err(Failure::Program { errno }) => Err(Error::Program {
+                program: launch.argv[0].to_string_lossy().into(),
+                cause: io::Error::from_raw_os_error(errno),
+            }),
+            Err(Failure::Cwd { errno }) => {
+                Err(Error::Cwd { path: launch.cwd.into(), cause: io::Error::from_raw_os_error(errno) })
+            }
+            Err(Failure::Sandbox(why)) => Err(Error::Broken(why)),
+        }
+    }
+
+    fn connect(
+        holder: &Holder,
+        stdin: Stdin,
+        enforcement: Enforcement,
+    ) -> io::Result<(Self, OwnedReadHalf, watch::Sender<Option<Exit>>)> {
+        let (socket, their_socket) = std::os::unix::net::UnixStream::pair()?;
+        let (stdout, their_stdout) = io::pipe()?;
+        let (stderr, their_stderr) = io::pipe()?;
+        let (stdin, their_stdin) = match stdin {
+            Stdin::Null => (None, OwnedFd::from(File::open("/dev/null")?)),
+            Stdin::Pipe => {
+                let (reader, writer) = io::pipe()?;
+                (Some(pipe::Sender::from_owned_fd(writer.into())?), reader.into())
+            }
+        };
+        holder.hand_over(&[their_socket.as_fd(), their_stdin.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()])?;
+        socket.set_nonblocking(true)?;
+        let (replies, keeper) = UnixStream::from_std(socket)?.into_split();
+        let (exit_sender, exit) = watch::channel(None);
+        let (stdout, stderr) = (Some(Output::new(stdout.into())?), Some(Output::new(stderr.into())?));
+        Ok((Self { stdin, stdout, stderr, keeper, exit, enforcement }, replies, exit_sender))
+    }
+
+    pub fn enforcement(&self) -> &Enforcement {
+        &self.enforcement
+    }
+
+    /// Waits for the program itself, not for its descendants or its pipes. Cancel-safe and repeatable.
+    ///
+    /// A program that ends with its sandbox or its temp folder counts as killed by SIGKILL.
+    pub async fn wait(&self) -> Exit {
+        let exit = self.exit.clone().wait_for(Option::is_some).await.ok().and_then(|exit| *exit);
+        exit.unwrap_or(Exit::Signal(Signal::KILL.as_raw()))
+    }
+
+    /// Signals the program's process group, or what is left of it.
+    pub fn signal(&self, signal: Signal) {
+        self.order(signal.as_raw() as u8);
+    }
+
+    /// Sends SIGTERM to the program and every descendant, in its process group or not, and SIGKILL to those that
+    /// outlast `grace`. Returns as soon as all are gone.
+    pub async fn terminate(&self, grace: Duration) -> Exit {
+        self.order(WHOLE_TREE | Signal::TERM.as_raw() as u8);
+        // A stopped process would not see the SIGTERM.
+        self.order(WHOLE_TREE | Signal::CONT.as_raw() as u8);
+        if timeout(grace, self.all_gone()).await.is_err() {
+            self.order(WHOLE_TREE | Signal::KILL.as_raw() as u8);
+            if timeout(PATIENCE, self.all_gone()).await.is_err() {
+                tracing::warn!("a command's process did not die of SIGKILL");
+            }
+        }
+        self.exit.borrow().unwrap_or(Exit::Signal(Signal::KILL.as_raw()))
+    }
+
+    async fn all_gone(&self) {
+        let _ = self.exit.clone().wait_for(|_| false).await;
+    }
+
+    fn order(&self, byte: u8) {
+        // A keeper that has hung up has nobody left to signal.
+        let _ = rustix::io::write(self.keeper.as_ref(), &[byte]);
+    }
+}
+
+async fn listen(mut replies: OwnedReadHalf, exit: watch::Sender<Option<Exit>>) {
+    let until_hang_up = async {
+        exit.send_replace(wire::receive_async(&mut replies).await.ok());
+        replies.read_u8().await
+    };
+    tokio::select! {
+        _ = until_hang_up => {}
+        () = exit.closed() => {}
+    }
+}

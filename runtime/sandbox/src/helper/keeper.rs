@@ -1,0 +1,147 @@
+//! One call: confines itself, starts the program, reports its exit and relays signals.
+
+use std::ffi::OsStr;
+use std::io::{self, Read};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+use std::{env, thread};
+
+use rustix::fs::{Access, access};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, wait};
+
+use super::jail::Jail;
+use super::{process, tree};
+use crate::Exit;
+use crate::wire::{self, Failure, Launch, Started, WHOLE_TREE};
+
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+pub(super) fn run(jail: Jail, socket: UnixStream, stdio: [OwnedFd; 3]) -> ! {
+    let Ok(launch) = wire::receive(&socket) else { process::exit() };
+    let program = match start(jail, launch, stdio) {
+        Ok(program) => program,
+        Err(failure) => {
+            let _ = wire::send(&socket, &Started::Err(failure));
+            process::exit();
+        }
+    };
+    let _ = wire::send(&socket, &Started::Ok(()));
+    let call = Call { socket, program, exited: AtomicBool::new(false) };
+    thread::scope(|scope| {
+        if thread::Builder::new().spawn_scoped(scope, || call.obey()).is_err() {
+            // A program that could not be stopped later must not run.
+            call.signal_tree(Signal::KILL);
+        }
+        call.reap();
+        process::exit()
+    })
+}
+
+fn start(jail: Jail, launch: Launch, [stdin, stdout, stderr]: [OwnedFd; 3]) -> Result<Pid, Failure> {
+    let broken = |error: io::Error| Failure::Sandbox(error.to_string());
+    let unrunnable = |error: io::Error| Failure::Program { errno: error.raw_os_error().unwrap_or(libc::EINVAL) };
+    process::discard_exit_statuses(false);
+    process::adopt_orphans().map_err(broken)?;
+    rustix::process::setsid().map_err(|errno| broken(errno.into()))?;
+    let wrapper = jail.enter(&launch.plan).map_err(broken)?;
+
+    rustix::process::chdir(&launch.cwd).map_err(|errno| Failure::Cwd { errno: errno.raw_os_error() })?;
+    let search_path =
+        launch.env.iter().find(|(name, _)| name == "PATH").map_or(DEFAULT_PATH.as_ref(), |(_, path)| &**path);
+    let program = find_program(&launch.argv[0], search_path).map_err(unrunnable)?;
+    let mut command = match wrapper {
+        Some(mut wrapper) => {
+            wrapper.arg(program);
+            wrapper
+        }
+        None => {
+            let mut command = std::process::Command::new(program);
+            command.arg0(&launch.argv[0]);
+            command
+        }
+    };
+    command.args(&launch.argv[1..]).env_clear().envs(launch.env).process_group(0);
+    Ok(Pid::from_child(&command.stdin(stdin).stdout(stdout).stderr(stderr).spawn().map_err(unrunnable)?))
+}
+
+/// The standard library would search too, but by forking where it can otherwise use posix_spawn.
+fn find_program(name: &OsStr, search_path: &OsStr) -> io::Result<PathBuf> {
+    if name.as_encoded_bytes().contains(&b'/') {
+        access(name, Access::EXEC_OK)?;
+        return Ok(name.into());
+    }
+    env::split_paths(search_path)
+        .map(|folder| Path::new(".").join(folder).join(name))
+        .map(|path| if path.is_absolute() { path.components().collect() } else { path })
+        .find(|path: &PathBuf| access(path, Access::EXEC_OK).is_ok() && path.is_file())
+        .ok_or(Errno::NOENT.into())
+}
+
+struct Call {
+    socket: UnixStream,
+    /// Also the id of its process group.
+    program: Pid,
+    exited: AtomicBool,
+}
+
+impl Call {
+    /// Returns when no descendant is left.
+    fn reap(&self) {
+        while let Ok(Some((pid, status))) = retry_on_intr(|| wait(WaitOptions::empty())) {
+            if pid == self.program && !self.exited.swap(true, Ordering::SeqCst) {
+                let exit = status.terminating_signal().map(Exit::Signal).or(status.exit_status().map(Exit::Code));
+                let _ = wire::send(&self.socket, &exit.unwrap_or(Exit::Code(1)));
+            }
+        }
+        // Orphans that were not adopted can be traced only through this process's session.
+        while cfg!(not(target_os = "linux")) && !tree::descendants().is_empty() {
+            thread::sleep(Duration::from_millis(500));
+        }
+    }
+
+    fn obey(&self) {
+        let mut order = [0];
+        while (&self.socket).read_exact(&mut order).is_ok() {
+            match (Signal::from_named_raw((order[0] & !WHOLE_TREE).into()), order[0] & WHOLE_TREE != 0) {
+                (Some(Signal::KILL), true) => self.kill_tree(),
+                (Some(signal), true) => self.signal_tree(signal),
+                (Some(signal), false) => self.signal_group(signal, &tree::descendants()),
+                (None, _) => {}
+            }
+        }
+        if !self.exited.load(Ordering::SeqCst) {
+            self.kill_tree();
+        }
+    }
+
+    /// Repeats, for whatever forks meanwhile, until `reap` runs out of children and ends this process.
+    fn kill_tree(&self) -> ! {
+        let mut pause = Duration::from_millis(1);
+        loop {
+            self.signal_tree(Signal::KILL);
+            thread::sleep(pause);
+            pause = (pause * 2).min(Duration::from_secs(1));
+        }
+    }
+
+    fn signal_tree(&self, signal: Signal) {
+        let descendants = tree::descendants();
+        self.signal_group(signal, &descendants);
+        for stray in descendants.iter().filter(|process| process.group != self.program.as_raw_pid()) {
+            stray.signal(signal);
+        }
+    }
+
+    fn signal_group(&self, signal: Signal, descendants: &[tree::Process]) {
+        // The id of an empty group may have gone to a stranger.
+        let ours = descendants.iter().any(|process| process.group == self.program.as_raw_pid());
+        if ours || !self.exited.load(Ordering::SeqCst) {
+            let _ = kill_process_group(self.program, signal);
+        }
+    }
+}

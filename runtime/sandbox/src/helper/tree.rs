@@ -1,0 +1,118 @@
+//! Finds and signals the descendants of this process, and no others.
+
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, wait};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Process {
+    pub id: i32,
+    pub parent: i32,
+    pub group: i32,
+    pub session: i32,
+}
+
+impl Process {
+    pub fn signal(&self, signal: Signal) -> bool {
+        Pid::from_raw(self.id).is_some_and(|pid| kill_process(pid, signal).is_ok())
+    }
+}
+
+pub(super) fn descendants() -> Vec<Process> {
+    beneath(getpid().as_raw_pid(), all_processes())
+}
+
+/// Kills and reaps until no child is left. A subreaper inherits whatever was forked meanwhile, so none escapes.
+pub(super) fn kill_and_reap_all() {
+    // A scan can miss a process that changes parents meanwhile. One that is missed every time belongs to another
+    // user, as under sudo, and waiting for it would never end.
+    const MAX_FRUITLESS_SCANS: u32 = 3;
+    let own = getpid().as_raw_pid();
+    let mut fruitless = 0;
+    while fruitless < MAX_FRUITLESS_SCANS {
+        match wait(WaitOptions::NOHANG) {
+            Ok(Some(_)) | Err(Errno::INTR) => continue,
+            Ok(None) => {}
+            Err(_) => return,
+        }
+        let dying =
+            descendants().iter().filter(|process| process.signal(Signal::KILL) && process.parent == own).count();
+        if dying == 0 {
+            fruitless += 1;
+        } else {
+            let _ = wait(WaitOptions::empty());
+        }
+    }
+}
+
+/// Parents come before their children. A session holds only descendants of its leader, which finds orphans where
+/// they cannot be adopted.
+fn beneath(root: i32, mut others: Vec<Process>) -> Vec<Process> {
+    others.retain(|process| process.id != root);
+    let mut found = Vec::new();
+    let mut pending = vec![root];
+    while let Some(ancestor) = pending.pop() {
+        for process in others.extract_if(.., |process| process.parent == ancestor || process.session == ancestor) {
+            pending.push(process.id);
+            found.push(process);
+        }
+    }
+    found
+}
+
+#[cfg(target_os = "linux")]
+fn all_processes() -> Vec<Process> {
+    use std::fs;
+
+    // A /proc of another PID namespace numbers processes differently, and its ids would hit strangers.
+    if !fs::read_link("/proc/self").is_ok_and(|own| own.as_os_str() == getpid().as_raw_pid().to_string().as_str()) {
+        return Vec::new();
+    }
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let ids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    ids.filter_map(|id| parse_stat(id, &fs::read(format!("/proc/{id}/stat")).ok()?)).collect()
+}
+
+/// The name in brackets is the process's to choose, so the fields start after the last bracket.
+#[cfg(target_os = "linux")]
+fn parse_stat(id: i32, stat: &[u8]) -> Option<Process> {
+    let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+    let mut numbers = after_name.split_ascii_whitespace().skip(1).map(|field| field.parse().ok());
+    Some(Process { id, parent: numbers.next()??, group: numbers.next()??, session: numbers.next()?? })
+}
+
+#[cfg(not(target_os = "linux"))]
+fn all_processes() -> Vec<Process> {
+    let listing =
+        std::process::Command::new("/bin/ps").args(["-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid="]).output();
+    let parse = |line: &str| {
+        let mut numbers = line.split_ascii_whitespace().map(|field| field.parse().ok());
+        let (id, parent, group) = (numbers.next()??, numbers.next()??, numbers.next()??);
+        let session = rustix::process::getsid(Some(Pid::from_raw(id)?)).ok()?.as_raw_pid();
+        Some(Process { id, parent, group, session })
+    };
+    String::from_utf8_lossy(&listing.map(|output| output.stdout).unwrap_or_default())
+        .lines()
+        .filter_map(parse)
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_descendants_are_found() {
+        let table =
+            [(1, 0, 1), (5, 1, 5), (10, 5, 10), (11, 10, 10), (12, 11, 12), (13, 1, 12), (20, 5, 5), (21, 20, 5)];
+        let all = table.map(|(id, parent, session)| Process { id, parent, group: id, session });
+        let ids: Vec<_> = beneath(10, all.into()).iter().map(|process| process.id).collect();
+        assert_eq!(ids, [11, 12, 13]);
+    }
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn a_process_name_cannot_forge_its_parent() {
+        let process = parse_stat(7, b"7 (a\xff) S 1 1 1) R 3 4 5 0 -1");
+        assert_eq!(process, Some(Process { id: 7, parent: 3, group: 4, session: 5 }));
+    }
+}

@@ -1,0 +1,41 @@
+//! Starts processes inside a confinement, and ends them all.
+//!
+//! A run makes one [`Sandbox`]. [`Sandbox::spawn`] starts a [`Command`] under a [`Confinement`], [`Sandbox::rules`]
+//! applies the same confinement to file access in this process, and [`Sandbox::shutdown`] leaves nothing running.
+//!
+//! ```text
+//! harness ── warden ── holder ─┬─ keeper ── program ── ...
+//!                              └─ keeper ── program ── ...
+//! ```
+//!
+//! The harness is large and never forks. It re-executes its own binary once for each temp folder, and that small
+//! process does the forking. The helper takes over before `main`, so a binary that links this crate, a test binary
+//! included, has nothing to call. `docs/sandbox.md` says what is enforced where.
+
+mod backend;
+mod caches;
+mod child;
+mod command;
+mod confinement;
+mod error;
+mod helper;
+mod holder;
+#[cfg(target_os = "linux")]
+mod linux;
+mod output;
+mod paths;
+mod sandbox;
+#[cfg(any(target_os = "macos", test))]
+mod seatbelt;
+mod temp;
+mod wire;
+
+pub use backend::{Backend, Enforcement, Report};
+pub use child::{Child, Exit};
+pub use command::{Command, Stdin};
+pub use confinement::{Confinement, Mode, Protected};
+pub use error::Error;
+pub use output::Output;
+pub use paths::{Action, Denial, Reason, Rules};
+pub use rustix::process::Signal;
+pub use sandbox::Sandbox;

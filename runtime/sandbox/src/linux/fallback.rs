@@ -1,0 +1,80 @@
+//! Confinement without namespaces: Landlock, seccomp and no capabilities.
+//!
+//! Landlock can only allow, and a rule covers everything beneath it. So a folder that holds a hidden path gets no rule,
+//! and each of its other entries gets one. Landlock also keeps a command out of the environment and memory of processes
+//! outside its own call, as long as it has no capabilities.
+
+use std::path::Path;
+use std::{fs, io};
+
+use landlock::{ABI, AccessFs, BitFlags, Scope};
+
+use super::devices::{DEV, HARMLESS, SHARED_MEMORY};
+use super::ruleset::{Ruleset, landlock_version};
+use super::{privileges, seccomp};
+use crate::backend::landlock_abi;
+use crate::paths::Access;
+use crate::wire::Plan;
+
+/// Confines the holder in what is the same for every call.
+pub(crate) fn build() -> io::Result<()> {
+    let version = landlock_version().ok_or_else(|| io::Error::other("the kernel does not offer Landlock"))?;
+    privileges::lock()?;
+    privileges::drop_capabilities()?;
+    if version >= landlock_abi::SCOPES {
+        // Scoped here and not in each call, so that calls can signal each other but nothing else. Every layer denies
+        // moves between folders unless it allows them.
+        let mut shared = Ruleset::new(AccessFs::Refer.into(), Scope::Signal | Scope::AbstractUnixSocket)?;
+        shared.allow(Path::new("/"), AccessFs::Refer.into())?;
+        shared.enforce()?;
+    }
+    seccomp::deny_side_doors()
+}
+
+pub(crate) fn enter(plan: &Plan) -> io::Result<()> {
+    // Listing stays free: allowing it for `/` or the home would allow it beneath them anyway.
+    let read = AccessFs::ReadFile | AccessFs::ResolveUnix;
+    let write = AccessFs::from_write(ABI::V3);
+    let hidden = plan.zones.iter().filter(|zone| matches!(zone.access, Access::Hidden(_)));
+    let holes: Vec<_> = hidden.map(|zone| zone.path.as_path()).filter(|path| may_exist(path)).collect();
+
+    let mut ruleset = Ruleset::new(read | write, BitFlags::EMPTY)?;
+    for zone in plan.zones.iter() {
+        let covered = zone.path.parent().is_some() && !matches!(plan.zones.around(&zone.path), Access::Hidden(_));
+        match zone.access {
+            Access::Write => allow_around(&mut ruleset, &zone.path, read | write, &holes)?,
+            Access::Read(_) if !covered => allow_around(&mut ruleset, &zone.path, read, &holes)?,
+            Access::Read(_) | Access::Hidden(_) => {}
+        }
+    }
+    for device in HARMLESS {
+        ruleset.allow(&Path::new(DEV).join(device), read | write)?;
+    }
+    if plan.writes {
+        allow_around(&mut ruleset, SHARED_MEMORY.as_ref(), read | write, &holes)?;
+    }
+    ruleset.enforce()?;
+    // An older Landlock would let a command connect to a hidden socket, such as an agent's or Docker's.
+    seccomp::deny_sockets(plan.network, landlock_version() >= Some(landlock_abi::UNIX_SOCKETS))
+}
+
+/// A folder that a command has made unsearchable may still hold a secret.
+fn may_exist(path: &Path) -> bool {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    !path.symlink_metadata().is_err_and(|error| matches!(error.kind(), NotFound | NotADirectory))
+}
+
+/// Allows `rights` beneath `path`, but for the `holes` in it.
+fn allow_around(ruleset: &mut Ruleset, path: &Path, rights: BitFlags<AccessFs>, holes: &[&Path]) -> io::Result<()> {
+    let holes: Vec<_> = holes.iter().copied().filter(|hole| hole.starts_with(path)).collect();
+    if holes.is_empty() {
+        ruleset.allow(path, rights)?;
+    } else if !holes.contains(&path) {
+        for entry in fs::read_dir(path).into_iter().flatten().flatten() {
+            if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
+                allow_around(ruleset, &entry.path(), rights, &holes)?;
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,13 @@
+//! Confinement on Linux. All of it runs in the helpers, but for [`landlock_version`].
+
+mod devices;
+pub(crate) mod fallback;
+mod mount;
+mod namespaces;
+mod privileges;
+mod ruleset;
+mod seccomp;
+mod view;
+
+pub(crate) use namespaces::Namespaces;
+pub(crate) use ruleset::landlock_version;

@@ -1,0 +1,98 @@
+//! The namespaces that a session's calls share.
+
+use std::fs::{self, File};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::path::Path;
+use std::{io, mem, thread};
+
+use landlock::{ABI, AccessFs, BitFlags, Scope};
+use rustix::mount::{MountFlags, MountPropagationFlags, mount_change};
+use rustix::net::{AddressFamily, SocketType};
+use rustix::process::{Signal, getegid, geteuid, set_parent_process_death_signal};
+use rustix::thread::{LinkNameSpaceType, UnshareFlags, move_into_link_name_space};
+
+use super::ruleset::{Ruleset, landlock_version};
+use super::{devices, privileges, view};
+use crate::backend::landlock_abi;
+use crate::error::During;
+use crate::paths::Access;
+use crate::wire::Plan;
+
+pub(crate) struct Namespaces {
+    /// The holder stays on the host's network, to which there is no way back. Calls without the network join this.
+    loopback_only: File,
+    host_dev: OwnedFd,
+}
+
+impl Namespaces {
+    /// Makes the next child the PID 1 of new user and PID namespaces, in which the user keeps their ids.
+    pub fn prepare() -> io::Result<()> {
+        let (user, group) = (geteuid().as_raw(), getegid().as_raw());
+        unshare(UnshareFlags::NEWUSER | UnshareFlags::NEWPID).during("creating a user namespace")?;
+        fs::write("/proc/self/setgroups", "deny")
+            .and_then(|()| fs::write("/proc/self/uid_map", format!("{user} {user} 1")))
+            .and_then(|()| fs::write("/proc/self/gid_map", format!("{group} {group} 1")))
+            .during("mapping the user into its namespace")
+    }
+
+    pub fn build() -> io::Result<Self> {
+        set_parent_process_death_signal(Some(Signal::KILL))?;
+        unshare(UnshareFlags::NEWNS | UnshareFlags::NEWIPC).during("creating a mount namespace")?;
+        mount_change("/", MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC)
+            .during("detaching the mounts")?;
+        let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
+        rustix::mount::mount("proc", "/proc", "proc", flags, None).during("mounting /proc")?;
+        // A network namespace belongs to a thread, so a short-lived one can make it.
+        let network = thread::Builder::new().spawn(loopback_only)?;
+        let host_dev = devices::replace().during("mounting /dev");
+        let loopback_only = network.join().unwrap_or(Err(io::ErrorKind::Other.into()));
+        privileges::lock()?;
+        Ok(Self { loopback_only: loopback_only.during("creating a network namespace")?, host_dev: host_dev? })
+    }
+
+    pub fn enter(self, plan: &Plan) -> io::Result<()> {
+        if !plan.network {
+            move_into_link_name_space(self.loopback_only.as_fd(), Some(LinkNameSpaceType::Network))
+                .during("leaving the network")?;
+        }
+        view::assemble(plan, &self.host_dev)?;
+        if landlock_version() >= Some(landlock_abi::REFER) {
+            restrict_writes(plan)?;
+        }
+        privileges::drop_capabilities()
+    }
+}
+
+/// The mounts already stop writes to files. Landlock also stops those to named pipes, forbids further mounts and keeps
+/// calls from tracing each other. Signals stay unscoped, so that a call can stop an earlier call's server.
+fn restrict_writes(plan: &Plan) -> io::Result<()> {
+    let write = AccessFs::from_write(ABI::V3);
+    // The host's network comes with its abstract sockets, such as X11's.
+    let scopes = if plan.network { Scope::AbstractUnixSocket.into() } else { BitFlags::EMPTY };
+    let mut ruleset = Ruleset::new(write, scopes)?;
+    let tmp = plan.tmp.as_ref().filter(|_| plan.writes).map(|_| Path::new(view::TMP));
+    let roots = plan.zones.iter().filter(|zone| zone.access == Access::Write).map(|zone| zone.path.as_path());
+    for path in roots.chain(tmp).chain([Path::new(devices::DEV)]) {
+        ruleset.allow(path, write)?;
+    }
+    ruleset.enforce()
+}
+
+pub(super) fn unshare(flags: UnshareFlags) -> rustix::io::Result<()> {
+    // SAFETY: only unsharing the descriptor table is unsafe, and that flag is taken out.
+    unsafe { rustix::thread::unshare_unsafe(flags - UnshareFlags::FILES) }
+}
+
+fn loopback_only() -> io::Result<File> {
+    unshare(UnshareFlags::NEWNET)?;
+    let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;
+    // SAFETY: the request is plain data, for which zeroes are valid.
+    let mut request: libc::ifreq = unsafe { mem::zeroed() };
+    request.ifr_name[..2].copy_from_slice(&b"lo".map(|byte| byte as libc::c_char));
+    request.ifr_ifru.ifru_flags = libc::IFF_UP as libc::c_short;
+    // SAFETY: the socket is open, and SIOCSIFFLAGS reads one `ifreq`.
+    if unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &raw const request) } != 0 {
+        return Err(io::Error::last_os_error());
+    }
+    File::open("/proc/thread-self/ns/net")
+}

@@ -1,0 +1,73 @@
+//! What was denied, and why.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the sandbox denies {action} {}: {reason}", path.display())]
+pub struct Denial {
+    pub action: Action,
+    pub path: PathBuf,
+    pub reason: Reason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Read,
+    Write,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reason {
+    ReadOnlyMode,
+    OutsideRoots,
+    /// In [`Protected::hidden`](crate::Protected::hidden).
+    Hidden,
+    /// In [`Protected::sealed`](crate::Protected::sealed).
+    Sealed,
+    /// In [`Protected::read_only`](crate::Protected::read_only).
+    Loaded,
+    /// A well-known credential store or an agent's socket.
+    Credentials,
+    /// The host's `/run`, `/tmp` or `/dev`, or another temp folder.
+    HostRuntime,
+    /// A process's folder in `/proc`, or kernel memory.
+    ProcessState,
+    /// Hooks, config or the `.git` pointer of a root's repository.
+    Git,
+}
+
+impl Reason {
+    /// Whether [`Mode::DangerFullAccess`](crate::Mode::DangerFullAccess) lifts the denial, so that asking for a
+    /// wider mode is worth suggesting.
+    pub fn yields_to_a_wider_mode(self) -> bool {
+        !matches!(self, Self::Sealed | Self::Loaded | Self::ProcessState)
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Read => "reading",
+            Self::Write => "writing",
+        })
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::ReadOnlyMode => "the mode is read-only",
+            Self::OutsideRoots => "it is outside the workspace and the other writable folders",
+            Self::Hidden => "the harness's own files are hidden",
+            Self::Sealed => "the compile cache holds native code and is sealed",
+            Self::Loaded => "loaded patch files and components are read-only",
+            Self::Credentials => "credential stores are hidden",
+            Self::HostRuntime => "the host's runtime files, temp files and devices are hidden",
+            Self::ProcessState => "the state of running processes is hidden",
+            Self::Git => "the repository's hooks, config and .git pointer are read-only",
+        })
+    }
+}

@@ -1,0 +1,83 @@
+//! Symlink resolution for paths that need not exist.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Where Linux gives up.
+const MAX_LINKS: usize = 40;
+
+#[derive(Clone, Debug)]
+pub(super) struct Resolved {
+    pub real: PathBuf,
+    /// The real location of each symlink on the way.
+    pub links: Vec<PathBuf>,
+}
+
+/// Resolves against the host's file system. `None` for a relative path or a symlink loop.
+pub(super) fn resolve(path: &Path) -> Option<Resolved> {
+    resolve_with(path, |step| step.read_link().ok()).ok()
+}
+
+/// Resolves an absolute path, asking `link_at` for the target of each step that may be a symlink.
+pub(super) fn resolve_with(path: &Path, link_at: impl Fn(&Path) -> Option<PathBuf>) -> io::Result<Resolved> {
+    if !path.is_absolute() {
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, "the path is not absolute"));
+    }
+    let mut resolved = Resolved { real: PathBuf::new(), links: Vec::new() };
+    let mut pending: Vec<OsString> = path.iter().rev().map(Into::into).collect();
+    while let Some(name) = pending.pop() {
+        if name == ".." {
+            resolved.real.pop();
+        } else if name == "/" {
+            resolved.real = name.into();
+        } else if name != "." {
+            resolved.real.push(name);
+            if let Some(target) = link_at(&resolved.real) {
+                if resolved.links.len() == MAX_LINKS {
+                    return Err(rustix::io::Errno::LOOP.into());
+                }
+                resolved.links.push(resolved.real.clone());
+                resolved.real.pop();
+                pending.extend(target.iter().rev().map(Into::into));
+            }
+        }
+    }
+    Ok(resolved)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn link_at(path: &Path) -> Option<PathBuf> {
+        let links = [("/a/abs", "/x/y"), ("/a/rel", "../b/./c"), ("/a/chain", "abs/z"), ("/loop", "/loop")];
+        links.iter().find(|(at, _)| path == Path::new(at)).map(|(_, target)| target.into())
+    }
+
+    #[test]
+    fn follows_links_as_the_kernel_does() {
+        for (path, real) in [
+            ("/", "/"),
+            ("/../a//b/./", "/a/b"),
+            ("/a/abs/new", "/x/y/new"),
+            ("/a/abs/..", "/x"),
+            ("/a/rel", "/b/c"),
+            ("/a/chain", "/x/y/z"),
+        ] {
+            assert_eq!(resolve_with(Path::new(path), link_at).unwrap().real.as_os_str(), real, "{path}");
+        }
+    }
+
+    #[test]
+    fn reports_each_link() {
+        let links = resolve_with(Path::new("/a/chain"), link_at).unwrap().links;
+        assert_eq!(links, [Path::new("/a/chain"), Path::new("/a/abs")]);
+    }
+
+    #[test]
+    fn refuses_loops_and_relative_paths() {
+        assert!(resolve_with(Path::new("/loop/a"), link_at).is_err());
+        assert!(resolve_with(Path::new("a"), link_at).is_err());
+    }
+}

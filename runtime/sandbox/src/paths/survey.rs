@@ -1,0 +1,151 @@
+//! Looks at the disk to turn a confinement into zones.
+
+use std::collections::BTreeSet;
+use std::env;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use parking_lot::Mutex;
+
+use super::resolve::{Resolved, resolve};
+use super::zones::{Access, Mark, Zones};
+use super::{Reason, credentials, git};
+use crate::{Confinement, Mode, Protected};
+
+#[cfg(target_os = "linux")]
+const HOST_RUNTIME: &[&str] = &["/run", "/var/run", "/tmp", "/dev"];
+#[cfg(not(target_os = "linux"))]
+const HOST_RUNTIME: &[&str] = &["/var/run", "/tmp"];
+
+/// Read-only even when `/` is a root.
+const KERNEL: [&str; 2] = ["/proc", "/sys"];
+
+/// A confinement laid over the disk as it is now.
+#[derive(Debug)]
+pub(crate) struct Layout {
+    pub zones: Zones,
+    /// The real path of the temp folder.
+    pub temp: Option<PathBuf>,
+    /// Writable folders and symlinks on the way to a protected path. Renaming one would carry that path out from
+    /// under its rule.
+    pub pins: BTreeSet<PathBuf>,
+    /// Protected folders that have to exist before a command starts, or the command could create them itself.
+    pub required: Vec<PathBuf>,
+}
+
+pub(crate) struct Surveyor {
+    home: Option<PathBuf>,
+    hidden: Vec<PathBuf>,
+    sealed: Vec<PathBuf>,
+    read_only: Mutex<BTreeSet<PathBuf>>,
+    /// Resolved once, so that replacing a symlink later exposes nothing.
+    secrets: OnceLock<Vec<(Resolved, Reason)>>,
+}
+
+impl Surveyor {
+    pub fn new(protected: Protected, home: Option<PathBuf>) -> Self {
+        let Protected { hidden, sealed, read_only } = protected;
+        let read_only = Mutex::new(read_only.into_iter().collect());
+        Self { home, hidden, sealed, read_only, secrets: OnceLock::new() }
+    }
+
+    pub fn add_read_only(&self, path: PathBuf) {
+        self.read_only.lock().insert(path);
+    }
+
+    /// `all_temps` is the folder that holds every temp folder of the run.
+    pub fn survey(&self, confinement: &Confinement, all_temps: Option<PathBuf>) -> Layout {
+        let loaded = self.read_only.lock().clone();
+        let mut guarded: Vec<_> =
+            loaded.iter().filter_map(|path| locate(path)).map(|path| (path, Mark::Freeze(Reason::Loaded))).collect();
+        let granted = Granted::new(confinement);
+        let mut marks = Vec::new();
+        let mut required = Vec::new();
+
+        let everywhere = if confinement.mode == Mode::DangerFullAccess {
+            let sealed = self.secrets().iter().filter(|(_, reason)| *reason == Reason::Sealed);
+            marks.extend(sealed.map(|(path, reason)| (path.real.clone(), Mark::Freeze(*reason))));
+            Access::Write
+        } else {
+            let writes = confinement.mode == Mode::WorkspaceWrite;
+            let unwritable = if writes { Reason::OutsideRoots } else { Reason::ReadOnlyMode };
+            let open = if writes { Mark::Open } else { Mark::Show(unwritable) };
+            for root in &granted.roots {
+                let repository = git::inspect(root, |path| granted.contains(path));
+                let frozen = repository.frozen.iter().filter(|_| writes).filter_map(|path| resolve(path));
+                guarded.extend(frozen.map(|path| (path, Mark::Freeze(Reason::Git))));
+                marks.extend(repository.store.map(|store| (store, open)));
+                required.extend(repository.hooks);
+            }
+            for (path, reason) in self.secrets() {
+                guarded.push((path.clone(), Mark::Hide(*reason)));
+                required.extend(matches!(reason, Reason::Hidden | Reason::Sealed).then(|| path.real.clone()));
+            }
+            // Name resolution is often configured through a link into /run.
+            let resolver = confinement.network.then(|| resolve(Path::new("/etc/resolv.conf"))).flatten();
+            let readable = confinement.readable.iter().filter_map(|path| resolve(path)).chain(resolver);
+            marks.extend(readable.filter(|path| granted.trusts(path)).map(|path| (path.real, Mark::Show(unwritable))));
+            marks.extend(granted.roots.iter().chain(&granted.temp).map(|path| (path.clone(), open)));
+            marks.extend(all_temps.map(|path| (path, Mark::Hide(Reason::HostRuntime))));
+            marks.extend(KERNEL.map(|path| (path.into(), Mark::Freeze(unwritable))));
+            Access::Read(unwritable)
+        };
+
+        marks.extend(guarded.iter().map(|(path, mark)| (path.real.clone(), *mark)));
+        let zones = Zones::new(everywhere, marks);
+        let replaceable = |path: &Path| path.parent().is_some() && zones.around(path) == Access::Write;
+        let ways =
+            guarded.iter().flat_map(|(path, _)| path.links.iter().map(PathBuf::as_path).chain(path.real.parent()));
+        let pins = ways.flat_map(Path::ancestors).filter(|step| replaceable(step)).map(Into::into).collect();
+        required.retain(|path| replaceable(path));
+        Layout { zones, temp: granted.temp, pins, required }
+    }
+
+    fn secrets(&self) -> &[(Resolved, Reason)] {
+        self.secrets.get_or_init(|| {
+            let stores = credentials::stores(self.home.as_deref(), |name| env::var_os(name));
+            let runtime = HOST_RUNTIME.iter().map(PathBuf::from);
+            let runtime: Vec<_> = runtime.chain(env::var_os("XDG_RUNTIME_DIR").map(Into::into)).collect();
+            let lists = [
+                (&self.hidden, Reason::Hidden),
+                (&self.sealed, Reason::Sealed),
+                (&stores, Reason::Credentials),
+                (&runtime, Reason::HostRuntime),
+            ];
+            let all = lists.into_iter().flat_map(|(paths, reason)| paths.iter().map(move |path| (path, reason)));
+            // A dotfile linked to /dev/null holds no secret, and hiding its target would break every command.
+            all.filter_map(|(path, reason)| Some((locate(path)?, reason)))
+                .filter(|(path, _)| path.real != Path::new("/dev/null"))
+                .collect()
+        })
+    }
+}
+
+/// A protection must not lapse because its path was given relative to the working directory.
+fn locate(path: &Path) -> Option<Resolved> {
+    resolve(&std::path::absolute(path).ok()?)
+}
+
+/// The real paths of the folders that a confinement's commands may have written to.
+struct Granted {
+    roots: Vec<PathBuf>,
+    temp: Option<PathBuf>,
+}
+
+impl Granted {
+    fn new(confinement: &Confinement) -> Self {
+        let temp = confinement.temp.as_deref().and_then(resolve).map(|path| path.real);
+        let roots: Vec<_> = confinement.roots.iter().filter_map(|path| resolve(path)).collect();
+        let claimed = Self { roots: roots.iter().map(|root| root.real.clone()).collect(), temp };
+        let roots = roots.into_iter().filter(|root| claimed.trusts(root)).map(|root| root.real).collect();
+        Self { roots, temp: claimed.temp }
+    }
+
+    fn contains(&self, path: &Path) -> bool {
+        self.roots.iter().chain(&self.temp).any(|folder| path.starts_with(folder))
+    }
+
+    fn trusts(&self, path: &Resolved) -> bool {
+        !path.links.iter().any(|link| self.contains(link))
+    }
+}

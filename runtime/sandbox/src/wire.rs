@@ -1,0 +1,121 @@
+//! What the harness and its helpers say to each other. Both ends are the same binary.
+//!
+//! On the control socket the holder sends one [`Greeting`], and from then on receives the descriptors of each call.
+//! On a call's own socket the harness sends a [`Launch`] and then bare signal bytes, and the keeper answers with a
+//! [`Started`] and an [`Exit`](crate::Exit). The keeper hangs up once the last process of the call is gone.
+
+use std::ffi::OsString;
+use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+use rustix::io::{FdFlags, fcntl_setfd, retry_on_intr};
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::io::AsyncReadExt;
+
+use crate::paths::Zones;
+
+/// Its presence makes a process a helper. The value is a [`Backend`](crate::Backend)'s name, or [`UNCONFINED`].
+pub(crate) const HELPER_VARIABLE: &str = "DSH_SANDBOX_HELPER";
+pub(crate) const UNCONFINED: &str = "unconfined";
+
+/// Set on a signal byte, this aims it at every descendant instead of the process group.
+pub(crate) const WHOLE_TREE: u8 = 0x80;
+
+/// A call's socket, stdin, stdout and stderr.
+const CALL_FDS: usize = 4;
+
+pub(crate) type Greeting = Result<(), String>;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Launch {
+    pub argv: Vec<OsString>,
+    pub cwd: OsString,
+    pub env: Vec<(OsString, OsString)>,
+    /// Ignored by an unconfined holder.
+    pub plan: Plan,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Plan {
+    pub zones: Zones,
+    pub pins: Vec<OsString>,
+    /// The folder to mount at `/tmp`.
+    pub tmp: Option<OsString>,
+    /// Whether shared memory may be written.
+    pub writes: bool,
+    pub network: bool,
+}
+
+pub(crate) type Started = Result<(), Failure>;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Failure {
+    Program { errno: i32 },
+    Cwd { errno: i32 },
+    Sandbox(String),
+}
+
+pub(crate) fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut frame = postcard::to_extend(message, vec![0; 4]).map_err(io::Error::other)?;
+    let length = u32::try_from(frame.len() - 4).map_err(io::Error::other)?;
+    frame[..4].copy_from_slice(&length.to_be_bytes());
+    Ok(frame)
+}
+
+pub(crate) fn send(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
+    socket.write_all(&encode(message)?)
+}
+
+pub(crate) fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<T> {
+    let mut length = [0; 4];
+    socket.read_exact(&mut length)?;
+    let mut body = vec![0; u32::from_be_bytes(length) as usize];
+    socket.read_exact(&mut body)?;
+    postcard::from_bytes(&body).map_err(io::Error::other)
+}
+
+pub(crate) async fn receive_async<T: DeserializeOwned>(socket: &mut (impl AsyncReadExt + Unpin)) -> io::Result<T> {
+    let mut body = vec![0; socket.read_u32().await? as usize];
+    socket.read_exact(&mut body).await?;
+    postcard::from_bytes(&body).map_err(io::Error::other)
+}
+
+pub(crate) fn send_fds(socket: &UnixStream, fds: &[BorrowedFd<'_>; CALL_FDS]) -> io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(CALL_FDS))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    control.push(SendAncillaryMessage::ScmRights(fds));
+    retry_on_intr(|| rustix::net::sendmsg(socket, &[IoSlice::new(&[0])], &mut control, SendFlags::empty()))?;
+    Ok(())
+}
+
+/// `None` once the harness has hung up.
+pub(crate) fn receive_fds(socket: &UnixStream) -> Option<[OwnedFd; CALL_FDS]> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(CALL_FDS))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    retry_on_intr(|| rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::empty()))
+        .ok()?;
+    let RecvAncillaryMessage::ScmRights(fds) = control.drain().next()? else { return None };
+    let fds: Option<Vec<_>> = fds.map(|fd| fcntl_setfd(&fd, FdFlags::CLOEXEC).ok().map(|()| fd)).collect();
+    fds?.try_into().ok()
+}
+
+/// Serde's own encoding of a path refuses one that is not UTF-8.
+pub(crate) mod path {
+    use std::ffi::OsString;
+    use std::path::{Path, PathBuf};
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+        path.as_os_str().serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
+        OsString::deserialize(deserializer).map(Into::into)
+    }
+}

@@ -1,0 +1,8 @@
+//! Real commands in scratch folders, under each Linux backend and each kind of user.
+
+#![cfg(target_os = "linux")]
+
+#[macro_use]
+mod lab;
+
+mod spawning;
