@@ -5,4 +5,10 @@
 #[macro_use]
 mod lab;
 
+mod builds;
+mod ending;
+mod files;
+mod git;
+mod harness;
+mod network;
 mod spawning;
