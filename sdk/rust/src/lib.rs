@@ -47,13 +47,16 @@ pub mod event;
 #[doc(hidden)]
 pub mod plugin;
 mod registry;
+mod spelling;
 mod state;
 mod system;
 mod tokens;
 
 pub mod llm;
+pub mod sandbox;
 pub mod schema;
 pub mod session;
+pub mod spill;
 pub mod system_prompt;
 pub mod task;
 pub mod text;
@@ -83,8 +86,6 @@ packages! {
     approval,
     /// The files of the world that the agent works in.
     fs,
-    /// Deciding a confinement, and putting commands inside it.
-    sandbox,
     /// Running one shell command.
     shell,
 }
@@ -101,7 +102,7 @@ pub use wit::kernel::fiber::{ListenOptions, available};
 pub use wit::kernel::types::{
     Blob, Callback, Canceller, Confinement, Context, Emit, Other, Parallel, SandboxMode, Scope, Serial, Waterfall,
 };
-pub use wit::{headless, host, spill, subprocess};
+pub use wit::{headless, host, subprocess};
 
 /// What nearly every plugin uses.
 pub mod prelude {

@@ -23,8 +23,8 @@ pub fn check(schema: &Value) -> Result<(), String> {
     })
 }
 
-/// Checks `value` against `schema`. Two habits of models are mended rather than refused: `null` for an optional
-/// field is dropped, and `3.0` for an integer becomes `3`.
+/// Checks `value` against `schema`. Two habits of models are mended rather than refused: an optional field that
+/// can't be `null` or blank is dropped if it is, and `3.0` for an integer becomes `3`.
 pub fn conform(schema: &Value, value: &mut Value) -> Result<(), String> {
     visit(schema, value).map_err(|Misfit { path, problem }| match path.trim_start_matches('.') {
         "" => format!("the value {problem}"),
@@ -105,6 +105,10 @@ fn visit(schema: &Value, value: &mut Value) -> Result<(), Misfit> {
     }
 }
 
+fn is_blank(value: &Value) -> bool {
+    value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
+}
+
 fn visit_fields(schema: &Map<String, Value>, fields: &mut Map<String, Value>) -> Result<(), Misfit> {
     let required = schema.get("required").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
     if let Some(missing) = required.iter().filter_map(Value::as_str).find(|name| !fields.contains_key(*name)) {
@@ -114,7 +118,7 @@ fn visit_fields(schema: &Map<String, Value>, fields: &mut Map<String, Value>) ->
     fields.retain(|name, field| {
         let declared = schema.get("properties").and_then(|properties| properties.get(name));
         match declared.or(schema.get("additionalProperties")).map(|field_schema| visit(field_schema, field)) {
-            Some(Err(_)) if field.is_null() && !required.iter().any(|other| other == name) => return false,
+            Some(Err(_)) if is_blank(field) && !required.iter().any(|other| other == name) => return false,
             Some(Err(misfit)) if outcome.is_ok() => outcome = Err(misfit.inside(format!(".{name}"))),
             _ => {}
         }

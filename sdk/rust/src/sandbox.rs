@@ -1,0 +1,166 @@
+//! Deciding a confinement, putting commands inside it, and letting a tool ask for a wider one.
+
+use crate::tools::Call;
+pub use crate::wit::sandbox::{types::*, *};
+use crate::{Error, Result, available};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// The parameters with which the model asks to run one call under a wider mode. `#[serde(flatten)]` it into a tool's
+/// arguments, mark [`policy::NAME`] optional in the manifest, and grant the row `call: [sandbox/policy]`.
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct Escalate {
+    /// Only after a sandbox denial: asks the user to allow this one call under a wider mode.
+    #[schemars(extend("enum" = ["workspace-write", "danger-full-access"]))]
+    sandbox_permissions: Option<String>,
+    /// Only with sandbox_permissions: one sentence that tells the user why.
+    justification: Option<String>,
+}
+
+impl Escalate {
+    /// For [`Tool::without`](crate::tools::Tool::without): both parameters, if there is no policy to ask.
+    pub fn unusable() -> &'static [&'static str] {
+        if available(policy::NAME) { &[] } else { &["sandbox_permissions", "justification"] }
+    }
+
+    /// The context to run `call` under: `cx`, or a wider one if the model asked and the user agreed.
+    /// `detail` tells the user all of what would happen.
+    pub async fn context(&self, cx: &Context, call: &Call, detail: impl FnOnce() -> String) -> Result<Context> {
+        let Some((mode, justification)) = self.request().map_err(|why| Error::new("INVALID_ARGS", why))? else {
+            return Ok(cx.clone());
+        };
+        if !available(policy::NAME) {
+            return Err(Error::new("ESCALATION_REFUSED", "this profile has no sandbox policy to grant a wider mode"));
+        }
+        let escalation = Escalation {
+            agent: call.agent()?.into(),
+            tool_name: call.name.clone(),
+            call_id: call.id.clone(),
+            mode,
+            justification: justification.into(),
+            detail: detail(),
+            extra: None,
+        };
+        policy::escalate(cx, escalation).await
+    }
+
+    fn request(&self) -> Result<Option<(SandboxMode, &str)>, &'static str> {
+        fn given(field: &Option<String>) -> Option<&str> {
+            field.as_deref().map(str::trim).filter(|text| !text.is_empty())
+        }
+        match (given(&self.sandbox_permissions).map(SandboxMode::from_name), given(&self.justification)) {
+            (None, None) => Ok(None),
+            (Some(Some(mode)), Some(justification)) => Ok(Some((mode, justification))),
+            (Some(None), _) => Err("`sandbox_permissions` must be workspace-write or danger-full-access"),
+            (Some(_), None) => Err("`sandbox_permissions` needs a `justification`; give both or neither"),
+            (None, Some(_)) => Err("`justification` needs `sandbox_permissions`; give both or neither"),
+        }
+    }
+}
+
+/// What the sandbox stood in the way of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Denial {
+    File,
+    Network,
+    /// A refused connection: either nothing listens there, or the server runs outside the sandbox.
+    Loopback,
+}
+
+impl Denial {
+    /// As `dsh:shell` spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::File => "file",
+            Self::Network => "network",
+            Self::Loopback => "loopback",
+        }
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        [Self::File, Self::Network, Self::Loopback].into_iter().find(|denial| denial.name() == name)
+    }
+
+    /// Two lines for a tool's result: what was denied under `cx`, and how the model and the user can allow it.
+    pub fn explain(self, cx: &Context) -> String {
+        self.notice(cx.sandbox_mode(), available(policy::NAME))
+    }
+
+    /// [`Denial::explain`] as a plain function.
+    pub fn notice(self, mode: SandboxMode, can_escalate: bool) -> String {
+        let (what, flags) = (self.summary(mode), self.flags(mode));
+        if !can_escalate {
+            return format!("[sandbox: {what}]\n[the user can allow it with {flags}]");
+        }
+        let wider = match (self, mode) {
+            (Self::File, SandboxMode::ReadOnly) => "workspace-write (danger-full-access outside the workspace)",
+            _ => "danger-full-access",
+        };
+        format!(
+            "[sandbox: {what}]\n[if the task needs it, repeat the call with sandbox_permissions {wider} and a \
+             justification to ask the user, who can also allow it with {flags}]"
+        )
+    }
+
+    pub fn summary(self, mode: SandboxMode) -> String {
+        match self {
+            Self::File | Self::Network => format!("{} access denied under {} mode", self.name(), mode.name()),
+            Self::Loopback => {
+                format!("a server started outside the sandbox is out of reach under {} mode", mode.name())
+            }
+        }
+    }
+
+    /// The command-line flags that allow it for a whole run.
+    pub fn flags(self, mode: SandboxMode) -> &'static str {
+        match (self, mode) {
+            (Self::File, SandboxMode::ReadOnly) => "--permission workspace-write",
+            (Self::File, _) => "--add-dir DIR or --permission danger-full-access",
+            (Self::Network | Self::Loopback, _) => "--allow-net",
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::schema::{conform, of_parameters};
+    use serde_json::{Value, json};
+
+    #[derive(Deserialize, JsonSchema)]
+    struct Arguments {
+        #[serde(flatten)]
+        escalate: Escalate,
+    }
+
+    fn requested(mut arguments: Value) -> Result<Option<SandboxMode>, String> {
+        conform(&of_parameters::<Arguments>(), &mut arguments)?;
+        let Arguments { escalate } = serde_json::from_value(arguments).unwrap();
+        Ok(escalate.request()?.map(|(mode, _)| mode))
+    }
+
+    #[test]
+    fn an_escalation_needs_both_fields_and_blank_is_absent() {
+        for (mode, justification, expected) in [
+            (json!(null), json!(null), Ok(None)),
+            (json!(""), json!(" "), Ok(None)),
+            (json!("danger-full-access"), json!("why"), Ok(Some(SandboxMode::DangerFullAccess))),
+            (json!("workspace-write"), json!(""), Err("needs a `justification`")),
+            (json!(" "), json!("why"), Err("needs `sandbox_permissions`")),
+            (json!("root"), json!("why"), Err("must be workspace-write or danger-full-access")),
+        ] {
+            match (requested(json!({"sandbox_permissions": mode, "justification": justification})), expected) {
+                (Err(message), Err(part)) => assert!(message.contains(part), "{message}"),
+                (got, expected) => assert_eq!(got, expected.map_err(String::from)),
+            }
+        }
+    }
+
+    #[test]
+    fn a_notice_offers_escalation_only_where_it_exists() {
+        let notice = |can_escalate| Denial::File.notice(SandboxMode::WorkspaceWrite, can_escalate);
+        assert!(notice(true).starts_with("[sandbox: file access denied under workspace-write mode]\n"));
+        assert!(notice(true).contains("sandbox_permissions") && !notice(false).contains("sandbox_permissions"));
+        assert!(notice(true).contains("--add-dir") && notice(false).contains("--add-dir"));
+    }
+}
