@@ -1,0 +1,54 @@
+//! Asking the user to let one call run under a wider mode.
+
+use dsh_sdk::approval::{Answer, Policy, Question, approval};
+use dsh_sdk::prelude::*;
+use dsh_sdk::sandbox::Escalation;
+use dsh_sdk::{SandboxMode, available, warn};
+use std::sync::Once;
+
+/// `Ok` only for a clear yes.
+pub async fn approve(cx: &Context, current: SandboxMode, request: Escalation) -> Result<()> {
+    let Escalation { agent, tool_name, call_id, mode, justification, detail, .. } = request;
+    let wanted = mode.name();
+    if mode <= current {
+        let current = current.name();
+        return refuse(format!(
+            "{wanted} is not wider than the current mode, {current}; repeat the call without sandbox_permissions \
+             and justification"
+        ));
+    }
+    let question = Question {
+        agent: agent.clone(),
+        tool_name,
+        call_id: Some(call_id),
+        reason: Some(format!("run once under {wanted}: {justification}")),
+        detail: Some(detail),
+        extra: None,
+    };
+    let answer = if available(approval::NAME) { approval::ask(cx, question).await? } else { Answer::Unavailable };
+    let remedy = format!("the user can allow it for a whole run with --permission {wanted}");
+    match answer {
+        Answer::AllowedOnce => Ok(()),
+        Answer::Cancelled => Err(Error::aborted()),
+        Answer::Rejected if approval::policy_of(cx, agent).await? == Policy::Never => {
+            refuse(format!("this session's approval policy is `never`, so the call did not run; {remedy}"))
+        }
+        Answer::Rejected => {
+            refuse(format!("the user rejected {wanted}, so the call did not run; don't work around it"))
+        }
+        Answer::Unavailable => {
+            static WARNED: Once = Once::new();
+            WARNED.call_once(|| {
+                warn!(
+                    "the model asked for {wanted}, and there is nobody to ask; run on a terminal to be asked, or \
+                     allow more with --add-dir DIR, --allow-net or --permission {wanted}"
+                );
+            });
+            refuse(format!("nobody can be asked to approve {wanted}, so the call did not run; {remedy}"))
+        }
+    }
+}
+
+fn refuse(why: String) -> Result<()> {
+    Err(Error::new("ESCALATION_REFUSED", why))
+}

@@ -1,0 +1,65 @@
+//! The folders of one agent, which stay the same for as long as it lives.
+
+use crate::config::Config;
+use dsh_sdk::host::temp::Folder;
+use dsh_sdk::prelude::*;
+use dsh_sdk::session::{log, persistence};
+use dsh_sdk::spill::spill;
+use dsh_sdk::{Confinement, SandboxMode, available};
+use std::cell::OnceCell;
+
+pub struct Grounds {
+    roots: Vec<String>,
+    readable: Vec<String>,
+    /// With its path. Dropping it ends what the agent's commands left running.
+    temp: OnceCell<(Folder, String)>,
+}
+
+impl Grounds {
+    pub async fn survey(cx: &Context, config: &Config, agent: Option<&str>) -> Result<Self> {
+        let mut workspace = config.workspace_root.clone();
+        let mut readable = Vec::new();
+        if let Some(agent) = agent {
+            let header = log::header_of(cx, agent.into()).await?;
+            workspace = header.cwd.clone().or(workspace);
+            if available(persistence::NAME) {
+                let file = persistence::locate(cx, header).await?;
+                readable.extend(file.map(|file| own_part(&file, agent).into()));
+            }
+            if available(spill::NAME) {
+                readable.push(spill::folder(cx, agent.into()).await?);
+            }
+        }
+        let roots = workspace.into_iter().chain(config.additional_roots.iter().cloned()).collect();
+        Ok(Self { roots, readable, temp: OnceCell::new() })
+    }
+
+    pub fn make_temp(&self) -> Result<()> {
+        if self.temp.get().is_none() {
+            let folder = Folder::create()?;
+            let path = folder.path();
+            self.temp.get_or_init(|| (folder, path));
+        }
+        Ok(())
+    }
+
+    pub fn confinement(&self, mode: SandboxMode, network: bool) -> Confinement {
+        let temp = self.temp.get().map(|(_, path)| path.clone());
+        Confinement { mode, roots: self.roots.clone(), temp, network, readable: self.readable.clone(), extra: None }
+    }
+}
+
+/// The log's folder if it is the session's own; a backend may keep all logs side by side.
+fn own_part<'a>(log_file: &'a str, session: &str) -> &'a str {
+    let folder = log_file.rsplit_once('/').map(|(folder, _)| folder);
+    folder.filter(|folder| folder.rsplit('/').next() == Some(session)).unwrap_or(log_file)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn other_sessions_logs_stay_hidden() {
+        assert_eq!(super::own_part("/logs/ws/s1/session.jsonl", "s1"), "/logs/ws/s1");
+        assert_eq!(super::own_part("/logs/s1.jsonl", "s1"), "/logs/s1.jsonl");
+    }
+}

@@ -1,0 +1,109 @@
+//! Gives each tool call its agent's confinement, and a wider one when the user allows it.
+
+mod config;
+mod escalation;
+mod grounds;
+mod prompt;
+
+use config::Config;
+use dsh_sdk::approval::approval;
+use dsh_sdk::prelude::*;
+use dsh_sdk::sandbox::{Escalation, policy};
+use dsh_sdk::session::{self, persistence};
+use dsh_sdk::spill::spill;
+use dsh_sdk::system_prompt::{self, Part};
+use dsh_sdk::tools::{self, Call, Outcome};
+use dsh_sdk::{Confinement, ListenOptions, Next, SandboxMode, agent};
+use grounds::Grounds;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+struct SandboxPolicy {
+    config: Config,
+    /// Calls that no agent makes share the key `None`.
+    grounds: RefCell<BTreeMap<Option<String>, Rc<Grounds>>>,
+}
+impl State for SandboxPolicy {}
+export!(SandboxPolicy: policy, tools::execute, agent::disposed, system_prompt::text);
+
+#[derive(Deserialize)]
+struct ModeSet {
+    mode: SandboxMode,
+}
+
+impl Plugin for SandboxPolicy {
+    type Config = Config;
+
+    async fn apply(cx: Context, config: Config) -> Result<()> {
+        let this = Self { config: config.resolved(&cx).await?, grounds: RefCell::default() }.install();
+        let confine = async move |cx: &Context, call: Call, next: Next<'_, Call, Outcome>| {
+            next.run(&cx.confine(&this.confinement(cx, &call.agent).await?)?, call).await
+        };
+        // Outermost, so that what other wrappers do for a call is confined like the call.
+        tools::execute::listen_with(&cx, ListenOptions { prepend: true, ..ListenOptions::default() }, confine)?;
+        agent::disposed::listen(&cx, async move |_, agent| {
+            this.grounds.borrow_mut().remove(&Some(agent));
+            Ok(())
+        })?;
+        let describe = async move |cx: &Context, agent| Ok(prompt::describe(&this.bounds(cx, &agent).await?));
+        Part::context("sandbox:policy", 110).register_computed(&cx, describe).await.map(drop)
+    }
+
+    fn describe(manifest: &mut Manifest) {
+        manifest.optional(approval::NAME).optional(persistence::NAME).optional(spill::NAME);
+    }
+}
+
+impl SandboxPolicy {
+    /// Never cached: observers of the log hear of a change late, and a narrower mode must hold for the next call.
+    async fn mode(&self, cx: &Context, agent: &Option<String>) -> Result<SandboxMode> {
+        let Some(agent) = agent else { return Ok(self.config.mode) };
+        let logged = session::latest_data::<ModeSet>(cx, agent, "sandbox/mode")
+            .await
+            .map_err(|error| Error::new(&error.code, format!("the session's sandbox mode can't be read: {error}")))?;
+        Ok(logged.map_or(self.config.mode, |set| set.mode))
+    }
+
+    async fn grounds(&self, cx: &Context, agent: &Option<String>) -> Result<Rc<Grounds>> {
+        if let Some(known) = self.grounds.borrow().get(agent) {
+            return Ok(known.clone());
+        }
+        let surveyed = Rc::new(Grounds::survey(cx, &self.config, agent.as_deref()).await?);
+        // Parallel first calls must end up with the same temp folder.
+        Ok(self.grounds.borrow_mut().entry(agent.clone()).or_insert(surveyed).clone())
+    }
+
+    /// The confinement for `cx`, without the temp folder if that has yet to be made.
+    async fn bounds(&self, cx: &Context, agent: &Option<String>) -> Result<Confinement> {
+        let mode = self.mode(cx, agent).await?;
+        Ok(match cx.confinement() {
+            Some(inherited) => Confinement { mode: mode.min(inherited.mode), ..inherited },
+            None => self.grounds(cx, agent).await?.confinement(mode, self.config.network),
+        })
+    }
+
+    async fn confinement(&self, cx: &Context, agent: &Option<String>) -> Result<Confinement> {
+        if cx.confinement().is_none() {
+            self.grounds(cx, agent).await?.make_temp()?;
+        }
+        self.bounds(cx, agent).await
+    }
+}
+
+impl policy::Guest for SandboxPolicy {
+    async fn mode_of(cx: &Context, agent: String) -> Result<SandboxMode> {
+        Self::get().mode(cx, &Some(agent)).await
+    }
+
+    async fn confine(cx: &Context, agent: String) -> Result<Context> {
+        cx.confine(&Self::get().confinement(cx, &Some(agent)).await?)
+    }
+
+    async fn escalate(cx: &Context, request: Escalation) -> Result<Context> {
+        let current = Self::get().confinement(cx, &Some(request.agent.clone())).await?;
+        let mode = request.mode;
+        escalation::approve(cx, current.mode, request).await?;
+        cx.confine(&Confinement { mode, ..current })
+    }
+}

@@ -1,0 +1,108 @@
+//! The `approval` seam: puts a question to whoever can reach a person, and logs it with its answer.
+
+use dsh_sdk::approval::{Answer, Policy, Question, approval, request};
+use dsh_sdk::prelude::*;
+use dsh_sdk::session::{self, EventData, log};
+use dsh_sdk::{uuid, warn};
+
+struct UserApproval;
+export!(UserApproval: approval, request);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+struct Config {
+    /// For a session that has logged no policy of its own. `never` rejects every request without asking.
+    policy: Policy,
+}
+impl State for Config {}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { policy: Policy::Ask }
+    }
+}
+
+#[derive(Deserialize)]
+struct PolicySet {
+    policy: Policy,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Asked<'a> {
+    id: &'a str,
+    tool_name: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    call_id: &'a Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: &'a Option<String>,
+}
+
+#[derive(Serialize)]
+struct Decided<'a> {
+    id: &'a str,
+    outcome: &'a str,
+}
+
+impl Plugin for UserApproval {
+    type Config = Config;
+
+    async fn apply(_: Context, config: Config) -> Result<()> {
+        config.install();
+        Ok(())
+    }
+}
+
+impl approval::Guest for UserApproval {
+    async fn policy_of(cx: &Context, agent: String) -> Result<Policy> {
+        let logged = session::latest_data::<PolicySet>(cx, &agent, "approval/policy").await?;
+        Ok(logged.map_or(Config::get().policy, |set| set.policy))
+    }
+
+    async fn ask(cx: &Context, question: Question) -> Result<Answer> {
+        // A question that is logged gets its answer logged, also when the turn is cancelled.
+        let steady = &cx.detach();
+        let (agent, id) = (&question.agent.clone(), &uuid());
+        if last_seq(steady, agent, "turn/start").await? <= last_seq(steady, agent, "turn/end").await? {
+            return Err(Error::new("NO_OPEN_TURN", "approval can be asked for only during a turn"));
+        }
+        let policy = Self::policy_of(steady, agent.clone()).await?;
+        let Question { tool_name, call_id, reason, .. } = &question;
+        let asked = EventData::other("approval/asked", &Asked { id, tool_name, call_id, reason })?;
+        session::append(steady, agent, asked).await?;
+        let answer = decide(cx, policy, question).await;
+        let decided = EventData::other("approval/decided", &Decided { id, outcome: name_of(answer) })?;
+        session::append(steady, agent, decided).await?;
+        Ok(answer)
+    }
+}
+
+async fn last_seq(cx: &Context, agent: &str, event_type: &str) -> Result<Option<u64>> {
+    Ok(log::latest(cx, agent.into(), event_type.into()).await?.map(|event| event.seq))
+}
+
+async fn decide(cx: &Context, policy: Policy, question: Question) -> Answer {
+    if cx.is_cancelled() {
+        return Answer::Cancelled;
+    }
+    if policy == Policy::Never {
+        return Answer::Rejected;
+    }
+    match request::dispatch(cx, None, question, async |_, _| Ok(Answer::Unavailable)).await {
+        _ if cx.is_cancelled() => Answer::Cancelled,
+        Ok(answer) => answer,
+        Err(error) => {
+            warn!("a request for approval is denied, since asking failed: {error}");
+            Answer::Unavailable
+        }
+    }
+}
+
+fn name_of(answer: Answer) -> &'static str {
+    match answer {
+        Answer::AllowedOnce => "allowed-once",
+        Answer::Rejected => "rejected",
+        Answer::Cancelled => "cancelled",
+        Answer::Unavailable => "unavailable",
+    }
+}

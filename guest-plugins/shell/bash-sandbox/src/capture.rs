@@ -1,0 +1,66 @@
+//! One output stream: its end in memory and, once it overflows, all of it in a spill file.
+
+use crate::Config;
+use crate::tail::Tail;
+use dsh_sdk::prelude::*;
+use dsh_sdk::shell::Captured;
+use dsh_sdk::spill::{spill, writer};
+use dsh_sdk::{Blob, available, warn};
+
+pub struct Capture {
+    label: &'static str,
+    agent: Option<String>,
+    config: &'static Config,
+    tail: Tail,
+    total: u64,
+    /// Present only while it holds the whole stream. Dropping it removes the file.
+    file: Option<Callback>,
+}
+
+impl Capture {
+    pub fn new(label: &'static str, agent: Option<String>, config: &'static Config) -> Self {
+        Self { label, agent, config, tail: Tail::new(config.max_output_bytes), total: 0, file: None }
+    }
+
+    pub async fn push(&mut self, cx: &Context, bytes: &Blob) {
+        let (size, kept) = (bytes.size(), self.config.max_output_bytes as u64);
+        let was_whole = !self.is_truncated();
+        self.total += size;
+        if self.total > self.config.max_spill_bytes {
+            self.file = None;
+        } else if let Err(error) = self.save(cx, bytes, was_whole).await {
+            self.file = None;
+            self.warn_unsaved(&error);
+        }
+        self.tail.push(&bytes.read(size.saturating_sub(kept), kept));
+    }
+
+    pub async fn finish(self, cx: &Context) -> Captured {
+        let spill_path = match &self.file {
+            Some(file) => writer::finish(file, cx).await.inspect_err(|error| self.warn_unsaved(error)).ok(),
+            None => None,
+        };
+        let truncated = self.is_truncated();
+        Captured { text: self.tail.text(truncated), truncated, spill_path }
+    }
+
+    async fn save(&mut self, cx: &Context, bytes: &Blob, was_whole: bool) -> Result<()> {
+        if was_whole && self.is_truncated() && available(spill::NAME) {
+            let file = spill::create(cx, self.agent.clone(), self.label.into()).await?;
+            writer::append(&file, cx, &Blob::new(self.tail.bytes())).await?;
+            self.file = Some(file);
+        }
+        match &self.file {
+            Some(file) => writer::append(file, cx, bytes).await,
+            None => Ok(()),
+        }
+    }
+
+    fn is_truncated(&self) -> bool {
+        self.total > self.config.max_output_bytes as u64
+    }
+
+    fn warn_unsaved(&self, error: &Error) {
+        warn!("only the end of a command's {} is kept, since it could not be saved: {error}", self.label);
+    }
+}

@@ -1,0 +1,118 @@
+//! The `shell` seam: each command is a new `bash -c`, inside the sandbox.
+
+mod capture;
+mod denial;
+mod running;
+mod tail;
+
+use capture::Capture;
+use dsh_sdk::host::process_types::{Command, Enforcement, ExitStatus};
+use dsh_sdk::prelude::*;
+use dsh_sdk::sandbox::sandbox;
+use dsh_sdk::shell::{SandboxReport, ShellRequest, ShellResult, shell};
+use dsh_sdk::spill::spill;
+use dsh_sdk::subprocess::subprocess;
+use running::Running;
+use std::time::Duration;
+
+/// Linux passes no longer argument to a program.
+const MAX_COMMAND_BYTES: usize = 128 * 1024 - 1;
+
+/// Nobody is there to see colours or to quit a pager.
+const UNATTENDED: [(&str, &str); 4] = [("NO_COLOR", "1"), ("TERM", "dumb"), ("PAGER", "cat"), ("GIT_PAGER", "cat")];
+
+struct BashSandbox;
+export!(BashSandbox: shell);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+struct Config {
+    /// The time limit of a command that names none.
+    timeout_ms: u64,
+    /// The longest time limit that a command can get.
+    max_timeout_ms: u64,
+    /// How much of the end of each stream a result keeps.
+    max_output_bytes: usize,
+    /// The longest stream that is saved whole to a file.
+    max_spill_bytes: u64,
+    /// How long a command has between SIGTERM and SIGKILL.
+    grace_ms: u64,
+}
+impl State for Config {}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            timeout_ms: 120_000,
+            max_timeout_ms: 600_000,
+            max_output_bytes: 64_000,
+            max_spill_bytes: 64 << 20,
+            grace_ms: 3000,
+        }
+    }
+}
+
+impl Plugin for BashSandbox {
+    type Config = Config;
+
+    async fn apply(_: Context, config: Config) -> Result<()> {
+        if config.timeout_ms == 0 || config.max_timeout_ms == 0 || config.max_output_bytes == 0 {
+            return Err(Error::config("timeoutMs, maxTimeoutMs and maxOutputBytes must be at least 1"));
+        }
+        config.install();
+        Ok(())
+    }
+
+    fn describe(manifest: &mut Manifest) {
+        manifest.optional(spill::NAME);
+    }
+}
+
+impl shell::Guest for BashSandbox {
+    async fn run(cx: &Context, request: ShellRequest) -> Result<ShellResult> {
+        let config = Config::get();
+        let timeout_ms = request.timeout_ms.unwrap_or(config.timeout_ms).min(config.max_timeout_ms);
+        let wrapped = sandbox::wrap(cx, bash(&request)?).await?;
+        let child = subprocess::spawn(&wrapped.context, wrapped.command).await?;
+
+        let capture = |label| Capture::new(label, request.agent.clone(), config);
+        let mut running = Running::new(cx, &child, capture("stdout"), capture("stderr"));
+        let limit = Duration::from_millis(timeout_ms);
+        let (exit, expired) = cx.with_timeout(limit, async |cx| running.converse(cx, request.stdin).await).await;
+        let (status, timed_out) = match exit {
+            Ok(status) => (status, false),
+            Err(_) if expired || cx.is_cancelled() => {
+                let status = running.terminate(config.grace_ms).await;
+                cx.check()?;
+                (status?, true)
+            }
+            Err(error) => return Err(error),
+        };
+        let (stdout, stderr) = running.finish().await;
+
+        let network = cx.confinement().is_some_and(|confinement| confinement.network);
+        let denied = match status {
+            _ if wrapped.enforcement == Enforcement::Unconfined => None,
+            ExitStatus::Code(0) => None,
+            _ => denial::infer(&status, &stdout.text, &stderr.text, network).map(|denial| denial.name().into()),
+        };
+        let sandbox = Some(SandboxReport { mode: cx.sandbox_mode(), enforcement: wrapped.enforcement, denied });
+        Ok(ShellResult { status, timed_out, timeout_ms, stdout, stderr, sandbox, extra: None })
+    }
+}
+
+fn bash(request: &ShellRequest) -> Result<Command> {
+    let size = request.command.len();
+    if size > MAX_COMMAND_BYTES {
+        let limit = format!("the command is {size} bytes long and the limit is {MAX_COMMAND_BYTES}");
+        return Err(Error::new("SPAWN_FAILED", format!("{limit}; put it in a file and run that")));
+    }
+    let unattended = UNATTENDED.map(|(name, value)| (name.into(), value.into()));
+    Ok(Command {
+        argv: ["bash", "-c", "--", &request.command].map(String::from).into(),
+        cwd: request.cwd.clone(),
+        env: unattended.into_iter().chain(request.env.iter().cloned()).collect(),
+        pipe_stdin: request.stdin.is_some(),
+        extra: None,
+    })
+}

@@ -1,0 +1,210 @@
+//! A finished command, as a value for programs and as text for the model.
+
+use dsh_sdk::SandboxMode;
+use dsh_sdk::host::process_types::{Enforcement, ExitStatus};
+use dsh_sdk::prelude::*;
+use dsh_sdk::sandbox::Denial;
+use dsh_sdk::shell::{Captured, SandboxReport, ShellResult};
+use dsh_sdk::tools::Output;
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Finished {
+    kind: Kind,
+    exit_code: Option<i32>,
+    signal: Option<String>,
+    timed_out: bool,
+    /// Never true: a cancelled call is an error.
+    aborted: bool,
+    timeout_ms: u64,
+    stdout: Stream,
+    stderr: Stream,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sandbox: Option<Sandbox>,
+    #[serde(skip)]
+    can_escalate: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Kind {
+    Foreground,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Stream {
+    text: String,
+    truncated: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    spill_path: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Sandbox {
+    mode: SandboxMode,
+    denied: bool,
+    /// `full` or `partial`; absent for an unconfined command.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    enforcement: Option<&'static str>,
+    #[serde(skip)]
+    suspected: Option<Denial>,
+}
+
+impl Finished {
+    pub fn new(result: ShellResult, can_escalate: bool) -> Self {
+        let (exit_code, signal) = match result.status {
+            ExitStatus::Code(code) => (Some(code), None),
+            ExitStatus::Signal(name) => (None, Some(name)),
+        };
+        Self {
+            kind: Kind::Foreground,
+            exit_code,
+            signal,
+            timed_out: result.timed_out,
+            aborted: false,
+            timeout_ms: result.timeout_ms,
+            stdout: result.stdout.into(),
+            stderr: result.stderr.into(),
+            sandbox: result.sandbox.map(Sandbox::from),
+            can_escalate,
+        }
+    }
+
+    pub fn denial(&self) -> Option<(Denial, SandboxMode)> {
+        let sandbox = self.sandbox.as_ref().filter(|sandbox| sandbox.denied)?;
+        Some((sandbox.suspected?, sandbox.mode))
+    }
+}
+
+impl From<Captured> for Stream {
+    fn from(Captured { text, truncated, spill_path }: Captured) -> Self {
+        Self { text, truncated, spill_path }
+    }
+}
+
+impl From<SandboxReport> for Sandbox {
+    fn from(report: SandboxReport) -> Self {
+        let suspected = report.denied.as_deref().and_then(Denial::from_name);
+        let enforcement = match report.enforcement {
+            Enforcement::Unconfined => None,
+            Enforcement::Full => Some("full"),
+            Enforcement::Partial(_) => Some("partial"),
+        };
+        // A refused connection is worth a hint, but more often the server is just not up yet.
+        let denied = report.denied.is_some() && suspected != Some(Denial::Loopback);
+        Self { mode: report.mode, denied, enforcement, suspected }
+    }
+}
+
+impl Stream {
+    fn is_empty(&self) -> bool {
+        self.text.is_empty() && !self.truncated
+    }
+
+    fn show(&self, shown: &mut String) {
+        add_line(shown, &self.text);
+        match &self.spill_path {
+            Some(path) => add_line(shown, &format!("[output truncated; full output: {path}]")),
+            None if self.truncated => add_line(shown, "[output truncated; the rest was not saved]"),
+            None => {}
+        }
+    }
+}
+
+fn add_line(text: &mut String, line: &str) {
+    if !text.is_empty() && !text.ends_with('\n') {
+        text.push('\n');
+    }
+    text.push_str(line);
+}
+
+impl Output for Finished {
+    fn render(&self) -> String {
+        let mut shown = String::new();
+        self.stdout.show(&mut shown);
+        if !self.stderr.is_empty() {
+            add_line(&mut shown, "[stderr]");
+            self.stderr.show(&mut shown);
+        } else if self.stdout.is_empty() {
+            shown.push_str("(no output)");
+        }
+        if let Some(Sandbox { suspected: Some(denial), mode, .. }) = self.sandbox {
+            add_line(&mut shown, &denial.notice(mode, self.can_escalate));
+        }
+        if self.timed_out {
+            add_line(&mut shown, &format!("[timed out after {}ms]", self.timeout_ms));
+        }
+        match (&self.signal, self.exit_code) {
+            (Some(signal), _) => add_line(&mut shown, &format!("[killed by signal: {signal}]")),
+            (None, Some(code)) if code != 0 => add_line(&mut shown, &format!("[exit code: {code}]")),
+            _ => {}
+        }
+        shown
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use dsh_sdk::schema;
+    use serde_json::json;
+
+    fn result(stdout: &str, stderr: &str, status: ExitStatus) -> ShellResult {
+        let whole = |text: &str| Captured { text: text.into(), truncated: false, spill_path: None };
+        let (stdout, stderr) = (whole(stdout), whole(stderr));
+        ShellResult { status, timed_out: false, timeout_ms: 5, stdout, stderr, sandbox: None, extra: None }
+    }
+
+    fn eventful() -> Finished {
+        let mut result = result("out", "err", ExitStatus::Signal("SIGTERM".into()));
+        let denied = Some("file".into());
+        result.sandbox = Some(SandboxReport { mode: SandboxMode::ReadOnly, enforcement: Enforcement::Full, denied });
+        (result.timed_out, result.stdout.truncated, result.stderr.truncated) = (true, true, true);
+        result.stdout.spill_path = Some("/s/out".into());
+        Finished::new(result, false)
+    }
+
+    #[test]
+    fn plain_results_stay_plain() {
+        for (stdout, stderr, code, expected) in [
+            ("a\n", "", 0, "a\n"),
+            ("", "", 0, "(no output)"),
+            ("", "", 1, "(no output)\n[exit code: 1]"),
+            ("", "e\n", 2, "[stderr]\ne\n[exit code: 2]"),
+            ("a", "e", 0, "a\n[stderr]\ne"),
+        ] {
+            assert_eq!(Finished::new(result(stdout, stderr, ExitStatus::Code(code)), true).render(), expected);
+        }
+    }
+
+    #[test]
+    fn markers_come_in_order() {
+        let expected = [
+            "out",
+            "[output truncated; full output: /s/out]",
+            "[stderr]",
+            "err",
+            "[output truncated; the rest was not saved]",
+            "[sandbox: file access denied under read-only mode]",
+            "[the user can allow it with --permission workspace-write]",
+            "[timed out after 5ms]",
+            "[killed by signal: SIGTERM]",
+        ];
+        assert_eq!(eventful().render(), expected.join("\n"));
+    }
+
+    #[test]
+    fn the_value_has_its_documented_shape_and_fits_its_schema() {
+        let mut value = json!(eventful());
+        assert_eq!(schema::conform(&schema::of_output::<Finished>(), &mut value), Ok(()));
+        let expected = json!({
+            "kind": "foreground", "exitCode": null, "signal": "SIGTERM", "timedOut": true, "aborted": false,
+            "timeoutMs": 5,
+            "stdout": {"text": "out", "truncated": true, "spillPath": "/s/out"},
+            "stderr": {"text": "err", "truncated": true},
+            "sandbox": {"mode": "read-only", "denied": true, "enforcement": "full"},
+        });
+        assert_eq!(value, expected);
+    }
+}
