@@ -1,0 +1,146 @@
+//! Provides `spill` from private files: `<root>/<agent>/<label>-<random>.txt`.
+
+use dsh_sdk::host::storage::{self, File, OpenMode};
+use dsh_sdk::prelude::*;
+use dsh_sdk::spill::{spill, writer};
+use dsh_sdk::{Blob, task};
+use std::cell::Cell;
+
+const MAX_LABEL_CHARS: usize = 64;
+
+struct SpillLocal;
+export!(SpillLocal: spill, writer);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Config {
+    /// The absolute folder that holds one folder for each agent.
+    root: String,
+}
+
+impl State for Config {}
+
+impl Config {
+    fn folder(&self, agent: Option<&str>) -> String {
+        format!("{}/{}", self.root.trim_end_matches('/'), folder_name(agent))
+    }
+}
+
+impl Plugin for SpillLocal {
+    type Config = Config;
+
+    async fn apply(_: Context, config: Config) -> Result<()> {
+        if !config.root.starts_with('/') {
+            return Err(Error::config(format!("root must be an absolute path, not {:?}", config.root)));
+        }
+        config.install();
+        Ok(())
+    }
+}
+
+impl spill::Guest for SpillLocal {
+    async fn folder(_: &Context, agent: String) -> Result<String> {
+        Ok(Config::get().folder(Some(&agent)))
+    }
+
+    async fn create(cx: &Context, agent: Option<String>, label: String) -> Result<Callback> {
+        let path =
+            format!("{}/{}", Config::get().folder(agent.as_deref()), file_name(&label, dsh_sdk::random() as u64));
+        let file = File::open(path.clone(), OpenMode::Create).await?;
+        Callback::new(cx, writer::NAME, Writer { file, path, state: Cell::new(Progress::Open) })
+    }
+}
+
+struct Writer {
+    file: File,
+    path: String,
+    state: Cell<Progress>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Progress {
+    Open,
+    /// An append failed, so the file has a gap and must never be advertised.
+    Incomplete,
+    Finished,
+}
+
+impl Writer {
+    fn check_open(&self) -> Result<()> {
+        match self.state.get() {
+            Progress::Open => Ok(()),
+            Progress::Incomplete => Err(Error::new("FS_IO_ERROR", "part of the output could not be saved")),
+            Progress::Finished => Err(Error::new("INVALID", "the spill file is finished")),
+        }
+    }
+}
+
+impl writer::Guest for SpillLocal {
+    async fn append(via: &Callback, _: &Context, bytes: &Blob) -> Result<()> {
+        const PIECE: u64 = 1 << 20;
+        let writer = via.target::<Writer>()?;
+        writer.check_open()?;
+        for offset in (0..bytes.size()).step_by(PIECE as usize) {
+            let appended = writer.file.append(bytes.read(offset, PIECE)).await;
+            appended.inspect_err(|_| writer.state.set(Progress::Incomplete))?;
+        }
+        Ok(())
+    }
+
+    async fn finish(via: &Callback, _: &Context) -> Result<String> {
+        let writer = via.target::<Writer>()?;
+        writer.check_open()?;
+        writer.state.set(Progress::Finished);
+        Ok(writer.path.clone())
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        if self.state.get() != Progress::Finished {
+            let path = std::mem::take(&mut self.path);
+            task::spawn(async move {
+                if let Err(error) = storage::remove(path).await {
+                    dsh_sdk::debug!("an unfinished spill file stays: {error}");
+                }
+            });
+        }
+    }
+}
+
+/// Distinct for distinct agents, since each may read its own folder alone.
+fn folder_name(agent: Option<&str>) -> String {
+    let spell = |byte: u8| match byte {
+        b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' => char::from(byte).to_string(),
+        _ => format!("_{byte:02x}"),
+    };
+    agent.filter(|id| !id.is_empty()).map_or("_shared".into(), |id| id.bytes().map(spell).collect())
+}
+
+fn file_name(label: &str, random: u64) -> String {
+    let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+    format!("{}-{random:016x}.txt", label.chars().take(MAX_LABEL_CHARS).map(plain).collect::<String>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_agent_gets_one_folder_of_its_own() {
+        for (agent, name) in [
+            (Some("session-1f"), "session-1f"),
+            (Some("../é"), "_2e_2e_2f_c3_a9"),
+            (Some("_shared"), "_5fshared"),
+            (None, "_shared"),
+        ] {
+            assert_eq!(folder_name(agent), name);
+        }
+    }
+
+    #[test]
+    fn a_label_is_one_short_name() {
+        assert_eq!(file_name("../mcp tool", 0xab), "___mcp_tool-00000000000000ab.txt");
+        assert!(file_name(&"x".repeat(999), 0).len() < 100);
+    }
+}

@@ -1,0 +1,115 @@
+//! The diff that is logged for display. Its size and its cost are bounded whatever the files.
+
+use dsh_sdk::text;
+use serde_json::{Value, json};
+use similar::{Algorithm, DiffOp, capture_diff_slices, group_diff_ops};
+
+/// Aligning takes quadratic time at worst.
+pub const MAX_LINES_TO_ALIGN: usize = 2000;
+const CONTEXT_LINES: usize = 3;
+const MAX_BYTES: usize = 32 << 10;
+
+/// `{diffs: [{path, oldText, newText}], truncated?}`, with one entry for each hunk.
+pub fn meta(path: &str, before: &[u8], after: &[u8]) -> Value {
+    let same_lines = lines(before).zip(lines(after)).take_while(|(old, new)| old == new).count();
+    let skipped = same_lines.saturating_sub(CONTEXT_LINES);
+    let (mut old_rest, mut new_rest) = (lines(before).skip(skipped), lines(after).skip(skipped));
+    let old: Vec<_> = old_rest.by_ref().take(MAX_LINES_TO_ALIGN).collect();
+    let new: Vec<_> = new_rest.by_ref().take(MAX_LINES_TO_ALIGN).collect();
+
+    let mut operations = capture_diff_slices(Algorithm::Myers, &old, &new);
+    let mut truncated = false;
+    if old.len().max(new.len()) == MAX_LINES_TO_ALIGN {
+        // What follows the last stretch in common may differ only because the two sides were cut there.
+        let in_common = |operation: &DiffOp| matches!(operation, DiffOp::Equal { .. });
+        let end = operations.iter().rposition(in_common).filter(|last| *last > 0);
+        operations.truncate(end.map_or(operations.len(), |last| last + 1));
+        let (old_end, new_end) = extent(&operations);
+        truncated = !old[old_end..].iter().copied().chain(old_rest).eq(new[new_end..].iter().copied().chain(new_rest));
+    }
+
+    let (mut diffs, mut room) = (Vec::new(), MAX_BYTES);
+    for hunk in group_diff_ops(operations, CONTEXT_LINES) {
+        let (old_lines, new_lines) = (side(&hunk, DiffOp::old_range, &old), side(&hunk, DiffOp::new_range, &new));
+        let (old_text, new_text) = (joined(&old_lines, room), joined(&new_lines, room));
+        let fits = path.len() + old_text.len() + new_text.len() <= room;
+        if fits || diffs.is_empty() {
+            let share = if fits { room } else { room / 2 };
+            let old_text = (!old_lines.is_empty()).then(|| text::head(&old_text, share));
+            diffs.push(json!({"path": path, "oldText": old_text, "newText": text::head(&new_text, share)}));
+        }
+        if !fits {
+            truncated = true;
+            break;
+        }
+        room -= path.len() + old_text.len() + new_text.len();
+    }
+    if truncated { json!({"diffs": diffs, "truncated": true}) } else { json!({"diffs": diffs}) }
+}
+
+fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split_inclusive(|byte| *byte == b'\n').map(|line| {
+        let line = line.strip_suffix(b"\n").unwrap_or(line);
+        line.strip_suffix(b"\r").unwrap_or(line)
+    })
+}
+
+/// How many old and new lines the operations cover.
+fn extent(operations: &[DiffOp]) -> (usize, usize) {
+    operations.iter().fold((0, 0), |(old, new), next| (old + next.old_range().len(), new + next.new_range().len()))
+}
+
+fn side<'a>(hunk: &[DiffOp], range: fn(&DiffOp) -> std::ops::Range<usize>, lines: &[&'a [u8]]) -> Vec<&'a [u8]> {
+    hunk.iter().flat_map(|operation| &lines[range(operation)]).copied().collect()
+}
+
+/// Stops once it is longer than `room`.
+fn joined(lines: &[&[u8]], room: usize) -> String {
+    let bytes = lines.iter().flat_map(|line| b"\n".iter().chain(*line)).skip(1).take(room + 1);
+    String::from_utf8_lossy(&bytes.copied().collect::<Vec<_>>()).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn numbered(count: usize) -> String {
+        (1..=count).map(|number| format!("{number}\r\n")).collect()
+    }
+
+    fn diff(before: &str, after: &str) -> Value {
+        meta("f", before.as_bytes(), after.as_bytes())
+    }
+
+    #[test]
+    fn each_hunk_has_its_context() {
+        let after = numbered(20).replacen("1\r\n", "", 1).replace("\n15\r", "\nx\r");
+        let hunks = json!([
+            {"path": "f", "oldText": "1\n2\n3\n4", "newText": "2\n3\n4"},
+            {"path": "f", "oldText": "12\n13\n14\n15\n16\n17\n18", "newText": "12\n13\n14\nx\n16\n17\n18"},
+        ]);
+        assert_eq!(diff(&numbered(20), &after), json!({"diffs": hunks}));
+        assert_eq!(diff("", "a\n"), json!({"diffs": [{"path": "f", "oldText": null, "newText": "a"}]}));
+        assert_eq!(diff("a\n", "a\n"), json!({"diffs": []}));
+    }
+
+    #[test]
+    fn a_small_change_to_a_long_file_is_whole() {
+        let after = numbered(9000).replace("\n5000\r\n", "\n");
+        let (old, new) = ("4997\n4998\n4999\n5000\n5001\n5002\n5003", "4997\n4998\n4999\n5001\n5002\n5003");
+        assert_eq!(diff(&numbered(9000), &after), json!({"diffs": [{"path": "f", "oldText": old, "newText": new}]}));
+    }
+
+    #[test]
+    fn a_large_change_is_cut_and_says_so() {
+        for (before, after) in [
+            (numbered(9000), numbered(9000).replace("00\r", "x\r")),
+            ("a".repeat(999_999), "b".repeat(999_999)),
+            (String::new(), numbered(9000)),
+        ] {
+            let meta = diff(&before, &after);
+            assert!(meta["truncated"] == true && meta["diffs"][0].is_object());
+            assert!(meta.to_string().len() < 2 * MAX_BYTES);
+        }
+    }
+}

@@ -1,0 +1,120 @@
+use crate::change::Change;
+use crate::replace::{Refusal, Replacement};
+use crate::{Config, diff, file};
+use dsh_sdk::fs::{edit_intent, fs};
+use dsh_sdk::host::file_types::{FilePart, Precondition};
+use dsh_sdk::prelude::*;
+use dsh_sdk::sandbox::Escalate;
+use dsh_sdk::tools::{Call, Output};
+use serde_json::Value;
+
+pub const DESCRIPTION: &str = "Replace exact text in a file that you have read.";
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
+    /// Absolute, or relative to the working folder.
+    file_path: String,
+    /// The text as it stands, without line numbers. It must occur once, unless replace_all is set.
+    old_string: String,
+    /// What to put in its place.
+    new_string: String,
+    /// Replace every occurrence.
+    replace_all: Option<bool>,
+    #[serde(flatten)]
+    escalate: Escalate,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Edited {
+    path: String,
+    /// Null for a large file, like `after`.
+    before: Option<String>,
+    after: Option<String>,
+    #[serde(skip)]
+    count: usize,
+    #[serde(skip)]
+    diff: Value,
+}
+
+impl Output for Edited {
+    fn render(&self) -> String {
+        match self.count {
+            1 => format!("Edited {}.", self.path),
+            count => format!("Edited {} in {count} places.", self.path),
+        }
+    }
+
+    fn meta(&self) -> Option<Value> {
+        Some(self.diff.clone())
+    }
+}
+
+pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Edited> {
+    let Arguments { file_path, old_string, new_string, replace_all, escalate } = arguments;
+    let (config, all) = (Config::get(), replace_all.unwrap_or(false));
+    let most = config.edit_max_bytes.get();
+    let replacement = Replacement::new(&old_string, &new_string, all).map_err(|why| refused(why, &file_path, most))?;
+    let detail = |path: &str| {
+        format!("edit {path}\nreplace{}:\n{old_string}\nwith:\n{new_string}", if all { " every" } else { "" })
+    };
+    let change = Change::begin(cx, call, &file_path, &escalate, detail).await?;
+    let expect = edit_intent::dispatch(&change.cx, None, change.intent(), async |_, _| Ok(Precondition::Any)).await?;
+
+    let (before, version) = load(&change, expect, most).await?;
+    let (after, count) = replacement.apply(&before, most).map_err(|why| refused(why, &change.path, most))?;
+    let diff = diff::meta(&change.path, &before, &after);
+    change.commit(&after, Precondition::Version(version)).await?;
+
+    let small = before.len().max(after.len()) <= config.diff_basis_max_bytes.get();
+    let text = |bytes| small.then(|| String::from_utf8_lossy(bytes).into());
+    Ok(Edited { path: change.path, before: text(&before), after: text(&after), count, diff })
+}
+
+/// The version is checked before any matching, since "no match" would mislead about a file that has changed.
+async fn load(change: &Change<'_>, expect: Precondition, most: usize) -> Result<(Vec<u8>, String)> {
+    let read = fs::read(&change.cx, change.path.clone(), 0, most as u64).await;
+    let FilePart { info, bytes } = read.map_err(|error| match expect {
+        Precondition::Version(_) if error.is("FS_NOT_FOUND") => change.stale(),
+        _ => change.explained(error),
+    })?;
+    if expect != Precondition::Any && expect != Precondition::Version(info.version.clone()) {
+        return Err(change.stale());
+    }
+    if info.size > most as u64 {
+        return Err(refused(Refusal::TooLarge, &change.path, most));
+    }
+    let bytes = bytes.to_vec();
+    file::check_text(&change.path, &bytes)?;
+    Ok((bytes, info.version))
+}
+
+fn refused(why: Refusal, path: &str, most: usize) -> Error {
+    let (code, message) = match why {
+        Refusal::Empty => ("INVALID_ARGS", "old_string is empty; to create or replace a whole file, use write".into()),
+        Refusal::Unchanged => {
+            ("INVALID_ARGS", "old_string and new_string are the same, apart from line endings, which edit keeps".into())
+        }
+        Refusal::NotFound => (
+            "FS_EDIT_NOT_FOUND",
+            format!("old_string is not in {path}; copy it exactly, with its indentation and without line numbers"),
+        ),
+        Refusal::Ambiguous { first_line, second_line } => (
+            "FS_AMBIGUOUS_EDIT",
+            format!(
+                "old_string is in {path} more than once, first at lines {first_line} and {second_line}; \
+                 include more of the text around it, or set replace_all"
+            ),
+        ),
+        Refusal::UnknownBytes => (
+            "FS_AMBIGUOUS_EDIT",
+            format!(
+                "each \u{fffd} here stands for bytes of {path} that are not UTF-8, and it is unclear which ones \
+                 new_string keeps; edit the text between them instead"
+            ),
+        ),
+        Refusal::TooLarge => {
+            ("FS_TOO_LARGE", format!("edit handles up to {most} bytes, too few for {path}; use a command such as sed"))
+        }
+    };
+    Error::new(code, message)
+}

@@ -1,0 +1,27 @@
+//! What all three tools ask of a file.
+
+use dsh_sdk::fs::{self, Observation};
+use dsh_sdk::prelude::*;
+use dsh_sdk::tools::Call;
+
+pub fn locate(call: &Call, file_path: &str) -> Result<String> {
+    if file_path.trim().is_empty() {
+        return Err(Error::new("INVALID_ARGS", "file_path is empty; give the path of a file"));
+    }
+    call.absolute(file_path)
+}
+
+pub fn check_text(path: &str, bytes: &[u8]) -> Result<()> {
+    match memchr::memchr(0, bytes) {
+        Some(_) => Err(Error::new(
+            "FS_NOT_TEXT",
+            format!("{path} has NUL bytes, so it is binary or UTF-16; use a command to inspect or convert it"),
+        )),
+        None => Ok(()),
+    }
+}
+
+/// Tells policies what the agent now knows of the real path. No `version` means that the file is missing.
+pub async fn observe(cx: &Context, call: &Call, path: &str, version: Option<String>) -> Result<()> {
+    fs::observed::dispatch(cx, None, || Observation { agent: call.agent.clone(), path: path.into(), version }).await
+}

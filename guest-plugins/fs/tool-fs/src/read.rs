@@ -1,0 +1,106 @@
+use crate::window::{Bounds, Line, Window};
+use crate::{Config, file};
+use dsh_sdk::fs::fs;
+use dsh_sdk::host::file_types::FilePart;
+use dsh_sdk::prelude::*;
+use dsh_sdk::tools::{Call, Output};
+use std::fmt::Write;
+
+pub const DESCRIPTION: &str = "Show a text file with line numbers. A long file comes in parts.";
+
+/// How much of a file's start decides whether it is text.
+const SAMPLE_BYTES: usize = 8192;
+/// Once the lines to show are known, a longer rest is not read just to count it.
+const MAX_BYTES_TO_COUNT: u64 = 64 << 20;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
+    /// Absolute, or relative to the working folder.
+    file_path: String,
+    /// The first line to show, from 1.
+    offset: Option<u64>,
+    /// The most lines to show.
+    limit: Option<u64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Part {
+    path: String,
+    offset: u64,
+    lines: Vec<Line>,
+    /// Null for a file too large to count.
+    total_lines: Option<u64>,
+}
+
+impl Output for Part {
+    fn render(&self) -> String {
+        let mut text = String::new();
+        for line in &self.lines {
+            _ = writeln!(text, "{}: {}", line.number, line.text);
+        }
+        let Some(last) = self.lines.last().map(|line| line.number) else { return "(The file is empty.)".into() };
+        let (first, next) = (self.offset, last + 1);
+        _ = match self.total_lines {
+            Some(total) if total == last => write!(text, "\n(End of file at line {total}.)"),
+            Some(total) => write!(text, "\n(Lines {first}-{last} of {total}. Continue with offset={next}.)"),
+            None => write!(text, "\n(Lines {first}-{last} of a very large file. Continue with offset={next}.)"),
+        };
+        text
+    }
+}
+
+pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Part> {
+    let config = Config::get();
+    let path = file::locate(call, &arguments.file_path)?;
+    let bounds = bounds(&arguments, config)?;
+    let piece = config.read_stream_min_size.get().max(SAMPLE_BYTES) as u64;
+
+    let FilePart { info, bytes } = match fs::read(cx, path.clone(), 0, piece).await {
+        Err(missing) if missing.is("FS_NOT_FOUND") => {
+            file::observe(cx, call, &fs::resolve(cx, path).await?, None).await?;
+            return Err(missing);
+        }
+        first => first?,
+    };
+    let mut bytes = bytes.to_vec();
+    file::check_text(&info.path, &bytes[..bytes.len().min(SAMPLE_BYTES)])?;
+
+    let mut window = Window::new(bounds);
+    window.feed(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
+    let mut position = bytes.len() as u64;
+    let reached_the_end = loop {
+        if (bytes.len() as u64) < piece {
+            break true;
+        }
+        if window.is_full() && info.size.saturating_sub(position) > MAX_BYTES_TO_COUNT {
+            break false;
+        }
+        cx.check()?;
+        bytes = fs::read(cx, info.path.clone(), position, piece).await?.bytes.to_vec();
+        position += bytes.len() as u64;
+        window.feed(&bytes);
+    };
+
+    let (lines, count) = window.finish();
+    let offset = bounds.first_line;
+    if lines.is_empty() && offset > 1 {
+        let message = format!("offset {offset} is past the end of {}, which has {count} lines", info.path);
+        return Err(Error::new("FS_NOT_FOUND", message));
+    }
+    // The version from before the first piece: if the file has changed since, a later edit is refused.
+    file::observe(cx, call, &info.path, Some(info.version)).await?;
+    Ok(Part { path: info.path, offset, lines, total_lines: reached_the_end.then_some(count) })
+}
+
+fn bounds(arguments: &Arguments, config: &Config) -> Result<Bounds> {
+    if arguments.offset == Some(0) || arguments.limit == Some(0) {
+        return Err(Error::new("INVALID_ARGS", "offset and limit start at 1; leave them out to read from the top"));
+    }
+    Ok(Bounds {
+        first_line: arguments.offset.unwrap_or(1),
+        max_lines: arguments.limit.unwrap_or(u64::MAX).min(config.read_limit.get() as u64) as usize,
+        max_line_chars: config.read_max_line_length.get(),
+        max_bytes: config.read_max_bytes.get(),
+    })
+}
