@@ -1,0 +1,95 @@
+use crate::failure;
+use dsh_sdk::Context;
+use dsh_sdk::host::http::{self, Response};
+use dsh_sdk::llm::Failure;
+
+pub const DEFAULT_IDLE_TIMEOUT_MS: u64 = 300_000;
+const PATH: &str = "/chat/completions";
+const MAX_ERROR_BYTES: usize = 64 << 10;
+
+/// Where requests go.
+#[derive(Clone)]
+pub struct Endpoint {
+    url: String,
+    /// The name of the secret that the host adds.
+    key: Option<String>,
+    idle_timeout_ms: u64,
+    pub headers: Vec<(String, String)>,
+}
+
+impl Endpoint {
+    pub fn new(base_url: &str, key: Option<&str>, idle_timeout_ms: u64) -> Self {
+        let base_url = base_url.trim();
+        let (base, query) = base_url.split_at(base_url.find(['?', '#']).unwrap_or(base_url.len()));
+        let base = base.trim_end_matches('/').trim_end_matches(PATH);
+        let headers = [("content-type", "application/json"), ("accept", "text/event-stream")];
+        Self {
+            url: format!("{base}{PATH}{query}"),
+            key: key.filter(|name| !name.is_empty()).map(String::from),
+            idle_timeout_ms,
+            headers: headers.map(|(name, value)| (name.into(), value.into())).into(),
+        }
+    }
+
+    /// The response, if the server takes the request.
+    pub(crate) async fn post(&self, cx: &Context, body: Vec<u8>) -> Result<Response, Failure> {
+        let request = http::Request {
+            method: "POST".into(),
+            url: self.url.clone(),
+            headers: self.headers.clone(),
+            body,
+            // Never absent, or a provider without a key would get that of another on the same origin.
+            secret: Some(self.key.clone().unwrap_or_default()),
+            idle_timeout_ms: Some(self.idle_timeout_ms),
+            follow_redirects: true,
+        };
+        let response = http::send(cx, request).await?;
+        let status = response.status();
+        if (200..300).contains(&status) {
+            return Ok(response);
+        }
+        let mut body = Vec::new();
+        while body.len() < MAX_ERROR_BYTES {
+            match response.read(cx).await {
+                Ok(bytes) if !bytes.is_empty() => body.extend(bytes),
+                _ => break,
+            }
+        }
+        cx.check()?;
+        Err(self.explain(failure::reported(Some(status), &body), &response.headers()))
+    }
+
+    /// Adds what the response's headers say, where the failure came from, and what to do about it.
+    pub(crate) fn explain(&self, mut failure: Failure, headers: &[(String, String)]) -> Failure {
+        let header = |name: &str| headers.iter().find(|(key, value)| key == name && !value.is_empty()).map(|(_, v)| v);
+        failure.request_id = header("x-request-id").or(header("x-deepseek-request-id")).cloned();
+        failure.retry_after_ms = header("retry-after").and_then(|value| failure::retry_after_ms(value, dsh_sdk::now()));
+
+        let remedy = match (failure.code.as_str(), &self.key, failure.retry_after_ms) {
+            // The host's own messages name the URL.
+            ("ABORTED" | "TIMEOUT" | "TRANSPORT", ..) if failure.status.is_none() => return failure,
+            ("AUTH", Some(key), _) => format!("; check the key in {key}"),
+            ("AUTH", None, _) => "; no key was sent, so set the provider's apiKeyEnv".into(),
+            ("HTTP_404" | "HTTP_405", ..) => "; check the model's id, and the base URL, which often ends in /v1".into(),
+            (.., Some(wait)) => format!("; it asks for a wait of {} s", wait.div_ceil(1000)),
+            _ => String::new(),
+        };
+        let status = failure.status.map(|status| format!("HTTP {status} ")).unwrap_or_default();
+        let url = self.url.split('?').next().unwrap_or_default();
+        failure.message += &format!(" ({status}from {url}{remedy})");
+        failure
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn base_urls_as_people_write_them() {
+        for base in ["http://h/v1", "http://h/v1/", " http://h/v1//\n", "http://h/v1/chat/completions/"] {
+            assert_eq!(Endpoint::new(base, None, 1).url, "http://h/v1/chat/completions");
+        }
+        assert_eq!(Endpoint::new("http://h/?version=1", None, 1).url, "http://h/chat/completions?version=1");
+    }
+}

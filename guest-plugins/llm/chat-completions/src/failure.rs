@@ -1,0 +1,140 @@
+//! Reads the errors that servers report, in an error response or inside a stream.
+
+use dsh_sdk::llm::Failure;
+use dsh_sdk::text;
+use serde_json::Value;
+use std::time::UNIX_EPOCH;
+
+const MAX_MESSAGE_BYTES: usize = 2_000;
+const MAX_EXCERPT_BYTES: usize = 200;
+
+const OUT_OF_FUNDS: &[&str] = &[
+    "insufficient quota",
+    "insufficient balance",
+    "insufficient credit",
+    "quota exceeded",
+    "quota exhausted",
+    "quota reached",
+    "exceeded your current quota",
+    "usage limit exceeded",
+    "usage limit reached",
+    "balance exhausted",
+    "balance is too low",
+    "credits exhausted",
+    "out of credit",
+    "requires more credits",
+];
+const TOO_LONG: &[&str] =
+    &["context length", "context window", "context size", "maximum model length", "prompt is too long"];
+
+/// The failure that `body` describes. Inside a stream there is no `status`, though the body may name one.
+pub fn reported(status: Option<u16>, body: &[u8]) -> Failure {
+    let json: Value = serde_json::from_slice(body).unwrap_or_default();
+    let places = [&json["error"], &json[0]["error"], &json["choices"][0]["error"]];
+    let error = places.into_iter().find(|error| !error.is_null()).unwrap_or(&json);
+    let texts = [error, &error["message"], &error["detail"], &json["message"]];
+    let mut message = match texts.into_iter().filter_map(Value::as_str).find(|text| !text.trim().is_empty()) {
+        Some(message) => message.trim().to_owned(),
+        None if body.trim_ascii().is_empty() => "the server gave no reason".into(),
+        None => excerpt(body),
+    };
+    // A gateway's own message says only that the provider behind it failed.
+    if let Some(upstream) = error["metadata"]["raw"].as_str() {
+        message = format!("{message}: {upstream}");
+    }
+
+    let named_status = error["code"].as_u64().or_else(|| error["code"].as_str()?.parse().ok());
+    let status = status.or(named_status.filter(|code| (400..600).contains(code)).map(|code| code as u16));
+    let labels = [&error["code"], &error["type"]].map(|label| label.as_str().unwrap_or_default()).join(" ");
+    let code = classify(status, &format!("{labels} {message}").to_ascii_lowercase().replace(['_', '-'], " "));
+    Failure { status, ..Failure::new(&code, text::head(&message, MAX_MESSAGE_BYTES)) }
+}
+
+fn classify(status: Option<u16>, words: &str) -> String {
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
+    let code = match status {
+        Some(401 | 403) => "AUTH",
+        Some(413) => "INVALID_REQUEST",
+        _ if says(OUT_OF_FUNDS) => "QUOTA",
+        Some(429) => "RATE_LIMIT",
+        Some(400) | None if says(TOO_LONG) => "CONTEXT_WINDOW_EXCEEDED",
+        Some(400) => "INVALID_REQUEST",
+        None if says(&["rate limit"]) => "RATE_LIMIT",
+        None if says(&["invalid request"]) => "INVALID_REQUEST",
+        Some(500..) | None => "SERVER",
+        Some(other) => return format!("HTTP_{other}"),
+    };
+    code.into()
+}
+
+/// The start of a body, on one line.
+pub fn excerpt(body: &[u8]) -> String {
+    let start = String::from_utf8_lossy(&body[..body.len().min(MAX_EXCERPT_BYTES)]);
+    let ellipsis = if body.len() > MAX_EXCERPT_BYTES { "…" } else { "" };
+    start.split_whitespace().collect::<Vec<_>>().join(" ") + ellipsis
+}
+
+/// The wait that a `Retry-After` header asks for, in seconds or as a date, if it is still to come.
+pub fn retry_after_ms(header: &str, now_ms: u64) -> Option<u64> {
+    let wait = match header.trim().parse::<f64>() {
+        Ok(seconds) => (seconds * 1000.0).ceil() as u64,
+        Err(_) => {
+            let date = httpdate::parse_http_date(header).ok()?.duration_since(UNIX_EPOCH).ok()?;
+            (date.as_millis() as u64).saturating_sub(now_ms)
+        }
+    };
+    // The log holds no integer that a double can't.
+    (wait > 0).then_some(wait.min((1 << 53) - 1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn errors_get_a_code_and_keep_their_message() {
+        let cases = [
+            (Some(401), r#"{"error":{"message":"insufficient balance"}}"#, "AUTH", "insufficient balance"),
+            (Some(402), r#"{"error":{"message":"Insufficient Balance"}}"#, "QUOTA", "Insufficient Balance"),
+            (Some(429), r#"{"error":{"message":"pay","code":"insufficient_quota"}}"#, "QUOTA", "pay"),
+            (Some(429), r#"[{"error":{"message":"slow down"}}]"#, "RATE_LIMIT", "slow down"),
+            (Some(413), "context length", "INVALID_REQUEST", "context length"),
+            (
+                Some(400),
+                r#"{"error":{"message":"x","type":"exceed_context_size_error"}}"#,
+                "CONTEXT_WINDOW_EXCEEDED",
+                "x",
+            ),
+            (Some(400), r#"{"object":"error","message":"bad"}"#, "INVALID_REQUEST", "bad"),
+            (Some(404), r#"{"error":"no such model"}"#, "HTTP_404", "no such model"),
+            (Some(422), r#"{"detail":"bad field"}"#, "HTTP_422", "bad field"),
+            (Some(502), "<h1>Bad\r\n  Gateway</h1>", "SERVER", "<h1>Bad Gateway</h1>"),
+            (Some(503), "", "SERVER", "the server gave no reason"),
+            (None, r#"{"error":{"code":429,"message":"a","metadata":{"raw":"b"}}}"#, "RATE_LIMIT", "a: b"),
+            (None, r#"{"choices":[{"error":{"code":"400","message":"no"}}]}"#, "INVALID_REQUEST", "no"),
+            (None, r#"{"error":{"code":"context_length_exceeded","message":"x"}}"#, "CONTEXT_WINDOW_EXCEEDED", "x"),
+            (None, r#"{"error":{"code":7,"message":"crashed"}}"#, "SERVER", "crashed"),
+        ];
+        for (status, body, code, message) in cases {
+            let failure = reported(status, body.as_bytes());
+            assert_eq!((failure.code.as_str(), failure.message.as_str()), (code, message), "{body}");
+        }
+    }
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date_to_come() {
+        let cases = [
+            ("120", Some(120_000)),
+            (" 0.25 ", Some(250)),
+            ("Thu, 01 Jan 1970 00:00:12 GMT", Some(2_000)),
+            ("Thu, 01 Jan 1970 00:00:01 GMT", None),
+            ("0", None),
+            ("-3", None),
+            ("NaN", None),
+            ("soon", None),
+        ];
+        for (header, expected) in cases {
+            assert_eq!(retry_after_ms(header, 10_000), expected, "{header}");
+        }
+    }
+}

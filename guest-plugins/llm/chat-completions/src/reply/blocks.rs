@@ -1,0 +1,187 @@
+//! Turns frames into chunks. No block ends before the reply does, so a partial call is never offered as whole.
+
+use super::MAX_BYTES;
+use super::calls::{Calls, Piece};
+use super::frame::{CallDelta, Delta, Frame};
+use super::text::GrowingText;
+use crate::PLAIN_REASONING_FIELD;
+use dsh_sdk::llm::{
+    Block, BlockEnd, BlockStart, CallDeltas, Chunk, Deltas, Failure, Finish, FinishReason, ToolCallBlock, Usage,
+};
+use serde_json::Value;
+
+const MAX_CALLS: usize = 1_000;
+
+pub struct Blocks {
+    pub out: Output,
+    reasoning: Prose,
+    text: Prose,
+    calls: Calls,
+    bytes: usize,
+    usage: Option<Usage>,
+    finish_reason: String,
+    has_plain_reasoning: bool,
+}
+
+#[derive(Default)]
+struct Prose {
+    block: Option<u32>,
+    text: GrowingText,
+}
+
+#[derive(Default)]
+pub struct Output {
+    pub chunks: Vec<Chunk>,
+    opened: u32,
+}
+
+impl Output {
+    fn open(&mut self, block_type: &str) -> u32 {
+        self.chunks.push(Chunk::BlockStart(BlockStart { index: self.opened, block_type: block_type.into() }));
+        self.opened += 1;
+        self.opened - 1
+    }
+}
+
+impl Prose {
+    fn push(&mut self, delta: &[u8], out: &mut Output, block_type: &str, chunk: fn(Deltas) -> Chunk) {
+        let delta = if delta.is_empty() { "" } else { self.text.push(delta) };
+        if delta.is_empty() {
+            return;
+        }
+        let index = *self.block.get_or_insert_with(|| out.open(block_type));
+        match out.chunks.last_mut() {
+            Some(Chunk::TextDeltas(run) | Chunk::ReasoningDeltas(run)) if run.index == index => run.push(delta),
+            _ => out.chunks.push(chunk(Deltas::new(index, delta))),
+        }
+    }
+}
+
+impl Blocks {
+    pub fn new(salt: u32) -> Self {
+        Self {
+            out: Output::default(),
+            reasoning: Prose::default(),
+            text: Prose::default(),
+            calls: Calls::new(salt),
+            bytes: 0,
+            usage: None,
+            finish_reason: String::new(),
+            has_plain_reasoning: false,
+        }
+    }
+
+    pub fn has_finish_reason(&self) -> bool {
+        !self.finish_reason.is_empty()
+    }
+
+    pub fn push(&mut self, frame: Frame) -> Result<(), Failure> {
+        if let Some(usage) = frame.usage.as_ref().and_then(usage) {
+            self.usage = Some(usage);
+        }
+        let Some(choice) = frame.choices.and_then(|first| first.0) else { return Ok(()) };
+        if !choice.finish_reason.0.is_empty() {
+            self.finish_reason = String::from_utf8_lossy(&choice.finish_reason.0).into();
+        }
+        // After deltas, a whole message only repeats them.
+        match choice.delta.or(choice.message.filter(|_| self.out.opened == 0)) {
+            Some(delta) => self.push_delta(delta),
+            None => Ok(()),
+        }
+    }
+
+    fn push_delta(&mut self, delta: Delta) -> Result<(), Failure> {
+        // Servers that send both fields send the same text in each.
+        let is_plain = delta.reasoning_content.0.is_empty() && !delta.reasoning.0.is_empty();
+        let reasoning = if is_plain { &delta.reasoning.0 } else { &delta.reasoning_content.0 };
+        let text = if delta.content.0.is_empty() { &delta.refusal.0 } else { &delta.content.0 };
+        self.has_plain_reasoning |= is_plain;
+        self.reasoning.push(reasoning, &mut self.out, "reasoning", Chunk::ReasoningDeltas);
+        self.text.push(text, &mut self.out, "text", Chunk::TextDeltas);
+        self.bytes += reasoning.len() + text.len();
+        for call in delta.tool_calls.into_iter().flatten().flatten() {
+            self.push_call(call);
+            if self.calls.all.len() > MAX_CALLS {
+                return Err(Failure::new("MALFORMED_RESPONSE", format!("the reply has over {MAX_CALLS} tool calls")));
+            }
+        }
+        if self.bytes > MAX_BYTES { Err(super::too_large()) } else { Ok(()) }
+    }
+
+    fn push_call(&mut self, delta: CallDelta) {
+        let function = delta.function.unwrap_or_default();
+        let piece =
+            Piece { index: &delta.index.0, id: &delta.id.0, name: &function.name.0, arguments: &function.arguments.0 };
+        self.bytes += piece.arguments.len();
+        let Some(call) = self.calls.place(&piece) else { return };
+        let added = call.arguments.push(piece.arguments);
+        if added.is_empty() && (call.block.is_some() || call.name.is_empty()) {
+            return;
+        }
+        let index = *call.block.get_or_insert_with(|| self.out.open("tool-call"));
+        let name = Some(call.name.as_str()).filter(|name| !name.is_empty());
+        match self.out.chunks.last_mut() {
+            Some(Chunk::ToolCallDeltas(run)) if run.arguments.index == index && run.name.as_deref() == name => {
+                run.arguments.push(added);
+            }
+            _ => {
+                let (id, name, arguments) = (call.id.clone(), name.map(String::from), Deltas::new(index, added));
+                self.out.chunks.push(Chunk::ToolCallDeltas(CallDeltas { id, name, arguments }));
+            }
+        }
+    }
+
+    /// Ends every block and then the reply. On a failure, the caller writes the finish.
+    pub fn finish(&mut self) -> Result<(), Failure> {
+        let reason = self.reason();
+        if reason.is_ok() {
+            self.end_blocks();
+        }
+        self.out.chunks.extend(self.usage.take().map(Chunk::Usage));
+        let replay_state = self.has_plain_reasoning.then(|| PLAIN_REASONING_FIELD.into());
+        self.out.chunks.push(Chunk::Finish(Finish { reason: reason?, replay_state }));
+        Ok(())
+    }
+
+    fn reason(&self) -> Result<FinishReason, Failure> {
+        let reason = match self.finish_reason.as_str() {
+            "" | "stop" | "eos" | "end_turn" => FinishReason::Stop,
+            "tool_calls" => FinishReason::ToolCalls,
+            "length" => return Ok(FinishReason::MaxTokens),
+            other => {
+                let message = format!("the model stopped early, with the reason {other:?}");
+                return Err(Failure::new(&other.to_ascii_uppercase(), message));
+            }
+        };
+        if self.out.opened == 0 { Err(super::empty()) } else { Ok(reason) }
+    }
+
+    fn end_blocks(&mut self) {
+        let mut blocks = vec![None; self.out.opened as usize];
+        let mut end = |index: Option<u32>, block| {
+            if let Some(index) = index {
+                blocks[index as usize] = Some(Chunk::BlockEnd(BlockEnd { index, block }));
+            }
+        };
+        end(self.reasoning.block, Block::Reasoning(std::mem::take(&mut self.reasoning.text.text)));
+        end(self.text.block, Block::Text(std::mem::take(&mut self.text.text.text)));
+        for call in self.calls.all.drain(..) {
+            let block = ToolCallBlock { id: call.id, name: call.name, arguments: call.arguments.text };
+            end(call.block, Block::ToolCall(block));
+        }
+        self.out.chunks.extend(blocks.into_iter().flatten());
+    }
+}
+
+fn usage(wire: &Value) -> Option<Usage> {
+    let (prompt, completion) = (wire["prompt_tokens"].as_u64(), wire["completion_tokens"].as_u64());
+    let cached = wire["prompt_tokens_details"]["cached_tokens"].as_u64().or(wire["prompt_cache_hit_tokens"].as_u64());
+    prompt.or(completion).map(|_| Usage {
+        input_tokens: prompt.unwrap_or(0).saturating_sub(cached.unwrap_or(0)),
+        output_tokens: completion.unwrap_or(0),
+        cache_read_tokens: cached,
+        cache_write_tokens: None,
+        reasoning_tokens: wire["completion_tokens_details"]["reasoning_tokens"].as_u64(),
+        extra: None,
+    })
+}

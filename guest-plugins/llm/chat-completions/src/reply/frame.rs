@@ -1,0 +1,139 @@
+//! The JSON of one event, borrowed from its bytes. A null, an empty string and a missing field all mean the same.
+
+use serde::Deserialize;
+use serde::de::{Deserializer, Error, IgnoredAny, SeqAccess, Visitor};
+use serde_json::Value;
+use serde_json::value::RawValue;
+use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Frame<'a> {
+    pub choices: Option<First<Choice<'a>>>,
+    pub usage: Option<Value>,
+    pub error: Option<Value>,
+    pub object: Text<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Choice<'a> {
+    pub delta: Option<Delta<'a>>,
+    /// In place of `delta`, from a server that does not stream.
+    pub message: Option<Delta<'a>>,
+    pub finish_reason: Text<'a>,
+    pub error: Option<Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Delta<'a> {
+    pub content: Text<'a>,
+    pub refusal: Text<'a>,
+    pub reasoning_content: Text<'a>,
+    pub reasoning: Text<'a>,
+    pub tool_calls: Option<Vec<Option<CallDelta<'a>>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct CallDelta<'a> {
+    pub index: Scalar<'a>,
+    pub id: Scalar<'a>,
+    pub function: Option<Function<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Function<'a> {
+    pub name: Text<'a>,
+    pub arguments: Scalar<'a>,
+}
+
+impl Frame<'_> {
+    pub fn is_error(&self) -> bool {
+        let in_choice = self.choices.as_ref().and_then(|first| first.0.as_ref()?.error.as_ref());
+        let says_something = |error: &Value| match error {
+            Value::Object(fields) => fields.values().any(|value| !value.is_null() && value != ""),
+            other => other.as_str().is_some_and(|text| !text.is_empty()),
+        };
+        *self.object.0 == *b"error" || self.error.iter().chain(in_choice).any(says_something)
+    }
+}
+
+/// A string as bytes, since a delta may begin or end inside a character.
+#[derive(Default)]
+pub struct Text<'a>(pub Cow<'a, [u8]>);
+
+impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_option(TextVisitor)
+    }
+}
+
+struct TextVisitor;
+
+impl<'de> Visitor<'de> for TextVisitor {
+    type Value = Text<'de>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a string")
+    }
+
+    fn visit_none<E>(self) -> Result<Self::Value, E> {
+        Ok(Text::default())
+    }
+
+    fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        deserializer.deserialize_bytes(self)
+    }
+
+    fn visit_borrowed_bytes<E>(self, bytes: &'de [u8]) -> Result<Self::Value, E> {
+        Ok(Text(bytes.into()))
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self::Value, E> {
+        Ok(Text(bytes.to_vec().into()))
+    }
+}
+
+/// The text of a string, or the JSON of any other value: servers send ids as numbers and arguments as objects.
+#[derive(Default)]
+pub struct Scalar<'a>(pub Cow<'a, [u8]>);
+
+impl<'de: 'a, 'a> Deserialize<'de> for Scalar<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = <&RawValue>::deserialize(deserializer)?.get().as_bytes();
+        match json.first() {
+            Some(b'"' | b'n') => serde_json::from_slice(json).map(|Text(text)| Self(text)).map_err(Error::custom),
+            _ => Ok(Self(json.into())),
+        }
+    }
+}
+
+/// The first item of a list.
+pub struct First<T>(pub Option<T>);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for First<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(FirstVisitor(PhantomData))
+    }
+}
+
+struct FirstVisitor<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for FirstVisitor<T> {
+    type Value = First<T>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a list")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
+        let first = items.next_element::<Option<T>>()?.flatten();
+        while items.next_element::<IgnoredAny>()?.is_some() {}
+        Ok(First(first))
+    }
+}

@@ -1,0 +1,83 @@
+//! Server-sent events, from bytes split anywhere. Buffers are reused, so an event allocates nothing.
+
+use dsh_sdk::llm::Failure;
+
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
+#[derive(Default)]
+pub struct Events {
+    unfinished_line: Vec<u8>,
+    /// The last line ended in CR, so an LF that follows belongs to it.
+    after_cr: bool,
+    name: Vec<u8>,
+    data: Vec<u8>,
+}
+
+impl Events {
+    /// Calls `on_event` with the name and data of each event that `bytes` completes, unless its data is blank.
+    pub fn feed(
+        &mut self,
+        mut bytes: &[u8],
+        on_event: &mut impl FnMut(&[u8], &[u8]) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        while let Some(&first) = bytes.first() {
+            if std::mem::take(&mut self.after_cr) && first == b'\n' {
+                bytes = &bytes[1..];
+                continue;
+            }
+            let Some(end) = memchr::memchr2(b'\n', b'\r', bytes) else {
+                self.unfinished_line.extend_from_slice(bytes);
+                break;
+            };
+            if self.unfinished_line.is_empty() {
+                self.line(&bytes[..end], on_event)?;
+            } else {
+                let mut line = std::mem::take(&mut self.unfinished_line);
+                line.extend_from_slice(&bytes[..end]);
+                self.line(&line, on_event)?;
+            }
+            self.after_cr = bytes[end] == b'\r';
+            bytes = &bytes[end + 1..];
+        }
+        Ok(())
+    }
+
+    /// How many bytes wait for their event to end.
+    pub fn pending(&self) -> usize {
+        self.unfinished_line.len() + self.data.len()
+    }
+
+    fn line(
+        &mut self,
+        line: &[u8],
+        on_event: &mut impl FnMut(&[u8], &[u8]) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let line = without_mark(line);
+        if let Some(data) = line.strip_prefix(b"data:") {
+            self.data.extend_from_slice(data);
+            self.data.push(b'\n');
+        } else if line.is_empty() {
+            if !self.data.trim_ascii().is_empty() {
+                on_event(&self.name, self.data.trim_ascii())?;
+            }
+            self.name.clear();
+            self.data.clear();
+        } else if let Some(name) = line.strip_prefix(b"event:") {
+            self.name = name.trim_ascii().into();
+        } else if let Some(error) = line.strip_prefix(b"error:") {
+            // Not in the standard, but how some versions of llama.cpp fail.
+            on_event(b"error", error.trim_ascii())?;
+        }
+        Ok(())
+    }
+}
+
+pub fn without_mark(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes)
+}
+
+/// Whether a body, perhaps cut short, begins as a stream of events does.
+pub fn could_be_events(body: &[u8]) -> bool {
+    let starts: [&[u8]; 5] = [b":", b"data:", b"event:", b"id:", b"retry:"];
+    starts.iter().any(|start| body.starts_with(start) || start.starts_with(body))
+}

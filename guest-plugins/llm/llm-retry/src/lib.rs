@@ -1,0 +1,108 @@
+//! Repeats a failed model request, as its provider's policy says. The session's log holds the count.
+
+use dsh_retry_policy::{Mode, RetryPolicy};
+use dsh_sdk::agent::{self, Recovery, RequestFailure};
+use dsh_sdk::llm::Failure;
+use dsh_sdk::prelude::*;
+use dsh_sdk::session::{self, EventData};
+use dsh_sdk::{Next, debug, random, task, uuid, warn};
+use serde_json::{Value, json};
+use std::time::Duration;
+
+struct LlmRetry;
+export!(LlmRetry: agent::request_error);
+
+impl Plugin for LlmRetry {
+    type Config = NoConfig;
+
+    async fn apply(cx: Context, _: NoConfig) -> Result<()> {
+        agent::request_error::listen(&cx, recover).map(drop)
+    }
+}
+
+async fn recover(cx: &Context, failed: RequestFailure, next: Next<'_, RequestFailure, Recovery>) -> Result<Recovery> {
+    let policy = failed.retry_policy.as_deref().map(serde_json::from_str::<RetryPolicy>).transpose()?;
+    match policy.filter(|policy| policy.covers(&failed.failure.code) && !cx.is_cancelled()) {
+        None => next.run(cx, failed).await,
+        Some(policy) if policy.mode == Mode::Normal => match plan(cx, &failed, &policy).await? {
+            Some(retry) => wait(cx, &failed, &policy, retry).await,
+            None => next.run(cx, failed).await,
+        },
+        // Later listeners go first: one that can remove the cause, such as compaction, would never get its turn.
+        Some(policy) => {
+            match next.run(cx, failed.clone()).await {
+                Ok(Recovery::Retry) => return Ok(Recovery::Retry),
+                Err(error) if !cx.is_cancelled() => warn!("retrying, although another recovery failed: {error}"),
+                _ => {}
+            }
+            match plan(cx, &failed, &policy).await? {
+                Some(retry) if !cx.is_cancelled() => wait(cx, &failed, &policy, retry).await,
+                _ => Ok(Recovery::GiveUp),
+            }
+        }
+    }
+}
+
+struct Retry {
+    /// Shared by the retries of one step under one provider and policy.
+    id: String,
+    number: u32,
+    delay_ms: u64,
+}
+
+/// What counting needs of an `llm/retry` event.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Logged {
+    retry_id: String,
+    provider: String,
+    policy_key: String,
+    retry: u32,
+}
+
+async fn plan(cx: &Context, failed: &RequestFailure, policy: &RetryPolicy) -> Result<Option<Retry>> {
+    let step_start = session::log::latest(cx, failed.agent.clone(), "step/start".into()).await?;
+    let events = session::read_all(cx, &failed.agent, step_start.map_or(0, |event| event.seq), &["llm/retry"]).await?;
+    let policy_key = policy.key();
+    let previous = events.iter().rev().find_map(|event| {
+        let EventData::Other(other) = &event.data else { return None };
+        let logged: Logged = serde_json::from_str(&other.data).ok()?;
+        (logged.provider == failed.provider && logged.policy_key == policy_key).then_some(logged)
+    });
+    let (id, number) = previous.map_or_else(|| (uuid(), 1), |last| (last.retry_id, last.retry.saturating_add(1)));
+    let chance = f64::from(random() as u32) / f64::from(u32::MAX);
+    Ok(policy.delay_ms(number, failed.failure.retry_after_ms, chance).map(|delay_ms| Retry { id, number, delay_ms }))
+}
+
+async fn wait(cx: &Context, failed: &RequestFailure, policy: &RetryPolicy, retry: Retry) -> Result<Recovery> {
+    let RequestFailure { agent, at, provider, failure, .. } = failed;
+    let Retry { id, number, delay_ms } = retry;
+    debug!("{provider} failed with {}: {}; retry {number} in {delay_ms} ms", failure.code, failure.message);
+    let scheduled = without_nulls(json!({
+        "retryId": id, "turn": at.turn, "step": at.step, "provider": provider, "mode": policy.mode,
+        "policyKey": policy.key(), "retry": number, "maxRetries": policy.limit(), "delayMs": delay_ms,
+        "failure": as_logged(failure),
+    }));
+    session::append(cx, agent, EventData::other("llm/retry", &scheduled)?).await?;
+    if cx.until_cancelled(task::sleep(Duration::from_millis(delay_ms))).await.is_err() {
+        return Ok(Recovery::GiveUp);
+    }
+    let started = json!({"retryId": id, "turn": at.turn, "step": at.step, "retry": number});
+    session::append(cx, agent, EventData::other("llm/retry-started", &started)?).await?;
+    Ok(Recovery::Retry)
+}
+
+fn as_logged(failure: &Failure) -> Value {
+    without_nulls(json!({
+        "message": failure.message, "code": failure.code, "status": failure.status,
+        "providerRetryAfterMs": failure.retry_after_ms, "requestId": failure.request_id,
+    }))
+}
+
+/// Logs leave out what is absent.
+fn without_nulls(mut object: Value) -> Value {
+    if let Value::Object(fields) = &mut object {
+        fields.retain(|_, value| !value.is_null());
+    }
+    object
+}
