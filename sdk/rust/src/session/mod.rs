@@ -1,5 +1,7 @@
 //! Session logs.
 
+pub mod format;
+
 pub use crate::wit::session::{types::*, *};
 use crate::{Context, Result};
 use serde::Serialize;

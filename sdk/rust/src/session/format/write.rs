@@ -1,0 +1,163 @@
+//! Writes JSON straight into a buffer.
+
+use super::Json;
+use crate::Other;
+use serde_json::Value;
+
+/// The largest integer that JavaScript reads exactly.
+pub const MAX_INTEGER: u64 = (1 << 53) - 1;
+
+/// Leaves room for the enclosing event within the 128 levels that `serde_json` reads.
+const MAX_DEPTH: usize = 100;
+
+/// Remembers its first fault, so that writing needs no error handling until `finish`.
+#[derive(Default)]
+pub struct Writer {
+    bytes: Vec<u8>,
+    /// Where the innermost open object starts.
+    object_start: usize,
+    fault: Option<String>,
+    /// Whether an `extra` or an `other` has added fields, which the types did not check.
+    pub has_merged: bool,
+}
+
+impl Writer {
+    pub fn finish(self) -> Result<String, String> {
+        match self.fault {
+            Some(fault) => Err(fault),
+            None => Ok(String::from_utf8(self.bytes).expect("JSON is UTF-8")),
+        }
+    }
+
+    pub fn refuse(&mut self, why: impl Into<String>) {
+        self.fault.get_or_insert(why.into());
+    }
+
+    pub fn raw(&mut self, json: &str) {
+        self.bytes.extend_from_slice(json.as_bytes());
+    }
+
+    pub fn string(&mut self, text: &str) {
+        self.bytes.reserve(text.len() + text.len() / 8);
+        self.scalar(text);
+    }
+
+    pub fn scalar(&mut self, value: &(impl serde::Serialize + ?Sized)) {
+        serde_json::to_writer(&mut self.bytes, value).expect("writing to memory can't fail");
+    }
+
+    pub fn list<T>(&mut self, items: impl IntoIterator<Item = T>, mut write: impl FnMut(&mut Self, T)) {
+        self.raw("[");
+        for (index, item) in items.into_iter().enumerate() {
+            if index > 0 {
+                self.raw(",");
+            }
+            write(self, item);
+        }
+        self.raw("]");
+    }
+
+    pub fn object(&mut self, fields: impl FnOnce(&mut Self)) {
+        let outer = std::mem::replace(&mut self.object_start, self.bytes.len());
+        self.raw("{");
+        fields(self);
+        self.raw("}");
+        self.object_start = outer;
+    }
+
+    /// Starts a field of the open object; its value must follow.
+    pub fn key(&mut self, key: &str) -> &mut Self {
+        if self.bytes.len() > self.object_start + 1 {
+            self.raw(",");
+        }
+        self.string(key);
+        self.raw(":");
+        self
+    }
+
+    pub fn field(&mut self, key: &str, value: &impl Json) -> &mut Self {
+        value.write(self.key(key));
+        self
+    }
+
+    pub fn text(&mut self, key: &str, text: &str) -> &mut Self {
+        self.key(key).string(text);
+        self
+    }
+
+    pub fn optional(&mut self, key: &str, value: &Option<impl Json>) -> &mut Self {
+        if let Some(value) = value { self.field(key, value) } else { self }
+    }
+
+    pub fn unless_empty(&mut self, key: &str, items: &[impl Json]) -> &mut Self {
+        if !items.is_empty() {
+            self.key(key).list(items, |out, item| item.write(out));
+        }
+        self
+    }
+
+    /// A field that holds any JSON, which a plugin gave as text.
+    pub fn json(&mut self, key: &str, json: Option<&str>) -> &mut Self {
+        if let Some(value) = json.and_then(|json| self.parse(key, json)) {
+            self.key(key).scalar(&value);
+        }
+        self
+    }
+
+    /// The fields of an unknown case.
+    pub fn other(&mut self, tag: &str, other: &Other) -> &mut Self {
+        self.text(tag, &other.kind).extra(Some(&other.data))
+    }
+
+    /// Merges `extra` into what the open object has so far.
+    pub fn extra(&mut self, extra: Option<&str>) -> &mut Self {
+        let Some(extra) = extra.and_then(|json| self.parse("extra", json)) else { return self };
+        let mut written = self.bytes.split_off(self.object_start);
+        written.push(b'}');
+        let mut object = serde_json::from_str(str::from_utf8(&written).expect("JSON is UTF-8")).unwrap_or(Value::Null);
+        if !merge(&mut object, extra) {
+            self.refuse("`extra` and the data of an `other` must be JSON objects that repeat no named field");
+        }
+        self.scalar(&object);
+        self.bytes.pop();
+        self.has_merged = true;
+        self
+    }
+
+    fn parse(&mut self, key: &str, json: &str) -> Option<Value> {
+        let parsed = serde_json::from_str(json).map_err(|error| error.to_string());
+        let checked = parsed.and_then(|value| check(&value, MAX_DEPTH).map(|()| value));
+        checked.map_err(|why| self.refuse(format!("`{key}` is not JSON that a log can hold: {why}"))).ok()
+    }
+}
+
+fn check(value: &Value, depth: usize) -> Result<(), String> {
+    match value {
+        _ if depth == 0 => Err(format!("it nests deeper than {MAX_DEPTH} levels")),
+        Value::Number(number) if number.as_f64().is_some_and(is_minus_zero) => Err("it has a negative zero".into()),
+        Value::Array(items) => items.iter().try_for_each(|item| check(item, depth - 1)),
+        Value::Object(fields) => fields.values().try_for_each(|field| check(field, depth - 1)),
+        _ => Ok(()),
+    }
+}
+
+pub fn is_minus_zero(number: f64) -> bool {
+    number == 0.0 && number.is_sign_negative()
+}
+
+/// False if `extra` would change a value, and not only add to objects.
+fn merge(target: &mut Value, extra: Value) -> bool {
+    match (target, extra) {
+        (Value::Object(target), Value::Object(extra)) => {
+            extra.into_iter().all(|(key, value)| match target.get_mut(&key) {
+                Some(named) => merge(named, value),
+                None => target.insert(key, value).is_none(),
+            })
+        }
+        // A list that has changed its length no longer holds the items that the fields belonged to.
+        (Value::Array(target), Value::Array(extra)) => {
+            target.len() != extra.len() || target.iter_mut().zip(extra).all(|(item, extra)| merge(item, extra))
+        }
+        _ => false,
+    }
+}
