@@ -12,6 +12,7 @@ pub(crate) mod landlock_abi {
     pub const REFER: u32 = 2;
     pub const TRUNCATE: u32 = 3;
     pub const SCOPES: u32 = 6;
+    #[cfg(target_os = "linux")]
     pub const UNIX_SOCKETS: u32 = 9;
 }
 
@@ -160,7 +161,10 @@ mod tests {
 
     #[test]
     fn an_older_kernel_has_more_to_admit() {
-        let admits = |backend: Backend, abi, word| matches!(backend.enforcement(abi), Enforcement::Partial(gaps) if gaps.contains(word));
+        let admits = |backend: Backend, abi, word| match backend.enforcement(abi) {
+            Enforcement::Partial(gaps) => gaps.contains(word),
+            _ => false,
+        };
         assert_eq!(Backend::Namespaces.enforcement(Some(2)), Enforcement::Full);
         assert!(admits(Backend::Namespaces, None, "Landlock"));
         assert!(admits(Backend::Landlock, Some(2), "truncated") && !admits(Backend::Landlock, Some(3), "truncated"));

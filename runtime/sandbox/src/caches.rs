@@ -25,7 +25,7 @@ const CACHES: [(&str, &str); 7] = [
 const CARGO_HOME: &str = ".cargo-home";
 
 /// What a private cargo home borrows from the user's. Unpacked sources are left out: cargo unpacks what it needs.
-const CARGO_LINKS: [&str; 5] = ["config", "config.toml", "registry/index", "registry/cache", "git/db"];
+const CARGO_LINKS: [&str; 4] = ["config", "config.toml", "registry/index", "registry/cache"];
 
 /// A cargo home to fill before the command starts.
 pub(crate) struct CargoSeed {
@@ -47,14 +47,15 @@ pub(crate) fn redirect(env: &mut Env, rules: &Rules, temp: &Path, network: bool)
     let default = || env.get(OsStr::new("HOME")).map(|home| Path::new(home).join(".cargo").into_os_string());
     let home = env.get(OsStr::new("CARGO_HOME")).cloned().or_else(default).and_then(|path| real(&path));
     let installed = home.as_ref().filter(|home| rules.check_read(home).is_ok() && home.is_dir());
+    let to = temp.join(CARGO_HOME);
+    let moved = to.symlink_metadata().is_ok();
     // Cargo builds from a read-only home, and would rebuild every dependency if its path changed. So it moves only
-    // when there is none, or when cargo could download.
-    if home.as_ref().is_some_and(writable) || (installed.is_some() && !network) {
+    // when there is none, or when cargo could download, and then stays moved so that later calls find the downloads.
+    if home.as_ref().is_some_and(writable) || (installed.is_some() && !network && !moved) {
         return None;
     }
     env.insert("CARGO_HOME".into(), visible.join(CARGO_HOME).into());
-    let to = temp.join(CARGO_HOME);
-    installed.filter(|_| to.symlink_metadata().is_err()).map(|from| CargoSeed { from: from.clone(), to })
+    installed.filter(|_| !moved).map(|from| CargoSeed { from: from.clone(), to })
 }
 
 impl CargoSeed {

@@ -96,7 +96,8 @@ impl Child {
 
     /// Waits for the program itself, not for its descendants or its pipes. Cancel-safe and repeatable.
     ///
-    /// A program that ends with its sandbox or its temp folder counts as killed by SIGKILL.
+    /// A program that ends with its sandbox or its temp folder, or that kills its own keeper, counts as killed by
+    /// SIGKILL.
     pub async fn wait(&self) -> Exit {
         let exit = self.exit.clone().wait_for(Option::is_some).await.ok().and_then(|exit| *exit);
         exit.unwrap_or(Exit::Signal(Signal::KILL.as_raw()))

@@ -77,8 +77,7 @@ fn find_program(name: &OsStr, search_path: &OsStr) -> io::Result<PathBuf> {
     }
     env::split_paths(search_path)
         .map(|folder| Path::new(".").join(folder).join(name))
-        .map(|path| if path.is_absolute() { path.components().collect() } else { path })
-        .find(|path: &PathBuf| access(path, Access::EXEC_OK).is_ok() && path.is_file())
+        .find(|path| access(path, Access::EXEC_OK).is_ok() && path.is_file())
         .ok_or(Errno::NOENT.into())
 }
 

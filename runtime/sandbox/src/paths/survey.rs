@@ -75,7 +75,7 @@ impl Surveyor {
                 let frozen = repository.frozen.iter().filter(|_| writes).filter_map(|path| resolve(path));
                 guarded.extend(frozen.map(|path| (path, Mark::Freeze(Reason::Git))));
                 marks.extend(repository.store.map(|store| (store, open)));
-                required.extend(repository.hooks);
+                required.extend(repository.hooks.as_deref().and_then(resolve).map(|hooks| hooks.real));
             }
             for (path, reason) in self.secrets() {
                 guarded.push((path.clone(), Mark::Hide(*reason)));

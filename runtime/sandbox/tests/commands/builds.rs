@@ -44,7 +44,9 @@ async fn cargo_builds(mut lab: Lab) {
     lab.confinement.temp = Some(lab.sandbox.new_temp().unwrap());
     assert_eq!(lab.ok(&build).await, "built");
     lab.confinement.network = true;
-    assert_eq!(lab.ok(&format!("touch $CARGO_HOME/registry/cache/new; {build}")).await, "built");
+    assert_eq!(lab.ok(&format!("touch ${{CARGO_HOME:?}}/registry/cache/new; {build}")).await, "built");
+    lab.confinement.network = false;
+    lab.ok("test -e $CARGO_HOME/registry/cache/new").await;
 }
 
 async fn npm_installs_and_tests(lab: Lab) {

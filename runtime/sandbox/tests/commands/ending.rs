@@ -109,6 +109,7 @@ async fn calls_run_side_by_side(lab: Lab) {
     for number in 0..24 {
         let lab = lab.clone();
         calls.spawn(async move {
+            assert_eq!(lab.start("sleep 1000").await.terminate(FOREVER).await, Exit::Signal(libc::SIGTERM));
             assert_eq!(lab.ok(&format!("touch $TMPDIR/{number}; echo {number}")).await, number.to_string())
         });
     }

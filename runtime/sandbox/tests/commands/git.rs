@@ -4,7 +4,15 @@ use dsh_sandbox::Reason;
 
 use crate::lab::Lab;
 
-scenarios!(in_a_repository, in_a_linked_worktree, in_a_submodule, a_forged_pointer_opens_nothing, a_new_repository);
+scenarios!(
+    in_a_repository,
+    in_a_linked_worktree,
+    in_a_submodule,
+    a_forged_pointer_opens_nothing,
+    a_new_repository,
+    in_the_temp_folder,
+    in_shared_memory
+);
 
 const COMMIT: &str = "echo more >>file; git add file; git commit -qm made; git log -1 --format=%s";
 const MAIN: &str = "git init -q ~/main; git -C ~/main commit -q --allow-empty -m first";
@@ -57,4 +65,17 @@ async fn a_forged_pointer_opens_nothing(lab: Lab) {
 async fn a_new_repository(lab: Lab) {
     assert_eq!(lab.ok(&format!("git init -q; git config user.name me; {COMMIT}")).await, "made");
     commits_but_keeps(&lab, "ws/.git").await;
+}
+
+async fn in_the_temp_folder(mut lab: Lab) {
+    lab.ok("git init -q $TMPDIR/clone").await;
+    lab.confinement.roots = vec![lab.temp().join("clone")];
+    assert_eq!(lab.ok(COMMIT).await, "made");
+    if lab.has_namespaces() {
+        lab.denied("touch .git/hooks/pre-push || mv .git old").await;
+    }
+}
+
+async fn in_shared_memory(lab: Lab) {
+    in_a_repository(lab.moved_to("/dev/shm")).await;
 }

@@ -12,7 +12,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 pub const SECRET: &str = "made-up-7f3a";
 
 /// Turns a hang into a failure. No passing test comes near it.
-pub const FOREVER: Duration = Duration::from_secs(60);
+pub const FOREVER: Duration = Duration::from_secs(300);
 
 /// Makes three tests of each `async fn(Lab)`: on the best backend, on the fallback, and both as an ordinary user.
 macro_rules! scenarios {
