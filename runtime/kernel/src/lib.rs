@@ -1,0 +1,51 @@
+//! Runs WebAssembly components as plugins: one store each, wired by key, with every registration undone on unload.
+//!
+//! The kernel knows no seam and no agent. It learns what a component provides, needs and listens to from the
+//! component's type, by the rules in `wit/plugin.wit`. What plugins can do to the machine comes from the embedder,
+//! through [`Capabilities`].
+//!
+//! [`Kernel::load`] compiles a [`Plugin`]. [`Kernel::mount`] gives each [`Row`] a fiber, which starts an
+//! [`Instance`] whenever the row's injects have providers.
+
+mod admission;
+mod api;
+mod cache;
+mod call;
+mod context;
+mod dispatch;
+mod error;
+mod fiber;
+mod forward;
+mod grants;
+mod handles;
+mod instance;
+mod json;
+mod kernel;
+mod key;
+mod ledger;
+mod limits;
+mod manifest;
+mod parcel;
+mod plugin;
+mod registration;
+mod row;
+mod status;
+mod store;
+mod surface;
+mod watchdog;
+mod wiring;
+
+pub use api::bindings::dsh::kernel::types::{self, Confinement, Error, SandboxMode};
+pub use call::Waiting;
+pub use context::{Authority, Context};
+pub use grants::missing_grants;
+pub use handles::Blob;
+pub use instance::{Charge, Instance};
+pub use kernel::{Capabilities, Kernel};
+pub use ledger::Effect;
+pub use limits::Limits;
+pub use manifest::Manifest;
+pub use plugin::{Plugin, Source};
+pub use row::{Row, ServiceValues, Settings};
+pub use status::{FiberState, Status};
+pub use store::State;

@@ -1,0 +1,344 @@
+//! The kernel's own interfaces, as guests import them.
+
+use crate::context::is_within;
+use crate::handles::{Callback, Canceller, Emit, Parallel, Scope, Serial, Via, Waterfall};
+use crate::registration::{Listener, Registration, Role};
+use crate::surface::{self, Kind};
+use crate::{Blob, Confinement, Context, Error, State, grants};
+use bindings::dsh::kernel::{basics, fiber, types, wait};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant, SystemTime};
+use wasmtime::Result;
+use wasmtime::component::{Accessor, HasSelf, Linker, Resource};
+
+pub mod bindings {
+    wasmtime::component::bindgen!({
+        path: "../../wit",
+        interfaces: "
+            import dsh:kernel/fiber@1.0.0;
+            import dsh:kernel/basics@1.0.0;
+            import dsh:kernel/wait@1.0.0;
+        ",
+        imports: { default: trappable },
+        with: {
+            "dsh:kernel/types.context": crate::Context,
+            "dsh:kernel/types.canceller": crate::handles::Canceller,
+            "dsh:kernel/types.scope": crate::handles::Scope,
+            "dsh:kernel/types.callback": crate::handles::Callback,
+            "dsh:kernel/types.blob": crate::Blob,
+            "dsh:kernel/types.emit": crate::handles::Emit,
+            "dsh:kernel/types.parallel": crate::handles::Parallel,
+            "dsh:kernel/types.serial": crate::handles::Serial,
+            "dsh:kernel/types.waterfall": crate::handles::Waterfall,
+        },
+    });
+}
+
+/// Names, topics and confinements stay in the host, so they are kept small.
+const MAX_KEPT_BYTES: usize = 64 << 10;
+
+pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
+    types::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
+    fiber::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
+    basics::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
+    wait::add_to_linker::<_, HasSelf<State>>(linker, |state| state)
+}
+
+fn check_kept<'a>(texts: impl IntoIterator<Item = &'a String>) -> Result<(), Error> {
+    if texts.into_iter().map(|text| text.len() + size_of::<String>()).sum::<usize>() > MAX_KEPT_BYTES {
+        return Err(Error::invalid(format!("it gave the kernel over {MAX_KEPT_BYTES} bytes of names to keep")));
+    }
+    Ok(())
+}
+
+impl State {
+    /// The export of this kind that the guest means by `name`.
+    fn exported(&self, kind: Kind, name: &str) -> Result<crate::key::Key, Error> {
+        let found = surface::find(&self.instance.row.plugin.surface.exports, kind, name);
+        found.map(|interface| interface.key.clone()).ok_or_else(|| {
+            let kind = if kind == Kind::Event { "an event" } else { "a callback" };
+            Error::invalid(format!("it does not export {kind} named `{name}`; add that to its exports"))
+        })
+    }
+
+    fn derive(&mut self, from: &Resource<Context>, change: impl FnOnce(&Context) -> Context) -> Result<Resource<Context>> {
+        let derived = change(self.table.get(from)?);
+        Ok(self.table.push(derived)?)
+    }
+
+    fn confine_if(
+        &mut self,
+        allowed: bool,
+        cx: &Resource<Context>,
+        to: Confinement,
+    ) -> Result<Result<Resource<Context>, Error>> {
+        check_kept(to.roots.iter().chain(&to.temp).chain(&to.readable).chain(&to.extra))?;
+        if !allowed {
+            self.instance.audit("confine", "", false);
+            let remedy = crate::missing_grants(["confine: true"]);
+            return Ok(Err(self.instance.blame(Error::denied(format!("it tried to widen a confinement; {remedy}")))));
+        }
+        self.derive(cx, |cx| cx.under(to)).map(Ok)
+    }
+}
+
+macro_rules! drop_resource {
+    ($resource:ty) => {
+        fn drop(&mut self, resource: Resource<$resource>) -> Result<()> {
+            Ok(self.table.delete(resource).map(drop)?)
+        }
+    };
+}
+
+impl types::Host for State {}
+
+impl types::HostContext for State {
+    fn caller(&mut self, cx: Resource<Context>) -> Result<String> {
+        Ok(self.table.get(&cx)?.caller.to_string())
+    }
+
+    fn scopes(&mut self, cx: Resource<Context>) -> Result<Vec<u64>> {
+        Ok(self.table.get(&cx)?.scopes().collect())
+    }
+
+    fn intercept(&mut self, cx: Resource<Context>) -> Result<Option<String>> {
+        Ok(self.table.get(&cx)?.intercept.as_deref().map(String::from))
+    }
+
+    fn is_cancelled(&mut self, cx: Resource<Context>) -> Result<bool> {
+        Ok(self.table.get(&cx)?.cancel.is_cancelled())
+    }
+
+    fn confinement(&mut self, cx: Resource<Context>) -> Result<Option<Confinement>> {
+        Ok(self.table.get(&cx)?.confinement.as_deref().cloned())
+    }
+
+    fn copy(&mut self, cx: Resource<Context>) -> Result<Resource<Context>> {
+        self.derive(&cx, Context::clone)
+    }
+
+    fn detach(&mut self, cx: Resource<Context>) -> Result<Resource<Context>> {
+        self.derive(&cx, Context::detached)
+    }
+
+    fn narrow(&mut self, cx: Resource<Context>, to: Confinement) -> Result<Result<Resource<Context>, Error>> {
+        self.confine_if(is_within(&to, self.table.get(&cx)?.confinement()), &cx, to)
+    }
+
+    fn confine(&mut self, cx: Resource<Context>, to: Confinement) -> Result<Result<Resource<Context>, Error>> {
+        self.confine_if(self.instance.grants.confine, &cx, to)
+    }
+
+    drop_resource!(Context);
+}
+
+impl types::HostCanceller for State {
+    fn new(&mut self, parent: Resource<Context>) -> Result<Resource<Canceller>> {
+        let parent = self.table.get(&parent)?;
+        let canceller = Canceller(Context { cancel: parent.cancel.child_token(), ..parent.clone() });
+        Ok(self.table.push(canceller)?)
+    }
+
+    fn context(&mut self, canceller: Resource<Canceller>) -> Result<Resource<Context>> {
+        let cx = self.table.get(&canceller)?.0.clone();
+        Ok(self.table.push(cx)?)
+    }
+
+    fn cancel(&mut self, canceller: Resource<Canceller>) -> Result<()> {
+        self.table.get(&canceller)?.0.cancel.cancel();
+        Ok(())
+    }
+
+    drop_resource!(Canceller);
+}
+
+impl types::HostScope for State {
+    fn new(&mut self, parent: Resource<Context>) -> Result<Resource<Scope>> {
+        let scope = Scope::open(&self.instance, self.table.get(&parent)?)?;
+        Ok(self.table.push(scope)?)
+    }
+
+    fn context(&mut self, scope: Resource<Scope>) -> Result<Resource<Context>> {
+        let cx = self.table.get(&scope)?.context.clone();
+        Ok(self.table.push(cx)?)
+    }
+
+    drop_resource!(Scope);
+}
+
+impl types::HostCallback for State {
+    fn create(
+        &mut self,
+        cx: Resource<Context>,
+        target: Option<String>,
+        token: u32,
+    ) -> Result<Result<Resource<Callback>, Error>> {
+        let (cx, copy) = (self.table.get(&cx)?, self.instance.count_callback()?);
+        let target = target.map(|name| self.exported(Kind::Callback, &name)).transpose();
+        match target.and_then(|target| Registration::new(&self.instance, cx, token, Role::Callback(target))) {
+            Ok(registration) => Ok(Ok(self.table.push(Callback::new(registration, copy))?)),
+            Err(error) => Ok(Err(error)),
+        }
+    }
+
+    fn token(&mut self, callback: Resource<Callback>) -> Result<u32> {
+        Ok(self.table.get(&callback)?.registration().token)
+    }
+
+    fn owner(&mut self, callback: Resource<Callback>) -> Result<String> {
+        Ok(self.table.get(&callback)?.registration().owner.id().into())
+    }
+
+    fn scope(&mut self, callback: Resource<Callback>) -> Result<Option<u64>> {
+        Ok(self.table.get(&callback)?.registration().scope)
+    }
+
+    fn alive(&mut self, callback: Resource<Callback>) -> Result<bool> {
+        Ok(self.table.get(&callback)?.registration().is_alive())
+    }
+
+    fn copy(&mut self, callback: Resource<Callback>) -> Result<Resource<Callback>> {
+        let copy = self.table.get(&callback)?.copy(self.instance.count_callback()?);
+        Ok(self.table.push(copy)?)
+    }
+
+    drop_resource!(Callback);
+}
+
+impl types::HostBlob for State {
+    fn new(&mut self, bytes: Vec<u8>) -> Result<Resource<Blob>> {
+        Ok(self.table.push(Blob::new(bytes, &self.instance)?)?)
+    }
+
+    fn size(&mut self, blob: Resource<Blob>) -> Result<u64> {
+        Ok(self.table.get(&blob)?.len() as u64)
+    }
+
+    fn read(&mut self, blob: Resource<Blob>, offset: u64, length: u64) -> Result<Vec<u8>> {
+        let bytes = self.table.get(&blob)?;
+        let clamp = |index: u64| index.min(bytes.len() as u64) as usize;
+        Ok(bytes[clamp(offset)..clamp(offset.saturating_add(length))].to_vec())
+    }
+
+    drop_resource!(Blob);
+}
+
+macro_rules! mode {
+    ($host:ident, $mode:ident $(, $token:ident, $chain:expr)?) => {
+        impl types::$host for State {
+            fn new(&mut self, topic: Option<String> $(, $token: u32)?) -> Result<Resource<$mode>> {
+                check_kept(&topic)?;
+                let via = Via { topic: topic.map(Into::into), token: 0 $(+ $token)? };
+                Ok(self.table.push($mode(via $(, $chain)?))?)
+            }
+
+            fn token(&mut self, via: Resource<$mode>) -> Result<u32> {
+                Ok(self.table.get(&via)?.0.token)
+            }
+
+            drop_resource!($mode);
+        }
+    };
+}
+
+mode!(HostEmit, Emit);
+mode!(HostParallel, Parallel);
+mode!(HostSerial, Serial);
+mode!(HostWaterfall, Waterfall, token, None);
+
+impl fiber::Host for State {
+    fn listen(
+        &mut self,
+        cx: Resource<Context>,
+        event: String,
+        token: u32,
+        options: fiber::ListenOptions,
+    ) -> Result<Result<(), Error>> {
+        let (cx, instance) = (self.table.get(&cx)?, &self.instance);
+        let fiber::ListenOptions { topics, prepend, once, global } = options;
+        check_kept(&topics)?;
+        if instance.ledger.len() >= instance.limits().handles as usize {
+            return Err(instance.too_many_handles().into());
+        }
+        Ok(self.exported(Kind::Event, &event).and_then(|event| {
+            let allowed = instance.grants.listen.allows(&event);
+            instance.audit("listen", event.short(), allowed);
+            if !allowed {
+                return Err(grants::denied("listen", &event));
+            }
+            let listener = Listener { event, topics, prepend, once, global };
+            Registration::new(instance, cx, token, Role::Listener(listener)).map(drop)
+        }))
+    }
+
+    fn has_listeners(&mut self, cx: Resource<Context>, event: String, topic: Option<String>) -> Result<bool> {
+        let (cx, instance) = (self.table.get(&cx)?, &self.instance);
+        let Some(event) = surface::find(&instance.row.plugin.surface.imports, Kind::Event, &event) else { return Ok(false) };
+        // Without the grant the dispatch should go ahead and be refused, whether or not anybody listens yet.
+        Ok(!instance.grants.dispatch.allows(&event.key)
+            || instance.kernel.wiring.lock().listeners(&event.key, cx, topic.as_deref()).next().is_some())
+    }
+
+    fn dispose(&mut self, token: u32) -> Result<()> {
+        let registration = self.instance.registrations.lock().get(&token).cloned();
+        registration.inspect(|registration| registration.end());
+        Ok(())
+    }
+
+    fn available(&mut self, service: String) -> Result<bool> {
+        let imported = surface::find(&self.instance.row.plugin.surface.imports, Kind::Service, &service);
+        Ok(imported.is_some_and(|service| self.instance.provider(&service.key).is_some()))
+    }
+}
+
+impl basics::Host for State {
+    fn log(&mut self, level: basics::Level, message: String) -> Result<()> {
+        let level = match level {
+            basics::Level::Error => tracing::Level::ERROR,
+            basics::Level::Warn => tracing::Level::WARN,
+            basics::Level::Info => tracing::Level::INFO,
+            basics::Level::Debug => tracing::Level::DEBUG,
+            basics::Level::Trace => tracing::Level::TRACE,
+        };
+        Ok(self.instance.log(level, &message)?)
+    }
+
+    fn report_panic(&mut self, mut message: String) -> Result<()> {
+        message.truncate(message.floor_char_boundary(1000));
+        self.panic = Some(message);
+        Ok(())
+    }
+
+    fn now(&mut self) -> Result<u64> {
+        Ok(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64)
+    }
+
+    fn monotonic(&mut self) -> Result<u64> {
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        Ok(START.elapsed().as_micros() as u64)
+    }
+
+    fn random(&mut self) -> Result<(u64, u64)> {
+        Ok((getrandom::u64()?, getrandom::u64()?))
+    }
+}
+
+impl wait::Host for State {}
+
+impl<T> wait::HostWithStore<T> for HasSelf<State> {
+    async fn sleep(_: &Accessor<T, Self>, milliseconds: u64) -> Result<()> {
+        tokio::time::sleep(Duration::from_millis(milliseconds)).await;
+        Ok(())
+    }
+
+    async fn cancelled(accessor: &Accessor<T, Self>, cx: Resource<Context>) -> Result<()> {
+        accessor.with(|mut access| access.get().table.get(&cx).map(|cx| cx.cancel.clone()))?.cancelled().await;
+        Ok(())
+    }
+
+    async fn gone(accessor: &Accessor<T, Self>, callback: Resource<Callback>) -> Result<()> {
+        let ended = accessor.with(|mut access| access.get().table.get(&callback).map(|c| c.registration().ended.clone()));
+        ended?.cancelled().await;
+        Ok(())
+    }
+}

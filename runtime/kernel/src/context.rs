@@ -1,0 +1,125 @@
+use crate::call::{Clock, Waiting};
+use crate::handles::ScopeNode;
+use crate::{Confinement, Error, SandboxMode};
+use std::sync::Arc;
+use tokio_util::sync::CancellationToken;
+
+static READ_ONLY: Confinement = Confinement {
+    mode: SandboxMode::ReadOnly,
+    roots: Vec::new(),
+    temp: None,
+    network: false,
+    readable: Vec::new(),
+    extra: None,
+};
+
+/// What travels with a call. Guests hold it only by handle.
+#[derive(Clone)]
+pub struct Context {
+    pub(crate) caller: Arc<str>,
+    /// It has never left the instance that it was made for.
+    pub(crate) is_own: bool,
+    pub(crate) scope: Option<Arc<ScopeNode>>,
+    pub(crate) cancel: CancellationToken,
+    pub(crate) confinement: Option<Arc<Confinement>>,
+    pub(crate) intercept: Option<Arc<str>>,
+    /// Of the call that brought it to its present holder.
+    pub(crate) clock: Option<Arc<Clock>>,
+}
+
+/// What bounds a use of a capability, besides the row's grants.
+pub enum Authority<'a> {
+    /// The plugin works for itself.
+    Own,
+    Confined(&'a Confinement),
+}
+
+impl Context {
+    pub(crate) fn own(row: &str, cancel: CancellationToken) -> Self {
+        Self { caller: row.into(), is_own: true, scope: None, cancel, confinement: None, intercept: None, clock: None }
+    }
+
+    pub fn authority(&self) -> Authority<'_> {
+        match &self.confinement {
+            None if self.is_own => Authority::Own,
+            _ => Authority::Confined(self.confinement()),
+        }
+    }
+
+    /// Read-only unless a policy made another.
+    pub fn confinement(&self) -> &Confinement {
+        self.confinement.as_deref().unwrap_or(&READ_ONLY)
+    }
+
+    pub fn cancellation(&self) -> &CancellationToken {
+        &self.cancel
+    }
+
+    /// Drops `work` and gives `ABORTED` once the context is cancelled.
+    pub async fn until_cancelled<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        self.cancel.run_until_cancelled(work).await.unwrap_or_else(|| Err(Error::aborted()))
+    }
+
+    /// Stops the call's clock until the guard is dropped: the plugin is waiting on another, or on a person.
+    pub fn waiting(&self) -> Waiting {
+        Waiting::new(self.clock.clone())
+    }
+
+    pub(crate) fn scopes(&self) -> impl Iterator<Item = u64> {
+        std::iter::successors(self.scope.as_deref(), |scope| scope.parent.as_deref()).map(|scope| scope.id)
+    }
+
+    pub(crate) fn detached(&self) -> Self {
+        Self { cancel: CancellationToken::new(), ..self.clone() }
+    }
+
+    pub(crate) fn under(&self, confinement: Confinement) -> Self {
+        Self { confinement: Some(Arc::new(confinement)), ..self.clone() }
+    }
+}
+
+/// Paths must be kept or dropped whole: a folder beneath a root could be a link that leads out of it.
+pub(crate) fn is_within(inner: &Confinement, outer: &Confinement) -> bool {
+    let is_subset = |inner: &[String], outer: &[String]| inner.iter().all(|path| outer.contains(path));
+    outer.mode == SandboxMode::DangerFullAccess
+        || (inner.mode == outer.mode || inner.mode == SandboxMode::ReadOnly)
+            && (outer.network || !inner.network)
+            && (inner.roots.is_empty() || inner.roots.first() == outer.roots.first())
+            && is_subset(&inner.roots, &outer.roots)
+            && is_subset(inner.temp.as_slice(), outer.temp.as_slice())
+            && is_subset(&inner.readable, &outer.readable)
+            && inner.extra == outer.extra
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn paths(paths: &[&str]) -> Vec<String> {
+        paths.iter().map(|path| path.to_string()).collect()
+    }
+
+    #[test]
+    fn narrowing_never_adds_anything() {
+        let outer = Confinement {
+            mode: SandboxMode::WorkspaceWrite,
+            roots: paths(&["/work", "/extra"]),
+            temp: Some("/t".into()),
+            ..READ_ONLY.clone()
+        };
+        for (inner, within) in [
+            (outer.clone(), true),
+            (READ_ONLY.clone(), true),
+            (Confinement { roots: paths(&["/work"]), temp: None, ..outer.clone() }, true),
+            (Confinement { mode: SandboxMode::DangerFullAccess, ..outer.clone() }, false),
+            (Confinement { network: true, ..outer.clone() }, false),
+            (Confinement { roots: paths(&["/work", "/work/link"]), ..outer.clone() }, false),
+            (Confinement { roots: paths(&["/extra"]), ..outer.clone() }, false),
+            (Confinement { temp: Some("/u".into()), ..outer.clone() }, false),
+            (Confinement { readable: paths(&["/secret"]), ..outer.clone() }, false),
+        ] {
+            assert_eq!(is_within(&inner, &outer), within, "{inner:?}");
+        }
+        assert!(!is_within(&outer, &READ_ONLY));
+    }
+}

@@ -1,0 +1,220 @@
+//! The event modes.
+
+use crate::call::Reply;
+use crate::handles::{Emit, Parallel, Serial, Via, Waterfall};
+use crate::parcel::{Handle, Parcel};
+use crate::registration::Registration;
+use crate::surface::Function;
+use crate::{Charge, Context, Error, Instance, grants};
+use futures::future::join_all;
+use parking_lot::Mutex;
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::Arc;
+use wasmtime::component::Val;
+
+/// One dispatch, with its listeners as they were when it began.
+struct Dispatch {
+    dispatcher: Arc<Instance>,
+    event: Arc<Function>,
+    via: Via,
+    listeners: Vec<Arc<Registration>>,
+}
+
+/// What a waterfall listener's `next` runs.
+pub(crate) struct Chain {
+    dispatch: Arc<Dispatch>,
+    rest: usize,
+    /// As the listener got it.
+    context: Context,
+    used: AtomicBool,
+    /// Kept for a listener that may be skipped, in case it dies after `next` has returned.
+    reply: Option<Mutex<Option<Reply>>>,
+}
+
+pub(crate) async fn dispatch(
+    caller: &Arc<Instance>,
+    event: &Arc<Function>,
+    mode: Handle,
+    mut arguments: Parcel,
+    in_transit: Charge,
+) -> Reply {
+    let via = match &mode {
+        Handle::Waterfall(Waterfall(_, Some(chain))) => return chain.next(caller, event, arguments).await,
+        Handle::Emit(Emit(via))
+        | Handle::Parallel(Parallel(via))
+        | Handle::Serial(Serial(via))
+        | Handle::Waterfall(Waterfall(via, None)) => via.clone(),
+        _ => unreachable!("signatures are checked at load"),
+    };
+    let allowed = caller.grants.dispatch.allows(&event.key);
+    caller.audit("dispatch", event.key.short(), allowed);
+    if !allowed {
+        return Err(caller.blame(grants::denied("dispatch", &event.key)));
+    }
+    let cx = arguments.context();
+    let listeners = caller.kernel.wiring.lock().listeners(&event.key, cx, via.topic.as_deref()).cloned().collect();
+    let dispatch = Arc::new(Dispatch { dispatcher: caller.clone(), event: event.clone(), via, listeners });
+    match mode {
+        Handle::Emit(_) => dispatch.emit(arguments, in_transit).await,
+        Handle::Parallel(_) => dispatch.parallel(arguments).await,
+        Handle::Serial(_) => dispatch.serial(arguments).await,
+        _ => dispatch.waterfall(0, arguments).await,
+    }
+}
+
+impl Dispatch {
+    /// Whether to call this listener. A required row that is down fails the event rather than let it pass unchecked.
+    fn admits(&self, listener: &Registration) -> Result<bool, Error> {
+        let owner = &listener.owner;
+        if listener.ended.is_cancelled() {
+            Ok(false)
+        } else if owner.is_alive() {
+            Ok(!listener.listener().is_some_and(|listener| listener.once) || listener.retire())
+        } else if owner.row.optional || owner.fiber == self.dispatcher.fiber {
+            Ok(false)
+        } else {
+            Err(owner.fault(false))
+        }
+    }
+
+    /// Gives nothing if the listener's row is optional and died, so that the event goes on without it.
+    fn call(
+        &self,
+        listener: &Arc<Registration>,
+        mut arguments: Parcel,
+        chain: Option<Arc<Chain>>,
+    ) -> impl Future<Output = Option<Reply>> + use<> {
+        let via = Via { topic: self.via.topic.clone(), token: listener.token };
+        let mode = &mut arguments.slots[0].handle;
+        *mode = match mode {
+            Handle::Emit(_) => Handle::Emit(Emit(via)),
+            Handle::Parallel(_) => Handle::Parallel(Parallel(via)),
+            Handle::Serial(_) => Handle::Serial(Serial(via)),
+            _ => Handle::Waterfall(Waterfall(via, chain)),
+        };
+        let owner = listener.owner.clone();
+        let reply = owner.call(&self.dispatcher, &self.event, arguments);
+        if listener.listener().is_some_and(|listener| listener.once) {
+            owner.release(listener.token);
+        }
+        async move {
+            match reply.await {
+                Err(error) if owner.row.optional => {
+                    if owner.is_alive() {
+                        tracing::warn!(row = owner.id(), "skipped as a listener: {}", error.message);
+                    }
+                    None
+                }
+                reply => Some(reply),
+            }
+        }
+    }
+
+    async fn emit(&self, mut arguments: Parcel, in_transit: Charge) -> Reply {
+        // Nobody waits for the listeners, so the end of the dispatcher's work is not theirs.
+        *arguments.context() = arguments.context().detached();
+        let slot = self.dispatcher.undelivered_emits.clone().acquire_owned().await;
+        let listeners = self.listeners.iter().filter(|listener| matches!(self.admits(listener), Ok(true)));
+        let deliveries = join_all(listeners.map(|listener| {
+            let (reply, owner) = (self.call(listener, arguments.clone(), None), listener.owner.clone());
+            let event = self.event.key.clone();
+            async move {
+                if let Some(Err(error)) = reply.await.and_then(Result::ok).as_ref().map(Parcel::result) {
+                    owner.blame(Error { message: format!("its listener for `{event}` failed: {}", error.message), ..error });
+                }
+            }
+        }));
+        tokio::spawn(async move {
+            let _held = (slot, in_transit);
+            deliveries.await;
+        });
+        Ok(Parcel::ok(None))
+    }
+
+    async fn parallel(&self, arguments: Parcel) -> Reply {
+        let replies = join_all(self.listeners.iter().map(async |listener| match self.admits(listener) {
+            Ok(true) => self.call(listener, arguments.clone(), None).await,
+            Ok(false) => None,
+            Err(down) => Some(Err(down)),
+        }));
+        let is_failure = |reply: &Reply| !reply.as_ref().is_ok_and(|reply| reply.result().is_ok());
+        replies.await.into_iter().flatten().find(is_failure).unwrap_or_else(|| Ok(Parcel::ok(None)))
+    }
+
+    async fn serial(&self, arguments: Parcel) -> Reply {
+        for listener in &self.listeners {
+            if self.admits(listener)?
+                && let Some(reply) = self.call(listener, arguments.clone(), None).await.transpose()?
+                && !matches!(reply.result(), Ok(None | Some(Val::Option(None))))
+            {
+                return Ok(reply);
+            }
+        }
+        Ok(Parcel::ok(self.event.returns_value.then_some(Val::Option(None))))
+    }
+
+    /// Runs the listeners from `first` on, around the dispatcher's default.
+    async fn waterfall(self: &Arc<Self>, first: usize, mut arguments: Parcel) -> Reply {
+        for (index, listener) in self.listeners.iter().enumerate().skip(first) {
+            if !self.admits(listener)? {
+                continue;
+            }
+            let optional = listener.owner.row.optional;
+            let chain = Arc::new(Chain {
+                dispatch: self.clone(),
+                rest: index + 1,
+                context: arguments.context().clone(),
+                used: AtomicBool::new(false),
+                reply: optional.then(Mutex::default),
+            });
+            if !optional {
+                return self.call(listener, arguments, Some(chain)).await.expect("only optional rows are skipped");
+            }
+            if let Some(reply) = self.call(listener, arguments.clone(), Some(chain.clone())).await {
+                return reply;
+            }
+            if chain.used.swap(true, Relaxed) {
+                let kept = chain.reply.as_ref().and_then(|reply| reply.lock().take());
+                return kept.unwrap_or_else(|| Err(listener.owner.fault(true)));
+            }
+        }
+        arguments.slots[0].handle = Handle::Waterfall(Waterfall(self.via.clone(), Some(self.spent_chain(&mut arguments))));
+        self.dispatcher.call(&self.dispatcher, &self.event, arguments).await
+    }
+
+    /// The default has nothing left to call.
+    fn spent_chain(self: &Arc<Self>, arguments: &mut Parcel) -> Arc<Chain> {
+        let context = arguments.context().clone();
+        Arc::new(Chain { dispatch: self.clone(), rest: self.listeners.len(), context, used: true.into(), reply: None })
+    }
+}
+
+impl Chain {
+    async fn next(&self, listener: &Instance, event: &Function, mut arguments: Parcel) -> Reply {
+        let expected = &self.dispatch.event;
+        if (&event.key, &event.name, event.shape) != (&expected.key, &expected.name, expected.shape) {
+            return Err(listener.blame(Error::invalid(format!("it used a handle that is not for `{}`", event.key))));
+        }
+        if self.used.swap(true, Relaxed) {
+            return Err(listener.blame(Error::invalid(format!("it called `next` twice in `{}`", event.key))));
+        }
+        // Whichever context the listener passes, the rest keeps the scope, and is cancelled with the dispatch.
+        let cx = arguments.context();
+        let cancel = cx.cancel.child_token();
+        (cx.scope, cx.cancel) = (self.context.scope.clone(), cancel.clone());
+        let mut rest = pin!(self.dispatch.waterfall(self.rest, arguments));
+        let reply = tokio::select! {
+            biased;
+            () = self.context.cancel.cancelled() => {
+                cancel.cancel();
+                rest.await
+            }
+            reply = &mut rest => reply,
+        };
+        if let Some(kept) = &self.reply {
+            *kept.lock() = Some(reply.clone());
+        }
+        reply
+    }
+}

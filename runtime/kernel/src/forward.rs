@@ -1,0 +1,81 @@
+//! Links each function that a plugin imports from another to a forwarder, which finds the callee at each call.
+
+use crate::call::{Reply, too_large};
+use crate::parcel::{Handle, Parcel};
+use crate::registration::Role;
+use crate::surface::{Function, Surface};
+use crate::{Error, Instance, State, dispatch, grants};
+use std::sync::Arc;
+use wasmtime::component::{Accessor, Linker, Val};
+use wasmtime::{AsContextMut, Result};
+
+pub(crate) fn link(linker: &mut Linker<State>, surface: &Surface) -> Result<()> {
+    for interface in &surface.imports {
+        let mut slot = linker.instance(&interface.name)?;
+        for function in &interface.functions {
+            let import = function.clone();
+            slot.func_new_concurrent(&function.name, move |accessor, _, arguments, results| {
+                let import = import.clone();
+                Box::pin(async move {
+                    results[0] = forward(accessor, &import, arguments).await?;
+                    Ok(())
+                })
+            })?;
+        }
+    }
+    Ok(())
+}
+
+async fn forward(accessor: &Accessor<State>, import: &Arc<Function>, arguments: &[Val]) -> Result<Val> {
+    let (caller, mut arguments) = accessor.with(|mut access| {
+        let parcel = Parcel::pack(arguments.to_vec(), &mut access.as_context_mut())?;
+        wasmtime::error::Ok((access.get().instance.clone(), parcel))
+    })?;
+    let in_transit = caller.charge(arguments.size)?;
+    let cx = arguments.context().clone();
+    let waiting = cx.waiting();
+    let reply = match arguments.slots[0].handle.clone() {
+        Handle::Context(_) => call_service(&caller, import, arguments).await,
+        Handle::Callback(callback) => match callback.registration() {
+            target if !matches!(&target.role, Role::Callback(Some(key)) if *key == import.key) => {
+                Err(caller.blame(Error::invalid(format!("it used a handle that is not for `{}`", import.key))))
+            }
+            target if target.is_alive() => target.owner.call(&caller, import, arguments).await,
+            target if target.owner.is_alive() => Err(Error::unavailable(format!("{} ended the handle", target.owner.id()))),
+            target => Err(target.owner.fault(false)),
+        },
+        mode => dispatch::dispatch(&caller, import, mode, arguments, in_transit).await,
+    };
+    drop(waiting);
+    let mut reply = match reply {
+        Ok(reply) if reply.size > caller.limits().message_bytes() => too_large("result", &caller).into(),
+        reply => reply.unwrap_or_else(Parcel::from),
+    };
+    for returned in reply.contexts() {
+        (returned.caller, returned.is_own, returned.clock) = (cx.caller.clone(), false, cx.clock.clone());
+    }
+    accessor.with(|mut access| Ok(reply.unpack(&mut access.as_context_mut())?.0.remove(0)))
+}
+
+async fn call_service(caller: &Arc<Instance>, import: &Function, arguments: Parcel) -> Reply {
+    let key = &import.key;
+    let provider = caller.provider(key).ok_or_else(|| Error::unavailable(format!("no plugin provides `{key}`")))?;
+    if !provider.row.plugin.manifest.is_open(key) {
+        let allowed = caller.grants.call.allows(key);
+        caller.audit("call", key.short(), allowed);
+        if !allowed {
+            return Err(caller.blame(grants::denied("call", key)));
+        }
+    }
+    provider.call(caller, import, arguments).await
+}
+
+impl Instance {
+    /// A hard inject keeps its provider through its own clean-up. An optional one has whichever there is now.
+    pub(crate) fn provider(&self, key: &crate::key::Key) -> Option<Arc<Instance>> {
+        match self.providers.iter().find(|(injected, _)| injected == key) {
+            Some((_, provider)) => Some(provider.clone()),
+            None => self.kernel.wiring.lock().provider(&self.row, key).cloned(),
+        }
+    }
+}

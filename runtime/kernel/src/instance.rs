@@ -1,0 +1,204 @@
+//! A running plugin as the rest of the kernel sees it. Its store is in `store.rs`.
+
+use crate::call::{Clock, Message};
+use crate::grants::Grants;
+use crate::kernel::Shared;
+use crate::key::Key;
+use crate::ledger::Ledger;
+use crate::limits::megabytes;
+use crate::parcel::Parcel;
+use crate::registration::Registration;
+use crate::wiring::FiberId;
+use crate::{Context, Effect, Error, Limits, Row};
+use parking_lot::Mutex;
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+use tokio::sync::{Semaphore, mpsc};
+use tokio_util::sync::CancellationToken;
+use tracing::Level;
+use wasmtime::component::Val;
+
+const LOG_WINDOW: Duration = Duration::from_secs(10);
+const MAX_LOG_LINE: usize = 4096;
+
+/// The provider of each hard inject, fixed for the life of an instance.
+pub(crate) type Providers = Vec<(Key, Arc<Instance>)>;
+
+pub struct Instance {
+    pub(crate) kernel: Arc<Shared>,
+    pub(crate) fiber: FiberId,
+    pub(crate) row: Arc<Row>,
+    pub(crate) grants: Grants,
+    pub(crate) providers: Providers,
+    /// What `apply` is given.
+    pub(crate) root: Context,
+    pub(crate) mailbox: mpsc::UnboundedSender<Message>,
+    pub(crate) clocks: Mutex<HashMap<usize, Arc<Clock>>>,
+    pub(crate) registrations: Mutex<HashMap<u32, Arc<Registration>>>,
+    pub(crate) ledger: Ledger,
+    pub(crate) undelivered_emits: Arc<Semaphore>,
+    pub(crate) stopped: CancellationToken,
+    /// Why it was stopped, unless that was in order.
+    pub(crate) failure: OnceLock<String>,
+    host_memory: Arc<AtomicUsize>,
+    callback_copies: Arc<AtomicUsize>,
+    logged: Mutex<(Instant, usize)>,
+}
+
+/// Counts against an instance's limit until it is dropped.
+pub struct Charge {
+    account: Arc<AtomicUsize>,
+    amount: usize,
+}
+
+impl Charge {
+    fn new(account: &Arc<AtomicUsize>, amount: usize, limit: usize) -> Option<Self> {
+        let charge = Self { account: account.clone(), amount };
+        (account.fetch_add(amount, Relaxed) + amount <= limit).then_some(charge)
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.account.fetch_sub(self.amount, Relaxed);
+    }
+}
+
+impl Instance {
+    pub(crate) fn new(
+        kernel: Arc<Shared>,
+        fiber: FiberId,
+        row: Arc<Row>,
+        grants: Grants,
+        providers: Providers,
+    ) -> (Arc<Self>, mpsc::UnboundedReceiver<Message>) {
+        let (mailbox, messages) = mpsc::unbounded_channel();
+        let stopped = CancellationToken::new();
+        let instance = Self {
+            root: Context::own(&row.id, stopped.child_token()),
+            undelivered_emits: Arc::new(Semaphore::new(row.limits.queued_calls.max(1) as usize)),
+            kernel,
+            fiber,
+            row,
+            grants,
+            providers,
+            mailbox,
+            stopped,
+            clocks: Mutex::default(),
+            registrations: Mutex::default(),
+            ledger: Ledger::default(),
+            failure: OnceLock::new(),
+            host_memory: Arc::default(),
+            callback_copies: Arc::default(),
+            logged: Mutex::new((Instant::now(), 0)),
+        };
+        (Arc::new(instance), messages)
+    }
+
+    /// Its row's id.
+    pub fn id(&self) -> &str {
+        &self.row.id
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.row.limits
+    }
+
+    /// Whether the row may make and widen confinements.
+    pub fn may_confine(&self) -> bool {
+        self.grants.confine
+    }
+
+    /// Records something that must not outlive the instance. `undo` runs at unload, in reverse order of
+    /// recording, unless the [`Effect`] was dropped before.
+    pub fn effect(&self, label: String, undo: impl Future<Output = ()> + Send + 'static) -> Effect {
+        self.ledger.record(label, Box::pin(undo))
+    }
+
+    /// Accounts for host memory that is held on the instance's behalf.
+    pub fn charge(&self, bytes: usize) -> Result<Charge, Error> {
+        let limit = self.row.limits.host_memory_mb;
+        Charge::new(&self.host_memory, bytes, megabytes(limit)).ok_or_else(|| {
+            Error::new("TOO_LARGE", format!("it holds over {limit} MB of host memory (limits.hostMemoryMb)"))
+        })
+    }
+
+    /// Notes a use of a grant, or its denial, for the audit log. `subject` must hold no secret.
+    pub fn audit(&self, capability: &str, subject: &str, allowed: bool) {
+        tracing::trace!(target: "audit", row = self.id(), capability, subject, allowed);
+    }
+
+    /// Logs a line for the plugin. Fails once it has shown users more than its limit.
+    pub fn log(&self, level: Level, message: &str) -> Result<(), Error> {
+        let (row, message) = (self.id(), &message[..message.floor_char_boundary(MAX_LOG_LINE)]);
+        if level <= Level::WARN {
+            let (since, bytes) = &mut *self.logged.lock();
+            if since.elapsed() > LOG_WINDOW {
+                (*since, *bytes) = (Instant::now(), 0);
+            }
+            *bytes += row.len() + message.len() + 64;
+            let limit = self.row.limits.log_kb;
+            if *bytes > (limit as usize) << 10 {
+                return Err(Error::new("TOO_LARGE", format!("it logged over {limit} KB in ten seconds (limits.logKb)")));
+            }
+        }
+        match level {
+            Level::ERROR => tracing::error!(row, "{message}"),
+            Level::WARN => tracing::warn!(row, "{message}"),
+            Level::INFO => tracing::info!(row, "{message}"),
+            Level::DEBUG => tracing::debug!(row, "{message}"),
+            Level::TRACE => tracing::trace!(row, "{message}"),
+        }
+        Ok(())
+    }
+
+    /// Shows the user something that the plugin did wrong.
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        if let Err(flood) = self.log(Level::WARN, &error.message) {
+            self.kill(flood.message);
+        }
+        error
+    }
+
+    pub(crate) fn too_many_handles(&self) -> Error {
+        Error::new("TOO_LARGE", format!("it holds over {} handles (limits.handles)", self.row.limits.handles))
+    }
+
+    pub(crate) fn count_callback(&self) -> Result<Charge, Error> {
+        Charge::new(&self.callback_copies, 1, self.row.limits.handles as usize).ok_or_else(|| self.too_many_handles())
+    }
+
+    pub(crate) fn is_alive(&self) -> bool {
+        !self.stopped.is_cancelled()
+    }
+
+    /// No more of its code runs. Its fiber does the rest.
+    pub(crate) fn kill(&self, why: String) {
+        if self.is_alive() {
+            _ = self.failure.set(why);
+            self.kernel.wiring.lock().poke(self.fiber);
+            self.stopped.cancel();
+        }
+    }
+
+    /// The kernel's answer to a call that this instance can't answer.
+    pub(crate) fn fault(&self, call_started: bool) -> Error {
+        let why = self.failure.get().map_or("was unloaded".into(), |why| format!("failed: {why}"));
+        Error::new(if call_started { "DIED" } else { "UNAVAILABLE" }, format!("the plugin {} {why}", self.id()))
+    }
+
+    /// Ends the listeners that stayed as holds after it stopped.
+    pub(crate) fn end_registrations(&self) {
+        let registrations: Vec<_> = self.registrations.lock().values().cloned().collect();
+        registrations.iter().for_each(|registration| registration.end());
+    }
+
+    /// Tells the guest that a token has ended.
+    pub(crate) fn release(self: &Arc<Self>, token: u32) {
+        if let Some(release) = self.row.plugin.surface.entry_point("release").filter(|_| self.is_alive()) {
+            self.post(release, Parcel::new(Vec::new(), [Val::U32(token)]));
+        }
+    }
+}

@@ -1,0 +1,163 @@
+use crate::cache::Cache;
+use crate::fiber::Fiber;
+use crate::wiring::{Slot, Wiring};
+use crate::{FiberState, Instance, Plugin, Row, Source, State, Status, watchdog};
+use parking_lot::Mutex;
+use serde_json::{Map, Value};
+use std::any::Any;
+use std::path::Path;
+use std::sync::Arc;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+use wasmtime::component::Linker;
+use wasmtime::{Config, Engine};
+
+/// What the embedder lets plugins do, behind grants. `imports` are full interface names that it `offers`.
+pub trait Capabilities: Send + Sync {
+    fn offers(&self, interface: &str) -> bool;
+
+    /// The keys of a row's `grants` that it reads.
+    fn grant_keys(&self) -> &[&str];
+
+    fn link(&self, linker: &mut Linker<State>, imports: &[String]) -> wasmtime::Result<()>;
+
+    /// The lines that `grants` lacks for these imports.
+    fn missing_grants(&self, imports: &[String], grants: &Map<String, Value>) -> Vec<String>;
+
+    /// Checks the grants and makes [`State::capabilities`] for one instance.
+    fn admit(&self, row: &Row, imports: &[String], grants: &Map<String, Value>) -> Result<Box<dyn Any + Send>, String>;
+}
+
+/// Call [`Kernel::shutdown`] before dropping it.
+#[derive(Clone)]
+pub struct Kernel(Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub engine: Engine,
+    pub capabilities: Arc<dyn Capabilities>,
+    pub wiring: Mutex<Wiring>,
+    pub closing: CancellationToken,
+    /// Instances that stopped during shutdown, whose listeners still hold their events shut.
+    pub holding: Mutex<Vec<Arc<Instance>>>,
+    cache: Cache,
+}
+
+impl Shared {
+    pub async fn until(&self, holds: impl Fn(&Wiring) -> bool) {
+        let mut changed = self.wiring.lock().changed.subscribe();
+        while !holds(&self.wiring.lock()) {
+            _ = changed.changed().await;
+        }
+    }
+}
+
+impl Kernel {
+    /// Compiled code is kept in `cache`, which the embedder must keep plugins and commands from writing.
+    pub fn new(capabilities: Arc<dyn Capabilities>, cache: Option<&Path>) -> wasmtime::Result<Self> {
+        let mut config = Config::new();
+        config.wasm_component_model_async(true).epoch_interruption(true);
+        // Neither is needed to report a trap, and both slow down loading.
+        config.native_unwind_info(false).generate_address_map(false);
+        let engine = Engine::new(&config)?;
+        let shared = Arc::new(Shared {
+            cache: Cache::new(&engine, cache),
+            engine,
+            capabilities,
+            wiring: Mutex::default(),
+            closing: CancellationToken::new(),
+            holding: Mutex::default(),
+        });
+        watchdog::start(Arc::downgrade(&shared))?;
+        Ok(Self(shared))
+    }
+
+    /// Maps the component from the cache, or else calls `compiling` and compiles it, which can take seconds.
+    pub fn load(&self, source: &Source, compiling: impl FnOnce()) -> Result<Arc<Plugin>, String> {
+        let component = match self.0.cache.get(source.digest()) {
+            Some(component) => component,
+            None => {
+                compiling();
+                let compiled = self.0.cache.compile(source.digest(), &source.bytes);
+                compiled.map_err(|error| format!("it is not a valid component ({}); build it again", error.root_cause()))?
+            }
+        };
+        Plugin::link(source, &component, &*self.0.capabilities).map(Arc::new)
+    }
+
+    /// Adds a row after the others, or replaces the row with its id. It starts when its injects have providers.
+    pub fn mount(&self, row: Row) {
+        let mut wiring = self.0.wiring.lock();
+        if let Some(fiber) = wiring.find(&row.id).filter(|fiber| !wiring.slots[fiber].unmounting) {
+            wiring.slot(fiber).row = Arc::new(row);
+            return wiring.poke(fiber);
+        }
+        wiring.next_fiber += 1;
+        let (fiber, wake) = (wiring.next_fiber, Arc::new(Notify::new()));
+        let slot = Slot {
+            row: Arc::new(row),
+            order: wiring.slots.values().map(|slot| slot.order + 1).max().unwrap_or(0),
+            state: FiberState::Pending,
+            instance: None,
+            busy: true,
+            unmounting: false,
+            wake: wake.clone(),
+        };
+        wiring.slots.insert(fiber, slot);
+        Fiber::spawn(self.0.clone(), fiber, wake);
+    }
+
+    /// Puts the named rows in this order, before any others.
+    pub fn arrange(&self, ids: &[&str]) {
+        let mut wiring = self.0.wiring.lock();
+        for slot in wiring.slots.values_mut() {
+            slot.order = ids.iter().position(|id| *id == slot.row.id).unwrap_or(ids.len() + slot.order);
+        }
+        wiring.reorder_listeners();
+    }
+
+    /// Unloads a row's dependents and then the row. When it returns, none of the row's effects is observable.
+    pub async fn unmount(&self, id: &str) {
+        let Some(fiber) = self.0.wiring.lock().find(id) else { return };
+        {
+            let mut wiring = self.0.wiring.lock();
+            wiring.slots.entry(fiber).and_modify(|slot| slot.unmounting = true);
+            wiring.poke(fiber);
+        }
+        self.0.until(|wiring| !wiring.slots.contains_key(&fiber)).await;
+    }
+
+    /// Waits until every fiber is active, pending or failed, with nothing left to react to.
+    pub async fn settled(&self) -> Vec<Status> {
+        let mut changed = self.0.wiring.lock().changed.subscribe();
+        loop {
+            if let Some(statuses) = Some(self.0.wiring.lock()).filter(|w| w.is_settled()).map(|w| w.statuses()) {
+                return statuses;
+            }
+            _ = changed.changed().await;
+        }
+    }
+
+    /// Waits until some fiber has work to do, such as after a trap.
+    pub async fn unsettled(&self) {
+        self.0.until(|wiring| !wiring.is_settled()).await;
+    }
+
+    pub fn statuses(&self) -> Vec<Status> {
+        self.0.wiring.lock().statuses()
+    }
+
+    /// Unloads every row, each before its providers.
+    pub async fn shutdown(&self) {
+        self.0.closing.cancel();
+        {
+            let mut wiring = self.0.wiring.lock();
+            for fiber in Vec::from_iter(wiring.slots.keys().rev().copied()) {
+                wiring.slot(fiber).unmounting = true;
+                wiring.poke(fiber);
+            }
+        }
+        self.0.until(|wiring| wiring.slots.is_empty()).await;
+        let holding = std::mem::take(&mut *self.0.holding.lock());
+        holding.iter().for_each(|instance| instance.end_registrations());
+    }
+}

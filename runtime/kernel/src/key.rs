@@ -1,0 +1,81 @@
+use std::fmt;
+use std::sync::Arc;
+
+/// What plugins are wired by: an interface's name and its semver-compatible track, such as `dsh:fs/fs@1`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Key(Arc<str>);
+
+impl Key {
+    pub fn of(interface: &str) -> Self {
+        let Some((name, version)) = interface.split_once('@') else { return Self(interface.into()) };
+        let release = version.split('+').next().unwrap_or(version);
+        let track = match release.split('.').collect::<Vec<_>>()[..] {
+            _ if release.contains('-') => release.into(),
+            ["0", "0", ..] => release.into(),
+            ["0", minor, ..] => format!("0.{minor}"),
+            [major, ..] => major.into(),
+            [] => String::new(),
+        };
+        Self(format!("{name}@{track}").into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn unversioned(&self) -> &str {
+        unversioned(&self.0)
+    }
+
+    /// How grants and messages spell it. It follows from the name alone, so that no plugin can claim another's.
+    pub fn short(&self) -> &str {
+        match self.unversioned().strip_prefix("dsh:") {
+            Some(path) => path.split_once('/').filter(|(package, name)| package == name).map_or(path, |parts| parts.0),
+            None => self.unversioned(),
+        }
+    }
+
+    /// Whether a user or a guest means this interface by `name`.
+    pub fn is_called(&self, name: &str) -> bool {
+        name == self.short() || unversioned(name) == self.unversioned()
+    }
+}
+
+pub(crate) fn unversioned(interface: &str) -> &str {
+    interface.split_once('@').map_or(interface, |(name, _)| name)
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.short())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn compatible_versions_share_a_key() {
+        for (a, b, same) in [
+            ("1.0.0", "1.4.2", true),
+            ("1.0.0", "1.0.0+build", true),
+            ("1.0.0", "2.0.0", false),
+            ("0.2.0", "0.2.9", true),
+            ("0.2.0", "0.3.0", false),
+            ("0.0.1", "0.0.2", false),
+            ("1.0.0", "1.0.0-rc.1", false),
+        ] {
+            assert_eq!(Key::of(&format!("a:b/c@{a}")) == Key::of(&format!("a:b/c@{b}")), same, "{a} and {b}");
+        }
+    }
+
+    #[test]
+    fn only_our_namespace_is_shortened() {
+        for (interface, short) in
+            [("dsh:shell/shell@1.0.0", "shell"), ("dsh:tools/result@1.0.0", "tools/result"), ("x:fs/fs", "x:fs/fs")]
+        {
+            assert_eq!(Key::of(interface).short(), short);
+        }
+    }
+}

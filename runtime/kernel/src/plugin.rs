@@ -1,0 +1,84 @@
+use crate::surface::Surface;
+use crate::{Capabilities, Manifest, State, api, forward};
+use std::borrow::Cow;
+use std::io::Read;
+use std::path::Path;
+use wasmparser::Parser;
+use wasmtime::component::{Component, InstancePre, Linker};
+
+const MAX_MEGABYTES: u64 = 128;
+
+/// A component's bytes and their digest.
+pub struct Source {
+    pub(crate) bytes: Cow<'static, [u8]>,
+    pub(crate) digest: Cow<'static, str>,
+}
+
+impl Source {
+    /// `digest` must be the BLAKE3 hash of `bytes` in hex; taking it on trust keeps the bytes from being paged in.
+    pub fn embedded(bytes: &'static [u8], digest: &'static str) -> Self {
+        Self { bytes: bytes.into(), digest: digest.into() }
+    }
+
+    pub fn read(path: &Path) -> Result<Self, String> {
+        let unreadable = |error| format!("can't read {}: {error}; check the row's `name`", path.display());
+        let metadata = path.metadata().map_err(unreadable)?;
+        if !metadata.is_file() {
+            return Err(format!("{} is not a file; the row's `name` must be a component", path.display()));
+        }
+        if metadata.len() > MAX_MEGABYTES << 20 {
+            return Err(format!("{} is over the limit of {MAX_MEGABYTES} MB; build it for release", path.display()));
+        }
+        let mut bytes = Vec::new();
+        std::fs::File::open(path).and_then(|file| file.take(metadata.len()).read_to_end(&mut bytes)).map_err(unreadable)?;
+        if Parser::is_core_wasm(&bytes) {
+            let remedy = "make it one with `wasm-tools component new`";
+            return Err(format!("{} is a core module, not a component; {remedy}", path.display()));
+        }
+        if !Parser::is_component(&bytes) {
+            return Err(format!("{} is not WebAssembly; the row's `name` must be a component", path.display()));
+        }
+        Ok(Self { digest: blake3::hash(&bytes).to_string().into(), bytes: bytes.into() })
+    }
+
+    pub fn digest(&self) -> &str {
+        &self.digest
+    }
+}
+
+/// A compiled and linked component. Any number of rows may mount it.
+pub struct Plugin {
+    pub manifest: Manifest,
+    pub digest: String,
+    pub(crate) surface: Surface,
+    pub(crate) linked: InstancePre<State>,
+}
+
+impl Plugin {
+    pub(crate) fn link(source: &Source, component: &Component, host: &dyn Capabilities) -> Result<Self, String> {
+        let manifest = Manifest::read(&source.bytes)?;
+        let surface = Surface::read(component, |name| host.offers(name))?;
+        if surface.entry_point("apply").is_none() {
+            return Err("it does not export `dsh:kernel/plugin@1.0.0`; build it against this version's WIT".into());
+        }
+        let link = || {
+            let mut linker = Linker::new(component.engine());
+            api::link(&mut linker)?;
+            host.link(&mut linker, &surface.capabilities)?;
+            forward::link(&mut linker, &surface)?;
+            linker.instantiate_pre(component)
+        };
+        let linked = link().map_err(|error| format!("{error:#}; build it against this version's WIT"))?;
+        Ok(Self { manifest, digest: source.digest().into(), surface, linked })
+    }
+
+    /// The services that it provides, as grants spell them.
+    pub fn provides(&self) -> impl Iterator<Item = &str> {
+        self.surface.services_provided().map(|service| service.key.short())
+    }
+
+    /// Whether it provides the service that a pending row's status calls `name`.
+    pub fn offers(&self, name: &str) -> bool {
+        self.surface.services_provided().any(|service| self.manifest.calls(&service.key, name))
+    }
+}

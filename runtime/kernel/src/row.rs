@@ -1,0 +1,72 @@
+use crate::key::Key;
+use crate::{Limits, Plugin};
+use serde_json::{Map, Value};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// The results of a row's [`reads`](Row::reads), by service and function.
+pub type ServiceValues = BTreeMap<(String, String), Value>;
+
+type Evaluate = dyn Fn(&ServiceValues) -> Result<Settings, String> + Send + Sync;
+
+/// What a row starts its plugin with.
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub config: Map<String, Value>,
+    pub grants: Map<String, Value>,
+}
+
+/// One mount of a plugin.
+#[derive(Clone)]
+pub struct Row {
+    pub id: String,
+    pub plugin: Arc<Plugin>,
+    /// While a row that is not optional is down, the events that it listened to fail.
+    pub optional: bool,
+    /// False for a plugin whose state would be lost.
+    pub restart: bool,
+    /// Services to wait for, besides those that the plugin imports.
+    pub inject: Vec<String>,
+    /// The realm of each service that is not in the common one.
+    pub isolate: BTreeMap<String, String>,
+    /// What each service is told about this caller.
+    pub intercept: BTreeMap<String, Value>,
+    pub limits: Limits,
+    /// Services' functions of no arguments whose results `evaluate` needs. The services are injects too.
+    pub reads: Vec<(String, String)>,
+    /// Runs at every start.
+    pub evaluate: Arc<Evaluate>,
+}
+
+impl Row {
+    /// A required row with fixed settings and default limits.
+    pub fn new(id: &str, plugin: Arc<Plugin>, settings: Settings) -> Self {
+        Self {
+            id: id.into(),
+            plugin,
+            optional: false,
+            restart: true,
+            inject: Vec::new(),
+            isolate: BTreeMap::new(),
+            intercept: BTreeMap::new(),
+            limits: Limits::default(),
+            reads: Vec::new(),
+            evaluate: Arc::new(move |_| Ok(settings.clone())),
+        }
+    }
+
+    /// The realm in which this row sees a service that `provider` provides.
+    pub(crate) fn realm(&self, key: &Key, provider: &Plugin) -> Option<&str> {
+        self.isolate.iter().find(|(name, _)| provider.manifest.calls(key, name)).map(|(_, realm)| realm.as_str())
+    }
+
+    /// Whether `provider`'s service is the one that this row would use.
+    pub(crate) fn sees(&self, key: &Key, provider: &Row) -> bool {
+        self.realm(key, &provider.plugin) == provider.realm(key, &provider.plugin)
+    }
+
+    pub(crate) fn intercept(&self, key: &Key, provider: &Plugin) -> Option<Arc<str>> {
+        let config = self.intercept.iter().find(|(name, _)| provider.manifest.calls(key, name))?.1;
+        Some(config.to_string().into())
+    }
+}

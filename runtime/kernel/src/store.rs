@@ -1,0 +1,167 @@
+//! An instance's store, and the task that serves its calls.
+
+use crate::call::Message;
+use crate::limits::{exceeds, megabytes};
+use crate::parcel::{Handle, Parcel};
+use crate::watchdog::EPOCH;
+use crate::{Error, Instance};
+use futures::future::poll_fn;
+use std::any::Any;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+use wasmtime::component::{Accessor, AccessorTask, ResourceTable, ResourceTableError, Val};
+use wasmtime::{AsContextMut, ResourceLimiter, Result, Store, Trap, UpdateDeadline, bail, format_err};
+
+/// The data of a plugin's store.
+pub struct State {
+    pub instance: Arc<Instance>,
+    /// Dropping the store releases every handle that the plugin held.
+    pub table: ResourceTable,
+    /// What [`Capabilities::admit`](crate::Capabilities::admit) returned.
+    pub capabilities: Box<dyn Any + Send>,
+    pub(crate) panic: Option<String>,
+    memory: MemoryBudget,
+}
+
+/// Runs the instance until it is stopped. The store comes back, so that it outlives the ledger.
+pub(crate) fn spawn(
+    instance: Arc<Instance>,
+    messages: mpsc::UnboundedReceiver<Message>,
+    capabilities: Box<dyn Any + Send>,
+) -> JoinHandle<Store<State>> {
+    let busy_epochs = Arc::new(AtomicU32::new(0));
+    let mut store = new_store(&instance, capabilities, busy_epochs.clone());
+    tokio::spawn(async move {
+        // Raced from outside: nothing inside the store's event loop is polled while a guest spins.
+        let outcome = instance.stopped.run_until_cancelled(serve(&mut store, messages, &busy_epochs)).await;
+        if let Some(Err(error)) = outcome {
+            instance.kill(explain(&error, store.data()));
+        }
+        store
+    })
+}
+
+fn new_store(instance: &Arc<Instance>, capabilities: Box<dyn Any + Send>, busy_epochs: Arc<AtomicU32>) -> Store<State> {
+    let limits = instance.limits().clone();
+    let (handles, calls) = (limits.handles as usize, limits.queued_calls as usize);
+    let mut table = ResourceTable::new();
+    // Each call borrows up to two handles, and takes a few of the runtime's own.
+    table.set_max_capacity(handles + 2 * calls);
+    let memory = MemoryBudget { used: 0, limit_mb: limits.memory_mb };
+    let state = State { instance: instance.clone(), table, capabilities, panic: None, memory };
+    let mut store = Store::new(&instance.kernel.engine, state);
+    store.concurrent_resource_table().expect("the engine is async").set_max_capacity(handles + 10 * calls);
+    store.set_hostcall_fuel(limits.message_bytes());
+    store.limiter(|state| &mut state.memory);
+    store.set_epoch_deadline(1);
+    store.epoch_deadline_callback(move |_| {
+        if exceeds(EPOCH * busy_epochs.fetch_add(1, Relaxed), limits.busy_ms) {
+            bail!("it ran for over {} ms without yielding (limits.busyMs)", limits.busy_ms);
+        }
+        Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+    });
+    store
+}
+
+async fn serve(store: &mut Store<State>, mut messages: mpsc::UnboundedReceiver<Message>, busy: &AtomicU32) -> Result<()> {
+    let instance = store.data().instance.clone();
+    let plugin = &instance.row.plugin;
+    let starting = plugin.surface.entry_point("apply").map(|apply| instance.time(apply, CancellationToken::new()));
+    let exports = plugin.linked.instantiate_async(&mut *store).await?;
+    drop(starting);
+    let running = Arc::new(Semaphore::new(instance.limits().queued_calls.max(1) as usize));
+    let receive = async |accessor: &Accessor<State>| {
+        let mut receive = pin!(async {
+            loop {
+                let turn = running.clone().acquire_owned().await?;
+                let Some(message) = messages.recv().await else { return Ok(()) };
+                accessor.spawn(Call { exports, message, _turn: turn })?;
+            }
+        });
+        let back_in_event_loop = poll_fn(|task| {
+            busy.store(0, Relaxed);
+            receive.as_mut().poll(task)
+        });
+        back_in_event_loop.await
+    };
+    store.run_concurrent(receive).await?
+}
+
+struct Call {
+    exports: wasmtime::component::Instance,
+    message: Message,
+    _turn: OwnedSemaphorePermit,
+}
+
+impl AccessorTask<State> for Call {
+    async fn run(self, accessor: &Accessor<State>) -> Result<()> {
+        let Self { exports, message: Message { function, arguments, reply, clock: _clock }, _turn } = self;
+        let (func, result_count, (arguments, lent)) = accessor.with(|mut access| {
+            let mut store = access.as_context_mut();
+            let func = function.export.and_then(|index| exports.get_func(&mut store, index));
+            let func = func.ok_or_else(|| format_err!("`{}` is not exported", function.name))?;
+            wasmtime::error::Ok((func, func.ty(&store).results().len(), arguments.unpack(&mut store)?))
+        })?;
+        let mut results = vec![Val::Bool(false); result_count];
+        func.call_concurrent(accessor, &arguments, &mut results).await?;
+        accessor.with(|mut access| {
+            let mut store = access.as_context_mut();
+            lent.into_iter().try_for_each(|resource| Handle::take(resource, &mut store).map(drop))?;
+            _ = reply.send(Parcel::pack(results, &mut store)?);
+            Ok(())
+        })
+    }
+}
+
+/// The cause of a trap in a line, with the limit to raise if there is one.
+fn explain(error: &wasmtime::Error, state: &State) -> String {
+    let cause = error.root_cause().to_string();
+    match (&state.panic, error.downcast_ref::<Trap>()) {
+        (Some(panic), _) => format!("it {}", panic.replace('\n', " ")),
+        (None, Some(Trap::StackOverflow)) => "it overflowed its stack".into(),
+        (None, Some(_)) => format!("it trapped ({})", cause.trim_start_matches("wasm trap: ")),
+        (None, None) if let Some(error) = error.downcast_ref::<Error>() => error.message.clone(),
+        (None, None) if let Some(ResourceTableError::Full) = error.downcast_ref() => {
+            "it holds too many handles, timers or open calls (limits.handles, limits.queuedCalls)".into()
+        }
+        (None, None) if cause.contains("fuel") => {
+            format!("it sent a message of over {} MB (limits.messageMb)", state.instance.limits().message_mb)
+        }
+        (None, None) => cause,
+    }
+}
+
+/// One budget for all of a component's memories and tables.
+struct MemoryBudget {
+    used: usize,
+    limit_mb: u32,
+}
+
+impl MemoryBudget {
+    fn spend(&mut self, bytes: usize) -> Result<bool> {
+        self.used = self.used.saturating_add(bytes);
+        if self.used > megabytes(self.limit_mb) {
+            bail!("it needs over {} MB of memory (limits.memoryMb)", self.limit_mb);
+        }
+        Ok(true)
+    }
+}
+
+impl ResourceLimiter for MemoryBudget {
+    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> Result<bool> {
+        self.spend(desired - current)
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> Result<bool> {
+        self.spend((desired - current).saturating_mul(size_of::<usize>()))
+    }
+
+    /// Each memory reserves gigabytes of address space.
+    fn memories(&self) -> usize {
+        16
+    }
+}

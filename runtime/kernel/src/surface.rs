@@ -1,0 +1,234 @@
+//! Reads a component's type: which interfaces it imports and exports, and of what kind each is.
+
+use crate::key::Key;
+use std::hash::{BuildHasher, DefaultHasher, Hash, Hasher, RandomState};
+use std::sync::{Arc, LazyLock};
+use wasmtime::component::types::{ComponentFunc, ComponentInstance, ComponentItem};
+use wasmtime::component::{Component, ComponentExportIndex, ResourceType, Type};
+
+const KERNEL: &str = "dsh:kernel/";
+const KERNEL_TYPES: &str = "dsh:kernel/types@1";
+pub(crate) const PLUGIN: &str = "dsh:kernel/plugin@1";
+pub(crate) const CLEANUP: &str = "dsh:kernel/cleanup@1";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Service,
+    Event,
+    Callback,
+}
+
+pub(crate) struct Interface {
+    pub key: Key,
+    /// With its full version.
+    pub name: String,
+    pub kind: Kind,
+    pub functions: Vec<Arc<Function>>,
+}
+
+pub(crate) struct Function {
+    pub key: Key,
+    pub name: String,
+    /// Equal for equal types. Unchecked, a caller built against other WIT would trap the callee.
+    pub shape: u64,
+    pub arity: usize,
+    pub returns_value: bool,
+    /// Present for an export.
+    pub export: Option<ComponentExportIndex>,
+}
+
+#[derive(Default)]
+pub(crate) struct Surface {
+    pub imports: Vec<Interface>,
+    pub exports: Vec<Interface>,
+    /// Imports that the embedder supplies, by full name.
+    pub capabilities: Vec<String>,
+    /// The functions of `plugin` and `cleanup`.
+    pub entry_points: Vec<Arc<Function>>,
+}
+
+impl Surface {
+    pub fn read(component: &Component, is_capability: impl Fn(&str) -> bool) -> Result<Self, String> {
+        let (engine, ty) = (component.engine(), component.component_type());
+        let mut reader = Reader { component, resources: Vec::new() };
+        let mut surface = Self::default();
+        for (name, import) in ty.imports(engine) {
+            match import.ty {
+                ComponentItem::ComponentInstance(instance) if name.starts_with(KERNEL) => reader.note(name, &instance),
+                ComponentItem::ComponentInstance(_) if is_capability(name) => surface.capabilities.push(name.into()),
+                ComponentItem::ComponentInstance(instance) => {
+                    let unknown = |why| format!("it imports `{name}`, which dsh does not offer and no plugin could: {why}");
+                    surface.imports.extend(reader.interface(name, &instance, false).map_err(unknown)?);
+                }
+                ComponentItem::Type(_) | ComponentItem::Resource(_) => {}
+                _ => return Err(format!("it imports `{name}`, which is not an interface; build it against dsh's WIT")),
+            }
+        }
+        for (name, export) in ty.exports(engine) {
+            let ComponentItem::ComponentInstance(instance) = export.ty else { continue };
+            if [PLUGIN, CLEANUP].contains(&Key::of(name).as_str()) {
+                let functions = reader.functions(&instance).map(|(function, ty)| reader.function(name, function, &ty, true));
+                surface.entry_points.extend(functions.map(Arc::new));
+            } else if !name.starts_with(KERNEL) && !is_capability(name) {
+                let unusable = |why| format!("it exports `{name}`, which no plugin could call: {why}");
+                surface.exports.extend(reader.interface(name, &instance, true).map_err(unusable)?);
+            }
+        }
+        Ok(surface)
+    }
+
+    pub fn interfaces(&self) -> impl Iterator<Item = &Interface> {
+        self.imports.iter().chain(&self.exports)
+    }
+
+    pub fn services_needed(&self) -> impl Iterator<Item = &Interface> {
+        self.imports.iter().filter(|interface| interface.kind == Kind::Service)
+    }
+
+    pub fn services_provided(&self) -> impl Iterator<Item = &Interface> {
+        self.exports.iter().filter(|interface| interface.kind == Kind::Service)
+    }
+
+    pub fn export(&self, key: &Key) -> Option<&Interface> {
+        self.exports.iter().find(|interface| interface.key == *key)
+    }
+
+    pub fn entry_point(&self, name: &str) -> Option<&Arc<Function>> {
+        self.entry_points.iter().find(|function| function.name == name)
+    }
+}
+
+impl Interface {
+    pub fn function(&self, name: &str) -> Option<&Arc<Function>> {
+        self.functions.iter().find(|function| function.name == name)
+    }
+}
+
+/// The interface of this kind that a guest means by `name`. An exact version wins, where it has two.
+pub(crate) fn find<'a>(interfaces: &'a [Interface], kind: Kind, name: &str) -> Option<&'a Interface> {
+    let mut candidates = interfaces.iter().filter(|interface| interface.kind == kind);
+    let exact = candidates.clone().find(|interface| interface.name == name);
+    exact.or_else(|| candidates.find(|interface| interface.key.is_called(name)))
+}
+
+struct Reader<'a> {
+    component: &'a Component,
+    /// The kernel's resources, which a component's type knows only by identity.
+    resources: Vec<(ResourceType, String)>,
+}
+
+impl Reader<'_> {
+    fn note(&mut self, name: &str, instance: &ComponentInstance) {
+        if Key::of(name).as_str() == KERNEL_TYPES {
+            for (name, item) in instance.exports(self.component.engine()) {
+                if let ComponentItem::Resource(resource) = item.ty {
+                    self.resources.push((resource, name.into()));
+                }
+            }
+        }
+    }
+
+    fn functions<'b>(
+        &'b self,
+        instance: &'b ComponentInstance,
+    ) -> impl Iterator<Item = (&'b str, ComponentFunc)> {
+        instance.exports(self.component.engine()).filter_map(|(name, item)| match item.ty {
+            ComponentItem::ComponentFunc(ty) => Some((name, ty)),
+            _ => None,
+        })
+    }
+
+    fn function(&self, interface: &str, name: &str, ty: &ComponentFunc, exported: bool) -> Function {
+        let parent = exported.then(|| self.component.get_export_index(None, interface)).flatten();
+        let export = parent.and_then(|parent| self.component.get_export_index(Some(&parent), name));
+        let returns_value = ty.results().any(|result| matches!(result, Type::Result(result) if result.ok().is_some()));
+        Function { key: Key::of(interface), name: name.into(), shape: 0, arity: ty.params().len(), returns_value, export }
+    }
+
+    /// Nothing for an interface that only has types.
+    fn interface(&self, name: &str, instance: &ComponentInstance, exported: bool) -> Result<Option<Interface>, String> {
+        let (mut kind, mut functions) = (None, Vec::new());
+        for (function, ty) in self.functions(instance) {
+            let (its_kind, shape) = self.signature(&ty).map_err(|why| format!("`{function}` {why}"))?;
+            if *kind.get_or_insert(its_kind) != its_kind {
+                return Err(format!("`{function}` starts with another kind of handle than the functions before it"));
+            }
+            functions.push(Arc::new(Function { shape, ..self.function(name, function, &ty, exported) }));
+        }
+        Ok(kind.map(|kind| Interface { key: Key::of(name), name: name.into(), kind, functions }))
+    }
+
+    fn resource(&self, resource: &ResourceType) -> Option<&str> {
+        self.resources.iter().find(|(known, _)| known == resource).map(|(_, name)| name.as_str())
+    }
+
+    fn signature(&self, ty: &ComponentFunc) -> Result<(Kind, u64), &'static str> {
+        // Keyed, so that a plugin can't craft a type that collides with another.
+        static KEYS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+
+        let mut parameters = ty.params().map(|(_, ty)| ty);
+        let mut next_borrow = || match parameters.next() {
+            Some(Type::Borrow(resource)) => self.resource(&resource),
+            _ => None,
+        };
+        let first = next_borrow();
+        let kind = match first {
+            Some("context") => Kind::Service,
+            Some("callback") => Kind::Callback,
+            Some("emit" | "parallel" | "serial" | "bail" | "waterfall") => Kind::Event,
+            _ => return Err("must take a borrowed context, callback or event mode first"),
+        };
+        if kind != Kind::Service && next_borrow() != Some("context") {
+            return Err("must take a borrowed context second");
+        }
+        let result = match ty.results().next() {
+            Some(Type::Result(result)) if ty.async_() && result.err().is_some_and(|ty| is_error(&ty)) => result,
+            _ => return Err("must be async and return `result<_, error>`"),
+        };
+        match (first, result.ok()) {
+            (Some("emit" | "parallel"), Some(_)) => return Err("can't return a value in its mode"),
+            (Some("serial" | "bail"), Some(ok)) if !matches!(ok, Type::Option(_)) => {
+                return Err("can only return an option in its mode");
+            }
+            _ => {}
+        }
+        let mut hasher = KEYS.build_hasher();
+        (first.map(|mode| if mode == "bail" { "serial" } else { mode }), ty.params().len()).hash(&mut hasher);
+        parameters.map(Some).chain([result.ok()]).try_for_each(|ty| self.hash(ty, &mut hasher))?;
+        Ok((kind, hasher.finish()))
+    }
+
+    fn hash(&self, ty: Option<Type>, hasher: &mut DefaultHasher) -> Result<(), &'static str> {
+        ty.as_ref().map(std::mem::discriminant).hash(hasher);
+        let Some(ty) = ty else { return Ok(()) };
+        let mut member = |name: &str, ty| {
+            name.hash(hasher);
+            self.hash(ty, hasher)
+        };
+        match ty {
+            Type::Own(resource) | Type::Borrow(resource) => match self.resource(&resource) {
+                Some(name @ ("context" | "callback" | "blob")) => member(name, None)?,
+                _ => return Err("passes a resource that can't cross between plugins; hand out a `callback` instead"),
+            },
+            Type::List(list) => member("", Some(list.ty()))?,
+            Type::Option(option) => member("", Some(option.ty()))?,
+            Type::Result(result) => [result.ok(), result.err()].into_iter().try_for_each(|ty| member("", ty))?,
+            Type::Tuple(tuple) => tuple.types().try_for_each(|ty| member("", Some(ty)))?,
+            Type::Record(record) => record.fields().try_for_each(|field| member(field.name, Some(field.ty)))?,
+            Type::Variant(variant) => variant.cases().try_for_each(|case| member(case.name, case.ty))?,
+            Type::Enum(cases) => cases.names().try_for_each(|name| member(name, None))?,
+            Type::Flags(flags) => flags.names().try_for_each(|name| member(name, None))?,
+            Type::Stream(_) | Type::Future(_) | Type::ErrorContext | Type::Map(_) | Type::FixedLengthList(_) => {
+                return Err("passes a type that can't cross between plugins, such as a stream or a future");
+            }
+            _ => return Ok(()),
+        }
+        hasher.write_u8(u8::MAX);
+        Ok(())
+    }
+}
+
+fn is_error(ty: &Type) -> bool {
+    let Type::Record(record) = ty else { return false };
+    record.fields().map(|field| (field.name, field.ty)).eq([("code", Type::String), ("message", Type::String)])
+}

@@ -1,0 +1,191 @@
+//! Who is mounted, who provides what and who listens to what. All of it changes under one lock.
+
+use crate::instance::Providers;
+use crate::key::Key;
+use crate::registration::Registration;
+use crate::{Context, FiberState, Instance, Row, Status};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use tokio::sync::{Notify, watch};
+
+pub(crate) type FiberId = u64;
+
+/// What others know of a fiber, and ask of it.
+pub(crate) struct Slot {
+    pub row: Arc<Row>,
+    /// Its place in row order.
+    pub order: usize,
+    pub state: FiberState,
+    /// From the start of loading to the end of unloading.
+    pub instance: Option<Arc<Instance>>,
+    /// It has work in hand, or has yet to look at a change.
+    pub busy: bool,
+    pub unmounting: bool,
+    pub wake: Arc<Notify>,
+}
+
+#[derive(Default)]
+pub(crate) struct Wiring {
+    pub slots: BTreeMap<FiberId, Slot>,
+    pub next_fiber: FiberId,
+    /// Several providers of a key are in different realms.
+    services: HashMap<Key, Vec<Arc<Instance>>>,
+    listeners: HashMap<Key, Vec<Arc<Registration>>>,
+    /// Signalled when a fiber changes state or falls idle.
+    pub changed: watch::Sender<()>,
+}
+
+impl Wiring {
+    pub fn instances(&self) -> impl Iterator<Item = &Arc<Instance>> {
+        self.slots.values().filter_map(|slot| slot.instance.as_ref())
+    }
+
+    pub fn slot(&mut self, fiber: FiberId) -> &mut Slot {
+        self.slots.get_mut(&fiber).expect("a fiber removes its own slot, last")
+    }
+
+    pub fn find(&self, id: &str) -> Option<FiberId> {
+        self.slots.iter().find(|(_, slot)| slot.row.id == id).map(|(fiber, _)| *fiber)
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.slots.values().all(|slot| !slot.busy)
+    }
+
+    /// Has the fiber look at the wiring again.
+    pub fn poke(&mut self, fiber: FiberId) {
+        if let Some(slot) = self.slots.get_mut(&fiber) {
+            slot.busy = true;
+            slot.wake.notify_one();
+        }
+    }
+
+    fn poke_where(&mut self, concerned: impl Fn(&Slot) -> bool) {
+        for slot in self.slots.values_mut().filter(|slot| concerned(slot)) {
+            slot.busy = true;
+            slot.wake.notify_one();
+        }
+    }
+
+    pub fn provider(&self, row: &Row, key: &Key) -> Option<&Arc<Instance>> {
+        self.services.get(key)?.iter().find(|provider| row.sees(key, &provider.row))
+    }
+
+    fn provider_named(&self, row: &Row, name: &str) -> Option<(Key, Arc<Instance>)> {
+        let all = self.services.iter().flat_map(|(key, providers)| providers.iter().map(move |one| (key, one)));
+        let named = all.filter(|(key, one)| one.row.plugin.manifest.calls(key, name) && row.sees(key, &one.row));
+        // A name can be claimed, so the earliest row has it.
+        let (key, provider) = named.min_by_key(|(_, one)| self.slots.get(&one.fiber).map(|slot| slot.order))?;
+        Some((key.clone(), provider.clone()))
+    }
+
+    /// The provider of each hard inject, or the names of those that have none.
+    pub fn resolve(&self, row: &Row) -> Result<Providers, Vec<String>> {
+        let plugin = &row.plugin;
+        let imported = plugin.surface.services_needed().map(|service| &service.key);
+        let imported = imported.filter(|key| !plugin.manifest.is_optional(key));
+        let imported = imported.map(|key| self.provider(row, key).map(|one| (key.clone(), one.clone())).ok_or(key.short()));
+        let named = row.inject.iter().chain(row.reads.iter().map(|(service, _)| service));
+        let named = named.map(|name| self.provider_named(row, name).ok_or(name.as_str()));
+        let (mut providers, mut missing) = (Vec::new(), Vec::new());
+        for inject in imported.chain(named) {
+            match inject {
+                Ok(provider) => providers.push(provider),
+                Err(name) if !missing.iter().any(|other| other == name) => missing.push(name.to_string()),
+                Err(_) => {}
+            }
+        }
+        if missing.is_empty() { Ok(providers) } else { Err(missing) }
+    }
+
+    /// Whether these are still the providers that `row` would get.
+    pub fn is_current(&self, row: &Row, providers: &[(Key, Arc<Instance>)]) -> bool {
+        providers.iter().all(|(key, had)| self.provider(row, key).is_some_and(|now| Arc::ptr_eq(now, had)))
+    }
+
+    /// Says which service of `row` another row provides already.
+    pub fn check_vacant(&self, row: &Row) -> Result<(), String> {
+        row.plugin.surface.services_provided().try_for_each(|service| match self.provider(row, &service.key) {
+            Some(other) => Err(format!("{} provides `{}` already; disable one of the two rows", other.id(), service.key)),
+            None => Ok(()),
+        })
+    }
+
+    pub fn provide(&mut self, instance: &Arc<Instance>) -> Result<(), String> {
+        self.check_vacant(&instance.row)?;
+        let mut provides_any = false;
+        for service in instance.row.plugin.surface.services_provided() {
+            self.services.entry(service.key.clone()).or_default().push(instance.clone());
+            provides_any = true;
+        }
+        self.poke_where(|slot| provides_any && matches!(slot.state, FiberState::Pending | FiberState::Failed(_)));
+        Ok(())
+    }
+
+    pub fn withdraw(&mut self, instance: &Arc<Instance>) {
+        self.services.retain(|_, providers| {
+            providers.retain(|provider| !Arc::ptr_eq(provider, instance));
+            !providers.is_empty()
+        });
+        self.poke_where(|slot| slot.instance.as_ref().is_some_and(|other| depends_on(other, instance)));
+    }
+
+    pub fn has_dependents(&self, instance: &Arc<Instance>) -> bool {
+        self.instances().any(|other| depends_on(other, instance))
+    }
+
+    pub fn add_listener(&mut self, registration: Arc<Registration>) {
+        let Some(listener) = registration.listener() else { return };
+        let listeners = self.listeners.entry(listener.event.clone()).or_default();
+        listeners.push(registration);
+        sort(listeners, &self.slots);
+    }
+
+    pub fn remove_listener(&mut self, event: &Key, registration: &Registration) {
+        if let Some(listeners) = self.listeners.get_mut(event) {
+            listeners.retain(|other| !std::ptr::eq(other.as_ref(), registration));
+        }
+    }
+
+    /// Call after rows have changed places.
+    pub fn reorder_listeners(&mut self) {
+        self.listeners.values_mut().for_each(|listeners| sort(listeners, &self.slots));
+    }
+
+    /// Those who hear a dispatch under `cx`, in order.
+    pub fn listeners(&self, event: &Key, cx: &Context, topic: Option<&str>) -> impl Iterator<Item = &Arc<Registration>> {
+        self.listeners.get(event).into_iter().flatten().filter(move |registration| {
+            registration.listener().is_some_and(|listener| {
+                (listener.topics.is_empty() || listener.topics.iter().any(|wanted| Some(wanted.as_str()) == topic))
+                    && (listener.global || registration.scope.is_none_or(|own| cx.scopes().any(|scope| scope == own)))
+            })
+        })
+    }
+
+    /// In row order.
+    pub fn statuses(&self) -> Vec<Status> {
+        let mut slots: Vec<_> = self.slots.values().collect();
+        slots.sort_by_key(|slot| slot.order);
+        let status = |slot: &Slot| Status {
+            id: slot.row.id.clone(),
+            optional: slot.row.optional,
+            state: slot.state.clone(),
+            missing: self.resolve(&slot.row).err().unwrap_or_default(),
+            effects: slot.instance.as_ref().map(|instance| instance.ledger.labels()).unwrap_or_default(),
+        };
+        slots.into_iter().map(status).collect()
+    }
+}
+
+fn depends_on(dependent: &Instance, provider: &Arc<Instance>) -> bool {
+    dependent.providers.iter().any(|(_, injected)| Arc::ptr_eq(injected, provider))
+}
+
+/// The same order on every boot, however activation raced. The sort is stable, which keeps registration order.
+fn sort(listeners: &mut [Arc<Registration>], slots: &BTreeMap<FiberId, Slot>) {
+    listeners.sort_by_key(|registration| {
+        let prepend = registration.listener().is_some_and(|listener| listener.prepend);
+        (Reverse(prepend), slots.get(&registration.owner.fiber).map(|slot| slot.order))
+    });
+}
