@@ -1,0 +1,74 @@
+//! One log file, locked for as long as it is open.
+
+use crate::{Compression, paths};
+use dsh_sdk::host::storage::{self, File, OpenMode};
+use dsh_sdk::{Error, Result, debug, random};
+
+pub struct LogFile {
+    file: File,
+    written: Extent,
+    synced: Extent,
+    /// After a failure, whatever lies past `written` is not to be trusted.
+    is_torn: bool,
+}
+
+/// A start of the log that ends with a batch.
+#[derive(Clone, Copy, PartialEq)]
+struct Extent {
+    bytes: u64,
+    /// The seq after its last event.
+    next: u64,
+}
+
+impl LogFile {
+    /// The file appears whole and locked or not at all, and never in place of another.
+    pub async fn publish(folder: &str, compression: Compression, content: Vec<u8>, next: u64) -> Result<Self> {
+        let log_names = [Compression::Zstd, Compression::None].map(paths::file_name);
+        let entries = storage::list_dir(folder.into()).await?;
+        if let Some(log) = entries.iter().find(|entry| log_names.contains(&entry.name.as_str())) {
+            return Err(Error::new("FS_ALREADY_EXISTS", format!("its folder already holds {}", log.name)));
+        }
+        let path = format!("{folder}/{}", paths::file_name(compression));
+        let temporary = format!("{path}.{:012x}.tmp", random() >> 80);
+        let file = File::open(temporary.clone(), OpenMode::Create).await?;
+        let extent = Extent { bytes: content.len() as u64, next };
+        let published = async {
+            file.append(content).await?;
+            file.sync().await?;
+            storage::rename(temporary.clone(), path, false).await
+        };
+        if let Err(error) = published.await {
+            storage::remove(temporary).await.unwrap_or_else(|error| debug!("{error}"));
+            return Err(error);
+        }
+        Ok(Self { file, written: extent, synced: extent, is_torn: false })
+    }
+
+    /// The seq of the first event that it lacks.
+    pub fn next(&self) -> u64 {
+        self.written.next
+    }
+
+    pub async fn append(&mut self, batch: Vec<u8>, next: u64) -> Result<()> {
+        if self.is_torn {
+            self.file.truncate(self.written.bytes).await?;
+        }
+        let bytes = self.written.bytes + batch.len() as u64;
+        let appended = self.file.append(batch).await;
+        self.is_torn = appended.is_err();
+        appended.map(|()| self.written = Extent { bytes, next })
+    }
+
+    pub async fn sync(&mut self) -> Result<()> {
+        if self.synced == self.written {
+            return Ok(());
+        }
+        let synced = self.file.sync().await;
+        match synced {
+            Ok(()) => self.synced = self.written,
+            // The OS may have dropped those pages, and a second sync would not say so. They must be written again.
+            Err(_) => (self.written, self.is_torn) = (self.synced, true),
+        }
+        synced
+    }
+}

@@ -1,0 +1,154 @@
+//! Stores each session as a file of JSON lines. It pulls lines from the store in batches, so an append never waits
+//! for it and costs it nothing.
+
+mod file;
+mod paths;
+mod writer;
+
+use dsh_sdk::prelude::*;
+use dsh_sdk::session::{self, Durability, FlushRequest, Header};
+use dsh_sdk::{debug, task, warn};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+use writer::Writer;
+
+struct Persistence {
+    cx: Context,
+    config: Config,
+    writers: RefCell<BTreeMap<String, Rc<Writer>>>,
+}
+impl State for Persistence {}
+export!(Persistence: session::persistence, session::created, session::flush);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Config {
+    /// The absolute folder that holds all sessions.
+    root: String,
+    /// `zstd` writes `session.jsonl.zstd`, and `none` writes `session.jsonl`.
+    #[serde(default)]
+    compression: Compression,
+    /// Whether three or more streamed deltas in a row share a line.
+    #[serde(default = "default_pack_chunks")]
+    pack_chunks: bool,
+    /// How long an event may wait to be written, if no flush comes first.
+    #[serde(default = "default_write_batch_max_delay_ms")]
+    write_batch_max_delay_ms: u32,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Compression {
+    #[default]
+    Zstd,
+    None,
+}
+
+fn default_pack_chunks() -> bool {
+    true
+}
+
+fn default_write_batch_max_delay_ms() -> u32 {
+    200
+}
+
+impl Plugin for Persistence {
+    type Config = Config;
+
+    async fn apply(cx: Context, config: Config) -> Result<()> {
+        if !config.root.starts_with('/') {
+            return Err(Error::config("`root` must be an absolute path, such as !!js dshHomePath('sessions')"));
+        }
+        if config.write_batch_max_delay_ms == 0 {
+            return Err(Error::config("`writeBatchMaxDelayMs` must be at least 1"));
+        }
+        let this = Self { cx, config, writers: RefCell::default() }.install();
+        session::created::listen(&this.cx, async |_, header| {
+            this.start(header);
+            Ok(())
+        })?;
+        for header in session::log::sessions(&this.cx).await? {
+            if this.writer(&header.id).is_none() {
+                this.start(header);
+            }
+        }
+        session::flush::listen(&this.cx, async |_, request| this.flush(request).await).map(drop)
+    }
+
+    async fn unload() {
+        let this = Self::get();
+        let writers: Vec<_> = this.writers.borrow().values().cloned().collect();
+        for writer in writers {
+            match writer.store(&this.cx, u64::MAX, Durability::Disk).await {
+                Err(error) if !error.is("SESSION_NOT_FOUND") => warn!("{error}"),
+                _ => {}
+            }
+        }
+    }
+
+    fn describe(manifest: &mut Manifest) {
+        manifest.name(session::persistence::NAME, "sessionPersistence");
+    }
+}
+
+impl Persistence {
+    fn writer(&self, id: &str) -> Option<Rc<Writer>> {
+        self.writers.borrow().get(id).cloned()
+    }
+
+    fn start(&'static self, header: Header) {
+        let writer = Rc::new(Writer::new(header, &self.config));
+        self.writers.borrow_mut().insert(writer.id().into(), writer.clone());
+        task::spawn(self.follow(writer));
+    }
+
+    /// False once the session has closed, even if another has taken its id.
+    fn is_current(&self, writer: &Rc<Writer>) -> bool {
+        self.writer(writer.id()).is_some_and(|current| Rc::ptr_eq(&current, writer))
+    }
+
+    async fn stop(&self, writer: &Rc<Writer>) {
+        writer.release().await;
+        if self.is_current(writer) {
+            self.writers.borrow_mut().remove(writer.id());
+        }
+    }
+
+    async fn flush(&self, request: FlushRequest) -> Result<()> {
+        let Some(writer) = self.writer(&request.session) else {
+            let message = format!("the session {} is not being stored", request.session);
+            return if request.closing { Ok(()) } else { Err(Error::new("SESSION_NOT_STORED", message)) };
+        };
+        let stored = writer.store(&self.cx, request.next, request.durability).await;
+        if request.closing {
+            self.stop(&writer).await;
+        }
+        stored
+    }
+
+    /// Stores what no flush asks for. The first waiting event starts the delay, and later ones don't extend it.
+    async fn follow(&self, writer: Rc<Writer>) {
+        let mut awaited = 0;
+        while session::log::reached(&self.cx, writer.id().into(), awaited).await == Ok(true) {
+            task::sleep(Duration::from_millis(self.config.write_batch_max_delay_ms.into())).await;
+            if !self.is_current(&writer) {
+                break;
+            }
+            // The next event or flush tries again, and a flush reports the failure to someone who can act on it.
+            if let Err(error) = writer.store(&self.cx, u64::MAX, Durability::Disk).await {
+                debug!("{error}");
+            }
+            awaited = writer.seen().max(awaited + 1);
+        }
+        self.stop(&writer).await;
+    }
+}
+
+impl session::persistence::Guest for Persistence {
+    async fn locate(_: &Context, header: Header) -> Result<Option<String>> {
+        let Config { root, compression, .. } = &Self::get().config;
+        Ok(Some(format!("{}/{}", paths::folder(root, &header), paths::file_name(*compression))))
+    }
+}

@@ -1,0 +1,105 @@
+//! Copies one session's lines from the store to its file.
+
+use crate::file::LogFile;
+use crate::{Compression, Config, paths};
+use dsh_sdk::host::zstd;
+use dsh_sdk::session::{self, Durability, Header, LogText, format};
+use dsh_sdk::task::Mutex;
+use dsh_sdk::{Context, Error, Result};
+use std::cell::Cell;
+
+pub struct Writer {
+    header: Header,
+    config: &'static Config,
+    target: Mutex<Target>,
+    seen: Cell<u64>,
+}
+
+enum Target {
+    /// No file exists before the first event.
+    Unpublished,
+    Open(LogFile),
+    /// With the seq of the first event that the file lacks.
+    Released(u64),
+}
+
+impl Target {
+    fn next(&self) -> u64 {
+        match self {
+            Self::Unpublished => 0,
+            Self::Open(file) => file.next(),
+            Self::Released(next) => *next,
+        }
+    }
+}
+
+impl Writer {
+    pub fn new(header: Header, config: &'static Config) -> Self {
+        Self { header, config, target: Mutex::new(Target::Unpublished), seen: Cell::new(0) }
+    }
+
+    pub fn id(&self) -> &str {
+        &self.header.id
+    }
+
+    /// The seq after the last event that it has written or tried to.
+    pub fn seen(&self) -> u64 {
+        self.seen.get()
+    }
+
+    /// Stores the events before seq `until`, or all that there are.
+    pub async fn store(&self, cx: &Context, until: u64, durability: Durability) -> Result<()> {
+        let mut target = self.target.lock().await;
+        while target.next() < until {
+            if matches!(*target, Target::Released(_)) {
+                return Err(Error::new("SESSION_NOT_FOUND", format!("the session {} has closed", self.id())));
+            }
+            let batch = session::log::read_lines(cx, self.id().into(), target.next()).await?;
+            if batch.lines.is_empty() {
+                break;
+            }
+            self.seen.set(batch.next);
+            self.write(&mut target, batch).await.map_err(|error| self.not_stored(error))?;
+        }
+        match (&mut *target, durability) {
+            (Target::Open(file), Durability::Disk) => file.sync().await.map_err(|error| self.not_stored(error)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Closes the file, so that another writer may open it.
+    pub async fn release(&self) {
+        let mut target = self.target.lock().await;
+        *target = Target::Released(target.next());
+    }
+
+    async fn write(&self, target: &mut Target, LogText { lines, next }: LogText) -> Result<()> {
+        let batch = self.frame(if self.config.pack_chunks { lines } else { format::unpack(&lines)? })?;
+        if let Target::Open(file) = target {
+            return file.append(batch, next).await;
+        }
+        // The header has a frame to itself, so that a listing reads no more than that.
+        let content = [self.frame(format::encode_header(&self.header)?)?, batch].concat();
+        *target = Target::Open(LogFile::publish(&self.folder(), self.config.compression, content, next).await?);
+        Ok(())
+    }
+
+    fn frame(&self, lines: String) -> Result<Vec<u8>> {
+        match self.config.compression {
+            Compression::Zstd => zstd::compress(lines.as_bytes()),
+            Compression::None => Ok(lines.into_bytes()),
+        }
+    }
+
+    fn folder(&self) -> String {
+        paths::folder(&self.config.root, &self.header)
+    }
+
+    fn not_stored(&self, cause: Error) -> Error {
+        let remedy = match cause.code.as_str() {
+            "FS_ALREADY_EXISTS" => "Give the new session another id",
+            _ => "Make room there or make it writable, or set another `root` on the row session-persistence-jsonl",
+        };
+        Error::new("SESSION_NOT_STORED", format!("can't save the session in {}: {cause}. {remedy}", self.folder()))
+    }
+}

@@ -1,0 +1,139 @@
+//! The session store. It holds live sessions in memory; whoever listens to `session/flush` keeps them for longer.
+
+mod check;
+mod live;
+mod log;
+mod queue;
+mod surface;
+#[cfg(test)]
+mod tests;
+
+use dsh_sdk::llm::{self, HistoryRange, Message};
+use dsh_sdk::prelude::*;
+use dsh_sdk::session::{self, Draft, Durability, Event, Header, LogText};
+use dsh_sdk::{debug, now, task, warn};
+use live::Session;
+use log::Log;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use surface::Conversation;
+
+#[derive(Default)]
+struct Store {
+    sessions: RefCell<BTreeMap<String, Rc<Session>>>,
+}
+impl State for Store {}
+export!(Store: session::store, session::log, llm::history);
+
+impl Plugin for Store {
+    type Config = NoConfig;
+
+    async fn apply(_: Context, _: NoConfig) -> Result<()> {
+        Self::default().install();
+        Ok(())
+    }
+
+    fn describe(manifest: &mut Manifest) {
+        manifest.name(session::store::NAME, "sessions");
+    }
+}
+
+fn find(id: &str) -> Result<Rc<Session>> {
+    Store::get().sessions.borrow().get(id).cloned().ok_or_else(|| live::not_found(id))
+}
+
+async fn close(session: &Session) -> Result<()> {
+    if !session.begin_closing().await {
+        session.closed().await;
+        return Ok(());
+    }
+    let flushed = session.flush(Durability::Disk).await;
+    forget(session).await;
+    flushed
+}
+
+async fn forget(session: &Session) {
+    let id = &session.header.id;
+    Store::get().sessions.borrow_mut().remove(id);
+    session.finish_closing();
+    if let Err(error) = session::disposed::dispatch(&session.cx, None, || id.clone()).await {
+        debug!("could not announce the end of session {id}: {error}");
+    }
+}
+
+async fn close_with_owner(session: Rc<Session>, owner: Callback) {
+    task::race(owner.gone(), session.closed()).await;
+    if let Err(error) = close(&session).await {
+        warn!("{error}");
+    }
+}
+
+impl session::store::Guest for Store {
+    async fn create(cx: &Context, header: Header, seed: Option<String>, owner: Callback) -> Result<()> {
+        check::header(&header)?;
+        let id = header.id.clone();
+        if find(&id).is_ok() {
+            return Err(Error::new("SESSION_ALREADY_EXISTS", format!("the session {id} is open already")));
+        }
+        let log = seed.map_or_else(|| Ok(Log::default()), |seed| Log::seeded(&seed, now()))?;
+        let session = Rc::new(Session::new(cx.detach(), header, log));
+        Self::get().sessions.borrow_mut().insert(id, session.clone());
+        if let Err(veto) = session::created::dispatch(&session.cx, None, || session.header.clone()).await {
+            if session.begin_closing().await {
+                forget(&session).await;
+            }
+            return Err(veto);
+        }
+        task::spawn(close_with_owner(session, owner));
+        Ok(())
+    }
+
+    async fn append(cx: &Context, session: String, drafts: Vec<Draft>) -> Result<u64> {
+        find(&session)?.append(cx, drafts).await
+    }
+
+    async fn flush(_: &Context, session: String, durability: Durability) -> Result<()> {
+        find(&session)?.flush(durability).await
+    }
+
+    async fn close(_: &Context, session: String) -> Result<()> {
+        close(&*find(&session)?).await
+    }
+}
+
+impl session::log::Guest for Store {
+    async fn sessions(_: &Context) -> Result<Vec<Header>> {
+        Ok(Self::get().sessions.borrow().values().map(|session| session.header.clone()).collect())
+    }
+
+    async fn header_of(_: &Context, session: String) -> Result<Header> {
+        Ok(find(&session)?.header.clone())
+    }
+
+    async fn read(_: &Context, session: String, start: u64, types: Vec<String>) -> Result<Vec<Event>> {
+        find(&session)?.log.borrow_mut().read(start, &types)
+    }
+
+    async fn latest(_: &Context, session: String, event_type: String) -> Result<Option<Event>> {
+        find(&session)?.log.borrow_mut().latest(&event_type)
+    }
+
+    async fn read_lines(_: &Context, session: String, start: u64) -> Result<LogText> {
+        find(&session)?.log.borrow_mut().read_lines(start)
+    }
+
+    async fn reached(cx: &Context, session: String, seq: u64) -> Result<bool> {
+        cx.until_cancelled(find(&session)?.reached(seq)).await
+    }
+
+    async fn history(_: &Context, session: String) -> Result<HistoryRange> {
+        find(&session)?.history()
+    }
+}
+
+impl llm::history::Guest for Store {
+    async fn read(via: &Callback, _: &Context, start: u32, end: u32) -> Result<Vec<Message>> {
+        via.target::<Conversation>()?.read(start as usize, end as usize)
+    }
+}

@@ -1,0 +1,155 @@
+//! A live session: its log, and the events around each change to it.
+
+use crate::log::Log;
+use crate::queue::Queue;
+use crate::surface::Conversation;
+use dsh_sdk::llm::{self, HistoryRange};
+use dsh_sdk::prelude::*;
+use dsh_sdk::session::{self, Draft, Durability, Event, FlushRequest, Header, LoggedEvent, ProposedEvent};
+use dsh_sdk::task::Signal;
+use dsh_sdk::{Scope, debug, now, random};
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+pub struct Session {
+    /// In the session's scope, and never cancelled.
+    pub cx: Context,
+    pub header: Header,
+    pub log: RefCell<Log>,
+    phase: Cell<Phase>,
+    changes: Queue,
+    /// The scope in which the listeners of `appending` are running, by which their own appends are known.
+    vetting: Cell<Option<u64>>,
+    generation: RefCell<Option<Generation>>,
+    grown_or_closed: Signal,
+    closed: Signal,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Open,
+    Closing,
+    Closed,
+}
+
+/// A conversation as it is handed out.
+struct Generation {
+    number: u64,
+    conversation: Rc<Conversation>,
+    source: Callback,
+}
+
+pub fn not_found(id: &str) -> Error {
+    Error::new("SESSION_NOT_FOUND", format!("no session {id} is open"))
+}
+
+impl Session {
+    pub fn new(cx: Context, header: Header, log: Log) -> Self {
+        Self {
+            cx,
+            header,
+            log: log.into(),
+            phase: Phase::Open.into(),
+            changes: Queue::default(),
+            vetting: Cell::default(),
+            generation: RefCell::default(),
+            grown_or_closed: Signal::default(),
+            closed: Signal::default(),
+        }
+    }
+
+    pub async fn append(&self, caller: &Context, drafts: Vec<Draft>) -> Result<u64> {
+        if self.vetting.get().is_some_and(|scope| caller.scopes().contains(&scope)) {
+            let message = "a listener of session/appending can't append to that session; listen to session/event";
+            return Err(Error::new("INVALID_EVENT", message));
+        }
+        let _turn = self.changes.enter().await;
+        if self.phase.get() != Phase::Open {
+            return Err(not_found(&self.header.id));
+        }
+        let (first, (batch, events)) = {
+            let log = self.log.borrow();
+            (log.next(), log.prepare(drafts, now())?)
+        };
+        for event in &events {
+            self.vet(event).await?;
+        }
+        self.log.borrow_mut().commit(batch);
+        self.grown_or_closed.notify();
+        for event in events {
+            self.announce(event).await;
+        }
+        Ok(first)
+    }
+
+    async fn vet(&self, event: &Event) -> Result<()> {
+        let topic = Some(event.data.event_type());
+        if !dsh_sdk::event::has_listeners(&self.cx, session::appending::NAME, topic) {
+            return Ok(());
+        }
+        let scope = Scope::new(&self.cx);
+        let cx = scope.context();
+        let draft = Draft { data: event.data.clone(), surface: event.surface, sources: event.sources.clone() };
+        self.vetting.set(cx.scopes().first().copied());
+        let verdict =
+            session::appending::dispatch(&cx, topic, || ProposedEvent { session: self.header.id.clone(), draft }).await;
+        self.vetting.set(None);
+        verdict
+    }
+
+    async fn announce(&self, event: Event) {
+        let topic = event.data.event_type().to_owned();
+        let logged = || LoggedEvent { session: self.header.id.clone(), event };
+        if let Err(error) = session::event::dispatch(&self.cx, Some(&topic), logged).await {
+            debug!("could not announce {topic}: {error}");
+        }
+    }
+
+    pub async fn flush(&self, durability: Durability) -> Result<()> {
+        let (next, closing) = (self.log.borrow().next(), self.phase.get() != Phase::Open);
+        let durability = if closing { Durability::Disk } else { durability };
+        let request = || FlushRequest { session: self.header.id.clone(), durability, next, closing };
+        session::flush::dispatch(&self.cx, None, request).await
+    }
+
+    pub async fn reached(&self, seq: u64) -> bool {
+        let has_seq = || self.log.borrow().next() > seq;
+        self.grown_or_closed.until(|| has_seq() || self.phase.get() == Phase::Closed).await;
+        has_seq()
+    }
+
+    pub fn history(&self) -> Result<HistoryRange> {
+        let conversation = self.log.borrow().conversation();
+        let mut current = self.generation.borrow_mut();
+        let generation = match &mut *current {
+            Some(generation) if Rc::ptr_eq(&generation.conversation, &conversation) => generation,
+            outdated => {
+                let source = Callback::shared(&self.cx, llm::history::NAME, conversation.clone())?;
+                // Random, since an adapter's cache may outlive this instance or serve another store too.
+                outdated.insert(Generation { number: random() as u64, conversation, source })
+            }
+        };
+        let end = generation.conversation.len() as u32;
+        Ok(HistoryRange { source: generation.source.clone(), generation: generation.number, start: 0, end })
+    }
+
+    /// Lets the appends under way finish and refuses later ones. False if another call did so first.
+    pub async fn begin_closing(&self) -> bool {
+        let _turn = self.changes.enter().await;
+        let was_open = self.phase.get() == Phase::Open;
+        if was_open {
+            self.phase.set(Phase::Closing);
+        }
+        was_open
+    }
+
+    pub fn finish_closing(&self) {
+        self.phase.set(Phase::Closed);
+        self.grown_or_closed.notify();
+        self.closed.notify();
+    }
+
+    pub async fn closed(&self) {
+        self.closed.until(|| self.phase.get() == Phase::Closed).await;
+    }
+}

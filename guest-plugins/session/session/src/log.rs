@@ -1,0 +1,213 @@
+//! One session's events. They are kept only as the lines of its log, and decoded when someone asks for them.
+
+use crate::check;
+use crate::surface::{Change, Conversation, Surface};
+use dsh_sdk::session::format::{self, DeltaRun, Line};
+use dsh_sdk::session::{Draft, Event, EventData, LogText};
+use dsh_sdk::{Error, Result};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+const CHUNK: &str = "assistant/chunk";
+const PAGE_BYTES: usize = 1 << 20;
+const PAGE_LENGTH: usize = 4096;
+
+#[derive(Default)]
+pub struct Log {
+    records: Vec<Record>,
+    /// Indexes into `records`.
+    by_type: BTreeMap<String, Vec<u32>>,
+    /// The newest events, while they are deltas that nobody has read. A slow stream appends them one at a time,
+    /// and they still share a row.
+    open_run: Option<DeltaRun>,
+    next: u64,
+    surface: Surface,
+}
+
+struct Record {
+    seq: u64,
+    /// With its newline.
+    line: Rc<str>,
+}
+
+/// Checked events that can be committed as long as no others have been.
+pub struct Batch {
+    entries: Vec<Entry>,
+    change: Change,
+    next: u64,
+}
+
+enum Entry {
+    Line { event_type: String, record: Record },
+    Deltas(DeltaRun),
+}
+
+impl Log {
+    /// A log that begins with the lines of `seed`, as they are, and the event that marks their end.
+    pub fn seeded(seed: &str, time: u64) -> Result<Self> {
+        let (mut log, mut change, mut is_marked) = (Self::default(), Change::default(), false);
+        for text in seed.lines() {
+            let event = log.sow(&mut change, text).map_err(|why| {
+                Error::new("INVALID_SEED", format!("the session's history is not valid at event {}: {why}", log.next))
+            })?;
+            is_marked = event.data == EventData::EndSeed;
+        }
+        log.surface.commit(change);
+        if !is_marked {
+            log.commit(log.prepare(vec![EventData::EndSeed.into()], time)?.0);
+        }
+        Ok(log)
+    }
+
+    fn sow(&mut self, change: &mut Change, text: &str) -> Result<Event, String> {
+        check::line(text)?;
+        let parsed = Line::parse(text).map_err(|error| error.message)?;
+        let event = parsed.event().map_err(|error| error.message)?;
+        if event.seq != self.next {
+            return Err(format!("it has seq {}", event.seq));
+        }
+        check::event(&event)?;
+        let line = if parsed.is_supported() { Ok([text, "\n"].concat()) } else { format::encode(&event) };
+        let line = line.map_err(|error| error.message)?.into();
+        self.surface.stage(change, &event, &line)?;
+        self.push(event.data.event_type(), Record { seq: event.seq, line });
+        self.next += event.data.seq_count();
+        Ok(event)
+    }
+
+    /// The seq that the next event will get.
+    pub fn next(&self) -> u64 {
+        self.next
+    }
+
+    /// Numbers, checks and encodes the drafts without changing the log.
+    pub fn prepare(&self, drafts: Vec<Draft>, time: u64) -> Result<(Batch, Vec<Event>)> {
+        let mut batch = Batch { entries: Vec::new(), change: Change::default(), next: self.next };
+        let mut events = Vec::with_capacity(drafts.len());
+        for Draft { data, surface, sources } in drafts {
+            let event = Event { seq: batch.next, time, data, surface, sources, extra: None };
+            batch.entries.push(self.stage(&mut batch.change, &event)?);
+            batch.next += event.data.seq_count();
+            events.push(event);
+        }
+        Ok((batch, events))
+    }
+
+    fn stage(&self, change: &mut Change, event: &Event) -> Result<Entry> {
+        let event_type = event.data.event_type();
+        let invalid = |why| Error::new("INVALID_EVENT", format!("{event_type}: {why}"));
+        check::event(event).map_err(invalid)?;
+        if has_deltas(event) {
+            let run = DeltaRun::of(event)?;
+            if run.size() > PAGE_BYTES {
+                check::line(&run.encode(true)?).map_err(invalid)?;
+            }
+            return Ok(Entry::Deltas(run));
+        }
+        let line: Rc<str> = format::encode(event)?.into();
+        check::line(&line).and_then(|()| self.surface.stage(change, event, &line)).map_err(invalid)?;
+        Ok(Entry::Line { event_type: event_type.into(), record: Record { seq: event.seq, line } })
+    }
+
+    pub fn commit(&mut self, batch: Batch) {
+        for entry in batch.entries {
+            match entry {
+                Entry::Line { event_type, record } => {
+                    self.seal_run();
+                    self.push(&event_type, record);
+                }
+                Entry::Deltas(run) => {
+                    let open = self.open_run.as_mut().filter(|open| open.size() + run.size() <= PAGE_BYTES);
+                    if !open.is_some_and(|open| open.absorb(&run)) {
+                        self.seal_run();
+                        self.open_run = Some(run);
+                    }
+                }
+            }
+        }
+        self.surface.commit(batch.change);
+        self.next = batch.next;
+    }
+
+    fn seal_run(&mut self) {
+        let Some(run) = self.open_run.take() else { return };
+        let lines = run.encode(true).expect("deltas without unknown fields always encode");
+        for (seq, line) in (run.seq()..).zip(lines.split_inclusive('\n')) {
+            self.push(CHUNK, Record { seq, line: line.into() });
+        }
+    }
+
+    fn push(&mut self, event_type: &str, record: Record) {
+        let index = self.records.len() as u32;
+        match self.by_type.get_mut(event_type) {
+            Some(indexes) => indexes.push(index),
+            None => _ = self.by_type.insert(event_type.into(), vec![index]),
+        }
+        self.records.push(record);
+    }
+
+    pub fn read(&mut self, start: u64, types: &[String]) -> Result<Vec<Event>> {
+        if start >= self.next {
+            return Ok(Vec::new());
+        }
+        if types.is_empty() || types.iter().any(|name| name == CHUNK) {
+            self.seal_run();
+        } else if self.open_run.as_ref().is_some_and(|run| start >= run.seq()) {
+            return Ok(Vec::new());
+        }
+        let first = self.records.partition_point(|record| record.seq <= start) as u32 - 1;
+        let mut indexes: Vec<u32> = Vec::new();
+        if types.is_empty() {
+            indexes.extend((first..self.records.len() as u32).take(PAGE_LENGTH));
+        }
+        for of_type in types.iter().filter_map(|name| self.by_type.get(name)) {
+            indexes.extend(of_type[of_type.partition_point(|index| *index < first)..].iter().take(PAGE_LENGTH));
+        }
+        indexes.sort_unstable();
+        indexes.dedup();
+        let records = indexes.into_iter().map(|index| &self.records[index as usize]);
+        let events = page(records, |record| record.line.len()).map(|record| {
+            let event = format::decode(&record.line)?;
+            Ok(if event.seq < start { DeltaRun::of(&event)?.starting_at(start).into_event() } else { event })
+        });
+        events.collect()
+    }
+
+    pub fn latest(&mut self, event_type: &str) -> Result<Option<Event>> {
+        if event_type == CHUNK {
+            self.seal_run();
+        }
+        let last = self.by_type.get(event_type).and_then(|indexes| indexes.last());
+        last.map(|index| format::decode(&self.records[*index as usize].line)).transpose()
+    }
+
+    pub fn read_lines(&mut self, start: u64) -> Result<LogText> {
+        self.seal_run();
+        let first = self.records.partition_point(|record| record.seq < start);
+        let seq_at = |index: usize| self.records.get(index).map_or(self.next, |record| record.seq);
+        if seq_at(first) != start {
+            return Err(Error::new("INVALID", format!("no line starts at seq {start}; give 0 or an earlier `next`")));
+        }
+        let lines: Vec<&str> =
+            page(self.records[first..].iter().map(|record| &*record.line), |line| line.len()).collect();
+        Ok(LogText { lines: lines.concat(), next: seq_at(first + lines.len()) })
+    }
+
+    pub fn conversation(&self) -> Rc<Conversation> {
+        self.surface.conversation()
+    }
+}
+
+fn has_deltas(event: &Event) -> bool {
+    matches!(&event.data, EventData::AssistantChunk(event) if event.chunk.deltas().is_some())
+}
+
+/// As many leading items as make one answer, and at least one.
+pub fn page<T>(items: impl Iterator<Item = T>, size: impl Fn(&T) -> usize) -> impl Iterator<Item = T> {
+    let mut bytes = 0;
+    items.take(PAGE_LENGTH).take_while(move |item| {
+        let is_first = bytes == 0;
+        bytes += size(item);
+        is_first || bytes <= PAGE_BYTES
+    })
+}
