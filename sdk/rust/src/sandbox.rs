@@ -18,11 +18,6 @@ pub struct Escalate {
 }
 
 impl Escalate {
-    /// For [`Tool::without`](crate::tools::Tool::without): both parameters, if there is no policy to ask.
-    pub fn unusable() -> &'static [&'static str] {
-        if available(policy::NAME) { &[] } else { &["sandbox_permissions", "justification"] }
-    }
-
     /// The context to run `call` under: `cx`, or a wider one if the model asked and the user agreed.
     /// `detail` tells the user all of what would happen.
     pub async fn context(&self, cx: &Context, call: &Call, detail: impl FnOnce() -> String) -> Result<Context> {

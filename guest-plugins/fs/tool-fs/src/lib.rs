@@ -12,7 +12,7 @@ mod write;
 
 use dsh_sdk::fs;
 use dsh_sdk::prelude::*;
-use dsh_sdk::sandbox::{self, Escalate};
+use dsh_sdk::sandbox;
 use dsh_sdk::tools::{self, Tool};
 use std::num::NonZeroUsize;
 
@@ -58,8 +58,8 @@ impl Plugin for ToolFs {
     async fn apply(cx: Context, config: Config) -> Result<()> {
         config.install();
         Tool::new("read", read::DESCRIPTION).read_only().register(&cx, read::run).await?;
-        Tool::new("write", write::DESCRIPTION).without(Escalate::unusable()).register(&cx, write::run).await?;
-        Tool::new("edit", edit::DESCRIPTION).without(Escalate::unusable()).register(&cx, edit::run).await
+        Tool::new("write", write::DESCRIPTION).register(&cx, write::run).await?;
+        Tool::new("edit", edit::DESCRIPTION).register(&cx, edit::run).await
     }
 
     fn describe(manifest: &mut Manifest) {

@@ -44,7 +44,7 @@ impl Plugin for ToolBash {
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
         Self::default().install();
-        Tool::new("bash", DESCRIPTION).without(Escalate::unusable()).register(&cx, run).await
+        Tool::new("bash", DESCRIPTION).register(&cx, run).await
     }
 
     fn describe(manifest: &mut Manifest) {
