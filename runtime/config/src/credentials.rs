@@ -10,7 +10,10 @@ use crate::{Environment, Error, Result, Variables, files};
 
 /// Every secret that a run can look up. Load it again to see a changed file.
 #[derive(Clone, Debug)]
-pub struct Credentials(BTreeMap<String, Credential>);
+pub struct Credentials {
+    by_name: BTreeMap<String, Credential>,
+    stored_names: Vec<String>,
+}
 
 /// A secret and where it was found. `Debug` leaves the secret out.
 #[derive(Clone)]
@@ -40,10 +43,12 @@ impl Credentials {
 
     /// Reads the credentials file, which may be absent. Fails if it is malformed or open to other users.
     pub fn load(env: &Environment) -> Result<Self> {
+        let stored = read_refs(&Self::path(env))?;
+        let stored_names = stored.iter().map(|(name, _)| name.clone()).collect();
         let layers = [
             (CredentialSource::HomeDotenv, text_pairs(&env.home_file)),
             (CredentialSource::WorkspaceDotenv, text_pairs(&env.workspace_file)),
-            (CredentialSource::CredentialsFile, read_refs(&Self::path(env))?),
+            (CredentialSource::CredentialsFile, stored),
             (CredentialSource::Process, text_pairs(&env.process)),
         ];
         let mut credentials = BTreeMap::new();
@@ -51,12 +56,17 @@ impl Credentials {
             let filled = pairs.into_iter().filter(|(_, value)| !value.is_empty());
             credentials.extend(filled.map(|(name, value)| (name, Credential { value, source })));
         }
-        Ok(Self(credentials))
+        Ok(Self { by_name: credentials, stored_names })
     }
 
     /// The secret of that name from the first source that has it. An empty variable counts as unset.
     pub fn get(&self, name: &str) -> Option<&Credential> {
-        self.0.get(name)
+        self.by_name.get(name)
+    }
+
+    /// The names in the credentials file, whichever source wins for them.
+    pub fn stored_names(&self) -> &[String] {
+        &self.stored_names
     }
 }
 

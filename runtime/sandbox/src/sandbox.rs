@@ -87,16 +87,17 @@ impl Sandbox {
         self.probe.report()
     }
 
+    /// How well [`Sandbox::spawn`] would hold a program to `confinement`. It starts the helper that a spawn needs
+    /// anyway, so asking first costs nothing.
+    pub async fn enforcement(&self, confinement: &Confinement) -> Result<Enforcement, Error> {
+        Ok(self.holder_for(confinement).await?.1)
+    }
+
     /// Starts a program in a new session and process group, with no terminal, no descriptors but its three standard
     /// ones, and default signal handling.
     pub async fn spawn(&self, command: Command, confinement: &Confinement) -> Result<Child, Error> {
         command.validate().map_err(Error::Invalid)?;
-        let confined = confinement.mode != Mode::DangerFullAccess;
-        let holder = self.holder(HolderKey { temp: confinement.temp.clone(), confined }).await?;
-        let enforcement = match confined.then(|| self.report().backend.as_ref()).flatten() {
-            Some((_, enforcement)) => enforcement.clone(),
-            None => Enforcement::Unconfined,
-        };
+        let (holder, enforcement) = self.holder_for(confinement).await?;
         let stdin = command.stdin;
         Child::start(&holder, self.prepare(command, confinement).await, stdin, enforcement).await
     }
@@ -108,6 +109,16 @@ impl Sandbox {
             let state = self.state.clone();
             unblock(move || state.close()).await;
         }
+    }
+
+    async fn holder_for(&self, confinement: &Confinement) -> Result<(Arc<Holder>, Enforcement), Error> {
+        let confined = confinement.mode != Mode::DangerFullAccess;
+        let holder = self.holder(HolderKey { temp: confinement.temp.clone(), confined }).await?;
+        let enforcement = match confined.then(|| self.report().backend.as_ref()).flatten() {
+            Some((_, enforcement)) => enforcement.clone(),
+            None => Enforcement::Unconfined,
+        };
+        Ok((holder, enforcement))
     }
 
     async fn holder(&self, key: HolderKey) -> Result<Arc<Holder>, Error> {

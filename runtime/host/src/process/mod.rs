@@ -1,0 +1,170 @@
+//! Programs, started inside the caller's confinement.
+
+mod environment;
+mod grant;
+mod running;
+mod signals;
+
+pub(crate) use grant::ProcessGrant;
+
+use crate::machine::for_sandbox;
+use crate::view::context;
+use crate::{HasView, Machine, View, view};
+use bindings::dsh::host::process::{self, Host, HostChild, HostChildWithStore, HostWithStore};
+use bindings::dsh::host::process_types::{Command, Enforcement, ExitStatus, Output};
+use dsh_kernel::{Blob, Context, Effect, Error, State};
+use dsh_sandbox::{Exit, Stdin};
+use running::{Progress, Running};
+use std::sync::Arc;
+use std::time::Duration;
+use wasmtime::Result;
+use wasmtime::component::{Accessor, Linker, Resource};
+
+bindings!("import dsh:host/process@1.0.0;", "dsh:host/process.child" => crate::process::Child);
+
+pub struct Child {
+    running: Arc<Running>,
+    effect: Effect,
+}
+
+pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
+    process::add_to_linker::<_, HasView>(linker, view)
+}
+
+impl Host for View<'_> {}
+
+impl<T> HostWithStore<T> for HasView {
+    async fn spawn(
+        accessor: &Accessor<T, Self>,
+        cx: Resource<Context>,
+        command: Command,
+    ) -> Result<Result<Resource<Child>, Error>> {
+        let cx = context(accessor, &cx)?;
+        let program = command.argv.first().cloned().unwrap_or_default();
+        let permitted = accessor.with(|mut access| {
+            let view = access.get();
+            let checked = view.granted.process.check(&program, command.env.iter().map(|(name, _)| name.as_str()));
+            view.instance.audit("process", &program, checked.is_ok());
+            checked.map(|()| view.machine().clone()).map_err(Error::denied)
+        });
+        let running = match cx.until_cancelled(async { start(&*permitted?, &cx, command).await }).await {
+            Ok(running) => Arc::new(running),
+            Err(error) => return Ok(Err(error)),
+        };
+        accessor.with(|mut access| {
+            let (view, doomed) = (access.get(), running.clone());
+            let effect = view.instance.effect(format!("process {program}"), async move { doomed.kill().await });
+            Ok(Ok(view.table.push(Child { running, effect })?))
+        })
+    }
+
+    async fn probe(accessor: &Accessor<T, Self>, cx: Resource<Context>) -> Result<Result<Enforcement, Error>> {
+        let confinement = for_sandbox(context(accessor, &cx)?.confinement());
+        let machine = accessor.with(|mut access| access.get().machine().clone());
+        Ok(machine.sandbox.enforcement(&confinement).await.map_err(failure).map(|enforcement| match enforcement {
+            dsh_sandbox::Enforcement::Full => Enforcement::Full,
+            dsh_sandbox::Enforcement::Partial(gaps) => Enforcement::Partial(gaps),
+            dsh_sandbox::Enforcement::Unconfined => Enforcement::Unconfined,
+        }))
+    }
+}
+
+impl HostChild for View<'_> {
+    fn signal(&mut self, child: Resource<Child>, name: String) -> Result<Result<(), Error>> {
+        let running = &self.table.get(&child)?.running;
+        Ok(signals::by_name(&name).map(|signal| running.signal(signal)).map_err(Error::invalid))
+    }
+
+    fn drop(&mut self, child: Resource<Child>) -> Result<()> {
+        let Child { running, effect } = self.table.delete(child)?;
+        if !running.has_exited() {
+            // It stays in the ledger until it is dead, so that an unload meanwhile waits for it.
+            tokio::spawn(async move {
+                running.kill().await;
+                drop(effect);
+            });
+        }
+        Ok(())
+    }
+}
+
+impl<T> HostChildWithStore<T> for HasView {
+    async fn next(
+        accessor: &Accessor<T, Self>,
+        child: Resource<Child>,
+        cx: Resource<Context>,
+    ) -> Result<Result<Vec<Output>, Error>> {
+        let (running, cx) = (running(accessor, &child)?, context(accessor, &cx)?);
+        let read = async { running.next().await.map_err(|error| io_error("read a program's output", error)) };
+        match cx.until_cancelled(read).await {
+            Ok(progress) => accessor.with(|mut access| outputs(access.get(), progress).map(Ok)),
+            Err(error) => Ok(Err(error)),
+        }
+    }
+
+    async fn write(
+        accessor: &Accessor<T, Self>,
+        child: Resource<Child>,
+        cx: Resource<Context>,
+        bytes: Vec<u8>,
+    ) -> Result<Result<(), Error>> {
+        let (running, cx) = (running(accessor, &child)?, context(accessor, &cx)?);
+        let _held = accessor.with(|mut access| access.get().instance.charge(bytes.len()))?;
+        let closed = |_| Error::new("STDIN_CLOSED", "the program takes no more input");
+        Ok(cx.until_cancelled(async { running.write(&bytes).await.map_err(closed) }).await)
+    }
+
+    async fn terminate(
+        accessor: &Accessor<T, Self>,
+        child: Resource<Child>,
+        grace_ms: u64,
+    ) -> Result<Result<(), Error>> {
+        running(accessor, &child)?.terminate(Duration::from_millis(grace_ms)).await;
+        Ok(Ok(()))
+    }
+}
+
+async fn start(machine: &Machine, cx: &Context, command: Command) -> Result<Running, Error> {
+    let env = environment::for_child(machine.environment.all().iter(), &machine.secret_names.lock(), command.env);
+    let command = dsh_sandbox::Command {
+        argv: command.argv.into_iter().map(Into::into).collect(),
+        cwd: command.cwd.into(),
+        env,
+        stdin: if command.pipe_stdin { Stdin::Pipe } else { Stdin::Null },
+    };
+    machine.sandbox.spawn(command, &for_sandbox(cx.confinement())).await.map(Running::new).map_err(failure)
+}
+
+fn running<T>(accessor: &Accessor<T, HasView>, child: &Resource<Child>) -> Result<Arc<Running>> {
+    accessor.with(|mut access| Ok(access.get().table.get(child)?.running.clone()))
+}
+
+fn outputs(view: View<'_>, Progress { stdout, stderr, exit }: Progress) -> Result<Vec<Output>> {
+    let mut outputs = Vec::new();
+    for (bytes, output) in [(stdout, Output::Stdout as fn(_) -> _), (stderr, Output::Stderr)] {
+        if !bytes.is_empty() {
+            outputs.push(output(view.table.push(Blob::new(bytes, view.instance)?)?));
+        }
+    }
+    outputs.extend(exit.map(|exit| match exit {
+        Exit::Code(code) => Output::Exit(ExitStatus::Code(code)),
+        Exit::Signal(number) => Output::Exit(ExitStatus::Signal(signals::name_of(number))),
+    }));
+    Ok(outputs)
+}
+
+fn failure(error: dsh_sandbox::Error) -> Error {
+    use dsh_sandbox::Error::{Broken, Cwd, Invalid, Program, ShutDown, Unavailable};
+    match error {
+        Invalid(_) | Program { .. } | Cwd { .. } => Error::new("SPAWN_FAILED", error.to_string()),
+        Broken(_) | ShutDown => Error::new("SANDBOX_UNAVAILABLE", error.to_string()),
+        Unavailable(_) => Error::new(
+            "SANDBOX_UNAVAILABLE",
+            format!("{error}. The user can run commands unconfined with --permission danger-full-access"),
+        ),
+    }
+}
+
+fn io_error(action: &str, error: std::io::Error) -> Error {
+    Error::new("IO_ERROR", format!("can't {action}: {error}"))
+}

@@ -1,0 +1,152 @@
+//! A started program and its pipes. Nothing is read ahead, so a program that writes faster than its plugin reads
+//! just waits.
+
+use dsh_sandbox::{Child, Exit, Output, Signal};
+use futures::FutureExt;
+use std::io::{self, ErrorKind};
+use std::time::Duration;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe;
+use tokio::sync::Mutex;
+
+pub(super) struct Running {
+    child: Child,
+    stdin: Mutex<Option<pipe::Sender>>,
+    /// Stdout and stderr, each until it ends; `None` once the exit has been reported.
+    pipes: Mutex<Option<[Option<Output>; 2]>>,
+}
+
+/// What happened since the last look. All of it is empty after the exit.
+#[derive(Default)]
+pub(super) struct Progress {
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    pub exit: Option<Exit>,
+}
+
+impl Running {
+    pub fn new(mut child: Child) -> Self {
+        let (stdin, pipes) = (child.stdin.take(), [child.stdout.take(), child.stderr.take()]);
+        Self { child, stdin: Mutex::new(stdin), pipes: Mutex::new(Some(pipes)) }
+    }
+
+    /// Waits for output or the exit. Cancel-safe.
+    pub async fn next(&self) -> io::Result<Progress> {
+        let mut progress = Progress::default();
+        let mut pipes = self.pipes.lock().await;
+        let Some([stdout, stderr]) = &mut *pipes else { return Ok(progress) };
+        tokio::select! {
+            // The exit comes first, or a chatty descendant could put it off for ever.
+            biased;
+            exit = self.child.wait() => progress.exit = Some(exit),
+            read = read_some(stdout, &mut progress.stdout) => read?,
+            read = read_some(stderr, &mut progress.stderr) => read?,
+        }
+        for (pipe, bytes) in [(stdout, &mut progress.stdout), (stderr, &mut progress.stderr)] {
+            pipe.as_mut().map_or(Ok(()), |pipe| pipe.read_buffered(bytes))?;
+        }
+        if progress.exit.is_some() {
+            // A dropped pipe discards what descendants still write.
+            *pipes = None;
+        }
+        Ok(progress)
+    }
+
+    /// No bytes close stdin.
+    pub async fn write(&self, bytes: &[u8]) -> io::Result<()> {
+        let mut stdin = self.stdin.lock().await;
+        if bytes.is_empty() {
+            *stdin = None;
+            return Ok(());
+        }
+        let pipe = stdin.as_mut().ok_or(ErrorKind::BrokenPipe)?;
+        tokio::select! {
+            biased;
+            written = pipe.write_all(bytes) => written,
+            // A descendant may hold the pipe without ever reading it.
+            _ = self.child.wait() => Err(ErrorKind::BrokenPipe.into()),
+        }
+    }
+
+    pub fn has_exited(&self) -> bool {
+        // Unconstrained, or a task that has used up its turn would be told "not yet".
+        tokio::task::unconstrained(self.child.wait()).now_or_never().is_some()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        self.child.signal(signal);
+    }
+
+    pub async fn terminate(&self, grace: Duration) {
+        self.child.terminate(grace).await;
+    }
+
+    pub async fn kill(&self) {
+        self.terminate(Duration::ZERO).await;
+    }
+}
+
+/// Waits for at least one byte, and so for ever on a pipe that has ended.
+async fn read_some(pipe: &mut Option<Output>, into: &mut Vec<u8>) -> io::Result<()> {
+    if let Some(open) = pipe
+        && open.read_buf(into).await? > 0
+    {
+        return Ok(());
+    }
+    *pipe = None;
+    std::future::pending().await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use dsh_sandbox::{Command, Confinement, Protected, Sandbox, Stdin};
+
+    async fn start(script: &str) -> (Sandbox, Running) {
+        let sandbox = Sandbox::new(Protected::default(), None);
+        let argv = ["sh", "-c", script].map(Into::into).into();
+        let command = Command { argv, cwd: "/".into(), env: Vec::new(), stdin: Stdin::Pipe };
+        let running = Running::new(sandbox.spawn(command, &Confinement::default()).await.unwrap());
+        (sandbox, running)
+    }
+
+    async fn to_the_end(running: &Running) -> Progress {
+        let mut all = Progress::default();
+        while all.exit.is_none() {
+            let progress = running.next().await.unwrap();
+            all.stdout.extend(progress.stdout);
+            all.stderr.extend(progress.stderr);
+            all.exit = progress.exit;
+        }
+        all
+    }
+
+    #[tokio::test]
+    async fn input_larger_than_a_pipe_comes_back_whole_before_the_exit() {
+        let (_sandbox, running) = start("cat; echo done >&2; exit 3").await;
+        let input = b"0123456789".repeat(50_000);
+        let feed = async { running.write(&input).await.and(running.write(&[]).await) };
+        let (fed, all) = tokio::join!(feed, to_the_end(&running));
+        fed.unwrap();
+        assert!(all.stdout == input);
+        assert_eq!((all.stderr.as_slice(), all.exit), (b"done\n".as_slice(), Some(Exit::Code(3))));
+        assert!(running.has_exited() && running.next().await.unwrap().exit.is_none());
+    }
+
+    #[tokio::test]
+    async fn a_descendant_that_holds_the_pipes_delays_neither_side() {
+        let (_sandbox, running) = start("exec 3<&0; yes <&3 & exit 0").await;
+        let input = vec![0; 1 << 20];
+        let (fed, all) = tokio::join!(running.write(&input), to_the_end(&running));
+        assert_eq!((fed.unwrap_err().kind(), all.exit), (ErrorKind::BrokenPipe, Some(Exit::Code(0))));
+    }
+
+    #[tokio::test]
+    async fn a_program_that_closed_its_output_is_still_awaited_and_signalled() {
+        let (_sandbox, running) = start("echo up; exec sleep 1000 >&- 2>&-").await;
+        assert_eq!(running.next().await.unwrap().stdout, b"up\n");
+        assert!(!running.has_exited());
+        running.signal(Signal::HUP);
+        assert_eq!(to_the_end(&running).await.exit, Some(Exit::Signal(Signal::HUP.as_raw())));
+    }
+}
