@@ -62,7 +62,7 @@ impl fmt::Display for Reason {
             Self::ReadOnlyMode => "the mode is read-only",
             Self::OutsideRoots => "it is outside the workspace and the other writable folders",
             Self::Hidden => "the harness's own files are hidden",
-            Self::Sealed => "the compile cache holds native code and is sealed",
+            Self::Sealed => "the stored credentials and the compile cache are sealed",
             Self::Loaded => "loaded patch files and components are read-only",
             Self::Credentials => "credential stores are hidden",
             Self::HostRuntime => "the host's runtime files, temp files and devices are hidden",

@@ -1,6 +1,7 @@
 //! A confinement, applied to file access by this process.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -18,13 +19,15 @@ const TMP: &str = "/tmp";
 pub struct Rules {
     zones: Zones,
     temp: Option<PathBuf>,
+    pins: BTreeSet<PathBuf>,
     /// Asked only about paths that it matters for, because the first answer costs a probe.
     has_namespaces: Arc<dyn Fn() -> bool + Send + Sync>,
 }
 
 impl Rules {
     pub(crate) fn new(layout: &Layout, has_namespaces: impl Fn() -> bool + Send + Sync + 'static) -> Self {
-        Self { zones: layout.zones.clone(), temp: layout.temp.clone(), has_namespaces: Arc::new(has_namespaces) }
+        let (zones, temp, pins) = (layout.zones.clone(), layout.temp.clone(), layout.pins.clone());
+        Self { zones, temp, pins, has_namespaces: Arc::new(has_namespaces) }
     }
 
     /// The real host path of what a command would reach at the absolute `path`, which need not exist.
@@ -69,6 +72,18 @@ impl Rules {
                 Err(Denial { action: Action::Write, path: real.into(), reason })
             }
         }
+    }
+
+    /// Whether a real host path is a folder or a symlink on the way to a protected path, which renaming or removing
+    /// it would carry out from under its rule.
+    pub fn is_pinned(&self, real: &Path) -> bool {
+        self.pins.contains(real)
+    }
+
+    /// Why some path strictly beneath a real host path may not be read, if there is one.
+    pub fn hidden_beneath(&self, real: &Path) -> Option<Denial> {
+        let mut beneath = self.zones.iter().filter(|zone| zone.path != real && zone.path.starts_with(real));
+        beneath.find_map(|zone| self.check_read(&zone.path).err())
     }
 
     /// The host path of the temp folder, if commands see it at `/tmp`.

@@ -64,7 +64,7 @@ impl Surveyor {
 
         let everywhere = if confinement.mode == Mode::DangerFullAccess {
             let sealed = self.secrets().iter().filter(|(_, reason)| *reason == Reason::Sealed);
-            marks.extend(sealed.map(|(path, reason)| (path.real.clone(), Mark::Freeze(*reason))));
+            guarded.extend(sealed.map(|(path, reason)| (path.clone(), Mark::Freeze(*reason))));
             Access::Write
         } else {
             let writes = confinement.mode == Mode::WorkspaceWrite;

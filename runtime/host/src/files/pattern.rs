@@ -1,0 +1,78 @@
+//! Globs as the `walk` and `search` queries spell them. Pure.
+
+use super::Error;
+use globset::{GlobBuilder, GlobSet};
+use std::path::{Path, PathBuf};
+
+pub struct Pattern {
+    glob: GlobSet,
+    /// Whether it is matched against the name alone.
+    any_depth: bool,
+    /// The folders before its first wildcard, outside which nothing matches.
+    start: PathBuf,
+    /// How many names a match has, if no `**` leaves that open.
+    max_depth: Option<usize>,
+    /// Whether it spells out a name that starts with a dot.
+    pub names_hidden: bool,
+}
+
+impl Pattern {
+    pub fn new(text: &str) -> Result<Self, Error> {
+        let any_depth = !text.contains('/');
+        let text = text.trim_start_matches("./").trim_start_matches('/');
+        let invalid = |error| Error::new("SEARCH_INVALID_PATTERN", format!("{error}; escape a literal with \\"));
+        let glob = GlobBuilder::new(text).literal_separator(true).empty_alternates(true).build().map_err(invalid)?;
+        let literal = &text[..text.find(['*', '?', '[', '{', '\\']).unwrap_or(text.len())];
+        Ok(Self {
+            glob: GlobSet::new([glob]).map_err(invalid)?,
+            any_depth,
+            start: literal.rsplit_once('/').map_or("", |(folders, _)| folders).into(),
+            max_depth: (!any_depth && !text.contains("**")).then(|| text.split('/').count()),
+            names_hidden: text.split('/').any(|name| name.starts_with('.') || name.starts_with("{.")),
+        })
+    }
+
+    pub fn matches(&self, relative: &Path) -> bool {
+        self.glob.is_match(relative.file_name().filter(|_| self.any_depth).unwrap_or(relative.as_os_str()))
+    }
+
+    pub fn may_match_beneath(&self, folder: &Path) -> bool {
+        (folder.starts_with(&self.start) || self.start.starts_with(folder))
+            && self.max_depth.is_none_or(|depth| folder.iter().count() < depth)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slash_ties_a_glob_to_the_root() {
+        for (glob, path, matches) in [
+            ("*.rs", "a/b/c.rs", true),
+            ("*.rs", ".hidden.rs", true),
+            ("*.{js,ts}", "a/b.ts", true),
+            ("a*", "ab/c", false),
+            ("src/*.rs", "src/a.rs", true),
+            ("src/*.rs", "src/a/b.rs", false),
+            ("src/*.rs", "x/src/a.rs", false),
+            ("./*.rs", "a.rs", true),
+            ("/*.rs", "a/b.rs", false),
+            ("**/*.rs", "a.rs", true),
+            ("src/**", "src/a/b", true),
+            ("{a,b/c}/*", "b/c/d", true),
+            (r"app/\[id\]/*", "app/[id]/page", true),
+        ] {
+            let (pattern, path) = (Pattern::new(glob).unwrap(), Path::new(path));
+            assert_eq!(pattern.matches(path), matches, "{glob} {path:?}");
+            assert!(!matches || path.ancestors().skip(1).all(|folder| pattern.may_match_beneath(folder)), "{glob}");
+        }
+    }
+
+    #[test]
+    fn folders_that_can_hold_no_match_are_left_out() {
+        for (glob, folder) in [("src/**/*.rs", "node_modules"), ("src/*.rs", "src/deep"), ("./*", "src")] {
+            assert!(!Pattern::new(glob).unwrap().may_match_beneath(Path::new(folder)), "{glob}");
+        }
+    }
+}

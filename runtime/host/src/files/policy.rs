@@ -1,0 +1,161 @@
+//! How a row's grants, a caller's confinement and the harness's own files combine.
+
+use super::grants::{Access, FsGrant, FsGrants};
+use crate::machine::for_sandbox;
+use dsh_kernel::Authority;
+use dsh_sandbox::{Action, Confinement, Denial, Mode, Reason, Rules, Sandbox};
+use std::path::Path;
+use std::sync::Arc;
+
+/// Made for one call. Its decisions do no I/O.
+pub struct Policy {
+    grants: Arc<FsGrants>,
+    /// The caller's, or those that hold in every mode.
+    pub rules: Rules,
+    /// For a row's own work: what is hidden unless one of its grants names it.
+    hidden: Option<Rules>,
+}
+
+#[derive(Debug)]
+pub enum Refusal {
+    NoGrant(Access),
+    NeedsItsOwnGrant(Denial),
+    Pinned,
+    Sandbox(Denial),
+}
+
+impl From<Denial> for Refusal {
+    fn from(denial: Denial) -> Self {
+        Self::Sandbox(denial)
+    }
+}
+
+impl FsGrants {
+    /// Links are resolved once, so that changing one later moves no grant.
+    pub fn resolve(key: &str, mut grants: Vec<FsGrant>, sandbox: &Sandbox) -> Result<Arc<Self>, String> {
+        for FsGrant { path, .. } in &mut grants {
+            let real = unconfined(sandbox).resolve(path);
+            *path = real.map_err(|error| format!("`grants.{key}`: {}: {error}", path.display()))?;
+        }
+        Ok(Arc::new(Self(grants)))
+    }
+}
+
+pub fn unconfined(sandbox: &Sandbox) -> Rules {
+    sandbox.rules(&Confinement { mode: Mode::DangerFullAccess, ..Confinement::default() })
+}
+
+impl Policy {
+    pub fn new(grants: Arc<FsGrants>, sandbox: &Sandbox, authority: Authority<'_>) -> Self {
+        let (rules, hidden) = match authority {
+            Authority::Own => (unconfined(sandbox), Some(sandbox.rules(&Confinement::default()))),
+            Authority::Confined(confinement) => (sandbox.rules(&for_sandbox(confinement)), None),
+        };
+        Self { grants, rules, hidden }
+    }
+
+    pub fn decide(&self, real: &Path, access: Access) -> Result<(), Refusal> {
+        let mut grants = self.grants.covering(real, access).peekable();
+        grants.peek().ok_or(Refusal::NoGrant(access))?;
+        match (access, self.rules.check_write(real)) {
+            (_, Ok(_)) => {}
+            (Access::Write, Err(denial)) => return Err(denial.into()),
+            // The credentials are among what is sealed, so no mode may read that.
+            (Access::Read, Err(denial)) if denial.reason == Reason::Sealed => {
+                return Err(Denial { action: Action::Read, ..denial }.into());
+            }
+            (Access::Read, Err(_)) => self.rules.check_read(real)?,
+        }
+        let Some((hidden, Err(denial))) = self.hidden.as_ref().map(|rules| (rules, rules.check_read(real))) else {
+            return Ok(());
+        };
+        let names_it = |grant: &Path| hidden.check_read(grant).is_err_and(|own| own.reason == denial.reason);
+        if grants.any(names_it) { Ok(()) } else { Err(Refusal::NeedsItsOwnGrant(denial)) }
+    }
+
+    /// Removing or renaming an entry takes along all that is beneath it.
+    pub fn decide_move(&self, real: &Path) -> Result<(), Refusal> {
+        self.decide(real, Access::Write)?;
+        if self.rules.is_pinned(real) {
+            return Err(Refusal::Pinned);
+        }
+        let hidden = self.hidden.as_ref().and_then(|rules| rules.hidden_beneath(real));
+        hidden.map_or(Ok(()), |denial| Err(Refusal::NeedsItsOwnGrant(denial)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Access::{Read, Write};
+    use super::*;
+    use dsh_kernel::SandboxMode;
+    use dsh_sandbox::Protected;
+
+    fn policy(grants: &[(&str, Access)], mode: Option<SandboxMode>) -> Policy {
+        let protected = Protected {
+            hidden: vec!["/u/home".into()],
+            sealed: vec!["/u/home/.credentials.yaml".into(), "/u/cache/dsh".into()],
+            read_only: vec!["/u/ws/conf/patch.yml".into()],
+        };
+        let confinement = mode.map(|mode| dsh_kernel::Confinement {
+            mode,
+            roots: vec!["/u/ws".into()],
+            temp: None,
+            network: false,
+            readable: Vec::new(),
+            extra: None,
+        });
+        let grants = grants.iter().map(|&(path, access)| FsGrant { path: path.into(), access }).collect();
+        let authority = confinement.as_ref().map_or(Authority::Own, Authority::Confined);
+        Policy::new(Arc::new(FsGrants(grants)), &Sandbox::new(protected, Some("/u".into())), authority)
+    }
+
+    /// Each path with the most that is allowed there.
+    #[track_caller]
+    fn check(policy: &Policy, expected: &[(&str, Option<Access>)]) {
+        for &(path, most) in expected {
+            let allowed = [Write, Read].into_iter().find(|access| policy.decide(Path::new(path), *access).is_ok());
+            assert_eq!(allowed, most, "{path}");
+        }
+    }
+
+    #[test]
+    fn a_call_needs_both_the_grant_and_the_confinement() {
+        let policy =
+            policy(&[("/u", Read), ("/u/ws/src", Write), ("/u/out", Write)], Some(SandboxMode::WorkspaceWrite));
+        check(&policy, &[("/u/ws/src/a", Some(Write)), ("/u/ws/a", Some(Read)), ("/u/out/a", Some(Read))]);
+        check(&policy, &[("/other/a", None), ("/u/home/a", None), ("/u/.ssh/id", None)]);
+    }
+
+    #[test]
+    fn own_work_reaches_a_hidden_path_only_by_naming_it() {
+        let policy = policy(&[("/u", Write), ("/u/home/skills", Read), ("/u/.aws", Read)], None);
+        check(&policy, &[("/u/a", Some(Write)), ("/u/home/skills/a", Some(Read)), ("/u/.aws/config", Some(Read))]);
+        check(&policy, &[("/u/home/sessions", None), ("/u/.ssh/id", None), ("/other", None)]);
+    }
+
+    #[test]
+    fn no_grant_and_no_mode_opens_the_harnesss_own_files() {
+        let grants = ["/", "/u/home", "/u/home/.credentials.yaml", "/u/cache/dsh/a"].map(|path| (path, Write));
+        for mode in [None, Some(SandboxMode::WorkspaceWrite), Some(SandboxMode::DangerFullAccess)] {
+            let closed = ["/u/home/.credentials.yaml", "/u/cache/dsh/a", "/proc/1/environ"].map(|path| (path, None));
+            check(&policy(&grants, mode), &closed);
+            check(&policy(&grants, mode), &[("/u/ws/conf/patch.yml", Some(Read)), ("/u/ws/conf/b", Some(Write))]);
+        }
+    }
+
+    #[test]
+    fn a_move_carries_nothing_guarded_along() {
+        let policy = policy(&[("/u", Write), ("/u/home", Write)], None);
+        for (path, allowed) in [
+            ("/u/ws/src", true),
+            ("/u/home/sessions", true),
+            ("/u/ws/conf", false),
+            ("/u/cache", false),
+            ("/u/home", false),
+            ("/u/.config", false),
+        ] {
+            assert_eq!(policy.decide_move(Path::new(path)).is_ok(), allowed, "{path}");
+        }
+    }
+}
