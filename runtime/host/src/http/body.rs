@@ -1,0 +1,107 @@
+//! A response's body, read ahead by a bounded amount so that a fast stream reaches the guest in large batches.
+
+use super::secret::Redactor;
+use super::{root_cause, within};
+use dsh_kernel::Error;
+use parking_lot::Mutex;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::Notify;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+/// The server is read while less than this is waiting.
+pub const READ_AHEAD_BYTES: usize = 256 << 10;
+/// A guest that has seen its protocol's last message may drop the response just before HTTP's own end arrives.
+/// Waiting this long for it keeps the connection for the next request.
+const LINGER: Duration = Duration::from_millis(100);
+
+pub struct Body {
+    shared: Arc<Shared>,
+    url: String,
+    idle_limit: Option<Duration>,
+    _dropped: DropGuard,
+}
+
+#[derive(Default)]
+struct Shared {
+    buffer: Mutex<Buffer>,
+    filled: Notify,
+    drained: Notify,
+}
+
+#[derive(Default)]
+struct Buffer {
+    bytes: Vec<u8>,
+    end: Option<Result<(), Error>>,
+}
+
+impl Body {
+    /// Also returns what closes the connection at once. `url` is for messages.
+    pub fn start(
+        response: reqwest::Response,
+        redactor: Redactor,
+        url: String,
+        idle_limit: Option<Duration>,
+    ) -> (Self, tokio::task::JoinHandle<()>) {
+        let (shared, dropped) = (Arc::<Shared>::default(), CancellationToken::new());
+        let reader = tokio::spawn({
+            let (shared, dropped, url, mut response) = (shared.clone(), dropped.clone(), url.clone(), response);
+            async move {
+                if dropped.run_until_cancelled(shared.fill(&mut response, redactor, &url)).await.is_none() {
+                    _ = tokio::time::timeout(LINGER, response.chunk()).await;
+                }
+            }
+        });
+        (Self { shared, url, idle_limit, _dropped: dropped.drop_guard() }, reader)
+    }
+
+    /// All that is ready, or nothing at a clean end.
+    pub async fn read(&self) -> Result<Vec<u8>, Error> {
+        loop {
+            let filled = self.shared.filled.notified();
+            {
+                let mut buffer = self.shared.buffer.lock();
+                if !buffer.bytes.is_empty() {
+                    self.shared.drained.notify_one();
+                    return Ok(std::mem::take(&mut buffer.bytes));
+                }
+                if let Some(end) = &buffer.end {
+                    return end.clone().map(|()| Vec::new());
+                }
+            }
+            within(self.idle_limit, &self.url, filled).await?;
+        }
+    }
+}
+
+impl Shared {
+    async fn fill(&self, response: &mut reqwest::Response, mut redactor: Redactor, url: &str) {
+        let (rest, end) = loop {
+            match response.chunk().await {
+                Ok(Some(chunk)) => self.add(redactor.push(&chunk), None),
+                Ok(None) => break (redactor.finish(), Ok(())),
+                Err(error) => {
+                    let cause = redactor.text(root_cause(&error).to_string().as_bytes());
+                    let message = format!("the connection to {url} broke before the response ended: {cause}");
+                    break (Vec::new(), Err(Error::new("TRANSPORT", message)));
+                }
+            }
+            while self.buffer.lock().bytes.len() >= READ_AHEAD_BYTES {
+                self.drained.notified().await;
+            }
+        };
+        self.add(rest, Some(end));
+    }
+
+    fn add(&self, bytes: Vec<u8>, end: Option<Result<(), Error>>) {
+        let mut buffer = self.buffer.lock();
+        if buffer.bytes.is_empty() {
+            buffer.bytes = bytes;
+        } else {
+            buffer.bytes.extend_from_slice(&bytes);
+        }
+        buffer.end = end;
+        drop(buffer);
+        self.filled.notify_waiters();
+    }
+}

@@ -1,0 +1,244 @@
+//! A row's `http` grants, and what they allow. No I/O.
+
+use super::address::{is_loopback, is_public};
+use dsh_kernel::{Error, missing_grants};
+use reqwest::header::{HeaderName, HeaderValue};
+use serde::Deserialize;
+use url::{Host, Origin, Url};
+
+#[derive(Debug, Default, Deserialize)]
+pub struct Grants(Vec<Grant>);
+
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "WrittenGrant")]
+struct Grant {
+    origins: Origins,
+    secret: Option<SecretGrant>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenGrant {
+    origin: String,
+    secret: Option<SecretGrant>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SecretGrant {
+    pub name: String,
+    pub header: String,
+    #[serde(default)]
+    pub prefix: String,
+    /// Without a value, the request goes out without the header.
+    #[serde(default)]
+    pub optional: bool,
+}
+
+#[derive(Debug)]
+enum Origins {
+    Exactly(Origin),
+    /// Names that end in `suffix`, which starts with a dot.
+    Beneath {
+        scheme: String,
+        suffix: String,
+        port: Option<u16>,
+    },
+    Any,
+}
+
+/// Where a granted URL's name may lead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reach {
+    Anywhere,
+    PublicOnly,
+}
+
+/// An `http` or `https` URL. The reason for a refusal does not repeat it, since it may hold a password.
+pub fn parse_url(text: &str, base: Option<&Url>) -> Result<Url, String> {
+    match Url::options().base_url(base).parse(text) {
+        Ok(url) if !url.username().is_empty() || url.password().is_some() => {
+            Err("it holds a user name or password; grant a secret instead".into())
+        }
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+        Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => Err("it must start with http:// or https://".into()),
+        Err(cause) => Err(cause.to_string()),
+    }
+}
+
+impl TryFrom<WrittenGrant> for Grant {
+    type Error = String;
+
+    fn try_from(WrittenGrant { origin, secret }: WrittenGrant) -> Result<Self, String> {
+        let shown = origin.rsplit('@').next().and_then(|rest| rest.split('?').next()).unwrap_or_default();
+        let origins = Origins::parse(origin.trim()).map_err(|cause| format!("{shown:?} is no usable URL: {cause}"))?;
+        if let Some(secret) = &secret {
+            if !matches!(origins, Origins::Exactly(_)) {
+                return Err(format!("the wildcard {shown:?} can't carry a secret; name one origin"));
+            }
+            if !secret.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') || secret.name.is_empty() {
+                return Err(format!(
+                    "the secret for {shown} must be given as the name of a variable, not as its value"
+                ));
+            }
+            if HeaderName::try_from(&secret.header).is_err() || HeaderValue::try_from(&secret.prefix).is_err() {
+                return Err(format!("the header or prefix of {} is not valid in HTTP", secret.name));
+            }
+        }
+        Ok(Self { origins, secret })
+    }
+}
+
+impl Origins {
+    fn parse(text: &str) -> Result<Self, String> {
+        if text == "*" {
+            return Ok(Self::Any);
+        }
+        let url = parse_url(&if text.starts_with("*.") { format!("https://{text}") } else { text.into() }, None)?;
+        let host = url.host_str().unwrap_or_default();
+        match host.strip_prefix('*') {
+            _ if !host.contains('*') => Ok(Self::Exactly(url.origin())),
+            Some(suffix) if suffix.starts_with('.') && suffix.len() > 1 && !suffix.contains('*') => {
+                Ok(Self::Beneath { scheme: url.scheme().into(), suffix: suffix.into(), port: url.port() })
+            }
+            _ => Err("write a wildcard as \"*\" or \"*.example.com\"".into()),
+        }
+    }
+
+    fn has(&self, url: &Url) -> bool {
+        match self {
+            Self::Exactly(origin) => *origin == url.origin(),
+            Self::Beneath { scheme, suffix, port } => {
+                url.scheme() == scheme && url.port() == *port && url.domain().is_some_and(|name| name.ends_with(suffix))
+            }
+            Self::Any => match url.host() {
+                Some(Host::Ipv4(address)) => is_public(address.into()),
+                Some(Host::Ipv6(address)) => is_public(address.into()),
+                name => name.is_some_and(|name| !is_loopback(&name)),
+            },
+        }
+    }
+}
+
+impl Grants {
+    fn covering(&self, url: &Url) -> impl Iterator<Item = &Grant> {
+        self.0.iter().filter(|grant| grant.origins.has(url))
+    }
+
+    pub fn secret_names(&self) -> impl Iterator<Item = String> {
+        self.0.iter().filter_map(|grant| Some(grant.secret.as_ref()?.name.clone()))
+    }
+
+    pub fn admit(&self, url: &Url) -> Result<Reach, Error> {
+        if self.covering(url).any(|grant| matches!(grant.origins, Origins::Exactly(_))) {
+            return Ok(Reach::Anywhere);
+        }
+        self.covering(url).next().map(|_| Reach::PublicOnly).ok_or_else(|| {
+            let origin = url.origin().ascii_serialization();
+            let remedy = missing_grants([format!("http: [{{origin: \"{origin}\"}}]").as_str()]);
+            Error::denied(format!("the plugin may not reach {origin}: {remedy}"))
+        })
+    }
+
+    /// Every secret that is granted for the URL's origin.
+    pub fn secrets(&self, url: &Url) -> impl Iterator<Item = &SecretGrant> {
+        self.covering(url).filter_map(|grant| grant.secret.as_ref())
+    }
+
+    /// The secret that a request asks for: the first if it names none, and none if the name is empty.
+    pub fn secret(&self, url: &Url, name: Option<&str>) -> Result<Option<&SecretGrant>, Error> {
+        match name {
+            None => Ok(self.secrets(url).next()),
+            Some("") => Ok(None),
+            Some(name) => self.secrets(url).find(|secret| secret.name == name).map(Some).ok_or_else(|| {
+                let origin = url.origin().ascii_serialization();
+                let secret = format!("{{name: {name}, header: authorization, prefix: \"Bearer \"}}");
+                let remedy = missing_grants([format!("http: [{{origin: \"{origin}\", secret: {secret}}}]").as_str()]);
+                Error::denied(format!("the plugin may not send {name} to {origin}: {remedy}"))
+            }),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Reach::*, *};
+    use serde_json::{Value, json};
+
+    fn read(grants: Value) -> Result<Grants, String> {
+        serde_json::from_value(grants).map_err(|error| error.to_string())
+    }
+
+    fn url(text: &str) -> Url {
+        parse_url(text, None).unwrap()
+    }
+
+    #[test]
+    fn a_grant_covers_its_origins_and_no_others() {
+        let cases = [
+            ("https://a.test/v1/", "https://A.test:443/other", Some(Anywhere)),
+            ("https://a.test", "http://a.test", None),
+            ("https://a.test", "https://a.test:444", None),
+            ("https://a.test", "https://b.a.test", None),
+            ("https://a.test", "https://a.test.b.test", None),
+            ("http://127.0.0.1:8080", "http://127.0.0.1:8080/x", Some(Anywhere)),
+            ("http://127.0.0.1:8080", "http://localhost:8080", None),
+            ("http://[::1]:1", "http://[0::1]:1", Some(Anywhere)),
+            ("*.a.test", "https://c.b.a.test", Some(PublicOnly)),
+            ("*.a.test", "https://a.test", None),
+            ("*.a.test", "https://ba.test", None),
+            ("*.a.test", "http://b.a.test", None),
+            ("*.a.test", "https://b.a.test:8443", None),
+            ("http://*.a.test:81", "http://b.a.test:81", Some(PublicOnly)),
+            ("*", "http://a.test:81", Some(PublicOnly)),
+            ("*", "https://1.1.1.1", Some(PublicOnly)),
+            ("*", "http://10.0.0.1", None),
+            ("*", "http://0x7f.1", None),
+            ("*", "http://[::ffff:127.0.0.1]", None),
+            ("*", "http://app.localhost.", None),
+        ];
+        for (origin, target, expected) in cases {
+            let grants = read(json!([{"origin": origin}])).unwrap();
+            assert_eq!(grants.admit(&url(target)).ok(), expected, "{origin} for {target}");
+        }
+        let both = read(json!([{"origin": "*"}, {"origin": "http://nas.test"}])).unwrap();
+        assert_eq!(both.admit(&url("http://nas.test")).ok(), Some(Anywhere));
+    }
+
+    #[test]
+    fn a_secret_belongs_to_its_origin() {
+        let with = |origin: &str, name: &str| json!({"origin": origin, "secret": {"name": name, "header": "x-key"}});
+        let grants = [json!({"origin": "*"}), with("https://a.test", "A"), with("https://a.test/v2", "B")];
+        let grants = read(json!(grants)).unwrap();
+        let cases = [
+            ("https://a.test", None, Ok(Some("A"))),
+            ("https://a.test", Some("B"), Ok(Some("B"))),
+            ("https://a.test", Some(""), Ok(None)),
+            ("https://b.test", None, Ok(None)),
+            ("http://a.test", Some("A"), Err(())),
+        ];
+        for (target, name, expected) in cases {
+            let found = grants.secret(&url(target), name).map(|secret| secret.map(|secret| secret.name.as_str()));
+            assert_eq!(found.map_err(drop), expected, "{target} {name:?}");
+        }
+    }
+
+    #[test]
+    fn a_bad_grant_says_why_and_repeats_no_secret() {
+        let secret = |name: &str, header: &str| json!({"name": name, "header": header});
+        let cases = [
+            (json!({"origin": "localhost:8080"}), "must start with http"),
+            (json!({"origin": "127.0.0.1:8080/v1"}), "must start with http"),
+            (json!({"origin": "https://me:hunter2@a.test"}), "password"),
+            (json!({"origin": "https://a*.test"}), "wildcard"),
+            (json!({"origin": "*.a.test", "secret": secret("K", "h")}), "can't carry a secret"),
+            (json!({"origin": "*", "secret": secret("K", "h")}), "can't carry a secret"),
+            (json!({"origin": "https://a.test", "secret": secret("sk-hunter2", "h")}), "name of a variable"),
+            (json!({"origin": "https://a.test", "secret": secret("K", "a b")}), "not valid in HTTP"),
+        ];
+        for (grant, expected) in cases {
+            let message = read(json!([grant])).unwrap_err();
+            assert!(message.contains(expected) && !message.contains("hunter2"), "{message}");
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! HTTP requests to the origins that a row's grant names, with secrets that the plugin never sees.
+
+mod address;
+mod body;
+mod grant;
+mod network;
+mod proxy;
+mod secret;
+mod send;
+mod tls;
+
+pub(crate) use grant::Grants;
+pub(crate) use network::Network;
+
+use crate::view::context;
+use crate::{HasView, View, view};
+use bindings::dsh::host::http::{self, Host, HostResponse, HostResponseWithStore, HostWithStore, Request};
+use body::{Body, READ_AHEAD_BYTES};
+use dsh_kernel::{Charge, Context, Effect, Error, State};
+use send::Answer;
+use std::sync::Arc;
+use std::time::Duration;
+use url::Url;
+use wasmtime::Result;
+use wasmtime::component::{Accessor, Linker, Resource};
+
+bindings!("import dsh:host/http@1.0.0;", "dsh:host/http.response" => crate::http::Response);
+
+pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
+    http::add_to_linker::<_, HasView>(linker, view)
+}
+
+pub struct Response {
+    status: u16,
+    headers: Vec<(String, String)>,
+    body: Arc<Body>,
+    _memory: Charge,
+    _effect: Effect,
+}
+
+impl Host for View<'_> {}
+
+impl<T> HostWithStore<T> for HasView {
+    async fn send(
+        accessor: &Accessor<T, Self>,
+        cx: Resource<Context>,
+        request: Request,
+    ) -> Result<Result<Resource<Response>, Error>> {
+        let cx = context(accessor, &cx)?;
+        let (machine, grants, instance) = accessor.with(|mut access| {
+            let view = access.get();
+            (view.machine().clone(), view.granted.http.clone(), view.instance.clone())
+        });
+        let exchange = async {
+            let header_bytes: usize = request.headers.iter().map(|(name, value)| name.len() + value.len()).sum();
+            let _request_memory = instance.charge(request.url.len() + header_bytes + request.body.len())?;
+            let _memory = instance.charge(2 * READ_AHEAD_BYTES)?;
+            let idle_limit = request.idle_timeout_ms.map(Duration::from_millis);
+            let Answer { response, redactor } = send::send(&machine, &grants, &instance, request).await?;
+
+            let (status, url) = (response.status().as_u16(), shown(response.url()));
+            let headers = response.headers().iter();
+            let headers = headers.map(|(name, value)| (redactor.text(name.as_ref()), redactor.text(value.as_ref())));
+            let headers = headers.collect();
+            let (body, reader) = Body::start(response, redactor, url.clone(), idle_limit);
+            let _effect = instance.effect(format!("response from {url}"), async move {
+                reader.abort();
+                _ = reader.await;
+            });
+            Ok(Response { status, headers, body: Arc::new(body), _memory, _effect })
+        };
+        match cx.until_cancelled(exchange).await {
+            Ok(response) => Ok(Ok(accessor.with(|mut access| access.get().table.push(response))?)),
+            Err(error) => Ok(Err(error)),
+        }
+    }
+}
+
+impl HostResponse for View<'_> {
+    fn status(&mut self, response: Resource<Response>) -> Result<u16> {
+        Ok(self.table.get(&response)?.status)
+    }
+
+    fn headers(&mut self, response: Resource<Response>) -> Result<Vec<(String, String)>> {
+        Ok(self.table.get(&response)?.headers.clone())
+    }
+
+    fn drop(&mut self, response: Resource<Response>) -> Result<()> {
+        Ok(self.table.delete(response).map(drop)?)
+    }
+}
+
+impl<T> HostResponseWithStore<T> for HasView {
+    async fn read(
+        accessor: &Accessor<T, Self>,
+        response: Resource<Response>,
+        cx: Resource<Context>,
+    ) -> Result<Result<Vec<u8>, Error>> {
+        let body =
+            accessor.with(|mut access| access.get().table.get(&response).map(|response| response.body.clone()))?;
+        Ok(context(accessor, &cx)?.until_cancelled(body.read()).await)
+    }
+}
+
+/// Without its query, which may hold a token.
+fn shown(url: &Url) -> String {
+    url[..url::Position::AfterPath].into()
+}
+
+/// Waits for the server at `url`, but not past `limit`.
+async fn within<T>(limit: Option<Duration>, url: &str, wait: impl Future<Output = T>) -> Result<T, Error> {
+    let Some(limit) = limit else { return Ok(wait.await) };
+    let timed_out = |_| Error::new("TIMEOUT", format!("{url} sent nothing for {} ms", limit.as_millis()));
+    tokio::time::timeout(limit, wait).await.map_err(timed_out)
+}
+
+/// The outer errors only say which layer gave up.
+fn root_cause<'a>(error: &'a (dyn std::error::Error + 'static)) -> &'a (dyn std::error::Error + 'static) {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error)
+}

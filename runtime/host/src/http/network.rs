@@ -1,0 +1,82 @@
+//! The connections that all rows share.
+
+use super::address::{PublicResolver, all_public};
+use super::grant::Reach;
+use super::proxy::{Proxy, proxy_for};
+use super::{root_cause, shown, tls};
+use dsh_config::Variables;
+use dsh_kernel::Error;
+use parking_lot::Mutex;
+use reqwest::{Client, redirect};
+use std::collections::HashMap;
+use std::sync::OnceLock;
+use url::Url;
+
+/// Builds nothing until the first request.
+pub struct Network {
+    variables: Variables,
+    tls: OnceLock<rustls::ClientConfig>,
+    /// Each has its own pool, so a wildcard never reuses a connection that only a named origin may make.
+    clients: Mutex<HashMap<Route, Client>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Route {
+    Direct(Reach),
+    Through(Proxy),
+}
+
+impl Network {
+    pub fn new(variables: Variables) -> Self {
+        Self { variables, tls: OnceLock::new(), clients: Mutex::default() }
+    }
+
+    /// One request and the head of its response, with no redirect followed.
+    pub(super) async fn exchange(&self, request: reqwest::Request, reach: Reach) -> Result<reqwest::Response, Error> {
+        let url = request.url().clone();
+        let route = proxy_for(&url, |name| self.variables.get(name)).map_or(Route::Direct(reach), Route::Through);
+        // The proxy resolves the name for itself, and may know names that this machine does not.
+        if let (Route::Through(_), Reach::PublicOnly, Some(name)) = (&route, reach, url.domain())
+            && let Ok(addresses) = tokio::net::lookup_host((name, 0)).await
+        {
+            all_public(name, addresses.collect())?;
+        }
+        self.client(&route)?.execute(request).await.map_err(|error| explain(&error.without_url(), &url, &route))
+    }
+
+    fn client(&self, route: &Route) -> Result<Client, Error> {
+        let mut clients = self.clients.lock();
+        if let Some(client) = clients.get(route) {
+            return Ok(client.clone());
+        }
+        let extra_roots = self.variables.get("NODE_EXTRA_CA_CERTS").filter(|path| !path.is_empty());
+        let builder = Client::builder()
+            .user_agent(concat!("dsh/", env!("CARGO_PKG_VERSION")))
+            .tls_backend_preconfigured(self.tls.get_or_init(|| tls::config(extra_roots.map(Into::into))).clone())
+            .redirect(redirect::Policy::none())
+            .no_proxy();
+        let builder = match route {
+            Route::Direct(Reach::Anywhere) => builder,
+            Route::Direct(Reach::PublicOnly) => builder.dns_resolver(PublicResolver),
+            Route::Through(proxy) => builder.proxy(proxy.parse()?),
+        };
+        let client = builder.build().map_err(|error| Error::new("TRANSPORT", root_cause(&error).to_string()))?;
+        Ok(clients.entry(route.clone()).or_insert(client).clone())
+    }
+}
+
+fn explain(error: &reqwest::Error, url: &Url, route: &Route) -> Error {
+    let cause = root_cause(error);
+    if let Some(denial) = cause.downcast_ref::<Error>() {
+        return denial.clone();
+    }
+    let cause = cause.to_string();
+    let through =
+        if let Route::Through(proxy) = route { format!(" through {}", proxy.variable) } else { String::new() };
+    let remedy = match () {
+        () if cause.contains("UnknownIssuer") => "; to trust its CA, set NODE_EXTRA_CA_CERTS or SSL_CERT_FILE",
+        () if error.is_connect() => "; check the address, and that the server is running",
+        () => "",
+    };
+    Error::new("TRANSPORT", format!("cannot reach {}{through}: {cause}{remedy}", shown(url)))
+}

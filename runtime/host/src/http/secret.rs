@@ -1,0 +1,124 @@
+//! Puts a secret into a request, and keeps it out of everything that comes back.
+
+use super::grant::SecretGrant;
+use dsh_kernel::Error;
+use memchr::memmem;
+use reqwest::header::{HeaderName, HeaderValue};
+
+/// Anything shorter is a placeholder for a server that checks nothing, such as `EMPTY`, and may well be ordinary text.
+const MIN_HIDDEN_BYTES: usize = 8;
+
+/// The header that carries `value`, unless the secret is optional and unset.
+pub fn header(grant: &SecretGrant, value: Option<&str>) -> Result<Option<(HeaderName, HeaderValue)>, Error> {
+    let name = &grant.name;
+    match value.map(str::trim).filter(|value| !value.is_empty()) {
+        None if grant.optional => Ok(None),
+        None => {
+            let ways =
+                "export it, put it under \"refs:\" in .credentials.yaml in the dsh home (~/.dsh), or set it in .env";
+            Err(Error::new("MISSING_CREDENTIAL", format!("the key {name} is not set; {ways}")))
+        }
+        Some(value) if !value.bytes().all(|byte| byte.is_ascii_graphic()) => {
+            let message =
+                format!("{name} holds a space, a line break or a character outside ASCII; set it to the key alone");
+            Err(Error::new("INVALID_CREDENTIAL", message))
+        }
+        Some(value) => {
+            let mut value = HeaderValue::try_from(format!("{}{value}", grant.prefix)).expect("both parts are checked");
+            value.set_sensitive(true);
+            Ok(Some((HeaderName::try_from(&grant.header).expect("checked with the grant"), value)))
+        }
+    }
+}
+
+/// Overwrites secrets with asterisks, in a stream that may be split anywhere.
+#[derive(Clone)]
+pub struct Redactor {
+    secrets: Vec<Vec<u8>>,
+    /// The end of the stream so far, which could be the start of a secret.
+    held: Vec<u8>,
+}
+
+impl Redactor {
+    /// Also hides each as it is spelled inside JSON and URLs.
+    pub fn new<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Self {
+        let spellings = |secret: &str| {
+            let in_json = secret.replace('\\', r"\\").replace('"', "\\\"");
+            let in_url = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+            [secret.to_owned(), in_json.replace('/', r"\/"), in_json, in_url].map(String::into_bytes)
+        };
+        let secrets = secrets.into_iter().map(str::trim).filter(|secret| secret.len() >= MIN_HIDDEN_BYTES);
+        let mut secrets: Vec<_> = secrets.flat_map(spellings).collect();
+        secrets.sort();
+        secrets.dedup();
+        Self { secrets, held: Vec::new() }
+    }
+
+    pub fn text(&self, bytes: &[u8]) -> String {
+        let mut bytes = bytes.to_vec();
+        self.blank(&mut bytes);
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    /// As much of the stream as is known to be safe.
+    pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
+        let mut safe = std::mem::take(&mut self.held);
+        safe.extend_from_slice(bytes);
+        self.blank(&mut safe);
+        let started = |secret: &Vec<u8>| (1..secret.len()).rev().find(|length| safe.ends_with(&secret[..*length]));
+        self.held = safe.split_off(safe.len() - self.secrets.iter().filter_map(started).max().unwrap_or(0));
+        safe
+    }
+
+    /// The rest, once the stream has ended cleanly.
+    pub fn finish(self) -> Vec<u8> {
+        self.held
+    }
+
+    /// Last first, so that a secret goes before one that it starts with.
+    fn blank(&self, bytes: &mut [u8]) {
+        for secret in self.secrets.iter().rev() {
+            let starts: Vec<_> = memmem::find_iter(bytes, secret).collect();
+            starts.into_iter().for_each(|start| bytes[start..start + secret.len()].fill(b'*'));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn grant(optional: bool) -> SecretGrant {
+        SecretGrant { name: "MY_KEY".into(), header: "Authorization".into(), prefix: "Bearer ".into(), optional }
+    }
+
+    #[test]
+    fn a_value_is_trimmed_and_checked_but_never_shown() {
+        let (_, value) = header(&grant(false), Some(" sk-1\r\n")).unwrap().unwrap();
+        assert!(value == "Bearer sk-1" && value.is_sensitive());
+        assert!(header(&grant(true), Some(" ")).unwrap().is_none());
+        for (value, code) in
+            [(None, "MISSING"), (Some("\n"), "MISSING"), (Some("sk-1 2"), "INVALID"), (Some("sk-é"), "INVALID")]
+        {
+            let Error { code: found, message } = header(&grant(false), value).unwrap_err();
+            assert!(found.starts_with(code) && message.contains("MY_KEY") && !message.contains("sk-"), "{message}");
+        }
+    }
+
+    #[test]
+    fn an_echo_is_blanked_wherever_it_is_split() {
+        let body = r"sk-sk-a/b+c123sk-a/b+c123 sk-a\/b+c123 sk-a%2Fb%2Bc123 EMPTY sk-a";
+        let expected = "sk-********************** ************ *************** EMPTY sk-a";
+        for size in 1..=body.len() {
+            let mut redactor = Redactor::new(["sk-a/b+c123\n", "EMPTY"]);
+            let mut seen: Vec<u8> = body.as_bytes().chunks(size).flat_map(|part| redactor.push(part)).collect();
+            seen.extend(redactor.finish());
+            assert_eq!(String::from_utf8(seen).unwrap(), expected, "parts of {size}");
+        }
+    }
+
+    #[test]
+    fn nothing_is_held_back_without_cause() {
+        assert_eq!(Redactor::new(["sk-12345678"]).push(b"data: s\n\n"), b"data: s\n\n");
+    }
+}

@@ -1,0 +1,167 @@
+//! A guest's request, followed through its redirects with the row's grants checked at each.
+
+use super::grant::{Grants, SecretGrant, parse_url};
+use super::secret::{self, Redactor};
+use super::{Request, shown, within};
+use crate::Machine;
+use bytes::Bytes;
+use dsh_kernel::{Error, Instance};
+use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Method, StatusCode};
+use std::time::Duration;
+use url::Url;
+
+const MAX_REDIRECTS: usize = 10;
+
+/// These would steer the request past its grant, or change where the server thinks that it ends.
+const HOST_HEADERS: [&str; 7] =
+    ["connection", "content-length", "host", "proxy-authorization", "te", "transfer-encoding", "upgrade"];
+
+pub struct Answer {
+    pub response: reqwest::Response,
+    pub redactor: Redactor,
+}
+
+pub async fn send(machine: &Machine, grants: &Grants, instance: &Instance, request: Request) -> Result<Answer, Error> {
+    let url = parse_url(&request.url, None).map_err(|cause| Error::invalid(format!("bad URL: {cause}")))?;
+    let admit = |url: &Url| {
+        let reach = grants.admit(url);
+        instance.audit("http", &url.origin().ascii_serialization(), reach.is_ok());
+        reach
+    };
+    let mut reach = admit(&url)?;
+
+    let value_of = |grant: &SecretGrant| machine.credentials.get(&grant.name).map(|credential| credential.expose());
+    let redactor = Redactor::new(grants.secrets(&url).filter_map(value_of));
+    let chosen = grants.secret(&url, request.secret.as_deref())?;
+    let mut hop = Hop::new(&request.method, url, &request.headers, request.body.into())?;
+    if let Some(grant) = chosen {
+        hop.add_secret(grant, value_of(grant))?;
+    }
+
+    let idle_limit = request.idle_timeout_ms.map(Duration::from_millis);
+    let follow = async {
+        for _ in 0..=MAX_REDIRECTS {
+            let response =
+                within(idle_limit, &shown(&hop.url), machine.network.exchange(hop.request(), reach)).await??;
+            let location = response.headers().get(header::LOCATION).filter(|_| request.follow_redirects);
+            let Some(location) = location.filter(|_| matches!(response.status().as_u16(), 301..=303 | 307 | 308))
+            else {
+                return Ok(response);
+            };
+            let from = shown(&hop.url);
+            let redirected =
+                |Error { code, message }| Error { code, message: format!("{from} redirects, but {message}") };
+            // Redacted first, or the server could have the secret carried to another origin in the URL.
+            hop.redirect(response.status(), &redactor.text(location.as_bytes())).map_err(redirected)?;
+            reach = admit(&hop.url).map_err(redirected)?;
+        }
+        Err(Error::invalid(format!("gave up at {} after {MAX_REDIRECTS} redirects", shown(&hop.url))))
+    };
+    Ok(Answer { response: follow.await?, redactor })
+}
+
+struct Hop {
+    method: Method,
+    url: Url,
+    headers: HeaderMap,
+    body: Bytes,
+}
+
+impl Hop {
+    fn new(method: &str, url: Url, given: &[(String, String)], body: Bytes) -> Result<Self, Error> {
+        let method = method.parse().ok().filter(|_| !method.eq_ignore_ascii_case("CONNECT"));
+        let method = method.ok_or_else(|| Error::invalid("the request's method is not one that plugins may use"))?;
+        let mut headers = HeaderMap::new();
+        for (name, value) in given {
+            let invalid = || Error::invalid(format!("the header {name:?} is not valid in HTTP"));
+            let key = HeaderName::try_from(name).map_err(|_| invalid())?;
+            if HOST_HEADERS.contains(&key.as_str()) {
+                return Err(Error::invalid(format!("the header {key} is the host's to set; leave it out")));
+            }
+            let mut value = HeaderValue::try_from(value).map_err(|_| invalid())?;
+            value.set_sensitive(key == header::AUTHORIZATION || key == header::COOKIE);
+            headers.try_append(key, value).map_err(|_| Error::invalid("the request has too many headers"))?;
+        }
+        Ok(Self { method, url, headers, body })
+    }
+
+    fn add_secret(&mut self, grant: &SecretGrant, value: Option<&str>) -> Result<(), Error> {
+        if self.headers.contains_key(&grant.header) {
+            return Err(Error::invalid(format!("the header {} carries {}; leave it out", grant.header, grant.name)));
+        }
+        if let Some((name, value)) = secret::header(grant, value)? {
+            // An echo that is compressed, or cut into ranges, would not be recognised.
+            self.headers.remove(header::ACCEPT_ENCODING);
+            self.headers.remove(header::RANGE);
+            self.headers.try_insert(name, value).map_err(|_| Error::invalid("the request has too many headers"))?;
+        }
+        Ok(())
+    }
+
+    fn request(&self) -> reqwest::Request {
+        let mut request = reqwest::Request::new(self.method.clone(), self.url.clone());
+        *request.headers_mut() = self.headers.clone();
+        *request.body_mut() = Some(self.body.clone().into());
+        request
+    }
+
+    fn redirect(&mut self, status: StatusCode, location: &str) -> Result<(), Error> {
+        let url =
+            parse_url(location, Some(&self.url)).map_err(|cause| Error::invalid(format!("the URL is bad: {cause}")))?;
+        if url.origin() != self.url.origin() {
+            let kept = self.headers.iter().filter(|(_, value)| !value.is_sensitive());
+            self.headers = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
+        }
+        let becomes_get = match status {
+            StatusCode::SEE_OTHER => self.method != Method::HEAD,
+            StatusCode::MOVED_PERMANENTLY | StatusCode::FOUND => self.method == Method::POST,
+            _ => false,
+        };
+        if becomes_get {
+            (self.method, self.body) = (Method::GET, Bytes::new());
+            self.headers.remove(header::CONTENT_TYPE);
+        }
+        self.url = url;
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn hop(method: &str, header: &str) -> Result<Hop, Error> {
+        let grant = SecretGrant { name: "KEY".into(), header: "X-Key".into(), prefix: String::new(), optional: false };
+        let mut hop =
+            Hop::new(method, "https://a.test/x".parse().unwrap(), &[(header.into(), "v".into())], "b".into())?;
+        hop.add_secret(&grant, Some("secret"))?;
+        Ok(hop)
+    }
+
+    #[test]
+    fn a_guest_cannot_steer_a_request_or_replace_its_secret() {
+        assert!(hop("POST", "accept").is_ok());
+        for (method, header) in [("POST", "Host"), ("POST", "x-KEY"), ("POST", "a\r\nb"), ("connect", "accept")] {
+            assert!(hop(method, header).is_err_and(|error| error.code == "INVALID"), "{method} {header}");
+        }
+    }
+
+    #[test]
+    fn credentials_stay_with_their_origin() {
+        let cases = [
+            (307, "/y", Method::POST, true),
+            (302, "https://a.test:443/y", Method::GET, true),
+            (308, "http://a.test/x", Method::POST, false),
+            (303, "//b.test", Method::GET, false),
+        ];
+        for (status, location, method, keeps) in cases {
+            let mut hop = hop("POST", "cookie").unwrap();
+            hop.redirect(StatusCode::from_u16(status).unwrap(), location).unwrap();
+            let has = |name| hop.headers.contains_key(name);
+            assert_eq!((has("x-key"), has("cookie")), (keeps, keeps), "{location}");
+            assert_eq!((hop.body.is_empty(), &hop.method), (method == Method::GET, &method), "{location}");
+        }
+        assert!(hop("GET", "accept").unwrap().redirect(StatusCode::FOUND, "file:///x").is_err());
+    }
+}
