@@ -90,7 +90,7 @@ impl Blocks {
         }
     }
 
-    fn push_delta(&mut self, delta: Delta) -> Result<(), Failure> {
+    pub fn push_delta(&mut self, delta: Delta) -> Result<(), Failure> {
         // Servers that send both fields send the same text in each.
         let is_plain = delta.reasoning_content.0.is_empty() && !delta.reasoning.0.is_empty();
         let reasoning = if is_plain { &delta.reasoning.0 } else { &delta.reasoning_content.0 };

@@ -4,6 +4,7 @@ mod blocks;
 mod calls;
 mod frame;
 mod sse;
+mod template;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -12,6 +13,7 @@ use crate::failure::{self, excerpt};
 use blocks::Blocks;
 use dsh_sdk::llm::{Chunk, Failure};
 use frame::Frame;
+use template::Template;
 
 /// The most that a reply's content, or one event, may take.
 const MAX_BYTES: usize = 8 << 20;
@@ -20,6 +22,7 @@ const MAX_BYTES: usize = 8 << 20;
 pub struct Decoder {
     events: sse::Events,
     blocks: Blocks,
+    template: Option<Template>,
     /// All of the body, until an event shows that it is a stream.
     unframed: Option<Vec<u8>>,
     needs_done: bool,
@@ -28,7 +31,13 @@ pub struct Decoder {
 impl Decoder {
     /// `salt` is random, and goes into the ids of calls that need one.
     pub fn new(needs_done: bool, salt: u32) -> Self {
-        Self { events: sse::Events::default(), blocks: Blocks::new(salt), unframed: Some(Vec::new()), needs_done }
+        Self {
+            events: sse::Events::default(),
+            blocks: Blocks::new(salt),
+            template: None,
+            unframed: Some(Vec::new()),
+            needs_done,
+        }
     }
 
     pub fn take_chunks(&mut self) -> Vec<Chunk> {
@@ -47,7 +56,14 @@ impl Decoder {
                     is_done = true;
                     self.blocks.finish()
                 }
-                _ => self.blocks.push(parse(data)?),
+                _ if let Some(delta) = self.template.as_ref().and_then(|last| last.read(data)) => {
+                    self.blocks.push_delta(delta)
+                }
+                _ => {
+                    let mut frame = parse(data)?;
+                    self.template = Template::of(&mut frame, data);
+                    self.blocks.push(frame)
+                }
             }
         })?;
         if let Some(body) = &mut self.unframed {

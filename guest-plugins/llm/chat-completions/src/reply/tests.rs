@@ -110,6 +110,12 @@ fn reasoning_comes_under_either_name_or_both() {
 }
 
 #[test]
+fn a_frame_that_only_begins_and_ends_like_the_last_is_read_in_full() {
+    let both = delta(json!({"content": "b", "reasoning": "r"}));
+    check(text("a") + &both + &text("c") + &text("\"") + &delta(json!({"content": null})) + DONE, "abc\" (r) stop");
+}
+
+#[test]
 fn every_way_to_end() {
     let half_a_call = delta(json!({"tool_calls": [{"id": "a", "function": {"name": "f", "arguments": "{}"}}]}));
     let whole = json!({"choices": [{"message": {"content": "hi", "tool_calls": [{"function": {"name": "f", "arguments": {}}}]}}]});
