@@ -29,6 +29,7 @@ impl<P, R> Next<'_, P, R> {
     }
 }
 
+#[expect(clippy::derivable_impls, reason = "the type is generated")]
 impl Default for ListenOptions {
     fn default() -> Self {
         Self { topics: Vec::new(), prepend: false, once: false, global: false }

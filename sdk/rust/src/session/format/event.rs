@@ -22,7 +22,10 @@ pub fn write_data(data: &EventData, out: &mut Writer) {
         EventData::TurnStart(turn) => out.field("turn", turn),
         EventData::TurnEnd(TurnEnd { turn, reason }) => out.field("turn", turn).field("reason", reason),
         EventData::StepStart(at) | EventData::StepEnd(at) => write_position(at, out),
-        EventData::UserMessage(message) => return message.write_fields(out),
+        EventData::UserMessage(message) => {
+            message.write_fields(out);
+            out
+        }
         EventData::AssistantChunk(AssistantChunk { at, chunk }) => write_position(at, out).field("chunk", chunk),
         EventData::AssistantMessage(AssistantMessage { at, message, usage, interrupted }) => {
             write_position(at, out).field("message", message).optional("usage", usage);
