@@ -7,17 +7,21 @@ mod writer;
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, Durability, FlushRequest, Header};
-use dsh_sdk::{debug, task, warn};
+use dsh_sdk::task::{self, Signal};
+use dsh_sdk::{debug, warn};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 use writer::Writer;
 
+const CLOSING_GRACE: Duration = Duration::from_secs(2);
+
 struct Persistence {
     cx: Context,
     config: Config,
     writers: RefCell<BTreeMap<String, Rc<Writer>>>,
+    stopped: Signal,
 }
 impl State for Persistence {}
 export!(Persistence: session::persistence, session::created, session::flush);
@@ -64,7 +68,7 @@ impl Plugin for Persistence {
         if config.write_batch_max_delay_ms == 0 {
             return Err(Error::config("`writeBatchMaxDelayMs` must be at least 1"));
         }
-        let this = Self { cx, config, writers: RefCell::default() }.install();
+        let this = Self { cx, config, writers: RefCell::default(), stopped: Signal::default() }.install();
         session::created::listen(&this.cx, async |_, header| {
             this.start(header);
             Ok(())
@@ -79,13 +83,10 @@ impl Plugin for Persistence {
 
     async fn unload() {
         let this = Self::get();
-        let writers: Vec<_> = this.writers.borrow().values().cloned().collect();
-        for writer in writers {
-            match writer.store(&this.cx, u64::MAX, Durability::Disk).await {
-                Err(error) if !error.is("SESSION_NOT_FOUND") => warn!("{error}"),
-                _ => {}
-            }
-        }
+        this.drain().await;
+        // At shutdown the sessions' owners unload at the same time, and still log how their turns ended.
+        task::race(this.stopped.until(|| this.writers.borrow().is_empty()), task::sleep(CLOSING_GRACE)).await;
+        this.drain().await;
     }
 
     fn describe(manifest: &mut Manifest) {
@@ -113,6 +114,17 @@ impl Persistence {
         writer.release().await;
         if self.is_current(writer) {
             self.writers.borrow_mut().remove(writer.id());
+            self.stopped.notify();
+        }
+    }
+
+    async fn drain(&self) {
+        let writers: Vec<_> = self.writers.borrow().values().cloned().collect();
+        for writer in writers {
+            match writer.store(&self.cx, u64::MAX, Durability::Disk).await {
+                Err(error) if !error.is("SESSION_NOT_FOUND") => warn!("{error}"),
+                _ => {}
+            }
         }
     }
 

@@ -1,0 +1,68 @@
+//! The replayed model, and the demo that it plays.
+
+use crate::support::*;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+const DEMO: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/demo");
+
+fn replaying(user: &User, log: &Path) -> String {
+    user.patch(&format!(
+        "- insert:
+    - id: llm-replay
+      name: '@deepseek-ai/dsh-llm-replay'
+      config: {{file: {log:?}, provider: again}}
+      grants: {{fs: [{{path: {log:?}, access: read}}], call: [llm/registry]}}
+- {{id: agent-default-model, config: {{provider: again, model: any}}}}"
+    ))
+}
+
+#[test]
+fn the_demo_fixes_its_failing_test_without_a_key() {
+    let mut user = User::new();
+    user.env.remove("DEEPSEEK_API_KEY");
+    for name in ["stats.py", "test_stats.py"] {
+        user.file(name, fs::read(format!("{DEMO}/project/{name}")).unwrap());
+    }
+    let tests_pass = || {
+        Command::new("python3").args(["-B", "-m", "unittest"]).current_dir(&user.ws).output().unwrap().status.success()
+    };
+    assert!(!tests_pass());
+
+    let run = user.task(&[&format!("--patch={DEMO}/replay.yml")], []).ok();
+    assert!(tests_pass());
+    assert_has(&run.out, &["All 3 tests pass"]);
+    assert_has(&run.err, &["the model is replayed"]);
+    assert!(run.model.requests().is_empty());
+    let results = user.logged_data("tool/result");
+    assert_has(&results[0].to_string(), &["FAILED (failures=1)"]);
+    assert_has(&results[3].to_string(), &["Ran 3 tests", "OK"]);
+}
+
+#[test]
+fn a_recorded_session_plays_back_with_its_failed_attempts() {
+    let (recorder, player) = (User::new(), User::new());
+    recorder.task(&[], [failure(500, "busy"), bash("echo made > file"), say("recorded")]).ok();
+    let log = player.file("../outside/log", fs::read(&recorder.session_logs()[0]).unwrap());
+
+    assert_eq!(player.task(&[&replaying(&player, &log)], []).ok().out, "recorded\n");
+    assert_eq!(fs::read_to_string(player.ws.join("file")).unwrap(), "made\n");
+    assert_eq!(player.logged_data("llm/retry").len(), 1);
+}
+
+#[test]
+fn a_log_that_runs_out_or_is_no_log_says_so() {
+    let demo = fs::read_to_string(format!("{DEMO}/session.jsonl")).unwrap();
+    let first_reply: String = demo.split_inclusive('\n').take(3).collect();
+    for (content, complaint) in [
+        (first_reply.as_bytes(), "has no reply 2"),
+        (b"{}\n", "line 1: not an event"),
+        (b"", "holds no reply"),
+        (b"\x28\xb5\x2f\xfd\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff", "damaged at byte 0"),
+    ] {
+        let user = User::new();
+        let run = user.task(&[&replaying(&user, &user.file("log", content))], []).exits(1);
+        assert_has(&run.err, &["ws/log", complaint]);
+    }
+}
