@@ -14,7 +14,12 @@ pub(crate) struct Admitted {
     pub capabilities: Box<dyn Any + Send>,
 }
 
-pub(crate) fn admit(kernel: &Shared, fiber: FiberId, row: &Row, granted: &Map<String, Value>) -> Result<Admitted, String> {
+pub(crate) fn admit(
+    kernel: &Shared,
+    fiber: FiberId,
+    row: &Row,
+    granted: &Map<String, Value>,
+) -> Result<Admitted, String> {
     let known = || Grants::KEYS.iter().chain(kernel.capabilities.grant_keys());
     if let Some(unknown) = granted.keys().find(|key| !known().any(|known| known == key)) {
         let nearest = known().min_by_key(|known| strsim::osa_distance(known, &unknown.to_lowercase()));
@@ -82,5 +87,7 @@ pub(crate) fn check_providers(row: &Row, providers: &Providers) -> Result<(), St
 
 fn mismatch(function: &str, problem: &str, ours: &Interface, theirs: &Interface, other_row: &str) -> String {
     let (ours, theirs) = (&ours.name, &theirs.name);
-    format!("it uses `{function}` of {ours}, which {problem} in {other_row}'s {theirs}; build both against the same WIT")
+    format!(
+        "it uses `{function}` of {ours}, which {problem} in {other_row}'s {theirs}; build both against the same WIT"
+    )
 }

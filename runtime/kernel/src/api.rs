@@ -61,7 +61,11 @@ impl State {
         })
     }
 
-    fn derive(&mut self, from: &Resource<Context>, change: impl FnOnce(&Context) -> Context) -> Result<Resource<Context>> {
+    fn derive(
+        &mut self,
+        from: &Resource<Context>,
+        change: impl FnOnce(&Context) -> Context,
+    ) -> Result<Resource<Context>> {
         let derived = change(self.table.get(from)?);
         Ok(self.table.push(derived)?)
     }
@@ -273,7 +277,9 @@ impl fiber::Host for State {
 
     fn has_listeners(&mut self, cx: Resource<Context>, event: String, topic: Option<String>) -> Result<bool> {
         let (cx, instance) = (self.table.get(&cx)?, &self.instance);
-        let Some(event) = surface::find(&instance.row.plugin.surface.imports, Kind::Event, &event) else { return Ok(false) };
+        let Some(event) = surface::find(&instance.row.plugin.surface.imports, Kind::Event, &event) else {
+            return Ok(false);
+        };
         // Without the grant the dispatch should go ahead and be refused, whether or not anybody listens yet.
         Ok(!instance.grants.dispatch.allows(&event.key)
             || instance.kernel.wiring.lock().listeners(&event.key, cx, topic.as_deref()).next().is_some())
@@ -337,7 +343,8 @@ impl<T> wait::HostWithStore<T> for HasSelf<State> {
     }
 
     async fn gone(accessor: &Accessor<T, Self>, callback: Resource<Callback>) -> Result<()> {
-        let ended = accessor.with(|mut access| access.get().table.get(&callback).map(|c| c.registration().ended.clone()));
+        let ended =
+            accessor.with(|mut access| access.get().table.get(&callback).map(|c| c.registration().ended.clone()));
         ended?.cancelled().await;
         Ok(())
     }

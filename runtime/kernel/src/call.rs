@@ -133,7 +133,11 @@ impl Instance {
             if exceeds(*total, limits.call_timeout_ms) {
                 Some(format!("{} took over {} ms (limits.callTimeoutMs)", call(), limits.call_timeout_ms))
             } else if exceeds(*cancelled, limits.cancel_grace_ms) {
-                Some(format!("{} ignored cancellation for {} ms (limits.cancelGraceMs)", call(), limits.cancel_grace_ms))
+                Some(format!(
+                    "{} ignored cancellation for {} ms (limits.cancelGraceMs)",
+                    call(),
+                    limits.cancel_grace_ms
+                ))
             } else {
                 None
             }

@@ -9,8 +9,8 @@ use crate::{Charge, Context, Error, Instance, grants};
 use futures::future::join_all;
 use parking_lot::Mutex;
 use std::pin::pin;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use wasmtime::component::Val;
 
 /// One dispatch, with its listeners as they were when it began.
@@ -121,7 +121,10 @@ impl Dispatch {
             let event = self.event.key.clone();
             async move {
                 if let Some(Err(error)) = reply.await.and_then(Result::ok).as_ref().map(Parcel::result) {
-                    owner.blame(Error { message: format!("its listener for `{event}` failed: {}", error.message), ..error });
+                    owner.blame(Error {
+                        message: format!("its listener for `{event}` failed: {}", error.message),
+                        ..error
+                    });
                 }
             }
         }));
@@ -179,7 +182,8 @@ impl Dispatch {
                 return kept.unwrap_or_else(|| Err(listener.owner.fault(true)));
             }
         }
-        arguments.slots[0].handle = Handle::Waterfall(Waterfall(self.via.clone(), Some(self.spent_chain(&mut arguments))));
+        arguments.slots[0].handle =
+            Handle::Waterfall(Waterfall(self.via.clone(), Some(self.spent_chain(&mut arguments))));
         self.dispatcher.call(&self.dispatcher, &self.event, arguments).await
     }
 

@@ -142,7 +142,9 @@ impl Fiber {
         self.kernel.wiring.lock().withdraw(&instance);
         let dependents_gone = || self.kernel.until(|wiring| !wiring.has_dependents(&instance));
         instance.stopped.run_until_cancelled(dependents_gone()).await;
-        if let Some(unload) = instance.row.plugin.surface.entry_point("unload").filter(|_| applied && instance.is_alive()) {
+        if let Some(unload) =
+            instance.row.plugin.surface.entry_point("unload").filter(|_| applied && instance.is_alive())
+        {
             let unloaded = tokio::time::timeout(UNLOAD_GRACE, instance.send(unload, Parcel::new(Vec::new(), []))).await;
             match (unloaded, instance.failure.get()) {
                 (_, Some(why)) => tracing::warn!(row = instance.id(), "failed while unloading: {why}"),

@@ -41,7 +41,9 @@ async fn forward(accessor: &Accessor<State>, import: &Arc<Function>, arguments: 
                 Err(caller.blame(Error::invalid(format!("it used a handle that is not for `{}`", import.key))))
             }
             target if target.is_alive() => target.owner.call(&caller, import, arguments).await,
-            target if target.owner.is_alive() => Err(Error::unavailable(format!("{} ended the handle", target.owner.id()))),
+            target if target.owner.is_alive() => {
+                Err(Error::unavailable(format!("{} ended the handle", target.owner.id())))
+            }
             target => Err(target.owner.fault(false)),
         },
         mode => dispatch::dispatch(&caller, import, mode, arguments, in_transit).await,

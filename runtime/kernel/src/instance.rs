@@ -141,7 +141,10 @@ impl Instance {
             *bytes += row.len() + message.len() + 64;
             let limit = self.row.limits.log_kb;
             if *bytes > (limit as usize) << 10 {
-                return Err(Error::new("TOO_LARGE", format!("it logged over {limit} KB in ten seconds (limits.logKb)")));
+                return Err(Error::new(
+                    "TOO_LARGE",
+                    format!("it logged over {limit} KB in ten seconds (limits.logKb)"),
+                ));
             }
         }
         match level {

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use std::any::Any;
 use std::path::Path;
 use std::sync::Arc;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 use wasmtime::component::Linker;
 use wasmtime::{Config, Engine};
@@ -78,7 +78,8 @@ impl Kernel {
             None => {
                 compiling();
                 let compiled = self.0.cache.compile(source.digest(), &source.bytes);
-                compiled.map_err(|error| format!("it is not a valid component ({}); build it again", error.root_cause()))?
+                compiled
+                    .map_err(|error| format!("it is not a valid component ({}); build it again", error.root_cause()))?
             }
         };
         Plugin::link(source, &component, &*self.0.capabilities).map(Arc::new)
@@ -128,18 +129,14 @@ impl Kernel {
 
     /// Waits until every fiber is active, pending or failed, with nothing left to react to.
     pub async fn settled(&self) -> Vec<Status> {
-        let mut changed = self.0.wiring.lock().changed.subscribe();
-        loop {
-            if let Some(statuses) = Some(self.0.wiring.lock()).filter(|w| w.is_settled()).map(|w| w.statuses()) {
-                return statuses;
-            }
-            _ = changed.changed().await;
-        }
+        self.watch().next().await
     }
 
-    /// Waits until some fiber has work to do, such as after a trap.
-    pub async fn unsettled(&self) {
-        self.0.until(|wiring| !wiring.is_settled()).await;
+    /// Follows the fibers from one settled state to the next.
+    pub fn watch(&self) -> Watch {
+        let mut changed = self.0.wiring.lock().changed.subscribe();
+        changed.mark_changed();
+        Watch { kernel: self.0.clone(), changed }
     }
 
     pub fn statuses(&self) -> Vec<Status> {
@@ -159,5 +156,23 @@ impl Kernel {
         self.0.until(|wiring| wiring.slots.is_empty()).await;
         let holding = std::mem::take(&mut *self.0.holding.lock());
         holding.iter().for_each(|instance| instance.end_registrations());
+    }
+}
+
+pub struct Watch {
+    kernel: Arc<Shared>,
+    changed: watch::Receiver<()>,
+}
+
+impl Watch {
+    /// The first call returns once the fibers have settled; later ones, once they have changed and settled again.
+    pub async fn next(&mut self) -> Vec<Status> {
+        loop {
+            _ = self.changed.changed().await;
+            let wiring = self.kernel.wiring.lock();
+            if wiring.is_settled() {
+                return wiring.statuses();
+            }
+        }
     }
 }

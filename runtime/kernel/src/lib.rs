@@ -41,7 +41,7 @@ pub use context::{Authority, Context};
 pub use grants::missing_grants;
 pub use handles::Blob;
 pub use instance::{Charge, Instance};
-pub use kernel::{Capabilities, Kernel};
+pub use kernel::{Capabilities, Kernel, Watch};
 pub use ledger::Effect;
 pub use limits::Limits;
 pub use manifest::Manifest;

@@ -105,7 +105,9 @@ impl Parcel {
     }
 
     pub fn contexts(&mut self) -> impl Iterator<Item = &mut Context> {
-        self.slots.iter_mut().filter_map(|slot| if let Handle::Context(cx) = &mut slot.handle { Some(cx) } else { None })
+        self.slots
+            .iter_mut()
+            .filter_map(|slot| if let Handle::Context(cx) = &mut slot.handle { Some(cx) } else { None })
     }
 
     /// The context of a call: by the rules for signatures, the first in its arguments.

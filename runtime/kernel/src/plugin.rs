@@ -30,7 +30,9 @@ impl Source {
             return Err(format!("{} is over the limit of {MAX_MEGABYTES} MB; build it for release", path.display()));
         }
         let mut bytes = Vec::new();
-        std::fs::File::open(path).and_then(|file| file.take(metadata.len()).read_to_end(&mut bytes)).map_err(unreadable)?;
+        std::fs::File::open(path)
+            .and_then(|file| file.take(metadata.len()).read_to_end(&mut bytes))
+            .map_err(unreadable)?;
         if Parser::is_core_wasm(&bytes) {
             let remedy = "make it one with `wasm-tools component new`";
             return Err(format!("{} is a core module, not a component; {remedy}", path.display()));

@@ -67,7 +67,11 @@ fn new_store(instance: &Arc<Instance>, capabilities: Box<dyn Any + Send>, busy_e
     store
 }
 
-async fn serve(store: &mut Store<State>, mut messages: mpsc::UnboundedReceiver<Message>, busy: &AtomicU32) -> Result<()> {
+async fn serve(
+    store: &mut Store<State>,
+    mut messages: mpsc::UnboundedReceiver<Message>,
+    busy: &AtomicU32,
+) -> Result<()> {
     let instance = store.data().instance.clone();
     let plugin = &instance.row.plugin;
     let starting = plugin.surface.entry_point("apply").map(|apply| instance.time(apply, CancellationToken::new()));

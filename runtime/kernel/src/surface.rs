@@ -57,7 +57,8 @@ impl Surface {
                 ComponentItem::ComponentInstance(instance) if name.starts_with(KERNEL) => reader.note(name, &instance),
                 ComponentItem::ComponentInstance(_) if is_capability(name) => surface.capabilities.push(name.into()),
                 ComponentItem::ComponentInstance(instance) => {
-                    let unknown = |why| format!("it imports `{name}`, which dsh does not offer and no plugin could: {why}");
+                    let unknown =
+                        |why| format!("it imports `{name}`, which dsh does not offer and no plugin could: {why}");
                     surface.imports.extend(reader.interface(name, &instance, false).map_err(unknown)?);
                 }
                 ComponentItem::Type(_) | ComponentItem::Resource(_) => {}
@@ -67,7 +68,8 @@ impl Surface {
         for (name, export) in ty.exports(engine) {
             let ComponentItem::ComponentInstance(instance) = export.ty else { continue };
             if [PLUGIN, CLEANUP].contains(&Key::of(name).as_str()) {
-                let functions = reader.functions(&instance).map(|(function, ty)| reader.function(name, function, &ty, true));
+                let functions =
+                    reader.functions(&instance).map(|(function, ty)| reader.function(name, function, &ty, true));
                 surface.entry_points.extend(functions.map(Arc::new));
             } else if !name.starts_with(KERNEL) && !is_capability(name) {
                 let unusable = |why| format!("it exports `{name}`, which no plugin could call: {why}");
@@ -128,10 +130,7 @@ impl Reader<'_> {
         }
     }
 
-    fn functions<'b>(
-        &'b self,
-        instance: &'b ComponentInstance,
-    ) -> impl Iterator<Item = (&'b str, ComponentFunc)> {
+    fn functions<'b>(&'b self, instance: &'b ComponentInstance) -> impl Iterator<Item = (&'b str, ComponentFunc)> {
         instance.exports(self.component.engine()).filter_map(|(name, item)| match item.ty {
             ComponentItem::ComponentFunc(ty) => Some((name, ty)),
             _ => None,
@@ -142,7 +141,14 @@ impl Reader<'_> {
         let parent = exported.then(|| self.component.get_export_index(None, interface)).flatten();
         let export = parent.and_then(|parent| self.component.get_export_index(Some(&parent), name));
         let returns_value = ty.results().any(|result| matches!(result, Type::Result(result) if result.ok().is_some()));
-        Function { key: Key::of(interface), name: name.into(), shape: 0, arity: ty.params().len(), returns_value, export }
+        Function {
+            key: Key::of(interface),
+            name: name.into(),
+            shape: 0,
+            arity: ty.params().len(),
+            returns_value,
+            export,
+        }
     }
 
     /// Nothing for an interface that only has types.

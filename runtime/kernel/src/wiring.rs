@@ -85,7 +85,8 @@ impl Wiring {
         let plugin = &row.plugin;
         let imported = plugin.surface.services_needed().map(|service| &service.key);
         let imported = imported.filter(|key| !plugin.manifest.is_optional(key));
-        let imported = imported.map(|key| self.provider(row, key).map(|one| (key.clone(), one.clone())).ok_or(key.short()));
+        let imported =
+            imported.map(|key| self.provider(row, key).map(|one| (key.clone(), one.clone())).ok_or(key.short()));
         let named = row.inject.iter().chain(row.reads.iter().map(|(service, _)| service));
         let named = named.map(|name| self.provider_named(row, name).ok_or(name.as_str()));
         let (mut providers, mut missing) = (Vec::new(), Vec::new());
@@ -107,7 +108,9 @@ impl Wiring {
     /// Says which service of `row` another row provides already.
     pub fn check_vacant(&self, row: &Row) -> Result<(), String> {
         row.plugin.surface.services_provided().try_for_each(|service| match self.provider(row, &service.key) {
-            Some(other) => Err(format!("{} provides `{}` already; disable one of the two rows", other.id(), service.key)),
+            Some(other) => {
+                Err(format!("{} provides `{}` already; disable one of the two rows", other.id(), service.key))
+            }
             None => Ok(()),
         })
     }
@@ -154,7 +157,12 @@ impl Wiring {
     }
 
     /// Those who hear a dispatch under `cx`, in order.
-    pub fn listeners(&self, event: &Key, cx: &Context, topic: Option<&str>) -> impl Iterator<Item = &Arc<Registration>> {
+    pub fn listeners(
+        &self,
+        event: &Key,
+        cx: &Context,
+        topic: Option<&str>,
+    ) -> impl Iterator<Item = &Arc<Registration>> {
         self.listeners.get(event).into_iter().flatten().filter(move |registration| {
             registration.listener().is_some_and(|listener| {
                 (listener.topics.is_empty() || listener.topics.iter().any(|wanted| Some(wanted.as_str()) == topic))

@@ -1,0 +1,46 @@
+//! From a core module built on the SDK to a component that carries its manifest.
+
+use anyhow::{Context, Result};
+use wasm_encoder::{ComponentSection, CustomSection};
+use wasmi::{Engine, ExternType, Linker, Module, Store};
+use wit_component::ComponentEncoder;
+
+/// The SDK exports this, to return the manifest's address and length.
+const MANIFEST_EXPORT: &str = "dsh_manifest";
+
+pub fn componentize(module: &[u8]) -> Result<Vec<u8>> {
+    let mut component = ComponentEncoder::default().debug_names(false).module(module)?.encode()?;
+    if let Some(manifest) = manifest(module).context("can't get its manifest")? {
+        CustomSection { name: "dsh-plugin".into(), data: manifest.into() }.append_to_component(&mut component);
+    }
+    Ok(component)
+}
+
+/// The config's schema is derived by the guest's own code. That runs once, here, in an interpreter with no imports,
+/// so that loading never has to run a plugin to learn about it.
+fn manifest(module: &[u8]) -> Result<Option<Vec<u8>>> {
+    let engine = Engine::default();
+    let module = Module::new(&engine, module)?;
+    if module.get_export(MANIFEST_EXPORT).is_none() {
+        return Ok(None);
+    }
+    let (mut store, mut linker) = (Store::new(&engine, ()), Linker::new(&engine));
+    linker.allow_shadowing(true);
+    for import in module.imports() {
+        if let ExternType::Func(ty) = import.ty() {
+            let refusal = format!("it called `{}`, which only works in a running plugin", import.name());
+            linker.func_new(import.module(), import.name(), ty.clone(), move |_, _, _| {
+                Err(wasmi::Error::new(&refusal))
+            })?;
+        }
+    }
+    let instance = linker.instantiate_and_start(&mut store, &module)?;
+    let place = instance.get_typed_func::<(), u64>(&store, MANIFEST_EXPORT)?.call(&mut store, ())?;
+    let mut manifest = vec![0; place as u32 as usize];
+    instance.get_memory(&store, "memory").context("it has no memory")?.read(
+        &store,
+        (place >> 32) as usize,
+        &mut manifest,
+    )?;
+    Ok(Some(manifest))
+}
