@@ -1,0 +1,173 @@
+//! A step's model request, with its retries. Whatever the model is sent is in the log first.
+
+use crate::assembler::{Assembler, Reply};
+use crate::turn::Turn;
+use dsh_sdk::agent::{self, Recovery, RequestFailure, RequestProposal};
+use dsh_sdk::llm::{
+    self, Block, CallConfig, Chunk, Failure, FinishReason, Message, ModelInfo, ModelSource, Request, Role, Source,
+    ToolCallBlock,
+};
+use dsh_sdk::prelude::*;
+use dsh_sdk::session::{
+    self, AssistantChunk, AssistantMessage, Draft, EventData, HeaderChange, HeaderReason, Position, RequestContext,
+    RequestHeader, SeqRange,
+};
+use dsh_sdk::system_prompt::Prompt;
+
+const EFFORT: &str = "reasoningEffort";
+const MAX_TOKENS: &str = "maxTokens";
+
+pub enum Replied {
+    Calls(Vec<ToolCallBlock>),
+    /// It reached the token limit, so none of its calls can be trusted to be whole.
+    CutShort,
+}
+
+impl Turn<'_> {
+    /// The agent's own choice at first, then that of the last request, less what its adapter filled in.
+    pub fn proposed_config(&self) -> CallConfig {
+        let Some(header) = &*self.memory.header.borrow() else { return self.agent.config.clone() };
+        let was_chosen = |field: &str| !header.adapter_defaults.iter().any(|default| default == field);
+        let mut config = header.config.clone();
+        config.reasoning_effort.take_if(|_| !was_chosen(EFFORT));
+        config.max_tokens.take_if(|_| !was_chosen(MAX_TOKENS));
+        config
+    }
+
+    pub async fn request(&self, at: Position, prompt: Prompt) -> Result<Replied, Failure> {
+        loop {
+            let model = self.choose_model(at, &prompt).await?;
+            let (reply, chunks) = self.stream(at, &prompt, &model.config).await?;
+            if self.cx.is_cancelled() {
+                let reply = reply.interrupted();
+                if !reply.blocks.is_empty() {
+                    self.log_reply(at, reply, chunks, model.config, true).await?;
+                }
+                return Err(Error::aborted().into());
+            }
+            let replied = match reply.reason.clone() {
+                FinishReason::Error(failure) | FinishReason::Aborted(failure) => {
+                    self.recover(at, model, failure).await?;
+                    continue;
+                }
+                FinishReason::MaxTokens => Replied::CutShort,
+                _ => Replied::Calls(reply.blocks.iter().filter_map(as_call).cloned().collect()),
+            };
+            self.log_reply(at, reply, chunks, model.config, false).await?;
+            return Ok(replied);
+        }
+    }
+
+    async fn choose_model(&self, at: Position, prompt: &Prompt) -> Result<ModelInfo> {
+        let proposal = RequestProposal { agent: self.id(), at, config: self.proposed_config(), extra: None };
+        let chosen = agent::request::dispatch(self.cx, None, proposal, async |_, proposal| Ok(proposal.config)).await?;
+        let unset = [(EFFORT, chosen.reasoning_effort.is_none()), (MAX_TOKENS, chosen.max_tokens.is_none())];
+        let model = llm::llm::describe(self.cx, chosen).await?;
+        let config = &model.config;
+        let filled = unset.into_iter().zip([config.reasoning_effort.is_some(), config.max_tokens.is_some()]);
+        let adapter_defaults =
+            filled.filter(|((_, unset), set)| *unset && *set).map(|((name, _), _)| name.into()).collect();
+        self.log_header(config, adapter_defaults, prompt).await?;
+        self.log_context(&model).await?;
+        Ok(model)
+    }
+
+    async fn log_header(&self, config: &CallConfig, adapter_defaults: Vec<String>, prompt: &Prompt) -> Result<()> {
+        let unchanged = self.memory.header.borrow().as_ref().map(|last| {
+            (&last.config, &last.adapter_defaults) == (config, &adapter_defaults)
+                && (&last.system, &last.tools) == (&prompt.system, &prompt.tools)
+        });
+        let reason = match unchanged {
+            Some(true) => return Ok(()),
+            Some(false) => HeaderReason::Change,
+            None if self.latest("request/header").await?.is_some() => HeaderReason::Resume,
+            None => HeaderReason::Initial,
+        };
+        let (system, tools) = (prompt.system.clone(), prompt.tools.clone());
+        let header = RequestHeader { config: config.clone(), adapter_defaults, system, tools };
+        self.log(vec![EventData::RequestHeader(HeaderChange { header: header.clone(), reason }).into()]).await?;
+        self.memory.header.replace(Some(header));
+        Ok(())
+    }
+
+    async fn log_context(&self, model: &ModelInfo) -> Result<()> {
+        let CallConfig { provider, model: name, .. } = model.config.clone();
+        let context = RequestContext { provider, model: name, context_window: model.context_window };
+        let last = match self.memory.context.take() {
+            Some(last) => Some(EventData::RequestContext(last)),
+            None => self.latest("request/context").await?,
+        };
+        let event = EventData::RequestContext(context.clone());
+        if last.as_ref() != Some(&event) {
+            self.log(vec![event.into()]).await?;
+        }
+        self.memory.context.replace(Some(context));
+        Ok(())
+    }
+
+    async fn latest(&self, event_type: &str) -> Result<Option<EventData>> {
+        Ok(session::log::latest(self.cx, self.id(), event_type.into()).await?.map(|event| event.data))
+    }
+
+    /// Logs every chunk, and returns the reply with the seqs of its chunks.
+    async fn stream(&self, at: Position, prompt: &Prompt, config: &CallConfig) -> Result<(Reply, Vec<SeqRange>)> {
+        let request = Request {
+            config: config.clone(),
+            system: prompt.system.clone(),
+            tools: prompt.tools.clone(),
+            history: Some(session::log::history(self.cx, self.id()).await?),
+            messages: Vec::new(),
+            session: Some(self.id()),
+            purpose: None,
+            extra: None,
+        };
+        let stream = llm::llm::open(self.cx, request).await?;
+        let (mut assembler, mut seqs) = (Assembler::default(), Vec::<SeqRange>::new());
+        while !assembler.is_finished() {
+            let chunks = match llm::chunks::next(&stream, self.cx).await {
+                Ok(chunks) if chunks.is_empty() => break,
+                Ok(chunks) => chunks,
+                Err(error) => vec![Chunk::failed(error.into())],
+            };
+            chunks.iter().for_each(|chunk| assembler.push(chunk));
+            let count: u64 = chunks.iter().map(Chunk::seq_count).sum();
+            let events = chunks.into_iter().map(|chunk| EventData::AssistantChunk(AssistantChunk { at, chunk }).into());
+            let first = self.log(events.collect()).await?;
+            match seqs.last_mut() {
+                Some(range) if range.last + 1 == first => range.last += count,
+                _ => seqs.push(SeqRange { first, last: first + count - 1 }),
+            }
+        }
+        Ok((assembler.finish(), seqs))
+    }
+
+    /// Returns if the attempt is to be repeated.
+    async fn recover(&self, at: Position, model: ModelInfo, failure: Failure) -> Result<(), Failure> {
+        let ModelInfo { config: CallConfig { provider, .. }, retry_policy, .. } = model;
+        let failed =
+            RequestFailure { agent: self.id(), at, provider, failure: failure.clone(), retry_policy, extra: None };
+        match agent::request_error::dispatch(self.cx, None, failed, async |_, _| Ok(Recovery::GiveUp)).await? {
+            Recovery::Retry => Ok(self.cx.check()?),
+            Recovery::GiveUp => Err(failure),
+        }
+    }
+
+    async fn log_reply(
+        &self,
+        at: Position,
+        reply: Reply,
+        chunks: Vec<SeqRange>,
+        config: CallConfig,
+        interrupted: bool,
+    ) -> Result<u64> {
+        let Reply { blocks, usage, replay_state, .. } = reply;
+        let source = ModelSource { provider: config.provider, model: config.model, replay_state, extra: None };
+        let message = Message::new(Role::Assistant, Source::Model(source), blocks);
+        let event = EventData::AssistantMessage(AssistantMessage { at, message, usage, interrupted });
+        self.log(vec![Draft::from(event).citing(chunks)]).await
+    }
+}
+
+fn as_call(block: &Block) -> Option<&ToolCallBlock> {
+    if let Block::ToolCall(call) = block { Some(call) } else { None }
+}

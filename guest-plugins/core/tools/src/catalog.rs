@@ -1,0 +1,184 @@
+//! Which tools there are, and which of them a scope sees.
+
+use dsh_sdk::prelude::*;
+use dsh_sdk::tools::{self, Concurrency, Definition, Filter};
+use dsh_sdk::{Entry, Registry, schema, uuid};
+use serde_json::Value;
+use std::rc::Rc;
+
+/// Code Mode's name: only a plugin that may shadow tools can take it.
+const RESERVED: &str = "run_code";
+const MAX_DEFINITION_BYTES: usize = 64 << 10;
+
+pub struct Catalog {
+    cx: Context,
+    tools: Registry<Tool>,
+    filters: Registry<Filter>,
+}
+
+impl State for Catalog {}
+
+pub struct Tool {
+    pub definition: Definition,
+    pub parameters: Value,
+    pub output: Value,
+    pub hooks: Option<Callback>,
+}
+
+impl Catalog {
+    pub fn new(cx: Context) -> Self {
+        Self { cx, tools: Registry::default(), filters: Registry::default() }
+    }
+
+    pub fn check_unused(&self, cx: &Context, name: &str) -> Result<()> {
+        match self.tools.get(&cx.scopes(), name) {
+            Some(holder) => Err(duplicate(&holder)),
+            None if name == RESERVED => Err(Error::new("INVALID_TOOL", format!("the name `{RESERVED}` is reserved"))),
+            None => Ok(()),
+        }
+    }
+
+    pub async fn add(
+        &'static self,
+        cx: &Context,
+        definition: Definition,
+        body: Callback,
+        hooks: Option<Callback>,
+    ) -> Result<()> {
+        let name = definition.name.clone();
+        let invalid = |why| Error::new("INVALID_TOOL", format!("the tool `{}` {why}", dsh_sdk::text::head(&name, 64)));
+        if cx.scopes().first() != body.scope().as_ref() {
+            return Err(invalid("must be registered in the scope that its callback was made in".into()));
+        }
+        if definition.concurrency == Concurrency::PerCall && hooks.is_none() {
+            return Err(invalid("needs hooks to decide which calls are parallel".into()));
+        }
+        let (parameters, output) = check(&definition).map_err(invalid)?;
+        let tool = Tool { definition, parameters, output, hooks };
+        self.tools.insert(&name, body, tool, self.announce(vec![name.clone()])).map_err(|holder| duplicate(&holder))?;
+        self.announce(vec![name]).await;
+        Ok(())
+    }
+
+    pub async fn restrict(&'static self, cx: &Context, filter: Filter, lifetime: Callback) -> Result<()> {
+        let (scopes, invalid) = (cx.scopes(), |why: String| Err(Error::new("INVALID_FILTER", why)));
+        if scopes.is_empty() || scopes.first() != lifetime.scope().as_ref() {
+            return invalid("tools can only be restricted in a scope, with a lifetime made in it".into());
+        }
+        if filter.allow.is_none() && filter.deny.is_none() {
+            return invalid("a filter needs `allow` or `deny`".into());
+        }
+        let known: Vec<_> = self.tools.visible(&scopes).iter().map(|tool| tool.name.clone()).collect();
+        if let Some(unknown) = filter.allow.iter().chain(&filter.deny).flatten().find(|name| !known.contains(name)) {
+            return invalid(format!("there is no tool `{unknown}`; there are {}", known.join(", ")));
+        }
+        let hidden: Vec<_> = known.into_iter().filter(|name| !lets_through(&filter, name)).collect();
+        _ = self.filters.insert(&uuid(), lifetime, filter, self.announce(hidden.clone()));
+        self.announce(hidden).await;
+        Ok(())
+    }
+
+    async fn announce(&self, names: Vec<String>) {
+        for name in names {
+            _ = tools::change::dispatch(&self.cx, None, || name).await;
+        }
+    }
+
+    /// In name order.
+    pub fn visible(&self, cx: &Context) -> Vec<Rc<Entry<Tool>>> {
+        let scopes = cx.scopes();
+        self.unfiltered(&scopes, self.tools.visible(&scopes))
+    }
+
+    pub fn find(&self, cx: &Context, name: &str) -> Option<Rc<Entry<Tool>>> {
+        let scopes = cx.scopes();
+        self.unfiltered(&scopes, self.tools.get(&scopes, name).into_iter().collect()).pop()
+    }
+
+    /// A filter hides only the tools that its scope inherits.
+    fn unfiltered(&self, scopes: &[u64], mut tools: Vec<Rc<Entry<Tool>>>) -> Vec<Rc<Entry<Tool>>> {
+        for filter in self.filters.visible(scopes) {
+            tools.retain(|tool| {
+                tool.distance(scopes) <= filter.distance(scopes) || lets_through(&filter.value, &tool.name)
+            });
+        }
+        tools
+    }
+}
+
+fn lets_through(filter: &Filter, name: &str) -> bool {
+    let lists = |names: &Vec<String>| names.iter().any(|listed| listed == name);
+    filter.allow.as_ref().is_none_or(lists) && !filter.deny.as_ref().is_some_and(lists)
+}
+
+fn duplicate(holder: &Entry<Tool>) -> Error {
+    let message =
+        format!("the tool `{}` is registered by {} already; choose another name", holder.name, holder.handle.owner());
+    Error::new("DUPLICATE_TOOL", message)
+}
+
+/// Gives the parsed schemas of the parameters and the output.
+fn check(
+    Definition { name, description, parameters, output, extra, traits, .. }: &Definition,
+) -> Result<(Value, Value), String> {
+    if !(1..=64).contains(&name.len())
+        || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+    {
+        return Err("needs a name of up to 64 letters, digits, `_` and `-`".into());
+    }
+    let texts = [description, parameters, output].into_iter().chain(extra).chain(&traits.extra);
+    if texts.map(String::len).sum::<usize>() > MAX_DEFINITION_BYTES {
+        return Err(format!("has a definition of over {MAX_DEFINITION_BYTES} bytes"));
+    }
+    let parse = |role: &str, text: &str| {
+        let parsed = serde_json::from_str(text).map_err(|error| error.to_string());
+        let checked = parsed.and_then(|parsed| schema::check(&parsed).map(|()| parsed));
+        checked.map_err(|why| format!("has a bad schema for its {role}: {why}"))
+    };
+    let parameters: Value = parse("parameters", parameters)?;
+    if parameters["type"] != "object" {
+        return Err("must take an object as its parameters".into());
+    }
+    Ok((parameters, parse("output", output)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use dsh_sdk::tools::Traits;
+
+    fn refusal(name: &str, parameters: &str, output: &str) -> Option<String> {
+        let definition = Definition {
+            name: name.into(),
+            description: String::new(),
+            parameters: parameters.into(),
+            output: output.into(),
+            concurrency: Concurrency::Exclusive,
+            traits: Traits { read_only: false, timeout_ms: None, extra: None },
+            extra: None,
+        };
+        check(&definition).err()
+    }
+
+    #[test]
+    fn definitions_that_a_provider_would_reject_are_refused() {
+        let object = r#"{"type":"object"}"#;
+        assert_eq!(refusal("mcp__a-b", object, "{}"), None);
+        for (name, parameters, output, why) in [
+            ("a b", object, "{}", "needs a name"),
+            ("a", r#"{"type":"string"}"#, "{}", "must take an object"),
+            ("a", r#"{"type":"object","$ref":"x"}"#, "{}", "`$ref` is not supported"),
+            ("a", object, "", "bad schema for its output"),
+            ("a", object, &" ".repeat(1 << 16), "over 65536 bytes"),
+        ] {
+            assert!(refusal(name, parameters, output).is_some_and(|refusal| refusal.contains(why)), "{why}");
+        }
+    }
+
+    #[test]
+    fn deny_beats_allow() {
+        let names = |names: &[&str]| Some(names.iter().map(|name| name.to_string()).collect());
+        let filter = Filter { allow: names(&["a", "b"]), deny: names(&["b"]) };
+        assert_eq!(["a", "b", "c"].map(|name| lets_through(&filter, name)), [true, false, false]);
+    }
+}

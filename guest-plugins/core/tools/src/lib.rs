@@ -1,0 +1,107 @@
+//! The tool registry, and the pipeline that guards every call.
+
+mod catalog;
+mod pipeline;
+
+use catalog::Catalog;
+use dsh_sdk::approval::approval;
+use dsh_sdk::llm::ToolSchema;
+use dsh_sdk::prelude::*;
+use dsh_sdk::tools::{self, Call, Definition, Filter, Outcome, admitted, executor, registry, scoping};
+use pipeline::Execution;
+use std::cell::Cell;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Config {
+    /// How tools are offered to the model.
+    #[expect(dead_code, reason = "there is one mode, and the schema refuses others")]
+    mode: Option<Mode>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Mode {
+    Native,
+}
+
+struct Tools;
+export!(Tools: registry, scoping, tools::catalog, executor, admitted, tools::pre_execute, tools::execute, tools::post_execute);
+
+impl Plugin for Tools {
+    type Config = Config;
+
+    async fn apply(cx: Context, _: Config) -> Result<()> {
+        Catalog::new(cx).install();
+        Ok(())
+    }
+
+    fn describe(manifest: &mut Manifest) {
+        manifest.name(registry::NAME, "tools").open(registry::NAME).open(tools::catalog::NAME).optional(approval::NAME);
+    }
+}
+
+impl registry::Guest for Tools {
+    async fn register(cx: &Context, definition: Definition, tool: Callback, hooks: Option<Callback>) -> Result<()> {
+        Catalog::get().check_unused(cx, &definition.name)?;
+        Catalog::get().add(cx, definition, tool, hooks).await
+    }
+}
+
+impl scoping::Guest for Tools {
+    async fn shadow(cx: &Context, definition: Definition, tool: Callback, hooks: Option<Callback>) -> Result<()> {
+        Catalog::get().add(cx, definition, tool, hooks).await
+    }
+
+    async fn restrict(cx: &Context, filter: Filter, lifetime: Callback) -> Result<()> {
+        Catalog::get().restrict(cx, filter, lifetime).await
+    }
+}
+
+impl tools::catalog::Guest for Tools {
+    async fn definitions(cx: &Context) -> Result<Vec<Definition>> {
+        Ok(Catalog::get().visible(cx).iter().map(|tool| tool.value.definition.clone()).collect())
+    }
+
+    async fn schemas(cx: &Context) -> Result<Vec<ToolSchema>> {
+        let schema = |Definition { name, description, parameters, .. }: &Definition| ToolSchema {
+            name: name.clone(),
+            description: description.clone(),
+            parameters: parameters.clone(),
+        };
+        Ok(Catalog::get().visible(cx).iter().map(|tool| schema(&tool.value.definition)).collect())
+    }
+}
+
+impl executor::Guest for Tools {
+    async fn execute(cx: &Context, call: Call) -> Result<Outcome> {
+        Ok(Execution::admit(cx, call).await.run(cx).await.finish(cx).await)
+    }
+
+    async fn is_parallel(cx: &Context, call: Call) -> Result<bool> {
+        Ok(pipeline::is_parallel(cx, call).await)
+    }
+
+    async fn admit(cx: &Context, call: Call) -> Result<Callback> {
+        Callback::new(cx, admitted::NAME, Admitted::new(Some(Execution::admit(cx, call).await)))
+    }
+}
+
+/// Empty while a stage runs, and after the last.
+type Admitted = Cell<Option<Execution>>;
+
+fn take(admitted: &Admitted) -> Result<Execution> {
+    admitted.take().ok_or_else(|| Error::new("INVALID", "call `run` and then `finish`, once each"))
+}
+
+impl admitted::Guest for Tools {
+    async fn run(via: &Callback, cx: &Context) -> Result<()> {
+        let admitted = via.target::<Admitted>()?;
+        admitted.set(Some(take(&admitted)?.run(cx).await));
+        Ok(())
+    }
+
+    async fn finish(via: &Callback, cx: &Context) -> Result<Outcome> {
+        Ok(take(&*via.target::<Admitted>()?)?.finish(cx).await)
+    }
+}

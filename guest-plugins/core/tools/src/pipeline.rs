@@ -1,0 +1,181 @@
+//! The stages that every call passes. Whatever goes wrong in one becomes the call's outcome.
+
+use crate::catalog::{Catalog, Tool};
+use dsh_sdk::approval::{Answer, Question, approval};
+use dsh_sdk::llm::{Block, Content, Message, PluginSource, Role, Source};
+use dsh_sdk::prelude::*;
+use dsh_sdk::tools::{self, Call, Concurrency, FinishedCall, Outcome, Permission, Review, Verdict, hooks};
+use dsh_sdk::{Entry, schema};
+use serde_json::Value;
+use std::rc::Rc;
+
+pub struct Execution {
+    call: Call,
+    /// As it was when the call was admitted, so that policy and body are about the same tool.
+    tool: Option<Rc<Entry<Tool>>>,
+    progress: Progress,
+}
+
+enum Progress {
+    Allowed,
+    /// Denied or run, and yet to be reviewed.
+    Answered(Outcome),
+    /// A listener failed, which skips the review.
+    Broken(Error),
+}
+
+impl Execution {
+    pub async fn admit(cx: &Context, mut call: Call) -> Self {
+        let tool = Catalog::get().find(cx, &call.name);
+        call.traits = tool.as_ref().map(|tool| tool.value.definition.traits.clone());
+        let progress = match refusal(cx, &call).await {
+            Ok(None) => Progress::Allowed,
+            Ok(Some(reason)) => Progress::Answered(Error::new("TOOL_DENIED", reason).into()),
+            Err(error) => Progress::Broken(error),
+        };
+        Self { call, tool, progress }
+    }
+
+    pub async fn run(mut self, cx: &Context) -> Self {
+        if !matches!(self.progress, Progress::Allowed) {
+            return self;
+        }
+        let (call, tool) = (self.call.clone(), self.tool.clone());
+        let body = async move |cx: &Context, _| Ok(run_body(cx, call, tool).await.unwrap_or_else(Outcome::from));
+        self.progress = match tools::execute::dispatch(cx, Some(&self.call.name), self.call.clone(), body).await {
+            Ok(outcome) if outcome.error.is_none() && cx.is_cancelled() => Progress::Answered(Error::aborted().into()),
+            Ok(outcome) => Progress::Answered(outcome),
+            Err(error) => Progress::Broken(error),
+        };
+        self
+    }
+
+    pub async fn finish(self, cx: &Context) -> Outcome {
+        let Self { call, tool, progress } = self;
+        let tool = tool.as_deref().map(|tool| &tool.value);
+        let mut outcome = match progress {
+            Progress::Allowed => Error::new("ABORTED_BEFORE_DISPATCH", "the call never ran").into(),
+            Progress::Answered(outcome) => review(cx, &call, tool, outcome).await.unwrap_or_else(Outcome::from),
+            Progress::Broken(error) => error.into(),
+        };
+        let finished = |outcome: &Outcome| FinishedCall { call: call.clone(), outcome: outcome.clone() };
+        if let Some(hooks) = tool.and_then(|tool| tool.hooks.as_ref()) {
+            match hooks::finalize(hooks, cx, finished(&outcome)).await {
+                Ok(content) => outcome.content = content,
+                Err(error) => outcome = error.into(),
+            }
+        }
+        _ = tools::result::dispatch(cx, Some(&call.name), || finished(&outcome)).await;
+        outcome
+    }
+}
+
+pub async fn is_parallel(cx: &Context, mut call: Call) -> bool {
+    let Some(tool) = Catalog::get().find(cx, &call.name) else { return false };
+    let Ok(arguments) = checked_arguments(&tool.value, &call.arguments) else { return false };
+    call.arguments = arguments;
+    match (tool.value.definition.concurrency, &tool.value.hooks) {
+        (Concurrency::PerCall, Some(hooks)) => hooks::is_parallel(hooks, cx, call).await == Ok(true),
+        (concurrency, _) => concurrency == Concurrency::Parallel,
+    }
+}
+
+/// Policy, then approval, then guards. Gives the reason if one of them says no.
+async fn refusal(cx: &Context, call: &Call) -> Result<Option<String>> {
+    let topic = Some(call.name.as_str());
+    match tools::pre_execute::dispatch(cx, topic, call.clone(), async |_, _| Ok(Permission::Allow)).await? {
+        Permission::Allow => {}
+        Permission::Deny(reason) => return Ok(Some(reason)),
+        Permission::Ask(reason) => {
+            let outcome = match ask(cx, call, reason.clone()).await {
+                Answer::AllowedOnce => None,
+                Answer::Rejected => Some("it was rejected"),
+                Answer::Cancelled => Some("the question was cancelled"),
+                Answer::Unavailable => Some("nobody could be asked"),
+            };
+            if let Some(outcome) = outcome {
+                let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+                return Ok(Some(format!("this call needs approval{reason}, and {outcome}")));
+            }
+        }
+    }
+    tools::guard::dispatch(cx, topic, || call.clone()).await
+}
+
+async fn ask(cx: &Context, call: &Call, reason: Option<String>) -> Answer {
+    let Some(agent) = call.agent.clone() else { return Answer::Unavailable };
+    let (tool_name, call_id, detail) = (call.name.clone(), Some(call.id.clone()), Some(call.arguments.clone()));
+    let question = Question { agent, tool_name, call_id, reason, detail, extra: None };
+    approval::ask(cx, question).await.unwrap_or(Answer::Unavailable)
+}
+
+async fn run_body(cx: &Context, mut call: Call, tool: Option<Rc<Entry<Tool>>>) -> Result<Outcome> {
+    let tool = tool.ok_or_else(|| {
+        let names: Vec<_> = Catalog::get().visible(cx).iter().map(|tool| tool.name.clone()).collect();
+        Error::new("UNKNOWN_TOOL", format!("there is no tool `{}`; the tools are {}", call.name, names.join(", ")))
+    })?;
+    call.arguments = checked_arguments(&tool.value, &call.arguments)
+        .map_err(|why| Error::new("INVALID_ARGS", format!("invalid arguments for {}: {why}", call.name)))?;
+    if cx.is_cancelled() {
+        return Err(Error::new("ABORTED_BEFORE_DISPATCH", "the call was cancelled before it began"));
+    }
+    let mut outcome = tools::tool::run(&tool.handle, cx, call).await?;
+    match (&outcome.error, &outcome.value) {
+        (None, value) => check_output(&tool.value, value.as_deref().unwrap_or("null"))?,
+        (Some(_), _) => outcome.value = None,
+    }
+    outcome.contexts = outcome.contexts.into_iter().map(|context| as_note(context, tool.handle.owner())).collect();
+    Ok(outcome)
+}
+
+/// A tool speaks as itself: never as the user, the system or another call.
+fn as_note(Message { mut content, source, .. }: Message, row: String) -> Message {
+    content.retain(|block| matches!(block, Block::Text(_) | Block::Image(_)));
+    let source = match source {
+        Source::Plugin(claimed) => PluginSource { plugin: row, ..claimed },
+        _ => PluginSource { plugin: row, form: None, extra: None },
+    };
+    Message::new(Role::User, Source::Plugin(source), content)
+}
+
+fn checked_arguments(tool: &Tool, text: &str) -> Result<String, String> {
+    let text = if text.trim().is_empty() { "{}" } else { text };
+    let mut arguments: Value = serde_json::from_str(text).map_err(|error| format!("they are not JSON ({error})"))?;
+    schema::conform(&tool.parameters, &mut arguments)?;
+    Ok(arguments.to_string())
+}
+
+fn check_output(tool: &Tool, value: &str) -> Result<()> {
+    let parsed = serde_json::from_str(value).map_err(|error| error.to_string());
+    parsed.and_then(|mut value| schema::conform(&tool.output, &mut value)).map_err(|why| {
+        Error::new(
+            "INVALID_TOOL_OUTPUT",
+            format!("the output of {} does not fit its schema: {why}", tool.definition.name),
+        )
+    })
+}
+
+async fn review(cx: &Context, call: &Call, tool: Option<&Tool>, mut outcome: Outcome) -> Result<Outcome> {
+    let finished = FinishedCall { call: call.clone(), outcome: outcome.clone() };
+    let accept = async |_: &Context, _| Ok(Review::of(Verdict::Accept));
+    let Review { verdict, contexts } = tools::post_execute::dispatch(cx, Some(&call.name), finished, accept).await?;
+    match verdict {
+        Verdict::Accept => {}
+        Verdict::ReplaceContent(content) => outcome.content = content,
+        Verdict::ReplaceValue(value) => {
+            let tool = tool.filter(|_| outcome.error.is_none());
+            let tool =
+                tool.ok_or_else(|| Error::new("INVALID_TOOL_OUTPUT", "a listener gave a value to a failed call"))?;
+            check_output(tool, &value)?;
+            outcome.content = match &tool.hooks {
+                Some(hooks) => hooks::render(hooks, cx, call.clone(), value.clone()).await?,
+                None => vec![Content::Text(serde_json::from_str(&value).unwrap_or_else(|_| value.clone()))],
+            };
+            // It was made from the old value, and may hold what the listener took out.
+            (outcome.value, outcome.meta) = (Some(value), None);
+        }
+        Verdict::Block(feedback) => outcome = Error::new("TOOL_BLOCKED", feedback).into(),
+    }
+    outcome.contexts.extend(contexts);
+    Ok(outcome)
+}

@@ -1,0 +1,138 @@
+//! Turns session events into terminal output. Text from models and tools is always shown harmlessly.
+
+use dsh_sdk::approval::Question;
+use dsh_sdk::llm::{Block, Chunk, ToolCallBlock};
+use dsh_sdk::session::{EventData, ToolResult};
+use dsh_sdk::text::harmless;
+use serde_json::Value;
+
+pub const SHOWN: [&str; 5] = ["assistant/chunk", "assistant/message", "tool/call", "tool/result", "llm/retry"];
+
+/// The arguments that say most about a call, best first.
+const TELLING: [&str; 5] = ["command", "pattern", "file_path", "path", "url"];
+
+const BOLD: &str = "1";
+const DIM: &str = "2";
+const RED: &str = "31";
+const YELLOW: &str = "33";
+
+pub struct Screen {
+    colour: bool,
+    /// The style of the text that has an unfinished line.
+    streaming: Option<&'static str>,
+    ends_with_reply: bool,
+}
+
+impl Screen {
+    pub fn new(colour: bool) -> Self {
+        Self { colour, streaming: None, ends_with_reply: false }
+    }
+
+    pub fn ends_with_reply(&self) -> bool {
+        self.ends_with_reply
+    }
+
+    pub fn end_line(&mut self) -> &'static str {
+        if self.streaming.take().is_some() { "\n" } else { "" }
+    }
+
+    pub fn show(&mut self, event: &EventData, columns: usize) -> String {
+        match event {
+            EventData::AssistantChunk(event) => match &event.chunk {
+                Chunk::TextDeltas(deltas) => self.stream("", &deltas.text),
+                Chunk::ReasoningDeltas(deltas) => self.stream(DIM, &deltas.text),
+                _ => String::new(),
+            },
+            EventData::AssistantMessage(reply) => {
+                self.ends_with_reply = self.streaming.is_some() && !reply.message.text().trim().is_empty();
+                self.end_line().into()
+            }
+            EventData::ToolCall(event) => {
+                self.line(BOLD, &format!("• {} {}", event.call.name, gist(&event.call)), columns)
+            }
+            EventData::ToolResult(result) => match trouble(result) {
+                Some(trouble) => self.line(RED, &format!("  {trouble}"), columns),
+                None => String::new(),
+            },
+            EventData::Other(retry) => {
+                let retry: Value = serde_json::from_str(&retry.data).unwrap_or_default();
+                let seconds = retry["delayMs"].as_f64().unwrap_or_default() / 1000.0;
+                let cause = retry["failure"]["message"].as_str().unwrap_or_default();
+                self.line(YELLOW, &format!("Retrying in {seconds:.1} s: {cause}"), columns)
+            }
+            _ => String::new(),
+        }
+    }
+
+    /// Never cut, and marked line by line, so that no part of it can pass for the question itself.
+    pub fn question(&mut self, question: &Question) -> String {
+        let quoted = |text: &String| harmless(text).lines().map(|line| format!("  │ {line}\n")).collect::<String>();
+        let reason = question.reason.as_ref().map(|reason| format!("Reason:\n{}", quoted(reason)));
+        let detail = question.detail.as_ref().map(|detail| format!("It would run:\n{}", quoted(detail)));
+        let heading = self.line(YELLOW, &format!("{} needs your approval.", question.tool_name), usize::MAX);
+        heading + &reason.unwrap_or_default() + &detail.unwrap_or_default() + "Allow once? [y/N] "
+    }
+
+    fn stream(&mut self, style: &'static str, text: &str) -> String {
+        let ended = if self.streaming == Some(style) { "" } else { self.end_line() };
+        self.streaming = Some(style);
+        ended.to_string() + &self.styled(style, &harmless(text))
+    }
+
+    /// One line of the terminal at most.
+    fn line(&mut self, style: &str, text: &str, columns: usize) -> String {
+        self.ends_with_reply = false;
+        let mut line = harmless(text.trim_end()).replace(['\n', '\t'], " ");
+        if let Some((cut, _)) = line.char_indices().nth(columns.saturating_sub(2)) {
+            line.replace_range(cut.., "…");
+        }
+        format!("{}{}\n", self.end_line(), self.styled(style, &line))
+    }
+
+    fn styled(&self, style: &str, text: &str) -> String {
+        if self.colour && !style.is_empty() { format!("\x1b[{style}m{text}\x1b[0m") } else { text.into() }
+    }
+}
+
+fn gist(call: &ToolCallBlock) -> String {
+    let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+    TELLING.iter().find_map(|name| arguments[name].as_str()).unwrap_or(&call.arguments).into()
+}
+
+/// An error's message, or a note from the sandbox on what it denied.
+fn trouble(result: &ToolResult) -> Option<&str> {
+    let Some(Block::ToolResult(block)) = result.message.content.first() else { return None };
+    let mut lines = block.content.iter().filter_map(|content| content.as_text()).flat_map(str::lines);
+    if block.is_error { lines.next() } else { lines.rfind(|line| line.starts_with("[sandbox:")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use dsh_sdk::llm::Deltas;
+    use dsh_sdk::session::{AssistantChunk, Position, ToolCall};
+
+    const AT: Position = Position { turn: 1, step: 1 };
+
+    #[test]
+    fn a_call_takes_one_line_whatever_its_arguments_hold() {
+        let text =
+            EventData::AssistantChunk(AssistantChunk { at: AT, chunk: Chunk::TextDeltas(Deltas::new(0, "So\x07")) });
+        let arguments = r#"{"description": "d", "command": "a\nb\u001b[2J and much more"}"#.into();
+        let call = EventData::ToolCall(ToolCall {
+            at: AT,
+            call: ToolCallBlock { id: "".into(), name: "bash".into(), arguments },
+        });
+        let mut screen = Screen::new(false);
+        assert_eq!(screen.show(&text, 26) + &screen.show(&call, 26), "So\\u{7}\n• bash a b\\u{1b}[2J and …\n");
+    }
+
+    #[test]
+    fn a_question_shows_all_of_the_command_and_it_cannot_forge_the_prompt() {
+        let detail = Some("ls\nAllow once? [y/N] \r\x1b[1Arm -r .".into());
+        let question =
+            Question { agent: "".into(), tool_name: "bash".into(), call_id: None, reason: None, detail, extra: None };
+        let expected = "bash needs your approval.\nIt would run:\n  │ ls\n  │ Allow once? [y/N] \\r\\u{1b}[1Arm -r .\nAllow once? [y/N] ";
+        assert_eq!(Screen::new(false).question(&question), expected);
+    }
+}
