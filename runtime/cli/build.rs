@@ -1,1 +1,26 @@
-fn main() {}
+//! Builds the bundled plugins and lists them, with their digests, for `src/bundled.rs` to embed.
+
+use anyhow::{Context, Result};
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+fn main() -> Result<()> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    for input in ["guest-plugins", "sdk/rust", "wit"] {
+        println!("cargo::rerun-if-changed={}", root.join(input).display());
+    }
+    let out = PathBuf::from(std::env::var("OUT_DIR")?);
+    // Beside the native profiles' folders, so that they share one build of the guests.
+    let guests = out.ancestors().nth(4).context("OUT_DIR lies in a target folder")?.join("guests");
+    println!("cargo::rustc-env=DSH_GUESTS_TARGET_DIR={}", guests.display());
+
+    let workspace = root.join("guest-plugins");
+    let mut list = String::new();
+    for built in dsh_pack::build(&workspace, &workspace, &guests)? {
+        // Copied, so that what is embedded is what was hashed.
+        let (bytes, copy) = (std::fs::read(&built.component)?, out.join(&built.name).with_extension("wasm"));
+        std::fs::write(&copy, &bytes)?;
+        writeln!(list, "({:?}, \"{}\", include_bytes!({copy:?})),", built.name, blake3::hash(&bytes))?;
+    }
+    Ok(std::fs::write(out.join("bundled.rs"), format!("&[\n{list}]"))?)
+}

@@ -1,0 +1,113 @@
+//! What plugins can do to the machine, each capability behind its grant.
+//!
+//! Every capability is one module of the same shape: its `bindings!` and their implementation for `View`, a line in
+//! `CAPABILITIES`, and, if it has a grant, a field of `Granted` that is checked before any guest code runs.
+
+#[macro_use]
+mod view;
+
+mod app;
+mod console;
+mod env;
+mod files;
+mod http;
+mod machine;
+mod process;
+mod storage;
+mod temp;
+mod zstd;
+
+pub use app::{App, StopSignal};
+pub use machine::Machine;
+
+use dsh_kernel::{Capabilities, Row, State};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use std::any::Any;
+use std::sync::Arc;
+use view::{HasView, View, view};
+use wasmtime::component::Linker;
+
+type Grants = Map<String, Value>;
+
+struct Capability {
+    /// Without its version.
+    interface: &'static str,
+    /// The grant that importing it needs, and an example of its value.
+    grant: Option<(&'static str, &'static str)>,
+    link: fn(&mut Linker<State>) -> wasmtime::Result<()>,
+}
+
+const CAPABILITIES: &[Capability] = &[
+    Capability { interface: "dsh:host/app", grant: Some(("app", "true")), link: app::link },
+    Capability { interface: "dsh:host/console", grant: Some(("console", "true")), link: console::link },
+    Capability { interface: "dsh:host/env", grant: Some(("env", "[NAME]")), link: env::link },
+    Capability { interface: "dsh:host/process", grant: Some(("process", "[{program: NAME}]")), link: process::link },
+    Capability { interface: "dsh:host/temp", grant: Some(("confine", "true")), link: temp::link },
+    Capability { interface: "dsh:host/http", grant: Some(("http", "[{origin: \"https://HOST\"}]")), link: http::link },
+    Capability { interface: "dsh:host/files", grant: Some(("fs", "[{path: /FOLDER, access: read}]")), link: files::link },
+    Capability { interface: "dsh:host/storage", grant: None, link: storage::link },
+    Capability { interface: "dsh:host/zstd", grant: None, link: zstd::link },
+];
+
+const GRANT_KEYS: &[&str] = &["app", "console", "env", "fs", "http", "process", "storage"];
+
+/// One instance's grants, checked. Without a grant, each field allows nothing.
+struct Granted {
+    machine: Arc<Machine>,
+    env: Vec<String>,
+    fs: Arc<files::grants::FsGrants>,
+    storage: storage::Storage,
+    process: process::ProcessGrant,
+    http: Arc<http::Grants>,
+}
+
+/// Gives a kernel's plugins their capabilities.
+pub struct Host(pub Arc<Machine>);
+
+impl Capabilities for Host {
+    fn offers(&self, interface: &str) -> bool {
+        interface.starts_with("dsh:host/") || interface.starts_with("wasi:")
+    }
+
+    fn grant_keys(&self) -> &[&str] {
+        GRANT_KEYS
+    }
+
+    fn link(&self, linker: &mut Linker<State>, imports: &[String]) -> wasmtime::Result<()> {
+        imported(imports).try_for_each(|capability| (capability.link)(linker))
+    }
+
+    fn missing_grants(&self, imports: &[String], grants: &Grants) -> Vec<String> {
+        let needed = imported(imports).filter_map(|capability| capability.grant);
+        let lacking = needed.filter(|(key, _)| matches!(grants.get(*key), None | Some(Value::Null | Value::Bool(false))));
+        lacking.map(|(key, example)| format!("{key}: {example}")).collect()
+    }
+
+    fn admit(&self, _row: &Row, _imports: &[String], grants: &Grants) -> Result<Box<dyn Any + Send>, String> {
+        read_grant::<bool>(grants, "app")?;
+        read_grant::<bool>(grants, "console")?;
+        let http: http::Grants = read_grant(grants, "http")?;
+        self.0.secret_names.lock().extend(http.secret_names());
+        Ok(Box::new(Granted {
+            machine: self.0.clone(),
+            env: read_grant(grants, "env")?,
+            fs: files::grants::FsGrants::resolve("fs", read_grant(grants, "fs")?, &self.0.sandbox)?,
+            storage: storage::Storage::new(read_grant(grants, "storage")?, &self.0.sandbox)?,
+            process: read_grant(grants, "process")?,
+            http: Arc::new(http),
+        }))
+    }
+}
+
+fn imported(imports: &[String]) -> impl Iterator<Item = &'static Capability> {
+    CAPABILITIES.iter().filter(|capability| imports.iter().any(|name| name.split('@').next() == Some(capability.interface)))
+}
+
+/// A grant that is absent reads as its type's default, which must allow nothing.
+fn read_grant<T: DeserializeOwned + Default>(grants: &Grants, key: &str) -> Result<T, String> {
+    match grants.get(key) {
+        None | Some(Value::Null) => Ok(T::default()),
+        Some(value) => T::deserialize(value).map_err(|error| format!("`grants.{key}`: {error}")),
+    }
+}

@@ -1,0 +1,225 @@
+# The bundle @deepseek-ai/dsh-base: models, sessions, tools and their policies. Row ids are the reference's.
+# Listeners run in row order. Bundled plugins have only the authority that is granted here.
+- insert:
+    # Sessions
+    - id: session
+      name: "@deepseek-ai/dsh-session"
+      restart: never
+      grants:
+        provide: [session/store, session/log]
+        dispatch: [session/created, session/appending, session/event, session/flush, session/disposed]
+      # These rows serve every agent of a run at once, and wait for as long as models and commands take.
+      limits: &roomy
+        memoryMb: 4096
+        busyMs: 60000
+        callTimeoutMs: 0
+        cancelGraceMs: 0
+        messageMb: 256
+        handles: 1000000
+        queuedCalls: 65536
+        logKb: 1024
+        hostMemoryMb: 4096
+    - id: session-persistence-jsonl
+      name: "@deepseek-ai/dsh-session-persistence-jsonl"
+      restart: never
+      config:
+        root: !!js dshHomePath('sessions')
+      grants:
+        call: [session/log]
+        provide: [session/persistence]
+        listen: [session/created, session/flush]
+        storage: [!!js config.root]
+      limits: *roomy
+
+    # Agents
+    - id: agent
+      name: "@deepseek-ai/dsh-agent"
+      restart: never
+      grants:
+        call: [session/store, session/log]
+        provide: [agent/agents, agent/drivers]
+        dispatch: [agent/created, agent/session-start, agent/disposed, agent/status, agent/inbox]
+      limits: *roomy
+    - id: agent-loop
+      name: "@deepseek-ai/dsh-agent-loop"
+      restart: never
+      grants:
+        call: [agent/agents, agent/drivers, llm, session/store, session/log, system-prompt, tools/executor]
+        listen: [agent/disposed]
+        dispatch: [agent/pre-step, agent/request, agent/request-error, agent/turn-stopping, agent/error]
+      limits: *roomy
+    - id: agent-default-model
+      name: "@deepseek-ai/dsh-agent-default-model"
+      config: {provider: deepseek-official, model: deepseek-v4-flash}
+      grants:
+        provide: [agent/default-model]
+    - id: system-prompt
+      name: "@deepseek-ai/dsh-system-prompt"
+      grants:
+        provide: [system-prompt, system-prompt/registry]
+        dispatch: [system-prompt/assemble, system-prompt/change]
+      limits: *roomy
+    - id: tools
+      name: "@deepseek-ai/dsh-tools"
+      grants:
+        call: [approval]
+        provide: [tools/registry, tools/scoping, tools/catalog, tools/executor]
+        dispatch: [tools/pre-execute, tools/guard, tools/execute, tools/post-execute, tools/result, tools/change]
+      limits: *roomy
+
+    # Models
+    - id: llm
+      name: "@deepseek-ai/dsh-llm"
+      grants:
+        provide: [llm, llm/registry]
+        dispatch: [llm/stream, llm/adapters-updated]
+      limits: *roomy
+    - id: llm-retry
+      name: "@deepseek-ai/dsh-llm-retry"
+      grants:
+        call: [session/store, session/log]
+        listen: [agent/request-error]
+      limits: *roomy
+    - id: llm-deepseek
+      name: "@deepseek-ai/dsh-llm-deepseek"
+      grants:
+        call: [llm/registry]
+        env: [DEEPSEEK_BASE_URL]
+        http:
+          - origin: !!js config.baseURL || process.env.DEEPSEEK_BASE_URL || 'https://api.deepseek.com'
+            secret: {name: !!js config.apiKeyEnv, header: authorization, prefix: "Bearer "}
+      limits: *roomy
+    - id: llm-pi-ai
+      name: "@deepseek-ai/dsh-llm-pi-ai"
+      grants:
+        call: [llm/registry]
+        http: !!js >-
+          Object.values(config.providers ?? {}).filter(p => p.baseURL).map(p => ({origin: p.baseURL,
+            secret: p.apiKeyEnv ? {name: p.apiKeyEnv, header: 'authorization', prefix: 'Bearer '} : undefined}))
+      limits: *roomy
+
+    # Policy
+    - id: session-checkpoint-policy
+      name: "@deepseek-ai/dsh-session-checkpoint-policy"
+      grants:
+        call: [session/store]
+        listen: [llm/stream, tools/guard]
+      limits: *roomy
+    - id: approval
+      name: "@deepseek-ai/dsh-user-approval"
+      config:
+        policy: !!js "process.env.DSH_PERMISSION_MODE === 'danger-full-access' ? 'never' : 'ask'"
+      grants:
+        call: [session/store, session/log]
+        provide: [approval]
+        dispatch: [approval/request]
+      limits: *roomy
+    - id: sandbox-policy
+      name: "@deepseek-ai/dsh-sandbox-policy"
+      config:
+        mode: !!js process.env.DSH_PERMISSION_MODE || 'workspace-write'
+        workspaceRoot: !!js process.cwd()
+      grants:
+        confine: true
+        call: [approval, session/log, session/persistence, spill]
+        provide: [sandbox/policy]
+        listen: [tools/execute, agent/disposed]
+        # To check that additionalRoots exist, wherever their links lead.
+        fs: [{path: /, access: read}]
+      limits: *roomy
+    - id: permission
+      name: "@deepseek-ai/dsh-permission-presets"
+      config:
+        presets:
+          read-only: {sandbox: read-only, approval: ask}
+          workspace-write: {sandbox: workspace-write, approval: ask}
+          danger-full-access: {sandbox: danger-full-access, approval: never}
+      grants:
+        call: [approval, sandbox/policy, session/store, session/log]
+        listen: [session/created]
+      limits: *roomy
+    - id: timeout-policy
+      name: "@deepseek-ai/dsh-tool-call-timeout-policy"
+      grants:
+        listen: [tools/execute]
+      limits: *roomy
+    - id: spill-local
+      name: "@deepseek-ai/dsh-spill-local"
+      config:
+        root: !!js dshHomePath('spill')
+      grants:
+        provide: [spill]
+        storage: [!!js config.root]
+      limits: *roomy
+    - id: spill-policy
+      name: "@deepseek-ai/dsh-spill-policy"
+      config: {maxInlineBytes: 50000}
+      grants:
+        call: [spill]
+        listen: [tools/post-execute]
+      limits: *roomy
+    - id: fs-observation-policy
+      name: "@deepseek-ai/dsh-fs-observation-policy"
+      grants:
+        listen: [fs/observed, fs/write-intent, fs/edit-intent, agent/disposed]
+      limits: *roomy
+
+    # Files. The provider's grant is wide because each call's confinement is what bounds it.
+    - id: fs-sandbox
+      name: "@deepseek-ai/dsh-fs-sandbox"
+      grants:
+        provide: [fs]
+        fs: [{path: /, access: write}]
+      limits: *roomy
+    - id: tool-fs
+      name: "@deepseek-ai/dsh-tool-fs"
+      grants:
+        call: [fs, sandbox/policy]
+        dispatch: [fs/observed, fs/write-intent, fs/edit-intent]
+      limits: *roomy
+    - id: tool-fs-search
+      name: "@deepseek-ai/dsh-tool-fs-search"
+      grants:
+        call: [fs, spill]
+      limits: *roomy
+
+    # Commands
+    - id: subprocess
+      name: "@deepseek-ai/dsh-subprocess-local"
+      grants:
+        provide: [subprocess]
+        process: [{program: "*"}]
+      limits: *roomy
+    - id: sandbox
+      name: "@deepseek-ai/dsh-sandbox-local"
+      grants:
+        provide: [sandbox]
+        process: []
+      limits: *roomy
+    - id: bash-sandbox
+      name: "@deepseek-ai/dsh-bash-sandbox"
+      config: {timeoutMs: 60000}
+      grants:
+        call: [sandbox, spill, subprocess]
+        provide: [shell]
+      limits: *roomy
+    - id: shell-env
+      name: "@deepseek-ai/dsh-shell-env"
+      config:
+        dshHome: !!js dshHomePath()
+      grants:
+        call: [session/log, session/persistence]
+        provide: [shell/env]
+        listen: [agent/disposed]
+      limits: *roomy
+    - id: tool-bash
+      name: "@deepseek-ai/dsh-tool-bash"
+      grants:
+        call: [sandbox/policy, shell, shell/env]
+      limits: *roomy
+
+    - id: tool-todo
+      name: "@deepseek-ai/dsh-tool-todo"
+      config: {allowParallelInProgress: true}
+      grants:
+        call: [session/store]

@@ -1,0 +1,64 @@
+# The bundle @deepseek-ai/dsh-headless: one task from the command line, on top of the base bundle.
+- id: system-prompt
+  config:
+    persona: You work on the code in {{cwd}}. When the task is done, say briefly what you did.
+
+- id: tools
+  config:
+    mode: !!js process.env.DSH_TOOLS_MODE || undefined
+
+- id: approval
+  config:
+    policy: !!js "(ctx.headlessStartup.permission ?? process.env.DSH_PERMISSION_MODE) === 'danger-full-access' ? 'never' : 'ask'"
+
+- id: sandbox-policy
+  config:
+    mode: !!js ctx.headlessStartup.permission || process.env.DSH_PERMISSION_MODE || 'workspace-write'
+    workspaceRoot: !!js process.cwd()
+    network: !!js ctx.headlessStartup.allowNet
+    additionalRoots: !!js ctx.headlessStartup.addDirs
+
+- insert:
+    - id: headless-startup
+      name: "@deepseek-ai/dsh-headless-startup"
+      restart: never
+      grants:
+        app: true
+        console: true
+        provide: [headless/startup]
+
+    # The server of --base-url, as the provider "command-line".
+    - id: llm-command-line
+      name: "@deepseek-ai/dsh-llm-pi-ai"
+      config:
+        providers:
+          command-line: !!js "ctx.headlessStartup.baseUrl && {baseURL: ctx.headlessStartup.baseUrl, apiKeyEnv: ctx.headlessStartup.apiKeyEnv}"
+      grants:
+        call: [llm/registry]
+        http: !!js >-
+          Object.values(config.providers ?? {}).map(p => ({origin: p.baseURL,
+            secret: p.apiKeyEnv && {name: p.apiKeyEnv, header: 'authorization', prefix: 'Bearer '}}))
+      limits: &roomy {memoryMb: 4096, busyMs: 60000, callTimeoutMs: 0, cancelGraceMs: 0, messageMb: 256, queuedCalls: 65536, handles: 1000000}
+
+    - id: headless-terminal
+      name: "@deepseek-ai/dsh-headless-terminal"
+      grants:
+        console: true
+        env: [NO_COLOR, TERM]
+        provide: [headless/progress]
+        listen: [session/event, approval/request]
+      limits: *roomy
+
+    - id: headless-runner
+      name: "@deepseek-ai/dsh-headless"
+      restart: never
+      inject: [headlessStartup]
+      config:
+        task: !!js ctx.headlessStartup.task
+        provider: !!js "ctx.headlessStartup.baseUrl ? 'command-line' : ctx.headlessStartup.provider"
+        model: !!js ctx.headlessStartup.model
+      grants:
+        app: true
+        console: true
+        call: [agent/agents, agent/default-model, headless/progress, session/log]
+      limits: *roomy

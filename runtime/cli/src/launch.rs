@@ -1,0 +1,81 @@
+//! One run of the process, from its arguments to its exit code.
+
+use crate::arguments::Arguments;
+use crate::signals::Signals;
+use crate::tree::{self, Tree};
+use crate::{bundled, log};
+use anyhow::{Context, Result};
+use dsh_config::{Environment, Profile};
+use std::io::{ErrorKind, Write};
+use std::time::Duration;
+
+pub const FAILED: u8 = 1;
+
+/// For the app to wind down after a signal, and again for the rows to unload.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub fn launch(arguments: Arguments) -> Result<u8> {
+    log::install(arguments.verbose, std::env::var("DSH_LOG").ok().as_deref(), arguments.audit.as_deref())?;
+    let cwd = std::env::current_dir().context("can't tell the working folder")?;
+    let environment = Environment::load(std::env::vars_os(), cwd, std::env::current_exe()?)?;
+    environment.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+    if arguments.dump_default_config {
+        return dump(&Profile::load_default(&bundled::builtins(), &environment, &arguments.profile)?);
+    }
+    let profile = tree::profile(&environment, &arguments.profile, &arguments.patch)?;
+    if arguments.dump_config {
+        return dump(&profile);
+    }
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let code = runtime.block_on(async {
+        let signals = Signals::catch()?;
+        let tree = Tree::new(environment, &profile, arguments.app)?;
+        if let Some(audit) = &arguments.audit {
+            tree.machine.sandbox.add_read_only(std::path::absolute(audit)?);
+        }
+        run(tree, signals).await
+    });
+    // A thread may still be reading stdin or compiling.
+    runtime.shutdown_background();
+    code
+}
+
+fn dump(profile: &Profile) -> Result<u8> {
+    profile.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+    match std::io::stdout().write_all(profile.dump().as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("can't write to stdout"),
+        _ => Ok(0),
+    }
+}
+
+async fn run(mut tree: Tree, mut signals: Signals) -> Result<u8> {
+    let machine = tree.machine.clone();
+    let supervised = async {
+        tree.boot().await?;
+        machine.app.set_ready();
+        Err(tree.supervise().await)
+    };
+    let code = tokio::select! {
+        biased;
+        code = machine.app.exit_code() => Ok(code),
+        failure = supervised => failure,
+        (signal, code) = signals.next() => {
+            if machine.app.request_stop(signal) {
+                unless_hurried(&mut signals, machine.app.exit_code()).await;
+            }
+            Ok(code)
+        }
+    };
+    if !unless_hurried(&mut signals, tree.shutdown()).await {
+        machine.sandbox.shutdown().await;
+    }
+    code
+}
+
+/// False if the grace ran out, or another signal came, before `work` was done.
+async fn unless_hurried<T>(signals: &mut Signals, work: impl Future<Output = T>) -> bool {
+    tokio::select! {
+        done = tokio::time::timeout(GRACE, work) => done.is_ok(),
+        _ = signals.next() => false,
+    }
+}

@@ -1,0 +1,10 @@
+//! The launcher: it turns a command line into rows, mounts them and waits. What a run does is up to its plugins.
+
+pub mod arguments;
+mod bundled;
+mod diagnosis;
+pub mod launch;
+mod load;
+pub mod log;
+mod signals;
+pub mod tree;

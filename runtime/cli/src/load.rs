@@ -1,0 +1,88 @@
+//! Compiles or maps the components that rows name, and makes kernel rows of config rows.
+
+use crate::bundled;
+use dsh_config::{Plugin as Named, Restart, nearest};
+use dsh_host::Machine;
+use dsh_kernel::{Kernel, Limits, Plugin, Row, Settings, Source};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use parking_lot::Mutex;
+use serde_json::Value;
+use std::collections::HashMap;
+use std::sync::{Arc, Once};
+
+pub type Loaded = HashMap<Named, Result<Arc<Plugin>, String>>;
+
+/// Blocks, for seconds the first time; a terminal then shows a bar.
+pub fn plugins<'a>(kernel: &Kernel, names: impl IntoIterator<Item = &'a Named>) -> Loaded {
+    let mut queue: Vec<_> = names.into_iter().collect();
+    let mut seen = std::collections::HashSet::new();
+    queue.retain(|name| seen.insert(*name));
+    let (bar, shown) = (ProgressBar::hidden(), Once::new());
+    bar.set_length(queue.len() as u64);
+    let show_bar = || {
+        bar.set_style(ProgressStyle::with_template("Compiling plugins, once {bar:24} {pos}/{len}").expect("it parses"));
+        bar.set_draw_target(ProgressDrawTarget::stderr());
+        bar.tick();
+    };
+    let helpers = std::thread::available_parallelism().map_or(1, usize::from).min(4).min(queue.len()).saturating_sub(1);
+    let (queue, loaded) = (Mutex::new(queue), Mutex::new(Loaded::new()));
+    let work = || {
+        while let Some(name) = { queue.lock().pop() } {
+            let plugin = source(name).and_then(|source| kernel.load(&source, || shown.call_once(show_bar)));
+            loaded.lock().insert(name.clone(), plugin);
+            bar.inc(1);
+        }
+    };
+    std::thread::scope(|scope| {
+        (0..helpers).for_each(|_| _ = scope.spawn(work));
+        work();
+    });
+    bar.finish_and_clear();
+    loaded.into_inner()
+}
+
+fn source(name: &Named) -> Result<Source, String> {
+    match name {
+        Named::File(path) => Source::read(path),
+        Named::Bundled(name) => bundled::plugin(name).ok_or_else(|| {
+            let hint =
+                nearest(name, bundled::names()).map(|near| format!(" Did you mean \"{near}\"?")).unwrap_or_default();
+            format!(
+                "there is no bundled plugin \"{name}\".{hint} JavaScript packages can't be mounted: name a bundled \
+                 plugin or a .wasm component"
+            )
+        }),
+    }
+}
+
+/// Says where a row was written, as config errors do.
+pub fn located(row: &dsh_config::Row, message: &str) -> String {
+    let prefix = format!("row \"{}\": ", row.id);
+    if message.contains(&prefix) { message.into() } else { format!("{}: {prefix}{message}", row.positions.row) }
+}
+
+pub fn kernel_row(row: &dsh_config::Row, plugin: Arc<Plugin>, machine: Arc<Machine>) -> Result<Row, String> {
+    let limits: Limits = serde_json::from_value(Value::Object(row.limits.clone()))
+        .map_err(|error| format!("{}: row \"{}\": limits: {error}", row.positions.limits, row.id))?;
+    let (written, mounted) = (row.clone(), plugin.clone());
+    let evaluate = move |services: &_| {
+        let evaluated = written.evaluate(&machine.environment, services, mounted.manifest.config.as_ref());
+        let dsh_config::Evaluated { config, grants } = evaluated.map_err(|error| error.to_string())?;
+        match (config, grants) {
+            (Value::Object(config), Value::Object(grants)) => Ok(Settings { config, grants }),
+            _ => Err("`config` and `grants` must be maps".to_string()),
+        }
+    };
+    Ok(Row {
+        id: row.id.clone(),
+        plugin,
+        optional: row.optional,
+        restart: row.restart == Restart::OnFailure,
+        inject: row.inject.clone(),
+        isolate: row.isolate.clone(),
+        intercept: row.intercept.clone(),
+        limits,
+        reads: row.service_reads(),
+        evaluate: Arc::new(evaluate),
+    })
+}

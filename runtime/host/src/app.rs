@@ -1,0 +1,80 @@
+//! The process as the plugin that is its app sees it: arguments, start-up, signals and the exit code.
+
+use crate::{HasView, View, view};
+pub use bindings::dsh::host::app::StopSignal;
+use bindings::dsh::host::app::{self, Host, HostWithStore};
+use dsh_kernel::State;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use tokio::sync::SetOnce;
+use wasmtime::Result;
+use wasmtime::component::{Accessor, Linker};
+
+bindings!("import dsh:kernel/types@1.0.0; import dsh:host/app@1.0.0;");
+
+/// The launcher's side of `dsh:host/app`.
+pub struct App {
+    arguments: Vec<String>,
+    ready: SetOnce<()>,
+    stop: SetOnce<StopSignal>,
+    stop_is_awaited: AtomicBool,
+    exit: SetOnce<u8>,
+}
+
+impl App {
+    pub(crate) fn new(arguments: Vec<String>) -> Self {
+        Self {
+            arguments,
+            ready: SetOnce::new(),
+            stop: SetOnce::new(),
+            stop_is_awaited: false.into(),
+            exit: SetOnce::new(),
+        }
+    }
+
+    pub fn set_ready(&self) {
+        _ = self.ready.set(());
+    }
+
+    /// True if a plugin is waiting for this, and so will wind its work down and ask to exit.
+    pub fn request_stop(&self, signal: StopSignal) -> bool {
+        _ = self.stop.set(signal);
+        self.stop_is_awaited.load(Relaxed)
+    }
+
+    /// Waits until a plugin asks to exit.
+    pub async fn exit_code(&self) -> u8 {
+        *self.exit.wait().await
+    }
+}
+
+pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
+    app::add_to_linker::<_, HasView>(linker, view)
+}
+
+impl Host for View<'_> {
+    fn arguments(&mut self) -> Result<Vec<String>> {
+        Ok(self.machine().app.arguments.clone())
+    }
+
+    fn cwd(&mut self) -> Result<String> {
+        Ok(self.machine().environment.cwd().to_string_lossy().into())
+    }
+
+    fn exit(&mut self, code: u8) -> Result<()> {
+        _ = self.machine().app.exit.set(code);
+        Ok(())
+    }
+}
+
+impl<T> HostWithStore<T> for HasView {
+    async fn ready(accessor: &Accessor<T, Self>) -> Result<()> {
+        accessor.with(|mut access| access.get().machine().clone()).app.ready.wait().await;
+        Ok(())
+    }
+
+    async fn stop_requested(accessor: &Accessor<T, Self>) -> Result<StopSignal> {
+        let machine = accessor.with(|mut access| access.get().machine().clone());
+        machine.app.stop_is_awaited.store(true, Relaxed);
+        Ok(*machine.app.stop.wait().await)
+    }
+}

@@ -1,0 +1,54 @@
+use crate::App;
+use crate::http::Network;
+use dsh_config::{Credentials, Environment};
+use dsh_kernel::{Confinement, SandboxMode};
+use dsh_sandbox::{Mode, Protected, Sandbox};
+use parking_lot::Mutex;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+/// What all of a run's plugins share.
+pub struct Machine {
+    pub environment: Environment,
+    pub credentials: Credentials,
+    pub sandbox: Sandbox,
+    pub app: App,
+    pub(crate) network: Network,
+    /// Names that the credentials file or some grant uses for a secret. No command inherits such a variable.
+    pub(crate) secret_names: Mutex<BTreeSet<String>>,
+}
+
+impl Machine {
+    /// `arguments` are the app's part of the command line. `compile_cache` is kept from plugins and commands.
+    pub fn new(
+        environment: Environment,
+        credentials: Credentials,
+        arguments: Vec<String>,
+        compile_cache: Option<PathBuf>,
+    ) -> Self {
+        let protected = Protected {
+            hidden: vec![environment.home().into()],
+            sealed: compile_cache.into_iter().chain([Credentials::path(&environment)]).collect(),
+            read_only: Vec::new(),
+        };
+        let sandbox = Sandbox::new(protected, environment.user_home().map(Into::into));
+        let network = Network::new(environment.trusted().clone());
+        let secret_names = Mutex::new(credentials.stored_names().iter().cloned().collect());
+        Self { network, environment, credentials, sandbox, app: App::new(arguments), secret_names }
+    }
+}
+
+/// A context's confinement in the sandbox's terms.
+pub(crate) fn for_sandbox(confinement: &Confinement) -> dsh_sandbox::Confinement {
+    dsh_sandbox::Confinement {
+        mode: match confinement.mode {
+            SandboxMode::ReadOnly => Mode::ReadOnly,
+            SandboxMode::WorkspaceWrite => Mode::WorkspaceWrite,
+            SandboxMode::DangerFullAccess => Mode::DangerFullAccess,
+        },
+        roots: confinement.roots.iter().map(Into::into).collect(),
+        temp: confinement.temp.as_ref().map(Into::into),
+        network: confinement.network,
+        readable: confinement.readable.iter().map(Into::into).collect(),
+    }
+}

@@ -1,0 +1,15 @@
+//! Tests of the real binary with real components. Only the model is scripted.
+
+mod support;
+
+mod demo;
+mod files;
+mod http;
+mod models;
+mod ordinary_work;
+mod permissions;
+mod run;
+mod search;
+mod sessions;
+mod shell;
+mod spill;

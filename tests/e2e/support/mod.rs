@@ -1,0 +1,35 @@
+#![allow(dead_code, reason = "a filtered build of the tests uses only part of this")]
+
+mod model;
+mod terminal;
+mod user;
+
+pub use model::*;
+pub use serde_json::{Value, json};
+pub use terminal::Terminal;
+pub use user::*;
+
+use std::time::{Duration, Instant};
+
+/// Only so that a hung test fails; no test measures time.
+pub const PATIENCE: Duration = Duration::from_secs(180);
+
+pub fn wait_for(what: &str, mut holds: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !holds() {
+        assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in:\n{text}");
+    }
+}
+
+#[track_caller]
+pub fn assert_lacks(text: &str, part: &str) {
+    assert!(!text.contains(part), "{part:?} is in:\n{text}");
+}

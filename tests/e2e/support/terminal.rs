@@ -1,0 +1,52 @@
+//! A real pseudo-terminal to run `dsh` on.
+
+use super::{Captured, Model, Run, Running, User, wait_for};
+use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::process::CommandExt;
+
+/// Stdin and stderr are the terminal. Stdout is too, or else a pipe.
+pub struct Terminal {
+    pub running: Running,
+    keyboard: File,
+    screen: Captured,
+}
+
+impl Terminal {
+    pub fn start(user: &User, model: Model, arguments: &[&str], stdout_too: bool) -> Self {
+        let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+        grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
+        let name = ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
+        let no_control = rustix::fs::OFlags::NOCTTY.bits() as i32;
+        let device = || File::options().read(true).write(true).custom_flags(no_control).open(&name).unwrap();
+        let mut command = user.command(&model, arguments);
+        command.env("TERM", "xterm").stdin(device()).stderr(device());
+        if stdout_too {
+            command.stdout(device());
+        }
+        let take_control = || {
+            rustix::process::setsid()?;
+            Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
+        };
+        // SAFETY: between fork and exec it only makes two system calls.
+        unsafe { command.pre_exec(take_control) };
+        let keyboard = File::from(master);
+        Self { running: Running::new(&mut command, model), screen: Captured::new(keyboard.try_clone().ok()), keyboard }
+    }
+
+    pub fn wait_for(&self, text: &str) {
+        wait_for(text, || self.screen.so_far().contains(text));
+    }
+
+    pub fn press(&mut self, keys: &str) {
+        self.keyboard.write_all(keys.as_bytes()).unwrap();
+    }
+
+    /// `err` of the run is all that the terminal showed.
+    pub fn finish(mut self) -> Run {
+        let run = self.running.finish();
+        Run { err: self.screen.whole().replace("\r\n", "\n"), ..run }
+    }
+}

@@ -1,0 +1,115 @@
+#!/usr/bin/env bash
+# Builds, runs and tests dsh, getting what it needs first.
+set -euo pipefail
+
+root=$(cd "$(dirname "$0")" && pwd)
+target=${CARGO_TARGET_DIR:-$root/target}
+cache=${XDG_CACHE_HOME:-$HOME/.cache}
+guest_target=wasm32-unknown-unknown
+dsh=$target/release/dsh
+
+usage() {
+  cat <<'USAGE'
+Usage: ./x COMMAND [ARGUMENTS]
+
+  demo         watch a replayed model fix a failing test; needs no key
+  run TASK...  build, then run the headless profile in the current folder
+  build        write target/release/dsh
+  test         run every test
+  lint         check formatting, and run the linters and the type checker
+  format       format the Rust code
+  setup        only get the guest toolchain
+USAGE
+}
+
+fail() {
+  echo "x: $1" >&2
+  exit 1
+}
+
+has() { command -v "$1" >/dev/null; }
+native() { (cd "$root" && cargo "$@"); }
+guests() { (cd "$root/guest-plugins" && CARGO_TARGET_DIR=$target/guests cargo "$@"); }
+
+# Plugins need the guest target's standard library. The build finds it in either place.
+setup() {
+  has cargo || fail "Rust is not installed; get it from https://rustup.rs"
+  local fallback=$cache/dsh-toolchain/rust-1.96.0
+  [ -d "$(cd "$root" && rustc --print target-libdir --target $guest_target)" ] && return
+  [ -d "$fallback/lib/rustlib/$guest_target" ] && return
+  has rustup && (cd "$root" && rustup target add $guest_target) && return
+  has micromamba || fail "can't get the $guest_target target: neither rustup nor micromamba could supply it"
+  micromamba create --yes --quiet --prefix "$fallback" --channel conda-forge rust=1.96.0 rust-std-$guest_target=1.96.0 >&2
+}
+
+# need PROGRAM PACKAGE: puts a program on PATH, from conda-forge if the machine lacks it.
+need() {
+  has "$1" && return
+  local prefix=$cache/dsh-toolchain/$2
+  if [ ! -x "$prefix/bin/$1" ]; then
+    has micromamba || fail "this needs $1; install it, or install micromamba so that ./x can"
+    micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$2" >&2
+  fi
+  PATH=$PATH:$prefix/bin
+}
+
+build() {
+  setup
+  native build --release --locked --package dsh
+}
+
+demo() {
+  need python3 python
+  build
+  scratch=$(mktemp -d)
+  trap 'rm -rf "$scratch"' EXIT
+  cp -R "$root/examples/demo/project" "$scratch/project"
+  cd "$scratch/project"
+  DSH_HOME=$scratch/home "$dsh" run --profile headless --patch "$root/examples/demo/replay.yml" \
+    "One of the tests fails. Find out why and fix it."
+}
+
+run() {
+  build
+  case " $* " in
+    *" --profile"*) exec "$dsh" run "$@" ;;
+    *) exec "$dsh" run --profile headless "$@" ;;
+  esac
+}
+
+# The sandbox's tests do ordinary work with these programs.
+run_tests() {
+  setup
+  need git git
+  need python3 python
+  need npm nodejs
+  guests test --locked --workspace "$@"
+  native test --locked --workspace "$@"
+}
+
+lint() {
+  setup
+  need python3 python
+  need shellcheck shellcheck
+  local python=$target/python-linters
+  [ -x "$python/bin/mypy" ] || { python3 -m venv "$python" && "$python/bin/pip" install --quiet ruff mypy; }
+  for workspace in native guests; do
+    $workspace fmt --all --check
+    $workspace clippy --locked --workspace --all-targets -- -D warnings
+  done
+  cd "$root"
+  shellcheck x .ci/run
+  "$python/bin/ruff" check --no-cache examples
+  "$python/bin/mypy" --strict --cache-dir "$python/cache" --exclude '/test_' examples
+}
+
+command=${1:-}
+shift || true
+case $command in
+  setup | build | demo | lint) $command ;;
+  run) run "$@" ;;
+  test) run_tests "$@" ;;
+  format) native fmt --all && guests fmt --all ;;
+  -h | --help | help) usage ;;
+  *) usage >&2 && exit 2 ;;
+esac
