@@ -1,0 +1,67 @@
+//! Results that are too long to show.
+
+use crate::files::expect;
+use crate::support::*;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+const SMALL_CAP: &str = "- id: spill-policy\n  config: {maxInlineBytes: 1000}\n";
+
+fn saved_in(result: &str) -> PathBuf {
+    let (_, rest) = result.rsplit_once(" in /").unwrap_or_else(|| panic!("no path in:\n{result}"));
+    format!("/{}", rest.split_once(" for read").unwrap().0).into()
+}
+
+#[test]
+fn a_long_result_is_saved_whole_for_its_session_alone() {
+    let user = User::new();
+    let model = Model::answering(|count, request| {
+        let saved = || saved_in(&request.texts("tool")[0]);
+        match count {
+            0 => bash("seq 2000"),
+            1 => call("read", json!({"file_path": saved()})),
+            2 => call("grep", json!({"pattern": "^1000$", "path": saved()})),
+            _ => say("done"),
+        }
+    });
+    let results = user.start_task(&[&user.patch(SMALL_CAP)], model).finish().ok().results();
+    assert!(results[0].len() <= 1000 && results[0].starts_with("1\n2\n") && results[0].contains("1999\n2000"));
+    assert_has(&results[1], &["\n1000: 1000\n", "End of file"]);
+    assert_has(&results[2], &["Line 1000: 1000"]);
+
+    let saved = saved_in(&results[0]);
+    assert!(saved.starts_with(user.home.join("spill")));
+    assert_eq!([&saved, saved.parent().unwrap()].map(|path| path.metadata().unwrap().mode() & 0o777), [0o600, 0o700]);
+    expect(&user, &[], [(call("read", json!({"file_path": saved})), "Error: hidden")]);
+}
+
+#[test]
+fn nothing_is_made_until_it_is_needed() {
+    let user = User::new();
+    expect(&user, &[], [(bash("echo short"), "short")]);
+    assert!(!user.home.join("spill").exists());
+}
+
+#[test]
+fn a_result_that_cannot_be_saved_stays_whole() {
+    let user = User::new();
+    user.file("../home/spill", "a file where the folder should be");
+    let run = user.task(&[&user.patch(SMALL_CAP)], [bash("seq 2000"), say("done")]).ok();
+    assert_has(&run.results()[0], &["\n1000\n"]);
+    assert_has(&run.err, &["could not be saved"]);
+}
+
+#[test]
+fn a_capped_search_saves_its_full_list() {
+    let user = User::new();
+    (0..300).for_each(|number| _ = user.file(format!("{number:03}.txt"), "needle\n"));
+    let glob = || call("glob", json!({"pattern": "*"}));
+    let steps = [(glob(), "Showing 100 of 300 files"), (call("grep", json!({"pattern": "needle"})), "the first 250")];
+    let results = expect(&user, &[], steps);
+    let [paths, lines] = [0, 1].map(|index| fs::read_to_string(saved_in(&results[index])).unwrap());
+    assert_eq!([paths.lines().count(), lines.lines().count()], [300, 300]);
+    assert!(lines.ends_with("299.txt:1:needle\n"));
+
+    expect(&user, &[&user.patch("- id: spill-local\n  disabled: true\n")], [(glob(), "Narrow the search")]);
+}
