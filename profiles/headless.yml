@@ -57,8 +57,9 @@
         task: !!js ctx.headlessStartup.task
         provider: !!js "ctx.headlessStartup.baseUrl ? 'command-line' : ctx.headlessStartup.provider"
         model: !!js ctx.headlessStartup.model
+        permission: !!js ctx.headlessStartup.permission
       grants:
         app: true
         console: true
-        call: [agent/agents, agent/default-model, headless/progress, session/log]
+        call: [agent/agents, agent/default-model, headless/progress, session/log, session/store]
       limits: *roomy

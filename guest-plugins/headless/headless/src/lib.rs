@@ -7,7 +7,7 @@ use dsh_sdk::host::console::{self, Channel};
 use dsh_sdk::llm::{CallConfig, Message};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, CancelCause, Event, EventData, Header, InboxQueue, TurnEndReason};
-use dsh_sdk::{task, text, uuid};
+use dsh_sdk::{SandboxMode, task, text, uuid};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -17,6 +17,8 @@ struct Config {
     provider: Option<String>,
     /// In place of the default model.
     model: Option<String>,
+    /// The session's sandbox mode, whatever the defaults of other rows are.
+    permission: Option<SandboxMode>,
 }
 
 struct Runner;
@@ -39,7 +41,7 @@ impl Plugin for Runner {
 }
 
 /// Gives the exit code.
-async fn run(cx: &Context, Config { task, provider, model }: Config) -> Result<u8> {
+async fn run(cx: &Context, Config { task, provider, model, permission }: Config) -> Result<u8> {
     let id = format!("session-{}", uuid());
     let config = match (default_model::config(cx).await?, provider, model) {
         // The default's settings may mean nothing to another provider.
@@ -50,6 +52,9 @@ async fn run(cx: &Context, Config { task, provider, model }: Config) -> Result<u
     };
     let agent = AgentInfo { header: Header::new(&id, Some(app::cwd())), config, extra: None };
     agents::create(cx, agent, None, Callback::lifetime(cx)?).await?;
+    if let Some(mode) = permission {
+        set_mode(cx, &id, mode).await?;
+    }
     let worked = work(cx, &id, task).await;
     let is_on_screen = progress::finish(cx).await == Ok(true);
     if let Some(answer) = last_answer(cx, &id).await?.filter(|_| !is_on_screen) {
@@ -65,6 +70,18 @@ async fn run(cx: &Context, Config { task, provider, model }: Config) -> Result<u
         (None, _) => fail("the agent loop ended no turn"),
     };
     stored.map(|()| code)
+}
+
+/// A patch or a default preset may have pinned another mode, and must not outrank the command line.
+async fn set_mode(cx: &Context, id: &str, mode: SandboxMode) -> Result<()> {
+    #[derive(Serialize, Deserialize, PartialEq)]
+    struct ModeSet {
+        mode: SandboxMode,
+    }
+    if session::latest_data(cx, id, "sandbox/mode").await? != Some(ModeSet { mode }) {
+        session::append(cx, id, EventData::other("sandbox/mode", &ModeSet { mode })?).await?;
+    }
+    Ok(())
 }
 
 /// Returns once the agent is idle, with the signal that cut its work short, if one did.
