@@ -3,6 +3,7 @@
 mod replies;
 mod source;
 
+use dsh_retry_policy::{Backoff, RetryPolicy};
 use dsh_sdk::llm::{self, CallConfig, Chunk, ModelInfo, ProviderInfo, Request};
 use dsh_sdk::prelude::*;
 use dsh_sdk::{task, warn};
@@ -64,7 +65,10 @@ impl Replay {
 
 impl llm::adapter::Guest for Replay {
     async fn describe(_: &Callback, _: &Context, config: CallConfig) -> Result<ModelInfo> {
-        Ok(ModelInfo { config, context_window: None, takes_images: true, retry_policy: None, extra: None })
+        // A recorded failure is followed by its recorded retry, and there is no server to wait for.
+        let backoff = Backoff { initial_delay_ms: 1, max_delay_ms: 1, jitter_ratio: 0.0 };
+        let retry_policy = Some(RetryPolicy { backoff, ..RetryPolicy::default() }.to_json());
+        Ok(ModelInfo { config, context_window: None, takes_images: true, retry_policy, extra: None })
     }
 
     async fn open(_: &Callback, cx: &Context, request: Request) -> Result<Callback> {
