@@ -64,7 +64,7 @@ impl Interface {
     }
 
     fn is_entry_point(&self) -> bool {
-        self.package == "kernel" && ["plugin", "cleanup"].contains(&self.name.as_str())
+        self.package == "kernel" && ["plugin", "injection", "cleanup"].contains(&self.name.as_str())
     }
 
     fn import_path(&self) -> String {

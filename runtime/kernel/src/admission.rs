@@ -3,11 +3,13 @@
 use crate::grants::{self, Grants};
 use crate::instance::Providers;
 use crate::kernel::Shared;
+use crate::key::Key;
 use crate::surface::Interface;
 use crate::wiring::{FiberId, Wiring};
-use crate::{Row, missing_grants};
+use crate::{Plugin, Row, missing_grants};
 use serde_json::{Map, Value};
 use std::any::Any;
+use std::sync::Arc;
 
 pub(crate) struct Admitted {
     pub grants: Grants,
@@ -20,6 +22,22 @@ pub(crate) fn admit(
     row: &Row,
     granted: &Map<String, Value>,
 ) -> Result<Admitted, String> {
+    let grants = {
+        let wiring = kernel.wiring.lock();
+        wiring.check_vacant(row)?;
+        check_types(&wiring, fiber, row)?;
+        check_grants(kernel, row, granted, wiring.slots.values().map(|slot| &slot.row.plugin))?
+    };
+    Ok(Admitted { grants, capabilities: kernel.capabilities.admit(row, &row.plugin.surface.capabilities, granted)? })
+}
+
+/// `others` are the plugins beside it, which may offer services to all.
+pub(crate) fn check_grants<'a>(
+    kernel: &Shared,
+    row: &Row,
+    granted: &Map<String, Value>,
+    others: impl Iterator<Item = &'a Arc<Plugin>> + Clone,
+) -> Result<Grants, String> {
     let known = || Grants::KEYS.iter().chain(kernel.capabilities.grant_keys());
     if let Some(unknown) = granted.keys().find(|key| !known().any(|known| known == key)) {
         let nearest = known().min_by_key(|known| strsim::osa_distance(known, &unknown.to_lowercase()));
@@ -27,20 +45,15 @@ pub(crate) fn admit(
     }
     let grants = Grants::read(granted)?;
     let surface = &row.plugin.surface;
-    let mut missing = {
-        let wiring = kernel.wiring.lock();
-        wiring.check_vacant(row)?;
-        check_types(&wiring, fiber, row)?;
-        // An optional service that nobody offers may turn out to be open; the call checks again.
-        let is_closed = |service: &&Interface| {
-            let mut offering = wiring.slots.values().map(|slot| &slot.row.plugin);
-            offering.any(|other| other.surface.export(&service.key).is_some() && !other.manifest.is_open(&service.key))
-        };
-        let calls = surface.services_needed().filter(|service| !grants.call.allows(&service.key)).filter(is_closed);
-        let provides = surface.services_provided().filter(|service| !grants.provide.allows(&service.key));
-        let lines = [grants::line("call", calls.map(|s| &s.key)), grants::line("provide", provides.map(|s| &s.key))];
-        lines.into_iter().flatten().collect::<Vec<_>>()
-    };
+    // An optional service that nobody offers may turn out to be open; the call checks again.
+    let is_closed =
+        |key: &&Key| others.clone().any(|other| other.surface.export(key).is_some() && !other.manifest.is_open(key));
+    let calls =
+        surface.services_needed().map(|service| &service.key).filter(|key| !grants.call.allows(key)).filter(is_closed);
+    let provides = surface.services_provided().map(|service| &service.key).filter(|key| !grants.provide.allows(key));
+    let mut missing: Vec<_> =
+        [grants::line("call", calls), grants::line("provide", provides)].into_iter().flatten().collect();
+    missing.extend((surface.mounts_children && !grants.mount).then(|| "mount: true".into()));
     missing.extend(kernel.capabilities.missing_grants(&surface.capabilities, granted));
     if !missing.is_empty() {
         missing.iter().for_each(|line| {
@@ -48,7 +61,7 @@ pub(crate) fn admit(
         });
         return Err(missing_grants(missing.iter().map(String::as_str)));
     }
-    Ok(Admitted { grants, capabilities: kernel.capabilities.admit(row, &surface.capabilities, granted)? })
+    Ok(grants)
 }
 
 /// Where two rows disagree on a function's type, the earlier row is right.

@@ -2,10 +2,11 @@
 
 use crate::context::is_within;
 use crate::handles::{Callback, Canceller, Emit, Parallel, Scope, Serial, Via, Waterfall};
+use crate::injection::Injection;
 use crate::registration::{Listener, Registration, Role};
 use crate::surface::{self, Kind};
-use crate::{Blob, Confinement, Context, Error, State, grants};
-use bindings::dsh::kernel::{basics, fiber, types, wait};
+use crate::{Blob, Confinement, Context, Error, State, grants, internal};
+use bindings::dsh::kernel::{basics, children, fiber, types, wait};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant, SystemTime};
 use wasmtime::Result;
@@ -18,6 +19,7 @@ pub mod bindings {
             import dsh:kernel/fiber@1.0.0;
             import dsh:kernel/basics@1.0.0;
             import dsh:kernel/wait@1.0.0;
+            import dsh:kernel/children@1.0.0;
         ",
         imports: { default: trappable },
         with: {
@@ -40,6 +42,7 @@ const MAX_KEPT_BYTES: usize = 64 << 10;
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
     types::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
     fiber::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
+    children::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
     basics::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
     wait::add_to_linker::<_, HasSelf<State>>(linker, |state| state)
 }
@@ -261,9 +264,7 @@ impl fiber::Host for State {
         let (cx, instance) = (self.table.get(&cx)?, &self.instance);
         let fiber::ListenOptions { topics, prepend, once, global } = options;
         check_kept(&topics)?;
-        if instance.ledger.len() >= instance.limits().handles as usize {
-            return Err(instance.too_many_handles().into());
-        }
+        instance.check_ledger()?;
         Ok(self.exported(Kind::Event, &event).and_then(|event| {
             let allowed = instance.grants.listen.allows(&event);
             instance.audit("listen", event.short(), allowed);
@@ -281,8 +282,30 @@ impl fiber::Host for State {
             return Ok(false);
         };
         // Without the grant the dispatch should go ahead and be refused, whether or not anybody listens yet.
-        Ok(!instance.grants.dispatch.allows(&event.key)
-            || instance.kernel.wiring.lock().listeners(&event.key, cx, topic.as_deref()).next().is_some())
+        let wiring = instance.kernel.wiring.lock();
+        let mut hearing = wiring
+            .listeners(&event.key, cx, topic.as_deref())
+            .chain(internal::dispatch_observers(&wiring, instance, &event.key, cx));
+        Ok(!instance.grants.dispatch.allows(&event.key) || hearing.next().is_some())
+    }
+
+    fn inject(&mut self, cx: Resource<Context>, services: Vec<String>, token: u32) -> Result<Result<(), Error>> {
+        let (cx, instance) = (self.table.get(&cx)?, &self.instance);
+        let surface = &instance.row.plugin.surface;
+        instance.check_ledger()?;
+        check_kept(&services)?;
+        if surface.entry_point("enter").is_none() {
+            return Ok(Err(Error::invalid("it does not export `dsh:kernel/injection`; add that to its exports")));
+        }
+        let key = |name: &String| {
+            let imported = surface::find(&surface.imports, Kind::Service, name).map(|service| service.key.clone());
+            imported.ok_or_else(|| Error::invalid(format!("it injects `{name}`, but calls no such service")))
+        };
+        let registered = services.iter().map(key).collect::<Result<_, _>>().and_then(|services| {
+            Registration::new(instance, cx, token, Role::Injection(Injection::new(services, cx.clone())))
+        });
+        instance.kernel.wiring.lock().poke(instance.fiber);
+        Ok(registered.map(drop))
     }
 
     fn dispose(&mut self, token: u32) -> Result<()> {

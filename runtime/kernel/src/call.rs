@@ -74,7 +74,7 @@ impl Instance {
             Some(export) => {
                 let intercept = caller.row.intercept(&import.key, &self.row.plugin);
                 for cx in arguments.contexts() {
-                    (cx.caller, cx.is_own, cx.clock) = (caller.root.caller.clone(), false, None);
+                    (cx.caller, cx.is_own, cx.clock, cx.group) = (caller.root.caller.clone(), false, None, None);
                     cx.intercept.clone_from(&intercept);
                 }
                 Ok(self.send(export, arguments))

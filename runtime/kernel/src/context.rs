@@ -20,6 +20,8 @@ pub struct Context {
     /// It has never left the instance that it was made for.
     pub(crate) is_own: bool,
     pub(crate) scope: Option<Arc<ScopeNode>>,
+    /// The injection that its holder's registrations end with.
+    pub(crate) group: Option<Arc<ScopeNode>>,
     pub(crate) cancel: CancellationToken,
     pub(crate) confinement: Option<Arc<Confinement>>,
     pub(crate) intercept: Option<Arc<str>>,
@@ -36,7 +38,16 @@ pub enum Authority<'a> {
 
 impl Context {
     pub(crate) fn own(row: &str, cancel: CancellationToken) -> Self {
-        Self { caller: row.into(), is_own: true, scope: None, cancel, confinement: None, intercept: None, clock: None }
+        Self {
+            caller: row.into(),
+            is_own: true,
+            scope: None,
+            group: None,
+            cancel,
+            confinement: None,
+            intercept: None,
+            clock: None,
+        }
     }
 
     pub fn authority(&self) -> Authority<'_> {

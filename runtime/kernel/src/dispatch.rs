@@ -5,7 +5,7 @@ use crate::handles::{Emit, Parallel, Serial, Via, Waterfall};
 use crate::parcel::{Handle, Parcel};
 use crate::registration::Registration;
 use crate::surface::Function;
-use crate::{Charge, Context, Error, Instance, grants};
+use crate::{Charge, Context, Error, Instance, grants, internal};
 use futures::future::join_all;
 use parking_lot::Mutex;
 use std::pin::pin;
@@ -39,20 +39,24 @@ pub(crate) async fn dispatch(
     mut arguments: Parcel,
     in_transit: Charge,
 ) -> Reply {
-    let via = match &mode {
+    let (mode_name, via) = match &mode {
         Handle::Waterfall(Waterfall(_, Some(chain))) => return chain.next(caller, event, arguments).await,
-        Handle::Emit(Emit(via))
-        | Handle::Parallel(Parallel(via))
-        | Handle::Serial(Serial(via))
-        | Handle::Waterfall(Waterfall(via, None)) => via.clone(),
+        Handle::Emit(Emit(via)) => ("emit", via.clone()),
+        Handle::Parallel(Parallel(via)) => ("parallel", via.clone()),
+        Handle::Serial(Serial(via)) => ("serial", via.clone()),
+        Handle::Waterfall(Waterfall(via, None)) => ("waterfall", via.clone()),
         _ => unreachable!("signatures are checked at load"),
     };
+    if internal::is_internal(&event.key) {
+        return Err(caller.blame(Error::invalid(format!("only the kernel dispatches `{}`", event.key))));
+    }
     let allowed = caller.grants.dispatch.allows(&event.key);
     caller.audit("dispatch", event.key.short(), allowed);
     if !allowed {
         return Err(caller.blame(grants::denied("dispatch", &event.key)));
     }
     let cx = arguments.context();
+    internal::dispatching(caller, &event.key, mode_name, via.topic.as_deref(), cx).await?;
     let listeners = caller.kernel.wiring.lock().listeners(&event.key, cx, via.topic.as_deref()).cloned().collect();
     let dispatch = Arc::new(Dispatch { dispatcher: caller.clone(), event: event.clone(), via, listeners });
     match mode {
@@ -64,18 +68,11 @@ pub(crate) async fn dispatch(
 }
 
 impl Dispatch {
-    /// Whether to call this listener. A required row that is down fails the event rather than let it pass unchecked.
+    /// A row that is starting again is not held up by what its last instance listened to.
     fn admits(&self, listener: &Registration) -> Result<bool, Error> {
-        let owner = &listener.owner;
-        if listener.ended.is_cancelled() {
-            Ok(false)
-        } else if owner.is_alive() {
-            Ok(!listener.listener().is_some_and(|listener| listener.once) || listener.retire())
-        } else if owner.row.optional || owner.fiber == self.dispatcher.fiber {
-            Ok(false)
-        } else {
-            Err(owner.fault(false))
-        }
+        listener
+            .admits()
+            .or_else(|down| if listener.owner.fiber == self.dispatcher.fiber { Ok(false) } else { Err(down) })
     }
 
     /// Gives nothing if the listener's row is optional and died, so that the event goes on without it.
@@ -95,9 +92,7 @@ impl Dispatch {
         };
         let owner = listener.owner.clone();
         let reply = owner.call(&self.dispatcher, &self.event, arguments);
-        if listener.listener().is_some_and(|listener| listener.once) {
-            owner.release(listener.token);
-        }
+        listener.called();
         async move {
             match reply.await {
                 Err(error) if owner.row.optional => {

@@ -4,13 +4,15 @@ use crate::admission::{self, Admitted};
 use crate::instance::Providers;
 use crate::kernel::Shared;
 use crate::parcel::{Handle, Parcel, Slot};
+use crate::registration::Registration;
 use crate::wiring::{FiberId, Wiring};
-use crate::{Context, FiberState, Instance, Row, ServiceValues, State, json, store};
+use crate::{Error, FiberState, Instance, Row, State, injection, internal, settings, store};
+use serde_json::Value;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
-use tokio_util::sync::CancellationToken;
+
 use wasmtime::Store;
 use wasmtime::component::Val;
 
@@ -18,11 +20,14 @@ const MAX_RESTARTS: u32 = 3;
 const FIRST_BACK_OFF: Duration = Duration::from_millis(50);
 /// An instance that lasted this long does not count towards `MAX_RESTARTS`.
 const STABLE_AFTER: Duration = Duration::from_secs(60);
+const MAX_REASON_BYTES: usize = 4096;
 const UNLOAD_GRACE: Duration = Duration::from_secs(3);
 
 pub(crate) struct Fiber {
     kernel: Arc<Shared>,
     id: FiberId,
+    /// Its row's id.
+    name: String,
     wake: Arc<Notify>,
     /// Stopped instances whose listeners still hold their events shut.
     holding: Vec<Arc<Instance>>,
@@ -41,27 +46,35 @@ enum End {
     Crashed(String),
 }
 
+/// What an active fiber wakes for.
+enum Change {
+    End(End),
+    Row(Arc<Row>),
+    Injection(Arc<Registration>),
+}
+
 impl Fiber {
-    pub fn spawn(kernel: Arc<Shared>, id: FiberId, wake: Arc<Notify>) {
-        tokio::spawn(Self { kernel, id, wake, holding: Vec::new(), restarts: 0 }.run());
+    pub fn spawn(kernel: Arc<Shared>, id: FiberId, name: String, wake: Arc<Notify>) {
+        tokio::spawn(Self { kernel, id, name, wake, holding: Vec::new(), restarts: 0 }.run());
     }
 
     async fn run(mut self) {
         let id = self.id;
+        internal::mounted(&self.kernel, &self.name, true);
         let startable = |wiring: &Wiring| match &wiring.slots[&id] {
             slot if slot.unmounting => Some(None),
             slot => wiring.resolve(&slot.row).ok().map(|providers| Some((slot.row.clone(), providers))),
         };
-        while let Some((row, providers)) = self.idle_until(startable).await {
+        while let Some((mut row, providers)) = self.idle_until(startable).await {
+            self.kernel.wiring.lock().slot(id).restart_asked = false;
             self.enter(FiberState::Loading);
-            let failure = match self.live(&row, &providers).await {
+            let failure = match self.live(&mut row, &providers).await {
                 End::Superseded => self.lost_state(&row, &providers),
                 End::NotStarted(why) if self.restarts == 0 => Some(why),
                 End::NotStarted(why) | End::Crashed(why) => self.back_off(&row, why).await,
             };
             if let Some(why) = failure {
                 self.enter(FiberState::Failed(why));
-                // Any change may have mended it, but only new providers are worth another try.
                 let retry = |wiring: &Wiring| {
                     let rewired = row.restart && !wiring.is_current(&row, &providers) && wiring.resolve(&row).is_ok();
                     (self.is_replaced(wiring, &row) || rewired).then_some(())
@@ -76,71 +89,103 @@ impl Fiber {
             self.kernel.holding.lock().append(&mut self.holding);
         }
         self.release_holds();
+        internal::mounted(&self.kernel, &self.name, false);
         let mut wiring = self.kernel.wiring.lock();
         let _slot = wiring.slots.remove(&self.id);
         wiring.changed.send_replace(());
     }
 
-    /// One instance, from admission until it is gone.
-    async fn live(&mut self, row: &Arc<Row>, providers: &Providers) -> End {
-        let (running, config) = match self.instantiate(row, providers).await {
+    /// One instance, from admission until it is gone. `row` follows the updates that the instance outlives.
+    async fn live(&mut self, row: &mut Arc<Row>, providers: &Providers) -> End {
+        let (running, mut config) = match self.instantiate(row, providers).await {
             Ok(started) => started,
             Err(_) if self.is_superseded(&self.kernel.wiring.lock(), row, providers) => return End::Superseded,
             Err(why) => return End::NotStarted(why),
         };
-        let instance = running.instance.clone();
-        let end = match self.activate(&instance, config).await {
-            Err(_) if self.is_superseded(&self.kernel.wiring.lock(), row, providers) => End::Superseded,
-            Err(why) => End::NotStarted(why),
-            Ok(()) => {
-                self.release_holds();
-                let since = Instant::now();
-                let ended = |wiring: &Wiring| match instance.failure.get() {
-                    Some(why) => Some(End::Crashed(why.clone())),
-                    None => self.is_superseded(wiring, row, providers).then_some(End::Superseded),
-                };
-                let end = self.idle_until(ended).await;
-                if since.elapsed() > STABLE_AFTER || matches!(end, End::Superseded) {
-                    self.restarts = 0;
-                }
-                end
-            }
+        let (instance, since) = (running.instance.clone(), Instant::now());
+        let applied = self.apply(&instance, &config).await;
+        let is_applied = applied.is_ok();
+        let end = match applied.and_then(|()| self.publish(&instance)) {
+            Ok(true) => self.stay_active(&instance, row, &mut config).await,
+            Err(why) if !self.is_superseded(&self.kernel.wiring.lock(), row, providers) => End::NotStarted(why),
+            _ => End::Superseded,
         };
-        self.unload(running, !matches!(end, End::NotStarted(_))).await;
+        if matches!(end, End::Superseded) || matches!(end, End::Crashed(_)) && since.elapsed() > STABLE_AFTER {
+            self.restarts = 0;
+        }
+        self.unload(running, is_applied).await;
         end
     }
 
     async fn instantiate(&self, row: &Arc<Row>, providers: &Providers) -> Result<(Running, String), String> {
-        admission::check_providers(row, providers)?;
-        let settings = (row.evaluate)(&read_services(row, providers).await?)?;
+        let settings = settings::evaluate(row, providers).await?;
         let Admitted { grants, capabilities } = admission::admit(&self.kernel, self.id, row, &settings.grants)?;
         let (instance, messages) = Instance::new(self.kernel.clone(), self.id, row.clone(), grants, providers.clone());
         self.kernel.wiring.lock().slot(self.id).instance = Some(instance.clone());
         let store = store::spawn(instance.clone(), messages, capabilities);
-        Ok((Running { instance, store }, serde_json::Value::Object(settings.config).to_string()))
+        Ok((Running { instance, store }, Value::Object(settings.config).to_string()))
     }
 
-    async fn activate(&self, instance: &Arc<Instance>, config: String) -> Result<(), String> {
+    async fn apply(&self, instance: &Arc<Instance>, config: &str) -> Result<(), String> {
         let apply = instance.row.plugin.surface.entry_point("apply").expect("checked at load");
         let root = Slot { handle: Handle::Context(instance.root.clone()), owned: true };
-        let applied = instance.send(apply, Parcel::new(vec![root], [Val::String(config)]));
+        let applied = instance.send(apply, Parcel::new(vec![root], [Val::String(config.into())]));
         let reply = self.kernel.closing.run_until_cancelled(applied).await.ok_or("dsh is shutting down")?;
         let reply = reply.map_err(|fault| instance.failure.get().cloned().unwrap_or(fault.message))?;
-        reply.result().map_err(|error| error.message)?;
-        let mut wiring = self.kernel.wiring.lock();
-        if !self.is_superseded(&wiring, &instance.row, &instance.providers) {
+        reply.result().map(drop).map_err(|Error { mut message, .. }| {
+            message.truncate(message.floor_char_boundary(MAX_REASON_BYTES));
+            message
+        })
+    }
+
+    /// Provides the instance's services, unless it was superseded while it loaded.
+    fn publish(&mut self, instance: &Arc<Instance>) -> Result<bool, String> {
+        {
+            let mut wiring = self.kernel.wiring.lock();
+            if self.is_superseded(&wiring, &instance.row, &instance.providers) {
+                return Ok(false);
+            }
             wiring.provide(instance)?;
-            self.set_state(&mut wiring, FiberState::Active);
         }
-        Ok(())
+        self.release_holds();
+        self.enter(FiberState::Active);
+        internal::provided(instance, true);
+        Ok(true)
+    }
+
+    async fn stay_active(&self, instance: &Arc<Instance>, row: &mut Arc<Row>, config: &mut String) -> End {
+        loop {
+            let change = |wiring: &Wiring| {
+                let slot = &wiring.slots[&self.id];
+                if let Some(why) = instance.failure.get() {
+                    Some(Change::End(End::Crashed(why.clone())))
+                } else if slot.unmounting || slot.restart_asked || !wiring.is_current(row, &instance.providers) {
+                    Some(Change::End(End::Superseded))
+                } else if !Arc::ptr_eq(&slot.row, row) {
+                    Some(Change::Row(slot.row.clone()))
+                } else {
+                    instance.stale_injection(wiring).map(Change::Injection)
+                }
+            };
+            match self.idle_until(change).await {
+                Change::End(end) => return end,
+                Change::Injection(stale) => {
+                    _ = self.kernel.closing.run_until_cancelled(injection::refresh(&stale)).await
+                }
+                Change::Row(updated) if settings::absorbs(instance, &updated, config).await => *row = updated,
+                Change::Row(_) => return End::Superseded,
+            }
+        }
     }
 
     /// Dependents go first, while their provider still answers. Then come the guest's own clean-up, its effects
     /// newest first, and last its store.
     async fn unload(&mut self, Running { instance, store }: Running, applied: bool) {
         self.enter(FiberState::Unloading);
-        self.kernel.wiring.lock().withdraw(&instance);
-        let dependents_gone = || self.kernel.until(|wiring| !wiring.has_dependents(&instance));
+        if self.kernel.wiring.lock().withdraw(&instance) {
+            internal::provided(&instance, false);
+        }
+        let dependents_gone = || self.kernel.until(|wiring| wiring.dependents(&instance).next().is_none());
         instance.stopped.run_until_cancelled(dependents_gone()).await;
         if let Some(unload) =
             instance.row.plugin.surface.entry_point("unload").filter(|_| applied && instance.is_alive())
@@ -192,7 +237,7 @@ impl Fiber {
 
     fn is_replaced(&self, wiring: &Wiring, row: &Arc<Row>) -> bool {
         let slot = &wiring.slots[&self.id];
-        slot.unmounting || !Arc::ptr_eq(&slot.row, row)
+        slot.unmounting || slot.restart_asked || !Arc::ptr_eq(&slot.row, row)
     }
 
     fn is_superseded(&self, wiring: &Wiring, row: &Arc<Row>, providers: &Providers) -> bool {
@@ -216,33 +261,10 @@ impl Fiber {
     }
 
     fn enter(&self, state: FiberState) {
-        self.set_state(&mut self.kernel.wiring.lock(), state);
-    }
-
-    fn set_state(&self, wiring: &mut Wiring, state: FiberState) {
-        let slot = wiring.slot(self.id);
-        tracing::debug!(row = slot.row.id, "{state:?}");
-        slot.state = state;
+        tracing::debug!(row = self.name, "{state:?}");
+        internal::entered(&self.kernel, &self.name, &state);
+        let mut wiring = self.kernel.wiring.lock();
+        wiring.slot(self.id).state = state;
         wiring.changed.send_replace(());
     }
-}
-
-async fn read_services(row: &Row, providers: &Providers) -> Result<ServiceValues, String> {
-    let mut values = ServiceValues::new();
-    for (service, field) in &row.reads {
-        let named = providers.iter().find(|(key, provider)| provider.row.plugin.manifest.calls(key, service));
-        let (key, provider) = named.expect("reads are injects");
-        let functions = provider.row.plugin.surface.export(key).into_iter().flat_map(|service| &service.functions);
-        let fields = functions.filter(|function| function.arity == 1).map(|f| (json::camel_case(&f.name), f));
-        let Some((_, function)) = fields.clone().find(|(name, _)| name == field) else {
-            let names: Vec<_> = fields.map(|(name, _)| name).collect();
-            return Err(format!("`ctx.{service}` has no `{field}`; it has {}", names.join(", ")));
-        };
-        let cx = Context { is_own: false, ..Context::own(&row.id, CancellationToken::new()) };
-        let reply = provider.send(function, Parcel::new(vec![Slot { handle: Handle::Context(cx), owned: false }], []));
-        let value = reply.await.and_then(|reply| Ok(reply.result()?.map(json::from_val).unwrap_or_default()));
-        let value = value.map_err(|error| format!("reading `ctx.{service}.{field}` failed: {}", error.message))?;
-        values.insert((service.clone(), field.clone()), value);
-    }
-    Ok(values)
 }

@@ -54,7 +54,8 @@ async fn forward(accessor: &Accessor<State>, import: &Arc<Function>, arguments: 
         reply => reply.unwrap_or_else(Parcel::from),
     };
     for returned in reply.contexts() {
-        (returned.caller, returned.is_own, returned.clock) = (cx.caller.clone(), false, cx.clock.clone());
+        (returned.caller, returned.is_own) = (cx.caller.clone(), false);
+        (returned.clock, returned.group) = (cx.clock.clone(), cx.group.clone());
     }
     accessor.with(|mut access| Ok(reply.unpack(&mut access.as_context_mut())?.0.remove(0)))
 }

@@ -10,6 +10,9 @@ pub(crate) struct Grants {
     pub listen: Names,
     pub dispatch: Names,
     pub confine: bool,
+    pub mount: bool,
+    /// All of them, as the row gave them.
+    pub written: Map<String, Value>,
 }
 
 #[derive(Debug, Default)]
@@ -22,7 +25,7 @@ impl Names {
 }
 
 impl Grants {
-    pub const KEYS: [&str; 5] = ["call", "provide", "listen", "dispatch", "confine"];
+    pub const KEYS: [&str; 6] = ["call", "provide", "listen", "dispatch", "confine", "mount"];
 
     pub fn read(grants: &Map<String, Value>) -> Result<Self, String> {
         let names = |grant: &str| match grants.get(grant) {
@@ -31,13 +34,20 @@ impl Grants {
                 .map(Names)
                 .map_err(|_| format!("`grants.{grant}` must be a list of names, such as `{grant}: [tools/result]`")),
         };
-        let confine = grants.get("confine").map_or(Some(false), Value::as_bool);
+        let flag = |grant: &str| {
+            grants
+                .get(grant)
+                .map_or(Some(false), Value::as_bool)
+                .ok_or(format!("`grants.{grant}` must be true or false"))
+        };
         Ok(Self {
             call: names("call")?,
             provide: names("provide")?,
             listen: names("listen")?,
             dispatch: names("dispatch")?,
-            confine: confine.ok_or("`grants.confine` must be true or false")?,
+            confine: flag("confine")?,
+            mount: flag("mount")?,
+            written: grants.clone(),
         })
     }
 }

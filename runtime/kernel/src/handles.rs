@@ -68,25 +68,20 @@ pub struct Scope {
     _effect: Effect,
 }
 
+/// Registrations that end together.
 pub(crate) struct ScopeNode {
     pub id: u64,
     pub parent: Option<Arc<ScopeNode>>,
-    closed: CancellationToken,
+    pub closed: CancellationToken,
     members: Mutex<Vec<Weak<Registration>>>,
 }
 
 impl Scope {
     pub(crate) fn open(owner: &Instance, parent: &Context) -> Result<Self, Error> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         if parent.scopes().count() >= MAX_SCOPE_DEPTH {
             return Err(Error::invalid(format!("it nested scopes more than {MAX_SCOPE_DEPTH} deep")));
         }
-        let node = Arc::new(ScopeNode {
-            id: NEXT_ID.fetch_add(1, Relaxed),
-            parent: parent.scope.clone(),
-            closed: CancellationToken::new(),
-            members: Mutex::default(),
-        });
+        let node = ScopeNode::new(parent.scope.clone());
         let context = Context { scope: Some(node.clone()), cancel: node.closed.child_token(), ..parent.clone() };
         let undone = node.clone();
         Ok(Self { context, node, _effect: owner.effect("scope".into(), async move { undone.close() }) })
@@ -100,6 +95,16 @@ impl Drop for Scope {
 }
 
 impl ScopeNode {
+    pub fn new(parent: Option<Arc<Self>>) -> Arc<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        Arc::new(Self {
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            parent,
+            closed: CancellationToken::new(),
+            members: Mutex::default(),
+        })
+    }
+
     /// False if the scope has closed.
     pub fn adopt(&self, registration: &Arc<Registration>) -> bool {
         let mut members = self.members.lock();
@@ -110,7 +115,7 @@ impl ScopeNode {
         !self.closed.is_cancelled()
     }
 
-    fn close(&self) {
+    pub fn close(&self) {
         self.closed.cancel();
         let members = std::mem::take(&mut *self.members.lock());
         members.iter().rev().filter_map(Weak::upgrade).for_each(|member| member.end());

@@ -76,8 +76,9 @@ impl Instance {
     ) -> (Arc<Self>, mpsc::UnboundedReceiver<Message>) {
         let (mailbox, messages) = mpsc::unbounded_channel();
         let stopped = CancellationToken::new();
+        let scope = kernel.wiring.lock().slot(fiber).scope.clone();
         let instance = Self {
-            root: Context::own(&row.id, stopped.child_token()),
+            root: Context { scope, ..Context::own(&row.id, stopped.child_token()) },
             undelivered_emits: Arc::new(Semaphore::new(row.limits.queued_calls.max(1) as usize)),
             kernel,
             fiber,
@@ -165,7 +166,11 @@ impl Instance {
         error
     }
 
-    pub(crate) fn too_many_handles(&self) -> Error {
+    pub(crate) fn check_ledger(&self) -> Result<(), Error> {
+        if self.ledger.len() < self.row.limits.handles as usize { Ok(()) } else { Err(self.too_many_handles()) }
+    }
+
+    fn too_many_handles(&self) -> Error {
         Error::new("TOO_LARGE", format!("it holds over {} handles (limits.handles)", self.row.limits.handles))
     }
 

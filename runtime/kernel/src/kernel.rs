@@ -1,7 +1,8 @@
 use crate::cache::Cache;
 use crate::fiber::Fiber;
-use crate::wiring::{Slot, Wiring};
-use crate::{FiberState, Instance, Plugin, Row, Source, State, Status, watchdog};
+use crate::handles::ScopeNode;
+use crate::wiring::{FiberId, Slot, Wiring};
+use crate::{FiberState, Instance, Plugin, Row, Settings, Source, State, Status, admission, settings, watchdog};
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use std::any::Any;
@@ -30,12 +31,17 @@ pub trait Capabilities: Send + Sync {
 
 /// Call [`Kernel::shutdown`] before dropping it.
 #[derive(Clone)]
-pub struct Kernel(Arc<Shared>);
+pub struct Kernel(pub(crate) Arc<Shared>);
+
+/// Finds a bundled plugin by name, for plugins that mount one as a child.
+pub type Bundled = fn(&str) -> Option<Source>;
 
 pub(crate) struct Shared {
     pub engine: Engine,
     pub capabilities: Arc<dyn Capabilities>,
+    pub bundled: Bundled,
     pub wiring: Mutex<Wiring>,
+    pub transaction: tokio::sync::Mutex<()>,
     pub closing: CancellationToken,
     /// Instances that stopped during shutdown, whose listeners still hold their events shut.
     pub holding: Mutex<Vec<Arc<Instance>>>,
@@ -53,7 +59,7 @@ impl Shared {
 
 impl Kernel {
     /// Compiled code is kept in `cache`, which the embedder must keep plugins and commands from writing.
-    pub fn new(capabilities: Arc<dyn Capabilities>, cache: Option<&Path>) -> wasmtime::Result<Self> {
+    pub fn new(capabilities: Arc<dyn Capabilities>, bundled: Bundled, cache: Option<&Path>) -> wasmtime::Result<Self> {
         let mut config = Config::new();
         config.wasm_component_model_async(true).epoch_interruption(true);
         // Neither is needed to report a trap, and both slow down loading.
@@ -63,7 +69,9 @@ impl Kernel {
             cache: Cache::new(&engine, cache),
             engine,
             capabilities,
+            bundled,
             wiring: Mutex::default(),
+            transaction: Default::default(),
             closing: CancellationToken::new(),
             holding: Mutex::default(),
         });
@@ -85,33 +93,83 @@ impl Kernel {
         Plugin::link(source, &component, &*self.0.capabilities).map(Arc::new)
     }
 
+    /// Whether `settings` grant all that the row's plugin imports, if it is mounted beside `others`.
+    pub fn check_grants<'a>(
+        &self,
+        row: &Row,
+        settings: &Settings,
+        others: impl Iterator<Item = &'a Arc<Plugin>> + Clone,
+    ) -> Result<(), String> {
+        admission::check_grants(&self.0, row, &settings.grants, others).map(drop)
+    }
+
+    /// Calls a function of no arguments in a service of an active row, as `!!js ctx.service.field` does.
+    pub async fn read(&self, id: &str, field: &str) -> Result<Value, String> {
+        let is_it = |slot: &&Slot| slot.row.id == id && slot.state == FiberState::Active;
+        let instance = self.0.wiring.lock().slots.values().find(is_it).and_then(|slot| slot.instance.clone());
+        let instance = instance.ok_or_else(|| format!("{id} is not active"))?;
+        settings::read(&instance, instance.row.plugin.surface.services_provided(), field, "").await
+    }
+
     /// Adds a row after the others, or replaces the row with its id. It starts when its injects have providers.
-    pub fn mount(&self, row: Row) {
-        let mut wiring = self.0.wiring.lock();
-        if let Some(fiber) = wiring.find(&row.id).filter(|fiber| !wiring.slots[fiber].unmounting) {
-            wiring.slot(fiber).row = Arc::new(row);
-            return wiring.poke(fiber);
+    pub fn mount(&self, row: impl Into<Arc<Row>>) {
+        let (row, mut wiring) = (row.into(), self.0.wiring.lock());
+        match wiring.find(&row.id).filter(|fiber| !wiring.slots[fiber].unmounting) {
+            Some(fiber) if Arc::ptr_eq(&wiring.slots[&fiber].row, &row) => {}
+            Some(fiber) => {
+                wiring.slot(fiber).row = row;
+                wiring.poke(fiber);
+            }
+            None => _ = self.add(&mut wiring, row, None, None),
         }
+    }
+
+    pub(crate) fn add(
+        &self,
+        wiring: &mut Wiring,
+        row: Arc<Row>,
+        parent: Option<FiberId>,
+        scope: Option<Arc<ScopeNode>>,
+    ) -> FiberId {
         wiring.next_fiber += 1;
         let (fiber, wake) = (wiring.next_fiber, Arc::new(Notify::new()));
+        let place = match parent {
+            Some(parent) => wiring.slots[&parent].order.0,
+            None => wiring.slots.values().map(|slot| slot.order.0 + 1).max().unwrap_or(0),
+        };
+        Fiber::spawn(self.0.clone(), fiber, row.id.clone(), wake.clone());
         let slot = Slot {
-            row: Arc::new(row),
-            order: wiring.slots.values().map(|slot| slot.order + 1).max().unwrap_or(0),
+            row,
+            order: (place, fiber),
+            parent,
+            scope,
             state: FiberState::Pending,
             instance: None,
             busy: true,
-            unmounting: false,
-            wake: wake.clone(),
+            unmounting: self.0.closing.is_cancelled(),
+            restart_asked: false,
+            wake,
         };
         wiring.slots.insert(fiber, slot);
-        Fiber::spawn(self.0.clone(), fiber, wake);
+
+        fiber
+    }
+
+    /// Gives a row a new instance, or a failed one another try.
+    pub fn restart(&self, id: &str) {
+        let mut wiring = self.0.wiring.lock();
+        if let Some(fiber) = wiring.find(id) {
+            wiring.slot(fiber).restart_asked = true;
+            wiring.poke(fiber);
+        }
     }
 
     /// Puts the named rows in this order, before any others.
     pub fn arrange(&self, ids: &[&str]) {
         let mut wiring = self.0.wiring.lock();
         for slot in wiring.slots.values_mut() {
-            slot.order = ids.iter().position(|id| *id == slot.row.id).unwrap_or(ids.len() + slot.order);
+            let top_level = slot.row.id.split('/').next();
+            slot.order.0 = ids.iter().position(|id| Some(*id) == top_level).unwrap_or(ids.len() + slot.order.0);
         }
         wiring.reorder_listeners();
     }
@@ -119,6 +177,10 @@ impl Kernel {
     /// Unloads a row's dependents and then the row. When it returns, none of the row's effects is observable.
     pub async fn unmount(&self, id: &str) {
         let Some(fiber) = self.0.wiring.lock().find(id) else { return };
+        self.remove(fiber).await;
+    }
+
+    pub(crate) async fn remove(&self, fiber: FiberId) {
         {
             let mut wiring = self.0.wiring.lock();
             wiring.slots.entry(fiber).and_modify(|slot| slot.unmounting = true);

@@ -33,12 +33,17 @@ impl Source {
         std::fs::File::open(path)
             .and_then(|file| file.take(metadata.len()).read_to_end(&mut bytes))
             .map_err(unreadable)?;
+        Self::of_bytes(bytes, &path.display().to_string())
+    }
+
+    pub(crate) fn of_bytes(bytes: Vec<u8>, name: &str) -> Result<Self, String> {
         if Parser::is_core_wasm(&bytes) {
-            let remedy = "make it one with `wasm-tools component new`";
-            return Err(format!("{} is a core module, not a component; {remedy}", path.display()));
+            return Err(format!(
+                "{name} is a core module, not a component; make it one with `wasm-tools component new`"
+            ));
         }
         if !Parser::is_component(&bytes) {
-            return Err(format!("{} is not WebAssembly; the row's `name` must be a component", path.display()));
+            return Err(format!("{name} is not WebAssembly; a plugin must be a component"));
         }
         Ok(Self { digest: blake3::hash(&bytes).to_string().into(), bytes: bytes.into() })
     }

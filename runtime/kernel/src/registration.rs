@@ -1,5 +1,6 @@
-//! A listener or a callback: a token of one instance, which ends with that instance or with its scope.
+//! A listener, callback or injection: a token of one instance, which ends with that instance or with its scope.
 
+use crate::injection::Injection;
 use crate::key::Key;
 use crate::{Context, Effect, Error, Instance};
 use parking_lot::Mutex;
@@ -20,6 +21,7 @@ pub(crate) enum Role {
     Listener(Listener),
     /// The interface that it calls, unless it is only a lifetime.
     Callback(Option<Key>),
+    Injection(Injection),
 }
 
 pub(crate) struct Listener {
@@ -36,6 +38,7 @@ impl Registration {
             Role::Listener(listener) => format!("listener {}", listener.event),
             Role::Callback(Some(interface)) => format!("callback {interface}"),
             Role::Callback(None) => "lifetime".into(),
+            Role::Injection(_) => "injection".into(),
         };
         let scope = cx.scope.as_ref().map(|scope| scope.id);
         let ended = CancellationToken::new();
@@ -54,7 +57,7 @@ impl Registration {
         if this.listener().is_some() {
             owner.kernel.wiring.lock().add_listener(this.clone());
         }
-        if cx.scope.as_ref().is_some_and(|scope| !scope.adopt(&this)) {
+        if !cx.scope.iter().chain(&cx.group).all(|node| node.adopt(&this)) {
             this.end();
         }
         Ok(this)
@@ -68,6 +71,30 @@ impl Registration {
         !self.ended.is_cancelled() && self.owner.is_alive()
     }
 
+    /// Whether to call this listener. A required row that is down fails the event rather than let it pass unchecked.
+    pub fn admits(&self) -> Result<bool, Error> {
+        if self.ended.is_cancelled() {
+            Ok(false)
+        } else if self.owner.is_alive() {
+            Ok(!self.is_once() || self.retire())
+        } else if self.owner.row.optional {
+            Ok(false)
+        } else {
+            Err(self.owner.fault(false))
+        }
+    }
+
+    /// Follows the queuing of a call that `admits` let through.
+    pub fn called(&self) {
+        if self.is_once() {
+            self.owner.release(self.token);
+        }
+    }
+
+    fn is_once(&self) -> bool {
+        self.listener().is_some_and(|listener| listener.once)
+    }
+
     pub fn end(&self) {
         if self.retire() {
             self.owner.release(self.token);
@@ -75,12 +102,14 @@ impl Registration {
     }
 
     /// Ends it without telling its owner. True for the one call that did.
-    pub fn retire(&self) -> bool {
+    fn retire(&self) -> bool {
         let Some(_effect) = self.effect.lock().take() else { return false };
         self.ended.cancel();
         let _entry = self.owner.registrations.lock().remove(&self.token);
-        if let Some(listener) = self.listener() {
-            self.owner.kernel.wiring.lock().remove_listener(&listener.event, self);
+        match &self.role {
+            Role::Listener(listener) => self.owner.kernel.wiring.lock().remove_listener(&listener.event, self),
+            Role::Injection(injection) => injection.leave(),
+            Role::Callback(_) => {}
         }
         true
     }

@@ -19,6 +19,7 @@ pub struct Settings {
 /// One mount of a plugin.
 #[derive(Clone)]
 pub struct Row {
+    /// Without slashes.
     pub id: String,
     pub plugin: Arc<Plugin>,
     /// While a row that is not optional is down, the events that it listened to fail.
@@ -53,6 +54,28 @@ impl Row {
             reads: Vec::new(),
             evaluate: Arc::new(move |_| Ok(settings.clone())),
         }
+    }
+
+    /// The services that it waits for, by the names that [`Plugin::offers`] takes.
+    pub fn needs(&self) -> impl Iterator<Item = &str> {
+        self.imported_injects().map(Key::short).chain(self.named_injects())
+    }
+
+    pub(crate) fn imported_injects(&self) -> impl Iterator<Item = &Key> {
+        let imported = self.plugin.surface.services_needed().map(|service| &service.key);
+        imported.filter(|key| !self.plugin.manifest.is_optional(key))
+    }
+
+    pub(crate) fn named_injects(&self) -> impl Iterator<Item = &str> {
+        self.inject.iter().chain(self.reads.iter().map(|(service, _)| service)).map(String::as_str)
+    }
+
+    /// Whether an instance of this row could serve as one of `other`, given the same settings.
+    pub(crate) fn is_mounted_like(&self, other: &Self) -> bool {
+        let Self { id: _, plugin, optional, restart, inject, isolate, intercept, limits, reads, evaluate: _ } = self;
+        Arc::ptr_eq(plugin, &other.plugin)
+            && (optional, restart, inject, isolate) == (&other.optional, &other.restart, &other.inject, &other.isolate)
+            && (intercept, limits, reads) == (&other.intercept, &other.limits, &other.reads)
     }
 
     /// The realm in which this row sees a service that `provider` provides.

@@ -9,7 +9,7 @@ use futures::future::poll_fn;
 use std::any::Any;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
@@ -27,17 +27,39 @@ pub struct State {
     memory: MemoryBudget,
 }
 
+/// How long a guest has run since it last returned or waited.
+#[derive(Default)]
+struct Busy {
+    epochs: AtomicU32,
+    /// The store's task is suspended only because an epoch ended.
+    preempted: AtomicBool,
+}
+
+impl Busy {
+    /// A blocking import waits without returning to the store's event loop, so only the task can tell that it did.
+    async fn watch<T>(&self, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        poll_fn(|task| {
+            if !self.preempted.swap(false, Relaxed) {
+                self.epochs.store(0, Relaxed);
+            }
+            work.as_mut().poll(task)
+        })
+        .await
+    }
+}
+
 /// Runs the instance until it is stopped. The store comes back, so that it outlives the ledger.
 pub(crate) fn spawn(
     instance: Arc<Instance>,
     messages: mpsc::UnboundedReceiver<Message>,
     capabilities: Box<dyn Any + Send>,
 ) -> JoinHandle<Store<State>> {
-    let busy_epochs = Arc::new(AtomicU32::new(0));
-    let mut store = new_store(&instance, capabilities, busy_epochs.clone());
+    let busy = Arc::<Busy>::default();
+    let mut store = new_store(&instance, capabilities, busy.clone());
     tokio::spawn(async move {
         // Raced from outside: nothing inside the store's event loop is polled while a guest spins.
-        let outcome = instance.stopped.run_until_cancelled(serve(&mut store, messages, &busy_epochs)).await;
+        let outcome = instance.stopped.run_until_cancelled(busy.watch(serve(&mut store, messages, &busy.epochs))).await;
         if let Some(Err(error)) = outcome {
             instance.kill(explain(&error, store.data()));
         }
@@ -45,7 +67,7 @@ pub(crate) fn spawn(
     })
 }
 
-fn new_store(instance: &Arc<Instance>, capabilities: Box<dyn Any + Send>, busy_epochs: Arc<AtomicU32>) -> Store<State> {
+fn new_store(instance: &Arc<Instance>, capabilities: Box<dyn Any + Send>, busy: Arc<Busy>) -> Store<State> {
     let limits = instance.limits().clone();
     let (handles, calls) = (limits.handles as usize, limits.queued_calls as usize);
     let mut table = ResourceTable::new();
@@ -59,9 +81,10 @@ fn new_store(instance: &Arc<Instance>, capabilities: Box<dyn Any + Send>, busy_e
     store.limiter(|state| &mut state.memory);
     store.set_epoch_deadline(1);
     store.epoch_deadline_callback(move |_| {
-        if exceeds(EPOCH * busy_epochs.fetch_add(1, Relaxed), limits.busy_ms) {
+        if exceeds(EPOCH * busy.epochs.fetch_add(1, Relaxed), limits.busy_ms) {
             bail!("it ran for over {} ms without yielding (limits.busyMs)", limits.busy_ms);
         }
+        busy.preempted.store(true, Relaxed);
         Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
     });
     store

@@ -8,8 +8,8 @@ use wasmtime::component::{Component, ComponentExportIndex, ResourceType, Type};
 
 const KERNEL: &str = "dsh:kernel/";
 const KERNEL_TYPES: &str = "dsh:kernel/types@1";
-pub(crate) const PLUGIN: &str = "dsh:kernel/plugin@1";
-pub(crate) const CLEANUP: &str = "dsh:kernel/cleanup@1";
+const CHILDREN: &str = "dsh:kernel/children@1";
+const ENTRY_POINTS: [&str; 3] = ["dsh:kernel/plugin@1", "dsh:kernel/injection@1", "dsh:kernel/cleanup@1"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -43,7 +43,8 @@ pub(crate) struct Surface {
     pub exports: Vec<Interface>,
     /// Imports that the embedder supplies, by full name.
     pub capabilities: Vec<String>,
-    /// The functions of `plugin` and `cleanup`.
+    pub mounts_children: bool,
+    /// The functions that the kernel itself calls.
     pub entry_points: Vec<Arc<Function>>,
 }
 
@@ -54,7 +55,10 @@ impl Surface {
         let mut surface = Self::default();
         for (name, import) in ty.imports(engine) {
             match import.ty {
-                ComponentItem::ComponentInstance(instance) if name.starts_with(KERNEL) => reader.note(name, &instance),
+                ComponentItem::ComponentInstance(instance) if name.starts_with(KERNEL) => {
+                    reader.note(name, &instance);
+                    surface.mounts_children |= Key::of(name).as_str() == CHILDREN;
+                }
                 ComponentItem::ComponentInstance(_) if is_capability(name) => surface.capabilities.push(name.into()),
                 ComponentItem::ComponentInstance(instance) => {
                     let unknown =
@@ -67,7 +71,7 @@ impl Surface {
         }
         for (name, export) in ty.exports(engine) {
             let ComponentItem::ComponentInstance(instance) = export.ty else { continue };
-            if [PLUGIN, CLEANUP].contains(&Key::of(name).as_str()) {
+            if ENTRY_POINTS.contains(&Key::of(name).as_str()) {
                 let functions =
                     reader.functions(&instance).map(|(function, ty)| reader.function(name, function, &ty, true));
                 surface.entry_points.extend(functions.map(Arc::new));

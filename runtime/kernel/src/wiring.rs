@@ -1,5 +1,6 @@
 //! Who is mounted, who provides what and who listens to what. All of it changes under one lock.
 
+use crate::handles::ScopeNode;
 use crate::instance::Providers;
 use crate::key::Key;
 use crate::registration::Registration;
@@ -14,14 +15,18 @@ pub(crate) type FiberId = u64;
 /// What others know of a fiber, and ask of it.
 pub(crate) struct Slot {
     pub row: Arc<Row>,
-    /// Its place in row order.
-    pub order: usize,
+    /// Its place in row order. A child comes after its parent, by when it was mounted.
+    pub order: (usize, FiberId),
+    pub parent: Option<FiberId>,
+    /// The scope that a child works in.
+    pub scope: Option<Arc<ScopeNode>>,
     pub state: FiberState,
     /// From the start of loading to the end of unloading.
     pub instance: Option<Arc<Instance>>,
     /// It has work in hand, or has yet to look at a change.
     pub busy: bool,
     pub unmounting: bool,
+    pub restart_asked: bool,
     pub wake: Arc<Notify>,
 }
 
@@ -82,13 +87,9 @@ impl Wiring {
 
     /// The provider of each hard inject, or the names of those that have none.
     pub fn resolve(&self, row: &Row) -> Result<Providers, Vec<String>> {
-        let plugin = &row.plugin;
-        let imported = plugin.surface.services_needed().map(|service| &service.key);
-        let imported = imported.filter(|key| !plugin.manifest.is_optional(key));
-        let imported =
-            imported.map(|key| self.provider(row, key).map(|one| (key.clone(), one.clone())).ok_or(key.short()));
-        let named = row.inject.iter().chain(row.reads.iter().map(|(service, _)| service));
-        let named = named.map(|name| self.provider_named(row, name).ok_or(name.as_str()));
+        let provided = |key: &Key| self.provider(row, key).map(|provider| (key.clone(), provider.clone()));
+        let imported = row.imported_injects().map(|key| provided(key).ok_or(key.short()));
+        let named = row.named_injects().map(|name| self.provider_named(row, name).ok_or(name));
         let (mut providers, mut missing) = (Vec::new(), Vec::new());
         for inject in imported.chain(named) {
             match inject {
@@ -122,20 +123,30 @@ impl Wiring {
             self.services.entry(service.key.clone()).or_default().push(instance.clone());
             provides_any = true;
         }
-        self.poke_where(|slot| provides_any && matches!(slot.state, FiberState::Pending | FiberState::Failed(_)));
+        let is_waiting = |slot: &Slot| matches!(slot.state, FiberState::Pending | FiberState::Failed(_));
+        self.poke_where(|slot| {
+            provides_any && (is_waiting(slot) || slot.instance.as_ref().is_some_and(|other| other.has_injections()))
+        });
         Ok(())
     }
 
-    pub fn withdraw(&mut self, instance: &Arc<Instance>) {
+    /// False if it provided nothing.
+    pub fn withdraw(&mut self, instance: &Arc<Instance>) -> bool {
+        if !self.services.values().flatten().any(|provider| Arc::ptr_eq(provider, instance)) {
+            return false;
+        }
         self.services.retain(|_, providers| {
             providers.retain(|provider| !Arc::ptr_eq(provider, instance));
             !providers.is_empty()
         });
-        self.poke_where(|slot| slot.instance.as_ref().is_some_and(|other| depends_on(other, instance)));
+        self.poke_where(|slot| {
+            slot.instance.as_ref().is_some_and(|other| depends_on(other, instance) || other.has_injections())
+        });
+        true
     }
 
-    pub fn has_dependents(&self, instance: &Arc<Instance>) -> bool {
-        self.instances().any(|other| depends_on(other, instance))
+    pub fn dependents(&self, instance: &Arc<Instance>) -> impl Iterator<Item = &Arc<Instance>> {
+        self.instances().filter(|other| depends_on(other, instance))
     }
 
     pub fn add_listener(&mut self, registration: Arc<Registration>) {

@@ -52,6 +52,7 @@ mod state;
 mod system;
 mod tokens;
 
+pub mod injection;
 pub mod llm;
 pub mod sandbox;
 pub mod schema;
@@ -86,6 +87,8 @@ packages! {
     approval,
     /// The files of the world that the agent works in.
     fs,
+    /// Events that the kernel itself dispatches.
+    internal,
     /// Running one shell command.
     shell,
 }
@@ -98,6 +101,7 @@ pub use state::State;
 pub use system::{monotonic, now, random, uuid};
 pub use tokens::Effect;
 pub use wit::kernel::basics::{Level, log};
+pub use wit::kernel::children;
 pub use wit::kernel::fiber::{ListenOptions, available};
 pub use wit::kernel::types::{
     Blob, Callback, Canceller, Confinement, Context, Emit, Other, Parallel, SandboxMode, Scope, Serial, Waterfall,

@@ -25,7 +25,7 @@ pub fn uuid() -> String {
     id.hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()).to_owned()
 }
 
-#[cfg(all(target_arch = "wasm32", target_os = "unknown"))]
+/// Lets crates that use `getrandom` work in a plugin.
 #[unsafe(no_mangle)]
 unsafe extern "Rust" fn __getrandom_v03_custom(start: *mut u8, length: usize) -> Result<(), getrandom::Error> {
     for (offset, byte) in (0..length).zip(std::iter::repeat_with(|| random().to_le_bytes()).flatten()) {

@@ -1,6 +1,7 @@
 //! Tasks and waits. A guest has one thread, and its tasks end with its instance.
 
 use crate::wit::kernel::wait;
+use crate::{Canceller, Context};
 use futures::channel::oneshot;
 use futures::future::select;
 use std::cell::RefCell;
@@ -16,6 +17,31 @@ pub fn spawn(task: impl Future<Output = ()> + 'static) {
 
 pub async fn sleep(duration: Duration) {
     wait::sleep(duration.as_millis().try_into().unwrap_or(u64::MAX)).await;
+}
+
+/// Runs `tick` once after `delay`, unless `cx` or the returned canceller is cancelled first.
+pub fn after(cx: &Context, delay: Duration, tick: impl Future<Output = ()> + 'static) -> Canceller {
+    timer(cx, async move |cx| {
+        if cx.until_cancelled(sleep(delay)).await.is_ok() {
+            tick.await;
+        }
+    })
+}
+
+/// Runs `tick` with `pause` before each run, until `cx` or the returned canceller is cancelled.
+pub fn every(cx: &Context, pause: Duration, tick: impl AsyncFn() + 'static) -> Canceller {
+    timer(cx, async move |cx| {
+        while cx.until_cancelled(sleep(pause)).await.is_ok() {
+            tick().await;
+        }
+    })
+}
+
+fn timer(cx: &Context, run: impl AsyncFnOnce(Context) + 'static) -> Canceller {
+    let canceller = Canceller::new(cx);
+    let cx = canceller.context();
+    spawn(async move { run(cx).await });
+    canceller
 }
 
 /// Whichever is done first; the other is dropped. If `first` is ready at once, `second` never starts.

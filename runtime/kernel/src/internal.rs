@@ -1,0 +1,154 @@
+//! The events of `dsh:internal`, which the kernel itself dispatches.
+
+use crate::handles::{Emit, Serial, Via};
+use crate::kernel::Shared;
+use crate::key::Key;
+use crate::parcel::{Handle, Parcel, Slot};
+use crate::registration::Registration;
+use crate::surface::Function;
+use crate::wiring::Wiring;
+use crate::{Context, Error, FiberState, Instance};
+use std::sync::{Arc, LazyLock};
+use tokio_util::sync::CancellationToken;
+use wasmtime::component::Val;
+
+static PLUGIN: LazyLock<Key> = LazyLock::new(|| Key::of("dsh:internal/plugin@1.0.0"));
+static STATUS: LazyLock<Key> = LazyLock::new(|| Key::of("dsh:internal/status@1.0.0"));
+static SERVICE: LazyLock<Key> = LazyLock::new(|| Key::of("dsh:internal/service@1.0.0"));
+static DISPATCH: LazyLock<Key> = LazyLock::new(|| Key::of("dsh:internal/dispatch@1.0.0"));
+static UPDATE: LazyLock<Key> = LazyLock::new(|| Key::of("dsh:internal/update@1.0.0"));
+
+pub(crate) fn is_internal(event: &Key) -> bool {
+    event.as_str().starts_with("dsh:internal/")
+}
+
+pub(crate) fn mounted(kernel: &Shared, row: &str, mounted: bool) {
+    emit(kernel, &PLUGIN, row, || record([("row", text(row)), ("mounted", Val::Bool(mounted))]));
+}
+
+pub(crate) fn entered(kernel: &Shared, row: &str, state: &FiberState) {
+    let (name, reason) = match state {
+        FiberState::Pending => ("pending", None),
+        FiberState::Loading => ("loading", None),
+        FiberState::Active => ("active", None),
+        FiberState::Unloading => ("unloading", None),
+        FiberState::Failed(why) => ("failed", Some(why.as_str())),
+    };
+    emit(kernel, &STATUS, row, || {
+        record([("row", text(row)), ("state", Val::Enum(name.into())), ("reason", maybe(reason))])
+    });
+}
+
+pub(crate) fn provided(provider: &Instance, provided: bool) {
+    for service in provider.row.plugin.provides() {
+        let change =
+            || record([("row", text(provider.id())), ("service", text(service)), ("provided", Val::Bool(provided))]);
+        emit(&provider.kernel, &SERVICE, service, change);
+    }
+}
+
+/// Those who want to hear of another plugin's dispatch.
+pub(crate) fn dispatch_observers<'a>(
+    wiring: &'a Wiring,
+    dispatcher: &'a Instance,
+    event: &'a Key,
+    cx: &'a Context,
+) -> impl Iterator<Item = &'a Arc<Registration>> {
+    wiring.listeners(&DISPATCH, cx, Some(event.short())).filter(|observer| observer.owner.fiber != dispatcher.fiber)
+}
+
+/// An error blocks the dispatch.
+pub(crate) async fn dispatching(
+    dispatcher: &Instance,
+    event: &Key,
+    mode: &str,
+    topic: Option<&str>,
+    cx: &Context,
+) -> Result<(), Error> {
+    let observers: Vec<_> =
+        dispatch_observers(&dispatcher.kernel.wiring.lock(), dispatcher, event, cx).cloned().collect();
+    for observer in observers {
+        let fields = [
+            ("row", text(dispatcher.id())),
+            ("event", text(event.short())),
+            ("mode", text(mode)),
+            ("topic", maybe(topic)),
+        ];
+        ask(&observer, &DISPATCH, record(fields), Context { scope: cx.scope.clone(), ..kernel_context() }).await?;
+    }
+    Ok(())
+}
+
+/// Whether a listener takes over a running row's new config, so that the row need not restart.
+pub(crate) async fn is_update_vetoed(instance: &Instance, config: &str) -> bool {
+    let (row, cx) = (instance.id(), kernel_context());
+    let concerned = |listener: &&Arc<Registration>| {
+        listener.owner.fiber == instance.fiber || listener.listener().is_some_and(|listener| listener.global)
+    };
+    let listeners: Vec<_> =
+        instance.kernel.wiring.lock().listeners(&UPDATE, &cx, Some(row)).filter(concerned).cloned().collect();
+    for listener in listeners {
+        match ask(&listener, &UPDATE, record([("row", text(row)), ("config", text(config))]), cx.clone()).await {
+            Ok(Some(reason)) => {
+                tracing::debug!(row, "keeps running: {reason}");
+                return true;
+            }
+            Ok(None) => {}
+            Err(error) => _ = listener.owner.blame(error),
+        }
+    }
+    false
+}
+
+fn emit(kernel: &Shared, event: &Key, topic: &str, payload: impl Fn() -> Val) {
+    let cx = kernel_context();
+    let listeners: Vec<_> = kernel.wiring.lock().listeners(event, &cx, Some(topic)).cloned().collect();
+    for listener in listeners.iter().filter(|listener| listener.admits().unwrap_or(false)) {
+        if let Some((function, arguments)) =
+            prepare(listener, event, |via| Handle::Emit(Emit(via)), cx.clone(), payload())
+        {
+            listener.owner.post(function, arguments);
+            listener.called();
+        }
+    }
+}
+
+/// One step of a serial event. Gives the listener's text, if it returned some.
+async fn ask(listener: &Registration, event: &Key, payload: Val, cx: Context) -> Result<Option<String>, Error> {
+    let prepared = prepare(listener, event, |via| Handle::Serial(Serial(via)), cx, payload);
+    let (true, Some((function, arguments))) = (listener.admits()?, prepared) else { return Ok(None) };
+    let reply = listener.owner.send(function, arguments);
+    listener.called();
+    match reply.await {
+        Err(_) if listener.owner.row.optional => Ok(None),
+        reply => Ok(reply?.result()?.map(crate::json::from_val).and_then(|value| value.as_str().map(String::from))),
+    }
+}
+
+fn prepare<'a>(
+    listener: &'a Registration,
+    event: &Key,
+    mode: impl FnOnce(Via) -> Handle,
+    cx: Context,
+    payload: Val,
+) -> Option<(&'a Arc<Function>, Parcel)> {
+    let function = listener.owner.row.plugin.surface.export(event)?.function("on")?;
+    let handles = [mode(Via { topic: None, token: listener.token }), Handle::Context(cx)];
+    Some((function, Parcel::new(handles.map(|handle| Slot { handle, owned: false }).into(), [payload])))
+}
+
+pub(crate) fn kernel_context() -> Context {
+    Context { is_own: false, ..Context::own("", CancellationToken::new()) }
+}
+
+fn record<const N: usize>(fields: [(&str, Val); N]) -> Val {
+    Val::Record(fields.map(|(name, value)| (name.into(), value)).into())
+}
+
+fn text(text: &str) -> Val {
+    Val::String(text.into())
+}
+
+fn maybe(value: Option<&str>) -> Val {
+    Val::Option(value.map(|value| Box::new(text(value))))
+}

@@ -1,0 +1,112 @@
+//! Changing the list of rows as a whole: all of a change takes effect, or none.
+
+use crate::wiring::Wiring;
+use crate::{FiberState, Kernel, Row, Status, settings};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+/// Why a change was not made.
+#[derive(Debug)]
+pub enum Refusal {
+    /// A row's id and the reason. Nothing was touched.
+    Invalid(String, String),
+    /// These rows did not start, and the former list is back.
+    RolledBack(Vec<Status>),
+}
+
+impl Kernel {
+    /// Makes `rows` the mounted list, in this order. A row that is the same `Arc` as the mounted one is untouched.
+    pub async fn reconcile(&self, rows: Vec<Arc<Row>>) -> Result<(), Refusal> {
+        let _alone = self.0.transaction.lock().await;
+        let statuses = self.settled().await;
+        let former = self.0.wiring.lock().top_level_rows();
+        let changed: Vec<_> = rows.iter().filter(|row| !former.iter().any(|old| Arc::ptr_eq(old, row))).collect();
+        self.check(&rows, &former, &changed).await?;
+        self.apply(&rows).await;
+        let was_active = |id: &str| statuses.iter().any(|status| status.id == id && status.state == FiberState::Active);
+        let is_trouble = |status: &Status| match (&status.state, changed.iter().any(|row| row.id == status.id)) {
+            (FiberState::Active, _) => false,
+            (FiberState::Failed(_), true) => true,
+            (_, is_changed) => !status.optional && (is_changed || was_active(&status.id)),
+        };
+        let troubled: Vec<_> = self.settled().await.into_iter().filter(is_trouble).collect();
+        if troubled.is_empty() {
+            return Ok(());
+        }
+        self.apply(&former).await;
+        Err(Refusal::RolledBack(troubled))
+    }
+
+    /// Finds what it can without disturbing a running plugin.
+    async fn check(&self, rows: &[Arc<Row>], former: &[Arc<Row>], changed: &[&Arc<Row>]) -> Result<(), Refusal> {
+        let mut ids = BTreeSet::new();
+        if let Some(twice) = rows.iter().find(|row| !ids.insert(&row.id)) {
+            return Err(Refusal::Invalid(twice.id.clone(), "two rows have this id".into()));
+        }
+        for old in former.iter().filter(|old| !rows.iter().any(|row| Arc::ptr_eq(old, row))) {
+            if let Some(stateful) = self.0.wiring.lock().stateful_dependent(&old.id) {
+                let why =
+                    format!("changing it would restart {stateful}, which holds live state; start dsh again instead");
+                return Err(Refusal::Invalid(old.id.clone(), why));
+            }
+        }
+        for row in changed {
+            let Ok(providers) = self.0.wiring.lock().resolve(row) else { continue };
+            let checked = settings::evaluate(row, &providers)
+                .await
+                .and_then(|settings| self.check_grants(row, &settings, rows.iter().map(|row| &row.plugin)));
+            checked.map_err(|why| Refusal::Invalid(row.id.clone(), why))?;
+        }
+        Ok(())
+    }
+
+    /// A row that goes makes way first if it provides a service. Otherwise it stays until the new ones are up, so
+    /// that one policy can replace another without a gap.
+    async fn apply(&self, rows: &[Arc<Row>]) {
+        let mounted = self.0.wiring.lock().top_level_rows();
+        let leaving = mounted.iter().rev().filter(|old| !rows.iter().any(|row| row.id == old.id));
+        let (providers, others): (Vec<_>, Vec<_>) = leaving.partition(|old| old.plugin.provides().next().is_some());
+        for old in providers {
+            self.unmount(&old.id).await;
+        }
+        rows.iter().for_each(|row| self.mount(row.clone()));
+        self.arrange(&Vec::from_iter(rows.iter().map(|row| row.id.as_str())));
+        self.settled().await;
+        for old in &others {
+            self.unmount(&old.id).await;
+        }
+        // They may have held a name that a new row wanted.
+        if !others.is_empty() {
+            let failed = self.statuses().into_iter().filter(|status| matches!(status.state, FiberState::Failed(_)));
+            failed.for_each(|status| self.restart(&status.id));
+        }
+        self.settled().await;
+    }
+}
+
+impl Wiring {
+    /// In row order, without children.
+    fn top_level_rows(&self) -> Vec<Arc<Row>> {
+        let mut slots: Vec<_> = self.slots.values().filter(|slot| slot.parent.is_none()).collect();
+        slots.sort_by_key(|slot| slot.order);
+        slots.into_iter().map(|slot| slot.row.clone()).collect()
+    }
+
+    /// A running row that can't be restarted, and is this one or needs it.
+    fn stateful_dependent(&self, id: &str) -> Option<String> {
+        let mut reached = Vec::from_iter(self.instances().filter(|instance| instance.id() == id));
+        let mut next = 0;
+        while let Some(instance) = reached.get(next).copied() {
+            if !instance.row.restart {
+                return Some(instance.id().into());
+            }
+            for dependent in self.dependents(instance) {
+                if !reached.iter().any(|seen| Arc::ptr_eq(seen, dependent)) {
+                    reached.push(dependent);
+                }
+            }
+            next += 1;
+        }
+        None
+    }
+}
