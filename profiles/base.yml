@@ -1,6 +1,10 @@
 # The bundle @deepseek-ai/dsh-base: models, sessions, tools and their policies. Row ids are the reference's.
 # Listeners run in row order. Bundled plugins have only the authority that is granted here.
 - insert:
+    # The launcher's own row: changes to patch files and .wasm plugins take effect while dsh runs.
+    - id: hmr
+      name: "@deepseek-ai/cordis-plugin-hmr"
+
     # Sessions
     - id: session
       name: "@deepseek-ai/dsh-session"

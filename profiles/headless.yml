@@ -1,4 +1,7 @@
 # The bundle @deepseek-ai/dsh-headless: one task from the command line, on top of the base bundle.
+- id: hmr
+  disabled: true
+
 - id: system-prompt
   config:
     persona: You work on the code in {{cwd}}. When the task is done, say briefly what you did.

@@ -5,6 +5,9 @@ use clap::{ArgAction, CommandFactory, Parser};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+const USAGE: &str = "dsh run --profile <NAME> [OPTIONS] [APP ARGUMENTS]...
+       dsh doctor [--profile <NAME>] [--patch <FILE>]...";
+
 const AFTER_HELP: &str = "\
 Other arguments go to the profile's app: see `dsh run --profile headless --help`.
 
@@ -15,7 +18,7 @@ Examples:
 
 /// An agent harness in which every part is a sandboxed WebAssembly component.
 #[derive(Debug, Parser)]
-#[command(name = "dsh", version, override_usage = "dsh run --profile <NAME> [OPTIONS] [APP ARGUMENTS]...", after_help = AFTER_HELP)]
+#[command(name = "dsh", version, override_usage = USAGE, after_help = AFTER_HELP)]
 pub struct Arguments {
     /// The profile to run, such as `headless`
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -37,9 +40,16 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     pub audit: Option<PathBuf>,
 
+    /// Apply changes to patch files and .wasm plugins while running
+    #[arg(long)]
+    pub watch: bool,
+
     /// Log what each row does; twice for more. DSH_LOG=row=debug picks rows
     #[arg(short, long, action = ArgAction::Count)]
     pub verbose: u8,
+
+    #[arg(skip)]
+    pub doctor: bool,
 
     #[arg(skip)]
     pub app: Vec<String>,
@@ -47,11 +57,21 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn read(words: impl IntoIterator<Item = OsString>) -> Result<Self, clap::Error> {
-        let (own, app) = split(words);
+        let mut words = words.into_iter().peekable();
+        let doctor =
+            words.next_if(|first| first == "run" || first == "doctor").is_some_and(|command| command == "doctor");
+        let (mut own, app) = split(words);
+        if doctor && !names_profile(&own) {
+            own.push("--profile=headless".into());
+        }
         let mut arguments = Self::try_parse_from([OsString::from("dsh")].into_iter().chain(own))?;
         let usage = |kind, message: &str| Self::command().error(kind, message);
         let app: Result<_, _> = app.into_iter().map(OsString::into_string).collect();
         arguments.app = app.map_err(|word| usage(ErrorKind::InvalidUtf8, &format!("{word:?} is not UTF-8")))?;
+        arguments.doctor = doctor;
+        if doctor && (!arguments.app.is_empty() || arguments.dump_config || arguments.dump_default_config) {
+            return Err(usage(ErrorKind::ArgumentConflict, "doctor takes only --profile and --patch"));
+        }
         if (arguments.dump_config || arguments.dump_default_config) && !arguments.app.is_empty() {
             return Err(usage(ErrorKind::ArgumentConflict, "a dump runs nothing, so it takes no app arguments"));
         }
@@ -65,7 +85,6 @@ fn split(words: impl IntoIterator<Item = OsString>) -> (Vec<OsString>, Vec<OsStr
     let command = Arguments::command();
     let (mut own, mut app) = (Vec::new(), Vec::new());
     let mut words = words.into_iter().peekable();
-    words.next_if(|first| first == "run");
     while let Some(word) = words.next() {
         let text = word.to_string_lossy().into_owned();
         let name = text.strip_prefix("--").map(|flag| flag.split('=').next().unwrap_or(flag));
@@ -79,10 +98,14 @@ fn split(words: impl IntoIterator<Item = OsString>) -> (Vec<OsString>, Vec<OsStr
             None => app.push(word),
         }
     }
-    if !own.iter().any(|word| word.to_string_lossy().starts_with("--profile")) {
+    if !names_profile(&own) {
         own.extend(app.iter().find(|word| *word == "-h" || *word == "--help").cloned());
     }
     (own, app)
+}
+
+fn names_profile(own: &[OsString]) -> bool {
+    own.iter().any(|word| word.to_string_lossy().starts_with("--profile"))
 }
 
 #[cfg(test)]

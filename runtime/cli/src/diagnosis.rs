@@ -1,7 +1,7 @@
 //! Explains why rows are not running, starting from the causes.
 
 use crate::bundled;
-use crate::load::{self, located};
+use crate::load::{self, Loaded, located};
 use dsh_config::{Plugin as Named, Row};
 use dsh_kernel::{FiberState, Kernel, Status};
 use std::collections::BTreeMap;
@@ -14,13 +14,14 @@ pub fn explain(kernel: &Kernel, rows: &[Row], troubled: &[&Status]) -> Vec<Strin
     for status in troubled {
         match (&status.state, rows.iter().find(|row| row.id == status.id)) {
             (FiberState::Failed(why), Some(row)) => messages.push(located(row, why)),
+            (FiberState::Failed(why), None) => messages.push(format!("{}: {why}", status.id)),
             _ => status.missing.iter().for_each(|service| waiting.entry(service).or_default().push(&status.id)),
         }
     }
     if waiting.is_empty() {
         return messages;
     }
-    let plugins = load::plugins(kernel, rows.iter().map(|row| &row.plugin));
+    let plugins = load::plugins(kernel, rows.iter().map(|row| &row.plugin), &Loaded::new());
     let offering = |service: &str| -> Vec<&Row> {
         rows.iter().filter(|row| plugins[&row.plugin].as_ref().is_ok_and(|plugin| plugin.offers(service))).collect()
     };
@@ -43,7 +44,7 @@ pub fn explain(kernel: &Kernel, rows: &[Row], troubled: &[&Status]) -> Vec<Strin
 
 fn bundled_offering(kernel: &Kernel, service: &str) -> Option<&'static str> {
     let names: Vec<_> = bundled::names().map(|name| Named::Bundled(name.into())).collect();
-    let plugins = load::plugins(kernel, &names);
+    let plugins = load::plugins(kernel, &names, &Loaded::new());
     let offers = |name: &Named| plugins[name].as_ref().is_ok_and(|plugin| plugin.offers(service));
     bundled::names().zip(&names).find(|(_, name)| offers(name)).map(|(name, _)| name)
 }

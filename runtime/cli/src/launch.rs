@@ -2,8 +2,9 @@
 
 use crate::arguments::Arguments;
 use crate::signals::Signals;
-use crate::tree::{self, Tree};
-use crate::{bundled, log};
+use crate::tree::{Recipe, Tree};
+use crate::watch::Watcher;
+use crate::{bundled, doctor, log};
 use anyhow::{Context, Result};
 use dsh_config::{Environment, Profile};
 use std::io::{ErrorKind, Write};
@@ -19,21 +20,26 @@ pub fn launch(arguments: Arguments) -> Result<u8> {
     let cwd = std::env::current_dir().context("can't tell the working folder")?;
     let environment = Environment::load(std::env::vars_os(), cwd, std::env::current_exe()?)?;
     environment.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
-    if arguments.dump_default_config {
-        return dump(&Profile::load_default(&bundled::builtins(), &environment, &arguments.profile)?);
+    let recipe = Recipe { profile: arguments.profile, patches: arguments.patch };
+    if arguments.doctor {
+        let findings = doctor::examine(environment, recipe);
+        return print(&log::harmless(&findings.text)).map(|()| if findings.has_problem { FAILED } else { 0 });
     }
-    let profile = tree::profile(&environment, &arguments.profile, &arguments.patch)?;
+    if arguments.dump_default_config {
+        return dump(&Profile::load_default(&bundled::builtins(), &environment, &recipe.profile)?);
+    }
     if arguments.dump_config {
-        return dump(&profile);
+        return dump(&recipe.load(&environment)?);
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let code = runtime.block_on(async {
         let signals = Signals::catch()?;
-        let tree = Tree::new(environment, &profile, arguments.app)?;
+        let tree = Tree::new(environment, recipe, arguments.app)?;
         if let Some(audit) = &arguments.audit {
             tree.machine.sandbox.add_read_only(std::path::absolute(audit)?);
         }
-        run(tree, signals).await
+        let watcher = (arguments.watch || tree.plan.reloads).then(|| Watcher::new(&tree.plan.files)).transpose()?;
+        run(tree, watcher, signals).await
     });
     // A thread may still be reading stdin or compiling.
     runtime.shutdown_background();
@@ -42,18 +48,22 @@ pub fn launch(arguments: Arguments) -> Result<u8> {
 
 fn dump(profile: &Profile) -> Result<u8> {
     profile.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
-    match std::io::stdout().write_all(profile.dump().as_bytes()) {
+    print(&profile.dump()).map(|()| 0)
+}
+
+fn print(text: &str) -> Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("can't write to stdout"),
-        _ => Ok(0),
+        _ => Ok(()),
     }
 }
 
-async fn run(mut tree: Tree, mut signals: Signals) -> Result<u8> {
+async fn run(mut tree: Tree, watcher: Option<Watcher>, mut signals: Signals) -> Result<u8> {
     let machine = tree.machine.clone();
     let supervised = async {
         tree.boot().await?;
         machine.app.set_ready();
-        Err(tree.supervise().await)
+        Err(tree.supervise(watcher).await)
     };
     let code = tokio::select! {
         biased;

@@ -3,8 +3,10 @@
 pub mod arguments;
 mod bundled;
 mod diagnosis;
+mod doctor;
 pub mod launch;
 mod load;
 pub mod log;
 mod signals;
 pub mod tree;
+pub mod watch;

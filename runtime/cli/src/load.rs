@@ -12,8 +12,8 @@ use std::sync::{Arc, Once};
 
 pub type Loaded = HashMap<Named, Result<Arc<Plugin>, String>>;
 
-/// Blocks, for seconds the first time; a terminal then shows a bar.
-pub fn plugins<'a>(kernel: &Kernel, names: impl IntoIterator<Item = &'a Named>) -> Loaded {
+/// Blocks, for seconds the first time; a terminal then shows a bar. A `known` plugin with the same bytes is kept.
+pub fn plugins<'a>(kernel: &Kernel, names: impl IntoIterator<Item = &'a Named>, known: &Loaded) -> Loaded {
     let mut queue: Vec<_> = names.into_iter().collect();
     let mut seen = std::collections::HashSet::new();
     queue.retain(|name| seen.insert(*name));
@@ -28,7 +28,10 @@ pub fn plugins<'a>(kernel: &Kernel, names: impl IntoIterator<Item = &'a Named>) 
     let (queue, loaded) = (Mutex::new(queue), Mutex::new(Loaded::new()));
     let work = || {
         while let Some(name) = { queue.lock().pop() } {
-            let plugin = source(name).and_then(|source| kernel.load(&source, || shown.call_once(show_bar)));
+            let plugin = source(name).and_then(|source| match known.get(name) {
+                Some(Ok(known)) if known.digest == source.digest() => Ok(known.clone()),
+                _ => kernel.load(&source, || shown.call_once(show_bar)),
+            });
             loaded.lock().insert(name.clone(), plugin);
             bar.inc(1);
         }

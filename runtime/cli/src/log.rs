@@ -30,7 +30,7 @@ pub fn show(message: &str) {
 }
 
 /// Spells out whatever could drive a terminal or reorder its text.
-fn harmless(text: &str) -> String {
+pub(crate) fn harmless(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
         match c {

@@ -1,24 +1,63 @@
 //! A profile's rows, mounted in a kernel.
 
-use crate::diagnosis;
-use crate::load::{self, located};
+use crate::load::{self, Loaded, located};
+use crate::watch::Watcher;
+use crate::{bundled, diagnosis};
 use anyhow::{Result, anyhow, bail};
 use dsh_config::{Composition, Credentials, Environment, Plugin as Named, Profile, Row};
 use dsh_host::{Host, Machine};
-use dsh_kernel::{FiberState, Kernel, Status};
+use dsh_kernel::{FiberState, Kernel, Refusal, Status};
 use std::path::PathBuf;
 use std::sync::Arc;
+
+/// The launcher's own row: where it is enabled, files are watched without `--watch`.
+const HOT_RELOAD: &str = "@deepseek-ai/cordis-plugin-hmr";
+
+/// Where the rows come from.
+#[derive(Clone)]
+pub struct Recipe {
+    pub profile: String,
+    pub patches: Vec<PathBuf>,
+}
+
+impl Recipe {
+    pub fn load(&self, environment: &Environment) -> Result<Profile> {
+        Ok(Profile::load(&bundled::builtins(), environment, &self.profile, &self.patches)?)
+    }
+
+    fn compose(&self, environment: &Environment) -> Result<Plan> {
+        let Composition { mut rows, mut files, warnings } = self.load(environment)?.compose(environment)?;
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        let switches: Vec<_> = rows.extract_if(.., |row| row.name == HOT_RELOAD).collect();
+        files.extend(
+            rows.iter().filter_map(|row| if let Named::File(path) = &row.plugin { Some(path.clone()) } else { None }),
+        );
+        Ok(Plan { rows, files, reloads: switches.iter().any(|row| !row.disabled) })
+    }
+}
+
+pub struct Plan {
+    /// Disabled ones too.
+    pub rows: Vec<Row>,
+    /// The patches and components that it was, or would be, made from.
+    pub files: Vec<PathBuf>,
+    pub reloads: bool,
+}
+
+impl Plan {
+    pub fn enabled(&self) -> impl Iterator<Item = &Row> {
+        self.rows.iter().filter(|row| !row.disabled)
+    }
+}
 
 pub struct Tree {
     pub kernel: Kernel,
     pub machine: Arc<Machine>,
-    rows: Vec<Row>,
+    pub plan: Plan,
+    recipe: Recipe,
+    mounted: Vec<(Row, Arc<dsh_kernel::Row>)>,
     /// What has been said about optional rows that are down.
     warned: Vec<String>,
-}
-
-pub fn profile(environment: &Environment, name: &str, patches: &[PathBuf]) -> Result<Profile> {
-    Ok(Profile::load(&crate::bundled::builtins(), environment, name, patches)?)
 }
 
 /// `$XDG_CACHE_HOME/dsh`, or `~/.cache/dsh`.
@@ -29,66 +68,113 @@ pub fn compile_cache(environment: &Environment) -> Option<PathBuf> {
 
 impl Tree {
     /// Nothing is mounted yet.
-    pub fn new(environment: Environment, profile: &Profile, app_arguments: Vec<String>) -> Result<Self> {
-        let Composition { rows, files, warnings } = profile.compose(&environment)?;
-        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    pub fn new(environment: Environment, recipe: Recipe, app_arguments: Vec<String>) -> Result<Self> {
+        let plan = recipe.compose(&environment)?;
         let (credentials, cache) = (Credentials::load(&environment)?, compile_cache(&environment));
         let machine = Arc::new(Machine::new(environment, credentials, app_arguments, cache.clone()));
-        let components =
-            rows.iter().filter_map(|row| if let Named::File(path) = &row.plugin { Some(path) } else { None });
-        files.iter().chain(components).for_each(|path| machine.sandbox.add_read_only(path));
-        let kernel = Kernel::new(Arc::new(Host(machine.clone())), cache.as_deref())?;
-        Ok(Self { kernel, machine, rows, warned: Vec::new() })
+        plan.files.iter().for_each(|path| machine.sandbox.add_read_only(path));
+        let kernel = Kernel::new(Arc::new(Host(machine.clone())), bundled::plugin, cache.as_deref())?;
+        Ok(Self { kernel, machine, plan, recipe, mounted: Vec::new(), warned: Vec::new() })
     }
 
     /// Mounts every enabled row and waits for them to settle. Fails if a required row does not start.
     pub async fn boot(&mut self) -> Result<()> {
-        let enabled = || self.rows.iter().filter(|row| !row.disabled);
-        let (kernel, names) = (self.kernel.clone(), Vec::from_iter(enabled().map(|row| row.plugin.clone())));
-        let plugins = tokio::task::spawn_blocking(move || load::plugins(&kernel, &names)).await?;
-        let (mut mountable, mut refusals) = (Vec::new(), Vec::new());
-        for row in enabled() {
-            match plugins[&row.plugin].clone().and_then(|plugin| load::kernel_row(row, plugin, self.machine.clone())) {
-                Ok(row) => mountable.push(row),
-                Err(why) if row.optional => tracing::warn!("skipping {}", located(row, &why)),
-                Err(why) => refusals.push(located(row, &why)),
-            }
-        }
-        if !refusals.is_empty() {
-            bail!(refusals.join("\ndsh: "));
-        }
+        self.mounted = self.prepare(&self.plan).await?;
+        let order: Vec<_> = self.mounted.iter().map(|(row, _)| row.id.as_str()).collect();
         // Required rows have first pick of the names in registries, however start-up races.
-        let (optional, required): (Vec<_>, Vec<_>) = mountable.into_iter().partition(|row| row.optional);
-        for rows in [required, optional] {
-            rows.into_iter().for_each(|row| self.kernel.mount(row));
-            self.kernel.arrange(&Vec::from_iter(enabled().map(|row| row.id.as_str())));
+        for optional in [false, true] {
+            self.mounted
+                .iter()
+                .filter(|(row, _)| row.optional == optional)
+                .for_each(|(_, row)| self.kernel.mount(row.clone()));
+            self.kernel.arrange(&order);
             self.kernel.settled().await;
         }
         self.review(&self.kernel.statuses())
     }
 
-    /// Returns only when a required row is down for good.
-    pub async fn supervise(&mut self) -> anyhow::Error {
-        let mut watch = self.kernel.watch();
+    /// The enabled rows with their plugins loaded. What has not changed is the same `Arc` as before.
+    async fn prepare(&self, plan: &Plan) -> Result<Vec<(Row, Arc<dsh_kernel::Row>)>> {
+        let (kernel, names) = (self.kernel.clone(), Vec::from_iter(plan.enabled().map(|row| row.plugin.clone())));
+        let known: Loaded =
+            self.mounted.iter().map(|(row, mounted)| (row.plugin.clone(), Ok(mounted.plugin.clone()))).collect();
+        let plugins = tokio::task::spawn_blocking(move || load::plugins(&kernel, &names, &known)).await?;
+        let (mut prepared, mut refusals) = (Vec::new(), Vec::new());
+        for row in plan.enabled() {
+            let former = self.mounted.iter().find(|(former, _)| former.id == row.id);
+            let made = plugins[&row.plugin].clone().and_then(|plugin| match former {
+                Some((former, mounted)) if former == row && Arc::ptr_eq(&mounted.plugin, &plugin) => {
+                    Ok(mounted.clone())
+                }
+                _ => load::kernel_row(row, plugin, self.machine.clone()).map(Arc::new),
+            });
+            match made {
+                Ok(made) => prepared.push((row.clone(), made)),
+                Err(why) if row.optional && former.is_none() => tracing::warn!("skipping {}", located(row, &why)),
+                Err(why) => refusals.push(located(row, &why)),
+            }
+        }
+        if refusals.is_empty() { Ok(prepared) } else { Err(joined(&refusals)) }
+    }
+
+    /// Follows changes to the files if there is a watcher. Returns only when a required row is down for good.
+    pub async fn supervise(&mut self, mut watcher: Option<Watcher>) -> anyhow::Error {
+        let mut fibers = self.kernel.watch();
         loop {
-            if let Err(error) = self.review(&watch.next().await) {
-                return error;
+            tokio::select! {
+                statuses = fibers.next() => {
+                    if let Err(error) = self.review(&statuses) {
+                        return error;
+                    }
+                }
+                Some(watcher) = async { Some(watcher.as_mut()?.changed().await) } => match self.reload(watcher).await {
+                    Ok(()) => tracing::info!("reloaded"),
+                    Err(error) => tracing::warn!("keeping the plugins as they were: {error:#}"),
+                },
             }
         }
     }
 
+    /// Composes the rows afresh, so that deleting an override reverts it.
+    async fn reload(&mut self, watcher: &mut Watcher) -> Result<()> {
+        let plan = self.recipe.compose(&self.machine.environment)?;
+        for path in plan.files.iter().filter(|path| !self.plan.files.contains(path)) {
+            self.machine.sandbox.add_read_only(path);
+        }
+        watcher.watch(&plan.files)?;
+        if let Some(path) = plan.files.iter().find(|path| self.machine.sandbox.was_exposed(path)) {
+            bail!(
+                "commands have been able to change {}, since this machine has no namespaces; start dsh again",
+                path.display()
+            );
+        }
+        let prepared = self.prepare(&plan).await?;
+        match self.kernel.reconcile(prepared.iter().map(|(_, row)| row.clone()).collect()).await {
+            Ok(()) => (self.plan, self.mounted) = (plan, prepared),
+            Err(Refusal::Invalid(id, why)) => {
+                let row = plan.rows.iter().chain(&self.plan.rows).find(|row| row.id == id);
+                bail!(row.map_or(why.clone(), |row| located(row, &why)));
+            }
+            Err(Refusal::RolledBack(troubled)) => {
+                return Err(joined(&diagnosis::explain(&self.kernel, &plan.rows, &Vec::from_iter(&troubled))));
+            }
+        }
+        Ok(())
+    }
+
     fn review(&mut self, statuses: &[Status]) -> Result<()> {
-        let troubled = statuses.iter().filter(|status| status.state != FiberState::Active);
+        // A child that waits for a service is its parent's business.
+        let is_waiting_child = |status: &Status| status.state == FiberState::Pending && status.id.contains('/');
+        let troubled = statuses.iter().filter(|status| status.state != FiberState::Active && !is_waiting_child(status));
         let (optional, required): (Vec<_>, Vec<_>) = troubled.partition(|status| status.optional);
-        let warnings = diagnosis::explain(&self.kernel, &self.rows, &optional);
-        warnings
-            .iter()
-            .filter(|new| !self.warned.contains(new))
-            .for_each(|warning| tracing::warn!("skipping {warning}"));
+        let warnings = diagnosis::explain(&self.kernel, &self.plan.rows, &optional);
+        for warning in warnings.iter().filter(|warning| !self.warned.contains(warning)) {
+            tracing::warn!("skipping {warning}");
+        }
         self.warned = warnings;
-        match diagnosis::explain(&self.kernel, &self.rows, &required) {
+        match diagnosis::explain(&self.kernel, &self.plan.rows, &required) {
             errors if errors.is_empty() => Ok(()),
-            errors => Err(anyhow!(errors.join("\ndsh: "))),
+            errors => Err(joined(&errors)),
         }
     }
 
@@ -97,4 +183,8 @@ impl Tree {
         self.kernel.shutdown().await;
         self.machine.sandbox.shutdown().await;
     }
+}
+
+fn joined(messages: &[String]) -> anyhow::Error {
+    anyhow!(messages.join("\ndsh: "))
 }

@@ -1,6 +1,6 @@
 //! The owner of a run's processes and temp folders.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ use crate::holder::Holder;
 use crate::paths::{Layout, Surveyor};
 use crate::temp::{self, Temps};
 use crate::wire::{Launch, Plan};
-use crate::{Child, Command, Confinement, Enforcement, Error, Mode, Protected, Report, Rules};
+use crate::{Backend, Child, Command, Confinement, Enforcement, Error, Mode, Protected, Report, Rules};
 
 /// One for each run. It probes and starts nothing until it is used. Dropping it is a blocking [`Sandbox::shutdown`].
 pub struct Sandbox {
@@ -30,6 +30,8 @@ struct State {
     holders: Mutex<Option<HashMap<HolderKey, Arc<Holder>>>>,
     /// `None` after shutdown.
     temps: Mutex<Option<Temps>>,
+    /// Roots that commands could write whole, read-only files included.
+    exposed: Mutex<BTreeSet<PathBuf>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -42,7 +44,11 @@ impl Sandbox {
     /// `home` is the user's home, whose credential stores are hidden too. `DSH_SANDBOX=landlock` in the environment
     /// has the effect of [`Sandbox::without_namespaces`].
     pub fn new(protected: Protected, home: Option<PathBuf>) -> Self {
-        let state = State { holders: Mutex::new(Some(HashMap::new())), temps: Mutex::new(Some(Temps::default())) };
+        let state = State {
+            holders: Mutex::new(Some(HashMap::new())),
+            temps: Mutex::new(Some(Temps::default())),
+            exposed: Mutex::default(),
+        };
         let sandbox = Self { surveyor: Surveyor::new(protected, home), probe: Arc::default(), state: Arc::new(state) };
         if env::var_os("DSH_SANDBOX").is_some_and(|name| name == "landlock") {
             sandbox.without_namespaces()
@@ -61,6 +67,14 @@ impl Sandbox {
     /// Extends [`Protected::read_only`], for rules built and commands started from now on.
     pub fn add_read_only(&self, path: impl Into<PathBuf>) {
         self.surveyor.add_read_only(path.into());
+    }
+
+    /// Whether a command may have changed this path although it is [read-only](Protected::read_only), which Landlock
+    /// alone can't enforce inside a root.
+    pub fn was_exposed(&self, path: &Path) -> bool {
+        let exposed = self.state.exposed.lock();
+        let mut real = path.ancestors().filter_map(|step| step.canonicalize().ok());
+        !exposed.is_empty() && real.any(|step| exposed.iter().any(|root| step.starts_with(root)))
     }
 
     /// Makes a private folder for [`Confinement::temp`], which lasts until it is released or the sandbox shuts down.
@@ -98,6 +112,9 @@ impl Sandbox {
     pub async fn spawn(&self, command: Command, confinement: &Confinement) -> Result<Child, Error> {
         command.validate().map_err(Error::Invalid)?;
         let (holder, enforcement) = self.holder_for(confinement).await?;
+        if confinement.mode == Mode::WorkspaceWrite && matches!(self.report().backend, Some((Backend::Landlock, _))) {
+            self.state.exposed.lock().extend(confinement.roots.iter().filter_map(|root| root.canonicalize().ok()));
+        }
         let stdin = command.stdin;
         Child::start(&holder, self.prepare(command, confinement).await, stdin, enforcement).await
     }

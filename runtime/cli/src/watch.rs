@@ -1,0 +1,68 @@
+//! Notices when one of a set of files is made, changed, replaced or removed.
+
+use anyhow::{Context, Result};
+use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher as _};
+use parking_lot::Mutex;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::watch;
+
+/// A save or a build is several events.
+const QUIET: Duration = Duration::from_millis(100);
+
+pub struct Watcher {
+    folders: RecommendedWatcher,
+    files: Arc<Mutex<BTreeSet<PathBuf>>>,
+    events: watch::Receiver<()>,
+    is_due: bool,
+}
+
+impl Watcher {
+    pub fn new(files: &[PathBuf]) -> Result<Self> {
+        let (notice, events) = watch::channel(());
+        let watched = Arc::<Mutex<BTreeSet<PathBuf>>>::default();
+        let concerned = watched.clone();
+        let on_event = move |event: notify::Result<Event>| {
+            let is_ours = |path: &PathBuf| concerned.lock().iter().any(|file| file.starts_with(path));
+            if event
+                .is_ok_and(|event| event.need_rescan() || !event.kind.is_access() && event.paths.iter().any(is_ours))
+            {
+                notice.send_replace(());
+            }
+        };
+        let folders = notify::recommended_watcher(on_event).context("can't watch files")?;
+        let mut watcher = Self { folders, files: watched, events, is_due: false };
+        watcher.watch(files)?;
+        Ok(watcher)
+    }
+
+    /// Adds to the files. Their folders are what is watched, since editors save by renaming; for a folder that does
+    /// not exist yet, the nearest that does.
+    pub fn watch(&mut self, files: &[PathBuf]) -> Result<()> {
+        let all = {
+            let mut all = self.files.lock();
+            all.extend(files.iter().cloned().chain(files.iter().filter_map(|file| file.canonicalize().ok())));
+            all.clone()
+        };
+        let folders: BTreeSet<_> =
+            all.iter().filter_map(|file| file.ancestors().skip(1).find(|folder| folder.is_dir())).collect();
+        folders.into_iter().try_for_each(|folder| {
+            self.folders
+                .watch(folder, RecursiveMode::NonRecursive)
+                .with_context(|| format!("can't watch {}", folder.display()))
+        })
+    }
+
+    /// Waits for a change and then for quiet. No change is lost if the wait is abandoned.
+    pub async fn changed(&mut self) -> &mut Self {
+        if !self.is_due {
+            _ = self.events.changed().await;
+            self.is_due = true;
+        }
+        while let Ok(Ok(())) = tokio::time::timeout(QUIET, self.events.changed()).await {}
+        self.is_due = false;
+        self
+    }
+}
