@@ -83,7 +83,7 @@ run_tests() {
   need git git
   need python3 python
   need npm nodejs
-  guests test --locked --workspace "$@"
+  guests test --locked --workspace --exclude 'test-guests-*' "$@"
   native test --locked --workspace "$@"
 }
 

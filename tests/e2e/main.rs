@@ -2,6 +2,8 @@
 
 mod support;
 
+mod bad_components;
+mod containment;
 mod demo;
 mod files;
 mod http;
@@ -13,3 +15,11 @@ mod search;
 mod sessions;
 mod shell;
 mod spill;
+mod churn;
+mod config;
+mod events;
+mod fibers;
+mod reload;
+mod swap;
+mod turns;
+mod wasi;

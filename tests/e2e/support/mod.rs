@@ -1,9 +1,12 @@
 #![allow(dead_code, reason = "a filtered build of the tests uses only part of this")]
 
+mod guests;
+pub mod lab;
 mod model;
 mod terminal;
 mod user;
 
+pub use guests::*;
 pub use model::*;
 pub use serde_json::{Value, json};
 pub use terminal::Terminal;

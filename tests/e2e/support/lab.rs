@@ -1,0 +1,130 @@
+//! A profile with no bundles, and a kernel that runs it inside the test, to be driven through its own API.
+
+use super::{User, insert, row};
+use dsh::tree::{Recipe, Tree};
+use dsh_config::Environment;
+use dsh_kernel::{FiberState, Row, Settings, Source, Status};
+use serde_json::{Value, json};
+
+pub const EVENTS: [&str; 5] =
+    ["acme:lab/notice", "acme:lab/gather", "acme:lab/vote", "acme:lab/veto", "acme:lab/shape"];
+pub const CONTROL: &str = "acme:lab/control";
+
+/// Makes the profile `lab`, with these rows alone.
+pub fn lab_profile(user: &User, rows: &[Value]) {
+    let folder = user.home.join("profiles/lab");
+    user.file(folder.join("package.json"), json!({"dsh": {"profile": {"bundles": []}}}).to_string());
+    user.file(folder.join("cordis.patch.yml"), insert(rows));
+}
+
+pub fn journal() -> Value {
+    row("lab/journal", json!({"grants": {"provide": ["acme:lab/journal"]}}))
+}
+
+pub fn listener(id: &str, mut config: Value) -> Value {
+    config.as_object_mut().unwrap().entry("mark").or_insert(id.into());
+    let events = [&EVENTS[..], &["internal/update"]].concat();
+    row("lab/listener", json!({"id": id, "config": config, "grants": {"listen": events}}))
+}
+
+pub fn dispatcher(steps: &[&str]) -> Value {
+    let grants = json!({"app": true, "console": true, "provide": [CONTROL], "dispatch": EVENTS, "listen": EVENTS});
+    row("lab/dispatcher", json!({"config": {"steps": steps}, "grants": grants}))
+}
+
+/// The tool registry, the system prompt, and a guest that reports on them.
+pub fn registries() -> Vec<Value> {
+    let roomy = json!({"handles": 10_000});
+    let tool_events =
+        ["tools/pre-execute", "tools/guard", "tools/execute", "tools/post-execute", "tools/result", "tools/change"];
+    let tool_services = ["tools/registry", "tools/scoping", "tools/catalog", "tools/executor"];
+    let prompt = json!({"provide": ["system-prompt", "system-prompt/registry"], "dispatch": ["system-prompt/assemble", "system-prompt/change"]});
+    vec![
+        json!({"id": "tools", "name": "tools", "limits": roomy, "grants": {"provide": tool_services, "dispatch": tool_events}}),
+        json!({"id": "system-prompt", "name": "system-prompt", "config": {"includeHarnessIdentity": false}, "grants": prompt}),
+        row("lab/inspector", json!({"grants": {"provide": [CONTROL], "call": ["system-prompt", "tools/executor"]}})),
+    ]
+}
+
+/// `marker` is the one argument of its process, by which that can be found.
+pub fn holder(id: &str, marker: &str) -> Value {
+    let grants = json!({"provide": [CONTROL], "listen": ["tools/pre-execute"], "process": [{"program": "sleep"}]});
+    let config = json!({"name": id, "argv": ["sleep", marker]});
+    row(
+        "lab/holder",
+        json!({"id": id, "optional": true, "isolate": {CONTROL: true}, "config": config, "grants": grants}),
+    )
+}
+
+/// How many `sleep MARKER` processes there are.
+pub fn sleepers(marker: &str) -> usize {
+    let command_lines =
+        std::fs::read_dir("/proc").unwrap().filter_map(|entry| std::fs::read(entry.ok()?.path().join("cmdline")).ok());
+    command_lines.filter(|line| *line == format!("sleep\0{marker}\0").as_bytes()).count()
+}
+
+pub struct Lab {
+    pub tree: Tree,
+    pub user: User,
+}
+
+impl Lab {
+    pub async fn boot(rows: &[Value]) -> Self {
+        let user = User::new();
+        lab_profile(&user, rows);
+        let variables = user.env.clone();
+        let environment = Environment::load(variables, user.ws.clone(), super::DSH).unwrap();
+        let mut tree =
+            Tree::new(environment, Recipe { profile: "lab".into(), patches: Vec::new() }, Vec::new()).unwrap();
+        tree.boot().await.unwrap();
+        Self { tree, user }
+    }
+
+    /// The kernel's form of a row that names a test guest.
+    pub fn row(&self, written: &Value) -> Row {
+        let plugin =
+            self.tree.kernel.load(&Source::read(written["name"].as_str().unwrap().as_ref()).unwrap(), || {}).unwrap();
+        Row {
+            optional: written["optional"] == true,
+            inject: serde_json::from_value(written["inject"].clone()).unwrap_or_default(),
+            isolate: written["isolate"]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(key, _)| (key.clone(), written["id"].to_string()))
+                .collect(),
+            ..Row::new(written["id"].as_str().unwrap(), plugin, settings(written))
+        }
+    }
+
+    pub async fn mount(&self, written: &Value) {
+        self.tree.kernel.mount(self.row(written));
+        self.tree.kernel.settled().await;
+    }
+
+    pub async fn unmount(&self, id: &str) {
+        self.tree.kernel.unmount(id).await;
+        self.tree.kernel.settled().await;
+    }
+
+    pub async fn read(&self, id: &str, field: &str) -> Vec<String> {
+        serde_json::from_value(self.tree.kernel.read(id, field).await.unwrap()).unwrap()
+    }
+
+    pub async fn crash(&self, id: &str) {
+        assert!(self.tree.kernel.read(id, "crash").await.unwrap_err().contains("as asked"));
+    }
+
+    pub fn status(&self, id: &str) -> Option<Status> {
+        self.tree.kernel.statuses().into_iter().find(|status| status.id == id)
+    }
+
+    pub fn is_active(&self, id: &str) -> bool {
+        self.status(id).is_some_and(|status| status.state == FiberState::Active)
+    }
+}
+
+pub fn settings(written: &Value) -> Settings {
+    let object = |key| written[key].as_object().cloned().unwrap_or_default();
+    Settings { config: object("config"), grants: object("grants") }
+}
