@@ -15,6 +15,7 @@ mod machine;
 mod process;
 mod storage;
 mod temp;
+mod wasi;
 mod zstd;
 
 pub use app::{App, StopSignal};
@@ -60,6 +61,7 @@ struct Granted {
     storage: storage::Storage,
     process: process::ProcessGrant,
     http: Arc<http::Grants>,
+    wasi: wasi::Lazy,
 }
 
 /// Gives a kernel's plugins their capabilities.
@@ -75,6 +77,7 @@ impl Capabilities for Host {
     }
 
     fn link(&self, linker: &mut Linker<State>, imports: &[String]) -> wasmtime::Result<()> {
+        wasi::link(linker, imports)?;
         imported(imports).try_for_each(|capability| (capability.link)(linker))
     }
 
@@ -96,6 +99,7 @@ impl Capabilities for Host {
             storage: storage::Storage::new(read_grant(grants, "storage")?, &self.0.sandbox)?,
             process: read_grant(grants, "process")?,
             http: Arc::new(http),
+            wasi: wasi::Lazy::new(read_grant(grants, "fs")?),
         }))
     }
 }

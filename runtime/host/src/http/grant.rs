@@ -140,6 +140,17 @@ impl Grants {
         })
     }
 
+    /// Whether some grant covers a host name at some port.
+    pub fn admit_name(&self, name: &str) -> Option<Reach> {
+        let reaches = self.0.iter().filter_map(|grant| match &grant.origins {
+            Origins::Exactly(Origin::Tuple(_, Host::Domain(host), _)) if host == name => Some(Reach::Anywhere),
+            Origins::Beneath { suffix, .. } if name.ends_with(suffix) => Some(Reach::PublicOnly),
+            Origins::Any if !is_loopback(&Host::Domain(name)) => Some(Reach::PublicOnly),
+            _ => None,
+        });
+        reaches.max_by_key(|reach| *reach == Reach::Anywhere)
+    }
+
     /// Every secret that is granted for the URL's origin.
     pub fn secrets(&self, url: &Url) -> impl Iterator<Item = &SecretGrant> {
         self.covering(url).filter_map(|grant| grant.secret.as_ref())

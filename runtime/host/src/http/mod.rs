@@ -9,14 +9,16 @@ mod secret;
 mod send;
 mod tls;
 
-pub(crate) use grant::Grants;
+pub(crate) use address::is_public;
+pub(crate) use bindings::dsh::host::http::Request;
+pub(crate) use grant::{Grants, Reach};
 pub(crate) use network::Network;
 
 use crate::view::context;
-use crate::{HasView, View, view};
-use bindings::dsh::host::http::{self, Host, HostResponse, HostResponseWithStore, HostWithStore, Request};
+use crate::{HasView, Machine, View, view};
+use bindings::dsh::host::http::{self, Host, HostResponse, HostResponseWithStore, HostWithStore};
 use body::{Body, READ_AHEAD_BYTES};
-use dsh_kernel::{Charge, Context, Effect, Error, State};
+use dsh_kernel::{Charge, Context, Effect, Error, Instance, State};
 use send::Answer;
 use std::sync::Arc;
 use std::time::Duration;
@@ -31,11 +33,36 @@ pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
 }
 
 pub struct Response {
-    status: u16,
-    headers: Vec<(String, String)>,
-    body: Arc<Body>,
+    pub(crate) status: u16,
+    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) body: Arc<Body>,
     _memory: Charge,
     _effect: Effect,
+}
+
+/// Sends a request within the row's grants, and waits for the head of the response.
+pub(crate) async fn fetch(
+    machine: &Machine,
+    grants: &Grants,
+    instance: &Instance,
+    request: Request,
+) -> Result<Response, Error> {
+    let header_bytes: usize = request.headers.iter().map(|(name, value)| name.len() + value.len()).sum();
+    let _request_memory = instance.charge(request.url.len() + header_bytes + request.body.len())?;
+    let _memory = instance.charge(2 * READ_AHEAD_BYTES)?;
+    let idle_limit = request.idle_timeout_ms.map(Duration::from_millis);
+    let Answer { response, redactor } = send::send(machine, grants, instance, request).await?;
+
+    let (status, url) = (response.status().as_u16(), shown(response.url()));
+    let headers = response.headers().iter();
+    let headers = headers.map(|(name, value)| (redactor.text(name.as_ref()), redactor.text(value.as_ref())));
+    let headers = headers.collect();
+    let (body, reader) = Body::start(response, redactor, url.clone(), idle_limit);
+    let _effect = instance.effect(format!("response from {url}"), async move {
+        reader.abort();
+        _ = reader.await;
+    });
+    Ok(Response { status, headers, body: Arc::new(body), _memory, _effect })
 }
 
 impl Host for View<'_> {}
@@ -51,25 +78,7 @@ impl<T> HostWithStore<T> for HasView {
             let view = access.get();
             (view.machine().clone(), view.granted.http.clone(), view.instance.clone())
         });
-        let exchange = async {
-            let header_bytes: usize = request.headers.iter().map(|(name, value)| name.len() + value.len()).sum();
-            let _request_memory = instance.charge(request.url.len() + header_bytes + request.body.len())?;
-            let _memory = instance.charge(2 * READ_AHEAD_BYTES)?;
-            let idle_limit = request.idle_timeout_ms.map(Duration::from_millis);
-            let Answer { response, redactor } = send::send(&machine, &grants, &instance, request).await?;
-
-            let (status, url) = (response.status().as_u16(), shown(response.url()));
-            let headers = response.headers().iter();
-            let headers = headers.map(|(name, value)| (redactor.text(name.as_ref()), redactor.text(value.as_ref())));
-            let headers = headers.collect();
-            let (body, reader) = Body::start(response, redactor, url.clone(), idle_limit);
-            let _effect = instance.effect(format!("response from {url}"), async move {
-                reader.abort();
-                _ = reader.await;
-            });
-            Ok(Response { status, headers, body: Arc::new(body), _memory, _effect })
-        };
-        match cx.until_cancelled(exchange).await {
+        match cx.until_cancelled(fetch(&machine, &grants, &instance, request)).await {
             Ok(response) => Ok(Ok(accessor.with(|mut access| access.get().table.push(response))?)),
             Err(error) => Ok(Err(error)),
         }

@@ -20,8 +20,13 @@ pub(super) fn for_child<'a>(
 
 fn is_private(name: &OsStr, secret_names: &BTreeSet<String>) -> bool {
     let name = name.to_string_lossy();
+    name.to_ascii_uppercase().starts_with("DSH_") || is_secret(&name, secret_names)
+}
+
+/// Whether a variable is known to hold a credential, or is named like one.
+pub(crate) fn is_secret(name: &str, secret_names: &BTreeSet<String>) -> bool {
     let upper = name.to_ascii_uppercase();
-    upper.starts_with("DSH_") || SECRET_WORDS.iter().any(|word| upper.contains(word)) || secret_names.contains(&*name)
+    SECRET_WORDS.iter().any(|word| upper.contains(word)) || secret_names.contains(name)
 }
 
 #[cfg(test)]

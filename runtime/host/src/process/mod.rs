@@ -5,6 +5,7 @@ mod grant;
 mod running;
 mod signals;
 
+pub(crate) use environment::is_secret;
 pub(crate) use grant::ProcessGrant;
 
 use crate::machine::for_sandbox;
