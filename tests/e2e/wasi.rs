@@ -54,16 +54,26 @@ fn without_grants_there_are_only_clocks_and_randomness() {
     assert_ne!(results[4], results[5]);
 }
 
+/// The new name keeps its length, so the component stays valid.
+#[track_caller]
+fn works_when_renamed(old: &str, new: &str) {
+    let (user, mut bytes) = (User::new(), fs::read(guest("wasi/probe")).unwrap());
+    let places: Vec<_> = (0..bytes.len()).filter(|&at| bytes[at..].starts_with(old.as_bytes())).collect();
+    assert!(!places.is_empty());
+    places.into_iter().for_each(|at| bytes[at..][..old.len()].copy_from_slice(new.as_bytes()));
+    check(&user, &[&mount(&user, json!({"name": user.file("other.wasm", bytes)}))], &[("env", "[]")]);
+}
+
 #[test]
 fn older_and_newer_patch_versions_link() {
-    let (user, built) = (User::new(), fs::read(guest("wasi/probe")).unwrap());
-    let versions: Vec<_> = (0..built.len()).filter(|&at| built[at..].starts_with(b"@0.2.12")).collect();
-    assert!(!versions.is_empty());
-    for version in ["@0.2.10", "@0.2.99"] {
-        let mut bytes = built.clone();
-        versions.iter().for_each(|&at| bytes[at..][..version.len()].copy_from_slice(version.as_bytes()));
-        check(&user, &[&mount(&user, json!({"name": user.file("other.wasm", bytes)}))], &[("env", "[]")]);
-    }
+    works_when_renamed("@0.2.12", "@0.2.10");
+    works_when_renamed("@0.2.12", "@0.2.99");
+}
+
+/// componentize-py adds one, named `exports`.
+#[test]
+fn an_exported_interface_without_a_package_is_ignored() {
+    works_when_renamed("dsh:kernel/cleanup@1.0.0", "exports-of-the-toolchain");
 }
 
 #[test]

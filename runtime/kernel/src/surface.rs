@@ -61,8 +61,10 @@ impl Surface {
                 }
                 ComponentItem::ComponentInstance(_) if is_capability(name) => surface.capabilities.push(name.into()),
                 ComponentItem::ComponentInstance(instance) => {
-                    let unknown =
-                        |why| format!("it imports `{name}`, which dsh does not offer and no plugin could: {why}");
+                    let unknown = |why| {
+                        let cause = format!("it imports `{name}`, which dsh does not offer and no plugin could");
+                        format!("{cause} ({why}); build it against dsh's WIT")
+                    };
                     surface.imports.extend(reader.interface(name, &instance, false).map_err(unknown)?);
                 }
                 ComponentItem::Type(_) | ComponentItem::Resource(_) => {}
@@ -71,6 +73,10 @@ impl Surface {
         }
         for (name, export) in ty.exports(engine) {
             let ComponentItem::ComponentInstance(instance) = export.ty else { continue };
+            // An interface without a package has no key. Toolchains export such for their own use.
+            if !name.contains(':') {
+                continue;
+            }
             if ENTRY_POINTS.contains(&Key::of(name).as_str()) {
                 let functions =
                     reader.functions(&instance).map(|(function, ty)| reader.function(name, function, &ty, true));
