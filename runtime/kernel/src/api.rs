@@ -5,7 +5,7 @@ use crate::handles::{Callback, Canceller, Emit, Parallel, Scope, Serial, Via, Wa
 use crate::injection::Injection;
 use crate::registration::{Listener, Registration, Role};
 use crate::surface::{self, Kind};
-use crate::{Blob, Confinement, Context, Error, State, grants, internal};
+use crate::{Blob, Confinement, Context, Error, SandboxMode, State, grants, internal};
 use bindings::dsh::kernel::{basics, children, fiber, types, wait};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant, SystemTime};
@@ -80,8 +80,13 @@ impl State {
         to: Confinement,
     ) -> Result<Result<Resource<Context>, Error>> {
         check_kept(to.roots.iter().chain(&to.temp).chain(&to.readable).chain(&to.extra))?;
+        let mode = match to.mode {
+            SandboxMode::ReadOnly => "read-only",
+            SandboxMode::WorkspaceWrite => "workspace-write",
+            SandboxMode::DangerFullAccess => "danger-full-access",
+        };
+        self.instance.audit("confine", mode, allowed);
         if !allowed {
-            self.instance.audit("confine", "", false);
             let remedy = crate::missing_grants(["confine: true"]);
             return Ok(Err(self.instance.blame(Error::denied(format!("it tried to widen a confinement; {remedy}")))));
         }

@@ -6,7 +6,7 @@ use crate::surface::Function;
 use crate::{Error, Instance};
 use parking_lot::Mutex;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
@@ -26,6 +26,8 @@ pub(crate) struct Clock {
     function: Arc<Function>,
     cancel: CancellationToken,
     waits: AtomicU32,
+    /// Since the last tick.
+    began_a_wait: AtomicBool,
     /// In all, and since it was cancelled.
     spent: Mutex<(Duration, Duration)>,
 }
@@ -41,7 +43,10 @@ pub struct Waiting(Option<Arc<Clock>>);
 
 impl Waiting {
     pub(crate) fn new(clock: Option<Arc<Clock>>) -> Self {
-        clock.iter().for_each(|clock| _ = clock.waits.fetch_add(1, Relaxed));
+        if let Some(clock) = &clock {
+            clock.waits.fetch_add(1, Relaxed);
+            clock.began_a_wait.store(true, Relaxed);
+        }
         Self(clock)
     }
 }
@@ -117,7 +122,8 @@ impl Instance {
     }
 
     pub(crate) fn time(self: &Arc<Self>, function: &Arc<Function>, cancel: CancellationToken) -> Timed {
-        let clock = Arc::new(Clock { function: function.clone(), cancel, waits: 0.into(), spent: Mutex::default() });
+        let (function, spent) = (function.clone(), Mutex::default());
+        let clock = Arc::new(Clock { function, cancel, waits: 0.into(), began_a_wait: false.into(), spent });
         self.clocks.lock().insert(Arc::as_ptr(&clock).addr(), clock.clone());
         Timed { instance: self.clone(), clock }
     }
@@ -125,10 +131,13 @@ impl Instance {
     /// Adds `tick` to each call that is not waiting, and ends the instance if one has taken too long.
     pub(crate) fn advance_clocks(&self, tick: Duration) {
         let limits = &self.row.limits;
-        let overdue = self.clocks.lock().values().filter(|clock| clock.waits.load(Relaxed) == 0).find_map(|clock| {
+        let overdue = self.clocks.lock().values().find_map(|clock| {
             let (total, cancelled) = &mut *clock.spent.lock();
-            *total += tick;
-            *cancelled += if clock.cancel.is_cancelled() { tick } else { Duration::ZERO };
+            let is_waiting = clock.waits.load(Relaxed) > 0;
+            // A cancelled call may see its waits out, but one that keeps starting more is not winding down.
+            let goes_on = clock.began_a_wait.swap(false, Relaxed) || !is_waiting;
+            *total += if is_waiting { Duration::ZERO } else { tick };
+            *cancelled += if goes_on && clock.cancel.is_cancelled() { tick } else { Duration::ZERO };
             let call = || format!("`{}` of `{}`", clock.function.name, clock.function.key);
             if exceeds(*total, limits.call_timeout_ms) {
                 Some(format!("{} took over {} ms (limits.callTimeoutMs)", call(), limits.call_timeout_ms))

@@ -5,7 +5,7 @@ use crate::handles::{Emit, Parallel, Serial, Via, Waterfall};
 use crate::parcel::{Handle, Parcel};
 use crate::registration::Registration;
 use crate::surface::Function;
-use crate::{Charge, Context, Error, Instance, grants, internal};
+use crate::{Context, Error, Instance, grants, internal};
 use futures::future::join_all;
 use parking_lot::Mutex;
 use std::pin::pin;
@@ -37,7 +37,6 @@ pub(crate) async fn dispatch(
     event: &Arc<Function>,
     mode: Handle,
     mut arguments: Parcel,
-    in_transit: Charge,
 ) -> Reply {
     let (mode_name, via) = match &mode {
         Handle::Waterfall(Waterfall(_, Some(chain))) => return chain.next(caller, event, arguments).await,
@@ -60,7 +59,7 @@ pub(crate) async fn dispatch(
     let listeners = caller.kernel.wiring.lock().listeners(&event.key, cx, via.topic.as_deref()).cloned().collect();
     let dispatch = Arc::new(Dispatch { dispatcher: caller.clone(), event: event.clone(), via, listeners });
     match mode {
-        Handle::Emit(_) => dispatch.emit(arguments, in_transit).await,
+        Handle::Emit(_) => dispatch.emit(arguments).await,
         Handle::Parallel(_) => dispatch.parallel(arguments).await,
         Handle::Serial(_) => dispatch.serial(arguments).await,
         _ => dispatch.waterfall(0, arguments).await,
@@ -106,7 +105,7 @@ impl Dispatch {
         }
     }
 
-    async fn emit(&self, mut arguments: Parcel, in_transit: Charge) -> Reply {
+    async fn emit(&self, mut arguments: Parcel) -> Reply {
         // Nobody waits for the listeners, so the end of the dispatcher's work is not theirs.
         *arguments.context() = arguments.context().detached();
         let slot = self.dispatcher.undelivered_emits.clone().acquire_owned().await;
@@ -124,7 +123,7 @@ impl Dispatch {
             }
         }));
         tokio::spawn(async move {
-            let _held = (slot, in_transit);
+            let _held = slot;
             deliveries.await;
         });
         Ok(Parcel::ok(None))

@@ -87,6 +87,8 @@ impl Fiber {
         // At shutdown a policy's events stay shut until every row is gone.
         if self.kernel.closing.is_cancelled() {
             self.kernel.holding.lock().append(&mut self.holding);
+        } else if let Some(parent) = self.stopped_parent() {
+            parent.stopped_children.lock().append(&mut self.holding);
         }
         self.release_holds();
         internal::mounted(&self.kernel, &self.name, false);
@@ -134,7 +136,8 @@ impl Fiber {
         let reply = reply.map_err(|fault| instance.failure.get().cloned().unwrap_or(fault.message))?;
         reply.result().map(drop).map_err(|Error { mut message, .. }| {
             message.truncate(message.floor_char_boundary(MAX_REASON_BYTES));
-            message
+            // Indented, so that no line of it can pass for a message of the embedder's.
+            message.replace('\n', "\n  ")
         })
     }
 
@@ -147,13 +150,13 @@ impl Fiber {
             }
             wiring.provide(instance)?;
         }
-        self.release_holds();
+        self.hand_over_to(instance);
         self.enter(FiberState::Active);
         internal::provided(instance, true);
         Ok(true)
     }
 
-    async fn stay_active(&self, instance: &Arc<Instance>, row: &mut Arc<Row>, config: &mut String) -> End {
+    async fn stay_active(&mut self, instance: &Arc<Instance>, row: &mut Arc<Row>, config: &mut String) -> End {
         loop {
             let change = |wiring: &Wiring| {
                 let slot = &wiring.slots[&self.id];
@@ -170,7 +173,8 @@ impl Fiber {
             match self.idle_until(change).await {
                 Change::End(end) => return end,
                 Change::Injection(stale) => {
-                    _ = self.kernel.closing.run_until_cancelled(injection::refresh(&stale)).await
+                    _ = self.kernel.closing.run_until_cancelled(injection::refresh(&stale)).await;
+                    self.hand_over_to(instance);
                 }
                 Change::Row(updated) if settings::absorbs(instance, &updated, config).await => *row = updated,
                 Change::Row(_) => return End::Superseded,
@@ -229,6 +233,18 @@ impl Fiber {
         }
         let (_, gone) = providers.iter().find(|inject| !wiring.is_current(row, std::slice::from_ref(inject)))?;
         Some(format!("it lost {}, and can't start again without losing its state", gone.id()))
+    }
+
+    /// Releases the holds once `instance` has all of its listeners, those of its injections too.
+    fn hand_over_to(&mut self, instance: &Instance) {
+        if instance.is_alive() && instance.stale_injection(&self.kernel.wiring.lock()).is_none() {
+            self.release_holds();
+        }
+    }
+
+    fn stopped_parent(&self) -> Option<Arc<Instance>> {
+        let wiring = self.kernel.wiring.lock();
+        wiring.slots.get(&wiring.slots[&self.id].parent?)?.instance.clone().filter(|parent| !parent.is_alive())
     }
 
     fn release_holds(&mut self) {

@@ -9,6 +9,9 @@ use std::sync::Arc;
 use wasmtime::component::{Accessor, Linker, Val};
 use wasmtime::{AsContextMut, Result};
 
+/// Roughly the host memory that a queued call takes, besides its arguments.
+const CALL_BYTES: usize = 1024;
+
 pub(crate) fn link(linker: &mut Linker<State>, surface: &Surface) -> Result<()> {
     for interface in &surface.imports {
         let mut slot = linker.instance(&interface.name)?;
@@ -31,14 +34,18 @@ async fn forward(accessor: &Accessor<State>, import: &Arc<Function>, arguments: 
         let parcel = Parcel::pack(arguments.to_vec(), &mut access.as_context_mut())?;
         wasmtime::error::Ok((access.get().instance.clone(), parcel))
     })?;
-    let in_transit = caller.charge(arguments.size)?;
+    arguments.charge = Some(Arc::new(caller.charge(arguments.size + CALL_BYTES)?));
     let cx = arguments.context().clone();
-    let waiting = cx.waiting();
-    let reply = match arguments.slots[0].handle.clone() {
+    let via = arguments.slots[0].handle.clone();
+    let calls_itself = matches!(&via, Handle::Callback(own) if Arc::ptr_eq(&own.registration().owner, &caller));
+    let waiting = (!calls_itself).then(|| cx.waiting());
+    let reply = match via {
         Handle::Context(_) => call_service(&caller, import, arguments).await,
         Handle::Callback(callback) => match callback.registration() {
             target if !matches!(&target.role, Role::Callback(Some(key)) if *key == import.key) => {
-                Err(caller.blame(Error::invalid(format!("it used a handle that is not for `{}`", import.key))))
+                // Nobody is blamed: the caller may be a registry that was given this handle to get it stopped.
+                let (caller, owner, key) = (caller.id(), target.owner.id(), &import.key);
+                Err(Error::invalid(format!("{caller} used a handle from {owner} that is not for `{key}`")))
             }
             target if target.is_alive() => target.owner.call(&caller, import, arguments).await,
             target if target.owner.is_alive() => {
@@ -46,7 +53,7 @@ async fn forward(accessor: &Accessor<State>, import: &Arc<Function>, arguments: 
             }
             target => Err(target.owner.fault(false)),
         },
-        mode => dispatch::dispatch(&caller, import, mode, arguments, in_transit).await,
+        mode => dispatch::dispatch(&caller, import, mode, arguments).await,
     };
     drop(waiting);
     let mut reply = match reply {

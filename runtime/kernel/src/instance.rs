@@ -22,6 +22,7 @@ use wasmtime::component::Val;
 
 const LOG_WINDOW: Duration = Duration::from_secs(10);
 const MAX_LOG_LINE: usize = 4096;
+const MAX_AUDIT_SUBJECT: usize = 4096;
 
 /// The provider of each hard inject, fixed for the life of an instance.
 pub(crate) type Providers = Vec<(Key, Arc<Instance>)>;
@@ -37,6 +38,8 @@ pub struct Instance {
     pub(crate) mailbox: mpsc::UnboundedSender<Message>,
     pub(crate) clocks: Mutex<HashMap<usize, Arc<Clock>>>,
     pub(crate) registrations: Mutex<HashMap<u32, Arc<Registration>>>,
+    /// Those that stopped with it, whose holds last as long as its own.
+    pub(crate) stopped_children: Mutex<Vec<Arc<Instance>>>,
     pub(crate) ledger: Ledger,
     pub(crate) undelivered_emits: Arc<Semaphore>,
     pub(crate) stopped: CancellationToken,
@@ -89,6 +92,7 @@ impl Instance {
             stopped,
             clocks: Mutex::default(),
             registrations: Mutex::default(),
+            stopped_children: Mutex::default(),
             ledger: Ledger::default(),
             failure: OnceLock::new(),
             host_memory: Arc::default(),
@@ -128,6 +132,7 @@ impl Instance {
 
     /// Notes a use of a grant, or its denial, for the audit log. `subject` must hold no secret.
     pub fn audit(&self, capability: &str, subject: &str, allowed: bool) {
+        let subject = &subject[..subject.floor_char_boundary(MAX_AUDIT_SUBJECT)];
         tracing::trace!(target: "audit", row = self.id(), capability, subject, allowed);
     }
 
@@ -200,7 +205,9 @@ impl Instance {
     /// Ends the listeners that stayed as holds after it stopped.
     pub(crate) fn end_registrations(&self) {
         let registrations: Vec<_> = self.registrations.lock().values().cloned().collect();
-        registrations.iter().for_each(|registration| registration.end());
+        registrations.iter().for_each(|registration| _ = registration.retire());
+        let children = std::mem::take(&mut *self.stopped_children.lock());
+        children.iter().for_each(|child| child.end_registrations());
     }
 
     /// Tells the guest that a token has ended.

@@ -1,7 +1,8 @@
 //! Values on their way from one store to another.
 
 use crate::handles::{Callback, Emit, Parallel, Serial, Waterfall};
-use crate::{Blob, Context, Error, State};
+use crate::{Blob, Charge, Context, Error, State};
+use std::sync::Arc;
 use wasmtime::component::{ResourceAny, ResourceType, Val};
 use wasmtime::{Result, StoreContextMut, bail};
 
@@ -50,6 +51,8 @@ pub(crate) struct Parcel {
     pub slots: Vec<Slot>,
     /// Roughly the host memory that it takes.
     pub size: usize,
+    /// Its sender pays until it is delivered, even after giving up on the call.
+    pub charge: Option<Arc<Charge>>,
 }
 
 /// Stands where a resource was. No type that may cross lifts to an empty tuple.
@@ -58,7 +61,7 @@ const HOLE: Val = Val::Tuple(Vec::new());
 impl Parcel {
     /// For the kernel's own calls: `slots` come first, then `values`.
     pub fn new(slots: Vec<Slot>, values: impl IntoIterator<Item = Val>) -> Self {
-        Self { values: slots.iter().map(|_| HOLE).chain(values).collect(), slots, size: 0 }
+        Self { values: slots.iter().map(|_| HOLE).chain(values).collect(), slots, size: 0, charge: None }
     }
 
     pub fn ok(value: Option<Val>) -> Self {
@@ -81,7 +84,7 @@ impl Parcel {
                 Ok(())
             })?;
         }
-        Ok(Self { values, slots, size })
+        Ok(Self { values, slots, size, charge: None })
     }
 
     /// Also returns the resources that are only lent, to take back after the call.

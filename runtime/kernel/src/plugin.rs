@@ -37,6 +37,9 @@ impl Source {
     }
 
     pub(crate) fn of_bytes(bytes: Vec<u8>, name: &str) -> Result<Self, String> {
+        if bytes.is_empty() {
+            return Err(format!("{name} is empty; download or build it again"));
+        }
         if Parser::is_core_wasm(&bytes) {
             return Err(format!(
                 "{name} is a core module, not a component; make it one with `wasm-tools component new`"

@@ -48,12 +48,7 @@ impl Registration {
             Entry::Vacant(free) => free.insert(this.clone()),
         };
         let undone = this.clone();
-        *this.effect.lock() = Some(owner.effect(label, async move {
-            // A required row's listeners stay as holds until the row is back, so that its events fail meanwhile.
-            if undone.owner.row.optional || undone.listener().is_none() {
-                undone.end();
-            }
-        }));
+        *this.effect.lock() = Some(owner.effect(label, async move { undone.end() }));
         if this.listener().is_some() {
             owner.kernel.wiring.lock().add_listener(this.clone());
         }
@@ -72,16 +67,17 @@ impl Registration {
     }
 
     /// Whether to call this listener. A required row that is down fails the event rather than let it pass unchecked.
+    /// That holds even if the row is back by now: a dispatch that began earlier does not know its new listeners.
     pub fn admits(&self) -> Result<bool, Error> {
-        if self.ended.is_cancelled() {
-            Ok(false)
-        } else if self.owner.is_alive() {
-            Ok(!self.is_once() || self.retire())
-        } else if self.owner.row.optional {
-            Ok(false)
-        } else {
-            Err(self.owner.fault(false))
+        if self.is_hold() {
+            return Err(self.owner.fault(false));
         }
+        Ok(self.is_alive() && (!self.is_once() || self.retire()))
+    }
+
+    /// A required row's listeners stay until the row is back, so that its events fail meanwhile.
+    fn is_hold(&self) -> bool {
+        self.listener().is_some() && !self.owner.row.optional && !self.owner.is_alive()
     }
 
     /// Follows the queuing of a call that `admits` let through.
@@ -96,13 +92,13 @@ impl Registration {
     }
 
     pub fn end(&self) {
-        if self.retire() {
+        if !self.is_hold() && self.retire() {
             self.owner.release(self.token);
         }
     }
 
     /// Ends it without telling its owner. True for the one call that did.
-    fn retire(&self) -> bool {
+    pub fn retire(&self) -> bool {
         let Some(_effect) = self.effect.lock().take() else { return false };
         self.ended.cancel();
         let _entry = self.owner.registrations.lock().remove(&self.token);

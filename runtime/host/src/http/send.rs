@@ -33,9 +33,12 @@ pub async fn send(machine: &Machine, grants: &Grants, instance: &Instance, reque
 
     let value_of = |grant: &SecretGrant| machine.credentials.get(&grant.name).map(|credential| credential.expose());
     let redactor = Redactor::new(grants.secrets(&url).filter_map(value_of));
-    let chosen = grants.secret(&url, request.secret.as_deref())?;
+    let chosen = grants.secret(&url, request.secret.as_deref());
+    let chosen =
+        chosen.inspect_err(|_| instance.audit("secret", request.secret.as_deref().unwrap_or_default(), false))?;
     let mut hop = Hop::new(&request.method, url, &request.headers, request.body.into())?;
     if let Some(grant) = chosen {
+        instance.audit("secret", &grant.name, true);
         hop.add_secret(grant, value_of(grant))?;
     }
 
