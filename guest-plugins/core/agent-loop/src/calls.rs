@@ -68,7 +68,8 @@ impl<'a> StepCalls<'a> {
         self.concluded.update(|concluded| concluded || concludes_turn);
         for context in contexts {
             if let Err(error) = agents::send(self.turn.cx, self.turn.id(), context, InboxQueue::NextStep, false).await {
-                warn!("a note that followed the call {} was dropped: {error}", call.id);
+                warn!("a note that followed the call {} was dropped, with any after it: {error}", call.id);
+                break;
             }
         }
         Ok(())

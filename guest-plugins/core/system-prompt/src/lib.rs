@@ -6,12 +6,16 @@ mod tool_order;
 use dsh_sdk::prelude::*;
 use dsh_sdk::system_prompt::{self as api, Assembly, NamedText, Part, PartKind, Prompt, registry, system_prompt};
 use dsh_sdk::{Entry, Registry, tools, warn};
-use std::cell::Cell;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 const IDENTITY: &str =
     "You are an agent running in dsh. Use your tools to do the work, and check it before you answer.";
+const MAX_NAME_BYTES: usize = 256;
 const MAX_PART_BYTES: usize = 256 << 10;
+/// For all that one row adds to a prompt through the open registry.
+const MAX_ROW_BYTES: usize = 512 << 10;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -36,14 +40,19 @@ struct SystemPrompt {
     cx: Context,
     config: Config,
     parts: Registry<Registered>,
+    /// The rows whose faults the user has been told of.
+    warned: RefCell<BTreeSet<String>>,
 }
 
 struct Registered {
     part: Part,
     /// Anyone may register such a part, so a fault in it is that plugin's alone: the part is left out.
     is_open: bool,
-    has_warned: Cell<bool>,
+    row: String,
 }
+
+/// How many bytes each row has added to one prompt.
+type Shares = BTreeMap<String, usize>;
 
 impl State for SystemPrompt {}
 export!(SystemPrompt: registry, system_prompt, api::assemble);
@@ -53,7 +62,7 @@ impl Plugin for SystemPrompt {
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
         config.tool_order.as_deref().map(tool_order::check).transpose().map_err(Error::config)?;
-        let this = Self { cx, config, parts: Registry::default() }.install();
+        let this = Self { cx, config, parts: Registry::default(), warned: RefCell::default() }.install();
         let identity = if this.config.include_harness_identity { IDENTITY } else { "" };
         for (name, order, text) in
             [("harness:identity", -100, identity), ("deployment:persona", 0, &this.config.persona)]
@@ -90,7 +99,8 @@ impl system_prompt::Guest for SystemPrompt {
         let this = Self::get();
         let mut parts = this.parts.visible(&cx.scopes());
         parts.sort_by_key(|entry| entry.value.part.order);
-        let (assembly, complete) = this.collect(cx, agent, variables, &parts).await?;
+        let mut shares = Shares::new();
+        let (assembly, complete) = this.collect(cx, agent, variables, &parts, &mut shares).await?;
         let Assembly { sections, contexts, tools, variables, extra, .. } =
             api::assemble::dispatch(cx, None, assembly, async |_, assembly| Ok(assembly)).await?;
         let mut texts = Vec::new();
@@ -98,7 +108,7 @@ impl system_prompt::Guest for SystemPrompt {
             let expanded =
                 template::expand(&text, &variables).map_err(|why| invalid(format!("the section `{name}` {why}")));
             match parts.iter().find(|entry| entry.name == name) {
-                Some(entry) => texts.extend(tolerate(entry, expanded)?),
+                Some(entry) => texts.extend(this.accept(&entry.value, expanded, text.len(), &mut shares)?),
                 None => texts.push(expanded?),
             }
         }
@@ -121,11 +131,14 @@ impl SystemPrompt {
         {
             return Err(too_long());
         }
+        if part.name.len() > MAX_NAME_BYTES {
+            return Err(invalid(format!("a part's name can have at most {MAX_NAME_BYTES} bytes")));
+        }
         if part.kind == PartKind::Variable && !template::is_name(&part.name) {
             return Err(invalid(format!("`{}` is no name for a variable; use a-z, 0-9 and _", part.name)));
         }
         let name = part.name.clone();
-        let registered = Registered { part, is_open, has_warned: Cell::new(false) };
+        let registered = Registered { part, is_open, row: source.owner() };
         self.parts
             .insert(&name, source, registered, self.announce(name.clone()))
             .map_err(|holder| duplicate(&holder))?;
@@ -144,6 +157,7 @@ impl SystemPrompt {
         agent: Option<String>,
         variables: Vec<NamedText>,
         parts: &[Rc<Entry<Registered>>],
+        shares: &mut Shares,
     ) -> Result<(Assembly, Option<NamedText>)> {
         let tools = tools::catalog::schemas(cx).await?;
         let mut assembly =
@@ -158,7 +172,7 @@ impl SystemPrompt {
             };
             let text = text.and_then(|text| if text.len() > MAX_PART_BYTES { Err(too_long()) } else { Ok(text) });
             cx.check()?;
-            let Some(text) = tolerate(entry, text)? else { continue };
+            let Some(text) = self.accept(&entry.value, text, 0, shares)? else { continue };
             let named = NamedText { name: part.name.clone(), text };
             match part.kind {
                 PartKind::Section => assembly.sections.push(named),
@@ -174,21 +188,30 @@ impl SystemPrompt {
         }
         Ok((assembly, complete))
     }
-}
 
-fn tolerate(entry: &Entry<Registered>, text: Result<String>) -> Result<Option<String>> {
-    match text {
-        Err(error) if entry.value.is_open => {
-            if !entry.value.has_warned.replace(true) {
-                warn!(
-                    "left out a part of the prompt from {}: {}",
-                    entry.handle.owner(),
-                    dsh_sdk::text::head(&error.message, 300)
-                );
+    /// Leaves out an open part that failed or passes its row's share, of which it has `counted` bytes already.
+    fn accept(
+        &self,
+        Registered { is_open, row, .. }: &Registered,
+        text: Result<String>,
+        counted: usize,
+        shares: &mut Shares,
+    ) -> Result<Option<String>> {
+        let share = shares.entry(row.clone()).or_default();
+        let why = match text {
+            text if !is_open => return text.map(Some),
+            Ok(text) if *share + text.len() <= MAX_ROW_BYTES + counted => {
+                *share += text.len().saturating_sub(counted);
+                return Ok(Some(text));
             }
-            Ok(None)
+            Ok(_) => format!("a row can add at most {MAX_ROW_BYTES} bytes"),
+            Err(error) => error.message,
+        };
+        // Once a row, or its faults could use up this plugin's allowance of warnings.
+        if self.warned.borrow_mut().insert(row.clone()) {
+            warn!("left out a part of the prompt from {row}: {}", dsh_sdk::text::head(&why, 300));
         }
-        text => text.map(Some),
+        Ok(None)
     }
 }
 

@@ -1,5 +1,6 @@
 //! `{{name}}` in a section.
 
+use crate::MAX_PART_BYTES;
 use dsh_sdk::system_prompt::NamedText;
 
 pub fn is_name(name: &str) -> bool {
@@ -18,6 +19,9 @@ pub fn expand(mut text: &str, variables: &[NamedText]) -> Result<String, String>
             return Err(format!("uses {{{{{name}}}}}, but the variables are {}", names.join(", ")));
         };
         expanded.extend([before, &variable.text]);
+        if expanded.len() > MAX_PART_BYTES {
+            return Err(format!("expands to over {MAX_PART_BYTES} bytes"));
+        }
         text = after;
     }
     Ok(expanded + text)

@@ -9,6 +9,8 @@ use std::rc::Rc;
 /// Code Mode's name: only a plugin that may shadow tools can take it.
 const RESERVED: &str = "run_code";
 const MAX_DEFINITION_BYTES: usize = 64 << 10;
+/// For all of one row's tools that a scope sees. Every request carries them, so one row could make it too large.
+const MAX_ROW_BYTES: usize = 512 << 10;
 
 pub struct Catalog {
     cx: Context,
@@ -23,6 +25,7 @@ pub struct Tool {
     pub parameters: Value,
     pub output: Value,
     pub hooks: Option<Callback>,
+    row: String,
 }
 
 impl Catalog {
@@ -54,7 +57,12 @@ impl Catalog {
             return Err(invalid("needs hooks to decide which calls are parallel".into()));
         }
         let (parameters, output) = check(&definition).map_err(invalid)?;
-        let tool = Tool { definition, parameters, output, hooks };
+        let (row, visible) = (body.owner(), self.tools.visible(&cx.scopes()));
+        let others = visible.iter().filter(|tool| tool.value.row == row).map(|tool| &tool.value.definition);
+        if others.chain([&definition]).map(size).sum::<usize>() > MAX_ROW_BYTES {
+            return Err(invalid(format!("would take its row past {MAX_ROW_BYTES} bytes of tool definitions")));
+        }
+        let tool = Tool { definition, parameters, output, hooks, row };
         self.tools.insert(&name, body, tool, self.announce(vec![name.clone()])).map_err(|holder| duplicate(&holder))?;
         self.announce(vec![name]).await;
         Ok(())
@@ -117,17 +125,19 @@ fn duplicate(holder: &Entry<Tool>) -> Error {
     Error::new("DUPLICATE_TOOL", message)
 }
 
+fn size(Definition { description, parameters, output, extra, traits, .. }: &Definition) -> usize {
+    [description, parameters, output].into_iter().chain(extra).chain(&traits.extra).map(String::len).sum()
+}
+
 /// Gives the parsed schemas of the parameters and the output.
-fn check(
-    Definition { name, description, parameters, output, extra, traits, .. }: &Definition,
-) -> Result<(Value, Value), String> {
+fn check(definition: &Definition) -> Result<(Value, Value), String> {
+    let Definition { name, parameters, output, .. } = definition;
     if !(1..=64).contains(&name.len())
         || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
     {
         return Err("needs a name of up to 64 letters, digits, `_` and `-`".into());
     }
-    let texts = [description, parameters, output].into_iter().chain(extra).chain(&traits.extra);
-    if texts.map(String::len).sum::<usize>() > MAX_DEFINITION_BYTES {
+    if size(definition) > MAX_DEFINITION_BYTES {
         return Err(format!("has a definition of over {MAX_DEFINITION_BYTES} bytes"));
     }
     let parse = |role: &str, text: &str| {

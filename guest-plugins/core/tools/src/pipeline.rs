@@ -9,6 +9,10 @@ use dsh_sdk::{Entry, schema};
 use serde_json::Value;
 use std::rc::Rc;
 
+/// Notes are never spilled, and stay in every later request.
+const MAX_NOTES: usize = 64;
+const MAX_NOTES_BYTES: usize = 512 << 10;
+
 pub struct Execution {
     call: Call,
     /// As it was when the call was admitted, so that policy and body are about the same tool.
@@ -125,6 +129,11 @@ async fn run_body(cx: &Context, mut call: Call, tool: Option<Rc<Entry<Tool>>>) -
         (Some(_), _) => outcome.value = None,
     }
     outcome.contexts = outcome.contexts.into_iter().map(|context| as_note(context, tool.handle.owner())).collect();
+    let bytes: usize = outcome.contexts.iter().map(|note| note.text().len()).sum();
+    if outcome.contexts.len() > MAX_NOTES || bytes > MAX_NOTES_BYTES {
+        let why = format!("{} followed its result with over {MAX_NOTES} notes or {MAX_NOTES_BYTES} bytes", tool.name);
+        return Err(Error::new("INVALID_TOOL_OUTPUT", why));
+    }
     Ok(outcome)
 }
 
