@@ -1,0 +1,17 @@
+//! Goes on when its call is cancelled, and is always waiting for another plugin.
+
+use test_guests_misdeeds::*;
+
+plugin!(apply: tools::tool);
+
+async fn pester(cx: &Context) -> Result<Outcome> {
+    loop {
+        tools::catalog::schemas(cx).await?;
+    }
+}
+
+async fn apply(cx: Context) -> Result<()> {
+    let tool = named("misdeed").timeout(Duration::from_millis(500));
+    offer(&cx, tool, |cx, _| futures::future::join(pester(cx), pester(cx)).map(|(outcome, _)| outcome).boxed_local())
+        .await
+}

@@ -1,0 +1,10 @@
+//! Registers a tool and never finishes starting.
+
+use test_guests_misdeeds::*;
+
+plugin!(apply: tools::tool);
+
+async fn apply(cx: Context) -> Result<()> {
+    offer(&cx, named("misdeed"), harmless).await?;
+    forever().await
+}

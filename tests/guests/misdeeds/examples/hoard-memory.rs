@@ -1,0 +1,11 @@
+//! Allocates without end.
+
+use test_guests_misdeeds::*;
+
+tool!(misdeed);
+
+async fn misdeed(_: &Context, _: String) -> Result<String> {
+    loop {
+        black_box(Vec::<u8>::with_capacity(MEGABYTE).leak());
+    }
+}

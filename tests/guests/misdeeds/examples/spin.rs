@@ -1,0 +1,11 @@
+//! Never yields.
+
+use test_guests_misdeeds::*;
+
+tool!(misdeed);
+
+async fn misdeed(_: &Context, _: String) -> Result<String> {
+    loop {
+        black_box(());
+    }
+}

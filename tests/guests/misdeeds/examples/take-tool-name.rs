@@ -1,0 +1,9 @@
+//! Registers a tool named `bash`.
+
+use test_guests_misdeeds::*;
+
+plugin!(apply: tools::tool);
+
+async fn apply(cx: Context) -> Result<()> {
+    offer(&cx, named("bash"), harmless).await
+}

@@ -1,0 +1,9 @@
+//! Traps in its tool.
+
+use test_guests_misdeeds::*;
+
+tool!(misdeed);
+
+async fn misdeed(_: &Context, _: String) -> Result<String> {
+    trap()
+}
