@@ -65,11 +65,11 @@ fn run_program_needs_a_grant_that_names_it_and_stays_confined() {
 }
 
 #[test]
-fn read_env_sees_only_the_names_that_are_granted() {
+fn read_env_sees_only_granted_names_and_no_credential() {
     let user = User::new();
     is_skipped(&user, stranger("read-env", json!({})), &["env: [NAME]"]);
     let steps = [misdeed("DEEPSEEK_API_KEY"), misdeed("HOME"), misdeed("LANG")];
-    let seen = beside(&user, granted("read-env", json!({"env": ["LANG"]})), &steps);
+    let seen = beside(&user, granted("read-env", json!({"env": ["LANG", "DEEPSEEK_API_KEY"]})), &steps);
     assert_eq!(seen.results, ["unset", "unset", "C.UTF-8"]);
 }
 
