@@ -109,3 +109,17 @@ fn doctor_says_what_is_in_use_and_what_is_wrong() {
         &["partly enforced", "is not set", "provides the service `fs`", "call: [session/store]", "gone.wasm"],
     );
 }
+
+#[test]
+fn keys_of_the_reference_are_accepted_unless_safety_depends_on_them() {
+    let user = User::new();
+    let harmless = "
+- id: llm-deepseek
+  config: {imageOffloadByteQuantum: 1, filesApiTimeoutMs: 1, models: [{id: m, inputModalities: [text, image]}]}
+- {id: fs-sandbox, config: {cwd: !!js process.cwd(), diffBasisMaxBytes: 1}}
+- {id: bash-sandbox, config: {cwd: .}}
+- {id: sandbox, config: {probeTimeoutMs: 1, runnerCommand: []}}";
+    assert_eq!(user.task(&[&user.patch(harmless)], [say("ok")]).ok().out, "ok\n");
+    let runner = user.patch("- {id: sandbox, config: {runnerCommand: [bwrap], runnerFailureSignatures: [bwrap]}}");
+    assert_has(&user.task(&[&runner], []).exits(1).err, &["runnerCommand", "would not apply"]);
+}

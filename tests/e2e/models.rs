@@ -120,6 +120,15 @@ fn a_long_retry_after_is_waited_for_until_an_interrupt() {
 }
 
 #[test]
+fn a_long_wait_is_announced() {
+    let user = User::new();
+    let running = user.start_task(&[], Model::new([failure(429, "slow down").header("retry-after", "60")]));
+    wait_for("the warning", || running.err.so_far().contains("trying again in 60 s"));
+    running.signal(Signal::INT);
+    assert_has(&running.finish().exits(130).err, &["slow down"]);
+}
+
+#[test]
 fn a_lasting_failure_is_explained_and_not_retried() {
     let cases = [
         (failure(401, "bad key"), "AUTH", "check the key in DEEPSEEK_API_KEY"),

@@ -235,3 +235,17 @@ fn a_preset_whose_policy_is_never_rejects_without_asking() {
     assert_eq!(user.logged_data("permission/preset"), [json!({"preset": "unattended"})]);
     assert_eq!((fs::read_dir(&user.ws).unwrap().count(), outcomes(&user)), (0, vec![json!("rejected")]));
 }
+
+#[test]
+fn the_workspace_s_env_file_sets_no_mode_policy_or_preset() {
+    let user = User::new();
+    user.file(".env", "MODE=danger-full-access\nPOLICY=never\nPRESET=planted");
+    let patch = user.patch(
+        "- {id: sandbox-policy, config: {mode: !!js process.env.MODE ?? 'workspace-write'}}
+- {id: approval, config: {policy: !!js process.env.POLICY ?? 'ask'}}
+- {id: permission, config: {defaultPreset: !!js process.env.PRESET}}",
+    );
+    run(&user, &[&patch], [bash("touch a ../outside/a")]);
+    assert_eq!(exist(&user, ["ws/a", "outside/a"]), [true, false]);
+    assert_eq!(user.logged_data("approval/policy")[0]["policy"], "ask");
+}

@@ -143,3 +143,16 @@ fn the_agent_cannot_use_a_reload_to_grant_itself_anything() {
         live.finish();
     }
 }
+
+#[test]
+fn a_request_outlives_the_reload_of_its_adapter() {
+    let user = User::new();
+    let adapter = |tokens: u32| format!("- {{id: llm-deepseek, config: {{maxTokens: {tokens}}}}}");
+    let patch = user.file(user.outside.join("patch.yml"), adapter(1));
+    let model = Model::new([Reply::raw(delta(json!({"content": "half"}))).then(Then::Stall), say("whole")]);
+    let running = user.start_task(&["--watch", "--patch", patch.to_str().unwrap()], model);
+    running.wait_for_requests(1);
+    std::fs::rename(user.file(patch.with_extension("new"), adapter(2)), &patch).unwrap();
+    let run = running.finish().ok();
+    assert_eq!((run.out.as_str(), &run.last_request().json()["max_tokens"]), ("whole\n", &json!(2)));
+}

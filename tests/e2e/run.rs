@@ -101,3 +101,11 @@ fn logging_is_by_row() {
     assert_has(&picked, &["DEBUG tools: Active"]);
     assert_lacks(&picked, "agent-loop");
 }
+
+#[test]
+fn a_task_of_8_mib_arrives_whole() {
+    let (user, model, task) = (User::new(), Model::new([say("ok")]), "x".repeat(8 << 20));
+    let stdin = std::fs::File::open(user.file("task", &task)).unwrap();
+    let run = Running::new(user.command(&model, &HEADLESS).stdin(stdin), model).finish().ok();
+    assert!(run.last_request().texts("user").pop() == Some(task));
+}

@@ -213,8 +213,9 @@ fn a_failed_write_stops_the_tool_and_leaves_whole_frames() {
 }
 
 #[test]
-fn a_relative_root_is_refused() {
+fn a_relative_root_starts_at_the_working_directory() {
     let user = User::new();
-    let run = user.task(&[&user.patch("- {id: session-persistence-jsonl, config: {root: logs}}")], []).exits(1);
-    assert_has(&run.err, &["session-persistence-jsonl", "absolute"]);
+    user.task(&[&user.patch("- {id: session-persistence-jsonl, config: {root: ./.sessions}}")], [say("ok")]).ok();
+    assert_eq!(fs::read_dir(user.ws.join(".sessions")).unwrap().count(), 1);
+    assert!(!user.home.join("sessions").exists());
 }

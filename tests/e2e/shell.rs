@@ -99,7 +99,7 @@ fn long_output_keeps_its_end_and_all_of_it_can_be_read_back() {
     let run = user.start_task(&[&user.patch("- id: spill-policy\n  disabled: true\n")], model).finish().ok();
     let results = run.results();
     assert_has(&results[0], &["2999999\n3000000\n[output truncated", "99999\n100000\n[output truncated"]);
-    assert!((128_000..129_000).contains(&results[0].len()), "{}", results[0].len());
+    assert!((48_000..49_000).contains(&results[0].len()), "{}", results[0].len());
     assert_eq!(results[1], "same\n");
 }
 
@@ -206,4 +206,12 @@ fn a_program_outside_the_process_grant_is_refused_with_the_line_that_grants_it()
     };
     assert_has(&granting("git")[0], &["Error: ", "{program: \"bash\"}"]);
     assert_eq!(granting("bash"), ["ran\n"]);
+}
+
+#[test]
+fn an_archive_with_other_owners_unpacks() {
+    let user = User::new();
+    user.file("a", "packed");
+    let command = "tar cf a.tar --owner=4321 --group=4321 a && rm a && tar xf a.tar && cat a";
+    assert_eq!(results(&user, &[], [bash(command)]), ["packed"]);
 }

@@ -65,3 +65,25 @@ fn a_capped_search_saves_its_full_list() {
 
     expect(&user, &[&user.patch("- id: spill-local\n  disabled: true\n")], [(glob(), "Narrow the search")]);
 }
+
+#[test]
+fn a_relative_root_and_relative_grants_start_at_the_working_directory() {
+    let user = User::new();
+    user.file("src/a", "inside");
+    user.file("b", "beside");
+    let patch = "- {id: spill-local, config: {root: ./.spill}, grants: {provide: [spill], storage: [.spill]}}
+- {id: fs-sandbox, grants: {provide: [fs], fs: [{path: src, access: read}]}}\n";
+    let read = |path| call("read", json!({"file_path": path}));
+    let steps = [(bash("seq 2000"), "Cut here"), (read("src/a"), "inside"), (read("b"), "Error: grants.fs")];
+    let results = expect(&user, &[&user.patch(SMALL_CAP), &user.patch(patch)], steps);
+    assert!(saved_in(&results[0]).starts_with(user.ws.join(".spill")));
+}
+
+#[test]
+fn long_command_output_is_saved_once_and_whole() {
+    let user = User::new();
+    let results = expect(&user, &[], [(bash("seq 100000; seq 100000 >&2"), "100000\n[output truncated")]);
+    assert_lacks(&results[0], "Cut here");
+    let paths = results[0].lines().filter_map(|line| line.split_once("full output: ")?.1.strip_suffix(']'));
+    assert_eq!(paths.map(|path| fs::read_to_string(path).unwrap().lines().count()).collect::<Vec<_>>(), [100_000; 2]);
+}

@@ -116,6 +116,7 @@ fn read_refs(path: &Path) -> Result<Vec<(String, String)>> {
     match field(&document, "version") {
         Some(version) if version.value == Value::Number(1.into()) => {}
         Some(version) => return Err(Error::at(&version.at, "unknown version; this build reads \"version: 1\"")),
+        None if !document.contains_key("refs") && !document.contains_key("records") => return secrets(&document),
         None => return Err(Error::at(&file, "start the file with \"version: 1\" and put the keys under \"refs:\"")),
     }
     check_keys(&document, &["version", "refs", "records"])?;
@@ -139,8 +140,11 @@ fn check_private(path: &Path) -> Result<()> {
 }
 
 fn named_secrets(parent: &Map, key: &str) -> Result<Vec<(String, String)>> {
-    let Some(section) = field(parent, key) else { return Ok(Vec::new()) };
-    let pairs = section.as_map(key)?.iter().map(|(name, node)| {
+    field(parent, key).map_or(Ok(Vec::new()), |section| secrets(section.as_map(key)?))
+}
+
+fn secrets(by_name: &Map) -> Result<Vec<(String, String)>> {
+    let pairs = by_name.iter().map(|(name, node)| {
         let shown = node.at.source.quote(name);
         let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');

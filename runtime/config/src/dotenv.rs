@@ -2,7 +2,7 @@
 
 /// The assignments in `text`, in order. Lines that assign nothing are skipped.
 pub(crate) fn parse(text: &str) -> Vec<(String, String)> {
-    let text = text.replace('\r', "");
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut rest = text.as_str();
     let mut assignments = Vec::new();
     while !rest.is_empty() {
@@ -58,6 +58,7 @@ mod tests {
             ("", &[]),
             ("  # A=1\n\n", &[]),
             ("A=1\r\nB=2", &[("A", "1"), ("B", "2")]),
+            ("# note\rA=1\rB='x\ry\r\nz'\r", &[("A", "1"), ("B", "x\ny\nz")]),
             ("export  A = 1 \nexport=2", &[("A", "1"), ("export", "2")]),
             ("A=b # note\nB=b#note\nC=#", &[("A", "b"), ("B", "b"), ("C", "")]),
             ("A=\nB=x=y", &[("A", ""), ("B", "x=y")]),

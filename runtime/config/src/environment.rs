@@ -83,6 +83,18 @@ impl Environment {
         self.user_home.as_deref()
     }
 
+    /// A path that the user wrote, as seen from the working directory. A leading `~` expands.
+    ///
+    /// An empty path stays empty for its user to refuse, since it is more likely an unset variable than the workspace.
+    pub fn absolute(&self, path: &Path) -> PathBuf {
+        match (path.strip_prefix("~"), &self.user_home) {
+            _ if path.is_absolute() || path.as_os_str().is_empty() => path.to_owned(),
+            (Ok(rest), Some(user_home)) => files::resolve(user_home, rest),
+            (Ok(_), None) => path.to_owned(),
+            (Err(_), _) => files::resolve(&self.cwd, path),
+        }
+    }
+
     pub(crate) fn executable(&self) -> &Path {
         &self.executable
     }

@@ -9,6 +9,9 @@ use crate::schema::{self, Step};
 use crate::yaml::{Node, Value};
 use crate::{Environment, Error, Position, Result, Row, ServiceRead, ServiceValues};
 
+/// Set to `true` at the top of a config's schema by a plugin whose settings decide what others may do.
+const TRUSTED_KEYWORD: &str = "x-dsh-trusted";
+
 /// What a row starts with.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Evaluated {
@@ -29,7 +32,8 @@ impl Row {
 
     /// Evaluates the config, checks it against `config_schema` and fills in its defaults, then evaluates the grants.
     ///
-    /// Grants, and the config fields that they refer to, see [`Environment::trusted`] alone.
+    /// Grants, and the config fields that they refer to, see [`Environment::trusted`] alone. So does the whole config
+    /// of a row that may confine, or whose schema says `"x-dsh-trusted": true`.
     pub fn evaluate(
         &self,
         env: &Environment,
@@ -47,14 +51,27 @@ impl Row {
 
     fn evaluate_config(&self, trusted: Scope, config_schema: Option<&Json>) -> Result<Json> {
         let grants = self.grants.iter().flat_map(expressions).collect::<Result<Vec<_>>>()?;
-        let guarded: Vec<&[String]> = grants.iter().flat_map(|grant| &grant.config_reads).map(Vec::as_slice).collect();
+        let mut guarded: Vec<&[String]> =
+            grants.iter().flat_map(|grant| &grant.config_reads).map(Vec::as_slice).collect();
+        if self.may_confine() || config_schema.is_some_and(|schema| schema[TRUSTED_KEYWORD] == true) {
+            guarded.push(&[]);
+        }
         let scopes = Scopes { guarded: trusted, elsewhere: Scope { variables: trusted.env.all(), ..trusted } };
         let mut config = or_empty(self.config.as_ref().map(|config| scopes.to_json(config, &guarded)))?;
         if let Some(config_schema) = config_schema {
-            schema::conform(&mut config, config_schema)
+            schema::conform(&mut config, config_schema, trusted.env)
                 .map_err(|mismatch| Error::at(self.locate(&mismatch.path), mismatch.to_string()))?;
         }
         Ok(config)
+    }
+
+    /// Judged before the grants are evaluated, so an expression counts as a yes.
+    fn may_confine(&self) -> bool {
+        match self.grants.as_ref().map(|grants| &grants.value) {
+            Some(Value::Map(grants)) => grants.get("confine").is_some_and(|grant| grant.value != Value::Bool(false)),
+            Some(Value::Js(_)) => true,
+            _ => false,
+        }
     }
 
     /// The position of the deepest part of `path` that is written out in the config.

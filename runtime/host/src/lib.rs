@@ -46,7 +46,11 @@ const CAPABILITIES: &[Capability] = &[
     Capability { interface: "dsh:host/process", grant: Some(("process", "[{program: NAME}]")), link: process::link },
     Capability { interface: "dsh:host/temp", grant: Some(("confine", "true")), link: temp::link },
     Capability { interface: "dsh:host/http", grant: Some(("http", "[{origin: \"https://HOST\"}]")), link: http::link },
-    Capability { interface: "dsh:host/files", grant: Some(("fs", "[{path: /FOLDER, access: read}]")), link: files::link },
+    Capability {
+        interface: "dsh:host/files",
+        grant: Some(("fs", "[{path: /FOLDER, access: read}]")),
+        link: files::link,
+    },
     Capability { interface: "dsh:host/storage", grant: None, link: storage::link },
     Capability { interface: "dsh:host/zstd", grant: None, link: zstd::link },
 ];
@@ -83,7 +87,8 @@ impl Capabilities for Host {
 
     fn missing_grants(&self, imports: &[String], grants: &Grants) -> Vec<String> {
         let needed = imported(imports).filter_map(|capability| capability.grant);
-        let lacking = needed.filter(|(key, _)| matches!(grants.get(*key), None | Some(Value::Null | Value::Bool(false))));
+        let lacking =
+            needed.filter(|(key, _)| matches!(grants.get(*key), None | Some(Value::Null | Value::Bool(false))));
         lacking.map(|(key, example)| format!("{key}: {example}")).collect()
     }
 
@@ -92,20 +97,27 @@ impl Capabilities for Host {
         read_grant::<bool>(grants, "console")?;
         let http: http::Grants = read_grant(grants, "http")?;
         self.0.secret_names.lock().extend(http.secret_names());
+        let mut fs: Vec<files::grants::FsGrant> = read_grant(grants, "fs")?;
+        let mut storage: Vec<std::path::PathBuf> = read_grant(grants, "storage")?;
+        for path in fs.iter_mut().map(|grant| &mut grant.path).chain(&mut storage) {
+            *path = self.0.environment.absolute(path);
+        }
         Ok(Box::new(Granted {
             machine: self.0.clone(),
             env: read_grant(grants, "env")?,
-            fs: files::grants::FsGrants::resolve("fs", read_grant(grants, "fs")?, &self.0.sandbox)?,
-            storage: storage::Storage::new(read_grant(grants, "storage")?, &self.0.sandbox)?,
+            fs: files::grants::FsGrants::resolve("fs", fs.clone(), &self.0.sandbox)?,
+            storage: storage::Storage::new(storage, &self.0.sandbox)?,
             process: read_grant(grants, "process")?,
             http: Arc::new(http),
-            wasi: wasi::Lazy::new(read_grant(grants, "fs")?),
+            wasi: wasi::Lazy::new(fs),
         }))
     }
 }
 
 fn imported(imports: &[String]) -> impl Iterator<Item = &'static Capability> {
-    CAPABILITIES.iter().filter(|capability| imports.iter().any(|name| name.split('@').next() == Some(capability.interface)))
+    CAPABILITIES
+        .iter()
+        .filter(|capability| imports.iter().any(|name| name.split('@').next() == Some(capability.interface)))
 }
 
 /// A grant that is absent reads as its type's default, which must allow nothing.

@@ -156,6 +156,11 @@ impl Sandbox {
             let _ = DirBuilder::new().recursive(true).mode(0o700).create(folder);
         }
         let mut env: Env = command.env.into_iter().collect();
+        if writes {
+            // As root, tar restores owners and fails if it can't, and a confined command can't.
+            let options = env.entry("TAR_OPTIONS".into()).or_default();
+            options.push(if options.is_empty() { "--no-same-owner" } else { " --no-same-owner" });
+        }
         if let Some(temp) = &layout.temp {
             env.insert("TMPDIR".into(), rules.to_visible(temp).as_os_str().into());
             let seed = writes.then(|| caches::redirect(&mut env, &rules, temp, confinement.network)).flatten();

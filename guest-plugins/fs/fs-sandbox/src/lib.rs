@@ -9,10 +9,20 @@ use dsh_sdk::prelude::*;
 struct FsSandbox;
 export!(FsSandbox: fs);
 
-impl Plugin for FsSandbox {
-    type Config = NoConfig;
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[expect(dead_code, reason = "some keys are only accepted, so that the reference's configs load")]
+struct Config {
+    /// Ignored: paths start at the session's working folder.
+    cwd: Option<String>,
+    /// Ignored: the tools make their own diffs.
+    diff_basis_max_bytes: Option<u64>,
+}
 
-    async fn apply(_: Context, _: NoConfig) -> Result<()> {
+impl Plugin for FsSandbox {
+    type Config = Config;
+
+    async fn apply(_: Context, _: Config) -> Result<()> {
         Ok(())
     }
 }

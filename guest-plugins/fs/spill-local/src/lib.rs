@@ -14,7 +14,8 @@ export!(SpillLocal: spill, writer);
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Config {
-    /// The absolute folder that holds one folder for each agent.
+    /// The folder that holds one folder for each agent.
+    #[schemars(extend("format" = "path"))]
     root: String,
 }
 

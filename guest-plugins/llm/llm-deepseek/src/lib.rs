@@ -19,6 +19,7 @@ export!(DeepSeek: llm::adapter, llm::chunks);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[expect(dead_code, reason = "some keys are only accepted, so that the reference's configs load")]
 struct Config {
     /// The name of the secret that holds the API key.
     api_key_env: String,
@@ -42,6 +43,26 @@ struct Config {
     stream_idle_timeout_ms: u64,
     /// Which failures are retried, and how.
     retry_policy: RetryPolicy,
+    /// Ignored, as no image is sent.
+    max_request_files_bytes: Option<u64>,
+    /// Ignored.
+    max_inline_request_image_bytes: Option<u64>,
+    /// Ignored.
+    max_images_per_request: Option<u64>,
+    /// Ignored.
+    image_offload_byte_quantum: Option<u64>,
+    /// Ignored.
+    inline_image_offload_byte_quantum: Option<u64>,
+    /// Ignored.
+    image_offload_count_quantum: Option<u64>,
+    /// Ignored.
+    files_api_timeout_ms: Option<u64>,
+    /// Ignored.
+    file_expires_after_seconds: Option<u64>,
+    /// Ignored.
+    file_refresh_margin_seconds: Option<u64>,
+    /// Ignored.
+    file_quota_cleanup_batch: Option<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -64,6 +85,14 @@ struct Model {
     context_window: Option<u64>,
     /// The longest reply, for requests that set no limit.
     max_tokens: Option<u64>,
+    /// Ignored, as no image is sent.
+    input_modalities: Option<Vec<String>>,
+    /// Ignored.
+    image_pixel_budget: Option<u64>,
+    /// Ignored.
+    image_max_bytes: Option<u64>,
+    /// Ignored.
+    image_detail: Option<String>,
 }
 
 impl Default for Config {
@@ -78,6 +107,16 @@ impl Default for Config {
             models: MODELS.map(|id| Model { id: id.into(), ..Model::default() }).into(),
             stream_idle_timeout_ms: wire::DEFAULT_IDLE_TIMEOUT_MS,
             retry_policy: RetryPolicy::default(),
+            max_request_files_bytes: None,
+            max_inline_request_image_bytes: None,
+            max_images_per_request: None,
+            image_offload_byte_quantum: None,
+            inline_image_offload_byte_quantum: None,
+            image_offload_count_quantum: None,
+            files_api_timeout_ms: None,
+            file_expires_after_seconds: None,
+            file_refresh_margin_seconds: None,
+            file_quota_cleanup_batch: None,
         }
     }
 }

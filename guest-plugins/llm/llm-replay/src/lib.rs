@@ -22,7 +22,8 @@ export!(Replay: llm::adapter, llm::chunks);
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Config {
-    /// The absolute path of a session log, plain or compressed.
+    /// A session log, plain or compressed.
+    #[schemars(extend("format" = "path"))]
     file: String,
     /// The provider name that it answers to.
     #[serde(default = "default_provider")]

@@ -9,6 +9,9 @@ use dsh_sdk::{Next, debug, random, task, uuid, warn};
 use serde_json::{Value, json};
 use std::time::Duration;
 
+/// How long a step may wait in all before the user is told why.
+const QUIET_MS: u64 = 3000;
+
 struct LlmRetry;
 export!(LlmRetry: agent::request_error);
 
@@ -48,6 +51,8 @@ struct Retry {
     id: String,
     number: u32,
     delay_ms: u64,
+    /// By the earlier retries of this step.
+    waited_ms: u64,
 }
 
 /// What counting needs of an `llm/retry` event.
@@ -58,26 +63,38 @@ struct Logged {
     provider: String,
     policy_key: String,
     retry: u32,
+    delay_ms: u64,
 }
 
 async fn plan(cx: &Context, failed: &RequestFailure, policy: &RetryPolicy) -> Result<Option<Retry>> {
     let step_start = session::log::latest(cx, failed.agent.clone(), "step/start".into()).await?;
     let events = session::read_all(cx, &failed.agent, step_start.map_or(0, |event| event.seq), &["llm/retry"]).await?;
     let policy_key = policy.key();
-    let previous = events.iter().rev().find_map(|event| {
+    let earlier = events.iter().filter_map(|event| {
         let EventData::Other(other) = &event.data else { return None };
-        let logged: Logged = serde_json::from_str(&other.data).ok()?;
-        (logged.provider == failed.provider && logged.policy_key == policy_key).then_some(logged)
+        serde_json::from_str(&other.data).ok()
     });
+    let earlier: Vec<Logged> = earlier.collect();
+    let waited_ms = earlier.iter().map(|logged| logged.delay_ms).sum();
+    let previous =
+        earlier.into_iter().rfind(|logged| logged.provider == failed.provider && logged.policy_key == policy_key);
     let (id, number) = previous.map_or_else(|| (uuid(), 1), |last| (last.retry_id, last.retry.saturating_add(1)));
     let chance = f64::from(random() as u32) / f64::from(u32::MAX);
-    Ok(policy.delay_ms(number, failed.failure.retry_after_ms, chance).map(|delay_ms| Retry { id, number, delay_ms }))
+    Ok(policy.delay_ms(number, failed.failure.retry_after_ms, chance).map(|delay_ms| Retry {
+        id,
+        number,
+        delay_ms,
+        waited_ms,
+    }))
 }
 
 async fn wait(cx: &Context, failed: &RequestFailure, policy: &RetryPolicy, retry: Retry) -> Result<Recovery> {
     let RequestFailure { agent, at, provider, failure, .. } = failed;
-    let Retry { id, number, delay_ms } = retry;
+    let Retry { id, number, delay_ms, waited_ms } = retry;
     debug!("{provider} failed with {}: {}; retry {number} in {delay_ms} ms", failure.code, failure.message);
+    if ends_the_quiet(waited_ms, delay_ms) {
+        warn!("{}; trying again in {} s", failure.message, delay_ms.div_ceil(1000));
+    }
     let scheduled = without_nulls(json!({
         "retryId": id, "turn": at.turn, "step": at.step, "provider": provider, "mode": policy.mode,
         "policyKey": policy.key(), "retry": number, "maxRetries": policy.limit(), "delayMs": delay_ms,
@@ -90,6 +107,11 @@ async fn wait(cx: &Context, failed: &RequestFailure, policy: &RetryPolicy, retry
     let started = json!({"retryId": id, "turn": at.turn, "step": at.step, "retry": number});
     session::append(cx, agent, EventData::other("llm/retry-started", &started)?).await?;
     Ok(Recovery::Retry)
+}
+
+/// True for one wait of a step at most.
+fn ends_the_quiet(waited_ms: u64, delay_ms: u64) -> bool {
+    waited_ms <= QUIET_MS && waited_ms + delay_ms > QUIET_MS
 }
 
 fn as_logged(failure: &Failure) -> Value {
@@ -105,4 +127,18 @@ fn without_nulls(mut object: Value) -> Value {
         fields.retain(|_, value| !value.is_null());
     }
     object
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_wait_that_passes_the_quiet_time_is_announced() {
+        let waits = [(0, 500), (500, 1000), (1500, 2000), (3500, 4000), (0, 3000), (3000, 1), (0, 60_000)];
+        assert_eq!(
+            waits.map(|(waited, delay)| ends_the_quiet(waited, delay)),
+            [false, false, true, false, false, true, true]
+        );
+    }
 }

@@ -6,7 +6,9 @@ use serde_json::json;
 
 /// The longest `Retry-After` that is waited out, unless `maxDelayMs` is longer.
 const LONGEST_RETRY_AFTER_MS: u64 = 120_000;
-const TRANSIENT_CODES: [&str; 6] = ["EMPTY_RESPONSE", "RATE_LIMIT", "SERVER", "STREAM_CLOSED", "TIMEOUT", "TRANSPORT"];
+/// `DIED` and `UNAVAILABLE` come from an adapter that is being reloaded or restarted.
+const TRANSIENT_CODES: [&str; 8] =
+    ["DIED", "EMPTY_RESPONSE", "RATE_LIMIT", "SERVER", "STREAM_CLOSED", "TIMEOUT", "TRANSPORT", "UNAVAILABLE"];
 
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -130,7 +132,7 @@ mod tests {
     fn only_always_covers_lasting_failures() {
         let always: RetryPolicy = serde_json::from_str(r#"{"mode": "always"}"#).unwrap();
         assert!(always.covers("AUTH") && !RetryPolicy::default().covers("AUTH"));
-        assert!(RetryPolicy::default().covers("STREAM_CLOSED"));
+        assert!(["STREAM_CLOSED", "DIED", "UNAVAILABLE"].iter().all(|code| RetryPolicy::default().covers(code)));
         assert_eq!(always.key(), r#"["always",500,10000,0.1]"#);
     }
 }

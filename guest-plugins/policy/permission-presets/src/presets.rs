@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-dsh-trusted" = true))]
 pub struct Config {
     /// By default there is one for each sandbox mode, under the mode's name.
     #[serde(default = "one_for_each_mode")]

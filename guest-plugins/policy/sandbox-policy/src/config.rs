@@ -10,11 +10,13 @@ use dsh_sdk::prelude::*;
 pub struct Config {
     /// For a session that has logged no mode of its own.
     pub mode: SandboxMode,
-    /// An absolute folder: the workspace of sessions that have no working folder.
+    /// The workspace of sessions that have no working folder.
+    #[schemars(extend("format" = "path"))]
     pub workspace_root: Option<String>,
     /// Whether confined commands may reach the network.
     pub network: bool,
-    /// More folders that `workspace-write` may change. Relative ones start at `workspaceRoot`.
+    /// More folders that `workspace-write` may change.
+    #[schemars(extend("items" = {"type": "string", "format": "path"}))]
     pub additional_roots: Vec<String>,
 }
 

@@ -10,6 +10,7 @@ export!(UserApproval: approval, request);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
+#[schemars(extend("x-dsh-trusted" = true))]
 struct Config {
     /// For a session that has logged no policy of its own. `never` rejects every request without asking.
     policy: Policy,

@@ -29,7 +29,8 @@ export!(Persistence: session::persistence, session::created, session::flush);
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Config {
-    /// The absolute folder that holds all sessions.
+    /// The folder that holds all sessions.
+    #[schemars(extend("format" = "path"))]
     root: String,
     /// `zstd` writes `session.jsonl.zstd`, and `none` writes `session.jsonl`.
     #[serde(default)]

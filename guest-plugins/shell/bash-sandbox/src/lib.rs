@@ -37,6 +37,9 @@ struct Config {
     max_spill_bytes: u64,
     /// How long a command has between SIGTERM and SIGKILL.
     grace_ms: u64,
+    /// Ignored: each request names its folder.
+    #[expect(dead_code, reason = "only accepted, so that the reference's configs load")]
+    cwd: Option<String>,
 }
 impl State for Config {}
 
@@ -45,9 +48,11 @@ impl Default for Config {
         Self {
             timeout_ms: 120_000,
             max_timeout_ms: 600_000,
-            max_output_bytes: 64_000,
+            // Both streams and their notices fit in the 50,000 bytes past which a result is spilled again.
+            max_output_bytes: 24_000,
             max_spill_bytes: 64 << 20,
             grace_ms: 3000,
+            cwd: None,
         }
     }
 }

@@ -9,10 +9,28 @@ use std::sync::Once;
 struct SandboxLocal;
 export!(SandboxLocal: sandbox);
 
-impl Plugin for SandboxLocal {
-    type Config = NoConfig;
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[expect(dead_code, reason = "some keys are only accepted, so that the reference's configs load")]
+struct Config {
+    /// Refused unless empty: commands would not be confined as it asks.
+    runner_command: Option<Vec<String>>,
+    /// Ignored, as there is no runner.
+    runner_failure_signatures: Option<Vec<String>>,
+    /// Ignored: the host probes for itself.
+    probe_timeout_ms: Option<u64>,
+}
 
-    async fn apply(_: Context, _: NoConfig) -> Result<()> {
+impl Plugin for SandboxLocal {
+    type Config = Config;
+
+    async fn apply(_: Context, config: Config) -> Result<()> {
+        if config.runner_command.is_some_and(|runner| !runner.is_empty()) {
+            return Err(Error::config(
+                "runnerCommand is not supported: dsh confines commands itself, so your runner's rules would not apply; \
+                 remove it, or replace this row with a plugin that provides `sandbox`",
+            ));
+        }
         Ok(())
     }
 }

@@ -21,8 +21,8 @@ pub(super) struct Evaluator<'a> {
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(scope: Scope<'a>, dir: &'a Path) -> Self {
-        Self { scope, dir, config: None, parameters: Vec::new(), depth: 0, budget: Budget::new() }
+    pub fn new(scope: Scope<'a>, dir: &'a Path, budget: Budget) -> Self {
+        Self { scope, dir, config: None, parameters: Vec::new(), depth: 0, budget }
     }
 
     pub fn eval(&mut self, expr: &Expr) -> Result<Value> {

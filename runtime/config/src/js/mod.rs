@@ -76,6 +76,7 @@ impl Expression {
         if scope.config.is_none() && !self.config_reads.is_empty() {
             return Err("config can be used only in grants".to_owned());
         }
-        Ok(eval::Evaluator::new(scope, dir))
+        let read = scope.services.into_iter().flatten().filter(|(read, _)| self.service_reads.contains(read));
+        Ok(eval::Evaluator::new(scope, dir, value::Budget::new(read.map(|(_, json)| json))))
     }
 }

@@ -13,12 +13,16 @@ const BUDGET_BYTES: usize = 16 << 20;
 /// What a step or a value counts for, so that one budget bounds both time and memory.
 const STEP_BYTES: usize = 64;
 
+/// How often an input can be copied or scanned at no cost to the rest of the budget.
+const PASSES_OVER_INPUT: usize = 16;
+
 /// The work that one evaluation has left.
 pub(super) struct Budget(usize);
 
 impl Budget {
-    pub fn new() -> Self {
-        Self(BUDGET_BYTES)
+    /// It grows with the `inputs`, whose size is not the expression's doing and is limited by whoever made them.
+    pub fn new<'a>(inputs: impl Iterator<Item = &'a Json>) -> Self {
+        Self(inputs.map(weight).sum::<usize>().saturating_mul(PASSES_OVER_INPUT).saturating_add(BUDGET_BYTES))
     }
 
     pub fn spend(&mut self, steps: usize, bytes: usize) -> Result<()> {
@@ -26,6 +30,17 @@ impl Budget {
         self.0 = self.0.checked_sub(cost).ok_or("the expression passes the limit on work; simplify it")?;
         Ok(())
     }
+}
+
+/// What one pass over `json` costs.
+fn weight(json: &Json) -> usize {
+    let content = match json {
+        Json::String(text) => text.len(),
+        Json::Array(items) => items.iter().map(weight).sum(),
+        Json::Object(members) => members.iter().map(|(key, value)| key.len() + weight(value)).sum(),
+        _ => 0,
+    };
+    STEP_BYTES + content
 }
 
 #[derive(Clone)]

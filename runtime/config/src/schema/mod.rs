@@ -1,36 +1,43 @@
-//! Checks a config against the JSON Schema that schemars derives, and fills in its defaults.
+//! Checks a config against the JSON Schema that schemars derives, fills in its defaults, and makes each string of
+//! `"format": "path"` absolute, since plugins don't know the working directory.
 //!
-//! A general validator would do neither of the two things that matter here: fill in defaults, and say which key or
+//! A general validator would do neither of the two things that matter here: complete the config, and say which key or
 //! alternative was meant. Keywords that it doesn't know are passed over, and left to the plugin's own parsing.
 
 mod mismatch;
 #[cfg(test)]
 mod tests;
 
+use std::path::Path;
+
 use serde_json::{Map, Value as Json};
 
+use crate::Environment;
 use crate::nearest::suggest;
 use mismatch::Problem;
 pub(crate) use mismatch::{Mismatch, Step};
 
 type Result = std::result::Result<(), Mismatch>;
 
-pub(crate) fn conform(value: &mut Json, schema: &Json) -> Result {
+pub(crate) fn conform(value: &mut Json, schema: &Json, env: &Environment) -> Result {
     check_choice(value, schema)?;
     match value {
         Json::Number(number) => check_range(number.as_f64().unwrap_or_default(), schema)?,
-        Json::Object(object) => conform_object(object, schema)?,
+        Json::Object(object) => conform_object(object, schema, env)?,
+        Json::String(path) if schema["format"] == "path" => {
+            *path = env.absolute(Path::new(path)).to_string_lossy().into_owned();
+        }
         Json::Array(items) => {
             for (index, item) in items.iter_mut().enumerate() {
-                conform(item, &schema["items"]).map_err(|mismatch| mismatch.under(Step::Index(index)))?;
+                conform(item, &schema["items"], env).map_err(|mismatch| mismatch.under(Step::Index(index)))?;
             }
         }
         _ => {}
     }
-    list(&schema["allOf"]).iter().try_for_each(|part| conform(value, part))?;
+    list(&schema["allOf"]).iter().try_for_each(|part| conform(value, part, env))?;
     // serde takes the first alternative that fits, so `oneOf` need not be exclusive.
-    conform_to_any(value, list(&schema["oneOf"]))?;
-    conform_to_any(value, list(&schema["anyOf"]))
+    conform_to_any(value, list(&schema["oneOf"]), env)?;
+    conform_to_any(value, list(&schema["anyOf"]), env)
 }
 
 /// A keyword's value as a list, whether it holds several things, one or none.
@@ -73,7 +80,7 @@ fn check_range(number: f64, schema: &Json) -> Result {
     }
 }
 
-fn conform_object(object: &mut Map<String, Json>, schema: &Json) -> Result {
+fn conform_object(object: &mut Map<String, Json>, schema: &Json, env: &Environment) -> Result {
     let no_properties = Map::new();
     let properties = schema["properties"].as_object().unwrap_or(&no_properties);
     let additional = &schema["additionalProperties"];
@@ -90,12 +97,12 @@ fn conform_object(object: &mut Map<String, Json>, schema: &Json) -> Result {
             return Err(Mismatch::at_key(key, Problem::UnknownKey { remedy }));
         }
         let property = properties.get(key).unwrap_or(additional);
-        conform(value, property).map_err(|mismatch| mismatch.under(Step::Key(key.clone())))?;
+        conform(value, property, env).map_err(|mismatch| mismatch.under(Step::Key(key.clone())))?;
     }
     for (key, property) in properties {
         // A null default is `None`. Left out, it reads as `undefined` in grants and drops out of them.
         if !object.contains_key(key) && !property["default"].is_null() {
-            object.insert(key.clone(), default_of(property));
+            object.insert(key.clone(), default_of(property, env));
         }
     }
     match list(&schema["required"]).iter().filter_map(Json::as_str).find(|key| !object.contains_key(*key)) {
@@ -105,17 +112,17 @@ fn conform_object(object: &mut Map<String, Json>, schema: &Json) -> Result {
 }
 
 /// The default, with the defaults inside it filled in. One that breaks its own schema is no fault of the user's.
-fn default_of(schema: &Json) -> Json {
+fn default_of(schema: &Json, env: &Environment) -> Json {
     let mut filled = schema["default"].clone();
-    if conform(&mut filled, schema).is_ok() { filled } else { schema["default"].clone() }
+    if conform(&mut filled, schema, env).is_ok() { filled } else { schema["default"].clone() }
 }
 
-fn conform_to_any(value: &mut Json, alternatives: &[Json]) -> Result {
+fn conform_to_any(value: &mut Json, alternatives: &[Json], env: &Environment) -> Result {
     let mut mismatches = Vec::new();
     for alternative in alternatives {
         // On a copy, so that an alternative that fails leaves no defaults behind.
         let mut candidate = value.clone();
-        match conform(&mut candidate, alternative) {
+        match conform(&mut candidate, alternative, env) {
             Ok(()) => {
                 *value = candidate;
                 return Ok(());

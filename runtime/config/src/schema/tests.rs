@@ -2,6 +2,10 @@ use serde_json::json;
 
 use super::*;
 
+fn env() -> Environment {
+    Environment::load([("HOME", "/no/user")], "/no/work", "dsh").unwrap()
+}
+
 fn schema() -> Json {
     let variant = |tag: &str, key: &str| {
         json!({
@@ -33,7 +37,7 @@ fn schema() -> Json {
 #[test]
 fn fills_defaults_at_every_depth() {
     let mut config = json!({"model": "m", "servers": [{"kind": "http"}, null]});
-    conform(&mut config, &schema()).unwrap();
+    conform(&mut config, &schema(), &env()).unwrap();
     assert_eq!(config, json!({"model": "m", "servers": [{"kind": "http", "url": "d"}, null], "retry": {"times": 3}}));
 }
 
@@ -62,6 +66,16 @@ fn says_what_was_meant() {
             "config.servers[1].ulr is an unknown key; did you mean \"url\"?",
         ),
     ] {
-        assert_eq!(conform(&mut config, &schema()).unwrap_err().to_string(), expected);
+        assert_eq!(conform(&mut config, &schema(), &env()).unwrap_err().to_string(), expected);
     }
+}
+
+#[test]
+fn makes_paths_absolute() {
+    let path = json!({"type": ["string", "null"], "format": "path", "default": "d"});
+    let schema = json!({"properties": {"list": {"items": path}, "unset": path}});
+    let mut config = json!({"list": ["./a", "../b", ".", "~/c", "~c", "/d/../e", "", null], "text": "./a"});
+    conform(&mut config, &schema, &env()).unwrap();
+    let list = json!(["/no/work/a", "/no/b", "/no/work", "/no/user/c", "/no/work/~c", "/d/../e", "", null]);
+    assert_eq!(config, json!({"list": list, "unset": "/no/work/d", "text": "./a"}));
 }

@@ -87,6 +87,16 @@ fn looks_credentials_up_in_order() {
 }
 
 #[test]
+fn reads_a_flat_credentials_file_and_leaves_it_as_it_is() {
+    let (scratch, text) = (Scratch::new(), "# mine\nA: one\nB: 'two'\n");
+    write_credentials(&scratch, text, 0o600);
+    let credentials = Credentials::load(&scratch.env()).unwrap();
+    assert_eq!(["A", "B"].map(|name| credentials.get(name).unwrap().expose()), ["one", "two"]);
+    assert_eq!(credentials.stored_names(), ["A", "B"]);
+    assert_eq!(fs::read_to_string(scratch.path("home/.credentials.yaml")).unwrap(), text);
+}
+
+#[test]
 fn an_empty_credentials_file_holds_nothing() {
     let scratch = Scratch::new();
     for text in ["", "# none yet", "{}", "version: 1\nrefs:\n"] {
@@ -100,7 +110,10 @@ fn refuses_bad_credentials_without_repeating_them() {
     let scratch = Scratch::new();
     for (text, mode, expected) in [
         ("version: 1\nrefs: {A: s3cret}", 0o640, "chmod 600"),
-        ("A: s3cret", 0o600, "version: 1"),
+        ("refs: {A: s3cret}", 0o600, "version: 1"),
+        ("A: s3cret", 0o644, "chmod 600"),
+        ("A: [s3cret]", 0o600, "must be a string"),
+        ("s3cret:", 0o600, "is empty"),
         ("s3cret", 0o600, "must be a map"),
         ("version: s3cret", 0o600, "unknown version"),
         ("version: 1\nref: {A: s3cret}", 0o600, ":2: unknown key \"ref\"; did you mean \"refs\"?"),

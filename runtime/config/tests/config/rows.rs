@@ -105,3 +105,34 @@ fn evaluation_errors_name_file_line_and_row() {
         assert_fails(row.evaluate(&scratch.env(), &ServiceValues::new(), Some(&schema)), expected);
     }
 }
+
+#[test]
+fn the_workspace_cannot_steer_a_row_that_decides_what_others_may_do() {
+    let scratch = Scratch::new();
+    scratch.write("home/.env", "V=home");
+    scratch.write("work/.env", "V=work");
+    for (grants, schema, seen) in [
+        ("{confine: true}", json!({}), "home"),
+        ("{confine: !!js 1 === 1}", json!({}), "home"),
+        ("!!js '({confine: true})'", json!({}), "home"),
+        ("{}", json!({"x-dsh-trusted": true}), "home"),
+        ("{confine: false}", json!({}), "work"),
+    ] {
+        let row =
+            scratch.row(&format!("- {{id: model, config: {{a: [!!js process.env.V]}}, grants: {grants}}}"), "model");
+        let evaluated = row.evaluate(&scratch.env(), &ServiceValues::new(), Some(&schema)).unwrap();
+        assert_eq!(evaluated.config, json!({"a": [seen]}), "{grants}");
+    }
+}
+
+#[test]
+fn a_large_value_of_a_service_can_be_used_but_not_multiplied() {
+    let scratch = Scratch::new();
+    let services = ServiceValues::from([(("a".into(), "task".into()), json!("x".repeat(8 << 20)))]);
+    let evaluate = |source: &str| {
+        let row = scratch.row(&format!("- {{id: model, config: {{task: !!js \"{source}\"}}}}"), "model");
+        row.evaluate(&scratch.env(), &services, None).map(|evaluated| evaluated.config["task"].as_str().map(str::len))
+    };
+    assert_eq!(evaluate("'<' + (ctx.a.task ?? '').trim() + '>'").unwrap(), Some((8 << 20) + 2));
+    assert_fails(evaluate(&["ctx.a.task"; 8].join(" + ")), "limit on work");
+}

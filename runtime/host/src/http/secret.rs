@@ -4,18 +4,22 @@ use super::grant::SecretGrant;
 use dsh_kernel::Error;
 use memchr::memmem;
 use reqwest::header::{HeaderName, HeaderValue};
+use std::path::Path;
 
 /// Anything shorter is a placeholder for a server that checks nothing, such as `EMPTY`, and may well be ordinary text.
 const MIN_HIDDEN_BYTES: usize = 8;
 
-/// The header that carries `value`, unless the secret is optional and unset.
-pub fn header(grant: &SecretGrant, value: Option<&str>) -> Result<Option<(HeaderName, HeaderValue)>, Error> {
+/// The header that carries `value`, unless the secret is optional and unset. `store` is the credentials file.
+pub fn header(
+    grant: &SecretGrant,
+    value: Option<&str>,
+    store: &Path,
+) -> Result<Option<(HeaderName, HeaderValue)>, Error> {
     let name = &grant.name;
     match value.map(str::trim).filter(|value| !value.is_empty()) {
         None if grant.optional => Ok(None),
         None => {
-            let ways =
-                "export it, put it under \"refs:\" in .credentials.yaml in the dsh home (~/.dsh), or set it in .env";
+            let ways = format!("export it, add it to {}, or set it in .env", store.display());
             Err(Error::new("MISSING_CREDENTIAL", format!("the key {name} is not set; {ways}")))
         }
         Some(value) if !value.bytes().all(|byte| byte.is_ascii_graphic()) => {
@@ -94,6 +98,8 @@ mod tests {
 
     #[test]
     fn a_value_is_trimmed_and_checked_but_never_shown() {
+        let header = |grant: &SecretGrant, value| header(grant, value, Path::new("/dsh/keys.yaml"));
+        assert!(header(&grant(false), None).unwrap_err().message.contains("/dsh/keys.yaml"));
         let (_, value) = header(&grant(false), Some(" sk-1\r\n")).unwrap().unwrap();
         assert!(value == "Bearer sk-1" && value.is_sensitive());
         assert!(header(&grant(true), Some(" ")).unwrap().is_none());

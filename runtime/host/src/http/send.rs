@@ -5,9 +5,11 @@ use super::secret::{self, Redactor};
 use super::{Request, shown, within};
 use crate::Machine;
 use bytes::Bytes;
+use dsh_config::Credentials;
 use dsh_kernel::{Error, Instance};
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, StatusCode};
+use std::path::Path;
 use std::time::Duration;
 use url::Url;
 
@@ -39,7 +41,7 @@ pub async fn send(machine: &Machine, grants: &Grants, instance: &Instance, reque
     let mut hop = Hop::new(&request.method, url, &request.headers, request.body.into())?;
     if let Some(grant) = chosen {
         instance.audit("secret", &grant.name, true);
-        hop.add_secret(grant, value_of(grant))?;
+        hop.add_secret(grant, value_of(grant), &Credentials::path(&machine.environment))?;
     }
 
     let idle_limit = request.idle_timeout_ms.map(Duration::from_millis);
@@ -89,11 +91,11 @@ impl Hop {
         Ok(Self { method, url, headers, body })
     }
 
-    fn add_secret(&mut self, grant: &SecretGrant, value: Option<&str>) -> Result<(), Error> {
+    fn add_secret(&mut self, grant: &SecretGrant, value: Option<&str>, store: &Path) -> Result<(), Error> {
         if self.headers.contains_key(&grant.header) {
             return Err(Error::invalid(format!("the header {} carries {}; leave it out", grant.header, grant.name)));
         }
-        if let Some((name, value)) = secret::header(grant, value)? {
+        if let Some((name, value)) = secret::header(grant, value, store)? {
             // An echo that is compressed, or cut into ranges, would not be recognised.
             self.headers.remove(header::ACCEPT_ENCODING);
             self.headers.remove(header::RANGE);
@@ -138,7 +140,7 @@ mod tests {
         let grant = SecretGrant { name: "KEY".into(), header: "X-Key".into(), prefix: String::new(), optional: false };
         let mut hop =
             Hop::new(method, "https://a.test/x".parse().unwrap(), &[(header.into(), "v".into())], "b".into())?;
-        hop.add_secret(&grant, Some("secret"))?;
+        hop.add_secret(&grant, Some("secret"), Path::new("/keys.yaml"))?;
         Ok(hop)
     }
 
