@@ -19,7 +19,6 @@ export!(DeepSeek: llm::adapter, llm::chunks);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
-#[expect(dead_code, reason = "some keys are only accepted, so that the reference's configs load")]
 struct Config {
     /// The name of the secret that holds the API key.
     api_key_env: String,

@@ -38,7 +38,6 @@ struct Config {
     /// How long a command has between SIGTERM and SIGKILL.
     grace_ms: u64,
     /// Ignored: each request names its folder.
-    #[expect(dead_code, reason = "only accepted, so that the reference's configs load")]
     cwd: Option<String>,
 }
 impl State for Config {}
