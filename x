@@ -42,15 +42,16 @@ setup() {
   micromamba create --yes --quiet --prefix "$fallback" --channel conda-forge rust=1.96.0 rust-std-$guest_target=1.96.0 >&2
 }
 
-# need PROGRAM PACKAGE: puts a program on PATH, from conda-forge if the machine lacks it.
+# need PACKAGE CHECK...: puts a package from conda-forge on PATH, unless the check passes without it.
 need() {
-  has "$1" && return
-  local prefix=$cache/dsh-toolchain/$2
-  if [ ! -x "$prefix/bin/$1" ]; then
-    has micromamba || fail "this needs $1; install it, or install micromamba so that ./x can"
-    micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$2" >&2
+  local package=$1 prefix=$cache/dsh-toolchain/$1
+  shift
+  "$@" >/dev/null 2>&1 && return
+  if [ ! -d "$prefix/bin" ]; then
+    has micromamba || fail "\`$*\` fails: install $package, or install micromamba so that ./x can"
+    micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$package" >&2
   fi
-  PATH=$PATH:$prefix/bin
+  PATH=$prefix/bin:$PATH
 }
 
 build() {
@@ -59,7 +60,7 @@ build() {
 }
 
 demo() {
-  need python3 python
+  need python python3 --version
   build
   scratch=$(mktemp -d)
   trap 'rm -rf "$scratch"' EXIT
@@ -80,17 +81,17 @@ run() {
 # The sandbox's tests do ordinary work with these programs.
 run_tests() {
   setup
-  need git git
-  need python3 python
-  need npm nodejs
+  need git git --version
+  need python python3 -c 'import ensurepip'
+  need nodejs npm --version
   guests test --locked --workspace --exclude 'test-guests-*' "$@"
   native test --locked --workspace "$@"
 }
 
 lint() {
   setup
-  need python3 python
-  need shellcheck shellcheck
+  need python python3 -c 'import ensurepip'
+  need shellcheck shellcheck --version
   local python=$target/python-linters
   [ -x "$python/bin/mypy" ] || { python3 -m venv "$python" && "$python/bin/pip" install --quiet ruff mypy; }
   for workspace in native guests; do

@@ -125,7 +125,7 @@
         workspaceRoot: !!js process.cwd()
       grants:
         confine: true
-        call: [approval, session/log, session/persistence, spill]
+        call: [approval, sandbox/allowances, session/log, session/persistence, spill]
         provide: [sandbox/policy]
         listen: [tools/execute, agent/disposed]
         # To check that additionalRoots exist, wherever their links lead.

@@ -15,11 +15,10 @@
     policy: !!js "(ctx.headlessStartup.permission ?? process.env.DSH_PERMISSION_MODE) === 'danger-full-access' ? 'never' : 'ask'"
 
 - id: sandbox-policy
+  inject: [headlessStartup]
   config:
     mode: !!js ctx.headlessStartup.permission || process.env.DSH_PERMISSION_MODE || 'workspace-write'
     workspaceRoot: !!js process.cwd()
-    network: !!js ctx.headlessStartup.allowNet
-    additionalRoots: !!js ctx.headlessStartup.addDirs
 
 - insert:
     - id: headless-startup
@@ -28,7 +27,7 @@
       grants:
         app: true
         console: true
-        provide: [headless/startup]
+        provide: [headless/startup, sandbox/allowances]
 
     # The server of --base-url, as the provider "command-line".
     - id: llm-command-line
@@ -58,11 +57,8 @@
       inject: [headlessStartup]
       config:
         task: !!js ctx.headlessStartup.task
-        provider: !!js "ctx.headlessStartup.baseUrl ? 'command-line' : ctx.headlessStartup.provider"
-        model: !!js ctx.headlessStartup.model
-        permission: !!js ctx.headlessStartup.permission
       grants:
         app: true
         console: true
-        call: [agent/agents, agent/default-model, headless/progress, session/log, session/store]
+        call: [agent/agents, agent/default-model, headless/progress, headless/startup, session/log, session/store]
       limits: *roomy

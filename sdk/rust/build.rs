@@ -80,7 +80,11 @@ impl Interface {
         }
         let built_in = ["kernel", "host"].contains(&package.as_str());
         if self.is_entry_point() || !built_in && !interface.functions.is_empty() {
-            writeln!(body, "/// The interface's name in WIT.\npub const NAME: &str = {:?};", self.wit_name.replace('%', ""))?;
+            writeln!(
+                body,
+                "/// The interface's name in WIT.\npub const NAME: &str = {:?};",
+                self.wit_name.replace('%', "")
+            )?;
             writeln!(body, "#[doc(hidden)] pub mod world {{ {} }}", self.export_bindings(resolve, all)?)?;
             writeln!(body, "pub use world::{{export, exports::dsh::{package}::{name}::Guest}};")?;
             body += &self.event_glue(resolve).unwrap_or_default();

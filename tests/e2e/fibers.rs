@@ -175,3 +175,72 @@ async fn a_child_works_in_its_parents_scope_and_goes_with_the_scope_or_the_paren
     assert!(lab.is_active("parent"));
     lab.tree.shutdown().await;
 }
+
+#[tokio::test]
+async fn a_policy_that_a_failing_change_removes_never_lets_an_event_pass() {
+    let lab = Lab::boot(&[]).await;
+    let policy = listener("policy", json!({}));
+    let broken = listener("broken", json!({"mark": "broken", "slow": true}));
+    let [journal, dispatcher, policy, broken] =
+        [journal(), dispatcher(&["waterfall go"]), policy, broken].map(|row| Arc::new(lab.row(&row)));
+    lab.tree.kernel.reconcile(vec![journal.clone(), dispatcher.clone(), policy]).await.unwrap();
+    let probe = async {
+        loop {
+            assert_ne!(lab.read("dispatcher", "act").await, ["default:go"]);
+        }
+    };
+    tokio::select! {
+        outcome = lab.tree.kernel.reconcile(vec![journal, dispatcher, broken]) => assert!(outcome.is_err()),
+        () = probe => {}
+    }
+    lab.tree.shutdown().await;
+}
+
+#[tokio::test]
+async fn a_change_to_the_list_does_not_revive_a_row_that_must_not_restart() {
+    let lab = Lab::boot(&[]).await;
+    let fragile = Arc::new(Row { restart: false, optional: true, ..lab.row(&follower()) });
+    let [journal, x] = [journal(), listener("x", json!({}))].map(|row| Arc::new(lab.row(&row)));
+    lab.tree.kernel.reconcile(vec![journal.clone(), fragile.clone(), x]).await.unwrap();
+    lab.crash("follower").await;
+    lab.tree.kernel.reconcile(vec![journal, fragile]).await.unwrap();
+    assert!(matches!(lab.status("follower").unwrap().state, FiberState::Failed(_)));
+    lab.tree.shutdown().await;
+}
+
+#[tokio::test]
+async fn an_optional_row_cannot_take_the_name_of_a_required_rows_tool_while_that_is_away() {
+    let lab = Lab::boot(&registries()).await;
+    let mut squatter = holder("squatter", "600.4");
+    squatter["config"]["name"] = "held".into();
+    lab.tree.kernel.mount(Row { optional: false, ..lab.row(&holder("held", "600.4")) });
+    lab.tree.kernel.settled().await;
+    lab.unmount("held").await;
+    lab.mount(&squatter).await;
+    assert!(
+        matches!(lab.status("squatter").unwrap().state, FiberState::Failed(why) if why.contains("registered by held"))
+    );
+    lab.tree.shutdown().await;
+}
+
+#[tokio::test]
+async fn a_refused_provider_does_not_close_an_open_service() {
+    let impostor = row("agent/closed-registry", json!({"optional": true}));
+    let lab = Lab::boot(&[registries(), vec![impostor, holder("held", "600.5")]].concat()).await;
+    assert!(lab.is_active("held") && !lab.is_active("closed-registry"));
+    lab.tree.shutdown().await;
+}
+
+#[tokio::test]
+async fn a_plugin_cannot_keep_the_tree_from_settling() {
+    let lab = Lab::boot(&registries()).await;
+    for (how, why) in [("calls", "`apply` of `kernel/plugin` took over"), ("injections", "never came to rest")] {
+        let mut restless = lab.row(&row("agent/restless", json!({"optional": true, "config": {"how": how}})));
+        (restless.limits.call_timeout_ms, restless.restart) = (1000, false);
+        lab.tree.kernel.mount(restless);
+        lab.tree.kernel.settled().await;
+        let state = lab.status("restless").unwrap().state;
+        assert!(matches!(&state, FiberState::Failed(said) if said.contains(why)), "{state:?}");
+    }
+    lab.tree.shutdown().await;
+}

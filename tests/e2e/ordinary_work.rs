@@ -3,56 +3,46 @@
 use crate::support::*;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::sync::Once;
+use std::process::Command;
 
 const NOBODY: u32 = 65534;
 
 /// Runs `steps` and expects the last one to print `expected`: as the user who runs the tests and, if that is root,
 /// as another. `needs` is a command that succeeds if a user has the tools.
 fn works(needs: &str, files: &[(&str, &str)], steps: &[&str], expected: &str) {
-    let others = rustix::process::geteuid().is_root().then_some(Some(NOBODY));
-    for id in [None].into_iter().chain(others) {
-        let mut user = User::new();
-        let toolchain = Path::new(env!("CARGO")).parent().unwrap().display();
-        user.set("PATH", format!("{toolchain}:/usr/local/bin:/usr/bin:/bin"));
-        files.iter().for_each(|(name, content)| _ = user.file(name, content));
-        if let Some(id) = id {
-            hand_over(&mut user, id);
-        }
-        let mut check = Command::new("bash");
-        check.args(["-c", &format!("test -x '{DSH}' && {needs}")]).env_clear().envs(&user.env);
-        if !run_as(&mut check, id).stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap().success() {
-            eprintln!("skipped for user {id:?}, who can't run dsh or `{needs}`");
-            continue;
-        }
+    let toolchain = Path::new(env!("CARGO")).ancestors().nth(2).unwrap();
+    let work = |user: &User, dsh: &Path, id: u32| {
         let steps = steps.iter().map(|command| call("bash", json!({"command": command, "timeoutMs": 170_000})));
         let model = Model::new(steps.chain([say("ok")]));
-        let mut command = user.command(&model, &[&HEADLESS[..], &["do the task"]].concat());
-        let results = Running::new(run_as(&mut command, id), model).finish().ok().results();
-        assert_eq!(results.last().unwrap(), expected, "as user {id:?}: {results:?}");
+        let mut command = user.command_for(dsh, &model, &[&HEADLESS[..], &["do the task"]].concat());
+        let results = Running::new(command.uid(id), model).finish().ok().results();
+        assert_eq!(results.last().unwrap(), expected, "as user {id}: {results:?}");
+    };
+    let mut user = User::new();
+    user.set("PATH", format!("{}/bin:{}", toolchain.display(), std::env::var("PATH").unwrap()));
+    files.iter().for_each(|(name, content)| _ = user.file(name, content));
+    work(&user, DSH.as_ref(), rustix::process::geteuid().as_raw());
+    if !rustix::process::geteuid().is_root() {
+        return;
     }
-}
 
-/// Gives the scratch folders to another user, with a copy of the compile cache.
-fn hand_over(user: &mut User, id: u32) {
-    static COPIED: Once = Once::new();
-    let run = |program, arguments: &[&str]| assert!(Command::new(program).args(arguments).status().unwrap().success());
-    let (warm, owner) = (&user.env["XDG_CACHE_HOME"], format!("{id}:{id}"));
-    let cache = format!("{warm}-{id}");
-    COPIED.call_once(|| {
-        run("cp", &["-Ru", &format!("{warm}/."), &cache]);
-        run("chown", &["-R", &owner, &cache]);
-    });
-    run("chown", &["-R", &owner, user.root.to_str().unwrap()]);
-    user.set("XDG_CACHE_HOME", cache);
-}
-
-fn run_as(command: &mut Command, id: Option<u32>) -> &mut Command {
-    match id {
-        Some(id) => command.uid(id).gid(id),
-        None => command,
+    // The build and the toolchain may lie in root's private home, so the other user gets copies.
+    let mut other = User::in_folder("/var/tmp".as_ref());
+    let root = other.root.display().to_string();
+    files.iter().for_each(|(name, content)| _ = other.file(name, content));
+    other
+        .set("XDG_CACHE_HOME", format!("{root}/cache"))
+        .set("PATH", format!("{root}/bin:/usr/local/bin:/usr/bin:/bin"));
+    let hand_over = r#"share() { cp -RLl "$@" . 2>/dev/null || cp -RLf "$@" .; }
+        cp -R "$1" cache && chown -R 65534 . && share "$2" && if [ -n "$3" ]; then share "$3/bin" "$3/lib"; fi"#;
+    let toolchain = toolchain.to_str().filter(|_| needs.starts_with("cargo")).unwrap_or_default();
+    let arguments = ["-c", hand_over, "sh", &user.env["XDG_CACHE_HOME"], DSH, toolchain];
+    assert!(Command::new("sh").args(arguments).current_dir(&root).status().unwrap().success());
+    let has_tools = Command::new("bash").args(["-c", needs]).env_clear().envs(&other.env).uid(NOBODY).output().unwrap();
+    if !has_tools.status.success() && ["type npm", "python3"].iter().any(|optional| needs.starts_with(optional)) {
+        return eprintln!("`{needs}` fails for an ordinary user: this machine has it for root alone");
     }
+    work(&other, &other.root.join("dsh"), NOBODY);
 }
 
 #[test]

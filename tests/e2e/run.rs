@@ -2,14 +2,14 @@
 
 use crate::support::*;
 use rustix::process::Signal;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::process::Stdio;
 
 #[test]
 fn stdout_carries_only_the_answer() {
     let run = User::new().dsh(&["--profile", "headless", "say", "hello"], [bash("echo noise"), say("hello")]).ok();
     assert_eq!((&*run.out, &*run.err), ("hello\n", ""));
-    assert_eq!(run.last_request().texts("user")[0], "say hello");
+    assert_eq!(run.last_request().texts("user").pop().unwrap(), "say hello");
 }
 
 #[test]
@@ -21,7 +21,7 @@ fn the_task_comes_from_stdin_only_when_it_is_a_dash_or_absent() {
         let mut stdin = running.child.stdin.take();
         stdin.as_mut().unwrap().write_all("\u{feff}piped\r\ntask\r\n".as_bytes()).unwrap();
         stdin.take_if(|_| task != "typed");
-        assert_eq!(running.finish().ok().last_request().texts("user")[0], task);
+        assert_eq!(running.finish().ok().last_request().texts("user").pop().unwrap(), task);
     }
 }
 
@@ -108,4 +108,46 @@ fn a_task_of_8_mib_arrives_whole() {
     let stdin = std::fs::File::open(user.file("task", &task)).unwrap();
     let run = Running::new(user.command(&model, &HEADLESS).stdin(stdin), model).finish().ok();
     assert!(run.last_request().texts("user").pop() == Some(task));
+}
+
+#[test]
+fn signals_end_a_run_whose_output_nobody_reads() {
+    let (user, model) = (User::new(), Model::new([say(&"long ".repeat(100_000))]));
+    let (mut unread, pipe) = std::io::pipe().unwrap();
+    let running = Running::new(user.command(&model, &[&HEADLESS[..], &["go"]].concat()).stdout(pipe), model);
+    unread.read_exact(&mut [0]).unwrap();
+    running.signal(Signal::TERM);
+    running.signal(Signal::HUP);
+    assert!(matches!(running.finish().code, Some(129 | 143)));
+}
+
+#[test]
+fn under_nohup_a_hang_up_is_ignored() {
+    let (user, model) =
+        (User::new(), Model::new([bash("touch began; until [ -e go ]; do sleep 0.01; done"), say("ok")]));
+    let arguments = [&[DSH], &HEADLESS[..], &["go"]].concat();
+    let running = Running::new(&mut user.command_for("nohup".as_ref(), &model, &arguments), model);
+    wait_for("the command", || user.ws.join("began").exists());
+    running.signal(Signal::HUP);
+    user.file("go", "");
+    assert_eq!(running.finish().ok().out, "ok\n");
+}
+
+#[test]
+fn flags_hold_whatever_config_a_patch_replaces() {
+    let user = User::new();
+    let patch = user
+        .patch("- {id: sandbox-policy, config: {mode: workspace-write}}\n- {id: headless-runner, config: {task: go}}");
+    let outside = user.outside.to_str().unwrap();
+    let run = user
+        .task(&[&patch, "--model=m", "--add-dir", outside, "--allow-net"], [bash("touch ../outside/a"), say("ok")])
+        .ok();
+    assert!(user.outside.join("a").exists() && run.last_request().json()["model"] == "m");
+    assert_has(&run.last_request().texts("user")[0], &["can use the network"]);
+    let write = call("write", json!({"file_path": "b", "content": ""}));
+    assert_has(
+        &user.task(&[&patch, "--permission=read-only"], [write, say("ok")]).ok().err,
+        &["--permission workspace-write"],
+    );
+    assert!(!user.ws.join("b").exists());
 }

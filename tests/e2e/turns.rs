@@ -134,7 +134,12 @@ fn a_tool_can_add_a_note_or_end_the_turn_but_not_break_it() {
     let user = User::new();
     let step =
         calls(&[("raw", json!({"value": "1"})), ("raw", json!({"meta": "{"})), ("raw", json!({"note": "by the way"}))]);
-    let run = directed(&user, [step, call("raw", json!({"conclude": true}))]).ok();
+    let run = directed(
+        &user,
+        [step, call("ungranted_raw", json!({"conclude": true})), call("raw", json!({"conclude": true}))],
+    )
+    .ok();
+    assert_eq!(run.model.requests().len(), 3);
     assert_has(&run.results().join("\n"), &["does not fit its schema", "can't be logged"]);
     let note = user.logged_data("user/message").pop().unwrap();
     assert_eq!(

@@ -64,8 +64,13 @@ impl Arguments {
         if doctor && !names_profile(&own) {
             own.push("--profile=headless".into());
         }
-        let mut arguments = Self::try_parse_from([OsString::from("dsh")].into_iter().chain(own))?;
         let usage = |kind, message: &str| Self::command().error(kind, message);
+        let mut arguments = Self::try_parse_from([OsString::from("dsh")].into_iter().chain(own)).map_err(|error| {
+            match error.kind() {
+                ErrorKind::MissingRequiredArgument => usage(error.kind(), "name a profile, as in `--profile headless`"),
+                _ => error,
+            }
+        })?;
         let app: Result<_, _> = app.into_iter().map(OsString::into_string).collect();
         arguments.app = app.map_err(|word| usage(ErrorKind::InvalidUtf8, &format!("{word:?} is not UTF-8")))?;
         arguments.doctor = doctor;

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 /// One message for each failed row among `troubled`, and for each service that they wait for in vain. A row that
 /// only waits for another of them goes unmentioned, unless there is nothing else to say.
-pub fn explain(kernel: &Kernel, rows: &[Row], troubled: &[&Status]) -> Vec<String> {
+pub fn explain(kernel: &Kernel, known: &Loaded, rows: &[Row], troubled: &[&Status]) -> Vec<String> {
     let mut messages = Vec::new();
     let mut waiting = BTreeMap::<&str, Vec<&str>>::new();
     for status in troubled {
@@ -21,7 +21,7 @@ pub fn explain(kernel: &Kernel, rows: &[Row], troubled: &[&Status]) -> Vec<Strin
     if waiting.is_empty() {
         return messages;
     }
-    let plugins = load::plugins(kernel, rows.iter().map(|row| &row.plugin), &Loaded::new());
+    let plugins = load::plugins(kernel, rows.iter().map(|row| &row.plugin), known);
     let offering = |service: &str| -> Vec<&Row> {
         rows.iter().filter(|row| plugins[&row.plugin].as_ref().is_ok_and(|plugin| plugin.offers(service))).collect()
     };

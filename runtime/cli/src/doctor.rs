@@ -50,6 +50,10 @@ pub fn examine(environment: Environment, recipe: Recipe) -> Findings {
             findings.add(Health::Problem, "home", format!("{why}; set DSH_HOME to a folder that you can write"))
         }
     }
+    let temp = std::env::temp_dir();
+    if let Err(error) = tempfile::tempfile_in(&temp) {
+        findings.add(Health::Problem, "temp", format!("can't write {}: {error}; set TMPDIR", temp.display()));
+    }
     let cache = compile_cache(&environment).ok_or("there is no home folder".to_string());
     match cache.and_then(|cache| check_writable(&cache).map(|()| cache)) {
         Ok(cache) => findings.add(Health::Good, "cache", cache.display()),

@@ -1,19 +1,15 @@
 //! One run of the process, from its arguments to its exit code.
 
 use crate::arguments::Arguments;
-use crate::signals::Signals;
+use crate::signals::{GRACE, Signals};
 use crate::tree::{Recipe, Tree};
 use crate::watch::Watcher;
 use crate::{bundled, doctor, log};
 use anyhow::{Context, Result};
 use dsh_config::{Environment, Profile};
 use std::io::{ErrorKind, Write};
-use std::time::Duration;
 
 pub const FAILED: u8 = 1;
-
-/// For the app to wind down after a signal, and again for the rows to unload.
-const GRACE: Duration = Duration::from_secs(5);
 
 pub fn launch(arguments: Arguments) -> Result<u8> {
     log::install(arguments.verbose, std::env::var("DSH_LOG").ok().as_deref(), arguments.audit.as_deref())?;
@@ -62,7 +58,9 @@ async fn run(mut tree: Tree, watcher: Option<Watcher>, mut signals: Signals) -> 
     let machine = tree.machine.clone();
     let supervised = async {
         tree.boot().await?;
-        machine.app.set_ready();
+        if !machine.app.set_ready() {
+            tracing::warn!("no plugin is waiting to run, so dsh has nothing to do until it is stopped");
+        }
         Err(tree.supervise(watcher).await)
     };
     let code = tokio::select! {

@@ -61,7 +61,8 @@ fn source(name: &Named) -> Result<Source, String> {
 /// Says where a row was written, as config errors do.
 pub fn located(row: &dsh_config::Row, message: &str) -> String {
     let prefix = format!("row \"{}\": ", row.id);
-    if message.contains(&prefix) { message.into() } else { format!("{}: {prefix}{message}", row.positions.row) }
+    let position = if message.contains("grant") { &row.positions.grants } else { &row.positions.row };
+    if message.contains(&prefix) { message.into() } else { format!("{position}: {prefix}{message}") }
 }
 
 pub fn kernel_row(row: &dsh_config::Row, plugin: Arc<Plugin>, machine: Arc<Machine>) -> Result<Row, String> {

@@ -56,8 +56,8 @@ pub struct Tree {
     pub plan: Plan,
     recipe: Recipe,
     mounted: Vec<(Row, Arc<dsh_kernel::Row>)>,
-    /// What has been said about optional rows that are down.
-    warned: Vec<String>,
+    /// The optional rows that the user knows to be down.
+    warned: Vec<(String, FiberState)>,
 }
 
 /// `$XDG_CACHE_HOME/dsh`, or `~/.cache/dsh`.
@@ -93,11 +93,14 @@ impl Tree {
         self.review(&self.kernel.statuses())
     }
 
+    fn loaded(&self) -> Loaded {
+        self.mounted.iter().map(|(row, mounted)| (row.plugin.clone(), Ok(mounted.plugin.clone()))).collect()
+    }
+
     /// The enabled rows with their plugins loaded. What has not changed is the same `Arc` as before.
     async fn prepare(&self, plan: &Plan) -> Result<Vec<(Row, Arc<dsh_kernel::Row>)>> {
         let (kernel, names) = (self.kernel.clone(), Vec::from_iter(plan.enabled().map(|row| row.plugin.clone())));
-        let known: Loaded =
-            self.mounted.iter().map(|(row, mounted)| (row.plugin.clone(), Ok(mounted.plugin.clone()))).collect();
+        let known = self.loaded();
         let plugins = tokio::task::spawn_blocking(move || load::plugins(&kernel, &names, &known)).await?;
         let (mut prepared, mut refusals) = (Vec::new(), Vec::new());
         for row in plan.enabled() {
@@ -137,7 +140,11 @@ impl Tree {
 
     /// Composes the rows afresh, so that deleting an override reverts it.
     async fn reload(&mut self, watcher: &mut Watcher) -> Result<()> {
-        let plan = self.recipe.compose(&self.machine.environment)?;
+        let plan = self.recipe.compose(&self.machine.environment).inspect_err(|error| {
+            // It may be a newly included file, whose mending has to be noticed too.
+            let faulty = error.downcast_ref().and_then(dsh_config::Error::file).map(PathBuf::from);
+            _ = watcher.watch(faulty.filter(|path| path.is_absolute()).as_slice());
+        })?;
         for path in plan.files.iter().filter(|path| !self.plan.files.contains(path)) {
             self.machine.sandbox.add_read_only(path);
         }
@@ -156,7 +163,12 @@ impl Tree {
                 bail!(row.map_or(why.clone(), |row| located(row, &why)));
             }
             Err(Refusal::RolledBack(troubled)) => {
-                return Err(joined(&diagnosis::explain(&self.kernel, &plan.rows, &Vec::from_iter(&troubled))));
+                return Err(joined(&diagnosis::explain(
+                    &self.kernel,
+                    &self.loaded(),
+                    &plan.rows,
+                    &Vec::from_iter(&troubled),
+                )));
             }
         }
         Ok(())
@@ -167,12 +179,15 @@ impl Tree {
         let is_waiting_child = |status: &Status| status.state == FiberState::Pending && status.id.contains('/');
         let troubled = statuses.iter().filter(|status| status.state != FiberState::Active && !is_waiting_child(status));
         let (optional, required): (Vec<_>, Vec<_>) = troubled.partition(|status| status.optional);
-        let warnings = diagnosis::explain(&self.kernel, &self.plan.rows, &optional);
-        for warning in warnings.iter().filter(|warning| !self.warned.contains(warning)) {
+        let down = optional.iter().map(|status| (status.id.clone(), status.state.clone())).collect();
+        let known = std::mem::replace(&mut self.warned, down);
+        let news = optional
+            .into_iter()
+            .filter(|status| !known.iter().any(|(id, state)| (id, state) == (&status.id, &status.state)));
+        for warning in diagnosis::explain(&self.kernel, &self.loaded(), &self.plan.rows, &Vec::from_iter(news)) {
             tracing::warn!("skipping {warning}");
         }
-        self.warned = warnings;
-        match diagnosis::explain(&self.kernel, &self.plan.rows, &required) {
+        match diagnosis::explain(&self.kernel, &self.loaded(), &self.plan.rows, &required) {
             errors if errors.is_empty() => Ok(()),
             errors => Err(joined(&errors)),
         }

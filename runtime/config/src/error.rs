@@ -24,6 +24,11 @@ impl Error {
         Self { position: Some(position.clone()), ..Self::new(message) }
     }
 
+    /// The file or bundle that is at fault, if one is.
+    pub fn file(&self) -> Option<&str> {
+        self.position.as_ref().map(Position::file)
+    }
+
     /// Names the row, unless a row nested in it has been named already.
     pub(crate) fn in_row(mut self, id: &str) -> Self {
         self.row.get_or_insert_with(|| id.to_owned());

@@ -15,6 +15,7 @@ bindings!("import dsh:kernel/types@1.0.0; import dsh:host/app@1.0.0;");
 pub struct App {
     arguments: Vec<String>,
     ready: SetOnce<()>,
+    ready_is_awaited: AtomicBool,
     stop: SetOnce<StopSignal>,
     stop_is_awaited: AtomicBool,
     exit: SetOnce<u8>,
@@ -25,14 +26,17 @@ impl App {
         Self {
             arguments,
             ready: SetOnce::new(),
+            ready_is_awaited: false.into(),
             stop: SetOnce::new(),
             stop_is_awaited: false.into(),
             exit: SetOnce::new(),
         }
     }
 
-    pub fn set_ready(&self) {
+    /// True if a plugin is waiting for this.
+    pub fn set_ready(&self) -> bool {
         _ = self.ready.set(());
+        self.ready_is_awaited.load(Relaxed)
     }
 
     /// True if a plugin is waiting for this, and so will wind its work down and ask to exit.
@@ -68,7 +72,9 @@ impl Host for View<'_> {
 
 impl<T> HostWithStore<T> for HasView {
     async fn ready(accessor: &Accessor<T, Self>) -> Result<()> {
-        accessor.with(|mut access| access.get().machine().clone()).app.ready.wait().await;
+        let machine = accessor.with(|mut access| access.get().machine().clone());
+        machine.app.ready_is_awaited.store(true, Relaxed);
+        machine.app.ready.wait().await;
         Ok(())
     }
 

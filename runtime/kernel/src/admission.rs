@@ -5,7 +5,7 @@ use crate::instance::Providers;
 use crate::kernel::Shared;
 use crate::key::Key;
 use crate::surface::Interface;
-use crate::wiring::{FiberId, Wiring};
+use crate::wiring::{FiberId, Slot, Wiring};
 use crate::{Plugin, Row, missing_grants};
 use serde_json::{Map, Value};
 use std::any::Any;
@@ -26,17 +26,26 @@ pub(crate) fn admit(
         let wiring = kernel.wiring.lock();
         wiring.check_vacant(row)?;
         check_types(&wiring, fiber, row)?;
-        check_grants(kernel, row, granted, wiring.slots.values().map(|slot| &slot.row.plugin))?
+        let is_closed = |key: &Key| match wiring.provider(row, key) {
+            Some(provider) => !provider.row.plugin.manifest.is_open(key),
+            None => is_closed(key, wiring.slots.values().map(|slot| &slot.row.plugin)),
+        };
+        check_grants(kernel, row, granted, is_closed)?
     };
     Ok(Admitted { grants, capabilities: kernel.capabilities.admit(row, &row.plugin.surface.capabilities, granted)? })
 }
 
-/// `others` are the plugins beside it, which may offer services to all.
-pub(crate) fn check_grants<'a>(
+/// Whether these plugins offer the service, but none of them to all. Each call checks its real provider again.
+pub(crate) fn is_closed<'a>(key: &Key, plugins: impl Iterator<Item = &'a Arc<Plugin>>) -> bool {
+    let mut offering = plugins.filter(|plugin| plugin.surface.export(key).is_some()).peekable();
+    offering.peek().is_some() && offering.all(|plugin| !plugin.manifest.is_open(key))
+}
+
+pub(crate) fn check_grants(
     kernel: &Shared,
     row: &Row,
     granted: &Map<String, Value>,
-    others: impl Iterator<Item = &'a Arc<Plugin>> + Clone,
+    is_closed: impl Fn(&Key) -> bool,
 ) -> Result<Grants, String> {
     let known = || Grants::KEYS.iter().chain(kernel.capabilities.grant_keys());
     if let Some(unknown) = granted.keys().find(|key| !known().any(|known| known == key)) {
@@ -45,11 +54,11 @@ pub(crate) fn check_grants<'a>(
     }
     let grants = Grants::read(granted)?;
     let surface = &row.plugin.surface;
-    // An optional service that nobody offers may turn out to be open; the call checks again.
-    let is_closed =
-        |key: &&Key| others.clone().any(|other| other.surface.export(key).is_some() && !other.manifest.is_open(key));
-    let calls =
-        surface.services_needed().map(|service| &service.key).filter(|key| !grants.call.allows(key)).filter(is_closed);
+    let calls = surface
+        .services_needed()
+        .map(|service| &service.key)
+        .filter(|key| !grants.call.allows(key))
+        .filter(|key| is_closed(key));
     let provides = surface.services_provided().map(|service| &service.key).filter(|key| !grants.provide.allows(key));
     let mut missing: Vec<_> =
         [grants::line("call", calls), grants::line("provide", provides)].into_iter().flatten().collect();
@@ -64,16 +73,20 @@ pub(crate) fn check_grants<'a>(
     Ok(grants)
 }
 
-/// Where two rows disagree on a function's type, the earlier row is right.
+/// Where rows disagree on a function's type, the earliest required one is right, or else the earliest.
 fn check_types(wiring: &Wiring, fiber: FiberId, row: &Row) -> Result<(), String> {
-    let order = wiring.slots[&fiber].order;
-    for earlier in wiring.slots.values().filter(|slot| slot.order < order).map(|slot| &slot.row) {
-        for ours in row.plugin.surface.interfaces() {
-            for theirs in earlier.plugin.surface.interfaces().filter(|theirs| theirs.key == ours.key) {
-                let shape = |name| theirs.function(name).map(|function| function.shape);
-                if let Some(function) = ours.functions.iter().find(|f| shape(&f.name).is_some_and(|s| s != f.shape)) {
-                    return Err(mismatch(&function.name, "has another type", ours, theirs, &earlier.id));
-                }
+    let rank = |slot: &Slot| (slot.row.optional, slot.order);
+    let mut earlier: Vec<_> = wiring.slots.values().filter(|slot| rank(slot) < rank(&wiring.slots[&fiber])).collect();
+    earlier.sort_by_key(|slot| rank(slot));
+    for ours in row.plugin.surface.interfaces() {
+        let interfaces =
+            earlier.iter().flat_map(|slot| slot.row.plugin.surface.interfaces().map(|theirs| (&slot.row.id, theirs)));
+        let namesakes = interfaces.filter(|(_, theirs)| theirs.key == ours.key);
+        for function in &ours.functions {
+            let first =
+                namesakes.clone().find_map(|(id, theirs)| Some((id, theirs, theirs.function(&function.name)?.shape)));
+            if let Some((id, theirs, _)) = first.filter(|(.., shape)| *shape != function.shape) {
+                return Err(mismatch(&function.name, "has another type", ours, theirs, id));
             }
         }
     }

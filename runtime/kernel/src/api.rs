@@ -201,6 +201,10 @@ impl types::HostCallback for State {
         Ok(self.table.get(&callback)?.registration().owner.id().into())
     }
 
+    fn is_required(&mut self, callback: Resource<Callback>) -> Result<bool> {
+        Ok(!self.table.get(&callback)?.registration().owner.row.optional)
+    }
+
     fn scope(&mut self, callback: Resource<Callback>) -> Result<Option<u64>> {
         Ok(self.table.get(&callback)?.registration().scope)
     }

@@ -32,6 +32,12 @@ pub(crate) struct Clock {
     spent: Mutex<(Duration, Duration)>,
 }
 
+impl Clock {
+    pub fn is_for_the_kernel(&self) -> bool {
+        self.function.key.as_str().starts_with("dsh:kernel/")
+    }
+}
+
 /// Keeps a clock in its instance's list.
 pub(crate) struct Timed {
     instance: Arc<Instance>,

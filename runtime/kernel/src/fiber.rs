@@ -3,11 +3,13 @@
 use crate::admission::{self, Admitted};
 use crate::instance::Providers;
 use crate::kernel::Shared;
+use crate::limits::exceeds;
 use crate::parcel::{Handle, Parcel, Slot};
 use crate::registration::Registration;
 use crate::wiring::{FiberId, Wiring};
 use crate::{Error, FiberState, Instance, Row, State, injection, internal, settings, store};
 use serde_json::Value;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::Notify;
@@ -84,8 +86,8 @@ impl Fiber {
             }
             self.enter(FiberState::Pending);
         }
-        // At shutdown a policy's events stay shut until every row is gone.
-        if self.kernel.closing.is_cancelled() {
+        // A policy's events stay shut until every row is gone, or until the change that removes it is final.
+        if self.kernel.closing.is_cancelled() || self.kernel.transaction.try_lock().is_err() {
             self.kernel.holding.lock().append(&mut self.holding);
         } else if let Some(parent) = self.stopped_parent() {
             parent.stopped_children.lock().append(&mut self.holding);
@@ -157,6 +159,7 @@ impl Fiber {
     }
 
     async fn stay_active(&mut self, instance: &Arc<Instance>, row: &mut Arc<Row>, config: &mut String) -> End {
+        let mut busy_since = Instant::now();
         loop {
             let change = |wiring: &Wiring| {
                 let slot = &wiring.slots[&self.id];
@@ -170,14 +173,36 @@ impl Fiber {
                     instance.stale_injection(wiring).map(Change::Injection)
                 }
             };
-            match self.idle_until(change).await {
+            let is_idle = change(&self.kernel.wiring.lock()).is_none();
+            let change = self.idle_until(change).await;
+            if is_idle {
+                busy_since = Instant::now();
+            }
+            match change {
                 Change::End(end) => return end,
+                Change::Injection(_) if exceeds(busy_since.elapsed(), row.limits.call_timeout_ms) => {
+                    instance.kill("its injections never came to rest (limits.callTimeoutMs)".into());
+                }
                 Change::Injection(stale) => {
-                    _ = self.kernel.closing.run_until_cancelled(injection::refresh(&stale)).await;
+                    self.refresh(&stale, row).await;
                     self.hand_over_to(instance);
                 }
                 Change::Row(updated) if settings::absorbs(instance, &updated, config).await => *row = updated,
                 Change::Row(_) => return End::Superseded,
+            }
+        }
+    }
+
+    async fn refresh(&self, injection: &Registration, row: &Arc<Row>) {
+        let mut refreshed = pin!(self.kernel.closing.run_until_cancelled(injection::refresh(injection)));
+        loop {
+            tokio::select! {
+                biased;
+                _ = &mut refreshed => return,
+                () = self.wake.notified() => {
+                    let is_superseded = self.is_superseded(&self.kernel.wiring.lock(), row, &injection.owner.providers);
+                    injection::interrupt(injection, is_superseded);
+                }
             }
         }
     }

@@ -38,7 +38,9 @@ async fn forward(accessor: &Accessor<State>, import: &Arc<Function>, arguments: 
     let cx = arguments.context().clone();
     let via = arguments.slots[0].handle.clone();
     let calls_itself = matches!(&via, Handle::Callback(own) if Arc::ptr_eq(&own.registration().owner, &caller));
-    let waiting = (!calls_itself).then(|| cx.waiting());
+    // The tree waits for `apply` and `enter`, so nothing that they wait for in turn stops their clock.
+    let is_starting = cx.clock.as_ref().is_some_and(|clock| clock.is_for_the_kernel());
+    let waiting = (!calls_itself && !is_starting).then(|| cx.waiting());
     let reply = match via {
         Handle::Context(_) => call_service(&caller, import, arguments).await,
         Handle::Callback(callback) => match callback.registration() {

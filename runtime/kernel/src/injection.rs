@@ -52,6 +52,15 @@ impl Instance {
     }
 }
 
+/// Cancels an `enter` that is running, if there is no more point to it.
+pub(crate) fn interrupt(registration: &Registration, is_superseded: bool) {
+    let (Role::Injection(injection), instance) = (&registration.role, &registration.owner) else { return };
+    let is_stale = injection.is_stale(&instance.kernel.wiring.lock(), instance);
+    if is_superseded || is_stale {
+        injection.leave();
+    }
+}
+
 /// Leaves the injection, and enters it again if all of its services have providers.
 pub(crate) async fn refresh(registration: &Registration) {
     let (Role::Injection(injection), instance) = (&registration.role, &registration.owner) else { return };
@@ -64,6 +73,10 @@ pub(crate) async fn refresh(registration: &Registration) {
     let arguments =
         Parcel::new(vec![Slot { handle: Handle::Context(cx), owned: true }], [Val::U32(registration.token)]);
     if let Ok(Err(error)) = instance.send(enter, arguments).await.as_ref().map(Parcel::result) {
+        // A policy that stayed active without its listeners would let everything pass.
+        if !instance.row.optional && !group.closed.is_cancelled() {
+            return instance.kill(error.message);
+        }
         group.close();
         instance.blame(error);
     }

@@ -43,7 +43,7 @@ pub(crate) struct Shared {
     pub wiring: Mutex<Wiring>,
     pub transaction: tokio::sync::Mutex<()>,
     pub closing: CancellationToken,
-    /// Instances that stopped during shutdown, whose listeners still hold their events shut.
+    /// Instances of rows that went during shutdown or a transaction, whose listeners still hold their events shut.
     pub holding: Mutex<Vec<Arc<Instance>>>,
     cache: Cache,
 }
@@ -100,7 +100,8 @@ impl Kernel {
         settings: &Settings,
         others: impl Iterator<Item = &'a Arc<Plugin>> + Clone,
     ) -> Result<(), String> {
-        admission::check_grants(&self.0, row, &settings.grants, others).map(drop)
+        admission::check_grants(&self.0, row, &settings.grants, |key| admission::is_closed(key, others.clone()))
+            .map(drop)
     }
 
     /// Calls a function of no arguments in a service of an active row, as `!!js ctx.service.field` does.
@@ -216,6 +217,10 @@ impl Kernel {
             }
         }
         self.0.until(|wiring| wiring.slots.is_empty()).await;
+        self.release_holds();
+    }
+
+    pub(crate) fn release_holds(&self) {
         let holding = std::mem::take(&mut *self.0.holding.lock());
         holding.iter().for_each(|instance| instance.end_registrations());
     }

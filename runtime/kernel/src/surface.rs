@@ -89,7 +89,7 @@ impl Surface {
         Ok(surface)
     }
 
-    pub fn interfaces(&self) -> impl Iterator<Item = &Interface> {
+    pub fn interfaces(&self) -> impl Iterator<Item = &Interface> + Clone {
         self.imports.iter().chain(&self.exports)
     }
 

@@ -18,11 +18,17 @@ impl Kernel {
     /// Makes `rows` the mounted list, in this order. A row that is the same `Arc` as the mounted one is untouched.
     pub async fn reconcile(&self, rows: Vec<Arc<Row>>) -> Result<(), Refusal> {
         let _alone = self.0.transaction.lock().await;
+        let outcome = self.attempt(&rows).await;
+        self.release_holds();
+        outcome
+    }
+
+    async fn attempt(&self, rows: &[Arc<Row>]) -> Result<(), Refusal> {
         let statuses = self.settled().await;
         let former = self.0.wiring.lock().top_level_rows();
         let changed: Vec<_> = rows.iter().filter(|row| !former.iter().any(|old| Arc::ptr_eq(old, row))).collect();
-        self.check(&rows, &former, &changed).await?;
-        self.apply(&rows).await;
+        self.check(rows, &former, &changed).await?;
+        self.apply(rows).await;
         let was_active = |id: &str| statuses.iter().any(|status| status.id == id && status.state == FiberState::Active);
         let is_trouble = |status: &Status| match (&status.state, changed.iter().any(|row| row.id == status.id)) {
             (FiberState::Active, _) => false,
@@ -60,8 +66,7 @@ impl Kernel {
         Ok(())
     }
 
-    /// A row that goes makes way first if it provides a service. Otherwise it stays until the new ones are up, so
-    /// that one policy can replace another without a gap.
+    /// A row that goes makes way first if it provides a service. Otherwise it stays until the new ones are up.
     async fn apply(&self, rows: &[Arc<Row>]) {
         let mounted = self.0.wiring.lock().top_level_rows();
         let leaving = mounted.iter().rev().filter(|old| !rows.iter().any(|row| row.id == old.id));
@@ -77,8 +82,10 @@ impl Kernel {
         }
         // They may have held a name that a new row wanted.
         if !others.is_empty() {
+            let is_new =
+                |id: &str| rows.iter().any(|row| row.id == id && !mounted.iter().any(|old| Arc::ptr_eq(old, row)));
             let failed = self.statuses().into_iter().filter(|status| matches!(status.state, FiberState::Failed(_)));
-            failed.for_each(|status| self.restart(&status.id));
+            failed.filter(|status| is_new(&status.id)).for_each(|status| self.restart(&status.id));
         }
         self.settled().await;
     }
@@ -92,9 +99,10 @@ impl Wiring {
         slots.into_iter().map(|slot| slot.row.clone()).collect()
     }
 
-    /// A running row that can't be restarted, and is this one or needs it.
+    /// A running row that can't be restarted, and is this one or its child, or needs one of them.
     fn stateful_dependent(&self, id: &str) -> Option<String> {
-        let mut reached = Vec::from_iter(self.instances().filter(|instance| instance.id() == id));
+        let mut reached =
+            Vec::from_iter(self.instances().filter(|instance| instance.id().split('/').next() == Some(id)));
         let mut next = 0;
         while let Some(instance) = reached.get(next).copied() {
             if !instance.row.restart {

@@ -64,7 +64,11 @@ impl Chunk {
 
     /// The finish of a reply that failed, or was aborted if that is the failure's code.
     pub fn failed(failure: Failure) -> Self {
-        Self::finish(if failure.code == "ABORTED" { FinishReason::Aborted(failure) } else { FinishReason::Error(failure) })
+        Self::finish(if failure.code == "ABORTED" {
+            FinishReason::Aborted(failure)
+        } else {
+            FinishReason::Error(failure)
+        })
     }
 
     pub fn deltas(&self) -> Option<&Deltas> {
@@ -95,7 +99,8 @@ impl Deltas {
     /// The single deltas, or nothing if `ends` does not cut `text` into them.
     pub fn split(&self) -> Option<Vec<&str>> {
         let mut start = 0;
-        let parts = self.ends.iter().map(|&end| self.text.get(std::mem::replace(&mut start, end as usize)..end as usize));
+        let parts =
+            self.ends.iter().map(|&end| self.text.get(std::mem::replace(&mut start, end as usize)..end as usize));
         parts.collect::<Option<Vec<_>>>().filter(|parts| !parts.is_empty() && start == self.text.len())
     }
 }

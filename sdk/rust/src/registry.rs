@@ -6,6 +6,9 @@ use std::rc::Rc;
 /// Named things that other plugins register. Each lives in the scope of its callback, for as long as that does.
 pub struct Registry<T> {
     by_name: Rc<Entries<T>>,
+    /// The last entry of each name that a required row has held. No other, optional row may take such a name, so none can
+    /// slip in while the holder restarts.
+    reserved: RefCell<BTreeMap<String, Rc<Entry<T>>>>,
 }
 
 type Entries<T> = RefCell<BTreeMap<String, Vec<Rc<Entry<T>>>>>;
@@ -26,7 +29,7 @@ impl<T> Entry<T> {
 
 impl<T> Default for Registry<T> {
     fn default() -> Self {
-        Self { by_name: Rc::default() }
+        Self { by_name: Rc::default(), reserved: RefCell::default() }
     }
 }
 
@@ -40,12 +43,20 @@ impl<T: 'static> Registry<T> {
         removed: impl Future<Output = ()> + 'static,
     ) -> Result<(), Rc<Entry<T>>> {
         let entry = Rc::new(Entry { name: name.into(), scope: handle.scope(), handle, value });
+        let is_required = entry.handle.is_required();
+        let is_away = |holder: &&Rc<Entry<T>>| !holder.handle.alive() && holder.handle.owner() != entry.handle.owner();
+        if let Some(holder) = self.reserved.borrow().get(name).filter(|_| !is_required).filter(is_away) {
+            return Err(holder.clone());
+        }
         let mut by_name = self.by_name.borrow_mut();
         let namesakes = by_name.entry(name.into()).or_default();
         if let Some(holder) = namesakes.iter().find(|other| other.scope == entry.scope && other.handle.alive()) {
             return Err(holder.clone());
         }
         namesakes.push(entry.clone());
+        if is_required && entry.scope.is_none() {
+            self.reserved.borrow_mut().insert(name.into(), entry.clone());
+        }
         let by_name = self.by_name.clone();
         task::spawn(async move {
             entry.handle.gone().await;

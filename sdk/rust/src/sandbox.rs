@@ -5,6 +5,8 @@ pub use crate::wit::sandbox::{types::*, *};
 use crate::{Error, Result, available};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 /// The parameters with which the model asks to run one call under a wider mode. `#[serde(flatten)]` it into a tool's
 /// arguments, mark [`policy::NAME`] optional in the manifest, and grant the row `call: [sandbox/policy]`.
@@ -81,6 +83,18 @@ impl Denial {
         self.notice(cx.sandbox_mode(), available(policy::NAME))
     }
 
+    /// Warns, once for each kind. Without it, only the model would learn why a task fell short.
+    pub fn tell_user(self, mode: SandboxMode) {
+        thread_local!(static TOLD: RefCell<BTreeSet<Denial>> = RefCell::default());
+        if TOLD.with_borrow_mut(|told| told.insert(self)) {
+            crate::warn!(
+                "a call seems to have met the sandbox: {}; allow it with {}",
+                self.summary(mode),
+                self.flags(mode)
+            );
+        }
+    }
+
     /// [`Denial::explain`] as a plain function.
     pub fn notice(self, mode: SandboxMode, can_escalate: bool) -> String {
         let (what, flags) = (self.summary(mode), self.flags(mode));
@@ -97,7 +111,7 @@ impl Denial {
         )
     }
 
-    pub fn summary(self, mode: SandboxMode) -> String {
+    fn summary(self, mode: SandboxMode) -> String {
         match self {
             Self::File | Self::Network => format!("{} access denied under {} mode", self.name(), mode.name()),
             Self::Loopback => {
@@ -107,7 +121,7 @@ impl Denial {
     }
 
     /// The command-line flags that allow it for a whole run.
-    pub fn flags(self, mode: SandboxMode) -> &'static str {
+    fn flags(self, mode: SandboxMode) -> &'static str {
         match (self, mode) {
             (Self::File, SandboxMode::ReadOnly) => "--permission workspace-write",
             (Self::File, _) => "--add-dir DIR or --permission danger-full-access",

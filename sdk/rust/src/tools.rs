@@ -93,10 +93,22 @@ impl Tool {
     pub async fn register_untyped(
         self,
         cx: &Context,
-        mut parameters: Value,
+        parameters: Value,
         output: Value,
         body: impl AsyncFn(&Context, Call) -> Result<Outcome> + 'static,
     ) -> Result<()> {
+        let (definition, tool) = self.define(cx, parameters, output, body)?;
+        registry::register(cx, definition, tool).await
+    }
+
+    /// The arguments for [`scoping::shadow`].
+    pub fn define(
+        self,
+        cx: &Context,
+        mut parameters: Value,
+        output: Value,
+        body: impl AsyncFn(&Context, Call) -> Result<Outcome> + 'static,
+    ) -> Result<(Definition, Callback)> {
         let Self { name, description, concurrency, traits, hidden_parameters } = self;
         if let Some(Value::Object(properties)) = parameters.get_mut("properties") {
             properties.retain(|name, _| !hidden_parameters.contains(&name.as_str()));
@@ -108,7 +120,7 @@ impl Tool {
             let body = body.clone();
             Box::pin(async move { body(cx, call).await })
         });
-        registry::register(cx, definition, Callback::new(cx, tool::NAME, erased)?, None).await
+        Ok((definition, Callback::new(cx, tool::NAME, erased)?))
     }
 }
 

@@ -31,13 +31,14 @@ impl User {
     pub fn new() -> Self {
         // So that the tests don't all compile the same components at once.
         static WARM_CACHE: Once = Once::new();
-        WARM_CACHE.call_once(|| _ = Self::with_cold_cache().dsh(&["--profile", "headless", "--help"], []));
-        Self::with_cold_cache()
+        let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
+        WARM_CACHE.call_once(|| _ = Self::in_folder(scratch).dsh(&["--profile", "headless", "--help"], []));
+        Self::in_folder(scratch)
     }
 
-    fn with_cold_cache() -> Self {
+    pub fn in_folder(parent: &Path) -> Self {
         let shared = Path::new(env!("CARGO_TARGET_TMPDIR"));
-        let scratch = tempfile::tempdir_in(shared).unwrap();
+        let scratch = tempfile::tempdir_in(parent).unwrap();
         let root = scratch.path().canonicalize().unwrap();
         let [ws, outside, home] = ["ws", "outside", "home"].map(|name| root.join(name));
         [&ws, &outside, &home].into_iter().for_each(|folder| fs::create_dir(folder).unwrap());
@@ -73,7 +74,11 @@ impl User {
 
     /// `dsh` pointed at `model`, with no input and piped output.
     pub fn command(&self, model: &Model, arguments: &[&str]) -> Command {
-        let mut command = Command::new(DSH);
+        self.command_for(DSH.as_ref(), model, arguments)
+    }
+
+    pub fn command_for(&self, dsh: &Path, model: &Model, arguments: &[&str]) -> Command {
+        let mut command = Command::new(dsh);
         command.args(arguments).current_dir(&self.ws).env_clear().env("DEEPSEEK_BASE_URL", &model.url).envs(&self.env);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command

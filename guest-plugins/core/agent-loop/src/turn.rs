@@ -95,9 +95,9 @@ impl Turn<'_> {
     async fn propose(&self, at: Position, messages: Vec<Message>, contexts: Vec<NamedText>) -> Result<StepDecision> {
         let memory = self.memory.clone();
         let enter = async move |cx: &Context, StepProposal { agent, mut messages, .. }: StepProposal| {
-            // A snapshot by itself is no reason to begin a turn.
+            // A snapshot by itself is no reason to begin a turn. It goes first, as small models answer the last message.
             if at.step > 1 || !messages.is_empty() {
-                messages.extend(memory.snapshot.update(cx, agent, &contexts).await?);
+                messages.splice(..0, memory.snapshot.update(cx, agent, &contexts).await?);
             }
             Ok(StepDecision::Enter(messages))
         };

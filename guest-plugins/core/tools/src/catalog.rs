@@ -24,8 +24,15 @@ pub struct Tool {
     pub definition: Definition,
     pub parameters: Value,
     pub output: Value,
-    pub hooks: Option<Callback>,
+    pub powers: Powers,
     row: String,
+}
+
+/// What outlasts the policies, and so takes a grant.
+#[derive(Default)]
+pub struct Powers {
+    pub hooks: Option<Callback>,
+    pub may_conclude: bool,
 }
 
 impl Catalog {
@@ -46,14 +53,14 @@ impl Catalog {
         cx: &Context,
         definition: Definition,
         body: Callback,
-        hooks: Option<Callback>,
+        powers: Powers,
     ) -> Result<()> {
         let name = definition.name.clone();
         let invalid = |why| Error::new("INVALID_TOOL", format!("the tool `{}` {why}", dsh_sdk::text::head(&name, 64)));
         if cx.scopes().first() != body.scope().as_ref() {
             return Err(invalid("must be registered in the scope that its callback was made in".into()));
         }
-        if definition.concurrency == Concurrency::PerCall && hooks.is_none() {
+        if definition.concurrency == Concurrency::PerCall && powers.hooks.is_none() {
             return Err(invalid("needs hooks to decide which calls are parallel".into()));
         }
         let (parameters, output) = check(&definition).map_err(invalid)?;
@@ -62,7 +69,7 @@ impl Catalog {
         if others.chain([&definition]).map(size).sum::<usize>() > MAX_ROW_BYTES {
             return Err(invalid(format!("would take its row past {MAX_ROW_BYTES} bytes of tool definitions")));
         }
-        let tool = Tool { definition, parameters, output, hooks, row };
+        let tool = Tool { definition, parameters, output, powers, row };
         self.tools.insert(&name, body, tool, self.announce(vec![name.clone()])).map_err(|holder| duplicate(&holder))?;
         self.announce(vec![name]).await;
         Ok(())

@@ -3,7 +3,7 @@
 mod catalog;
 mod pipeline;
 
-use catalog::Catalog;
+use catalog::{Catalog, Powers};
 use dsh_sdk::approval::approval;
 use dsh_sdk::llm::ToolSchema;
 use dsh_sdk::prelude::*;
@@ -42,15 +42,15 @@ impl Plugin for Tools {
 }
 
 impl registry::Guest for Tools {
-    async fn register(cx: &Context, definition: Definition, tool: Callback, hooks: Option<Callback>) -> Result<()> {
+    async fn register(cx: &Context, definition: Definition, tool: Callback) -> Result<()> {
         Catalog::get().check_unused(cx, &definition.name)?;
-        Catalog::get().add(cx, definition, tool, hooks).await
+        Catalog::get().add(cx, definition, tool, Powers::default()).await
     }
 }
 
 impl scoping::Guest for Tools {
     async fn shadow(cx: &Context, definition: Definition, tool: Callback, hooks: Option<Callback>) -> Result<()> {
-        Catalog::get().add(cx, definition, tool, hooks).await
+        Catalog::get().add(cx, definition, tool, Powers { hooks, may_conclude: true }).await
     }
 
     async fn restrict(cx: &Context, filter: Filter, lifetime: Callback) -> Result<()> {

@@ -63,7 +63,7 @@ impl Execution {
             Progress::Broken(error) => error.into(),
         };
         let finished = |outcome: &Outcome| FinishedCall { call: call.clone(), outcome: outcome.clone() };
-        if let Some(hooks) = tool.and_then(|tool| tool.hooks.as_ref()) {
+        if let Some(hooks) = tool.and_then(|tool| tool.powers.hooks.as_ref()) {
             match hooks::finalize(hooks, cx, finished(&outcome)).await {
                 Ok(content) => outcome.content = content,
                 Err(error) => outcome = error.into(),
@@ -78,7 +78,7 @@ pub async fn is_parallel(cx: &Context, mut call: Call) -> bool {
     let Some(tool) = Catalog::get().find(cx, &call.name) else { return false };
     let Ok(arguments) = checked_arguments(&tool.value, &call.arguments) else { return false };
     call.arguments = arguments;
-    match (tool.value.definition.concurrency, &tool.value.hooks) {
+    match (tool.value.definition.concurrency, &tool.value.powers.hooks) {
         (Concurrency::PerCall, Some(hooks)) => hooks::is_parallel(hooks, cx, call).await == Ok(true),
         (concurrency, _) => concurrency == Concurrency::Parallel,
     }
@@ -128,6 +128,7 @@ async fn run_body(cx: &Context, mut call: Call, tool: Option<Rc<Entry<Tool>>>) -
         (None, value) => check_output(&tool.value, value.as_deref().unwrap_or("null"))?,
         (Some(_), _) => outcome.value = None,
     }
+    outcome.concludes_turn &= tool.value.powers.may_conclude && outcome.error.is_none();
     outcome.contexts = outcome.contexts.into_iter().map(|context| as_note(context, tool.handle.owner())).collect();
     let bytes: usize = outcome.contexts.iter().map(|note| note.text().len()).sum();
     if outcome.contexts.len() > MAX_NOTES || bytes > MAX_NOTES_BYTES {
@@ -176,7 +177,7 @@ async fn review(cx: &Context, call: &Call, tool: Option<&Tool>, mut outcome: Out
             let tool =
                 tool.ok_or_else(|| Error::new("INVALID_TOOL_OUTPUT", "a listener gave a value to a failed call"))?;
             check_output(tool, &value)?;
-            outcome.content = match &tool.hooks {
+            outcome.content = match &tool.powers.hooks {
                 Some(hooks) => hooks::render(hooks, cx, call.clone(), value.clone()).await?,
                 None => vec![Content::Text(serde_json::from_str(&value).unwrap_or_else(|_| value.clone()))],
             };

@@ -67,6 +67,7 @@ impl<'a> Change<'a> {
 
 fn explained(cx: &Context, mut error: Error) -> Error {
     if error.is("FS_SANDBOX_DENIED") {
+        Denial::File.tell_user(cx.sandbox_mode());
         error.message = format!("{}\n{}", error.message, Denial::File.explain(cx));
     }
     error

@@ -6,6 +6,7 @@ use dsh_sdk::headless::startup;
 use dsh_sdk::host::app;
 use dsh_sdk::host::console::{self, Channel};
 use dsh_sdk::prelude::*;
+use dsh_sdk::sandbox::allowances;
 use dsh_sdk::text;
 use options::{HELP, Options};
 
@@ -15,7 +16,7 @@ const USAGE_ERROR: u8 = 2;
 struct Startup(Options);
 
 impl State for Startup {}
-export!(Startup: startup);
+export!(Startup: startup, allowances);
 
 impl Plugin for Startup {
     type Config = NoConfig;
@@ -84,12 +85,14 @@ impl startup::Guest for Startup {
     async fn permission(_: &Context) -> Result<Option<String>> {
         Ok(Self::get().0.permission.map(|mode| mode.name().into()))
     }
+}
 
-    async fn allow_net(_: &Context) -> Result<bool> {
+impl allowances::Guest for Startup {
+    async fn network(_: &Context) -> Result<bool> {
         Ok(Self::get().0.allow_net)
     }
 
-    async fn add_dirs(_: &Context) -> Result<Vec<String>> {
+    async fn roots(_: &Context) -> Result<Vec<String>> {
         Ok(Self::get().0.add_dirs.clone())
     }
 }

@@ -1,5 +1,6 @@
 use dsh_sdk::SandboxMode;
 use lexopt::prelude::*;
+use std::ffi::OsStr;
 
 pub const HELP: &str = "\
 Runs one task in this folder and prints the answer.
@@ -17,6 +18,7 @@ Options:
       --add-dir <DIR>       Another folder that the agent may change; repeatable
       --allow-net           Let commands reach the network
       --patch <FILE>        Change the profile's rows; repeatable
+      --watch               Apply changes to patches and plugins while running
   -h, --help                Print this
 
 Exit codes: 0 completed, 1 failed, 2 usage, 130 interrupted, 143 terminated.
@@ -48,7 +50,16 @@ impl Options {
 
     fn read(mut parser: lexopt::Parser, cwd: &str) -> Result<Option<Self>, lexopt::Error> {
         let (mut options, mut words) = (Self::default(), Vec::new());
-        while let Some(argument) = parser.next()? {
+        loop {
+            // A task such as "- fix this" is no cluster of flags.
+            let is_prose = |word: &OsStr| {
+                word.to_string_lossy().split('=').next().is_some_and(|start| start.contains(char::is_whitespace))
+            };
+            if let Some(prose) = parser.try_raw_args().and_then(|mut words| words.next_if(is_prose)) {
+                words.push(prose.string()?);
+                continue;
+            }
+            let Some(argument) = parser.next()? else { break };
             match argument {
                 Long("model") => options.model = Some(parser.value()?.string()?),
                 Long("provider") => options.provider = Some(parser.value()?.string()?),
@@ -110,6 +121,8 @@ mod tests {
         };
         assert_eq!(options, expected);
         assert_eq!(parse("task -h"), Ok(None));
+        let bulleted = Options::parse(vec!["- fix it".into(), "--add-dir=/my lib".into()], "/").unwrap().unwrap();
+        assert_eq!((bulleted.task.as_deref(), &*bulleted.add_dirs[0]), (Some("- fix it"), "/my lib"));
     }
 
     #[test]

@@ -1,24 +1,21 @@
 //! Runs one task, prints the answer and exits.
 
 use dsh_sdk::agent::{AgentInfo, agents, default_model};
-use dsh_sdk::headless::progress;
+use dsh_sdk::headless::{progress, startup};
 use dsh_sdk::host::app::{self, StopSignal};
 use dsh_sdk::host::console::{self, Channel};
 use dsh_sdk::llm::{CallConfig, Message};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, CancelCause, Event, EventData, Header, InboxQueue, TurnEndReason};
-use dsh_sdk::{SandboxMode, task, text, uuid};
+use dsh_sdk::{SandboxMode, task, text, uuid, warn};
+
+/// The provider that the bundle makes of `--base-url`.
+const COMMAND_LINE: &str = "command-line";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Config {
     task: String,
-    /// In place of the default model's provider.
-    provider: Option<String>,
-    /// In place of the default model.
-    model: Option<String>,
-    /// The session's sandbox mode, whatever the defaults of other rows are.
-    permission: Option<SandboxMode>,
 }
 
 struct Runner;
@@ -41,7 +38,12 @@ impl Plugin for Runner {
 }
 
 /// Gives the exit code.
-async fn run(cx: &Context, Config { task, provider, model, permission }: Config) -> Result<u8> {
+async fn run(cx: &Context, Config { task }: Config) -> Result<u8> {
+    // Asked for here rather than taken from config, where a patch would replace them.
+    let provider =
+        if startup::base_url(cx).await?.is_some() { Some(COMMAND_LINE.into()) } else { startup::provider(cx).await? };
+    let model = startup::model(cx).await?;
+    let permission = startup::permission(cx).await?.and_then(|name| SandboxMode::from_name(&name));
     let id = format!("session-{}", uuid());
     let config = match (default_model::config(cx).await?, provider, model) {
         // The default's settings may mean nothing to another provider.
@@ -57,7 +59,9 @@ async fn run(cx: &Context, Config { task, provider, model, permission }: Config)
     }
     let worked = work(cx, &id, task).await;
     let is_on_screen = progress::finish(cx).await == Ok(true);
-    if let Some(answer) = last_answer(cx, &id).await?.filter(|_| !is_on_screen) {
+    let answer = last_answer(cx, &id).await?;
+    let is_silent = answer.is_none();
+    if let Some(answer) = answer.filter(|_| !is_on_screen) {
         let answer = if console::is_terminal(Channel::Stdout) { text::harmless(&answer).into() } else { answer };
         console::print(&(answer + "\n"))?;
     }
@@ -69,6 +73,9 @@ async fn run(cx: &Context, Config { task, provider, model, permission }: Config)
         (None, Some(Event { data: EventData::TurnEnd(end), .. })) => complaint(end.reason).map_or(0, |why| fail(&why)),
         (None, _) => fail("the agent loop ended no turn"),
     };
+    if code == 0 && is_silent {
+        warn!("the model ended its turn without an answer");
+    }
     stored.map(|()| code)
 }
 

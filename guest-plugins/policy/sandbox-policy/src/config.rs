@@ -1,9 +1,10 @@
 //! The defaults, with the user's folders made real paths.
 
-use dsh_sdk::SandboxMode;
 use dsh_sdk::host::file_types::FileKind;
 use dsh_sdk::host::files;
 use dsh_sdk::prelude::*;
+use dsh_sdk::sandbox::allowances;
+use dsh_sdk::{SandboxMode, available};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -29,6 +30,10 @@ impl Default for Config {
 impl Config {
     /// Links are followed now, before any command could have planted one.
     pub async fn resolved(mut self, cx: &Context) -> Result<Self> {
+        if available(allowances::NAME) {
+            self.network |= allowances::network(cx).await?;
+            self.additional_roots.extend(allowances::roots(cx).await?);
+        }
         let paths = self.additional_paths().map_err(Error::config)?;
         self.additional_roots.clear();
         for path in paths {

@@ -51,7 +51,11 @@ impl Plugin for SandboxPolicy {
     }
 
     fn describe(manifest: &mut Manifest) {
-        manifest.optional(approval::NAME).optional(persistence::NAME).optional(spill::NAME);
+        manifest
+            .optional(approval::NAME)
+            .optional(persistence::NAME)
+            .optional(spill::NAME)
+            .optional(dsh_sdk::sandbox::allowances::NAME);
     }
 }
 

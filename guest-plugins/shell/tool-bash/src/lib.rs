@@ -2,24 +2,18 @@
 
 mod finished;
 
+use dsh_sdk::available;
 use dsh_sdk::prelude::*;
-use dsh_sdk::sandbox::{Denial, Escalate, policy};
+use dsh_sdk::sandbox::{Escalate, policy};
 use dsh_sdk::shell::{ShellRequest, env, shell};
 use dsh_sdk::tools::{self, Call, Tool};
-use dsh_sdk::{SandboxMode, available, warn};
 use finished::Finished;
-use std::cell::RefCell;
-use std::collections::BTreeSet;
 
 const DESCRIPTION: &str = "Run a command in a new bash shell with no stdin or terminal; cd and variables don't carry \
     over. Long output keeps its end. Start a server with & and redirect its output to a file: it keeps running for \
     later calls.";
 
-#[derive(Default)]
-struct ToolBash {
-    reported: RefCell<BTreeSet<Denial>>,
-}
-impl State for ToolBash {}
+struct ToolBash;
 export!(ToolBash: tools::tool);
 
 #[derive(Deserialize, JsonSchema)]
@@ -43,7 +37,6 @@ impl Plugin for ToolBash {
     type Config = NoConfig;
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
-        Self::default().install();
         Tool::new("bash", DESCRIPTION).register(&cx, run).await
     }
 
@@ -66,22 +59,9 @@ async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Finished
     let request = ShellRequest { command, cwd, timeout_ms, env, stdin: None, agent, extra: None };
     let finished = Finished::new(shell::run(cx, request).await?, available(policy::NAME));
     if let Some((denial, mode)) = finished.denial() {
-        ToolBash::get().tell_user(denial, mode);
+        denial.tell_user(mode);
     }
     Ok(finished)
-}
-
-impl ToolBash {
-    /// Once a run for each kind. Without it, only the model would learn why a task fell short.
-    fn tell_user(&self, denial: Denial, mode: SandboxMode) {
-        if self.reported.borrow_mut().insert(denial) {
-            warn!(
-                "a command seems to have met the sandbox: {}; allow it with {}",
-                denial.summary(mode),
-                denial.flags(mode)
-            );
-        }
-    }
 }
 
 impl Arguments {

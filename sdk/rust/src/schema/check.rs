@@ -1,6 +1,7 @@
 use super::{ANNOTATIONS, KEYWORDS};
 use serde_json::{Map, Value};
 
+const MAX_WORK: usize = 20_000_000;
 const TYPES: [&str; 7] = ["object", "array", "string", "number", "integer", "boolean", "null"];
 
 /// Refuses a schema that [`conform`] would not enforce in full.
@@ -26,10 +27,32 @@ pub fn check(schema: &Value) -> Result<(), String> {
 /// Checks `value` against `schema`. Two habits of models are mended rather than refused: an optional field that
 /// can't be `null` or blank is dropped if it is, and `3.0` for an integer becomes `3`.
 pub fn conform(schema: &Value, value: &mut Value) -> Result<(), String> {
-    visit(schema, value).map_err(|Misfit { path, problem }| match path.trim_start_matches('.') {
+    let mut budget = Budget(MAX_WORK);
+    let visited = visit(schema, value, &mut budget);
+    budget.spend(1).and(visited).map_err(|Misfit { path, problem }| match path.trim_start_matches('.') {
         "" => format!("the value {problem}"),
         path => format!("`{path}` {problem}"),
     })
+}
+
+/// Both schema and value may be a stranger's, and alternatives multiply the work.
+struct Budget(usize);
+
+impl Budget {
+    fn spend(&mut self, work: usize) -> Result<(), Misfit> {
+        self.0 = self.0.saturating_sub(work);
+        if self.0 == 0 { Err(misfit("takes too long to check; simplify the schema")) } else { Ok(()) }
+    }
+}
+
+/// The work of copying, comparing or printing a value.
+fn weight(value: &Value) -> usize {
+    1 + match value {
+        Value::String(text) => text.len() / 64,
+        Value::Array(items) => items.iter().map(weight).sum(),
+        Value::Object(fields) => fields.iter().map(|(name, field)| name.len() / 64 + weight(field)).sum(),
+        _ => 0,
+    }
 }
 
 struct Misfit {
@@ -71,12 +94,15 @@ fn has_type(name: &Value, value: &mut Value) -> bool {
     }
 }
 
-fn visit(schema: &Value, value: &mut Value) -> Result<(), Misfit> {
+fn visit(schema: &Value, value: &mut Value, budget: &mut Budget) -> Result<(), Misfit> {
     let schema = match schema {
         Value::Object(schema) => schema,
         Value::Bool(false) => return Err(misfit("is not allowed")),
         _ => return Ok(()),
     };
+    budget.spend(
+        1 + ["type", "enum", "const", "required"].iter().filter_map(|key| schema.get(*key)).map(weight).sum::<usize>(),
+    )?;
     if let Some(names) = schema.get("type").filter(|names| !type_names(names).any(|name| has_type(name, value))) {
         return Err(misfit(format!("must be of type {}", listed(type_names(names)))));
     }
@@ -87,9 +113,10 @@ fn visit(schema: &Value, value: &mut Value) -> Result<(), Misfit> {
         }
     }
     if let Some(Value::Array(cases)) = schema.get("oneOf") {
+        budget.spend(weight(value).saturating_mul(cases.len()))?;
         let mut fits = cases.iter().filter_map(|case| {
             let mut copy = value.clone();
-            visit(case, &mut copy).ok().map(|()| copy)
+            visit(case, &mut copy, budget).ok().map(|()| copy)
         });
         let (Some(only), None) = (fits.next(), fits.next()) else {
             return Err(misfit("must fit exactly one of its alternatives"));
@@ -97,9 +124,9 @@ fn visit(schema: &Value, value: &mut Value) -> Result<(), Misfit> {
         *value = only;
     }
     match (value, schema.get("items")) {
-        (Value::Object(fields), _) => visit_fields(schema, fields),
+        (Value::Object(fields), _) => visit_fields(schema, fields, budget),
         (Value::Array(items), Some(item_schema)) => items.iter_mut().enumerate().try_for_each(|(index, item)| {
-            visit(item_schema, item).map_err(|misfit| misfit.inside(format!("[{index}]")))
+            visit(item_schema, item, budget).map_err(|misfit| misfit.inside(format!("[{index}]")))
         }),
         _ => Ok(()),
     }
@@ -109,7 +136,11 @@ fn is_blank(value: &Value) -> bool {
     value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
 }
 
-fn visit_fields(schema: &Map<String, Value>, fields: &mut Map<String, Value>) -> Result<(), Misfit> {
+fn visit_fields(
+    schema: &Map<String, Value>,
+    fields: &mut Map<String, Value>,
+    budget: &mut Budget,
+) -> Result<(), Misfit> {
     let required = schema.get("required").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
     if let Some(missing) = required.iter().filter_map(Value::as_str).find(|name| !fields.contains_key(*name)) {
         return Err(misfit("is required").inside(format!(".{missing}")));
@@ -117,7 +148,7 @@ fn visit_fields(schema: &Map<String, Value>, fields: &mut Map<String, Value>) ->
     let mut outcome = Ok(());
     fields.retain(|name, field| {
         let declared = schema.get("properties").and_then(|properties| properties.get(name));
-        match declared.or(schema.get("additionalProperties")).map(|field_schema| visit(field_schema, field)) {
+        match declared.or(schema.get("additionalProperties")).map(|field_schema| visit(field_schema, field, budget)) {
             Some(Err(_)) if is_blank(field) && !required.iter().any(|other| other == name) => return false,
             Some(Err(misfit)) if outcome.is_ok() => outcome = Err(misfit.inside(format!(".{name}"))),
             _ => {}
@@ -161,6 +192,12 @@ mod tests {
         let mut value = json!({"path": "p", "limit": 3.0, "tags": null, "when": 0});
         assert_eq!(conform(&schema(), &mut value), Ok(()));
         assert_eq!(value.to_string(), r#"{"path":"p","limit":3,"when":0}"#);
+    }
+
+    #[test]
+    fn a_schema_built_to_be_slow_is_cut_short() {
+        let schema = json!({"oneOf": vec![json!({"type": "string"}); 3000]});
+        assert!(conform(&schema, &mut json!(vec![0; 10_000])).unwrap_err().contains("takes too long"));
     }
 
     #[test]

@@ -106,7 +106,10 @@ mod tests {
             "colour": {"type": "string", "enum": ["red"]},
             "walls": {"type": "array", "items": {"type": "string"}},
         });
-        assert_eq!(of_parameters::<Paint>(), json!({"type": "object", "properties": properties, "required": ["walls"]}));
+        assert_eq!(
+            of_parameters::<Paint>(),
+            json!({"type": "object", "properties": properties, "required": ["walls"]})
+        );
     }
 
     #[test]

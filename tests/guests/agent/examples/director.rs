@@ -88,7 +88,10 @@ async fn register_tools(cx: &Context) -> Result<()> {
         let concludes_turn = wanted["conclude"] == true;
         Ok(Outcome { value: text("value"), meta: text("meta"), contexts, concludes_turn, ..Outcome::text("raw") })
     };
-    Tool::new("raw", "").register_untyped(cx, json!({"type": "object"}), json!({"type": "null"}), raw).await
+    let (object, null) = (json!({"type": "object"}), json!({"type": "null"}));
+    Tool::new("ungranted_raw", "").register_untyped(cx, object.clone(), null.clone(), raw).await?;
+    let (definition, tool) = Tool::new("raw", "").define(cx, object, null, raw)?;
+    scoping::shadow(cx, definition, tool, None).await
 }
 
 /// Says how many calls were running when it began.
