@@ -14,8 +14,9 @@ fn main() -> Result<()> {
     let guests = out.ancestors().nth(4).context("OUT_DIR lies in a target folder")?.join("guests");
     println!("cargo::rustc-env=DSH_GUESTS_TARGET_DIR={}", guests.display());
 
+    let profile = if std::env::var("PROFILE")? == "release" { "release" } else { "quick" };
     let mut list = String::new();
-    for built in dsh_pack::build(&root.join("guest-plugins"), "release", &guests)? {
+    for built in dsh_pack::build(&root.join("guest-plugins"), profile, &guests)? {
         // Copied, so that what is embedded is what was hashed.
         let (bytes, copy) = (std::fs::read(&built.component)?, out.join(&built.name).with_extension("wasm"));
         std::fs::write(&copy, &bytes)?;
