@@ -89,6 +89,8 @@ packages! {
     fs,
     /// Events that the kernel itself dispatches.
     internal,
+    /// Putting questions to the person that an agent works for.
+    questions,
     /// Running one shell command.
     shell,
 }
@@ -106,7 +108,7 @@ pub use wit::kernel::fiber::{ListenOptions, available};
 pub use wit::kernel::types::{
     Blob, Callback, Canceller, Confinement, Context, Emit, Other, Parallel, SandboxMode, Scope, Serial, Waterfall,
 };
-pub use wit::{headless, host, subprocess};
+pub use wit::{headless, host, plan, subprocess};
 
 /// What nearly every plugin uses.
 pub mod prelude {
