@@ -91,8 +91,8 @@ impl Session {
         let cx = scope.context();
         let draft = Draft { data: event.data.clone(), surface: event.surface, sources: event.sources.clone() };
         self.vetting.set(cx.scopes().first().copied());
-        let verdict =
-            session::appending::dispatch(&cx, topic, || ProposedEvent { session: self.header.id.clone(), draft }).await;
+        let proposed = || ProposedEvent { session: self.header.id.clone(), seq: event.seq, draft };
+        let verdict = session::appending::dispatch(&cx, topic, proposed).await;
         self.vetting.set(None);
         verdict
     }

@@ -8,6 +8,7 @@ use crate::{Error, Other, Result};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
+use std::ops::Range;
 
 /// Types that plugins own and that every reader of this version knows.
 const PLUGIN_TYPES: &[&str] = &[
@@ -91,6 +92,22 @@ impl<'a> Line<'a> {
         self.ignorable == Some(true) || is_known_type(self.event_type())
     }
 
+    /// Whether it has a place on the surface or names sources, as only an event with a message may.
+    pub fn has_surface_fields(&self) -> bool {
+        self.surface_op.is_some() || self.source_event_seqs.is_some()
+    }
+
+    /// The seqs that it takes. Much quicker than [`Line::event`], since it checks the envelope and not the data.
+    pub fn seqs(&self) -> Result<Range<u64>> {
+        let count = if self.is_row() { run::row_length(self.data.get()) } else { Ok(1) };
+        self.stamp().and_then(|(seq, _)| Ok(seq..seq + count?)).map_err(|why| self.fault(&why))
+    }
+
+    /// Its data as it was written.
+    pub fn json(&self) -> &'a str {
+        self.data.get()
+    }
+
     /// Only the data, which a line without `seq` and `time` has too.
     pub fn data(&self) -> Result<EventData> {
         Ok(self.read_data().map_err(|why| self.fault(&why))?.0)
@@ -105,7 +122,8 @@ impl<'a> Line<'a> {
         invalid(format!("{}: {why}", self.line_type))
     }
 
-    fn read_event(&self) -> Parsed<Event> {
+    /// Its seq and time, if its envelope is valid.
+    fn stamp(&self) -> Parsed<(u64, u64)> {
         let is_row = self.is_row();
         let (seq, time) = match (self.seq, self.time, self.seq0, self.time0) {
             (Some(seq), Some(time), None, None) if !is_row => (seq, time),
@@ -121,6 +139,11 @@ impl<'a> Line<'a> {
         if self.source_event_seqs.as_ref().is_some_and(Vec::is_empty) && self.line_type != "assistant/message" {
             return Err("`sourceEventSeqs` must not be empty".into());
         }
+        Ok((seq, time))
+    }
+
+    fn read_event(&self) -> Parsed<Event> {
+        let (seq, time) = self.stamp()?;
         let surface = self.surface_op.as_ref().map(read_surface_op).transpose()?;
         let sources = ranges(self.source_event_seqs.as_deref().unwrap_or_default());
         let (data, extra) = self.read_data()?;

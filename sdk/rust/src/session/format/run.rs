@@ -7,6 +7,8 @@ use super::{Fields, Line, Parsed, Writer};
 use crate::Result;
 use crate::llm::{CallDeltas, Chunk, Deltas};
 use crate::session::{AssistantChunk, Event, EventData, Position};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 const TEXT_ROW: &str = "text-chunks";
 const REASONING_ROW: &str = "reasoning-chunks";
@@ -155,6 +157,21 @@ impl DeltaRun {
 
 pub fn is_row_type(line_type: &str) -> bool {
     [TEXT_ROW, REASONING_ROW, CALL_ROW].contains(&line_type)
+}
+
+/// How many deltas a row's data holds.
+pub fn row_length(json: &str) -> Parsed<u64> {
+    #[derive(Deserialize)]
+    struct Row {
+        dt: Vec<IgnoredAny>,
+        #[serde(alias = "args")]
+        texts: Vec<IgnoredAny>,
+    }
+    let Row { dt, texts } = serde_json::from_str(json).map_err(|error| format!("data is not a packed row: {error}"))?;
+    if dt.len() + 1 != texts.len() {
+        return Err("data.dt must have one entry fewer than there are deltas".into());
+    }
+    Ok(texts.len() as u64)
 }
 
 /// A row's data and the `extra` of its event.
