@@ -52,6 +52,7 @@ mod state;
 mod system;
 mod tokens;
 
+pub mod commands;
 pub mod injection;
 pub mod llm;
 pub mod sandbox;
@@ -85,14 +86,20 @@ packages! {
     agent,
     /// Asking a person before something happens.
     approval,
+    /// Measuring and shortening conversations.
+    compaction,
     /// The files of the world that the agent works in.
     fs,
+    /// Objectives that outlast a turn.
+    goal,
     /// Events that the kernel itself dispatches.
     internal,
     /// Putting questions to the person that an agent works for.
     questions,
     /// Running one shell command.
     shell,
+    /// What a session is called.
+    title,
 }
 
 pub use error::{Error, Result};
