@@ -59,6 +59,7 @@ pub mod sandbox;
 pub mod schema;
 pub mod session;
 pub mod spill;
+pub mod subagent;
 pub mod system_prompt;
 pub mod task;
 pub mod text;

@@ -1,0 +1,53 @@
+//! Children to which an agent hands a task.
+
+pub use crate::wit::subagent::{types::*, *};
+use crate::{Context, Result};
+
+impl Request {
+    /// A task for a child that is set up as its parent is.
+    pub fn new(parent: impl Into<String>, prompt: impl Into<String>) -> Self {
+        Self {
+            parent: parent.into(),
+            label: None,
+            prompt: vec![Content::Text(prompt.into())],
+            model: None,
+            output_schema: None,
+            max_depth: None,
+            tool_filter: None,
+            persona: None,
+            extra: None,
+        }
+    }
+}
+
+impl Started {
+    /// Returns once the child has stopped and is disposed.
+    pub async fn finish(self, cx: &Context) -> Result<Outcome> {
+        run::finish(&self.run, cx).await
+    }
+}
+
+impl Outcome {
+    /// A child that stopped without a word.
+    pub fn of(stop_reason: StopReason) -> Self {
+        Self { stop_reason, output: Vec::new(), structured: None, diagnostic: None, extra: None }
+    }
+
+    /// The text of its output.
+    pub fn text(&self) -> String {
+        self.output.iter().filter_map(Content::as_text).collect()
+    }
+}
+
+impl StopReason {
+    /// As logs spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Completed => "completed",
+            Self::Aborted => "aborted",
+            Self::Error => "error",
+            Self::MaxTokens => "max-tokens",
+            Self::Refusal => "refusal",
+        }
+    }
+}
