@@ -54,6 +54,7 @@ mod tokens;
 
 pub mod commands;
 pub mod injection;
+pub mod jobs;
 pub mod llm;
 pub mod sandbox;
 pub mod schema;
@@ -97,6 +98,8 @@ packages! {
     internal,
     /// Putting questions to the person that an agent works for.
     questions,
+    /// Session events on their way to a collector.
+    session_telemetry,
     /// Running one shell command.
     shell,
     /// What a session is called.
