@@ -106,6 +106,7 @@ packages! {
     title,
 }
 
+pub use crate::wit::structured_output;
 pub use error::{Error, Result};
 pub use event::Next;
 pub use plugin::{Manifest, NoConfig, Plugin};
@@ -113,6 +114,7 @@ pub use registry::{Entry, Registry};
 pub use state::State;
 pub use system::{monotonic, now, random, uuid};
 pub use tokens::Effect;
+pub use wit::background;
 pub use wit::kernel::basics::{Level, log};
 pub use wit::kernel::children;
 pub use wit::kernel::fiber::{ListenOptions, available};

@@ -3,6 +3,7 @@
 mod options;
 
 use dsh_sdk::headless::startup;
+use dsh_sdk::headless::types::{Limits, Opening, RunOptions};
 use dsh_sdk::host::app;
 use dsh_sdk::host::console::{self, Channel};
 use dsh_sdk::prelude::*;
@@ -84,6 +85,30 @@ impl startup::Guest for Startup {
 
     async fn permission(_: &Context) -> Result<Option<String>> {
         Ok(Self::get().0.permission.map(|mode| mode.name().into()))
+    }
+
+    async fn effort(_: &Context) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    async fn preset(_: &Context) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    async fn plan(_: &Context) -> Result<bool> {
+        Ok(false)
+    }
+
+    async fn options(_: &Context) -> Result<RunOptions> {
+        let limits = Limits { steps: None, tokens: None, milliseconds: None };
+        Ok(RunOptions {
+            opening: Opening::Fresh,
+            limits,
+            json_lines: false,
+            output_schema: None,
+            attachment: None,
+            extra: None,
+        })
     }
 }
 
