@@ -100,8 +100,14 @@ packages! {
     questions,
     /// Session events on their way to a collector.
     session_telemetry,
+    /// A persona, tools and plugins for an agent, under one name.
+    preset,
+    /// The user's `settings.yaml`.
+    settings,
     /// Running one shell command.
     shell,
+    /// Instructions that a model loads when it needs them.
+    skill,
     /// What a session is called.
     title,
 }
