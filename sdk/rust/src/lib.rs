@@ -53,6 +53,7 @@ mod system;
 mod tokens;
 
 pub mod commands;
+pub mod completion;
 pub mod injection;
 pub mod jobs;
 pub mod llm;

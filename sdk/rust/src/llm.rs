@@ -14,6 +14,13 @@ impl Message {
         Self::new(Role::User, Source::User, vec![Block::Text(text.into())])
     }
 
+    /// What a plugin tells the model. `summary` is the one line that a person is shown of it.
+    pub fn notice(plugin: &str, summary: &str, text: impl Into<String>) -> Self {
+        let extra = Some(serde_json::json!({"summary": crate::text::head(summary, 120)}).to_string());
+        let source = PluginSource { plugin: plugin.into(), form: Some("notice".into()), extra };
+        Self::new(Role::User, Source::Plugin(source), vec![Block::Text(text.into())])
+    }
+
     /// Its text blocks, joined.
     pub fn text(&self) -> String {
         let texts = self.content.iter().map(|block| if let Block::Text(text) = block { text.as_str() } else { "" });
