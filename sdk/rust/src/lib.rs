@@ -91,6 +91,8 @@ packages! {
     approval,
     /// Measuring and shortening conversations.
     compaction,
+    /// Running code that a model wrote.
+    code,
     /// The files of the world that the agent works in.
     fs,
     /// Objectives that outlast a turn.
@@ -111,6 +113,8 @@ packages! {
     skill,
     /// What a session is called.
     title,
+    /// Scripts that direct many subagents.
+    workflow,
 }
 
 pub use crate::wit::structured_output;
@@ -123,11 +127,11 @@ pub use system::{monotonic, now, random, uuid};
 pub use tokens::Effect;
 pub use wit::background;
 pub use wit::kernel::basics::{Level, log};
-pub use wit::kernel::children;
 pub use wit::kernel::fiber::{ListenOptions, available};
 pub use wit::kernel::types::{
     Blob, Callback, Canceller, Confinement, Context, Emit, Other, Parallel, SandboxMode, Scope, Serial, Waterfall,
 };
+pub use wit::kernel::{children, workers};
 pub use wit::{headless, host, plan, subprocess};
 
 /// What nearly every plugin uses.

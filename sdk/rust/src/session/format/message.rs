@@ -97,6 +97,13 @@ impl Object for Block {
     }
 }
 
+/// The JSON array that a log has for `content`, for events that plugins own.
+pub fn encode_content(content: &[Content]) -> crate::Result<String> {
+    let mut out = Writer::default();
+    out.list(content, |out, part| super::Json::write(part, out));
+    out.finish().map_err(super::line::invalid)
+}
+
 impl Object for Content {
     fn write_fields(&self, out: &mut Writer) {
         match self {

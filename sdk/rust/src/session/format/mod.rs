@@ -17,6 +17,7 @@ mod write;
 
 pub use header::{decode_header, encode_header};
 pub use line::{Line, decode, encode, is_known_type};
+pub use message::encode_content;
 pub use run::{DeltaRun, unpack};
 
 use read::{Fields, Parsed};
