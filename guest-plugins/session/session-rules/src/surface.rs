@@ -1,0 +1,91 @@
+//! The events that the model sees as messages, in the order it sees them.
+
+use crate::{Checked, require, shape};
+use dsh_sdk::session::{Event, EventData, SeqRange, SurfaceOp, format};
+use serde_json::Value;
+use std::rc::Rc;
+
+#[derive(Default)]
+pub struct Surface {
+    nodes: Vec<Node>,
+}
+
+#[derive(Clone)]
+struct Node {
+    seq: u64,
+    /// Absent for an assistant message with no content, which holds its place but is not shown.
+    line: Option<Rc<str>>,
+}
+
+/// What a batch will do to the surface.
+#[derive(Default)]
+pub struct Change {
+    /// The whole surface as of the batch's last replacement.
+    rewritten: Option<Vec<Node>>,
+    appended: Vec<Node>,
+}
+
+impl Surface {
+    pub fn stage(&self, change: &mut Change, event: &Event, line: &Rc<str>) -> Checked {
+        let is_blank = matches!(&event.data, EventData::AssistantMessage(reply) if reply.message.content.is_empty());
+        let node = || Node { seq: event.seq, line: (!is_blank).then(|| line.clone()) };
+        match &event.surface {
+            None => {}
+            Some(SurfaceOp::Append) => change.appended.push(node()),
+            Some(SurfaceOp::Replace(range)) => {
+                let nodes = change.rewritten.get_or_insert_with(|| self.nodes.clone());
+                nodes.append(&mut change.appended);
+                let (first, last) = (position(nodes, range.first)?, position(nodes, range.last)?);
+                require(first <= last, "the range that it replaces ends before it starts")?;
+                check_replacement(&nodes[first..=last], event, line)?;
+                nodes.splice(first..=last, [node()]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the lines of the messages that it added, or of all if the change had a replacement.
+    pub fn commit(&mut self, change: Change) -> impl Iterator<Item = Rc<str>> {
+        let first = if change.has_replacement() { 0 } else { self.nodes.len() };
+        if let Some(nodes) = change.rewritten {
+            self.nodes = nodes;
+        }
+        self.nodes.extend(change.appended);
+        self.nodes[first..].iter().filter_map(|node| node.line.clone())
+    }
+}
+
+impl Change {
+    pub fn has_replacement(&self) -> bool {
+        self.rewritten.is_some()
+    }
+}
+
+fn position(nodes: &[Node], seq: u64) -> Result<usize, String> {
+    let position = nodes.iter().position(|node| node.seq == seq);
+    position.ok_or_else(|| format!("it replaces event {seq}, which is not on the surface"))
+}
+
+fn check_replacement(replaced: &[Node], event: &Event, line: &str) -> Checked {
+    let sources = shape::sorted(&event.sources);
+    let covering = |seq| sources.get(sources.partition_point(|range: &SeqRange| range.last < seq));
+    if let Some(Node { seq, .. }) = replaced.iter().find(|node| covering(node.seq).is_none_or(|by| by.first > node.seq))
+    {
+        return Err(format!("it replaces event {seq} without naming it as a source"));
+    }
+    match (&event.data, replaced) {
+        (EventData::ToolResult(_), [Node { line: Some(old), .. }]) if without_result(old) == without_result(line) => {
+            Ok(())
+        }
+        (EventData::ToolResult(_), _) => Err("it may replace only one tool/result, and change only its content".into()),
+        _ => Ok(()),
+    }
+}
+
+/// The type and data of a line, without the content of its tool result.
+fn without_result(line: &str) -> Option<(Value, Value)> {
+    // Through the codec, which mends text that `Value` can't hold.
+    let mut line: Value = serde_json::from_str(&format::encode(&format::decode(line).ok()?).ok()?).ok()?;
+    line.pointer_mut("/data/message/content/0/content")?.take();
+    Some((line["type"].take(), line["data"].take()))
+}
