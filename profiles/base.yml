@@ -70,6 +70,13 @@
         provide: [tools/registry, tools/scoping, tools/catalog, tools/executor]
         dispatch: [tools/pre-execute, tools/guard, tools/execute, tools/post-execute, tools/result, tools/change]
       limits: *roomy
+    - id: commands
+      name: "@deepseek-ai/dsh-commands"
+      grants:
+        call: [agent/agents, session/store]
+        provide: [commands, commands/registry]
+        dispatch: [commands/change]
+      limits: *roomy
 
     # Models
     - id: llm
