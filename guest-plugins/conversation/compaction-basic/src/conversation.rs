@@ -1,0 +1,177 @@
+//! One agent's conversation as it stands, and the replacement of a span of it.
+
+use crate::config::{Config, Policy};
+use crate::journal::{self, Attempt};
+use crate::summary::{Summarizer, Summary};
+use crate::cut;
+use dsh_sdk::agent::{Activity, agents};
+use dsh_sdk::compaction::{Compacted, Entry, Measurement, meter};
+use dsh_sdk::llm::{self, HistoryRange};
+use dsh_sdk::prelude::*;
+use dsh_sdk::session::{self, Event, EventData, RequestHeader, log, store};
+use dsh_sdk::{debug, uuid};
+use std::ops::Range;
+
+/// No summary is much shorter than this.
+const MIN_SPAN_TOKENS: u64 = 256;
+
+pub struct Conversation<'a> {
+    pub cx: &'a Context,
+    pub agent: &'a str,
+    pub policy: Policy,
+    pub header: RequestHeader,
+    pub entries: Vec<Entry>,
+    pub size: Measurement,
+    /// The tokens that the model is believed to take.
+    pub window: u64,
+}
+
+impl<'a> Conversation<'a> {
+    /// Absent until the agent has made a request.
+    pub async fn open(cx: &'a Context, agent: &'a str) -> Result<Option<Self>> {
+        let Some(EventData::RequestHeader(change)) = latest(cx, agent, "request/header").await? else { return Ok(None) };
+        let window = match latest(cx, agent, "request/context").await? {
+            Some(EventData::RequestContext(context)) => context.context_window,
+            _ => None,
+        };
+        Ok(Some(Self {
+            cx,
+            agent,
+            policy: Config::get().policy(&change.header.config.provider, &change.header.config.model),
+            header: change.header,
+            entries: meter::entries(cx, agent.into()).await?,
+            size: meter::measure(cx, agent.into()).await?,
+            window: window.unwrap_or(u64::MAX),
+        }))
+    }
+
+    async fn refresh(&mut self) -> Result<()> {
+        self.entries = meter::entries(self.cx, self.agent.into()).await?;
+        self.size = meter::measure(self.cx, self.agent.into()).await?;
+        Ok(())
+    }
+
+    /// The provider's tokens to each estimated one.
+    fn scale(&self) -> f64 {
+        self.size.total.max(1) as f64 / (self.size.header + self.size.surface).max(1) as f64
+    }
+
+    /// How much of the newest stays as it is, in estimated tokens as the entries are.
+    pub fn retained(&self) -> u64 {
+        (self.policy.retained(self.window) as f64 / self.scale()) as u64
+    }
+
+    /// Prunes all but the results that are retained. Returns whether any changed.
+    pub async fn prune(&mut self) -> Result<bool> {
+        let Some(pruning) = &Config::get().prune else { return Ok(false) };
+        let older = &self.entries[..cut::tail(&self.entries, self.retained())];
+        let has_pruned = pruning.apply(self.cx, self.agent, older).await?;
+        if has_pruned {
+            self.refresh().await?;
+        }
+        Ok(has_pruned)
+    }
+
+    /// Whether what precedes `cut` holds enough besides an earlier summary.
+    pub async fn gains_from(&self, cut: usize) -> Result<bool> {
+        let summary = log::latest(self.cx, self.agent.into(), journal::SUMMARY.into()).await?;
+        let replacement = summary.map(|event| event.seq + 1);
+        let fresh = self.entries[..cut].iter().filter(|entry| Some(entry.seq) != replacement);
+        Ok(fresh.map(|entry| entry.tokens).sum::<u64>() >= MIN_SPAN_TOKENS)
+    }
+
+    /// Replaces entries with their summary. `span` is not empty, and runs from one safe cut to another.
+    pub async fn compact(&mut self, span: Range<usize>, command: Option<String>) -> Result<Compacted> {
+        let turn = self.open_turn().await?;
+        let attempt = Attempt { id: uuid(), command, turn, span: &self.entries[span.clone()] };
+        // Between turns all is logged at once in the end, so that a turn that begins meanwhile doesn't cross it.
+        if turn.is_some() {
+            session::append(self.cx, self.agent, attempt.start()?).await?;
+        }
+        let compacted = async { self.commit(&attempt, &self.summarize(span).await?).await }.await;
+        if let (Err(error), Some(_)) = (&compacted, turn) {
+            session::append(self.cx, self.agent, attempt.end(Some(error))?).await?;
+        }
+        let compacted = compacted?;
+        debug!("compacted {} tokens of {} to {}", compacted.tokens_before, self.agent, compacted.tokens_after);
+        self.refresh().await.map(|()| compacted)
+    }
+
+    async fn open_turn(&self) -> Result<Option<u32>> {
+        let ended = log::latest(self.cx, self.agent.into(), "turn/end".into()).await?.map(|end| end.seq);
+        Ok(match log::latest(self.cx, self.agent.into(), "turn/start".into()).await? {
+            Some(Event { seq, data: EventData::TurnStart(turn), .. }) if Some(seq) > ended => Some(turn),
+            _ => None,
+        })
+    }
+
+    async fn summarize(&self, span: Range<usize>) -> Result<Summary> {
+        let config = self.policy.summarizer.as_ref().unwrap_or(&self.header.config);
+        let model = llm::llm::describe(self.cx, config.clone()).await?;
+        let room = model.context_window.filter(|_| self.policy.summarizer.is_some()).unwrap_or(self.window);
+        let scaled = |tokens: u64| (tokens as f64 * self.scale()) as u64;
+        let (start, end) = (messages(&self.entries[..span.start]), messages(&self.entries[..span.end]));
+        let summarizer = Summarizer {
+            cx: self.cx,
+            agent: self.agent,
+            model,
+            span: HistoryRange { start, end, ..log::history(self.cx, self.agent.into()).await? },
+            span_tokens: scaled(cut::tokens(&self.entries[span])),
+            room,
+            max_tokens: self.policy.max_tokens,
+            usage: None,
+        };
+        let summary = summarizer.run(self.header.clone(), scaled(self.size.header)).await;
+        self.cx.check()?;
+        summary.map_err(|failure| unusable(format!("no summary could be had: {}: {}", failure.code, failure.message)))
+    }
+
+    async fn commit(&self, attempt: &Attempt<'_>, summary: &Summary) -> Result<Compacted> {
+        let message = attempt.message(summary);
+        let tokens_before = cut::tokens(attempt.span);
+        let tokens_after = meter::estimate(self.cx, vec![message.clone()]).await?.into_iter().sum();
+        if summary.text.is_empty() || tokens_after >= tokens_before {
+            return Err(unusable(format!("the summary takes {tokens_after} tokens, to replace only {tokens_before}")));
+        }
+        let mut drafts = Vec::new();
+        if attempt.turn.is_none() {
+            require_idle(self.cx, self.agent).await?;
+            drafts.push(attempt.start()?);
+        }
+        let summary_offset = drafts.len() as u64;
+        drafts.extend([attempt.summary(summary)?, attempt.replacement(message), attempt.end(None)?]);
+        let first = store::append(self.cx, self.agent.into(), drafts).await.map_err(|error| match &*error.code {
+            "INVALID_EVENT" => Error::new("COMPACTION_CHANGED", format!("the conversation changed meanwhile: {error}")),
+            _ => error,
+        })?;
+        Ok(Compacted {
+            id: attempt.id.clone(),
+            summary_seq: first + summary_offset,
+            span: journal::ends(attempt.span),
+            messages: messages(attempt.span),
+            tokens_before,
+            tokens_after,
+            extra: None,
+        })
+    }
+}
+
+pub async fn latest(cx: &Context, agent: &str, event_type: &str) -> Result<Option<EventData>> {
+    Ok(log::latest(cx, agent.into(), event_type.into()).await?.map(|event| event.data))
+}
+
+pub async fn require_idle(cx: &Context, agent: &str) -> Result<()> {
+    match agents::status(cx, agent.into()).await? {
+        Activity::Idle => Ok(()),
+        Activity::Running => Err(Error::new("COMPACTION_BUSY", "the agent is in a turn; compact once that has ended")),
+    }
+}
+
+/// How many of these the history has.
+fn messages(entries: &[Entry]) -> u32 {
+    entries.iter().filter(|entry| entry.tokens > 0).count() as u32
+}
+
+fn unusable(why: String) -> Error {
+    Error::new("COMPACTION_SUMMARY", why)
+}

@@ -1,0 +1,93 @@
+//! What compaction writes to the log.
+
+use crate::cut;
+use crate::summary::Summary;
+use dsh_sdk::compaction::Entry;
+use dsh_sdk::llm::{Block, Message, PluginSource, Role, Source};
+use dsh_sdk::prelude::*;
+use dsh_sdk::session::{Draft, EventData, SeqRange, SurfaceOp};
+use serde_json::{Value, json};
+
+pub const SUMMARY: &str = "compaction/summary";
+/// The reference's name for this source, so that either can resume the other's sessions.
+const PLUGIN: &str = "compact";
+const PREFACE: &str = "The earlier part of this conversation is summarised here. Carry on from where it ends.";
+
+/// One attempt to replace a span, which is never empty.
+pub struct Attempt<'a> {
+    pub id: String,
+    pub command: Option<String>,
+    /// Absent between turns.
+    pub turn: Option<u32>,
+    pub span: &'a [Entry],
+}
+
+impl Attempt<'_> {
+    pub fn start(&self) -> Result<Draft> {
+        event("compaction/start", [self.ids(), json!({"turn": self.turn})])
+    }
+
+    pub fn end(&self, error: Option<&Error>) -> Result<Draft> {
+        let error = present(json!({"error": error.map(|error| &error.message)}));
+        event("compaction/end", [self.ids(), json!({"turn": self.turn}), error])
+    }
+
+    pub fn summary(&self, Summary { text, config, usage }: &Summary) -> Result<Draft> {
+        let usage = usage.as_ref().map(|usage| {
+            present(json!({
+                "inputTokens": usage.input_tokens, "outputTokens": usage.output_tokens,
+                "cacheReadTokens": usage.cache_read_tokens, "cacheWriteTokens": usage.cache_write_tokens,
+            }))
+        });
+        let written = present(json!({
+            "summary": [{"type": "text", "text": text}], "provider": config.provider, "model": config.model,
+            "maxTokens": config.max_tokens, "usage": usage,
+        }));
+        event(SUMMARY, [self.ids(), shadow(self.span), written])
+    }
+
+    /// What the model sees in place of the span.
+    pub fn message(&self, summary: &Summary) -> Message {
+        let source = PluginSource { plugin: PLUGIN.into(), form: None, extra: Some(self.ids().to_string()) };
+        let body = summary.text.replace("</compacted-summary", "<\\/compacted-summary");
+        let text = format!("{PREFACE}\n\n<compacted-summary>\n{body}\n</compacted-summary>");
+        Message::new(Role::User, Source::Plugin(source), vec![Block::Text(text)])
+    }
+
+    pub fn replacement(&self, message: Message) -> Draft {
+        let sources = self.span.iter().map(|entry| SeqRange::one(entry.seq)).collect();
+        Draft { data: EventData::UserMessage(message), surface: Some(SurfaceOp::Replace(ends(self.span))), sources }
+    }
+
+    fn ids(&self) -> Value {
+        present(json!({"compactionId": self.id, "sourceCommandId": self.command}))
+    }
+}
+
+pub fn pruned(entry: &Entry) -> Result<Draft> {
+    event("compaction/prune", [shadow(std::slice::from_ref(entry))])
+}
+
+pub fn ends(span: &[Entry]) -> SeqRange {
+    SeqRange { first: span[0].seq, last: span[span.len() - 1].seq }
+}
+
+fn shadow(span: &[Entry]) -> Value {
+    let SeqRange { first, last } = ends(span);
+    let seqs: Vec<u64> = span.iter().map(|entry| entry.seq).collect();
+    json!({"shadowedRange": {"start": first, "end": last}, "shadowedSeqs": seqs, "shadowedTokenCount": cut::tokens(span)})
+}
+
+/// An event with the fields of all of `parts`.
+fn event<const N: usize>(event_type: &str, parts: [Value; N]) -> Result<Draft> {
+    let fields = parts.iter().filter_map(Value::as_object).flatten();
+    EventData::other(event_type, &Value::from_iter(fields.map(|(name, value)| (name, value.clone())))).map(Draft::from)
+}
+
+/// Logs leave out what is absent.
+fn present(mut object: Value) -> Value {
+    if let Value::Object(fields) = &mut object {
+        fields.retain(|_, value| !value.is_null());
+    }
+    object
+}

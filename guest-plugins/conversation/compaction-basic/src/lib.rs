@@ -1,0 +1,101 @@
+//! The `compaction` seam: prunes long tool results, then has the model summarise the oldest messages.
+
+mod config;
+mod conversation;
+mod cut;
+mod journal;
+mod prune;
+mod summary;
+mod transcript;
+mod triggers;
+
+use config::Config;
+use conversation::{Conversation, require_idle};
+use dsh_sdk::compaction::{Compacted, Trigger, compaction};
+use dsh_sdk::prelude::*;
+use dsh_sdk::session::SeqRange;
+use dsh_sdk::task::Mutex;
+use dsh_sdk::{ListenOptions, agent};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use triggers::Setbacks;
+
+#[derive(Default)]
+struct Compactor {
+    /// An agent's lock is held while its conversation is compacted.
+    agents: RefCell<BTreeMap<String, Rc<Mutex<Setbacks>>>>,
+}
+impl State for Compactor {}
+impl State for Config {}
+export!(Compactor: compaction, agent::pre_step, agent::request_error, agent::disposed);
+
+impl Plugin for Compactor {
+    type Config = Config;
+
+    async fn apply(cx: Context, config: Config) -> Result<()> {
+        config.check().map_err(Error::config)?;
+        let this = Self::default().install();
+        if config.install().auto {
+            // First, so that the other listeners can send again what a summary has replaced.
+            let first = ListenOptions { prepend: true, ..ListenOptions::default() };
+            agent::pre_step::listen_with(&cx, first, triggers::before_step)?;
+            agent::request_error::listen(&cx, triggers::after_failure)?;
+        }
+        let forget = async move |_: &Context, agent: String| {
+            this.agents.borrow_mut().remove(&agent);
+            Ok(())
+        };
+        agent::disposed::listen(&cx, forget).map(drop)
+    }
+
+    fn describe(manifest: &mut Manifest) {
+        manifest.name(compaction::NAME, "compaction");
+    }
+}
+
+impl Compactor {
+    fn setbacks(agent: &str) -> Rc<Mutex<Setbacks>> {
+        Self::get().agents.borrow_mut().entry(agent.into()).or_default().clone()
+    }
+}
+
+impl compaction::Guest for Compactor {
+    async fn compact_if_needed(cx: &Context, agent: String, trigger: Trigger) -> Result<bool> {
+        match trigger {
+            Trigger::Pressure => triggers::relieve_pressure(cx, &agent, &[]).await,
+            Trigger::Overflow => triggers::recover(cx, &agent, None).await,
+        }
+    }
+
+    async fn compact_now(cx: &Context, agent: String, command: Option<String>) -> Result<Option<Compacted>> {
+        require_idle(cx, &agent).await?;
+        let lock = Self::setbacks(&agent);
+        let _held = lock.try_lock().ok_or_else(busy)?;
+        let Some(mut conversation) = Conversation::open(cx, &agent).await? else { return Ok(None) };
+        let cut = cut::keeping(&conversation.entries, 0);
+        if !conversation.gains_from(cut).await? {
+            return Ok(None);
+        }
+        conversation.compact(0..cut, command).await.map(Some)
+    }
+
+    async fn compact_region(cx: &Context, agent: String, span: SeqRange) -> Result<Compacted> {
+        let invalid = |why: &str| Error::new("INVALID_SPAN", format!("events {} to {} {why}", span.first, span.last));
+        let lock = Self::setbacks(&agent);
+        let _held = lock.try_lock().ok_or_else(busy)?;
+        let mut conversation = Conversation::open(cx, &agent).await?.ok_or_else(|| invalid("were never sent"))?;
+        let position = |seq| conversation.entries.iter().position(|entry| entry.seq == seq);
+        let ends = position(span.first).zip(position(span.last)).filter(|(first, last)| first <= last);
+        let (first, last) = ends.ok_or_else(|| invalid("are not a span of the surface"))?;
+        let safe = cut::safe(&conversation.entries);
+        if !safe.contains(&first) || !safe.contains(&(last + 1)) {
+            return Err(invalid("would part a tool call from its result"));
+        }
+        conversation.compact(first..last + 1, None).await
+    }
+}
+
+fn busy() -> Error {
+    Error::new("COMPACTION_BUSY", "the conversation is being compacted already")
+}

@@ -1,0 +1,70 @@
+//! The `compaction/meter` seam. It reads each event of a session once, when somebody asks for a size.
+
+mod estimate;
+mod tally;
+
+use dsh_sdk::compaction::{Entry, Measurement, meter};
+use dsh_sdk::llm::Message;
+use dsh_sdk::prelude::*;
+use dsh_sdk::session::{self, log};
+use dsh_sdk::task::Mutex;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use tally::Tally;
+
+#[derive(Default)]
+struct TokenMeter {
+    tallies: RefCell<BTreeMap<String, Rc<Mutex<Tally>>>>,
+}
+impl State for TokenMeter {}
+export!(TokenMeter: meter, session::created, session::disposed);
+
+impl Plugin for TokenMeter {
+    type Config = NoConfig;
+
+    async fn apply(cx: Context, _: NoConfig) -> Result<()> {
+        let this = Self::default().install();
+        // An id may be in use again before its `disposed` has arrived.
+        session::created::listen(&cx, async move |_, header| this.forget(&header.id))?;
+        session::disposed::listen(&cx, async move |_, session| this.forget(&session)).map(drop)
+    }
+
+    fn describe(manifest: &mut Manifest) {
+        manifest.name(meter::NAME, "tokenMeter");
+    }
+}
+
+impl TokenMeter {
+    fn forget(&self, session: &str) -> Result<()> {
+        self.tallies.borrow_mut().remove(session);
+        Ok(())
+    }
+
+    async fn view<T>(&self, cx: &Context, session: &str, view: impl FnOnce(&Tally) -> T) -> Result<T> {
+        let tally = self.tallies.borrow_mut().entry(session.into()).or_default().clone();
+        let mut tally = tally.lock().await;
+        loop {
+            let types = tally::EVENT_TYPES.map(String::from).into();
+            match log::read(cx, session.into(), tally.next, types).await {
+                Ok(events) if events.is_empty() => return Ok(view(&tally)),
+                Ok(events) => events.iter().for_each(|event| tally.push(event)),
+                Err(error) => return self.forget(session).and(Err(error)),
+            }
+        }
+    }
+}
+
+impl meter::Guest for TokenMeter {
+    async fn measure(cx: &Context, session: String) -> Result<Measurement> {
+        Self::get().view(cx, &session, Tally::measurement).await
+    }
+
+    async fn entries(cx: &Context, session: String) -> Result<Vec<Entry>> {
+        Self::get().view(cx, &session, |tally| tally.entries.clone()).await
+    }
+
+    async fn estimate(_: &Context, messages: Vec<Message>) -> Result<Vec<u64>> {
+        Ok(messages.iter().map(estimate::message).collect())
+    }
+}

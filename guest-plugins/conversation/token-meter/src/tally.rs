@@ -1,0 +1,125 @@
+//! The size of one session's surface, folded from its log.
+
+use crate::estimate;
+use dsh_sdk::compaction::{Entry, Measurement};
+use dsh_sdk::llm::{Message, Role, Source, Usage};
+use dsh_sdk::session::{Event, EventData, SurfaceOp};
+
+pub const EVENT_TYPES: [&str; 4] = ["user/message", "assistant/message", "tool/result", "request/header"];
+/// No tokenizer makes more than a token of each byte, so a count beyond this is not of the request.
+const MAX_SCALE: f64 = 4.0;
+
+#[derive(Default)]
+pub struct Tally {
+    /// The seq to read on from.
+    pub next: u64,
+    pub entries: Vec<Entry>,
+    surface: u64,
+    header: u64,
+    model: (String, String),
+    /// The provider's last count over our estimate of the same request.
+    scale: f64,
+}
+
+impl Tally {
+    pub fn push(&mut self, event: &Event) {
+        self.next = event.seq + 1;
+        match &event.data {
+            EventData::RequestHeader(change) => {
+                let model = (change.header.config.provider.clone(), change.header.config.model.clone());
+                if model != self.model {
+                    (self.model, self.scale) = (model, 1.0);
+                }
+                self.header = estimate::header(&change.header);
+            }
+            EventData::AssistantMessage(reply) => reply.usage.iter().for_each(|usage| self.calibrate(usage)),
+            _ => {}
+        }
+        if let Some(message) = event.data.message() {
+            self.place(entry(event.seq, message), event.surface);
+        }
+    }
+
+    fn calibrate(&mut self, usage: &Usage) {
+        let cached = [usage.cache_read_tokens, usage.cache_write_tokens].into_iter().flatten();
+        let counted = cached.fold(usage.input_tokens, u64::saturating_add);
+        self.scale = counted as f64 / (self.header + self.surface).max(1) as f64;
+    }
+
+    fn place(&mut self, entry: Entry, operation: Option<SurfaceOp>) {
+        self.surface += entry.tokens;
+        let Some(SurfaceOp::Replace(range)) = operation else { return self.entries.push(entry) };
+        let position = |seq| self.entries.iter().position(|entry| entry.seq == seq);
+        let (first, last) = position(range.first).zip(position(range.last)).expect("the store checks replacements");
+        self.surface -= self.entries.splice(first..=last, [entry]).map(|replaced| replaced.tokens).sum::<u64>();
+    }
+
+    pub fn measurement(&self) -> Measurement {
+        let total = ((self.header + self.surface) as f64 * self.scale.clamp(1.0, MAX_SCALE)).round() as u64;
+        Measurement { total, header: self.header, surface: self.surface, extra: None }
+    }
+}
+
+fn entry(seq: u64, message: &Message) -> Entry {
+    let is_blank = message.role == Role::Assistant && message.content.is_empty();
+    Entry {
+        seq,
+        tokens: if is_blank { 0 } else { estimate::message(message) },
+        calls: message.tool_calls().map(|call| call.id.clone()).collect(),
+        answers: if let Source::Tool(call) = &message.source { Some(call.clone()) } else { None },
+        extra: None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use dsh_sdk::llm::Block;
+    use dsh_sdk::session::{AssistantMessage, Position, SeqRange};
+
+    fn push(tally: &mut Tally, data: EventData, surface: SurfaceOp) {
+        tally.push(&Event { seq: tally.next, time: 0, data, surface: Some(surface), sources: vec![], extra: None });
+    }
+
+    fn message(role: Role, content: Vec<Block>) -> Message {
+        Message { id: "m".into(), role, content, source: Source::User, extra: None }
+    }
+
+    fn prompt(tokens: usize) -> EventData {
+        EventData::UserMessage(message(Role::User, vec![Block::Text("word".repeat(tokens - 8))]))
+    }
+
+    fn blank_reply(input_tokens: u64, cache_read_tokens: u64) -> EventData {
+        let usage = Usage {
+            input_tokens,
+            output_tokens: 0,
+            cache_read_tokens: Some(cache_read_tokens),
+            cache_write_tokens: None,
+            reasoning_tokens: None,
+            extra: None,
+        };
+        let (at, message) = (Position { turn: 1, step: 1 }, message(Role::Assistant, vec![]));
+        EventData::AssistantMessage(AssistantMessage { at, message, usage: Some(usage), interrupted: false })
+    }
+
+    #[test]
+    fn replacements_go_by_position() {
+        let mut tally = Tally::default();
+        [100, 200, 300].into_iter().for_each(|tokens| push(&mut tally, prompt(tokens), SurfaceOp::Append));
+        push(&mut tally, prompt(10), SurfaceOp::Replace(SeqRange::one(0)));
+        push(&mut tally, prompt(20), SurfaceOp::Replace(SeqRange { first: 3, last: 1 }));
+        assert_eq!(Vec::from_iter(tally.entries.iter().map(|entry| entry.seq)), [4, 2]);
+        assert_eq!(tally.measurement().total, 320);
+    }
+
+    #[test]
+    fn the_providers_count_raises_the_estimate_but_never_lowers_it() {
+        for (input, cached, total) in [(50, 100, 300), (10, 0, 200), (1_000_000, 0, 800)] {
+            let mut tally = Tally::default();
+            for data in [prompt(100), blank_reply(input, cached), prompt(100)] {
+                push(&mut tally, data, SurfaceOp::Append);
+            }
+            assert_eq!((tally.measurement().surface, tally.measurement().total), (200, total));
+        }
+    }
+}
