@@ -1,9 +1,9 @@
 //! One agent's conversation as it stands, and the replacement of a span of it.
 
 use crate::config::{Config, Policy};
+use crate::cut;
 use crate::journal::{self, Attempt};
 use crate::summary::{Summarizer, Summary};
-use crate::cut;
 use dsh_sdk::agent::{Activity, agents};
 use dsh_sdk::compaction::{Compacted, Entry, Measurement, meter};
 use dsh_sdk::llm::{self, HistoryRange};
@@ -29,7 +29,9 @@ pub struct Conversation<'a> {
 impl<'a> Conversation<'a> {
     /// Absent until the agent has made a request.
     pub async fn open(cx: &'a Context, agent: &'a str) -> Result<Option<Self>> {
-        let Some(EventData::RequestHeader(change)) = latest(cx, agent, "request/header").await? else { return Ok(None) };
+        let Some(EventData::RequestHeader(change)) = latest(cx, agent, "request/header").await? else {
+            return Ok(None);
+        };
         let window = match latest(cx, agent, "request/context").await? {
             Some(EventData::RequestContext(context)) => context.context_window,
             _ => None,

@@ -52,7 +52,9 @@ pub async fn after_failure(
 
 /// `incoming` will join the conversation before the request. Returns whether the history has changed.
 pub async fn relieve_pressure(cx: &Context, agent: &str, incoming: &[Message]) -> Result<bool> {
-    let Some(EventData::RequestContext(context)) = latest(cx, agent, "request/context").await? else { return Ok(false) };
+    let Some(EventData::RequestContext(context)) = latest(cx, agent, "request/context").await? else {
+        return Ok(false);
+    };
     let Some(window) = context.context_window else { return Ok(false) };
     let incoming: u64 = if incoming.is_empty() { 0 } else { meter::estimate(cx, incoming.into()).await?.iter().sum() };
     let total = meter::measure(cx, agent.into()).await?.total + incoming;

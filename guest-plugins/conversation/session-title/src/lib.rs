@@ -116,9 +116,11 @@ impl SessionTitle {
         let turn = session::log::latest(cx, session.into(), "turn/start".into()).await?;
         for event in session::read_all(cx, session, turn.map_or(0, |start| start.seq), &["user/message"]).await? {
             let Some(prompt) = event.data.message().filter(|message| message.source == Source::User) else { continue };
-            let title = clean::title(&prompt.text(), fallback_max_words.get(), fallback_max_bytes.min(max_title_bytes).get());
+            let title =
+                clean::title(&prompt.text(), fallback_max_words.get(), fallback_max_bytes.min(max_title_bytes).get());
             if !title.is_empty() {
-                return write(cx, session, &Titled { title, message_seqs: vec![event.seq], source: Author::Fallback }).await;
+                return write(cx, session, &Titled { title, message_seqs: vec![event.seq], source: Author::Fallback })
+                    .await;
             }
         }
         Ok(())

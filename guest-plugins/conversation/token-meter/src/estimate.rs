@@ -58,7 +58,8 @@ mod tests {
 
     #[test]
     fn scripts_other_than_latin_cost_more_a_character() {
-        let cases = [("", 0), ("abcde", 2), ("привет", 3), ("上下文窗口", 5), ("こんにちは", 5), ("한국어", 3), ("🙂 ok", 3)];
+        let cases =
+            [("", 0), ("abcde", 2), ("привет", 3), ("上下文窗口", 5), ("こんにちは", 5), ("한국어", 3), ("🙂 ok", 3)];
         for (sample, tokens) in cases {
             assert_eq!(text(sample), tokens, "{sample}");
         }

@@ -59,7 +59,9 @@ impl Streak {
             shown.replace_range(end.., "…");
         }
         let Self { tool, count, .. } = self;
-        format!("You have repeated the same call to {tool} {count} times in a row: {shown}\nTry another way, or finish.")
+        format!(
+            "You have repeated the same call to {tool} {count} times in a row: {shown}\nTry another way, or finish."
+        )
     }
 }
 

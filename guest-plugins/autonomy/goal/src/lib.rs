@@ -1,0 +1,73 @@
+//! Goals: an objective that an agent pursues in round after round, until it is complete, blocked or paused.
+
+mod command;
+mod journal;
+mod model_tools;
+mod pursuit;
+mod record;
+mod rounds;
+
+use dsh_sdk::goal::{Change, Goal, Terms, goals};
+use dsh_sdk::prelude::*;
+use dsh_sdk::{agent, background, commands, tools};
+use pursuit::Pursuit;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::rc::Rc;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+struct Config {
+    /// For a goal that names no limit.
+    default_max_goal_rounds: NonZeroU32,
+    /// The first round in which the model may give up.
+    blocked_after_consecutive_rounds: NonZeroU32,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let [most, earliest] = [256, 3].map(|rounds| NonZeroU32::new(rounds).expect("not zero"));
+        Self { default_max_goal_rounds: most, blocked_after_consecutive_rounds: earliest }
+    }
+}
+
+struct Goals {
+    config: Config,
+    pursuits: RefCell<BTreeMap<String, Rc<Pursuit>>>,
+}
+impl State for Goals {}
+export!(Goals: goals, tools::tool, commands::command, agent::pre_step, background::pending, background::ending);
+
+impl Plugin for Goals {
+    type Config = Config;
+
+    async fn apply(cx: Context, config: Config) -> Result<()> {
+        Self { config, pursuits: RefCell::default() }.install();
+        agent::pre_step::listen(&cx, rounds::admit)?;
+        background::pending::listen(&cx, rounds::pending)?;
+        background::ending::listen(&cx, rounds::ending)?;
+        model_tools::register(&cx).await?;
+        command::register(&cx).await
+    }
+
+    fn describe(manifest: &mut Manifest) {
+        manifest.name(goals::NAME, "goals");
+    }
+}
+
+impl goals::Guest for Goals {
+    async fn current(cx: &Context, agent: String) -> Result<Option<Goal>> {
+        let pursuit = Pursuit::of(cx, &agent).await?;
+        Ok(pursuit.current().await?.map(|record| record.into_goal(pursuit.armed.get())))
+    }
+
+    async fn create(cx: &Context, agent: String, terms: Terms) -> Result<Goal> {
+        Ok(Pursuit::of(cx, &agent).await?.create(terms).await?.into_goal(true))
+    }
+
+    async fn update(cx: &Context, agent: String, id: String, revision: u32, change: Change) -> Result<Option<Goal>> {
+        let pursuit = Pursuit::of(cx, &agent).await?;
+        Ok(pursuit.update(&id, revision, change).await?.map(|record| record.into_goal(pursuit.armed.get())))
+    }
+}

@@ -1,0 +1,97 @@
+//! One live agent's goal.
+
+use crate::journal::Journal;
+use crate::record::{Phase, Record};
+use crate::{Goals, rounds};
+use dsh_sdk::agent::agents;
+use dsh_sdk::goal::{Change, Terms};
+use dsh_sdk::prelude::*;
+use dsh_sdk::task::{self, Mutex, Signal};
+use dsh_sdk::{now, uuid};
+use std::cell::Cell;
+use std::rc::Rc;
+
+pub struct Pursuit {
+    pub agent: String,
+    /// The agent's own, so cancelled when it has gone.
+    pub cx: Context,
+    journal: Mutex<Journal>,
+    pub armed: Cell<bool>,
+    pub driver: rounds::Driver,
+    pub changed: Signal,
+}
+
+impl Pursuit {
+    /// Absent if nobody has asked about the agent's goal, which then can't be armed.
+    pub fn known(agent: &str) -> Option<Rc<Self>> {
+        Goals::get().pursuits.borrow().get(agent).filter(|pursuit| !pursuit.cx.is_cancelled()).cloned()
+    }
+
+    pub async fn of(cx: &Context, agent: &str) -> Result<Rc<Self>> {
+        let cx = agents::context_of(cx, agent.into()).await?;
+        if let Some(known) = Self::known(agent) {
+            return Ok(known);
+        }
+        let (journal, armed, driver, changed) = Default::default();
+        let pursuit = Rc::new(Self { agent: agent.into(), cx, journal, armed, driver, changed });
+        Goals::get().pursuits.borrow_mut().insert(agent.into(), pursuit.clone());
+        let closing = pursuit.clone();
+        task::spawn(async move {
+            closing.cx.cancelled().await;
+            Goals::get().pursuits.borrow_mut().retain(|_, other| !Rc::ptr_eq(other, &closing));
+        });
+        Ok(pursuit)
+    }
+
+    pub async fn current(&self) -> Result<Option<Record>> {
+        let mut journal = self.journal.lock().await;
+        journal.catch_up(&self.cx, &self.agent).await?;
+        Ok(journal.record.clone())
+    }
+
+    pub async fn create(self: &Rc<Self>, terms: Terms) -> Result<Record> {
+        let max_rounds = terms.max_rounds.unwrap_or(Goals::get().config.default_max_goal_rounds.get());
+        let record = Record::new(format!("goal-{}", uuid()), &terms.objective.unwrap_or_default(), max_rounds, now())?;
+        let mut journal = self.journal.lock().await;
+        journal.catch_up(&self.cx, &self.agent).await?;
+        if let Some(other) = journal.record.as_ref().filter(|other| other.goal.phase != Phase::Complete) {
+            let why =
+                format!("there is a goal already, which is {}; edit, complete or clear it", other.goal.phase.name());
+            return Err(Error::new("GOAL_ALREADY_EXISTS", why));
+        }
+        rounds::arm(self, journal.write(&self.cx, &self.agent, record.clone(), None).await?);
+        Ok(record)
+    }
+
+    pub async fn update(self: &Rc<Self>, id: &str, revision: u32, change: Change) -> Result<Option<Record>> {
+        let mut journal = self.journal.lock().await;
+        journal.catch_up(&self.cx, &self.agent).await?;
+        let record = journal.record.as_ref().ok_or_else(no_goal)?;
+        record.require_current(id, revision)?;
+        if change == Change::Resume && self.armed.get() {
+            return Err(Error::new("GOAL_INVALID_TRANSITION", "the goal is being pursued already"));
+        }
+        let changed = record.changed(&change, now())?;
+        let seq = journal.write(&self.cx, &self.agent, changed, Some(&change)).await?;
+        match change {
+            Change::Edit(_) => {}
+            Change::Resume => rounds::arm(self, seq),
+            _ => self.disarm(),
+        }
+        Ok(journal.record.clone())
+    }
+
+    /// Changes the goal at whatever revision it is.
+    pub async fn change(self: &Rc<Self>, change: Change) -> Result<Option<Record>> {
+        let Record { goal, .. } = self.current().await?.ok_or_else(no_goal)?;
+        self.update(&goal.id, goal.revision, change).await
+    }
+
+    pub fn disarm(&self) {
+        self.armed.set(false);
+    }
+}
+
+pub fn no_goal() -> Error {
+    Error::new("GOAL_NOT_FOUND", "this session has no goal")
+}

@@ -1,0 +1,132 @@
+//! Reminders that start a turn of a live, top-level agent at a set time.
+
+mod book;
+mod diary;
+mod rule;
+
+use book::{Instant, Reminder};
+use diary::Diary;
+use dsh_sdk::agent::{self, AgentInfo, agents};
+use dsh_sdk::prelude::*;
+use dsh_sdk::tools::{self, Call, Output, Tool};
+use dsh_sdk::{background, task, warn};
+use rule::Rule;
+use serde_json::{Map, Value, json};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+#[derive(Default)]
+struct Schedule {
+    diaries: RefCell<BTreeMap<String, Rc<Diary>>>,
+}
+impl State for Schedule {}
+export!(Schedule: tools::tool, agent::created, background::ending);
+
+#[derive(Deserialize, JsonSchema)]
+struct Nothing {}
+
+#[derive(Deserialize, JsonSchema)]
+struct Delete {
+    id: String,
+}
+
+/// A reminder as the log has it, with its `state`.
+#[derive(Serialize, JsonSchema)]
+struct View(Map<String, Value>);
+
+#[derive(Serialize, JsonSchema)]
+struct Views(Vec<View>);
+
+#[derive(Serialize, JsonSchema)]
+struct Deleted {
+    id: String,
+    deleted: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code: Option<&'static str>,
+}
+
+macro_rules! shown_as_json {
+    ($($type:ty),+) => {$(
+        impl Output for $type {
+            fn render(&self) -> String {
+                json!(self).to_string()
+            }
+        }
+    )+};
+}
+shown_as_json!(View, Views, Deleted);
+
+impl View {
+    fn of(reminder: &Reminder) -> Result<Self> {
+        let mut fields = json!(reminder);
+        fields["state"] = if reminder.scheduled_at <= Instant::now() { "overdue" } else { "scheduled" }.into();
+        fields["deliveryMode"] = "session-local".into();
+        Ok(Self(serde_json::from_value(fields)?))
+    }
+}
+
+impl Plugin for Schedule {
+    type Config = NoConfig;
+
+    async fn apply(cx: Context, _: NoConfig) -> Result<()> {
+        Self::default().install();
+        agent::created::listen(&cx, attach)?;
+        background::ending::listen(&cx, end)?;
+        for agent in agents::all(&cx).await? {
+            attach(&cx, agent).await?;
+        }
+        let description =
+            "Set a reminder, delivered while this session is open. Give one of after_seconds, every_seconds, at.";
+        Tool::new("schedule_create", description).register(&cx, create).await?;
+        Tool::new("schedule_list", "List this session's reminders.").register(&cx, list).await?;
+        Tool::new("schedule_delete", "Delete a reminder.").register(&cx, delete).await
+    }
+}
+
+async fn attach(cx: &Context, AgentInfo { header, .. }: AgentInfo) -> Result<()> {
+    if header.origin.is_some() || header.delegation_depth > 0 {
+        return Ok(());
+    }
+    let (own, diaries) = (agents::context_of(cx, header.id.clone()).await?, &Schedule::get().diaries);
+    let diary = Rc::new(Diary::open(own, header.id.clone(), header.seed_length.unwrap_or(0)).await?);
+    // An agent that is created while this plugin starts is met twice.
+    if let Some(earlier) = diaries.borrow_mut().insert(header.id, diary.clone()) {
+        earlier.stop.cancel();
+    }
+    task::spawn(async move {
+        diary.keep_time().await;
+        diary.cx.cancelled().await;
+        diaries.borrow_mut().retain(|_, other| !Rc::ptr_eq(other, &diary));
+    });
+    Ok(())
+}
+
+async fn end(_: &Context, agent: String) -> Result<()> {
+    let Ok(diary) = diary_of(&agent) else { return Ok(()) };
+    diary.stop.cancel();
+    if let Some(due) = diary.book.borrow().next_due() {
+        warn!("a reminder is set for {due}; it is delivered only if this session is open then or is resumed later");
+    }
+    Ok(())
+}
+
+fn diary_of(agent: &str) -> Result<Rc<Diary>> {
+    let diary = Schedule::get().diaries.borrow().get(agent).cloned();
+    diary.ok_or_else(|| Error::new("UNAUTHORIZED", "only a top-level agent has reminders"))
+}
+
+async fn create(_: &Context, call: &Call, rule: Rule) -> Result<View> {
+    View::of(&diary_of(call.agent()?)?.create(&rule).await?)
+}
+
+async fn list(_: &Context, call: &Call, _: Nothing) -> Result<Views> {
+    let diary = diary_of(call.agent()?)?;
+    diary.flush().await?;
+    diary.book.borrow().reminders.iter().map(View::of).collect::<Result<_>>().map(Views)
+}
+
+async fn delete(_: &Context, call: &Call, Delete { id }: Delete) -> Result<Deleted> {
+    let deleted = diary_of(call.agent()?)?.delete(id.trim()).await?;
+    Ok(Deleted { id, deleted, code: (!deleted).then_some("schedule_not_found") })
+}
