@@ -63,6 +63,10 @@ impl tools::catalog::Guest for Tools {
         Ok(Catalog::get().visible(cx).iter().map(|tool| tool.value.definition.clone()).collect())
     }
 
+    async fn owners(cx: &Context) -> Result<Vec<(String, String)>> {
+        Ok(Catalog::get().visible(cx).iter().map(|tool| (tool.name.clone(), tool.handle.owner())).collect())
+    }
+
     async fn schemas(cx: &Context) -> Result<Vec<ToolSchema>> {
         let schema = |Definition { name, description, parameters, .. }: &Definition| ToolSchema {
             name: name.clone(),
