@@ -1,0 +1,90 @@
+//! Finds the instruction files of a folder.
+
+use crate::config::Config;
+use dsh_briefing::disk::{self, Disk, Memo};
+use dsh_briefing::path;
+use dsh_sdk::host::file_types::FileKind;
+use dsh_sdk::prelude::*;
+use std::rc::Rc;
+
+const USER_FILE: &str = "AGENTS.md";
+
+/// A folder sorts before those beneath it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Folder {
+    Home,
+    /// The way from the project's root.
+    Project(String),
+}
+
+pub struct File {
+    pub name: String,
+    /// Absent if it could not be read this time.
+    pub content: Option<Rc<Content>>,
+}
+
+pub struct Content {
+    pub text: String,
+    pub digest: String,
+}
+
+impl Content {
+    pub fn new(text: &str) -> Self {
+        Self { text: text.trim().into(), digest: sha1_smol::Sha1::from(text).digest().to_string() }
+    }
+}
+
+pub struct Surveyor {
+    pub config: Config,
+    pub disk: Disk,
+    contents: Memo<Content>,
+}
+
+impl Surveyor {
+    pub fn new(cx: Context, config: Config) -> Self {
+        Self { config, disk: Disk::new(cx), contents: Memo::default() }
+    }
+
+    /// The real paths of the project's root and of `cwd`.
+    pub async fn locate(&self, cwd: &str) -> (String, String) {
+        let cwd = self.disk.real(cwd).await;
+        (self.disk.project_root(&cwd, &self.config.project_root_markers).await.into(), cwd)
+    }
+
+    /// In order, without blank ones and repeats. Absent if the folder can't be read.
+    pub async fn files(&self, folder: &Folder, root: Option<&str>) -> Option<Vec<File>> {
+        let (folder, names, project) = match folder {
+            Folder::Home => (self.config.dsh_home.clone(), vec![USER_FILE.to_string()], None),
+            Folder::Project(way) => {
+                let folder = path::join(root?, way);
+                let entries = self.disk.entries(&folder).await.ok()?;
+                let names = self.config.candidates().filter_map(|name| disk::named(&entries, name));
+                (folder, names.map(String::from).collect(), root)
+            }
+        };
+        let mut files: Vec<File> = Vec::new();
+        for name in names {
+            let file = path::join(&folder, &name);
+            match self.read(&file, project).await {
+                Ok(Some(content)) => {
+                    let mut earlier = files.iter().filter_map(|file| file.content.as_ref());
+                    if !content.text.is_empty() && !earlier.any(|other| other.text == content.text) {
+                        files.push(File { name, content: Some(content) });
+                    }
+                }
+                Ok(None) => {}
+                Err(error) => {
+                    self.disk.warn(format!("skipped {file}: {error}"));
+                    files.extend(disk::may_pass(&error).then_some(File { name, content: None }));
+                }
+            }
+        }
+        Some(files)
+    }
+
+    async fn read(&self, file: &str, project: Option<&str>) -> Result<Option<Rc<Content>>> {
+        let Some(info) = self.disk.find(file, FileKind::File).await? else { return Ok(None) };
+        let read = async { Ok(Content::new(&self.disk.text(file, self.config.max_source_bytes, project).await?)) };
+        self.contents.get(file, &info, read).await.map(Some)
+    }
+}

@@ -1,0 +1,96 @@
+//! What the rows of a preset ask for.
+
+use crate::config::Grantable;
+use dsh_sdk::host::rows::{Origin, Row};
+use dsh_sdk::prelude::*;
+use dsh_sdk::tools::{Filter, Mode};
+
+#[derive(Clone, Default)]
+pub struct Recipe {
+    pub id: String,
+    pub persona: Option<Persona>,
+    pub mode: Option<Mode>,
+    /// The profile's rows that it lists, and those that it lists as disabled.
+    wanted: Vec<String>,
+    unwanted: Vec<String>,
+    /// Plugins that the profile does not have.
+    pub plugins: Vec<Row>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Persona {
+    pub text: String,
+    #[serde(default)]
+    pub complete: bool,
+    pub include_runtime_context: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "mode", rename_all = "lowercase")]
+enum Presentation {
+    Native,
+    Code,
+    Both,
+}
+
+impl Recipe {
+    pub fn new(id: &str, mode: Option<Mode>) -> Self {
+        Self { id: id.into(), mode, ..Self::default() }
+    }
+
+    pub fn of(id: &str, rows: Vec<Row>, grantable: &Grantable) -> Result<Self, String> {
+        let mut recipe = Self::new(id, None);
+        for row in rows {
+            let id = row.id.clone();
+            recipe.add(row, grantable).map_err(|why| format!("row {id:?}: {why}"))?;
+        }
+        Ok(recipe)
+    }
+
+    fn add(&mut self, row: Row, grantable: &Grantable) -> Result<(), String> {
+        // A place in the JSON would mean nothing to whoever wrote YAML.
+        let value = |json: &str| serde_json::from_str::<serde_json::Value>(json).unwrap_or_default();
+        let bad_config = |error| format!("config: {error}");
+        match &row.plugin {
+            _ if row.disabled => self.unwanted.extend(row.counterparts),
+            Origin::Bundled(name) if name == "persona" => {
+                let persona = Persona::deserialize(value(&row.config)).map_err(bad_config)?;
+                if self.persona.replace(persona).is_some() {
+                    return Err("this is a second persona; keep one".into());
+                }
+            }
+            Origin::Bundled(name) if name == "agent-tool-presentation" => {
+                self.mode = Some(match Presentation::deserialize(value(&row.config)).map_err(bad_config)? {
+                    Presentation::Native => Mode::Native,
+                    Presentation::Code => Mode::Code,
+                    Presentation::Both => Mode::Both,
+                });
+            }
+            _ if !row.counterparts.is_empty() => self.wanted.extend(row.counterparts),
+            _ => match grantable.beyond(&value(&row.grants)) {
+                Some(grant) => {
+                    let remedy = "a preset gets only what `grantable` lists in the config of the row agent-presets";
+                    return Err(format!("it asks for the grant `{grant}`, and {remedy}"));
+                }
+                None => self.plugins.push(row),
+            },
+        }
+        Ok(())
+    }
+
+    /// A preset that lists any of the profile's rows has only their tools. `owners` gives each tool's row.
+    pub fn filter(&self, owners: &[(String, String)]) -> Filter {
+        let tools_of = |rows: &[String]| {
+            let is_listed = |owner: &str| rows.iter().any(|row| owner.split('/').next() == Some(row));
+            let tools = owners.iter().filter(|(tool, owner)| is_listed(owner) && tool != "run_code");
+            (!rows.is_empty()).then(|| tools.map(|(tool, _)| tool.clone()).collect())
+        };
+        let allow = tools_of(&self.wanted);
+        Filter { deny: tools_of(&self.unwanted).filter(|_| allow.is_none()), allow }
+    }
+
+    pub fn chooses_tools(&self) -> bool {
+        !self.wanted.is_empty() || !self.unwanted.is_empty()
+    }
+}

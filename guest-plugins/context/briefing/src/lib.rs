@@ -1,0 +1,9 @@
+//! What the plugins that brief a model share: reading files that a workspace controls, framing their text, and
+//! knowing what a conversation holds already.
+
+pub mod disk;
+pub mod frame;
+pub mod path;
+mod told;
+
+pub use told::{Told, note};

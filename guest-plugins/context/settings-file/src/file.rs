@@ -1,0 +1,81 @@
+//! The file itself. Its lock is the reference's, so the two can share a home.
+
+use crate::rewrite::rewrite;
+use crate::{Object, invalid};
+use dsh_sdk::host::storage::{self, OpenMode};
+use dsh_sdk::host::yaml;
+use dsh_sdk::prelude::*;
+use dsh_sdk::task;
+use std::time::Duration;
+
+const MAX_BYTES: usize = 1 << 20;
+const LOCK_PAUSE: Duration = Duration::from_millis(20);
+const LOCK_ATTEMPTS: u32 = 100;
+
+pub struct File(String);
+
+impl File {
+    pub fn in_folder(folder: &str) -> Self {
+        Self(format!("{folder}/settings.yaml"))
+    }
+
+    /// Empty if there is no file.
+    pub async fn read(&self) -> Result<String> {
+        let bytes = match storage::File::open(self.0.clone(), OpenMode::Read).await {
+            Err(error) if error.is("FS_NOT_FOUND") => Vec::new(),
+            file => file?.read(0, MAX_BYTES as u64 + 1).await?,
+        };
+        if bytes.len() > MAX_BYTES {
+            return Err(invalid(format!("{} is larger than the limit of 1 MiB", self.0)));
+        }
+        String::from_utf8(bytes).map_err(|_| invalid(format!("{} is not valid text; save it as UTF-8", self.0)))
+    }
+
+    pub fn parse(&self, text: &str) -> Result<Object> {
+        let json = yaml::parse(text.trim_start_matches('\u{feff}'), &self.0).map_err(|error| invalid(error.message))?;
+        let document = serde_json::from_str::<Option<Object>>(&json);
+        Ok(document.map_err(|_| invalid(format!("{} must be a map of sections", self.0)))?.unwrap_or_default())
+    }
+
+    /// Reads, edits and replaces the file under its lock, and gives what it then holds.
+    pub async fn change(&self, edit: impl AsyncFnOnce(&mut Object) -> Result<()>) -> Result<Object> {
+        let lock = self.lock().await?;
+        let changed = async {
+            let text = self.read().await?;
+            let former = self.parse(&text)?;
+            let mut document = former.clone();
+            edit(&mut document).await?;
+            let rewritten = rewrite(&text, &former, &document);
+            if self.parse(&rewritten).ok().as_ref() != Some(&document) {
+                let cause = "would then mean something else, as when it uses anchors, or be too large";
+                return Err(invalid(format!("{} {cause}; edit it yourself", self.0)));
+            }
+            self.replace(rewritten).await.map(|()| document)
+        };
+        let changed = changed.await;
+        storage::remove(lock).await.and(changed)
+    }
+
+    async fn lock(&self) -> Result<String> {
+        let lock = format!("{}.lock", self.0);
+        for _ in 0..LOCK_ATTEMPTS {
+            match storage::File::open(lock.clone(), OpenMode::Create).await {
+                Err(error) if error.is("FS_ALREADY_EXISTS") => task::sleep(LOCK_PAUSE).await,
+                made => return made.map(|_| lock),
+            }
+        }
+        Err(Error::new(
+            "SETTINGS_LOCKED",
+            format!("another program is writing the settings; if none is, remove {lock}"),
+        ))
+    }
+
+    async fn replace(&self, text: String) -> Result<()> {
+        let draft = format!("{}.new", self.0);
+        storage::remove(draft.clone()).await?;
+        let file = storage::File::open(draft.clone(), OpenMode::Create).await?;
+        file.append(text.into_bytes()).await?;
+        file.sync().await?;
+        storage::rename(draft, self.0.clone(), true).await
+    }
+}

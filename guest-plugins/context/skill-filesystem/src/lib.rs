@@ -1,0 +1,146 @@
+//! Provides skills: those in the project's and the user's folders, and those that plugins register.
+
+mod config;
+mod folder;
+mod front_matter;
+
+use config::Config;
+use dsh_briefing::path;
+use dsh_sdk::Registry;
+use dsh_sdk::prelude::*;
+use dsh_sdk::skill::{Listing, LoadedSkill, Skill, folders, registry, skills};
+use folder::{Found, Reader, Root};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+const PROJECT_FOLDERS: [&str; 2] = [".dsh/skills", ".agents/skills"];
+/// For all of one row's skills that a scope sees.
+const MAX_ROW_SKILLS: usize = 256;
+
+struct Skills {
+    config: Config,
+    reader: Reader,
+    registered: Registry<LoadedSkill>,
+    /// The project's root for each working folder.
+    projects: RefCell<BTreeMap<String, String>>,
+}
+
+impl State for Skills {}
+export!(Skills: registry, skills, folders);
+
+/// Where a skill's body is.
+enum Origin {
+    File(Found),
+    Registered(std::rc::Rc<dsh_sdk::Entry<LoadedSkill>>),
+}
+
+impl Origin {
+    fn skill(&self) -> &Skill {
+        match self {
+            Self::File(found) => &found.skill,
+            Self::Registered(entry) => &entry.value.skill,
+        }
+    }
+}
+
+impl Plugin for Skills {
+    type Config = Config;
+
+    async fn apply(cx: Context, config: Config) -> Result<()> {
+        Self { config, reader: Reader::new(cx), registered: Registry::default(), projects: RefCell::default() }
+            .install();
+        Ok(())
+    }
+
+    fn describe(manifest: &mut Manifest) {
+        manifest.name(skills::NAME, "skills").open(registry::NAME);
+    }
+}
+
+impl Skills {
+    async fn project_of(&self, cwd: String) -> String {
+        if let Some(known) = self.projects.borrow().get(&cwd) {
+            return known.clone();
+        }
+        let real = self.reader.disk.real(&cwd).await;
+        let root = self.reader.disk.project_root(&real, &[".git".into()]).await.to_string();
+        self.projects.borrow_mut().insert(cwd, root.clone());
+        root
+    }
+
+    /// The first skill of each name, and whether every place could be read.
+    async fn gather(&self, cx: &Context, cwd: Option<String>) -> (BTreeMap<String, Origin>, bool) {
+        let (mut origins, mut complete) = (Vec::new(), true);
+        if let Some(cwd) = cwd.filter(|_| self.config.include_default_roots) {
+            let project = self.project_of(cwd).await;
+            for folder in PROJECT_FOLDERS {
+                let root = Root { folder: path::join(&project, folder), project: Some(project.clone()) };
+                origins.extend(self.reader.scan(&root, &mut complete).await.into_iter().map(Origin::File));
+            }
+        }
+        origins.extend(self.registered.visible(&cx.scopes()).into_iter().map(Origin::Registered));
+        for folder in self.config.user_folders() {
+            let found = self.reader.scan(&Root { folder, project: None }, &mut complete).await;
+            origins.extend(found.into_iter().map(Origin::File));
+        }
+        let mut by_name = BTreeMap::new();
+        for origin in origins {
+            by_name.entry(origin.skill().name.clone()).or_insert(origin);
+        }
+        (by_name, complete)
+    }
+}
+
+impl skills::Guest for Skills {
+    async fn all(cx: &Context, cwd: Option<String>) -> Result<Listing> {
+        let (by_name, complete) = Self::get().gather(cx, cwd).await;
+        Ok(Listing { skills: by_name.values().map(|origin| origin.skill().clone()).collect(), complete, extra: None })
+    }
+
+    async fn load(cx: &Context, cwd: Option<String>, name: String) -> Result<LoadedSkill> {
+        let this = Self::get();
+        match this.gather(cx, cwd).await.0.remove(&name) {
+            Some(Origin::File(Found { file, project, .. })) => this.reader.load(&file, project.as_deref()).await,
+            Some(Origin::Registered(entry)) => Ok(entry.value.clone()),
+            None => Err(Error::new("SKILL_NOT_FOUND", format!("there is no skill {name:?}"))),
+        }
+    }
+}
+
+impl registry::Guest for Skills {
+    async fn register(cx: &Context, loaded: LoadedSkill, lifetime: Callback) -> Result<()> {
+        let (this, scopes, LoadedSkill { skill, body }) = (Self::get(), cx.scopes(), &loaded);
+        let invalid = |why: String| Error::new("INVALID_SKILL", format!("the skill can't be registered: {why}"));
+        front_matter::check(skill).map_err(invalid)?;
+        if scopes.first() != lifetime.scope().as_ref() {
+            return Err(invalid("its lifetime was made in another scope".into()));
+        }
+        let optional = [&skill.when_to_use, &skill.folder, &skill.metadata, &skill.extra].into_iter().flatten();
+        if [&skill.description, body].into_iter().chain(optional).map(String::len).sum::<usize>() > folder::MAX_BYTES {
+            return Err(invalid(format!("it is larger than the limit of {} bytes", folder::MAX_BYTES)));
+        }
+        let row = lifetime.owner();
+        if this.registered.visible(&scopes).iter().filter(|entry| entry.handle.owner() == row).count() >= MAX_ROW_SKILLS
+        {
+            return Err(invalid(format!("a row can have at most {MAX_ROW_SKILLS} skills")));
+        }
+        let name = skill.name.clone();
+        this.registered.insert(&name, lifetime, loaded, async {}).map_err(|holder| {
+            let message = format!("the skill `{name}` is registered by {} already", holder.handle.owner());
+            Error::new("DUPLICATE_SKILL", message)
+        })
+    }
+}
+
+impl folders::Guest for Skills {
+    async fn readable(_: &Context) -> Result<Vec<String>> {
+        let this = Self::get();
+        let mut readable = Vec::new();
+        for folder in this.config.user_folders() {
+            if this.reader.disk.entries(&folder).await.is_ok_and(|entries| !entries.is_empty()) {
+                readable.push(folder);
+            }
+        }
+        Ok(readable)
+    }
+}

@@ -1,0 +1,122 @@
+//! Shows skills to the model: a catalogue, the `skill` tool, and those that a person calls up with `/name`.
+
+mod catalogue;
+mod content;
+
+use catalogue::Catalogue;
+use content::Loaded;
+use dsh_briefing::note;
+use dsh_sdk::agent::{self, StepDecision, StepProposal};
+use dsh_sdk::llm::{Message, Source};
+use dsh_sdk::prelude::*;
+use dsh_sdk::skill::{Listing, skills};
+use dsh_sdk::tools::{self, Call, Tool};
+use dsh_sdk::{Next, session};
+use serde_json::json;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+const TOOL: &str = "skill";
+
+#[derive(Deserialize, JsonSchema, Serialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+struct Config {
+    /// How many characters of each description the catalogue shows.
+    #[schemars(range(min = 3))]
+    catalog_description_max_length: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { catalog_description_max_length: 500 }
+    }
+}
+
+struct ToolSkill {
+    config: Config,
+    /// By agent, with its working folder.
+    catalogues: RefCell<BTreeMap<String, (Option<String>, Catalogue)>>,
+}
+
+impl State for ToolSkill {}
+export!(ToolSkill: tools::tool, agent::pre_step, agent::disposed);
+
+#[derive(Deserialize, JsonSchema)]
+struct Arguments {
+    name: String,
+}
+
+impl Plugin for ToolSkill {
+    type Config = Config;
+
+    async fn apply(cx: Context, config: Config) -> Result<()> {
+        let this = Self { config, catalogues: RefCell::default() }.install();
+        agent::pre_step::listen(&cx, async move |cx, proposal, next| this.brief(cx, proposal, next).await)?;
+        agent::disposed::listen(&cx, async move |_, agent| {
+            this.catalogues.borrow_mut().remove(&agent);
+            Ok(())
+        })?;
+        Tool::new(TOOL, "Load the instructions of a skill from the catalogue.").read_only().register(&cx, load).await
+    }
+}
+
+async fn load(cx: &Context, call: &Call, Arguments { name }: Arguments) -> Result<Loaded> {
+    match skills::load(cx, call.cwd.clone(), name.clone()).await {
+        Ok(loaded) if loaded.skill.model_invocable => Ok(loaded.into()),
+        Ok(_) => Err(Error::new("SKILL_NOT_FOUND", format!("only the user can call up the skill {name:?}"))),
+        Err(error) if error.is("SKILL_NOT_FOUND") => {
+            Err(Error::new(&error.code, format!("{error}; use a name from the latest catalogue")))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+impl ToolSkill {
+    async fn brief(
+        &self,
+        cx: &Context,
+        proposal: StepProposal,
+        next: Next<'_, StepProposal, StepDecision>,
+    ) -> Result<StepDecision> {
+        let (agent, begins_turn) = (proposal.agent.clone(), proposal.at.step == 1);
+        // The rest of the chain goes first, since it may compact the history.
+        let mut messages = match next.run(cx, proposal).await? {
+            StepDecision::Enter(messages) if !(begins_turn && messages.is_empty()) => messages,
+            no_step => return Ok(no_step),
+        };
+        let known = self.catalogues.borrow_mut().remove(&agent);
+        let (cwd, mut catalogue) = match known {
+            Some(known) => known,
+            None => (session::log::header_of(cx, agent.clone()).await?.cwd, Catalogue::default()),
+        };
+        let listing = skills::all(cx, cwd.clone()).await?;
+        let called_up = called_up(cx, &cwd, &listing, &messages).await?;
+        let update = catalogue.update(cx, &agent, listing, self.config.catalog_description_max_length).await?;
+        self.catalogues.borrow_mut().insert(agent, (cwd, catalogue));
+        messages.splice(..0, update);
+        messages.extend(called_up);
+        Ok(StepDecision::Enter(messages))
+    }
+}
+
+/// A message for each skill that a person named as `/name`. No tool's result or plugin's note can name one.
+async fn called_up(
+    cx: &Context,
+    cwd: &Option<String>,
+    listing: &Listing,
+    messages: &[Message],
+) -> Result<Vec<Message>> {
+    let mut unused: BTreeSet<_> =
+        listing.skills.iter().filter(|skill| skill.user_invocable).map(|skill| &*skill.name).collect();
+    let mut notes = Vec::new();
+    for text in messages.iter().filter(|message| message.source == Source::User).map(Message::text) {
+        for name in text.split_whitespace().filter_map(|word| word.strip_prefix('/')) {
+            if unused.remove(name) {
+                let loaded = Loaded::from(skills::load(cx, cwd.clone(), name.into()).await?);
+                let text = format!("The user has called up this skill. Follow it.\n{}", tools::Output::render(&loaded));
+                notes.push(note("skill-invocation", &json!({"name": name, "form": "instructions"}), text)?);
+            }
+        }
+    }
+    Ok(notes)
+}
