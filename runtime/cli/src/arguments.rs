@@ -1,11 +1,15 @@
 //! The launcher's flags. The rest of the command line belongs to the profile's app.
 
+use crate::auth;
+use crate::bundled::{APPS, App, DEFAULT_PROFILE};
 use clap::error::ErrorKind;
 use clap::{ArgAction, CommandFactory, Parser};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 const USAGE: &str = "dsh run --profile <NAME> [OPTIONS] [APP ARGUMENTS]...
+       dsh sessions list|show|search|export|verify|replay|rm ...
+       dsh auth [NAME | list | remove NAME]
        dsh doctor [--profile <NAME>] [--patch <FILE>]...";
 
 const AFTER_HELP: &str = "\
@@ -52,17 +56,28 @@ pub struct Arguments {
     pub doctor: bool,
 
     #[arg(skip)]
+    pub auth: Option<auth::Request>,
+
+    #[arg(skip)]
+    pub bundled_app: Option<&'static App>,
+
+    #[arg(skip)]
     pub app: Vec<String>,
 }
 
 impl Arguments {
     pub fn read(words: impl IntoIterator<Item = OsString>) -> Result<Self, clap::Error> {
         let mut words = words.into_iter().peekable();
-        let doctor =
-            words.next_if(|first| first == "run" || first == "doctor").is_some_and(|command| command == "doctor");
+        let is_app = |first: &OsString| APPS.iter().any(|app| first == app.words[0]);
+        let command = words.next_if(|first| first == "run" || first == "doctor" || first == "auth" || is_app(first));
+        let command = command.unwrap_or("run".into());
+        let doctor = command == "doctor";
         let (mut own, app) = split(words);
-        if doctor && !names_profile(&own) {
-            own.push("--profile=headless".into());
+        if !names_profile(&own) {
+            if doctor || command == "run" {
+                own.extend(app.iter().find(|word| *word == "-h" || *word == "--help").cloned());
+            }
+            own.extend((command != "run").then(|| format!("--profile={DEFAULT_PROFILE}").into()));
         }
         let usage = |kind, message: &str| Self::command().error(kind, message);
         let mut arguments = Self::try_parse_from([OsString::from("dsh")].into_iter().chain(own)).map_err(|error| {
@@ -74,6 +89,14 @@ impl Arguments {
         let app: Result<_, _> = app.into_iter().map(OsString::into_string).collect();
         arguments.app = app.map_err(|word| usage(ErrorKind::InvalidUtf8, &format!("{word:?} is not UTF-8")))?;
         arguments.doctor = doctor;
+        if command == "auth" {
+            arguments.auth =
+                Some(auth::Request::read(&arguments.app).map_err(|why| usage(ErrorKind::InvalidValue, why))?);
+        }
+        let is_named =
+            |app: &&App| command == app.words[0] && arguments.app.iter().take(app.words.len() - 1).eq(&app.words[1..]);
+        arguments.bundled_app = APPS.iter().find(is_named);
+        arguments.app.drain(..arguments.bundled_app.map_or(0, |app| app.words.len() - 1));
         if doctor && (!arguments.app.is_empty() || arguments.dump_config || arguments.dump_default_config) {
             return Err(usage(ErrorKind::ArgumentConflict, "doctor takes only --profile and --patch"));
         }
@@ -85,7 +108,6 @@ impl Arguments {
 }
 
 /// The launcher's long flags count anywhere before `--`, and its short ones before the app's first argument.
-/// `--help` is the app's once a profile is named.
 fn split(words: impl IntoIterator<Item = OsString>) -> (Vec<OsString>, Vec<OsString>) {
     let command = Arguments::command();
     let (mut own, mut app) = (Vec::new(), Vec::new());
@@ -102,9 +124,6 @@ fn split(words: impl IntoIterator<Item = OsString>) -> (Vec<OsString>, Vec<OsStr
             None if text == "--" => app.extend([word].into_iter().chain(&mut words)),
             None => app.push(word),
         }
-    }
-    if !names_profile(&own) {
-        own.extend(app.iter().find(|word| *word == "-h" || *word == "--help").cloned());
     }
     (own, app)
 }
@@ -126,6 +145,20 @@ mod tests {
         let arguments = read("run -v --profile=p --model m --patch a.yml run -v -h -- --patch b.yml").unwrap();
         assert_eq!((&*arguments.profile, arguments.verbose, arguments.patch), ("p", 1, vec![PathBuf::from("a.yml")]));
         assert_eq!(arguments.app.join(" "), "--model m run -v -h -- --patch b.yml");
+    }
+
+    #[test]
+    fn a_bundled_app_gets_what_follows_its_words() {
+        for (line, words, app) in [
+            ("sessions", "sessions", ""),
+            ("sessions search replay --help", "sessions", "search replay --help"),
+            ("sessions --patch a.yml replay 1f", "sessions replay", "1f"),
+            ("--profile p sessions", "", "sessions"),
+        ] {
+            let arguments = read(line).unwrap();
+            assert_eq!(arguments.bundled_app.map(|app| app.words.join(" ")).unwrap_or_default(), words);
+            assert_eq!(arguments.app.join(" "), app);
+        }
     }
 
     #[test]

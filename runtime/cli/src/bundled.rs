@@ -10,6 +10,26 @@ const PLUGINS: &[(&str, &str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/bund
 const BASE: &str = "@deepseek-ai/dsh-base";
 const HEADLESS: &str = "@deepseek-ai/dsh-headless";
 
+/// The profile of `dsh doctor` and of the apps below, unless `--profile` names another.
+pub const DEFAULT_PROFILE: &str = "headless";
+/// The credential that the bundles use unless told otherwise.
+pub const DEFAULT_KEY: &str = "DEEPSEEK_API_KEY";
+
+/// `dsh WORDS …` runs the user's profile under one more layer, so it sees things as a run would.
+#[derive(Debug)]
+pub struct App {
+    pub words: &'static [&'static str],
+    pub layer: &'static str,
+    /// Only this row is mounted, with those that it needs.
+    pub only: Option<&'static str>,
+}
+
+/// The first that matches is taken.
+pub const APPS: &[App] = &[
+    App { words: &["sessions", "replay"], layer: include_str!("../../../profiles/sessions-replay.yml"), only: None },
+    App { words: &["sessions"], layer: include_str!("../../../profiles/sessions.yml"), only: Some("sessions-cli") },
+];
+
 pub fn builtins() -> Builtins<'static> {
     static OMITTED: LazyLock<Vec<&str>> = LazyLock::new(|| {
         include_str!("../../../profiles/omitted-rows.txt").lines().filter(|line| !line.starts_with('#')).collect()

@@ -4,7 +4,7 @@ use crate::arguments::Arguments;
 use crate::signals::{GRACE, Signals};
 use crate::tree::{Recipe, Tree};
 use crate::watch::Watcher;
-use crate::{bundled, doctor, log};
+use crate::{auth, bundled, doctor, log};
 use anyhow::{Context, Result};
 use dsh_config::{Environment, Profile};
 use std::io::{ErrorKind, Write};
@@ -16,7 +16,11 @@ pub fn launch(arguments: Arguments) -> Result<u8> {
     let cwd = std::env::current_dir().context("can't tell the working folder")?;
     let environment = Environment::load(std::env::vars_os(), cwd, std::env::current_exe()?)?;
     environment.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
-    let recipe = Recipe { profile: arguments.profile, patches: arguments.patch };
+    if let Some(request) = arguments.auth {
+        let (text, code) = auth::run(request, &environment)?;
+        return print(&log::harmless(&text)).map(|()| code);
+    }
+    let recipe = Recipe { profile: arguments.profile, patches: arguments.patch, app: arguments.bundled_app };
     if arguments.doctor {
         let findings = doctor::examine(environment, recipe);
         return print(&log::harmless(&findings.text)).map(|()| if findings.has_problem { FAILED } else { 0 });

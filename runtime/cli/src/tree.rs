@@ -2,7 +2,7 @@
 
 use crate::load::{self, Loaded, located};
 use crate::watch::Watcher;
-use crate::{bundled, diagnosis};
+use crate::{bundled, diagnosis, needs};
 use anyhow::{Result, anyhow, bail};
 use dsh_config::{Composition, Credentials, Environment, Plugin as Named, Profile, Row};
 use dsh_host::{Host, Machine};
@@ -14,20 +14,29 @@ use std::sync::Arc;
 const HOT_RELOAD: &str = "@deepseek-ai/cordis-plugin-hmr";
 
 /// Where the rows come from.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Recipe {
     pub profile: String,
     pub patches: Vec<PathBuf>,
+    pub app: Option<&'static bundled::App>,
 }
 
 impl Recipe {
     pub fn load(&self, environment: &Environment) -> Result<Profile> {
-        Ok(Profile::load(&bundled::builtins(), environment, &self.profile, &self.patches)?)
+        let mut profile = Profile::load(&bundled::builtins(), environment, &self.profile, &self.patches)?;
+        if let Some(app) = self.app {
+            profile.patch(environment, &format!("dsh {}", app.words.join(" ")), app.layer)?;
+        }
+        Ok(profile)
     }
 
     fn compose(&self, environment: &Environment) -> Result<Plan> {
         let Composition { mut rows, mut files, warnings } = self.load(environment)?.compose(environment)?;
-        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        match self.app.and_then(|app| app.only) {
+            // A skipped patch is for a run of the whole profile to report.
+            Some(id) => needs::keep_only(&mut rows, id),
+            None => warnings.iter().for_each(|warning| tracing::warn!("{warning}")),
+        }
         let switches: Vec<_> = rows.extract_if(.., |row| row.name == HOT_RELOAD).collect();
         files.extend(
             rows.iter().filter_map(|row| if let Named::File(path) = &row.plugin { Some(path.clone()) } else { None }),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::source::Source;
 use crate::yaml::{self, Map, Node, Value, check_keys, field};
-use crate::{Environment, Error, Result, Variables, files};
+use crate::{Environment, Error, Position, Result, Variables, files};
 
 /// Every secret that a run can look up. Load it again to see a changed file.
 #[derive(Clone, Debug)]
@@ -108,7 +108,10 @@ fn read_refs(path: &Path) -> Result<Vec<(String, String)>> {
     #[cfg(unix)]
     check_private(path)?;
     let file = Source { secret: true, ..Source::file(path) }.whole();
-    let document = yaml::read(&text, &file)?;
+    refs_of(yaml::read(&text, &file)?, &file)
+}
+
+pub(crate) fn refs_of(document: Node, file: &Position) -> Result<Vec<(String, String)>> {
     if document.is_null() || document.as_map("the file")?.is_empty() {
         return Ok(Vec::new());
     }
@@ -117,7 +120,7 @@ fn read_refs(path: &Path) -> Result<Vec<(String, String)>> {
         Some(version) if version.value == Value::Number(1.into()) => {}
         Some(version) => return Err(Error::at(&version.at, "unknown version; this build reads \"version: 1\"")),
         None if !document.contains_key("refs") && !document.contains_key("records") => return secrets(&document),
-        None => return Err(Error::at(&file, "start the file with \"version: 1\" and put the keys under \"refs:\"")),
+        None => return Err(Error::at(file, "start the file with \"version: 1\" and put the keys under \"refs:\"")),
     }
     check_keys(&document, &["version", "refs", "records"])?;
     if let Some(records) = field(&document, "records") {
@@ -146,14 +149,16 @@ fn named_secrets(parent: &Map, key: &str) -> Result<Vec<(String, String)>> {
 fn secrets(by_name: &Map) -> Result<Vec<(String, String)>> {
     let pairs = by_name.iter().map(|(name, node)| {
         let shown = node.at.source.quote(name);
-        let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        if !is_name {
+        if !is_name(name) {
             return Err(Error::at(&node.at, "write each entry as \"NAME: value\", with a variable's name as NAME"));
         }
         Ok((name.clone(), secret(node, &shown)?.to_owned()))
     });
     pairs.collect()
+}
+
+pub(crate) fn is_name(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 fn secret<'a>(node: &'a Node, name: &str) -> Result<&'a str> {

@@ -10,6 +10,7 @@
 
 mod compose;
 mod credentials;
+mod credentials_edit;
 mod dotenv;
 mod dump;
 mod entry;

@@ -87,6 +87,13 @@ impl Row {
             grants: entry.field("grants").cloned(),
         })
     }
+
+    /// The names that a grant lists as plain text. Those that an expression gives are known only once the row starts.
+    pub fn names_in_grant(&self, grant: &str) -> impl Iterator<Item = &str> + use<'_> {
+        let listed = self.grants.as_ref().and_then(|grants| grants.as_map("grants").ok()?.get(grant));
+        let items = if let Some(Node { value: Value::List(items), .. }) = listed { &items[..] } else { &[] };
+        items.iter().filter_map(|item| item.as_str("a name").ok())
+    }
 }
 
 impl PartialEq for Row {

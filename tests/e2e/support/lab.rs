@@ -75,7 +75,7 @@ impl Lab {
         let variables = user.env.clone();
         let environment = Environment::load(variables, user.ws.clone(), super::DSH).unwrap();
         let mut tree =
-            Tree::new(environment, Recipe { profile: "lab".into(), patches: Vec::new() }, Vec::new()).unwrap();
+            Tree::new(environment, Recipe { profile: "lab".into(), ..Recipe::default() }, Vec::new()).unwrap();
         tree.boot().await.unwrap();
         Self { tree, user }
     }

@@ -12,7 +12,7 @@ use crate::nearest::suggest;
 use crate::{Error, Position, Result};
 
 pub(crate) use read::read;
-pub(crate) use write::write_list_item;
+pub(crate) use write::{write_list_item, write_map};
 
 pub(crate) type Map = IndexMap<String, Node>;
 

@@ -1,12 +1,28 @@
 //! Writes the tree as block YAML that reads back the same.
 
 use super::read::typed_scalar;
-use super::{Node, Value};
+use super::{Map, Node, Value};
 
 /// Appends `node` as one item of a top-level list.
 pub(crate) fn write_list_item(out: &mut String, node: &Node) {
     out.push_str("- ");
     write_node(out, node, 2);
+}
+
+/// The lines of `map`, each from column `indent`. An empty map has none.
+pub(crate) fn write_map(map: &Map, indent: usize) -> String {
+    let mut out = String::new();
+    for (key, value) in map {
+        out.push_str(&" ".repeat(indent));
+        write_entry(&mut out, key, value, indent);
+    }
+    out
+}
+
+fn write_entry(out: &mut String, key: &str, value: &Node, indent: usize) {
+    let gap = if is_block(value) { format!("\n{}", " ".repeat(indent + 2)) } else { " ".to_owned() };
+    out.push_str(&format!("{}:{gap}", string(key)));
+    write_node(out, value, indent + 2);
 }
 
 /// Writes from the middle of a line. Any further lines start at column `indent`.
@@ -21,9 +37,8 @@ fn write_node(out: &mut String, node: &Node, indent: usize) {
         }
         Value::Map(map) if !map.is_empty() => {
             for (index, (key, value)) in map.iter().enumerate() {
-                let gap = if is_block(value) { format!("\n{}", " ".repeat(indent + 2)) } else { " ".to_owned() };
-                out.push_str(&format!("{}{}:{gap}", margin(index), string(key)));
-                write_node(out, value, indent + 2);
+                out.push_str(&margin(index));
+                write_entry(out, key, value, indent);
             }
         }
         Value::List(_) => out.push_str("[]\n"),

@@ -19,7 +19,8 @@ pub fn header(
     match value.map(str::trim).filter(|value| !value.is_empty()) {
         None if grant.optional => Ok(None),
         None => {
-            let ways = format!("export it, add it to {}, or set it in .env", store.display());
+            let ways =
+                format!("run `dsh auth {name}` to store it in {}, export it, or set it in .env", store.display());
             Err(Error::new("MISSING_CREDENTIAL", format!("the key {name} is not set; {ways}")))
         }
         Some(value) if !value.bytes().all(|byte| byte.is_ascii_graphic()) => {

@@ -1,0 +1,11 @@
+# The layer of `dsh sessions`. Only this row is mounted, with the rows that provide what it calls.
+- insert:
+    - id: sessions-cli
+      name: "@deepseek-ai/dsh-sessions-cli"
+      restart: never
+      grants:
+        app: true
+        console: true
+        env: [NO_COLOR, TERM]
+        call: [session/archive, session/custody, spill/removal]
+      limits: {memoryMb: 4096, busyMs: 60000, callTimeoutMs: 0, messageMb: 1024, hostMemoryMb: 4096}
