@@ -4,6 +4,7 @@ use dsh_sdk::SandboxMode;
 use dsh_sdk::approval::Policy;
 use dsh_sdk::prelude::*;
 use std::collections::BTreeMap;
+use std::fmt;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -35,6 +36,13 @@ pub struct Settings {
     pub approval: Policy,
 }
 
+impl fmt::Display for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let approval = if self.approval == Policy::Ask { "ask" } else { "never" };
+        write!(f, "sandbox {}, approval {approval}", self.sandbox.name())
+    }
+}
+
 fn one_for_each_mode() -> BTreeMap<String, Preset> {
     let preset = |sandbox: SandboxMode| {
         let approval = if sandbox == SandboxMode::DangerFullAccess { Policy::Never } else { Policy::Ask };
@@ -56,16 +64,24 @@ impl Config {
         }
         match &self.default_preset {
             Some(name) if !self.presets.contains_key(name) => {
-                let known: Vec<_> = self.presets.keys().map(String::as_str).collect();
-                Err(format!("defaultPreset `{name}` is not one of the presets: {}", known.join(", ")))
+                Err(format!("defaultPreset `{name}` is not one of the presets: {}", self.names()))
             }
             _ => Ok(()),
         }
     }
 
+    pub fn names(&self) -> String {
+        self.presets.keys().map(String::as_str).collect::<Vec<_>>().join(", ")
+    }
+
+    /// In whatever letter case it was typed, unless that is another preset's name.
+    pub fn find(&self, typed: &str) -> Option<(&str, Settings)> {
+        let loosely = || self.presets.iter().find(|(name, _)| name.eq_ignore_ascii_case(typed));
+        self.presets.get_key_value(typed).or_else(loosely).map(|(name, preset)| (name.as_str(), preset.settings()))
+    }
+
     pub fn default_preset(&self) -> Option<(&str, Settings)> {
-        let (name, preset) = self.presets.get_key_value(self.default_preset.as_ref()?)?;
-        Some((name, preset.settings()))
+        self.find(self.default_preset.as_ref()?)
     }
 
     pub fn name_of(&self, settings: Settings) -> Option<&str> {
