@@ -149,6 +149,23 @@
         call: [approval, sandbox/policy, session/store, session/log]
         listen: [session/created]
       limits: *roomy
+
+    # Questions and plan mode, which sandbox-policy enforces
+    - id: user-questions
+      name: "@deepseek-ai/dsh-user-questions"
+      grants:
+        console: true
+        call: [session/log]
+        provide: [questions]
+        dispatch: [questions/request]
+      limits: *roomy
+    - id: plan-mode
+      name: "@deepseek-ai/dsh-plan-mode"
+      grants:
+        call: [agent/agents, questions, session/store, session/log]
+        provide: [plan/mode]
+      limits: *roomy
+
     - id: timeout-policy
       name: "@deepseek-ai/dsh-tool-call-timeout-policy"
       grants:
@@ -159,7 +176,7 @@
       config:
         root: !!js dshHomePath('spill')
       grants:
-        provide: [spill]
+        provide: [spill, spill/removal]
         storage: [!!js config.root]
       limits: *roomy
     - id: spill-policy

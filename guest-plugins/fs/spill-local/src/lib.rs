@@ -2,14 +2,14 @@
 
 use dsh_sdk::host::storage::{self, File, OpenMode};
 use dsh_sdk::prelude::*;
-use dsh_sdk::spill::{spill, writer};
+use dsh_sdk::spill::{removal, spill, writer};
 use dsh_sdk::{Blob, task};
 use std::cell::Cell;
 
 const MAX_LABEL_CHARS: usize = 64;
 
 struct SpillLocal;
-export!(SpillLocal: spill, writer);
+export!(SpillLocal: spill, removal, writer);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -49,6 +49,12 @@ impl spill::Guest for SpillLocal {
             format!("{}/{}", Config::get().folder(agent.as_deref()), file_name(&label, dsh_sdk::random() as u64));
         let file = File::open(path.clone(), OpenMode::Create).await?;
         Callback::new(cx, writer::NAME, Writer { file, path, state: Cell::new(Progress::Open) })
+    }
+}
+
+impl removal::Guest for SpillLocal {
+    async fn remove(_: &Context, agent: String) -> Result<()> {
+        storage::remove(Config::get().folder(Some(&agent))).await
     }
 }
 

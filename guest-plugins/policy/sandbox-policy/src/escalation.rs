@@ -1,5 +1,6 @@
 //! Asking the user to let one call run under a wider mode.
 
+use crate::standing::Standing;
 use dsh_sdk::approval::{Answer, Policy, Question, approval};
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::Escalation;
@@ -47,6 +48,13 @@ pub async fn approve(cx: &Context, current: SandboxMode, request: Escalation) ->
             refuse(format!("nobody can be asked to approve {wanted}, so the call did not run; {remedy}"))
         }
     }
+}
+
+pub fn unless_planning(standing: Standing) -> Result<()> {
+    if standing.is_planning {
+        return refuse("plan mode is on, so no call can leave read-only; put this change in the plan".into());
+    }
+    Ok(())
 }
 
 fn refuse(why: String) -> Result<()> {

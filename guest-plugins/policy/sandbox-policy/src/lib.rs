@@ -4,17 +4,19 @@ mod config;
 mod escalation;
 mod grounds;
 mod prompt;
+mod standing;
 
 use config::Config;
 use dsh_sdk::approval::approval;
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::{Escalation, policy};
-use dsh_sdk::session::{self, persistence};
+use dsh_sdk::session::persistence;
 use dsh_sdk::spill::spill;
 use dsh_sdk::system_prompt::{self, Part};
 use dsh_sdk::tools::{self, Call, Outcome};
 use dsh_sdk::{Confinement, ListenOptions, Next, SandboxMode, agent};
 use grounds::Grounds;
+use standing::Standing;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -26,11 +28,6 @@ struct SandboxPolicy {
 }
 impl State for SandboxPolicy {}
 export!(SandboxPolicy: policy, tools::execute, agent::disposed, system_prompt::text);
-
-#[derive(Deserialize)]
-struct ModeSet {
-    mode: SandboxMode,
-}
 
 impl Plugin for SandboxPolicy {
     type Config = Config;
@@ -46,7 +43,10 @@ impl Plugin for SandboxPolicy {
             this.grounds.borrow_mut().remove(&Some(agent));
             Ok(())
         })?;
-        let describe = async move |cx: &Context, agent| Ok(prompt::describe(&this.bounds(cx, &agent).await?));
+        let describe = async move |cx: &Context, agent| {
+            let Standing { mode, is_planning } = this.standing(cx, &agent).await?;
+            Ok(prompt::describe(&this.bounds(cx, &agent, mode).await?, is_planning))
+        };
         Part::context("sandbox:policy", 110).register_computed(&cx, describe).await.map(drop)
     }
 
@@ -60,13 +60,8 @@ impl Plugin for SandboxPolicy {
 }
 
 impl SandboxPolicy {
-    /// Never cached: observers of the log hear of a change late, and a narrower mode must hold for the next call.
-    async fn mode(&self, cx: &Context, agent: &Option<String>) -> Result<SandboxMode> {
-        let Some(agent) = agent else { return Ok(self.config.mode) };
-        let logged = session::latest_data::<ModeSet>(cx, agent, "sandbox/mode")
-            .await
-            .map_err(|error| Error::new(&error.code, format!("the session's sandbox mode can't be read: {error}")))?;
-        Ok(logged.map_or(self.config.mode, |set| set.mode))
+    async fn standing(&self, cx: &Context, agent: &Option<String>) -> Result<Standing> {
+        Standing::of(cx, agent.as_deref(), self.config.mode).await
     }
 
     async fn grounds(&self, cx: &Context, agent: &Option<String>) -> Result<Rc<Grounds>> {
@@ -79,8 +74,7 @@ impl SandboxPolicy {
     }
 
     /// The confinement for `cx`, without the temp folder if that has yet to be made.
-    async fn bounds(&self, cx: &Context, agent: &Option<String>) -> Result<Confinement> {
-        let mode = self.mode(cx, agent).await?;
+    async fn bounds(&self, cx: &Context, agent: &Option<String>, mode: SandboxMode) -> Result<Confinement> {
         Ok(match cx.confinement() {
             Some(inherited) => Confinement { mode: mode.min(inherited.mode), ..inherited },
             None => self.grounds(cx, agent).await?.confinement(mode, self.config.network),
@@ -91,13 +85,13 @@ impl SandboxPolicy {
         if cx.confinement().is_none() {
             self.grounds(cx, agent).await?.make_temp()?;
         }
-        self.bounds(cx, agent).await
+        self.bounds(cx, agent, self.standing(cx, agent).await?.mode).await
     }
 }
 
 impl policy::Guest for SandboxPolicy {
     async fn mode_of(cx: &Context, agent: String) -> Result<SandboxMode> {
-        Self::get().mode(cx, &Some(agent)).await
+        standing::own_mode(cx, &agent, Self::get().config.mode).await
     }
 
     async fn confine(cx: &Context, agent: String) -> Result<Context> {
@@ -105,9 +99,12 @@ impl policy::Guest for SandboxPolicy {
     }
 
     async fn escalate(cx: &Context, request: Escalation) -> Result<Context> {
-        let current = Self::get().confinement(cx, &Some(request.agent.clone())).await?;
-        let mode = request.mode;
+        let (this, agent, mode) = (Self::get(), Some(request.agent.clone()), request.mode);
+        let current = this.confinement(cx, &agent).await?;
+        escalation::unless_planning(this.standing(cx, &agent).await?)?;
         escalation::approve(cx, current.mode, request).await?;
+        // Plan mode may have begun while the question stood.
+        escalation::unless_planning(this.standing(cx, &agent).await?)?;
         cx.confine(&Confinement { mode, ..current })
     }
 }

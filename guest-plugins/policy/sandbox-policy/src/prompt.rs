@@ -3,9 +3,10 @@
 use dsh_sdk::{Confinement, SandboxMode};
 
 /// The same confinement gives the same text, so the model gets it again only after a change.
-pub fn describe(confinement: &Confinement) -> String {
+pub fn describe(confinement: &Confinement, is_planning: bool) -> String {
     let files = match confinement.mode {
         SandboxMode::DangerFullAccess => return "Sandbox mode: danger-full-access. Commands are not confined.".into(),
+        SandboxMode::ReadOnly if is_planning => "In plan mode no call can change files, or ask to".into(),
         SandboxMode::ReadOnly => "Tools and commands can't change files; if the task needs it, try, and the denial \
                                   says how to ask"
             .into(),
@@ -24,7 +25,7 @@ mod tests {
 
     fn text(mode: SandboxMode, network: bool, temp: Option<&str>) -> String {
         let (roots, temp) = (vec!["/ws".into(), "/my lib".into()], temp.map(String::from));
-        describe(&Confinement { mode, roots, temp, network, readable: Vec::new(), extra: None })
+        describe(&Confinement { mode, roots, temp, network, readable: Vec::new(), extra: None }, false)
     }
 
     #[test]
