@@ -71,7 +71,8 @@ fn a_relative_root_and_relative_grants_start_at_the_working_directory() {
     let user = User::new();
     user.file("src/a", "inside");
     user.file("b", "beside");
-    let patch = "- {id: spill-local, config: {root: ./.spill}, grants: {provide: [spill, spill/removal], storage: [.spill]}}
+    let patch =
+        "- {id: spill-local, config: {root: ./.spill}, grants: {provide: [spill, spill/removal], storage: [.spill]}}
 - {id: fs-sandbox, grants: {provide: [fs], fs: [{path: src, access: read}]}}\n";
     let read = |path| call("read", json!({"file_path": path}));
     let steps = [(bash("seq 2000"), "Cut here"), (read("src/a"), "inside"), (read("b"), "Error: grants.fs")];

@@ -75,7 +75,9 @@ fn question(plan: String) -> Question {
 fn nobody_to_ask() -> Error {
     static WARNED: Once = Once::new();
     WARNED.call_once(|| {
-        warn!("there is nobody to approve the plan; to carry it out, resume with the task `/plan off`, or on a terminal")
+        warn!(
+            "there is nobody to approve the plan; to carry it out, resume with the task `/plan off`, or on a terminal"
+        )
     });
     Error::new("NO_PROVIDER", "nobody can be asked, so plan mode stays on; give the whole plan as your answer")
 }

@@ -64,7 +64,8 @@ fn answer(Question { id, choices, multi_select, .. }: Question, line: &str) -> A
     };
     let (mut selected, mut rest) = (Vec::new(), line.trim());
     while !rest.is_empty() {
-        let (piece, after) = rest.split_once(',').filter(|_| multi_select && find(rest).is_none()).unwrap_or((rest, ""));
+        let (piece, after) =
+            rest.split_once(',').filter(|_| multi_select && find(rest).is_none()).unwrap_or((rest, ""));
         let several = || piece.split_whitespace().map(find).collect::<Option<Vec<_>>>().filter(|_| multi_select);
         let Some(found) = find(piece).map(|choice| vec![choice]).or_else(several) else { break };
         for Choice { label, .. } in found {

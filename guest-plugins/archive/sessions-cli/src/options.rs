@@ -1,0 +1,141 @@
+use lexopt::prelude::*;
+
+pub const HELP: &str = "\
+Looks at stored sessions. An ID may be cut short, as long as only one session starts so.
+
+Usage: dsh sessions list [--here] [--all] [--limit N] [--titles] [--json]
+       dsh sessions show ID [--full]
+       dsh sessions search TEXT... [--here] [--limit N] [--json]
+       dsh sessions export ID [--format markdown|jsonl|html]
+       dsh sessions verify [ID]... [--here]
+       dsh sessions replay ID [--from DIR]
+       dsh sessions rm ID...
+
+Options:
+      --here           Only the sessions of this folder
+      --all            Those of subagents too
+  -n, --limit <N>      At most so many sessions, the latest first. On a terminal, `list` stops at 30
+      --titles         Read every title now; a listing otherwise reads up to 100 new ones
+      --json           One JSON object a line
+      --full           Cut nothing short
+      --format <NAME>  What `export` writes to stdout; markdown by default
+      --patch <FILE>   Change the profile's rows; repeatable
+  -h, --help           Print this
+";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Action {
+    #[default]
+    List,
+    Show,
+    Search,
+    Export,
+    Verify,
+    Remove,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Format {
+    #[default]
+    Markdown,
+    Jsonl,
+    Html,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Options {
+    pub action: Action,
+    /// Ids, or the words to search for.
+    pub words: Vec<String>,
+    pub here: bool,
+    pub all: bool,
+    pub limit: Option<usize>,
+    pub titles: bool,
+    pub json: bool,
+    pub full: bool,
+    pub format: Format,
+}
+
+impl Options {
+    /// Nothing if the user asked for help.
+    pub fn parse(arguments: Vec<String>) -> Result<Option<Self>, lexopt::Error> {
+        use Action::{Export, List, Remove, Search, Show, Verify};
+        let (mut parser, mut options, mut is_first) = (lexopt::Parser::from_args(arguments), Self::default(), true);
+        while let Some(argument) = parser.next()? {
+            match (argument, options.action) {
+                (Short('h') | Long("help"), _) => return Ok(None),
+                (Value(word), _) if is_first => options.action = action(&word.string()?)?,
+                (Value(word), Show | Search | Export | Verify | Remove) => options.words.push(word.string()?),
+                (Long("here"), List | Search | Verify) => options.here = true,
+                (Long("all"), List) => options.all = true,
+                (Short('n') | Long("limit"), List | Search) => options.limit = Some(parser.value()?.parse()?),
+                (Long("titles"), List) => options.titles = true,
+                (Long("json"), List | Search) => options.json = true,
+                (Long("full"), Show) => options.full = true,
+                (Long("format"), Export) => options.format = parser.value()?.parse_with(format)?,
+                (argument, _) => return Err(argument.unexpected()),
+            }
+            is_first = false;
+        }
+        let has_blank = options.words.iter().any(|word| word.trim().is_empty());
+        match (options.action, options.words.len()) {
+            (Search, count) if count == 0 || has_blank => Err("give the text to search for".into()),
+            _ if has_blank => Err("an id is blank".into()),
+            (Show | Export | Remove, 0) => Err("name a session; `dsh sessions list` shows their ids".into()),
+            (Show | Export, 2..) => Err("name only one session".into()),
+            _ => Ok(Some(options)),
+        }
+    }
+}
+
+fn action(name: &str) -> Result<Action, String> {
+    Ok(match name {
+        "list" | "ls" => Action::List,
+        "show" => Action::Show,
+        "search" => Action::Search,
+        "export" => Action::Export,
+        "verify" => Action::Verify,
+        "rm" | "remove" => Action::Remove,
+        _ => return Err(format!("`{name}` is not one of list, show, search, export, verify, replay and rm")),
+    })
+}
+
+fn format(name: &str) -> Result<Format, &'static str> {
+    match name.to_lowercase().as_str() {
+        "markdown" | "md" => Ok(Format::Markdown),
+        "jsonl" => Ok(Format::Jsonl),
+        "html" => Ok(Format::Html),
+        _ => Err("the formats are markdown, jsonl and html"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> Result<Option<Options>, String> {
+        Options::parse(line.split_terminator(' ').map(String::from).collect()).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn listing_is_the_default() {
+        assert_eq!(parse("--json -n5"), Ok(Some(Options { json: true, limit: Some(5), ..Options::default() })));
+        assert_eq!(parse("search -- --help me").unwrap().unwrap().words, ["--help", "me"]);
+        assert_eq!(parse("rm -h"), Ok(None));
+    }
+
+    #[test]
+    fn mistakes_name_their_remedy() {
+        for (line, remedy) in [
+            ("lst", "is not one of list"),
+            ("show", "name a session"),
+            ("show a b", "only one"),
+            ("rm  a", "blank"),
+            ("rm --all", "invalid option"),
+            ("search", "give the text"),
+            ("export a --format pdf", "the formats are"),
+        ] {
+            assert!(parse(line).unwrap_err().contains(remedy), "{line}");
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! What the harness put before the model, in a form that is the same for a recorded log and a live one.
+
+use dsh_sdk::llm::{Block, Message, Source, ToolSchema};
+use dsh_sdk::session::{EventData, Position};
+use dsh_transcript::{outcome, text_of};
+use serde_json::Value;
+use std::collections::BTreeMap;
+
+/// A replay is always confined to its copy, so this note may differ, and says nothing about the plugins.
+const SANDBOX_NOTE: &str = "sandbox:policy";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fact {
+    pub at: Position,
+    /// Such as `the system prompt`.
+    pub what: String,
+    pub text: String,
+}
+
+#[derive(Default)]
+pub struct Facts {
+    turn: u32,
+    step: u32,
+    /// Of what is logged again though it may not have changed.
+    last: BTreeMap<&'static str, String>,
+    tool_names: BTreeMap<String, String>,
+}
+
+impl Facts {
+    pub const TYPES: [&str; 7] =
+        ["turn/start", "step/start", "request/header", "user/message", "tool/call", "tool/result", "turn/end"];
+
+    pub fn at(&self) -> Position {
+        Position { turn: self.turn, step: self.step }
+    }
+
+    pub fn of(&mut self, event: &EventData) -> Vec<Fact> {
+        match event {
+            EventData::TurnStart(turn) => (self.turn, self.step) = (*turn, 0),
+            EventData::StepStart(at) => (self.turn, self.step) = (at.turn, at.step),
+            EventData::ToolCall(event) => _ = self.tool_names.insert(event.call.id.clone(), event.call.name.clone()),
+            EventData::RequestHeader(change) => {
+                let system = self.if_changed("the system prompt", change.header.system.clone().unwrap_or_default());
+                let tools = self.if_changed("the list of tools", change.header.tools.iter().map(spelled).collect());
+                return system.into_iter().chain(tools).collect();
+            }
+            EventData::UserMessage(message) => return self.of_message(message).into_iter().collect(),
+            EventData::ToolResult(result) => {
+                let Some(Block::ToolResult(block)) = result.message.content.first() else { return Vec::new() };
+                let name = self.tool_names.get(&block.call_id).map_or("a tool", String::as_str);
+                return vec![self.fact(format!("the result of {name}"), text_of(&result.message))];
+            }
+            EventData::TurnEnd(end) => return vec![self.fact("the end of the turn".into(), outcome(&end.reason))],
+            _ => {}
+        }
+        Vec::new()
+    }
+
+    fn of_message(&mut self, message: &Message) -> Option<Fact> {
+        let from = match &message.source {
+            Source::Plugin(source) if source.form.as_deref() == Some("snapshot") => {
+                let extra: Value =
+                    serde_json::from_str(source.extra.as_deref().unwrap_or_default()).unwrap_or_default();
+                let sections = extra["sections"].as_array()?.iter().filter(|section| section["name"] != SANDBOX_NOTE);
+                let texts: Vec<_> = sections.filter_map(|section| section["text"].as_str()).collect();
+                return self.if_changed("the note on the session's state", texts.join("\n\n"));
+            }
+            Source::Plugin(source) => &source.plugin,
+            Source::Other(source) => &source.kind,
+            _ => "the user",
+        };
+        Some(self.fact(format!("a message from {from}"), text_of(message)))
+    }
+
+    fn if_changed(&mut self, what: &'static str, text: String) -> Option<Fact> {
+        (self.last.insert(what, text.clone()).unwrap_or_default() != text).then(|| self.fact(what.into(), text))
+    }
+
+    fn fact(&self, what: String, text: String) -> Fact {
+        Fact { at: self.at(), what, text }
+    }
+}
+
+fn spelled(ToolSchema { name, description, parameters }: &ToolSchema) -> String {
+    let parameters: Value = serde_json::from_str(parameters).unwrap_or_default();
+    format!("{name}: {description}\n{parameters:#}\n")
+}

@@ -1,0 +1,114 @@
+//! `dsh sessions replay`: plays a stored session's replies to today's plugins, in a copy of its workspace, and
+//! reports the first thing that the model would now be shown otherwise.
+
+mod aliases;
+mod facts;
+mod run;
+mod scratch;
+mod script;
+mod stage;
+mod stand_ins;
+
+use dsh_sdk::commands::commands;
+use dsh_sdk::host::app;
+use dsh_sdk::host::console;
+use dsh_sdk::prelude::*;
+use dsh_sdk::spill::{removal, spill};
+use dsh_sdk::text::harmless;
+use dsh_sdk::{Canceller, agent, approval, llm, task, tools};
+use dsh_transcript::diff;
+use dsh_transcript::terminal::Style;
+use dsh_transcript::words::count;
+use lexopt::prelude::*;
+use stage::{Stage, Verdict};
+
+const HELP: &str = "\
+Plays a session's recorded replies to today's plugins, and reports the first request or result that differs.
+Tools run in a scratch copy of the workspace, with no network. No model is asked.
+
+Usage: dsh sessions replay ID [OPTIONS]
+
+Options:
+      --from <DIR>    Copy this folder, such as a checkout of the state that the session began with
+      --patch <FILE>  Change the profile's rows; repeatable
+  -h, --help          Print this
+
+Exit codes: 0 the same, 1 different or failed, 2 usage.
+";
+
+const MAX_DIFF_LINES: usize = 80;
+
+struct Replay;
+export!(Replay: llm::stream, llm::adapter, llm::chunks, agent::created, agent::request, approval::request, tools::execute);
+
+impl Plugin for Replay {
+    type Config = NoConfig;
+
+    async fn apply(cx: Context, _: NoConfig) -> Result<()> {
+        task::spawn(async move {
+            app::ready().await;
+            app::exit(match parse(app::arguments()) {
+                Ok(Some((id, from))) => replay(&cx, id, from).await.unwrap_or_else(|error| fail(&error.message, 1)),
+                Ok(None) => console::print(HELP).map_or(1, |()| 0),
+                Err(why) => fail(&format!("{why}\nSee `dsh sessions replay --help`."), 2),
+            });
+        });
+        Ok(())
+    }
+
+    fn describe(manifest: &mut Manifest) {
+        manifest.optional(commands::NAME).optional(spill::NAME).optional(removal::NAME);
+    }
+}
+
+/// The id and `--from`, or nothing if the user asked for help.
+fn parse(arguments: Vec<String>) -> Result<Option<(String, Option<String>)>, lexopt::Error> {
+    let (mut parser, mut id, mut from) = (lexopt::Parser::from_args(arguments), None, None);
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Short('h') | Long("help") => return Ok(None),
+            Long("from") => from = Some(parser.value()?.string()?),
+            Value(word) if id.is_none() => id = Some(word.string()?),
+            _ => return Err(argument.unexpected()),
+        }
+    }
+    let id = id.filter(|id| !id.trim().is_empty()).ok_or("name a session; `dsh sessions list` shows their ids")?;
+    Ok(Some((id, from.map(|path| if path.starts_with('/') { path } else { format!("{}/{path}", app::cwd()) }))))
+}
+
+async fn replay(cx: &Context, id: String, from: Option<String>) -> Result<u8> {
+    let canceller = Canceller::new(cx);
+    let cx = canceller.context();
+    task::spawn(async move {
+        app::stop_requested().await;
+        canceller.cancel();
+    });
+    let stage = run::replay(&cx, id, from).await?;
+    console::print(&report(stage))?;
+    Ok(matches!(stage.verdict.get(), Some(Verdict::Differs { .. })).into())
+}
+
+fn report(stage: &Stage) -> String {
+    let requests = count(stage.requests.get(), "request");
+    let (session, recorded, live) = match stage.verdict.get() {
+        Some(Verdict::Differs { session, recorded, live }) => (session, recorded, live),
+        Some(Verdict::SameUntil(why)) => {
+            return format!("No difference in {requests}. The replay stops there, since {}.\n", harmless(why));
+        }
+        _ => return format!("No difference in {requests}.\n"),
+    };
+    let what = if recorded.what == live.what {
+        format!("{} differs", live.what)
+    } else {
+        format!("the recording has {}, and the replay has {}", recorded.what, live.what)
+    };
+    let heading = format!("{session}, turn {}, step {}: {what}", live.at.turn, live.at.step);
+    let mut lines = diff::between("- recorded, + replayed", &recorded.text, &live.text);
+    lines.truncate(MAX_DIFF_LINES);
+    format!("{}\n{}", harmless(&heading), Style::of_stdout(true).diff("  ", &lines))
+}
+
+fn fail(why: &str, code: u8) -> u8 {
+    console::print_error(&format!("dsh: {}\n", harmless(why)));
+    code
+}

@@ -1,0 +1,50 @@
+//! A copy of the workspace, which goes when it is dropped.
+
+use dsh_sdk::host::process;
+use dsh_sdk::host::process_types::{Command, ExitStatus, Output};
+use dsh_sdk::host::temp::Folder;
+use dsh_sdk::prelude::*;
+use dsh_sdk::{Confinement, SandboxMode, text};
+
+const MAX_COMPLAINT_BYTES: usize = 500;
+
+pub struct Scratch {
+    pub workspace: String,
+    /// Holds the workspace.
+    _holder: Folder,
+    temp: Folder,
+}
+
+impl Scratch {
+    pub async fn copy_of(cx: &Context, source: &str) -> Result<Self> {
+        let (holder, temp) = (Folder::create()?, Folder::create()?);
+        let (parent, workspace) = (holder.path(), holder.path() + "/workspace");
+        let scratch = Self { workspace: workspace.clone(), _holder: holder, temp };
+        let cx =
+            cx.confine(&Confinement { roots: vec![parent.clone()], ..scratch.confinement(vec![source.into()]) })?;
+        let argv = ["cp", "-RPp", &format!("{source}/."), &workspace].map(String::from).into();
+        let child =
+            process::spawn(&cx, Command { argv, cwd: parent, env: Vec::new(), pipe_stdin: false, extra: None }).await?;
+        let mut complaint = String::new();
+        loop {
+            for output in child.next(&cx).await? {
+                match output {
+                    Output::Exit(ExitStatus::Code(0)) => return Ok(scratch),
+                    Output::Exit(_) => {
+                        let why = text::head(&complaint, MAX_COMPLAINT_BYTES).trim_end();
+                        let message = format!("can't copy {source}: {why}\nName another folder with --from DIR.");
+                        return Err(Error::new("IO_ERROR", message));
+                    }
+                    Output::Stderr(bytes) => complaint += &String::from_utf8_lossy(&bytes.to_vec()),
+                    Output::Stdout(_) => {}
+                }
+            }
+        }
+    }
+
+    /// The most that a replay may do, whatever the recorded session was allowed.
+    pub fn confinement(&self, readable: Vec<String>) -> Confinement {
+        let (roots, temp) = (vec![self.workspace.clone()], Some(self.temp.path()));
+        Confinement { mode: SandboxMode::WorkspaceWrite, roots, temp, network: false, readable, extra: None }
+    }
+}

@@ -1,0 +1,61 @@
+//! Differences between texts, line by line.
+
+use serde_json::Value;
+use similar::{Algorithm, ChangeTag, capture_diff_slices, group_diff_ops};
+
+const CONTEXT_LINES: usize = 3;
+/// Aligning takes quadratic time at worst.
+const MAX_LINES_TO_ALIGN: usize = 2000;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Heading,
+    Same,
+    Removed,
+    Added,
+}
+
+/// `text` starts with the usual mark of its kind.
+#[derive(Debug, PartialEq)]
+pub struct Line {
+    pub kind: Kind,
+    pub text: String,
+}
+
+fn heading(text: &str) -> Line {
+    Line { kind: Kind::Heading, text: format!("@@ {text}") }
+}
+
+/// The changes with some lines around them, each run of them under `title`.
+pub fn between(title: &str, old: &str, new: &str) -> Vec<Line> {
+    let same = old.lines().zip(new.lines()).take_while(|(old, new)| old == new).count();
+    let [old, new] = [old, new]
+        .map(|text| text.lines().skip(same.saturating_sub(CONTEXT_LINES)).take(MAX_LINES_TO_ALIGN).collect::<Vec<_>>());
+    let mut lines = Vec::new();
+    for hunk in group_diff_ops(capture_diff_slices(Algorithm::Myers, &old, &new), CONTEXT_LINES) {
+        lines.push(heading(title));
+        for (tag, texts) in hunk.iter().flat_map(|operation| operation.iter_slices(&old[..], &new[..])) {
+            let (kind, mark) = match tag {
+                ChangeTag::Equal => (Kind::Same, ' '),
+                ChangeTag::Delete => (Kind::Removed, '-'),
+                ChangeTag::Insert => (Kind::Added, '+'),
+            };
+            lines.extend(texts.iter().map(|text| Line { kind, text: format!("{mark}{text}") }));
+        }
+    }
+    lines
+}
+
+/// From a result's `{diffs: [{path, oldText, newText}], truncated?}`.
+pub(crate) fn logged(meta: &str) -> Vec<Line> {
+    let meta: Value = serde_json::from_str(meta).unwrap_or_default();
+    let hunks = meta["diffs"].as_array().into_iter().flatten().flat_map(|hunk| {
+        let [path, old, new] = ["path", "oldText", "newText"].map(|key| hunk[key].as_str().unwrap_or_default());
+        between(path, old, new)
+    });
+    hunks.chain((meta["truncated"] == true).then(|| heading("the rest of the change was not logged"))).collect()
+}
+
+pub fn joined(lines: &[Line]) -> String {
+    lines.iter().flat_map(|line| [&line.text, "\n"]).collect()
+}

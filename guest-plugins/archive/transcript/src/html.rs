@@ -1,0 +1,81 @@
+//! As one page that loads nothing and runs nothing.
+
+use crate::diff::{self, Kind};
+use crate::words::one_line;
+use crate::{Call, Entry, Transcript};
+use dsh_sdk::text::harmless;
+
+const STYLE: &str = include_str!("page.css");
+const GIST_CHARS: usize = 200;
+
+pub fn write(transcript: &Transcript) -> String {
+    let heading = escaped(transcript.heading());
+    let fact = |(label, fact): &(&str, String)| format!("<dt>{label}</dt><dd>{}</dd>", escaped(fact));
+    let facts: String = transcript.facts().iter().map(fact).collect();
+    let entries: String = transcript.entries.iter().map(|item| entry(item) + "\n").collect();
+    format!(
+        "<!doctype html>
+<html lang=\"en\">
+<head>
+<meta charset=\"utf-8\">
+<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">
+<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">
+<title>{heading}</title>
+<style>
+{STYLE}</style>
+</head>
+<body>
+<h1>{heading}</h1>
+<dl>{facts}</dl>
+{entries}</body>
+</html>
+"
+    )
+}
+
+fn entry(entry: &Entry) -> String {
+    let summary = escaped(&entry.summary().unwrap_or_default());
+    let folded = |label: &str, text| format!("<details><summary>{label}</summary>{}</details>", pre("", text));
+    match entry {
+        Entry::Turn { .. } => format!("<h2>{summary}</h2>"),
+        Entry::Prompt(text) => format!("<div class=\"prompt\" dir=\"auto\">{}</div>", escaped(text)),
+        Entry::Reply(text) => format!("<div class=\"reply\" dir=\"auto\">{}</div>", escaped(text)),
+        Entry::Note { from, text } => folded(&format!("Note from {}", escaped(from)), text),
+        Entry::Reasoning(text) => folded("Reasoning", text),
+        Entry::Call(made) => call(made),
+        Entry::TurnEnd { is_completed: false, .. } => format!("<p class=\"failed\">{summary}</p>"),
+        Entry::Step { .. } | Entry::Aside(_) | Entry::TurnEnd { .. } => format!("<p>{summary}</p>"),
+    }
+}
+
+/// Changes and failures start unfolded.
+fn call(call: &Call) -> String {
+    let (open, result) = match &call.result {
+        None => ("", String::new()),
+        Some(answer) if answer.is_error => (" open", pre("failed", &answer.text)),
+        Some(answer) if answer.diff.is_empty() => ("", pre("", &answer.text)),
+        Some(answer) => (" open", format!("<pre>{}</pre>", answer.diff.iter().map(changed).collect::<String>())),
+    };
+    let (name, gist) = (escaped(&call.name), escaped(&one_line(&call.gist, GIST_CHARS)));
+    let summary = format!("<b>{name}</b> <code>{gist}</code> ({})", call.status());
+    format!("<details{open}><summary>{summary}</summary>{}{result}</details>", pre("arguments", &call.arguments))
+}
+
+fn changed(line: &diff::Line) -> String {
+    let tag = match line.kind {
+        Kind::Heading => "b",
+        Kind::Same => "span",
+        Kind::Removed => "del",
+        Kind::Added => "ins",
+    };
+    format!("<{tag}>{}</{tag}>\n", escaped(&line.text))
+}
+
+fn pre(class: &str, text: &str) -> String {
+    format!("<pre class=\"{class}\">{}</pre>", escaped(text))
+}
+
+/// For an element's content. No logged text goes into an attribute.
+fn escaped(text: &str) -> String {
+    harmless(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}

@@ -1,0 +1,162 @@
+//! A stored session as people read it. [`Transcript::read`] turns a log into entries, and one module for each format
+//! writes them out. All logged text is untrusted: no format lets it act as anything but text.
+
+pub mod diff;
+pub mod html;
+pub mod markdown;
+mod read;
+pub mod terminal;
+#[cfg(test)]
+mod tests;
+pub mod words;
+
+pub use read::{events, text_of, title};
+
+use dsh_sdk::llm::Usage;
+use dsh_sdk::session::{CancelCause, Header, TurnEndReason};
+use std::fmt;
+use words::{count, duration, grouped};
+
+pub struct Transcript {
+    pub header: Header,
+    pub title: Option<String>,
+    /// As `provider/model`, in the order of their first use.
+    pub models: Vec<String>,
+    pub turns: u64,
+    pub total: Cost,
+    pub entries: Vec<Entry>,
+}
+
+pub enum Entry {
+    Turn {
+        number: u32,
+        time: u64,
+    },
+    /// What a person typed.
+    Prompt(String),
+    /// What a plugin told the model.
+    Note {
+        from: String,
+        text: String,
+    },
+    Reasoning(String),
+    Reply(String),
+    /// What one model request took.
+    Step {
+        number: u32,
+        cost: Cost,
+    },
+    Call(Call),
+    /// One line on something else that happened.
+    Aside(String),
+    TurnEnd {
+        outcome: String,
+        is_completed: bool,
+        cost: Cost,
+    },
+}
+
+pub struct Call {
+    pub name: String,
+    /// The argument that says most about it.
+    pub gist: String,
+    pub arguments: String,
+    pub result: Option<Answer>,
+}
+
+pub struct Answer {
+    pub text: String,
+    pub is_error: bool,
+    pub diff: Vec<diff::Line>,
+    pub milliseconds: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Cost {
+    pub steps: u64,
+    /// Cached tokens too.
+    pub input: u64,
+    pub cached: u64,
+    pub output: u64,
+    pub milliseconds: u64,
+}
+
+impl Cost {
+    fn add_step(&mut self, usage: Option<&Usage>) {
+        self.steps += 1;
+        let Some(usage) = usage else { return };
+        let (read, written) = (usage.cache_read_tokens.unwrap_or(0), usage.cache_write_tokens.unwrap_or(0));
+        self.input = [usage.input_tokens, read, written].into_iter().fold(self.input, u64::saturating_add);
+        self.cached = self.cached.saturating_add(read);
+        self.output = self.output.saturating_add(usage.output_tokens);
+    }
+}
+
+impl fmt::Display for Cost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.input > 0 || self.output > 0 {
+            let cached = if self.cached > 0 { format!(" ({} cached)", grouped(self.cached)) } else { String::new() };
+            write!(f, "{} tokens in{cached}, {} out, ", grouped(self.input), grouped(self.output))?;
+        }
+        f.write_str(&duration(self.milliseconds))
+    }
+}
+
+impl Transcript {
+    pub fn heading(&self) -> &str {
+        self.title.as_deref().unwrap_or(&self.header.id)
+    }
+
+    /// Labelled facts about the whole session.
+    pub fn facts(&self) -> Vec<(&'static str, String)> {
+        let Self { header, models, turns, total, .. } = self;
+        let relation = if header.origin.is_some() { "Subagent of" } else { "Forked from" };
+        let facts = [
+            ("Session", Some(header.id.clone())),
+            (relation, header.parent_session.clone()),
+            ("Folder", header.cwd.clone()),
+            ("Started", Some(words::date(header.created_at))),
+            ("Model", (!models.is_empty()).then(|| models.join(", "))),
+            ("Total", Some(format!("{}, {}, {total}", count(*turns, "turn"), count(total.steps, "step")))),
+        ];
+        facts.into_iter().filter_map(|(label, fact)| Some((label, fact?))).collect()
+    }
+}
+
+impl Entry {
+    /// The one line that stands for an entry that has no text of its own.
+    fn summary(&self) -> Option<String> {
+        match self {
+            Self::Turn { number, time } => Some(format!("Turn {number}, {}", words::date(*time))),
+            Self::Step { number, cost } => Some(format!("step {number}: {cost}")),
+            Self::Aside(text) => Some(text.clone()),
+            Self::TurnEnd { outcome, cost, .. } => Some(format!("{outcome}: {}, {cost}", count(cost.steps, "step"))),
+            _ => None,
+        }
+    }
+}
+
+impl Call {
+    fn status(&self) -> String {
+        match &self.result {
+            None => "no result".into(),
+            Some(answer) if answer.is_error => format!("failed, {}", duration(answer.milliseconds)),
+            Some(answer) => duration(answer.milliseconds),
+        }
+    }
+}
+
+/// How a turn ended, in a few words.
+pub fn outcome(reason: &TurnEndReason) -> String {
+    match reason {
+        TurnEndReason::Completed => "completed".into(),
+        TurnEndReason::MaxTokens => "cut off at the token limit".into(),
+        TurnEndReason::Blocked => "blocked by a plugin".into(),
+        TurnEndReason::Aborted(CancelCause::Hook(why)) => format!("cancelled ({why})"),
+        TurnEndReason::Aborted(CancelCause::Other(cause)) => format!("cancelled ({})", cause.kind),
+        TurnEndReason::Aborted(_) => "cancelled".into(),
+        TurnEndReason::Error(failure) => format!("failed ({}: {})", failure.code, failure.message),
+        TurnEndReason::Interrupted => "interrupted".into(),
+        TurnEndReason::Other(other) => other.kind.clone(),
+    }
+}

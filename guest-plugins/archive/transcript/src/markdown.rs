@@ -1,0 +1,62 @@
+//! As Markdown. No logged text can end its block, or add a tag, an image or a link.
+
+use crate::words::one_line;
+use crate::{Call, Entry, Transcript, diff};
+use dsh_sdk::text::harmless;
+
+const GIST_CHARS: usize = 200;
+
+pub fn write(transcript: &Transcript) -> String {
+    let facts: String =
+        transcript.facts().iter().map(|(label, fact)| format!("- {label}: {}\n", inline(fact))).collect();
+    let entries = transcript.entries.iter().map(entry);
+    let blocks: Vec<_> = [format!("# {}\n", inline(transcript.heading())), facts].into_iter().chain(entries).collect();
+    blocks.join("\n")
+}
+
+fn entry(entry: &Entry) -> String {
+    let summary = inline(&entry.summary().unwrap_or_default());
+    match entry {
+        Entry::Turn { .. } => format!("## {summary}\n"),
+        Entry::Prompt(text) => format!("**User**\n\n{}", prose(text)),
+        Entry::Note { from, text } => format!("**Note from {}**\n\n{}", inline(from), fenced("text", text)),
+        Entry::Reasoning(text) => format!("**Reasoning**\n\n{}", prose(text)),
+        Entry::Reply(text) => format!("**Assistant**\n\n{}", prose(text)),
+        Entry::Call(made) => call(made),
+        Entry::Step { .. } | Entry::Aside(_) | Entry::TurnEnd { .. } => format!("*{summary}*\n"),
+    }
+}
+
+fn call(call: &Call) -> String {
+    let (name, gist) = (inline(&call.name), inline(&one_line(&call.gist, GIST_CHARS)));
+    let result = call.result.as_ref().map(|answer| match &answer.diff[..] {
+        [] => format!("\n{}", fenced("text", &answer.text)),
+        lines => format!("\n{}", fenced("diff", &diff::joined(lines))),
+    });
+    format!(
+        "**{name}** {gist} ({})\n\n{}{}",
+        call.status(),
+        fenced("json", &call.arguments),
+        result.unwrap_or_default()
+    )
+}
+
+/// People and models write Markdown, which is kept unless it might hold a tag or a link. A quote closes whatever
+/// it leaves open.
+fn prose(text: &str) -> String {
+    if ["<", "](", "]:"].iter().any(|markup| text.contains(markup)) {
+        return fenced("text", text);
+    }
+    harmless(text).trim_end().lines().map(|line| format!("> {line}\n")).collect()
+}
+
+fn fenced(language: &str, text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}\n", harmless(text).trim_end())
+}
+
+fn inline(text: &str) -> String {
+    let escaped = |c: char| "\\`*_[]<>&~#$".contains(c).then_some('\\').into_iter().chain([c]);
+    one_line(text, usize::MAX).chars().flat_map(escaped).collect()
+}

@@ -1,0 +1,183 @@
+//! From the lines of a log to entries.
+
+use crate::words::{duration, one_line};
+use crate::{Answer, Call, Cost, Entry, Transcript, diff};
+use dsh_sdk::llm::{Block, Content, Message, Source, ToolCallBlock};
+use dsh_sdk::session::format::Line;
+use dsh_sdk::session::{AssistantMessage, Event, EventData, Header, SurfaceOp, ToolResult, TurnEndReason};
+use serde_json::Value;
+use std::collections::BTreeMap;
+
+const TITLE_CHARS: usize = 80;
+/// The arguments that say most about a call, best first.
+const TELLING: [&str; 8] = ["command", "code", "pattern", "file_path", "path", "url", "description", "plan"];
+
+/// The events of a log, without the chunks that its messages repeat. The archive has checked that they parse.
+pub fn events(log: &str) -> impl Iterator<Item = Event> {
+    let lines = log.lines().filter_map(|line| Line::parse(line).ok());
+    lines.filter(|line| line.event_type() != "assistant/chunk").filter_map(|line| line.event().ok())
+}
+
+/// The last title, or else the start of the first prompt. Only lines that may hold one are parsed.
+pub fn title(log: &str) -> Option<String> {
+    let holding = |event_type| log.lines().filter(move |line| line.contains(event_type));
+    let titled = holding("\"session/title\"").rev().flat_map(events).find_map(|event| match event.data {
+        EventData::Other(other) if other.kind == "session/title" => {
+            Some(serde_json::from_str::<Value>(&other.data).ok()?["title"].as_str()?.to_string())
+        }
+        _ => None,
+    });
+    let prompt = || {
+        holding("\"user/message\"").flat_map(events).find_map(|event| match event.data {
+            EventData::UserMessage(message) if message.source == Source::User => Some(message.text()),
+            _ => None,
+        })
+    };
+    titled.or_else(prompt).map(|title| one_line(&title, TITLE_CHARS)).filter(|title| !title.is_empty())
+}
+
+/// All that a message shows, with a few words in place of what is not text.
+pub fn text_of(message: &Message) -> String {
+    let content = |content: &Content| match content {
+        Content::Text(text) => text.clone(),
+        Content::Image(image) => format!("[image, {}×{}]", image.width, image.height),
+        Content::Other(other) => format!("[{}]", other.kind),
+    };
+    let parts = message.content.iter().flat_map(|block| match block {
+        Block::Text(text) => vec![text.clone()],
+        Block::ToolResult(result) => result.content.iter().map(content).collect(),
+        Block::Image(image) => vec![content(&Content::Image(image.clone()))],
+        Block::Other(other) => vec![format!("[{}]", other.kind)],
+        Block::Reasoning(_) | Block::ToolCall(_) => Vec::new(),
+    });
+    parts.collect::<Vec<_>>().join("\n")
+}
+
+impl Transcript {
+    pub fn read(header: Header, log: &str) -> Self {
+        let (models, entries) = (Vec::new(), Vec::new());
+        let transcript = Self { header, title: title(log), models, turns: 0, total: Cost::default(), entries };
+        let mut reader =
+            Reader { transcript, turn: Cost::default(), turn_began: 0, step_began: 0, open: BTreeMap::new() };
+        // A replacement shortens what the model sees. People get the original.
+        let originals = events(log).filter(|event| !matches!(event.surface, Some(SurfaceOp::Replace(_))));
+        originals.for_each(|event| reader.add(event));
+        reader.transcript
+    }
+}
+
+struct Reader {
+    transcript: Transcript,
+    turn: Cost,
+    turn_began: u64,
+    step_began: u64,
+    /// By id, the entry of each call that has no result yet, and when it began.
+    open: BTreeMap<String, (usize, u64)>,
+}
+
+impl Reader {
+    fn push(&mut self, entry: Entry) {
+        self.transcript.entries.push(entry);
+    }
+
+    fn add(&mut self, Event { time, data, .. }: Event) {
+        match data {
+            EventData::TurnStart(number) => {
+                (self.turn, self.turn_began) = (Cost::default(), time);
+                self.transcript.turns += 1;
+                self.push(Entry::Turn { number, time });
+            }
+            EventData::TurnEnd(end) => {
+                let cost = Cost { milliseconds: time.saturating_sub(self.turn_began), ..self.turn };
+                self.transcript.total.milliseconds =
+                    self.transcript.total.milliseconds.saturating_add(cost.milliseconds);
+                let is_completed = end.reason == TurnEndReason::Completed;
+                self.push(Entry::TurnEnd { outcome: crate::outcome(&end.reason), is_completed, cost });
+            }
+            EventData::StepStart(_) => self.step_began = time,
+            EventData::UserMessage(message) => self.push(match &message.source {
+                Source::Plugin(source) => {
+                    let from = source.plugin.trim_start_matches("@deepseek-ai/dsh-").into();
+                    Entry::Note { from, text: text_of(&message) }
+                }
+                Source::Other(source) => Entry::Note { from: source.kind.clone(), text: text_of(&message) },
+                _ => Entry::Prompt(text_of(&message)),
+            }),
+            EventData::AssistantMessage(reply) => self.add_reply(reply, time),
+            EventData::ToolCall(event) => {
+                if let Some((_, began)) = self.open.get_mut(&event.call.id) {
+                    *began = time;
+                }
+            }
+            EventData::ToolResult(result) => self.add_result(result, time),
+            EventData::Other(other) => {
+                let data = serde_json::from_str(&other.data).unwrap_or_default();
+                let is_initial = self.transcript.turns == 0 && other.kind == "sandbox/mode";
+                self.transcript.entries.extend(aside(&other.kind, &data).filter(|_| !is_initial).map(Entry::Aside));
+            }
+            _ => {}
+        }
+    }
+
+    fn add_reply(&mut self, AssistantMessage { at, message, usage, .. }: AssistantMessage, time: u64) {
+        if let Source::Model(source) = &message.source {
+            let model = format!("{}/{}", source.provider, source.model);
+            if !self.transcript.models.contains(&model) {
+                self.transcript.models.push(model);
+            }
+        }
+        let mut cost = Cost { milliseconds: time.saturating_sub(self.step_began), ..Cost::default() };
+        for sum in [&mut cost, &mut self.turn, &mut self.transcript.total] {
+            sum.add_step(usage.as_ref());
+        }
+        self.push(Entry::Step { number: at.step, cost });
+        for block in message.content {
+            match block {
+                Block::Text(text) if !text.trim().is_empty() => self.push(Entry::Reply(text)),
+                Block::Reasoning(text) if !text.trim().is_empty() => self.push(Entry::Reasoning(text)),
+                Block::ToolCall(ToolCallBlock { id, name, arguments }) => {
+                    self.open.insert(id, (self.transcript.entries.len(), time));
+                    let parsed = serde_json::from_str::<Value>(&arguments).unwrap_or_default();
+                    let gist = gist(&parsed).unwrap_or(&arguments).into();
+                    self.push(Entry::Call(Call { name, gist, arguments, result: None }));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn add_result(&mut self, ToolResult { message, meta, .. }: ToolResult, time: u64) {
+        let Some(Block::ToolResult(block)) = message.content.first() else { return };
+        let Some((index, began)) = self.open.remove(&block.call_id) else { return };
+        if let Entry::Call(call) = &mut self.transcript.entries[index] {
+            let (text, diff) = (text_of(&message), meta.as_deref().map(diff::logged).unwrap_or_default());
+            call.result =
+                Some(Answer { text, is_error: block.is_error, diff, milliseconds: time.saturating_sub(began) });
+        }
+    }
+}
+
+fn gist(arguments: &Value) -> Option<&str> {
+    TELLING.iter().find_map(|name| arguments[name].as_str())
+}
+
+fn aside(event_type: &str, data: &Value) -> Option<String> {
+    let text = |pointer| data.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+    Some(match event_type {
+        "llm/retry" => {
+            let delay = duration(data["delayMs"].as_f64().unwrap_or_default() as u64);
+            format!("retried after {delay}: {}", text("/failure/message"))
+        }
+        "approval/asked" => format!("{} asked for approval: {}", text("/toolName"), text("/reason")),
+        "approval/decided" => format!("approval: {}", text("/outcome")),
+        "sandbox/mode" => format!("sandbox mode: {}", text("/mode")),
+        "plan/mode" => format!("plan mode {}", if data["active"] == true { "on" } else { "off" }),
+        "command/run" => format!("/{} {}", text("/name"), text("/args").trim()),
+        "command/done" if !text("/text").is_empty() => text("/text").into(),
+        "compaction/summary" => "earlier messages were summarised for the model".into(),
+        "tool/code-dispatch" => {
+            format!("called from code: {} {}", text("/name"), gist(&data["arguments"]).unwrap_or(""))
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,114 @@
+//! For a terminal or a pager. Logged text is indented, so that it can't pass for a line of ours.
+
+use crate::diff::{self, Kind};
+use crate::words::{count, cut, one_line};
+use crate::{Call, Entry, Transcript};
+use dsh_sdk::host::console::{self, Channel};
+use dsh_sdk::host::env;
+use dsh_sdk::text::harmless;
+
+pub const BOLD: &str = "1";
+pub const DIM: &str = "2";
+pub const RED: &str = "31";
+const GREEN: &str = "32";
+const CYAN: &str = "36";
+
+const BRIEF_LINES: usize = 8;
+const BRIEF_DIFF_LINES: usize = 60;
+const BRIEF_COLUMNS: usize = 200;
+
+#[derive(Clone, Copy)]
+pub struct Style {
+    pub colour: bool,
+    /// Cut nothing short.
+    pub full: bool,
+}
+
+impl Style {
+    /// For a plugin with the grants `console` and `env: [NO_COLOR, TERM]`.
+    pub fn of_stdout(full: bool) -> Self {
+        let is_plain =
+            env::get("NO_COLOR").is_some_and(|set| !set.is_empty()) || env::get("TERM").as_deref() == Some("dumb");
+        Self { colour: console::is_terminal(Channel::Stdout) && !is_plain, full }
+    }
+
+    /// `text` must be harmless already.
+    pub fn paint(self, code: &str, text: &str) -> String {
+        if self.colour && !code.is_empty() { format!("\x1b[{code}m{text}\x1b[0m") } else { text.into() }
+    }
+
+    fn line(self, code: &str, text: &str) -> String {
+        self.paint(code, &one_line(text, if self.full { usize::MAX } else { BRIEF_COLUMNS })) + "\n"
+    }
+
+    fn whole(self, code: &str, margin: &str, text: &str) -> String {
+        Self { full: true, ..self }.brief(code, margin, text)
+    }
+
+    fn brief(self, code: &str, margin: &str, text: &str) -> String {
+        self.block(margin, BRIEF_LINES, text.trim_end().lines().map(|line| (code, line)))
+    }
+
+    fn block<'a>(self, margin: &str, limit: usize, mut lines: impl Iterator<Item = (&'a str, &'a str)>) -> String {
+        let (limit, columns) = if self.full { (usize::MAX, usize::MAX) } else { (limit, BRIEF_COLUMNS) };
+        let show = |code, line: &str| format!("{margin}{}\n", self.paint(code, &cut(&harmless(line), columns)));
+        let shown: String = lines.by_ref().take(limit).map(|(code, line)| show(code, line)).collect();
+        match lines.count() as u64 {
+            0 => shown,
+            more => shown + &show(DIM, &format!("… {}", count(more, "more line"))),
+        }
+    }
+
+    pub fn diff(self, margin: &str, lines: &[diff::Line]) -> String {
+        let code = |kind| match kind {
+            Kind::Heading => CYAN,
+            Kind::Same => "",
+            Kind::Removed => RED,
+            Kind::Added => GREEN,
+        };
+        self.block(margin, BRIEF_DIFF_LINES, lines.iter().map(|line| (code(line.kind), line.text.as_str())))
+    }
+
+    fn call(self, call: &Call) -> String {
+        let [name, gist] = [&call.name, &call.gist].map(|text| one_line(text, BRIEF_COLUMNS));
+        let status = self.paint(DIM, &format!("({})", call.status()));
+        let arguments = if self.full { self.whole(DIM, "    ", &call.arguments) } else { String::new() };
+        let result = call.result.as_ref().map(|answer| match &answer.diff[..] {
+            [] => self.brief(if answer.is_error { RED } else { DIM }, "  │ ", &answer.text),
+            lines => self.diff("  │ ", lines),
+        });
+        format!("• {} {gist} {status}\n{arguments}{}", self.paint(BOLD, &name), result.unwrap_or_default())
+    }
+
+    fn entry(self, entry: &Entry) -> String {
+        let summary = entry.summary().unwrap_or_default();
+        match entry {
+            Entry::Turn { .. } => format!("\n{}", self.line(CYAN, &format!("── {summary}"))),
+            Entry::Prompt(text) => self.whole(BOLD, "> ", text),
+            Entry::Note { from, text } if self.full => {
+                self.line(DIM, &format!("· note from {from}")) + &self.whole(DIM, "  ┆ ", text)
+            }
+            Entry::Note { from, text } => {
+                self.line(DIM, &format!("· note from {from}: {}", one_line(text, BRIEF_COLUMNS / 2)))
+            }
+            Entry::Reasoning(text) => self.brief(DIM, "  ┆ ", text),
+            Entry::Reply(text) => self.whole("", "  ", text),
+            Entry::Step { .. } => format!("\n{}", self.line(DIM, &summary)),
+            Entry::Call(call) => self.call(call),
+            Entry::Aside(_) => self.line(DIM, &format!("· {summary}")),
+            Entry::TurnEnd { is_completed, .. } => {
+                let (code, mark) = if *is_completed { (GREEN, '✓') } else { (RED, '✗') };
+                format!("\n{}", Self { full: true, ..self }.line(code, &format!("{mark} {summary}")))
+            }
+        }
+    }
+}
+
+pub fn write(transcript: &Transcript, style: Style) -> String {
+    let facts = transcript
+        .facts()
+        .into_iter()
+        .map(|(label, fact)| format!("{} {}\n", style.paint(DIM, &format!("{label:11}")), one_line(&fact, usize::MAX)));
+    let entries = transcript.entries.iter().map(|entry| style.entry(entry));
+    [style.line(BOLD, transcript.heading())].into_iter().chain(facts).chain(entries).collect()
+}
