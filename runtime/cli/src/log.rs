@@ -110,6 +110,8 @@ impl Subscriber for Log {
         let row = row.map(|row| format!("{row}: ")).unwrap_or_default();
         match level {
             Level::ERROR => show(&format!("error: {row}{message}")),
+            // Shown as warnings are, though nothing is wrong.
+            Level::WARN if fields.0.contains_key("notice") => show(&message),
             Level::WARN => show(&format!("warning: {row}{message}")),
             _ => show(&format!("{:9.3} ms {level} {row}{message}", self.began.elapsed().as_secs_f64() * 1000.0)),
         }

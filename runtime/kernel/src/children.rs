@@ -1,35 +1,26 @@
 //! Child fibers: plugins that a plugin mounts, with at most its own grants.
 
 use crate::api::bindings::dsh::kernel::children::{ChildRow, Component, Host, HostWithStore};
-use crate::{Context, Error, FiberState, Instance, Kernel, Row, Settings, Source, State, missing_grants};
+use crate::{
+    Context, Error, FiberState, Instance, Kernel, Limits, Plugin, Row, Settings, Source, State, missing_grants,
+};
 use serde_json::{Map, Value};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use wasmtime::Result;
 use wasmtime::component::{Accessor, HasSelf, Resource};
 
 const MAX_CHILDREN: usize = 64;
 const MAX_DEPTH: usize = 4;
+/// Compiling a larger component takes long enough to look like a hang.
+const SLOW_TO_COMPILE_BYTES: usize = 2 << 20;
+
+pub(crate) type Loading = OnceLock<Result<Arc<Plugin>, String>>;
 
 impl Host for State {}
 
 impl<T> HostWithStore<T> for HasSelf<State> {
     async fn mount(accessor: &Accessor<T, Self>, cx: Resource<Context>, child: ChildRow) -> Result<Result<(), Error>> {
-        let (parent, cx, source) = accessor.with(|mut access| {
-            let state = access.get();
-            let source = match child.component {
-                Component::Binary(blob) => Source::of_bytes(state.table.delete(blob)?.to_vec(), "the blob"),
-                Component::Bundled(name) => {
-                    (state.instance.kernel.bundled)(&name).ok_or(format!("there is no bundled plugin `{name}`"))
-                }
-            };
-            wasmtime::error::Ok((state.instance.clone(), state.table.get(&cx)?.clone(), source))
-        })?;
-        let _waiting = cx.waiting();
-        let mounted =
-            async { mount(&parent, &cx, &child.name, source?, settings(&parent, &child.config, &child.grants)?).await };
-        let mounted = mounted.await;
-        parent.audit("mount", &child.name, mounted.is_ok());
-        Ok(mounted.map_err(|why| Error::new("CHILD_FAILED", format!("its child `{}` can't start: {why}", child.name))))
+        start(accessor, cx, child, None).await
     }
 
     async fn unmount(accessor: &Accessor<T, Self>, name: String) -> Result<()> {
@@ -39,12 +30,68 @@ impl<T> HostWithStore<T> for HasSelf<State> {
     }
 }
 
+/// With `limits`, the child is a worker.
+pub(crate) async fn start<T>(
+    accessor: &Accessor<T, HasSelf<State>>,
+    cx: Resource<Context>,
+    child: ChildRow,
+    limits: Option<String>,
+) -> Result<Result<(), Error>> {
+    let (parent, cx, source, bundled) = accessor.with(|mut access| {
+        let state = access.get();
+        let (source, bundled) = match child.component {
+            Component::Binary(blob) => (Source::of_bytes(state.table.delete(blob)?.to_vec(), "the blob"), None),
+            Component::Bundled(name) => {
+                let source = (state.instance.kernel.bundled)(&name);
+                (source.ok_or(format!("there is no bundled plugin `{name}`")), Some(name))
+            }
+        };
+        wasmtime::error::Ok((state.instance.clone(), state.table.get(&cx)?.clone(), source, bundled))
+    })?;
+    let _waiting = cx.waiting();
+    let mounted = async {
+        let (source, settings) = (source?, settings(&parent, &child.config, &child.grants)?);
+        let limits = limits.map(|asked| parent.limits().tightened(&asked)).transpose();
+        let limits = limits.map_err(|error| format!("its limits are invalid: {error}"))?;
+        let plugin = tokio::select! {
+            biased;
+            plugin = load(&parent, source, bundled) => plugin?,
+            () = cx.cancel.cancelled(), if limits.is_some() => return Err("it was cancelled".into()),
+        };
+        mount(&parent, &cx, &child.name, plugin, settings, limits).await
+    };
+    let mounted = mounted.await;
+    parent.audit("mount", &child.name, mounted.is_ok());
+    Ok(mounted.map_err(|why| Error::new("CHILD_FAILED", format!("its child `{}` can't start: {why}", child.name))))
+}
+
+/// A bundled plugin is loaded once, however many ask for it at the same time or later.
+async fn load(parent: &Instance, source: Source, bundled: Option<String>) -> Result<Arc<Plugin>, String> {
+    let kernel = Kernel(parent.kernel.clone());
+    let loading = match bundled {
+        Some(_) => kernel.0.loaded.lock().entry(source.digest().into()).or_default().clone(),
+        None => Arc::default(),
+    };
+    if let Some(loaded) = loading.get() {
+        return loaded.clone();
+    }
+    let announce = bundled.filter(|_| source.bytes.len() > SLOW_TO_COMPILE_BYTES);
+    let compiling = move || {
+        if let Some(name) = announce {
+            tracing::warn!(notice = true, "compiling the plugin {name}, once; this can take a while");
+        }
+    };
+    let loaded = tokio::task::spawn_blocking(move || loading.get_or_init(|| kernel.load(&source, compiling)).clone());
+    loaded.await.map_err(|error| error.to_string())?
+}
+
 async fn mount(
     parent: &Arc<Instance>,
     cx: &Context,
     name: &str,
-    source: Source,
+    plugin: Arc<Plugin>,
     settings: Settings,
+    worker_limits: Option<Limits>,
 ) -> Result<(), String> {
     if !(1..=64).contains(&name.len())
         || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
@@ -52,11 +99,10 @@ async fn mount(
         return Err("its name must be up to 64 letters, digits, `_` and `-`".into());
     }
     let (kernel, id) = (Kernel(parent.kernel.clone()), format!("{}/{name}", parent.id()));
-    let loader = kernel.clone();
-    let plugin =
-        tokio::task::spawn_blocking(move || loader.load(&source, || {})).await.map_err(|error| error.to_string())??;
     let Row { optional, isolate, intercept, limits, .. } = Row::clone(&parent.row);
-    let row = Row { optional, isolate, intercept, limits, ..Row::new(&id, plugin, settings) };
+    let is_worker = worker_limits.is_some();
+    let (optional, limits) = (optional || is_worker, worker_limits.unwrap_or(limits));
+    let row = Row { optional, restart: !is_worker, isolate, intercept, limits, ..Row::new(&id, plugin, settings) };
     let fiber = {
         let mut wiring = parent.kernel.wiring.lock();
         let siblings = wiring.slots.values().filter(|slot| slot.parent == Some(parent.fiber)).count();
@@ -66,7 +112,9 @@ async fn mount(
         if wiring.find(&id).is_some() || !parent.is_alive() {
             return Err("it is mounted already".into());
         }
-        kernel.add(&mut wiring, Arc::new(row), Some(parent.fiber), cx.scope.clone())
+        let fiber = kernel.add(&mut wiring, Arc::new(row), Some(parent.fiber), cx.scope.clone());
+        wiring.slot(fiber).is_worker = is_worker;
+        fiber
     };
     let undone = kernel.clone();
     let effect = parent.effect(format!("child {name}"), async move { undone.remove(fiber).await });

@@ -1,4 +1,5 @@
 use crate::cache::Cache;
+use crate::children::Loading;
 use crate::fiber::Fiber;
 use crate::handles::ScopeNode;
 use crate::wiring::{FiberId, Slot, Wiring};
@@ -6,6 +7,7 @@ use crate::{FiberState, Instance, Plugin, Row, Settings, Source, State, Status, 
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use std::any::Any;
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 use tokio::sync::{Notify, watch};
@@ -45,6 +47,8 @@ pub(crate) struct Shared {
     pub closing: CancellationToken,
     /// Instances of rows that went during shutdown or a transaction, whose listeners still hold their events shut.
     pub holding: Mutex<Vec<Arc<Instance>>>,
+    /// The bundled plugins that have been mounted as children, by digest.
+    pub loaded: Mutex<HashMap<String, Arc<Loading>>>,
     cache: Cache,
 }
 
@@ -74,6 +78,7 @@ impl Kernel {
             transaction: Default::default(),
             closing: CancellationToken::new(),
             holding: Mutex::default(),
+            loaded: Mutex::default(),
         });
         watchdog::start(Arc::downgrade(&shared))?;
         Ok(Self(shared))
@@ -144,6 +149,7 @@ impl Kernel {
             order: (place, fiber),
             parent,
             scope,
+            is_worker: false,
             state: FiberState::Pending,
             instance: None,
             busy: true,

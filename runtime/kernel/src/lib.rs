@@ -39,6 +39,7 @@ mod surface;
 mod transaction;
 mod watchdog;
 mod wiring;
+mod workers;
 
 pub use api::bindings::dsh::kernel::types::{self, Confinement, Error, SandboxMode};
 pub use call::Waiting;

@@ -1,8 +1,10 @@
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 /// What one instance may use. The defaults suit a stranger's plugin. Passing a limit ends the instance.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Limits {
     /// All of its linear memories and tables.
@@ -49,6 +51,18 @@ impl Limits {
     pub fn message_bytes(&self) -> usize {
         megabytes(self.message_mb)
     }
+
+    /// With those of `asked`, a JSON object, that are tighter.
+    pub(crate) fn tightened(&self, asked: &str) -> serde_json::Result<Self> {
+        let mut limits = json!(self);
+        for (name, asked) in serde_json::from_str::<BTreeMap<String, u64>>(asked)? {
+            let room = |limit| if limit == 0 && name.ends_with("Ms") { u64::MAX } else { limit };
+            if limits[&name].as_u64().is_none_or(|held| room(asked) < room(held)) {
+                limits[&name] = asked.into();
+            }
+        }
+        serde_json::from_value(limits)
+    }
 }
 
 pub(crate) fn megabytes(count: u32) -> usize {
@@ -58,4 +72,17 @@ pub(crate) fn megabytes(count: u32) -> usize {
 /// Whether `spent` passes a limit in milliseconds, where 0 is none.
 pub(crate) fn exceeds(spent: Duration, limit_ms: u64) -> bool {
     limit_ms != 0 && spent > Duration::from_millis(limit_ms)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn limits_can_only_be_tightened() {
+        let held = Limits { call_timeout_ms: 0, ..Limits::default() };
+        let asked = r#"{"memoryMb": 8, "handles": 99999, "busyMs": 0, "callTimeoutMs": 5}"#;
+        assert_eq!(held.tightened(asked).unwrap(), Limits { memory_mb: 8, call_timeout_ms: 5, ..Limits::default() });
+        assert!(held.tightened(r#"{"memory": 1}"#).unwrap_err().to_string().contains("unknown field `memory`"));
+    }
 }

@@ -8,7 +8,7 @@ use wasmtime::component::{Component, ComponentExportIndex, ResourceType, Type};
 
 const KERNEL: &str = "dsh:kernel/";
 const KERNEL_TYPES: &str = "dsh:kernel/types@1";
-const CHILDREN: &str = "dsh:kernel/children@1";
+const MOUNTING: [&str; 2] = ["dsh:kernel/children@1", "dsh:kernel/workers@1"];
 const ENTRY_POINTS: [&str; 3] = ["dsh:kernel/plugin@1", "dsh:kernel/injection@1", "dsh:kernel/cleanup@1"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,7 +57,7 @@ impl Surface {
             match import.ty {
                 ComponentItem::ComponentInstance(instance) if name.starts_with(KERNEL) => {
                     reader.note(name, &instance);
-                    surface.mounts_children |= Key::of(name).as_str() == CHILDREN;
+                    surface.mounts_children |= MOUNTING.contains(&Key::of(name).as_str());
                 }
                 ComponentItem::ComponentInstance(_) if is_capability(name) => surface.capabilities.push(name.into()),
                 ComponentItem::ComponentInstance(instance) => {

@@ -20,6 +20,8 @@ pub(crate) struct Slot {
     pub parent: Option<FiberId>,
     /// The scope that a child works in.
     pub scope: Option<Arc<ScopeNode>>,
+    /// Its parent answers for it, so it has no status.
+    pub is_worker: bool,
     pub state: FiberState,
     /// From the start of loading to the end of unloading.
     pub instance: Option<Arc<Instance>>,
@@ -184,7 +186,7 @@ impl Wiring {
 
     /// In row order.
     pub fn statuses(&self) -> Vec<Status> {
-        let mut slots: Vec<_> = self.slots.values().collect();
+        let mut slots: Vec<_> = self.slots.values().filter(|slot| !slot.is_worker).collect();
         slots.sort_by_key(|slot| slot.order);
         let status = |slot: &Slot| Status {
             id: slot.row.id.clone(),
