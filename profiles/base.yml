@@ -67,7 +67,7 @@
       name: "@deepseek-ai/dsh-tools"
       grants:
         call: [approval]
-        provide: [tools/registry, tools/scoping, tools/catalog, tools/executor]
+        provide: [tools/registry, tools/scoping, tools/catalog, tools/presentation, tools/executor]
         dispatch: [tools/pre-execute, tools/guard, tools/execute, tools/post-execute, tools/result, tools/change]
       limits: *roomy
     - id: commands

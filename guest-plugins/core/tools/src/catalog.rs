@@ -1,13 +1,12 @@
 //! Which tools there are, and which of them a scope sees.
 
+use crate::presentation::{Presentation, RUN_CODE};
 use dsh_sdk::prelude::*;
-use dsh_sdk::tools::{self, Concurrency, Definition, Filter};
+use dsh_sdk::tools::{self, Concurrency, Definition, Filter, Mode};
 use dsh_sdk::{Entry, Registry, schema, uuid};
 use serde_json::Value;
 use std::rc::Rc;
 
-/// Code Mode's name: only a plugin that may shadow tools can take it.
-const RESERVED: &str = "run_code";
 const MAX_DEFINITION_BYTES: usize = 64 << 10;
 /// For all of one row's tools that a scope sees. Every request carries them, so one row could make it too large.
 const MAX_ROW_BYTES: usize = 512 << 10;
@@ -43,7 +42,7 @@ impl Catalog {
     pub fn check_unused(&self, cx: &Context, name: &str) -> Result<()> {
         match self.tools.get(&cx.scopes(), name) {
             Some(holder) => Err(duplicate(&holder)),
-            None if name == RESERVED => Err(Error::new("INVALID_TOOL", format!("the name `{RESERVED}` is reserved"))),
+            None if name == RUN_CODE => Err(Error::new("INVALID_TOOL", format!("the name `{RUN_CODE}` is reserved"))),
             None => Ok(()),
         }
     }
@@ -83,7 +82,8 @@ impl Catalog {
         if filter.allow.is_none() && filter.deny.is_none() {
             return invalid("a filter needs `allow` or `deny`".into());
         }
-        let known: Vec<_> = self.tools.visible(&scopes).iter().map(|tool| tool.name.clone()).collect();
+        let mut known: Vec<_> = self.tools.visible(&scopes).iter().map(|tool| tool.name.clone()).collect();
+        known.retain(|name| name != RUN_CODE);
         if let Some(unknown) = filter.allow.iter().chain(&filter.deny).flatten().find(|name| !known.contains(name)) {
             return invalid(format!("there is no tool `{unknown}`; there are {}", known.join(", ")));
         }
@@ -93,7 +93,7 @@ impl Catalog {
         Ok(())
     }
 
-    async fn announce(&self, names: Vec<String>) {
+    pub async fn announce(&self, names: Vec<String>) {
         for name in names {
             _ = tools::change::dispatch(&self.cx, None, || name).await;
         }
@@ -110,13 +110,16 @@ impl Catalog {
         self.unfiltered(&scopes, self.tools.get(&scopes, name).into_iter().collect()).pop()
     }
 
-    /// A filter hides only the tools that its scope inherits.
+    /// A filter hides only the tools that its scope inherits. `run_code` is a way to call those that are left, so
+    /// the mode alone decides on it.
     fn unfiltered(&self, scopes: &[u64], mut tools: Vec<Rc<Entry<Tool>>>) -> Vec<Rc<Entry<Tool>>> {
         for filter in self.filters.visible(scopes) {
             tools.retain(|tool| {
-                tool.distance(scopes) <= filter.distance(scopes) || lets_through(&filter.value, &tool.name)
+                let is_own = tool.distance(scopes) <= filter.distance(scopes);
+                is_own || tool.name == RUN_CODE || lets_through(&filter.value, &tool.name)
             });
         }
+        tools.retain(|tool| tool.name != RUN_CODE || Presentation::get().mode(scopes) != Mode::Native);
         tools
     }
 }

@@ -2,36 +2,25 @@
 
 mod catalog;
 mod pipeline;
+mod presentation;
 
 use catalog::{Catalog, Powers};
 use dsh_sdk::approval::approval;
 use dsh_sdk::llm::ToolSchema;
 use dsh_sdk::prelude::*;
-use dsh_sdk::tools::{self, Call, Definition, Filter, Outcome, admitted, executor, registry, scoping};
+use dsh_sdk::tools::{self, Call, Definition, Filter, Mode, Outcome, admitted, executor, registry, scoping};
 use pipeline::Execution;
+use presentation::{Config, Presentation, RUN_CODE};
 use std::cell::Cell;
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Config {
-    /// How tools are offered to the model.
-    #[expect(dead_code, reason = "there is one mode, and the schema refuses others")]
-    mode: Option<Mode>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum Mode {
-    Native,
-}
-
 struct Tools;
-export!(Tools: registry, scoping, tools::catalog, executor, admitted, tools::pre_execute, tools::execute, tools::post_execute);
+export!(Tools: registry, scoping, tools::catalog, tools::presentation, executor, admitted, tools::pre_execute, tools::execute, tools::post_execute);
 
 impl Plugin for Tools {
     type Config = Config;
 
-    async fn apply(cx: Context, _: Config) -> Result<()> {
+    async fn apply(cx: Context, config: Config) -> Result<()> {
+        Presentation::new(config).install();
         Catalog::new(cx).install();
         Ok(())
     }
@@ -58,6 +47,23 @@ impl scoping::Guest for Tools {
     }
 }
 
+impl tools::presentation::Guest for Tools {
+    async fn present(cx: &Context, mode: Mode, lifetime: Callback) -> Result<()> {
+        let announce = || Catalog::get().announce(vec![RUN_CODE.into()]);
+        Presentation::get().set(cx, mode, lifetime, announce())?;
+        announce().await;
+        Ok(())
+    }
+
+    async fn current(cx: &Context) -> Result<Mode> {
+        Ok(Presentation::get().mode(&cx.scopes()))
+    }
+
+    async fn max_parallel_calls(_: &Context) -> Result<u32> {
+        Ok(Presentation::get().max_parallel_calls)
+    }
+}
+
 impl tools::catalog::Guest for Tools {
     async fn definitions(cx: &Context) -> Result<Vec<Definition>> {
         Ok(Catalog::get().visible(cx).iter().map(|tool| tool.value.definition.clone()).collect())
@@ -73,7 +79,15 @@ impl tools::catalog::Guest for Tools {
             description: description.clone(),
             parameters: parameters.clone(),
         };
-        Ok(Catalog::get().visible(cx).iter().map(|tool| schema(&tool.value.definition)).collect())
+        let tools = match (Presentation::get().mode(&cx.scopes()), Catalog::get().find(cx, RUN_CODE)) {
+            (Mode::Code, Some(run_code)) => vec![run_code],
+            (Mode::Code | Mode::Both, None) => {
+                let why = "Code Mode is on, but no plugin offers run_code; enable the row tool-code";
+                return Err(Error::new("INVALID_PRESENTATION", why));
+            }
+            _ => Catalog::get().visible(cx),
+        };
+        Ok(tools.iter().map(|tool| schema(&tool.value.definition)).collect())
     }
 }
 

@@ -1,6 +1,7 @@
 //! The stages that every call passes. Whatever goes wrong in one becomes the call's outcome.
 
 use crate::catalog::{Catalog, Tool};
+use crate::presentation::{Presentation, RUN_CODE};
 use dsh_sdk::approval::{Answer, Question, approval};
 use dsh_sdk::llm::{Block, Content, Message, PluginSource, Role, Source};
 use dsh_sdk::prelude::*;
@@ -24,12 +25,16 @@ enum Progress {
     Allowed,
     /// Denied or run, and yet to be reviewed.
     Answered(Outcome),
-    /// A listener failed, which skips the review.
+    /// A listener failed, or the mode does not offer the tool. It skips the review.
     Broken(Error),
 }
 
 impl Execution {
     pub async fn admit(cx: &Context, mut call: Call) -> Self {
+        if call.parent_id.is_none() && !Presentation::get().is_direct(&cx.scopes(), &call.name) {
+            let why = format!("there is no tool `{}` to call directly; call tools from {RUN_CODE}", call.name);
+            return Self { call, tool: None, progress: Progress::Broken(Error::new("UNKNOWN_TOOL", why)) };
+        }
         let tool = Catalog::get().find(cx, &call.name);
         call.traits = tool.as_ref().map(|tool| tool.value.definition.traits.clone());
         let progress = match refusal(cx, &call).await {
@@ -129,6 +134,10 @@ async fn run_body(cx: &Context, mut call: Call, tool: Option<Rc<Entry<Tool>>>) -
         (Some(_), _) => outcome.value = None,
     }
     outcome.concludes_turn &= tool.value.powers.may_conclude && outcome.error.is_none();
+    // Its notes are those of its nested calls, which have been through here and keep their authors.
+    if tool.name == RUN_CODE {
+        return Ok(outcome);
+    }
     outcome.contexts = outcome.contexts.into_iter().map(|context| as_note(context, tool.handle.owner())).collect();
     let bytes: usize = outcome.contexts.iter().map(|note| note.text().len()).sum();
     if outcome.contexts.len() > MAX_NOTES || bytes > MAX_NOTES_BYTES {
