@@ -1,0 +1,115 @@
+//! `run_code`: the model calls tools from a program, and sees only what that logs and returns.
+
+mod declarations;
+mod nested;
+
+use dsh_sdk::code::{Completion, Failure, Program, bindings, runtime};
+use dsh_sdk::prelude::*;
+use dsh_sdk::schema;
+use dsh_sdk::system_prompt::{self, Part};
+use dsh_sdk::tools::{self, Call, Definition, Mode, Outcome, Tool, catalog, presentation, scoping};
+use nested::Nested;
+use serde_json::{Value, json};
+use std::rc::Rc;
+
+const NAME: &str = "run_code";
+const DESCRIPTION: &str = "Run a TypeScript program that calls tools as `await tools.name(args)`. \
+    You see only what it logs and returns.";
+const GUIDE: &str = "\
+# Calling tools from code
+
+`run_code` takes the body of an async function. Use it to chain calls, to loop, and to filter long results before you \
+read them. Await every call; `Promise.all` overlaps those that only read. A failed call throws a `ToolCallError` with \
+`toolName` and `message`. Return JSON or use `console.log`. There are no modules, files, network or timers except \
+through `tools`, and no enums. Nothing is kept between runs, and nothing is undone if one fails.";
+
+struct ToolCode;
+export!(ToolCode: tools::tool, bindings, system_prompt::text);
+
+#[derive(Deserialize, JsonSchema)]
+struct Arguments {
+    /// The body of an async function.
+    code: String,
+    /// What it does, in a few words.
+    #[expect(dead_code, reason = "it is for those who watch or read the session")]
+    description: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Ran {
+    logs: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result: Option<Value>,
+}
+
+impl Plugin for ToolCode {
+    type Config = NoConfig;
+
+    async fn apply(cx: Context, _: NoConfig) -> Result<()> {
+        let (parameters, output) = (schema::of_parameters::<Arguments>(), json!({"type": "object"}));
+        let (definition, tool) = Tool::new(NAME, DESCRIPTION).define(&cx, parameters, output, run)?;
+        scoping::shadow(&cx, definition, tool, None).await?;
+        Part::section("tools:code", 150).register_computed(&cx, async |cx, _| section(cx).await).await.map(drop)
+    }
+
+    fn describe(manifest: &mut Manifest) {
+        manifest.optional(runtime::NAME);
+    }
+}
+
+async fn callable(cx: &Context) -> Result<Vec<Definition>> {
+    Ok(catalog::definitions(cx).await?.into_iter().filter(|tool| tool.name != NAME).collect())
+}
+
+async fn section(cx: &Context) -> Result<String> {
+    let (only, is_described) = match presentation::current(cx).await? {
+        Mode::Native => return Ok(String::new()),
+        Mode::Code => (" It is the only tool that you can call directly.", false),
+        Mode::Both => ("", true),
+    };
+    let declared = declarations::declare(&callable(cx).await?, !is_described);
+    // A tool's text must not be taken for a variable of the prompt.
+    Ok(format!("{GUIDE}{only}\n\n```ts\n{declared}```").replace("{{", "{\\u007b"))
+}
+
+async fn run(cx: &Context, call: Call) -> Result<Outcome> {
+    let Arguments { code, .. } = serde_json::from_str(&call.arguments)?;
+    let names: Vec<_> = callable(cx).await?.into_iter().map(|tool| tool.name).collect();
+    let program = Program {
+        source: code,
+        prelude: include_str!("prelude.js").replace("TOOL_NAMES", &json!(names).to_string()),
+        max_open_calls: presentation::max_parallel_calls(cx).await?,
+        busy_ms: None,
+        untimed: false,
+        extra: None,
+    };
+    let nested = Rc::new(Nested::new(cx, call, program.max_open_calls));
+    let completion = runtime::run(cx, program, Callback::shared(cx, bindings::NAME, nested.clone())?).await;
+    let left = nested.drain().await;
+    let outcome = completion.and_then(show).unwrap_or_else(Outcome::from);
+    Ok(Outcome { contexts: left.contexts, concludes_turn: left.concludes_turn, ..outcome })
+}
+
+fn show(Completion { logs, value, failure, .. }: Completion) -> Result<Outcome> {
+    if let Some(Failure { kind, message, line, .. }) = failure {
+        let line = line.map(|line| format!(", line {line}")).unwrap_or_default();
+        let logs = if logs.is_empty() { String::new() } else { format!("\nLogs:\n{}", logs.join("\n")) };
+        return Err(Error::new("CODE_RUN_FAILED", format!("the program failed ({kind}{line}): {message}{logs}")));
+    }
+    let result: Option<Value> = value.as_deref().map(serde_json::from_str).transpose()?;
+    let shown = result.as_ref().and_then(Value::as_str).or(value.as_deref());
+    let text = match Vec::from_iter(logs.iter().map(String::as_str).chain(shown)).join("\n") {
+        text if text.is_empty() => "(The program logged and returned nothing.)".into(),
+        text => text,
+    };
+    Ok(Outcome { value: Some(serde_json::to_string(&Ran { logs, result })?), ..Outcome::text(text) })
+}
+
+impl bindings::Guest for ToolCode {
+    async fn call(via: &Callback, _: &Context, name: String, arguments: String) -> Result<String> {
+        if name == NAME {
+            return Err(Error::new("UNKNOWN_TOOL", "a program can't call run_code; call the tools themselves"));
+        }
+        via.target::<Nested>()?.call(name, arguments).await
+    }
+}
