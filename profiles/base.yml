@@ -10,8 +10,8 @@
       name: "@deepseek-ai/dsh-session"
       restart: never
       grants:
-        provide: [session/store, session/log]
-        dispatch: [session/created, session/appending, session/event, session/flush, session/disposed]
+        provide: [session/store, session/log, session/projections]
+        dispatch: [session/created, session/appending, session/event, session/flush, session/disposed, session/projected]
       # These rows serve every agent of a run at once, and wait for as long as models and commands take.
       limits: &roomy
         memoryMb: 4096
@@ -30,9 +30,17 @@
         root: !!js dshHomePath('sessions')
       grants:
         call: [session/log]
-        provide: [session/persistence]
+        provide: [session/persistence, session/archive, session/custody]
         listen: [session/created, session/flush]
         storage: [!!js config.root]
+      limits: *roomy
+    # For testing loops, adapters and other plugins.
+    - id: session-invariants
+      name: "@deepseek-ai/dsh-session-invariants"
+      disabled: true
+      grants:
+        call: [session/log]
+        listen: [session/created, session/appending, session/disposed, llm/stream]
       limits: *roomy
 
     # Agents
@@ -40,8 +48,8 @@
       name: "@deepseek-ai/dsh-agent"
       restart: never
       grants:
-        call: [session/store, session/log]
-        provide: [agent/agents, agent/drivers]
+        call: [session/store, session/log, session/archive, session/custody]
+        provide: [agent/agents, agent/drivers, agent/revival]
         dispatch: [agent/created, agent/session-start, agent/disposed, agent/status, agent/inbox]
       limits: *roomy
     - id: agent-loop
@@ -189,6 +197,7 @@
     - id: fs-observation-policy
       name: "@deepseek-ai/dsh-fs-observation-policy"
       grants:
+        call: [session/store, session/log]
         listen: [fs/observed, fs/write-intent, fs/edit-intent, agent/disposed]
       limits: *roomy
 

@@ -7,6 +7,7 @@ mod churn;
 mod config;
 mod containment;
 mod demo;
+mod durability;
 mod events;
 mod fibers;
 mod files;

@@ -52,6 +52,7 @@ const CAPABILITIES: &[Capability] = &[
         link: files::link,
     },
     Capability { interface: "dsh:host/storage", grant: None, link: storage::link },
+    Capability { interface: "dsh:host/storage-survey", grant: None, link: storage::survey::link },
     Capability { interface: "dsh:host/zstd", grant: None, link: zstd::link },
 ];
 

@@ -16,11 +16,16 @@ const LEVEL: i32 = 1;
 const MAX_WINDOW_LOG: u32 = 25;
 
 thread_local! {
-    /// Setting one up costs more than compressing a small frame.
+    /// Setting either up costs more than a small frame does.
     static COMPRESSOR: RefCell<Compressor<'static>> = {
         let mut compressor = Compressor::new(LEVEL).expect("the level is valid");
         compressor.set_parameter(CParameter::ChecksumFlag(true)).expect("the parameter is valid");
         compressor.into()
+    };
+    static DECODER: RefCell<(Decoder<'static>, Vec<u8>)> = {
+        let mut decoder = Decoder::new().expect("a decoder needs only memory");
+        decoder.set_parameter(DParameter::WindowLogMax(MAX_WINDOW_LOG)).expect("the parameter is valid");
+        (decoder, vec![0; 64 << 10]).into()
     };
 }
 
@@ -45,16 +50,21 @@ fn compress(bytes: &[u8]) -> std::io::Result<Vec<u8>> {
 
 /// Gives at most `limit` bytes, so it may stop before `enough`.
 fn decompress(input: &[u8], enough: u64, limit: usize) -> Result<Frames, Error> {
-    let mut decoder = Decoder::new().expect("a decoder needs only memory");
-    decoder.set_parameter(DParameter::WindowLogMax(MAX_WINDOW_LOG)).expect("the parameter is valid");
-    let (mut content, mut buffer) = (Vec::new(), vec![0; 64 << 10]);
+    DECODER.with_borrow_mut(|(decoder, buffer)| {
+        decoder.reinit().expect("a decoder can always start over");
+        decode(decoder, buffer, input, enough, limit)
+    })
+}
+
+fn decode(decoder: &mut Decoder, buffer: &mut [u8], input: &[u8], enough: u64, limit: usize) -> Result<Frames, Error> {
+    let mut content = Vec::new();
     // Input and output: so far, and as of the last whole frame.
     let (mut read, mut consumed, mut whole) = (0, 0, 0);
     let end = loop {
         if consumed == input.len() || whole as u64 >= enough {
             break FramesEnd::Clean;
         }
-        let Ok(step) = decoder.run_on_buffers(&input[read..], &mut buffer) else { break FramesEnd::Corrupt };
+        let Ok(step) = decoder.run_on_buffers(&input[read..], buffer) else { break FramesEnd::Corrupt };
         read += step.bytes_read;
         content.extend_from_slice(&buffer[..step.bytes_written]);
         match step.remaining {

@@ -2,6 +2,7 @@
 
 mod guests;
 pub mod lab;
+pub mod logs;
 mod model;
 mod terminal;
 mod user;

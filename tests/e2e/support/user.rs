@@ -15,6 +15,7 @@ use tempfile::TempDir;
 pub const DSH: &str = env!("CARGO_BIN_EXE_dsh");
 pub const KEY: &str = "sk-test-5e1f0b";
 pub const HEADLESS: [&str; 3] = ["run", "--profile", "headless"];
+const INVARIANTS: &str = ".invariants.yml";
 
 /// `ws` is the workspace, `outside` a folder beside it and `home` the harness home. All lie in `$HOME`.
 pub struct User {
@@ -24,6 +25,8 @@ pub struct User {
     pub home: PathBuf,
     /// The whole environment.
     pub env: BTreeMap<String, String>,
+    /// Whether headless runs mount the invariants plugin, as they do unless a test turns it off.
+    pub checks_invariants: bool,
     _scratch: TempDir,
 }
 
@@ -50,7 +53,9 @@ impl User {
             ("DSH_HOME", home.display().to_string()),
             ("DEEPSEEK_API_KEY", KEY.into()),
         ];
-        Self { root, ws, outside, home, env: env.map(|(name, value)| (name.into(), value)).into(), _scratch: scratch }
+        let env = env.map(|(name, value)| (name.into(), value)).into();
+        fs::write(root.join(INVARIANTS), "- {id: session-invariants, disabled: false}").unwrap();
+        Self { root, ws, outside, home, env, checks_invariants: true, _scratch: scratch }
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<String>) -> &mut Self {
@@ -79,6 +84,12 @@ impl User {
 
     pub fn command_for(&self, dsh: &Path, model: &Model, arguments: &[&str]) -> Command {
         let mut command = Command::new(dsh);
+        let mut arguments: Vec<String> = arguments.iter().map(|word| word.to_string()).collect();
+        let is_dump = arguments.iter().any(|word| word.starts_with("--dump-"));
+        let profile = arguments.windows(2).position(|pair| pair == ["--profile", "headless"]);
+        if let Some(at) = profile.filter(|_| self.checks_invariants && !is_dump) {
+            arguments.insert(at + 2, format!("--patch={}", self.root.join(INVARIANTS).display()));
+        }
         command.args(arguments).current_dir(&self.ws).env_clear().env("DEEPSEEK_BASE_URL", &model.url).envs(&self.env);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
@@ -183,7 +194,14 @@ impl Running {
         wait_for("the model to be asked", || self.model.requests().len() >= count);
     }
 
-    pub fn finish(mut self) -> Run {
+    /// Fails if an invariant was broken, even in a run that was meant to fail.
+    pub fn finish(self) -> Run {
+        let run = self.finish_unchecked();
+        assert!(!run.err.contains("INVARIANT"), "{}", run.err);
+        run
+    }
+
+    pub fn finish_unchecked(mut self) -> Run {
         wait_for("dsh to exit", || self.child.try_wait().unwrap().is_some());
         let code = self.child.wait().unwrap().code();
         Run { code, out: self.out.whole(), err: self.err.whole(), model: self.model.clone() }

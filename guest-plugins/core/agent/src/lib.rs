@@ -1,13 +1,15 @@
 //! The agent registry. It owns each agent's scope, session and inbox, and asks the installed loop for turns.
 
 mod agent;
+mod fork;
 mod inbox;
+mod revival;
 
 use agent::Agent;
 use dsh_sdk::agent::{self as api, Activity, AgentInfo, agents, drivers};
 use dsh_sdk::llm::Message;
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::{CancelCause, InboxQueue};
+use dsh_sdk::session::{CancelCause, InboxQueue, archive, custody};
 use dsh_sdk::{task, warn};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -20,7 +22,7 @@ struct Agents {
 }
 
 impl State for Agents {}
-export!(Agents: api::agents, api::drivers);
+export!(Agents: api::agents, api::drivers, api::revival);
 
 impl Plugin for Agents {
     type Config = NoConfig;
@@ -35,7 +37,7 @@ impl Plugin for Agents {
     }
 
     fn describe(manifest: &mut Manifest) {
-        manifest.name(agents::NAME, "agents");
+        manifest.name(agents::NAME, "agents").optional(archive::NAME).optional(custody::NAME);
     }
 }
 

@@ -2,10 +2,12 @@
 
 use crate::{Compression, paths};
 use dsh_sdk::host::storage::{self, File, OpenMode};
+use dsh_sdk::host::zstd;
 use dsh_sdk::{Error, Result, debug, random};
 
 pub struct LogFile {
     file: File,
+    pub compression: Compression,
     written: Extent,
     synced: Extent,
     /// After a failure, whatever lies past `written` is not to be trusted.
@@ -22,7 +24,9 @@ struct Extent {
 
 impl LogFile {
     /// The file appears whole and locked or not at all, and never in place of another.
-    pub async fn publish(folder: &str, compression: Compression, content: Vec<u8>, next: u64) -> Result<Self> {
+    pub async fn publish(folder: &str, compression: Compression, header: String, lines: String, next: u64) -> Result<Self> {
+        // The header has a frame to itself, so that a listing reads no more than that.
+        let content = [frame(compression, header)?, frame(compression, lines)?].concat();
         let log_names = [Compression::Zstd, Compression::None].map(paths::file_name);
         let entries = storage::list_dir(folder.into()).await?;
         if let Some(log) = entries.iter().find(|entry| log_names.contains(&entry.name.as_str())) {
@@ -41,7 +45,20 @@ impl LogFile {
             storage::remove(temporary).await.unwrap_or_else(|error| debug!("{error}"));
             return Err(error);
         }
-        Ok(Self { file, written: extent, synced: extent, is_torn: false })
+        Ok(Self { file, compression, written: extent, synced: extent, is_torn: false })
+    }
+
+    /// Takes over a locked file, putting `lines` in place of all that follows its first `bytes`.
+    pub async fn continue_at(file: File, compression: Compression, bytes: u64, lines: String, next: u64) -> Result<Self> {
+        let is_torn = file.size()? != bytes;
+        let extent = Extent { bytes, next };
+        let mut this = Self { file, compression, written: extent, synced: extent, is_torn };
+        if !lines.is_empty() {
+            this.append(lines, next).await?;
+        } else if is_torn {
+            this.file.truncate(bytes).await?;
+        }
+        this.sync().await.map(|()| this)
     }
 
     /// The seq of the first event that it lacks.
@@ -49,7 +66,8 @@ impl LogFile {
         self.written.next
     }
 
-    pub async fn append(&mut self, batch: Vec<u8>, next: u64) -> Result<()> {
+    pub async fn append(&mut self, lines: String, next: u64) -> Result<()> {
+        let batch = frame(self.compression, lines)?;
         if self.is_torn {
             self.file.truncate(self.written.bytes).await?;
         }
@@ -70,5 +88,12 @@ impl LogFile {
             Err(_) => (self.written, self.is_torn) = (self.synced, true),
         }
         synced
+    }
+}
+
+fn frame(compression: Compression, lines: String) -> Result<Vec<u8>> {
+    match compression {
+        Compression::Zstd => zstd::compress(lines.as_bytes()),
+        Compression::None => Ok(lines.into_bytes()),
     }
 }

@@ -1,14 +1,22 @@
 //! Stores each session as a file of JSON lines. It pulls lines from the store in batches, so an append never waits
 //! for it and costs it nothing.
 
+mod catalog;
+mod closers;
+mod contents;
 mod file;
+mod legacy;
 mod paths;
+mod recovery;
+mod scan;
 mod writer;
 
 use dsh_sdk::prelude::*;
+use dsh_sdk::session::archive_types::{Listing, StoredLog, StoredSession};
 use dsh_sdk::session::{self, Durability, FlushRequest, Header};
 use dsh_sdk::task::{self, Signal};
 use dsh_sdk::{debug, warn};
+use file::LogFile;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -21,10 +29,18 @@ struct Persistence {
     cx: Context,
     config: Config,
     writers: RefCell<BTreeMap<String, Rc<Writer>>>,
+    /// Locked and repaired, and waiting for their sessions to be created.
+    loaded: RefCell<Vec<Loaded>>,
     stopped: Signal,
 }
 impl State for Persistence {}
-export!(Persistence: session::persistence, session::created, session::flush);
+export!(Persistence: session::persistence, session::archive, session::custody, session::created, session::flush);
+
+struct Loaded {
+    header: Header,
+    file: LogFile,
+    claim: Callback,
+}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -51,6 +67,12 @@ enum Compression {
     None,
 }
 
+impl Compression {
+    fn other(self) -> Self {
+        if self == Self::Zstd { Self::None } else { Self::Zstd }
+    }
+}
+
 fn default_pack_chunks() -> bool {
     true
 }
@@ -69,7 +91,8 @@ impl Plugin for Persistence {
         if config.write_batch_max_delay_ms == 0 {
             return Err(Error::config("`writeBatchMaxDelayMs` must be at least 1"));
         }
-        let this = Self { cx, config, writers: RefCell::default(), stopped: Signal::default() }.install();
+        let (writers, loaded, stopped) = Default::default();
+        let this = Self { cx, config, writers, loaded, stopped }.install();
         session::created::listen(&this.cx, async |_, header| {
             this.start(header);
             Ok(())
@@ -101,9 +124,14 @@ impl Persistence {
     }
 
     fn start(&'static self, header: Header) {
-        let writer = Rc::new(Writer::new(header, &self.config));
+        let loaded = self.loaded.borrow_mut().extract_if(.., |loaded| loaded.header == header).next();
+        let writer = Rc::new(Writer::new(header, &self.config, loaded.map(|loaded| loaded.file)));
         self.writers.borrow_mut().insert(writer.id().into(), writer.clone());
         task::spawn(self.follow(writer));
+    }
+
+    fn unlock_unclaimed(&self) {
+        self.loaded.borrow_mut().retain(|loaded| loaded.claim.alive());
     }
 
     /// False once the session has closed, even if another has taken its id.
@@ -143,7 +171,7 @@ impl Persistence {
 
     /// Stores what no flush asks for. The first waiting event starts the delay, and later ones don't extend it.
     async fn follow(&self, writer: Rc<Writer>) {
-        let mut awaited = 0;
+        let mut awaited = writer.seen();
         while session::log::reached(&self.cx, writer.id().into(), awaited).await == Ok(true) {
             task::sleep(Duration::from_millis(self.config.write_batch_max_delay_ms.into())).await;
             if !self.is_current(&writer) {
@@ -161,7 +189,40 @@ impl Persistence {
 
 impl session::persistence::Guest for Persistence {
     async fn locate(_: &Context, header: Header) -> Result<Option<String>> {
-        let Config { root, compression, .. } = &Self::get().config;
-        Ok(Some(format!("{}/{}", paths::folder(root, &header), paths::file_name(*compression))))
+        let this = Self::get();
+        let compression = this.writer(&header.id).map_or(this.config.compression, |writer| writer.compression);
+        Ok(Some(format!("{}/{}", paths::folder(&this.config.root, &header), paths::file_name(compression))))
+    }
+}
+
+impl session::archive::Guest for Persistence {
+    async fn list_sessions(_: &Context, cwd: Option<String>) -> Result<Listing> {
+        catalog::list(&Self::get().config, cwd).await
+    }
+
+    async fn resolve(_: &Context, id_or_prefix: String) -> Result<StoredSession> {
+        let config = &Self::get().config;
+        catalog::find(config, &id_or_prefix, catalog::Match::Prefix).await?.describe(config).await
+    }
+
+    async fn inspect(_: &Context, id: String) -> Result<StoredLog> {
+        recovery::inspect(&Self::get().config, &id).await
+    }
+}
+
+impl session::custody::Guest for Persistence {
+    async fn load(_: &Context, id: String, claim: Callback) -> Result<StoredLog> {
+        let this = Self::get();
+        let (log, file) = recovery::load(&this.config, &id).await?;
+        this.loaded.borrow_mut().push(Loaded { header: log.session.header.clone(), file, claim: claim.clone() });
+        task::spawn(async move {
+            claim.gone().await;
+            this.unlock_unclaimed();
+        });
+        Ok(log)
+    }
+
+    async fn remove(_: &Context, id: String) -> Result<()> {
+        recovery::remove(&Self::get().config, &id).await
     }
 }

@@ -18,11 +18,11 @@ pub fn file_name(compression: Compression) -> &'static str {
     }
 }
 
-fn session(id: &str) -> String {
+pub fn session(id: &str) -> String {
     if matches!(id, "." | "..") { "~002E".repeat(id.len()) } else { escape(id) }
 }
 
-fn project(cwd: &str) -> String {
+pub fn project(cwd: &str) -> String {
     let is_separator = |c| matches!(c, '/' | '\\' | ':');
     let mut name = cwd.split(is_separator).filter(|part| !part.is_empty()).map(escape).collect::<Vec<_>>().join("-");
     if cwd.ends_with(is_separator) {
@@ -42,6 +42,18 @@ fn escape(text: &str) -> String {
     units.collect()
 }
 
+/// The id that a folder is named after.
+pub fn unescape(name: &str) -> String {
+    let mut parts = name.split('~');
+    let mut units: Vec<u16> = parts.next().unwrap_or_default().encode_utf16().collect();
+    for part in parts {
+        let escaped = part.split_at_checked(4).and_then(|(hex, rest)| Some((u16::from_str_radix(hex, 16).ok()?, rest)));
+        let (unit, rest) = escaped.unwrap_or((b'~'.into(), part));
+        units.extend([unit].into_iter().chain(rest.encode_utf16()));
+    }
+    String::from_utf16_lossy(&units)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -55,7 +67,7 @@ mod tests {
             ("..", "~002E~002E"),
             ("é😀", "~00E9~D83D~DE00"),
         ] {
-            assert_eq!(session(id), name);
+            assert_eq!((session(id), unescape(name)), (name.into(), id.into()));
         }
     }
 

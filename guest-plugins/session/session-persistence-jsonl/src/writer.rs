@@ -2,7 +2,6 @@
 
 use crate::file::LogFile;
 use crate::{Compression, Config, paths};
-use dsh_sdk::host::zstd;
 use dsh_sdk::session::{self, Durability, Header, LogText, format};
 use dsh_sdk::task::Mutex;
 use dsh_sdk::{Context, Error, Result};
@@ -11,6 +10,8 @@ use std::cell::Cell;
 pub struct Writer {
     header: Header,
     config: &'static Config,
+    /// A loaded log keeps its own, whatever the config says.
+    pub compression: Compression,
     target: Mutex<Target>,
     seen: Cell<u64>,
 }
@@ -34,8 +35,10 @@ impl Target {
 }
 
 impl Writer {
-    pub fn new(header: Header, config: &'static Config) -> Self {
-        Self { header, config, target: Mutex::new(Target::Unpublished), seen: Cell::new(0) }
+    pub fn new(header: Header, config: &'static Config, loaded: Option<LogFile>) -> Self {
+        let compression = loaded.as_ref().map_or(config.compression, |file| file.compression);
+        let target = loaded.map_or(Target::Unpublished, Target::Open);
+        Self { header, config, compression, seen: Cell::new(target.next()), target: Mutex::new(target) }
     }
 
     pub fn id(&self) -> &str {
@@ -74,21 +77,13 @@ impl Writer {
     }
 
     async fn write(&self, target: &mut Target, LogText { lines, next }: LogText) -> Result<()> {
-        let batch = self.frame(if self.config.pack_chunks { lines } else { format::unpack(&lines)? })?;
+        let lines = if self.config.pack_chunks { lines } else { format::unpack(&lines)? };
         if let Target::Open(file) = target {
-            return file.append(batch, next).await;
+            return file.append(lines, next).await;
         }
-        // The header has a frame to itself, so that a listing reads no more than that.
-        let content = [self.frame(format::encode_header(&self.header)?)?, batch].concat();
-        *target = Target::Open(LogFile::publish(&self.folder(), self.config.compression, content, next).await?);
+        let header = format::encode_header(&self.header)?;
+        *target = Target::Open(LogFile::publish(&self.folder(), self.compression, header, lines, next).await?);
         Ok(())
-    }
-
-    fn frame(&self, lines: String) -> Result<Vec<u8>> {
-        match self.config.compression {
-            Compression::Zstd => zstd::compress(lines.as_bytes()),
-            Compression::None => Ok(lines.into_bytes()),
-        }
     }
 
     fn folder(&self) -> String {

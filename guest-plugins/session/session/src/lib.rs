@@ -1,30 +1,32 @@
 //! The session store. It holds live sessions in memory; whoever listens to `session/flush` keeps them for longer.
 
-mod check;
+mod conversation;
 mod live;
 mod log;
+mod projections;
 mod queue;
-mod surface;
 #[cfg(test)]
 mod tests;
 
+use conversation::Conversation;
 use dsh_sdk::llm::{self, HistoryRange, Message};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, Draft, Durability, Event, Header, LogText};
-use dsh_sdk::{debug, now, task, warn};
+use dsh_sdk::{Registry, debug, now, task, warn};
+use dsh_session_rules::shape;
 use live::Session;
 use log::Log;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use surface::Conversation;
 
 #[derive(Default)]
 struct Store {
     sessions: RefCell<BTreeMap<String, Rc<Session>>>,
+    projections: Registry<projections::Types>,
 }
 impl State for Store {}
-export!(Store: session::store, session::log, llm::history);
+export!(Store: session::store, session::log, session::projections, llm::history);
 
 impl Plugin for Store {
     type Config = NoConfig;
@@ -35,7 +37,7 @@ impl Plugin for Store {
     }
 
     fn describe(manifest: &mut Manifest) {
-        manifest.name(session::store::NAME, "sessions");
+        manifest.name(session::store::NAME, "sessions").name(session::projections::NAME, "sessionProjections");
     }
 }
 
@@ -71,7 +73,7 @@ async fn close_with_owner(session: Rc<Session>, owner: Callback) {
 
 impl session::store::Guest for Store {
     async fn create(cx: &Context, header: Header, seed: Option<String>, owner: Callback) -> Result<()> {
-        check::header(&header)?;
+        shape::header(&header)?;
         let id = header.id.clone();
         if find(&id).is_ok() {
             return Err(Error::new("SESSION_ALREADY_EXISTS", format!("the session {id} is open already")));

@@ -1,8 +1,9 @@
 //! A live session: its log, and the events around each change to it.
 
+use crate::conversation::Conversation;
 use crate::log::Log;
+use crate::projections::{self, Progress};
 use crate::queue::Queue;
-use crate::surface::Conversation;
 use dsh_sdk::llm::{self, HistoryRange};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, Draft, Durability, Event, FlushRequest, Header, LoggedEvent, ProposedEvent};
@@ -14,8 +15,11 @@ use std::rc::Rc;
 pub struct Session {
     /// In the session's scope, and never cancelled.
     pub cx: Context,
+    /// Those of `cx`.
+    pub scopes: Vec<u64>,
     pub header: Header,
     pub log: RefCell<Log>,
+    pub progress: Progress,
     phase: Cell<Phase>,
     changes: Queue,
     /// The scope in which the listeners of `appending` are running, by which their own appends are known.
@@ -46,9 +50,11 @@ pub fn not_found(id: &str) -> Error {
 impl Session {
     pub fn new(cx: Context, header: Header, log: Log) -> Self {
         Self {
+            scopes: cx.scopes(),
             cx,
             header,
             log: log.into(),
+            progress: Progress::default(),
             phase: Phase::Open.into(),
             changes: Queue::default(),
             vetting: Cell::default(),
@@ -58,7 +64,7 @@ impl Session {
         }
     }
 
-    pub async fn append(&self, caller: &Context, drafts: Vec<Draft>) -> Result<u64> {
+    pub async fn append(self: &Rc<Self>, caller: &Context, drafts: Vec<Draft>) -> Result<u64> {
         if self.vetting.get().is_some_and(|scope| caller.scopes().contains(&scope)) {
             let message = "a listener of session/appending can't append to that session; listen to session/event";
             return Err(Error::new("INVALID_EVENT", message));
@@ -76,6 +82,7 @@ impl Session {
         }
         self.log.borrow_mut().commit(batch);
         self.grown_or_closed.notify();
+        projections::push(self, &events);
         for event in events {
             self.announce(event).await;
         }

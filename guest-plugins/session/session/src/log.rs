@@ -1,10 +1,11 @@
 //! One session's events. They are kept only as the lines of its log, and decoded when someone asks for them.
 
-use crate::check;
-use crate::surface::{Change, Conversation, Surface};
+use crate::conversation::Conversation;
 use dsh_sdk::session::format::{self, DeltaRun, Line};
 use dsh_sdk::session::{Draft, Event, EventData, LogText};
 use dsh_sdk::{Error, Result};
+use dsh_session_rules::shape;
+use dsh_session_rules::surface::{Change, Surface};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -22,6 +23,7 @@ pub struct Log {
     open_run: Option<DeltaRun>,
     next: u64,
     surface: Surface,
+    conversation: Rc<Conversation>,
 }
 
 struct Record {
@@ -45,34 +47,39 @@ enum Entry {
 impl Log {
     /// A log that begins with the lines of `seed`, as they are, and the event that marks their end.
     pub fn seeded(seed: &str, time: u64) -> Result<Self> {
-        let (mut log, mut change, mut is_marked) = (Self::default(), Change::default(), false);
+        let (mut log, mut change) = (Self::default(), Change::default());
         for text in seed.lines() {
-            let event = log.sow(&mut change, text).map_err(|why| {
+            log.sow(&mut change, text).map_err(|why| {
                 Error::new("INVALID_SEED", format!("the session's history is not valid at event {}: {why}", log.next))
             })?;
-            is_marked = event.data == EventData::EndSeed;
         }
-        log.surface.commit(change);
-        if !is_marked {
+        log.change_surface(change);
+        if log.latest(EventData::EndSeed.event_type())?.is_none_or(|mark| mark.seq + 1 < log.next) {
             log.commit(log.prepare(vec![EventData::EndSeed.into()], time)?.0);
         }
         Ok(log)
     }
 
-    fn sow(&mut self, change: &mut Change, text: &str) -> Result<Event, String> {
-        check::line(text)?;
+    fn sow(&mut self, change: &mut Change, text: &str) -> Result<(), String> {
+        shape::line(text)?;
         let parsed = Line::parse(text).map_err(|error| error.message)?;
-        let event = parsed.event().map_err(|error| error.message)?;
-        if event.seq != self.next {
-            return Err(format!("it has seq {}", event.seq));
+        let seqs = parsed.seqs().map_err(|error| error.message)?;
+        if seqs.start != self.next {
+            return Err(format!("it has seq {}", seqs.start));
         }
-        check::event(&event)?;
-        let line = if parsed.is_supported() { Ok([text, "\n"].concat()) } else { format::encode(&event) };
-        let line = line.map_err(|error| error.message)?.into();
-        self.surface.stage(change, &event, &line)?;
-        self.push(event.data.event_type(), Record { seq: event.seq, line });
-        self.next += event.data.seq_count();
-        Ok(event)
+        let mut line: Rc<str> = [text, "\n"].concat().into();
+        // Chunks are most of a log, and nothing derives from them.
+        if parsed.event_type() != CHUNK || parsed.has_surface_fields() {
+            let event = parsed.event().map_err(|error| error.message)?;
+            shape::event(&event)?;
+            if !parsed.is_supported() {
+                line = format::encode(&event).map_err(|error| error.message)?.into();
+            }
+            self.surface.stage(change, &event, &line)?;
+        }
+        self.push(parsed.event_type(), Record { seq: seqs.start, line });
+        self.next = seqs.end;
+        Ok(())
     }
 
     /// The seq that the next event will get.
@@ -96,16 +103,16 @@ impl Log {
     fn stage(&self, change: &mut Change, event: &Event) -> Result<Entry> {
         let event_type = event.data.event_type();
         let invalid = |why| Error::new("INVALID_EVENT", format!("{event_type}: {why}"));
-        check::event(event).map_err(invalid)?;
+        shape::event(event).map_err(invalid)?;
         if has_deltas(event) {
             let run = DeltaRun::of(event)?;
             if run.size() > PAGE_BYTES {
-                check::line(&run.encode(true)?).map_err(invalid)?;
+                shape::line(&run.encode(true)?).map_err(invalid)?;
             }
             return Ok(Entry::Deltas(run));
         }
         let line: Rc<str> = format::encode(event)?.into();
-        check::line(&line).and_then(|()| self.surface.stage(change, event, &line)).map_err(invalid)?;
+        shape::line(&line).and_then(|()| self.surface.stage(change, event, &line)).map_err(invalid)?;
         Ok(Entry::Line { event_type: event_type.into(), record: Record { seq: event.seq, line } })
     }
 
@@ -125,8 +132,23 @@ impl Log {
                 }
             }
         }
-        self.surface.commit(batch.change);
+        self.change_surface(batch.change);
         self.next = batch.next;
+    }
+
+    fn change_surface(&mut self, change: Change) {
+        if change.has_replacement() {
+            self.conversation = Rc::default();
+        }
+        self.conversation.extend(self.surface.commit(change));
+    }
+
+    /// The next seq. No event of these types will be read with deltas from both sides of it.
+    pub fn settle(&mut self, types: &[String]) -> u64 {
+        if includes_chunks(types) {
+            self.seal_run();
+        }
+        self.next
     }
 
     fn seal_run(&mut self) {
@@ -150,7 +172,7 @@ impl Log {
         if start >= self.next {
             return Ok(Vec::new());
         }
-        if types.is_empty() || types.iter().any(|name| name == CHUNK) {
+        if includes_chunks(types) {
             self.seal_run();
         } else if self.open_run.as_ref().is_some_and(|run| start >= run.seq()) {
             return Ok(Vec::new());
@@ -194,8 +216,12 @@ impl Log {
     }
 
     pub fn conversation(&self) -> Rc<Conversation> {
-        self.surface.conversation()
+        self.conversation.clone()
     }
+}
+
+fn includes_chunks(types: &[String]) -> bool {
+    types.is_empty() || types.iter().any(|name| name == CHUNK)
 }
 
 fn has_deltas(event: &Event) -> bool {

@@ -1,4 +1,3 @@
-use crate::check::MAX_LINE_BYTES;
 use crate::log::Log;
 use dsh_sdk::Result;
 use dsh_sdk::llm::*;
@@ -6,6 +5,7 @@ use dsh_sdk::session::{
     AssistantChunk, AssistantMessage, Draft, Event, EventData, HeaderChange, HeaderReason, Position, RequestHeader,
     SeqRange, SurfaceOp, ToolResult, format,
 };
+use dsh_session_rules::shape::MAX_LINE_BYTES;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;

@@ -48,7 +48,11 @@ impl Gate {
     }
 
     pub fn check(&self, path: &str, access: Access, last_link: LastLink) -> Result<Checked, Error> {
-        let path = self.locate(path, last_link)?;
+        self.check_real(self.locate(path, last_link)?, access)
+    }
+
+    /// For a path that will be opened without following any link.
+    pub fn check_real(&self, path: Checked, access: Access) -> Result<Checked, Error> {
         self.audited(&path, self.policy.decide(&path.real, access))?;
         Ok(path)
     }

@@ -4,7 +4,7 @@ use super::errors::At;
 use super::gate::Checked;
 use super::place::{Place, open_folder};
 use super::{DirEntry, Error, FileInfo, FileKind};
-use cap_std::fs::{FileType, Metadata, MetadataExt, OpenOptions};
+use cap_std::fs::{Dir, FileType, Metadata, MetadataExt, OpenOptions};
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::FileExt;
@@ -16,13 +16,16 @@ pub fn version(metadata: &Metadata) -> String {
     format!("{device:x}:{inode:x}:{size:x}:{:x}.{:x}:{:x}.{:x}", modified.0, modified.1, changed.0, changed.1)
 }
 
+pub fn modified_ms(metadata: &Metadata) -> u64 {
+    metadata.mtime().saturating_mul(1000).saturating_add(metadata.mtime_nsec() / 1_000_000).try_into().unwrap_or(0)
+}
+
 pub fn info(path: &Checked, metadata: &Metadata) -> FileInfo {
-    let modified_ms = metadata.mtime().saturating_mul(1000).saturating_add(metadata.mtime_nsec() / 1_000_000);
     FileInfo {
         path: path.shown.clone(),
         kind: kind(metadata.file_type()),
         size: metadata.len(),
-        modified_ms: modified_ms.try_into().unwrap_or(0),
+        modified_ms: modified_ms(metadata),
         version: version(metadata),
         extra: None,
     }
@@ -87,10 +90,14 @@ impl Read for Positioned<'_> {
     }
 }
 
-/// In name order.
 pub fn list(real: &Path) -> io::Result<Vec<DirEntry>> {
+    entries(&open_folder(real)?)
+}
+
+/// In name order.
+pub fn entries(folder: &Dir) -> io::Result<Vec<DirEntry>> {
     let mut entries = Vec::new();
-    for entry in open_folder(real)?.entries()? {
+    for entry in folder.entries()? {
         let entry = entry?;
         entries.push(DirEntry { name: entry.file_name().to_string_lossy().into(), kind: kind(entry.file_type()?) });
     }

@@ -3,6 +3,7 @@
 mod file;
 mod location;
 mod quota;
+pub(crate) mod survey;
 
 use crate::files::gate::{Checked, Gate, LastLink};
 use crate::files::grants::{Access, FsGrant, FsGrants};
@@ -71,21 +72,31 @@ fn folder_name(row: &str) -> String {
     row.bytes().map(spell).collect()
 }
 
-fn locate<T>(
-    accessor: &Accessor<T, HasView>,
-    path: &str,
-    check: impl FnOnce(&Gate, &str) -> Result<Checked, Error>,
-) -> Result<Location, Error> {
+/// The gate that `path` has to pass, and the path made absolute.
+fn gate<T>(accessor: &Accessor<T, HasView>, path: &str) -> (Gate, String) {
     accessor.with(|mut access| {
         let view = access.get();
         let storage = &view.granted.storage;
         let private = storage.private.get_or_init(|| Private::new(view.instance, view.machine()));
         let grants = if Path::new(path).is_absolute() { &storage.granted } else { &private.grants };
         let policy = Policy::new(grants.clone(), &view.machine().sandbox, Authority::Own);
-        let gate = Gate::new(view.instance.clone(), "storage", policy);
-        let path = check(&gate, &private.folder.join(path).to_string_lossy())?;
-        Ok(Location { quota: path.real.starts_with(&private.folder).then(|| private.quota.clone()), path })
+        (Gate::new(view.instance.clone(), "storage", policy), private.folder.join(path).to_string_lossy().into_owned())
     })
+}
+
+fn locate<T>(
+    accessor: &Accessor<T, HasView>,
+    path: &str,
+    check: impl FnOnce(&Gate, &str) -> Result<Checked, Error>,
+) -> Result<Location, Error> {
+    let (gate, path) = gate(accessor, path);
+    let path = check(&gate, &path)?;
+    let quota = accessor.with(|mut access| {
+        let view = access.get();
+        let private = view.granted.storage.private.get().filter(|private| path.real.starts_with(&private.folder));
+        private.map(|private| private.quota.clone())
+    });
+    Ok(Location { path, quota })
 }
 
 /// Calls on one file take effect in the order that they were made, wherever each runs.

@@ -1,0 +1,55 @@
+//! An agent's request holds nothing but the latest logged header and the session's history.
+
+use crate::violation;
+use dsh_sdk::llm::{CallConfig, HistoryRange, Message, Request, ToolSchema, history};
+use dsh_sdk::prelude::*;
+use dsh_sdk::session::{Event, EventData, log};
+use serde_json::Value;
+
+pub async fn check(cx: &Context, request: &Request) -> Result<()> {
+    let (Some(id), None) = (&request.session, &request.purpose) else { return Ok(()) };
+    let differs = |part: &str| Err(violation(format!("a request of {id} differs from its log in {part}")));
+    let Some(Event { data: EventData::RequestHeader(logged), .. }) =
+        log::latest(cx, id.clone(), "request/header".into()).await?
+    else {
+        return Err(violation(format!("{id} makes a request, and has logged no request/header")));
+    };
+    if plain_config(&request.config) != plain_config(&logged.header.config) {
+        return differs("the model or its settings");
+    }
+    if request.system != logged.header.system {
+        return differs("the system prompt");
+    }
+    if !request.tools.iter().map(plain_tool).eq(logged.header.tools.iter().map(plain_tool)) {
+        return differs("the tools");
+    }
+    let derived = log::history(cx, id.clone()).await?;
+    let extent = |range: &HistoryRange| (range.generation, range.start, range.end);
+    if request.messages.is_empty() && request.history.as_ref().map(extent) == Some(extent(&derived)) {
+        return Ok(());
+    }
+    let sent = [fetch(cx, request.history.as_ref()).await?, request.messages.clone()].concat();
+    if sent == fetch(cx, Some(&derived)).await? { Ok(()) } else { differs("the messages") }
+}
+
+async fn fetch(cx: &Context, range: Option<&HistoryRange>) -> Result<Vec<Message>> {
+    let mut messages = Vec::new();
+    let Some(HistoryRange { source, start, end, .. }) = range else { return Ok(messages) };
+    while start + (messages.len() as u32) < *end {
+        messages.extend(history::read(source, cx, start + messages.len() as u32, *end).await?);
+    }
+    Ok(messages)
+}
+
+fn plain_config(config: &CallConfig) -> CallConfig {
+    CallConfig { extra: config.extra.as_deref().map(respelled).filter(|extra| extra != "{}"), ..config.clone() }
+}
+
+fn plain_tool(tool: &ToolSchema) -> ToolSchema {
+    ToolSchema { parameters: respelled(&tool.parameters), ..tool.clone() }
+}
+
+/// A log keeps the order of keys, but not white space.
+fn respelled(json: &str) -> String {
+    serde_json::from_str::<Value>(json).map_or_else(|_| json.into(), |value| value.to_string())
+}

@@ -1,0 +1,151 @@
+//! From the bytes of a log file to its events, telling a torn tail from damage.
+
+use crate::Compression;
+use crate::scan::Scan;
+use dsh_sdk::host::zstd::{self, FramesEnd};
+use dsh_sdk::session::{Header, format};
+use dsh_sdk::{Error, Result};
+
+/// Unpacked. It leaves room within the 256 MB that may cross between the bundled rows.
+pub const MAX_LOG_BYTES: u64 = 240 << 20;
+const BOM: &[u8] = "\u{feff}".as_bytes();
+const FRAME_MAGIC: &[u8] = &[0x28, 0xB5, 0x2F, 0xFD];
+
+pub struct Contents {
+    pub scan: Scan,
+    /// How many bytes of the file are sound.
+    pub sound: usize,
+    /// Where the lines start, in those of `scan`, that were read from past the sound bytes.
+    pub rescued: usize,
+    pub rest: Rest,
+}
+
+/// What follows the sound bytes.
+#[derive(Debug, PartialEq)]
+pub enum Rest {
+    /// At most a line that lacks only its newline.
+    Nothing,
+    Torn,
+    Damaged(String),
+}
+
+pub fn too_large() -> Error {
+    let message = format!("it holds more than the {} MiB that a log may; start a new session", MAX_LOG_BYTES >> 20);
+    Error::new("LOG_TOO_LARGE", message)
+}
+
+fn no_header() -> Error {
+    Error::new("CORRUPT_LOG", "it does not start with a whole session header; restore the file, or remove the session")
+}
+
+/// `start` is the start of a file.
+pub fn header(start: &[u8], compression: Compression) -> Result<Header> {
+    let text = match compression {
+        Compression::None => start.to_vec(),
+        Compression::Zstd => {
+            let frames = zstd::decompress(start, 1).map_err(|_| too_large())?;
+            if frames.content.is_empty() { frames.partial } else { frames.content }
+        }
+    };
+    let line = &text[..header_length(&text)?];
+    let line = str::from_utf8(line.strip_prefix(BOM).unwrap_or(line)).map_err(|_| no_header())?;
+    format::decode_header(line).map_err(|error| match error.is("INVALID_HEADER") {
+        true => Error::new("CORRUPT_LOG", format!("{error}; restore the file, or remove the session")),
+        false => error,
+    })
+}
+
+fn header_length(text: &[u8]) -> Result<usize> {
+    text.iter().position(|byte| *byte == b'\n').map(|end| end + 1).ok_or_else(no_header)
+}
+
+pub fn read(id: &str, bytes: &[u8], compression: Compression) -> Result<Contents> {
+    match compression {
+        Compression::None => read_plain(id, bytes),
+        Compression::Zstd => read_frames(id, bytes),
+    }
+}
+
+fn read_plain(id: &str, bytes: &[u8]) -> Result<Contents> {
+    let start = header_length(bytes)?;
+    let end = bytes.iter().rposition(|byte| *byte == b'\n').map_or(start, |last| last + 1);
+    let mut scan = Scan::new(id, bytes.len());
+    let fault = scan.feed(&bytes[start..end])?;
+    let rescued = scan.lines.len();
+    let (sound, rest) = match fault {
+        None => (end, if scan.feed(&bytes[end..])?.is_some() { Rest::Torn } else { Rest::Nothing }),
+        // A crash tears only the last turn, so a turn that ends later shows that this is something else.
+        Some(fault) if positions(&bytes[start + fault.offset..end], br#""turn/end""#).next().is_some() => {
+            (start + fault.offset, Rest::Damaged(fault.why))
+        }
+        Some(fault) => (start + fault.offset, Rest::Torn),
+    };
+    Ok(Contents { scan, sound, rescued, rest })
+}
+
+fn read_frames(id: &str, bytes: &[u8]) -> Result<Contents> {
+    let frames = zstd::decompress(bytes, MAX_LOG_BYTES + 1).map_err(|_| too_large())?;
+    let (sound, unpacked) = (frames.consumed as usize, frames.content.len() + frames.partial.len());
+    if unpacked as u64 > MAX_LOG_BYTES || frames.end == FramesEnd::Clean && sound < bytes.len() {
+        return Err(too_large());
+    }
+    let mut scan = Scan::new(id, unpacked);
+    let fault = scan.feed(&frames.content[header_length(&frames.content)?..])?;
+    let (rescued, tail) = (scan.lines.len(), &bytes[sound..]);
+    let rest = match (fault, frames.end) {
+        (Some(fault), _) => Rest::Damaged(fault.why),
+        (None, FramesEnd::Clean) => Rest::Nothing,
+        (None, FramesEnd::Cut) if !holds_later_frame(tail) => {
+            scan.feed(&frames.partial)?;
+            Rest::Torn
+        }
+        // After a power cut, a file can have its new size and not its new content.
+        (None, FramesEnd::Corrupt) if tail.iter().all(|byte| *byte == 0) => Rest::Torn,
+        (None, _) => Rest::Damaged(format!("the compressed frame at byte {sound} is not valid")),
+    };
+    Ok(Contents { scan, sound, rescued, rest })
+}
+
+/// A frame whose stated length is damaged looks cut, but whole frames follow it.
+fn holds_later_frame(tail: &[u8]) -> bool {
+    const TRIES: usize = 8;
+    let mut starts = positions(tail, FRAME_MAGIC).filter(|start| *start > 0).take(TRIES);
+    starts.any(|start| zstd::decompress(&tail[start..], 1).is_ok_and(|frames| frames.consumed > 0))
+}
+
+fn positions(bytes: &[u8], wanted: &[u8]) -> impl Iterator<Item = usize> {
+    bytes.windows(wanted.len()).enumerate().filter(move |(_, part)| *part == wanted).map(|(start, _)| start)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HEADER: &str = "{}\n";
+    const START: &str = "{\"type\":\"turn/start\",\"seq\":0,\"time\":1,\"data\":{\"turn\":1}}\n";
+    const END: &str = "{\"type\":\"turn/end\",\"seq\":1,\"time\":1,\"data\":{\"turn\":1,\"reason\":{\"kind\":\"completed\"}}}\n";
+
+    fn read(parts: &[&str]) -> (String, usize, Rest) {
+        let Contents { scan, sound, rest, .. } = read_plain("id", parts.concat().as_bytes()).unwrap();
+        (scan.lines, sound, rest)
+    }
+
+    #[test]
+    fn a_file_as_editors_save_it_reads_like_a_clean_one() {
+        let clean = [HEADER, START, END].concat();
+        for saved in [clean.replace('\n', "\r\n"), format!("\u{feff}{clean}\n \n"), clean.trim_end().into()] {
+            let (lines, _, rest) = read(&[&saved]);
+            assert_eq!((lines, rest), ([START, END].concat(), Rest::Nothing));
+        }
+    }
+
+    #[test]
+    fn a_bad_line_is_a_torn_tail_unless_a_turn_ends_after_it() {
+        let torn = (START.to_string(), HEADER.len() + START.len(), Rest::Torn);
+        assert_eq!(read(&[HEADER, START, &END[..30]]), torn);
+        assert_eq!(read(&[HEADER, START, "\0\0\n", START]), torn);
+        for bad in ["\0\0\n", START] {
+            assert!(matches!(read(&[HEADER, START, bad, END]), (lines, _, Rest::Damaged(_)) if lines == START));
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Opens a stored log: to look at it, to go on writing it, or to delete it.
+
+use crate::catalog::{self, Found, Match};
+use crate::contents::{self, Contents, MAX_LOG_BYTES, Rest};
+use crate::file::LogFile;
+use crate::scan::Scan;
+use crate::{Config, closers};
+use dsh_sdk::host::storage::{self, File, OpenMode};
+use dsh_sdk::session::archive_types::{LogNotice, StoredLog};
+use dsh_sdk::{Error, Result, now, task};
+use std::time::Duration;
+
+/// A reader holds the lock for an instant, to see whether anyone else does.
+const LOCK_TRIES: u32 = 5;
+const LOCK_PAUSE: Duration = Duration::from_millis(20);
+
+pub async fn inspect(config: &Config, id: &str) -> Result<StoredLog> {
+    let found = catalog::find(config, id, Match::Whole).await?;
+    let (session, path) = (found.describe(config).await?, found.path());
+    let is_in_use = File::open(path.clone(), OpenMode::Append).await.is_err_and(|error| error.is("STORAGE_LOCKED"));
+    let (bytes, Contents { scan, sound, rest, .. }) = read(&found, &File::open(path.clone(), OpenMode::Read).await?).await?;
+    let mut notices = Vec::new();
+    match rest {
+        Rest::Damaged(why) => notices.push(notice("DAMAGED", damage(&found, &scan, &why))),
+        Rest::Torn if !is_in_use => {
+            notices.push(notice("TORN_TAIL", format!("{path} ends in a torn write of {} bytes", bytes.len() - sound)));
+        }
+        Rest::Torn | Rest::Nothing => {}
+    }
+    notices.extend(unknown_event(&found, &scan).map(|message| notice("UNKNOWN_EVENT", message)));
+    let mut closers = String::new();
+    if let Some(turn) = scan.open_turn.filter(|_| is_in_use) {
+        notices.push(notice("IN_USE", format!("turn {turn} of {id} is still running")));
+    } else {
+        closers = closers::of(&scan).map_err(|error| corrupt(&found, error))?.0;
+        notices.extend(interruption(id, &scan));
+    }
+    Ok(StoredLog { session, lines: scan.lines, closers, notices })
+}
+
+pub async fn load(config: &Config, id: &str) -> Result<(StoredLog, LogFile)> {
+    let found = catalog::find(config, id, Match::Whole).await?;
+    let (session, path) = (found.describe(config).await?, found.path());
+    let file = lock(&found).await?;
+    let (bytes, Contents { scan, sound, rescued, rest }) = read(&found, &file).await?;
+    if let Rest::Damaged(why) = &rest {
+        return Err(Error::new("CORRUPT_LOG", damage(&found, &scan, why)));
+    }
+    if let Some(message) = unknown_event(&found, &scan) {
+        return Err(Error::new("UNSUPPORTED_LOG", format!("{message}; fork the session to go on without it")));
+    }
+    let (closers, next) = closers::of(&scan).map_err(|error| corrupt(&found, error))?;
+    let mut notices = Vec::new();
+    let repair = async {
+        if rest == Rest::Torn {
+            let (aside, length) = (set_aside(&found.folder, &bytes[sound..]).await?, bytes.len() - sound);
+            let message = format!("the log of {id} ended in a torn write; its {length} bytes were set aside in {aside}");
+            notices.push(notice("TORN_TAIL", message));
+        }
+        let lines = [&scan.lines[rescued..], &closers].concat();
+        LogFile::continue_at(file, found.compression, sound as u64, lines, next).await
+    };
+    let file = repair.await.map_err(|cause| {
+        Error::new("SESSION_NOT_STORED", format!("can't repair {path}: {cause}. Make room there or make it writable"))
+    })?;
+    notices.extend(interruption(id, &scan));
+    Ok((StoredLog { session, lines: scan.lines, closers, notices }, file))
+}
+
+pub async fn remove(config: &Config, id: &str) -> Result<()> {
+    let found = catalog::find(config, id, Match::Whole).await?;
+    let _lock = match lock(&found).await {
+        Err(error) if error.is("SESSION_LOCKED") => return Err(error),
+        // A log that can't even be opened has no writer.
+        opened => opened,
+    };
+    storage::remove(found.folder).await
+}
+
+async fn lock(found: &Found) -> Result<File> {
+    for _ in 0..LOCK_TRIES {
+        match File::open(found.path(), OpenMode::Append).await {
+            Err(error) if error.is("STORAGE_LOCKED") => task::sleep(LOCK_PAUSE).await,
+            opened => return opened,
+        }
+    }
+    let message = format!("the session {} is locked: it is in use by another writer. Wait for that run to end", found.id);
+    Err(Error::new("SESSION_LOCKED", message))
+}
+
+async fn read(found: &Found, file: &File) -> Result<(Vec<u8>, Contents)> {
+    let named = |error: Error| Error::new(&error.code, format!("{}: {error}", found.path()));
+    let size = file.size()?;
+    if size > MAX_LOG_BYTES {
+        return Err(named(contents::too_large()));
+    }
+    let bytes = file.read(0, size).await?;
+    let contents = contents::read(&found.id, &bytes, found.compression).map_err(named)?;
+    Ok((bytes, contents))
+}
+
+async fn set_aside(folder: &str, tail: &[u8]) -> Result<String> {
+    let path = format!("{folder}/torn-{}-{:04x}", now(), dsh_sdk::random() as u16);
+    let file = File::open(path.clone(), OpenMode::Create).await?;
+    file.append(tail.to_vec()).await?;
+    file.sync().await.map(|()| path)
+}
+
+fn notice(code: &str, message: String) -> LogNotice {
+    LogNotice { code: code.into(), message }
+}
+
+fn interruption(id: &str, scan: &Scan) -> Option<LogNotice> {
+    let message = |turn| format!("turn {turn} of {id} never ended, and counts as interrupted");
+    scan.open_turn.map(|turn| notice("INTERRUPTED_TURN", message(turn)))
+}
+
+fn unknown_event(found: &Found, scan: &Scan) -> Option<String> {
+    let (seq, event_type) = scan.unknown.as_ref()?;
+    Some(format!("{}: event {seq} has the unsupported type {event_type:?}, and is not marked ignorable", found.path()))
+}
+
+fn damage(found: &Found, scan: &Scan, why: &str) -> String {
+    let remedy = match scan.last_ended_turn {
+        Some(turn) => format!("Restore the file, or fork the session at its last whole turn: {}@{turn}", found.id),
+        None => "Restore the file, or start a new session".into(),
+    };
+    format!("{} is damaged at event {}: {why}. {remedy}", found.path(), scan.next)
+}
+
+fn corrupt(found: &Found, cause: Error) -> Error {
+    Error::new("CORRUPT_LOG", format!("{} is damaged in its last turn: {cause}", found.path()))
+}

@@ -1,0 +1,96 @@
+//! Goes through a log's lines, reading little more than their envelopes. The store checks the rest.
+
+use crate::legacy::Upgrader;
+use dsh_sdk::session::EventData;
+use dsh_sdk::session::format::Line;
+use dsh_sdk::{Error, Result};
+use dsh_session_rules::shape;
+
+pub struct Scan {
+    /// Upgraded, and each with a plain newline.
+    pub lines: String,
+    /// The seq after them.
+    pub next: u64,
+    pub open_turn: Option<u32>,
+    pub last_ended_turn: Option<u32>,
+    /// Where the open step starts in `lines`.
+    pub open_step: Option<usize>,
+    /// The seq and type of the first event that is neither known nor marked `ignorable`.
+    pub unknown: Option<(u64, String)>,
+    upgrader: Upgrader,
+}
+
+/// A line that is not the next event.
+pub struct Fault {
+    pub offset: usize,
+    pub why: String,
+}
+
+impl Scan {
+    pub fn new(id: &str, capacity: usize) -> Self {
+        Self {
+            lines: String::with_capacity(capacity),
+            next: 0,
+            open_turn: None,
+            last_ended_turn: None,
+            open_step: None,
+            unknown: None,
+            upgrader: Upgrader::new(id),
+        }
+    }
+
+    /// Takes in lines up to the first fault. Blank ones are skipped.
+    pub fn feed(&mut self, bytes: &[u8]) -> Result<Option<Fault>> {
+        let (text, is_all_text) = match str::from_utf8(bytes) {
+            Ok(text) => (text, true),
+            Err(_) => (bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid()), false),
+        };
+        let mut offset = 0;
+        for line in text.split_inclusive('\n').filter(|line| is_all_text || line.ends_with('\n')) {
+            let trimmed = line.trim_ascii();
+            shape::line(trimmed).map_err(|_| {
+                let limit = shape::MAX_LINE_BYTES >> 20;
+                Error::new("LOG_TOO_LARGE", format!("event {} takes more than the {limit} MiB that a line may", self.next))
+            })?;
+            if !trimmed.is_empty()
+                && let Err(error) = self.push(trimmed)
+            {
+                return Ok(Some(Fault { offset, why: error.message }));
+            }
+            offset += line.len();
+        }
+        Ok((!is_all_text).then(|| Fault { offset, why: "its line is not UTF-8".into() }))
+    }
+
+    fn push(&mut self, text: &str) -> Result<()> {
+        let line = Line::parse(text)?;
+        let seqs = line.seqs()?;
+        if seqs.start != self.next {
+            return Err(Error::new("INVALID_EVENT", format!("its line has seq {}", seqs.start)));
+        }
+        match self.upgrader.upgrade(&line, text) {
+            Some(upgraded) => self.keep(&Line::parse(&upgraded)?, &upgraded)?,
+            None => self.keep(&line, text)?,
+        }
+        self.next = seqs.end;
+        Ok(())
+    }
+
+    fn keep(&mut self, line: &Line, text: &str) -> Result<()> {
+        match line.event_type() {
+            "step/start" => self.open_step = Some(self.lines.len()),
+            "step/end" => self.open_step = None,
+            "turn/start" | "turn/end" => {
+                match line.data()? {
+                    EventData::TurnStart(turn) => self.open_turn = Some(turn),
+                    _ => self.last_ended_turn = self.open_turn.take().or(self.last_ended_turn),
+                }
+                self.open_step = None;
+            }
+            unknown if !line.is_supported() => _ = self.unknown.get_or_insert((self.next, unknown.into())),
+            _ => {}
+        }
+        self.lines.extend([text, "\n"]);
+        Ok(())
+    }
+}

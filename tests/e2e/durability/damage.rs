@@ -1,0 +1,73 @@
+//! Logs that something other than a crash has harmed, and logs past the limits.
+
+use super::*;
+use crate::support::logs::{self, Log};
+use std::fs;
+
+#[test]
+fn damage_in_the_middle_is_reported_and_the_turns_before_it_can_be_forked() {
+    let user = User::new();
+    type Harm = fn(&mut Vec<u8>);
+    let harms: [(&str, bool, Harm); 6] = [
+        ("flipped", true, |frame| *frame.iter_mut().nth(40).unwrap() ^= 1),
+        ("no-magic", true, |frame| frame[0] = 0),
+        // A frame of one raw block, which claims more bytes than the file has left.
+        ("too-long", true, |frame| *frame = vec![0x28, 0xB5, 0x2F, 0xFD, 0, 0x58, 0x01, 0, 0x08, b'{']),
+        ("frame-gone", true, Vec::clear),
+        ("bad-line", false, |lines| lines[0] = b'x'),
+        ("not-text", false, |lines| lines[10] = 0xFF),
+    ];
+    for (id, is_compressed, harm) in harms {
+        let log = Log::of_turns(&user, id, 3);
+        let mut parts = log.parts(is_compressed);
+        harm(&mut parts[2]);
+        let path = log.store_bytes(&user, is_compressed, &parts.concat());
+
+        let child = format!("child-{id}");
+        let fork = |turn: Value| json!({"fork": [id, child, turn]});
+        let script = json!([{"resume": id}, {"inspect": id}, fork(json!(null)), fork(json!(3)), fork(json!(1))]);
+        let answers = curate(&user, script);
+        assert_gists(&answers, "CORRUPT_LOG DAMAGED CORRUPT_LOG CORRUPT_LOG ok");
+        assert_has(message(&answers[0]), &[path.to_str().unwrap(), "damaged at event 11", &format!("{id}@1")]);
+        assert_eq!(fs::read(&path).unwrap(), parts.concat());
+    }
+}
+
+#[test]
+fn zeros_that_a_power_cut_left_are_a_torn_tail() {
+    let user = User::new();
+    let log = Log::of_turns(&user, "s", 1);
+    let path = log.store_bytes(&user, true, &[log.parts(true).concat(), vec![0; 4096]].concat());
+    assert_gists(&curate(&user, json!([{"inspect": "s"}, {"resume": "s"}, {"say": ["s", "more"]}])), "TORN_TAIL TORN_TAIL ok");
+    assert_eq!(data_of(&logs::read(&path), "turn/end").count(), 2);
+}
+
+#[test]
+fn a_bad_seed_names_its_event_and_lets_go_of_the_lock() {
+    let user = User::new();
+    let mut log = Log::of_turns(&user, "s", 1);
+    log.batches[0] = log.batches[0].replace(r#""role":"user""#, r#""role":"system""#);
+    log.store(&user);
+    let answers = curate(&user, json!([{"resume": "s"}, {"resume": "s"}, {"remove": "s"}]));
+    assert_gists(&answers, "INVALID_SEED INVALID_SEED ok");
+    assert_has(message(&answers[0]), &["at event 1", "wrong role"]);
+}
+
+#[test]
+fn a_log_or_a_line_past_its_limit_is_refused() {
+    let user = User::new();
+    let sparse = Log::new(&user, "file").store(&user);
+    fs::File::options().write(true).open(sparse).unwrap().set_len(1 << 40).unwrap();
+    let megabytes = |id: &str, count: usize| {
+        let log = Log::new(&user, id);
+        log.store_bytes(&user, true, &[log.parts(true).concat(), logs::frame(&"x".repeat(1 << 20)).repeat(count)].concat());
+    };
+    megabytes("unpacked", 10_000);
+    megabytes("line", 33);
+
+    let answers = curate(&user, json!([{"resume": "file"}, {"inspect": "unpacked"}, {"resume": "line"}]));
+    assert_gists(&answers, "LOG_TOO_LARGE LOG_TOO_LARGE LOG_TOO_LARGE");
+    for (answer, limit) in answers.iter().zip(["240 MiB", "240 MiB", "32 MiB"]) {
+        assert_has(message(answer), &[limit]);
+    }
+}
