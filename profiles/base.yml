@@ -86,6 +86,17 @@
         dispatch: [commands/change]
       limits: *roomy
 
+    # Answers that fit a JSON Schema. The validator is its child, mounted for the first schema that needs it.
+    - id: structured-output
+      name: "@deepseek-ai/dsh-structured-output"
+      grants:
+        mount: true
+        call: [agent/agents, structured-output/validator, tools/scoping]
+        provide: [structured-output, structured-output/validator]
+        listen: [agent/created, agent/turn-stopping]
+        dispatch: [background/pending]
+      limits: *roomy
+
     # Models
     - id: llm
       name: "@deepseek-ai/dsh-llm"

@@ -1,0 +1,107 @@
+//! Has an agent answer with a value that fits a JSON Schema, through the tool `structured_output`.
+
+mod keywords;
+mod outline;
+mod shape;
+mod tool;
+
+use dsh_sdk::agent::{self, agents};
+use dsh_sdk::children::{self, ChildRow, Component};
+use dsh_sdk::prelude::*;
+use dsh_sdk::structured_output::{structured_output, validator};
+use dsh_sdk::task::{self, Mutex};
+use dsh_sdk::{available, system_prompt, text, tools, warn};
+use serde_json::Value;
+use shape::Shape;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+use tool::Requirement;
+
+const MAX_MISFITS_BYTES: usize = 4096;
+
+struct StructuredOutput {
+    cx: Context,
+    by_agent: RefCell<BTreeMap<String, Rc<Requirement>>>,
+    mounting: Mutex<()>,
+    warned_of: RefCell<BTreeSet<String>>,
+}
+
+impl State for StructuredOutput {}
+export!(StructuredOutput: structured_output, tools::tool, system_prompt::text, agent::created, agent::turn_stopping);
+
+impl Plugin for StructuredOutput {
+    type Config = NoConfig;
+
+    async fn apply(cx: Context, _: NoConfig) -> Result<()> {
+        Self { cx, by_agent: RefCell::default(), mounting: Mutex::new(()), warned_of: RefCell::default() }.install();
+        Ok(())
+    }
+
+    fn describe(manifest: &mut Manifest) {
+        manifest.optional(validator::NAME);
+    }
+}
+
+impl StructuredOutput {
+    async fn read(&self, cx: &Context, schema: &str) -> Result<Shape> {
+        let unusable = |why: String| Error::new("UNSUPPORTED_SCHEMA", format!("the output schema can't be used: {why}"));
+        let shape = Shape::of(schema).map_err(unusable)?;
+        self.misfits(cx, &shape, &Value::Null).await.map_err(|error| unusable(error.message))?;
+        for (keyword, place) in keywords::unknown(&shape.schema) {
+            if self.warned_of.borrow_mut().insert(keyword.into()) {
+                warn!("`{keyword}` at {place} in the output schema is no JSON Schema keyword, so it is not enforced");
+            }
+        }
+        Ok(shape)
+    }
+
+    /// What is wrong with a value that has passed the tool's parameters.
+    async fn misfits(&self, cx: &Context, shape: &Shape, value: &Value) -> Result<Option<String>> {
+        if shape.is_exact {
+            return Ok(None);
+        }
+        self.mount_validator().await?;
+        let misfits = validator::misfits(cx, shape.schema.to_string(), value.to_string()).await?;
+        Ok((!misfits.is_empty()).then(|| text::head(&misfits.join("\n"), MAX_MISFITS_BYTES).into()))
+    }
+
+    async fn mount_validator(&self) -> Result<()> {
+        let _mounting = self.mounting.lock().await;
+        if available(validator::NAME) {
+            return Ok(());
+        }
+        let child = ChildRow {
+            name: "validator".into(),
+            component: Component::Bundled("json-schema".into()),
+            config: "{}".into(),
+            grants: r#"{"provide": ["structured-output/validator"]}"#.into(),
+        };
+        children::mount(&self.cx, child).await
+    }
+}
+
+impl structured_output::Guest for StructuredOutput {
+    async fn check(cx: &Context, schema: String) -> Result<()> {
+        Self::get().read(cx, &schema).await.map(drop)
+    }
+
+    async fn require(cx: &Context, agent: String, schema: String) -> Result<()> {
+        let this = Self::get();
+        let (shape, scope) = (this.read(cx, &schema).await?, agents::context_of(cx, agent.clone()).await?);
+        if this.by_agent.borrow().get(&agent).is_some_and(|earlier| !earlier.scope.is_cancelled()) {
+            return Err(Error::new("ALREADY_REQUIRED", format!("the agent {agent} has an output schema already")));
+        }
+        let requirement = Requirement::impose(scope, agent.clone(), shape).await?;
+        this.by_agent.borrow_mut().insert(agent, requirement.clone());
+        task::spawn(async move {
+            requirement.scope.cancelled().await;
+            this.by_agent.borrow_mut().retain(|_, other| !Rc::ptr_eq(other, &requirement));
+        });
+        Ok(())
+    }
+
+    async fn take(_: &Context, agent: String) -> Result<Option<String>> {
+        Ok(Self::get().by_agent.borrow().get(&agent).and_then(|requirement| requirement.value.take()))
+    }
+}
