@@ -48,7 +48,8 @@
         console: true
         env: [NO_COLOR, TERM]
         provide: [headless/progress]
-        listen: [session/event, approval/request]
+        call: [headless/startup]
+        listen: [session/created, session/event, approval/request]
       limits: *roomy
 
     - id: headless-runner
@@ -60,5 +61,12 @@
       grants:
         app: true
         console: true
-        call: [agent/agents, agent/default-model, headless/progress, headless/startup, session/log, session/store]
+        env: [DSH_PERMISSION_MODE]
+        # To check that the folder of a resumed session is still there.
+        fs: [{path: /, access: read}]
+        call: [agent/agents, agent/default-model, agent/revival, commands, headless/progress, headless/startup, llm,
+               plan/mode, preset/presets, session/archive, session/custody, session/log, session/store, skill/skills,
+               structured-output]
+        listen: [llm/stream, session/created, session/event, session/disposed, tools/result]
+        dispatch: [background/pending, background/ending]
       limits: *roomy

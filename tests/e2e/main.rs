@@ -17,6 +17,7 @@ mod ordinary_work;
 mod permissions;
 mod reload;
 mod run;
+mod scripting;
 mod search;
 mod sessions;
 mod shell;

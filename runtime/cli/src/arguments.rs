@@ -32,6 +32,10 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     pub patch: Vec<PathBuf>,
 
+    /// Work in this folder. Other relative paths still start where dsh was started
+    #[arg(long, value_name = "DIR")]
+    pub cwd: Option<PathBuf>,
+
     /// Print the rows after every layer, and run nothing
     #[arg(long)]
     pub dump_config: bool,

@@ -44,6 +44,10 @@ pub fn builtins() -> Builtins<'static> {
     }
 }
 
+/// A profile, the flag that makes its app report, and the report of a run that got nowhere.
+pub const BLANK_REPORT: (&str, &str, &str) =
+    ("headless", "--json", include_str!("../../../guest-plugins/headless/headless-startup/result.json"));
+
 pub fn names() -> impl Iterator<Item = &'static str> + Clone {
     PLUGINS.iter().map(|(name, ..)| *name)
 }

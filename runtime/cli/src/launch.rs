@@ -1,20 +1,20 @@
 //! One run of the process, from its arguments to its exit code.
 
 use crate::arguments::Arguments;
+use crate::last_line::LastLine;
 use crate::signals::{GRACE, Signals};
 use crate::tree::{Recipe, Tree};
 use crate::watch::Watcher;
-use crate::{auth, bundled, doctor, log};
+use crate::{auth, bundled, doctor, log, workspace};
 use anyhow::{Context, Result};
-use dsh_config::{Environment, Profile};
+use dsh_config::Profile;
 use std::io::{ErrorKind, Write};
 
 pub const FAILED: u8 = 1;
 
-pub fn launch(arguments: Arguments) -> Result<u8> {
+pub fn launch(mut arguments: Arguments, last_line: &mut LastLine) -> Result<u8> {
     log::install(arguments.verbose, std::env::var("DSH_LOG").ok().as_deref(), arguments.audit.as_deref())?;
-    let cwd = std::env::current_dir().context("can't tell the working folder")?;
-    let environment = Environment::load(std::env::vars_os(), cwd, std::env::current_exe()?)?;
+    let environment = workspace::environment(&mut arguments)?;
     environment.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
     if let Some(request) = arguments.auth {
         let (text, code) = auth::run(request, &environment)?;
@@ -38,8 +38,11 @@ pub fn launch(arguments: Arguments) -> Result<u8> {
         if let Some(audit) = &arguments.audit {
             tree.machine.sandbox.add_read_only(std::path::absolute(audit)?);
         }
+        if arguments.cwd.is_some() {
+            _ = tree.machine.app.start_dir.set(workspace::start_dir()?);
+        }
         let watcher = (arguments.watch || tree.plan.reloads).then(|| Watcher::new(&tree.plan.files)).transpose()?;
-        run(tree, watcher, signals).await
+        run(tree, watcher, signals, last_line).await
     });
     // A thread may still be reading stdin or compiling.
     runtime.shutdown_background();
@@ -58,7 +61,7 @@ fn print(text: &str) -> Result<()> {
     }
 }
 
-async fn run(mut tree: Tree, watcher: Option<Watcher>, mut signals: Signals) -> Result<u8> {
+async fn run(mut tree: Tree, watcher: Option<Watcher>, mut signals: Signals, last_line: &mut LastLine) -> Result<u8> {
     let machine = tree.machine.clone();
     let supervised = async {
         tree.boot().await?;
@@ -72,6 +75,7 @@ async fn run(mut tree: Tree, watcher: Option<Watcher>, mut signals: Signals) -> 
         code = machine.app.exit_code() => Ok(code),
         failure = supervised => failure,
         (signal, code) = signals.next() => {
+            last_line.blame("aborted", "SIGNAL", "a signal ended the run");
             if machine.app.request_stop(signal) {
                 unless_hurried(&mut signals, machine.app.exit_code()).await;
             }
@@ -81,6 +85,7 @@ async fn run(mut tree: Tree, watcher: Option<Watcher>, mut signals: Signals) -> 
     if !unless_hurried(&mut signals, tree.shutdown()).await {
         machine.sandbox.shutdown().await;
     }
+    last_line.report = std::mem::take(&mut machine.app.report.lock());
     code
 }
 

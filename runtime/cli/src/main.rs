@@ -1,11 +1,23 @@
 use dsh::arguments::Arguments;
+use dsh::last_line::LastLine;
 use dsh::{launch, log};
 
 fn main() {
-    let arguments = Arguments::read(std::env::args_os().skip(1)).unwrap_or_else(|usage| usage.exit());
-    let code = launch::launch(arguments).unwrap_or_else(|error| {
-        log::show(&format!("{error:#}"));
-        launch::FAILED
-    });
+    let words: Vec<_> = std::env::args_os().skip(1).collect();
+    let mut last_line = LastLine::new(&words);
+    let code = match Arguments::read(words) {
+        Ok(arguments) => launch::launch(arguments, &mut last_line).unwrap_or_else(|error| {
+            let message = format!("{error:#}");
+            log::show(&message);
+            last_line.blame("error", "LAUNCHER", &message);
+            launch::FAILED
+        }),
+        Err(usage) => {
+            _ = usage.print();
+            last_line.blame("error", "USAGE", usage.to_string().lines().next().unwrap_or_default());
+            usage.exit_code() as u8
+        }
+    };
+    last_line.print(code);
     std::process::exit(code.into());
 }

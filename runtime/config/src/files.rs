@@ -11,7 +11,7 @@ const MAX_FILE_MIB: u64 = 1;
 const MAX_FILE_BYTES: u64 = MAX_FILE_MIB << 20;
 
 /// The text of a file, or `None` if there is no such file. Pipes work, as in `--patch <(...)`.
-pub(crate) fn read_text(path: &Path) -> Result<Option<String>> {
+pub fn read_text(path: &Path) -> Result<Option<String>> {
     match read(path)? {
         Some(Decoded { is_lossy: true, .. }) => Err(error(path, "this file is not valid text; save it as UTF-8")),
         decoded => Ok(decoded.map(|decoded| decoded.text)),

@@ -33,6 +33,7 @@ pub use credentials::{Credential, CredentialSource, Credentials};
 pub use environment::{Environment, Variables};
 pub use error::{Error, Result};
 pub use evaluate::Evaluated;
+pub use files::read_text;
 pub use js::{ServiceRead, ServiceValues};
 pub use nearest::nearest;
 pub use plugin::Plugin;

@@ -4,6 +4,10 @@ use crate::{HasView, View, view};
 pub use bindings::dsh::host::app::StopSignal;
 use bindings::dsh::host::app::{self, Host, HostWithStore};
 use dsh_kernel::State;
+use parking_lot::Mutex;
+use serde_json::{Map, Value};
+use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tokio::sync::SetOnce;
 use wasmtime::Result;
@@ -13,7 +17,11 @@ bindings!("import dsh:kernel/types@1.0.0; import dsh:host/app@1.0.0;");
 
 /// The launcher's side of `dsh:host/app`.
 pub struct App {
-    arguments: Vec<String>,
+    pub(crate) arguments: Vec<String>,
+    /// Set if the working folder was chosen by a flag.
+    pub start_dir: OnceLock<PathBuf>,
+    /// What the app has given `launch.report`.
+    pub report: Mutex<Map<String, Value>>,
     ready: SetOnce<()>,
     ready_is_awaited: AtomicBool,
     stop: SetOnce<StopSignal>,
@@ -25,6 +33,8 @@ impl App {
     pub(crate) fn new(arguments: Vec<String>) -> Self {
         Self {
             arguments,
+            start_dir: OnceLock::new(),
+            report: Mutex::default(),
             ready: SetOnce::new(),
             ready_is_awaited: false.into(),
             stop: SetOnce::new(),

@@ -11,6 +11,7 @@ mod console;
 mod env;
 mod files;
 mod http;
+mod launch;
 mod machine;
 mod process;
 mod storage;
@@ -41,6 +42,7 @@ struct Capability {
 
 const CAPABILITIES: &[Capability] = &[
     Capability { interface: "dsh:host/app", grant: Some(("app", "true")), link: app::link },
+    Capability { interface: "dsh:host/launch", grant: Some(("app", "true")), link: launch::link },
     Capability { interface: "dsh:host/console", grant: Some(("console", "true")), link: console::link },
     Capability { interface: "dsh:host/env", grant: Some(("env", "[NAME]")), link: env::link },
     Capability { interface: "dsh:host/process", grant: Some(("process", "[{program: NAME}]")), link: process::link },
@@ -90,7 +92,9 @@ impl Capabilities for Host {
         let needed = imported(imports).filter_map(|capability| capability.grant);
         let lacking =
             needed.filter(|(key, _)| matches!(grants.get(*key), None | Some(Value::Null | Value::Bool(false))));
-        lacking.map(|(key, example)| format!("{key}: {example}")).collect()
+        let mut lines: Vec<_> = lacking.map(|(key, example)| format!("{key}: {example}")).collect();
+        lines.dedup();
+        lines
     }
 
     fn admit(&self, _row: &Row, _imports: &[String], grants: &Grants) -> Result<Box<dyn Any + Send>, String> {

@@ -1,20 +1,28 @@
-//! Reads the command line of a headless run, for other rows' config to use.
+//! Reads the command line of a headless run, for the runner and for other rows' config to use.
 
+mod input;
 mod options;
+mod values;
 
 use dsh_sdk::headless::startup;
 use dsh_sdk::headless::types::{Limits, Opening, RunOptions};
-use dsh_sdk::host::app;
-use dsh_sdk::host::console::{self, Channel};
+use dsh_sdk::host::{app, console, launch};
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::allowances;
 use dsh_sdk::text;
-use options::{HELP, Options};
+use input::Input;
+use options::Options;
+use serde_json::json;
 
-const MAX_TASK_BYTES: u64 = 8 << 20;
+const HELP: &str = include_str!("help.txt");
+/// The last line of `--json` for a run that got nowhere. The runner fills it in.
+const BLANK_RESULT: &str = include_str!("../result.json");
 const USAGE_ERROR: u8 = 2;
 
-struct Startup(Options);
+struct Startup {
+    options: Options,
+    input: Input,
+}
 
 impl State for Startup {}
 export!(Startup: startup, allowances);
@@ -23,18 +31,19 @@ impl Plugin for Startup {
     type Config = NoConfig;
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
-        match read_options(&cx).await {
-            Ok(Some(options)) => {
-                Self(options).install();
-                return Ok(());
-            }
-            Ok(None) => app::exit(console::print(HELP).map_or(1, |()| 0)),
-            Err(why) => {
-                console::print_error(&format!(
-                    "dsh: {}\nSee `dsh run --profile headless --help`.\n",
-                    text::harmless(&why)
-                ));
-                app::exit(USAGE_ERROR);
+        let arguments = app::arguments();
+        // Found apart from the rest, which may not parse.
+        let wants_json = arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json");
+        match Options::parse(arguments, &launch::start_dir().unwrap_or_else(app::cwd)).transpose() {
+            None => app::exit(console::print(HELP).map_or(1, |()| 0)),
+            Some(options) => {
+                if wants_json {
+                    launch::report(BLANK_RESULT)?;
+                }
+                match async { Self::gather(&cx, options?).await }.await {
+                    Ok(()) => return Ok(()),
+                    Err(why) => refuse(&why, wants_json)?,
+                }
             }
         }
         // Nothing that waits for this service should start.
@@ -47,66 +56,67 @@ impl Plugin for Startup {
     }
 }
 
-/// Nothing if the user asked for help.
-async fn read_options(cx: &Context) -> Result<Option<Options>, String> {
-    let Some(mut options) = Options::parse(app::arguments(), &app::cwd())? else { return Ok(None) };
-    // A terminal that was not asked for would only look like a hang.
-    if options.task.as_deref() == Some("-") || options.task.is_none() && !console::is_terminal(Channel::Stdin) {
-        let piped = console::read_stdin(cx, MAX_TASK_BYTES).await;
-        let piped = piped.map_err(|error| format!("{error}; put long input in a file, and name that in the task"))?;
-        options.task = Some(piped.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end().into());
+impl Startup {
+    async fn gather(cx: &Context, options: Options) -> Result<(), String> {
+        Self { input: Input::read(cx, &options).await?, options }.install();
+        Ok(())
     }
-    if options.task.as_deref().is_none_or(|task| task.trim().is_empty()) {
-        return Err("there is no task; give one as an argument or on stdin".into());
+}
+
+fn refuse(why: &str, wants_json: bool) -> Result<()> {
+    console::print_error(&format!("dsh: {}\nSee `dsh run --profile headless --help`.\n", text::harmless(why)));
+    if wants_json {
+        launch::report(&json!({"error": {"code": "USAGE", "message": why}}).to_string())?;
     }
-    Ok(Some(options))
+    app::exit(USAGE_ERROR);
+    Ok(())
 }
 
 impl startup::Guest for Startup {
     async fn task(_: &Context) -> Result<String> {
-        Ok(Self::get().0.task.clone().unwrap_or_default())
+        Ok(Self::get().input.task.clone())
     }
 
     async fn provider(_: &Context) -> Result<Option<String>> {
-        Ok(Self::get().0.provider.clone())
+        Ok(Self::get().options.provider.clone())
     }
 
     async fn model(_: &Context) -> Result<Option<String>> {
-        Ok(Self::get().0.model.clone())
+        Ok(Self::get().options.model.clone())
     }
 
     async fn base_url(_: &Context) -> Result<Option<String>> {
-        Ok(Self::get().0.base_url.clone())
+        Ok(Self::get().options.base_url.clone())
     }
 
     async fn api_key_env(_: &Context) -> Result<Option<String>> {
-        Ok(Self::get().0.api_key_env.clone())
+        Ok(Self::get().options.api_key_env.clone())
     }
 
     async fn permission(_: &Context) -> Result<Option<String>> {
-        Ok(Self::get().0.permission.map(|mode| mode.name().into()))
+        Ok(Self::get().options.permission.map(|mode| mode.name().into()))
     }
 
     async fn effort(_: &Context) -> Result<Option<String>> {
-        Ok(None)
+        Ok(Self::get().options.effort.clone())
     }
 
     async fn preset(_: &Context) -> Result<Option<String>> {
-        Ok(None)
+        Ok(Self::get().options.preset.clone())
     }
 
     async fn plan(_: &Context) -> Result<bool> {
-        Ok(false)
+        Ok(Self::get().options.plan)
     }
 
     async fn options(_: &Context) -> Result<RunOptions> {
-        let limits = Limits { steps: None, tokens: None, milliseconds: None };
+        let Self { options, input } = Self::get();
         Ok(RunOptions {
-            opening: Opening::Fresh,
-            limits,
-            json_lines: false,
-            output_schema: None,
-            attachment: None,
+            opening: options.opening.clone().unwrap_or(Opening::Fresh),
+            limits: Limits { steps: options.max_steps, tokens: options.token_budget, milliseconds: options.timeout_ms },
+            json_lines: options.json,
+            output_schema: input.schema.clone(),
+            attachment: input.attachment.clone(),
             extra: None,
         })
     }
@@ -114,10 +124,10 @@ impl startup::Guest for Startup {
 
 impl allowances::Guest for Startup {
     async fn network(_: &Context) -> Result<bool> {
-        Ok(Self::get().0.allow_net)
+        Ok(Self::get().options.allow_net)
     }
 
     async fn roots(_: &Context) -> Result<Vec<String>> {
-        Ok(Self::get().0.add_dirs.clone())
+        Ok(Self::get().options.add_dirs.clone())
     }
 }

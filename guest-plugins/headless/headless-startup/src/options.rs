@@ -1,34 +1,26 @@
+use crate::values;
 use dsh_sdk::SandboxMode;
+use dsh_sdk::headless::types::Opening;
+use lexopt::Parser;
 use lexopt::prelude::*;
 use std::ffi::OsStr;
-
-pub const HELP: &str = "\
-Runs one task in this folder and prints the answer.
-
-Usage: dsh run --profile headless [OPTIONS] [TASK]...
-
-The task is read from stdin if it is `-` or absent.
-
-Options:
-      --model <NAME>        The model to use
-      --provider <NAME>     A configured provider to use it through
-      --base-url <URL>      Use an OpenAI-compatible server instead; needs --model
-      --api-key-env <NAME>  The variable or stored credential with that server's key
-      --permission <MODE>   read-only, workspace-write (the default) or danger-full-access
-      --add-dir <DIR>       Another folder that the agent may change; repeatable
-      --allow-net           Let commands reach the network
-      --patch <FILE>        Change the profile's rows; repeatable
-      --watch               Apply changes to patches and plugins while running
-  -h, --help                Print this
-
-Exit codes: 0 completed, 1 failed, 2 usage, 130 interrupted, 143 terminated.
-";
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Options {
     pub task: Option<String>,
+    /// It is the task, or goes with it if there is one.
+    pub stdin: bool,
+    pub opening: Option<Opening>,
+    pub preset: Option<String>,
+    pub plan: bool,
+    pub json: bool,
+    pub output_schema: Option<String>,
+    pub max_steps: Option<u64>,
+    pub token_budget: Option<u64>,
+    pub timeout_ms: Option<u64>,
     pub provider: Option<String>,
     pub model: Option<String>,
+    pub effort: Option<String>,
     pub base_url: Option<String>,
     pub api_key_env: Option<String>,
     pub permission: Option<SandboxMode>,
@@ -37,9 +29,9 @@ pub struct Options {
 }
 
 impl Options {
-    /// Nothing if the user asked for help.
-    pub fn parse(arguments: Vec<String>, cwd: &str) -> Result<Option<Self>, String> {
-        let options = Self::read(lexopt::Parser::from_args(arguments), cwd).map_err(|error| match error {
+    /// Nothing if the user asked for help. Relative paths start at `start_dir`.
+    pub fn parse(arguments: Vec<String>, start_dir: &str) -> Result<Option<Self>, String> {
+        let options = Self::read(Parser::from_args(arguments), start_dir).map_err(|error| match error {
             lexopt::Error::UnexpectedOption(_) => {
                 format!("{error}; if it is part of the task, put `--` before the task")
             }
@@ -48,7 +40,7 @@ impl Options {
         options.map(|options| options.check().map(|()| options)).transpose()
     }
 
-    fn read(mut parser: lexopt::Parser, cwd: &str) -> Result<Option<Self>, lexopt::Error> {
+    fn read(mut parser: Parser, start_dir: &str) -> Result<Option<Self>, lexopt::Error> {
         let (mut options, mut words) = (Self::default(), Vec::new());
         loop {
             // A task such as "- fix this" is no cluster of flags.
@@ -59,25 +51,50 @@ impl Options {
                 words.push(prose.string()?);
                 continue;
             }
-            let Some(argument) = parser.next()? else { break };
-            match argument {
-                Long("model") => options.model = Some(parser.value()?.string()?),
-                Long("provider") => options.provider = Some(parser.value()?.string()?),
-                Long("base-url") => options.base_url = Some(parser.value()?.string()?),
-                Long("api-key-env") => options.api_key_env = Some(parser.value()?.string()?),
-                Long("permission") => options.permission = Some(parser.value()?.parse_with(mode)?),
-                Long("allow-net") => options.allow_net = true,
-                Long("add-dir") => options.add_dirs.push(match parser.value()?.string()? {
-                    folder if folder.starts_with('/') => folder,
-                    folder => format!("{cwd}/{folder}"),
-                }),
-                Short('h') | Long("help") => return Ok(None),
-                Value(word) => words.push(word.string()?),
-                _ => return Err(argument.unexpected()),
+            match parser.next()? {
+                None => break,
+                Some(Short('h') | Long("help")) => return Ok(None),
+                Some(Value(word)) => words.push(word.string()?),
+                Some(Long(flag)) => options.set(&format!("--{flag}"), &mut parser, start_dir)?,
+                Some(other) => return Err(other.unexpected()),
             }
         }
+        options.stdin |= words.pop_if(|word| word == "-").is_some();
         options.task = (!words.is_empty()).then(|| words.join(" "));
         Ok(Some(options))
+    }
+
+    fn set(&mut self, flag: &str, parser: &mut Parser, start_dir: &str) -> Result<(), lexopt::Error> {
+        match flag {
+            "--resume" => self.open(Opening::Resume(value(flag, parser, values::name)?))?,
+            "--continue" => self.open(Opening::Latest)?,
+            "--fork" => self.open(Opening::Fork(value(flag, parser, values::fork_point)?))?,
+            "--preset" => self.preset = Some(value(flag, parser, values::name)?.to_lowercase()),
+            "--plan" => self.plan = true,
+            "--stdin" => self.stdin = true,
+            "--json" => self.json = true,
+            "--output-schema" => self.output_schema = Some(parser.value()?.string()?),
+            "--max-steps" => self.max_steps = Some(value(flag, parser, values::count)?),
+            "--token-budget" => self.token_budget = Some(value(flag, parser, values::count)?),
+            "--timeout" => self.timeout_ms = Some(value(flag, parser, values::milliseconds)?),
+            "--model" => self.model = Some(value(flag, parser, values::name)?),
+            "--provider" => self.provider = Some(value(flag, parser, values::name)?),
+            "--effort" => self.effort = Some(value(flag, parser, values::name)?.to_lowercase()),
+            "--base-url" => self.base_url = Some(value(flag, parser, values::name)?),
+            "--api-key-env" => self.api_key_env = Some(value(flag, parser, values::name)?),
+            "--permission" => self.permission = Some(value(flag, parser, values::mode)?),
+            "--allow-net" => self.allow_net = true,
+            "--add-dir" => self.add_dirs.push(match parser.value()?.string()? {
+                folder if folder.starts_with('/') || folder.is_empty() => folder,
+                folder => format!("{start_dir}/{folder}"),
+            }),
+            _ => return Err(lexopt::Error::UnexpectedOption(flag.into())),
+        }
+        Ok(())
+    }
+
+    fn open(&mut self, opening: Opening) -> Result<(), &'static str> {
+        self.opening.replace(opening).map_or(Ok(()), |_| Err("give only one of --resume, --continue and --fork"))
     }
 
     fn check(&self) -> Result<(), String> {
@@ -89,21 +106,25 @@ impl Options {
                 "--base-url and --provider both choose a server; give one"
             }
             Self { base_url: None, api_key_env: Some(_), .. } => "--api-key-env is for the server of --base-url",
-            Self { model: Some(model), .. } if model.trim().is_empty() => "--model needs a name",
+            Self { output_schema: Some(file), .. } if file.is_empty() => "--output-schema needs a file",
             _ => return Ok(()),
         }
         .into())
     }
 }
 
-fn mode(name: &str) -> Result<SandboxMode, String> {
-    SandboxMode::from_name(&name.to_lowercase())
-        .ok_or_else(|| format!("the modes are {}", SandboxMode::ALL.map(SandboxMode::name).join(", ")))
+/// A flag in its place means that the value was left out, as by a variable that is not set.
+fn value<T>(flag: &str, parser: &mut Parser, read: fn(&str) -> Result<T, String>) -> Result<T, lexopt::Error> {
+    match parser.value()?.string()?.trim() {
+        text if text.starts_with("--") => Err(lexopt::Error::MissingValue { option: Some(flag.into()) }),
+        text => read(text).map_err(|why| format!("{flag} can't be {text:?}: {why}").into()),
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use dsh_sdk::headless::types::ForkPoint;
 
     fn parse(line: &str) -> Result<Option<Options>, String> {
         Options::parse(line.split(' ').map(String::from).collect(), "/ws")
@@ -111,18 +132,27 @@ mod tests {
 
     #[test]
     fn flags_and_words_mix_until_a_double_dash() {
-        let options = parse("fix --model=m the --add-dir ../lib --permission Read-Only -- -v test").unwrap().unwrap();
+        let options = parse("fix --model=m the --add-dir ../lib --permission Read-Only --fork 3f@2 -- -v test");
         let expected = Options {
             task: Some("fix the -v test".into()),
             model: Some("m".into()),
             permission: Some(SandboxMode::ReadOnly),
             add_dirs: vec!["/ws/../lib".into()],
+            opening: Some(Opening::Fork(ForkPoint { session: "3f".into(), turn: Some(2) })),
             ..Options::default()
         };
-        assert_eq!(options, expected);
+        assert_eq!(options, Ok(Some(expected)));
         assert_eq!(parse("task -h"), Ok(None));
         let bulleted = Options::parse(vec!["- fix it".into(), "--add-dir=/my lib".into()], "/").unwrap().unwrap();
         assert_eq!((bulleted.task.as_deref(), &*bulleted.add_dirs[0]), (Some("- fix it"), "/my lib"));
+    }
+
+    #[test]
+    fn only_a_last_dash_asks_for_stdin() {
+        for (line, task, stdin) in [("-", None, true), ("review -", Some("review"), true), ("a - b", Some("a - b"), false)] {
+            let options = parse(line).unwrap().unwrap();
+            assert_eq!((options.task.as_deref(), options.stdin), (task, stdin));
+        }
     }
 
     #[test]
@@ -133,6 +163,12 @@ mod tests {
             ("--base-url localhost:8080 --model m t", "must start with http"),
             ("--base-url http://localhost t", "needs --model"),
             ("t --model", "missing argument"),
+            ("--resume --json t", "missing argument for option '--resume'"),
+            ("--resume= t", "it is empty"),
+            ("--continue --resume a t", "only one of"),
+            ("--fork a@0 t", "counted from 1"),
+            ("--max-steps 0 t", "--max-steps can't be \"0\""),
+            ("--timeout soon t", "such as 90s"),
         ] {
             assert!(parse(line).unwrap_err().contains(remedy), "{line}");
         }

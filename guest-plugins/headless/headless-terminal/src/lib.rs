@@ -1,25 +1,28 @@
 //! Shows progress and asks for approval when stderr is a terminal. Otherwise it listens to nothing.
 
 mod screen;
+mod tree;
 
 use dsh_sdk::approval::{self, Answer, Question};
-use dsh_sdk::headless::progress;
+use dsh_sdk::headless::{progress, startup};
 use dsh_sdk::host::console::{self, Channel};
 use dsh_sdk::host::env;
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::{self, LoggedEvent};
+use dsh_sdk::session::{self, Header, LoggedEvent};
 use dsh_sdk::task::Mutex;
 use dsh_sdk::{ListenOptions, Next};
 use screen::Screen;
 use std::cell::RefCell;
+use tree::Tree;
 
 struct Terminal {
     screen: RefCell<Screen>,
+    tree: RefCell<Tree>,
     asking: Mutex<()>,
 }
 
 impl State for Terminal {}
-export!(Terminal: progress, session::event, approval::request);
+export!(Terminal: progress, session::created, session::event, approval::request);
 
 impl Plugin for Terminal {
     type Config = NoConfig;
@@ -27,18 +30,32 @@ impl Plugin for Terminal {
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
         let plain =
             env::get("NO_COLOR").is_some_and(|value| !value.is_empty()) || env::get("TERM").as_deref() == Some("dumb");
-        Self { screen: RefCell::new(Screen::new(!plain)), asking: Mutex::new(()) }.install();
-        if console::is_terminal(Channel::Stderr) {
-            session::event::listen_with(&cx, ListenOptions::topics(screen::SHOWN), show)?;
-            approval::request::listen(&cx, ask)?;
+        Self { screen: RefCell::new(Screen::new(!plain)), tree: RefCell::default(), asking: Mutex::new(()) }.install();
+        if !console::is_terminal(Channel::Stderr) {
+            return Ok(());
         }
-        Ok(())
+        // Progress would break up the lines of `--json`.
+        if !console::is_terminal(Channel::Stdout) || !startup::options(&cx).await?.json_lines {
+            session::created::listen(&cx, opened)?;
+            session::event::listen_with(&cx, ListenOptions::topics(screen::SHOWN.into_iter().chain(tree::SHOWN)), show)?;
+        }
+        approval::request::listen(&cx, ask).map(drop)
     }
 }
 
-async fn show(_: &Context, logged: LoggedEvent) -> Result<()> {
+async fn opened(_: &Context, header: Header) -> Result<()> {
+    Terminal::get().tree.borrow_mut().open(header);
+    Ok(())
+}
+
+async fn show(_: &Context, LoggedEvent { session, event }: LoggedEvent) -> Result<()> {
     let columns = console::columns().unwrap_or(80) as usize;
-    console::print_error(&Terminal::get().screen.borrow_mut().show(&logged.event.data, columns));
+    let (mut screen, mut tree) = (Terminal::get().screen.borrow_mut(), Terminal::get().tree.borrow_mut());
+    let shown = match tree.child(&session) {
+        Some(child) => child.describe(&event.data).map(|(style, text)| screen.aside(style, &text, columns)),
+        None => Some(screen.show(&event.data, columns)),
+    };
+    console::print_error(&shown.unwrap_or_default());
     Ok(())
 }
 
@@ -57,7 +74,7 @@ async fn ask(cx: &Context, question: Question, next: Next<'_, Question, Answer>)
 impl progress::Guest for Terminal {
     async fn finish(_: &Context) -> Result<bool> {
         let mut screen = Self::get().screen.borrow_mut();
-        console::print_error(screen.end_line());
+        console::print_error(&screen.end_line());
         Ok(screen.ends_with_reply() && console::is_terminal(Channel::Stdout))
     }
 }

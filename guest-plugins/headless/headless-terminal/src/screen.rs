@@ -6,34 +6,38 @@ use dsh_sdk::session::{EventData, ToolResult};
 use dsh_sdk::text::harmless;
 use serde_json::Value;
 
-pub const SHOWN: [&str; 5] = ["assistant/chunk", "assistant/message", "tool/call", "tool/result", "llm/retry"];
+pub const SHOWN: [&str; 6] =
+    ["assistant/chunk", "assistant/message", "tool/call", "tool/result", "llm/retry", "compaction/start"];
 
 /// The arguments that say most about a call, best first.
-const TELLING: [&str; 5] = ["command", "pattern", "file_path", "path", "url"];
+const TELLING: [&str; 6] = ["command", "pattern", "file_path", "path", "url", "description"];
 
 const BOLD: &str = "1";
-const DIM: &str = "2";
-const RED: &str = "31";
+pub const DIM: &str = "2";
+pub const RED: &str = "31";
 const YELLOW: &str = "33";
 
 pub struct Screen {
     colour: bool,
     /// The style of the text that has an unfinished line.
     streaming: Option<&'static str>,
+    /// Lines that follow that one.
+    held: String,
     ends_with_reply: bool,
 }
 
 impl Screen {
     pub fn new(colour: bool) -> Self {
-        Self { colour, streaming: None, ends_with_reply: false }
+        Self { colour, streaming: None, held: String::new(), ends_with_reply: false }
     }
 
     pub fn ends_with_reply(&self) -> bool {
         self.ends_with_reply
     }
 
-    pub fn end_line(&mut self) -> &'static str {
-        if self.streaming.take().is_some() { "\n" } else { "" }
+    pub fn end_line(&mut self) -> String {
+        self.ends_with_reply &= self.held.is_empty();
+        if self.streaming.take().is_some() { format!("\n{}", std::mem::take(&mut self.held)) } else { String::new() }
     }
 
     pub fn show(&mut self, event: &EventData, columns: usize) -> String {
@@ -45,23 +49,20 @@ impl Screen {
             },
             EventData::AssistantMessage(reply) => {
                 self.ends_with_reply = self.streaming.is_some() && !reply.message.text().trim().is_empty();
-                self.end_line().into()
+                self.end_line()
             }
-            EventData::ToolCall(event) => {
-                self.line(BOLD, &format!("• {} {}", event.call.name, gist(&event.call)), columns)
-            }
-            EventData::ToolResult(result) => match trouble(result) {
-                Some(trouble) => self.line(RED, &format!("  {trouble}"), columns),
-                None => String::new(),
-            },
-            EventData::Other(retry) => {
-                let retry: Value = serde_json::from_str(&retry.data).unwrap_or_default();
-                let seconds = retry["delayMs"].as_f64().unwrap_or_default() / 1000.0;
-                let cause = retry["failure"]["message"].as_str().unwrap_or_default();
-                self.line(YELLOW, &format!("Retrying in {seconds:.1} s: {cause}"), columns)
-            }
-            _ => String::new(),
+            other => activity(other).map(|(style, text)| self.line(style, &text, columns)).unwrap_or_default(),
         }
+    }
+
+    /// A line from another agent, which waits for the reply that is streaming.
+    pub fn aside(&mut self, style: &str, text: &str, columns: usize) -> String {
+        if self.streaming.is_none() {
+            return self.line(style, text, columns);
+        }
+        let line = self.fitted(style, text, columns);
+        self.held += &line;
+        String::new()
     }
 
     /// Never cut, and marked line by line, so that no part of it can pass for the question itself.
@@ -74,23 +75,43 @@ impl Screen {
     }
 
     fn stream(&mut self, style: &'static str, text: &str) -> String {
-        let ended = if self.streaming == Some(style) { "" } else { self.end_line() };
+        let ended = if self.streaming == Some(style) { String::new() } else { self.end_line() };
         self.streaming = Some(style);
-        ended.to_string() + &self.styled(style, &harmless(text))
+        ended + &self.styled(style, &harmless(text))
+    }
+
+    fn line(&mut self, style: &str, text: &str, columns: usize) -> String {
+        self.ends_with_reply = false;
+        self.end_line() + &self.fitted(style, text, columns)
     }
 
     /// One line of the terminal at most.
-    fn line(&mut self, style: &str, text: &str, columns: usize) -> String {
-        self.ends_with_reply = false;
+    fn fitted(&self, style: &str, text: &str, columns: usize) -> String {
         let mut line = harmless(text.trim_end()).replace(['\n', '\t'], " ");
         if let Some((cut, _)) = line.char_indices().nth(columns.saturating_sub(2)) {
             line.replace_range(cut.., "…");
         }
-        format!("{}{}\n", self.end_line(), self.styled(style, &line))
+        self.styled(style, &line) + "\n"
     }
 
     fn styled(&self, style: &str, text: &str) -> String {
         if self.colour && !style.is_empty() { format!("\x1b[{style}m{text}\x1b[0m") } else { text.into() }
+    }
+}
+
+/// The style and text of the line for something that an agent does besides talking.
+pub fn activity(event: &EventData) -> Option<(&'static str, String)> {
+    match event {
+        EventData::ToolCall(event) => Some((BOLD, format!("• {} {}", event.call.name, gist(&event.call)))),
+        EventData::ToolResult(result) => Some((RED, format!("  {}", trouble(result)?))),
+        EventData::Other(other) if other.kind == "compaction/start" => Some((DIM, "Summarising earlier messages".into())),
+        EventData::Other(other) if other.kind == "llm/retry" => {
+            let retry: Value = serde_json::from_str(&other.data).unwrap_or_default();
+            let seconds = retry["delayMs"].as_f64().unwrap_or_default() / 1000.0;
+            let cause = retry["failure"]["message"].as_str().unwrap_or_default();
+            Some((YELLOW, format!("Retrying in {seconds:.1} s: {cause}")))
+        }
+        _ => None,
     }
 }
 
@@ -125,6 +146,14 @@ mod tests {
         });
         let mut screen = Screen::new(false);
         assert_eq!(screen.show(&text, 26) + &screen.show(&call, 26), "So\\u{7}\n• bash a b\\u{1b}[2J and …\n");
+    }
+
+    #[test]
+    fn another_agents_line_does_not_break_into_a_reply() {
+        let text = EventData::AssistantChunk(AssistantChunk { at: AT, chunk: Chunk::TextDeltas(Deltas::new(0, "a")) });
+        let mut screen = Screen::new(false);
+        let shown = [screen.show(&text, 80), screen.aside(DIM, "child", 80), screen.show(&text, 80), screen.end_line()];
+        assert_eq!(shown.concat(), "aa\nchild\n");
     }
 
     #[test]

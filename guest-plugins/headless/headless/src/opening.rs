@@ -1,0 +1,102 @@
+//! Gives a run its agent: in a new session, an earlier one, or a copy of one.
+
+use crate::model;
+use crate::outcome::{USAGE, complain};
+use dsh_sdk::agent::revival::{self, ForkPoint};
+use dsh_sdk::agent::{AgentInfo, agents};
+use dsh_sdk::headless::startup;
+use dsh_sdk::headless::types::{self, Opening};
+use dsh_sdk::host::file_types::FileKind;
+use dsh_sdk::host::{app, files, launch};
+use dsh_sdk::prelude::*;
+use dsh_sdk::session::archive_types::{LogNotice, StoredLog};
+use dsh_sdk::session::{Header, archive, custody};
+use dsh_sdk::uuid;
+
+/// Gives the agent's id.
+pub async fn open(cx: &Context, opening: &Opening) -> Result<String> {
+    match opening {
+        Opening::Fresh => {
+            let agent = new_agent(cx, "", None).await?;
+            agents::create(cx, agent.clone(), None, Callback::lifetime(cx)?).await?;
+            Ok(agent.header.id)
+        }
+        Opening::Resume(id) => resume(cx, archive::resolve(cx, id.clone()).await?.header).await,
+        Opening::Latest => resume(cx, latest(cx).await?).await,
+        Opening::Fork(point) => fork(cx, point).await,
+    }
+}
+
+async fn new_agent(cx: &Context, log: &str, inherited_preset: Option<String>) -> Result<AgentInfo> {
+    let mut header = Header::new(format!("session-{}", uuid()), Some(app::cwd()));
+    header.agent_preset = startup::preset(cx).await?.or(inherited_preset);
+    Ok(AgentInfo { header, config: model::choose(cx, log).await?, extra: None })
+}
+
+fn is_subagent(header: &Header) -> bool {
+    header.origin.as_deref() == Some("subagent") || header.delegation_depth > 0
+}
+
+async fn latest(cx: &Context) -> Result<Header> {
+    let listing = archive::list_sessions(cx, Some(app::cwd())).await?;
+    listing.unreadable.iter().for_each(|log| complain(&format!("passing over a session: {}", log.error)));
+    let latest = listing.sessions.into_iter().map(|stored| stored.header).find(|header| !is_subagent(header));
+    latest.ok_or_else(|| {
+        let why = format!("there is no session to continue in {}; leave out --continue, or use --resume ID", app::cwd());
+        Error::new("SESSION_NOT_FOUND", why)
+    })
+}
+
+/// Not through `revival.resume`, which wants the model before the log has been read.
+async fn resume(cx: &Context, header: Header) -> Result<String> {
+    let id = header.id.clone();
+    if let Some(parent) = header.parent_session.as_ref().filter(|_| is_subagent(&header)) {
+        // By itself it would lack the bounds that its parent set.
+        let why = format!("{id} is a subagent's session; resume its parent {parent}, or copy it with --fork");
+        return Err(Error::new(USAGE, why));
+    }
+    if let Some(folder) = header.cwd.as_ref().filter(|folder| **folder != app::cwd()) {
+        check_folder(cx, &id, folder).await?;
+    }
+    let claim = Callback::lifetime(cx)?;
+    let StoredLog { lines, closers, notices, .. } = custody::load(cx, id.clone(), claim.clone()).await?;
+    tell(&notices);
+    let agent = AgentInfo { header, config: model::choose(cx, &lines).await?, extra: None };
+    agents::create(cx, agent, Some(lines + &closers), Callback::lifetime(cx)?).await?;
+    claim.effect().dispose();
+    Ok(id)
+}
+
+/// A session works in the folder where it began, wherever it is resumed from.
+async fn check_folder(cx: &Context, id: &str, folder: &str) -> Result<()> {
+    let (cwd, found) = (app::cwd(), files::stat(cx, folder.into(), true).await?);
+    let trouble = match found.filter(|found| found.kind == FileKind::Directory) {
+        Some(found) if found.path == cwd => return Ok(()),
+        Some(_) if launch::start_dir().is_none() => {
+            complain(&format!("the session works in {folder}, where it began"));
+            return Ok(());
+        }
+        Some(_) => "not in the folder of --cwd",
+        None => "which is gone",
+    };
+    Err(Error::new(USAGE, format!("the session works in {folder}, {trouble}; to go on in {cwd}, use --fork {id}")))
+}
+
+/// The copy works in this run's folder.
+async fn fork(cx: &Context, point: &types::ForkPoint) -> Result<String> {
+    let source = archive::resolve(cx, point.session.clone()).await?.header;
+    let StoredLog { lines, notices, .. } = archive::inspect(cx, source.id.clone()).await?;
+    let upto = match point.turn {
+        Some(turn) => ForkPoint::Turn(turn),
+        None if notices.iter().any(|notice| notice.code == "IN_USE") => ForkPoint::LastEndedTurn,
+        None => ForkPoint::End,
+    };
+    let child = new_agent(cx, &lines, source.agent_preset).await?;
+    let revived = revival::fork(cx, source.id, upto, child, Callback::lifetime(cx)?).await?;
+    tell(&revived.notices);
+    Ok(revived.agent.header.id)
+}
+
+fn tell(notices: &[LogNotice]) {
+    notices.iter().for_each(|notice| complain(&notice.message));
+}

@@ -1,0 +1,47 @@
+//! Tells a command from a task. `/skill-name …` and `/usr/bin/x is broken` are tasks.
+
+use crate::outcome::USAGE;
+use dsh_sdk::available;
+use dsh_sdk::commands::commands;
+use dsh_sdk::llm::{Block, Message, PluginSource, Role, Source};
+use dsh_sdk::prelude::*;
+use dsh_sdk::session::log;
+use dsh_sdk::skill::skills;
+
+/// Gives the command's reply, if `task` is one.
+pub async fn run_command(cx: &Context, agent: &str, task: &str) -> Result<Option<String>> {
+    if !task.trim_start().starts_with('/') || !available(commands::NAME) {
+        return Ok(None);
+    }
+    Ok(commands::execute(cx, agent.into(), task.trim().into()).await?.map(|reply| reply.text))
+}
+
+/// A lone `/word` that is neither a command nor a skill is a typo, not worth a model's guess.
+pub async fn refuse_unknown_command(cx: &Context, agent: &str, task: &str) -> Result<()> {
+    let Some(name) = lone_name(task) else { return Ok(()) };
+    let mut known = Vec::new();
+    if available(commands::NAME) {
+        known.extend(commands::all(cx, agent.into()).await?.into_iter().map(|command| command.name));
+    }
+    if available(skills::NAME) {
+        let listing = skills::all(cx, log::header_of(cx, agent.into()).await?.cwd).await?;
+        known.extend(listing.skills.into_iter().filter(|skill| skill.user_invocable).map(|skill| skill.name));
+    }
+    if known.iter().any(|known| known == name) {
+        return Ok(());
+    }
+    let known = if known.is_empty() { "none".into() } else { format!("/{}", known.join(", /")) };
+    Err(Error::new(USAGE, format!("/{name} is no command or skill; there are {known}")))
+}
+
+fn lone_name(task: &str) -> Option<&str> {
+    let is_name = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    task.trim().strip_prefix('/').filter(is_name)
+}
+
+/// Piped text is data, so it does not come as the person's own words.
+pub fn attached(piped: &str) -> Message {
+    let source = Source::Plugin(PluginSource { plugin: "headless".into(), form: Some("relay".into()), extra: None });
+    let text = format!("The user piped this in with the next message:\n<stdin>\n{piped}\n</stdin>");
+    Message::new(Role::User, source, vec![Block::Text(text)])
+}
