@@ -37,9 +37,27 @@ impl Outcome {
     pub fn text(&self) -> String {
         self.output.iter().filter_map(Content::as_text).collect()
     }
+
+    /// For a child that did not complete: why, and what it had said. Empty if neither is known.
+    pub fn remains(&self) -> String {
+        let cause = self.diagnostic.as_ref().map(|why| format!("Cause: {why}"));
+        let text = Some(self.text()).filter(|text| !text.is_empty()).map(|text| format!("Partial output:\n{text}"));
+        cause.into_iter().chain(text).collect::<Vec<_>>().join("\n")
+    }
 }
 
 impl StopReason {
+    /// Reads on from "the subagent".
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Completed => "finished",
+            Self::Aborted => "was stopped",
+            Self::Error => "failed",
+            Self::MaxTokens => "reached the model's token limit",
+            Self::Refusal => "refused the task",
+        }
+    }
+
     /// As logs spell it.
     pub fn name(self) -> &'static str {
         match self {
