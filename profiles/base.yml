@@ -231,6 +231,49 @@
         call: [fs, spill]
       limits: *roomy
 
+    # Subagents. The providers spawn and fork are part of the seam's row.
+    - id: subagent
+      name: "@deepseek-ai/dsh-subagent"
+      restart: never
+      grants:
+        call:
+          [agent/agents, agent/revival, sandbox/policy, session/archive, session/log, session/store, structured-output,
+           system-prompt, tools/scoping]
+        provide: [subagent/subagents, subagent/continuable, subagent/registry]
+        listen: [agent/created, background/pending, background/ending]
+        dispatch:
+          [background/pending, background/ending, subagent/setup, subagent/start, subagent/end,
+           subagent/provider-added, subagent/provider-removed]
+      limits: *roomy
+    - id: tool-subagent
+      name: "@deepseek-ai/dsh-tool-subagent"
+      config: {provider: spawn, toolName: subagent, backgroundMode: continuable}
+      grants: &delegating
+        call: [jobs/launcher, subagent/subagents, subagent/continuable]
+      limits: *roomy
+    # One-shot, so that a child has no `report` tool and its request begins as its parent's does, in the model's cache.
+    - id: tool-subagent-fork
+      name: "@deepseek-ai/dsh-tool-subagent"
+      config: {provider: fork, toolName: subagent_fork, backgroundMode: one-shot}
+      grants: *delegating
+      limits: *roomy
+    - id: tool-subagent-control
+      name: "@deepseek-ai/dsh-tool-subagent-control"
+      grants:
+        call: [subagent/continuable]
+      limits: *roomy
+    - id: tool-subagent-list-agents
+      name: "@deepseek-ai/dsh-tool-subagent-control/list-agents"
+      grants:
+        call: [subagent/continuable]
+      limits: *roomy
+    - id: tool-subagent-report
+      name: "@deepseek-ai/dsh-tool-subagent-report"
+      grants:
+        call: [subagent/continuable, tools/scoping]
+        listen: [subagent/setup]
+      limits: *roomy
+
     # Commands
     - id: subprocess
       name: "@deepseek-ai/dsh-subprocess-local"

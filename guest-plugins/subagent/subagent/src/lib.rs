@@ -1,0 +1,84 @@
+//! The subagents seam. A child of this process is an agent in a scope beneath its parent's, under its parent's
+//! confinement. Whether it is working, waiting or done is never stored: its inbox and its own children say so.
+
+mod authority;
+mod child;
+mod continuable;
+mod descriptor;
+mod ledger;
+mod listing;
+mod notice;
+mod one_shot;
+mod outcome;
+mod providers;
+mod recovery;
+mod stored;
+mod tree;
+
+use dsh_sdk::agent::{self, AgentInfo};
+use dsh_sdk::prelude::*;
+use dsh_sdk::sandbox::policy;
+use dsh_sdk::session::archive;
+use dsh_sdk::structured_output::structured_output;
+use dsh_sdk::subagent::{self as api, subagents};
+use dsh_sdk::{background, warn};
+use providers::Providers;
+use tree::Tree;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+struct Config {
+    /// How many subagents may be live at once, in all.
+    max_live: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { max_live: 512 }
+    }
+}
+
+struct Subagents;
+export!(Subagents: subagents, api::continuable, api::registry, api::run, agent::created, background::pending, background::ending);
+
+impl Plugin for Subagents {
+    type Config = Config;
+
+    async fn apply(cx: Context, config: Config) -> Result<()> {
+        Providers::new(cx.clone()).install();
+        let tree = Tree::new(config.max_live).install();
+        background::pending::listen(&cx, async move |cx, agent: String| match tree.find_family(&agent) {
+            Some(family) if !family.is_empty() => {
+                _ = cx.until_cancelled(family.news()).await;
+                Ok(Some("subagents".into()))
+            }
+            _ => Ok(None),
+        })?;
+        background::ending::listen(&cx, async move |cx, agent: String| {
+            if let Ok(family) = tree.family(cx, &agent).await {
+                family.close().await;
+            }
+            Ok(())
+        })?;
+        let recover = async |cx: &Context, AgentInfo { header, .. }: AgentInfo| {
+            if let Err(error) = recovery::tell_of_lost_children(cx, &header).await {
+                warn!("can't tell what became of the subagents of {}: {error}", header.id);
+            }
+            Ok(())
+        };
+        agent::created::listen(&cx, recover).map(drop)
+    }
+
+    async fn unload() {
+        Tree::get().close().await;
+    }
+
+    fn describe(manifest: &mut Manifest) {
+        manifest
+            .name(subagents::NAME, "subagents")
+            .optional(agent::revival::NAME)
+            .optional(archive::NAME)
+            .optional(policy::NAME)
+            .optional(structured_output::NAME);
+    }
+}

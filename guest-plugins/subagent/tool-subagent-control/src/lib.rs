@@ -1,0 +1,76 @@
+//! `send_message` and `interrupt_agent`.
+
+use dsh_sdk::llm::Content;
+use dsh_sdk::prelude::*;
+use dsh_sdk::subagent::continuable;
+use dsh_sdk::tools::{self, Call, Output, Tool};
+
+const SEND: &str = "Gives a background subagent of yours another turn, after any it is in. It remembers its earlier \
+                    work, and answers by message.";
+const INTERRUPT: &str = "Stops the current turn of a subagent under you. Its own subagents go on, and its queued \
+                         messages wait for the next send_message.";
+
+#[derive(Deserialize, JsonSchema)]
+struct Send {
+    subagent_id: String,
+    message: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Sent {
+    message_id: String,
+    #[serde(skip)]
+    to: String,
+}
+
+impl Output for Sent {
+    fn render(&self) -> String {
+        format!("message queued for subagent {}", self.to)
+    }
+}
+
+async fn send(cx: &Context, call: &Call, Send { subagent_id, message }: Send) -> Result<Sent> {
+    if message.trim().is_empty() {
+        return Err(Error::new("INVALID_ARGS", "`message` is empty; say what the subagent is to do"));
+    }
+    let to = subagent_id.trim().to_string();
+    let message_id = continuable::send(cx, call.agent()?.into(), to.clone(), vec![Content::Text(message)]).await?;
+    Ok(Sent { message_id, to })
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Interrupt {
+    agent_id: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Interrupted {
+    accepted: bool,
+    #[serde(skip)]
+    agent: String,
+}
+
+impl Output for Interrupted {
+    fn render(&self) -> String {
+        format!("interrupt requested for agent {}", self.agent)
+    }
+}
+
+async fn interrupt(cx: &Context, call: &Call, Interrupt { agent_id }: Interrupt) -> Result<Interrupted> {
+    let agent = agent_id.trim().to_string();
+    continuable::interrupt(cx, call.agent()?.into(), agent.clone()).await?;
+    Ok(Interrupted { accepted: true, agent })
+}
+
+struct Control;
+export!(Control: tools::tool);
+
+impl Plugin for Control {
+    type Config = NoConfig;
+
+    async fn apply(cx: Context, _: NoConfig) -> Result<()> {
+        Tool::new("send_message", SEND).register(&cx, send).await?;
+        Tool::new("interrupt_agent", INTERRUPT).register(&cx, interrupt).await
+    }
+}
