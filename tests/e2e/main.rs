@@ -22,6 +22,7 @@ mod search;
 mod sessions;
 mod shell;
 mod spill;
+mod subagents;
 mod swap;
 mod turns;
 mod wasi;
