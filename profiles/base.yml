@@ -97,6 +97,37 @@
         dispatch: [background/pending]
       limits: *roomy
 
+    # Code Mode and workflows. The JavaScript engine is a child of code-runtime, mounted for each run with no grants.
+    - id: code-runtime
+      name: "@deepseek-ai/dsh-code-runtime-worker-thread"
+      grants:
+        mount: true
+        provide: [code/runtime, code/supervisor]
+      limits: *roomy
+    - id: tool-code
+      name: "@deepseek-ai/dsh-tool-code"
+      grants:
+        call: [code/runtime, session/store, tools/executor, tools/presentation, tools/scoping]
+      limits: *roomy
+    - id: workflow-worker-thread
+      name: "@deepseek-ai/dsh-workflow-worker-thread"
+      config: {provider: spawn}
+      grants:
+        call: [code/runtime, subagent/subagents]
+        provide: [workflow/engine]
+      limits: *roomy
+    - id: tool-workflow
+      name: "@deepseek-ai/dsh-tool-workflow"
+      grants:
+        call: [session/store, workflow/engine]
+      limits: *roomy
+    - id: tool-ralph
+      name: "@deepseek-ai/dsh-tool-ralph"
+      config: {subagentProvider: spawn, maxRounds: 64}
+      grants:
+        call: [workflow/engine]
+      limits: *roomy
+
     # Models
     - id: llm
       name: "@deepseek-ai/dsh-llm"

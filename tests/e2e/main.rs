@@ -4,6 +4,7 @@ mod support;
 
 mod bad_components;
 mod churn;
+mod code_mode;
 mod config;
 mod containment;
 mod demo;
@@ -26,3 +27,4 @@ mod subagents;
 mod swap;
 mod turns;
 mod wasi;
+mod workflows;
