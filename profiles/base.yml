@@ -159,6 +159,62 @@
             secret: p.apiKeyEnv ? {name: p.apiKeyEnv, header: 'authorization', prefix: 'Bearer '} : undefined}))
       limits: *roomy
 
+    # Long conversations
+    - id: token-meter
+      name: "@deepseek-ai/dsh-token-meter"
+      grants:
+        call: [session/log]
+        provide: [compaction/meter]
+        listen: [session/created, session/disposed]
+      limits: *roomy
+    - id: compaction-basic
+      name: "@deepseek-ai/dsh-compaction-basic"
+      grants:
+        call: [agent/agents, compaction/meter, llm, session/store, session/log]
+        provide: [compaction]
+        listen: [agent/pre-step, agent/request-error, agent/disposed]
+      limits: *roomy
+    - id: command-compact
+      name: "@deepseek-ai/dsh-command-compact"
+      grants:
+        call: [compaction]
+      limits: *roomy
+    - id: session-title
+      name: "@deepseek-ai/dsh-session-title"
+      grants:
+        call: [session/store, session/log]
+        provide: [title/titles]
+        listen: [agent/request]
+      limits: *roomy
+    - id: session-title-llm
+      name: "@deepseek-ai/dsh-session-title-first-prompt-llm"
+      grants:
+        call: [llm, session/store, session/log, title/titles]
+        listen: [session/event]
+      limits: *roomy
+    - id: repeat-tool-reminder
+      name: "@deepseek-ai/dsh-repeat-tool-reminder"
+      grants:
+        call: [session/log]
+        listen: [agent/pre-step, agent/disposed]
+      limits: *roomy
+
+    # Turns that nobody prompts
+    - id: goal
+      name: "@deepseek-ai/dsh-goal"
+      grants:
+        call: [agent/agents, session/store, session/log]
+        provide: [goal/goals]
+        listen: [agent/pre-step, background/pending, background/ending]
+      limits: *roomy
+    - id: schedule
+      name: "@deepseek-ai/dsh-schedule"
+      disabled: true
+      grants:
+        call: [agent/agents, session/store, session/log]
+        listen: [agent/created, background/pending, background/ending]
+      limits: *roomy
+
     # Policy
     - id: session-checkpoint-policy
       name: "@deepseek-ai/dsh-session-checkpoint-policy"

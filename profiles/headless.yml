@@ -2,6 +2,10 @@
 - id: hmr
   disabled: true
 
+# A script pays for no request that it did not ask for.
+- id: session-title-llm
+  disabled: true
+
 - id: system-prompt
   config:
     persona: You work on the code in {{cwd}}. When the task is done, say briefly what you did.

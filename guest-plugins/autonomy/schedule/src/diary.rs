@@ -88,15 +88,37 @@ impl Diary {
         flushed.map_err(|error| refusal("persistence_uncertain", format!("the reminders may not be stored: {error}")))
     }
 
+    /// Queues what fell due while the session was closed. It wakes nobody, since the agent is still being set up.
+    pub async fn catch_up(&self) -> Result<()> {
+        while self.is_due() {
+            self.deliver(&self.cx, false).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns whether a reminder was due, once it has been sent.
+    pub async fn settle(&self) -> bool {
+        let (cx, next) = (self.stop.context(), self.book.borrow().next_due());
+        self.is_due() && cx.until_cancelled(self.changed.until(|| self.has_moved(next))).await.is_ok()
+    }
+
+    fn is_due(&self) -> bool {
+        self.book.borrow().next_due().is_some_and(|due| due <= Instant::now())
+    }
+
+    fn has_moved(&self, next: Option<Instant>) -> bool {
+        self.book.borrow().next_due() != next
+    }
+
     /// Returns once the agent has gone or `stop` is cancelled.
     pub async fn keep_time(&self) {
         let cx = self.stop.context();
         while cx.until_cancelled(self.until_due()).await.is_ok() {
-            if let Err(error) = self.deliver(&cx).await {
+            if let Err(error) = self.deliver(&cx, true).await {
                 if !cx.is_cancelled() && !error.is("AGENT_NOT_FOUND") {
                     warn!("no more reminders of {} are delivered until it is resumed: {error}", self.agent);
                 }
-                return;
+                return self.stop.cancel();
             }
         }
     }
@@ -104,7 +126,7 @@ impl Diary {
     async fn until_due(&self) {
         loop {
             let next = self.book.borrow().next_due();
-            let changed = self.changed.until(|| self.book.borrow().next_due() != next);
+            let changed = self.changed.until(|| self.has_moved(next));
             match next.map(|due| due.millis_since(Instant::now()).min(LONGEST_SLEEP_MS)) {
                 None => changed.await,
                 Some(..=0) => return,
@@ -114,7 +136,7 @@ impl Diary {
     }
 
     /// The message is queued before the dispatch is logged, so a crash may repeat a reminder but never loses one.
-    async fn deliver(&self, cx: &Context) -> Result<()> {
+    async fn deliver(&self, cx: &Context, wake: bool) -> Result<()> {
         agents::when_idle(cx, self.agent.clone()).await?;
         let (_changing, now) = (self.changing.lock().await, Instant::now());
         let due = self.book.borrow().due(now);
@@ -122,7 +144,7 @@ impl Diary {
             return Ok(());
         }
         cx.check()?;
-        agents::send(cx, self.agent.clone(), message(&due, now), InboxQueue::NextTurn, true).await?;
+        agents::send(cx, self.agent.clone(), message(&due, now), InboxQueue::NextTurn, wake).await?;
         let dispatch =
             |reminder: Reminder| Change::Dispatch { accepted_at: reminder.period().map(|_| now), id: reminder.id };
         self.commit(due.into_iter().map(dispatch).collect()).await

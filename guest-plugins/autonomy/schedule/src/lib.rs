@@ -21,7 +21,7 @@ struct Schedule {
     diaries: RefCell<BTreeMap<String, Rc<Diary>>>,
 }
 impl State for Schedule {}
-export!(Schedule: tools::tool, agent::created, background::ending);
+export!(Schedule: tools::tool, agent::created, background::pending, background::ending);
 
 #[derive(Deserialize, JsonSchema)]
 struct Nothing {}
@@ -72,6 +72,7 @@ impl Plugin for Schedule {
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
         Self::default().install();
         agent::created::listen(&cx, attach)?;
+        background::pending::listen(&cx, pending)?;
         background::ending::listen(&cx, end)?;
         for agent in agents::all(&cx).await? {
             attach(&cx, agent).await?;
@@ -94,12 +95,19 @@ async fn attach(cx: &Context, AgentInfo { header, .. }: AgentInfo) -> Result<()>
     if let Some(earlier) = diaries.borrow_mut().insert(header.id, diary.clone()) {
         earlier.stop.cancel();
     }
+    diary.catch_up().await?;
     task::spawn(async move {
         diary.keep_time().await;
         diary.cx.cancelled().await;
         diaries.borrow_mut().retain(|_, other| !Rc::ptr_eq(other, &diary));
     });
     Ok(())
+}
+
+/// A run ends without waiting for a reminder, but not before one that fell due in its last turn.
+async fn pending(cx: &Context, agent: String) -> Result<Option<String>> {
+    let Ok(diary) = diary_of(&agent) else { return Ok(None) };
+    Ok(cx.until_cancelled(diary.settle()).await?.then(|| "a reminder that was due".into()))
 }
 
 async fn end(_: &Context, agent: String) -> Result<()> {

@@ -6,7 +6,7 @@ use dsh_sdk::completion::{Completion, complete};
 use dsh_sdk::llm::{CallConfig, Failure, FinishReason, HistoryRange, Message, ModelInfo, Request, Usage};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::RequestHeader;
-use dsh_sdk::{random, task, text};
+use dsh_sdk::{random, task};
 use std::time::Duration;
 
 const MIN_REPLY_TOKENS: u64 = 512;
@@ -76,7 +76,7 @@ impl Summarizer<'_> {
         let bytes_per_token = (transcript.len() as f64 / self.span_tokens as f64).max(1.0);
         let (mut summary, mut rest) = (String::new(), transcript.as_str());
         while !rest.is_empty() {
-            let part = text::head(rest, ((self.room / 2).max(MIN_PART_TOKENS) as f64 * bytes_per_token) as usize);
+            let part = transcript::part(rest, ((self.room / 2).max(MIN_PART_TOKENS) as f64 * bytes_per_token) as usize);
             let prompt = self.part_prompt(&summary, part);
             match self.send(|this| this.request(&prompt)).await {
                 Ok(reply) if reply.text.trim().is_empty() => {

@@ -2,6 +2,7 @@
 
 use dsh_sdk::llm::{self, Block, Content, HistoryRange, Message, Role, Source};
 use dsh_sdk::prelude::*;
+use dsh_sdk::text;
 
 pub async fn read(cx: &Context, range: &HistoryRange) -> Result<String> {
     let (mut text, mut start) = (String::new(), range.start);
@@ -11,6 +12,15 @@ pub async fn read(cx: &Context, range: &HistoryRange) -> Result<String> {
         start += messages.len() as u32;
     }
     Ok(text.replace("</transcript", "<\\/transcript"))
+}
+
+/// A start of up to `max_bytes`, which ends with a line unless that would leave less than half.
+pub fn part(transcript: &str, max_bytes: usize) -> &str {
+    let head = text::head(transcript, max_bytes);
+    match head.rfind('\n') {
+        Some(end) if head.len() < transcript.len() && end >= max_bytes / 2 => &head[..=end],
+        _ => head,
+    }
 }
 
 fn render(message: &Message) -> String {
@@ -30,4 +40,17 @@ fn render(message: &Message) -> String {
         Block::Reasoning(_) | Block::Other(_) => String::new(),
     });
     blocks.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_part_ends_with_a_line_where_it_can() {
+        let cases = [("abcde\nfghij", "abcde\n"), ("a\nbcdefghij", "a\nbcdefg"), ("abcde\nf", "abcde\nf"), ("一二三", "一二")];
+        for (transcript, expected) in cases {
+            assert_eq!(part(transcript, 8), expected);
+        }
+    }
 }
