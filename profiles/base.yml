@@ -54,6 +54,7 @@
       limits: *roomy
     - id: agent-loop
       name: "@deepseek-ai/dsh-agent-loop"
+      settings: agent-loop
       restart: never
       grants:
         call: [agent/agents, agent/drivers, llm, session/store, session/log, system-prompt, tools/executor]
@@ -62,6 +63,7 @@
       limits: *roomy
     - id: agent-default-model
       name: "@deepseek-ai/dsh-agent-default-model"
+      settings: agent-default-model
       config: {provider: deepseek-official, model: deepseek-v4-flash}
       grants:
         provide: [agent/default-model]
@@ -143,6 +145,7 @@
       limits: *roomy
     - id: llm-deepseek
       name: "@deepseek-ai/dsh-llm-deepseek"
+      settings: llm-deepseek
       grants:
         call: [llm/registry]
         env: [DEEPSEEK_BASE_URL]
@@ -152,6 +155,7 @@
       limits: *roomy
     - id: llm-pi-ai
       name: "@deepseek-ai/dsh-llm-pi-ai"
+      settings: llm-pi-ai
       grants:
         call: [llm/registry]
         http: !!js >-
@@ -238,7 +242,7 @@
         workspaceRoot: !!js process.cwd()
       grants:
         confine: true
-        call: [approval, sandbox/allowances, session/log, session/persistence, spill]
+        call: [approval, sandbox/allowances, session/log, session/persistence, skill/folders, spill]
         provide: [sandbox/policy]
         listen: [tools/execute, agent/disposed]
         # To check that additionalRoots exist, wherever their links lead.
@@ -246,6 +250,7 @@
       limits: *roomy
     - id: permission
       name: "@deepseek-ai/dsh-permission-presets"
+      settings: permission
       config:
         presets:
           read-only: {sandbox: read-only, approval: ask}
@@ -361,6 +366,50 @@
         listen: [subagent/setup]
       limits: *roomy
 
+    # What the model is told. `/` leaves out what the sandbox hides, so a workspace or a folder there is named too.
+    - id: agent-instructions
+      name: "@deepseek-ai/dsh-agent-instructions"
+      grants:
+        call: [session/log]
+        listen: [agent/pre-step, agent/disposed, fs/observed]
+        fs: !!js "['/', '/tmp', process.cwd(), config.dshHome + '/AGENTS.md'].map(path => ({path: path, access: 'read'}))"
+      limits: *roomy
+    - id: skill-filesystem
+      name: "@deepseek-ai/dsh-skill-filesystem"
+      grants:
+        provide: [skill/registry, skill/skills, skill/folders]
+        fs: !!js >-
+          ['/', '/tmp', process.cwd(), config.dshHome + '/skills', ...config.customSkillDirs, config.bundledSkillDir]
+            .filter(path => path).map(path => ({path: path, access: 'read'}))
+      limits: *roomy
+    - id: tool-skill
+      name: "@deepseek-ai/dsh-tool-skill"
+      grants:
+        call: [session/log, skill/skills]
+        listen: [agent/pre-step, agent/disposed]
+      limits: *roomy
+    # A preset's plugins are this row's children: they have its limits, and of its grants only the `grantable` ones.
+    - id: agent-presets
+      name: "@deepseek-ai/dsh-agent-presets"
+      settings: agent-presets
+      grants:
+        mount: true
+        provide: [preset/presets]
+        rows: [!!js config.root]
+        call: !!js "['session/log', 'session/store', 'system-prompt', 'tools/presentation', 'tools/scoping', ...config.grantable.call]"
+        listen: !!js "['agent/created', 'agent/disposed', 'system-prompt/assemble', ...config.grantable.listen]"
+        fs: !!js "[{path: '/', access: 'read'}, {path: config.root, access: 'read'}, ...config.grantable.fs]"
+        env: !!js config.grantable.env
+        http: !!js config.grantable.http
+        process: !!js config.grantable.process
+    # For apps that show or change settings. Rows get theirs from the launcher.
+    - id: settings
+      name: "@deepseek-ai/dsh-settings-file"
+      grants:
+        provide: [settings, settings/store]
+        dispatch: [settings/updating, settings/updated]
+        storage: !!js "['', '.lock', '.new'].map(suffix => config.dshHome + '/settings.yaml' + suffix)"
+
     # Commands
     - id: subprocess
       name: "@deepseek-ai/dsh-subprocess-local"
@@ -376,6 +425,7 @@
       limits: *roomy
     - id: bash-sandbox
       name: "@deepseek-ai/dsh-bash-sandbox"
+      settings: shell
       config: {timeoutMs: 60000}
       grants:
         call: [sandbox, spill, subprocess]

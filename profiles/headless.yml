@@ -6,6 +6,9 @@
 - id: session-title-llm
   disabled: true
 
+- id: settings
+  disabled: true
+
 - id: system-prompt
   config:
     persona: You work on the code in {{cwd}}. When the task is done, say briefly what you did.

@@ -69,9 +69,11 @@ pub fn kernel_row(row: &dsh_config::Row, plugin: Arc<Plugin>, machine: Arc<Machi
     let limits: Limits = serde_json::from_value(Value::Object(row.limits.clone()))
         .map_err(|error| format!("{}: row \"{}\": limits: {error}", row.positions.limits, row.id))?;
     let (written, mounted) = (row.clone(), plugin.clone());
+    let warned = Once::new();
     let evaluate = move |services: &_| {
         let evaluated = written.evaluate(&machine.environment, services, mounted.manifest.config.as_ref());
-        let dsh_config::Evaluated { config, grants } = evaluated.map_err(|error| error.to_string())?;
+        let dsh_config::Evaluated { config, grants, warnings } = evaluated.map_err(|error| error.to_string())?;
+        warned.call_once(|| warnings.iter().for_each(|warning| tracing::warn!("{warning}")));
         match (config, grants) {
             (Value::Object(config), Value::Object(grants)) => Ok(Settings { config, grants }),
             _ => Err("`config` and `grants` must be maps".to_string()),

@@ -31,7 +31,7 @@ impl Recipe {
     }
 
     fn compose(&self, environment: &Environment) -> Result<Plan> {
-        let Composition { mut rows, mut files, warnings } = self.load(environment)?.compose(environment)?;
+        let Composition { mut rows, mut files, settings_file, warnings } = self.load(environment)?.compose(environment)?;
         match self.app.and_then(|app| app.only) {
             // A skipped patch is for a run of the whole profile to report.
             Some(id) => needs::keep_only(&mut rows, id),
@@ -41,21 +41,35 @@ impl Recipe {
         files.extend(
             rows.iter().filter_map(|row| if let Named::File(path) = &row.plugin { Some(path.clone()) } else { None }),
         );
-        Ok(Plan { rows, files, reloads: switches.iter().any(|row| !row.disabled) })
+        files.extend(settings_file.clone());
+        Ok(Plan { rows, files, settings_file, reloads: switches.iter().any(|row| !row.disabled) })
     }
 }
 
 pub struct Plan {
     /// Disabled ones too.
     pub rows: Vec<Row>,
-    /// The patches and components that it was, or would be, made from.
+    /// The patches, settings and components that it was, or would be, made from.
     pub files: Vec<PathBuf>,
+    settings_file: Option<PathBuf>,
     pub reloads: bool,
 }
 
 impl Plan {
     pub fn enabled(&self) -> impl Iterator<Item = &Row> {
         self.rows.iter().filter(|row| !row.disabled)
+    }
+
+    /// The files that nothing in the run may change. The home hides the settings, which a plugin may write, unless
+    /// they are a link out of it.
+    fn guarded_files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.files.iter().filter(|path| self.settings_file.as_ref() != Some(path) || path.is_symlink())
+    }
+
+    fn publish_rows(&self, machine: &Machine) {
+        let present = self.rows.iter().map(|row| (row.id.clone(), Some(row.plugin.clone())));
+        let omitted = bundled::builtins().omitted_rows.iter().map(|id| (id.to_string(), None));
+        *machine.profile_rows.lock() = present.chain(omitted).collect();
     }
 }
 
@@ -81,7 +95,8 @@ impl Tree {
         let plan = recipe.compose(&environment)?;
         let (credentials, cache) = (Credentials::load(&environment)?, compile_cache(&environment));
         let machine = Arc::new(Machine::new(environment, credentials, app_arguments, cache.clone()));
-        plan.files.iter().for_each(|path| machine.sandbox.add_read_only(path));
+        plan.guarded_files().for_each(|path| machine.sandbox.add_read_only(path));
+        plan.publish_rows(&machine);
         let kernel = Kernel::new(Arc::new(Host(machine.clone())), bundled::plugin, cache.as_deref())?;
         Ok(Self { kernel, machine, plan, recipe, mounted: Vec::new(), warned: Vec::new() })
     }
@@ -154,11 +169,11 @@ impl Tree {
             let faulty = error.downcast_ref().and_then(dsh_config::Error::file).map(PathBuf::from);
             _ = watcher.watch(faulty.filter(|path| path.is_absolute()).as_slice());
         })?;
-        for path in plan.files.iter().filter(|path| !self.plan.files.contains(path)) {
+        for path in plan.guarded_files() {
             self.machine.sandbox.add_read_only(path);
         }
         watcher.watch(&plan.files)?;
-        if let Some(path) = plan.files.iter().find(|path| self.machine.sandbox.was_exposed(path)) {
+        if let Some(path) = plan.guarded_files().find(|path| self.machine.sandbox.was_exposed(path)) {
             bail!(
                 "commands have been able to change {}, since this machine has no namespaces; start dsh again",
                 path.display()
@@ -166,7 +181,10 @@ impl Tree {
         }
         let prepared = self.prepare(&plan).await?;
         match self.kernel.reconcile(prepared.iter().map(|(_, row)| row.clone()).collect()).await {
-            Ok(()) => (self.plan, self.mounted) = (plan, prepared),
+            Ok(()) => {
+                plan.publish_rows(&self.machine);
+                (self.plan, self.mounted) = (plan, prepared);
+            }
             Err(Refusal::Invalid(id, why)) => {
                 let row = plan.rows.iter().chain(&self.plan.rows).find(|row| row.id == id);
                 bail!(row.map_or(why.clone(), |row| located(row, &why)));

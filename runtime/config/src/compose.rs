@@ -9,6 +9,7 @@ use crate::entry::Entry;
 use crate::js::Scope;
 use crate::plugin::{self, Kind, Plugin};
 use crate::row::{Inherited, is_optional};
+use crate::settings::Settings;
 use crate::source::Source;
 use crate::tree::{Branch, MAX_ROWS, Tree, Unmatched, duplicate_id, too_many_rows};
 use crate::yaml::{self, Node, check_keys, field};
@@ -16,16 +17,18 @@ use crate::{Environment, Error, Position, Result, Row, evaluate, files};
 
 const MAX_INCLUDE_DEPTH: usize = 8;
 const MAX_INCLUDES: usize = 64;
-const PLUGIN_ONLY_KEYS: [&str; 4] = ["optional", "restart", "grants", "limits"];
+const PLUGIN_ONLY_KEYS: [&str; 5] = ["optional", "restart", "grants", "limits", "settings"];
 
 /// What a run mounts.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Composition {
     /// The plugin rows in order, disabled ones too. Groups and includes have given way to their rows.
     pub rows: Vec<Row>,
     /// Every manifest, patch and included file that was read, or would have been if it existed. Components are not
     /// listed: see [`Row::plugin`].
     pub files: Vec<PathBuf>,
+    /// Where `settings.yaml` is or would be, if a row names a section of it. Unlike the others, a plugin may write it.
+    pub settings_file: Option<PathBuf>,
     /// The profile's own warnings, followed by those from composing it.
     pub warnings: Vec<String>,
 }
@@ -38,6 +41,7 @@ pub(crate) fn compose(tree: &Tree, env: &Environment, so_far: Composition) -> Re
         unnamed: HashMap::new(),
         open_includes: Vec::new(),
         includes_read: 0,
+        settings: None,
     };
     tree.roots().try_for_each(|branch| composer.visit(branch, "", &Inherited::default()))?;
     let mut composition = composer.composition;
@@ -53,6 +57,7 @@ struct Composer<'a> {
     unnamed: HashMap<String, usize>,
     open_includes: Vec<PathBuf>,
     includes_read: usize,
+    settings: Option<Settings>,
 }
 
 impl Composer<'_> {
@@ -90,7 +95,13 @@ impl Composer<'_> {
             return Err(Error::at(&node.at, format!("{key:?} can't be set on {}; set it on each row", entry.name)));
         }
         match &entry.kind {
-            Kind::Plugin(plugin) => self.composition.rows.push(Row::new(id, plugin, entry, inherited)?),
+            Kind::Plugin(plugin) => {
+                let mut row = Row::new(id, plugin, entry, inherited)?;
+                if let Some(namespace) = entry.field("settings").filter(|_| !row.disabled) {
+                    row.settings = self.section(namespace.as_str("settings")?)?;
+                }
+                self.composition.rows.push(row);
+            }
             Kind::Group => branch.children().try_for_each(|child| self.visit(child, prefix, &inherited))?,
             Kind::Include | Kind::OtherFile(_) if inherited.disabled => {}
             Kind::Include => self.include(entry, id, &inherited)?,
@@ -105,6 +116,17 @@ impl Composer<'_> {
         Ok(())
     }
 
+    fn section(&mut self, namespace: &str) -> Result<Option<Node>> {
+        let settings = match &mut self.settings {
+            Some(settings) => settings,
+            unread => {
+                let path = self.composition.settings_file.insert(Settings::path(self.env));
+                unread.insert(Settings::load(path).map_err(Error::of_no_row)?)
+            }
+        };
+        settings.section(namespace).map_err(Error::of_no_row)
+    }
+
     fn include(&mut self, entry: &Entry, id: &str, inherited: &Inherited) -> Result<()> {
         let no_path = || Error::at(&entry.at, "an include needs \"config: {path: FILE}\"");
         let config = entry.field("config").ok_or_else(no_path)?.as_map("an include's config")?;
@@ -115,7 +137,7 @@ impl Composer<'_> {
         let path = files::resolve(written.at.dir(), path.as_str().ok_or_else(|| written.expected("path", "a string"))?);
 
         self.open_include(&path, &written.at)?;
-        let mut tree = Tree::from_rows(read_rows(&path, field(config, "initial"), &written.at)?)?;
+        let mut tree = Tree::from_rows(read_rows(&path, field(config, "initial"), &written.at)?, "an included file")?;
         if let Some(patches) = field(config, "patches") {
             tree.apply(patches.clone().into_list("patches")?, Unmatched::Warn, &mut self.composition.warnings)?;
         }

@@ -4,7 +4,7 @@ use crate::plugin::Kind;
 use crate::yaml::{Map, Node, check_keys, field};
 use crate::{Error, Position, Result};
 
-pub(crate) const ROW_KEYS: [&str; 12] = [
+pub(crate) const ROW_KEYS: [&str; 13] = [
     "id",
     "name",
     "config",
@@ -17,6 +17,7 @@ pub(crate) const ROW_KEYS: [&str; 12] = [
     "restart",
     "grants",
     "limits",
+    "settings",
 ];
 
 #[derive(Clone, Debug)]

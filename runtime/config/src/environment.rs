@@ -83,10 +83,13 @@ impl Environment {
         self.user_home.as_deref()
     }
 
-    /// A path that the user wrote, as seen from the working directory. A leading `~` expands.
+    /// A path that the user wrote, as seen from the working directory. A leading `~` or `$DSH_HOME` expands.
     ///
     /// An empty path stays empty for its user to refuse, since it is more likely an unset variable than the workspace.
     pub fn absolute(&self, path: &Path) -> PathBuf {
+        if let Ok(rest) = path.strip_prefix("$DSH_HOME") {
+            return files::resolve(&self.home, rest);
+        }
         match (path.strip_prefix("~"), &self.user_home) {
             _ if path.is_absolute() || path.as_os_str().is_empty() => path.to_owned(),
             (Ok(rest), Some(user_home)) => files::resolve(user_home, rest),

@@ -11,6 +11,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Debug)]
 pub struct Error {
     position: Option<Position>,
+    /// Empty if the fault is no row's, although it was found while one was read.
     row: Option<String>,
     message: String,
 }
@@ -35,6 +36,10 @@ impl Error {
         self
     }
 
+    pub(crate) fn of_no_row(self) -> Self {
+        self.in_row("")
+    }
+
     /// The same problem as a warning: `[file] line 3: row "id": message`.
     pub(crate) fn into_warning(mut self) -> String {
         match self.position.take() {
@@ -52,7 +57,7 @@ impl fmt::Display for Error {
         if let Some(position) = &self.position {
             write!(f, "{position}: ")?;
         }
-        if let Some(row) = &self.row {
+        if let Some(row) = self.row.as_ref().filter(|row| !row.is_empty()) {
             write!(f, "row {row:?}: ")?;
         }
         f.write_str(&self.message)

@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 use crate::js::{Expression, Scope};
 use crate::schema::{self, Step};
 use crate::yaml::{Node, Value};
-use crate::{Environment, Error, Position, Result, Row, ServiceRead, ServiceValues};
+use crate::{Environment, Error, Position, Result, Row, ServiceRead, ServiceValues, settings};
 
 /// Set to `true` at the top of a config's schema by a plugin whose settings decide what others may do.
 const TRUSTED_KEYWORD: &str = "x-dsh-trusted";
@@ -19,6 +19,8 @@ pub struct Evaluated {
     pub config: Json,
     /// The grants, whose shape is for the caller to check. `{}` if the row has none.
     pub grants: Json,
+    /// A line for each key of `settings.yaml` that was skipped.
+    pub warnings: Vec<String>,
 }
 
 impl Row {
@@ -30,7 +32,8 @@ impl Row {
         expressions.flat_map(|expression| expression.service_reads).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
-    /// Evaluates the config, checks it against `config_schema` and fills in its defaults, then evaluates the grants.
+    /// Evaluates the config, merges the row's settings over it, checks it against `config_schema` and fills in its
+    /// defaults, then evaluates the grants.
     ///
     /// Grants, and the config fields that they refer to, see [`Environment::trusted`] alone. So does the whole config
     /// of a row that may confine, or whose schema says `"x-dsh-trusted": true`.
@@ -41,15 +44,15 @@ impl Row {
         config_schema: Option<&Json>,
     ) -> Result<Evaluated> {
         let trusted = Scope { env, variables: env.trusted(), services: Some(services), config: None };
-        let evaluated = self.evaluate_config(trusted, config_schema).and_then(|config| {
+        let evaluated = self.evaluate_config(trusted, config_schema).and_then(|(config, warnings)| {
             let scope = Scope { config: Some(&config), ..trusted };
             let grants = or_empty(self.grants.as_ref().map(|grants| to_json(grants, scope)))?;
-            Ok(Evaluated { config, grants })
+            Ok(Evaluated { config, grants, warnings })
         });
         evaluated.map_err(|error| error.in_row(&self.id))
     }
 
-    fn evaluate_config(&self, trusted: Scope, config_schema: Option<&Json>) -> Result<Json> {
+    fn evaluate_config(&self, trusted: Scope, config_schema: Option<&Json>) -> Result<(Json, Vec<String>)> {
         let grants = self.grants.iter().flat_map(expressions).collect::<Result<Vec<_>>>()?;
         let mut guarded: Vec<&[String]> =
             grants.iter().flat_map(|grant| &grant.config_reads).map(Vec::as_slice).collect();
@@ -58,11 +61,18 @@ impl Row {
         }
         let scopes = Scopes { guarded: trusted, elsewhere: Scope { variables: trusted.env.all(), ..trusted } };
         let mut config = or_empty(self.config.as_ref().map(|config| scopes.to_json(config, &guarded)))?;
+        let mut warnings = Vec::new();
+        if let Some(section) = &self.settings {
+            settings::merge(&mut config, section.to_plain_json()?);
+            if let Some(config_schema) = config_schema {
+                warnings = settings::skip_foreign_keys(&mut config, section, config_schema, trusted.env);
+            }
+        }
         if let Some(config_schema) = config_schema {
             schema::conform(&mut config, config_schema, trusted.env)
                 .map_err(|mismatch| Error::at(self.locate(&mismatch.path), mismatch.to_string()))?;
         }
-        Ok(config)
+        Ok((config, warnings))
     }
 
     /// Judged before the grants are evaluated, so an expression counts as a yes.
@@ -74,19 +84,13 @@ impl Row {
         }
     }
 
-    /// The position of the deepest part of `path` that is written out in the config.
+    /// The position of the deepest part of `path` that is written out in the settings or the config.
     fn locate(&self, path: &[Step]) -> &Position {
-        let Some(mut node) = self.config.as_ref() else { return &self.positions.config };
-        for step in path {
-            let child = match (&node.value, step) {
-                (Value::Map(map), Step::Key(key)) => map.get(key),
-                (Value::List(items), Step::Index(index)) => items.get(*index),
-                _ => None,
-            };
-            let Some(child) = child else { break };
-            node = child;
-        }
-        &node.at
+        let written = (0..=path.len()).rev().find_map(|depth| {
+            let mut layers = self.settings.iter().filter(|_| depth > 0).chain(&self.config);
+            layers.find_map(|layer| layer.descendant(&path[..depth]))
+        });
+        written.map_or(&self.positions.config, |node| &node.at)
     }
 }
 

@@ -8,7 +8,7 @@ use crate::source::Source;
 use crate::{Error, Result};
 
 const MAX_FILE_MIB: u64 = 1;
-const MAX_FILE_BYTES: u64 = MAX_FILE_MIB << 20;
+pub(crate) const MAX_FILE_BYTES: u64 = MAX_FILE_MIB << 20;
 
 /// The text of a file, or `None` if there is no such file. Pipes work, as in `--patch <(...)`.
 pub fn read_text(path: &Path) -> Result<Option<String>> {

@@ -24,7 +24,9 @@ mod plugin;
 mod profile;
 mod row;
 mod schema;
+mod settings;
 mod source;
+mod standalone;
 mod tree;
 mod yaml;
 
@@ -40,6 +42,7 @@ pub use plugin::Plugin;
 pub use profile::{Builtins, Profile};
 pub use row::{Positions, Restart, Row};
 pub use source::Position;
+pub use standalone::{parse_yaml, read_rows};
 
 /// Settings that make every run of a property test the same.
 #[cfg(test)]

@@ -21,6 +21,12 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     ranked.min_by_key(|(edits, _)| *edits).map(|(_, candidate)| candidate)
 }
 
+/// Stricter than [`nearest`]: the same but for case, `-`, `_` and one slip.
+pub(crate) fn is_typo(name: &str, known: &str) -> bool {
+    let bare = |name: &str| name.replace(['-', '_'], "").to_lowercase();
+    name.len() <= MAX_NAME_BYTES && strsim::osa_distance(&bare(name), &bare(known)) <= 1
+}
+
 /// The remedy for an unknown name: the nearest valid one, or else the valid ones.
 pub(crate) fn suggest<'a>(name: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
     let valid: Vec<&str> = valid.into_iter().collect();

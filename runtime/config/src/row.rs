@@ -37,6 +37,8 @@ pub struct Row {
     pub positions: Positions,
     pub(crate) config: Option<Node>,
     pub(crate) grants: Option<Node>,
+    /// Its section of `settings.yaml`.
+    pub(crate) settings: Option<Node>,
 }
 
 /// What to do when a row's plugin dies.
@@ -85,6 +87,7 @@ impl Row {
             },
             config: entry.field("config").cloned(),
             grants: entry.field("grants").cloned(),
+            settings: None,
         })
     }
 
@@ -113,11 +116,12 @@ impl PartialEq for Row {
             positions: _,
             config,
             grants,
+            settings,
         } = self;
         (id, plugin, disabled) == (&other.id, &other.plugin, &other.disabled)
             && (optional, restart, limits) == (&other.optional, &other.restart, &other.limits)
             && (inject, intercept, isolate) == (&other.inject, &other.intercept, &other.isolate)
-            && (config, grants) == (&other.config, &other.grants)
+            && (config, grants, settings) == (&other.config, &other.grants, &other.settings)
     }
 }
 

@@ -51,9 +51,9 @@ impl<'a> Branch<'a> {
 }
 
 impl Tree {
-    pub fn from_rows(rows: Node) -> Result<Self> {
+    pub fn from_rows(rows: Node, what: &str) -> Result<Self> {
         let mut tree = Self::default();
-        tree.insert(None, rows, "an included file")?;
+        tree.insert(None, rows, what)?;
         Ok(tree)
     }
 

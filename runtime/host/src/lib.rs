@@ -14,9 +14,11 @@ mod http;
 mod launch;
 mod machine;
 mod process;
+mod rows;
 mod storage;
 mod temp;
 mod wasi;
+mod yaml;
 mod zstd;
 
 pub use app::{App, StopSignal};
@@ -53,18 +55,21 @@ const CAPABILITIES: &[Capability] = &[
         grant: Some(("fs", "[{path: /FOLDER, access: read}]")),
         link: files::link,
     },
+    Capability { interface: "dsh:host/rows", grant: Some(("rows", "[/FOLDER]")), link: rows::link },
+    Capability { interface: "dsh:host/yaml", grant: None, link: yaml::link },
     Capability { interface: "dsh:host/storage", grant: None, link: storage::link },
     Capability { interface: "dsh:host/storage-survey", grant: None, link: storage::survey::link },
     Capability { interface: "dsh:host/zstd", grant: None, link: zstd::link },
 ];
 
-const GRANT_KEYS: &[&str] = &["app", "console", "env", "fs", "http", "process", "storage"];
+const GRANT_KEYS: &[&str] = &["app", "console", "env", "fs", "http", "process", "rows", "storage"];
 
 /// One instance's grants, checked. Without a grant, each field allows nothing.
 struct Granted {
     machine: Arc<Machine>,
     env: Vec<String>,
     fs: Arc<files::grants::FsGrants>,
+    rows: Vec<std::path::PathBuf>,
     storage: storage::Storage,
     process: process::ProcessGrant,
     http: Arc<http::Grants>,
@@ -104,13 +109,15 @@ impl Capabilities for Host {
         self.0.secret_names.lock().extend(http.secret_names());
         let mut fs: Vec<files::grants::FsGrant> = read_grant(grants, "fs")?;
         let mut storage: Vec<std::path::PathBuf> = read_grant(grants, "storage")?;
-        for path in fs.iter_mut().map(|grant| &mut grant.path).chain(&mut storage) {
+        let mut rows: Vec<std::path::PathBuf> = read_grant(grants, "rows")?;
+        for path in fs.iter_mut().map(|grant| &mut grant.path).chain(&mut storage).chain(&mut rows) {
             *path = self.0.environment.absolute(path);
         }
         Ok(Box::new(Granted {
             machine: self.0.clone(),
             env: read_grant(grants, "env")?,
             fs: files::grants::FsGrants::resolve("fs", fs.clone(), &self.0.sandbox)?,
+            rows,
             storage: storage::Storage::new(storage, &self.0.sandbox)?,
             process: read_grant(grants, "process")?,
             http: Arc::new(http),

@@ -1,6 +1,6 @@
 use crate::App;
 use crate::http::Network;
-use dsh_config::{Credentials, Environment};
+use dsh_config::{Credentials, Environment, Plugin};
 use dsh_kernel::{Confinement, SandboxMode};
 use dsh_sandbox::{Mode, Protected, Sandbox};
 use parking_lot::Mutex;
@@ -13,6 +13,8 @@ pub struct Machine {
     pub credentials: Credentials,
     pub sandbox: Sandbox,
     pub app: App,
+    /// The id and plugin of each of the profile's rows. One of the reference's that it leaves out has no plugin.
+    pub profile_rows: Mutex<Vec<(String, Option<Plugin>)>>,
     pub(crate) network: Network,
     /// Names that the credentials file or some grant uses for a secret. No command inherits such a variable.
     pub(crate) secret_names: Mutex<BTreeSet<String>>,
@@ -34,7 +36,7 @@ impl Machine {
         let sandbox = Sandbox::new(protected, environment.user_home().map(Into::into));
         let network = Network::new(environment.trusted().clone());
         let secret_names = Mutex::new(credentials.stored_names().iter().cloned().collect());
-        Self { network, environment, credentials, sandbox, app: App::new(arguments), secret_names }
+        Self { network, environment, credentials, sandbox, app: App::new(arguments), secret_names, profile_rows: Mutex::default() }
     }
 }
 

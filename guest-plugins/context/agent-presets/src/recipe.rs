@@ -13,6 +13,8 @@ pub struct Recipe {
     /// The profile's rows that it lists, and those that it lists as disabled.
     wanted: Vec<String>,
     unwanted: Vec<String>,
+    /// Its own rows that stand for the profile's, but have a config.
+    pub configured: Vec<String>,
     /// Plugins that the profile does not have.
     pub plugins: Vec<Row>,
 }
@@ -35,12 +37,22 @@ enum Presentation {
 }
 
 impl Recipe {
-    pub fn new(id: &str, mode: Option<Mode>) -> Self {
-        Self { id: id.into(), mode, ..Self::default() }
+    pub fn new(id: &str) -> Self {
+        Self { id: id.into(), ..Self::default() }
+    }
+
+    pub fn code(id: &str) -> Self {
+        Self { mode: Some(Mode::Code), ..Self::new(id) }
+    }
+
+    pub fn minimal(id: &str) -> Self {
+        let text = "You are a programmer at work in {{cwd}}.".into();
+        let persona = Some(Persona { text, complete: true, include_runtime_context: Some(false) });
+        Self { persona, wanted: vec!["tool-bash".into(), "tool-fs".into()], ..Self::new(id) }
     }
 
     pub fn of(id: &str, rows: Vec<Row>, grantable: &Grantable) -> Result<Self, String> {
-        let mut recipe = Self::new(id, None);
+        let mut recipe = Self::new(id);
         for row in rows {
             let id = row.id.clone();
             recipe.add(row, grantable).map_err(|why| format!("row {id:?}: {why}"))?;
@@ -67,7 +79,10 @@ impl Recipe {
                     Presentation::Both => Mode::Both,
                 });
             }
-            _ if !row.counterparts.is_empty() => self.wanted.extend(row.counterparts),
+            _ if !row.counterparts.is_empty() => {
+                self.configured.extend((row.config != "{}").then_some(row.id));
+                self.wanted.extend(row.counterparts);
+            }
             _ => match grantable.beyond(&value(&row.grants)) {
                 Some(grant) => {
                     let remedy = "a preset gets only what `grantable` lists in the config of the row agent-presets";

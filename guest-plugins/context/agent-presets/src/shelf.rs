@@ -9,16 +9,18 @@ use dsh_sdk::host::file_types::FileKind;
 use dsh_sdk::host::{files, rows, yaml};
 use dsh_sdk::prelude::*;
 use dsh_sdk::preset::Preset;
-use dsh_sdk::tools::Mode;
 use serde_json::Value;
 
 pub const STANDARD: &str = "standard";
-const BUILT_IN: [(&str, &str, Option<Mode>); 2] = [
-    (STANDARD, "The profile's persona and all of its tools", None),
-    ("code", "All tools, called from programs through run_code", Some(Mode::Code)),
+const BUILT_IN: [(&str, &str, MakeRecipe); 3] = [
+    (STANDARD, "The profile's persona and all of its tools", Recipe::new),
+    ("code", "All tools, called from programs through run_code", Recipe::code),
+    ("minimal", "A one-line prompt, bash and the file tools", Recipe::minimal),
 ];
 const ROWS_FILE: &str = "agent.cordis.yml";
 const MAX_LABEL_BYTES: u64 = 64 << 10;
+
+type MakeRecipe = fn(&str) -> Recipe;
 
 pub struct Shelf {
     pub config: Config,
@@ -62,11 +64,18 @@ impl Shelf {
     }
 
     pub async fn recipe(&self, id: &str) -> Result<Recipe> {
-        if let Some((.., mode)) = BUILT_IN.iter().find(|(name, ..)| *name == id) {
-            return Ok(Recipe::new(id, *mode));
+        if let Some((.., make)) = BUILT_IN.iter().find(|(name, ..)| *name == id) {
+            return Ok(make(id));
         }
         if self.disk.entries(&self.config.root).await?.iter().any(|entry| entry.name == id) {
-            return self.read(id).await.map_err(|why| broken(id, &why));
+            let recipe = self.read(id).await.map_err(|why| broken(id, &why))?;
+            if !recipe.configured.is_empty() {
+                let rows = recipe.configured.join(", ");
+                self.disk.warn(format!(
+                    "the preset {id} has no say in the config of rows that all agents share ({rows}); patch those rows"
+                ));
+            }
+            return Ok(recipe);
         }
         let lines = self.all().await?.into_iter().map(|Preset { id, description, broken, .. }| {
             let remark = broken.map(|why| format!("broken: {why}")).or(description);

@@ -104,7 +104,7 @@ impl Disk {
     pub async fn text(&self, file: &str, max_bytes: u64, project: Option<&str>) -> Result<String> {
         let part = files::read(&self.cx, file.into(), 0, max_bytes).await?;
         if project.is_some_and(|root| !may_lead_to(root, &part.info.path)) {
-            let rule = "a link may lead to a .md file, or to a file of the project other than .env";
+            let rule = "a link may lead only to a .md file outside /tmp, or to a file of the project other than .env";
             return Err(unusable(format!("it links to {}, and {rule}", part.info.path)));
         }
         if part.info.size > max_bytes {
@@ -132,7 +132,11 @@ pub fn named<'a>(entries: &'a [DirEntry], name: &str) -> Option<&'a str> {
 /// Whoever wrote the project chose where its links lead, and the text goes to a server with nobody asking for it.
 fn may_lead_to(project: &str, real: &str) -> bool {
     let is_own = |way: &str| !way.starts_with(".git/") && !path::name(way).starts_with(".env");
-    path::is_markdown(real) || path::relative(project, real).is_some_and(is_own)
+    match path::relative(project, real) {
+        Some(way) => path::is_markdown(way) || is_own(way),
+        // The row may read /tmp for the sake of projects there, but the sandbox hides the rest of it.
+        None => path::is_markdown(real) && path::relative("/tmp", real).is_none(),
+    }
 }
 
 fn decode(bytes: &[u8]) -> String {
@@ -164,6 +168,7 @@ mod tests {
             ("/p/.cursorrules", true),
             ("/u/dotfiles/Rules.MD", true),
             ("/u/token", false),
+            ("/tmp/notes.md", false),
             ("/p2/notes.txt", false),
             ("/p/api/.env.local", false),
             ("/p/.git/config", false),

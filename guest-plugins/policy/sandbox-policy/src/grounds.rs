@@ -4,6 +4,7 @@ use crate::config::Config;
 use dsh_sdk::host::temp::Folder;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{log, persistence};
+use dsh_sdk::skill;
 use dsh_sdk::spill::spill;
 use dsh_sdk::{Confinement, SandboxMode, available};
 use std::cell::OnceCell;
@@ -29,6 +30,9 @@ impl Grounds {
             if available(spill::NAME) {
                 readable.push(spill::folder(cx, agent.into()).await?);
             }
+        }
+        if available(skill::folders::NAME) {
+            readable.extend(skill::folders::readable(cx).await?);
         }
         let roots = workspace.into_iter().chain(config.additional_roots.iter().cloned()).collect();
         Ok(Self { roots, readable, temp: OnceCell::new() })

@@ -55,6 +55,7 @@ impl Plugin for SandboxPolicy {
             .optional(approval::NAME)
             .optional(persistence::NAME)
             .optional(spill::NAME)
+            .optional(dsh_sdk::skill::folders::NAME)
             .optional(dsh_sdk::sandbox::allowances::NAME);
     }
 }

@@ -28,6 +28,8 @@ pub(super) enum Problem {
     },
     UnknownKey {
         remedy: String,
+        /// Whether a known key is close to it.
+        is_typo: bool,
     },
     Missing,
     Below(f64),
@@ -41,6 +43,10 @@ impl Mismatch {
 
     pub(super) fn at_key(key: &str, problem: Problem) -> Self {
         Self { path: vec![Step::Key(key.to_owned())], problem }
+    }
+
+    pub fn is_foreign_key(&self) -> bool {
+        matches!(self.problem, Problem::UnknownKey { is_typo: false, .. })
     }
 
     pub(super) fn under(mut self, step: Step) -> Self {
@@ -85,7 +91,7 @@ impl fmt::Display for Mismatch {
         }
         match &self.problem {
             Problem::NotAmong { types, constants, found } => write_choices(f, types, constants, found),
-            Problem::UnknownKey { remedy } => write!(f, " is an unknown key; {remedy}"),
+            Problem::UnknownKey { remedy, .. } => write!(f, " is an unknown key; {remedy}"),
             Problem::Missing => {
                 f.write_str(" is required (a patch replaces the whole config, so repeat what you keep)")
             }

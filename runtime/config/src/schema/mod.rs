@@ -13,7 +13,7 @@ use std::path::Path;
 use serde_json::{Map, Value as Json};
 
 use crate::Environment;
-use crate::nearest::suggest;
+use crate::nearest::{is_typo, suggest};
 use mismatch::Problem;
 pub(crate) use mismatch::{Mismatch, Step};
 
@@ -94,7 +94,8 @@ fn conform_object(object: &mut Map<String, Json>, schema: &Json, env: &Environme
     for (key, value) in object.iter_mut() {
         if !properties.contains_key(key) && *additional == false {
             let remedy = suggest(key, properties.keys().map(String::as_str));
-            return Err(Mismatch::at_key(key, Problem::UnknownKey { remedy }));
+            let is_typo = properties.keys().any(|known| is_typo(key, known));
+            return Err(Mismatch::at_key(key, Problem::UnknownKey { remedy, is_typo }));
         }
         let property = properties.get(key).unwrap_or(additional);
         conform(value, property, env).map_err(|mismatch| mismatch.under(Step::Key(key.clone())))?;

@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 use serde_json::{Number, Value as Json};
 
 use crate::nearest::suggest;
+use crate::schema::Step;
 use crate::{Error, Position, Result};
 
 pub(crate) use read::read;
@@ -83,6 +84,14 @@ impl Node {
             Value::Null => Ok(Vec::new()),
             _ => Err(self.expected(what, "a list (each item starts with \"- \")")),
         }
+    }
+
+    pub fn descendant(&self, path: &[Step]) -> Option<&Node> {
+        path.iter().try_fold(self, |node, step| match (&node.value, step) {
+            (Value::Map(map), Step::Key(key)) => map.get(key),
+            (Value::List(items), Step::Index(index)) => items.get(*index),
+            _ => None,
+        })
     }
 
     /// Converts a value in which `!!js` has no place.

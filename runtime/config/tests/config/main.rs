@@ -4,6 +4,7 @@
 mod environment;
 mod layers;
 mod rows;
+mod settings;
 
 use std::fmt::Debug;
 use std::fs;
