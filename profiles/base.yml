@@ -160,7 +160,8 @@
         call: [llm/registry]
         http: !!js >-
           Object.values(config.providers ?? {}).filter(p => p.baseURL).map(p => ({origin: p.baseURL,
-            secret: p.apiKeyEnv ? {name: p.apiKeyEnv, header: 'authorization', prefix: 'Bearer '} : undefined}))
+            secret: !p.apiKeyEnv ? undefined : p.api === 'anthropic-messages' ? {name: p.apiKeyEnv, header: 'x-api-key'}
+              : {name: p.apiKeyEnv, header: 'authorization', prefix: 'Bearer '}}))
       limits: *roomy
 
     # Long conversations
@@ -429,7 +430,7 @@
       config: {timeoutMs: 60000}
       grants:
         call: [sandbox, spill, subprocess]
-        provide: [shell]
+        provide: [shell, shell/background]
       limits: *roomy
     - id: shell-env
       name: "@deepseek-ai/dsh-shell-env"
@@ -443,7 +444,23 @@
     - id: tool-bash
       name: "@deepseek-ai/dsh-tool-bash"
       grants:
-        call: [sandbox/policy, shell, shell/env]
+        call: [jobs/launcher, sandbox/policy, shell, shell/background, shell/env]
+      limits: *roomy
+
+    # Background jobs
+    - id: jobs
+      name: "@deepseek-ai/dsh-jobs-local"
+      grants:
+        call: [agent/agents]
+        provide: [jobs, jobs/launcher]
+        listen: [background/pending, background/ending]
+        dispatch: [jobs/done]
+      limits: *roomy
+    - id: tool-jobs
+      name: "@deepseek-ai/dsh-tool-jobs"
+      grants:
+        call: [agent/agents, jobs]
+        listen: [jobs/done, agent/inbox, agent/disposed]
       limits: *roomy
 
     - id: tool-todo

@@ -53,7 +53,6 @@ fn bad_calls_name_their_cause_and_run_nothing() {
     let cases = [
         (json!({"command": " "}), "blank"),
         (json!({"command": "touch ran", "timeoutMs": 0}), "timeoutMs"),
-        (json!({"command": "touch ran", "run_in_background": true}), "run_in_background"),
         (json!({"command": "touch ran\0"}), "NUL"),
         (json!({"command": format!("touch ran #{}", "x".repeat(131_072))}), "put it in a file"),
     ];

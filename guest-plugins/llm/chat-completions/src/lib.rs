@@ -1,19 +1,13 @@
-//! The chat-completions protocol. An adapter says where to send a request and in which dialect, and exports
-//! `llm/chunks` by calling [`next`].
-//!
-//! `request` turns a conversation into a body and `reply` turns a body into chunks, both without I/O.
+//! The chat-completions protocol. An adapter says where to send a request and in which dialect.
 
-mod endpoint;
-mod failure;
 mod reply;
 mod request;
 
-use dsh_sdk::host::http::Response;
-use dsh_sdk::llm::{self, Chunk, Failure, Request};
-use dsh_sdk::task::Mutex;
+use dsh_llm_wire::Endpoint;
+use dsh_sdk::llm::Request;
 use dsh_sdk::{Callback, Context, Result};
-pub use endpoint::{DEFAULT_IDLE_TIMEOUT_MS, Endpoint};
-use reply::Decoder;
+use reply::Events;
+pub use request::Messages;
 use serde_json::Value;
 
 /// The replay state of a reply whose reasoning came as `reasoning`, not `reasoning_content`. It goes back the same way.
@@ -48,67 +42,14 @@ impl Default for Dialect {
     }
 }
 
-enum Reply {
-    Streaming(Box<Stream>),
-    Refused(Failure),
-    Finished,
-}
-
-struct Stream {
-    response: Response,
-    decoder: Decoder,
-    endpoint: Endpoint,
-}
-
 /// Sends `request`, with `fields` added to its body, and returns the reply's `chunks` callback.
 pub async fn open(
     cx: &Context,
     endpoint: Endpoint,
     dialect: Dialect,
-    fields: &[(&str, Value)],
-    request: Request,
+    fields: &[(&'static str, Value)],
+    request: &Request,
 ) -> Result<Callback> {
-    let body = request::body(cx, &request, dialect, fields).await?;
-    let reply = match endpoint.post(cx, body).await {
-        Ok(response) => {
-            let decoder = Decoder::new(dialect.needs_done, dsh_sdk::random() as u32);
-            Reply::Streaming(Box::new(Stream { response, decoder, endpoint }))
-        }
-        Err(failure) => Reply::Refused(failure),
-    };
-    Callback::new(cx, llm::chunks::NAME, Mutex::new(reply))
-}
-
-/// `llm/chunks`, for a callback from [`open`].
-pub async fn next(via: &Callback, cx: &Context) -> Result<Vec<Chunk>> {
-    let reply = via.target::<Mutex<Reply>>()?;
-    let mut reply = reply.lock().await;
-    let chunks = match &mut *reply {
-        Reply::Streaming(stream) => stream.next(cx).await,
-        Reply::Refused(failure) => vec![Chunk::failed(failure.clone())],
-        Reply::Finished => Vec::new(),
-    };
-    if matches!(chunks.last(), Some(Chunk::Finish(_))) {
-        *reply = Reply::Finished;
-    }
-    Ok(chunks)
-}
-
-impl Stream {
-    async fn next(&mut self, cx: &Context) -> Vec<Chunk> {
-        loop {
-            let outcome = match self.response.read(cx).await {
-                Ok(bytes) if bytes.is_empty() => self.decoder.end(),
-                Ok(bytes) => self.decoder.feed(&bytes),
-                Err(error) => Err(error.into()),
-            };
-            let mut chunks = self.decoder.take_chunks();
-            if let Err(failure) = outcome {
-                chunks.push(Chunk::failed(self.endpoint.explain(failure, &self.response.headers())));
-            }
-            if !chunks.is_empty() {
-                return chunks;
-            }
-        }
-    }
+    let events = Events::new(dialect.needs_done, dsh_sdk::random() as u32);
+    dsh_llm_wire::open(cx, endpoint, Messages::new(&request.config.provider, dialect), fields, events, request).await
 }

@@ -1,6 +1,7 @@
 //! The provider `deepseek-official`.
 
-use dsh_chat_completions::{self as wire, Dialect, Endpoint};
+use dsh_chat_completions::{self as completions, Dialect, Messages};
+use dsh_llm_wire::{self as wire, Endpoint};
 use dsh_retry_policy::RetryPolicy;
 use dsh_sdk::host::env;
 use dsh_sdk::llm::{self, CallConfig, Chunk, ModelInfo, ProviderInfo, Request};
@@ -156,7 +157,7 @@ impl Plugin for DeepSeek {
         config.reasoning_fields(config.default_effort())?;
         let chosen = [config.base_url.clone(), env::get("DEEPSEEK_BASE_URL")];
         let base_url = chosen.iter().flatten().find(|url| !url.trim().is_empty()).map_or(PUBLIC_URL, String::as_str);
-        let endpoint = Endpoint::new(base_url, Some(&config.api_key_env), config.stream_idle_timeout_ms);
+        let endpoint = Endpoint::new::<Messages>(base_url, Some(&config.api_key_env), config.stream_idle_timeout_ms);
         let models = config.models.iter().map(|model| model.id.clone()).collect();
         let adapter = Callback::new(&cx, llm::adapter::NAME, Self { config, endpoint })?;
         llm::registry::register(&cx, ProviderInfo { name: PROVIDER.into(), models, extra: None }, adapter).await
@@ -192,7 +193,7 @@ impl llm::adapter::Guest for DeepSeek {
             endpoint.headers.push(("x-deepseek-harness-compact".into(), "1".into()));
         }
         let dialect = Dialect { replays_any_reasoning: true, needs_done: true, ..Dialect::default() };
-        wire::open(cx, endpoint, dialect, &fields, request).await
+        completions::open(cx, endpoint, dialect, &fields, &request).await
     }
 }
 

@@ -1,16 +1,22 @@
 //! Asking for a reasoning effort, which every family of servers spells in its own way.
 
-use crate::config::{Efforts, Provider, ThinkingFormat};
+use crate::catalog;
+use crate::compat::ThinkingFormat;
+use crate::config::{Efforts, Provider};
+use dsh_anthropic_messages::Thinking;
 use dsh_sdk::llm::CallConfig;
 use dsh_sdk::{Error, Result};
 use serde_json::{Value, json};
+
+const BUDGETS: [(&str, u64); 6] =
+    [("minimal", 1024), ("low", 2048), ("medium", 8192), ("high", 16_384), ("xhigh", 24_576), ("max", 30_976)];
 
 /// The provider's effort, unless the model is known not to take it.
 pub fn default_effort(provider: &Provider, model: &str) -> Option<String> {
     provider.reasoning.clone().filter(|effort| spell(provider, model, effort).is_ok())
 }
 
-/// The fields of the request's body that ask for the call's effort.
+/// The fields of a chat completion's body that ask for the call's effort.
 pub fn fields(provider: &Provider, call: &CallConfig) -> Result<Vec<(&'static str, Value)>> {
     let Some(effort) = call.reasoning_effort.as_deref() else { return Ok(Vec::new()) };
     let word = spell(provider, &call.model, effort)?;
@@ -19,15 +25,44 @@ pub fn fields(provider: &Provider, call: &CallConfig) -> Result<Vec<(&'static st
     let plain = word.filter(|_| takes_word).map(|word| ("reasoning_effort", word.into()));
     Ok(match provider.compat(&call.model, |compat| compat.thinking_format).unwrap_or(ThinkingFormat::Openai) {
         ThinkingFormat::Openai => plain.into_iter().collect(),
-        ThinkingFormat::Deepseek => {
+        ThinkingFormat::Deepseek | ThinkingFormat::Zai => {
             let switch = ("thinking", json!({"type": if thinks { "enabled" } else { "disabled" }}));
             std::iter::once(switch).chain(plain.filter(|_| thinks)).collect()
         }
         ThinkingFormat::Openrouter if thinks && word.is_none() => vec![("reasoning", json!({"enabled": true}))],
         ThinkingFormat::Openrouter => vec![("reasoning", json!({"effort": word.unwrap_or("none")}))],
+        ThinkingFormat::Together => {
+            std::iter::once(("reasoning", json!({"enabled": thinks}))).chain(plain.filter(|_| thinks)).collect()
+        }
         ThinkingFormat::Qwen => vec![("enable_thinking", thinks.into())],
         ThinkingFormat::QwenChatTemplate => vec![("chat_template_kwargs", json!({"enable_thinking": thinks}))],
     })
+}
+
+/// The call's effort in Anthropic's protocol.
+pub fn thinking(provider: &Provider, call: &CallConfig) -> Result<Thinking> {
+    let Some(effort) = call.reasoning_effort.as_deref() else { return Ok(Thinking::Unsaid) };
+    let word = spell(provider, &call.model, effort)?;
+    let usually_adapts = catalog::claude_version(&call.model).is_some_and(|version| version >= (4, 6));
+    if effort == "off" {
+        return Ok(Thinking::Disabled);
+    }
+    if provider.compat(&call.model, |compat| compat.force_adaptive_thinking).unwrap_or(usually_adapts) {
+        return Ok(Thinking::Adaptive(word.map(|word| if word == "minimal" { "low" } else { word }.into())));
+    }
+    let usual = BUDGETS.iter().find(|(name, _)| *name == effort).map(|(_, budget)| budget);
+    provider.thinking_budgets.get(effort).or(usual).map(|budget| Thinking::Budget(*budget)).ok_or_else(|| {
+        let choices = BUDGETS.map(|(name, _)| name).join(", ");
+        let message = format!("{} has no thinking budget for the effort {effort:?}; use off, {choices}", call.model);
+        Error::new("UNSUPPORTED_REASONING_EFFORT", message)
+    })
+}
+
+/// The call's effort in the Responses protocol, where `off` is `none` unless the model lists its own word.
+pub fn word(provider: &Provider, call: &CallConfig) -> Result<Option<String>> {
+    let Some(effort) = call.reasoning_effort.as_deref() else { return Ok(None) };
+    let is_listed = provider.model(&call.model).is_some_and(|model| model.reasoning_efforts.is_some());
+    Ok(spell(provider, &call.model, effort)?.or((!is_listed).then_some("none")).map(String::from))
 }
 
 /// The server's word for an effort, if it has one.
@@ -63,6 +98,7 @@ mod tests {
             ("deepseek", "off", json!({"thinking": {"type": "disabled"}})),
             ("openrouter", "high", json!({"reasoning": {"effort": "high"}})),
             ("openrouter", "off", json!({"reasoning": {"effort": "none"}})),
+            ("together", "off", json!({"reasoning": {"enabled": false}})),
             ("qwen", "low", json!({"enable_thinking": true})),
             ("qwen-chat-template", "off", json!({"chat_template_kwargs": {"enable_thinking": false}})),
         ];
@@ -78,6 +114,22 @@ mod tests {
         let provider = json!({"models": [model], "compat": {"supportsReasoningEffort": false}});
         assert_eq!(ask(provider.clone(), "max"), Ok(json!({"reasoning_effort": "ultra"})));
         assert!(ask(provider, "low").unwrap_err().message.ends_with("are: max"));
+    }
+
+    #[test]
+    fn newer_claudes_adapt_and_others_get_a_budget() {
+        let provider: Provider = serde_json::from_value(json!({"thinkingBudgets": {"low": 3000}})).unwrap();
+        for (model, effort, expected) in [
+            ("claude-opus-4-6", "max", Some(Thinking::Adaptive(Some("max".into())))),
+            ("claude-sonnet-5", "minimal", Some(Thinking::Adaptive(Some("low".into())))),
+            ("claude-sonnet-5", "off", Some(Thinking::Disabled)),
+            ("claude-sonnet-4-5", "high", Some(Thinking::Budget(16_384))),
+            ("other", "low", Some(Thinking::Budget(3000))),
+            ("other", "hihg", None),
+        ] {
+            let call = CallConfig { reasoning_effort: Some(effort.into()), ..CallConfig::new("p", model) };
+            assert_eq!(thinking(&provider, &call).ok(), expected, "{model} {effort}");
+        }
     }
 
     #[test]

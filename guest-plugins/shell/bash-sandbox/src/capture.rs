@@ -2,10 +2,13 @@
 
 use crate::Config;
 use crate::tail::Tail;
+use crate::unread::Unread;
 use dsh_sdk::prelude::*;
 use dsh_sdk::shell::Captured;
 use dsh_sdk::spill::{spill, writer};
 use dsh_sdk::{Blob, available, warn};
+use std::cell::RefCell;
+use std::rc::Rc;
 
 pub struct Capture {
     label: &'static str,
@@ -15,11 +18,17 @@ pub struct Capture {
     total: u64,
     /// Present only while it holds the whole stream. Dropping it removes the file.
     file: Option<Callback>,
+    unread: Option<Rc<RefCell<Unread>>>,
 }
 
 impl Capture {
     pub fn new(label: &'static str, agent: Option<String>, config: &'static Config) -> Self {
-        Self { label, agent, config, tail: Tail::new(config.max_output_bytes), total: 0, file: None }
+        Self { label, agent, config, tail: Tail::new(config.max_output_bytes), total: 0, file: None, unread: None }
+    }
+
+    /// Also copies the stream to where it can be read while it goes on.
+    pub fn tee(self, unread: Rc<RefCell<Unread>>) -> Self {
+        Self { unread: Some(unread), ..self }
     }
 
     pub async fn push(&mut self, cx: &Context, bytes: &Blob) {
@@ -32,7 +41,11 @@ impl Capture {
             self.file = None;
             self.warn_unsaved(&error);
         }
-        self.tail.push(&bytes.read(size.saturating_sub(kept), kept));
+        let end = bytes.read(size.saturating_sub(kept), kept);
+        self.tail.push(&end);
+        if let Some(unread) = &self.unread {
+            unread.borrow_mut().push(&end, size);
+        }
     }
 
     pub async fn finish(self, cx: &Context) -> Captured {

@@ -2,14 +2,17 @@
 
 mod capture;
 mod denial;
+mod job;
 mod running;
 mod tail;
+mod unread;
 
 use capture::Capture;
 use dsh_sdk::host::process_types::{Command, Enforcement, ExitStatus};
+use dsh_sdk::jobs::{self, work};
 use dsh_sdk::prelude::*;
-use dsh_sdk::sandbox::sandbox;
-use dsh_sdk::shell::{SandboxReport, ShellRequest, ShellResult, shell};
+use dsh_sdk::sandbox::{Denial, sandbox};
+use dsh_sdk::shell::{Captured, SandboxReport, ShellRequest, ShellResult, background, shell};
 use dsh_sdk::spill::spill;
 use dsh_sdk::subprocess::subprocess;
 use running::Running;
@@ -22,7 +25,7 @@ const MAX_COMMAND_BYTES: usize = 128 * 1024 - 1;
 const UNATTENDED: [(&str, &str); 4] = [("NO_COLOR", "1"), ("TERM", "dumb"), ("PAGER", "cat"), ("GIT_PAGER", "cat")];
 
 struct BashSandbox;
-export!(BashSandbox: shell);
+export!(BashSandbox: shell, background, work);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -76,11 +79,10 @@ impl shell::Guest for BashSandbox {
     async fn run(cx: &Context, request: ShellRequest) -> Result<ShellResult> {
         let config = Config::get();
         let timeout_ms = request.timeout_ms.unwrap_or(config.timeout_ms).min(config.max_timeout_ms);
-        let wrapped = sandbox::wrap(cx, bash(&request)?).await?;
-        let child = subprocess::spawn(&wrapped.context, wrapped.command).await?;
+        let shell = Shell::start(cx, &request).await?;
 
-        let capture = |label| Capture::new(label, request.agent.clone(), config);
-        let mut running = Running::new(cx, &child, capture("stdout"), capture("stderr"));
+        let [stdout, stderr] = captures(&request);
+        let mut running = Running::new(cx, &shell.child, stdout, stderr);
         let limit = Duration::from_millis(timeout_ms);
         let (exit, expired) = cx.with_timeout(limit, async |cx| running.converse(cx, request.stdin).await).await;
         let (status, timed_out) = match exit {
@@ -94,15 +96,41 @@ impl shell::Guest for BashSandbox {
         };
         let (stdout, stderr) = running.finish().await;
 
-        let network = cx.confinement().is_some_and(|confinement| confinement.network);
-        let denied = match status {
-            _ if wrapped.enforcement == Enforcement::Unconfined => None,
-            ExitStatus::Code(0) => None,
-            _ => denial::infer(&status, &stdout.text, &stderr.text, network).map(|denial| denial.name().into()),
-        };
-        let sandbox = Some(SandboxReport { mode: cx.sandbox_mode(), enforcement: wrapped.enforcement, denied });
+        let denied = shell.denial(cx, &status, &stdout, &stderr).map(|denial| denial.name().into());
+        let sandbox = Some(SandboxReport { mode: cx.sandbox_mode(), enforcement: shell.enforcement, denied });
         Ok(ShellResult { status, timed_out, timeout_ms, stdout, stderr, sandbox, extra: None })
     }
+}
+
+impl background::Guest for BashSandbox {
+    async fn prepare(cx: &Context, request: ShellRequest) -> Result<Callback> {
+        jobs::offer(cx, job::Job::new(request))
+    }
+}
+
+struct Shell {
+    child: Callback,
+    enforcement: Enforcement,
+}
+
+impl Shell {
+    async fn start(cx: &Context, request: &ShellRequest) -> Result<Self> {
+        let wrapped = sandbox::wrap(cx, bash(request)?).await?;
+        let child = subprocess::spawn(&wrapped.context, wrapped.command).await?;
+        Ok(Self { child, enforcement: wrapped.enforcement })
+    }
+
+    fn denial(&self, cx: &Context, status: &ExitStatus, stdout: &Captured, stderr: &Captured) -> Option<Denial> {
+        if self.enforcement == Enforcement::Unconfined || *status == ExitStatus::Code(0) {
+            return None;
+        }
+        let network = cx.confinement().is_some_and(|confinement| confinement.network);
+        denial::infer(status, &stdout.text, &stderr.text, network)
+    }
+}
+
+fn captures(request: &ShellRequest) -> [Capture; 2] {
+    ["stdout", "stderr"].map(|label| Capture::new(label, request.agent.clone(), Config::get()))
 }
 
 fn bash(request: &ShellRequest) -> Result<Command> {

@@ -22,6 +22,15 @@ impl Tail {
         &self.buffer[self.buffer.len().saturating_sub(self.limit)..]
     }
 
+    /// Removes the start of a character whose other bytes have not come yet.
+    pub fn split_off_unfinished(&mut self) -> Vec<u8> {
+        self.buffer.drain(..self.buffer.len().saturating_sub(self.limit));
+        let last = self.buffer.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
+        let is_unfinished = str::from_utf8(last).is_err_and(|error| error.error_len().is_none());
+        let length = if is_unfinished { last.len() } else { 0 };
+        self.buffer.split_off(self.buffer.len() - length)
+    }
+
     /// If the stream was `cut`, leaves out what remains of a character at the cut.
     pub fn text(&self, cut: bool) -> String {
         let bytes = self.bytes();

@@ -197,7 +197,7 @@ mod tests {
     #[test]
     fn the_value_has_its_documented_shape_and_fits_its_schema() {
         let mut value = json!(eventful());
-        assert_eq!(schema::conform(&schema::of_output::<Finished>(), &mut value), Ok(()));
+        assert_eq!(schema::conform(&schema::of_output::<crate::Ran>(), &mut value), Ok(()));
         let expected = json!({
             "kind": "foreground", "exitCode": null, "signal": "SIGTERM", "timedOut": true, "aborted": false,
             "timeoutMs": 5,

@@ -1,20 +1,36 @@
 //! `bash`: runs one command through the `shell` seam.
 
 mod finished;
+mod ran;
 
 use dsh_sdk::available;
+use dsh_sdk::jobs::{JobSpec, launcher};
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::{Escalate, policy};
-use dsh_sdk::shell::{ShellRequest, env, shell};
+use dsh_sdk::shell::{ShellRequest, background, env, shell};
 use dsh_sdk::tools::{self, Call, Tool};
 use finished::Finished;
+use ran::Ran;
 
 const DESCRIPTION: &str = "Run a command in a new bash shell with no stdin or terminal; cd and variables don't carry \
-    over. Long output keeps its end. Start a server with & and redirect its output to a file: it keeps running for \
-    later calls.";
+    over. Long output keeps its end. What it starts with & keeps running for later calls.";
 
 struct ToolBash;
 export!(ToolBash: tools::tool);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Config {
+    /// False takes `run_in_background` away.
+    enable_run_in_background: Option<bool>,
+}
+impl State for Config {}
+
+impl Config {
+    fn offers_background(&self) -> bool {
+        self.enable_run_in_background != Some(false)
+    }
+}
 
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {
@@ -27,27 +43,33 @@ struct Arguments {
     timeout_ms: Option<f64>,
     /// Where it runs; by default the workspace.
     workdir: Option<String>,
-    #[schemars(skip)]
+    /// For servers and long work: returns a job id at once, and sets no time limit.
     run_in_background: Option<bool>,
     #[serde(flatten)]
     escalate: Escalate,
 }
 
 impl Plugin for ToolBash {
-    type Config = NoConfig;
+    type Config = Config;
 
-    async fn apply(cx: Context, _: NoConfig) -> Result<()> {
-        Tool::new("bash", DESCRIPTION).register(&cx, run).await
+    async fn apply(cx: Context, config: Config) -> Result<()> {
+        let hidden: &[&str] = if config.install().offers_background() { &[] } else { &["run_in_background"] };
+        Tool::new("bash", DESCRIPTION).without(hidden).register(&cx, run).await
     }
 
     fn describe(manifest: &mut Manifest) {
-        manifest.optional(policy::NAME).optional(env::NAME);
+        manifest.optional(policy::NAME).optional(env::NAME).optional(launcher::NAME).optional(background::NAME);
     }
 }
 
-async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Finished> {
+async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Ran> {
     arguments.check().map_err(|why| Error::new("INVALID_ARGS", why))?;
-    let Arguments { command, timeout_ms, workdir, escalate, .. } = arguments;
+    let Arguments { command, timeout_ms, workdir, run_in_background, escalate, .. } = arguments;
+    let is_job = run_in_background == Some(true);
+    if is_job && !(Config::get().offers_background() && available(launcher::NAME) && available(background::NAME)) {
+        let why = "`run_in_background` is not available; end the command with `> FILE 2>&1 &` and read the file later";
+        return Err(Error::new("INVALID_ARGS", why));
+    }
     let workdir = workdir.filter(|folder| !folder.trim().is_empty());
     let cwd = call.absolute(workdir.as_deref().or(call.cwd.as_deref()).unwrap_or("."))?;
     let detail = || if workdir.is_some() { format!("(in {cwd})\n{command}") } else { command.clone() };
@@ -57,11 +79,16 @@ async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Finished
     let env = if available(env::NAME) { env::variables(cx, agent.clone()).await? } else { Vec::new() };
     let timeout_ms = timeout_ms.map(|limit| limit.ceil() as u64);
     let request = ShellRequest { command, cwd, timeout_ms, env, stdin: None, agent, extra: None };
+    if is_job {
+        let (agent, label) = (call.agent()?.into(), request.command.clone());
+        let spec = JobSpec { agent, kind: "bash".into(), label, awaited: false, extra: None };
+        return Ok(Ran::job(launcher::start(cx, spec, background::prepare(cx, request).await?).await?));
+    }
     let finished = Finished::new(shell::run(cx, request).await?, available(policy::NAME));
     if let Some((denial, mode)) = finished.denial() {
         denial.tell_user(mode);
     }
-    Ok(finished)
+    Ok(Ran::Foreground(finished))
 }
 
 impl Arguments {
@@ -70,10 +97,8 @@ impl Arguments {
             Err("`command` is blank")
         } else if self.command.contains('\0') {
             Err("`command` holds a NUL character, which bash can't take; write it as printf '\\0'")
-        } else if self.timeout_ms.is_some_and(|limit| limit <= 0.0) {
+        } else if self.timeout_ms.is_some_and(|limit| limit <= 0.0) && self.run_in_background != Some(true) {
             Err("`timeoutMs` must be more than 0; leave it out for the default")
-        } else if self.run_in_background == Some(true) {
-            Err("`run_in_background` is not available; end the command with `> FILE 2>&1 &` and read the file later")
         } else {
             Ok(())
         }
@@ -92,19 +117,11 @@ mod tests {
             (json!({"command": " \n"}), Some("`command` is blank")),
             (json!({"command": "a\0b"}), Some("NUL")),
             (json!({"command": "true", "timeoutMs": -1}), Some("`timeoutMs`")),
-            (json!({"command": "true", "run_in_background": true}), Some("`run_in_background`")),
+            (json!({"command": "true", "timeoutMs": 0, "run_in_background": true}), None),
         ] {
             let refusal = serde_json::from_value::<Arguments>(arguments).unwrap().check().err();
             assert_eq!(refusal.is_some(), expected.is_some(), "{refusal:?}");
             assert!(refusal.unwrap_or_default().contains(expected.unwrap_or_default()), "{refusal:?}");
         }
-    }
-
-    #[test]
-    fn the_model_is_offered_no_background_parameter() {
-        let schema = dsh_sdk::schema::of_parameters::<Arguments>();
-        let names: Vec<_> = schema["properties"].as_object().unwrap().keys().collect();
-        assert_eq!(names, ["command", "description", "timeoutMs", "workdir", "sandbox_permissions", "justification"]);
-        assert_eq!(schema["required"], json!(["command"]));
     }
 }

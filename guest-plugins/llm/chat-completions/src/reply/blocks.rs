@@ -1,16 +1,14 @@
 //! Turns frames into chunks. No block ends before the reply does, so a partial call is never offered as whole.
 
-use super::MAX_BYTES;
 use super::calls::{Calls, Piece};
 use super::frame::{CallDelta, Delta, Frame};
-use super::text::GrowingText;
 use crate::PLAIN_REASONING_FIELD;
+use dsh_llm_wire::failure;
+use dsh_llm_wire::reply::{GrowingText, Output, check_size};
 use dsh_sdk::llm::{
-    Block, BlockEnd, BlockStart, CallDeltas, Chunk, Deltas, Failure, Finish, FinishReason, ToolCallBlock, Usage,
+    Block, BlockEnd, Chunk, Deltas, Failure, Finish, FinishReason, ToolCallBlock, Usage,
 };
 use serde_json::Value;
-
-const MAX_CALLS: usize = 1_000;
 
 pub struct Blocks {
     pub out: Output,
@@ -29,20 +27,6 @@ struct Prose {
     text: GrowingText,
 }
 
-#[derive(Default)]
-pub struct Output {
-    pub chunks: Vec<Chunk>,
-    opened: u32,
-}
-
-impl Output {
-    fn open(&mut self, block_type: &str) -> u32 {
-        self.chunks.push(Chunk::BlockStart(BlockStart { index: self.opened, block_type: block_type.into() }));
-        self.opened += 1;
-        self.opened - 1
-    }
-}
-
 impl Prose {
     fn push(&mut self, delta: &[u8], out: &mut Output, block_type: &str, chunk: fn(Deltas) -> Chunk) {
         let delta = if delta.is_empty() { "" } else { self.text.push(delta) };
@@ -50,10 +34,7 @@ impl Prose {
             return;
         }
         let index = *self.block.get_or_insert_with(|| out.open(block_type));
-        match out.chunks.last_mut() {
-            Some(Chunk::TextDeltas(run) | Chunk::ReasoningDeltas(run)) if run.index == index => run.push(delta),
-            _ => out.chunks.push(chunk(Deltas::new(index, delta))),
-        }
+        out.prose(index, delta, chunk);
     }
 }
 
@@ -101,11 +82,9 @@ impl Blocks {
         self.bytes += reasoning.len() + text.len();
         for call in delta.tool_calls.into_iter().flatten().flatten() {
             self.push_call(call);
-            if self.calls.all.len() > MAX_CALLS {
-                return Err(Failure::new("MALFORMED_RESPONSE", format!("the reply has over {MAX_CALLS} tool calls")));
-            }
+            check_size(self.bytes, self.calls.all.len())?;
         }
-        if self.bytes > MAX_BYTES { Err(super::too_large()) } else { Ok(()) }
+        check_size(self.bytes, self.calls.all.len())
     }
 
     fn push_call(&mut self, delta: CallDelta) {
@@ -119,16 +98,7 @@ impl Blocks {
             return;
         }
         let index = *call.block.get_or_insert_with(|| self.out.open("tool-call"));
-        let name = Some(call.name.as_str()).filter(|name| !name.is_empty());
-        match self.out.chunks.last_mut() {
-            Some(Chunk::ToolCallDeltas(run)) if run.arguments.index == index && run.name.as_deref() == name => {
-                run.arguments.push(added);
-            }
-            _ => {
-                let (id, name, arguments) = (call.id.clone(), name.map(String::from), Deltas::new(index, added));
-                self.out.chunks.push(Chunk::ToolCallDeltas(CallDeltas { id, name, arguments }));
-            }
-        }
+        self.out.arguments(index, &call.id, &call.name, added);
     }
 
     /// Ends every block and then the reply. On a failure, the caller writes the finish.
@@ -148,12 +118,9 @@ impl Blocks {
             "" | "stop" | "eos" | "end_turn" => FinishReason::Stop,
             "tool_calls" => FinishReason::ToolCalls,
             "length" => return Ok(FinishReason::MaxTokens),
-            other => {
-                let message = format!("the model stopped early, with the reason {other:?}");
-                return Err(Failure::new(&other.to_ascii_uppercase(), message));
-            }
+            other => return Err(failure::stopped_early(other)),
         };
-        if self.out.opened == 0 { Err(super::empty()) } else { Ok(reason) }
+        if self.out.opened == 0 { Err(failure::empty()) } else { Ok(reason) }
     }
 
     fn end_blocks(&mut self) {

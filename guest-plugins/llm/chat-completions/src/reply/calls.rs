@@ -1,7 +1,7 @@
 //! Works out which tool call a delta belongs to. Servers leave out indexes and ids, share them between calls and
 //! repeat them, so neither can be trusted alone.
 
-use super::text::GrowingText;
+use dsh_llm_wire::reply::{GrowingText, made_up_id};
 use serde::de::IgnoredAny;
 
 /// One entry of `tool_calls`. What it lacks is empty.
@@ -75,7 +75,7 @@ impl Calls {
     fn start(&mut self, piece: &Piece, name: String) -> usize {
         let mut id = String::from_utf8_lossy(piece.id).into_owned();
         if id.trim().is_empty() || self.all.iter().any(|call| call.id == id) {
-            id = format!("call_{:08x}_{}", self.salt, self.all.len());
+            id = made_up_id(self.salt, self.all.len());
         }
         self.all.push(Call { id, name, wire_index: piece.index.into(), ..Call::default() });
         self.all.len() - 1

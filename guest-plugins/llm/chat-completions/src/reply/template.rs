@@ -1,7 +1,8 @@
 //! Consecutive frames mostly differ in their text alone. Comparing bytes with the last one is several times quicker
 //! than parsing, and gives the same delta.
 
-use super::frame::{Delta, Frame, Text};
+use super::frame::{Delta, Frame};
+use dsh_llm_wire::reply::Text;
 use std::borrow::Cow;
 
 type Field = for<'a, 'b> fn(&'a mut Delta<'b>) -> &'a mut Text<'b>;

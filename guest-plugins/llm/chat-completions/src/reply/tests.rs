@@ -1,5 +1,6 @@
 use super::*;
-use dsh_sdk::llm::{Block, Deltas, FinishReason};
+use dsh_llm_wire::testing::{self, outline};
+use dsh_sdk::llm::{Chunk, Deltas};
 use proptest::prelude::{ProptestConfig, prop, proptest};
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
@@ -19,39 +20,7 @@ fn finish(reason: &str) -> String {
 }
 
 fn decode<'a>(needs_done: bool, parts: impl IntoIterator<Item = &'a [u8]>) -> Vec<Chunk> {
-    let (mut decoder, mut chunks) = (Decoder::new(needs_done, 0), Vec::new());
-    for part in parts.into_iter().map(Some).chain([None]) {
-        let outcome = if let Some(bytes) = part { decoder.feed(bytes) } else { decoder.end() };
-        chunks.extend(decoder.take_chunks());
-        chunks.extend(outcome.err().map(Chunk::failed));
-        if matches!(chunks.last(), Some(Chunk::Finish(_))) {
-            return chunks;
-        }
-    }
-    panic!("no finish in {chunks:?}")
-}
-
-/// The ended blocks and the finish.
-fn outline(chunks: &[Chunk]) -> String {
-    let parts = chunks.iter().filter_map(|chunk| match chunk {
-        Chunk::BlockEnd(end) => Some(match &end.block {
-            Block::Text(text) => text.clone(),
-            Block::Reasoning(text) => format!("({text})"),
-            Block::ToolCall(call) => {
-                format!("{}:{}{}", call.id.replace("call_00000000_", "#"), call.name, call.arguments)
-            }
-            other => panic!("{other:?}"),
-        }),
-        Chunk::Finish(finish) => Some(match &finish.reason {
-            FinishReason::Stop => "stop".into(),
-            FinishReason::ToolCalls => "calls".into(),
-            FinishReason::MaxTokens => "length".into(),
-            FinishReason::Error(failure) => failure.code.clone(),
-            other => panic!("{other:?}"),
-        }),
-        _ => None,
-    });
-    parts.collect::<Vec<_>>().join(" ")
+    testing::decode(Events::new(needs_done, 0), parts)
 }
 
 #[track_caller]

@@ -1,126 +1,115 @@
 //! The body of a request.
 
-mod cache;
 #[cfg(test)]
 mod tests;
-mod transcript;
 
-use crate::Dialect;
-use cache::{Cache, Key};
-use dsh_sdk::llm::{self, HistoryRange, Request};
-use dsh_sdk::{Context, Error, Result};
-use serde::Serialize;
+use crate::{Dialect, PLAIN_REASONING_FIELD};
+use dsh_llm_wire::Encoding;
+use dsh_llm_wire::request::{Call, Json, Reasoning, Transcript, block_text, is_plain_id};
+use dsh_sdk::llm::{Block, Message, ModelSource, Request, Role, Source};
 use serde_json::Value;
-use std::cell::RefCell;
-use transcript::Transcript;
 
-const CACHE_BYTES: usize = 32 << 20;
+/// OpenAI takes no longer one.
+const MAX_ID_BYTES: usize = 40;
 
-thread_local!(static CACHE: RefCell<Cache> = const { RefCell::new(Cache::new(CACHE_BYTES)) });
-
-/// Fetches and encodes only the history that earlier requests did not have.
-pub async fn body(cx: &Context, request: &Request, dialect: Dialect, fields: &[(&str, Value)]) -> Result<Vec<u8>> {
-    let fresh = || Transcript::new(&request.config.provider, dialect);
-    let Some(range) = &request.history else { return Ok(encode(request, &fresh(), fields)) };
-    let key = Key {
-        generation: range.generation,
-        start: range.start,
-        provider: request.config.provider.clone(),
-        model: request.config.model.clone(),
-    };
-    let cached = CACHE.with_borrow_mut(|cache| cache.take(&key, range.end.saturating_sub(range.start)));
-    let mut history = cached.unwrap_or_else(fresh);
-    catch_up(cx, &mut history, range).await?;
-    let body = encode(request, &history, fields);
-    CACHE.with_borrow_mut(|cache| cache.put(key, history));
-    Ok(body)
+#[derive(Clone)]
+pub struct Messages {
+    provider: String,
+    dialect: Dialect,
 }
 
-async fn catch_up(cx: &Context, history: &mut Transcript, range: &HistoryRange) -> Result<()> {
-    while range.start + history.count() < range.end {
-        let messages = llm::history::read(&range.source, cx, range.start + history.count(), range.end).await?;
-        if messages.is_empty() {
-            return Err(Error::new("INVALID_REQUEST", "the conversation is shorter than the request says"));
+impl Messages {
+    pub(crate) fn new(provider: &str, dialect: Dialect) -> Self {
+        Self { provider: provider.into(), dialect }
+    }
+
+    /// The source of a reply that this provider made.
+    fn own<'a>(&self, reply: &'a Message) -> Option<&'a ModelSource> {
+        match &reply.source {
+            Source::Model(model) if model.provider == self.provider => Some(model),
+            _ => None,
         }
-        messages.iter().for_each(|message| history.push(message));
     }
-    Ok(())
-}
 
-fn encode(request: &Request, history: &Transcript, fields: &[(&str, Value)]) -> Vec<u8> {
-    let Request { config, system, tools, messages, .. } = request;
-    let dialect = history.dialect();
-    // Room for the rest as well, so that a long history is copied once.
-    let tool_bytes: usize = tools.iter().map(|tool| tool.description.len() + tool.parameters.len() + 128).sum();
-    let mut body =
-        Json(Vec::with_capacity(history.size() + 2 * (system.as_ref().map_or(0, String::len) + tool_bytes) + 1024));
-
-    body.raw(r#"{"model":"#).value(&config.model).raw(r#","messages":["#);
-    if let Some(system) = system.as_ref().filter(|text| !text.is_empty()) {
-        body.message(dialect.system_role, system).raw("},");
-    }
-    if messages.is_empty() {
-        history.write(&mut body);
-    } else {
-        let mut whole = history.clone();
-        messages.iter().for_each(|message| whole.push(message));
-        whole.write(&mut body);
-    }
-    body.end_list().raw(r#","stream":true"#);
-    if dialect.asks_for_usage {
-        body.raw(r#","stream_options":{"include_usage":true}"#);
-    }
-    for (name, value) in fields {
-        body.field(name, value);
-    }
-    if !tools.is_empty() {
-        body.raw(r#","tools":["#);
-        for tool in tools {
-            body.raw(r#"{"type":"function","function":{"name":"#).value(&tool.name);
-            body.field("description", &tool.description).raw(r#","parameters":"#).raw(&tool.parameters).raw("}},");
+    fn reasoning_field(&self, reply: &Message) -> Option<&'static str> {
+        if self.dialect.replays_any_reasoning {
+            return Some("reasoning_content");
         }
-        body.end_list();
+        let is_plain = self.own(reply)?.replay_state.as_deref() == Some(PLAIN_REASONING_FIELD);
+        Some(if is_plain { "reasoning" } else { "reasoning_content" })
     }
-    if let Some(temperature) = config.temperature.filter(|temperature| temperature.is_finite()) {
-        body.field("temperature", &temperature);
-    }
-    if let Some(max_tokens) = config.max_tokens {
-        body.field(dialect.max_tokens_field, &max_tokens);
-    }
-    if !config.stop.is_empty() {
-        body.field("stop", &config.stop);
-    }
-    body.raw("}");
-    body.0
 }
 
-/// JSON written piece by piece, so that pieces can be kept. Each item of a list is followed by a comma.
-#[derive(Clone, Default)]
-struct Json(Vec<u8>);
+impl Encoding for Messages {
+    const PATH: &'static str = "/chat/completions";
 
-impl Json {
-    fn raw(&mut self, json: impl AsRef<[u8]>) -> &mut Self {
-        self.0.extend_from_slice(json.as_ref());
-        self
+    /// Further fields of the body.
+    type Options = [(&'static str, Value)];
+
+    /// Some models read meaning into the ids that they made, so those go back as they are.
+    fn call_id<'a>(&self, logged: &'a str, from: &Message) -> Option<&'a str> {
+        (self.own(from).is_some() || is_plain_id(logged, MAX_ID_BYTES)).then_some(logged)
     }
 
-    fn value(&mut self, value: &(impl Serialize + ?Sized)) -> &mut Self {
-        serde_json::to_writer(&mut self.0, value).expect("plain data serializes");
-        self
+    fn text(&mut self, out: &mut Json, role: Role, text: &str) {
+        open_message(out, if role == Role::System { self.dialect.system_role } else { "user" }, text).raw("},");
     }
 
-    /// Any field but an object's first.
-    fn field(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> &mut Self {
-        self.raw(",").value(name).raw(":").value(value)
+    fn reply(&mut self, out: &mut Json, message: &Message, calls: &[Call], _: Reasoning) {
+        open_message(out, "assistant", &message.content.iter().map(block_text).collect::<String>());
+        let reasoning = message.content.iter().map(|block| if let Block::Reasoning(text) = block { text } else { "" });
+        let reasoning: String = reasoning.collect();
+        if let Some(field) = self.reasoning_field(message)
+            && (self.dialect.sends_empty_reasoning || !reasoning.is_empty())
+        {
+            out.field(field, &reasoning);
+        }
+        if !calls.is_empty() {
+            out.raw(r#","tool_calls":["#);
+            for call in calls {
+                out.raw(r#"{"id":"#).value(&call.id).raw(r#","type":"function","function":{"name":"#).value(&call.name);
+                out.field("arguments", &call.arguments).raw("}},");
+            }
+            out.end_list();
+        }
+        out.raw("},");
     }
 
-    /// Opens a message, for more fields to follow.
-    fn message(&mut self, role: &str, content: &str) -> &mut Self {
-        self.raw(r#"{"role":"#).value(role).field("content", content)
+    fn result(&mut self, out: &mut Json, call: &Call, text: &str, _: bool) {
+        let name = self.dialect.names_results.then_some(&call.name);
+        open_message(out, "tool", text).field("tool_call_id", &call.id).optional("name", name).raw("},");
     }
 
-    fn end_list(&mut self) -> &mut Self {
-        self.0.pop_if(|last| *last == b',');
-        self.raw("]")
+    fn body(transcript: &Transcript<Self>, request: &Request, fields: &Self::Options, out: &mut Json) {
+        let Request { config, system, tools, .. } = request;
+        let dialect = transcript.encoding().dialect;
+        out.raw(r#"{"model":"#).value(&config.model).raw(r#","messages":["#);
+        if let Some(system) = system.as_ref().filter(|text| !text.is_empty()) {
+            open_message(out, dialect.system_role, system).raw("},");
+        }
+        transcript.write(out);
+        out.end_list().raw(r#","stream":true"#);
+        if dialect.asks_for_usage {
+            out.raw(r#","stream_options":{"include_usage":true}"#);
+        }
+        for (name, value) in fields {
+            out.field(name, value);
+        }
+        if !tools.is_empty() {
+            out.raw(r#","tools":["#);
+            for tool in tools {
+                out.raw(r#"{"type":"function","function":{"name":"#).value(&tool.name);
+                out.field("description", &tool.description).raw(r#","parameters":"#).raw(&tool.parameters).raw("}},");
+            }
+            out.end_list();
+        }
+        out.optional("temperature", config.temperature.filter(|temperature| temperature.is_finite()));
+        out.optional(dialect.max_tokens_field, config.max_tokens);
+        out.optional("stop", Some(&config.stop).filter(|stop| !stop.is_empty())).raw("}");
     }
+}
+
+/// For more fields to follow.
+fn open_message<'a>(out: &'a mut Json, role: &str, content: &str) -> &'a mut Json {
+    out.raw(r#"{"role":"#).value(role).field("content", content)
 }

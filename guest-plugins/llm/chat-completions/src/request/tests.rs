@@ -1,5 +1,5 @@
 use super::*;
-use crate::PLAIN_REASONING_FIELD;
+use dsh_llm_wire::testing::*;
 use dsh_sdk::Other;
 use dsh_sdk::llm::*;
 use proptest::prelude::{ProptestConfig, Strategy, prop, prop_oneof, proptest};
@@ -7,48 +7,12 @@ use proptest::test_runner::RngSeed;
 use serde_json::json;
 use std::collections::BTreeSet;
 
-fn message(role: Role, content: Vec<Block>) -> Message {
-    Message { id: "m".into(), role, content, source: Source::User, extra: None }
-}
-
-fn user(text: &str) -> Message {
-    message(Role::User, vec![Block::Text(text.into())])
-}
-
-fn call(id: &str, name: &str, arguments: &str) -> Block {
-    Block::ToolCall(ToolCallBlock { id: id.into(), name: name.into(), arguments: arguments.into() })
-}
-
-fn calls(ids: &[&str]) -> Message {
-    message(Role::Assistant, ids.iter().map(|id| call(id, "read", "{}")).collect())
-}
-
-fn result(id: &str, text: &str) -> Message {
-    let block = ToolResultBlock { call_id: id.into(), content: vec![Content::Text(text.into())], is_error: false };
-    message(Role::User, vec![Block::ToolResult(block)])
-}
-
-fn request(messages: &[Message]) -> Request {
-    Request {
-        config: CallConfig::new("p", "m"),
-        system: None,
-        tools: Vec::new(),
-        history: None,
-        messages: messages.into(),
-        session: None,
-        purpose: None,
-        extra: None,
-    }
-}
-
-fn transcript(messages: &[Message], dialect: Dialect) -> Transcript {
-    let mut transcript = Transcript::new("p", dialect);
-    messages.iter().for_each(|message| transcript.push(message));
-    transcript
+fn body(history: &[Message], request: &Request, dialect: Dialect, fields: &[(&'static str, Value)]) -> String {
+    encode(Messages::new("p", dialect), history, request, fields, Reasoning::Replayed)
 }
 
 fn sent(history: &[Message], dialect: Dialect) -> Vec<Value> {
-    let body: Value = serde_json::from_slice(&encode(&request(&[]), &transcript(history, dialect), &[])).unwrap();
+    let body: Value = serde_json::from_str(&body(history, &request(&[]), dialect, &[])).unwrap();
     body["messages"].as_array().unwrap().clone()
 }
 
@@ -59,7 +23,7 @@ fn a_whole_body() {
     request.tools = vec![ToolSchema { name: "read".into(), description: "Reads.".into(), parameters: "{}".into() }];
     request.config =
         CallConfig { temperature: Some(0.5), max_tokens: Some(9), stop: vec!["x".into()], ..request.config };
-    let body = encode(&request, &transcript(&[], Dialect::default()), &[("reasoning_effort", "low".into())]);
+    let body = body(&[], &request, Dialect::default(), &[("reasoning_effort", "low".into())]);
     let call = json!({"id": "a", "type": "function", "function": {"name": "read", "arguments": "{}"}});
     let expected = json!({
         "model": "m",
@@ -77,7 +41,7 @@ fn a_whole_body() {
         "max_tokens": 9,
         "stop": ["x"],
     });
-    assert_eq!(String::from_utf8(body).unwrap(), expected.to_string());
+    assert_eq!(body, expected.to_string());
 }
 
 #[test]
@@ -138,13 +102,16 @@ fn what_is_not_text_becomes_a_placeholder() {
 }
 
 #[test]
-fn the_cache_drops_the_oldest_and_lends_nothing_too_long() {
-    let key = |generation| Key { generation, start: 0, provider: "p".into(), model: "m".into() };
-    let history = transcript(&[user("a"), user("b")], Dialect::default());
-    let mut cache = Cache::new(2 * history.size());
-    (1..=3).for_each(|generation| cache.put(key(generation), history.clone()));
-    assert!(cache.take(&key(1), 2).is_none() && cache.take(&key(2), 1).is_none());
-    assert!(cache.take(&key(2), 2).is_some() && cache.take(&key(3), 9).is_some());
+fn only_a_provider_s_own_odd_ids_go_back_to_it() {
+    let long = "a".repeat(41);
+    for (provider, id, sent_id) in
+        [("p", "f.read:0", "f.read:0"), ("q", "f.read:0", "call_dsh0"), ("q", &long, "call_dsh0"), ("q", "t_1", "t_1")]
+    {
+        let source = ModelSource { provider: provider.into(), model: "m".into(), replay_state: None, extra: None };
+        let history = [Message { source: Source::Model(source), ..calls(&[id]) }, result(id, "out")];
+        let messages = sent(&history, Dialect::default());
+        assert_eq!([&messages[0]["tool_calls"][0]["id"], &messages[1]["tool_call_id"]], [sent_id; 2]);
+    }
 }
 
 fn assert_paired(messages: &[Value]) {
@@ -182,8 +149,8 @@ proptest! {
         assert_paired(&whole);
         for at in (0..history.len()).filter(|at| history[*at].role == Role::Assistant) {
             assert!(whole.starts_with(&sent(&history[..at], dialect)));
-            let in_two_parts = encode(&request(&history[at..]), &transcript(&history[..at], dialect), &[]);
-            assert_eq!(in_two_parts, encode(&request(&[]), &transcript(&history, dialect), &[]));
+            let in_two_parts = body(&history[..at], &request(&history[at..]), dialect, &[]);
+            assert_eq!(in_two_parts, body(&history, &request(&[]), dialect, &[]));
         }
     }
 }

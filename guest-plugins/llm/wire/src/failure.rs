@@ -24,8 +24,19 @@ const OUT_OF_FUNDS: &[&str] = &[
     "out of credit",
     "requires more credits",
 ];
-const TOO_LONG: &[&str] =
-    &["context length", "context window", "context size", "maximum model length", "prompt is too long"];
+const TOO_LONG: &[&str] = &[
+    "context length",
+    "context window",
+    "context size",
+    "context limit",
+    "maximum model length",
+    "maximum prompt length",
+    "model token limit",
+    "prompt is too long",
+    "input is too long",
+    "input tokens exceed",
+    "reduce the length of the messages",
+];
 
 /// The failure that `body` describes. Inside a stream there is no `status`, though the body may name one.
 pub fn reported(status: Option<u16>, body: &[u8]) -> Failure {
@@ -60,22 +71,49 @@ fn classify(status: Option<u16>, words: &str) -> String {
         Some(400) | None if says(TOO_LONG) => "CONTEXT_WINDOW_EXCEEDED",
         Some(400) => "INVALID_REQUEST",
         None if says(&["rate limit"]) => "RATE_LIMIT",
-        None if says(&["invalid request"]) => "INVALID_REQUEST",
+        None if says(&["invalid request", "invalid prompt"]) => "INVALID_REQUEST",
         Some(500..) | None => "SERVER",
         Some(other) => return format!("HTTP_{other}"),
     };
     code.into()
 }
 
+/// A reply that the server ended for a reason of its own, such as a content filter.
+pub fn stopped_early(reason: &str) -> Failure {
+    let code = match reason {
+        "model_context_window_exceeded" => "CONTEXT_WINDOW_EXCEEDED".into(),
+        other => other.to_ascii_uppercase(),
+    };
+    Failure::new(&code, format!("the model stopped early, with the reason {reason:?}"))
+}
+
+pub fn bad_event(cause: &serde_json::Error, data: &[u8]) -> Failure {
+    Failure::new("MALFORMED_RESPONSE", format!("the stream has a bad event ({cause}): {}", excerpt(data)))
+}
+
+/// A body that is neither a stream nor the `expected` kind of JSON.
+pub fn not_a(expected: &str, body: &[u8]) -> Failure {
+    let message = format!("the response is no {expected}, so check the base URL: {}", excerpt(body));
+    Failure::new("MALFORMED_RESPONSE", message)
+}
+
+pub fn cut_short() -> Failure {
+    Failure::new("STREAM_CLOSED", "the stream ended before the reply did")
+}
+
+pub fn empty() -> Failure {
+    Failure::new("EMPTY_RESPONSE", "the model's reply was empty")
+}
+
 /// The start of a body, on one line.
-pub fn excerpt(body: &[u8]) -> String {
+fn excerpt(body: &[u8]) -> String {
     let start = String::from_utf8_lossy(&body[..body.len().min(MAX_EXCERPT_BYTES)]);
     let ellipsis = if body.len() > MAX_EXCERPT_BYTES { "…" } else { "" };
     start.split_whitespace().collect::<Vec<_>>().join(" ") + ellipsis
 }
 
 /// The wait that a `Retry-After` header asks for, in seconds or as a date, if it is still to come.
-pub fn retry_after_ms(header: &str, now_ms: u64) -> Option<u64> {
+pub(crate) fn retry_after_ms(header: &str, now_ms: u64) -> Option<u64> {
     let wait = match header.trim().parse::<f64>() {
         Ok(seconds) => (seconds * 1000.0).ceil() as u64,
         Err(_) => {
@@ -113,6 +151,10 @@ mod tests {
             (None, r#"{"error":{"code":429,"message":"a","metadata":{"raw":"b"}}}"#, "RATE_LIMIT", "a: b"),
             (None, r#"{"choices":[{"error":{"code":"400","message":"no"}}]}"#, "INVALID_REQUEST", "no"),
             (None, r#"{"error":{"code":"context_length_exceeded","message":"x"}}"#, "CONTEXT_WINDOW_EXCEEDED", "x"),
+            (Some(529), r#"{"type":"error","error":{"type":"overloaded_error","message":"x"}}"#, "SERVER", "x"),
+            (None, r#"{"type":"error","error":{"type":"rate_limit_error","message":"x"}}"#, "RATE_LIMIT", "x"),
+            (None, r#"{"type":"error","code":"invalid_prompt","message":"x"}"#, "INVALID_REQUEST", "x"),
+            (Some(400), "exceed context limit", "CONTEXT_WINDOW_EXCEEDED", "exceed context limit"),
             (None, r#"{"error":{"code":7,"message":"crashed"}}"#, "SERVER", "crashed"),
         ];
         for (status, body, code, message) in cases {

@@ -1,10 +1,9 @@
-use crate::failure;
+use crate::{Encoding, failure};
 use dsh_sdk::Context;
 use dsh_sdk::host::http::{self, Response};
 use dsh_sdk::llm::Failure;
 
 pub const DEFAULT_IDLE_TIMEOUT_MS: u64 = 300_000;
-const PATH: &str = "/chat/completions";
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
 /// Where requests go.
@@ -13,18 +12,17 @@ pub struct Endpoint {
     url: String,
     /// The name of the secret that the host adds.
     key: Option<String>,
+    key_header: &'static str,
     idle_timeout_ms: u64,
     pub headers: Vec<(String, String)>,
 }
 
 impl Endpoint {
-    pub fn new(base_url: &str, key: Option<&str>, idle_timeout_ms: u64) -> Self {
-        let base_url = base_url.trim();
-        let (base, query) = base_url.split_at(base_url.find(['?', '#']).unwrap_or(base_url.len()));
-        let base = base.trim_end_matches('/').trim_end_matches(PATH);
+    pub fn new<E: Encoding>(base_url: &str, key: Option<&str>, idle_timeout_ms: u64) -> Self {
         let headers = [("content-type", "application/json"), ("accept", "text/event-stream")];
         Self {
-            url: format!("{base}{PATH}{query}"),
+            url: with_path(base_url, E::PATH),
+            key_header: E::KEY_HEADER,
             key: key.filter(|name| !name.is_empty()).map(String::from),
             idle_timeout_ms,
             headers: headers.map(|(name, value)| (name.into(), value.into())).into(),
@@ -39,7 +37,7 @@ impl Endpoint {
             headers: self.headers.clone(),
             body,
             // Never absent, or a provider without a key would get that of another on the same origin.
-            secret: Some(self.key.clone().unwrap_or_default()),
+            secret: Some(self.key.as_ref().map(|key| format!("{key} {}", self.key_header)).unwrap_or_default()),
             idle_timeout_ms: Some(self.idle_timeout_ms),
             follow_redirects: true,
         };
@@ -62,7 +60,7 @@ impl Endpoint {
     /// Adds what the response's headers say, where the failure came from, and what to do about it.
     pub(crate) fn explain(&self, mut failure: Failure, headers: &[(String, String)]) -> Failure {
         let header = |name: &str| headers.iter().find(|(key, value)| key == name && !value.is_empty()).map(|(_, v)| v);
-        failure.request_id = header("x-request-id").or(header("x-deepseek-request-id")).cloned();
+        failure.request_id = ["x-request-id", "request-id", "x-deepseek-request-id"].into_iter().find_map(header).cloned();
         failure.retry_after_ms = header("retry-after").and_then(|value| failure::retry_after_ms(value, dsh_sdk::now()));
 
         let remedy = match (failure.code.as_str(), &self.key, failure.retry_after_ms) {
@@ -81,6 +79,15 @@ impl Endpoint {
     }
 }
 
+/// People give the base with or without the path, and with or without the version that a path starts with.
+fn with_path(base_url: &str, path: &str) -> String {
+    let base_url = base_url.trim();
+    let (base, query) = base_url.split_at(base_url.find(['?', '#']).unwrap_or(base_url.len()));
+    let base = base.trim_end_matches('/').trim_end_matches(path);
+    let base = if path.starts_with("/v1/") { base.trim_end_matches("/v1") } else { base };
+    format!("{base}{path}{query}")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -88,8 +95,11 @@ mod tests {
     #[test]
     fn base_urls_as_people_write_them() {
         for base in ["http://h/v1", "http://h/v1/", " http://h/v1//\n", "http://h/v1/chat/completions/"] {
-            assert_eq!(Endpoint::new(base, None, 1).url, "http://h/v1/chat/completions");
+            assert_eq!(with_path(base, "/chat/completions"), "http://h/v1/chat/completions");
         }
-        assert_eq!(Endpoint::new("http://h/?version=1", None, 1).url, "http://h/chat/completions?version=1");
+        for base in ["http://h", "http://h/v1/", "http://h/v1/messages"] {
+            assert_eq!(with_path(base, "/v1/messages"), "http://h/v1/messages");
+        }
+        assert_eq!(with_path("http://h/?version=1", "/responses"), "http://h/responses?version=1");
     }
 }

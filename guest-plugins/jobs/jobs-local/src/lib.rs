@@ -1,0 +1,156 @@
+//! The `jobs` seam, in memory.
+
+mod job;
+mod owner;
+
+use dsh_sdk::agent::agents;
+use dsh_sdk::background::{ending, pending};
+use dsh_sdk::jobs::{Job, JobOutput, JobSpec, JobStatus, jobs, launcher};
+use dsh_sdk::prelude::*;
+use dsh_sdk::tools::catalog;
+use dsh_sdk::{task, warn};
+use job::LocalJob;
+use owner::Owner;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::rc::Rc;
+use std::time::Duration;
+
+const DEFAULT_MOST: usize = 10;
+
+struct Jobs {
+    most: usize,
+    owners: RefCell<BTreeMap<String, Rc<Owner>>>,
+}
+impl State for Jobs {}
+export!(Jobs: jobs, launcher, pending, ending);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Config {
+    /// How many jobs one agent may have running or stopping; 10 by default.
+    max_concurrent_jobs_per_owner: Option<NonZeroUsize>,
+}
+
+impl Plugin for Jobs {
+    type Config = Config;
+
+    async fn apply(cx: Context, config: Config) -> Result<()> {
+        let most = config.max_concurrent_jobs_per_owner.map_or(DEFAULT_MOST, NonZeroUsize::get);
+        Self { most, owners: RefCell::default() }.install();
+        pending::listen(&cx, wait_for_awaited)?;
+        ending::listen(&cx, end_with_run)?;
+        Ok(())
+    }
+
+    async fn unload() {
+        let jobs: Vec<_> = Self::get().owners.borrow().values().flat_map(|owner| owner.jobs()).collect();
+        end(&jobs).await;
+    }
+
+    fn describe(manifest: &mut Manifest) {
+        // Optional, so that jobs outlast a reload of the tool registry.
+        manifest.name(jobs::NAME, "jobs").optional(catalog::NAME);
+    }
+}
+
+impl Jobs {
+    async fn owner(&'static self, cx: &Context, agent: &str) -> Result<Rc<Owner>> {
+        let cx = agents::context_of(cx, agent.into()).await?;
+        if let Some(owner) = self.live_owner(agent) {
+            return Ok(owner);
+        }
+        let owner = Rc::new(Owner::new(cx));
+        self.owners.borrow_mut().insert(agent.into(), owner.clone());
+        let watched = owner.clone();
+        task::spawn(async move {
+            watched.cx.cancelled().await;
+            self.owners.borrow_mut().retain(|_, other| !Rc::ptr_eq(other, &watched));
+            end(&watched.jobs()).await;
+        });
+        Ok(owner)
+    }
+
+    /// An agent that was resumed under the same id has none of its earlier jobs.
+    fn live_owner(&self, agent: &str) -> Option<Rc<Owner>> {
+        self.owners.borrow().get(agent).filter(|owner| !owner.cx.is_cancelled()).cloned()
+    }
+
+    fn of(agent: &str) -> Vec<Rc<LocalJob>> {
+        Self::get().live_owner(agent).map(|owner| owner.jobs()).unwrap_or_default()
+    }
+
+    fn find(agent: &str, id: &str) -> Result<Rc<LocalJob>> {
+        Self::of(agent).into_iter().find(|job| job.id().eq_ignore_ascii_case(id.trim())).ok_or_else(|| {
+            let newest: Vec<_> = Self::of(agent).iter().rev().take(10).map(|job| job.id()).collect();
+            let known = match newest.is_empty() {
+                true => "you have none, and jobs don't outlast the run that started them".into(),
+                false => format!("your newest are {}", newest.join(", ")),
+            };
+            Error::new("JOB_NOT_FOUND", format!("there is no job `{id}`; {known}"))
+        })
+    }
+
+    /// The jobs of `root`, in whose scope `cx` is, and of its descendants.
+    fn under(cx: &Context, root: &str) -> Vec<Rc<LocalJob>> {
+        let scope = cx.scopes().first().copied();
+        let is_beneath = |owner: &Owner| scope.is_some_and(|scope| owner.cx.scopes().contains(&scope));
+        let owners = Self::get().owners.borrow();
+        let owners = owners.iter().filter(|(agent, owner)| *agent == root || is_beneath(owner));
+        owners.flat_map(|(_, owner)| owner.jobs()).collect()
+    }
+}
+
+async fn wait_for_awaited(cx: &Context, root: String) -> Result<Option<String>> {
+    let jobs = Jobs::under(cx, &root);
+    let Some(job) = jobs.iter().find(|job| job.is_awaited() && !job.is_settled()) else { return Ok(None) };
+    _ = cx.until_cancelled(job.settled()).await;
+    Ok(Some(format!("the job {}", job.title())))
+}
+
+async fn end_with_run(cx: &Context, root: String) -> Result<()> {
+    let jobs = Jobs::under(cx, &root);
+    for job in jobs.iter().filter(|job| !job.is_awaited() && job.snapshot().status == JobStatus::Running) {
+        warn!("ending the background job {}, which was still running", job.title());
+    }
+    end(&jobs).await;
+    Ok(())
+}
+
+/// All are told before any is awaited, so that their grace periods overlap.
+async fn end(jobs: &[Rc<LocalJob>]) {
+    jobs.iter().for_each(|job| _ = job.kill());
+    for job in jobs {
+        job.settled().await;
+    }
+}
+
+impl launcher::Guest for Jobs {
+    async fn start(cx: &Context, spec: JobSpec, work: Callback) -> Result<String> {
+        if !catalog::definitions(cx).await?.iter().any(|tool| tool.name == "job_output") {
+            let why = "this agent has no job_output tool to read a job with; leave out run_in_background";
+            return Err(Error::new("JOB_TOOLS_UNAVAILABLE", why));
+        }
+        let this = Self::get();
+        this.owner(cx, &spec.agent).await?.start(cx, spec, work, this.most).await
+    }
+}
+
+impl jobs::Guest for Jobs {
+    async fn all(_: &Context, agent: String) -> Result<Vec<Job>> {
+        Ok(Self::of(&agent).iter().map(|job| job.snapshot()).collect())
+    }
+
+    async fn read(cx: &Context, agent: String, id: String) -> Result<JobOutput> {
+        Self::find(&agent, &id)?.read(cx).await
+    }
+
+    async fn wait(cx: &Context, agent: String, id: String, timeout_ms: u64) -> Result<Job> {
+        Self::find(&agent, &id)?.wait(cx, Duration::from_millis(timeout_ms)).await
+    }
+
+    async fn kill(_: &Context, agent: String, id: String) -> Result<Job> {
+        Ok(Self::find(&agent, &id)?.kill())
+    }
+}

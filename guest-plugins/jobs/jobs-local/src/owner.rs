@@ -1,0 +1,59 @@
+//! One agent's jobs.
+
+use crate::job::LocalJob;
+use dsh_sdk::jobs::{JobSpec, work};
+use dsh_sdk::prelude::*;
+use dsh_sdk::{Canceller, task};
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+pub struct Owner {
+    /// The agent's own; cancelled when it is gone.
+    pub cx: Context,
+    jobs: RefCell<Vec<Rc<LocalJob>>>,
+    started_by_kind: RefCell<BTreeMap<String, u32>>,
+    /// Admitted, and still in `begin`.
+    beginning: Cell<usize>,
+}
+
+impl Owner {
+    pub fn new(cx: Context) -> Self {
+        Self { cx, jobs: RefCell::default(), started_by_kind: RefCell::default(), beginning: Cell::new(0) }
+    }
+
+    pub fn jobs(&self) -> Vec<Rc<LocalJob>> {
+        self.jobs.borrow().clone()
+    }
+
+    pub async fn start(&self, cx: &Context, spec: JobSpec, work: Callback, most: usize) -> Result<String> {
+        let live = self.beginning.get() + self.jobs.borrow().iter().filter(|job| !job.has_ended()).count();
+        if live >= most {
+            let message = format!("the limit of {most} running jobs is reached; wait for one, or end one with job_kill");
+            return Err(Error::new("TOO_MANY_JOBS", message));
+        }
+        let canceller = Canceller::new(&cx.detach());
+        self.beginning.update(|count| count + 1);
+        let begun = work::begin(&work, &canceller.context()).await;
+        self.beginning.update(|count| count - 1);
+        begun?;
+
+        let id = self.next_id(&spec.kind);
+        let job = Rc::new(LocalJob::new(id.clone(), spec, work.clone(), canceller));
+        self.jobs.borrow_mut().push(job.clone());
+        // Nobody would learn its id.
+        if cx.is_cancelled() || self.cx.is_cancelled() {
+            job.kill();
+        }
+        let owner = self.cx.clone();
+        task::spawn(async move { job.run(&owner, work).await });
+        cx.check().map(|()| id)
+    }
+
+    fn next_id(&self, kind: &str) -> String {
+        let mut started = self.started_by_kind.borrow_mut();
+        let count = started.entry(kind.into()).or_default();
+        *count += 1;
+        format!("{kind}-{count}")
+    }
+}

@@ -1,0 +1,100 @@
+//! A provider's config, as each protocol's options.
+
+use crate::catalog::{self, COMPLETIONS};
+use crate::compat::{Compat, MaxTokensField};
+use crate::config::{CacheRetention, Efforts, Provider};
+use crate::reasoning;
+use dsh_anthropic_messages::{self as messages, Caching};
+use dsh_chat_completions::{self as completions, Dialect};
+use dsh_llm_wire::{Encoding, Endpoint};
+use dsh_openai_responses as responses;
+use dsh_sdk::llm::{CallConfig, Request};
+use dsh_sdk::prelude::*;
+
+impl Provider {
+    /// The config is checked here, so that a provider which can't be served does not stop runs that use another.
+    pub async fn open(&self, cx: &Context, request: &Request) -> Result<Callback> {
+        let call = &request.config;
+        match self.api.as_deref().unwrap_or(COMPLETIONS) {
+            COMPLETIONS => {
+                let endpoint = self.endpoint::<completions::Messages>(call)?;
+                completions::open(cx, endpoint, self.dialect(&call.model), &reasoning::fields(self, call)?, request).await
+            }
+            messages::API => {
+                let endpoint = self.endpoint::<messages::Messages>(call)?;
+                let takes_unsigned = self.compat(&call.model, |compat| compat.allow_empty_signature) == Some(true);
+                messages::open(cx, endpoint, takes_unsigned, &self.messages_options(call)?, request).await
+            }
+            responses::API => {
+                let endpoint = self.endpoint::<responses::Input>(call)?;
+                let system_role = self.system_role(&call.model, true);
+                responses::open(cx, endpoint, system_role, &self.responses_options(call)?, request).await
+            }
+            other => {
+                let choices = format!("{COMPLETIONS}, {} or {}", responses::API, messages::API);
+                Err(Error::config(format!("the provider {:?} has \"api: {other}\"; use {choices}", call.provider)))
+            }
+        }
+    }
+
+    fn endpoint<E: Encoding>(&self, call: &CallConfig) -> Result<Endpoint> {
+        let base_url = self.base_url.as_deref().filter(|url| !url.trim().is_empty()).ok_or_else(|| {
+            let name = &call.provider;
+            Error::config(format!("the provider {name:?} needs a baseURL, such as http://127.0.0.1:8080/v1"))
+        })?;
+        let mut endpoint = Endpoint::new::<E>(base_url, self.api_key_env.as_deref(), self.stream_idle_timeout_ms);
+        endpoint.headers.extend(self.headers.clone());
+        Ok(endpoint)
+    }
+
+    fn system_role(&self, model: &str, usually_developer: bool) -> &'static str {
+        let is_developer = self.compat(model, |compat| compat.supports_developer_role).unwrap_or(usually_developer);
+        if is_developer { "developer" } else { "system" }
+    }
+
+    fn caching(&self, model: &str) -> Caching {
+        let can_be_long = self.compat(model, |compat| compat.supports_long_cache_retention) != Some(false);
+        match self.cache_retention {
+            CacheRetention::None => Caching::Off,
+            CacheRetention::Long if can_be_long => Caching::OneHour,
+            CacheRetention::Short | CacheRetention::Long => Caching::FiveMinutes,
+        }
+    }
+
+    fn dialect(&self, model: &str) -> Dialect {
+        let flag = |setting: fn(&Compat) -> Option<bool>| self.compat(model, setting);
+        let needs_reasoning = flag(|compat| compat.requires_reasoning_content_on_assistant_messages) == Some(true);
+        Dialect {
+            system_role: self.system_role(model, false),
+            max_tokens_field: match self.compat(model, |compat| compat.max_tokens_field) {
+                Some(MaxTokensField::MaxCompletionTokens) => "max_completion_tokens",
+                Some(MaxTokensField::MaxTokens) | None => "max_tokens",
+            },
+            asks_for_usage: flag(|compat| compat.supports_usage_in_streaming) != Some(false),
+            names_results: flag(|compat| compat.requires_tool_result_name) == Some(true),
+            replays_any_reasoning: needs_reasoning,
+            sends_empty_reasoning: needs_reasoning,
+            needs_done: false,
+        }
+    }
+
+    fn messages_options(&self, call: &CallConfig) -> Result<messages::Options> {
+        let usually = catalog::claude_version(&call.model).is_none_or(|version| version < (4, 7));
+        Ok(messages::Options {
+            thinking: reasoning::thinking(self, call)?,
+            caching: self.caching(&call.model),
+            max_tokens: self.default_max_tokens,
+            takes_temperature: self.compat(&call.model, |compat| compat.supports_temperature).unwrap_or(usually),
+        })
+    }
+
+    fn responses_options(&self, call: &CallConfig) -> Result<responses::Options> {
+        let reasons = match self.model(&call.model).and_then(|model| model.reasoning_efforts.as_ref()) {
+            Some(efforts) => !matches!(efforts, Efforts::Any(false)),
+            None => !catalog::is_plain_gpt(&call.model),
+        };
+        let caching = self.caching(&call.model);
+        let (keys_cache, keeps_cache) = (caching != Caching::Off, caching == Caching::OneHour);
+        Ok(responses::Options { reasons, effort: reasoning::word(self, call)?, keys_cache, keeps_cache })
+    }
+}

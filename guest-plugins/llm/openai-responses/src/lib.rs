@@ -1,0 +1,40 @@
+//! OpenAI's Responses protocol, without state on the server: every request holds the whole conversation, and
+//! reasoning travels encrypted.
+
+mod reply;
+mod request;
+#[cfg(test)]
+mod tests;
+
+use dsh_llm_wire::Endpoint;
+use dsh_llm_wire::replay::Origin;
+use dsh_sdk::llm::Request;
+use dsh_sdk::{Callback, Context, Result};
+use reply::Events;
+pub use request::Input;
+
+pub const API: &str = "openai-responses";
+
+pub struct Options {
+    /// Models that don't reason refuse every field about it.
+    pub reasons: bool,
+    /// The server's word. Absent leaves it to the model.
+    pub effort: Option<String>,
+    /// Names the session, so that its requests reach the same prompt cache.
+    pub keys_cache: bool,
+    /// Asks the server to keep that cache for a day.
+    pub keeps_cache: bool,
+}
+
+/// Sends `request` and returns the reply's `chunks` callback.
+pub async fn open(
+    cx: &Context,
+    endpoint: Endpoint,
+    system_role: &'static str,
+    options: &Options,
+    request: &Request,
+) -> Result<Callback> {
+    let origin = Origin::new(API, &request.config);
+    let events = Events::new(origin.clone(), dsh_sdk::random() as u32);
+    dsh_llm_wire::open(cx, endpoint, Input::new(origin, system_role), options, events, request).await
+}

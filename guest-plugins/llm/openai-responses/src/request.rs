@@ -1,0 +1,133 @@
+//! The body of a request.
+
+use crate::Options;
+use dsh_llm_wire::Encoding;
+use dsh_llm_wire::replay::{Origin, Seal};
+use dsh_llm_wire::request::{Call, Json, Reasoning, Transcript, block_text, is_plain_id};
+use dsh_sdk::llm::{Block, Message, Request, Role};
+use dsh_sdk::text;
+use serde_json::{Value, json};
+
+const MAX_ID_BYTES: usize = 64;
+const MIN_OUTPUT_TOKENS: u64 = 16;
+
+#[derive(Clone)]
+pub struct Input {
+    origin: Origin,
+    system_role: &'static str,
+}
+
+impl Input {
+    pub(crate) fn new(origin: Origin, system_role: &'static str) -> Self {
+        Self { origin, system_role }
+    }
+}
+
+impl Encoding for Input {
+    const PATH: &'static str = "/responses";
+
+    type Options = Options;
+
+    /// The reference logs a call's two ids as one, with a bar between them.
+    fn call_id<'a>(&self, logged: &'a str, _: &Message) -> Option<&'a str> {
+        logged.split('|').next().filter(|id| is_plain_id(id, MAX_ID_BYTES))
+    }
+
+    fn text(&mut self, out: &mut Json, role: Role, text: &str) {
+        let role = if role == Role::System { self.system_role } else { "user" };
+        out.raw(r#"{"type":"message","role":"#).value(role);
+        out.raw(r#","content":[{"type":"input_text","text":"#).value(text).raw("}]},");
+    }
+
+    /// The server knows by their ids which items followed a reasoning item, and refuses either without the other.
+    /// So a reply goes back with all its reasoning and ids, or with none.
+    fn reply(&mut self, out: &mut Json, message: &Message, calls: &[Call], reasoning: Reasoning) {
+        let is_said = |block: &Block| matches!(block, Block::ToolCall(_)) || !block_text(block).is_empty();
+        let Some(last) = message.content.iter().rposition(is_said) else { return };
+        let blocks = &message.content[..=last];
+        let seals = self.origin.seals(message);
+        let is_trusted = seals.is_some() && reasoning == Reasoning::Replayed;
+        let seals = seals.unwrap_or_else(|| vec![Seal::default(); blocks.len()]);
+        let thoughts = blocks.iter().zip(&seals).filter(|(block, _)| matches!(block, Block::Reasoning(_)));
+        let thoughts: Option<Vec<_>> = thoughts.map(|(_, seal)| reasoning_item(seal)).collect();
+        let thoughts = thoughts.filter(|_| is_trusted);
+        let has_ids = thoughts.is_some();
+
+        let (mut thoughts, mut calls) = (thoughts.into_iter().flatten(), calls.iter());
+        for (block, seal) in blocks.iter().zip(&seals) {
+            match block {
+                Block::Reasoning(_) => thoughts.next().iter().for_each(|item| _ = out.value(item).raw(",")),
+                Block::ToolCall(logged) if let Some(call) = calls.next() => {
+                    let id = seal.item_id.as_deref().or(logged.id.split_once('|').map(|(_, id)| id));
+                    out.raw(r#"{"type":"function_call""#).optional("id", id.filter(|_| has_ids));
+                    out.field("call_id", &call.id).field("name", &call.name);
+                    out.field("arguments", &call.arguments).raw("},");
+                }
+                other if is_said(other) => write_answer(out, &block_text(other), seal, has_ids),
+                _ => {}
+            }
+        }
+    }
+
+    fn result(&mut self, out: &mut Json, call: &Call, text: &str, _: bool) {
+        out.raw(r#"{"type":"function_call_output","call_id":"#).value(&call.id).field("output", text).raw("},");
+    }
+
+    fn body(transcript: &Transcript<Self>, request: &Request, options: &Options, out: &mut Json) {
+        let Request { config, system, tools, session, .. } = request;
+        out.raw(r#"{"model":"#).value(&config.model);
+        out.optional("instructions", system.as_ref().filter(|text| !text.is_empty())).raw(r#","input":["#);
+        transcript.write(out);
+        out.end_list().raw(r#","stream":true,"store":false"#);
+        if !tools.is_empty() {
+            out.raw(r#","tools":["#);
+            for tool in tools {
+                out.raw(r#"{"type":"function","name":"#).value(&tool.name).field("description", &tool.description);
+                // Strict is the default here, and would make every parameter required.
+                out.raw(r#","parameters":"#).raw(&tool.parameters).raw(r#","strict":false},"#);
+            }
+            out.end_list();
+        }
+        let effort = options.effort.as_deref().filter(|_| options.reasons);
+        if options.reasons {
+            out.raw(r#","include":["reasoning.encrypted_content"]"#);
+        }
+        match effort {
+            Some("none") => out.raw(r#","reasoning":{"effort":"none"}"#),
+            effort => out.optional("reasoning", effort.map(|effort| json!({"effort": effort, "summary": "auto"}))),
+        };
+        // Reasoning models refuse a temperature.
+        if !options.reasons || effort == Some("none") {
+            out.optional("temperature", config.temperature.filter(|temperature| temperature.is_finite()));
+        }
+        out.optional("max_output_tokens", config.max_tokens.map(|limit| limit.max(MIN_OUTPUT_TOKENS)));
+        let cache_key = session.as_ref().filter(|_| options.keys_cache).map(|id| text::head(id, MAX_ID_BYTES));
+        out.optional("prompt_cache_key", cache_key);
+        out.optional("prompt_cache_retention", options.keeps_cache.then_some("24h")).raw("}");
+    }
+
+    fn is_about_reasoning(refusal: &str) -> bool {
+        ["encrypted content", "encrypted_content", "'reasoning'", "'rs_"].iter().any(|sign| refusal.contains(sign))
+    }
+}
+
+/// Only an item that holds its reasoning can go back, since the server has kept nothing to look up.
+fn reasoning_item(seal: &Seal) -> Option<Value> {
+    let mut item: Value = serde_json::from_str(seal.thinking_signature.as_ref()?).ok()?;
+    let is_encrypted = item["encrypted_content"].as_str().is_some_and(|content| !content.is_empty());
+    let holds_reasoning = is_encrypted || !item["content"][0].is_null();
+    item.as_object_mut()?.retain(|key, value| key != "status" && !value.is_null());
+    holds_reasoning.then_some(item)
+}
+
+fn write_answer(out: &mut Json, text: &str, seal: &Seal, has_ids: bool) {
+    let signature: Value = seal.text_signature.as_ref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+    out.raw(r#"{"type":"message","role":"assistant""#).optional("phase", signature["phase"].as_str());
+    match signature["id"].as_str().filter(|id| has_ids && !id.is_empty() && id.len() <= MAX_ID_BYTES) {
+        Some(id) => {
+            out.field("id", id).raw(r#","status":"completed","content":[{"type":"output_text","text":"#).value(text);
+            out.raw(r#","annotations":[]}]},"#)
+        }
+        None => out.field("content", text).raw("},"),
+    };
+}

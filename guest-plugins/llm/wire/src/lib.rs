@@ -1,0 +1,96 @@
+//! What the protocols of model servers have in common. A protocol is an [`Encoding`], which turns a conversation
+//! into a body, and a [`Grammar`], which turns events into chunks; neither does I/O. An adapter calls [`open`] with
+//! the two, and exports `llm/chunks` by calling [`next`].
+
+mod endpoint;
+pub mod failure;
+pub mod replay;
+pub mod reply;
+pub mod request;
+#[cfg(feature = "testing")]
+pub mod testing;
+
+use dsh_sdk::host::http::Response;
+use dsh_sdk::llm::{self, Chunk, Failure, Request};
+use dsh_sdk::task::Mutex;
+use dsh_sdk::{Callback, Context, Result, debug};
+pub use endpoint::{DEFAULT_IDLE_TIMEOUT_MS, Endpoint};
+use reply::Decoder;
+pub use reply::Grammar;
+pub use request::Encoding;
+use request::Reasoning;
+
+enum Reply {
+    Streaming(Box<Stream>),
+    Refused(Failure),
+    Finished,
+}
+
+struct Stream {
+    response: Response,
+    decoder: Decoder,
+    endpoint: Endpoint,
+}
+
+/// Sends `request` and returns the reply's `chunks` callback. `blank` has encoded nothing yet.
+pub async fn open<E: Encoding>(
+    cx: &Context,
+    endpoint: Endpoint,
+    blank: E,
+    options: &E::Options,
+    grammar: impl Grammar,
+    request: &Request,
+) -> Result<Callback> {
+    let post = async |reasoning| {
+        let body = request::body(cx, request, &blank, options, reasoning).await?;
+        Result::<_>::Ok(endpoint.post(cx, body).await)
+    };
+    let mut sent = post(Reasoning::Replayed).await?;
+    // Signed reasoning is bound to an account and to what came before it, so a new key or a compaction spoils it.
+    if let Err(failure) = &sent
+        && failure.code == "INVALID_REQUEST"
+        && E::is_about_reasoning(&failure.message.to_ascii_lowercase())
+    {
+        debug!("asking again without the earlier reasoning: {}", failure.message);
+        sent = post(Reasoning::Dropped).await?;
+    }
+    let reply = match sent {
+        Ok(response) => Reply::Streaming(Box::new(Stream { response, decoder: Decoder::new(grammar), endpoint })),
+        Err(failure) => Reply::Refused(failure),
+    };
+    Callback::new(cx, llm::chunks::NAME, Mutex::new(reply))
+}
+
+/// `llm/chunks`, for a callback from [`open`].
+pub async fn next(via: &Callback, cx: &Context) -> Result<Vec<Chunk>> {
+    let reply = via.target::<Mutex<Reply>>()?;
+    let mut reply = reply.lock().await;
+    let chunks = match &mut *reply {
+        Reply::Streaming(stream) => stream.next(cx).await,
+        Reply::Refused(failure) => vec![Chunk::failed(failure.clone())],
+        Reply::Finished => Vec::new(),
+    };
+    if matches!(chunks.last(), Some(Chunk::Finish(_))) {
+        *reply = Reply::Finished;
+    }
+    Ok(chunks)
+}
+
+impl Stream {
+    async fn next(&mut self, cx: &Context) -> Vec<Chunk> {
+        loop {
+            let outcome = match self.response.read(cx).await {
+                Ok(bytes) if bytes.is_empty() => self.decoder.end(),
+                Ok(bytes) => self.decoder.feed(&bytes),
+                Err(error) => Err(error.into()),
+            };
+            let mut chunks = self.decoder.take_chunks();
+            if let Err(failure) = outcome {
+                chunks.push(Chunk::failed(self.endpoint.explain(failure, &self.response.headers())));
+            }
+            if !chunks.is_empty() {
+                return chunks;
+            }
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! The body of a request.
+
+mod cache;
+mod json;
+mod mend;
+mod transcript;
+
+use cache::{Cache, Key};
+use dsh_sdk::llm::{self, Message, Request, Role};
+use dsh_sdk::{Context, Error, Result};
+pub use json::Json;
+pub use mend::{block_text, is_plain_id};
+use std::cell::RefCell;
+pub use transcript::{Call, Transcript};
+
+const CACHE_BYTES: usize = 32 << 20;
+
+thread_local!(static CACHE: RefCell<Cache> = const { RefCell::new(Cache::new(CACHE_BYTES)) });
+
+/// How one protocol writes a conversation. A [`Transcript`] calls it with the messages in an order that servers take.
+pub trait Encoding: Clone + 'static {
+    /// What follows the base URL.
+    const PATH: &'static str;
+    /// Where the key goes, unless the row's grants say otherwise.
+    const KEY_HEADER: &'static str = "authorization";
+
+    /// What may differ between two requests of one conversation.
+    type Options: ?Sized;
+
+    /// The id under which a logged call goes out, if this protocol takes it. `from` is the reply that made the call.
+    fn call_id<'a>(&self, logged: &'a str, from: &Message) -> Option<&'a str>;
+
+    fn text(&mut self, out: &mut Json, role: Role, text: &str);
+
+    /// `calls` are those of `message`, in order and mended.
+    fn reply(&mut self, out: &mut Json, message: &Message, calls: &[Call], reasoning: Reasoning);
+
+    fn result(&mut self, out: &mut Json, call: &Call, text: &str, is_error: bool);
+
+    /// The whole body, whose messages `transcript` writes.
+    fn body(transcript: &Transcript<Self>, request: &Request, options: &Self::Options, out: &mut Json);
+
+    /// Whether a refusal, in lower case, blames reasoning that was sent back.
+    fn is_about_reasoning(_refusal: &str) -> bool {
+        false
+    }
+}
+
+/// What becomes of the signed reasoning in earlier replies.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reasoning {
+    Replayed,
+    Dropped,
+}
+
+/// Fetches and encodes only the history that earlier requests did not have. So reasoning that was dropped once stays
+/// dropped, and later requests agree with that one.
+pub(crate) async fn body<E: Encoding>(
+    cx: &Context,
+    request: &Request,
+    blank: &E,
+    options: &E::Options,
+    reasoning: Reasoning,
+) -> Result<Vec<u8>> {
+    let fresh = || Box::new(Transcript::new(blank.clone()));
+    let Some(range) = &request.history else { return Ok(encode(request, &fresh(), options, reasoning)) };
+    let key = Key {
+        generation: range.generation,
+        start: range.start,
+        provider: request.config.provider.clone(),
+        model: request.config.model.clone(),
+    };
+    let cached = CACHE.with_borrow_mut(|cache| cache.take(&key, range.end.saturating_sub(range.start)));
+    let cached = cached.filter(|_| reasoning == Reasoning::Replayed).and_then(|any| any.downcast().ok());
+    let mut history = cached.unwrap_or_else(fresh);
+    while range.start + history.count() < range.end {
+        let messages = llm::history::read(&range.source, cx, range.start + history.count(), range.end).await?;
+        if messages.is_empty() {
+            return Err(Error::new("INVALID_REQUEST", "the conversation is shorter than the request says"));
+        }
+        messages.iter().for_each(|message| history.push(message, reasoning));
+    }
+    let body = encode(request, &history, options, reasoning);
+    CACHE.with_borrow_mut(|cache| cache.put(key, history.count(), history.size(), history));
+    Ok(body)
+}
+
+pub(crate) fn encode<E: Encoding>(
+    request: &Request,
+    history: &Transcript<E>,
+    options: &E::Options,
+    reasoning: Reasoning,
+) -> Vec<u8> {
+    // Room for the rest as well, so that a long history is copied once.
+    let tool_bytes: usize = request.tools.iter().map(|tool| tool.description.len() + tool.parameters.len() + 128).sum();
+    let rest = 2 * (request.system.as_ref().map_or(0, String::len) + tool_bytes) + 1024;
+    let mut body = Json(Vec::with_capacity(history.size() + rest));
+    if request.messages.is_empty() {
+        E::body(history, request, options, &mut body);
+    } else {
+        let mut whole = history.clone();
+        request.messages.iter().for_each(|message| whole.push(message, reasoning));
+        E::body(&whole, request, options, &mut body);
+    }
+    body.0
+}

@@ -1,0 +1,99 @@
+//! Helpers for the native tests of a protocol.
+
+use crate::reply::Decoder;
+use crate::request::{self, Reasoning, Transcript};
+use crate::{Encoding, Grammar};
+use dsh_sdk::llm::*;
+
+pub fn message(role: Role, content: Vec<Block>) -> Message {
+    Message { id: "m".into(), role, content, source: Source::User, extra: None }
+}
+
+pub fn user(text: &str) -> Message {
+    message(Role::User, vec![Block::Text(text.into())])
+}
+
+pub fn call(id: &str, name: &str, arguments: &str) -> Block {
+    Block::ToolCall(ToolCallBlock { id: id.into(), name: name.into(), arguments: arguments.into() })
+}
+
+pub fn calls(ids: &[&str]) -> Message {
+    message(Role::Assistant, ids.iter().map(|id| call(id, "read", "{}")).collect())
+}
+
+pub fn result(id: &str, text: &str) -> Message {
+    let block = ToolResultBlock { call_id: id.into(), content: vec![Content::Text(text.into())], is_error: false };
+    message(Role::User, vec![Block::ToolResult(block)])
+}
+
+/// To the model `m` of the provider `p`.
+pub fn request(messages: &[Message]) -> Request {
+    Request {
+        config: CallConfig::new("p", "m"),
+        system: None,
+        tools: Vec::new(),
+        history: None,
+        messages: messages.into(),
+        session: None,
+        purpose: None,
+        extra: None,
+    }
+}
+
+/// The body of `request`, whose own messages follow `history`.
+pub fn encode<E: Encoding>(
+    blank: E,
+    history: &[Message],
+    request: &Request,
+    options: &E::Options,
+    reasoning: Reasoning,
+) -> String {
+    let mut transcript = Transcript::new(blank);
+    history.iter().for_each(|message| transcript.push(message, reasoning));
+    String::from_utf8(request::encode(request, &transcript, options, reasoning)).expect("JSON is text")
+}
+
+/// The chunks of a body that comes in these parts and then ends cleanly.
+pub fn decode<'a>(grammar: impl Grammar, parts: impl IntoIterator<Item = &'a [u8]>) -> Vec<Chunk> {
+    let (mut decoder, mut chunks) = (Decoder::new(grammar), Vec::new());
+    for part in parts.into_iter().map(Some).chain([None]) {
+        let outcome = if let Some(bytes) = part { decoder.feed(bytes) } else { decoder.end() };
+        chunks.extend(decoder.take_chunks());
+        chunks.extend(outcome.err().map(Chunk::failed));
+        if matches!(chunks.last(), Some(Chunk::Finish(_))) {
+            return chunks;
+        }
+    }
+    panic!("no finish in {chunks:?}")
+}
+
+/// The reply that `chunks` make, as the model `m` of the provider `p` would have it logged.
+pub fn assemble(chunks: &[Chunk]) -> Message {
+    let blocks = chunks.iter().filter_map(|chunk| if let Chunk::BlockEnd(end) = chunk { Some(end) } else { None });
+    let Some(Chunk::Finish(Finish { replay_state, .. })) = chunks.last().cloned() else { panic!("no finish") };
+    let source = Source::Model(ModelSource { provider: "p".into(), model: "m".into(), replay_state, extra: None });
+    Message { source, ..message(Role::Assistant, blocks.map(|end| end.block.clone()).collect()) }
+}
+
+/// The ended blocks and the finish.
+pub fn outline(chunks: &[Chunk]) -> String {
+    let parts = chunks.iter().filter_map(|chunk| match chunk {
+        Chunk::BlockEnd(end) => Some(match &end.block {
+            Block::Text(text) => text.clone(),
+            Block::Reasoning(text) => format!("({text})"),
+            Block::ToolCall(call) => {
+                format!("{}:{}{}", call.id.replace("call_00000000_", "#"), call.name, call.arguments)
+            }
+            other => panic!("{other:?}"),
+        }),
+        Chunk::Finish(finish) => Some(match &finish.reason {
+            FinishReason::Stop => "stop".into(),
+            FinishReason::ToolCalls => "calls".into(),
+            FinishReason::MaxTokens => "length".into(),
+            FinishReason::Error(failure) => failure.code.clone(),
+            other => panic!("{other:?}"),
+        }),
+        _ => None,
+    });
+    parts.collect::<Vec<_>>().join(" ")
+}
