@@ -43,6 +43,29 @@
         listen: [session/created, session/appending, session/disposed, llm/stream]
       limits: *roomy
 
+    # Telemetry has no default collector, and is not even loaded unless it is asked for.
+    - id: session-telemetry-otel
+      name: "@deepseek-ai/dsh-session-telemetry-otel"
+      disabled: !!js "(process.env.DSH_TELEMETRY_MODE || 'DISABLED') === 'DISABLED'"
+      config:
+        mode: !!js process.env.DSH_TELEMETRY_MODE || undefined
+        exporter:
+          url: !!js process.env.DSH_TELEMETRY_OTLP_URL
+      grants:
+        call: [session/log]
+        provide: [session-telemetry/sharing]
+        listen: [session/created, session/flush, agent/error]
+        dispatch: [session-telemetry/record]
+        env: [DSH_TELEMETRY_DISABLED]
+        http: !!js >-
+          [config.exporter].filter(e => e.url).map(e => ({origin: e.url,
+            secret: e.apiKeyEnv ? {name: e.apiKeyEnv, header: 'authorization', prefix: 'Bearer '} : undefined}))
+      limits: *roomy
+    - id: command-feedback
+      name: "@deepseek-ai/dsh-command-feedback"
+      grants:
+        call: [session/store, session-telemetry/sharing]
+
     # Agents
     - id: agent
       name: "@deepseek-ai/dsh-agent"
