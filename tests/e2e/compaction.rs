@@ -76,7 +76,8 @@ fn assert_cuts_keep_pairs(log: &[Value]) {
     }
     for summary in log.iter().filter(|event| event["type"] == "compaction/summary") {
         let seqs = summary["data"]["shadowedSeqs"].as_array().unwrap();
-        let [made, answered] = [&made, &answered].map(|ids| Vec::from_iter(seqs.iter().flat_map(|seq| &ids[&seq.as_u64()])));
+        let [made, answered] =
+            [&made, &answered].map(|ids| Vec::from_iter(seqs.iter().flat_map(|seq| &ids[&seq.as_u64()])));
         assert!(!made.is_empty());
         assert_eq!(made, answered);
     }
@@ -87,7 +88,8 @@ fn read_ten_windows(stated: usize, bytes_per_token: usize) -> usize {
     let user = User::new();
     let (mut steps, mut notes, mut bytes) = (Vec::new(), 0, 0);
     while bytes < 10 * WINDOW * bytes_per_token {
-        let sizes = (0..=steps.len() % 3).map(|index| [1700, 600, 2300, 1100, 1500][(notes + index) % 5] * bytes_per_token);
+        let sizes =
+            (0..=steps.len() % 3).map(|index| [1700, 600, 2300, 1100, 1500][(notes + index) % 5] * bytes_per_token);
         let step: Vec<_> = sizes.clone().zip(notes..).map(|(size, number)| note(&user, number, size)).collect();
         (notes, bytes) = (notes + step.len(), bytes + sizes.sum::<usize>());
         steps.push(calls(&step));

@@ -55,7 +55,10 @@ fn rounds_follow_each_other_until_the_model_completes_the_goal() {
     let complete = update(1, "complete", json!({"objective": "", "max_goal_rounds": 0, "blocked_reason": ""}));
     let script = [get(), create(0), say("set"), say("one"), get(), complete, say("shipped")];
     let run = pursue(&user, &[], "see it through", script).finish().ok();
-    assert_eq!((&*run.out, rounds(&user), operations(&user)), ("shipped\n", json!([1, 2]), json!(["create", "complete"])));
+    assert_eq!(
+        (&*run.out, rounds(&user), operations(&user)),
+        ("shipped\n", json!([1, 2]), json!(["create", "complete"]))
+    );
 
     let results: Vec<Value> = run.results().iter().map(|result| serde_json::from_str(result).unwrap()).collect();
     let goal = json!({
@@ -70,11 +73,15 @@ fn rounds_follow_each_other_until_the_model_completes_the_goal() {
 fn a_round_can_neither_extend_its_goal_nor_give_up_early() {
     let user = User::new();
     let blocked = || update(1, "blocked", json!({"blocked_reason": "no key"}));
-    let first = [create(9), update(1, "edit", json!({"max_goal_rounds": 999})), update(1, "pause", json!({})), blocked()];
+    let first =
+        [create(9), update(1, "edit", json!({"max_goal_rounds": 999})), update(1, "pause", json!({})), blocked()];
     let later = [say("one"), say("two"), update(7, "complete", json!({})), blocked(), say("stuck")];
     assert_eq!(pursue(&user, &[], "/goal ship it", first.into_iter().chain(later)).finish().ok().out, "stuck\n");
     let refused = "GOAL_TOOL_AUTHORITY_REQUIRED";
-    assert_eq!(error_codes(&user), json!([refused, refused, refused, "GOAL_TOOL_BLOCK_THRESHOLD", "GOAL_STALE_REVISION"]));
+    assert_eq!(
+        error_codes(&user),
+        json!([refused, refused, refused, "GOAL_TOOL_BLOCK_THRESHOLD", "GOAL_STALE_REVISION"])
+    );
     assert_eq!(status(&user), "Goal: ship it\nState: blocked (no key)\nRounds: 3 of 256\n");
 }
 
@@ -87,9 +94,13 @@ fn the_round_limit_blocks_a_goal_until_the_user_has_it_raised() {
     assert_eq!(user.logged_data("goal/change")[1]["goal"]["blockedReason"]["code"], "round-limit");
     assert_has(&enter(&user, &["--continue"], "/goal resume", []).exits(1).err, &["raise its limit"]);
 
-    let script = [update(2, "edit", json!({"max_goal_rounds": 3})), update(3, "resume", json!({})), say("on"), say("three")];
+    let script =
+        [update(2, "edit", json!({"max_goal_rounds": 3})), update(3, "resume", json!({})), say("on"), say("three")];
     assert_eq!(pursue(&user, &["--continue"], "one more", script).finish().ok().out, "three\n");
-    assert_eq!((rounds(&user), operations(&user)), (json!([1, 2, 3]), json!(["create", "block", "edit", "resume", "block"])));
+    assert_eq!(
+        (rounds(&user), operations(&user)),
+        (json!([1, 2, 3]), json!(["create", "block", "edit", "resume", "block"]))
+    );
 }
 
 #[test]

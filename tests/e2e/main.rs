@@ -2,6 +2,8 @@
 
 mod support;
 
+mod archive;
+mod auth;
 mod bad_components;
 mod churn;
 mod code_mode;
@@ -16,20 +18,28 @@ mod fibers;
 mod files;
 mod goals;
 mod http;
+mod instructions;
+mod jobs;
 mod models;
 mod ordinary_work;
 mod permissions;
+mod presets;
+mod protocols;
+mod questions;
 mod reload;
 mod repeats;
 mod run;
-mod scripting;
 mod schedules;
+mod scripting;
 mod search;
 mod sessions;
+mod settings;
 mod shell;
+mod skills;
 mod spill;
 mod subagents;
 mod swap;
+mod telemetry;
 mod titles;
 mod turns;
 mod wasi;

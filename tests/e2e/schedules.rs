@@ -36,17 +36,25 @@ fn operations(user: &User) -> Value {
 fn reminders_are_opt_in_outlast_a_restart_and_are_not_inherited_by_a_fork() {
     let user = User::new();
     let patch = user.patch(ENABLE);
-    let rules = [local("2130-07-01", "09:00", "Europe/Paris"), json!({"every_seconds": 3600}), json!({"at": "2130-01-01T00:00:00+05:30"})];
+    let rules = [
+        local("2130-07-01", "09:00", "Europe/Paris"),
+        json!({"every_seconds": 3600}),
+        json!({"at": "2130-01-01T00:00:00+05:30"}),
+    ];
     let run = user.task(&[&patch], [calls(&rules.map(create)), say("set")]).ok();
     assert_has(&run.err, &["a reminder is set for"]);
 
     let delete = |id: &str| ("schedule_delete", json!({"id": id}));
-    let run = user.task(&[&patch, "--continue"], [calls(&[delete("schedule-2"), delete("nope")]), list(), say("ok")]).ok();
+    let run =
+        user.task(&[&patch, "--continue"], [calls(&[delete("schedule-2"), delete("nope")]), list(), say("ok")]).ok();
     assert_has(&run.results()[3], &[r#""deleted":true"#]);
     assert_has(&run.results()[4], &[r#""deleted":false"#]);
     let listed = last_result(&run);
     let due = listed.as_array().unwrap().iter().map(|one| json!([one["id"], one["scheduledAt"], one["state"]]));
-    let expected = [("schedule-1", "2130-07-01T07:00:00.000Z", "scheduled"), ("schedule-3", "2129-12-31T18:30:00.000Z", "scheduled")];
+    let expected = [
+        ("schedule-1", "2130-07-01T07:00:00.000Z", "scheduled"),
+        ("schedule-3", "2129-12-31T18:30:00.000Z", "scheduled"),
+    ];
     assert_eq!(Value::from_iter(due), json!(expected));
 
     assert!(!user.task(&["--continue"], [say("ok")]).ok().last_request().tools().contains(&"schedule_list".into()));

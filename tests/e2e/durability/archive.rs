@@ -37,7 +37,8 @@ fn a_listing_is_newest_first_and_bad_logs_do_not_break_it() {
         user.file(project.join(stray), "");
     }
 
-    let answers = curate(&user, json!([{"list": null}, {"list": user.ws}, {"list": "/some-where"}, {"remove": "junk"}]));
+    let answers =
+        curate(&user, json!([{"list": null}, {"list": user.ws}, {"list": "/some-where"}, {"remove": "junk"}]));
     assert_eq!(answers[0]["sessions"], json!(["long-header", "plain", "elsewhere", "old"]));
     let unreadable = json!({
         "newer": "UNSUPPORTED_LOG", "flat": "UNSUPPORTED_LOG", "folder": "FS_NOT_REGULAR_FILE",

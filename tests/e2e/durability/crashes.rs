@@ -47,7 +47,9 @@ fn cut_at_every_byte(is_compressed: bool) {
     let mut log = Log::new(&user, "whole");
     log.start_turn("question").reply("two calls", &["a", "b"]).end_batch();
     log.call("a").result("a", "é").call("b").end_batch();
-    log.result("b", "中").end_step().push(json!({"type": "turn/end", "data": {"turn": 1, "reason": {"kind": "blocked"}}}));
+    log.result("b", "中")
+        .end_step()
+        .push(json!({"type": "turn/end", "data": {"turn": 1, "reason": {"kind": "blocked"}}}));
     let parts = log.parts(is_compressed);
     let (kept, tail) = (&parts[1], parts[2..].concat());
     let mut cuts = Vec::new();
@@ -70,7 +72,10 @@ fn cut_at_every_byte(is_compressed: bool) {
     let (answers, mut outcomes) = (answers(&run), BTreeSet::new());
     assert_eq!(answers.len(), cuts.len());
     for ((id, path, bytes), answers) in cuts.iter().zip(answers) {
-        assert!(answers[0].get("notices").is_some() && answers[1..].iter().all(|a| gist(a) == "ok"), "{id}: {answers:?}");
+        assert!(
+            answers[0].get("notices").is_some() && answers[1..].iter().all(|a| gist(a) == "ok"),
+            "{id}: {answers:?}"
+        );
         outcomes.insert(gist(&answers[0]));
         assert_closed(&logs::read(path));
         let mut beside = fs::read_dir(path.parent().unwrap()).unwrap().map(|entry| entry.unwrap().path());
@@ -96,7 +101,8 @@ fn kill_again_and_again(seed: u8, kills: usize) -> usize {
     let (user, mut random) = (User::new(), TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]));
     let path = Log::new(&user, "s").store(&user);
     for kill in 0..kills {
-        let write = move |count, n| ("write", json!({"file_path": format!("effect-{kill}-{count}-{n}."), "content": "x"}));
+        let write =
+            move |count, n| ("write", json!({"file_path": format!("effect-{kill}-{count}-{n}."), "content": "x"}));
         let model = Model::answering(move |count, _| calls(&[write(count, 0), write(count, 1)]));
         let mut running = start(&user, model, json!([[{"resume": "s"}, {"say": ["s", "write"]}]]));
         wait_for("a request", || !running.model.requests().is_empty() || running.child.try_wait().unwrap().is_some());

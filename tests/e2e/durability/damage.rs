@@ -38,7 +38,10 @@ fn zeros_that_a_power_cut_left_are_a_torn_tail() {
     let user = User::new();
     let log = Log::of_turns(&user, "s", 1);
     let path = log.store_bytes(&user, true, &[log.parts(true).concat(), vec![0; 4096]].concat());
-    assert_gists(&curate(&user, json!([{"inspect": "s"}, {"resume": "s"}, {"say": ["s", "more"]}])), "TORN_TAIL TORN_TAIL ok");
+    assert_gists(
+        &curate(&user, json!([{"inspect": "s"}, {"resume": "s"}, {"say": ["s", "more"]}])),
+        "TORN_TAIL TORN_TAIL ok",
+    );
     assert_eq!(data_of(&logs::read(&path), "turn/end").count(), 2);
 }
 
@@ -60,7 +63,11 @@ fn a_log_or_a_line_past_its_limit_is_refused() {
     fs::File::options().write(true).open(sparse).unwrap().set_len(1 << 40).unwrap();
     let megabytes = |id: &str, count: usize| {
         let log = Log::new(&user, id);
-        log.store_bytes(&user, true, &[log.parts(true).concat(), logs::frame(&"x".repeat(1 << 20)).repeat(count)].concat());
+        log.store_bytes(
+            &user,
+            true,
+            &[log.parts(true).concat(), logs::frame(&"x".repeat(1 << 20)).repeat(count)].concat(),
+        );
     };
     megabytes("unpacked", 10_000);
     megabytes("line", 33);

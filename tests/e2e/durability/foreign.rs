@@ -19,7 +19,8 @@ fn a_log_of_the_reference_resumes_however_it_was_saved_and_its_bytes_are_kept() 
         (false, format!("\u{feff}{}", plain.replace('\n', "\r\n").trim_end()).into()),
     ] {
         let path = log.store_bytes(&user, is_compressed, &bytes);
-        let script = json!([{"inspect": "s"}, {"resume": "s"}, {"say": ["s", "go on"]}, {"close": "s"}, {"resume": "s"}]);
+        let script =
+            json!([{"inspect": "s"}, {"resume": "s"}, {"say": ["s", "go on"]}, {"close": "s"}, {"resume": "s"}]);
         let (answers, run) = curate_with(&user, agreeable(), script);
         assert_gists(&answers, "INTERRUPTED_TURN INTERRUPTED_TURN ok ok ok");
         assert_has(answers[0]["lines"].as_str().unwrap(), &["legacy-message:s:6", r#"{"kind":"legacy"}"#]);

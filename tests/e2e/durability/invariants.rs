@@ -22,7 +22,8 @@ fn an_event_out_of_order_is_refused_with_its_whole_batch() {
 #[test]
 fn a_request_that_differs_from_the_log_is_refused_only_where_the_plugin_is_enabled() {
     let mut user = User::new();
-    let patch = user.patch(&insert(&[row("agent/smuggler", json!({"grants": {"call": ["llm"], "listen": ["llm/stream"]}}))]));
+    let patch =
+        user.patch(&insert(&[row("agent/smuggler", json!({"grants": {"call": ["llm"], "listen": ["llm/stream"]}}))]));
     let run = user.start_task(&[&patch], agreeable()).finish_unchecked().exits(1);
     assert_has(&run.err, &["INVARIANT", "differs from its log in the messages"]);
     assert!(run.model.requests().is_empty());

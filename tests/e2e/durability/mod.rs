@@ -18,7 +18,10 @@ fn start(user: &User, model: Model, scripts: Value) -> Running {
     let grants = json!({"app": true, "console": true, "call": call, "listen": ["session/projected"]});
     let limits = json!({"memoryMb": 1024, "messageMb": 256, "handles": 100_000, "callTimeoutMs": 0, "busyMs": 60_000});
     let curator = row("agent/curator", json!({"config": {"scripts": scripts}, "grants": grants, "limits": limits}));
-    user.start_task(&[&user.patch(&("- {id: headless-runner, disabled: true}\n".to_string() + &insert(&[curator])))], model)
+    user.start_task(
+        &[&user.patch(&("- {id: headless-runner, disabled: true}\n".to_string() + &insert(&[curator])))],
+        model,
+    )
 }
 
 fn answers(run: &Run) -> Vec<Vec<Value>> {

@@ -56,10 +56,12 @@ fn what_was_read_may_be_changed_after_a_resume_unless_it_has_changed() {
     curate_with(&user, Model::new([reads, say("ok")]), json!([{"create": "s"}, {"say": ["s", "look"]}]));
     user.file("stale", "old, and more");
 
-    let edits = calls(&names.map(|name| ("edit", json!({"file_path": name, "old_string": "old", "new_string": "new"}))));
+    let edits =
+        calls(&names.map(|name| ("edit", json!({"file_path": name, "old_string": "old", "new_string": "new"}))));
     curate_with(&user, Model::new([edits, say("ok")]), json!([{"resume": "s"}, {"say": ["s", "edit"]}]));
     assert_eq!(names.map(|name| fs::read_to_string(user.ws.join(name)).unwrap()), ["new", "old, and more", "old"]);
-    let codes: Value = user.logged_data("tool/result")[2..].iter().map(|result| result["error"]["code"].clone()).collect();
+    let codes: Value =
+        user.logged_data("tool/result")[2..].iter().map(|result| result["error"]["code"].clone()).collect();
     assert_eq!(codes, json!([null, "FS_STALE_VERSION", "FS_NOT_OBSERVED"]));
 }
 
@@ -73,7 +75,8 @@ fn a_session_opens_without_the_plugin_that_wrote_some_of_its_events() {
 
     // Unmarked, it may be from a newer harness and matter, so only a copy goes on without it.
     Log::of_turns(&user, "unmarked", 1).push(note).store(&user);
-    let script = json!([{"resume": "unmarked"}, {"fork": ["unmarked", "copy", null]}, {"close": "copy"}, {"resume": "copy"}]);
+    let script =
+        json!([{"resume": "unmarked"}, {"fork": ["unmarked", "copy", null]}, {"close": "copy"}, {"resume": "copy"}]);
     let answers = curate(&user, script);
     assert_gists(&answers, "UNSUPPORTED_LOG UNKNOWN_EVENT ok ok");
     assert_has(message(&answers[0]), &["acme/note", "fork"]);

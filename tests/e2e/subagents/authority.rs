@@ -23,7 +23,8 @@ fn a_child_has_its_parents_mode_folders_and_network_and_cannot_ask_for_more() {
         (&["--add-dir", "../outside", "--allow-net"], true, true, true),
     ] {
         let user = User::new();
-        let wider = json!({"command": "touch ../wide", "sandbox_permissions": "danger-full-access", "justification": "j"});
+        let wider =
+            json!({"command": "touch ../wide", "sandbox_permissions": "danger-full-access", "justification": "j"});
         let results = one_child(&user, flags, vec![bash("touch a ../outside/a"), bash(&connect), call("bash", wider)]);
         let made = ["ws/a", "outside/a", "wide"].map(|path| user.root.join(path).exists());
         assert_eq!((made, results[1].trim() == "connected"), ([inside, outside, false], network), "{flags:?}");
@@ -54,7 +55,8 @@ fn a_child_reads_its_own_spilled_output_and_its_parents_temp_files() {
 #[test]
 fn a_filter_and_a_persona_bind_every_descendant() {
     let user = User::new();
-    let config = "persona: 'You review {{model}}.', agentOptions: {model: small}, toolFilter: {allow: [read, subagent_fork]}";
+    let config =
+        "persona: 'You review {{model}}.', agentOptions: {model: small}, toolFilter: {allow: [read, subagent_fork]}";
     let run = play(&user, &[&tool_config(&user, config)], |who, step, cue| match (who, step) {
         (ROOT, 0) => call("subagent", task("child")),
         (ROOT, _) => cue.done_on("(child) finished", "ok"),
@@ -75,7 +77,8 @@ fn a_filter_and_a_persona_bind_every_descendant() {
 #[test]
 fn a_filter_with_an_unknown_tool_starts_no_child() {
     let user = User::new();
-    let run = user.task(&[&tool_config(&user, "toolFilter: {deny: [bsh]}")], [call("subagent", task("a")), say("ok")]).ok();
+    let run =
+        user.task(&[&tool_config(&user, "toolFilter: {deny: [bsh]}")], [call("subagent", task("a")), say("ok")]).ok();
     assert_has(&run.results()[0], &["Error: there is no tool `bsh`"]);
     assert_eq!(user.session_logs().len(), 1);
     assert_has(&user.task(&[&tool_config(&user, "toolFilter: {}")], []).exits(1).err, &["`allow` or `deny`"]);

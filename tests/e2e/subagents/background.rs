@@ -18,7 +18,10 @@ fn a_report_wakes_the_parent_and_the_run_waits_for_the_end() {
     assert_eq!(run.results(), [format!("started subagent {}", child.id())]);
     let heard = root.data("user/message");
     let heard: Vec<_> = heard.iter().filter(|message| message["source"]["senderSessionId"] == child.id()).collect();
-    assert_eq!(json!([heard[0]["source"]["kind"], heard[1]["source"]["kind"]]), json!(["subagent-report", "subagent-settled"]));
+    assert_eq!(
+        json!([heard[0]["source"]["kind"], heard[1]["source"]["kind"]]),
+        json!(["subagent-report", "subagent-settled"])
+    );
     assert_has(&heard[0].to_string(), &["scout is halfway"]);
     assert_eq!((heard.len(), child.endings()), (2, vec![json!("completed")]));
 }
@@ -98,7 +101,10 @@ fn ancestors_may_interrupt_but_only_the_parent_may_send() {
             }
             (ROOT, 2) => follow_up(leaf(), "stolen"),
             (ROOT, 3) => follow_up("nobody".into(), "lost"),
-            (ROOT, 4) => call("subagent", json!({"description": "d", "prompt": format!("job: {}", leaf()), "run_in_background": false})),
+            (ROOT, 4) => call(
+                "subagent",
+                json!({"description": "d", "prompt": format!("job: {}", leaf()), "run_in_background": false}),
+            ),
             (ROOT, 5) => call("interrupt_agent", json!({"agent_id": leaf()})),
             (ROOT, _) => cue.done_on("my leaf was stopped", "ok"),
             ("middle", 0) => call("subagent", task("leaf")),
@@ -109,7 +115,10 @@ fn ancestors_may_interrupt_but_only_the_parent_may_send() {
         }
     });
     let (results, middle, leaf) = (run.results(), Log::of(&user, "middle"), Log::of(&user, "leaf"));
-    assert_has(&results[1], &["depth=1 — middle\n", &format!("{} [running] parent={} depth=2", leaf.id(), middle.id())]);
+    assert_has(
+        &results[1],
+        &["depth=1 — middle\n", &format!("{} [running] parent={} depth=2", leaf.id(), middle.id())],
+    );
     assert_has(&results[2], &["Error: ", "not a subagent that you started"]);
     assert_has(&results[3], &["Error: there is no subagent nobody"]);
     assert_has(&results[4], &["Error: ", "not one of your subagents"]);
@@ -143,12 +152,13 @@ fn cancelling_the_root_ends_every_child_and_the_deepest_first() {
 #[test]
 fn more_live_children_than_the_limit_are_refused() {
     let user = User::new();
-    let run = play(&user, &[&user.patch("- id: subagent\n  config: {maxLive: 1}\n")], |who, step, cue| match (who, step) {
-        (ROOT, 0) => call("subagent", task("a")),
-        (ROOT, 1) => call("subagent", task("b")),
-        (ROOT, _) => cue.done_on("did a", "ok"),
-        _ => say(&format!("did {}", cue.after(ROOT, 2).who)),
-    });
+    let run =
+        play(&user, &[&user.patch("- id: subagent\n  config: {maxLive: 1}\n")], |who, step, cue| match (who, step) {
+            (ROOT, 0) => call("subagent", task("a")),
+            (ROOT, 1) => call("subagent", task("b")),
+            (ROOT, _) => cue.done_on("did a", "ok"),
+            _ => say(&format!("did {}", cue.after(ROOT, 2).who)),
+        });
     assert_has(&run.results()[1], &["Error: ", "maxLive"]);
     assert_eq!(user.session_logs().len(), 2);
 }

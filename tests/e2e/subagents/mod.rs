@@ -100,7 +100,8 @@ fn tool_config(user: &User, config: &str) -> String {
 }
 
 fn delegator(user: &User, more: &[Value]) -> String {
-    let grants = json!({"call": ["subagent/subagents", "subagent/registry"], "listen": ["subagent/start", "subagent/end"]});
+    let grants =
+        json!({"call": ["subagent/subagents", "subagent/registry"], "listen": ["subagent/start", "subagent/end"]});
     user.patch(&insert(&[&[row("agent/delegator", json!({"grants": grants}))], more].concat()))
 }
 

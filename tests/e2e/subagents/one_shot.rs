@@ -7,7 +7,9 @@ fn a_child_sees_only_its_prompt_and_its_answer_is_the_result() {
     let user = User::new();
     user.file("notes", "forty-two");
     let run = play(&user, &[], |who, step, _| match (who, step) {
-        (ROOT, 0) => calls(&[("subagent", awaited("reader")), ("subagent", json!({"description": "d", "prompt": " "}))]),
+        (ROOT, 0) => {
+            calls(&[("subagent", awaited("reader")), ("subagent", json!({"description": "d", "prompt": " "}))])
+        }
         (ROOT, _) => say("ok"),
         (_, 0) => call("read", json!({"file_path": "notes"})),
         _ => say("it is 42"),
@@ -51,7 +53,10 @@ fn a_fork_sees_the_finished_turns_and_never_answers_with_them() {
     let (asked, results) = (last_of(&run, "echo"), run.results());
     assert_eq!(asked.texts("assistant"), ["the word is heron"]);
     assert_lacks(&asked.body, "in-the-open-turn");
-    assert_eq!((asked.texts("system"), asked.tools()), (run.last_request().texts("system"), run.last_request().tools()));
+    assert_eq!(
+        (asked.texts("system"), asked.tools()),
+        (run.last_request().texts("system"), run.last_request().tools())
+    );
     assert_eq!(results[1], "still heron");
     assert_has(&results[2], &["Error: the subagent failed", "no such model"]);
     assert_lacks(&results[2], "heron");
@@ -62,7 +67,9 @@ fn a_child_that_fails_is_reported_with_its_partial_text() {
     let user = User::new();
     let no_retries = user.patch("- id: llm-deepseek\n  config: {retryPolicy: {maxRetries: 0}}\n");
     let run = play(&user, &[&no_retries], |who, step, cue| match (who, step) {
-        (ROOT, 0) => calls(&[("subagent", awaited("cut")), ("subagent", awaited("long")), ("subagent", task("behind"))]),
+        (ROOT, 0) => {
+            calls(&[("subagent", awaited("cut")), ("subagent", awaited("long")), ("subagent", task("behind"))])
+        }
         (ROOT, _) => cue.done_on("(behind) failed", "ok"),
         ("long", _) => Reply::raw(delta(json!({"content": "a long story"})) + &ending("length")),
         _ => stall(&format!("half of {who}")).then(Then::End),

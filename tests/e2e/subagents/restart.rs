@@ -19,13 +19,14 @@ fn a_child_is_continued_after_a_restart_as_it_was_set_up_and_under_a_narrower_pa
     let config = "persona: You keep words., agentOptions: {model: small}, toolFilter: {deny: [edit, todo_write]}";
     first_run(&user, &[&tool_config(&user, config)]);
     let no_todos = user.patch("- id: tool-todo\n  disabled: true\n");
-    let run = play(&user, &["--continue", "--permission", "read-only", &no_todos], |who, step, cue| match (who, step) {
-        (ROOT, 0) => call("list_agents", json!({})),
-        (ROOT, 1) => follow_up(cue.child(0), "again"),
-        (ROOT, _) => cue.done_on("still heron", "ok"),
-        (_, 0) => bash("touch after"),
-        _ => say("still heron"),
-    });
+    let run =
+        play(&user, &["--continue", "--permission", "read-only", &no_todos], |who, step, cue| match (who, step) {
+            (ROOT, 0) => call("list_agents", json!({})),
+            (ROOT, 1) => follow_up(cue.child(0), "again"),
+            (ROOT, _) => cue.done_on("still heron", "ok"),
+            (_, 0) => bash("touch after"),
+            _ => say("still heron"),
+        });
     let (log, asked) = (Log::of(&user, "keeper"), last_of(&run, "again"));
     assert_eq!((run.out.as_str(), &run.results()[1]), ("ok\n", &format!("{} [ready] — keeper", log.id())));
     assert_has(&asked.body, &["the word is heron", "You keep words.", r#""model":"small""#]);

@@ -16,7 +16,8 @@ pub struct Log {
 
 impl Log {
     pub fn new(user: &User, id: &str) -> Self {
-        let header = json!({"type": "session", "version": 0, "id": id, "createdAt": 1, "cwd": user.ws, "delegationDepth": 0});
+        let header =
+            json!({"type": "session", "version": 0, "id": id, "createdAt": 1, "cwd": user.ws, "delegationDepth": 0});
         Self { header, batches: vec![String::new()], seq: 0, turn: 0, step: 0 }
     }
 
@@ -44,7 +45,9 @@ impl Log {
     fn in_step(&mut self, event_type: &str, mut data: Value, sources: Option<Vec<u64>>) -> &mut Self {
         (data["turn"], data["step"]) = (self.turn.into(), self.step.into());
         self.push(match sources {
-            Some(sources) => json!({"type": event_type, "data": data, "surfaceOp": "append", "sourceEventSeqs": sources}),
+            Some(sources) => {
+                json!({"type": event_type, "data": data, "surfaceOp": "append", "sourceEventSeqs": sources})
+            }
             None => json!({"type": event_type, "data": data}),
         })
     }

@@ -76,7 +76,8 @@ impl Plugin for Curator {
 async fn run(cx: &Context, script: Vec<Order>) -> Value {
     let mut answers = Vec::new();
     for order in script {
-        answers.push(obey(cx, order).await.unwrap_or_else(|error| json!({"code": error.code, "message": error.message})));
+        answers
+            .push(obey(cx, order).await.unwrap_or_else(|error| json!({"code": error.code, "message": error.message})));
     }
     answers.into()
 }
@@ -102,7 +103,9 @@ async fn obey(cx: &Context, order: Order) -> Result<Value> {
         Order::Resume(id) => return revival::resume(cx, id, config, owner).await.map(revived),
         Order::Fork(source, child, turn) => {
             let point = |turn| if turn == 0 { ForkPoint::LastEndedTurn } else { ForkPoint::Turn(turn) };
-            return revival::fork(cx, source, turn.map_or(ForkPoint::End, point), agent(child, None), owner).await.map(revived);
+            return revival::fork(cx, source, turn.map_or(ForkPoint::End, point), agent(child, None), owner)
+                .await
+                .map(revived);
         }
         Order::Say(id, text) => {
             agents::send(cx, id.clone(), Message::user(text), InboxQueue::NextTurn, true).await?;
