@@ -20,7 +20,8 @@ impl LastLine {
         let flags = words.split(|word| word == "--").next().unwrap_or_default();
         let has = |flag: &str| flags.iter().any(|word| word == flag);
         let (profile, flag, blank) = bundled::BLANK_REPORT;
-        let is_profile = has(&format!("--profile={profile}")) || flags.windows(2).any(|pair| pair == ["--profile", profile]);
+        let is_profile =
+            has(&format!("--profile={profile}")) || flags.windows(2).any(|pair| pair == ["--profile", profile]);
         let is_run = flags.first().is_some_and(|first| first == "run" || first.to_string_lossy().starts_with('-'));
         Self { blank: (is_run && is_profile && has(flag)).then_some(blank), ..Self::default() }
     }

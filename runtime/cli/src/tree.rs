@@ -31,7 +31,8 @@ impl Recipe {
     }
 
     fn compose(&self, environment: &Environment) -> Result<Plan> {
-        let Composition { mut rows, mut files, settings_file, warnings } = self.load(environment)?.compose(environment)?;
+        let Composition { mut rows, mut files, settings_file, warnings } =
+            self.load(environment)?.compose(environment)?;
         match self.app.and_then(|app| app.only) {
             // A skipped patch is for a run of the whole profile to report.
             Some(id) => needs::keep_only(&mut rows, id),

@@ -9,7 +9,8 @@ use std::path::Path;
 pub fn environment(arguments: &mut Arguments) -> Result<Environment> {
     let (started, executable) = (start_dir()?, std::env::current_exe()?);
     let Some(chosen) = &arguments.cwd else { return Ok(Environment::load(std::env::vars_os(), started, executable)?) };
-    let cwd = chosen.canonicalize().with_context(|| format!("can't work in {}, the folder of --cwd", chosen.display()))?;
+    let cwd =
+        chosen.canonicalize().with_context(|| format!("can't work in {}, the folder of --cwd", chosen.display()))?;
     ensure!(cwd.is_dir(), "--cwd needs a folder, and {} is not one", chosen.display());
     arguments.patch.iter_mut().for_each(|patch| *patch = started.join(&patch));
     let is_relative = |home: &Path| !home.starts_with("~") && !home.to_string_lossy().trim().is_empty();

@@ -79,7 +79,8 @@ impl Profile {
 
     /// Evaluates `disabled`, reads included files, and flattens the tree.
     pub fn compose(&self, env: &Environment) -> Result<Composition> {
-        let so_far = Composition { files: self.files.clone(), warnings: self.warnings.clone(), ..Composition::default() };
+        let so_far =
+            Composition { files: self.files.clone(), warnings: self.warnings.clone(), ..Composition::default() };
         compose::compose(&self.tree, env, so_far)
     }
 

@@ -28,7 +28,10 @@ impl Host for View<'_> {
             report.len() + fields.keys().filter(|name| !report.contains_key(*name)).count() <= MAX_REPORT_FIELDS
         };
         let Some(fields) = serde_json::from_str(&fields).ok().filter(fits) else {
-            return Ok(Err(Error::new("INVALID", format!("a report is an object of up to {MAX_REPORT_FIELDS} fields"))));
+            return Ok(Err(Error::new(
+                "INVALID",
+                format!("a report is an object of up to {MAX_REPORT_FIELDS} fields"),
+            )));
         };
         report.extend(fields);
         Ok(Ok(()))

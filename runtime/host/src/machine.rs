@@ -36,7 +36,15 @@ impl Machine {
         let sandbox = Sandbox::new(protected, environment.user_home().map(Into::into));
         let network = Network::new(environment.trusted().clone());
         let secret_names = Mutex::new(credentials.stored_names().iter().cloned().collect());
-        Self { network, environment, credentials, sandbox, app: App::new(arguments), secret_names, profile_rows: Mutex::default() }
+        Self {
+            network,
+            environment,
+            credentials,
+            sandbox,
+            app: App::new(arguments),
+            secret_names,
+            profile_rows: Mutex::default(),
+        }
     }
 }
 

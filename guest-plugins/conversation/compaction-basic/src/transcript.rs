@@ -48,7 +48,8 @@ mod tests {
 
     #[test]
     fn a_part_ends_with_a_line_where_it_can() {
-        let cases = [("abcde\nfghij", "abcde\n"), ("a\nbcdefghij", "a\nbcdefg"), ("abcde\nf", "abcde\nf"), ("一二三", "一二")];
+        let cases =
+            [("abcde\nfghij", "abcde\n"), ("a\nbcdefghij", "a\nbcdefg"), ("abcde\nf", "abcde\nf"), ("一二三", "一二")];
         for (transcript, expected) in cases {
             assert_eq!(part(transcript, 8), expected);
         }

@@ -22,7 +22,8 @@ fn boundary(source: &str, lines: &str, point: ForkPoint) -> Result<usize> {
             (Some(EventData::TurnEnd(_)), ForkPoint::LastEndedTurn) => return Ok(end),
             (Some(EventData::TurnEnd(ended)), ForkPoint::Turn(turn)) if ended.turn == turn => return Ok(end),
             (Some(EventData::TurnStart(open)), _) if point == ForkPoint::End || point == ForkPoint::Turn(open) => {
-                let message = format!("turn {open} of {source} is still running; wait for it, or fork at an earlier turn");
+                let message =
+                    format!("turn {open} of {source} is still running; wait for it, or fork at an earlier turn");
                 return Err(Error::new("OPEN_TURN", message));
             }
             (Some(EventData::TurnStart(turn)), _) => _ = last_turn.get_or_insert(turn),
@@ -53,7 +54,8 @@ mod tests {
             format!("{{\"type\":\"{name}\",\"seq\":{seq},\"time\":1,\"data\":{data}}}\n")
         };
         let log: String = types.into_iter().take(events).enumerate().map(line).collect();
-        points.map(|point| cut("s", &mut log.clone(), point).map_or_else(|error| error.code, |length| length.to_string()))
+        points
+            .map(|point| cut("s", &mut log.clone(), point).map_or_else(|error| error.code, |length| length.to_string()))
     }
 
     #[test]

@@ -25,7 +25,13 @@ impl revival::Guest for Agents {
         resumed
     }
 
-    async fn fork(cx: &Context, source: String, upto: ForkPoint, mut child: AgentInfo, owner: Callback) -> Result<Revived> {
+    async fn fork(
+        cx: &Context,
+        source: String,
+        upto: ForkPoint,
+        mut child: AgentInfo,
+        owner: Callback,
+    ) -> Result<Revived> {
         let (parent, mut lines, notices) = match log::header_of(cx, source.clone()).await {
             Ok(header) => (header, live_lines(cx, &source).await?, Vec::new()),
             Err(_) => stored_lines(cx, &source, upto).await?,

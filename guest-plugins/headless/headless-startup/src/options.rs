@@ -149,7 +149,9 @@ mod tests {
 
     #[test]
     fn only_a_last_dash_asks_for_stdin() {
-        for (line, task, stdin) in [("-", None, true), ("review -", Some("review"), true), ("a - b", Some("a - b"), false)] {
+        for (line, task, stdin) in
+            [("-", None, true), ("review -", Some("review"), true), ("a - b", Some("a - b"), false)]
+        {
             let options = parse(line).unwrap().unwrap();
             assert_eq!((options.task.as_deref(), options.stdin), (task, stdin));
         }

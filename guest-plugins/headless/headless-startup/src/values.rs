@@ -15,9 +15,9 @@ pub fn mode(text: &str) -> Result<SandboxMode, String> {
 
 pub fn count(text: &str) -> Result<u64, String> {
     let text = text.to_lowercase();
-    let scaled = [("k", 1000), ("m", 1_000_000), ("", 1)].into_iter().find_map(|(suffix, scale)| {
-        text.strip_suffix(suffix)?.parse::<u64>().ok()?.checked_mul(scale)
-    });
+    let scaled = [("k", 1000), ("m", 1_000_000), ("", 1)]
+        .into_iter()
+        .find_map(|(suffix, scale)| text.strip_suffix(suffix)?.parse::<u64>().ok()?.checked_mul(scale));
     scaled.filter(|count| *count > 0).ok_or("give a whole number above 0, such as 50 or 200k".into())
 }
 
@@ -30,7 +30,9 @@ pub fn milliseconds(text: &str) -> Result<u64, String> {
 }
 
 pub fn fork_point(text: &str) -> Result<ForkPoint, String> {
-    let Some((session, turn)) = text.rsplit_once('@') else { return Ok(ForkPoint { session: name(text)?, turn: None }) };
+    let Some((session, turn)) = text.rsplit_once('@') else {
+        return Ok(ForkPoint { session: name(text)?, turn: None });
+    };
     let turn = turn.parse().ok().filter(|turn| *turn > 0 && !session.is_empty());
     let turn = turn.ok_or("give an id, or an id, `@` and the number of a turn, counted from 1")?;
     Ok(ForkPoint { session: session.into(), turn: Some(turn) })

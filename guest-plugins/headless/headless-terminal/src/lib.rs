@@ -37,7 +37,11 @@ impl Plugin for Terminal {
         // Progress would break up the lines of `--json`.
         if !console::is_terminal(Channel::Stdout) || !startup::options(&cx).await?.json_lines {
             session::created::listen(&cx, opened)?;
-            session::event::listen_with(&cx, ListenOptions::topics(screen::SHOWN.into_iter().chain(tree::SHOWN)), show)?;
+            session::event::listen_with(
+                &cx,
+                ListenOptions::topics(screen::SHOWN.into_iter().chain(tree::SHOWN)),
+                show,
+            )?;
         }
         approval::request::listen(&cx, ask).map(drop)
     }

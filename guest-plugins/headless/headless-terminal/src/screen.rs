@@ -104,7 +104,9 @@ pub fn activity(event: &EventData) -> Option<(&'static str, String)> {
     match event {
         EventData::ToolCall(event) => Some((BOLD, format!("• {} {}", event.call.name, gist(&event.call)))),
         EventData::ToolResult(result) => Some((RED, format!("  {}", trouble(result)?))),
-        EventData::Other(other) if other.kind == "compaction/start" => Some((DIM, "Summarising earlier messages".into())),
+        EventData::Other(other) if other.kind == "compaction/start" => {
+            Some((DIM, "Summarising earlier messages".into()))
+        }
         EventData::Other(other) if other.kind == "llm/retry" => {
             let retry: Value = serde_json::from_str(&other.data).unwrap_or_default();
             let seconds = retry["delayMs"].as_f64().unwrap_or_default() / 1000.0;

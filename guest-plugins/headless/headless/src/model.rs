@@ -61,7 +61,9 @@ fn combine(flags: Flags, last: Option<CallConfig>, default: CallConfig, known: &
 
 fn provider_is_gone(CallConfig { provider, model, .. }: &CallConfig, known: &[ProviderInfo]) -> Error {
     let cause = match provider.as_str() {
-        COMMAND_LINE => format!("the session used a server that --base-url named; give that again with --model {model}"),
+        COMMAND_LINE => {
+            format!("the session used a server that --base-url named; give that again with --model {model}")
+        }
         _ => format!("the session used the provider {provider:?}, which is not configured; add it"),
     };
     let names: Vec<_> = known.iter().map(|provider| provider.name.as_str()).collect();
@@ -73,8 +75,11 @@ mod tests {
     use super::*;
 
     fn chosen(provider: Option<&str>, model: Option<&str>, last: Option<&str>) -> Result<String> {
-        let known = [("a", "a1"), ("b", "b1")]
-            .map(|(name, model)| ProviderInfo { name: name.into(), models: vec![model.into()], extra: None });
+        let known = [("a", "a1"), ("b", "b1")].map(|(name, model)| ProviderInfo {
+            name: name.into(),
+            models: vec![model.into()],
+            extra: None,
+        });
         let last = last.map(|name| CallConfig { reasoning_effort: Some("low".into()), ..CallConfig::new(name, "old") });
         let flags = Flags { provider: provider.map(String::from), model: model.map(String::from), effort: None };
         let config = combine(flags, last, CallConfig::new("a", "default"), &known)?;

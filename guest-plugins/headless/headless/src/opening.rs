@@ -42,7 +42,8 @@ async fn latest(cx: &Context) -> Result<Header> {
     listing.unreadable.iter().for_each(|log| complain(&format!("passing over a session: {}", log.error)));
     let latest = listing.sessions.into_iter().map(|stored| stored.header).find(|header| !is_subagent(header));
     latest.ok_or_else(|| {
-        let why = format!("there is no session to continue in {}; leave out --continue, or use --resume ID", app::cwd());
+        let why =
+            format!("there is no session to continue in {}; leave out --continue, or use --resume ID", app::cwd());
         Error::new("SESSION_NOT_FOUND", why)
     })
 }

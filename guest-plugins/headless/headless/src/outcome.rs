@@ -84,7 +84,8 @@ impl Report {
                 self.print(value)?;
             }
             Answer::Structured(None) if ending.is_completed() => {
-                let why = "the model gave no answer that fits --output-schema: it made no valid call to structured_output";
+                let why =
+                    "the model gave no answer that fits --output-schema: it made no valid call to structured_output";
                 return Err(Error::new("NO_STRUCTURED_OUTPUT", why));
             }
             Answer::Absent if ending.is_completed() => warn!("the model ended its turn without an answer"),

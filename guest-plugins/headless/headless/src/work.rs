@@ -59,7 +59,9 @@ impl Work {
             agents::when_idle(cx, self.agent.clone()).await?;
             let last_end = self.latest(TURN_END).await?;
             match last_end.as_ref().map(|event| &event.data) {
-                Some(EventData::TurnEnd(end)) if end.reason != TurnEndReason::Completed => return Ok(end.reason.clone()),
+                Some(EventData::TurnEnd(end)) if end.reason != TurnEndReason::Completed => {
+                    return Ok(end.reason.clone());
+                }
                 None if self.command_reply.get().is_none() => {
                     return Err(Error::new("NO_TURN", "the agent loop ended no turn"));
                 }

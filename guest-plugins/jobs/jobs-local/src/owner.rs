@@ -29,7 +29,8 @@ impl Owner {
     pub async fn start(&self, cx: &Context, spec: JobSpec, work: Callback, most: usize) -> Result<String> {
         let live = self.beginning.get() + self.jobs.borrow().iter().filter(|job| !job.has_ended()).count();
         if live >= most {
-            let message = format!("the limit of {most} running jobs is reached; wait for one, or end one with job_kill");
+            let message =
+                format!("the limit of {most} running jobs is reached; wait for one, or end one with job_kill");
             return Err(Error::new("TOO_MANY_JOBS", message));
         }
         let canceller = Canceller::new(&cx.detach());

@@ -52,7 +52,10 @@ impl Plugin for ToolJobs {
             return Err(Error::config("waitTimeoutMs must be at least 1 and at most maxWaitTimeoutMs"));
         }
         let config = config.install();
-        notices::start(&cx, if config.completion_delivery == Delivery::Quiet { 0 } else { config.max_consecutive_wakes })?;
+        notices::start(
+            &cx,
+            if config.completion_delivery == Delivery::Quiet { 0 } else { config.max_consecutive_wakes },
+        )?;
 
         Tool::new("job_list", "List your background jobs.").read_only().register(&cx, list).await?;
         let description = "Read what a background job wrote since the last read. You are told when one ends, so don't \

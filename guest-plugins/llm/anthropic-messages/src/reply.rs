@@ -115,7 +115,11 @@ impl Events {
         let before = self.items.usage.as_ref();
         let latest = |count: &Value, earlier: fn(&Usage) -> Option<u64>| count.as_u64().max(before.and_then(earlier));
         self.items.usage = Some(Usage {
-            input_tokens: wire["input_tokens"].as_u64().filter(|n| *n > 0).or(before.map(|u| u.input_tokens)).unwrap_or(0),
+            input_tokens: wire["input_tokens"]
+                .as_u64()
+                .filter(|n| *n > 0)
+                .or(before.map(|u| u.input_tokens))
+                .unwrap_or(0),
             output_tokens: latest(&wire["output_tokens"], |usage| Some(usage.output_tokens)).unwrap_or(0),
             cache_read_tokens: latest(&wire["cache_read_input_tokens"], |usage| usage.cache_read_tokens),
             cache_write_tokens: latest(&wire["cache_creation_input_tokens"], |usage| usage.cache_write_tokens),

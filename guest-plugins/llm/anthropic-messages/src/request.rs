@@ -59,7 +59,9 @@ impl Messages {
         if seal.redacted {
             self.block(out, Role::Assistant, "redacted_thinking", |out| out.field("data", signature));
         } else if !signature.is_empty() || self.takes_unsigned && !text.is_empty() {
-            self.block(out, Role::Assistant, "thinking", |out| out.field("thinking", text).field("signature", signature));
+            self.block(out, Role::Assistant, "thinking", |out| {
+                out.field("thinking", text).field("signature", signature)
+            });
         }
     }
 

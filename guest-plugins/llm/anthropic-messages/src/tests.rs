@@ -35,12 +35,15 @@ fn tool_use(index: Option<u32>, id: &str, parts: &[&str]) -> String {
 }
 
 fn stop(reason: &str) -> String {
-    event("message_delta", json!({"delta": {"stop_reason": reason}, "usage": {"output_tokens": 9, "input_tokens": null}}))
-        + &event("message_stop", json!({}))
+    event(
+        "message_delta",
+        json!({"delta": {"stop_reason": reason}, "usage": {"output_tokens": 9, "input_tokens": null}}),
+    ) + &event("message_stop", json!({}))
 }
 
 fn thoughtful() -> String {
-    let usage = json!({"input_tokens": 3, "output_tokens": 1, "cache_read_input_tokens": 5, "cache_creation_input_tokens": 7});
+    let usage =
+        json!({"input_tokens": 3, "output_tokens": 1, "cache_read_input_tokens": 5, "cache_creation_input_tokens": 7});
     let thinking = [json!({"thinking": "é中"}), json!({"signature": "si"}), json!({"signature": "g"})];
     [
         event("message_start", json!({"message": {"content": [], "stop_reason": null, "usage": usage}})),
@@ -73,7 +76,8 @@ fn sent(to: Origin, request: &Request, options: &Options, reasoning: Reasoning) 
 }
 
 fn plain(messages: &[Message]) -> Vec<Value> {
-    let body = sent(origin("p", "m"), &request(messages), &options(Thinking::Unsaid, Caching::Off), Reasoning::Replayed);
+    let body =
+        sent(origin("p", "m"), &request(messages), &options(Thinking::Unsaid, Caching::Off), Reasoning::Replayed);
     body["messages"].as_array().unwrap().clone()
 }
 
@@ -91,7 +95,8 @@ fn no_cut_passes_for_a_whole_reply() {
     let body = thoughtful();
     let reason_ends = body.rfind("event: message_stop").unwrap();
     (1..reason_ends).for_each(|end| assert_eq!(outline(&decode([&body.as_bytes()[..end]])), "STREAM_CLOSED", "{end}"));
-    let partial = open_block(Some(0), json!({"type": "tool_use", "id": "a", "name": "f"}), &[json!({"partial_json": "{"})]);
+    let partial =
+        open_block(Some(0), json!({"type": "tool_use", "id": "a", "name": "f"}), &[json!({"partial_json": "{"})]);
     check(&(partial + &stop("tool_use")), "STREAM_CLOSED");
 }
 
@@ -176,16 +181,21 @@ fn a_budget_leaves_room_for_the_answer() {
     for (max_tokens, wanted, budget) in [(5000, 16_384, Some(3976)), (5000, 1, Some(1024)), (64, 2048, None)] {
         let mut request = request(&[user("hi")]);
         request.config.max_tokens = Some(max_tokens);
-        let body = sent(origin("p", "m"), &request, &options(Thinking::Budget(wanted), Caching::Off), Reasoning::Replayed);
+        let body =
+            sent(origin("p", "m"), &request, &options(Thinking::Budget(wanted), Caching::Off), Reasoning::Replayed);
         assert_eq!(body["thinking"]["budget_tokens"].as_u64(), budget);
     }
 }
 
 #[test]
 fn a_reply_of_thinking_alone_is_left_out() {
-    let body = block(Some(0), json!({"type": "thinking", "thinking": "hm", "signature": "s"}), &[]) + &stop("max_tokens");
+    let body =
+        block(Some(0), json!({"type": "thinking", "thinking": "hm", "signature": "s"}), &[]) + &stop("max_tokens");
     let messages = plain(&[user("a"), assemble(&decode([body.as_bytes()])), user("b")]);
-    assert_eq!(json!(messages), json!([{"role": "user", "content": [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]}]));
+    assert_eq!(
+        json!(messages),
+        json!([{"role": "user", "content": [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]}])
+    );
 }
 
 fn assert_acceptable(messages: &[Value]) {

@@ -74,7 +74,8 @@ pub fn find(name: &str) -> Option<&'static Known> {
 pub fn defaults() -> Value {
     let of = |known: &Known| {
         let fields = [("api", known.api), ("baseURL", known.base_url), ("apiKeyEnv", known.key)];
-        let fields: Map<_, _> = fields.map(|(key, value)| (key.into(), json!({"default": value}))).into_iter().collect();
+        let fields: Map<_, _> =
+            fields.map(|(key, value)| (key.into(), json!({"default": value}))).into_iter().collect();
         (known.name.to_owned(), json!({"properties": fields}))
     };
     json!({"properties": KNOWN.iter().map(of).collect::<Map<_, _>>()})

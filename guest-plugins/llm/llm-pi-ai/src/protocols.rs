@@ -18,7 +18,8 @@ impl Provider {
         match self.api.as_deref().unwrap_or(COMPLETIONS) {
             COMPLETIONS => {
                 let endpoint = self.endpoint::<completions::Messages>(call)?;
-                completions::open(cx, endpoint, self.dialect(&call.model), &reasoning::fields(self, call)?, request).await
+                completions::open(cx, endpoint, self.dialect(&call.model), &reasoning::fields(self, call)?, request)
+                    .await
             }
             messages::API => {
                 let endpoint = self.endpoint::<messages::Messages>(call)?;

@@ -121,7 +121,8 @@ fn reasoning_item(seal: &Seal) -> Option<Value> {
 }
 
 fn write_answer(out: &mut Json, text: &str, seal: &Seal, has_ids: bool) {
-    let signature: Value = seal.text_signature.as_ref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+    let signature: Value =
+        seal.text_signature.as_ref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
     out.raw(r#"{"type":"message","role":"assistant""#).optional("phase", signature["phase"].as_str());
     match signature["id"].as_str().filter(|id| has_ids && !id.is_empty() && id.len() <= MAX_ID_BYTES) {
         Some(id) => {

@@ -60,7 +60,8 @@ impl Endpoint {
     /// Adds what the response's headers say, where the failure came from, and what to do about it.
     pub(crate) fn explain(&self, mut failure: Failure, headers: &[(String, String)]) -> Failure {
         let header = |name: &str| headers.iter().find(|(key, value)| key == name && !value.is_empty()).map(|(_, v)| v);
-        failure.request_id = ["x-request-id", "request-id", "x-deepseek-request-id"].into_iter().find_map(header).cloned();
+        failure.request_id =
+            ["x-request-id", "request-id", "x-deepseek-request-id"].into_iter().find_map(header).cloned();
         failure.retry_after_ms = header("retry-after").and_then(|value| failure::retry_after_ms(value, dsh_sdk::now()));
 
         let remedy = match (failure.code.as_str(), &self.key, failure.retry_after_ms) {

@@ -103,7 +103,8 @@ pub async fn find(config: &Config, wanted: &str, how: Match) -> Result<Found> {
         _ => {
             let ids: Vec<_> = found.iter().take(SUGGESTIONS).map(|found| found.id.as_str()).collect();
             let more = if found.len() > ids.len() { " and more" } else { "" };
-            let message = format!("several sessions start with {wanted}: {}{more}. Give more of the id", ids.join(", "));
+            let message =
+                format!("several sessions start with {wanted}: {}{more}. Give more of the id", ids.join(", "));
             Err(Error::new("AMBIGUOUS_SESSION", message))
         }
     }
@@ -174,7 +175,8 @@ fn not_found<'a>(root: &str, wanted: &str, ids: impl Iterator<Item = &'a str>) -
     let mut ranked: Vec<_> = ids.filter(|id| *id != wanted).map(|id| (spellings(id).map(distance).min(), id)).collect();
     ranked.sort_unstable();
     let nearest: Vec<_> = ranked.into_iter().take(SUGGESTIONS).map(|(_, id)| id).collect();
-    let hint = if nearest.is_empty() { format!("{root} holds none") } else { format!("nearest: {}", nearest.join(", ")) };
+    let hint =
+        if nearest.is_empty() { format!("{root} holds none") } else { format!("nearest: {}", nearest.join(", ")) };
     Error::new("SESSION_NOT_FOUND", format!("there is no session {wanted:?}; {hint}"))
 }
 
@@ -184,7 +186,8 @@ mod tests {
 
     #[test]
     fn a_prefix_may_leave_out_the_usual_start_and_differ_in_case() {
-        let fits = ["session-1a", "1A", "sess", "", "a", "session-1ab2", "é"].map(|start| has_prefix("session-1ab", start));
+        let fits =
+            ["session-1a", "1A", "sess", "", "a", "session-1ab2", "é"].map(|start| has_prefix("session-1ab", start));
         assert_eq!(fits, [true, true, true, false, false, false, false]);
     }
 

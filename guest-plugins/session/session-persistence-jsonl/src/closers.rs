@@ -124,7 +124,9 @@ mod tests {
         assert_eq!(closers(&log[..3])[1], json!({"type": "turn/end", "seq": 6, "time": 7, "data": end}));
 
         let all = closers(&log);
-        let summary = |line: &Value| json!([line["data"]["message"]["id"], line["data"]["error"]["code"], line["sourceEventSeqs"]]);
+        let summary = |line: &Value| {
+            json!([line["data"]["message"]["id"], line["data"]["error"]["code"], line["sourceEventSeqs"]])
+        };
         assert_eq!(summary(&all[0]), json!(["interrupted-tool-result-a-7", "TOOL_OUTCOME_UNKNOWN", [6]]));
         assert_eq!(summary(&all[1]), json!(["interrupted-tool-result-b-8", "TOOL_NOT_STARTED", null]));
         for length in 1..=all.len() {

@@ -123,7 +123,8 @@ mod tests {
 
     const HEADER: &str = "{}\n";
     const START: &str = "{\"type\":\"turn/start\",\"seq\":0,\"time\":1,\"data\":{\"turn\":1}}\n";
-    const END: &str = "{\"type\":\"turn/end\",\"seq\":1,\"time\":1,\"data\":{\"turn\":1,\"reason\":{\"kind\":\"completed\"}}}\n";
+    const END: &str =
+        "{\"type\":\"turn/end\",\"seq\":1,\"time\":1,\"data\":{\"turn\":1,\"reason\":{\"kind\":\"completed\"}}}\n";
 
     fn read(parts: &[&str]) -> (String, usize, Rest) {
         let Contents { scan, sound, rest, .. } = read_plain("id", parts.concat().as_bytes()).unwrap();

@@ -24,7 +24,13 @@ struct Extent {
 
 impl LogFile {
     /// The file appears whole and locked or not at all, and never in place of another.
-    pub async fn publish(folder: &str, compression: Compression, header: String, lines: String, next: u64) -> Result<Self> {
+    pub async fn publish(
+        folder: &str,
+        compression: Compression,
+        header: String,
+        lines: String,
+        next: u64,
+    ) -> Result<Self> {
         // The header has a frame to itself, so that a listing reads no more than that.
         let content = [frame(compression, header)?, frame(compression, lines)?].concat();
         let log_names = [Compression::Zstd, Compression::None].map(paths::file_name);
@@ -49,7 +55,13 @@ impl LogFile {
     }
 
     /// Takes over a locked file, putting `lines` in place of all that follows its first `bytes`.
-    pub async fn continue_at(file: File, compression: Compression, bytes: u64, lines: String, next: u64) -> Result<Self> {
+    pub async fn continue_at(
+        file: File,
+        compression: Compression,
+        bytes: u64,
+        lines: String,
+        next: u64,
+    ) -> Result<Self> {
         let is_torn = file.size()? != bytes;
         let extent = Extent { bytes, next };
         let mut this = Self { file, compression, written: extent, synced: extent, is_torn };

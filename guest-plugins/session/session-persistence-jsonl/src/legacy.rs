@@ -91,7 +91,8 @@ fn turn_end_reason(old: &Value) -> Option<Value> {
         "aborted" if old.get("reason").is_none() => aborted("legacy"),
         "disposed" => aborted("disposed"),
         "error" if old.get("error").is_none() => {
-            let flat = || Some(json!({"message": old.get("message")?, "code": old["code"].as_str().unwrap_or("UNKNOWN")}));
+            let flat =
+                || Some(json!({"message": old.get("message")?, "code": old["code"].as_str().unwrap_or("UNKNOWN")}));
             json!({"kind": "error", "error": old.get("failure").cloned().or_else(flat)?})
         }
         _ => return None,
@@ -128,10 +129,22 @@ mod tests {
                 json!({"turn": 1, "step": 1, "content": [], "provenance": {"provider": "p", "model": "m"}}),
                 json!({"turn": 1, "step": 1, "message": {"id": id, "role": "assistant", "content": [], "source": model}}),
             ),
-            ("turn/end", end(json!({"kind": "aborted"})), end(json!({"kind": "aborted", "reason": {"kind": "legacy"}}))),
-            ("turn/end", end(json!({"kind": "disposed"})), end(json!({"kind": "aborted", "reason": {"kind": "disposed"}}))),
+            (
+                "turn/end",
+                end(json!({"kind": "aborted"})),
+                end(json!({"kind": "aborted", "reason": {"kind": "legacy"}})),
+            ),
+            (
+                "turn/end",
+                end(json!({"kind": "disposed"})),
+                end(json!({"kind": "aborted", "reason": {"kind": "disposed"}})),
+            ),
             ("turn/end", end(json!({"kind": "error", "step": 1, "message": "m"})), failed("UNKNOWN")),
-            ("turn/end", end(json!({"kind": "error", "step": 1, "failure": {"message": "m", "code": "C"}})), failed("C")),
+            (
+                "turn/end",
+                end(json!({"kind": "error", "step": 1, "failure": {"message": "m", "code": "C"}})),
+                failed("C"),
+            ),
         ] {
             let event = json!({"type": event_type, "seq": 7, "time": 1, "data": old});
             assert_eq!(upgraded(&mut Upgrader::new("s"), event).unwrap()["data"], current);
@@ -143,7 +156,8 @@ mod tests {
         let mut upgrader = Upgrader::new("s");
         for seq in 3..6 {
             let data = json!({"turn": 1, "step": 1, "callId": "c", "content": [], "isError": false});
-            let op = if seq == 3 { json!("append") } else { json!({"op": "replace", "start": seq - 1, "end": seq - 1}) };
+            let op =
+                if seq == 3 { json!("append") } else { json!({"op": "replace", "start": seq - 1, "end": seq - 1}) };
             let event = json!({"type": "tool/result", "seq": seq, "time": 1, "data": data, "surfaceOp": op});
             assert_eq!(upgraded(&mut upgrader, event).unwrap()["data"]["message"]["id"], "legacy-message:s:3");
         }

@@ -18,7 +18,8 @@ pub async fn inspect(config: &Config, id: &str) -> Result<StoredLog> {
     let found = catalog::find(config, id, Match::Whole).await?;
     let (session, path) = (found.describe(config).await?, found.path());
     let is_in_use = File::open(path.clone(), OpenMode::Append).await.is_err_and(|error| error.is("STORAGE_LOCKED"));
-    let (bytes, Contents { scan, sound, rest, .. }) = read(&found, &File::open(path.clone(), OpenMode::Read).await?).await?;
+    let (bytes, Contents { scan, sound, rest, .. }) =
+        read(&found, &File::open(path.clone(), OpenMode::Read).await?).await?;
     let mut notices = Vec::new();
     match rest {
         Rest::Damaged(why) => notices.push(notice("DAMAGED", damage(&found, &scan, &why))),
@@ -54,7 +55,8 @@ pub async fn load(config: &Config, id: &str) -> Result<(StoredLog, LogFile)> {
     let repair = async {
         if rest == Rest::Torn {
             let (aside, length) = (set_aside(&found.folder, &bytes[sound..]).await?, bytes.len() - sound);
-            let message = format!("the log of {id} ended in a torn write; its {length} bytes were set aside in {aside}");
+            let message =
+                format!("the log of {id} ended in a torn write; its {length} bytes were set aside in {aside}");
             notices.push(notice("TORN_TAIL", message));
         }
         let lines = [&scan.lines[rescued..], &closers].concat();
@@ -84,7 +86,8 @@ async fn lock(found: &Found) -> Result<File> {
             opened => return opened,
         }
     }
-    let message = format!("the session {} is locked: it is in use by another writer. Wait for that run to end", found.id);
+    let message =
+        format!("the session {} is locked: it is in use by another writer. Wait for that run to end", found.id);
     Err(Error::new("SESSION_LOCKED", message))
 }
 

@@ -50,7 +50,10 @@ impl Scan {
             let trimmed = line.trim_ascii();
             shape::line(trimmed).map_err(|_| {
                 let limit = shape::MAX_LINE_BYTES >> 20;
-                Error::new("LOG_TOO_LARGE", format!("event {} takes more than the {limit} MiB that a line may", self.next))
+                Error::new(
+                    "LOG_TOO_LARGE",
+                    format!("event {} takes more than the {limit} MiB that a line may", self.next),
+                )
             })?;
             if !trimmed.is_empty()
                 && let Err(error) = self.push(trimmed)

@@ -33,7 +33,8 @@ struct Fold {
 impl projections::Guest for Store {
     async fn register(_: &Context, key: String, types: Vec<String>, fold: Callback) -> Result<()> {
         Self::get().projections.insert(&key, fold, Types(types), async {}).map_err(|holder| {
-            let message = format!("the row {} has the projection {key} already; choose another key", holder.handle.owner());
+            let message =
+                format!("the row {} has the projection {key} already; choose another key", holder.handle.owner());
             Error::new("DUPLICATE_PROJECTION", message)
         })
     }
@@ -58,7 +59,8 @@ fn units(session: &Session) -> Vec<Unit> {
 
 /// Brings up to date the projections that these new events concern, if somebody listens to them.
 pub fn push(session: &Rc<Session>, events: &[Event]) {
-    let is_heard = |session: &Session, unit: &Unit| event::has_listeners(&session.cx, projected::NAME, Some(&unit.name));
+    let is_heard =
+        |session: &Session, unit: &Unit| event::has_listeners(&session.cx, projected::NAME, Some(&unit.name));
     let is_concerned = |Types(types): &Types| {
         types.is_empty() || events.iter().any(|event| types.iter().any(|name| name == event.data.event_type()))
     };
@@ -81,7 +83,9 @@ async fn snapshot(cx: &Context, session: &Session, units: Vec<Unit>) -> Projecti
     let (next, mut values) = (settled.unwrap_or_else(|| session.log.borrow().next()), Vec::new());
     for unit in &units {
         match catch_up(cx, session, &mut folds, unit, next).await {
-            Ok(folded) => values.extend(folded.view.clone().map(|view| ProjectedValue { key: unit.name.clone(), view })),
+            Ok(folded) => {
+                values.extend(folded.view.clone().map(|view| ProjectedValue { key: unit.name.clone(), view }))
+            }
             Err(error) => warn!("the projection {} of the row {} failed: {error}", unit.name, unit.handle.owner()),
         }
     }

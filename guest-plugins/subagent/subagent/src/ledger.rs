@@ -49,7 +49,9 @@ pub async fn note_end(cx: &Context, parent: &str, child: &str, stop_reason: Stop
 /// Oldest first. The children of a session that this one was forked from are not its own.
 pub async fn read(cx: &Context, parent: &Header) -> Result<Vec<Entry>> {
     let mut latest = BTreeMap::<String, (u64, Entry)>::new();
-    for Event { seq, data, .. } in session::read_all(cx, &parent.id, parent.seed_length.unwrap_or(0), &[START, END]).await? {
+    for Event { seq, data, .. } in
+        session::read_all(cx, &parent.id, parent.seed_length.unwrap_or(0), &[START, END]).await?
+    {
         let EventData::Other(event) = data else { continue };
         if event.kind == START {
             let entry: Entry = serde_json::from_str(&event.data)?;

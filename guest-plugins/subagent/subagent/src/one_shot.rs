@@ -56,7 +56,8 @@ impl subagents::Guest for Subagents {
         let provider = Providers::get().choose(cx, &provider, &request, Mode::OneShot)?;
         if let Some(handle) = provider.handle {
             let family = Tree::get().family(cx, &request.parent).await?;
-            let seat = Tree::get().admit(&family, uuid(), Descriptor::new(Mode::OneShot, &provider.info.name, &request))?;
+            let seat =
+                Tree::get().admit(&family, uuid(), Descriptor::new(Mode::OneShot, &provider.info.name, &request))?;
             return start_elsewhere(cx, seat, handle, request).await;
         }
         let prompt = notice::message(Source::User, std::mem::take(&mut request.prompt));

@@ -1,10 +1,10 @@
 //! Who is whose live child.
 
 use crate::descriptor::Descriptor;
+use dsh_sdk::Canceller;
 use dsh_sdk::agent::{AgentInfo, agents};
 use dsh_sdk::prelude::*;
 use dsh_sdk::task::{self, Mutex, Signal};
-use dsh_sdk::Canceller;
 use futures::future::join_all;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;

@@ -44,7 +44,10 @@ fn explain(error: CompileError) -> String {
         CompileError::JsonPointerNotFound(place) => format!("it has a `$ref` to {place}, where nothing is"),
         CompileError::ValidationError { src, .. } => {
             let causes: Vec<_> = src.causes.iter().map(ToString::to_string).collect();
-            format!("it is not valid JSON Schema: {}\nFor a draft before 2020-12, name it in `$schema`.", causes.join("\n"))
+            format!(
+                "it is not valid JSON Schema: {}\nFor a draft before 2020-12, name it in `$schema`.",
+                causes.join("\n")
+            )
         }
         error => format!("{error:#}"),
     }
@@ -71,7 +74,8 @@ mod tests {
 
     #[test]
     fn an_older_draft_is_read_by_its_own_rules() {
-        let schema = json!({"$schema": "http://json-schema.org/draft-04/schema#", "minimum": 1, "exclusiveMinimum": true});
+        let schema =
+            json!({"$schema": "http://json-schema.org/draft-04/schema#", "minimum": 1, "exclusiveMinimum": true});
         assert_eq!([1, 2].map(|n| misfits(schema.clone(), &json!(n)).unwrap().len()), [1, 0]);
     }
 

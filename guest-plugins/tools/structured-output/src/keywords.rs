@@ -33,7 +33,8 @@ pub fn unknown(schema: &Value) -> Vec<(&str, String)> {
                     unvisited.extend(named.iter().map(|(name, schema)| (schema, format!("{inner}/{name}"))));
                 }
                 Value::Array(listed) if is_among(OF_SCHEMAS, keyword) => {
-                    unvisited.extend(listed.iter().zip(0..).map(|(schema, index)| (schema, format!("{inner}/{index}"))));
+                    unvisited
+                        .extend(listed.iter().zip(0..).map(|(schema, index)| (schema, format!("{inner}/{index}"))));
                 }
                 _ if is_among(OF_SCHEMAS, keyword) => unvisited.push((value, inner)),
                 _ if constrains(keyword) || is_among(ANNOTATIONS, keyword) || keyword.starts_with("x-") => {}

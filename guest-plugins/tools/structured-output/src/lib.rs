@@ -45,7 +45,8 @@ impl Plugin for StructuredOutput {
 
 impl StructuredOutput {
     async fn read(&self, cx: &Context, schema: &str) -> Result<Shape> {
-        let unusable = |why: String| Error::new("UNSUPPORTED_SCHEMA", format!("the output schema can't be used: {why}"));
+        let unusable =
+            |why: String| Error::new("UNSUPPORTED_SCHEMA", format!("the output schema can't be used: {why}"));
         let shape = Shape::of(schema).map_err(unusable)?;
         self.misfits(cx, &shape, &Value::Null).await.map_err(|error| unusable(error.message))?;
         for (keyword, place) in keywords::unknown(&shape.schema) {

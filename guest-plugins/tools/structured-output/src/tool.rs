@@ -66,11 +66,13 @@ impl Requirement {
 
     async fn remind(&self, cx: &Context, TurnRef { agent, turn }: TurnRef) -> Result<()> {
         let given = Some(self.reminded.get()).filter(|(last, _)| *last == turn).map_or(0, |(_, given)| given);
-        if agent != self.agent || self.value.borrow().is_some() || given == REMINDERS_A_TURN || self.is_waiting().await {
+        if agent != self.agent || self.value.borrow().is_some() || given == REMINDERS_A_TURN || self.is_waiting().await
+        {
             return Ok(());
         }
         self.reminded.set((turn, given + 1));
-        let source = PluginSource { plugin: "structured-output".into(), form: Some("instructions".into()), extra: None };
+        let source =
+            PluginSource { plugin: "structured-output".into(), form: Some("instructions".into()), extra: None };
         let reminder = Message::new(Role::User, Source::Plugin(source), vec![Block::Text(REMINDER.into())]);
         agents::send(cx, agent, reminder, InboxQueue::NextStep, false).await
     }

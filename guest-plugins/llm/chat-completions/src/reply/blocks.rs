@@ -5,9 +5,7 @@ use super::frame::{CallDelta, Delta, Frame};
 use crate::PLAIN_REASONING_FIELD;
 use dsh_llm_wire::failure;
 use dsh_llm_wire::reply::{GrowingText, Output, check_size};
-use dsh_sdk::llm::{
-    Block, BlockEnd, Chunk, Deltas, Failure, Finish, FinishReason, ToolCallBlock, Usage,
-};
+use dsh_sdk::llm::{Block, BlockEnd, Chunk, Deltas, Failure, Finish, FinishReason, ToolCallBlock, Usage};
 use serde_json::Value;
 
 pub struct Blocks {

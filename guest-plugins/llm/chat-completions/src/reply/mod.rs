@@ -48,7 +48,11 @@ impl Grammar for Events {
     }
 
     fn end(&mut self) -> Result<(), Failure> {
-        if self.blocks.has_finish_reason() && !self.needs_done { self.blocks.finish() } else { Err(failure::cut_short()) }
+        if self.blocks.has_finish_reason() && !self.needs_done {
+            self.blocks.finish()
+        } else {
+            Err(failure::cut_short())
+        }
     }
 
     fn whole(&mut self, body: &[u8]) -> Result<(), Failure> {
