@@ -156,18 +156,24 @@ impl Grants {
         self.covering(url).filter_map(|grant| grant.secret.as_ref())
     }
 
-    /// The secret that a request asks for: the first if it names none, and none if the name is empty.
-    pub fn secret(&self, url: &Url, name: Option<&str>) -> Result<Option<&SecretGrant>, Error> {
-        match name {
-            None => Ok(self.secrets(url).next()),
-            Some("") => Ok(None),
-            Some(name) => self.secrets(url).find(|secret| secret.name == name).map(Some).ok_or_else(|| {
-                let origin = url.origin().ascii_serialization();
-                let secret = format!("{{name: {name}, header: authorization, prefix: \"Bearer \"}}");
-                let remedy = missing_grants([format!("http: [{{origin: \"{origin}\", secret: {secret}}}]").as_str()]);
-                Error::denied(format!("the plugin may not send {name} to {origin}: {remedy}"))
-            }),
-        }
+    /// The secret that a request asks for, as `NAME` or `NAME header`: the first if it names none, and none if the
+    /// name is empty.
+    pub fn secret(&self, url: &Url, wanted: Option<&str>) -> Result<Option<&SecretGrant>, Error> {
+        let (name, header) = match wanted {
+            None => return Ok(self.secrets(url).next()),
+            Some("") => return Ok(None),
+            Some(wanted) => wanted.split_once(' ').map_or((wanted, None), |(name, header)| (name, Some(header))),
+        };
+        let fits = |secret: &&SecretGrant| {
+            secret.name == name && header.is_none_or(|header| secret.header.eq_ignore_ascii_case(header))
+        };
+        self.secrets(url).find(fits).map(Some).ok_or_else(|| {
+            let origin = url.origin().ascii_serialization();
+            let header = header.filter(|header| *header != "authorization");
+            let secret = format!("{{name: {name}, header: {}}}", header.unwrap_or("authorization, prefix: \"Bearer \""));
+            let remedy = missing_grants([format!("http: [{{origin: \"{origin}\", secret: {secret}}}]").as_str()]);
+            Error::denied(format!("the plugin may not send {name} to {origin}: {remedy}"))
+        })
     }
 }
 
@@ -224,6 +230,8 @@ mod tests {
         let cases = [
             ("https://a.test", None, Ok(Some("A"))),
             ("https://a.test", Some("B"), Ok(Some("B"))),
+            ("https://a.test", Some("B X-Key"), Ok(Some("B"))),
+            ("https://a.test", Some("B authorization"), Err(())),
             ("https://a.test", Some(""), Ok(None)),
             ("https://b.test", None, Ok(None)),
             ("http://a.test", Some("A"), Err(())),
