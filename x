@@ -85,7 +85,8 @@ run_tests() {
   need python python3 -c 'import ensurepip'
   need nodejs npm --version
   guests test --locked --workspace --exclude 'test-guests-*' "$@"
-  native test --locked --workspace "$@"
+  # On the release build, which starts and compiles components ten times as fast, and which `./x build` shares.
+  native test --release --locked --workspace "$@"
 }
 
 lint() {

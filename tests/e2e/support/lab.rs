@@ -37,7 +37,7 @@ pub fn registries() -> Vec<Value> {
     let roomy = json!({"handles": 10_000});
     let tool_events =
         ["tools/pre-execute", "tools/guard", "tools/execute", "tools/post-execute", "tools/result", "tools/change"];
-    let tool_services = ["tools/registry", "tools/scoping", "tools/catalog", "tools/executor"];
+    let tool_services = ["tools/registry", "tools/scoping", "tools/catalog", "tools/presentation", "tools/executor"];
     let prompt = json!({"provide": ["system-prompt", "system-prompt/registry"], "dispatch": ["system-prompt/assemble", "system-prompt/change"]});
     vec![
         json!({"id": "tools", "name": "tools", "limits": roomy, "grants": {"provide": tool_services, "dispatch": tool_events}}),
