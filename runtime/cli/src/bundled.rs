@@ -5,7 +5,7 @@ use dsh_kernel::Source;
 use std::sync::LazyLock;
 
 /// Each one's name, digest and bytes.
-const PLUGINS: &[(&str, &str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
+static PLUGINS: &[(&str, &str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
 
 const BASE: &str = "@deepseek-ai/dsh-base";
 const HEADLESS: &str = "@deepseek-ai/dsh-headless";

@@ -38,4 +38,4 @@ pub use error::Error;
 pub use output::Output;
 pub use paths::{Action, Denial, Reason, Rules};
 pub use rustix::process::Signal;
-pub use sandbox::Sandbox;
+pub use sandbox::{Baseline, Sandbox};

@@ -22,6 +22,17 @@ pub struct Sandbox {
     surveyor: Surveyor,
     probe: Arc<Probe>,
     state: Arc<State>,
+    /// Dropped whenever what it was made from changes.
+    baseline: Mutex<Option<Baseline>>,
+}
+
+/// The rules that depend on no workspace.
+#[derive(Clone)]
+pub struct Baseline {
+    /// Those that hold in every mode.
+    pub unconfined: Arc<Rules>,
+    /// Those of a read-only confinement with no root.
+    pub strictest: Arc<Rules>,
 }
 
 #[derive(Default)]
@@ -49,7 +60,8 @@ impl Sandbox {
             temps: Mutex::new(Some(Temps::default())),
             exposed: Mutex::default(),
         };
-        let sandbox = Self { surveyor: Surveyor::new(protected, home), probe: Arc::default(), state: Arc::new(state) };
+        let surveyor = Surveyor::new(protected, home);
+        let sandbox = Self { surveyor, probe: Arc::default(), state: Arc::new(state), baseline: Mutex::default() };
         if env::var_os("DSH_SANDBOX").is_some_and(|name| name == "landlock") {
             sandbox.without_namespaces()
         } else {
@@ -67,6 +79,7 @@ impl Sandbox {
     /// Extends [`Protected::read_only`], for rules built and commands started from now on.
     pub fn add_read_only(&self, path: impl Into<PathBuf>) {
         self.surveyor.add_read_only(path.into());
+        self.baseline.lock().take();
     }
 
     /// Whether a command may have changed this path although it is [read-only](Protected::read_only), which Landlock
@@ -79,7 +92,9 @@ impl Sandbox {
 
     /// Makes a private folder for [`Confinement::temp`], which lasts until it is released or the sandbox shuts down.
     pub fn new_temp(&self) -> io::Result<PathBuf> {
-        self.state.temps.lock().as_mut().ok_or_else(|| io::Error::other(Error::ShutDown))?.create()
+        let temp = self.state.temps.lock().as_mut().ok_or_else(|| io::Error::other(Error::ShutDown))?.create();
+        self.baseline.lock().take();
+        temp
     }
 
     /// Ends every process that was started with this temp folder, and removes it.
@@ -94,6 +109,13 @@ impl Sandbox {
     /// writes to sealed and loaded files.
     pub fn rules(&self, confinement: &Confinement) -> Rules {
         self.rules_for(&self.survey(confinement))
+    }
+
+    /// Costs no I/O, except after a path was protected or a temp folder made.
+    pub fn baseline(&self) -> Baseline {
+        let rules = |mode| Arc::new(self.rules(&Confinement { mode, ..Confinement::default() }));
+        let make = || Baseline { unconfined: rules(Mode::DangerFullAccess), strictest: rules(Mode::ReadOnly) };
+        self.baseline.lock().get_or_insert_with(make).clone()
     }
 
     /// What this machine enforces. The first call may block for a few milliseconds to find out.

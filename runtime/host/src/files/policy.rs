@@ -3,7 +3,7 @@
 use super::grants::{Access, FsGrant, FsGrants};
 use crate::machine::for_sandbox;
 use dsh_kernel::Authority;
-use dsh_sandbox::{Action, Confinement, Denial, Mode, Reason, Rules, Sandbox};
+use dsh_sandbox::{Action, Baseline, Denial, Reason, Rules, Sandbox};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,9 +11,9 @@ use std::sync::Arc;
 pub struct Policy {
     grants: Arc<FsGrants>,
     /// The caller's, or those that hold in every mode.
-    pub rules: Rules,
+    pub rules: Arc<Rules>,
     /// For a row's own work: what is hidden unless one of its grants names it.
-    hidden: Option<Rules>,
+    hidden: Option<Arc<Rules>>,
 }
 
 #[derive(Debug)]
@@ -34,22 +34,21 @@ impl FsGrants {
     /// Links are resolved once, so that changing one later moves no grant.
     pub fn resolve(key: &str, mut grants: Vec<FsGrant>, sandbox: &Sandbox) -> Result<Arc<Self>, String> {
         for FsGrant { path, .. } in &mut grants {
-            let real = unconfined(sandbox).resolve(path);
+            let real = sandbox.baseline().unconfined.resolve(path);
             *path = real.map_err(|error| format!("`grants.{key}`: {}: {error}", path.display()))?;
         }
         Ok(Arc::new(Self(grants)))
     }
 }
 
-pub fn unconfined(sandbox: &Sandbox) -> Rules {
-    sandbox.rules(&Confinement { mode: Mode::DangerFullAccess, ..Confinement::default() })
-}
-
 impl Policy {
     pub fn new(grants: Arc<FsGrants>, sandbox: &Sandbox, authority: Authority<'_>) -> Self {
         let (rules, hidden) = match authority {
-            Authority::Own => (unconfined(sandbox), Some(sandbox.rules(&Confinement::default()))),
-            Authority::Confined(confinement) => (sandbox.rules(&for_sandbox(confinement)), None),
+            Authority::Own => {
+                let Baseline { unconfined, strictest } = sandbox.baseline();
+                (unconfined, Some(strictest))
+            }
+            Authority::Confined(confinement) => (Arc::new(sandbox.rules(&for_sandbox(confinement))), None),
         };
         Self { grants, rules, hidden }
     }

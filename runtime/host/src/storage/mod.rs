@@ -7,7 +7,7 @@ pub(crate) mod survey;
 
 use crate::files::gate::{Checked, Gate, LastLink};
 use crate::files::grants::{Access, FsGrant, FsGrants};
-use crate::files::policy::{Policy, unconfined};
+use crate::files::policy::Policy;
 use crate::files::{DirEntry, off_thread, transfer};
 use crate::{HasView, Machine, View, view};
 use bindings::dsh::host::storage::{self, Host, HostFile, HostFileWithStore, HostWithStore, OpenMode};
@@ -54,7 +54,7 @@ impl Private {
     /// `<home>/data/<row>`, which is made by the first write.
     fn new(instance: &Instance, machine: &Machine) -> Self {
         let data = machine.environment.home().join("data");
-        let folder = unconfined(&machine.sandbox).resolve(&data).unwrap_or(data).join(folder_name(instance.id()));
+        let folder = machine.sandbox.baseline().unconfined.resolve(&data).unwrap_or(data).join(folder_name(instance.id()));
         Self {
             grants: Arc::new(FsGrants(vec![FsGrant { path: folder.clone(), access: Access::Write }])),
             quota: Arc::new(Quota::new(folder.clone(), u64::from(instance.limits().storage_mb) << 20)),
