@@ -170,7 +170,7 @@
       name: "@deepseek-ai/dsh-llm-deepseek"
       settings: llm-deepseek
       grants:
-        call: [llm/registry]
+        call: [attachments, llm/registry]
         env: [DEEPSEEK_BASE_URL]
         http:
           - origin: !!js config.baseURL || process.env.DEEPSEEK_BASE_URL || 'https://api.deepseek.com'
@@ -180,7 +180,7 @@
       name: "@deepseek-ai/dsh-llm-pi-ai"
       settings: llm-pi-ai
       grants:
-        call: [llm/registry]
+        call: [attachments, llm/registry]
         http: !!js >-
           Object.values(config.providers ?? {}).filter(p => p.baseURL).map(p => ({origin: p.baseURL,
             secret: !p.apiKeyEnv ? undefined : p.api === 'anthropic-messages' ? {name: p.apiKeyEnv, header: 'x-api-key'}
@@ -338,8 +338,25 @@
     - id: tool-fs
       name: "@deepseek-ai/dsh-tool-fs"
       grants:
+        call: [attachments, fs, llm, sandbox/policy, session/log]
+        dispatch: [fs/observed, fs/write-intent, fs/edit-intent]
+      limits: *roomy
+    - id: tool-str-replace-editor
+      name: "@deepseek-ai/dsh-tool-str-replace-editor"
+      grants:
         call: [fs, sandbox/policy]
         dispatch: [fs/observed, fs/write-intent, fs/edit-intent]
+      limits: *roomy
+    # The decoder is its child, mounted for each image.
+    - id: attachment-local
+      name: "@deepseek-ai/dsh-attachment-local"
+      config:
+        root: !!js dshHomePath('attachments', 'v1')
+      grants:
+        mount: true
+        call: [attachments/codec]
+        provide: [attachments, attachments/removal, attachments/codec]
+        storage: [!!js config.root]
       limits: *roomy
     - id: tool-fs-search
       name: "@deepseek-ai/dsh-tool-fs-search"
@@ -420,12 +437,15 @@
         mount: true
         provide: [preset/presets]
         rows: [!!js config.root]
-        call: !!js "['session/log', 'session/store', 'system-prompt', 'tools/presentation', 'tools/scoping', ...config.grantable.call]"
+        call: !!js >-
+          ['sandbox', 'session/log', 'session/store', 'shell/env', 'subprocess', 'system-prompt', 'tools/presentation',
+            'tools/scoping', ...config.grantable.call]
         listen: !!js "['agent/created', 'agent/disposed', 'system-prompt/assemble', ...config.grantable.listen]"
         fs: !!js "[{path: '/', access: 'read'}, {path: config.root, access: 'read'}, ...config.grantable.fs]"
         env: !!js config.grantable.env
         http: !!js config.grantable.http
         process: !!js config.grantable.process
+      limits: {callTimeoutMs: 0}
     # For apps that show or change settings. Rows get theirs from the launcher.
     - id: settings
       name: "@deepseek-ai/dsh-settings-file"
@@ -466,8 +486,137 @@
       limits: *roomy
     - id: tool-bash
       name: "@deepseek-ai/dsh-tool-bash"
-      grants:
+      grants: &commanding
         call: [jobs/launcher, sandbox/policy, shell, shell/background, shell/env]
+      limits: *roomy
+    - id: tool-pwsh
+      name: "@deepseek-ai/dsh-tool-pwsh"
+      disabled: true
+      grants: *commanding
+      limits: *roomy
+    # Each has the name of the tool above, so enable only one of the two.
+    - id: tool-bash-persistent
+      name: "@deepseek-ai/dsh-tool-bash-persistent"
+      disabled: true
+      grants: &persisting
+        call: [sandbox, shell/env, subprocess]
+      limits: *roomy
+    - id: tool-pwsh-persistent
+      name: "@deepseek-ai/dsh-tool-pwsh-persistent"
+      disabled: true
+      grants: *persisting
+      limits: *roomy
+    - id: terminals
+      name: cordis:group
+      group: true
+      disabled: true
+      config:
+        - id: terminal-bash
+          name: "@deepseek-ai/dsh-terminal-bash"
+          grants:
+            call: [sandbox, subprocess]
+            provide: [terminals]
+          limits: *roomy
+        - id: tool-terminal
+          name: "@deepseek-ai/dsh-tool-terminal"
+          grants:
+            call: [jobs/launcher, terminals]
+          limits: *roomy
+
+    # In place of the rows fs-sandbox and subprocess. It reads only the session's own files on this machine.
+    - id: world-ssh
+      name: "@deepseek-ai/dsh-world-ssh"
+      disabled: true
+      grants:
+        provide: [fs, subprocess]
+        process: [{program: ssh}]
+        fs: [{path: /, access: read}]
+      limits: *roomy
+
+    # The web
+    - id: web
+      name: "@deepseek-ai/dsh-web"
+      config:
+        searchProvider: !!js process.env.DSH_WEB_SEARCH_PROVIDER || 'deepseek-official'
+        fetchProvider: !!js process.env.DSH_WEB_FETCH_PROVIDER || undefined
+      grants:
+        provide: [web, web/registry]
+      limits: *roomy
+    - id: web-search-deepseek
+      name: "@deepseek-ai/dsh-web-search-deepseek"
+      config:
+        baseURL: !!js process.env.DEEPSEEK_SEARCH_BASE_URL || undefined
+      grants:
+        call: [session/store, web/registry]
+        http: [{origin: !!js config.baseURL, secret: {name: !!js config.apiKeyEnv, header: x-api-key}}]
+      limits: *roomy
+    - id: web-search-exa
+      name: "@deepseek-ai/dsh-web-search-exa"
+      disabled: true
+      grants: &searching
+        call: [web/registry]
+        http:
+          - origin: !!js config.baseURL
+            secret: {name: !!js config.apiKeyEnv, header: authorization, prefix: "Bearer "}
+      limits: *roomy
+    - id: web-search-perplexity
+      name: "@deepseek-ai/dsh-web-search-perplexity"
+      disabled: true
+      grants: *searching
+      limits: *roomy
+    # A URL can carry out whatever the model has read, so fetching is off until it is asked for.
+    - id: web-fetch-http
+      name: "@deepseek-ai/dsh-web-fetch-http"
+      disabled: true
+      grants:
+        call: [web/registry]
+        http: !!js "['*', ...config.allowedOrigins].map(origin => ({origin: origin}))"
+      limits: *roomy
+    - id: tool-web
+      name: "@deepseek-ai/dsh-tool-web"
+      config: {fetch: false}
+      grants:
+        call: [web]
+      limits: *roomy
+
+    # Servers and hooks that the user brings
+    - id: language-servers
+      name: cordis:group
+      group: true
+      disabled: true
+      config:
+        - id: lsp
+          name: "@deepseek-ai/dsh-lsp"
+          grants:
+            provide: [lsp, lsp/registry]
+          limits: *roomy
+        - id: lsp-stdio
+          name: "@deepseek-ai/dsh-lsp-stdio"
+          grants:
+            call: [fs, lsp/registry, sandbox, subprocess]
+          limits: *roomy
+        - id: tool-lsp
+          name: "@deepseek-ai/dsh-tool-lsp"
+          grants:
+            call: [fs, lsp]
+          limits: *roomy
+    - id: mcp
+      name: cordis:include
+      config:
+        path: !!js dshHomePath('mcp.yml')
+        initial: []
+    - id: hooks-claude-code
+      name: "@deepseek-ai/dsh-hooks-claude-code"
+      disabled: true
+      grants: &hooking
+        call: [agent/agents, sandbox/policy, session/log, session/persistence, session/store, shell]
+        listen: [agent/pre-step, agent/turn-stopping, agent/disposed, tools/pre-execute, tools/post-execute]
+        fs: [{path: !!js config.configPath, access: read}]
+      limits: *roomy
+    - id: hooks-codex
+      name: "@deepseek-ai/dsh-hooks-codex"
+      disabled: true
+      grants: *hooking
       limits: *roomy
 
     # Background jobs

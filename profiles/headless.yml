@@ -43,7 +43,7 @@
         providers:
           command-line: !!js "ctx.headlessStartup.baseUrl && {baseURL: ctx.headlessStartup.baseUrl, apiKeyEnv: ctx.headlessStartup.apiKeyEnv}"
       grants:
-        call: [llm/registry]
+        call: [attachments, llm/registry]
         http: !!js >-
           Object.values(config.providers ?? {}).map(p => ({origin: p.baseURL,
             secret: p.apiKeyEnv && {name: p.apiKeyEnv, header: 'authorization', prefix: 'Bearer '}}))
@@ -71,9 +71,9 @@
         env: [DSH_PERMISSION_MODE]
         # To check that the folder of a resumed session is still there.
         fs: [{path: /, access: read}]
-        call: [agent/agents, agent/default-model, agent/revival, commands, headless/progress, headless/startup, llm,
-               plan/mode, preset/presets, session/archive, session/custody, session/log, session/store, skill/skills,
-               structured-output]
+        call: [agent/agents, agent/default-model, agent/revival, attachments, commands, headless/progress,
+               headless/startup, llm, plan/mode, preset/presets, session/archive, session/custody, session/log,
+               session/store, skill/skills, structured-output]
         listen: [llm/stream, session/created, session/event, session/disposed, tools/result]
         dispatch: [background/pending, background/ending]
       limits: *roomy

@@ -7,5 +7,5 @@
         app: true
         console: true
         env: [NO_COLOR, TERM]
-        call: [session/archive, session/custody, spill/removal]
+        call: [attachments/removal, session/archive, session/custody, spill/removal]
       limits: {memoryMb: 4096, busyMs: 60000, callTimeoutMs: 0, messageMb: 1024, hostMemoryMb: 4096}

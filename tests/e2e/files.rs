@@ -45,7 +45,6 @@ fn names(folder: &Path) -> Vec<String> {
     names.into_iter().map(|name| name.into_string().unwrap()).collect()
 }
 
-#[test]
 fn read_shows_a_part_and_says_how_to_go_on() {
     let user = User::new();
     user.file("a b/é.txt", b"\xef\xbb\xbfone\r\ncaf\xe9\nthree");
@@ -63,7 +62,6 @@ fn read_shows_a_part_and_says_how_to_go_on() {
     expect(&user, &[], steps);
 }
 
-#[test]
 fn what_is_not_a_text_file_is_refused_without_waiting() {
     let mut user = User::new();
     user.set("DSH_PERMISSION_MODE", "danger-full-access");
@@ -88,7 +86,6 @@ fn what_is_not_a_text_file_is_refused_without_waiting() {
     expect(&user, &[], steps);
 }
 
-#[test]
 fn huge_files_and_lines_are_read_in_little_memory() {
     let user = User::new();
     user.file("wide", "x".repeat(40 << 20) + "\nlast\n");
@@ -103,7 +100,6 @@ fn huge_files_and_lines_are_read_in_little_memory() {
     expect(&user, &[&small], steps);
 }
 
-#[test]
 fn a_file_near_the_limit_can_be_edited() {
     let user = User::new();
     let filler = "a line of ordinary text, here\r\n".repeat(1_000_000);
@@ -112,7 +108,6 @@ fn a_file_near_the_limit_can_be_edited() {
     assert!(text(path) == format!("{filler}new\r\nnewer\r\n"));
 }
 
-#[test]
 fn a_change_needs_a_read_of_the_file_as_it_is() {
     let user = User::new();
     let path = user.file("a", "one\n");
@@ -142,7 +137,6 @@ fn a_change_needs_a_read_of_the_file_as_it_is() {
     assert_eq!(text(path), "four\nmore\n");
 }
 
-#[test]
 fn an_edit_changes_only_its_bytes_and_logs_a_diff() {
     let user = User::new();
     let path = user.file("a", b"\xef\xbb\xbfa\r\ncaf\xe9 1\nc\r\nc");
@@ -298,7 +292,6 @@ fn the_providers_grant_bounds_every_mode() {
     expect(&user, &[&user.patch(&format!("- id: fs-sandbox\n  grants: {grants}\n"))], steps);
 }
 
-#[test]
 fn file_tools_and_commands_share_a_temp_folder() {
     let user = User::new();
     let model = Model::answering(|count, request| {
@@ -313,3 +306,13 @@ fn file_tools_and_commands_share_a_temp_folder() {
     });
     assert_has(&user.start_task(&[], model).finish().ok().results().concat(), &["1: from-command", "from-tool"]);
 }
+
+here_and_over_ssh!(
+    read_shows_a_part_and_says_how_to_go_on,
+    what_is_not_a_text_file_is_refused_without_waiting,
+    huge_files_and_lines_are_read_in_little_memory,
+    a_file_near_the_limit_can_be_edited,
+    a_change_needs_a_read_of_the_file_as_it_is,
+    an_edit_changes_only_its_bytes_and_logs_a_diff,
+    file_tools_and_commands_share_a_temp_folder,
+);

@@ -12,7 +12,7 @@ fn a_built_in_preset_chooses_the_tools_and_stays_with_the_session() {
     assert_eq!(user.task(&["--preset", "code"], [say("ok")]).ok().last_request().tools(), ["run_code"]);
     user.task(&["--preset", "minimal"], [say("ok")]).ok();
     let resumed = user.task(&["--continue"], [say("ok")]).ok().last_request();
-    assert_eq!(resumed.tools(), ["bash", "edit", "read", "write"]);
+    assert_eq!(resumed.tools(), ["bash", "str_replace_editor"]);
     assert_eq!(resumed.texts("system"), [format!("You are a programmer at work in {}.", user.ws.display())]);
     assert_has(&user.task(&["--continue", "--preset", "standard"], []).exits(1).err, &["has had a turn"]);
 }

@@ -35,7 +35,6 @@ fn check(user: &User, tool: &str, cases: &[(Value, &str)]) {
     assert_eq!(results, cases.iter().map(|(_, expected)| *expected).collect::<Vec<_>>());
 }
 
-#[test]
 fn glob_lists_files_oldest_first() {
     let user = project();
     let cases = [
@@ -50,7 +49,6 @@ fn glob_lists_files_oldest_first() {
     check(&user, "glob", &cases);
 }
 
-#[test]
 fn grep_skips_hidden_ignored_and_binary_files_unless_they_are_named() {
     let mut user = project();
     let config = user.file("../ripgreprc", "--hidden\n--no-ignore\n");
@@ -67,7 +65,6 @@ fn grep_skips_hidden_ignored_and_binary_files_unless_they_are_named() {
     check(&user, "grep", &cases);
 }
 
-#[test]
 fn a_bad_search_says_what_is_wrong() {
     let user = project();
     assert!(Command::new("mkfifo").arg(user.ws.join("src/.gitignore")).status().unwrap().success());
@@ -83,7 +80,6 @@ fn a_bad_search_says_what_is_wrong() {
     expect(&user, &[], steps);
 }
 
-#[test]
 fn a_search_stops_at_its_limits() {
     let user = User::new();
     user.file("many", "needle\n".repeat(50_000));
@@ -94,3 +90,10 @@ fn a_search_stops_at_its_limits() {
     let hasty = user.patch("- id: tool-fs-search\n  config: {timeoutMs: 1}\n");
     expect(&user, &[&hasty], [(call("grep", json!({"pattern": "absent"})), "Error: timed out")]);
 }
+
+here_and_over_ssh!(
+    glob_lists_files_oldest_first,
+    grep_skips_hidden_ignored_and_binary_files_unless_they_are_named,
+    a_bad_search_says_what_is_wrong,
+    a_search_stops_at_its_limits,
+);

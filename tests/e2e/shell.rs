@@ -21,7 +21,6 @@ fn limited(command: &str, timeout_ms: u64) -> Reply {
     call("bash", json!({"command": command, "timeoutMs": timeout_ms}))
 }
 
-#[test]
 fn streams_and_exits_are_ordinary_results() {
     let cases = [
         ("echo é中🙂", "é中🙂\n"),
@@ -37,7 +36,6 @@ fn streams_and_exits_are_ordinary_results() {
     assert_eq!(results(&User::new(), &[], cases.map(|(command, _)| bash(command))), cases.map(|(_, result)| result));
 }
 
-#[test]
 fn workdir_starts_at_the_workspace() {
     let user = User::new();
     user.file("my dir/here", "");
@@ -47,7 +45,6 @@ fn workdir_starts_at_the_workspace() {
     assert_has(&results[2], &["Error: ", "ws/missing", "working directory"]);
 }
 
-#[test]
 fn bad_calls_name_their_cause_and_run_nothing() {
     let user = User::new();
     let cases = [
@@ -63,7 +60,6 @@ fn bad_calls_name_their_cause_and_run_nothing() {
     assert!(!user.ws.join("ran").exists());
 }
 
-#[test]
 fn a_timeout_is_independent_of_the_exit_status() {
     let user = User::new();
     let patch = user.patch("- id: bash-sandbox\n  config: {timeoutMs: 100, maxTimeoutMs: 2000, graceMs: 2000}\n");
@@ -80,7 +76,6 @@ fn a_timeout_is_independent_of_the_exit_status() {
     assert_eq!(results[3], "gone\n");
 }
 
-#[test]
 fn long_output_keeps_its_end_and_all_of_it_can_be_read_back() {
     let model = Model::answering(|count, request| match count {
         0 => bash("seq 3000000; seq 100000 >&2"),
@@ -102,7 +97,6 @@ fn long_output_keeps_its_end_and_all_of_it_can_be_read_back() {
     assert_eq!(results[1], "same\n");
 }
 
-#[test]
 fn output_at_the_limit_is_whole_and_endless_output_leaves_no_file() {
     let user = User::new();
     let config = "- id: bash-sandbox\n  config: {maxOutputBytes: 4, maxSpillBytes: 100000}\n";
@@ -114,7 +108,6 @@ fn output_at_the_limit_is_whole_and_endless_output_leaves_no_file() {
     assert_eq!(folders.flat_map(|folder| fs::read_dir(folder.unwrap().path()).unwrap()).count(), 0);
 }
 
-#[test]
 fn the_tool_works_without_its_optional_rows() {
     let user = User::new();
     let rows = ["spill-local", "spill-policy", "tool-fs-search", "shell-env"];
@@ -148,7 +141,6 @@ fn commands_get_the_session_s_variables_and_no_secret() {
     assert_eq!(results[1], "readable\n");
 }
 
-#[test]
 fn a_background_child_neither_holds_the_call_nor_dies_of_writing_after_it() {
     let child = "(until [ -e go ]; do sleep 0.01; done; seq 200000 && touch survived) & echo back";
     let steps = [bash(child), bash("touch go; until [ -e survived ]; do sleep 0.01; done; echo survived")];
@@ -170,7 +162,6 @@ fn detached_processes_and_the_temp_folder_end_with_the_run() {
     }
 }
 
-#[test]
 fn a_signal_ends_the_command_politely_and_its_call_gets_a_result() {
     for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143)] {
         let user = User::new();
@@ -185,7 +176,6 @@ fn a_signal_ends_the_command_politely_and_its_call_gets_a_result() {
     }
 }
 
-#[test]
 fn a_command_that_ignores_sigterm_does_not_spoil_an_interrupt() {
     let user = User::new();
     let running = user.start_task(&[], Model::new([bash(&format!("trap '' TERM; {HOLDER}"))]));
@@ -207,10 +197,23 @@ fn a_program_outside_the_process_grant_is_refused_with_the_line_that_grants_it()
     assert_eq!(granting("bash"), ["ran\n"]);
 }
 
-#[test]
 fn an_archive_with_other_owners_unpacks() {
     let user = User::new();
     user.file("a", "packed");
     let command = "tar cf a.tar --owner=4321 --group=4321 a && rm a && tar xf a.tar && cat a";
     assert_eq!(results(&user, &[], [bash(command)]), ["packed"]);
 }
+
+here_and_over_ssh!(
+    streams_and_exits_are_ordinary_results,
+    workdir_starts_at_the_workspace,
+    bad_calls_name_their_cause_and_run_nothing,
+    a_timeout_is_independent_of_the_exit_status,
+    long_output_keeps_its_end_and_all_of_it_can_be_read_back,
+    output_at_the_limit_is_whole_and_endless_output_leaves_no_file,
+    the_tool_works_without_its_optional_rows,
+    a_background_child_neither_holds_the_call_nor_dies_of_writing_after_it,
+    a_signal_ends_the_command_politely_and_its_call_gets_a_result,
+    a_command_that_ignores_sigterm_does_not_spoil_an_interrupt,
+    an_archive_with_other_owners_unpacks,
+);

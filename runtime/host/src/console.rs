@@ -15,6 +15,8 @@ use wasmtime::component::{Accessor, Linker, Resource};
 
 bindings!("import dsh:host/console@1.0.0;");
 
+const INPUT_PIECE_BYTES: usize = 64 << 10;
+
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
     console::add_to_linker::<_, HasView>(linker, view)
 }
@@ -61,6 +63,16 @@ impl<T> HostWithStore<T> for HasView {
                 return Err(Error::new("TOO_LARGE", format!("stdin holds over {limit} bytes")));
             }
             Ok(String::from_utf8_lossy(&bytes).into())
+        };
+        Ok(cx.until_cancelled(read).await)
+    }
+
+    async fn read_input(accessor: &Accessor<T, Self>, cx: Resource<Context>) -> Result<Result<Vec<u8>, Error>> {
+        let cx = context(accessor, &cx)?;
+        let _waiting = cx.waiting();
+        let read = async {
+            let mut bytes = Vec::with_capacity(INPUT_PIECE_BYTES);
+            tokio::io::stdin().read_buf(&mut bytes).await.map(|_| bytes).map_err(|error| io_error("read stdin", error))
         };
         Ok(cx.until_cancelled(read).await)
     }

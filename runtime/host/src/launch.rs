@@ -2,11 +2,13 @@
 
 use crate::{HasView, View, view};
 use bindings::dsh::host::launch::{self, Host, HostWithStore};
-use dsh_kernel::{Error, State};
+use dsh_kernel::{Blob, Error, State};
 use serde_json::{Map, Value};
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use wasmtime::Result;
-use wasmtime::component::{Accessor, Linker};
+use wasmtime::component::{Accessor, Linker, Resource};
 
 bindings!("import dsh:host/launch@1.0.0;");
 
@@ -40,9 +42,8 @@ impl Host for View<'_> {
 
 impl<T> HostWithStore<T> for HasView {
     async fn read_named(accessor: &Accessor<T, Self>, path: String) -> Result<Result<String, Error>> {
-        let machine = accessor.with(|mut access| access.get().machine().clone());
-        if !is_named(&machine.app.arguments, &path) {
-            return Ok(Err(Error::new("DENIED", format!("{path} is not named on the command line"))));
+        if let Err(error) = check_named(accessor, &path) {
+            return Ok(Err(error));
         }
         let read = move || match dsh_config::read_text(Path::new(&path)) {
             Ok(Some(text)) => Ok(text),
@@ -50,6 +51,35 @@ impl<T> HostWithStore<T> for HasView {
             Err(error) => Err(Error::new("INVALID", error.to_string())),
         };
         Ok(tokio::task::spawn_blocking(read).await?)
+    }
+
+    async fn read_named_bytes(accessor: &Accessor<T, Self>, path: String, limit: u64) -> Result<Result<Resource<Blob>, Error>> {
+        if let Err(error) = check_named(accessor, &path) {
+            return Ok(Err(error));
+        }
+        let limit = limit.min(accessor.with(|mut access| access.get().instance.limits().message_bytes()) as u64);
+        let read = move || {
+            let mut bytes = Vec::new();
+            match File::open(&path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes)) {
+                Ok(size) if size as u64 > limit => Err(Error::new("TOO_LARGE", format!("{path} has over {limit} bytes"))),
+                Ok(_) => Ok(bytes),
+                Err(error) => Err(Error::new("INVALID", format!("can't read {path}: {error}"))),
+            }
+        };
+        match tokio::task::spawn_blocking(read).await? {
+            Ok(bytes) => accessor.with(|mut access| {
+                let view = access.get();
+                Ok(Ok(view.table.push(Blob::new(bytes, view.instance)?)?))
+            }),
+            Err(error) => Ok(Err(error)),
+        }
+    }
+}
+
+fn check_named<T>(accessor: &Accessor<T, HasView>, path: &str) -> Result<(), Error> {
+    match accessor.with(|mut access| is_named(&access.get().machine().app.arguments, path)) {
+        true => Ok(()),
+        false => Err(Error::denied(format!("{path} is not named on the command line"))),
     }
 }
 

@@ -106,7 +106,8 @@ impl Capabilities for Host {
         read_grant::<bool>(grants, "app")?;
         read_grant::<bool>(grants, "console")?;
         let http: http::Grants = read_grant(grants, "http")?;
-        self.0.secret_names.lock().extend(http.secret_names());
+        let process: process::ProcessGrant = read_grant(grants, "process")?;
+        self.0.secret_names.lock().extend(http.secret_names().chain(process.secret_names()));
         let mut fs: Vec<files::grants::FsGrant> = read_grant(grants, "fs")?;
         let mut storage: Vec<std::path::PathBuf> = read_grant(grants, "storage")?;
         let mut rows: Vec<std::path::PathBuf> = read_grant(grants, "rows")?;
@@ -119,7 +120,7 @@ impl Capabilities for Host {
             fs: files::grants::FsGrants::resolve("fs", fs.clone(), &self.0.sandbox)?,
             rows,
             storage: storage::Storage::new(storage, &self.0.sandbox)?,
-            process: read_grant(grants, "process")?,
+            process,
             http: Arc::new(http),
             wasi: wasi::Lazy::new(fs),
         }))

@@ -1,8 +1,7 @@
 //! A started program.
 
-use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::time::Duration;
 
 use rustix::process::Signal;
@@ -14,6 +13,7 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use crate::holder::{Holder, PATIENCE};
+use crate::streams::Streams;
 use crate::wire::{self, Failure, Launch, Started, WHOLE_TREE};
 use crate::{Enforcement, Error, Output, Stdin};
 
@@ -73,20 +73,11 @@ impl Child {
         enforcement: Enforcement,
     ) -> io::Result<(Self, OwnedReadHalf, watch::Sender<Option<Exit>>)> {
         let (socket, their_socket) = std::os::unix::net::UnixStream::pair()?;
-        let (stdout, their_stdout) = io::pipe()?;
-        let (stderr, their_stderr) = io::pipe()?;
-        let (stdin, their_stdin) = match stdin {
-            Stdin::Null => (None, OwnedFd::from(File::open("/dev/null")?)),
-            Stdin::Pipe => {
-                let (reader, writer) = io::pipe()?;
-                (Some(pipe::Sender::from_owned_fd(writer.into())?), reader.into())
-            }
-        };
-        holder.hand_over(&[their_socket.as_fd(), their_stdin.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()])?;
+        let (Streams { stdin, stdout, stderr }, theirs) = Streams::open(stdin)?;
+        holder.hand_over(&[their_socket.as_fd(), theirs[0].as_fd(), theirs[1].as_fd(), theirs[2].as_fd()])?;
         socket.set_nonblocking(true)?;
         let (replies, keeper) = UnixStream::from_std(socket)?.into_split();
         let (exit_sender, exit) = watch::channel(None);
-        let (stdout, stderr) = (Some(Output::new(stdout.into())?), Some(Output::new(stderr.into())?));
         Ok((Self { stdin, stdout, stderr, keeper, exit, enforcement }, replies, exit_sender))
     }
 

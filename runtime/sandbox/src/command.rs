@@ -23,6 +23,8 @@ pub enum Stdin {
     Null,
     /// A pipe, whose other end is [`Child::stdin`](crate::Child::stdin).
     Pipe,
+    /// A new pseudo-terminal, which is also its stdout, its stderr and its controlling terminal.
+    Terminal { columns: u16, rows: u16 },
 }
 
 impl Command {

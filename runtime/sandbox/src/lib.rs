@@ -27,6 +27,7 @@ mod paths;
 mod sandbox;
 #[cfg(any(target_os = "macos", test))]
 mod seatbelt;
+mod streams;
 mod temp;
 mod wire;
 

@@ -1,7 +1,6 @@
 //! A program's stdout or stderr.
 
 use std::io;
-use std::os::fd::OwnedFd;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -22,8 +21,8 @@ pub struct Output {
 }
 
 impl Output {
-    pub(crate) fn new(pipe: OwnedFd) -> io::Result<Self> {
-        Ok(Self { pipe: Some(pipe::Receiver::from_owned_fd(pipe)?), runtime: Handle::current() })
+    pub(crate) fn new(pipe: pipe::Receiver) -> Self {
+        Self { pipe: Some(pipe), runtime: Handle::current() }
     }
 
     /// Appends what the pipe holds now, without waiting. After [`Child::wait`](crate::Child::wait) that is the rest of
@@ -35,7 +34,7 @@ impl Output {
         let read = rustix::io::read(pipe, &mut into[start..]);
         into.truncate(start + read.unwrap_or(0));
         match read {
-            Ok(_) | Err(Errno::AGAIN) => Ok(()),
+            Ok(_) | Err(Errno::AGAIN | Errno::IO) => Ok(()),
             Err(errno) => Err(errno.into()),
         }
     }
@@ -43,7 +42,11 @@ impl Output {
 
 impl AsyncRead for Output {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        self.pipe.as_mut().map_or(Poll::Ready(Ok(())), |pipe| Pin::new(pipe).poll_read(cx, buf))
+        match self.pipe.as_mut().map_or(Poll::Ready(Ok(())), |pipe| Pin::new(pipe).poll_read(cx, buf)) {
+            // That is how a terminal ends.
+            Poll::Ready(Err(error)) if Errno::from_io_error(&error) == Some(Errno::IO) => Poll::Ready(Ok(())),
+            read => read,
+        }
     }
 }
 

@@ -129,7 +129,7 @@ impl Sandbox {
         Ok(self.holder_for(confinement).await?.1)
     }
 
-    /// Starts a program in a new session and process group, with no terminal, no descriptors but its three standard
+    /// Starts a program in a new session and process group, with no terminal but its own, no descriptors but its three standard
     /// ones, and default signal handling.
     pub async fn spawn(&self, command: Command, confinement: &Confinement) -> Result<Child, Error> {
         command.validate().map_err(Error::Invalid)?;

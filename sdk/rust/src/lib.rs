@@ -42,6 +42,7 @@
 mod callback;
 mod context;
 mod error;
+mod http;
 #[doc(hidden)]
 pub mod event;
 #[doc(hidden)]
@@ -52,6 +53,7 @@ mod state;
 mod system;
 mod tokens;
 
+pub mod attachments;
 pub mod commands;
 pub mod completion;
 pub mod injection;
@@ -61,7 +63,9 @@ pub mod sandbox;
 pub mod schema;
 pub mod session;
 pub mod spill;
+pub mod sse;
 pub mod subagent;
+pub mod subprocess;
 pub mod system_prompt;
 pub mod task;
 pub mod text;
@@ -99,6 +103,8 @@ packages! {
     goal,
     /// Events that the kernel itself dispatches.
     internal,
+    /// Questions to language servers.
+    lsp,
     /// Putting questions to the person that an agent works for.
     questions,
     /// Session events on their way to a collector.
@@ -111,8 +117,12 @@ packages! {
     shell,
     /// Instructions that a model loads when it needs them.
     skill,
+    /// Interactive shells on pseudo-terminals.
+    terminals,
     /// What a session is called.
     title,
+    /// Searching the web and fetching pages.
+    web,
     /// Scripts that direct many subagents.
     workflow,
 }
@@ -132,7 +142,7 @@ pub use wit::kernel::types::{
     Blob, Callback, Canceller, Confinement, Context, Emit, Other, Parallel, SandboxMode, Scope, Serial, Waterfall,
 };
 pub use wit::kernel::{children, workers};
-pub use wit::{headless, host, plan, subprocess};
+pub use wit::{headless, host, plan};
 
 /// What nearly every plugin uses.
 pub mod prelude {

@@ -3,6 +3,13 @@
 pub use crate::wit::llm::{types::*, *};
 use crate::{Error, uuid};
 
+/// `IMAGES_UNSUPPORTED`, unless this model takes images.
+pub async fn require_images(cx: &crate::Context, config: CallConfig) -> crate::Result<()> {
+    let ModelInfo { takes_images: false, config, .. } = llm::describe(cx, config).await? else { return Ok(()) };
+    let remedy = "choose another, or list `image` among its inputs in the provider's `models`";
+    Err(Error::new("IMAGES_UNSUPPORTED", format!("the model {} takes no images; {remedy}", config.model)))
+}
+
 impl Message {
     /// A message with a fresh id.
     pub fn new(role: Role, source: Source, content: Vec<Block>) -> Self {
@@ -25,6 +32,19 @@ impl Message {
     pub fn text(&self) -> String {
         let texts = self.content.iter().map(|block| if let Block::Text(text) = block { text.as_str() } else { "" });
         texts.collect()
+    }
+
+    /// Those in its tool results too.
+    pub fn images(&self) -> impl Iterator<Item = &Image> {
+        self.content.iter().flat_map(|block| {
+            let (own, results) = match block {
+                Block::Image(image) => (Some(image), &[][..]),
+                Block::ToolResult(result) => (None, &result.content[..]),
+                _ => (None, &[][..]),
+            };
+            let inner = results.iter().filter_map(|content| if let Content::Image(image) = content { Some(image) } else { None });
+            own.into_iter().chain(inner)
+        })
     }
 
     pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCallBlock> {

@@ -1,6 +1,7 @@
 //! Tools and the pipeline that guards them.
 
 pub use crate::wit::tools::{types::*, *};
+use crate::llm::Image;
 use crate::{Callback, Context, Error, Plugin, Result, schema};
 use futures::future::LocalBoxFuture;
 use schemars::JsonSchema;
@@ -15,6 +16,11 @@ type Body = Box<dyn for<'a> Fn(&'a Context, Call) -> LocalBoxFuture<'a, Result<O
 /// What a typed tool returns. Programs get the value; the model gets it as `render` shows it.
 pub trait Output: Serialize + JsonSchema {
     fn render(&self) -> String;
+
+    /// What the model is shown after the text.
+    fn images(&self) -> Vec<Image> {
+        Vec::new()
+    }
 
     /// Logged for display, such as a diff.
     fn meta(&self) -> Option<Value> {
@@ -43,7 +49,7 @@ impl Tool {
             name: name.into(),
             description: description.into(),
             concurrency: Concurrency::Exclusive,
-            traits: Traits { read_only: false, timeout_ms: None, extra: None },
+            traits: Traits { read_only: false, timeout_ms: None, self_checking: false, extra: None },
             hidden_parameters: &[],
         }
     }
@@ -66,6 +72,12 @@ impl Tool {
         self
     }
 
+    /// It checks its arguments itself, so its parameters may use all of JSON Schema.
+    pub fn self_checking(mut self) -> Self {
+        self.traits.self_checking = true;
+        self
+    }
+
     /// Leaves optional parameters out of the schema, such as those that this set-up can't honour.
     pub fn without(mut self, parameters: &'static [&'static str]) -> Self {
         self.hidden_parameters = parameters;
@@ -84,7 +96,9 @@ impl Tool {
                 .map_err(|error| Error::new("INVALID_ARGS", format!("invalid arguments: {error}")))?;
             let output = body(cx, &call, arguments).await?;
             let (value, meta) = (serde_json::to_string(&output)?, output.meta().map(|meta| meta.to_string()));
-            Ok(Outcome { value: Some(value), meta, ..Outcome::text(output.render()) })
+            let mut outcome = Outcome { value: Some(value), meta, ..Outcome::text(output.render()) };
+            outcome.content.extend(output.images().into_iter().map(Content::Image));
+            Ok(outcome)
         };
         self.register_untyped(cx, schema::of_parameters::<A>(), schema::of_output::<O>(), typed).await
     }

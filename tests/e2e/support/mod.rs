@@ -1,12 +1,17 @@
-#![allow(dead_code, reason = "a filtered build of the tests uses only part of this")]
+#![allow(dead_code, unused_macros, reason = "a filtered build of the tests uses only part of this")]
 
+mod daemon;
 mod guests;
 pub mod lab;
 pub mod logs;
 mod model;
+pub mod ssh;
 mod terminal;
 mod user;
 
+pub(crate) use ssh::here_and_over_ssh;
+pub use daemon::*;
+pub use ssh::OVER_SSH;
 pub use guests::*;
 pub use model::*;
 pub use serde_json::{Value, json};

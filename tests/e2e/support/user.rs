@@ -1,6 +1,6 @@
 //! A scratch user who runs the real binary.
 
-use super::{Model, Reply, Request, wait_for};
+use super::{Daemon, Model, OVER_SSH, Reply, Request, ssh, wait_for};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -27,6 +27,7 @@ pub struct User {
     pub env: BTreeMap<String, String>,
     /// Whether headless runs mount the invariants plugin, as they do unless a test turns it off.
     pub checks_invariants: bool,
+    sshd: Option<Daemon>,
     _scratch: TempDir,
 }
 
@@ -36,7 +37,13 @@ impl User {
         static WARM_CACHE: Once = Once::new();
         let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
         WARM_CACHE.call_once(|| _ = Self::in_folder(scratch).dsh(&["--profile", "headless", "--help"], []));
-        Self::in_folder(scratch)
+        let mut user = Self::in_folder(scratch);
+        if OVER_SSH.get() {
+            let (sshd, config) = ssh::serve(&user);
+            user.file(user.home.join("cordis.patch.yml"), ssh::patch(config));
+            user.set("DSH_PERMISSION_MODE", "danger-full-access").sshd = Some(sshd);
+        }
+        user
     }
 
     pub fn in_folder(parent: &Path) -> Self {
@@ -55,7 +62,7 @@ impl User {
         ];
         let env = env.map(|(name, value)| (name.into(), value)).into();
         fs::write(root.join(INVARIANTS), "- {id: session-invariants, disabled: false}").unwrap();
-        Self { root, ws, outside, home, env, checks_invariants: true, _scratch: scratch }
+        Self { root, ws, outside, home, env, checks_invariants: true, sshd: None, _scratch: scratch }
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<String>) -> &mut Self {
@@ -90,7 +97,8 @@ impl User {
         if let Some(at) = profile.filter(|_| self.checks_invariants && !is_dump) {
             arguments.insert(at + 2, format!("--patch={}", self.root.join(INVARIANTS).display()));
         }
-        command.args(arguments).current_dir(&self.ws).env_clear().env("DEEPSEEK_BASE_URL", &model.url).envs(&self.env);
+        command.args(arguments).current_dir(&self.ws).env_clear();
+        command.env("DEEPSEEK_BASE_URL", &model.url).env("DEEPSEEK_SEARCH_BASE_URL", &model.url).envs(&self.env);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -1,5 +1,6 @@
 //! `dsh sessions`: one action on stored sessions, and an exit. `replay` needs a whole agent, and has its own plugin.
 
+mod attachments;
 mod list;
 mod options;
 mod output;
@@ -45,7 +46,7 @@ impl Plugin for Sessions {
     }
 
     fn describe(manifest: &mut Manifest) {
-        manifest.optional(removal::NAME);
+        manifest.optional(removal::NAME).optional(dsh_sdk::attachments::removal::NAME);
     }
 }
 

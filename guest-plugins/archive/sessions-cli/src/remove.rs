@@ -1,5 +1,6 @@
-//! `rm`: a session goes with its spill files and the sessions of its subagents.
+//! `rm`: a session goes with its spill files, its images and the sessions of its subagents.
 
+use crate::attachments;
 use crate::list::bare;
 use crate::output::{complain, print};
 use crate::titles::Titles;
@@ -9,6 +10,7 @@ use dsh_sdk::session::archive_types::Listing;
 use dsh_sdk::session::{archive, custody};
 use dsh_sdk::spill::removal;
 use dsh_sdk::text::harmless;
+use std::collections::BTreeSet;
 
 /// Removes nothing unless every name is that of one session.
 pub async fn run(cx: &Context, names: &[String]) -> Result<bool> {
@@ -19,8 +21,10 @@ pub async fn run(cx: &Context, names: &[String]) -> Result<bool> {
         doomed.extend((!doomed.contains(&id)).then_some(id));
     }
     let (mut titles, mut went_well, mut next) = (Titles::load().await, true, 0);
+    let mut images = BTreeSet::new();
     while let Some(id) = doomed.get(next).cloned() {
         next += 1;
+        images.extend(attachments::cited_by(cx, &id).await.unwrap_or_default());
         if let Err(error) = remove(cx, &id).await {
             complain(&error.message);
             went_well = false;
@@ -33,7 +37,7 @@ pub async fn run(cx: &Context, names: &[String]) -> Result<bool> {
         }
     }
     titles.save().await;
-    Ok(went_well)
+    attachments::sweep(cx, images).await.map(|()| went_well)
 }
 
 /// A log whose header is unreadable has an id too: the name of its folder.

@@ -22,9 +22,9 @@ impl Scratch {
         let scratch = Self { workspace: workspace.clone(), _holder: holder, temp };
         let cx =
             cx.confine(&Confinement { roots: vec![parent.clone()], ..scratch.confinement(vec![source.into()]) })?;
-        let argv = ["cp", "-RPp", &format!("{source}/."), &workspace].map(String::from).into();
+        let argv = ["cp", "-RPp", &format!("{source}/."), &workspace];
         let child =
-            process::spawn(&cx, Command { argv, cwd: parent, env: Vec::new(), pipe_stdin: false, extra: None }).await?;
+            process::spawn(&cx, Command::new(argv, parent)).await?;
         let mut complaint = String::new();
         loop {
             for output in child.next(&cx).await? {

@@ -5,6 +5,10 @@ use dsh_sdk::host::rows::{Origin, Row};
 use dsh_sdk::prelude::*;
 use dsh_sdk::tools::{Filter, Mode};
 
+/// Each takes the name of one of the profile's tools, so it can only be an agent's own.
+const SHELLS: [&str; 2] = ["tool-bash-persistent", "tool-pwsh-persistent"];
+const SHELL_GRANTS: &str = r#"{"call": ["sandbox", "shell/env", "subprocess"]}"#;
+
 #[derive(Clone, Default)]
 pub struct Recipe {
     pub id: String,
@@ -48,7 +52,10 @@ impl Recipe {
     pub fn minimal(id: &str) -> Self {
         let text = "You are a programmer at work in {{cwd}}.".into();
         let persona = Some(Persona { text, complete: true, include_runtime_context: Some(false) });
-        Self { persona, wanted: vec!["tool-bash".into(), "tool-fs".into()], ..Self::new(id) }
+        let (plugin, config, grants) = (Origin::Bundled(SHELLS[0].into()), "{}".into(), SHELL_GRANTS.into());
+        let counterparts = Vec::new();
+        let shell = Row { id: "shell".into(), plugin, disabled: false, optional: false, config, grants, counterparts, extra: None };
+        Self { persona, wanted: vec!["tool-str-replace-editor".into()], plugins: vec![shell], ..Self::new(id) }
     }
 
     pub fn of(id: &str, rows: Vec<Row>, grantable: &Grantable) -> Result<Self, String> {
@@ -78,6 +85,10 @@ impl Recipe {
                     Presentation::Code => Mode::Code,
                     Presentation::Both => Mode::Both,
                 });
+            }
+            Origin::Bundled(name) if SHELLS.contains(&name.as_str()) => {
+                self.unwanted.push(name.trim_end_matches("-persistent").into());
+                self.plugins.push(Row { grants: SHELL_GRANTS.into(), ..row });
             }
             _ if !row.counterparts.is_empty() => {
                 self.configured.extend((row.config != "{}").then_some(row.id));

@@ -15,7 +15,7 @@ pub const STANDARD: &str = "standard";
 const BUILT_IN: [(&str, &str, MakeRecipe); 3] = [
     (STANDARD, "The profile's persona and all of its tools", Recipe::new),
     ("code", "All tools, called from programs through run_code", Recipe::code),
-    ("minimal", "A one-line prompt, bash and the file tools", Recipe::minimal),
+    ("minimal", "A one-line prompt, a persistent bash and str_replace_editor", Recipe::minimal),
 ];
 const ROWS_FILE: &str = "agent.cordis.yml";
 const MAX_LABEL_BYTES: u64 = 64 << 10;

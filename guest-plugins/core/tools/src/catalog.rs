@@ -4,7 +4,7 @@ use crate::presentation::{Presentation, RUN_CODE};
 use dsh_sdk::prelude::*;
 use dsh_sdk::tools::{self, Concurrency, Definition, Filter, Mode};
 use dsh_sdk::{Entry, Registry, schema, uuid};
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::rc::Rc;
 
 const MAX_DEFINITION_BYTES: usize = 64 << 10;
@@ -40,7 +40,8 @@ impl Catalog {
     }
 
     pub fn check_unused(&self, cx: &Context, name: &str) -> Result<()> {
-        match self.tools.get(&cx.scopes(), name) {
+        // A name that a filter hides from a scope is free there.
+        match self.find(cx, name) {
             Some(holder) => Err(duplicate(&holder)),
             None if name == RUN_CODE => Err(Error::new("INVALID_TOOL", format!("the name `{RUN_CODE}` is reserved"))),
             None => Ok(()),
@@ -139,7 +140,7 @@ fn size(Definition { description, parameters, output, extra, traits, .. }: &Defi
     [description, parameters, output].into_iter().chain(extra).chain(&traits.extra).map(String::len).sum()
 }
 
-/// Gives the parsed schemas of the parameters and the output.
+/// Gives the schemas that its arguments and its output are held to.
 fn check(definition: &Definition) -> Result<(Value, Value), String> {
     let Definition { name, parameters, output, .. } = definition;
     if !(1..=64).contains(&name.len())
@@ -155,7 +156,10 @@ fn check(definition: &Definition) -> Result<(Value, Value), String> {
         let checked = parsed.and_then(|parsed| schema::check(&parsed).map(|()| parsed));
         checked.map_err(|why| format!("has a bad schema for its {role}: {why}"))
     };
-    let parameters: Value = parse("parameters", parameters)?;
+    let parameters: Value = match definition.traits.self_checking {
+        true => serde_json::from_str::<Value>(parameters).map(|own| json!({"type": own["type"]})).unwrap_or_default(),
+        false => parse("parameters", parameters)?,
+    };
     if parameters["type"] != "object" {
         return Err("must take an object as its parameters".into());
     }
@@ -174,7 +178,7 @@ mod tests {
             parameters: parameters.into(),
             output: output.into(),
             concurrency: Concurrency::Exclusive,
-            traits: Traits { read_only: false, timeout_ms: None, extra: None },
+            traits: Traits { read_only: false, timeout_ms: None, self_checking: false, extra: None },
             extra: None,
         };
         check(&definition).err()

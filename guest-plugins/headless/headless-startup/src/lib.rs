@@ -116,6 +116,7 @@ impl startup::Guest for Startup {
             limits: Limits { steps: options.max_steps, tokens: options.token_budget, milliseconds: options.timeout_ms },
             json_lines: options.json,
             output_schema: input.schema.clone(),
+            images: options.images.clone(),
             attachment: input.attachment.clone(),
             extra: None,
         })

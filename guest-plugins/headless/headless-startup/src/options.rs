@@ -10,6 +10,7 @@ pub struct Options {
     pub task: Option<String>,
     /// It is the task, or goes with it if there is one.
     pub stdin: bool,
+    pub images: Vec<String>,
     pub opening: Option<Opening>,
     pub preset: Option<String>,
     pub plan: bool,
@@ -72,6 +73,7 @@ impl Options {
             "--preset" => self.preset = Some(value(flag, parser, values::name)?.to_lowercase()),
             "--plan" => self.plan = true,
             "--stdin" => self.stdin = true,
+            "--image" => self.images.push(parser.value()?.string()?),
             "--json" => self.json = true,
             "--output-schema" => self.output_schema = Some(parser.value()?.string()?),
             "--max-steps" => self.max_steps = Some(value(flag, parser, values::count)?),

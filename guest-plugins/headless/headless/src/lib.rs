@@ -3,6 +3,7 @@
 mod denials;
 mod events;
 mod halt;
+mod images;
 mod meter;
 mod model;
 mod opening;
@@ -18,7 +19,7 @@ use dsh_sdk::host::app;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, archive, custody};
 use dsh_sdk::structured_output::structured_output;
-use dsh_sdk::{commands, llm, plan, preset, skill, task, tools};
+use dsh_sdk::{attachments, commands, llm, plan, preset, skill, task, tools};
 use events::Stream;
 use halt::Halt;
 use outcome::{Answer, Ending, Report};
@@ -52,7 +53,7 @@ impl Plugin for Runner {
     fn describe(manifest: &mut Manifest) {
         manifest.optional(progress::NAME).optional(archive::NAME).optional(custody::NAME).optional(revival::NAME);
         manifest.optional(commands::commands::NAME).optional(skill::skills::NAME).optional(structured_output::NAME);
-        manifest.optional(plan::mode::NAME).optional(preset::presets::NAME);
+        manifest.optional(plan::mode::NAME).optional(preset::presets::NAME).optional(attachments::attachments::NAME);
     }
 }
 
@@ -67,7 +68,8 @@ async fn run(cx: &Context, task: String, options: RunOptions, report: &Rc<Report
     let work = Work::new(cx, &id, &halt).await?;
     let worked = async {
         setup::apply(cx, &id, &options).await?;
-        work.run(task, options.attachment.clone()).await
+        let images = images::attach(cx, &id, &options.images).await?;
+        work.run(task, options.attachment.clone(), images).await
     };
     let ending = work.wind_down(worked.await).await;
 

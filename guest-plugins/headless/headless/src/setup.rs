@@ -25,6 +25,7 @@ pub async fn check(cx: &Context, options: &RunOptions) -> Result<()> {
         (options.opening != Opening::Fresh, "going on from a session", archive::NAME),
         (options.output_schema.is_some(), "--output-schema", structured_output::NAME),
         (startup::preset(cx).await?.is_some(), "--preset", presets::NAME),
+        (!options.images.is_empty(), "--image", dsh_sdk::attachments::attachments::NAME),
         (startup::plan(cx).await?, "--plan", plan::mode::NAME),
     ] {
         if is_given && !available(service) {

@@ -4,7 +4,7 @@ use crate::halt::{Cause, Halt};
 use crate::outcome::{Answer, Ending};
 use crate::task_line;
 use dsh_sdk::agent::{Activity, agents};
-use dsh_sdk::llm::Message;
+use dsh_sdk::llm::{Block, Message};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, CancelCause, Event, EventData, InboxQueue, TurnEndReason};
 use dsh_sdk::{background, debug};
@@ -39,7 +39,7 @@ impl Work {
     }
 
     /// Gives the end of the last turn, or an error after a halt.
-    pub async fn run(&self, task: String, attachment: Option<String>) -> Result<TurnEndReason> {
+    pub async fn run(&self, task: String, attachment: Option<String>, images: Vec<Block>) -> Result<TurnEndReason> {
         let (cx, agent) = (&self.halt.bound(&self.cx), &self.agent);
         task_line::refuse_unknown_command(cx, agent, &task).await?;
         self.has_begun.set(true);
@@ -48,7 +48,11 @@ impl Work {
         }
         match task_line::run_command(cx, agent, &task).await? {
             Some(reply) => _ = self.command_reply.set(reply),
-            None => agents::send(&self.cx, agent.clone(), Message::user(task), InboxQueue::NextTurn, true).await?,
+            None => {
+                let mut message = Message::user(task);
+                message.content.extend(images);
+                agents::send(&self.cx, agent.clone(), message, InboxQueue::NextTurn, true).await?;
+            }
         }
         self.settle(cx).await
     }

@@ -107,6 +107,11 @@ impl Encoding for Messages {
         }
     }
 
+    fn image(&mut self, out: &mut Json, media_type: &str, data: &str) {
+        let source = json!({"type": "base64", "media_type": media_type, "data": data});
+        self.block(out, Role::User, "image", |out| out.field("source", &source));
+    }
+
     fn reply(&mut self, out: &mut Json, message: &Message, calls: &[Call], reasoning: Reasoning) {
         // Thinking may not end a message, as it does in a reply that reached its limit.
         let is_said = |block: &Block| matches!(block, Block::ToolCall(_)) || !block_text(block).trim().is_empty();

@@ -43,7 +43,7 @@ struct Config {
     stream_idle_timeout_ms: u64,
     /// Which failures are retried, and how.
     retry_policy: RetryPolicy,
-    /// Ignored, as no image is sent.
+    /// Ignored, as images are sent inline.
     max_request_files_bytes: Option<u64>,
     /// Ignored.
     max_inline_request_image_bytes: Option<u64>,
@@ -85,7 +85,7 @@ struct Model {
     context_window: Option<u64>,
     /// The longest reply, for requests that set no limit.
     max_tokens: Option<u64>,
-    /// Ignored, as no image is sent.
+    /// Such as `[text, image]`. If absent, it takes images if its id has `vision`.
     input_modalities: Option<Vec<String>>,
     /// Ignored.
     image_pixel_budget: Option<u64>,
@@ -126,6 +126,11 @@ impl Config {
         self.models.iter().find(|model| model.id == id)
     }
 
+    fn takes_images(&self, model: &str) -> bool {
+        let stated = self.model(model).and_then(|model| model.input_modalities.as_ref());
+        stated.map_or(model.contains("vision"), |inputs| inputs.iter().any(|input| input == "image"))
+    }
+
     fn default_effort(&self) -> &str {
         self.reasoning_effort.as_deref().unwrap_or(if self.thinking == Thinking::Enabled { "high" } else { "off" })
     }
@@ -162,6 +167,10 @@ impl Plugin for DeepSeek {
         let adapter = Callback::new(&cx, llm::adapter::NAME, Self { config, endpoint })?;
         llm::registry::register(&cx, ProviderInfo { name: PROVIDER.into(), models, extra: None }, adapter).await
     }
+
+    fn describe(manifest: &mut Manifest) {
+        manifest.optional(dsh_sdk::attachments::attachments::NAME);
+    }
 }
 
 impl llm::adapter::Guest for DeepSeek {
@@ -170,9 +179,9 @@ impl llm::adapter::Guest for DeepSeek {
         config.fill_defaults(&mut call);
         let stated = config.model(&call.model).and_then(|model| model.context_window);
         Ok(ModelInfo {
+            takes_images: config.takes_images(&call.model),
             config: call,
             context_window: stated.or(Some(config.default_context_window)),
-            takes_images: false,
             retry_policy: Some(config.retry_policy.to_json()),
             extra: None,
         })
@@ -186,6 +195,7 @@ impl llm::adapter::Guest for DeepSeek {
         let fields = config.reasoning_fields(effort.unwrap_or("off"))?;
 
         let mut endpoint = endpoint.clone();
+        endpoint.takes_images = config.takes_images(&request.config.model);
         if let Some(session) = request.session.as_ref().filter(|id| id.bytes().all(|byte| byte.is_ascii_graphic())) {
             endpoint.headers.push(("x-deepseek-harness-session-id".into(), session.clone()));
         }

@@ -56,7 +56,7 @@ pub struct Provider {
     pub timeout_ms: Option<u64>,
     /// Ignored.
     pub websocket_connect_timeout_ms: Option<u64>,
-    /// Ignored, as no image is sent.
+    /// For models that state no `input`. If absent, those of `anthropic` and `openai` take images.
     pub default_input: Option<Vec<String>>,
     /// Ignored.
     pub max_request_image_bytes: Option<u64>,
@@ -118,7 +118,7 @@ pub struct Model {
     pub max_tokens: Option<u64>,
     /// The efforts that it takes. If absent, any effort is passed on.
     pub reasoning_efforts: Option<Efforts>,
-    /// Ignored, as no image is sent.
+    /// Such as `[text, image]`.
     pub input: Option<Vec<String>>,
     /// Overrides the provider's, field by field.
     #[serde(default)]
@@ -141,6 +141,9 @@ impl Provider {
         self.models.extend(overrides.into_iter().map(|(id, model)| Model { id, ..model }));
         let Some(known) = catalog::find(name) else { return };
         self.default_context_window = self.default_context_window.or(known.context_window);
+        if ["anthropic", "openai"].contains(&name) {
+            self.default_input.get_or_insert(vec!["image".into()]);
+        }
         let compat = &mut self.compat;
         compat.thinking_format = compat.thinking_format.or(known.thinking_format);
         compat.supports_reasoning_effort.get_or_insert(known.takes_effort);
@@ -150,6 +153,11 @@ impl Provider {
 
     pub fn model(&self, id: &str) -> Option<&Model> {
         self.models.iter().find(|model| model.id == id)
+    }
+
+    pub fn takes_images(&self, model: &str) -> bool {
+        let inputs = self.model(model).and_then(|model| model.input.as_ref()).or(self.default_input.as_ref());
+        inputs.into_iter().flatten().any(|input| input == "image")
     }
 
     /// The model's setting, or else the provider's.

@@ -27,6 +27,10 @@ impl Plugin for PiAi {
         }
         Ok(())
     }
+
+    fn describe(manifest: &mut Manifest) {
+        manifest.optional(dsh_sdk::attachments::attachments::NAME);
+    }
 }
 
 impl Provider {
@@ -42,9 +46,9 @@ impl llm::adapter::Guest for PiAi {
         provider.fill_defaults(&mut config);
         let stated = provider.model(&config.model).and_then(|model| model.context_window);
         Ok(ModelInfo {
+            takes_images: provider.takes_images(&config.model),
             config,
             context_window: stated.or(provider.default_context_window).or(Some(CONTEXT_WINDOW)),
-            takes_images: false,
             retry_policy: Some(provider.retry_policy.to_json()),
             extra: None,
         })

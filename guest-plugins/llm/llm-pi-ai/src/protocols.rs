@@ -45,6 +45,7 @@ impl Provider {
         })?;
         let mut endpoint = Endpoint::new::<E>(base_url, self.api_key_env.as_deref(), self.stream_idle_timeout_ms);
         endpoint.headers.extend(self.headers.clone());
+        endpoint.takes_images = self.takes_images(&call.model);
         Ok(endpoint)
     }
 

@@ -39,6 +39,11 @@ impl Encoding for Input {
         out.raw(r#","content":[{"type":"input_text","text":"#).value(text).raw("}]},");
     }
 
+    fn image(&mut self, out: &mut Json, media_type: &str, data: &str) {
+        out.raw(r#"{"type":"message","role":"user","content":[{"type":"input_image","detail":"auto","image_url":"#);
+        out.value(&format!("data:{media_type};base64,{data}")).raw("}]},");
+    }
+
     /// The server knows by their ids which items followed a reasoning item, and refuses either without the other.
     /// So a reply goes back with all its reasoning and ids, or with none.
     fn reply(&mut self, out: &mut Json, message: &Message, calls: &[Call], reasoning: Reasoning) {

@@ -15,6 +15,8 @@ pub struct Endpoint {
     key_header: &'static str,
     idle_timeout_ms: u64,
     pub headers: Vec<(String, String)>,
+    /// Otherwise the model is only told that there is one.
+    pub takes_images: bool,
 }
 
 impl Endpoint {
@@ -25,6 +27,7 @@ impl Endpoint {
             key_header: E::KEY_HEADER,
             key: key.filter(|name| !name.is_empty()).map(String::from),
             idle_timeout_ms,
+            takes_images: false,
             headers: headers.map(|(name, value)| (name.into(), value.into())).into(),
         }
     }

@@ -42,7 +42,7 @@ pub async fn open<E: Encoding>(
     request: &Request,
 ) -> Result<Callback> {
     let post = async |reasoning| {
-        let body = request::body(cx, request, &blank, options, reasoning).await?;
+        let body = request::body(cx, request, &blank, options, reasoning, endpoint.takes_images).await?;
         Result::<_>::Ok(endpoint.post(cx, body).await)
     };
     let mut sent = post(Reasoning::Replayed).await?;

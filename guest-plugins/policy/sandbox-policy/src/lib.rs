@@ -95,8 +95,8 @@ impl policy::Guest for SandboxPolicy {
         standing::own_mode(cx, &agent, Self::get().config.mode).await
     }
 
-    async fn confine(cx: &Context, agent: String) -> Result<Context> {
-        cx.confine(&Self::get().confinement(cx, &Some(agent)).await?)
+    async fn confine(cx: &Context, agent: Option<String>) -> Result<Context> {
+        cx.confine(&Self::get().confinement(cx, &agent).await?)
     }
 
     async fn escalate(cx: &Context, request: Escalation) -> Result<Context> {

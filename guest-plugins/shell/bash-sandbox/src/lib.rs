@@ -1,4 +1,4 @@
-//! The `shell` seam: each command is a new `bash -c`, inside the sandbox.
+//! The `shell` seam: each command is a new `bash -c` or `pwsh -Command`, inside the sandbox.
 
 mod capture;
 mod denial;
@@ -20,9 +20,6 @@ use std::time::Duration;
 
 /// Linux passes no longer argument to a program.
 const MAX_COMMAND_BYTES: usize = 128 * 1024 - 1;
-
-/// Nobody is there to see colours or to quit a pager.
-const UNATTENDED: [(&str, &str); 4] = [("NO_COLOR", "1"), ("TERM", "dumb"), ("PAGER", "cat"), ("GIT_PAGER", "cat")];
 
 struct BashSandbox;
 export!(BashSandbox: shell, background, work);
@@ -115,7 +112,7 @@ struct Shell {
 
 impl Shell {
     async fn start(cx: &Context, request: &ShellRequest) -> Result<Self> {
-        let wrapped = sandbox::wrap(cx, bash(request)?).await?;
+        let wrapped = sandbox::wrap(cx, command(request)?).await?;
         let child = subprocess::spawn(&wrapped.context, wrapped.command).await?;
         Ok(Self { child, enforcement: wrapped.enforcement })
     }
@@ -133,18 +130,13 @@ fn captures(request: &ShellRequest) -> [Capture; 2] {
     ["stdout", "stderr"].map(|label| Capture::new(label, request.agent.clone(), Config::get()))
 }
 
-fn bash(request: &ShellRequest) -> Result<Command> {
+fn command(request: &ShellRequest) -> Result<Command> {
     let size = request.command.len();
     if size > MAX_COMMAND_BYTES {
         let limit = format!("the command is {size} bytes long and the limit is {MAX_COMMAND_BYTES}");
         return Err(Error::new("SPAWN_FAILED", format!("{limit}; put it in a file and run that")));
     }
-    let unattended = UNATTENDED.map(|(name, value)| (name.into(), value.into()));
-    Ok(Command {
-        argv: ["bash", "-c", "--", &request.command].map(String::from).into(),
-        cwd: request.cwd.clone(),
-        env: unattended.into_iter().chain(request.env.iter().cloned()).collect(),
-        pipe_stdin: request.stdin.is_some(),
-        extra: None,
-    })
+    let mut command = Command::script(&request.dialect, &request.command, &request.cwd)?;
+    command.env.extend(request.env.iter().cloned());
+    Ok(Command { pipe_stdin: request.stdin.is_some(), ..command })
 }

@@ -1,127 +1,23 @@
-//! `bash`: runs one command through the `shell` seam.
+//! `bash`.
 
-mod finished;
-mod ran;
-
-use dsh_sdk::available;
-use dsh_sdk::jobs::{JobSpec, launcher};
 use dsh_sdk::prelude::*;
-use dsh_sdk::sandbox::{Escalate, policy};
-use dsh_sdk::shell::{ShellRequest, background, env, shell};
-use dsh_sdk::tools::{self, Call, Tool};
-use finished::Finished;
-use ran::Ran;
+use dsh_sdk::tools;
+use dsh_shell_tool::Config;
 
 const DESCRIPTION: &str = "Run a command in a new bash shell with no stdin or terminal; cd and variables don't carry \
     over. Long output keeps its end. What it starts with & keeps running for later calls.";
 
-struct ToolBash;
-export!(ToolBash: tools::tool);
+struct ShellTool;
+export!(ShellTool: tools::tool);
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Config {
-    /// False takes `run_in_background` away.
-    enable_run_in_background: Option<bool>,
-}
-impl State for Config {}
-
-impl Config {
-    fn offers_background(&self) -> bool {
-        self.enable_run_in_background != Some(false)
-    }
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct Arguments {
-    command: String,
-    /// What it does, in a few words, for the user.
-    #[expect(dead_code, reason = "displays take it from the logged call")]
-    description: Option<String>,
-    /// Raise it for slow builds and tests.
-    #[serde(rename = "timeoutMs")]
-    timeout_ms: Option<f64>,
-    /// Where it runs; by default the workspace.
-    workdir: Option<String>,
-    /// For servers and long work: returns a job id at once, and sets no time limit.
-    run_in_background: Option<bool>,
-    #[serde(flatten)]
-    escalate: Escalate,
-}
-
-impl Plugin for ToolBash {
+impl Plugin for ShellTool {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
-        let hidden: &[&str] = if config.install().offers_background() { &[] } else { &["run_in_background"] };
-        Tool::new("bash", DESCRIPTION).without(hidden).register(&cx, run).await
+        dsh_shell_tool::offer(&cx, "bash", DESCRIPTION, config).await
     }
 
     fn describe(manifest: &mut Manifest) {
-        manifest.optional(policy::NAME).optional(env::NAME).optional(launcher::NAME).optional(background::NAME);
-    }
-}
-
-async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Ran> {
-    arguments.check().map_err(|why| Error::new("INVALID_ARGS", why))?;
-    let Arguments { command, timeout_ms, workdir, run_in_background, escalate, .. } = arguments;
-    let is_job = run_in_background == Some(true);
-    if is_job && !(Config::get().offers_background() && available(launcher::NAME) && available(background::NAME)) {
-        let why = "`run_in_background` is not available; end the command with `> FILE 2>&1 &` and read the file later";
-        return Err(Error::new("INVALID_ARGS", why));
-    }
-    let workdir = workdir.filter(|folder| !folder.trim().is_empty());
-    let cwd = call.absolute(workdir.as_deref().or(call.cwd.as_deref()).unwrap_or("."))?;
-    let detail = || if workdir.is_some() { format!("(in {cwd})\n{command}") } else { command.clone() };
-    let cx = &escalate.context(cx, call, detail).await?;
-
-    let agent = call.agent.clone();
-    let env = if available(env::NAME) { env::variables(cx, agent.clone()).await? } else { Vec::new() };
-    let timeout_ms = timeout_ms.map(|limit| limit.ceil() as u64);
-    let request = ShellRequest { command, cwd, timeout_ms, env, stdin: None, agent, extra: None };
-    if is_job {
-        let (agent, label) = (call.agent()?.into(), request.command.clone());
-        let spec = JobSpec { agent, kind: "bash".into(), label, awaited: false, extra: None };
-        return Ok(Ran::job(launcher::start(cx, spec, background::prepare(cx, request).await?).await?));
-    }
-    let finished = Finished::new(shell::run(cx, request).await?, available(policy::NAME));
-    if let Some((denial, mode)) = finished.denial() {
-        denial.tell_user(mode);
-    }
-    Ok(Ran::Foreground(finished))
-}
-
-impl Arguments {
-    fn check(&self) -> Result<(), &'static str> {
-        if self.command.trim().is_empty() {
-            Err("`command` is blank")
-        } else if self.command.contains('\0') {
-            Err("`command` holds a NUL character, which bash can't take; write it as printf '\\0'")
-        } else if self.timeout_ms.is_some_and(|limit| limit <= 0.0) && self.run_in_background != Some(true) {
-            Err("`timeoutMs` must be more than 0; leave it out for the default")
-        } else {
-            Ok(())
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use serde_json::json;
-
-    #[test]
-    fn bad_arguments_name_their_parameter() {
-        for (arguments, expected) in [
-            (json!({"command": "true", "timeoutMs": 0.5, "run_in_background": false}), None),
-            (json!({"command": " \n"}), Some("`command` is blank")),
-            (json!({"command": "a\0b"}), Some("NUL")),
-            (json!({"command": "true", "timeoutMs": -1}), Some("`timeoutMs`")),
-            (json!({"command": "true", "timeoutMs": 0, "run_in_background": true}), None),
-        ] {
-            let refusal = serde_json::from_value::<Arguments>(arguments).unwrap().check().err();
-            assert_eq!(refusal.is_some(), expected.is_some(), "{refusal:?}");
-            assert!(refusal.unwrap_or_default().contains(expected.unwrap_or_default()), "{refusal:?}");
-        }
+        dsh_shell_tool::describe(manifest);
     }
 }

@@ -19,7 +19,7 @@ const BRIEFING: &str = "You are a subagent. Your last message is what the agent 
 /// A context in the parent's scope, under the narrower of the parent's confinement and the caller's.
 pub async fn inherit(cx: &Context, family: &Family) -> Result<Context> {
     let parents = match available(policy::NAME) {
-        true => policy::confine(&family.cx, family.parent.clone()).await?,
+        true => policy::confine(&family.cx, Some(family.parent.clone())).await?,
         false => family.cx.clone(),
     };
     match cx.confinement() {

@@ -51,23 +51,15 @@ impl Outbox {
 
 async fn post(cx: &Context, batch: &[TelemetryRecord]) -> Result<()> {
     let exporter = &Config::get().exporter;
-    let mut body = otlp::export_request(batch)?.to_string().into_bytes();
-    let mut headers: Vec<_> = exporter.headers.clone().into_iter().collect();
-    headers.push(("content-type".into(), "application/json".into()));
+    let mut request = http::Request::post(&exporter.url, otlp::export_request(batch)?.to_string());
+    request.headers.extend(exporter.headers.clone());
+    request.idle_timeout_ms = Some(exporter.timeout_millis);
     if exporter.compression == Compression::Gzip {
-        let plain = std::mem::take(&mut body);
-        GzEncoder::new(&plain[..], flate2::Compression::fast()).read_to_end(&mut body).expect("it is all in memory");
-        headers.push(("content-encoding".into(), "gzip".into()));
+        let plain = std::mem::take(&mut request.body);
+        let mut packer = GzEncoder::new(&plain[..], flate2::Compression::fast());
+        packer.read_to_end(&mut request.body).expect("it is all in memory");
+        request = request.header("content-encoding", "gzip");
     }
-    let request = http::Request {
-        method: "POST".into(),
-        url: exporter.url.clone(),
-        headers,
-        body,
-        secret: None,
-        idle_timeout_ms: Some(exporter.timeout_millis),
-        follow_redirects: false,
-    };
     match http::send(cx, request).await?.status() {
         200..300 => Ok(()),
         status => Err(Error::new("REFUSED", format!("the collector answered HTTP {status}; check its URL and key"))),

@@ -13,6 +13,7 @@ pub(crate) use address::is_public;
 pub(crate) use bindings::dsh::host::http::Request;
 pub(crate) use grant::{Grants, Reach};
 pub(crate) use network::Network;
+pub(crate) use secret::{Redactor, missing_credential};
 
 use crate::view::context;
 use crate::{HasView, Machine, View, view};

@@ -18,11 +18,7 @@ pub fn header(
     let name = &grant.name;
     match value.map(str::trim).filter(|value| !value.is_empty()) {
         None if grant.optional => Ok(None),
-        None => {
-            let ways =
-                format!("run `dsh auth {name}` to store it in {}, export it, or set it in .env", store.display());
-            Err(Error::new("MISSING_CREDENTIAL", format!("the key {name} is not set; {ways}")))
-        }
+        None => Err(missing_credential(name, store)),
         Some(value) if !value.bytes().all(|byte| byte.is_ascii_graphic()) => {
             let message =
                 format!("{name} holds a space, a line break or a character outside ASCII; set it to the key alone");
@@ -36,8 +32,13 @@ pub fn header(
     }
 }
 
+pub fn missing_credential(name: &str, store: &Path) -> Error {
+    let ways = format!("run `dsh auth {name}` to store it in {}, export it, or set it in .env", store.display());
+    Error::new("MISSING_CREDENTIAL", format!("the key {name} is not set; {ways}"))
+}
+
 /// Overwrites secrets with asterisks, in a stream that may be split anywhere.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Redactor {
     secrets: Vec<Vec<u8>>,
     /// The end of the stream so far, which could be the start of a secret.

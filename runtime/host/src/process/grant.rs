@@ -8,9 +8,47 @@ const ANY: &str = "*";
 pub(crate) struct ProcessGrant(Vec<Entry>);
 
 #[derive(Deserialize)]
+#[serde(try_from = "WrittenEntry")]
+struct Entry(WrittenEntry);
+
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an entry such as {program: git}")]
-struct Entry {
+struct WrittenEntry {
     program: Program,
+    /// If present, the program may be given these arguments and no others.
+    args: Option<Vec<String>>,
+    #[serde(default)]
+    secrets: Vec<String>,
+    #[serde(default)]
+    network: bool,
+    #[serde(default)]
+    unconfined: bool,
+}
+
+/// What one program gets beyond its caller's confinement.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Privileges {
+    pub secrets: Vec<String>,
+    pub network: bool,
+    pub unconfined: bool,
+}
+
+impl WrittenEntry {
+    fn privileges(&self) -> Privileges {
+        Privileges { secrets: self.secrets.clone(), network: self.network, unconfined: self.unconfined }
+    }
+}
+
+impl TryFrom<WrittenEntry> for Entry {
+    type Error = &'static str;
+
+    /// With a free choice of arguments, most programs can be made to do anything.
+    fn try_from(entry: WrittenEntry) -> Result<Self, Self::Error> {
+        if entry.privileges() != Privileges::default() && (entry.args.is_none() || entry.program.0 == ANY) {
+            return Err("`secrets`, `network` and `unconfined` are for one command line; give its `program` and `args`");
+        }
+        Ok(Self(entry))
+    }
 }
 
 #[derive(Deserialize)]
@@ -30,18 +68,28 @@ impl TryFrom<String> for Program {
 }
 
 impl ProcessGrant {
+    pub fn secret_names(&self) -> impl Iterator<Item = String> {
+        self.0.iter().flat_map(|entry| entry.0.secrets.clone())
+    }
+
     /// `variables` are the names that the command sets.
-    pub fn check<'a>(&self, program: &str, mut variables: impl Iterator<Item = &'a str>) -> Result<(), String> {
-        let names = |name| self.0.iter().any(|entry| entry.program.0 == name);
+    pub fn check<'a>(&self, argv: &[String], mut variables: impl Iterator<Item = &'a str>) -> Result<Privileges, String> {
+        let (program, args) = argv.split_first().map_or(("", argv), |(program, args)| (program, args));
+        let entry = |name: &str| {
+            let mut entries = self.0.iter().map(|entry| &entry.0);
+            entries.find(|entry| entry.program.0 == name && entry.args.as_ref().is_none_or(|fixed| fixed == args))
+        };
         let lacking = |program: &str| format!("add `{{program: {program:?}}}` to the row's `process` grant");
-        if names(ANY) {
-            Ok(())
-        } else if !names(program) {
-            Err(format!("the plugin may not run `{program}`; if you trust it to, {}", lacking(program)))
-        } else if let Some(name) = variables.find(|name| picks_the_code(name)) {
-            Err(format!("setting {name} would let the plugin run any program; if you trust it to, {}", lacking(ANY)))
-        } else {
-            Ok(())
+        match (entry(program), variables.find(|name| picks_the_code(name))) {
+            (Some(entry), None) => Ok(entry.privileges()),
+            _ if entry(ANY).is_some() => Ok(Privileges::default()),
+            (Some(_), Some(name)) => {
+                Err(format!("setting {name} would let the plugin run any program; if you trust it to, {}", lacking(ANY)))
+            }
+            (None, _) if self.0.iter().any(|entry| entry.0.program.0 == program) => {
+                Err(format!("the row's `process` grant has other `args` for `{program}`; make them agree"))
+            }
+            (None, _) => Err(format!("the plugin may not run `{program}`; if you trust it to, {}", lacking(program))),
         }
     }
 }
@@ -73,9 +121,21 @@ mod tests {
             (&any, "./x", "PATH", true),
             (&json!([]), "git", "LANG", false),
         ] {
-            let checked = read(grant.clone()).unwrap().check(program, [variable].into_iter());
+            let checked = read(grant.clone()).unwrap().check(&[program.into()], [variable].into_iter());
             assert_eq!(checked.is_ok(), allowed, "{program} with {variable}: {checked:?}");
         }
+    }
+
+    #[test]
+    fn privileges_go_to_one_command_line() {
+        let server = json!({"program": "npx", "args": ["server"], "network": true});
+        let network = |grant: Value, argv: [&str; 2], variable| {
+            read(grant).unwrap().check(&argv.map(String::from), [variable].into_iter()).ok().map(|given| given.network)
+        };
+        assert_eq!(network(json!([server]), ["npx", "server"], "LANG"), Some(true));
+        assert_eq!(network(json!([server]), ["npx", "other"], "LANG"), None);
+        assert_eq!(network(json!([server, {"program": "*"}]), ["npx", "other"], "LANG"), Some(false));
+        assert_eq!(network(json!([server, {"program": "*"}]), ["npx", "server"], "PATH"), Some(false));
     }
 
     #[test]
@@ -83,7 +143,9 @@ mod tests {
         for (grant, expected) in [
             (json!(["git"]), "{program: git}"),
             (json!([{"program": "bin/x"}]), "absolute path"),
-            (json!([{"program": "git", "args": []}]), "unknown field `args`"),
+            (json!([{"program": "git", "argv": []}]), "unknown field `argv`"),
+            (json!([{"program": "git", "network": true}]), "give its `program` and `args`"),
+            (json!([{"program": "*", "args": [], "secrets": ["KEY"]}]), "give its `program` and `args`"),
         ] {
             let refusal = read(grant).err().unwrap();
             assert!(refusal.contains(expected), "{refusal}");

@@ -2,19 +2,24 @@
 
 mod environment;
 mod grant;
+mod quarters;
 mod running;
 mod signals;
 
 pub(crate) use environment::is_secret;
 pub(crate) use grant::ProcessGrant;
 
+use crate::http::{Redactor, missing_credential};
 use crate::machine::for_sandbox;
 use crate::view::context;
 use crate::{HasView, Machine, View, view};
 use bindings::dsh::host::process::{self, Host, HostChild, HostChildWithStore, HostWithStore};
 use bindings::dsh::host::process_types::{Command, Enforcement, ExitStatus, Output};
+use dsh_config::Credentials;
 use dsh_kernel::{Blob, Context, Effect, Error, State};
-use dsh_sandbox::{Exit, Stdin};
+use dsh_sandbox::{Exit, Mode, Stdin};
+use grant::Privileges;
+use quarters::Quarters;
 use running::{Progress, Running};
 use std::sync::Arc;
 use std::time::Duration;
@@ -44,11 +49,17 @@ impl<T> HostWithStore<T> for HasView {
         let program = command.argv.first().cloned().unwrap_or_default();
         let permitted = accessor.with(|mut access| {
             let view = access.get();
-            let checked = view.granted.process.check(&program, command.env.iter().map(|(name, _)| name.as_str()));
+            let checked = view.granted.process.check(&command.argv, command.env.iter().map(|(name, _)| name.as_str()));
             view.instance.audit("process", &program, checked.is_ok());
-            checked.map(|()| view.machine().clone()).map_err(Error::denied)
+            for name in checked.iter().flat_map(|privileges| &privileges.secrets) {
+                view.instance.audit("secret", name, true);
+            }
+            checked.map(|privileges| (view.machine().clone(), privileges)).map_err(Error::denied)
         });
-        let running = match cx.until_cancelled(async { start(&*permitted?, &cx, command).await }).await {
+        let running = match cx.until_cancelled(async {
+            let (machine, privileges) = permitted?;
+            start(machine, privileges, &cx, command).await
+        }).await {
             Ok(running) => Arc::new(running),
             Err(error) => return Ok(Err(error)),
         };
@@ -125,15 +136,33 @@ impl<T> HostChildWithStore<T> for HasView {
     }
 }
 
-async fn start(machine: &Machine, cx: &Context, command: Command) -> Result<Running, Error> {
-    let env = environment::for_child(machine.environment.all().iter(), &machine.secret_names.lock(), command.env);
-    let command = dsh_sandbox::Command {
-        argv: command.argv.into_iter().map(Into::into).collect(),
-        cwd: command.cwd.into(),
-        env,
-        stdin: if command.pipe_stdin { Stdin::Pipe } else { Stdin::Null },
+async fn start(machine: Arc<Machine>, given: Privileges, cx: &Context, command: Command) -> Result<Running, Error> {
+    let mut secrets = Vec::new();
+    for name in given.secrets {
+        let missing = || missing_credential(&name, &Credentials::path(&machine.environment));
+        secrets.push((name.clone(), machine.credentials.get(&name).ok_or_else(missing)?.expose().to_string()));
+    }
+    let redactor = Redactor::new(secrets.iter().map(|(_, value)| value.as_str()));
+    let mut confinement = for_sandbox(cx.confinement());
+    confinement.network |= given.network;
+    if given.unconfined {
+        confinement.mode = Mode::DangerFullAccess;
+    }
+    let quarters = (!secrets.is_empty()).then(|| Quarters::new(machine.clone())).transpose();
+    let quarters = quarters.map_err(|error| io_error("make a temp folder", error))?;
+    confinement.temp = quarters.as_ref().map(|quarters| quarters.temp.clone()).or(confinement.temp);
+
+    let added = command.env.into_iter().chain(secrets).collect();
+    let env = environment::for_child(machine.environment.all().iter(), &machine.secret_names.lock(), added);
+    let stdin = match command.terminal {
+        Some(size) => Stdin::Terminal { columns: size.columns, rows: size.rows },
+        None if command.pipe_stdin => Stdin::Pipe,
+        None => Stdin::Null,
     };
-    machine.sandbox.spawn(command, &for_sandbox(cx.confinement())).await.map(Running::new).map_err(failure)
+    let argv = command.argv.into_iter().map(Into::into).collect();
+    let command = dsh_sandbox::Command { argv, cwd: command.cwd.into(), env, stdin };
+    let child = machine.sandbox.spawn(command, &confinement).await.map_err(failure)?;
+    Ok(Running::new(child, redactor, quarters))
 }
 
 fn running<T>(accessor: &Accessor<T, HasView>, child: &Resource<Child>) -> Result<Arc<Running>> {

@@ -1,6 +1,8 @@
 //! A started program and its pipes. Nothing is read ahead, so a program that writes faster than its plugin reads
 //! just waits.
 
+use super::quarters::Quarters;
+use crate::http::Redactor;
 use dsh_sandbox::{Child, Exit, Output, Signal};
 use futures::FutureExt;
 use std::io::{self, ErrorKind};
@@ -14,6 +16,8 @@ pub(super) struct Running {
     stdin: Mutex<Option<pipe::Sender>>,
     /// Stdout and stderr, each until it ends; `None` once the exit has been reported.
     pipes: Mutex<Option<[Option<Output>; 2]>>,
+    redactors: parking_lot::Mutex<[Redactor; 2]>,
+    _quarters: Option<Quarters>,
 }
 
 /// What happened since the last look. All of it is empty after the exit.
@@ -25,16 +29,31 @@ pub(super) struct Progress {
 }
 
 impl Running {
-    pub fn new(mut child: Child) -> Self {
+    pub fn new(mut child: Child, redactor: Redactor, quarters: Option<Quarters>) -> Self {
         let (stdin, pipes) = (child.stdin.take(), [child.stdout.take(), child.stderr.take()]);
-        Self { child, stdin: Mutex::new(stdin), pipes: Mutex::new(Some(pipes)) }
+        let redactors = [redactor.clone(), redactor].into();
+        Self { child, stdin: Mutex::new(stdin), pipes: Mutex::new(Some(pipes)), redactors, _quarters: quarters }
     }
 
     /// Waits for output or the exit. Cancel-safe.
     pub async fn next(&self) -> io::Result<Progress> {
+        while let Some(mut progress) = self.read().await? {
+            for (redactor, bytes) in self.redactors.lock().iter_mut().zip([&mut progress.stdout, &mut progress.stderr]) {
+                *bytes = redactor.push(bytes);
+                bytes.extend(progress.exit.iter().flat_map(|_| std::mem::take(redactor).finish()));
+            }
+            if progress.exit.is_some() || !progress.stdout.is_empty() || !progress.stderr.is_empty() {
+                return Ok(progress);
+            }
+        }
+        Ok(Progress::default())
+    }
+
+    /// Nothing after the exit.
+    async fn read(&self) -> io::Result<Option<Progress>> {
         let mut progress = Progress::default();
         let mut pipes = self.pipes.lock().await;
-        let Some([stdout, stderr]) = &mut *pipes else { return Ok(progress) };
+        let Some([stdout, stderr]) = &mut *pipes else { return Ok(None) };
         tokio::select! {
             // The exit comes first, or a chatty descendant could put it off for ever.
             biased;
@@ -49,7 +68,7 @@ impl Running {
             // A dropped pipe discards what descendants still write.
             *pipes = None;
         }
-        Ok(progress)
+        Ok(Some(progress))
     }
 
     /// No bytes close stdin.
@@ -106,7 +125,7 @@ mod tests {
         let sandbox = Sandbox::new(Protected::default(), None);
         let argv = ["sh", "-c", script].map(Into::into).into();
         let command = Command { argv, cwd: "/".into(), env: Vec::new(), stdin: Stdin::Pipe };
-        let running = Running::new(sandbox.spawn(command, &Confinement::default()).await.unwrap());
+        let running = Running::new(sandbox.spawn(command, &Confinement::default()).await.unwrap(), Redactor::default(), None);
         (sandbox, running)
     }
 

@@ -65,7 +65,17 @@ fn start(jail: Jail, launch: Launch, [stdin, stdout, stderr]: [OwnedFd; 3]) -> R
             command
         }
     };
-    command.args(&launch.argv[1..]).env_clear().envs(launch.env).process_group(0);
+    command.args(&launch.argv[1..]).env_clear().envs(launch.env);
+    if rustix::termios::isatty(&stdin) {
+        let take_terminal = || {
+            rustix::process::setsid()?;
+            Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
+        };
+        // SAFETY: between fork and exec it only makes two system calls.
+        unsafe { command.pre_exec(take_terminal) };
+    } else {
+        command.process_group(0);
+    }
     Ok(Pid::from_child(&command.stdin(stdin).stdout(stdout).stderr(stderr).spawn().map_err(unrunnable)?))
 }
 

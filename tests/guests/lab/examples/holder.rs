@@ -42,7 +42,7 @@ impl Plugin for Holder {
             Err(error) if error.is("FS_NOT_FOUND") => File::open("held".into(), OpenMode::Create).await?,
             opened => opened?,
         };
-        let command = Command { argv, cwd: "/".into(), env: Vec::new(), pipe_stdin: false, extra: None };
+        let command = Command::new(argv, "/");
         Self { name, _file, _child: process::spawn(&cx, command).await? }.install();
         Ok(())
     }

@@ -95,6 +95,7 @@ pub fn command(argv: &[&str], cx: &Context) -> dsh_sdk::host::process_types::Com
         cwd: cx.confinement().and_then(|confinement| confinement.roots.into_iter().next()).unwrap_or("/".into()),
         env: Vec::new(),
         pipe_stdin: false,
+        terminal: None,
         extra: None,
     }
 }

@@ -55,6 +55,11 @@ impl Encoding for Messages {
         open_message(out, if role == Role::System { self.dialect.system_role } else { "user" }, text).raw("},");
     }
 
+    fn image(&mut self, out: &mut Json, media_type: &str, data: &str) {
+        out.raw(r#"{"role":"user","content":[{"type":"image_url","image_url":{"url":"#);
+        out.value(&format!("data:{media_type};base64,{data}")).raw("}}]},");
+    }
+
     fn reply(&mut self, out: &mut Json, message: &Message, calls: &[Call], _: Reasoning) {
         open_message(out, "assistant", &message.content.iter().map(block_text).collect::<String>());
         let reasoning = message.content.iter().map(|block| if let Block::Reasoning(text) = block { text } else { "" });

@@ -2,11 +2,11 @@
 
 mod items;
 mod output;
-mod sse;
 mod strings;
 mod text;
 
 use crate::failure;
+use dsh_sdk::sse;
 use dsh_sdk::llm::{Chunk, Failure};
 pub use items::{Item, Items, Kind};
 pub use output::Output;

@@ -42,9 +42,9 @@ pub fn content_text(content: &Content) -> Cow<'_, str> {
 
 fn image_placeholder(image: &Image) -> String {
     let name = image.name.as_ref().unwrap_or(&image.media_type);
-    placeholder(&format!("image {name}, {}x{}", image.width, image.height))
+    format!("[Image {name}, {}x{}]", image.width, image.height)
 }
 
 fn placeholder(what: &str) -> String {
-    format!("[Not shown, since only text is sent to this model: {what}]")
+    format!("[Not shown: content of the type {what}]")
 }

@@ -3,6 +3,7 @@
 mod cache;
 mod json;
 mod mend;
+mod pixels;
 mod transcript;
 
 use cache::{Cache, Key};
@@ -10,6 +11,7 @@ use dsh_sdk::llm::{self, Message, Request, Role};
 use dsh_sdk::{Context, Error, Result};
 pub use json::Json;
 pub use mend::{block_text, is_plain_id};
+pub use pixels::Pixels;
 use std::cell::RefCell;
 pub use transcript::{Call, Transcript};
 
@@ -31,6 +33,9 @@ pub trait Encoding: Clone + 'static {
     fn call_id<'a>(&self, logged: &'a str, from: &Message) -> Option<&'a str>;
 
     fn text(&mut self, out: &mut Json, role: Role, text: &str);
+
+    /// An image from the user. `data` is in base64.
+    fn image(&mut self, out: &mut Json, media_type: &str, data: &str);
 
     /// `calls` are those of `message`, in order and mended.
     fn reply(&mut self, out: &mut Json, message: &Message, calls: &[Call], reasoning: Reasoning);
@@ -61,9 +66,11 @@ pub(crate) async fn body<E: Encoding>(
     blank: &E,
     options: &E::Options,
     reasoning: Reasoning,
+    takes_images: bool,
 ) -> Result<Vec<u8>> {
+    let inline = Pixels::of(cx, &request.messages, takes_images).await?;
     let fresh = || Box::new(Transcript::new(blank.clone()));
-    let Some(range) = &request.history else { return Ok(encode(request, &fresh(), options, reasoning)) };
+    let Some(range) = &request.history else { return Ok(encode(request, &fresh(), options, reasoning, &inline)) };
     let key = Key {
         generation: range.generation,
         start: range.start,
@@ -78,9 +85,10 @@ pub(crate) async fn body<E: Encoding>(
         if messages.is_empty() {
             return Err(Error::new("INVALID_REQUEST", "the conversation is shorter than the request says"));
         }
-        messages.iter().for_each(|message| history.push(message, reasoning));
+        let pixels = Pixels::of(cx, &messages, takes_images).await?;
+        messages.iter().for_each(|message| history.push(message, reasoning, &pixels));
     }
-    let body = encode(request, &history, options, reasoning);
+    let body = encode(request, &history, options, reasoning, &inline);
     CACHE.with_borrow_mut(|cache| cache.put(key, history.count(), history.size(), history));
     Ok(body)
 }
@@ -90,6 +98,7 @@ pub(crate) fn encode<E: Encoding>(
     history: &Transcript<E>,
     options: &E::Options,
     reasoning: Reasoning,
+    pixels: &Pixels,
 ) -> Vec<u8> {
     // Room for the rest as well, so that a long history is copied once.
     let tool_bytes: usize = request.tools.iter().map(|tool| tool.description.len() + tool.parameters.len() + 128).sum();
@@ -99,7 +108,7 @@ pub(crate) fn encode<E: Encoding>(
         E::body(history, request, options, &mut body);
     } else {
         let mut whole = history.clone();
-        request.messages.iter().for_each(|message| whole.push(message, reasoning));
+        request.messages.iter().for_each(|message| whole.push(message, reasoning, pixels));
         E::body(&whole, request, options, &mut body);
     }
     body.0

@@ -2,11 +2,12 @@
 //! result, straight after it. What is written never changes, so a server's prefix cache keeps working.
 
 use super::mend::{acceptable_arguments, acceptable_name, block_text, content_text};
-use super::{Encoding, Json, Reasoning};
+use super::{Encoding, Json, Pixels, Reasoning};
 use dsh_sdk::llm::{Block, Message, Role, ToolCallBlock, ToolResultBlock};
 use std::collections::BTreeSet;
 
 const NO_RESULT: &str = "Error: no result was recorded, so this call may or may not have run.";
+const UNSEEN: &str = "[The image can't be shown to this model.]";
 
 #[derive(Clone)]
 pub struct Transcript<E> {
@@ -15,8 +16,23 @@ pub struct Transcript<E> {
     written: Json,
     used_ids: BTreeSet<String>,
     unanswered: Vec<Call>,
-    /// Messages that came between a call and its result.
-    held_back: Vec<(Role, String)>,
+    /// What came between a call and its result.
+    held_back: Vec<Said>,
+}
+
+#[derive(Clone)]
+enum Said {
+    Text(Role, String),
+    Image { media_type: String, data: String },
+}
+
+impl Said {
+    fn write(&self, encoding: &mut impl Encoding, out: &mut Json) {
+        match self {
+            Self::Text(role, text) => encoding.text(out, *role, text),
+            Self::Image { media_type, data } => encoding.image(out, media_type, data),
+        }
+    }
 }
 
 /// A tool call as it goes out.
@@ -48,7 +64,7 @@ impl<E: Encoding> Transcript<E> {
         self.written.0.len()
     }
 
-    pub(crate) fn push(&mut self, message: &Message, reasoning: Reasoning) {
+    pub(crate) fn push(&mut self, message: &Message, reasoning: Reasoning, pixels: &Pixels) {
         self.count += 1;
         let results = message.content.iter().filter_map(|block| match block {
             Block::ToolResult(result) => Some(result),
@@ -62,7 +78,14 @@ impl<E: Encoding> Transcript<E> {
         }
         let text: String = message.content.iter().map(block_text).collect();
         if answered == 0 || !text.is_empty() {
-            self.push_text(message.role, text);
+            self.say(Said::Text(message.role, text));
+        }
+        // As the user's, since few servers take an image in a tool's result.
+        for image in message.images() {
+            self.say(match pixels.0.get(&image.attachment_id) {
+                Some(data) => Said::Image { media_type: image.media_type.clone(), data: data.clone() },
+                None => Said::Text(Role::User, UNSEEN.into()),
+            });
         }
     }
 
@@ -74,11 +97,11 @@ impl<E: Encoding> Transcript<E> {
         encoding
     }
 
-    fn push_text(&mut self, role: Role, text: String) {
+    fn say(&mut self, said: Said) {
         if self.unanswered.is_empty() {
-            self.encoding.text(&mut self.written, role, &text);
+            said.write(&mut self.encoding, &mut self.written);
         } else {
-            self.held_back.push((role, text));
+            self.held_back.push(said);
         }
     }
 
@@ -86,7 +109,7 @@ impl<E: Encoding> Transcript<E> {
         let text: String = result.content.iter().map(content_text).collect();
         let text = if text.trim().is_empty() { "(no output)" } else { &text };
         let Some(found) = self.unanswered.iter().position(|call| call.logged_id == result.call_id) else {
-            return self.push_text(Role::User, format!("[Output of an earlier tool call, {}]\n{text}", result.call_id));
+            return self.say(Said::Text(Role::User, format!("[Output of an earlier tool call, {}]\n{text}", result.call_id)));
         };
         self.encoding.result(&mut self.written, &self.unanswered.remove(found), text, result.is_error);
         if self.unanswered.is_empty() {
@@ -113,7 +136,7 @@ impl<E: Encoding> Transcript<E> {
     }
 }
 
-fn write_missing(encoding: &mut impl Encoding, out: &mut Json, unanswered: &[Call], held_back: &[(Role, String)]) {
+fn write_missing(encoding: &mut impl Encoding, out: &mut Json, unanswered: &[Call], held_back: &[Said]) {
     unanswered.iter().for_each(|call| encoding.result(out, call, NO_RESULT, true));
-    held_back.iter().for_each(|(role, text)| encoding.text(out, *role, text));
+    held_back.iter().for_each(|said| said.write(encoding, out));
 }

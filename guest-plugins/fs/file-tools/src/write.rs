@@ -52,9 +52,16 @@ impl Output for Written {
     }
 }
 
-pub async fn run(cx: &Context, call: &Call, Arguments { file_path, content, escalate }: Arguments) -> Result<Written> {
+pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Written> {
+    put(cx, call, arguments, None).await
+}
+
+/// `demand` takes the place of what the policies would have hold.
+pub async fn put(cx: &Context, call: &Call, arguments: Arguments, demand: Option<Precondition>) -> Result<Written> {
+    let Arguments { file_path, content, escalate } = arguments;
     let change = Change::begin(cx, call, &file_path, &escalate, |path| format!("write {path}\n{content}")).await?;
     let expect = write_intent::dispatch(&change.cx, None, change.intent(), async |_, _| Ok(Precondition::Any)).await?;
+    let expect = demand.unwrap_or(expect);
     let (operation, before) = match expect {
         Precondition::Absent => (Operation::Create, None),
         _ => look_at(&change).await,

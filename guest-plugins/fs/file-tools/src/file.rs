@@ -1,4 +1,4 @@
-//! What all three tools ask of a file.
+//! What every tool asks of a file.
 
 use dsh_sdk::fs::{self, Observation};
 use dsh_sdk::prelude::*;

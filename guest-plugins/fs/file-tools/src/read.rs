@@ -35,16 +35,23 @@ pub struct Part {
 
 impl Output for Part {
     fn render(&self) -> String {
+        self.render_with(|next| format!("offset={next}"))
+    }
+}
+
+impl Part {
+    /// `ask_for` spells the arguments that go on at a line.
+    pub fn render_with(&self, ask_for: impl Fn(u64) -> String) -> String {
         let mut text = String::new();
         for line in &self.lines {
             _ = writeln!(text, "{}: {}", line.number, line.text);
         }
         let Some(last) = self.lines.last().map(|line| line.number) else { return "(The file is empty.)".into() };
-        let (first, next) = (self.offset, last + 1);
+        let (first, next) = (self.offset, ask_for(last + 1));
         _ = match self.total_lines {
             Some(total) if total == last => write!(text, "\n(End of file at line {total}.)"),
-            Some(total) => write!(text, "\n(Lines {first}-{last} of {total}. Continue with offset={next}.)"),
-            None => write!(text, "\n(Lines {first}-{last} of a very large file. Continue with offset={next}.)"),
+            Some(total) => write!(text, "\n(Lines {first}-{last} of {total}. Continue with {next}.)"),
+            None => write!(text, "\n(Lines {first}-{last} of a very large file. Continue with {next}.)"),
         };
         text
     }

@@ -1,7 +1,5 @@
 //! Server-sent events, from bytes split anywhere. Buffers are reused, so an event allocates nothing.
 
-use dsh_sdk::llm::Failure;
-
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 #[derive(Default)]
@@ -15,11 +13,11 @@ pub struct Events {
 
 impl Events {
     /// Calls `on_event` with the name and data of each event that `bytes` completes, unless its data is blank.
-    pub fn feed(
+    pub fn feed<E>(
         &mut self,
         mut bytes: &[u8],
-        on_event: &mut impl FnMut(&[u8], &[u8]) -> Result<(), Failure>,
-    ) -> Result<(), Failure> {
+        on_event: &mut impl FnMut(&[u8], &[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
         while let Some(&first) = bytes.first() {
             if std::mem::take(&mut self.after_cr) && first == b'\n' {
                 bytes = &bytes[1..];
@@ -47,11 +45,11 @@ impl Events {
         self.unfinished_line.len() + self.data.len()
     }
 
-    fn line(
+    fn line<E>(
         &mut self,
         line: &[u8],
-        on_event: &mut impl FnMut(&[u8], &[u8]) -> Result<(), Failure>,
-    ) -> Result<(), Failure> {
+        on_event: &mut impl FnMut(&[u8], &[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
         let line = without_mark(line);
         if let Some(data) = line.strip_prefix(b"data:") {
             self.data.extend_from_slice(data);

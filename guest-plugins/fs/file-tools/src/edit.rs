@@ -51,17 +51,22 @@ impl Output for Edited {
 
 pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Edited> {
     let Arguments { file_path, old_string, new_string, replace_all, escalate } = arguments;
-    let (config, all) = (Config::get(), replace_all.unwrap_or(false));
-    let most = config.edit_max_bytes.get();
+    let (most, all) = (Config::get().edit_max_bytes.get(), replace_all.unwrap_or(false));
     let replacement = Replacement::new(&old_string, &new_string, all).map_err(|why| refused(why, &file_path, most))?;
     let detail = |path: &str| {
         format!("edit {path}\nreplace{}:\n{old_string}\nwith:\n{new_string}", if all { " every" } else { "" })
     };
     let change = Change::begin(cx, call, &file_path, &escalate, detail).await?;
+    rewrite(change, |before, path| replacement.apply(before, most).map_err(|why| refused(why, path, most))).await
+}
+
+/// `alter` gets the file's bytes and path, and gives the new bytes and the number of places that changed.
+pub async fn rewrite(change: Change<'_>, alter: impl FnOnce(&[u8], &str) -> Result<(Vec<u8>, usize)>) -> Result<Edited> {
+    let config = Config::get();
     let expect = edit_intent::dispatch(&change.cx, None, change.intent(), async |_, _| Ok(Precondition::Any)).await?;
 
-    let (before, version) = load(&change, expect, most).await?;
-    let (after, count) = replacement.apply(&before, most).map_err(|why| refused(why, &change.path, most))?;
+    let (before, version) = load(&change, expect, config.edit_max_bytes.get()).await?;
+    let (after, count) = alter(&before, &change.path)?;
     let diff = diff::meta(&change.path, &before, &after);
     change.commit(&after, Precondition::Version(version)).await?;
 

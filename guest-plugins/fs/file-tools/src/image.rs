@@ -1,0 +1,50 @@
+//! `read_image`.
+
+use crate::file;
+use dsh_sdk::attachments::{MAX_IMAGE_BYTES, Upload, attachments};
+use dsh_sdk::fs::fs;
+use dsh_sdk::llm::{self, Image};
+use dsh_sdk::prelude::*;
+use dsh_sdk::session::{EventData, log};
+use dsh_sdk::tools::{Call, Output};
+
+pub const DESCRIPTION: &str = "Look at a PNG, JPEG, WebP or GIF file.";
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
+    file_path: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Seen {
+    path: String,
+    media_type: String,
+    bytes: u64,
+    width: u32,
+    height: u32,
+    #[serde(skip)]
+    image: Vec<Image>,
+}
+
+impl Output for Seen {
+    fn render(&self) -> String {
+        format!("{} ", self.path)
+    }
+
+    fn images(&self) -> Vec<Image> {
+        self.image.clone()
+    }
+}
+
+pub async fn run(cx: &Context, call: &Call, Arguments { file_path }: Arguments) -> Result<Seen> {
+    let header = log::latest(cx, call.agent()?.into(), "request/header".into()).await?;
+    if let Some(EventData::RequestHeader(change)) = header.map(|event| event.data) {
+        llm::require_images(cx, change.header.config).await?;
+    }
+    // One byte more, so that the store can tell that it is too large.
+    let part = fs::read(cx, file::locate(call, &file_path)?, 0, MAX_IMAGE_BYTES + 1).await?;
+    let image = attachments::save_image(cx, Upload::of_file(&file_path, part.bytes)).await?;
+    let Image { media_type, bytes, width, height, .. } = image.clone();
+    Ok(Seen { path: part.info.path, media_type, bytes, width, height, image: vec![image] })
+}

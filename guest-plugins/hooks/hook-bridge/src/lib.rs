@@ -1,0 +1,98 @@
+//! Runs command hooks that were written for Claude Code or Codex. Export `agent::pre_step`, `agent::turn_stopping`,
+//! `agent::disposed`, `tools::pre_execute` and `tools::post_execute`.
+
+mod file;
+mod points;
+mod run;
+mod verdict;
+
+use dsh_sdk::host::files;
+use dsh_sdk::prelude::*;
+use dsh_sdk::session::persistence;
+use dsh_sdk::{agent, tools, warn};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    ClaudeCode,
+    Codex,
+}
+
+impl Dialect {
+    fn name(self) -> &'static str {
+        if self == Self::Codex { "codex" } else { "claude-code" }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+#[schemars(extend("x-dsh-trusted" = true, "required" = ["configPath"]))]
+pub struct Config {
+    /// A JSON file with `hooks`, read once.
+    #[schemars(extend("format" = "path"))]
+    config_path: String,
+    /// `CLAUDE_PLUGIN_ROOT`.
+    plugin_root: Option<String>,
+    /// `CLAUDE_PROJECT_DIR`; the session's folder by default.
+    project_dir: Option<String>,
+    /// What Codex's hooks are told that the model is.
+    model: String,
+    default_timeout_ms: u64,
+    stderr_summary_max_chars: usize,
+    /// How often Stop hooks may keep one turn going.
+    max_stop_blocks: u32,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let (config_path, plugin_root, project_dir, model) = Default::default();
+        Self { config_path, plugin_root, project_dir, model, default_timeout_ms: 600_000, stderr_summary_max_chars: 500, max_stop_blocks: 8 }
+    }
+}
+
+struct Bridge {
+    dialect: Dialect,
+    config: Config,
+    hooks: Vec<file::Hook>,
+    /// For each agent that has begun, how often its turn has been kept from stopping.
+    stops: RefCell<BTreeMap<String, u32>>,
+    /// The commands whose failure the user knows of.
+    warned: RefCell<BTreeSet<String>>,
+}
+impl State for Bridge {}
+
+pub async fn install(cx: &Context, dialect: Dialect, config: Config) -> Result<()> {
+    let path = &config.config_path;
+    let text = files::read(cx, path.clone(), 0, MAX_FILE_BYTES).await.map(|part| String::from_utf8_lossy(&part.bytes.to_vec()).into_owned());
+    let hooks = match text.map_err(|error| error.message).and_then(|text| file::read(&text, dialect == Dialect::ClaudeCode)) {
+        Ok((hooks, skipped)) => {
+            skipped.iter().for_each(|why| warn!("skipping part of {path}: {why}"));
+            hooks
+        }
+        Err(why) => {
+            warn!("no hook of {path} will run: {why}");
+            return Ok(());
+        }
+    };
+    let this = Bridge { dialect, config, hooks, stops: RefCell::default(), warned: RefCell::default() }.install();
+    if this.has("PreToolUse") {
+        tools::pre_execute::listen(cx, async move |cx, call, next| this.before_tool(cx, call, next).await)?;
+    }
+    if this.has("PostToolUse") {
+        tools::post_execute::listen(cx, async move |cx, finished, next| this.after_tool(cx, finished, next).await)?;
+    }
+    agent::pre_step::listen(cx, async move |cx, step, next| this.before_step(cx, step, next).await)?;
+    agent::turn_stopping::listen(cx, async move |cx, turn| this.before_stop(cx, turn).await)?;
+    let forget = async move |_: &Context, agent: String| {
+        this.stops.borrow_mut().remove(&agent);
+        Ok(())
+    };
+    agent::disposed::listen(cx, forget).map(drop)
+}
+
+pub fn describe(manifest: &mut Manifest) {
+    manifest.optional(persistence::NAME);
+}

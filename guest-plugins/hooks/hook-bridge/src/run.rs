@@ -1,0 +1,99 @@
+//! Runs the hooks of one point, one by one, in the agent's sandbox.
+
+use crate::file::Hook;
+use crate::verdict::{Decision, Verdict};
+use crate::{Bridge, Dialect};
+use dsh_sdk::agent::agents;
+use dsh_sdk::prelude::*;
+use dsh_sdk::sandbox::policy;
+use dsh_sdk::session::{self, CancelCause, EventData, log, persistence};
+use dsh_sdk::shell::{ShellRequest, shell};
+use dsh_sdk::subprocess::ExitStatus;
+use dsh_sdk::{available, monotonic, text, uuid, warn};
+use serde_json::{Value, json};
+
+impl Bridge {
+    pub fn has(&self, point: &str) -> bool {
+        self.hooks.iter().any(|hook| hook.point == point)
+    }
+
+    /// `subject` is what matchers are held against, at the points that have one. `fields` join the hooks' input.
+    pub async fn run(&self, cx: &Context, agent: &str, point: &str, subject: Option<&str>, fields: Value) -> Result<Verdict> {
+        let fits = |hook: &&Hook| hook.point == point && subject.is_none_or(|subject| hook.matches(subject));
+        let (hooks, mut verdict) = (Vec::from_iter(self.hooks.iter().filter(fits)), Verdict::default());
+        if hooks.is_empty() {
+            return Ok(verdict);
+        }
+        let header = log::header_of(cx, agent.into()).await?;
+        let turn = match log::latest(cx, agent.into(), "turn/start".into()).await?.map(|event| event.data) {
+            Some(EventData::TurnStart(turn)) => turn,
+            _ => 0,
+        };
+        let cwd = header.cwd.clone().unwrap_or("/".into());
+        let transcript = if available(persistence::NAME) { persistence::locate(cx, header).await? } else { None };
+        let mut input = json!({
+            "session_id": agent, "transcript_path": transcript, "cwd": cwd, "hook_event_name": point, "permission_mode": "default",
+        });
+        if self.dialect == Dialect::Codex {
+            (input["model"], input["turn_id"]) = (json!(self.config.model), json!(turn.to_string()));
+        }
+        input.as_object_mut().expect("it is an object").extend(fields.as_object().cloned().unwrap_or_default());
+
+        let confined = policy::confine(cx, Some(agent.into())).await?;
+        for hook in hooks {
+            let request = ShellRequest {
+                dialect: "bash".into(),
+                command: hook.command.clone(),
+                cwd: cwd.clone(),
+                timeout_ms: Some(hook.timeout_ms.unwrap_or(self.config.default_timeout_ms)),
+                env: self.variables(&cwd),
+                stdin: Some(format!("{input}\n")),
+                agent: Some(agent.into()),
+                extra: None,
+            };
+            verdict.absorb(self.run_one(&confined, agent, turn, hook, request).await?);
+        }
+        if let Decision::Halt(why) = &verdict.decision {
+            agents::cancel(cx, agent.into(), CancelCause::Hook(why.clone()), true).await?;
+        }
+        Ok(verdict)
+    }
+
+    /// As variables, so that the shell expands them and no folder's name becomes code.
+    fn variables(&self, cwd: &str) -> Vec<(String, String)> {
+        let project = ("CLAUDE_PROJECT_DIR".into(), self.config.project_dir.as_deref().unwrap_or(cwd).into());
+        let plugin = self.config.plugin_root.clone().map(|root| ("CLAUDE_PLUGIN_ROOT".into(), root));
+        [project].into_iter().chain(plugin).collect()
+    }
+
+    async fn run_one(&self, cx: &Context, agent: &str, turn: u32, hook: &Hook, request: ShellRequest) -> Result<Verdict> {
+        let (point, id, began) = (hook.point, uuid(), monotonic());
+        let record = async |event_type, mut data: Value| {
+            data.as_object_mut().expect("it is an object").retain(|_, value| !value.is_null());
+            session::append(cx, agent, EventData::other(event_type, &data)?).await
+        };
+        let dialect = self.dialect.name();
+        record("hook/invoked", json!({"turn": turn, "point": point, "dialect": dialect, "matcher": hook.matcher, "handlerId": id})).await?;
+        let (code, stdout, stderr) = match shell::run(cx, request).await {
+            Ok(result) if result.timed_out => (None, String::new(), format!("it timed out after {} ms", result.timeout_ms)),
+            Ok(result) => {
+                let code = if let ExitStatus::Code(code) = result.status { Some(code) } else { None };
+                (code, result.stdout.text, result.stderr.text)
+            }
+            Err(error) => (None, String::new(), error.message),
+        };
+        let verdict = Verdict::of(point, code, &stdout, &stderr);
+        let summary = Some(text::first_chars(stderr.trim(), self.config.stderr_summary_max_chars)).filter(|text| !text.is_empty());
+        let result = json!({
+            "turn": turn, "point": point, "handlerId": id, "decision": verdict.decision.name(), "exitCode": code,
+            "stderrSummary": summary, "durationMs": (monotonic() - began).as_millis() as u64,
+        });
+        record("hook/result", result).await?;
+        cx.check()?;
+        if !matches!(code, Some(0 | 2)) && self.warned.borrow_mut().insert(hook.command.clone()) {
+            warn!("the {point} hook `{}` failed, which blocks nothing: {}", text::head(&hook.command, 80), summary.unwrap_or_default());
+        }
+        verdict.remark.iter().for_each(|remark| warn!("a {point} hook says: {}", text::head(remark, 500)));
+        Ok(verdict)
+    }
+}

@@ -1,0 +1,40 @@
+//! The three kinds of message.
+
+use dsh_sdk::{Error, Result, text};
+use serde_json::{Value, json};
+
+/// The code of an answer that says so.
+pub const UNKNOWN_METHOD: &str = "RPC_UNKNOWN_METHOD";
+
+pub fn notification(method: &str, params: Value) -> Value {
+    json!({"jsonrpc": "2.0", "method": method, "params": params})
+}
+
+pub fn request(id: u64, method: &str, params: Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
+}
+
+/// An error's own code travels as `data.code`.
+pub fn response(id: &Value, result: Result<Value>) -> Value {
+    match result {
+        Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
+        Err(Error { code, message }) => {
+            let number = if code == UNKNOWN_METHOD { -32601 } else { -32603 };
+            json!({"jsonrpc": "2.0", "id": id, "error": {"code": number, "message": message, "data": {"code": code}}})
+        }
+    }
+}
+
+pub fn unknown_method(method: &str) -> Error {
+    Error::new(UNKNOWN_METHOD, format!("{method} is not supported"))
+}
+
+pub fn result_of(mut response: Value) -> Result<Value> {
+    let error = response["error"].take();
+    if error.is_null() {
+        return Ok(response["result"].take());
+    }
+    let usual = if error["code"] == -32601 { UNKNOWN_METHOD } else { "RPC_ERROR" };
+    let message = text::head(error["message"].as_str().unwrap_or("it gave no reason"), 4096);
+    Err(Error::new(error["data"]["code"].as_str().unwrap_or(usual), message))
+}

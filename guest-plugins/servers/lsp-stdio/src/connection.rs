@@ -1,0 +1,89 @@
+//! One running server.
+
+use crate::Server;
+use crate::answers::{self, uri};
+use dsh_jsonrpc::framing::Framing;
+use dsh_jsonrpc::{Peer, Protocol, message};
+use dsh_sdk::lsp::{Answer, Query};
+use dsh_sdk::prelude::*;
+use dsh_sdk::subprocess::{self, Command};
+use serde_json::{Value, json};
+use std::cell::Cell;
+use std::rc::Rc;
+
+const PROTOCOL: Protocol = Protocol {
+    framing: Framing::Headers,
+    cancellation: |id| message::notification("$/cancelRequest", json!({"id": id})),
+    answers_cancelled: false,
+};
+
+pub struct Connection {
+    pub peer: Rc<Peer>,
+    name: String,
+    capabilities: Value,
+    version: Cell<u32>,
+}
+
+impl Connection {
+    pub async fn start(cx: &Context, name: &str, server: &Server, workspace: &str) -> Result<Self> {
+        let name = format!("the language server {name}");
+        let mut command = Command::new([&server.command].into_iter().chain(&server.args), workspace);
+        (command.env, command.pipe_stdin) = (server.env.clone().into_iter().collect(), true);
+        let child = subprocess::spawn_confined(cx, command).await;
+        let child = child.map_err(|error| Error::new("LSP_UNAVAILABLE", format!("{name} did not start: {error}")))?;
+        let configuration = server.configuration.clone();
+        let peer = Peer::attach(cx, name.clone(), child, PROTOCOL, move |method, params| serve(&configuration, method, params));
+        let links = json!({"linkSupport": true});
+        let params = json!({
+            "processId": null,
+            "rootUri": uri(workspace),
+            "workspaceFolders": [{"uri": uri(workspace), "name": "workspace"}],
+            "initializationOptions": server.initialization_options,
+            "capabilities": {
+                "workspace": {"configuration": true, "applyEdit": false},
+                "textDocument": {"definition": links, "implementation": links, "hover": {"contentFormat": ["markdown", "plaintext"]}},
+            },
+        });
+        let mut greeting = peer.request(cx, "initialize", params).await.inspect_err(|_| peer.close("did not start"))?;
+        peer.notify("initialized", json!({}));
+        let capabilities = greeting.get_mut("capabilities").map(Value::take).unwrap_or_default();
+        Ok(Self { peer, name, capabilities, version: Cell::new(0) })
+    }
+
+    /// The file is open only for the question, so the server never holds a stale copy.
+    pub async fn ask(&self, cx: &Context, query: &Query, language: &str, text: &str) -> Result<Answer> {
+        let unsupported = || Error::new("LSP_UNSUPPORTED_OPERATION", format!("{} can't do {}", self.name, query.operation));
+        let method = match query.operation.as_str() {
+            "goToDefinition" => "definition",
+            "findReferences" => "references",
+            "goToImplementation" => "implementation",
+            "hover" => "hover",
+            _ => return Err(unsupported()),
+        };
+        if matches!(self.capabilities[format!("{method}Provider")], Value::Null | Value::Bool(false)) {
+            return Err(unsupported());
+        }
+        self.version.update(|version| version + 1);
+        let opened = json!({"uri": uri(&query.file), "languageId": language, "version": self.version.get(), "text": text});
+        self.peer.notify("textDocument/didOpen", json!({"textDocument": opened}));
+        let (document, position) = (json!({"uri": uri(&query.file)}), json!({"line": query.at.line, "character": query.at.character}));
+        let params = json!({"textDocument": document, "position": position, "context": {"includeDeclaration": true}});
+        let result = self.peer.request(cx, &format!("textDocument/{method}"), params).await;
+        self.peer.notify("textDocument/didClose", json!({"textDocument": document}));
+        let read = if method == "hover" { answers::hover } else { answers::locations };
+        read(&result?).ok_or_else(|| Error::new("LSP_MALFORMED_RESPONSE", format!("{} gave an answer of the wrong shape", self.name)))
+    }
+}
+
+fn serve(configuration: &Value, method: &str, params: &Value) -> Result<Value> {
+    let section = |item: &Value| {
+        let keys = item["section"].as_str().into_iter().flat_map(|section| section.split('.'));
+        keys.fold(configuration, |value, key| &value[key]).clone()
+    };
+    match method {
+        "workspace/configuration" => Ok(params["items"].as_array().into_iter().flatten().map(section).collect()),
+        "workspace/applyEdit" => Ok(json!({"applied": false, "failureReason": "this client only asks questions"})),
+        "client/registerCapability" | "client/unregisterCapability" | "window/workDoneProgress/create" => Ok(Value::Null),
+        _ => Err(message::unknown_method(method)),
+    }
+}

@@ -1,0 +1,70 @@
+//! The command line.
+
+use crate::server::Server;
+use lexopt::prelude::*;
+
+pub const HELP: &str = "\
+Keeps the list of MCP servers whose tools every run offers.
+
+Usage: dsh mcp add NAME [--allow-net] [--env NAME=VALUE]... [--secret NAME]... -- COMMAND [ARGUMENT]...
+       dsh mcp add NAME --url URL [--header 'NAME: VALUE']... [--secret NAME]
+       dsh mcp import FILE [--allow-net]
+       dsh mcp list
+       dsh mcp remove NAME
+
+Options:
+      --allow-net      Let the command reach the network, as npx and uvx need to
+      --secret <NAME>  A variable or a key from `dsh auth`: for the command's environment, or as the bearer token
+  -h, --help           Print this
+
+`import` reads a JSON file with `mcpServers`, such as .mcp.json.
+";
+
+pub enum Request {
+    Help,
+    List,
+    Add { name: String, server: Box<Server>, network: bool },
+    Import { file: String, network: bool },
+    Remove(String),
+}
+
+impl Request {
+    pub fn parse(arguments: Vec<String>) -> Result<Self, lexopt::Error> {
+        let (mut parser, mut server) = (lexopt::Parser::from_args(arguments), Box::<Server>::default());
+        let (mut words, mut secrets, mut network) = (Vec::new(), Vec::new(), false);
+        while let Some(argument) = parser.next()? {
+            match argument {
+                Short('h') | Long("help") => return Ok(Self::Help),
+                Long("allow-net") => network = true,
+                Long("url") => server.url = Some(parser.value()?.string()?),
+                Long("secret") => secrets.push(parser.value()?.string()?),
+                Long("env") => server.env.extend([pair(&parser.value()?.string()?, '=')?]),
+                Long("header") => server.headers.extend([pair(&parser.value()?.string()?, ':')?]),
+                Value(word) => words.push(word.string()?),
+                _ => return Err(argument.unexpected()),
+            }
+        }
+        for name in secrets {
+            match server.url {
+                Some(_) => server.headers.insert("authorization".into(), format!("Bearer ${{{name}}}")),
+                None => server.env.insert(name.clone(), format!("${{{name}}}")),
+            };
+        }
+        Ok(match &Vec::from_iter(words.iter().map(String::as_str))[..] {
+            [] | ["list" | "ls"] => Self::List,
+            ["remove" | "rm", name] => Self::Remove(name.to_string()),
+            ["import", file] => Self::Import { file: file.to_string(), network },
+            ["add", name, ..] => {
+                (server.command, server.args) = (words.get(2).cloned(), words.iter().skip(3).cloned().collect());
+                Self::Add { name: name.to_string(), server, network }
+            }
+            _ => return Err("give one of add NAME, import FILE, list and remove NAME".into()),
+        })
+    }
+}
+
+/// No message repeats the text, which may hold a key.
+fn pair(text: &str, separator: char) -> Result<(String, String), String> {
+    let (name, value) = text.split_once(separator).ok_or(format!("write a name, `{separator}` and its value"))?;
+    Ok((name.trim().into(), value.trim().into()))
+}

@@ -1,0 +1,65 @@
+//! The server's tools, under names that every model takes.
+
+use crate::link::Link;
+use dsh_sdk::prelude::*;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+const MAX_NAME_CHARS: usize = 64;
+const KEPT_CHARS: usize = 51;
+const MAX_PAGES: usize = 100;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Listed {
+    pub name: String,
+    pub description: Option<String>,
+    pub input_schema: Value,
+    #[serde(default)]
+    pub annotations: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Page {
+    tools: Vec<Listed>,
+    next_cursor: Option<String>,
+}
+
+pub async fn list(cx: &Context, link: &Link) -> Result<Vec<Listed>> {
+    let (mut tools, mut params) = (Vec::new(), link.has_tools.then(|| json!({})));
+    for _ in 0..MAX_PAGES {
+        let Some(asked) = params else { return Ok(tools) };
+        let page: Page = serde_json::from_value(link.peer.request(cx, "tools/list", asked).await?)?;
+        tools.extend(page.tools);
+        params = page.next_cursor.filter(|cursor| !cursor.is_empty()).map(|cursor| json!({"cursor": cursor}));
+    }
+    Err(Error::new("MCP_UNSUPPORTED", format!("its list of tools has over {MAX_PAGES} pages")))
+}
+
+pub fn is_plain(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '-'
+}
+
+/// A name that has to change gets a digest, so that two never become one.
+pub fn public_name(server: &str, raw: &str) -> String {
+    let name = format!("mcp__{server}__{raw}");
+    if name.len() <= MAX_NAME_CHARS && name.chars().all(is_plain) {
+        return name;
+    }
+    let kept: String = name.chars().map(|c| if is_plain(c) { c } else { '_' }).take(KEPT_CHARS).collect();
+    format!("{kept}_{:.12x}", Sha256::digest(format!("{server}\0{raw}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_stay_plain_short_and_distinct() {
+        assert_eq!(public_name("git", "log-1"), "mcp__git__log-1");
+        let names = ["a.b", "a/b", &"x".repeat(99), &"x".repeat(100)].map(|raw| public_name("s", raw));
+        assert!(names.iter().all(|name| name.len() <= MAX_NAME_CHARS && name.chars().all(is_plain)), "{names:?}");
+        assert!(names[0].starts_with("mcp__s__a_b_") && names[0] != names[1] && names[2] != names[3]);
+    }
+}

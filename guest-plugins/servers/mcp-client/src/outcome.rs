@@ -1,0 +1,53 @@
+//! A server's result as a tool's outcome.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use dsh_sdk::Blob;
+use dsh_sdk::attachments::{Upload, attachments};
+use dsh_sdk::llm::Content;
+use dsh_sdk::prelude::*;
+use dsh_sdk::tools::Outcome;
+use serde_json::{Value, json};
+
+pub async fn of(cx: &Context, mut result: Value) -> Result<Outcome> {
+    let Some(Value::Array(mut blocks)) = result.get_mut("content").map(Value::take) else {
+        return Err(Error::new("MCP_MALFORMED", "its result has no `content`"));
+    };
+    let (mut texts, mut images) = (Vec::new(), Vec::new());
+    for block in &mut blocks {
+        if block["type"] == "image" {
+            match image(cx, block).await {
+                Ok(image) => images.push(image),
+                Err(error) => texts.push(format!("[An image is not shown: {error}]")),
+            }
+        } else {
+            texts.push(text_of(block));
+        }
+    }
+    let mut value = json!({"content": blocks});
+    if let Some(structured) = result.get("structuredContent") {
+        texts.extend(texts.is_empty().then(|| structured.to_string()));
+        value["structuredContent"] = structured.clone();
+    }
+    if result["isError"] == true {
+        return Ok(Error::new("MCP_TOOL_ERROR", texts.join("\n")).into());
+    }
+    let mut outcome = Outcome { value: Some(value.to_string()), ..Outcome::text(texts.join("\n")) };
+    outcome.content.extend(images);
+    Ok(outcome)
+}
+
+/// Takes the pixels out of the block, which programs get.
+async fn image(cx: &Context, block: &mut Value) -> Result<Content> {
+    let bytes = BASE64_STANDARD.decode(block["data"].take().as_str().unwrap_or_default());
+    let bytes = Blob::new(&bytes.map_err(|_| Error::new("INVALID_IMAGE", "it is not in base64"))?);
+    attachments::save_image(cx, Upload { bytes, media_type: None, name: None, extra: None }).await.map(Content::Image)
+}
+
+fn text_of(block: &Value) -> String {
+    let uri = block["uri"].as_str().or(block["resource"]["uri"].as_str());
+    match (block["text"].as_str().or(block["resource"]["text"].as_str()), uri) {
+        (Some(text), _) => text.into(),
+        (None, Some(uri)) => format!("[A resource: {uri}]"),
+        (None, None) => format!("[Not shown: content of the type {}]", block["type"]),
+    }
+}

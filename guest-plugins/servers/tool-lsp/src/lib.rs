@@ -1,0 +1,89 @@
+//! `lsp`, over the seam of that name.
+
+use dsh_sdk::fs::fs;
+use dsh_sdk::lsp::{Position, Query, lsp};
+use dsh_sdk::prelude::*;
+use dsh_sdk::text;
+use dsh_sdk::tools::{self, Call, Output, Tool};
+use std::time::Duration;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+struct Config {
+    max_locations: usize,
+    max_result_chars: usize,
+    timeout_ms: u64,
+}
+impl State for Config {}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { max_locations: 100, max_result_chars: 16_000, timeout_ms: 60_000 }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Arguments {
+    #[schemars(extend("enum" = ["goToDefinition", "findReferences", "goToImplementation", "hover"]))]
+    operation: String,
+    file_path: String,
+    /// From 1.
+    line: u32,
+    /// From 1, in UTF-16 units.
+    character: u32,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Answer {
+    locations: Vec<Place>,
+    hover: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Place {
+    path: String,
+    line: u32,
+    character: u32,
+}
+
+impl Output for Answer {
+    fn render(&self) -> String {
+        let config = Config::get();
+        let rows = self.locations.iter().map(|Place { path, line, character }| format!("{path}:{line}:{character}"));
+        let more = self.locations.len().checked_sub(config.max_locations + 1).map(|more| format!("(and {} more)", more + 1));
+        let whole = Vec::from_iter(rows.take(config.max_locations).chain(more).chain(self.hover.clone())).join("\n");
+        match text::first_chars(&whole, config.max_result_chars) {
+            "" => "Nothing was found there.".into(),
+            shown if shown.len() < whole.len() => format!("{shown}\n(Cut here.)"),
+            _ => whole,
+        }
+    }
+}
+
+struct ToolLsp;
+export!(ToolLsp: tools::tool);
+
+impl Plugin for ToolLsp {
+    type Config = Config;
+
+    async fn apply(cx: Context, config: Config) -> Result<()> {
+        let limit = Duration::from_millis(config.install().timeout_ms);
+        Tool::new("lsp", "Ask a language server about the symbol at a position.").timeout(limit).register(&cx, ask).await
+    }
+}
+
+async fn ask(cx: &Context, call: &Call, Arguments { operation, file_path, line, character }: Arguments) -> Result<Answer> {
+    let (Some(line), Some(character)) = (line.checked_sub(1), character.checked_sub(1)) else {
+        return Err(Error::new("INVALID_ARGS", "line and character start at 1"));
+    };
+    let cwd = call.cwd.clone().ok_or_else(|| Error::new("LSP_WORKSPACE_REQUIRED", "this session has no working folder"))?;
+    let (workspace, file) = (fs::resolve(cx, cwd).await?, fs::resolve(cx, call.absolute(&file_path)?).await?);
+    let inside = format!("{workspace}/");
+    let answer = lsp::ask(cx, Query { operation, workspace, file, at: Position { line, character }, extra: None }).await?;
+    let places = answer.locations.iter().map(|location| Place {
+        path: location.path.strip_prefix(&inside).unwrap_or(&location.path).into(),
+        line: location.start.line.saturating_add(1),
+        character: location.start.character.saturating_add(1),
+    });
+    Ok(Answer { locations: places.collect(), hover: answer.hover })
+}

@@ -1,0 +1,84 @@
+//! A tool whose shell keeps its folder and variables from one call to the next. Each agent has its own.
+
+mod output;
+mod shell;
+
+use dsh_sdk::prelude::*;
+use dsh_sdk::shell::env;
+use dsh_sdk::tools::{Call, Tool};
+use output::Output;
+use shell::{End, Shell};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Config {
+    timeout_ms: u64,
+    /// How much of the start of the output a result keeps.
+    max_output_chars: usize,
+    /// What the model is told of the tool, in place of the usual.
+    description: Option<String>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { timeout_ms: 300_000, max_output_chars: 16_000, description: None }
+    }
+}
+
+struct Shells {
+    config: Config,
+    by_agent: RefCell<BTreeMap<String, Shell>>,
+}
+impl State for Shells {}
+
+#[derive(Deserialize, JsonSchema)]
+struct Arguments {
+    command: String,
+}
+
+/// The tool is named after its dialect. Export `tools::tool`.
+pub async fn offer(cx: &Context, dialect: &str, config: Config) -> Result<()> {
+    let usual = format!("Run a command in your {dialect} shell, which keeps its folder and variables. It has no stdin.");
+    let description = config.description.clone().unwrap_or(usual);
+    Shells { config, by_agent: RefCell::default() }.install();
+    Tool::new(dialect, description).register(cx, run).await
+}
+
+pub fn describe(manifest: &mut Manifest) {
+    manifest.optional(env::NAME);
+}
+
+async fn run(cx: &Context, call: &Call, Arguments { command }: Arguments) -> Result<String> {
+    if command.trim().is_empty() || command.contains('\0') {
+        return Err(Error::new("INVALID_ARGS", "`command` must have text, and no NUL character"));
+    }
+    let (Shells { config, by_agent }, agent) = (Shells::get(), call.agent()?);
+    by_agent.borrow_mut().retain(|_, shell| shell.is_alive());
+    let kept = by_agent.borrow_mut().remove(agent);
+    let (shell, preface) = match kept {
+        Some(shell) if shell.mode == cx.sandbox_mode() => (shell, ""),
+        // A process keeps the confinement that it started under.
+        Some(outdated) => {
+            outdated.stop(cx).await;
+            (Shell::start(cx, call).await?, "[the permissions have changed, so this is a new shell]\n")
+        }
+        None => (Shell::start(cx, call).await?, ""),
+    };
+    let (mut output, limit) = (Output::new(config.max_output_chars), Duration::from_millis(config.timeout_ms));
+    let ending = match cx.with_timeout(limit, async |cx| shell.run(cx, &command, &mut output).await).await {
+        (Ok(End::Command(code)), _) => {
+            by_agent.borrow_mut().insert(agent.into(), shell);
+            (code != 0).then(|| format!("[exit code: {code}]"))
+        }
+        (Ok(End::Shell(status)), _) => Some(format!("[the shell ended with {}; the next call gets a new one]", status.describe())),
+        (Err(error), has_expired) => {
+            shell.stop(cx).await;
+            let timed_out = format!("[timed out after {}ms; the next call gets a new shell]", config.timeout_ms);
+            Some(has_expired.then_some(timed_out).ok_or(error)?)
+        }
+    };
+    Ok(preface.to_string() + &output.show(ending))
+}

@@ -1,0 +1,115 @@
+//! The six `terminal_*` tools, over the `terminals` seam.
+
+mod shown;
+
+use dsh_sdk::jobs::{self, EndKind, Ending, JobSpec, launcher};
+use dsh_sdk::prelude::*;
+use dsh_sdk::terminals::{Opening, terminals};
+use dsh_sdk::tools::{self, Call, Output, Tool};
+use shown::{Delivered, Listed, Listing, Page, Sent};
+
+struct ToolTerminal;
+export!(ToolTerminal: tools::tool, jobs::work);
+
+impl Plugin for ToolTerminal {
+    type Config = NoConfig;
+
+    async fn apply(cx: Context, _: NoConfig) -> Result<()> {
+        Tool::new("terminal_open", "Open a terminal, for a program that asks for input.").register(&cx, open).await?;
+        let description = "Type into a terminal and wait. Only stdin_read and session_exit mean that it has finished.";
+        Tool::new("terminal_send", description).register(&cx, send).await?;
+        Tool::new("terminal_read", "Read what a terminal has shown.").read_only().register(&cx, read).await?;
+        Tool::new("terminal_signal", "Signal a terminal's foreground program.").register(&cx, signal).await?;
+        Tool::new("terminal_close", "Close a terminal and end all that runs in it.").register(&cx, close).await?;
+        Tool::new("terminal_list", "List your terminals.").read_only().register(&cx, list).await
+    }
+
+    fn describe(manifest: &mut Manifest) {
+        manifest.optional(launcher::NAME);
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Open {
+    /// `shell` is bash.
+    r#type: String,
+    name: Option<String>,
+    cwd: Option<String>,
+}
+
+async fn open(cx: &Context, call: &Call, Open { r#type: kind, name, cwd }: Open) -> Result<Listed> {
+    let (agent, cwd) = (call.agent()?.into(), call.absolute(cwd.as_deref().unwrap_or("."))?);
+    let name = name.filter(|name| !name.trim().is_empty());
+    let viewport = terminals::open(cx, Opening { agent, kind, name, cwd, extra: None }).await?;
+    let mut opened = Listed::from(viewport.terminal);
+    opened.motd = Some(viewport.text);
+    Ok(opened)
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Send {
+    #[serde(rename = "sessionId")]
+    id: String,
+    text: String,
+    /// Press Enter after it; true by default.
+    submit: Option<bool>,
+    /// Returns a job id at once. The job ends at the next prompt.
+    run_in_background: Option<bool>,
+}
+
+async fn send(cx: &Context, call: &Call, Send { id, mut text, submit, run_in_background }: Send) -> Result<Sent> {
+    let (agent, label) = (call.agent()?.to_string(), text.clone());
+    text.extend((submit != Some(false)).then_some('\n'));
+    if run_in_background != Some(true) {
+        return terminals::send(cx, agent, id, text, false).await.map(Sent::from);
+    }
+    let spec = JobSpec { agent: agent.clone(), kind: "pty-send".into(), label, awaited: false, extra: None };
+    let work = async move |cx: &Context| {
+        let output = Some(Sent::from(terminals::send(cx, agent, id, text, true).await?).render());
+        Ok(Ending { output, ..Ending::new(EndKind::Completed) })
+    };
+    Ok(Sent::Background { job_id: jobs::start(cx, spec, work).await? })
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Read {
+    session_id: String,
+    /// How many of the newest lines to skip.
+    offset: Option<u32>,
+    /// 500 by default.
+    count: Option<u32>,
+}
+
+async fn read(cx: &Context, call: &Call, Read { session_id, offset, count }: Read) -> Result<Page> {
+    terminals::read(cx, call.agent()?.into(), session_id, offset.unwrap_or(0), count.unwrap_or(500)).await.map(Page::from)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Signal {
+    session_id: String,
+    #[schemars(extend("enum" = ["SIGINT", "SIGTERM", "SIGKILL", "SIGTSTP", "SIGHUP"]))]
+    signal: String,
+}
+
+async fn signal(cx: &Context, call: &Call, Signal { session_id, signal }: Signal) -> Result<Delivered> {
+    Ok(Delivered { delivered: true, target_pgid: terminals::signal(cx, call.agent()?.into(), session_id, signal).await? })
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Close {
+    session_id: String,
+}
+
+async fn close(cx: &Context, call: &Call, Close { session_id }: Close) -> Result<String> {
+    terminals::close(cx, call.agent()?.into(), session_id.clone()).await.map(|()| format!("Closed {session_id}."))
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct List {}
+
+async fn list(cx: &Context, call: &Call, _: List) -> Result<Listing> {
+    Ok(Listing(terminals::all(cx, call.agent()?.into()).await?.into_iter().map(Listed::from).collect()))
+}

@@ -1,0 +1,55 @@
+//! The processes of the world that the agent works in.
+
+pub use crate::host::process_types::{Command, ExitStatus, Output, TerminalSize};
+pub use crate::wit::subprocess::*;
+use crate::{Callback, Context, Error, Result};
+
+/// Nobody is there to see colours or to quit a pager, and PowerShell is to make no requests of its own.
+const UNATTENDED: [(&str, &str); 6] = [
+    ("NO_COLOR", "1"),
+    ("TERM", "dumb"),
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("POWERSHELL_TELEMETRY_OPTOUT", "1"),
+    ("POWERSHELL_UPDATECHECK", "Off"),
+];
+
+impl Command {
+    /// Runs `script` in a dialect of `dsh:shell`, with no start-up files.
+    pub fn script(dialect: &str, script: &str, cwd: impl Into<String>) -> Result<Self> {
+        let start: &[&str] = match dialect {
+            "bash" => &["bash", "-c", "--"],
+            "pwsh" => &["pwsh", "-NoLogo", "-NoProfile", "-NonInteractive", "-Command"],
+            _ => return Err(Error::new("INVALID", format!("there is no shell dialect {dialect:?}; use bash or pwsh"))),
+        };
+        Ok(Self::new(start.iter().copied().chain([script]), cwd).unattended())
+    }
+
+    /// Adds the variables that tell programs that no person is watching.
+    pub fn unattended(mut self) -> Self {
+        self.env.extend(UNATTENDED.map(|(name, value)| (name.into(), value.into())));
+        self
+    }
+
+    /// With empty stdin, no terminal and no added variables.
+    pub fn new(argv: impl IntoIterator<Item = impl Into<String>>, cwd: impl Into<String>) -> Self {
+        let argv = argv.into_iter().map(Into::into).collect();
+        Self { argv, cwd: cwd.into(), env: Vec::new(), pipe_stdin: false, terminal: None, extra: None }
+    }
+}
+
+/// Starts `command` as the `sandbox` seam wraps it, and gives its `child` callback.
+pub async fn spawn_confined(cx: &Context, command: Command) -> Result<Callback> {
+    let wrapped = crate::sandbox::sandbox::wrap(cx, command).await?;
+    subprocess::spawn(&wrapped.context, wrapped.command).await
+}
+
+impl ExitStatus {
+    /// Such as `exit code 1` or `signal SIGKILL`.
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Code(code) => format!("exit code {code}"),
+            Self::Signal(name) => format!("signal {name}"),
+        }
+    }
+}

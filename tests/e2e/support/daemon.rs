@@ -1,0 +1,33 @@
+//! Real servers on loopback, which end with their test.
+
+use super::wait_for;
+use rustix::process::{Pid, Signal, kill_process_group};
+use std::net::{TcpListener, TcpStream};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+pub struct Daemon(Child);
+
+impl Daemon {
+    /// Returns once it listens.
+    pub fn start(command: &mut Command, port: u16) -> Self {
+        let quiet = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut daemon = Self(quiet.process_group(0).spawn().unwrap());
+        wait_for("a server to listen", || {
+            assert!(daemon.0.try_wait().unwrap().is_none(), "{command:?} has ended");
+            TcpStream::connect(("127.0.0.1", port)).is_ok()
+        });
+        daemon
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        _ = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
+        _ = self.0.wait();
+    }
+}
