@@ -51,7 +51,8 @@ need() {
     has micromamba || fail "\`$*\` fails: install $package, or install micromamba so that ./x can"
     micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$package" >&2
   fi
-  PATH=$prefix/bin:$PATH
+  PATH=$PATH:$prefix/bin
+  "$@" >/dev/null 2>&1 || PATH=$prefix/bin:$PATH
 }
 
 build() {
@@ -78,12 +79,28 @@ run() {
   esac
 }
 
-# The sandbox's tests do ordinary work with these programs.
-run_tests() {
-  setup
+# The programs and servers that the tests work with.
+get_counterparts() {
   need git git --version
   need python python3 -c 'import ensurepip'
   need nodejs npm --version
+  need powershell pwsh -Version
+  need clang-tools clangd --version
+  need pyright command -v pyright-langserver
+  need openssh sshd -V
+  # Run by root, sshd wants an account and a folder for the part of it that faces the network.
+  if [ "$(id -u)" = 0 ]; then
+    id sshd >/dev/null 2>&1 || useradd --system --no-create-home --shell /usr/sbin/nologin sshd
+    mkdir -p /run/sshd /var/empty
+  fi
+  local venv=$target/mcp-sdk
+  [ -x "$venv/bin/mcp" ] || { python3 -m venv "$venv" && "$venv/bin/pip" install --quiet 'mcp==1.28.*'; }
+  export MCP_PYTHON=$venv/bin/python
+}
+
+run_tests() {
+  setup
+  get_counterparts
   guests test --locked --workspace --exclude 'test-guests-*' "$@"
   # On the release build, which starts and compiles components ten times as fast, and which `./x build` shares.
   native test --release --locked --workspace "$@"
@@ -95,13 +112,14 @@ lint() {
   need shellcheck shellcheck --version
   local python=$target/python-linters
   [ -x "$python/bin/mypy" ] || { python3 -m venv "$python" && "$python/bin/pip" install --quiet ruff mypy; }
-  for workspace in native guests; do
-    $workspace fmt --all --check
-    $workspace clippy --locked --workspace --all-targets -- -D warnings
-  done
+  native fmt --all --check
+  guests fmt --all --check
+  guests clippy --locked --workspace --all-targets -- -D warnings
+  # As a release build, so that the plugins that it embeds are built only once.
+  native clippy --release --locked --workspace --all-targets -- -D warnings
   cd "$root"
   shellcheck x .ci/run
-  "$python/bin/ruff" check --no-cache examples
+  "$python/bin/ruff" check --no-cache examples tests/servers
   "$python/bin/mypy" --strict --cache-dir "$python/cache" --exclude '/test_' examples
 }
 

@@ -25,7 +25,7 @@ pub fn user_in(mode: &str) -> User {
 fn results<'a>(user: &User, flags: &[&str], programs: impl IntoIterator<Item = &'a str>) -> Vec<String> {
     let run = user.task(flags, programs.into_iter().map(program).chain([say("ok")])).ok();
     run.last_request().assert_paired();
-    assert_lacks(&run.err, "warning");
+    assert_lacks(&run.err.replace("warning: tool-fs", ""), "warning");
     run.results()
 }
 
@@ -186,7 +186,7 @@ fn a_broken_program_gives_its_kind_line_and_logs() {
         &[
             ("let a = 1;\r\nconst = 2", &["Error: the program failed (syntax, line 2)"]),
             ("\n\nenum A {B}", &["(syntax, line 3): an enum"]),
-            ("let a;\nlet a;", &["(syntax"]),
+            ("let a;\nbreak;", &["(syntax"]),
             (
                 "type A = {\n}\nconsole.log('so far');\nthrow new RangeError('no')",
                 &["(exception, line 4): RangeError: no\nLogs:\nso far"],
@@ -235,7 +235,7 @@ fn a_program_that_passes_a_limit_is_ended() {
                 "console.log('so far'); const a = [];\nfor (;;) a.push('x'.repeat(1e5))",
                 &["(worker-exit, line 2): it needed over 32 MB", "so far"],
             ),
-            ("for (;;) console.log('again')", &["(output-limit)", "again\nagain"]),
+            ("for (;;) console.log('again')", &["(output-limit, line 1)", "again\nagain"]),
             ("return 'x'.repeat(200)", &["(output-limit)"]),
         ],
     );

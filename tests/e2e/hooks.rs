@@ -11,7 +11,9 @@ fn hooked(user: &User, dialect: &str, hooks: &[(&str, &str, &str)]) -> String {
         points[point] = json!([{"matcher": matcher, "hooks": [{"type": "command", "command": command}]}]);
     }
     let file = user.file("../hooks.json", json!({"hooks": points}).to_string());
-    user.patch(&json!([{"id": format!("hooks-{dialect}"), "disabled": false, "config": {"configPath": file}}]).to_string())
+    user.patch(
+        &json!([{"id": format!("hooks-{dialect}"), "disabled": false, "config": {"configPath": file}}]).to_string(),
+    )
 }
 
 #[test]
@@ -54,7 +56,8 @@ fn a_refused_prompt_never_reaches_the_model() {
 #[test]
 fn a_hook_runs_in_the_sandbox_and_its_failure_blocks_nothing() {
     let user = User::new();
-    let patch = hooked(&user, "claude-code", &[("PreToolUse", "", "touch made \"$CLAUDE_PROJECT_DIR/../outside/made\"")]);
+    let patch =
+        hooked(&user, "claude-code", &[("PreToolUse", "", "touch made \"$CLAUDE_PROJECT_DIR/../outside/made\"")]);
     expect(&user, &[&patch], [(bash("ls"), "made")]);
     assert!(!user.outside.join("made").exists());
 

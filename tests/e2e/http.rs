@@ -59,13 +59,13 @@ fn a_redirect_is_followed_only_within_the_grant_and_the_key_stays_behind() {
     env: [DEEPSEEK_BASE_URL]
     http:
       - origin: !!js process.env.DEEPSEEK_BASE_URL
-        secret: {{name: DEEPSEEK_API_KEY, header: x-api-key}}
+        secret: {{name: DEEPSEEK_API_KEY, header: authorization}}
       - origin: {}
 ",
         other.url
     ));
     let run = user.task(&[&grant], [redirect(&format!("{}/?key={KEY}", other.url))]).ok();
-    assert_eq!((run.out.as_str(), run.last_request().header("x-api-key")), ("from the other\n", Some(KEY)));
+    assert_eq!((run.out.as_str(), run.last_request().header("authorization")), ("from the other\n", Some(KEY)));
     assert_lacks(&format!("{:?}", other.last()), KEY);
 }
 

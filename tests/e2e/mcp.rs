@@ -89,7 +89,9 @@ fn a_slow_call_ends_and_the_server_stays_usable() {
     let user = User::new();
     add_stdio(&user, &[]);
     let file = user.home.join("mcp.yml");
-    let hasty = std::fs::read_to_string(&file).unwrap().replace("\"serverName\"", "\"toolCallTimeoutMs\": 3000, \"serverName\"");
+    let hasty = std::fs::read_to_string(&file)
+        .unwrap()
+        .replace("\"serverName\"", "\"toolCallTimeoutMs\": 3000, \"serverName\"");
     user.file(file, hasty);
     expect(&user, &[], [(tool("stall", json!({})), "Error: demo did not answer within 3000 ms"), (sum(), "40002")]);
 }
@@ -97,7 +99,8 @@ fn a_slow_call_ends_and_the_server_stays_usable() {
 #[test]
 fn servers_are_imported_listed_and_removed_and_broken_ones_stop_no_run() {
     let (user, junk) = (User::new(), Model::answering(|_, _| Reply::raw("<html>")));
-    let servers = json!({"absent": {"command": "no-such-server"}, "mute": {"command": "false"}, "junk": {"url": junk.url}});
+    let servers =
+        json!({"absent": {"command": "no-such-server"}, "mute": {"command": "false"}, "junk": {"url": junk.url}});
     user.file(".mcp.json", format!("\u{feff}{:#}", json!({"mcpServers": servers})).replace('\n', "\r\n"));
     mcp(&user, &["import", ".mcp.json"]).ok();
     assert_has(&mcp(&user, &["import", ".mcp.json"]).exits(1).err, &["already"]);

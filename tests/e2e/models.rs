@@ -192,6 +192,6 @@ fn each_configured_provider_has_its_own_key_and_dialect() {
     assert_eq!(request.json()["max_completion_tokens"], 9);
     run_with("keyless").ok();
     assert_eq!(server.last().header("authorization"), None);
-    assert_has(&run_with("claude").exits(1).err, &["anthropic-messages", "openai-completions"]);
+    assert_has(&run_with("claude").exits(1).err, &["claude", "needs a baseURL"]);
     assert_has(&run_with("gatewya").exits(1).err, &["gatewya", "deepseek-official, gateway, keyless"]);
 }

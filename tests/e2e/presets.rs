@@ -24,10 +24,11 @@ fn a_users_preset_brings_a_persona_and_a_plugin_of_its_own() {
         json!({"id": "persona", "name": "@deepseek-ai/dsh-persona", "config": {"text": "You review for {{model}}."}});
     let plugin = user
         .file(user.home.join(".agent-presets/reviewer/greeter.wasm"), std::fs::read(guest("agent/greeter")).unwrap());
-    let rows = json!([persona, {"id": "tool-fs-search", "name": "tool-fs-search"}, {"id": "greeter", "name": plugin}]);
+    let rows = json!([persona, {"id": "tool-fs-search", "name": "tool-fs-search"}, {"id": "greeter", "name": plugin, "grants": {"listen": ["tools/pre-execute"]}}]);
     preset(&user, "reviewer", &rows.to_string());
     user.file(user.home.join("settings.yaml"), "agent-presets: {default: reviewer}");
-    let run = user.task(&[], [call("greet", json!({"name": "Ada"})), bash("touch made"), say("ok")]).ok();
+    let offer = user.patch("- {id: agent-presets, config: {grantable: {listen: [tools/pre-execute]}}}");
+    let run = user.task(&[&offer], [call("greet", json!({"name": "Ada"})), bash("touch made"), say("ok")]).ok();
     assert_has(&run.last_request().texts("system")[0], &["You review for deepseek-v4-flash."]);
     assert_eq!(run.last_request().tools(), ["glob", "greet", "grep"]);
     assert_has(&run.results()[0], &["Ada"]);

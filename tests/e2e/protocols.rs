@@ -110,3 +110,15 @@ fn a_session_changes_provider_and_each_gets_only_its_own_seals() {
     assert_has(&server.last().body, &["\"signed\"", "call_1", "three"]);
     assert_lacks(&server.last().body, "sealed");
 }
+
+#[test]
+fn each_protocol_carries_an_image_in_its_own_form() {
+    let claude = (&CLAUDE[..], claude_says("ok"), r#""media_type":"image/png","data":"iVBOR"#);
+    let gpt = (&GPT[..], gpt_says("ok"), r#""image_url":"data:image/png;base64,iVBOR"#);
+    for (flags, reply, form) in [claude, gpt] {
+        let (user, server) = served([reply]);
+        user.file("a.gif", crate::images::gif(2, 2));
+        user.task(&[flags, &["--image", "a.gif"]].concat(), []).ok();
+        assert_has(&server.last().body, &[form]);
+    }
+}

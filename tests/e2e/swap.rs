@@ -4,7 +4,9 @@ use crate::support::*;
 
 #[test]
 fn a_patch_swaps_the_agent_loop() {
-    let user = User::new();
+    let mut user = User::new();
+    // The small loop logs no request header.
+    user.checks_invariants = false;
     let small =
         row("agent/small-loop", json!({"grants": {"call": ["agent/drivers", "llm", "session/store", "session/log"]}}));
     let patch = user.patch(&format!("- {{id: agent-loop, disabled: true}}\n{}", insert(&[small])));

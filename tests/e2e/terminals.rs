@@ -4,7 +4,8 @@ use crate::files::expect;
 use crate::support::*;
 
 /// So that only a prompt ends a wait, however slow the machine.
-const PATIENT: &str = "- {id: terminals, disabled: false}\n- {id: terminal-bash, config: {idleMs: 100000, timeoutMs: 100000}}\n";
+const PATIENT: &str =
+    "- {id: terminals, disabled: false}\n- {id: terminal-bash, config: {idleMs: 100000, timeoutMs: 100000}}\n";
 
 fn open() -> Reply {
     call("terminal_open", json!({"type": "shell", "name": "main"}))
@@ -44,7 +45,8 @@ here_and_over_ssh!(a_terminal_is_real_and_keeps_its_state);
 #[test]
 fn a_terminal_is_in_the_sandbox() {
     let user = User::new();
-    let steps = [(open(), "running"), (send("touch made ../outside/made; echo key=${DEEPSEEK_API_KEY-none}"), "key=none")];
+    let steps =
+        [(open(), "running"), (send("touch made ../outside/made; echo key=${DEEPSEEK_API_KEY-none}"), "key=none")];
     expect(&user, &[&user.patch(PATIENT)], steps);
     assert!(user.ws.join("made").exists() && !user.outside.join("made").exists());
 }
@@ -65,7 +67,8 @@ fn a_program_that_asks_for_input_gets_it() {
 fn the_persistent_bash_keeps_its_state_until_it_ends() {
     let user = User::new();
     user.file("sub/file", "");
-    let rows = "- {id: tool-bash, disabled: true}\n- {id: tool-bash-persistent, disabled: false, config: {timeoutMs: 3000}}\n";
+    let rows =
+        "- {id: tool-bash, disabled: true}\n- {id: tool-bash-persistent, disabled: false, config: {timeoutMs: 3000}}\n";
     let steps = [
         (bash("cd sub; X=kept; cat"), "(no output)"),
         (bash("echo $X *; false"), "kept file\n[exit code: 1]"),

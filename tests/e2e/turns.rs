@@ -38,7 +38,7 @@ fn bad_calls_are_error_results_and_the_turn_goes_on() {
     let run = User::new().task(&[], [bad, say("ok")]).ok();
     for (result, why) in run.results().iter().zip([
         "not JSON",
-        "no tool `nope`; the tools are bash",
+        "no tool `nope`; the tools are ask_user_question, bash",
         "must be of type string",
         "is required",
     ]) {

@@ -161,7 +161,7 @@ fn a_wide_grant_leaves_out_secrets_and_loaded_files() {
     let component = user.file("plugins/probe.wasm", fs::read(guest("wasi/probe")).unwrap());
     let patch = mount(&user, json!({"name": component, "grants": {"fs": [{"path": user.root, "access": "write"}]}}));
     let expected = [
-        ("file list .", "outside patch0.yml ws"),
+        ("file list .", ".invariants.yml outside patch0.yml ws"),
         ("file read .ssh/id", NOT_PERMITTED),
         ("file read ws/near", NOT_PERMITTED),
         ("file read home/notes", NOT_PERMITTED),

@@ -34,7 +34,8 @@ fn fetching(user: &User, config: Value) -> String {
 #[test]
 fn deepseek_searches_with_the_chat_key_and_only_real_results_count() {
     let result = json!({"type": "web_search_result", "url": "https://a.test/", "title": "A", "page_age": "2026-01-02"});
-    let prose = json!({"type": "text", "text": "made up", "citations": [{"url": "https://a.test/", "cited_text": "quoted"}]});
+    let prose =
+        json!({"type": "text", "text": "made up", "citations": [{"url": "https://a.test/", "cited_text": "quoted"}]});
     let api = Model::new([
         answer(json!({"content": [{"type": "web_search_tool_result", "content": [result]}, prose]})),
         answer(json!({"content": [prose]})),

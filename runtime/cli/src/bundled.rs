@@ -29,7 +29,11 @@ pub const APPS: &[App] = &[
     App { words: &["sessions", "replay"], layer: include_str!("../../../profiles/sessions-replay.yml"), only: None },
     App { words: &["sessions"], layer: include_str!("../../../profiles/sessions.yml"), only: Some("sessions-cli") },
     App { words: &["mcp"], layer: include_str!("../../../profiles/mcp.yml"), only: Some("mcp-cli") },
-    App { words: &["serve-world"], layer: include_str!("../../../profiles/serve-world.yml"), only: Some("world-server") },
+    App {
+        words: &["serve-world"],
+        layer: include_str!("../../../profiles/serve-world.yml"),
+        only: Some("world-server"),
+    },
 ];
 
 pub fn builtins() -> Builtins<'static> {

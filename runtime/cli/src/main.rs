@@ -2,6 +2,10 @@ use dsh::arguments::Arguments;
 use dsh::last_line::LastLine;
 use dsh::{launch, log};
 
+/// Calls between plugins make many small allocations, on several threads.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() {
     let words: Vec<_> = std::env::args_os().skip(1).collect();
     let mut last_line = LastLine::new(&words);

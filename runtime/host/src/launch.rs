@@ -53,7 +53,11 @@ impl<T> HostWithStore<T> for HasView {
         Ok(tokio::task::spawn_blocking(read).await?)
     }
 
-    async fn read_named_bytes(accessor: &Accessor<T, Self>, path: String, limit: u64) -> Result<Result<Resource<Blob>, Error>> {
+    async fn read_named_bytes(
+        accessor: &Accessor<T, Self>,
+        path: String,
+        limit: u64,
+    ) -> Result<Result<Resource<Blob>, Error>> {
         if let Err(error) = check_named(accessor, &path) {
             return Ok(Err(error));
         }
@@ -61,7 +65,9 @@ impl<T> HostWithStore<T> for HasView {
         let read = move || {
             let mut bytes = Vec::new();
             match File::open(&path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes)) {
-                Ok(size) if size as u64 > limit => Err(Error::new("TOO_LARGE", format!("{path} has over {limit} bytes"))),
+                Ok(size) if size as u64 > limit => {
+                    Err(Error::new("TOO_LARGE", format!("{path} has over {limit} bytes")))
+                }
                 Ok(_) => Ok(bytes),
                 Err(error) => Err(Error::new("INVALID", format!("can't read {path}: {error}"))),
             }

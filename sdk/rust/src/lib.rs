@@ -42,9 +42,9 @@
 mod callback;
 mod context;
 mod error;
-mod http;
 #[doc(hidden)]
 pub mod event;
+mod http;
 #[doc(hidden)]
 pub mod plugin;
 mod registry;

@@ -42,7 +42,9 @@ impl Message {
                 Block::ToolResult(result) => (None, &result.content[..]),
                 _ => (None, &[][..]),
             };
-            let inner = results.iter().filter_map(|content| if let Content::Image(image) = content { Some(image) } else { None });
+            let inner = results
+                .iter()
+                .filter_map(|content| if let Content::Image(image) = content { Some(image) } else { None });
             own.into_iter().chain(inner)
         })
     }

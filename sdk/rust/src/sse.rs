@@ -45,11 +45,7 @@ impl Events {
         self.unfinished_line.len() + self.data.len()
     }
 
-    fn line<E>(
-        &mut self,
-        line: &[u8],
-        on_event: &mut impl FnMut(&[u8], &[u8]) -> Result<(), E>,
-    ) -> Result<(), E> {
+    fn line<E>(&mut self, line: &[u8], on_event: &mut impl FnMut(&[u8], &[u8]) -> Result<(), E>) -> Result<(), E> {
         let line = without_mark(line);
         if let Some(data) = line.strip_prefix(b"data:") {
             self.data.extend_from_slice(data);

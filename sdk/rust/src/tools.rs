@@ -1,7 +1,7 @@
 //! Tools and the pipeline that guards them.
 
-pub use crate::wit::tools::{types::*, *};
 use crate::llm::Image;
+pub use crate::wit::tools::{types::*, *};
 use crate::{Callback, Context, Error, Plugin, Result, schema};
 use futures::future::LocalBoxFuture;
 use schemars::JsonSchema;

@@ -9,12 +9,12 @@ pub mod ssh;
 mod terminal;
 mod user;
 
-pub(crate) use ssh::here_and_over_ssh;
 pub use daemon::*;
-pub use ssh::OVER_SSH;
 pub use guests::*;
 pub use model::*;
 pub use serde_json::{Value, json};
+pub use ssh::OVER_SSH;
+pub(crate) use ssh::here_and_over_ssh;
 pub use terminal::Terminal;
 pub use user::*;
 

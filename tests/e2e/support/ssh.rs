@@ -42,7 +42,8 @@ pub fn serve(user: &User) -> (Daemon, Value) {
 
     let kept = ["PATH", "LANG", "HOME", "XDG_CACHE_HOME"].map(|name| format!("{name}='{}'", user.env[name])).join(" ");
     let remote = format!("env {kept} DSH_HOME='{}/far-home' '{DSH}'", user.root.display());
-    let arguments = json!(["-F", "none", "-p", port.to_string(), "-i", key, format!("-oUserKnownHostsFile={}", known.display())]);
+    let arguments =
+        json!(["-F", "none", "-p", port.to_string(), "-i", key, format!("-oUserKnownHostsFile={}", known.display())]);
     (Daemon::start(&mut sshd, port), json!({"host": "127.0.0.1", "sshArgs": arguments, "remoteCommand": remote}))
 }
 

@@ -23,8 +23,7 @@ impl Scratch {
         let cx =
             cx.confine(&Confinement { roots: vec![parent.clone()], ..scratch.confinement(vec![source.into()]) })?;
         let argv = ["cp", "-RPp", &format!("{source}/."), &workspace];
-        let child =
-            process::spawn(&cx, Command::new(argv, parent)).await?;
+        let child = process::spawn(&cx, Command::new(argv, parent)).await?;
         let mut complaint = String::new();
         loop {
             for output in child.next(&cx).await? {

@@ -119,7 +119,12 @@ pub async fn pending(cx: &Context, agent: String) -> Result<Option<String>> {
 
 pub async fn ending(_: &Context, agent: String) -> Result<()> {
     let Some(pursuit) = Pursuit::known(&agent) else { return Ok(()) };
-    let judged = judge_last_turn(&pursuit).await;
+    let mut judged = judge_last_turn(&pursuit).await;
+    // The turn that was cut short may have yet to log its end.
+    let _judging = pursuit.driver.judging.lock().await;
+    if judged.is_ok() && pursuit.armed.get() {
+        judged = pursuit.change(Change::Pause).await.map(drop);
+    }
     pursuit.disarm();
     judged
 }

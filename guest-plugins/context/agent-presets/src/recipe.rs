@@ -54,7 +54,16 @@ impl Recipe {
         let persona = Some(Persona { text, complete: true, include_runtime_context: Some(false) });
         let (plugin, config, grants) = (Origin::Bundled(SHELLS[0].into()), "{}".into(), SHELL_GRANTS.into());
         let counterparts = Vec::new();
-        let shell = Row { id: "shell".into(), plugin, disabled: false, optional: false, config, grants, counterparts, extra: None };
+        let shell = Row {
+            id: "shell".into(),
+            plugin,
+            disabled: false,
+            optional: false,
+            config,
+            grants,
+            counterparts,
+            extra: None,
+        };
         Self { persona, wanted: vec!["tool-str-replace-editor".into()], plugins: vec![shell], ..Self::new(id) }
     }
 

@@ -61,7 +61,10 @@ pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Edit
 }
 
 /// `alter` gets the file's bytes and path, and gives the new bytes and the number of places that changed.
-pub async fn rewrite(change: Change<'_>, alter: impl FnOnce(&[u8], &str) -> Result<(Vec<u8>, usize)>) -> Result<Edited> {
+pub async fn rewrite(
+    change: Change<'_>,
+    alter: impl FnOnce(&[u8], &str) -> Result<(Vec<u8>, usize)>,
+) -> Result<Edited> {
     let config = Config::get();
     let expect = edit_intent::dispatch(&change.cx, None, change.intent(), async |_, _| Ok(Precondition::Any)).await?;
 

@@ -67,7 +67,8 @@ pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Done
     match command {
         Command::View => Ok(Done { text: view(cx, call, path, view_range).await?, diff: None }),
         Command::Create => {
-            let arguments = from_value(json!({"file_path": path, "content": file_text.ok_or_else(|| needed("file_text"))?}))?;
+            let arguments =
+                from_value(json!({"file_path": path, "content": file_text.ok_or_else(|| needed("file_text"))?}))?;
             if fs::stat(cx, path.clone(), false).await?.is_some() {
                 return Err(Error::new("FS_ALREADY_EXISTS", format!("{path} exists; change it with str_replace")));
             }
@@ -79,7 +80,8 @@ pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Done
             edit::run(cx, call, arguments).await.map(Done::of).map_err(in_own_words)
         }
         Command::Insert => {
-            let (line, new) = (insert_line.ok_or_else(|| needed("insert_line"))?, new_str.ok_or_else(|| needed("new_str"))?);
+            let (line, new) =
+                (insert_line.ok_or_else(|| needed("insert_line"))?, new_str.ok_or_else(|| needed("new_str"))?);
             let change = crate::change::Change::begin(cx, call, &path, &Default::default(), |_| String::new()).await?;
             edit::rewrite(change, |before, _| Ok((inserted(before, line, &new)?, 1))).await.map(Done::of)
         }
@@ -96,7 +98,11 @@ async fn view(cx: &Context, call: &Call, path: String, range: Option<Vec<i64>>) 
     if fs::stat(cx, path.clone(), true).await?.is_some_and(|info| info.kind == FileKind::Directory) {
         let listing = list(cx, path.trim_end_matches('/'), FOLDER_DEPTH, most).await?;
         let shown = text::first_chars(&listing, most);
-        return Ok(if shown.len() < listing.len() { format!("{shown}\n(Cut here; view a subfolder.)") } else { listing });
+        return Ok(if shown.len() < listing.len() {
+            format!("{shown}\n(Cut here; view a subfolder.)")
+        } else {
+            listing
+        });
     }
     let (offset, limit) = match range.as_deref() {
         None | Some([]) => (None, None),

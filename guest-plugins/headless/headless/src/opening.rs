@@ -18,7 +18,11 @@ pub async fn open(cx: &Context, opening: &Opening) -> Result<String> {
     match opening {
         Opening::Fresh => {
             let agent = new_agent(cx, "", None).await?;
-            agents::create(cx, agent.clone(), None, Callback::lifetime(cx)?).await?;
+            if let Err(error) = agents::create(cx, agent.clone(), None, Callback::lifetime(cx)?).await {
+                // It would be the one that `--continue` goes on with.
+                _ = custody::remove(cx, agent.header.id).await;
+                return Err(error);
+            }
             Ok(agent.header.id)
         }
         Opening::Resume(id) => resume(cx, archive::resolve(cx, id.clone()).await?.header).await,

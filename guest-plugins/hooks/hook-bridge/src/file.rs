@@ -47,8 +47,11 @@ pub fn read(text: &str, has_lists: bool) -> Result<(Vec<Hook>, Vec<String>), Str
             skipped.push(format!("dsh has no point {name}"));
             continue;
         };
-        for Group { matcher, hooks: handlers } in Vec::deserialize(groups).map_err(|error| format!("{name}: {error}"))? {
-            let pattern = pattern(matcher.as_deref().unwrap_or_default().trim(), has_lists).map_err(|why| format!("{name}: {why}"))?;
+        for Group { matcher, hooks: handlers } in
+            Vec::deserialize(groups).map_err(|error| format!("{name}: {error}"))?
+        {
+            let pattern = pattern(matcher.as_deref().unwrap_or_default().trim(), has_lists)
+                .map_err(|why| format!("{name}: {why}"))?;
             for Handler { r#type, command, timeout } in handlers {
                 let Some(command) = command.filter(|_| r#type.as_deref().is_none_or(|kind| kind == "command")) else {
                     skipped.push(format!("a hook of {name} is not a command"));
@@ -77,7 +80,9 @@ mod tests {
 
     #[test]
     fn a_matcher_is_a_list_or_a_pattern() {
-        for (matcher, has_lists, expected) in [("Bash|Edit", true, [true, false]), ("Edit", false, [false, true]), ("*", true, [true, true])] {
+        for (matcher, has_lists, expected) in
+            [("Bash|Edit", true, [true, false]), ("Edit", false, [false, true]), ("*", true, [true, true])]
+        {
             let file = json!({"hooks": {"PreToolUse": [{"matcher": matcher, "hooks": [{"command": "x"}]}]}});
             let hook = read(&format!("\u{feff}{file}"), has_lists).unwrap().0.remove(0);
             assert_eq!(["bash", "str_replace_editor"].map(|tool| hook.matches(tool)), expected, "{matcher}");
@@ -89,6 +94,8 @@ mod tests {
         let file = json!({"Notification": [], "Stop": [{"hooks": [{"type": "prompt"}]}], "model": "x"});
         assert_eq!(read(&file.to_string(), true).unwrap().1.len(), 2);
         assert!(read("", true).unwrap().0.is_empty());
-        assert!(read(r#"{"Stop": [{"matcher": "(", "hooks": []}]}"#, true).err().unwrap().contains("no regular expression"));
+        assert!(
+            read(r#"{"Stop": [{"matcher": "(", "hooks": []}]}"#, true).err().unwrap().contains("no regular expression")
+        );
     }
 }

@@ -49,7 +49,15 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         let (config_path, plugin_root, project_dir, model) = Default::default();
-        Self { config_path, plugin_root, project_dir, model, default_timeout_ms: 600_000, stderr_summary_max_chars: 500, max_stop_blocks: 8 }
+        Self {
+            config_path,
+            plugin_root,
+            project_dir,
+            model,
+            default_timeout_ms: 600_000,
+            stderr_summary_max_chars: 500,
+            max_stop_blocks: 8,
+        }
     }
 }
 
@@ -66,17 +74,20 @@ impl State for Bridge {}
 
 pub async fn install(cx: &Context, dialect: Dialect, config: Config) -> Result<()> {
     let path = &config.config_path;
-    let text = files::read(cx, path.clone(), 0, MAX_FILE_BYTES).await.map(|part| String::from_utf8_lossy(&part.bytes.to_vec()).into_owned());
-    let hooks = match text.map_err(|error| error.message).and_then(|text| file::read(&text, dialect == Dialect::ClaudeCode)) {
-        Ok((hooks, skipped)) => {
-            skipped.iter().for_each(|why| warn!("skipping part of {path}: {why}"));
-            hooks
-        }
-        Err(why) => {
-            warn!("no hook of {path} will run: {why}");
-            return Ok(());
-        }
-    };
+    let text = files::read(cx, path.clone(), 0, MAX_FILE_BYTES)
+        .await
+        .map(|part| String::from_utf8_lossy(&part.bytes.to_vec()).into_owned());
+    let hooks =
+        match text.map_err(|error| error.message).and_then(|text| file::read(&text, dialect == Dialect::ClaudeCode)) {
+            Ok((hooks, skipped)) => {
+                skipped.iter().for_each(|why| warn!("skipping part of {path}: {why}"));
+                hooks
+            }
+            Err(why) => {
+                warn!("no hook of {path} will run: {why}");
+                return Ok(());
+            }
+        };
     let this = Bridge { dialect, config, hooks, stops: RefCell::default(), warned: RefCell::default() }.install();
     if this.has("PreToolUse") {
         tools::pre_execute::listen(cx, async move |cx, call, next| this.before_tool(cx, call, next).await)?;

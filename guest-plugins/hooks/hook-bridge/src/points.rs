@@ -14,27 +14,40 @@ const SUBAGENT_TYPE: &str = "general-purpose";
 
 impl Bridge {
     fn notes(&self, texts: Vec<String>) -> Vec<Message> {
-        texts.into_iter().map(|text| Message::notice(&format!("hooks-{}", self.dialect.name()), "from a hook", text)).collect()
+        texts
+            .into_iter()
+            .map(|text| Message::notice(&format!("hooks-{}", self.dialect.name()), "from a hook", text))
+            .collect()
     }
 
-    pub async fn before_step(&self, cx: &Context, step: StepProposal, next: Next<'_, StepProposal, StepDecision>) -> Result<StepDecision> {
+    pub async fn before_step(
+        &self,
+        cx: &Context,
+        step: StepProposal,
+        next: Next<'_, StepProposal, StepDecision>,
+    ) -> Result<StepDecision> {
         let (agent, mut verdict) = (&step.agent, Verdict::default());
-        let prompts: Vec<_> = step.messages.iter().filter(|message| message.source == Source::User).map(Message::text).collect();
+        let prompts: Vec<_> =
+            step.messages.iter().filter(|message| message.source == Source::User).map(Message::text).collect();
         let is_new = !self.stops.borrow().contains_key(agent);
         if step.at.step == 1 {
             self.stops.borrow_mut().insert(agent.clone(), 0);
         }
         if (is_new || !prompts.is_empty()) && is_subagent(cx, agent).await? {
             if is_new {
-                verdict.contexts = self.run(cx, agent, "SubagentStart", Some(SUBAGENT_TYPE), subagent(agent)).await?.contexts;
+                verdict.contexts =
+                    self.run(cx, agent, "SubagentStart", Some(SUBAGENT_TYPE), subagent(agent)).await?.contexts;
             }
         } else {
             if is_new {
                 let source = if step.at.turn == 1 { "startup" } else { "resume" };
-                verdict.contexts = self.run(cx, agent, "SessionStart", Some(source), json!({"source": source})).await?.contexts;
+                verdict.contexts =
+                    self.run(cx, agent, "SessionStart", Some(source), json!({"source": source})).await?.contexts;
             }
             if !prompts.is_empty() {
-                verdict.absorb(self.run(cx, agent, "UserPromptSubmit", None, json!({"prompt": prompts.join("\n")})).await?);
+                verdict.absorb(
+                    self.run(cx, agent, "UserPromptSubmit", None, json!({"prompt": prompts.join("\n")})).await?,
+                );
             }
         }
         if let Decision::Block(why) = verdict.decision {
@@ -67,11 +80,19 @@ impl Bridge {
         }
     }
 
-    pub async fn after_tool(&self, cx: &Context, finished: FinishedCall, next: Next<'_, FinishedCall, Review>) -> Result<Review> {
+    pub async fn after_tool(
+        &self,
+        cx: &Context,
+        finished: FinishedCall,
+        next: Next<'_, FinishedCall, Review>,
+    ) -> Result<Review> {
         let FinishedCall { call, outcome } = &finished;
-        let Some(agent) = call.agent.as_ref().filter(|_| outcome.error.is_none()) else { return next.run(cx, finished).await };
+        let Some(agent) = call.agent.as_ref().filter(|_| outcome.error.is_none()) else {
+            return next.run(cx, finished).await;
+        };
         let mut fields = self.about(call);
-        fields["tool_response"] = outcome.content.iter().filter_map(|content| content.as_text()).collect::<String>().into();
+        fields["tool_response"] =
+            outcome.content.iter().filter_map(|content| content.as_text()).collect::<String>().into();
         let Verdict { decision, contexts, .. } = self.run(cx, agent, "PostToolUse", Some(&call.name), fields).await?;
         let mut review = match decision {
             Decision::Block(why) => Review::of(tools::Verdict::Block(why)),
@@ -89,7 +110,9 @@ impl Bridge {
         let verdict = self.run(cx, &agent, "Stop", None, json!({"stop_hook_active": blocks > 0})).await?;
         let Decision::Block(why) = verdict.decision else { return Ok(()) };
         if blocks >= self.config.max_stop_blocks {
-            warn!("the turn ends although a Stop hook still objects, after {blocks} more steps (`maxStopBlocks`): {why}");
+            warn!(
+                "the turn ends although a Stop hook still objects, after {blocks} more steps (`maxStopBlocks`): {why}"
+            );
             return Ok(());
         }
         self.stops.borrow_mut().insert(agent.clone(), blocks + 1);

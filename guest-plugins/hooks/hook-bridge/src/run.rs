@@ -18,7 +18,14 @@ impl Bridge {
     }
 
     /// `subject` is what matchers are held against, at the points that have one. `fields` join the hooks' input.
-    pub async fn run(&self, cx: &Context, agent: &str, point: &str, subject: Option<&str>, fields: Value) -> Result<Verdict> {
+    pub async fn run(
+        &self,
+        cx: &Context,
+        agent: &str,
+        point: &str,
+        subject: Option<&str>,
+        fields: Value,
+    ) -> Result<Verdict> {
         let fits = |hook: &&Hook| hook.point == point && subject.is_none_or(|subject| hook.matches(subject));
         let (hooks, mut verdict) = (Vec::from_iter(self.hooks.iter().filter(fits)), Verdict::default());
         if hooks.is_empty() {
@@ -66,16 +73,29 @@ impl Bridge {
         [project].into_iter().chain(plugin).collect()
     }
 
-    async fn run_one(&self, cx: &Context, agent: &str, turn: u32, hook: &Hook, request: ShellRequest) -> Result<Verdict> {
+    async fn run_one(
+        &self,
+        cx: &Context,
+        agent: &str,
+        turn: u32,
+        hook: &Hook,
+        request: ShellRequest,
+    ) -> Result<Verdict> {
         let (point, id, began) = (hook.point, uuid(), monotonic());
         let record = async |event_type, mut data: Value| {
             data.as_object_mut().expect("it is an object").retain(|_, value| !value.is_null());
             session::append(cx, agent, EventData::other(event_type, &data)?).await
         };
         let dialect = self.dialect.name();
-        record("hook/invoked", json!({"turn": turn, "point": point, "dialect": dialect, "matcher": hook.matcher, "handlerId": id})).await?;
+        record(
+            "hook/invoked",
+            json!({"turn": turn, "point": point, "dialect": dialect, "matcher": hook.matcher, "handlerId": id}),
+        )
+        .await?;
         let (code, stdout, stderr) = match shell::run(cx, request).await {
-            Ok(result) if result.timed_out => (None, String::new(), format!("it timed out after {} ms", result.timeout_ms)),
+            Ok(result) if result.timed_out => {
+                (None, String::new(), format!("it timed out after {} ms", result.timeout_ms))
+            }
             Ok(result) => {
                 let code = if let ExitStatus::Code(code) = result.status { Some(code) } else { None };
                 (code, result.stdout.text, result.stderr.text)
@@ -83,7 +103,8 @@ impl Bridge {
             Err(error) => (None, String::new(), error.message),
         };
         let verdict = Verdict::of(point, code, &stdout, &stderr);
-        let summary = Some(text::first_chars(stderr.trim(), self.config.stderr_summary_max_chars)).filter(|text| !text.is_empty());
+        let summary = Some(text::first_chars(stderr.trim(), self.config.stderr_summary_max_chars))
+            .filter(|text| !text.is_empty());
         let result = json!({
             "turn": turn, "point": point, "handlerId": id, "decision": verdict.decision.name(), "exitCode": code,
             "stderrSummary": summary, "durationMs": (monotonic() - began).as_millis() as u64,
@@ -91,7 +112,11 @@ impl Bridge {
         record("hook/result", result).await?;
         cx.check()?;
         if !matches!(code, Some(0 | 2)) && self.warned.borrow_mut().insert(hook.command.clone()) {
-            warn!("the {point} hook `{}` failed, which blocks nothing: {}", text::head(&hook.command, 80), summary.unwrap_or_default());
+            warn!(
+                "the {point} hook `{}` failed, which blocks nothing: {}",
+                text::head(&hook.command, 80),
+                summary.unwrap_or_default()
+            );
         }
         verdict.remark.iter().for_each(|remark| warn!("a {point} hook says: {}", text::head(remark, 500)));
         Ok(verdict)

@@ -44,7 +44,8 @@ impl Verdict {
             }
             (Some(0), Some(output)) => {
                 let text = |value: &Value| value.as_str().and_then(filled);
-                let own = Some(&output["hookSpecificOutput"]).filter(|own| own["hookEventName"].as_str().is_none_or(|name| name == point));
+                let own = Some(&output["hookSpecificOutput"])
+                    .filter(|own| own["hookEventName"].as_str().is_none_or(|name| name == point));
                 let own = own.unwrap_or(&Value::Null);
                 let why = reason(text(&own["permissionDecisionReason"]).or(text(&output["reason"])));
                 let decision = match own["permissionDecision"].as_str().or(output["decision"].as_str()) {
@@ -53,7 +54,11 @@ impl Verdict {
                     Some("ask") => Decision::Ask(why),
                     _ => Decision::Pass,
                 };
-                Self { decision, contexts: text(&own["additionalContext"]).into_iter().collect(), remark: text(&output["systemMessage"]) }
+                Self {
+                    decision,
+                    contexts: text(&own["additionalContext"]).into_iter().collect(),
+                    remark: text(&output["systemMessage"]),
+                }
             }
             _ => Self::default(),
         }

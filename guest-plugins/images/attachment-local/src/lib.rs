@@ -60,7 +60,8 @@ impl Store {
     }
 
     fn path(&self, id: &str) -> Result<String> {
-        let digest = id.strip_prefix("sha256:").filter(|hex| hex.len() == 64 && hex.bytes().all(|b| b.is_ascii_hexdigit()));
+        let digest =
+            id.strip_prefix("sha256:").filter(|hex| hex.len() == 64 && hex.bytes().all(|b| b.is_ascii_hexdigit()));
         let digest = digest.ok_or_else(|| not_found(id))?;
         Ok(format!("{}/objects/{}/{digest}", self.config.root, &digest[..2]))
     }
@@ -97,7 +98,8 @@ impl attachments::Guest for Store {
             return Err(Error::new("IMAGE_TOO_LARGE", "an image may have 20 MiB; scale it down first"));
         }
         let (this, name) = (Self::get(), upload.name.clone());
-        let Picture { bytes, media_type, width, height, original_width, original_height } = this.normalize(cx, upload).await?;
+        let Picture { bytes, media_type, width, height, original_width, original_height } =
+            this.normalize(cx, upload).await?;
         let original = json!({"originalDimensions": {"width": original_width, "height": original_height}});
         let extra = ((width, height) != (original_width, original_height)).then(|| original.to_string());
         let attachment_id = this.put(bytes.to_vec()).await?;

@@ -24,14 +24,22 @@ impl codec::Guest for Codec {
     async fn normalize(_: &Context, upload: Upload, bounds: Bounds) -> Result<Picture> {
         let (image, format) = decode(&upload.bytes.to_vec(), upload.media_type.as_deref(), &bounds)?;
         let (original_width, original_height) = (image.width(), image.height());
-        let (mut side, mut format) = (bounds.kept_side, if format == ImageFormat::Jpeg { format } else { ImageFormat::Png });
+        let (mut side, mut format) =
+            (bounds.kept_side, if format == ImageFormat::Jpeg { format } else { ImageFormat::Png });
         loop {
             let fits = original_width.max(original_height) <= side;
             let scaled = if fits { image.clone() } else { image.thumbnail(side, side) };
             let bytes = encode(&scaled, format).map_err(invalid)?;
             if bytes.len() as u64 <= bounds.kept_bytes || side <= 1 {
                 let (width, height, media_type) = (scaled.width(), scaled.height(), format.to_mime_type().into());
-                return Ok(Picture { bytes: Blob::new(&bytes), media_type, width, height, original_width, original_height });
+                return Ok(Picture {
+                    bytes: Blob::new(&bytes),
+                    media_type,
+                    width,
+                    height,
+                    original_width,
+                    original_height,
+                });
             }
             // Detail is worth more than exact colours, so scaling comes last.
             if std::mem::replace(&mut format, ImageFormat::Jpeg) == ImageFormat::Jpeg {
@@ -44,14 +52,16 @@ impl codec::Guest for Codec {
 /// Upright. Its size is checked before any pixel is decoded.
 fn decode(bytes: &[u8], claimed: Option<&str>, bounds: &Bounds) -> Result<(DynamicImage, ImageFormat)> {
     let format = image::guess_format(bytes).ok().filter(ImageFormat::reading_enabled);
-    let format = format.ok_or_else(|| Error::new("UNSUPPORTED_IMAGE_TYPE", "that is no PNG, JPEG, WebP or GIF image"))?;
+    let format =
+        format.ok_or_else(|| Error::new("UNSUPPORTED_IMAGE_TYPE", "that is no PNG, JPEG, WebP or GIF image"))?;
     if let Some(claimed) = claimed.filter(|claimed| *claimed != format.to_mime_type()) {
         let why = format!("the image is named as {claimed} but is {}; rename it", format.to_mime_type());
         return Err(Error::new("IMAGE_TYPE_MISMATCH", why));
     }
     let mut decoder = ImageReader::with_format(Cursor::new(bytes), format).into_decoder().map_err(invalid)?;
     let (width, height) = decoder.dimensions();
-    let too_large = |code, limit: String| Error::new(code, format!("the image is {width}x{height}, and the limit is {limit}"));
+    let too_large =
+        |code, limit: String| Error::new(code, format!("the image is {width}x{height}, and the limit is {limit}"));
     if width.max(height) > bounds.max_side {
         return Err(too_large("IMAGE_DIMENSION_TOO_LARGE", format!("{} pixels a side", bounds.max_side)));
     }

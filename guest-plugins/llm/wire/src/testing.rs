@@ -50,7 +50,8 @@ pub fn encode<E: Encoding>(
 ) -> String {
     let mut transcript = Transcript::new(blank);
     history.iter().for_each(|message| transcript.push(message, reasoning, &Default::default()));
-    String::from_utf8(request::encode(request, &transcript, options, reasoning, &Default::default())).expect("JSON is text")
+    String::from_utf8(request::encode(request, &transcript, options, reasoning, &Default::default()))
+        .expect("JSON is text")
 }
 
 /// The chunks of a body that comes in these parts and then ends cleanly.

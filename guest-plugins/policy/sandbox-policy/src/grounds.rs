@@ -12,6 +12,8 @@ use std::cell::OnceCell;
 pub struct Grounds {
     roots: Vec<String>,
     readable: Vec<String>,
+    /// A subagent's, which the confinement that it inherits can't have named.
+    own_spill: Option<String>,
     /// With its path. Dropping it ends what the agent's commands left running.
     temp: OnceCell<(Folder, String)>,
 }
@@ -19,23 +21,26 @@ pub struct Grounds {
 impl Grounds {
     pub async fn survey(cx: &Context, config: &Config, agent: Option<&str>) -> Result<Self> {
         let mut workspace = config.workspace_root.clone();
-        let mut readable = Vec::new();
+        let (mut readable, mut own_spill) = (Vec::new(), None);
         if let Some(agent) = agent {
             let header = log::header_of(cx, agent.into()).await?;
+            let is_subagent = header.origin.is_some();
             workspace = header.cwd.clone().or(workspace);
             if available(persistence::NAME) {
                 let file = persistence::locate(cx, header).await?;
                 readable.extend(file.map(|file| own_part(&file, agent).into()));
             }
             if available(spill::NAME) {
-                readable.push(spill::folder(cx, agent.into()).await?);
+                let folder = spill::folder(cx, agent.into()).await?;
+                own_spill = is_subagent.then(|| folder.clone());
+                readable.push(folder);
             }
         }
         if available(skill::folders::NAME) {
             readable.extend(skill::folders::readable(cx).await?);
         }
         let roots = workspace.into_iter().chain(config.additional_roots.iter().cloned()).collect();
-        Ok(Self { roots, readable, temp: OnceCell::new() })
+        Ok(Self { roots, readable, own_spill, temp: OnceCell::new() })
     }
 
     pub fn make_temp(&self) -> Result<()> {
@@ -45,6 +50,14 @@ impl Grounds {
             self.temp.get_or_init(|| (folder, path));
         }
         Ok(())
+    }
+
+    /// A caller that took away all that is readable gets none of it back.
+    pub fn inherit(&self, mode: SandboxMode, mut inherited: Confinement) -> Confinement {
+        let is_due = |folder: &String| !inherited.readable.is_empty() && !inherited.readable.contains(folder);
+        let own = self.own_spill.clone().filter(is_due);
+        inherited.readable.extend(own);
+        Confinement { mode: mode.min(inherited.mode), ..inherited }
     }
 
     pub fn confinement(&self, mode: SandboxMode, network: bool) -> Confinement {

@@ -76,9 +76,10 @@ impl SandboxPolicy {
 
     /// The confinement for `cx`, without the temp folder if that has yet to be made.
     async fn bounds(&self, cx: &Context, agent: &Option<String>, mode: SandboxMode) -> Result<Confinement> {
+        let grounds = self.grounds(cx, agent).await?;
         Ok(match cx.confinement() {
-            Some(inherited) => Confinement { mode: mode.min(inherited.mode), ..inherited },
-            None => self.grounds(cx, agent).await?.confinement(mode, self.config.network),
+            Some(inherited) => grounds.inherit(mode, inherited),
+            None => grounds.confinement(mode, self.config.network),
         })
     }
 

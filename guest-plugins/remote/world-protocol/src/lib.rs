@@ -147,9 +147,14 @@ mod tests {
 
     #[test]
     fn a_value_comes_back_whole_and_a_misshapen_one_not_at_all() {
-        let command = Command { terminal: Some(TerminalSize { columns: 1, rows: 2 }), ..Command::new(["é"], "/").unattended() };
+        let command =
+            Command { terminal: Some(TerminalSize { columns: 1, rows: 2 }), ..Command::new(["é"], "/").unattended() };
         let sent = (command, vec![Precondition::Absent, Precondition::Version("v".into())], ExitStatus::Code(-1));
         assert_eq!(read(sent.clone().pack()), Ok(sent));
-        assert!([json!(7), json!([]), json!(["Code", "x"]), json!(["Other"])].into_iter().all(|junk| ExitStatus::unpack(junk).is_none()));
+        assert!(
+            [json!(7), json!([]), json!(["Code", "x"]), json!(["Other"])]
+                .into_iter()
+                .all(|junk| ExitStatus::unpack(junk).is_none())
+        );
     }
 }

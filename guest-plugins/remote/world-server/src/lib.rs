@@ -41,11 +41,22 @@ impl Server {
     async fn serve(&'static self, cx: &Context) -> Result<()> {
         let (folder, mut reader) = (Folder::create()?, Reader::new(Framing::Lines));
         let (mode, temp) = (SandboxMode::DangerFullAccess, Some(folder.path()));
-        let cx = cx.confine(&Confinement { mode, roots: Vec::new(), temp, network: true, readable: Vec::new(), extra: None })?;
+        let cx = cx.confine(&Confinement {
+            mode,
+            roots: Vec::new(),
+            temp,
+            network: true,
+            readable: Vec::new(),
+            extra: None,
+        })?;
         loop {
             match console::read_input(&cx).await? {
                 bytes if bytes.is_empty() => return Ok(()),
-                bytes => reader.feed(&bytes).map_err(|why| Error::new("INVALID", why))?.into_iter().for_each(|sent| self.take(&cx, sent)),
+                bytes => reader
+                    .feed(&bytes)
+                    .map_err(|why| Error::new("INVALID", why))?
+                    .into_iter()
+                    .for_each(|sent| self.take(&cx, sent)),
             }
         }
     }
@@ -63,14 +74,18 @@ impl Server {
                     _ = console::print(&Framing::Lines.wrap(&answer));
                 });
             }
-            (None, Some(id)) if method == "cancel" => self.running.borrow().get(&id).into_iter().for_each(Canceller::cancel),
+            (None, Some(id)) if method == "cancel" => {
+                self.running.borrow().get(&id).into_iter().for_each(Canceller::cancel)
+            }
             (None, Some(id)) if method == "drop" => _ = self.children.borrow_mut().remove(&id),
             _ => {}
         }
     }
 
     async fn answer(&self, cx: &Context, method: &str, params: Value) -> Result<Value> {
-        let child = |id: u64| self.children.borrow().get(&id).cloned().ok_or_else(|| Error::new("INVALID", "there is no such process"));
+        let child = |id: u64| {
+            self.children.borrow().get(&id).cloned().ok_or_else(|| Error::new("INVALID", "there is no such process"))
+        };
         Ok(match method {
             "version" => VERSION.pack(),
             "resolve" => fs::resolve(cx, read(params)?).await?.pack(),

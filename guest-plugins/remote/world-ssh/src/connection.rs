@@ -14,10 +14,14 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-const PROTOCOL: Protocol =
-    Protocol { framing: Framing::Lines, cancellation: |id| message::notification("cancel", id.into()), answers_cancelled: true };
+const PROTOCOL: Protocol = Protocol {
+    framing: Framing::Lines,
+    cancellation: |id| message::notification("cancel", id.into()),
+    answers_cancelled: true,
+};
 /// There is no terminal to ask for a password at, and a silent server must not hang the run.
-const OPTIONS: [&str; 5] = ["-T", "-oBatchMode=yes", "-oClearAllForwardings=yes", "-oServerAliveInterval=10", "-oServerAliveCountMax=3"];
+const OPTIONS: [&str; 5] =
+    ["-T", "-oBatchMode=yes", "-oClearAllForwardings=yes", "-oServerAliveInterval=10", "-oServerAliveCountMax=3"];
 
 /// By the temp folder of their confinement.
 #[derive(Default)]
@@ -26,8 +30,13 @@ impl State for Connections {}
 
 impl Connections {
     pub async fn of(&self, cx: &Context) -> Result<Rc<Peer>> {
-        let Some(confinement) = cx.confinement().filter(|confinement| confinement.mode == SandboxMode::DangerFullAccess) else {
-            let why = format!("the sandbox does not reach {}, so work there needs --permission danger-full-access", Config::get().host);
+        let Some(confinement) =
+            cx.confinement().filter(|confinement| confinement.mode == SandboxMode::DangerFullAccess)
+        else {
+            let why = format!(
+                "the sandbox does not reach {}, so work there needs --permission danger-full-access",
+                Config::get().host
+            );
             return Err(Error::new("SANDBOX_UNAVAILABLE", why));
         };
         let mut all = cx.until_cancelled(self.0.lock()).await?;
@@ -45,7 +54,8 @@ async fn connect(cx: &Context) -> Result<Rc<Peer>> {
     let Config { host, ssh_args, remote_command, connect_timeout_ms, .. } = Config::get();
     let (name, remote) = (format!("the SSH connection to {host}"), format!("{remote_command} serve-world"));
     // The user's options come first, since the first value of each counts.
-    let argv = ["ssh"].into_iter().chain(ssh_args.iter().map(String::as_str)).chain(OPTIONS).chain(["--", host, &remote]);
+    let argv =
+        ["ssh"].into_iter().chain(ssh_args.iter().map(String::as_str)).chain(OPTIONS).chain(["--", host, &remote]);
     let ssh = process::spawn(cx, Command { pipe_stdin: true, ..Command::new(argv, "/") }).await?;
     let peer = Peer::attach(cx, name.clone(), ssh, PROTOCOL, |method, _| Err(message::unknown_method(method)));
     let (steady, limit) = (cx.detach(), Duration::from_millis(*connect_timeout_ms));
@@ -54,7 +64,9 @@ async fn connect(cx: &Context) -> Result<Rc<Peer>> {
         (Ok(version), _) if version == VERSION => return Ok(peer),
         (Ok(_), _) => format!("{host} has another version of dsh; install this one there"),
         (Err(_), true) => format!("{name} was not made within {limit:?}"),
-        (Err(error), _) => format!("{error}. Check that `ssh {host} {remote_command} --version` works without a prompt"),
+        (Err(error), _) => {
+            format!("{error}. Check that `ssh {host} {remote_command} --version` works without a prompt")
+        }
     };
     peer.close("was given up");
     cx.check()?;

@@ -69,7 +69,8 @@ fn there(cx: &Context, path: String) -> String {
 
 /// The session's log, its spill files and the user's skills stay on this machine.
 fn is_here(cx: &Context, path: &str) -> bool {
-    cx.confinement().is_some_and(|confinement| confinement.readable.iter().any(|folder| beneath(folder, path).is_some()))
+    cx.confinement()
+        .is_some_and(|confinement| confinement.readable.iter().any(|folder| beneath(folder, path).is_some()))
 }
 
 async fn ask<T: Wire>(cx: &Context, method: &str, params: impl Wire) -> Result<T> {
@@ -82,11 +83,19 @@ impl fs::Guest for World {
     }
 
     async fn stat(cx: &Context, path: String, follow_links: bool) -> Result<Option<FileInfo>> {
-        if is_here(cx, &path) { files::stat(cx, path, follow_links).await } else { ask(cx, "stat", (there(cx, path), follow_links)).await }
+        if is_here(cx, &path) {
+            files::stat(cx, path, follow_links).await
+        } else {
+            ask(cx, "stat", (there(cx, path), follow_links)).await
+        }
     }
 
     async fn read(cx: &Context, path: String, offset: u64, length: u64) -> Result<FilePart> {
-        if is_here(cx, &path) { files::read(cx, path, offset, length).await } else { ask(cx, "read", (there(cx, path), offset, length)).await }
+        if is_here(cx, &path) {
+            files::read(cx, path, offset, length).await
+        } else {
+            ask(cx, "read", (there(cx, path), offset, length)).await
+        }
     }
 
     async fn write(cx: &Context, path: String, bytes: &Blob, expect: Precondition) -> Result<FileInfo> {

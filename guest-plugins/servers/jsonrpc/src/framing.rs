@@ -80,7 +80,8 @@ mod tests {
             let stream: String = messages.iter().map(|message| noise.to_string() + &framing.wrap(message)).collect();
             for size in 1..=stream.len() {
                 let mut reader = Reader::new(framing);
-                let read: Vec<_> = stream.as_bytes().chunks(size).flat_map(|piece| reader.feed(piece).unwrap()).collect();
+                let read: Vec<_> =
+                    stream.as_bytes().chunks(size).flat_map(|piece| reader.feed(piece).unwrap()).collect();
                 assert_eq!(read, messages);
             }
         }

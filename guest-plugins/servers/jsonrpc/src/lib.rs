@@ -103,7 +103,12 @@ impl Peer {
     }
 
     /// Gives why it can't go on.
-    async fn read(&self, cx: &Context, program: &impl Program, serve: impl Fn(&str, &Value) -> Result<Value>) -> String {
+    async fn read(
+        &self,
+        cx: &Context,
+        program: &impl Program,
+        serve: impl Fn(&str, &Value) -> Result<Value>,
+    ) -> String {
         let (mut reader, mut stderr) = (Reader::new(self.protocol.framing), String::new());
         loop {
             let outputs = match program.output(cx).await {
@@ -119,7 +124,9 @@ impl Peer {
                     Output::Stderr(bytes) => {
                         stderr = text::tail(&(stderr + &String::from_utf8_lossy(&bytes.to_vec())), STDERR_BYTES).into();
                     }
-                    Output::Exit(status) if stderr.trim().is_empty() => return format!("ended with {}", status.describe()),
+                    Output::Exit(status) if stderr.trim().is_empty() => {
+                        return format!("ended with {}", status.describe());
+                    }
                     Output::Exit(status) => return format!("ended with {}: {}", status.describe(), stderr.trim()),
                 }
             }

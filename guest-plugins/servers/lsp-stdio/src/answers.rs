@@ -21,8 +21,10 @@ pub fn locations(result: &Value) -> Option<Answer> {
 }
 
 fn location(item: &Value) -> Option<Location> {
-    let (uri, range) = (item.get("uri").or(item.get("targetUri"))?.as_str()?, item.get("range").or(item.get("targetSelectionRange"))?);
-    let path = uri.strip_prefix("file://").map_or(uri.into(), |path| percent_decode_str(path).decode_utf8_lossy().into());
+    let (uri, range) =
+        (item.get("uri").or(item.get("targetUri"))?.as_str()?, item.get("range").or(item.get("targetSelectionRange"))?);
+    let path =
+        uri.strip_prefix("file://").map_or(uri.into(), |path| percent_decode_str(path).decode_utf8_lossy().into());
     let number = |value: &Value| u32::try_from(value.as_u64()?).ok();
     let position = |at: &Value| Some(Position { line: number(&at["line"])?, character: number(&at["character"])? });
     Some(Location { path, start: position(&range["start"])?, end: position(&range["end"])? })
@@ -50,7 +52,10 @@ mod tests {
     fn each_shape_is_read_and_junk_is_not() {
         let (path, at) = ("/a b/é#1.c", json!({"line": 1, "character": 2}));
         let range = json!({"start": at, "end": at});
-        for result in [json!({"uri": uri(path), "range": range}), json!([{"targetUri": uri(path), "targetSelectionRange": range}])] {
+        for result in [
+            json!({"uri": uri(path), "range": range}),
+            json!([{"targetUri": uri(path), "targetSelectionRange": range}]),
+        ] {
             assert_eq!(locations(&result).unwrap().locations[0].path, path);
         }
         assert!(locations(&Value::Null).unwrap().locations.is_empty() && locations(&json!([7])).is_none());

@@ -32,7 +32,9 @@ impl Connection {
         let child = subprocess::spawn_confined(cx, command).await;
         let child = child.map_err(|error| Error::new("LSP_UNAVAILABLE", format!("{name} did not start: {error}")))?;
         let configuration = server.configuration.clone();
-        let peer = Peer::attach(cx, name.clone(), child, PROTOCOL, move |method, params| serve(&configuration, method, params));
+        let peer = Peer::attach(cx, name.clone(), child, PROTOCOL, move |method, params| {
+            serve(&configuration, method, params)
+        });
         let links = json!({"linkSupport": true});
         let params = json!({
             "processId": null,
@@ -52,7 +54,8 @@ impl Connection {
 
     /// The file is open only for the question, so the server never holds a stale copy.
     pub async fn ask(&self, cx: &Context, query: &Query, language: &str, text: &str) -> Result<Answer> {
-        let unsupported = || Error::new("LSP_UNSUPPORTED_OPERATION", format!("{} can't do {}", self.name, query.operation));
+        let unsupported =
+            || Error::new("LSP_UNSUPPORTED_OPERATION", format!("{} can't do {}", self.name, query.operation));
         let method = match query.operation.as_str() {
             "goToDefinition" => "definition",
             "findReferences" => "references",
@@ -64,14 +67,18 @@ impl Connection {
             return Err(unsupported());
         }
         self.version.update(|version| version + 1);
-        let opened = json!({"uri": uri(&query.file), "languageId": language, "version": self.version.get(), "text": text});
+        let opened =
+            json!({"uri": uri(&query.file), "languageId": language, "version": self.version.get(), "text": text});
         self.peer.notify("textDocument/didOpen", json!({"textDocument": opened}));
-        let (document, position) = (json!({"uri": uri(&query.file)}), json!({"line": query.at.line, "character": query.at.character}));
+        let (document, position) =
+            (json!({"uri": uri(&query.file)}), json!({"line": query.at.line, "character": query.at.character}));
         let params = json!({"textDocument": document, "position": position, "context": {"includeDeclaration": true}});
         let result = self.peer.request(cx, &format!("textDocument/{method}"), params).await;
         self.peer.notify("textDocument/didClose", json!({"textDocument": document}));
         let read = if method == "hover" { answers::hover } else { answers::locations };
-        read(&result?).ok_or_else(|| Error::new("LSP_MALFORMED_RESPONSE", format!("{} gave an answer of the wrong shape", self.name)))
+        read(&result?).ok_or_else(|| {
+            Error::new("LSP_MALFORMED_RESPONSE", format!("{} gave an answer of the wrong shape", self.name))
+        })
     }
 }
 
@@ -83,7 +90,9 @@ fn serve(configuration: &Value, method: &str, params: &Value) -> Result<Value> {
     match method {
         "workspace/configuration" => Ok(params["items"].as_array().into_iter().flatten().map(section).collect()),
         "workspace/applyEdit" => Ok(json!({"applied": false, "failureReason": "this client only asks questions"})),
-        "client/registerCapability" | "client/unregisterCapability" | "window/workDoneProgress/create" => Ok(Value::Null),
+        "client/registerCapability" | "client/unregisterCapability" | "window/workDoneProgress/create" => {
+            Ok(Value::Null)
+        }
         _ => Err(message::unknown_method(method)),
     }
 }

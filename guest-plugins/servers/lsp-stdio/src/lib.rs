@@ -86,7 +86,10 @@ async fn source(cx: &Context, Query { workspace, file, .. }: &Query) -> Result<S
     }
     let part = fs::read(cx, file.clone(), 0, MAX_SOURCE_BYTES).await?;
     if part.info.size > MAX_SOURCE_BYTES {
-        return Err(Error::new("FS_TOO_LARGE", format!("{file} has over {MAX_SOURCE_BYTES} bytes; search it with grep")));
+        return Err(Error::new(
+            "FS_TOO_LARGE",
+            format!("{file} has over {MAX_SOURCE_BYTES} bytes; search it with grep"),
+        ));
     }
     Ok(String::from_utf8_lossy(&part.bytes.to_vec()).trim_start_matches('\u{feff}').into())
 }

@@ -23,9 +23,13 @@ impl Plugin for Lsp {
 impl lsp::Guest for Lsp {
     async fn ask(cx: &Context, query: Query) -> Result<Answer> {
         let (all, name) = (Self::get().by_extension.visible(&cx.scopes()), query.file.to_lowercase());
-        let Some(entry) = all.iter().filter(|entry| name.ends_with(&entry.name)).max_by_key(|entry| entry.name.len()) else {
+        let Some(entry) = all.iter().filter(|entry| name.ends_with(&entry.name)).max_by_key(|entry| entry.name.len())
+        else {
             let known = Vec::from_iter(all.iter().map(|entry| entry.name.as_str())).join(" ");
-            return Err(Error::new("LSP_UNAVAILABLE", format!("no language server is set up for {} (only for: {known})", query.file)));
+            return Err(Error::new(
+                "LSP_UNAVAILABLE",
+                format!("no language server is set up for {} (only for: {known})", query.file),
+            ));
         };
         provider::ask(&entry.handle, cx, query).await
     }

@@ -78,7 +78,9 @@ async fn read_servers(file: String) -> Result<Vec<(String, Server)>> {
     let document: Value = serde_json::from_str(&text).map_err(|error| unusable(error.to_string()))?;
     let servers = document["mcpServers"].as_object().or(document["servers"].as_object()).filter(|all| !all.is_empty());
     let read = |(name, server): (&String, &Value)| {
-        Server::deserialize(server).map(|server| (name.clone(), server)).map_err(|error| unusable(format!("{name}: {error}")))
+        Server::deserialize(server)
+            .map(|server| (name.clone(), server))
+            .map_err(|error| unusable(format!("{name}: {error}")))
     };
     servers.ok_or_else(|| unusable("it has none".into()))?.iter().map(read).collect()
 }
@@ -86,12 +88,14 @@ async fn read_servers(file: String) -> Result<Vec<(String, Server)>> {
 /// What a server is, and what it is given.
 fn line(row: &Value) -> String {
     let (config, grant) = (&row["config"], &row["grants"]["process"][0]);
-    let texts = |value: &Value| Vec::from_iter(value.as_array().into_iter().flatten().filter_map(Value::as_str)).join(" ");
+    let texts =
+        |value: &Value| Vec::from_iter(value.as_array().into_iter().flatten().filter_map(Value::as_str)).join(" ");
     let place = match config["url"].as_str() {
         Some(url) => url.split('?').next().unwrap_or(url).into(),
         None => format!("{} {}", config["command"].as_str().unwrap_or_default(), texts(&config["args"])),
     };
-    let secrets = row["grants"]["http"][0]["secret"]["name"].as_str().map_or_else(|| texts(&grant["secrets"]), String::from);
+    let secrets =
+        row["grants"]["http"][0]["secret"]["name"].as_str().map_or_else(|| texts(&grant["secrets"]), String::from);
     let notes = [
         grant.is_object().then(|| if grant["network"] == true { "network" } else { "no network" }.to_string()),
         (!secrets.is_empty()).then(|| format!("secrets: {secrets}")),
@@ -114,7 +118,8 @@ async fn load(file: &str) -> Result<Vec<Value>> {
 async fn change(file: &str, edit: impl FnOnce(&mut Vec<Value>) -> Result<String>) -> Result<String> {
     let path = format!("{file}.new");
     let draft = File::open(path.clone(), OpenMode::Create).await;
-    let draft = draft.map_err(|error| invalid(format!("{error}; unless another `dsh mcp` is running, remove {path}")))?;
+    let draft =
+        draft.map_err(|error| invalid(format!("{error}; unless another `dsh mcp` is running, remove {path}")))?;
     let write = async {
         let mut rows = load(file).await?;
         let said = edit(&mut rows)?;

@@ -41,9 +41,12 @@ impl Server {
         }
         config["serverName"] = name.into();
         // The row has its own time limits, and results may hold images.
-        let limits = json!({"callTimeoutMs": 0, "busyMs": 30_000, "memoryMb": 1024, "messageMb": 128, "hostMemoryMb": 512});
+        let limits =
+            json!({"callTimeoutMs": 0, "busyMs": 30_000, "memoryMb": 1024, "messageMb": 128, "hostMemoryMb": 512});
         let (disabled, optional) = (self.disabled, true);
-        Ok(json!({"id": name, "name": "mcp-client", "disabled": disabled, "optional": optional, "config": config, "grants": grants, "limits": limits}))
+        Ok(
+            json!({"id": name, "name": "mcp-client", "disabled": disabled, "optional": optional, "config": config, "grants": grants, "limits": limits}),
+        )
     }
 
     fn over_stdio(&self, command: &str, network: bool) -> Result<(Value, Value), String> {
@@ -51,7 +54,8 @@ impl Server {
             return Err(format!("{command} would depend on the workspace; give its absolute path"));
         }
         let mut env = self.env.clone();
-        let secrets: Vec<_> = env.extract_if(.., |name, value| reference(value) == Some(("", name))).map(|(name, _)| name).collect();
+        let secrets: Vec<_> =
+            env.extract_if(.., |name, value| reference(value) == Some(("", name))).map(|(name, _)| name).collect();
         let mut config = json!({"transport": "stdio", "command": command, "args": self.args, "env": env});
         self.cwd.iter().for_each(|cwd| config["cwd"] = json!(cwd));
         let process = json!([{"program": command, "args": self.args, "network": network, "secrets": secrets}]);
@@ -84,9 +88,15 @@ mod tests {
     #[test]
     fn references_become_secrets_that_the_host_adds() {
         let stdio = row(json!({"command": "npx", "env": {"TOKEN": "${env:TOKEN}", "MODE": "x"}})).unwrap();
-        assert_eq!((&stdio["config"]["env"], &stdio["grants"]["process"][0]["secrets"]), (&json!({"MODE": "x"}), &json!(["TOKEN"])));
+        assert_eq!(
+            (&stdio["config"]["env"], &stdio["grants"]["process"][0]["secrets"]),
+            (&json!({"MODE": "x"}), &json!(["TOKEN"]))
+        );
         let http = row(json!({"url": "https://a.test/mcp", "headers": {"Authorization": "Bearer ${KEY}"}})).unwrap();
-        assert_eq!(http["grants"]["http"][0]["secret"], json!({"name": "KEY", "header": "Authorization", "prefix": "Bearer "}));
+        assert_eq!(
+            http["grants"]["http"][0]["secret"],
+            json!({"name": "KEY", "header": "Authorization", "prefix": "Bearer "})
+        );
     }
 
     #[test]

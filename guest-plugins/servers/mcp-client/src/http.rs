@@ -97,10 +97,17 @@ impl Session {
         request.headers.extend(self.headers.borrow().iter().map(|(name, value)| (name.to_string(), value.clone())));
         let is_post = request.method == "POST";
         let response = http::send(cx, Request { follow_redirects: true, ..request }).await;
-        let response = response.inspect_err(|error| if !error.is("ABORTED") { self.lose(error) })?;
+        let response = response.inspect_err(|error| {
+            if !error.is("ABORTED") {
+                self.lose(error)
+            }
+        })?;
         if let status @ 300.. = response.status() {
             let (body, _) = response.read_up_to(cx, 1000).await.unwrap_or_default();
-            let error = Error::new("MCP_HTTP", format!("it answered HTTP {status}: {}", text::head(&String::from_utf8_lossy(&body), 300)));
+            let error = Error::new(
+                "MCP_HTTP",
+                format!("it answered HTTP {status}: {}", text::head(&String::from_utf8_lossy(&body), 300)),
+            );
             // The protocol has 404 for a session that is gone; the examples of its SDKs answer 400.
             if is_post && matches!(status, 400 | 404) {
                 self.lose(&error);
@@ -148,7 +155,8 @@ impl Session {
     }
 
     fn take(&self, json: &[u8]) -> Result<()> {
-        let message: Value = serde_json::from_slice(json).map_err(|_| Error::new("MCP_HTTP", "it did not answer in JSON"))?;
+        let message: Value =
+            serde_json::from_slice(json).map_err(|_| Error::new("MCP_HTTP", "it did not answer in JSON"))?;
         if let Some(version) = message["result"]["protocolVersion"].as_str() {
             self.headers.borrow_mut().entry("mcp-protocol-version").or_insert(version.into());
         }

@@ -59,7 +59,9 @@ impl Client {
         let title = self.config.title();
         match cx.with_timeout(Duration::from_millis(limit_ms), work).await {
             (Err(_), true) => Err(Error::new("MCP_TIMEOUT", format!("{title} did not answer within {limit_ms} ms"))),
-            (Err(error), _) if !error.message.starts_with(&title) => Err(Error::new(&error.code, format!("{title}: {error}"))),
+            (Err(error), _) if !error.message.starts_with(&title) => {
+                Err(Error::new(&error.code, format!("{title}: {error}")))
+            }
             (done, _) => done,
         }
     }
@@ -84,7 +86,8 @@ impl Client {
             return Ok(());
         }
         let link = self.link.borrow().clone()?;
-        let listed = self.within(&self.cx, self.config.startup_timeout_ms, async |cx| catalog::list(cx, &link).await).await?;
+        let listed =
+            self.within(&self.cx, self.config.startup_timeout_ms, async |cx| catalog::list(cx, &link).await).await?;
         tools.drain(..).for_each(Effect::dispose);
         for tool in listed {
             match self.offer(tool).await {
@@ -99,7 +102,8 @@ impl Client {
         let only_reads = annotations["readOnlyHint"] == true;
         let tool = Tool::new(&catalog::public_name(&self.config.server_name, &name), description.unwrap_or_default());
         let body = async move |cx: &Context, call: Call| self.call(cx, &name, only_reads, &call.arguments).await;
-        let (definition, callback) = tool.self_checking().define(&self.cx, input_schema, json!({"type": "object"}), body)?;
+        let (definition, callback) =
+            tool.self_checking().define(&self.cx, input_schema, json!({"type": "object"}), body)?;
         let effect = callback.effect();
         registry::register(&self.cx, definition, callback).await.map(|()| effect)
     }
@@ -107,7 +111,8 @@ impl Client {
     async fn call(&'static self, cx: &Context, name: &str, only_reads: bool, arguments: &str) -> Result<Outcome> {
         // The server is shared, so a call's confinement can't bind it.
         if cx.sandbox_mode() == SandboxMode::ReadOnly && !only_reads {
-            let why = format!("the mode is read-only, and {} does not mark this tool as read-only", self.config.title());
+            let why =
+                format!("the mode is read-only, and {} does not mark this tool as read-only", self.config.title());
             return Err(Error::new("TOOL_DENIED", why));
         }
         let link = self.link.borrow().clone()?;

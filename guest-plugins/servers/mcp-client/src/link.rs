@@ -64,7 +64,11 @@ async fn greet(cx: &Context, peer: &Peer) -> Result<bool> {
     let params = json!({"protocolVersion": VERSIONS[0], "capabilities": {}, "clientInfo": client});
     let greeting = peer.request(cx, "initialize", params).await?;
     if !VERSIONS.iter().any(|version| greeting["protocolVersion"] == *version) {
-        let why = format!("it speaks the protocol version {}, and dsh speaks {}", greeting["protocolVersion"], VERSIONS.join(", "));
+        let why = format!(
+            "it speaks the protocol version {}, and dsh speaks {}",
+            greeting["protocolVersion"],
+            VERSIONS.join(", ")
+        );
         return Err(Error::new("MCP_UNSUPPORTED", why));
     }
     peer.notify("notifications/initialized", json!({}));

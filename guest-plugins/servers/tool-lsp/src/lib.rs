@@ -50,7 +50,8 @@ impl Output for Answer {
     fn render(&self) -> String {
         let config = Config::get();
         let rows = self.locations.iter().map(|Place { path, line, character }| format!("{path}:{line}:{character}"));
-        let more = self.locations.len().checked_sub(config.max_locations + 1).map(|more| format!("(and {} more)", more + 1));
+        let more =
+            self.locations.len().checked_sub(config.max_locations + 1).map(|more| format!("(and {} more)", more + 1));
         let whole = Vec::from_iter(rows.take(config.max_locations).chain(more).chain(self.hover.clone())).join("\n");
         match text::first_chars(&whole, config.max_result_chars) {
             "" => "Nothing was found there.".into(),
@@ -68,18 +69,27 @@ impl Plugin for ToolLsp {
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
         let limit = Duration::from_millis(config.install().timeout_ms);
-        Tool::new("lsp", "Ask a language server about the symbol at a position.").timeout(limit).register(&cx, ask).await
+        Tool::new("lsp", "Ask a language server about the symbol at a position.")
+            .timeout(limit)
+            .register(&cx, ask)
+            .await
     }
 }
 
-async fn ask(cx: &Context, call: &Call, Arguments { operation, file_path, line, character }: Arguments) -> Result<Answer> {
+async fn ask(
+    cx: &Context,
+    call: &Call,
+    Arguments { operation, file_path, line, character }: Arguments,
+) -> Result<Answer> {
     let (Some(line), Some(character)) = (line.checked_sub(1), character.checked_sub(1)) else {
         return Err(Error::new("INVALID_ARGS", "line and character start at 1"));
     };
-    let cwd = call.cwd.clone().ok_or_else(|| Error::new("LSP_WORKSPACE_REQUIRED", "this session has no working folder"))?;
+    let cwd =
+        call.cwd.clone().ok_or_else(|| Error::new("LSP_WORKSPACE_REQUIRED", "this session has no working folder"))?;
     let (workspace, file) = (fs::resolve(cx, cwd).await?, fs::resolve(cx, call.absolute(&file_path)?).await?);
     let inside = format!("{workspace}/");
-    let answer = lsp::ask(cx, Query { operation, workspace, file, at: Position { line, character }, extra: None }).await?;
+    let answer =
+        lsp::ask(cx, Query { operation, workspace, file, at: Position { line, character }, extra: None }).await?;
     let places = answer.locations.iter().map(|location| Place {
         path: location.path.strip_prefix(&inside).unwrap_or(&location.path).into(),
         line: location.start.line.saturating_add(1),

@@ -41,7 +41,8 @@ struct Arguments {
 
 /// The tool is named after its dialect. Export `tools::tool`.
 pub async fn offer(cx: &Context, dialect: &str, config: Config) -> Result<()> {
-    let usual = format!("Run a command in your {dialect} shell, which keeps its folder and variables. It has no stdin.");
+    let usual =
+        format!("Run a command in your {dialect} shell, which keeps its folder and variables. It has no stdin.");
     let description = config.description.clone().unwrap_or(usual);
     Shells { config, by_agent: RefCell::default() }.install();
     Tool::new(dialect, description).register(cx, run).await
@@ -73,7 +74,9 @@ async fn run(cx: &Context, call: &Call, Arguments { command }: Arguments) -> Res
             by_agent.borrow_mut().insert(agent.into(), shell);
             (code != 0).then(|| format!("[exit code: {code}]"))
         }
-        (Ok(End::Shell(status)), _) => Some(format!("[the shell ended with {}; the next call gets a new one]", status.describe())),
+        (Ok(End::Shell(status)), _) => {
+            Some(format!("[the shell ended with {}; the next call gets a new one]", status.describe()))
+        }
         (Err(error), has_expired) => {
             shell.stop(cx).await;
             let timed_out = format!("[timed out after {}ms; the next call gets a new shell]", config.timeout_ms);

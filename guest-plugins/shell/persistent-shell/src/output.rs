@@ -36,7 +36,8 @@ impl Output {
         let whole = String::from_utf8_lossy(&[self.kept, self.held].concat()).into_owned();
         let shown = text::first_chars(&whole, self.max_chars);
         let cut = (shown.len() < whole.len()).then_some("[output truncated; send it to a file and read that in parts]");
-        let lines = Some(shown.trim_end()).filter(|text| !text.is_empty()).into_iter().chain(cut).chain(ending.as_deref());
+        let lines =
+            Some(shown.trim_end()).filter(|text| !text.is_empty()).into_iter().chain(cut).chain(ending.as_deref());
         Some(Vec::from_iter(lines).join("\n")).filter(|text| !text.is_empty()).unwrap_or("(no output)".into())
     }
 }

@@ -69,7 +69,8 @@ async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Ran> {
     let agent = call.agent.clone();
     let env = if available(env::NAME) { env::variables(cx, agent.clone()).await? } else { Vec::new() };
     let timeout_ms = timeout_ms.map(|limit| limit.ceil() as u64);
-    let request = ShellRequest { dialect: call.name.clone(), command, cwd, timeout_ms, env, stdin: None, agent, extra: None };
+    let request =
+        ShellRequest { dialect: call.name.clone(), command, cwd, timeout_ms, env, stdin: None, agent, extra: None };
     if is_job {
         let (agent, label) = (call.agent()?.into(), request.command.clone());
         let spec = JobSpec { agent, kind: call.name.clone(), label, awaited: false, extra: None };

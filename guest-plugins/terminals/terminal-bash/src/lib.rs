@@ -89,7 +89,10 @@ impl terminals::Guest for Terminals {
         let session = find(&agent, &id)?;
         if cx.sandbox_mode() < session.cx.sandbox_mode() {
             let (then, now) = (session.cx.sandbox_mode().name(), cx.sandbox_mode().name());
-            return Err(Error::new("MODE_NARROWED", format!("{id} was opened under {then} and the mode is now {now}; open another")));
+            return Err(Error::new(
+                "MODE_NARROWED",
+                format!("{id} was opened under {then} and the mode is now {now}; open another"),
+            ));
         }
         session.send(cx, &text, patient).await
     }
@@ -98,7 +101,13 @@ impl terminals::Guest for Terminals {
         let session = find(&agent, &id)?;
         let lines = &session.screen.borrow().lines;
         let ((text, truncated), total) = (lines.back(offset as usize, count as usize), lines.count() as u32);
-        Ok(Scrollback { text, total, begin: offset.min(total), end: offset.saturating_add(count).min(total), truncated })
+        Ok(Scrollback {
+            text,
+            total,
+            begin: offset.min(total),
+            end: offset.saturating_add(count).min(total),
+            truncated,
+        })
     }
 
     async fn signal(_: &Context, agent: String, id: String, name: String) -> Result<u32> {

@@ -44,7 +44,8 @@ impl Lines {
     /// `count` lines that end `offset` lines before the newest, and whether their start had to go.
     pub fn back(&self, offset: usize, count: usize) -> (String, bool) {
         let current = String::from_iter(&self.current);
-        let mut lines: Vec<_> = self.ended.iter().chain([&current]).rev().skip(offset).take(count).map(String::as_str).collect();
+        let mut lines: Vec<_> =
+            self.ended.iter().chain([&current]).rev().skip(offset).take(count).map(String::as_str).collect();
         lines.reverse();
         let whole = lines.join("\n");
         (text::tail(&whole, MAX_RESULT_BYTES).into(), whole.len() > MAX_RESULT_BYTES)
@@ -115,7 +116,10 @@ mod tests {
         let shown = "\x1b]133;P;7\x07\x1b[31mré\x08ed\x1b[0m\r\n10%\r100%\r\nlong\rx\x1b[K\n$ \x1b]133;B\x07";
         shown.as_bytes().chunks(1).for_each(|byte| screen.feed(byte));
         assert_eq!(screen.lines.take_unseen(), ("red\n100%\nx\n$ ".into(), false));
-        assert_eq!((screen.lines.pid, screen.lines.prompts, screen.lines.back(1, 2).0.as_str()), (Some(7), 1, "100%\nx"));
+        assert_eq!(
+            (screen.lines.pid, screen.lines.prompts, screen.lines.back(1, 2).0.as_str()),
+            (Some(7), 1, "100%\nx")
+        );
         assert_eq!(screen.lines.take_unseen().0, "$ ");
     }
 

@@ -40,7 +40,17 @@ impl Session {
         command.env.extend([("PS1", PROMPT), ("HISTFILE", "")].map(|(name, value)| (name.into(), value.into())));
         let child = subprocess::spawn_confined(cx, command).await?;
         let (screen, exit, heard, sending) = Default::default();
-        let session = Rc::new(Self { cx: cx.detach(), id, opening, screen, child, exit, last_heard: monotonic().into(), heard, sending });
+        let session = Rc::new(Self {
+            cx: cx.detach(),
+            id,
+            opening,
+            screen,
+            child,
+            exit,
+            last_heard: monotonic().into(),
+            heard,
+            sending,
+        });
         task::spawn(session.clone().listen());
         Ok(session)
     }
@@ -74,10 +84,18 @@ impl Session {
     }
 
     pub async fn send(&self, cx: &Context, text: &str, is_patient: bool) -> Result<Viewport> {
-        let busy = || Error::new("SEND_ACTIVE", format!("{} is still waiting for an earlier send; wait for that job or end it", self.id));
+        let busy = || {
+            Error::new(
+                "SEND_ACTIVE",
+                format!("{} is still waiting for an earlier send; wait for that job or end it", self.id),
+            )
+        };
         let _turn = self.sending.try_lock().ok_or_else(busy)?;
         if let Some(status) = self.exit.borrow().as_ref() {
-            return Err(Error::new("SESSION_EXITED", format!("{} has ended with {}; open another", self.id, status.describe())));
+            return Err(Error::new(
+                "SESSION_EXITED",
+                format!("{} has ended with {}; open another", self.id, status.describe()),
+            ));
         }
         let seen = self.screen.borrow().lines.prompts;
         self.last_heard.set(monotonic());
@@ -100,9 +118,8 @@ impl Session {
             self.heard.until(|| self.has_exited() || self.screen.borrow().lines.prompts > seen).await;
             if self.has_exited() { WaitReason::SessionExit } else { WaitReason::StdinRead }
         };
-        let gave_up = async {
-            if is_patient { std::future::pending().await } else { self.run_out_of_patience().await }
-        };
+        let gave_up =
+            async { if is_patient { std::future::pending().await } else { self.run_out_of_patience().await } };
         let reason = cx.until_cancelled(task::race(answered, gave_up)).await?;
         let (text, truncated) = self.screen.borrow_mut().lines.take_unseen();
         Ok(Viewport { terminal: self.describe(), text, truncated, reason })

@@ -82,7 +82,9 @@ struct Read {
 }
 
 async fn read(cx: &Context, call: &Call, Read { session_id, offset, count }: Read) -> Result<Page> {
-    terminals::read(cx, call.agent()?.into(), session_id, offset.unwrap_or(0), count.unwrap_or(500)).await.map(Page::from)
+    terminals::read(cx, call.agent()?.into(), session_id, offset.unwrap_or(0), count.unwrap_or(500))
+        .await
+        .map(Page::from)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -94,7 +96,10 @@ struct Signal {
 }
 
 async fn signal(cx: &Context, call: &Call, Signal { session_id, signal }: Signal) -> Result<Delivered> {
-    Ok(Delivered { delivered: true, target_pgid: terminals::signal(cx, call.agent()?.into(), session_id, signal).await? })
+    Ok(Delivered {
+        delivered: true,
+        target_pgid: terminals::signal(cx, call.agent()?.into(), session_id, signal).await?,
+    })
 }
 
 #[derive(Deserialize, JsonSchema)]

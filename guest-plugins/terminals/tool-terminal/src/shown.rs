@@ -42,7 +42,11 @@ pub struct Listing(pub Vec<Listed>);
 
 impl Output for Listing {
     fn render(&self) -> String {
-        if self.0.is_empty() { "(no terminals)".into() } else { Vec::from_iter(self.0.iter().map(Listed::render)).join("\n") }
+        if self.0.is_empty() {
+            "(no terminals)".into()
+        } else {
+            Vec::from_iter(self.0.iter().map(Listed::render)).join("\n")
+        }
     }
 }
 
@@ -95,7 +99,10 @@ impl From<Scrollback> for Page {
 
 impl Output for Page {
     fn render(&self) -> String {
-        format!("{}\n[lines {}-{} of {}, back from the newest]", self.text, self.line_begin, self.line_end, self.total_lines)
+        format!(
+            "{}\n[lines {}-{} of {}, back from the newest]",
+            self.text, self.line_begin, self.line_end, self.total_lines
+        )
     }
 }
 

@@ -1,9 +1,9 @@
 //! Web search through the server tool of DeepSeek's Messages API.
 
-use dsh_sdk::session::{self, EventData};
-use dsh_search_api::{exchange, fault, items, request, source};
 use dsh_sdk::prelude::*;
+use dsh_sdk::session::{self, EventData};
 use dsh_sdk::web::{Findings, Query, registry, searcher};
+use dsh_search_api::{exchange, fault, items, request, source};
 use serde_json::json;
 
 const ID: &str = "deepseek-official";
@@ -25,7 +25,14 @@ struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        Self { api_key_env: "DEEPSEEK_API_KEY".into(), base_url: "https://api.deepseek.com/anthropic/v1".into(), model: "deepseek-v4-flash".into(), api_version: "2023-06-01".into(), max_tokens: 4096, max_uses: 5 }
+        Self {
+            api_key_env: "DEEPSEEK_API_KEY".into(),
+            base_url: "https://api.deepseek.com/anthropic/v1".into(),
+            model: "deepseek-v4-flash".into(),
+            api_version: "2023-06-01".into(),
+            max_tokens: 4096,
+            max_uses: 5,
+        }
     }
 }
 

@@ -1,8 +1,8 @@
 //! Web search through Exa.
 
-use dsh_search_api::{exchange, fault, items, request, source};
 use dsh_sdk::prelude::*;
 use dsh_sdk::web::{Findings, Query, registry, searcher};
+use dsh_search_api::{exchange, fault, items, request, source};
 use serde_json::json;
 
 const ID: &str = "exa";
@@ -23,7 +23,13 @@ struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        Self { api_key_env: "EXA_API_KEY".into(), base_url: "https://api.exa.ai".into(), search_type: "auto".into(), num_results: None, highlights_per_result: 1 }
+        Self {
+            api_key_env: "EXA_API_KEY".into(),
+            base_url: "https://api.exa.ai".into(),
+            search_type: "auto".into(),
+            num_results: None,
+            highlights_per_result: 1,
+        }
     }
 }
 
@@ -55,7 +61,8 @@ impl searcher::Guest for Searcher {
         if !answer["results"].is_array() {
             return Err(fault("Exa", "answered without `results`"));
         }
-        let sources = items(&answer["results"]).filter_map(|item| source(item, &item["highlights"][0], &item["publishedDate"]));
+        let sources =
+            items(&answer["results"]).filter_map(|item| source(item, &item["highlights"][0], &item["publishedDate"]));
         Ok(Findings { answer: None, sources: sources.collect(), extra: None })
     }
 }

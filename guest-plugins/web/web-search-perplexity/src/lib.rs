@@ -1,8 +1,8 @@
 //! Web search through Perplexity.
 
-use dsh_search_api::{exchange, fault, filled, items, request, source};
 use dsh_sdk::prelude::*;
 use dsh_sdk::web::{Findings, Query, registry, searcher};
+use dsh_search_api::{exchange, fault, filled, items, request, source};
 use serde_json::json;
 
 const ID: &str = "perplexity";
@@ -22,7 +22,13 @@ struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        Self { api_key_env: "PERPLEXITY_API_KEY".into(), base_url: "https://api.perplexity.ai".into(), model: "sonar".into(), max_tokens: 1024, search_recency: None }
+        Self {
+            api_key_env: "PERPLEXITY_API_KEY".into(),
+            base_url: "https://api.perplexity.ai".into(),
+            model: "sonar".into(),
+            max_tokens: 1024,
+            search_recency: None,
+        }
     }
 }
 

@@ -42,7 +42,10 @@ impl Plugin for Web {
 impl Providers {
     fn add(&self, id: &str, provider: Callback) -> Result<()> {
         self.all.insert(id, provider, (), async {}).map_err(|holder| {
-            Error::new("WEB_DUPLICATE_PROVIDER", format!("{} has the web provider {id:?} already", holder.handle.owner()))
+            Error::new(
+                "WEB_DUPLICATE_PROVIDER",
+                format!("{} has the web provider {id:?} already", holder.handle.owner()),
+            )
         })
     }
 
@@ -66,8 +69,10 @@ fn pick(known: &[(&str, bool)], chosen: Option<&str>, key: &str) -> Result<usize
         (None, []) => ("UNAVAILABLE", "there is no web provider for that".into()),
         (None, _) => ("AMBIGUOUS", "there are several web providers".into()),
     };
-    let choices = if usable.is_empty() { "none".into() } else { Vec::from_iter(usable.iter().map(|at| known[*at].0)).join(", ") };
-    let remedy = format!("the user can enable a provider's row, and name it as `{key}` of the row web (available: {choices})");
+    let choices =
+        if usable.is_empty() { "none".into() } else { Vec::from_iter(usable.iter().map(|at| known[*at].0)).join(", ") };
+    let remedy =
+        format!("the user can enable a provider's row, and name it as `{key}` of the row web (available: {choices})");
     Err(Error::new(&format!("WEB_PROVIDER_{code}"), format!("{cause}; {remedy}")))
 }
 

@@ -63,7 +63,12 @@ impl<'a> Reader<'a> {
     }
 
     fn syntax_error(&self, error: &ScanError) -> Error {
-        let line = error.marker().line();
+        let mut line = error.marker().line();
+        // The marker is at the start of the scalar that the tab would continue.
+        if error.info().contains("found a tab") {
+            line +=
+                self.text.lines().skip(line).position(|text| text.starts_with('\t')).map_or(0, |skipped| skipped + 1);
+        }
         let text = self.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
         let cause = if self.file.source.secret { "check the quotes and the indentation" } else { error.info() };
         let message = if text.starts_with('\t') {

@@ -170,7 +170,8 @@ impl Grants {
         self.secrets(url).find(fits).map(Some).ok_or_else(|| {
             let origin = url.origin().ascii_serialization();
             let header = header.filter(|header| *header != "authorization");
-            let secret = format!("{{name: {name}, header: {}}}", header.unwrap_or("authorization, prefix: \"Bearer \""));
+            let secret =
+                format!("{{name: {name}, header: {}}}", header.unwrap_or("authorization, prefix: \"Bearer \""));
             let remedy = missing_grants([format!("http: [{{origin: \"{origin}\", secret: {secret}}}]").as_str()]);
             Error::denied(format!("the plugin may not send {name} to {origin}: {remedy}"))
         })

@@ -45,7 +45,9 @@ impl TryFrom<WrittenEntry> for Entry {
     /// With a free choice of arguments, most programs can be made to do anything.
     fn try_from(entry: WrittenEntry) -> Result<Self, Self::Error> {
         if entry.privileges() != Privileges::default() && (entry.args.is_none() || entry.program.0 == ANY) {
-            return Err("`secrets`, `network` and `unconfined` are for one command line; give its `program` and `args`");
+            return Err(
+                "`secrets`, `network` and `unconfined` are for one command line; give its `program` and `args`",
+            );
         }
         Ok(Self(entry))
     }
@@ -73,7 +75,11 @@ impl ProcessGrant {
     }
 
     /// `variables` are the names that the command sets.
-    pub fn check<'a>(&self, argv: &[String], mut variables: impl Iterator<Item = &'a str>) -> Result<Privileges, String> {
+    pub fn check<'a>(
+        &self,
+        argv: &[String],
+        mut variables: impl Iterator<Item = &'a str>,
+    ) -> Result<Privileges, String> {
         let (program, args) = argv.split_first().map_or(("", argv), |(program, args)| (program, args));
         let entry = |name: &str| {
             let mut entries = self.0.iter().map(|entry| &entry.0);
@@ -83,9 +89,10 @@ impl ProcessGrant {
         match (entry(program), variables.find(|name| picks_the_code(name))) {
             (Some(entry), None) => Ok(entry.privileges()),
             _ if entry(ANY).is_some() => Ok(Privileges::default()),
-            (Some(_), Some(name)) => {
-                Err(format!("setting {name} would let the plugin run any program; if you trust it to, {}", lacking(ANY)))
-            }
+            (Some(_), Some(name)) => Err(format!(
+                "setting {name} would let the plugin run any program; if you trust it to, {}",
+                lacking(ANY)
+            )),
             (None, _) if self.0.iter().any(|entry| entry.0.program.0 == program) => {
                 Err(format!("the row's `process` grant has other `args` for `{program}`; make them agree"))
             }

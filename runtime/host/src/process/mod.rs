@@ -56,10 +56,13 @@ impl<T> HostWithStore<T> for HasView {
             }
             checked.map(|privileges| (view.machine().clone(), privileges)).map_err(Error::denied)
         });
-        let running = match cx.until_cancelled(async {
-            let (machine, privileges) = permitted?;
-            start(machine, privileges, &cx, command).await
-        }).await {
+        let running = match cx
+            .until_cancelled(async {
+                let (machine, privileges) = permitted?;
+                start(machine, privileges, &cx, command).await
+            })
+            .await
+        {
             Ok(running) => Arc::new(running),
             Err(error) => return Ok(Err(error)),
         };

@@ -38,7 +38,8 @@ impl Running {
     /// Waits for output or the exit. Cancel-safe.
     pub async fn next(&self) -> io::Result<Progress> {
         while let Some(mut progress) = self.read().await? {
-            for (redactor, bytes) in self.redactors.lock().iter_mut().zip([&mut progress.stdout, &mut progress.stderr]) {
+            for (redactor, bytes) in self.redactors.lock().iter_mut().zip([&mut progress.stdout, &mut progress.stderr])
+            {
                 *bytes = redactor.push(bytes);
                 bytes.extend(progress.exit.iter().flat_map(|_| std::mem::take(redactor).finish()));
             }
@@ -125,7 +126,8 @@ mod tests {
         let sandbox = Sandbox::new(Protected::default(), None);
         let argv = ["sh", "-c", script].map(Into::into).into();
         let command = Command { argv, cwd: "/".into(), env: Vec::new(), stdin: Stdin::Pipe };
-        let running = Running::new(sandbox.spawn(command, &Confinement::default()).await.unwrap(), Redactor::default(), None);
+        let running =
+            Running::new(sandbox.spawn(command, &Confinement::default()).await.unwrap(), Redactor::default(), None);
         (sandbox, running)
     }
 

@@ -54,7 +54,8 @@ impl Private {
     /// `<home>/data/<row>`, which is made by the first write.
     fn new(instance: &Instance, machine: &Machine) -> Self {
         let data = machine.environment.home().join("data");
-        let folder = machine.sandbox.baseline().unconfined.resolve(&data).unwrap_or(data).join(folder_name(instance.id()));
+        let folder =
+            machine.sandbox.baseline().unconfined.resolve(&data).unwrap_or(data).join(folder_name(instance.id()));
         Self {
             grants: Arc::new(FsGrants(vec![FsGrant { path: folder.clone(), access: Access::Write }])),
             quota: Arc::new(Quota::new(folder.clone(), u64::from(instance.limits().storage_mb) << 20)),

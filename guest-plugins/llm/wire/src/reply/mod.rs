@@ -6,8 +6,8 @@ mod strings;
 mod text;
 
 use crate::failure;
-use dsh_sdk::sse;
 use dsh_sdk::llm::{Chunk, Failure};
+use dsh_sdk::sse;
 pub use items::{Item, Items, Kind};
 pub use output::Output;
 pub use strings::{Scalar, Text};

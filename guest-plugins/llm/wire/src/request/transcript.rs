@@ -109,7 +109,8 @@ impl<E: Encoding> Transcript<E> {
         let text: String = result.content.iter().map(content_text).collect();
         let text = if text.trim().is_empty() { "(no output)" } else { &text };
         let Some(found) = self.unanswered.iter().position(|call| call.logged_id == result.call_id) else {
-            return self.say(Said::Text(Role::User, format!("[Output of an earlier tool call, {}]\n{text}", result.call_id)));
+            return self
+                .say(Said::Text(Role::User, format!("[Output of an earlier tool call, {}]\n{text}", result.call_id)));
         };
         self.encoding.result(&mut self.written, &self.unanswered.remove(found), text, result.is_error);
         if self.unanswered.is_empty() {
