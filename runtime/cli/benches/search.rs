@@ -43,7 +43,10 @@ fn main() {
     user.checks_invariants = false;
     let filler = "let value = compute(first, second);\n".repeat(60);
     for n in 0..FILES {
-        user.file(format!("{}/{}/{n}.rs", n % 50, n % 1000), format!("{filler}{}", if n % 500 == 0 { "needle\n" } else { "" }));
+        user.file(
+            format!("{}/{}/{n}.rs", n % 50, n % 1000),
+            format!("{filler}{}", if n % 500 == 0 { "needle\n" } else { "" }),
+        );
     }
     for (tool, pattern, expected, arguments) in [
         ("grep", "need.e", "Found 100 matches", &["-n", "need.e"][..]),

@@ -58,6 +58,17 @@ pub(crate) fn redirect(env: &mut Env, rules: &Rules, temp: &Path, network: bool)
     installed.filter(|_| !moved).map(|from| CargoSeed { from: from.clone(), to })
 }
 
+/// PowerShell won't start unless its folders exist or can be made. Other programs would lose the user's data by this.
+pub(crate) fn house_powershell(env: &mut Env, visible_temp: &Path) {
+    for (name, usual) in [("XDG_CACHE_HOME", ".cache"), ("XDG_DATA_HOME", ".local/share")] {
+        let in_home = || env.get(OsStr::new("HOME")).map(|home| Path::new(home).join(usual));
+        let base = env.get(OsStr::new(name)).map(PathBuf::from).or_else(in_home);
+        if !base.is_some_and(|base| base.join("powershell").is_dir()) {
+            env.insert(name.into(), visible_temp.join(usual).into());
+        }
+    }
+}
+
 impl CargoSeed {
     /// Builds the home in `staging`, which commands cannot reach, and moves it into place.
     pub fn plant(&self, staging: &Path) -> io::Result<()> {

@@ -185,6 +185,9 @@ impl Sandbox {
         }
         if let Some(temp) = &layout.temp {
             env.insert("TMPDIR".into(), rules.to_visible(temp).as_os_str().into());
+            if writes && command.argv.first().is_some_and(|program| Path::new(program).ends_with("pwsh")) {
+                caches::house_powershell(&mut env, &rules.to_visible(temp));
+            }
             let seed = writes.then(|| caches::redirect(&mut env, &rules, temp, confinement.network)).flatten();
             if let Some((seed, staging)) = seed.zip(self.state.all_temps())
                 && let Some(Err(error)) = unblock(move || seed.plant(&staging)).await

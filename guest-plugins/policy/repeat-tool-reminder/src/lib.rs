@@ -53,7 +53,8 @@ async fn before_step(
         }
     };
     let mut reminder = None;
-    for event in session::read_all(cx, &step.agent, start, &["tool/call"]).await? {
+    // One page a step: what a long one leaves out is read at the next.
+    for event in session::log::read(cx, step.agent.clone(), start, vec!["tool/call".into()]).await? {
         start = event.seq + 1;
         if let EventData::ToolCall(ToolCall { call, .. }) = event.data
             && let Some(text) = streak.push(&this.config, &call.name, &call.arguments)

@@ -10,6 +10,7 @@ use dsh_sdk::{Confinement, SandboxMode, available};
 use std::cell::OnceCell;
 
 pub struct Grounds {
+    pub is_subagent: bool,
     roots: Vec<String>,
     readable: Vec<String>,
     /// A subagent's, which the confinement that it inherits can't have named.
@@ -21,10 +22,10 @@ pub struct Grounds {
 impl Grounds {
     pub async fn survey(cx: &Context, config: &Config, agent: Option<&str>) -> Result<Self> {
         let mut workspace = config.workspace_root.clone();
-        let (mut readable, mut own_spill) = (Vec::new(), None);
+        let (mut readable, mut own_spill, mut is_subagent) = (Vec::new(), None, false);
         if let Some(agent) = agent {
             let header = log::header_of(cx, agent.into()).await?;
-            let is_subagent = header.origin.is_some();
+            is_subagent = header.origin.is_some();
             workspace = header.cwd.clone().or(workspace);
             if available(persistence::NAME) {
                 let file = persistence::locate(cx, header).await?;
@@ -40,7 +41,7 @@ impl Grounds {
             readable.extend(skill::folders::readable(cx).await?);
         }
         let roots = workspace.into_iter().chain(config.additional_roots.iter().cloned()).collect();
-        Ok(Self { roots, readable, own_spill, temp: OnceCell::new() })
+        Ok(Self { is_subagent, roots, readable, own_spill, temp: OnceCell::new() })
     }
 
     pub fn make_temp(&self) -> Result<()> {

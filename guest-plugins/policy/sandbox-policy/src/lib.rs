@@ -62,7 +62,7 @@ impl Plugin for SandboxPolicy {
 
 impl SandboxPolicy {
     async fn standing(&self, cx: &Context, agent: &Option<String>) -> Result<Standing> {
-        Standing::of(cx, agent.as_deref(), self.config.mode).await
+        Standing::of(cx, agent.as_deref(), self.grounds(cx, agent).await?.is_subagent, self.config.mode).await
     }
 
     async fn grounds(&self, cx: &Context, agent: &Option<String>) -> Result<Rc<Grounds>> {

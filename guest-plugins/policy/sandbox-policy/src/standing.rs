@@ -24,10 +24,10 @@ pub struct Standing {
 
 impl Standing {
     /// A subagent is held to the narrowest mode of its live ancestors, and to their plan mode.
-    pub async fn of(cx: &Context, agent: Option<&str>, default: SandboxMode) -> Result<Self> {
+    pub async fn of(cx: &Context, agent: Option<&str>, is_subagent: bool, default: SandboxMode) -> Result<Self> {
         let Some(agent) = agent else { return Ok(Self { mode: default, is_planning: false }) };
         let mut mode = SandboxMode::DangerFullAccess;
-        for agent in lineage(cx, agent).await? {
+        for agent in if is_subagent { lineage(cx, agent).await? } else { vec![agent.into()] } {
             if latest::<PlanSet>(cx, &agent, "plan/mode").await?.is_some_and(|plan| plan.active) {
                 return Ok(Self { mode: SandboxMode::ReadOnly, is_planning: true });
             }
