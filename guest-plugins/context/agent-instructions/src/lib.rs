@@ -7,7 +7,7 @@ mod survey;
 
 use changes::{Known, Source};
 use config::Config;
-use dsh_briefing::{Told, note, path};
+use dsh_briefing::{Told, follows_a_look, note, path};
 use dsh_sdk::agent::{self, StepDecision, StepProposal};
 use dsh_sdk::fs::{self, Observation};
 use dsh_sdk::llm::Message;
@@ -36,6 +36,8 @@ struct Briefing {
     place: Option<(String, String)>,
     told: Told,
     known: Known,
+    /// Since the last step that may have changed a file.
+    surveyed: BTreeSet<Folder>,
 }
 
 impl Plugin for AgentInstructions {
@@ -72,6 +74,7 @@ impl AgentInstructions {
         next: Next<'_, StepProposal, StepDecision>,
     ) -> Result<StepDecision> {
         let (agent, begins_turn) = (proposal.agent.clone(), proposal.at.step == 1);
+        let is_unchanged = follows_a_look(&proposal);
         // The rest of the chain goes first, since it may compact the history.
         let mut messages = match next.run(cx, proposal).await? {
             StepDecision::Enter(messages) if !(begins_turn && messages.is_empty()) => messages,
@@ -82,6 +85,9 @@ impl AgentInstructions {
             Some(briefing) => briefing,
             None => self.locate(cx, &agent).await?,
         };
+        if !is_unchanged {
+            briefing.surveyed.clear();
+        }
         let update = self.update(cx, &agent, &mut briefing, begins_turn).await;
         self.briefings.borrow_mut().insert(agent, briefing);
         // Ahead of the task, as small models answer the last message.
@@ -94,7 +100,7 @@ impl AgentInstructions {
             Some(cwd) => Some(self.surveyor.locate(&cwd).await),
             None => None,
         };
-        Ok(Briefing { place, told: Told::default(), known: Known::default() })
+        Ok(Briefing { place, told: Told::default(), known: Known::default(), surveyed: BTreeSet::new() })
     }
 
     /// The message that brings the model up to date, if it needs one.
@@ -102,12 +108,13 @@ impl AgentInstructions {
         &self,
         cx: &Context,
         agent: &str,
-        Briefing { place, told, known }: &mut Briefing,
+        Briefing { place, told, known, surveyed }: &mut Briefing,
         begins_turn: bool,
     ) -> Result<Option<Message>> {
         let news = told.catch_up::<Source>(cx, agent, SOURCE).await?;
         let mut folders = BTreeSet::new();
         if news.is_fresh {
+            surveyed.clear();
             folders.extend(std::mem::take(known).folders());
         }
         news.sources.into_iter().for_each(|source| known.apply(source.changes));
@@ -125,7 +132,7 @@ impl AgentInstructions {
                 .extend(above.filter_map(|folder| path::relative(root, folder)).map(|way| Folder::Project(way.into())));
         }
         let mut updates = Vec::new();
-        for folder in folders {
+        for folder in folders.into_iter().filter(|folder| surveyed.insert(folder.clone())) {
             if let Some(files) = self.surveyor.files(&folder, place.as_ref().map(|(root, _)| root.as_str())).await {
                 updates.extend(known.compare(&folder, files));
             }

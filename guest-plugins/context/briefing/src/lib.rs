@@ -4,6 +4,8 @@
 pub mod disk;
 pub mod frame;
 pub mod path;
+mod step;
 mod told;
 
+pub use step::follows_a_look;
 pub use told::{Told, note};

@@ -40,14 +40,14 @@ impl Catalogue {
         &mut self,
         cx: &Context,
         agent: &str,
-        listing: Listing,
+        listing: &Listing,
         length: usize,
     ) -> Result<Option<Message>> {
         let mut news = self.told.catch_up::<Source>(cx, agent, SOURCE).await?;
         if news.is_fresh || !news.sources.is_empty() {
             self.shown = news.sources.pop().map(|source| source.entries).unwrap_or_default();
         }
-        let mut entries = entries(&listing, &self.shown, length);
+        let mut entries = entries(listing, &self.shown, length);
         if entries != self.shown && !tools::catalog::definitions(cx).await?.iter().any(|tool| tool.name == TOOL) {
             entries.clear();
         }

@@ -5,7 +5,7 @@ mod content;
 
 use catalogue::Catalogue;
 use content::Loaded;
-use dsh_briefing::note;
+use dsh_briefing::{follows_a_look, note};
 use dsh_sdk::agent::{self, StepDecision, StepProposal};
 use dsh_sdk::llm::{Message, Source};
 use dsh_sdk::prelude::*;
@@ -34,9 +34,12 @@ impl Default for Config {
 
 struct ToolSkill {
     config: Config,
-    /// By agent, with its working folder.
-    catalogues: RefCell<BTreeMap<String, (Option<String>, Catalogue)>>,
+    /// By agent.
+    catalogues: RefCell<BTreeMap<String, Known>>,
 }
+
+/// The working folder, what the model was told, and the last listing.
+type Known = (Option<String>, Catalogue, Option<Listing>);
 
 impl State for ToolSkill {}
 export!(ToolSkill: tools::tool, agent::pre_step, agent::disposed);
@@ -79,20 +82,24 @@ impl ToolSkill {
         next: Next<'_, StepProposal, StepDecision>,
     ) -> Result<StepDecision> {
         let (agent, begins_turn) = (proposal.agent.clone(), proposal.at.step == 1);
+        let is_unchanged = follows_a_look(&proposal);
         // The rest of the chain goes first, since it may compact the history.
         let mut messages = match next.run(cx, proposal).await? {
             StepDecision::Enter(messages) if !(begins_turn && messages.is_empty()) => messages,
             no_step => return Ok(no_step),
         };
         let known = self.catalogues.borrow_mut().remove(&agent);
-        let (cwd, mut catalogue) = match known {
+        let (cwd, mut catalogue, last) = match known {
             Some(known) => known,
-            None => (session::log::header_of(cx, agent.clone()).await?.cwd, Catalogue::default()),
+            None => (session::log::header_of(cx, agent.clone()).await?.cwd, Catalogue::default(), None),
         };
-        let listing = skills::all(cx, cwd.clone()).await?;
+        let listing = match last.filter(|_| is_unchanged) {
+            Some(listing) => listing,
+            None => skills::all(cx, cwd.clone()).await?,
+        };
         let called_up = called_up(cx, &cwd, &listing, &messages).await?;
-        let update = catalogue.update(cx, &agent, listing, self.config.catalog_description_max_length).await?;
-        self.catalogues.borrow_mut().insert(agent, (cwd, catalogue));
+        let update = catalogue.update(cx, &agent, &listing, self.config.catalog_description_max_length).await?;
+        self.catalogues.borrow_mut().insert(agent, (cwd, catalogue, Some(listing)));
         messages.splice(..0, update);
         messages.extend(called_up);
         Ok(StepDecision::Enter(messages))

@@ -50,14 +50,14 @@ impl Turn<'_> {
     }
 
     async fn steps(&self, at: &mut Position) -> Result<(TurnEndReason, AfterTurn), Failure> {
-        let (mut outcome, mut was_cut_short) = (None, false);
+        let (mut outcome, mut was_cut_short, mut called) = (None, false, Vec::new());
         loop {
             self.cx.check()?;
             at.step += 1;
             let claimed = drivers::claim(self.cx, self.id(), self.number, at.step == 1).await?;
             let mut prompt = self.prompt().await?;
             let contexts = std::mem::take(&mut prompt.contexts);
-            let messages = match self.propose(*at, claimed, contexts).await? {
+            let messages = match self.propose(*at, claimed, contexts, std::mem::take(&mut called)).await? {
                 StepDecision::Enter(messages) => messages,
                 StepDecision::Reject => return Ok((TurnEndReason::Blocked, AfterTurn::Pause)),
             };
@@ -69,7 +69,7 @@ impl Turn<'_> {
                     None => {}
                 }
             }
-            outcome = self.step(*at, messages, prompt).await?;
+            outcome = self.step(*at, messages, prompt, &mut called).await?;
             // A later step that completes does not hide a reply that was cut short.
             was_cut_short |= outcome == Some(TurnEndReason::MaxTokens);
             outcome = outcome.map(|outcome| if was_cut_short { TurnEndReason::MaxTokens } else { outcome });
@@ -92,7 +92,14 @@ impl Turn<'_> {
         system_prompt::build(self.cx, Some(self.id()), variables.collect()).await
     }
 
-    async fn propose(&self, at: Position, messages: Vec<Message>, contexts: Vec<NamedText>) -> Result<StepDecision> {
+    async fn propose(
+        &self,
+        at: Position,
+        messages: Vec<Message>,
+        contexts: Vec<NamedText>,
+        called: Vec<String>,
+    ) -> Result<StepDecision> {
+        let extra = Some(serde_json::json!({"previousCalls": called}).to_string());
         let memory = self.memory.clone();
         let enter = async move |cx: &Context, StepProposal { agent, mut messages, .. }: StepProposal| {
             // A snapshot by itself is no reason to begin a turn. It goes first, as small models answer the last message.
@@ -101,16 +108,16 @@ impl Turn<'_> {
             }
             Ok(StepDecision::Enter(messages))
         };
-        agent::pre_step::dispatch(self.cx, None, StepProposal { agent: self.id(), at, messages, extra: None }, enter)
-            .await
+        agent::pre_step::dispatch(self.cx, None, StepProposal { agent: self.id(), at, messages, extra }, enter).await
     }
 
-    /// Gives the turn's outcome, if this step settles one.
+    /// Gives the turn's outcome, if this step settles one. `called` gets the names of its tools.
     async fn step(
         &self,
         at: Position,
         messages: Vec<Message>,
         prompt: Prompt,
+        called: &mut Vec<String>,
     ) -> Result<Option<TurnEndReason>, Failure> {
         messages.iter().for_each(|message| self.memory.snapshot.note(message));
         let messages = messages.into_iter().map(EventData::UserMessage);
@@ -120,6 +127,7 @@ impl Turn<'_> {
                 Replied::CutShort => Ok(Some(TurnEndReason::MaxTokens)),
                 Replied::Calls(calls) if calls.is_empty() => Ok(Some(TurnEndReason::Completed)),
                 Replied::Calls(calls) => {
+                    called.extend(calls.iter().map(|call| call.name.clone()));
                     let concluded = StepCalls::new(self, at).run(calls).await?;
                     Ok(concluded.then_some(TurnEndReason::Completed))
                 }
