@@ -9,7 +9,7 @@ fn damage_in_the_middle_is_reported_and_the_turns_before_it_can_be_forked() {
     let user = User::new();
     type Harm = fn(&mut Vec<u8>);
     let harms: [(&str, bool, Harm); 6] = [
-        ("flipped", true, |frame| *frame.iter_mut().nth(40).unwrap() ^= 1),
+        ("flipped", true, |frame| *frame.get_mut(40).unwrap() ^= 1),
         ("no-magic", true, |frame| frame[0] = 0),
         // A frame of one raw block, which claims more bytes than the file has left.
         ("too-long", true, |frame| *frame = vec![0x28, 0xB5, 0x2F, 0xFD, 0, 0x58, 0x01, 0, 0x08, b'{']),
