@@ -55,7 +55,7 @@ fn a_redirect_is_followed_only_within_the_grant_and_the_key_stays_behind() {
     let grant = user.patch(&format!(
         "- id: llm-deepseek
   grants:
-    call: [llm/registry]
+    call: [attachments, llm/registry]
     env: [DEEPSEEK_BASE_URL]
     http:
       - origin: !!js process.env.DEEPSEEK_BASE_URL
