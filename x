@@ -7,6 +7,7 @@ target=${CARGO_TARGET_DIR:-$root/target}
 cache=${XDG_CACHE_HOME:-$HOME/.cache}
 guest_target=wasm32-unknown-unknown
 dsh=$target/release/dsh
+rust_projects=("$root/sdk/templates/rust/src/lib.rs" "$root/tests/conformance/rust/src/lib.rs")
 
 usage() {
   cat <<'USAGE'
@@ -16,7 +17,7 @@ Usage: ./x COMMAND [ARGUMENTS]
   run TASK...  build, then run the headless profile in the current folder
   build        write target/release/dsh
   test         run every test
-  lint         check formatting, and run the linters and the type checker
+  lint         check formatting, and run the linters and the type checkers
   format       format the Rust code
   setup        only get the guest toolchain
 USAGE
@@ -79,6 +80,17 @@ run() {
   esac
 }
 
+# Unpacked rather than installed, which needs no root and starts no service.
+get_registry() {
+  local prefix=$cache/dsh-toolchain/docker-registry
+  PATH=$PATH:$prefix/usr/bin
+  has docker-registry && return
+  has apt-get || fail "the tests need the CNCF Distribution registry on PATH, as docker-registry"
+  mkdir -p "$prefix"
+  (cd "$prefix" && { apt-get download docker-registry || { apt-get update && apt-get download docker-registry; }; } &&
+    dpkg --extract docker-registry_*.deb .) >&2
+}
+
 # The programs and servers that the tests work with.
 get_counterparts() {
   need git git --version
@@ -93,6 +105,7 @@ get_counterparts() {
     id sshd >/dev/null 2>&1 || useradd --system --no-create-home --shell /usr/sbin/nologin sshd
     mkdir -p /run/sshd /var/empty
   fi
+  get_registry
   local venv=$target/mcp-sdk
   [ -x "$venv/bin/mcp" ] || { python3 -m venv "$venv" && "$venv/bin/pip" install --quiet 'mcp==1.28.*'; }
   export MCP_PYTHON=$venv/bin/python
@@ -106,21 +119,69 @@ run_tests() {
   native test --release --locked --workspace "$@"
 }
 
-lint() {
-  setup
-  need python python3 -c 'import ensurepip'
-  need shellcheck shellcheck --version
-  local python=$target/python-linters
-  [ -x "$python/bin/mypy" ] || { python3 -m venv "$python" && "$python/bin/pip" install --quiet ruff mypy; }
+lint_rust() {
   native fmt --all --check
   guests fmt --all --check
+  rustfmt --check --edition 2024 "${rust_projects[@]}"
   guests clippy --locked --workspace --all-targets -- -D warnings
   # As a release build, so that the plugins that it embeds are built only once.
   native clippy --release --locked --workspace --all-targets -- -D warnings
+  "$dsh" plugin new "$scratch/rust" --lang rust >/dev/null
+  cp tests/conformance/common/wit/* "$scratch/rust/.dsh/wit/deps"
+  for source in "${rust_projects[@]}"; do
+    cp "$source" "$scratch/rust/src/lib.rs"
+    (cd "$scratch/rust" && CARGO_PROFILE_DEV_DEBUG=false CARGO_TARGET_DIR=$target/guests cargo clippy -- -D warnings)
+  done
+}
+
+lint_python() {
+  need python python3 -c 'import ensurepip'
+  local tools=$target/python-linters
+  [ -x "$tools/bin/mypy" ] || { python3 -m venv "$tools" && "$tools/bin/pip" install --quiet 'ruff==0.17.8' 'mypy==2.5.0'; }
+  "$tools/bin/ruff" check --no-cache examples sdk tests
+  for source in sdk/python sdk/templates/python examples/plugins/python-loop examples/demo; do
+    MYPYPATH=sdk/python "$tools/bin/mypy" --strict --cache-dir "$tools/cache" --exclude '/test_' "$source"
+  done
+}
+
+lint_js() {
+  need nodejs npm --version
+  local tools=$target/js-linters
+  [ -x "$tools/node_modules/.bin/tsc" ] ||
+    npm install --no-audit --no-fund --prefix "$tools" eslint@9.39 @eslint/js@9.39 typescript-eslint@8.46 typescript@5.9 @types/node@20
+  # Beside the packages that it imports.
+  cp sdk/js/eslint.config.mjs "$tools"
+  "$tools/node_modules/.bin/eslint" --config "$tools/eslint.config.mjs" --max-warnings 0 examples guest-plugins sdk tests
+  "$tools/node_modules/.bin/tsc" --strict --noEmit --checkJs --module nodenext --typeRoots "$tools/node_modules/@types" sdk/js/src/build.mjs
+  # The SDK's types follow from each project's world, so it is checked as a part of these.
+  for source in sdk/templates/js examples/plugins/github-issues examples/plugins/ollama; do
+    local project=$scratch/${source##*/}
+    cp -R "$source" "$project"
+    cp sdk/templates/js/tsconfig.json.template "$project/tsconfig.json"
+    "$dsh" plugin build "$project"
+    "$tools/node_modules/.bin/tsc" --project "$project"
+  done
+}
+
+lint_c() {
+  need clang-tools clang-tidy --version
+  clang-tidy --quiet --config-file .clang-tidy sdk/c/*.c sdk/templates/c/*.c examples/plugins/*/*.c tests/conformance/c/*.c -- \
+    -Isdk/c -Wall -Wextra -Wno-unknown-attributes
+}
+
+lint() {
+  setup
+  need shellcheck shellcheck --version
+  # Projects get their SDK from the binary. This is the build that the tests use.
+  native test --release --locked --workspace --no-run
+  scratch=$(mktemp -d)
+  trap 'rm -rf "$scratch"' EXIT
   cd "$root"
   shellcheck x .ci/run
-  "$python/bin/ruff" check --no-cache examples tests/servers
-  "$python/bin/mypy" --strict --cache-dir "$python/cache" --exclude '/test_' examples
+  lint_python
+  lint_js
+  lint_c
+  lint_rust
 }
 
 command=${1:-}
@@ -129,7 +190,7 @@ case $command in
   setup | build | demo | lint) $command ;;
   run) run "$@" ;;
   test) run_tests "$@" ;;
-  format) native fmt --all && guests fmt --all ;;
+  format) native fmt --all && guests fmt --all && rustfmt --edition 2024 "${rust_projects[@]}" ;;
   -h | --help | help) usage ;;
   *) usage >&2 && exit 2 ;;
 esac

@@ -438,8 +438,8 @@
         provide: [preset/presets]
         rows: [!!js config.root]
         call: !!js >-
-          ['sandbox', 'session/log', 'session/store', 'shell/env', 'subprocess', 'system-prompt', 'tools/presentation',
-            'tools/scoping', ...config.grantable.call]
+          ['code/runtime', 'sandbox', 'session/log', 'session/store', 'shell/env', 'subprocess', 'system-prompt',
+            'tools/executor', 'tools/presentation', 'tools/scoping', ...config.grantable.call]
         listen: !!js "['agent/created', 'agent/disposed', 'system-prompt/assemble', ...config.grantable.listen]"
         fs: !!js "[{path: '/', access: 'read'}, {path: config.root, access: 'read'}, ...config.grantable.fs]"
         env: !!js config.grantable.env

@@ -14,7 +14,9 @@ fn main() -> Result<()> {
     let guests = out.ancestors().nth(4).context("OUT_DIR lies in a target folder")?.join("guests");
     println!("cargo::rustc-env=DSH_GUESTS_TARGET_DIR={}", guests.display());
 
-    let profile = if std::env::var("PROFILE")? == "release" { "release" } else { "quick" };
+    println!("cargo::rerun-if-env-changed=DSH_QUICK_GUESTS");
+    let is_quick = std::env::var("PROFILE")? != "release" || std::env::var_os("DSH_QUICK_GUESTS").is_some();
+    let profile = if is_quick { "quick" } else { "release" };
     let mut list = String::new();
     for built in dsh_pack::build(&root.join("guest-plugins"), profile, &guests)? {
         // Copied, so that what is embedded is what was hashed.

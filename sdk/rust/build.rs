@@ -1,7 +1,8 @@
 //! Generates one module for each interface in `wit/`, with its imports, its `Guest` trait and its `export!` macro.
 //!
 //! Imports are generated once, and the linker drops those that a plugin does not call. Each exportable interface
-//! gets a world of its own, so that a component's type holds exactly what it uses.
+//! gets a world of its own, so that a component's type holds exactly what it uses. Packages from other namespaces,
+//! which `dsh plugin build` adds to a project's copy of `wit/`, go under `own`.
 
 use anyhow::Result;
 use heck::{ToSnakeCase, ToUpperCamelCase};
@@ -34,20 +35,23 @@ fn main() -> Result<()> {
     let imports = imports.replacen(r#"write!(f, "{:?}", self)"#, "f.write_str(&self.message)", 1);
     let mut source = format!("#[doc(hidden)] pub mod imports {{ {imports} }}\n");
 
-    let mut packages = BTreeMap::<&str, String>::new();
+    let mut packages = BTreeMap::<(bool, &str), String>::new();
     for interface in &interfaces {
         let module = interface.module(&resolve, &interfaces)?;
-        packages.entry(&interface.package).or_default().push_str(&module);
+        packages.entry((interface.is_own(), &interface.package)).or_default().push_str(&module);
     }
-    for (package, modules) in packages {
-        writeln!(source, "pub mod {package} {{ {modules} }}")?;
+    let mut own = String::new();
+    for ((is_own, package), modules) in packages {
+        writeln!(if is_own { &mut own } else { &mut source }, "pub mod {package} {{ {modules} }}")?;
     }
+    writeln!(source, "/// The packages in the project's own `wit` folder.\npub mod own {{ {own} }}")?;
     Ok(std::fs::write(format!("{}/bindings.rs", std::env::var("OUT_DIR")?), source)?)
 }
 
 struct Interface {
     id: InterfaceId,
     wit_name: String,
+    namespace: String,
     package: String,
     name: String,
 }
@@ -55,30 +59,36 @@ struct Interface {
 impl Interface {
     fn new(resolve: &Resolve, id: InterfaceId) -> Self {
         let interface = &resolve.interfaces[id];
+        let package = &resolve.packages[interface.package.expect("interfaces are in packages")].name;
         Self {
             id,
             wit_name: resolve.id_of(id).expect("interfaces are named").replace('/', "/%"),
-            package: to_rust_ident(&resolve.packages[interface.package.expect("and in packages")].name.name),
+            namespace: to_rust_ident(&package.namespace),
+            package: to_rust_ident(&package.name),
             name: to_rust_ident(interface.name.as_ref().expect("interfaces are named")),
         }
     }
 
+    fn is_own(&self) -> bool {
+        self.namespace != "dsh"
+    }
+
     fn is_entry_point(&self) -> bool {
-        self.package == "kernel" && ["plugin", "injection", "cleanup"].contains(&self.name.as_str())
+        !self.is_own() && self.package == "kernel" && ["plugin", "injection", "cleanup"].contains(&self.name.as_str())
     }
 
     fn import_path(&self) -> String {
-        format!("crate::wit::imports::dsh::{}::{}", self.package, self.name)
+        format!("crate::wit::imports::{}::{}::{}", self.namespace, self.package, self.name)
     }
 
     fn module(&self, resolve: &Resolve, all: &[Interface]) -> Result<String> {
-        let Self { package, name, .. } = self;
+        let Self { namespace, package, name, .. } = self;
         let interface = &resolve.interfaces[self.id];
         let mut body = String::new();
         if !self.is_entry_point() {
             writeln!(body, "pub use {}::*;", self.import_path())?;
         }
-        let built_in = ["kernel", "host"].contains(&package.as_str());
+        let built_in = !self.is_own() && ["kernel", "host"].contains(&package.as_str());
         if self.is_entry_point() || !built_in && !interface.functions.is_empty() {
             writeln!(
                 body,
@@ -86,7 +96,7 @@ impl Interface {
                 self.wit_name.replace('%', "")
             )?;
             writeln!(body, "#[doc(hidden)] pub mod world {{ {} }}", self.export_bindings(resolve, all)?)?;
-            writeln!(body, "pub use world::{{export, exports::dsh::{package}::{name}::Guest}};")?;
+            writeln!(body, "pub use world::{{export, exports::{namespace}::{package}::{name}::Guest}};")?;
             body += &self.event_glue(resolve).unwrap_or_default();
         }
         let docs = interface.docs.contents.as_deref().unwrap_or_default();
@@ -100,36 +110,52 @@ impl Interface {
             unvisited.extend(resolve.interface_direct_deps(id).filter(|dependency| used.insert(*dependency)));
         }
         let shared = all.iter().filter(|other| used.contains(&other.id));
+        let mut with: Vec<_> =
+            shared.map(|i| (i.wit_name.replace('%', ""), WithOption::Path(i.import_path()))).collect();
+        // Or else the export would have types of its own, apart from those of the import.
+        for (name, id) in resolve.interfaces[self.id].types.iter().filter(|_| self.is_own()) {
+            if !matches!(resolve.types[*id].kind, TypeDefKind::Type(_)) {
+                let path = format!("{}::{}", self.import_path(), name.to_upper_camel_case());
+                with.push((format!("{}/{name}", self.wit_name.replace('%', "")), WithOption::Path(path)));
+            }
+        }
+        let parent = if self.is_own() { "own::" } else { "" };
         let options = Opts {
-            with: shared.map(|i| (i.wit_name.replace('%', ""), WithOption::Path(i.import_path()))).collect(),
+            with,
             generate_all: true,
             pub_export_macro: true,
-            default_bindings_module: Some(format!("$crate::wit::{}::{}::world", self.package, self.name)),
+            default_bindings_module: Some(format!("$crate::wit::{parent}{}::{}::world", self.package, self.name)),
             ..Opts::default()
         };
-        let world = format!("{}-{}", self.package, self.name.trim_end_matches('_')).replace('_', "-");
+        let world = [&self.namespace, &self.package, &self.name]
+            .map(|part| part.trim_end_matches('_'))
+            .join("-")
+            .replace('_', "-");
         bind(resolve, &world, &format!("export {};", self.wit_name), options)
     }
 
     fn event_glue(&self, resolve: &Resolve) -> Option<String> {
         let function = resolve.interfaces[self.id].functions.get("on")?;
-        let TypeDefKind::Handle(Handle::Borrow(via)) = kind(resolve, function.params[0].ty)? else { return None };
+        let TypeDefKind::Handle(Handle::Borrow(via)) = kind(resolve, function.params.first()?.ty)? else { return None };
         let mode = resolve.types[dealias(resolve, *via)].name.as_deref().filter(|name| MODES.contains(name))?;
         let TypeDefKind::Result(result) = kind(resolve, function.result?)? else { return None };
-        let payload = self.rust_type(resolve, function.params[2].ty);
+        let payload = self.rust_type(resolve, function.params.get(2)?.ty);
         let output = result.ok.map_or("()".into(), |ty| self.rust_type(resolve, ty));
         let mode = mode.to_upper_camel_case();
         Some(format!("crate::event!({mode}: NAME, on, {payload} => {output}; impl<P: crate::Plugin> Guest for P);"))
     }
 
     fn rust_type(&self, resolve: &Resolve, ty: Type) -> String {
-        let Type::Id(id) = ty else {
-            assert_eq!(ty, Type::String, "an event carries a named type or a string");
-            return "String".into();
+        let id = match ty {
+            Type::Id(id) => id,
+            Type::String => return "String".into(),
+            Type::S8 | Type::S16 | Type::S32 | Type::S64 => return format!("{ty:?}").replace('S', "i"),
+            _ => return format!("{ty:?}").to_lowercase(),
         };
         match (&resolve.types[id].name, &resolve.types[id].kind) {
             (Some(name), _) => format!("{}::{}", self.import_path(), name.to_upper_camel_case()),
             (None, TypeDefKind::Option(inner)) => format!("Option<{}>", self.rust_type(resolve, *inner)),
+            (None, TypeDefKind::List(inner)) => format!("Vec<{}>", self.rust_type(resolve, *inner)),
             (None, TypeDefKind::Handle(Handle::Own(resource))) => self.rust_type(resolve, Type::Id(*resource)),
             (None, other) => panic!("give the event's {} a name", other.as_str().to_snake_case()),
         }

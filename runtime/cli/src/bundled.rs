@@ -36,6 +36,12 @@ pub const APPS: &[App] = &[
     },
 ];
 
+/// Calls tools for `dsh plugin`, whose launcher starts this row again after each reload.
+pub const RUNNER_ROW: &str = "plugin-runner";
+pub const RUNNER: App = App { words: &["plugin"], layer: include_str!("../../../profiles/plugin.yml"), only: None };
+/// With this for its arguments, a profile's app starts, and then waits to be told that all is ready.
+pub const IDLE_ARGUMENTS: (&str, &[&str]) = ("headless", &["(no task)"]);
+
 pub fn builtins() -> Builtins<'static> {
     static OMITTED: LazyLock<Vec<&str>> = LazyLock::new(|| {
         include_str!("../../../profiles/omitted-rows.txt").lines().filter(|line| !line.starts_with('#')).collect()

@@ -20,7 +20,8 @@ pub fn launch(mut arguments: Arguments, last_line: &mut LastLine) -> Result<u8> 
         let (text, code) = auth::run(request, &environment)?;
         return print(&log::harmless(&text)).map(|()| code);
     }
-    let recipe = Recipe { profile: arguments.profile, patches: arguments.patch, app: arguments.bundled_app };
+    let recipe =
+        Recipe { profile: arguments.profile, patches: arguments.patch, app: arguments.bundled_app, superseded: None };
     if arguments.doctor {
         let findings = doctor::examine(environment, recipe);
         return print(&log::harmless(&findings.text)).map(|()| if findings.has_problem { FAILED } else { 0 });
@@ -31,8 +32,7 @@ pub fn launch(mut arguments: Arguments, last_line: &mut LastLine) -> Result<u8> 
     if arguments.dump_config {
         return dump(&recipe.load(&environment)?);
     }
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let code = runtime.block_on(async {
+    block_on(async {
         let signals = Signals::catch()?;
         let tree = Tree::new(environment, recipe, arguments.app)?;
         if let Some(audit) = &arguments.audit {
@@ -43,10 +43,15 @@ pub fn launch(mut arguments: Arguments, last_line: &mut LastLine) -> Result<u8> 
         }
         let watcher = (arguments.watch || tree.plan.reloads).then(|| Watcher::new(&tree.plan.files)).transpose()?;
         run(tree, watcher, signals, last_line).await
-    });
+    })
+}
+
+pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let done = runtime.block_on(work);
     // A thread may still be reading stdin or compiling.
     runtime.shutdown_background();
-    code
+    done
 }
 
 fn dump(profile: &Profile) -> Result<u8> {
@@ -54,14 +59,19 @@ fn dump(profile: &Profile) -> Result<u8> {
     print(&profile.dump()).map(|()| 0)
 }
 
-fn print(text: &str) -> Result<()> {
+pub(crate) fn print(text: &str) -> Result<()> {
     match std::io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("can't write to stdout"),
         _ => Ok(()),
     }
 }
 
-async fn run(mut tree: Tree, watcher: Option<Watcher>, mut signals: Signals, last_line: &mut LastLine) -> Result<u8> {
+pub(crate) async fn run(
+    mut tree: Tree,
+    watcher: Option<Watcher>,
+    mut signals: Signals,
+    last_line: &mut LastLine,
+) -> Result<u8> {
     let machine = tree.machine.clone();
     let supervised = async {
         tree.boot().await?;

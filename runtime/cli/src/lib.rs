@@ -10,6 +10,7 @@ pub mod launch;
 mod load;
 pub mod log;
 mod needs;
+pub mod plugin;
 mod signals;
 pub mod tree;
 pub mod watch;

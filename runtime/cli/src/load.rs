@@ -46,7 +46,9 @@ pub fn plugins<'a>(kernel: &Kernel, names: impl IntoIterator<Item = &'a Named>, 
 
 fn source(name: &Named) -> Result<Source, String> {
     match name {
-        Named::File(path) => Source::read(path),
+        Named::File(path) => {
+            Source::read(path).and_then(|read| dsh_install::check_pin(path, read.bytes()).map(|()| read))
+        }
         Named::Bundled(name) => bundled::plugin(name).ok_or_else(|| {
             let hint =
                 nearest(name, bundled::names()).map(|near| format!(" Did you mean \"{near}\"?")).unwrap_or_default();

@@ -1,6 +1,6 @@
 use dsh::arguments::Arguments;
 use dsh::last_line::LastLine;
-use dsh::{launch, log};
+use dsh::{launch, log, plugin};
 
 /// Calls between plugins make many small allocations, on several threads.
 #[global_allocator]
@@ -8,6 +8,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() {
     let words: Vec<_> = std::env::args_os().skip(1).collect();
+    if words.first().is_some_and(|first| first == "plugin") {
+        std::process::exit(plugin::main(words).into());
+    }
     let mut last_line = LastLine::new(&words);
     let code = match Arguments::read(words) {
         Ok(arguments) => launch::launch(arguments, &mut last_line).unwrap_or_else(|error| {

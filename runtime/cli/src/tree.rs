@@ -19,6 +19,8 @@ pub struct Recipe {
     pub profile: String,
     pub patches: Vec<PathBuf>,
     pub app: Option<&'static bundled::App>,
+    /// A row to leave out, since a build of the same plugin takes its place.
+    pub superseded: Option<String>,
 }
 
 impl Recipe {
@@ -30,7 +32,7 @@ impl Recipe {
         Ok(profile)
     }
 
-    fn compose(&self, environment: &Environment) -> Result<Plan> {
+    pub fn compose(&self, environment: &Environment) -> Result<Plan> {
         let Composition { mut rows, mut files, settings_file, warnings } =
             self.load(environment)?.compose(environment)?;
         match self.app.and_then(|app| app.only) {
@@ -38,6 +40,7 @@ impl Recipe {
             Some(id) => needs::keep_only(&mut rows, id),
             None => warnings.iter().for_each(|warning| tracing::warn!("{warning}")),
         }
+        rows.retain(|row| Some(&row.id) != self.superseded.as_ref());
         let switches: Vec<_> = rows.extract_if(.., |row| row.name == HOT_RELOAD).collect();
         files.extend(
             rows.iter().filter_map(|row| if let Named::File(path) = &row.plugin { Some(path.clone()) } else { None }),
@@ -104,6 +107,12 @@ impl Tree {
 
     /// Mounts every enabled row and waits for them to settle. Fails if a required row does not start.
     pub async fn boot(&mut self) -> Result<()> {
+        self.mount().await?;
+        self.review(&self.kernel.statuses())
+    }
+
+    /// Like `boot`, but leaves rows that don't start to the caller.
+    pub async fn mount(&mut self) -> Result<()> {
         self.mounted = self.prepare(&self.plan).await?;
         let order: Vec<_> = self.mounted.iter().map(|(row, _)| row.id.as_str()).collect();
         // Required rows have first pick of the names in registries, however start-up races.
@@ -115,10 +124,10 @@ impl Tree {
             self.kernel.arrange(&order);
             self.kernel.settled().await;
         }
-        self.review(&self.kernel.statuses())
+        Ok(())
     }
 
-    fn loaded(&self) -> Loaded {
+    pub fn loaded(&self) -> Loaded {
         self.mounted.iter().map(|(row, mounted)| (row.plugin.clone(), Ok(mounted.plugin.clone()))).collect()
     }
 
@@ -156,7 +165,10 @@ impl Tree {
                     }
                 }
                 Some(watcher) = async { Some(watcher.as_mut()?.changed().await) } => match self.reload(watcher).await {
-                    Ok(()) => tracing::info!("reloaded"),
+                    Ok(()) => {
+                        tracing::info!("reloaded");
+                        self.kernel.restart(bundled::RUNNER_ROW);
+                    }
                     Err(error) => tracing::warn!("keeping the plugins as they were: {error:#}"),
                 },
             }

@@ -61,6 +61,11 @@ impl Profile {
         Ok(profile)
     }
 
+    /// Where the profile's `package.json`, its own patch and its installed bundles are, or would be.
+    pub fn folder(env: &Environment, name: &str) -> Result<PathBuf> {
+        profile_dir(env, name)
+    }
+
     /// Applies one more layer, such as one made from command-line flags. `name` stands for it in messages, relative
     /// paths start at the cwd, and a patch to a row that the profile lacks is an error.
     pub fn patch(&mut self, env: &Environment, name: &str, text: &str) -> Result<()> {

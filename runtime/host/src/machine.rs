@@ -1,5 +1,5 @@
 use crate::App;
-use crate::http::Network;
+use crate::http::{Network, Reach};
 use dsh_config::{Credentials, Environment, Plugin};
 use dsh_kernel::{Confinement, SandboxMode};
 use dsh_sandbox::{Mode, Protected, Sandbox};
@@ -45,6 +45,11 @@ impl Machine {
             secret_names,
             profile_rows: Mutex::default(),
         }
+    }
+
+    /// A request of the launcher's own, with the proxies and roots that plugins get. No redirect is followed.
+    pub async fn exchange(&self, request: reqwest::Request) -> Result<reqwest::Response, dsh_kernel::Error> {
+        self.network.exchange(request, Reach::Anywhere).await
     }
 }
 

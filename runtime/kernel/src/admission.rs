@@ -98,17 +98,20 @@ pub(crate) fn check_providers(row: &Row, providers: &Providers) -> Result<(), St
     for ours in row.plugin.surface.services_needed() {
         for (_, provider) in providers.iter().filter(|(key, _)| *key == ours.key) {
             let Some(theirs) = provider.row.plugin.surface.export(&ours.key) else { continue };
-            for function in &ours.functions {
-                let problem = match theirs.function(&function.name) {
-                    None => "is missing",
-                    Some(other) if other.shape != function.shape => "has another type",
-                    Some(_) => continue,
-                };
-                return Err(mismatch(&function.name, problem, ours, theirs, provider.id()));
-            }
+            check_functions(ours, theirs, provider.id(), true)?;
         }
     }
     Ok(())
+}
+
+pub(crate) fn check_functions(ours: &Interface, theirs: &Interface, id: &str, needs_all: bool) -> Result<(), String> {
+    ours.functions.iter().try_for_each(|function| match theirs.function(&function.name) {
+        None if needs_all => Err(mismatch(&function.name, "is missing", ours, theirs, id)),
+        Some(other) if other.shape != function.shape => {
+            Err(mismatch(&function.name, "has another type", ours, theirs, id))
+        }
+        _ => Ok(()),
+    })
 }
 
 fn mismatch(function: &str, problem: &str, ours: &Interface, theirs: &Interface, other_row: &str) -> String {

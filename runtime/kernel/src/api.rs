@@ -6,7 +6,7 @@ use crate::injection::Injection;
 use crate::registration::{Listener, Registration, Role};
 use crate::surface::{self, Kind};
 use crate::{Blob, Confinement, Context, Error, SandboxMode, State, grants, internal};
-use bindings::dsh::kernel::{basics, children, fiber, types, wait, workers};
+use bindings::dsh::kernel::{basics, children, fiber, library, types, wait, workers};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant, SystemTime};
 use wasmtime::Result;
@@ -21,6 +21,7 @@ pub mod bindings {
             import dsh:kernel/wait@1.0.0;
             import dsh:kernel/children@1.0.0;
             import dsh:kernel/workers@1.0.0;
+            import dsh:kernel/library@1.0.0;
         ",
         imports: { default: trappable },
         with: {
@@ -45,6 +46,7 @@ pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
     fiber::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
     children::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
     workers::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
+    library::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
     basics::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
     wait::add_to_linker::<_, HasSelf<State>>(linker, |state| state)
 }

@@ -3,7 +3,9 @@ use crate::children::Loading;
 use crate::fiber::Fiber;
 use crate::handles::ScopeNode;
 use crate::wiring::{FiberId, Slot, Wiring};
-use crate::{FiberState, Instance, Plugin, Row, Settings, Source, State, Status, admission, settings, watchdog};
+use crate::{
+    FiberState, Instance, Link, Plugin, Row, Settings, Source, State, Status, admission, library, settings, watchdog,
+};
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use std::any::Any;
@@ -12,7 +14,7 @@ use std::path::Path;
 use std::sync::Arc;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
-use wasmtime::component::Linker;
+use wasmtime::component::{Component, Linker};
 use wasmtime::{Config, Engine};
 
 /// What the embedder lets plugins do, behind grants. `imports` are full interface names that it `offers`.
@@ -86,16 +88,23 @@ impl Kernel {
 
     /// Maps the component from the cache, or else calls `compiling` and compiles it, which can take seconds.
     pub fn load(&self, source: &Source, compiling: impl FnOnce()) -> Result<Arc<Plugin>, String> {
-        let component = match self.0.cache.get(source.digest()) {
-            Some(component) => component,
-            None => {
-                compiling();
-                let compiled = self.0.cache.compile(source.digest(), &source.bytes);
-                compiled
-                    .map_err(|error| format!("it is not a valid component ({}); build it again", error.root_cause()))?
-            }
+        let (component, host) = (self.component(source, compiling)?, &*self.0.capabilities);
+        let functions = library::functions(&component);
+        let plugin = match (self.0.bundled)(library::ADAPTER).filter(|_| !functions.is_empty()) {
+            Some(adapter) => Plugin::link(&adapter, &self.component(&adapter, || ())?, host)?
+                .adapting(source, &component, functions, host),
+            None => Plugin::link(source, &component, host),
         };
-        Plugin::link(source, &component, &*self.0.capabilities).map(Arc::new)
+        plugin.map(Arc::new)
+    }
+
+    fn component(&self, source: &Source, compiling: impl FnOnce()) -> Result<Component, String> {
+        if let Some(component) = self.0.cache.get(source.digest()) {
+            return Ok(component);
+        }
+        compiling();
+        let compiled = self.0.cache.compile(source.digest(), &source.bytes);
+        compiled.map_err(|error| format!("it is not a valid component ({}); build it again", error.root_cause()))
     }
 
     /// Whether `settings` grant all that the row's plugin imports, if it is mounted beside `others`.
@@ -210,6 +219,11 @@ impl Kernel {
 
     pub fn statuses(&self) -> Vec<Status> {
         self.0.wiring.lock().statuses()
+    }
+
+    /// Which row each row calls, and whose events it hears, now.
+    pub fn links(&self) -> Vec<Link> {
+        self.0.wiring.lock().links()
     }
 
     /// Unloads every row, each before its providers.

@@ -13,6 +13,8 @@ pub struct Manifest {
     pub description: Option<String>,
     /// The JSON Schema of its config.
     pub config: Option<Value>,
+    /// What it asks to be granted.
+    pub grants: Option<serde_json::Map<String, Value>>,
     optional: Vec<String>,
     services: BTreeMap<String, Service>,
 }

@@ -1,3 +1,4 @@
+use crate::library::{self, Library};
 use crate::surface::Surface;
 use crate::{Capabilities, Manifest, State, api, forward};
 use std::borrow::Cow;
@@ -36,7 +37,7 @@ impl Source {
         Self::of_bytes(bytes, &path.display().to_string())
     }
 
-    pub(crate) fn of_bytes(bytes: Vec<u8>, name: &str) -> Result<Self, String> {
+    pub fn of_bytes(bytes: Vec<u8>, name: &str) -> Result<Self, String> {
         if bytes.is_empty() {
             return Err(format!("{name} is empty; download or build it again"));
         }
@@ -51,6 +52,10 @@ impl Source {
         Ok(Self { digest: blake3::hash(&bytes).to_string().into(), bytes: bytes.into() })
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     pub fn digest(&self) -> &str {
         &self.digest
     }
@@ -62,6 +67,7 @@ pub struct Plugin {
     pub digest: String,
     pub(crate) surface: Surface,
     pub(crate) linked: InstancePre<State>,
+    pub(crate) library: Option<Library>,
 }
 
 impl Plugin {
@@ -69,7 +75,12 @@ impl Plugin {
         let manifest = Manifest::read(&source.bytes)?;
         let surface = Surface::read(component, |name| host.offers(name))?;
         if surface.entry_point("apply").is_none() {
-            return Err("it does not export `dsh:kernel/plugin@1.0.0`; build it against this version's WIT".into());
+            let ty = component.component_type();
+            let other = ty.exports(component.engine()).find(|(name, _)| name.starts_with("dsh:kernel/plugin@"));
+            let but = other.map(|(name, _)| format!(" but `{name}`")).unwrap_or_default();
+            return Err(format!(
+                "it does not export `dsh:kernel/plugin@1.0.0`{but}; build it against this version's WIT"
+            ));
         }
         let link = || {
             let mut linker = Linker::new(component.engine());
@@ -79,7 +90,27 @@ impl Plugin {
             linker.instantiate_pre(component)
         };
         let linked = link().map_err(|error| format!("{error:#}; build it against this version's WIT"))?;
-        Ok(Self { manifest, digest: source.digest().into(), surface, linked })
+        Ok(Self { manifest, digest: source.digest().into(), surface, linked, library: None })
+    }
+
+    /// Makes this plugin, the adapter, stand for a library.
+    pub(crate) fn adapting(
+        mut self,
+        source: &Source,
+        component: &Component,
+        functions: Vec<library::Function>,
+        host: &dyn Capabilities,
+    ) -> Result<Self, String> {
+        let ty = component.component_type();
+        let imports = ty.imports(component.engine()).map(|(name, _)| name.to_string());
+        let capabilities: Vec<_> = imports.filter(|name| host.offers(name)).collect();
+        let mut linker = Linker::new(component.engine());
+        let linked = host.link(&mut linker, &capabilities).and_then(|()| linker.instantiate_pre(component));
+        let linked =
+            linked.map_err(|error| format!("{error:#}; a component that is no plugin may import only WASI 0.2"))?;
+        self.surface.capabilities.extend(capabilities);
+        self.manifest.description = None;
+        Ok(Self { digest: source.digest().into(), library: Some(Library { linked, functions }), ..self })
     }
 
     /// The services that it provides, as grants spell them.

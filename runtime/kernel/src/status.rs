@@ -21,3 +21,13 @@ pub struct Status {
     /// Its live effects, oldest first, such as `listener tools/result`.
     pub effects: Vec<String>,
 }
+
+/// `from` calls a service of `to`, or dispatches an event that `to` listens to.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Link {
+    pub from: String,
+    pub to: String,
+    pub is_event: bool,
+    /// As grants spell it.
+    pub interface: String,
+}

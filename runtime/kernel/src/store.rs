@@ -4,7 +4,7 @@ use crate::call::Message;
 use crate::limits::{exceeds, megabytes};
 use crate::parcel::{Handle, Parcel};
 use crate::watchdog::EPOCH;
-use crate::{Error, Instance};
+use crate::{Error, Instance, stack};
 use futures::future::poll_fn;
 use std::any::Any;
 use std::pin::pin;
@@ -24,6 +24,7 @@ pub struct State {
     /// What [`Capabilities::admit`](crate::Capabilities::admit) returned.
     pub capabilities: Box<dyn Any + Send>,
     pub(crate) panic: Option<String>,
+    pub(crate) library: Option<wasmtime::component::Instance>,
     memory: MemoryBudget,
 }
 
@@ -61,7 +62,7 @@ pub(crate) fn spawn(
         // Raced from outside: nothing inside the store's event loop is polled while a guest spins.
         let outcome = instance.stopped.run_until_cancelled(busy.watch(serve(&mut store, messages, &busy.epochs))).await;
         if let Some(Err(error)) = outcome {
-            instance.kill(explain(&error, store.data()));
+            instance.kill(explain(&error, store.data()) + &stack::describe(&error));
         }
         store
     })
@@ -74,7 +75,7 @@ fn new_store(instance: &Arc<Instance>, capabilities: Box<dyn Any + Send>, busy: 
     // Each call borrows up to two handles, and takes a few of the runtime's own.
     table.set_max_capacity(handles + 2 * calls);
     let memory = MemoryBudget { used: 0, limit_mb: limits.memory_mb };
-    let state = State { instance: instance.clone(), table, capabilities, panic: None, memory };
+    let state = State { instance: instance.clone(), table, capabilities, panic: None, library: None, memory };
     let mut store = Store::new(&instance.kernel.engine, state);
     store.concurrent_resource_table().expect("the engine is async").set_max_capacity(handles + 10 * calls);
     store.set_hostcall_fuel(limits.message_bytes());
@@ -99,6 +100,9 @@ async fn serve(
     let plugin = &instance.row.plugin;
     let starting = plugin.surface.entry_point("apply").map(|apply| instance.time(apply, CancellationToken::new()));
     let exports = plugin.linked.instantiate_async(&mut *store).await?;
+    if let Some(library) = &plugin.library {
+        store.data_mut().library = Some(library.linked.instantiate_async(&mut *store).await?);
+    }
     drop(starting);
     let running = Arc::new(Semaphore::new(instance.limits().queued_calls.max(1) as usize));
     let receive = async |accessor: &Accessor<State>| {

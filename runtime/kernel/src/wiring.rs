@@ -4,9 +4,10 @@ use crate::handles::ScopeNode;
 use crate::instance::Providers;
 use crate::key::Key;
 use crate::registration::Registration;
-use crate::{Context, FiberState, Instance, Row, Status};
+use crate::surface::Interface;
+use crate::{Context, FiberState, Instance, Link, Row, Status};
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use tokio::sync::{Notify, watch};
 
@@ -182,6 +183,30 @@ impl Wiring {
                     && (listener.global || registration.scope.is_none_or(|own| cx.scopes().any(|scope| scope == own)))
             })
         })
+    }
+
+    pub fn links(&self) -> Vec<Link> {
+        let mut links = BTreeSet::new();
+        for slot in self.slots.values().filter(|slot| !slot.is_worker) {
+            let mut link = |key: &Key, to: &Instance, is_event| {
+                links.insert(Link {
+                    from: slot.row.id.clone(),
+                    to: to.id().into(),
+                    is_event,
+                    interface: key.to_string(),
+                });
+            };
+            for Interface { key, .. } in &slot.row.plugin.surface.imports {
+                self.provider(&slot.row, key).inspect(|provider| link(key, provider, false));
+                if slot.instance.as_ref().is_some_and(|instance| instance.grants.dispatch.allows(key)) {
+                    self.listeners.get(key).into_iter().flatten().for_each(|listener| link(key, &listener.owner, true));
+                }
+            }
+            for (key, provider) in slot.row.named_injects().filter_map(|name| self.provider_named(&slot.row, name)) {
+                link(&key, &provider, false);
+            }
+        }
+        links.into_iter().collect()
     }
 
     /// In row order.

@@ -11,14 +11,18 @@ const MANIFEST_EXPORT: &str = "dsh_manifest";
 pub fn componentize(module: &[u8]) -> Result<Vec<u8>> {
     let mut component = ComponentEncoder::default().debug_names(false).module(module)?.encode()?;
     if let Some(manifest) = manifest(module).context("can't get its manifest")? {
-        CustomSection { name: "dsh-plugin".into(), data: manifest.into() }.append_to_component(&mut component);
+        stamp(&mut component, &manifest);
     }
     Ok(component)
 }
 
+pub fn stamp(component: &mut Vec<u8>, manifest: &[u8]) {
+    CustomSection { name: "dsh-plugin".into(), data: manifest.into() }.append_to_component(component);
+}
+
 /// The config's schema is derived by the guest's own code. That runs once, here, in an interpreter with no imports,
 /// so that loading never has to run a plugin to learn about it.
-fn manifest(module: &[u8]) -> Result<Option<Vec<u8>>> {
+pub fn manifest(module: &[u8]) -> Result<Option<Vec<u8>>> {
     let engine = Engine::default();
     let module = Module::new(&engine, module)?;
     if module.get_export(MANIFEST_EXPORT).is_none() {

@@ -1,8 +1,8 @@
 //! Builds Rust guests for `wasm32-unknown-unknown` and turns them into plugin components.
 
 mod component;
-mod toolchain;
+pub mod toolchain;
 mod workspace;
 
-pub use component::componentize;
+pub use component::{componentize, manifest, stamp};
 pub use workspace::{Built, build};

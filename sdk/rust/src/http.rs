@@ -1,6 +1,6 @@
-//! Shortcuts for `dsh:host/http`.
+//! HTTP requests to the origins that the row's `http` grant names.
 
-use crate::host::http::{Request, Response};
+pub use crate::host::http::{Request, Response, send};
 use crate::{Context, Result};
 
 impl Request {
@@ -25,6 +25,11 @@ impl Response {
     /// `name` is in lower case.
     pub fn header(&self, name: &str) -> Option<String> {
         self.headers().into_iter().find_map(|(other, value)| (other == name).then_some(value))
+    }
+
+    /// The rest of the body, as lossy UTF-8.
+    pub async fn text(&self, cx: &Context) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.read_up_to(cx, usize::MAX).await?.0).into())
     }
 
     /// The first `limit` bytes of the body, and whether there are more.

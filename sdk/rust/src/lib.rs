@@ -44,7 +44,7 @@ mod context;
 mod error;
 #[doc(hidden)]
 pub mod event;
-mod http;
+pub mod http;
 #[doc(hidden)]
 pub mod plugin;
 mod registry;
@@ -56,6 +56,7 @@ mod tokens;
 pub mod attachments;
 pub mod commands;
 pub mod completion;
+pub mod files;
 pub mod injection;
 pub mod jobs;
 pub mod llm;
@@ -141,8 +142,8 @@ pub use wit::kernel::fiber::{ListenOptions, available};
 pub use wit::kernel::types::{
     Blob, Callback, Canceller, Confinement, Context, Emit, Other, Parallel, SandboxMode, Scope, Serial, Waterfall,
 };
-pub use wit::kernel::{children, workers};
-pub use wit::{headless, host, plan};
+pub use wit::kernel::{children, library, workers};
+pub use wit::{headless, host, own, plan};
 
 /// What nearly every plugin uses.
 pub mod prelude {

@@ -1,14 +1,13 @@
 //! `run_code`: the model calls tools from a program, and sees only what that logs and returns.
 
 mod declarations;
-mod nested;
 
+use dsh_nested_calls::Nested;
 use dsh_sdk::code::{Completion, Failure, Program, bindings, runtime};
 use dsh_sdk::prelude::*;
 use dsh_sdk::schema;
 use dsh_sdk::system_prompt::{self, Part};
 use dsh_sdk::tools::{self, Call, Definition, Mode, Outcome, Tool, catalog, presentation, scoping};
-use nested::Nested;
 use serde_json::{Value, json};
 use std::rc::Rc;
 

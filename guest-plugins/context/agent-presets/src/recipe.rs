@@ -8,6 +8,8 @@ use dsh_sdk::tools::{Filter, Mode};
 /// Each takes the name of one of the profile's tools, so it can only be an agent's own.
 const SHELLS: [&str; 2] = ["tool-bash-persistent", "tool-pwsh-persistent"];
 const SHELL_GRANTS: &str = r#"{"call": ["sandbox", "shell/env", "subprocess"]}"#;
+const CORDIS: &str = "tool-cordis";
+const CORDIS_GRANTS: &str = r#"{"call": ["code/runtime", "session/store", "tools/executor"]}"#;
 
 #[derive(Clone, Default)]
 pub struct Recipe {
@@ -40,6 +42,11 @@ enum Presentation {
     Both,
 }
 
+fn bundled(id: &str, name: &str, grants: &str) -> Row {
+    let (id, plugin, config, grants) = (id.into(), Origin::Bundled(name.into()), "{}".into(), grants.into());
+    Row { id, plugin, disabled: false, optional: false, config, grants, counterparts: Vec::new(), extra: None }
+}
+
 impl Recipe {
     pub fn new(id: &str) -> Self {
         Self { id: id.into(), ..Self::default() }
@@ -49,21 +56,14 @@ impl Recipe {
         Self { mode: Some(Mode::Code), ..Self::new(id) }
     }
 
+    pub fn cordis(id: &str) -> Self {
+        Self { plugins: vec![bundled(CORDIS, CORDIS, CORDIS_GRANTS)], ..Self::new(id) }
+    }
+
     pub fn minimal(id: &str) -> Self {
         let text = "You are a programmer at work in {{cwd}}.".into();
         let persona = Some(Persona { text, complete: true, include_runtime_context: Some(false) });
-        let (plugin, config, grants) = (Origin::Bundled(SHELLS[0].into()), "{}".into(), SHELL_GRANTS.into());
-        let counterparts = Vec::new();
-        let shell = Row {
-            id: "shell".into(),
-            plugin,
-            disabled: false,
-            optional: false,
-            config,
-            grants,
-            counterparts,
-            extra: None,
-        };
+        let shell = bundled("shell", SHELLS[0], SHELL_GRANTS);
         Self { persona, wanted: vec!["tool-str-replace-editor".into()], plugins: vec![shell], ..Self::new(id) }
     }
 
@@ -99,6 +99,7 @@ impl Recipe {
                 self.unwanted.push(name.trim_end_matches("-persistent").into());
                 self.plugins.push(Row { grants: SHELL_GRANTS.into(), ..row });
             }
+            Origin::Bundled(name) if name == CORDIS => self.plugins.push(bundled(&row.id, CORDIS, CORDIS_GRANTS)),
             _ if !row.counterparts.is_empty() => {
                 self.configured.extend((row.config != "{}").then_some(row.id));
                 self.wanted.extend(row.counterparts);

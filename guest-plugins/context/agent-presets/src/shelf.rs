@@ -12,9 +12,10 @@ use dsh_sdk::preset::Preset;
 use serde_json::Value;
 
 pub const STANDARD: &str = "standard";
-const BUILT_IN: [(&str, &str, MakeRecipe); 3] = [
+const BUILT_IN: [(&str, &str, MakeRecipe); 4] = [
     (STANDARD, "The profile's persona and all of its tools", Recipe::new),
     ("code", "All tools, called from programs through run_code", Recipe::code),
+    ("cordis", "All tools, and the cordis_ tools with which the model writes more", Recipe::cordis),
     ("minimal", "A one-line prompt, a persistent bash and str_replace_editor", Recipe::minimal),
 ];
 const ROWS_FILE: &str = "agent.cordis.yml";

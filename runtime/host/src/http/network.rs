@@ -32,7 +32,7 @@ impl Network {
     }
 
     /// One request and the head of its response, with no redirect followed.
-    pub(super) async fn exchange(&self, request: reqwest::Request, reach: Reach) -> Result<reqwest::Response, Error> {
+    pub(crate) async fn exchange(&self, request: reqwest::Request, reach: Reach) -> Result<reqwest::Response, Error> {
         let url = request.url().clone();
         let route = proxy_for(&url, |name| self.variables.get(name)).map_or(Route::Direct(reach), Route::Through);
         // The proxy resolves the name for itself, and may know names that this machine does not.

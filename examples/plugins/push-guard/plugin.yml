@@ -1,0 +1,6 @@
+name: push-guard
+language: c
+description: Refuses commands that push with git.
+
+grants:
+  listen: [tools/pre-execute]

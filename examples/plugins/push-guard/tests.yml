@@ -1,0 +1,2 @@
+- {tool: bash, arguments: {command: git push --force}, error: ask the user}
+- {tool: bash, arguments: {command: echo fine}, contains: fine}

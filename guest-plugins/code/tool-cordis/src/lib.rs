@@ -1,0 +1,185 @@
+//! The `cordis_*` tools: the model writes tools for itself, which run in the JavaScript engine.
+
+mod running;
+mod shelf;
+
+use dsh_sdk::code::bindings;
+use dsh_sdk::prelude::*;
+use dsh_sdk::tools::{self, Call, Output, Tool, catalog};
+use running::Running;
+use serde_json::{Value, json};
+use shelf::{Shelf, Version};
+
+const API: &str = "`code.host` is TypeScript that runs once, when the plugin starts. It adds a tool with \
+    `ctx.tool({name, description, parameters}, async (args, tools) => result)`, where `parameters` is a JSON Schema \
+    and the result is text or JSON. Inside that function, `await tools.name(args)` calls any other tool of the \
+    session. Variables keep their values between calls. There are no modules, files, network or timers.";
+
+struct ToolCordis;
+export!(ToolCordis: tools::tool, bindings);
+
+#[derive(Serialize, JsonSchema)]
+struct Json(Value);
+
+impl Output for Json {
+    fn render(&self) -> String {
+        self.0.to_string()
+    }
+}
+
+impl Plugin for ToolCordis {
+    type Config = NoConfig;
+
+    async fn apply(cx: Context, _: NoConfig) -> Result<()> {
+        Shelf::default().install();
+        let reader = |name, description: &str| Tool::new(name, description).read_only();
+        reader("cordis_inspect_list", "List what cordis_inspect_query can be asked.").register(&cx, list).await?;
+        reader("cordis_inspect_query", "Look up what a plugin of yours can use.").register(&cx, query).await?;
+        reader("cordis_inspect_self", "Show your plugins, or with both ids a version's code.")
+            .register(&cx, show)
+            .await?;
+        Tool::new("cordis_define", format!("Store a version of a plugin of your own. {API}"))
+            .register(&cx, define)
+            .await?;
+        Tool::new("cordis_run", "Start a version. Its tools are there from your next step.").register(&cx, run).await?;
+        Tool::new("cordis_stop", "Stop a plugin and take its tools away.").register(&cx, stop).await?;
+        Tool::new("cordis_undefine", "Stop a plugin and delete all of its versions.").register(&cx, undefine).await
+    }
+}
+
+impl bindings::Guest for ToolCordis {
+    async fn call(via: &Callback, cx: &Context, name: String, arguments: String) -> Result<String> {
+        via.target::<Running>()?.serve(cx, &name, serde_json::from_str(&arguments)?).await
+    }
+}
+
+async fn list(_: &Context, _: &Call, _: NoConfig) -> Result<Json> {
+    Ok(Json(json!([
+        {"platform": "host", "provider": "builtins", "methods": {"list": "What plugin code can use."}},
+        {"platform": "host", "provider": "tools", "methods": {
+            "list": "The tools' names and descriptions.",
+            "describe": "One tool's schemas. Input: {name}.",
+        }},
+    ])))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Platform {
+    Host,
+    Client,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Query {
+    platform: Platform,
+    provider: String,
+    method: String,
+    #[serde(default)]
+    input: Value,
+}
+
+async fn query(cx: &Context, _: &Call, Query { platform, provider, method, input }: Query) -> Result<Json> {
+    let tools = catalog::definitions(cx).await?;
+    let unknown = |what| Error::new("INVALID_ARGS", format!("there is no such {what}; see cordis_inspect_list"));
+    Ok(Json(match (platform, provider.as_str(), method.as_str()) {
+        (Platform::Host, "builtins", "list") => API.into(),
+        (Platform::Host, "tools", "list") => tools.iter().map(|tool| (&tool.name, tool.description.as_str())).collect(),
+        (Platform::Host, "tools", "describe") => {
+            let tool = tools.iter().find(|tool| input["name"] == *tool.name).ok_or_else(|| unknown("tool"))?;
+            let [parameters, output] =
+                [&tool.parameters, &tool.output].map(|schema| serde_json::from_str::<Value>(schema));
+            json!({"name": tool.name, "description": tool.description, "parameters": parameters?, "output": output?})
+        }
+        _ => return Err(unknown("query")),
+    }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Show {
+    plugin_id: Option<String>,
+    package_id: Option<String>,
+}
+
+async fn show(_: &Context, call: &Call, Show { plugin_id, package_id }: Show) -> Result<Json> {
+    let (shelf, agent) = (Shelf::get(), call.agent()?);
+    Ok(Json(match (plugin_id, package_id) {
+        (Some(id), Some(version)) => shelf.find(agent, &id)?.version(&version)?,
+        (Some(id), None) => shelf.find(agent, &id)?.summary(&id),
+        (None, _) => shelf.of(agent).iter().map(|(id, plugin)| plugin.summary(id)).collect(),
+    }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "lowercase", rename_all_fields = "camelCase")]
+enum Target {
+    New { id_prefix: String },
+    Existing { plugin_id: String },
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Code {
+    host: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Define {
+    plugin: Target,
+    name: String,
+    /// One sentence, for the user.
+    purpose: String,
+    code: Code,
+}
+
+async fn define(cx: &Context, call: &Call, Define { plugin, name, purpose, code }: Define) -> Result<Json> {
+    let (shelf, agent) = (Shelf::get(), call.agent()?);
+    shelf::check(cx, &code.host).await?;
+    let id = match plugin {
+        Target::New { id_prefix } => shelf.create(agent, &id_prefix)?,
+        Target::Existing { plugin_id } => plugin_id,
+    };
+    let version = shelf.find(agent, &id)?.add(Version { name, purpose, code: code.host, diagnostics: None })?;
+    Ok(Json(json!({"pluginId": id, "packageId": version})))
+}
+
+#[derive(Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Mode {
+    Run,
+    Update,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Run {
+    plugin_id: String,
+    package_id: String,
+    /// `update` replaces the version that is running, if this one starts.
+    mode: Mode,
+}
+
+async fn run(cx: &Context, call: &Call, Run { plugin_id, package_id, mode }: Run) -> Result<Json> {
+    let plugin = Shelf::get().find(call.agent()?, &plugin_id)?;
+    plugin.run(cx, &package_id, mode == Mode::Update).await?;
+    Ok(Json(plugin.summary(&plugin_id)))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Named {
+    plugin_id: String,
+}
+
+async fn stop(_: &Context, call: &Call, Named { plugin_id }: Named) -> Result<Json> {
+    let plugin = Shelf::get().find(call.agent()?, &plugin_id)?;
+    plugin.stop().await;
+    Ok(Json(plugin.summary(&plugin_id)))
+}
+
+async fn undefine(_: &Context, call: &Call, Named { plugin_id }: Named) -> Result<Json> {
+    Shelf::get().find(call.agent()?, &plugin_id)?.stop().await;
+    Shelf::get().remove(&plugin_id);
+    Ok(Json(json!({"pluginId": plugin_id, "deleted": true})))
+}

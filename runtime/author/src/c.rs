@@ -1,0 +1,46 @@
+//! Builds a C project with `zig cc`, which brings its own C library.
+
+use crate::toolchain::{Toolchains, run};
+use crate::world::World;
+use crate::{Project, c_glue, embedded};
+use anyhow::{Context, Result, ensure};
+use std::process::Command;
+use wasi_preview1_component_adapter_provider::{
+    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
+};
+use wasm_encoder::{Module, RawSection};
+use wasmparser::{Parser, Payload};
+use wit_component::{ComponentEncoder, StringEncoding};
+
+const VERSION: &str = "0.17.1";
+const FLAGS: &str = "-m ziglang cc -target wasm32-wasi -mexec-model=reactor -Os -Wall -Wextra -g -I.dsh/sdk";
+
+pub fn build(project: &Project, toolchains: &Toolchains) -> Result<(Vec<u8>, Vec<u8>)> {
+    let sources = [project.files_in("", "c"), project.files_in("src", "c")].concat();
+    ensure!(!sources.is_empty(), "there is no .c file in {}", project.folder.display());
+    let (world, scratch) = (World::of(project)?, project.scratch());
+    embedded::refresh(&scratch.join("sdk/world.c"), &c_glue::generate(&world)?)?;
+    let mut command = Command::new(toolchains.get_from_pypi("ziglang", VERSION)?.join("python"));
+    command.current_dir(&project.folder).args(FLAGS.split(' ')).args(sources).args(project.files_in(".dsh/sdk", "c"));
+    run(command.args(["-o", ".dsh/module.wasm"]))?;
+
+    let mut module = without_dwarf(&std::fs::read(scratch.join("module.wasm"))?)?;
+    let manifest = dsh_pack::manifest(&module)?.context("the SDK gives a manifest")?;
+    wit_component::embed_component_metadata(&mut module, &world.resolve, world.id, StringEncoding::UTF8)?;
+    let mut encoder = ComponentEncoder::default();
+    encoder.module(&module)?.adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER)?;
+    Ok((encoder.validate(true).encode()?, manifest))
+}
+
+/// The linker would take the names of functions with it, which stacks need.
+fn without_dwarf(module: &[u8]) -> Result<Vec<u8>> {
+    let mut lean = Module::new();
+    for payload in Parser::new(0).parse_all(module) {
+        let payload = payload?;
+        let is_dwarf = matches!(&payload, Payload::CustomSection(section) if section.name().starts_with(".debug_"));
+        if let Some((id, range)) = payload.as_section().filter(|_| !is_dwarf) {
+            lean.section(&RawSection { id, data: &module[range] });
+        }
+    }
+    Ok(lean.finish())
+}

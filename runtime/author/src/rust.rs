@@ -1,0 +1,57 @@
+//! Builds a Rust project with Cargo. The linker leaves out what it doesn't use, so it needs no world.
+
+use crate::toolchain::{Toolchains, run};
+use crate::{Project, embedded, world};
+use anyhow::{Context, Result, ensure};
+use dsh_pack::toolchain::TARGET;
+use serde_json::Value;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use wit_component::ComponentEncoder;
+
+/// The release that conda-forge has with the guest target, for machines where rustup can't add it.
+const FALLBACK: &str = "1.96.0";
+
+pub fn unpack(project: &Project) -> Result<()> {
+    world::unpack(project)?;
+    embedded::unpack("sdk/rust", &project.scratch().join("sdk/rust"))?;
+    embedded::unpack("guest-plugins", &project.scratch().join("guest-plugins"))?;
+    let lock = project.folder.join("Cargo.lock");
+    if !lock.exists() {
+        // Cargo keeps the versions that the SDK was tested with, and drops the rest.
+        std::fs::copy(project.scratch().join("guest-plugins/Cargo.lock"), lock)?;
+    }
+    Ok(())
+}
+
+fn rustc(toolchains: &Toolchains) -> Result<PathBuf> {
+    dsh_pack::toolchain::rustc().or_else(|_| {
+        if run(Command::new("rustup").args(["target", "add", TARGET])).is_err() {
+            let packages = [format!("rust={FALLBACK}"), format!("rust-std-{TARGET}={FALLBACK}")];
+            let install = |folder: &Path| {
+                let create = ["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"];
+                run(Command::new("micromamba").args(create).arg(folder).args(packages))
+            };
+            toolchains.get(&format!("rust-{FALLBACK}"), "rustup (see https://rustup.rs) or micromamba", install)?;
+        }
+        dsh_pack::toolchain::rustc()
+    })
+}
+
+pub fn build(project: &Project, toolchains: &Toolchains) -> Result<(Vec<u8>, Vec<u8>)> {
+    // Cargo would show a fault in the WIT as a build script's.
+    world::parse(&project.scratch().join("wit"))?;
+    let rustc = rustc(toolchains)?;
+    let mut cargo = Command::new(rustc.with_file_name("cargo"));
+    cargo.args(["build", "--release", "--lib", "--message-format=json-render-diagnostics", "--target", TARGET]);
+    cargo.env("RUSTC", rustc).env("CARGO_ENCODED_RUSTFLAGS", "--cfg\x1fgetrandom_backend=\"custom\"");
+    let output = cargo.current_dir(&project.folder).stderr(Stdio::inherit()).output().context("can't run cargo")?;
+    ensure!(output.status.success(), "cargo failed; its messages are above");
+    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().map_while(Result::ok);
+    let artifacts = messages.filter_map(|message| Some(message["filenames"].as_array()?.clone())).flatten();
+    let module =
+        artifacts.filter_map(|file| file.as_str().filter(|file| file.ends_with(".wasm")).map(PathBuf::from)).last();
+    let module = std::fs::read(module.context("cargo made no .wasm; Cargo.toml needs `crate-type = [\"cdylib\"]`")?)?;
+    let manifest = dsh_pack::manifest(&module)?.context("the crate exports no plugin; name it in `export!`")?;
+    Ok((ComponentEncoder::default().module(&module)?.encode()?, manifest))
+}

@@ -1,0 +1,184 @@
+//! Running a plugin that is not installed: `call`, `test` and `dev`.
+
+use super::build;
+use crate::last_line::LastLine;
+use crate::signals::Signals;
+use crate::tree::{Recipe, Tree};
+use crate::watch::{QUIET, Watcher};
+use crate::{bundled, launch, log};
+use anyhow::{Context, Result, bail};
+use dsh_author::Project;
+use dsh_config::Environment;
+use dsh_install::Grant;
+use notify::{Event, RecursiveMode, Watcher as _};
+use serde_json::{Map, Value, json};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::time::SystemTime;
+use tempfile::TempDir;
+
+/// The patch that mounts the plugin. It lies outside the workspace, like every file that grants something.
+struct Mount(TempDir);
+
+impl Mount {
+    fn new() -> Result<Self> {
+        Ok(Self(TempDir::new().context("can't make a temporary folder; set TMPDIR")?))
+    }
+
+    fn path(&self) -> PathBuf {
+        self.0.path().join("trial.yml")
+    }
+
+    fn write(&self, name: &str, component: &Path, config: &Map<String, Value>, grants: &[Grant]) -> Result<()> {
+        let row =
+            json!({"id": format!("{name}.dev"), "name": component, "config": config, "grants": Grant::join(grants)});
+        Ok(std::fs::write(self.path(), json!([{"insert": [row]}]).to_string())?)
+    }
+
+    fn write_project(&self, project: &Project, more: Vec<Grant>) -> Result<()> {
+        self.write(
+            &project.name,
+            &project.component(),
+            &project.test_config,
+            &[Grant::split(&project.grants)?, more].concat(),
+        )
+    }
+
+    /// The user's own patches come after it, so that they can change its row.
+    fn added_to(&self, name: &str, recipe: Recipe) -> Recipe {
+        Recipe { patches: [vec![self.path()], recipe.patches].concat(), superseded: Some(name.into()), ..recipe }
+    }
+}
+
+fn newest_source(project: &Project, folder: &Path) -> Option<SystemTime> {
+    let sources = folder
+        .read_dir()
+        .ok()?
+        .flatten()
+        .filter(|entry| project.is_source(&entry.path()) && entry.path() != project.tests());
+    let changed = |entry: std::fs::DirEntry| match entry.file_type().ok()?.is_dir() {
+        true => newest_source(project, &entry.path()),
+        false => entry.path().metadata().ok()?.modified().ok(),
+    };
+    sources.filter_map(changed).max()
+}
+
+fn built(folder: &Path, environment: &Environment) -> Result<Project> {
+    let project = Project::open(folder)?;
+    let made = project.component().metadata().and_then(|metadata| metadata.modified()).ok();
+    if made > newest_source(&project, &project.folder) { Ok(project) } else { build(folder, environment) }
+}
+
+async fn launch(environment: Environment, recipe: Recipe, arguments: Vec<String>, watches: bool) -> Result<u8> {
+    let (signals, tree) = (Signals::catch()?, Tree::new(environment, recipe, arguments)?);
+    let watcher = watches.then(|| Watcher::new(&tree.plan.files)).transpose()?;
+    launch::run(tree, watcher, signals, &mut LastLine::new(&[])).await
+}
+
+fn with_runner(recipe: Recipe) -> Recipe {
+    Recipe { app: Some(&bundled::RUNNER), ..recipe }
+}
+
+pub async fn test(environment: Environment, recipe: Recipe, folder: &Path) -> Result<u8> {
+    let (project, mount) = (built(folder, &environment)?, Mount::new()?);
+    mount.write_project(&project, Vec::new())?;
+    let arguments = vec!["test".into(), project.tests().display().to_string()];
+    launch(environment, with_runner(mount.added_to(&project.name, recipe)), arguments, false).await
+}
+
+/// A project gets what its `plugin.yml` asks for. A lone file, which may be a stranger's, gets only `grants`.
+pub async fn call(
+    environment: Environment,
+    mut recipe: Recipe,
+    mut words: Vec<String>,
+    grants: Vec<Grant>,
+) -> Result<u8> {
+    let is_json = words.len() == 3 || words.len() == 2 && words[1].trim_start().starts_with('{');
+    let json = words.pop_if(|_| is_json).unwrap_or("{}".into());
+    serde_json::from_str::<Map<String, Value>>(&json)
+        .context("the arguments must be a JSON object, such as '{\"name\": \"Ada\"}'")?;
+    let (tool, mount) = (words.pop().unwrap_or_default(), Mount::new()?);
+    match words.first().map(Path::new) {
+        Some(file) if file.is_file() => {
+            mount.write("plugin", &std::path::absolute(file)?, &Map::new(), &grants)?;
+            recipe = mount.added_to(&dsh_install::Location::Path(std::path::absolute(file)?).stem(), recipe);
+        }
+        Some(folder) => {
+            let project = built(folder, &environment)?;
+            mount.write_project(&project, grants)?;
+            recipe = mount.added_to(&project.name, recipe);
+        }
+        None if grants.is_empty() => {}
+        None => bail!("--grant is for a plugin that is named before the tool"),
+    }
+    launch(environment, with_runner(recipe), vec!["call".into(), tool, json], false).await
+}
+
+pub async fn dev(environment: Environment, recipe: Recipe, folder: &Path, app: Vec<String>) -> Result<u8> {
+    let mount = std::sync::Arc::new(Mount::new()?);
+    let saves = Saves::watch(Project::open(folder)?)?;
+    let rebuild = {
+        let (folder, environment) = (folder.to_owned(), environment.clone());
+        move || {
+            build(&folder, &environment)
+                .inspect_err(|error| log::show(&format!("{error:#}\nWaiting for a change")))
+                .ok()
+        }
+    };
+    // There is nothing to run until one build has worked.
+    let project = loop {
+        match rebuild() {
+            Some(built) => break built,
+            None => saves.next()?,
+        }
+    };
+    mount.write_project(&project, Vec::new())?;
+    let (recipe, later) = (mount.added_to(&project.name, recipe), std::sync::Arc::downgrade(&mount));
+    let granted = project.grants.clone();
+    std::thread::spawn(move || {
+        while saves.next().is_ok() {
+            let Some((mut project, mount)) = rebuild().zip(later.upgrade()) else { continue };
+            // An agent that works on the project must not be able to widen a grant.
+            if std::mem::replace(&mut project.grants, granted.clone()) != granted {
+                log::show("the grants in plugin.yml have changed; start `dsh plugin dev` again to give them");
+            }
+            _ = mount.write_project(&project, Vec::new()).inspect_err(|error| log::show(&format!("{error:#}")));
+        }
+    });
+    match app.is_empty() {
+        true => {
+            launch(environment, with_runner(recipe), vec!["dev".into(), project.tests().display().to_string()], true)
+                .await
+        }
+        false => launch(environment, recipe, app, true).await,
+    }
+}
+
+struct Saves {
+    events: mpsc::Receiver<()>,
+    _watcher: notify::RecommendedWatcher,
+}
+
+impl Saves {
+    fn watch(project: Project) -> Result<Self> {
+        let ((notice, events), folder) = (mpsc::channel(), project.folder.clone());
+        let mut watcher = notify::recommended_watcher(move |event: notify::Result<Event>| {
+            if event
+                .is_ok_and(|event| !event.kind.is_access() && event.paths.iter().any(|path| project.is_source(path)))
+            {
+                _ = notice.send(());
+            }
+        })?;
+        watcher
+            .watch(&folder, RecursiveMode::Recursive)
+            .with_context(|| format!("can't watch {}", folder.display()))?;
+        Ok(Self { events, _watcher: watcher })
+    }
+
+    /// Waits for a change and then for quiet.
+    fn next(&self) -> Result<()> {
+        self.events.recv()?;
+        while self.events.recv_timeout(QUIET).is_ok() {}
+        Ok(())
+    }
+}

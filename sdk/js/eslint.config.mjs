@@ -1,0 +1,14 @@
+import js from "@eslint/js";
+import typescript from "typescript-eslint";
+
+export default [
+  { ignores: ["**/.dsh"] },
+  js.configs.recommended,
+  ...typescript.configs.recommended,
+  {
+    // Each is one expression or function body, and the Rust that runs it supplies the names that it doesn't declare.
+    files: ["guest-plugins/**/*.js"],
+    languageOptions: { sourceType: "module", parserOptions: { ecmaFeatures: { globalReturn: true } } },
+    rules: { "no-undef": "off", "@typescript-eslint/no-unused-expressions": "off" },
+  },
+];

@@ -1,0 +1,18 @@
+//! Whole files, within the row's `fs` grant. Paths are absolute. [`host::files`](crate::host::files) has the rest.
+
+use crate::host::files::{self, Precondition};
+use crate::{Blob, Context, Result};
+
+pub async fn read(cx: &Context, path: &str) -> Result<Vec<u8>> {
+    Ok(files::read(cx, path.into(), 0, u64::MAX).await?.bytes.to_vec())
+}
+
+/// As lossy UTF-8.
+pub async fn read_text(cx: &Context, path: &str) -> Result<String> {
+    Ok(String::from_utf8_lossy(&read(cx, path).await?).into())
+}
+
+/// Replaces the content, making parent folders.
+pub async fn write(cx: &Context, path: &str, content: impl AsRef<[u8]>) -> Result<()> {
+    files::write(cx, path.into(), &Blob::new(content.as_ref()), Precondition::Any).await.map(drop)
+}

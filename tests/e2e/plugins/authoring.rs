@@ -1,0 +1,113 @@
+//! From nothing to a working plugin.
+
+use super::*;
+
+fn from_nothing(language: &str) {
+    let user = User::new();
+    user.plugin(&["new", "hello", "--lang", language]).ok();
+    user.build("hello");
+    assert_eq!(user.plugin(&["test", "hello"]).ok().out, "ok      hello {\"name\":\"Ada\"}\n1 passed, 0 failed\n");
+    assert!(user.session_logs().is_empty());
+    assert_has(
+        &user.plugin(&["add", "hello/plugin.wasm", "--yes"]).ok().err,
+        &["Greets people.", "asks for no grants"],
+    );
+    assert_eq!(user.result_of(&[], "hello", json!({"name": "Zoë \"世\""})), "Hello, Zoë \"世\"!");
+}
+
+macro_rules! each_language {
+    ($test:ident) => {
+        each_language!($test: rust, python, js, c);
+    };
+    ($test:ident: $($language:ident),+) => {$(
+        #[test]
+        fn $language() {
+            $test(stringify!($language));
+        }
+    )+};
+}
+pub(super) use each_language;
+
+each_language!(from_nothing);
+
+#[test]
+fn a_bad_name_or_a_taken_folder_makes_nothing() {
+    let user = User::new();
+    user.file("taken/mine", "");
+    for (name, cause) in
+        [("Hello World", "can't be a plugin's name"), ("..", "can't be a plugin's name"), ("taken", "exists already")]
+    {
+        assert_has(&user.plugin(&["new", name, "--lang", "c"]).exits(1).err, &[cause]);
+    }
+    assert_has(&user.plugin(&["new", "a", "--lang", "go"]).exits(2).err, &["rust, python, js or c"]);
+    assert_eq!(fs::read_dir(&user.ws).unwrap().count(), 1);
+}
+
+#[test]
+fn faults_in_a_project_are_named_and_keep_the_last_build() {
+    let user = User::new();
+    user.plugin(&["new", "p", "--lang", "c"]).ok();
+    user.file("p/plugin.yml", "\u{feff}name: p\r\nlanguage: C\r\n");
+    let good = fs::read(user.build("p")).unwrap();
+    for (tests, told) in [
+        ("- {tool: hello, arguments: {name: A}, expect: Hi}", "expected \"Hi\", got \"Hello, A!\""),
+        ("- {tool: hello, contains: A}", "name"),
+        ("- {tool: hello}", "checks nothing"),
+        ("", "write a list of tests"),
+    ] {
+        user.file("p/tests.yml", tests);
+        let run = user.plugin(&["test", "p"]).exits(1);
+        assert_has(&(run.out + &run.err), &[told]);
+    }
+    assert_eq!(user.plugin(&["call", "p", "hello", r#"{"name": "B"}"#]).ok().out, "Hello, B!\n");
+    assert_has(&user.plugin(&["call", "p/plugin.wasm", "helo"]).exits(1).err, &["hello"]);
+    assert_has(&user.plugin(&["call", "bash", r#"{"command": "echo hi"}"#]).ok().out, &["hi"]);
+    for (file, text, told) in [
+        ("p/plugin.c", "int broken(", "plugin.c:1"),
+        ("p/wit/a.wit", "package a:b; interface {", "a.wit:1"),
+        ("p/plugin.yml", "name: p\nlanguage: c\ngrant: {}", "unknown field `grant`"),
+    ] {
+        user.file(file, text);
+        assert_has(&user.try_build("p").unwrap_err(), &[told]);
+    }
+    assert!(fs::read(user.ws.join("p/plugin.wasm")).unwrap() == good);
+}
+
+#[test]
+fn a_toolchain_that_cannot_be_had_says_what_to_install() {
+    let mut user = User::new();
+    user.plugin(&["new", "p", "--lang", "python"]).ok();
+    let empty = user.outside.display().to_string();
+    user.set("PATH", &empty).set("XDG_CACHE_HOME", empty);
+    assert_has(&user.plugin(&["build", "p"]).exits(1).err, &["can't get componentize-py", "Python 3.9"]);
+}
+
+#[test]
+fn dev_follows_each_save() {
+    let user = User::new();
+    user.plugin(&["new", "p", "--lang", "c"]).ok();
+    let source = fs::read_to_string(user.build("p").with_extension("c")).unwrap();
+    let user = user.with_toolchains();
+    let dev = user.start(Model::new([]), &["plugin", "dev", "p"]);
+    wait_for("the first tests", || dev.out.so_far().contains("1 passed"));
+    user.file("p/plugin.c", "broken");
+    wait_for("the failed build", || dev.err.so_far().contains("Waiting for a change"));
+    user.file("p/plugin.c", source.replace("Hello,", "Hi,"));
+    wait_for("the new answer", || dev.out.so_far().contains("got \"Hi, Ada!\""));
+    user.file("p/plugin.yml", "name: p\nlanguage: c\ngrants: {env: [HOME]}");
+    wait_for("the refusal to widen", || dev.err.so_far().contains("start `dsh plugin dev` again"));
+}
+
+#[test]
+fn the_reference_is_current() {
+    let (path, page) = (format!("{ROOT}/docs/reference.md"), dsh_author::reference().unwrap());
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(&path, &page).unwrap();
+    }
+    assert!(fs::read_to_string(path).unwrap() == page, "run UPDATE_DOCS=1 ./x test reference");
+    let glossary =
+        dsh_config::parse_yaml(&fs::read_to_string(format!("{ROOT}/profiles/grants.yml")).unwrap(), "").unwrap();
+    for name in ["call", "listen"].iter().flat_map(|grant| glossary[grant].as_object().unwrap().keys()) {
+        assert_has(&page, &[&format!("### `{name}` (")]);
+    }
+}
