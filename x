@@ -166,7 +166,7 @@ lint_js() {
 lint_c() {
   need clang-tools clang-tidy --version
   clang-tidy --quiet --config-file .clang-tidy sdk/c/*.c sdk/templates/c/*.c examples/plugins/*/*.c tests/conformance/c/*.c -- \
-    -Isdk/c -Wall -Wextra -Wno-unknown-attributes
+    -Isdk/c -idirafter "$(cc -print-file-name=include)" -Wall -Wextra -Wno-unknown-attributes
 }
 
 lint() {

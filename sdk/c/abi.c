@@ -57,7 +57,8 @@ void dsh__flatten(const dsh__shape *shape, const uint8_t *memory, dsh__flat *fla
     flat[0].u64 = read_bits(memory, 4);
     flat[1].u64 = read_bits(memory + 4, 4);
   } else {
-    flat->u64 = shape->kind == DSH__SIGNED ? (uint64_t)signed_bits(memory, shape->size) : read_bits(memory, shape->size);
+    flat->u64 =
+        shape->kind == DSH__SIGNED ? (uint64_t)signed_bits(memory, shape->size) : read_bits(memory, shape->size);
   }
 }
 
@@ -126,25 +127,38 @@ static dsh_value load_handle(const dsh__shape *shape, const uint8_t *memory) {
 dsh_value dsh__load(const dsh__shape *shape, const uint8_t *memory) {
   if (!shape) return NULL;
   switch (shape->kind) {
-    case DSH__BOOL: return dsh_make("%b", *memory);
-    case DSH__SIGNED: return dsh__number((double)signed_bits(memory, shape->size));
-    case DSH__UNSIGNED: return dsh__number((double)read_bits(memory, shape->size));
+    case DSH__BOOL:
+      return dsh_make("%b", *memory);
+    case DSH__SIGNED:
+      return dsh__number((double)signed_bits(memory, shape->size));
+    case DSH__UNSIGNED:
+      return dsh__number((double)read_bits(memory, shape->size));
     case DSH__FLOAT: {
       dsh__flat bits = {read_bits(memory, shape->size)};
       return dsh__number(shape->size == 4 ? bits.f32 : bits.f64);
     }
-    case DSH__CHAR: return dsh__character(read_bits(memory, 4));
-    case DSH__STRING: case DSH__LIST: return load_sequence(shape, memory);
-    case DSH__TUPLE: case DSH__RECORD: case DSH__FLAGS: return load_members(shape, memory);
-    case DSH__OPTION: case DSH__VARIANT: return load_case(shape, memory);
-    default: return load_handle(shape, memory);
+    case DSH__CHAR:
+      return dsh__character(read_bits(memory, 4));
+    case DSH__STRING:
+    case DSH__LIST:
+      return load_sequence(shape, memory);
+    case DSH__TUPLE:
+    case DSH__RECORD:
+    case DSH__FLAGS:
+      return load_members(shape, memory);
+    case DSH__OPTION:
+    case DSH__VARIANT:
+      return load_case(shape, memory);
+    default:
+      return load_handle(shape, memory);
   }
 }
 
 static void require(dsh_value value, dsh__type type, const char *name) {
   static const char *const types[] = {"a bool", "a number", "a string", "a list", "an object", "an error", "a handle"};
   bool is_record = type == DSH__AN_OBJECT && dsh_is_error(value);
-  if (!is_record && (!value || value->type != type)) dsh_panic("%s must be %s, not %s", name, types[type], dsh_json(value));
+  if (!is_record && (!value || value->type != type))
+    dsh_panic("%s must be %s, not %s", name, types[type], dsh_json(value));
 }
 
 static size_t place_of(const dsh__shape *shape, const char *member, const char *name) {
@@ -158,7 +172,8 @@ static void store_sequence(const dsh__shape *shape, dsh_value value, uint8_t *me
   if (value) require(value, shape->kind == DSH__LIST ? DSH__A_LIST : DSH__A_STRING, name);
   size_t length = dsh_length(value), size = shape->kind == DSH__LIST ? shape->members->shape->size : 0;
   uint8_t *items = dsh__allocate(length * size);
-  for (size_t at = 0; size && at < length; at++) dsh__store(shape->members->shape, value->items[at], items + at * size, name);
+  for (size_t at = 0; size && at < length; at++)
+    dsh__store(shape->members->shape, dsh_at(value, at), items + at * size, name);
   write_bits(memory, 4, size ? (uintptr_t)items : (uintptr_t)dsh_string(value));
   write_bits(memory + 4, 4, length);
 }
@@ -178,15 +193,18 @@ static void store_case(const dsh__shape *shape, dsh_value value, uint8_t *memory
   bool is_option = shape->kind == DSH__OPTION, has_payload = value && value->type == DSH__AN_OBJECT && value->length;
   size_t place = is_option ? value != NULL : place_of(shape, has_payload ? value->keys[0] : dsh_string(value), name);
   write_bits(memory, tag_size(shape), place);
-  dsh__store(shape->members[place].shape, is_option ? value : dsh_at(value, 0), memory + shape->members[place].offset, name);
+  dsh__store(shape->members[place].shape, is_option ? value : dsh_at(value, 0), memory + shape->members[place].offset,
+             name);
 }
 
 static uint64_t bits_of(const dsh__shape *shape, dsh_value value, const char *name) {
   dsh__flat bits = {0};
   switch (shape->kind) {
-    case DSH__BOOL: return dsh_bool(value);
+    case DSH__BOOL:
+      return dsh_bool(value);
     case DSH__FLAGS:
-      for (size_t at = 0; at < dsh_length(value); at++) bits.u64 |= 1ULL << place_of(shape, dsh_string(dsh_at(value, at)), name);
+      for (size_t at = 0; at < dsh_length(value); at++)
+        bits.u64 |= 1ULL << place_of(shape, dsh_string(dsh_at(value, at)), name);
       return bits.u64;
     case DSH__CHAR: {
       require(value, DSH__A_STRING, name);
@@ -195,7 +213,8 @@ static uint64_t bits_of(const dsh__shape *shape, dsh_value value, const char *na
       for (size_t at = 1; at < value->length; at++) bits.u64 = bits.u64 << 6 | (byte[at] & 0x3f);
       return bits.u64;
     }
-    case DSH__OWN: case DSH__BORROW:
+    case DSH__OWN:
+    case DSH__BORROW:
       require(value, DSH__A_HANDLE, name);
       if (shape->kind == DSH__OWN) value->drop = NULL;
       return value->handle;

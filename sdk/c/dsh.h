@@ -83,15 +83,16 @@ _Noreturn void dsh_panic(const char *format, ...) __attribute__((format(printf, 
 // Each of the next five is followed by a body that returns a value.
 
 // A tool with up to eight fields, which are in `args`.
-#define DSH_TOOL(tool, about, ...)                                                                       \
-  DSH__STRUCT(tool, __VA_ARGS__)                                                                         \
-  static dsh_value tool(const struct tool##_fields *args);                                               \
-  static dsh_value tool##_run(dsh_value given) {                                                         \
-    struct tool##_fields args = {0};                                                                     \
-    dsh__fill(tool##_table, given, &args);                                                               \
-    return tool(&args);                                                                                  \
-  }                                                                                                      \
-  DSH__DECLARE(tool, .interface = "tools/tool", .name = #tool, .text = about, .fields = tool##_table, .run = tool##_run) \
+#define DSH_TOOL(tool, about, ...)                                                                    \
+  DSH__STRUCT(tool, __VA_ARGS__)                                                                      \
+  static dsh_value tool(const struct tool##_fields *args);                                            \
+  static dsh_value tool##_run(dsh_value given) {                                                      \
+    struct tool##_fields args = {0};                                                                  \
+    dsh__fill(tool##_table, given, &args);                                                            \
+    return tool(&args);                                                                               \
+  }                                                                                                   \
+  DSH__DECLARE(tool, .interface = "tools/tool", .name = #tool, .text = about, .fields = tool##_table, \
+               .run = tool##_run)                                                                     \
   static dsh_value tool(DSH__UNUSED const struct tool##_fields *args)
 
 // A section of the system prompt. Its text is asked for at each step.
@@ -104,10 +105,10 @@ _Noreturn void dsh_panic(const char *format, ...) __attribute__((format(printf, 
 #define DSH_START(handler) DSH__HANDLER(handler, nothing, .interface = "kernel/plugin")
 
 // Declares `config`, which is checked against these fields and filled in at the start.
-#define DSH_CONFIG(...)                                  \
-  DSH__STRUCT(config, __VA_ARGS__)                       \
-  static struct config_fields config;                    \
-  const dsh__field *dsh__config_fields = config_table;   \
+#define DSH_CONFIG(...)                                \
+  DSH__STRUCT(config, __VA_ARGS__)                     \
+  static struct config_fields config;                  \
+  const dsh__field *dsh__config_fields = config_table; \
   void *dsh__config = &config
 
 #include "macros.h"

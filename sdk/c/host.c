@@ -6,7 +6,8 @@
 dsh_value dsh_append(const char *type, dsh_value data) {
   dsh_value session = dsh_get(dsh_current_call(), "agent");
   if (!session) return dsh_error("NO_AGENT", "only an agent's tool call has a session");
-  return dsh_call("session/store", "append", dsh_make("[%v, [{data: {other: {kind: %s, data: %s}}}]]", session, type, dsh_json(data)));
+  return dsh_call("session/store", "append",
+                  dsh_make("[%v, [{data: {other: {kind: %s, data: %s}}}]]", session, type, dsh_json(data)));
 }
 
 static dsh_value joined(dsh_value parts) {

@@ -20,8 +20,20 @@ typedef union {
 typedef void (*dsh__stub)(const dsh__flat *in, dsh__flat *out);
 
 typedef enum {
-  DSH__BOOL, DSH__SIGNED, DSH__UNSIGNED, DSH__FLOAT, DSH__CHAR, DSH__STRING, DSH__LIST, DSH__TUPLE, DSH__RECORD,
-  DSH__OPTION, DSH__VARIANT, DSH__FLAGS, DSH__OWN, DSH__BORROW,
+  DSH__BOOL,
+  DSH__SIGNED,
+  DSH__UNSIGNED,
+  DSH__FLOAT,
+  DSH__CHAR,
+  DSH__STRING,
+  DSH__LIST,
+  DSH__TUPLE,
+  DSH__RECORD,
+  DSH__OPTION,
+  DSH__VARIANT,
+  DSH__FLAGS,
+  DSH__OWN,
+  DSH__BORROW,
 } dsh__kind;
 
 typedef struct {
@@ -50,7 +62,14 @@ typedef struct {
 extern const dsh__function dsh__functions[];
 
 typedef enum {
-  DSH__A_BOOL, DSH__A_NUMBER, DSH__A_STRING, DSH__A_LIST, DSH__AN_OBJECT, DSH__AN_ERROR, DSH__A_HANDLE, DSH__A_CALL,
+  DSH__A_BOOL,
+  DSH__A_NUMBER,
+  DSH__A_STRING,
+  DSH__A_LIST,
+  DSH__AN_OBJECT,
+  DSH__AN_ERROR,
+  DSH__A_HANDLE,
+  DSH__A_CALL,
   DSH__A_STEP,
 } dsh__type;
 

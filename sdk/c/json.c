@@ -80,15 +80,20 @@ static dsh_value boolean(bool truth) {
 
 static dsh_value read_mark(reader *in) {
   switch (*in->at++) {
-    case 'v': return va_arg(*in->arguments, dsh_value);
-    case 'd': return dsh__number(va_arg(*in->arguments, int));
-    case 'f': return dsh__number(va_arg(*in->arguments, double));
-    case 'b': return boolean(va_arg(*in->arguments, int));
+    case 'v':
+      return va_arg(*in->arguments, dsh_value);
+    case 'd':
+      return dsh__number(va_arg(*in->arguments, int));
+    case 'f':
+      return dsh__number(va_arg(*in->arguments, double));
+    case 'b':
+      return boolean(va_arg(*in->arguments, int));
     case 's': {
       const char *text = va_arg(*in->arguments, const char *);
       return text ? dsh_bytes(text, strlen(text)) : NULL;
     }
-    default: return fail(in);
+    default:
+      return fail(in);
   }
 }
 

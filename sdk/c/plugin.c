@@ -65,12 +65,15 @@ static dsh_value enact(const dsh__declaration *it) {
   if (same(it->interface, "kernel/plugin")) return it->run(NULL);
   if (same(it->interface, "system-prompt/text")) {
     dsh_value part = dsh_make("{kind: 'section', name: %s, order: 500}", it->name);
-    return dsh_call("system-prompt/registry", "register", dsh_make("[%v, %v]", part, handle_for(it->interface, token_of(it))));
+    return dsh_call("system-prompt/registry", "register",
+                    dsh_make("[%v, %v]", part, handle_for(it->interface, token_of(it))));
   }
   if (same(it->interface, "tools/tool")) {
-    const char *form = "{name: %s, description: %s, parameters: %s, output: '{}', concurrency: 'exclusive', traits: {}}";
+    const char *form =
+        "{name: %s, description: %s, parameters: %s, output: '{}', concurrency: 'exclusive', traits: {}}";
     dsh_value definition = dsh_make(form, it->name, it->text, dsh_json(schema_of(it->fields)));
-    return dsh_call("tools/registry", "register", dsh_make("[%v, %v]", definition, handle_for(it->interface, token_of(it))));
+    return dsh_call("tools/registry", "register",
+                    dsh_make("[%v, %v]", definition, handle_for(it->interface, token_of(it))));
   }
   dsh__find(it->interface, it->name, true);
   return NULL;

@@ -67,7 +67,8 @@ static uint32_t start(dsh_value call, void **reply) {
     dsh_push(arguments, (int)at == function->context_place ? dsh__current->context : dsh_at(call->arguments, given++));
   }
   dsh__flat in[DSH__MAX_FLAT + 1] = {0}, out = {0};
-  size_t count = pass(function->parameters, arguments, function->name, function->is_async ? DSH__MAX_FLAT_ASYNC : DSH__MAX_FLAT, in);
+  size_t count = pass(function->parameters, arguments, function->name,
+                      function->is_async ? DSH__MAX_FLAT_ASYNC : DSH__MAX_FLAT, in);
   *reply = dsh__allocate(function->result ? function->result->size : 0);
   in[count].u64 = (uintptr_t)*reply;
   function->stub(in, &out);
@@ -92,7 +93,8 @@ dsh_value dsh__now(const char *interface, const char *name, dsh_value arguments)
 }
 
 uint32_t dsh__token(const dsh__function *function, dsh_value via) {
-  return (uint32_t)dsh_number(dsh__now("kernel/types", dsh_text("%s.token", function->role)->text, dsh_make("[%v]", via)));
+  return (uint32_t)dsh_number(
+      dsh__now("kernel/types", dsh_text("%s.token", function->role)->text, dsh_make("[%v]", via)));
 }
 
 static uint32_t finish(dsh__task *task, dsh_value value) {

@@ -60,10 +60,10 @@ dsh_value dsh__format(const char *format, va_list arguments) {
   return node;
 }
 
-#define FORMAT_INTO(text)                           \
-  va_list arguments;                                \
-  va_start(arguments, format);                      \
-  dsh_value text = dsh__format(format, arguments);  \
+#define FORMAT_INTO(text)                          \
+  va_list arguments;                               \
+  va_start(arguments, format);                     \
+  dsh_value text = dsh__format(format, arguments); \
   va_end(arguments)
 
 dsh_value dsh_text(const char *format, ...) {

@@ -35,7 +35,9 @@ impl PatchText {
     fn parse(text: &str, file: Position) -> Result<Self> {
         let patches = yaml::read(text, &file)?.into_list("a patch file")?;
         let line_ending = if text.contains("\r\n") { "\r\n" } else { "\n" };
-        Ok(Self { lines: text.lines().map(String::from).collect(), patches, line_ending, file })
+        // YAML ends a line at a lone CR too.
+        let lines = text.replace("\r\n", "\n").split_terminator(['\n', '\r']).map(String::from).collect();
+        Ok(Self { lines, patches, line_ending, file })
     }
 
     pub fn text(&self) -> String {
@@ -211,6 +213,13 @@ mod tests {
         let mut flow = parse("[{\"id\": \"a\"}]");
         flow.append(&json!({"id": "b"})).unwrap();
         assert_eq!(flow.text(), "[{\"id\": \"a\"}, {\"id\":\"b\"}]\n");
+    }
+
+    #[test]
+    fn a_lone_carriage_return_ends_a_line() {
+        let mut patch = parse("# mine\r- id: a\r");
+        patch.append(&json!({"id": "b"})).unwrap();
+        assert_eq!(patch.text(), "# mine\n- id: a\n- id: b\n");
     }
 
     #[test]

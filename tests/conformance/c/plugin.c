@@ -1,7 +1,8 @@
 #include <dsh.h>
 #include <string.h>
 
-#define STEP(name) static dsh_value name(__attribute__((unused)) dsh_value result, __attribute__((unused)) dsh_value kept)
+#define STEP(name) \
+  static dsh_value name(__attribute__((unused)) dsh_value result, __attribute__((unused)) dsh_value kept)
 
 DSH_CONFIG(DSH_STRING(greeting, ""), DSH_INTEGER(marks, "", DSH_OPTIONAL));
 static char heard[8];
@@ -20,9 +21,10 @@ DSH_PROVIDE(mirror, "acme:probe/mirror", "reflect") {
 }
 
 DSH_TOOL(reflect, "", DSH_STRING(text, "")) {
-  const char *sample = "[{text: %s, count: 1099511627776, small: -3, ratio: 0.25, flag: true, letter: '\\u4e2d',"
-                       " color: 'dark-blue', rights: ['read', 'run'], pair: [7, 'b'],"
-                       " figures: ['point', {square: 1.5}, {name-tag: 'x'}]}]";
+  const char *sample =
+      "[{text: %s, count: 1099511627776, small: -3, ratio: 0.25, flag: true, letter: '\\u4e2d',"
+      " color: 'dark-blue', rights: ['read', 'run'], pair: [7, 'b'],"
+      " figures: ['point', {square: 1.5}, {name-tag: 'x'}]}]";
   return dsh_call("acme:probe/mirror", "reflect", dsh_make(sample, args->text));
 }
 
@@ -63,7 +65,8 @@ STEP(dispatch_next) {
   int sent = (int)dsh_length(kept);
   dsh_push(kept, result);
   if (sent == 5) {
-    return dsh_text("%s; %s; %s; %s", heard, dsh_string(dsh_at(kept, 3)), dsh_string(dsh_at(kept, 4)), dsh_string(result));
+    return dsh_text("%s; %s; %s; %s", heard, dsh_string(dsh_at(kept, 3)), dsh_string(dsh_at(kept, 4)),
+                    dsh_string(result));
   }
   const char *event = dsh_string(dsh_text("acme:probe/%s", names[sent]));
   return dsh_then(dsh_dispatch(event, NULL, dsh_text("%c", 'a' + sent), innermost), dispatch_next, kept);
@@ -79,7 +82,9 @@ DSH_TOOL(post, "", DSH_STRING(url, ""), DSH_STRING(body, "")) {
 }
 
 STEP(say) { return kept; }
-STEP(save) { return dsh_then(dsh_write_file(dsh_string(kept), dsh_text("%s!", dsh_string(result))), say, dsh_text("copied")); }
+STEP(save) {
+  return dsh_then(dsh_write_file(dsh_string(kept), dsh_text("%s!", dsh_string(result))), say, dsh_text("copied"));
+}
 
 DSH_TOOL(copy, "", DSH_STRING(source, ""), DSH_STRING(target, "")) {
   return dsh_then(dsh_read_file(args->source), save, dsh_text("%s", args->target));
