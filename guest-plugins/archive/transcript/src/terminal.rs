@@ -51,7 +51,10 @@ impl Style {
 
     fn block<'a>(self, margin: &str, limit: usize, mut lines: impl Iterator<Item = (&'a str, &'a str)>) -> String {
         let (limit, columns) = if self.full { (usize::MAX, usize::MAX) } else { (limit, BRIEF_COLUMNS) };
-        let show = |code, line: &str| format!("{margin}{}\n", self.paint(code, &cut(&harmless(line), columns)));
+        // A diff's heading is a path, which may hold a line break.
+        let show = |code, line: &str| {
+            format!("{margin}{}\n", self.paint(code, &cut(&harmless(&line.replace('\n', " ")), columns)))
+        };
         let shown: String = lines.by_ref().take(limit).map(|(code, line)| show(code, line)).collect();
         match lines.count() as u64 {
             0 => shown,

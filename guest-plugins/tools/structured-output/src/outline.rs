@@ -82,10 +82,10 @@ impl<'a> Outliner<'a> {
 fn or_null(mut outline: Value) -> Value {
     let Value::Object(fields) = &mut outline else { return outline };
     fields.shift_remove("const");
-    for (key, null) in [("type", json!("null")), ("enum", Value::Null)] {
+    for (key, absent) in [("type", json!("null")), ("enum", Value::Null)] {
         match fields.get_mut(key) {
-            Some(Value::Array(allowed)) if !allowed.contains(&null) => allowed.push(null),
-            Some(name @ Value::String(_)) if *name != null => *name = json!([name.take(), null]),
+            Some(Value::Array(allowed)) if !allowed.contains(&absent) => allowed.push(absent),
+            Some(name @ Value::String(_)) if *name != absent => *name = json!([name.take(), absent]),
             _ => {}
         }
     }

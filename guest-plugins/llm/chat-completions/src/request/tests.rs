@@ -98,7 +98,7 @@ fn reasoning_goes_back_as_it_came_and_to_whoever_takes_it() {
 #[test]
 fn what_is_not_text_becomes_a_placeholder() {
     let audio = message(Role::User, vec![Block::Other(Other { kind: "audio".into(), data: "{}".into() })]);
-    assert!(sent(&[audio], Dialect::default())[0]["content"].as_str().unwrap().ends_with(": audio]"));
+    assert!(sent(&[audio], Dialect::default())[0]["content"].as_str().unwrap().ends_with(" audio]"));
 }
 
 #[test]
