@@ -147,8 +147,9 @@ impl PatchText {
     }
 
     fn accept<const N: usize>(&mut self, candidates: [Vec<String>; N], expected: Vec<Node>, what: &str) -> Result<()> {
-        let read =
-            candidates.into_iter().filter_map(|lines| Self::parse(&(lines.join("\n") + "\n"), self.file.clone()).ok());
+        let read = candidates.into_iter().filter_map(|lines| {
+            Self::parse(&String::from_iter(lines.iter().flat_map(|line| [line, "\n"])), self.file.clone()).ok()
+        });
         let fitting = read.into_iter().find(|candidate| candidate.patches == expected);
         let refusal = || {
             Error::at(
