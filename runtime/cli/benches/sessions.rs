@@ -37,7 +37,7 @@ fn resume(steps: usize) -> Duration {
     }
     let bytes = log.answer("All read.").parts(true).concat();
     // So that the longer history, too, is sent whole.
-    let no_compaction = user.patch("- {id: compaction-basic, disabled: true}");
+    let no_compaction = user.patch("- {id: compaction-basic, disabled: true}\n- {id: command-compact, disabled: true}");
     median(|| {
         log.store_bytes(&user, true, &bytes);
         let (asked, when) = mpsc::channel();
