@@ -71,9 +71,9 @@ fn list(sessions: usize) -> Duration {
 
 fn main() {
     for steps in [1, 2_000, 20_000] {
-        println!("resume of {steps} steps: median {:.0?}", resume(steps));
+        println!("resume of {steps} steps: median {:.2?}", resume(steps));
     }
     for sessions in [1, 10_000, 100_000] {
-        println!("list of {sessions} sessions: median {:.0?}", list(sessions));
+        println!("list of {sessions} sessions: median {:.2?}", list(sessions));
     }
 }
