@@ -8,7 +8,8 @@ const INPUTS: [&str; 4] = ["wit/deps", "sdk", "guest-plugins/Cargo.toml", "guest
 const LITTER: [&str; 3] = ["__pycache__", "node_modules", "target"];
 
 fn main() -> std::io::Result<()> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    // Not fixed when this script is compiled: checkouts may share a target folder.
+    let root = Path::new("../..").canonicalize()?;
     let mut list = String::new();
     for input in INPUTS {
         println!("cargo::rerun-if-changed={}", root.join(input).display());

@@ -5,7 +5,8 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 fn main() -> Result<()> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    // Not fixed when this script is compiled: checkouts may share a target folder.
+    let root = Path::new("../..").canonicalize()?;
     for input in ["guest-plugins", "sdk/rust", "wit"] {
         println!("cargo::rerun-if-changed={}", root.join(input).display());
     }
