@@ -14,6 +14,14 @@ run *arguments:
 build:
     ./x build
 
+# Pack the binary, its manual and its completions into an archive
+dist:
+    ./x dist
+
+# Run a benchmark; by default, the overhead of starting and of each step
+bench *name:
+    ./x bench "$@"
+
 # Run every test
 test *arguments:
     ./x test "$@"
@@ -22,7 +30,7 @@ test *arguments:
 lint:
     ./x lint
 
-# Format the Rust code
+# Format the code
 format:
     ./x format
 

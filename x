@@ -16,9 +16,12 @@ Usage: ./x COMMAND [ARGUMENTS]
   demo         watch a replayed model fix a failing test; needs no key
   run TASK...  build, then run the headless profile in the current folder
   build        write target/release/dsh
+  dist         pack that, with its manual and completions, into an archive
+  bench [NAME] run a benchmark
   test         run every test
+  surfaces     run only the tests of the web app, ACP, the SDK and external agents
   lint         check formatting, and run the linters and the type checkers
-  format       format the Rust code
+  format       format the code
   setup        only get the guest toolchain
 USAGE
 }
@@ -30,6 +33,8 @@ fail() {
 
 has() { command -v "$1" >/dev/null; }
 native() { (cd "$root" && cargo "$@"); }
+# A quick build leaves compiling the plugins to the first run, which saves building the compiler twice.
+release=(--release --locked ${DSH_QUICK_GUESTS:+--no-default-features})
 guests() { (cd "$root/guest-plugins" && CARGO_TARGET_DIR=$target/guests cargo "$@"); }
 
 # Plugins need the guest target's standard library. The build finds it in either place.
@@ -58,7 +63,9 @@ need() {
 
 build() {
   setup
-  native build --release --locked --package dsh
+  (need nodejs npm --version) || echo "x: without Node.js, dsh is built without its web app" >&2
+  PATH=$PATH:$cache/dsh-toolchain/nodejs/bin
+  native build "${release[@]}" --package dsh
 }
 
 demo() {
@@ -91,6 +98,23 @@ get_registry() {
     dpkg --extract docker-registry_*.deb .) >&2
 }
 
+# packages FOLDER: installs what its lock file lists, unless that has been done.
+packages() {
+  need nodejs npm --version
+  [ "$1/node_modules/.package-lock.json" -nt "$1/package-lock.json" ] ||
+    (cd "$1" && npm ci --ignore-scripts --no-audit --no-fund >&2)
+}
+
+# Playwright's own download is the last resort, since a distribution's build gets its security fixes.
+get_browser() {
+  if ! has chromium && has apt-get && [ "$(id -u)" = 0 ]; then
+    { apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends chromium; } >&2
+  fi
+  CHROMIUM=${CHROMIUM:-$(command -v chromium || true)}
+  export CHROMIUM
+  [ -n "$CHROMIUM" ] || (cd "$root/tests/surfaces" && npx playwright install chromium)
+}
+
 # The programs and servers that the tests work with.
 get_counterparts() {
   need git git --version
@@ -116,7 +140,15 @@ run_tests() {
   get_counterparts
   guests test --locked --workspace --exclude 'test-guests-*' "$@"
   # On the release build, which starts and compiles components ten times as fast, and which `./x build` shares.
-  native test --release --locked --workspace "$@"
+  native test "${release[@]}" --workspace "$@"
+  # Arguments are for cargo, so a run that has a filter leaves these out.
+  if [ $# = 0 ] || [ "$*" = --no-fail-fast ]; then test_surfaces; fi
+}
+
+test_surfaces() {
+  packages "$root/tests/surfaces"
+  get_browser
+  (cd "$root/tests/surfaces" && DSH=$dsh npx playwright test "$@")
 }
 
 lint_rust() {
@@ -125,7 +157,7 @@ lint_rust() {
   rustfmt --check --edition 2024 "${rust_projects[@]}"
   guests clippy --locked --workspace --all-targets -- -D warnings
   # As a release build, so that the plugins that it embeds are built only once.
-  native clippy --release --locked --workspace --all-targets -- -D warnings
+  native clippy "${release[@]}" --workspace --all-targets -- -D warnings
   "$dsh" plugin new "$scratch/rust" --lang rust >/dev/null
   cp tests/conformance/common/wit/* "$scratch/rust/.dsh/wit/deps"
   for source in "${rust_projects[@]}"; do
@@ -138,8 +170,8 @@ lint_python() {
   need python python3 -c 'import ensurepip'
   local tools=$target/python-linters
   [ -x "$tools/bin/mypy" ] || { python3 -m venv "$tools" && "$tools/bin/pip" install --quiet 'ruff==0.17.8' 'mypy==2.5.0'; }
-  "$tools/bin/ruff" check --no-cache examples sdk tests
-  for source in sdk/python sdk/templates/python examples/plugins/python-loop examples/demo; do
+  "$tools/bin/ruff" check --no-cache clients examples sdk tests
+  for source in clients/python sdk/python sdk/templates/python examples/plugins/python-loop examples/demo examples/batch; do
     MYPYPATH=sdk/python "$tools/bin/mypy" --strict --cache-dir "$tools/cache" --exclude '/test_' "$source"
   done
 }
@@ -151,8 +183,11 @@ lint_js() {
     npm install --no-audit --no-fund --prefix "$tools" eslint@9.39 @eslint/js@9.39 typescript-eslint@8.46 typescript@5.9 @types/node@20
   # Beside the packages that it imports.
   cp sdk/js/eslint.config.mjs "$tools"
-  "$tools/node_modules/.bin/eslint" --config "$tools/eslint.config.mjs" --max-warnings 0 examples guest-plugins sdk tests
+  "$tools/node_modules/.bin/eslint" --config "$tools/eslint.config.mjs" --max-warnings 0 clients examples guest-plugins sdk tests
   "$tools/node_modules/.bin/tsc" --strict --noEmit --checkJs --module nodenext --typeRoots "$tools/node_modules/@types" sdk/js/src/build.mjs
+  "$tools/node_modules/.bin/tsc" --strict --noEmit --module nodenext --typeRoots "$tools/node_modules/@types" clients/typescript/*.ts
+  packages webapp
+  (cd webapp && npm run --silent lint)
   # The SDK's types follow from each project's world, so it is checked as a part of these.
   for source in sdk/templates/js examples/plugins/github-issues examples/plugins/ollama; do
     local project=$scratch/${source##*/}
@@ -172,8 +207,9 @@ lint_c() {
 lint() {
   setup
   need shellcheck shellcheck --version
+  need nodejs npm --version
   # Projects get their SDK from the binary. This is the build that the tests use.
-  native test --release --locked --workspace --no-run
+  native test "${release[@]}" --workspace --no-run
   scratch=$(mktemp -d)
   trap 'rm -rf "$scratch"' EXIT
   cd "$root"
@@ -184,13 +220,44 @@ lint() {
   lint_rust
 }
 
+dist() {
+  build
+  local name
+  name=dsh-$("$dsh" --version | cut -d' ' -f2)-$(uname -m)-$(uname -s | tr '[:upper:]' '[:lower:]')
+  scratch=$(mktemp -d)
+  trap 'rm -rf "$scratch"' EXIT
+  mkdir -p "$scratch/$name"/{bin,share/{doc/dsh,man/man1,bash-completion/completions,zsh/site-functions,fish/vendor_completions.d}}
+  cd "$scratch/$name"
+  cp "$dsh" bin
+  cp -R "$root"/{README.md,docs,examples/demo} share/doc/dsh
+  bin/dsh man >share/man/man1/dsh.1
+  bin/dsh completions bash >share/bash-completion/completions/dsh
+  bin/dsh completions zsh >share/zsh/site-functions/_dsh
+  bin/dsh completions fish >share/fish/vendor_completions.d/dsh.fish
+  tar -C "$scratch" -cJf "$target/$name.tar.xz" "$name"
+  echo "$target/$name.tar.xz"
+}
+
+bench() {
+  setup
+  native bench --locked --package dsh --bench "${1:-overhead}"
+}
+
+format() {
+  native fmt --all
+  guests fmt --all
+  rustfmt --edition 2024 "${rust_projects[@]}"
+  packages "$root/webapp"
+  (cd "$root/webapp" && npm run --silent format)
+}
+
 command=${1:-}
 shift || true
 case $command in
-  setup | build | demo | lint) $command ;;
-  run) run "$@" ;;
+  setup | build | demo | dist | lint | format) $command ;;
+  run | bench) $command "$@" ;;
   test) run_tests "$@" ;;
-  format) native fmt --all && guests fmt --all && rustfmt --edition 2024 "${rust_projects[@]}" ;;
+  surfaces) build && get_counterparts && test_surfaces "$@" ;;
   -h | --help | help) usage ;;
   *) usage >&2 && exit 2 ;;
 esac

@@ -58,7 +58,7 @@ async fn check(lab: &Lab) {
         names.sort_unstable();
         assert_eq!(names, active, "{kind}");
     }
-    assert_eq!(sleepers(MARKER), active.len());
+    assert_sleepers(MARKER, active.len());
 }
 
 proptest! {

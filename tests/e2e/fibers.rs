@@ -19,7 +19,7 @@ fn reconfigured(row: &Row, written: &Value) -> Arc<Row> {
 async fn unloading_a_plugin_takes_its_tool_its_prompt_section_its_listener_and_its_process() {
     let lab = Lab::boot(&[registries(), vec![holder("held", "600.1")]].concat()).await;
     assert_eq!(lab.read("inspector", "act").await, ["<held>", "<held>", "Error: <held>"]);
-    assert_eq!(sleepers("600.1"), 1);
+    assert_sleepers("600.1", 1);
 
     lab.tree.kernel.unmount("held").await;
     assert_eq!(sleepers("600.1"), 0);

@@ -10,15 +10,18 @@ use wit_parser::{Function, Handle, InterfaceId, Resolve, Type, TypeDefKind, Type
 const IMPORTS: [&str; 5] = ["kernel/fiber", "kernel/basics", "kernel/wait", "tools/registry", "system-prompt/registry"];
 const EXPORTS: [&str; 4] = ["kernel/plugin", "kernel/cleanup", "tools/tool", "system-prompt/text"];
 /// A grant, and the interface that it opens.
-const CAPABILITIES: [(&str, &str); 9] = [
+const CAPABILITIES: [(&str, &str); 12] = [
     ("app", "host/app"),
     ("console", "host/console"),
     ("env", "host/env"),
     ("fs", "host/files"),
     ("http", "host/http"),
     ("mount", "kernel/children"),
+    ("operator", "host/operator"),
     ("process", "host/process"),
+    ("remote", "host/remote"),
     ("rows", "host/rows"),
+    ("serve", "host/server"),
     ("storage", "host/storage"),
 ];
 

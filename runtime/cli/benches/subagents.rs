@@ -7,27 +7,12 @@ mod support;
 
 use std::sync::{Arc, Barrier, OnceLock};
 use std::time::Instant;
-use support::{Model, Reply, User, bash, call, calls, json, say};
+use support::workload::{five_steps, peak_mb};
+use support::{Model, User, calls, json, say};
 
 const CHILDREN: usize = 200;
 const STEPS: usize = 5;
 const LIMIT_MB: f64 = 300.0;
-
-fn peak_mb(pid: u32) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let kb = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap().trim_end_matches("kB").trim();
-    kb.parse::<f64>().unwrap() / 1024.0
-}
-
-fn child_step(name: &str, step: usize) -> Reply {
-    match step {
-        0 => call("read", json!({"file_path": "source.txt"})),
-        1 => call("grep", json!({"pattern": "line 7", "path": "source.txt"})),
-        2 => call("write", json!({"file_path": format!("{name}.txt"), "content": name})),
-        3 => bash(&format!("cp {name}.txt {name}.done")),
-        _ => say("child is done"),
-    }
-}
 
 fn main() {
     let user = User::new();
@@ -39,7 +24,7 @@ fn main() {
         if let Some(name) = heard.iter().find(|text| text.starts_with("child-")) {
             // No child goes on until all have asked, so that all of them hold a request open at every step.
             all_in_step.wait();
-            return child_step(name, request.texts("tool").len());
+            return five_steps(name, request.texts("tool").len());
         }
         if count == 0 {
             let task = |n| ("subagent", json!({"description": "bench", "prompt": format!("child-{n}")}));
@@ -48,7 +33,7 @@ fn main() {
         if heard.iter().filter(|text| text.ends_with("child is done")).count() < CHILDREN {
             return say("waiting");
         }
-        last_peak.set(peak_mb(*running_pid.wait())).unwrap();
+        last_peak.set(peak_mb(*running_pid.wait()).unwrap()).unwrap();
         say("all done")
     });
     let began = Instant::now();

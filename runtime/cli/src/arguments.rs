@@ -1,18 +1,21 @@
 //! The launcher's flags. The rest of the command line belongs to the profile's app.
 
 use crate::auth;
-use crate::bundled::{APPS, App, DEFAULT_PROFILE};
+use crate::bundled::{APPS, App, DEFAULT_PROFILE, SHORT_PROFILES};
 use clap::error::ErrorKind;
 use clap::{ArgAction, CommandFactory, Parser};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 const USAGE: &str = "dsh run --profile <NAME> [OPTIONS] [APP ARGUMENTS]...
+       dsh web [OPTIONS]
+       dsh batch <TASKS> --out <DIR> [OPTIONS]
        dsh sessions list|show|search|export|verify|replay|rm ...
        dsh plugin new|build|test|call|dev|inspect|add|list|update|remove|sync|push|graph ...
        dsh mcp add|import|list|remove ...
        dsh auth [NAME | list | remove NAME]
-       dsh doctor [--profile <NAME>] [--patch <FILE>]...";
+       dsh doctor [--profile <NAME>] [--patch <FILE>]...
+       dsh completions <SHELL> | man";
 
 const AFTER_HELP: &str = "\
 Other arguments go to the profile's app: see `dsh run --profile headless --help`.
@@ -20,13 +23,15 @@ Other arguments go to the profile's app: see `dsh run --profile headless --help`
 Examples:
   dsh run --profile headless \"fix the failing test\"
   dsh run --profile headless --base-url http://127.0.0.1:8080/v1 --model local \"explain main.rs\"
+  dsh web --port 8000
+  dsh batch tasks.jsonl --jobs 20 --out results
   dsh --profile headless --patch mine.yml --dump-config";
 
 /// An agent harness in which every part is a sandboxed WebAssembly component.
 #[derive(Debug, Parser)]
 #[command(name = "dsh", version, override_usage = USAGE, after_help = AFTER_HELP)]
 pub struct Arguments {
-    /// The profile to run, such as `headless`
+    /// The profile to run, such as `headless`, `web`, `acp` or `sdk`
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub profile: String,
 
@@ -49,6 +54,10 @@ pub struct Arguments {
     /// Write each use and each denial of a grant to a file, as JSON lines
     #[arg(long, value_name = "FILE")]
     pub audit: Option<PathBuf>,
+
+    /// Write every call into a plugin to a file, as a trace for Perfetto
+    #[arg(long, value_name = "FILE")]
+    pub trace: Option<PathBuf>,
 
     /// Apply changes to patch files and .wasm plugins while running
     #[arg(long)]
@@ -75,7 +84,9 @@ impl Arguments {
     pub fn read(words: impl IntoIterator<Item = OsString>) -> Result<Self, clap::Error> {
         let mut words = words.into_iter().peekable();
         let is_app = |first: &OsString| APPS.iter().any(|app| first == app.words[0]);
-        let command = words.next_if(|first| first == "run" || first == "doctor" || first == "auth" || is_app(first));
+        let command = words.next_if(|first| {
+            ["run", "doctor", "auth"].iter().chain(&SHORT_PROFILES).any(|word| first == word) || is_app(first)
+        });
         let command = command.unwrap_or("run".into());
         let doctor = command == "doctor";
         let (mut own, app) = split(words);
@@ -83,7 +94,8 @@ impl Arguments {
             if doctor || command == "run" {
                 own.extend(app.iter().find(|word| *word == "-h" || *word == "--help").cloned());
             }
-            own.extend((command != "run").then(|| format!("--profile={DEFAULT_PROFILE}").into()));
+            let profile = SHORT_PROFILES.into_iter().find(|name| command == *name).unwrap_or(DEFAULT_PROFILE);
+            own.extend((command != "run").then(|| format!("--profile={profile}").into()));
         }
         let usage = |kind, message: &str| Self::command().error(kind, message);
         let mut arguments = Self::try_parse_from([OsString::from("dsh")].into_iter().chain(own)).map_err(|error| {

@@ -1,15 +1,12 @@
-//! `dsh auth`: keeps keys in the credentials file. It is the launcher's job, since no plugin may see a secret.
+//! `dsh auth`: keeps keys in the credentials file. It is the launcher's job, since no plugin may read a secret.
 
 use crate::bundled::DEFAULT_KEY;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use dsh_config::{CredentialSource, Credentials, Environment};
+use dsh_host::keys::{MAX_KEY_BYTES, change, key_in};
 use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
-use std::fs::{DirBuilder, File};
-use std::io::{self, IsTerminal, Read, Write, stdin};
-use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
+use std::io::{self, IsTerminal, Read, stdin};
 
-const MAX_KEY_BYTES: usize = 16 << 10;
 const INTERRUPTED: u8 = 130;
 
 #[derive(Debug, PartialEq)]
@@ -63,7 +60,7 @@ pub fn run(request: Request, environment: &Environment) -> Result<(String, u8)> 
     Ok((text, 0))
 }
 
-fn help() -> String {
+pub(crate) fn help() -> String {
     format!(
         "Keeps API keys in the home's .credentials.yaml, which only you can read.
 
@@ -95,35 +92,4 @@ fn ask(name: &str) -> io::Result<Option<Vec<u8>>> {
     eprintln!();
     line.truncate(read?);
     Ok((line.last() != Some(&interrupt)).then_some(line))
-}
-
-fn key_in(typed: &[u8]) -> Result<&str> {
-    ensure!(typed.len() <= MAX_KEY_BYTES, "that is over 16 KiB, too long for a key; nothing was stored");
-    match str::from_utf8(typed).map(|text| text.trim_start_matches('\u{feff}').trim()) {
-        Ok("") => bail!("no key was given; type it at the prompt, or pipe it in"),
-        Ok(key) if key.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(key),
-        _ => bail!("a key is one line of ASCII without spaces, and that is not; nothing was stored"),
-    }
-}
-
-/// False if there was nothing to remove.
-fn change(environment: &Environment, name: &str, key: Option<&str>) -> Result<bool> {
-    let (home, path) = (environment.home(), Credentials::path(environment));
-    let failed = || format!("can't write {}", path.display());
-    DirBuilder::new().recursive(true).mode(0o700).create(home).with_context(failed)?;
-    // So that two changes at once both count.
-    let _lock = File::open(home).and_then(|home| home.lock().map(|()| home)).with_context(failed)?;
-    let Some(text) = Credentials::edited(environment, name, key)? else { return Ok(false) };
-    // A link, as into a folder of dotfiles, stays a link.
-    replace(&path.canonicalize().unwrap_or(path.clone()), &text).with_context(failed).map(|()| true)
-}
-
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    // It has the mode 0600 from the start.
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    File::open(folder)?.sync_all()
 }

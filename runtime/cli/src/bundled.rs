@@ -4,14 +4,27 @@ use dsh_config::Builtins;
 use dsh_kernel::Source;
 use std::sync::LazyLock;
 
-/// Each one's name, digest and bytes.
-static PLUGINS: &[(&str, &str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
+/// Each one's name, digest, bytes and compiled code.
+static PLUGINS: &[(&str, &str, &[u8], &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
 
 const BASE: &str = "@deepseek-ai/dsh-base";
 const HEADLESS: &str = "@deepseek-ai/dsh-headless";
+const WEB: &str = "@deepseek-ai/dsh-web-app";
+const ACP: &str = "@deepseek-ai/dsh-acp-app";
+const BATCH: &str = "@deepseek-ai/dsh-batch";
+const SDK: &str = "@deepseek-ai/dsh-sdk-app";
+
+/// A bundle that starts with the rows that all surfaces share.
+macro_rules! surface {
+    ($file:literal) => {
+        concat!(include_str!("../../../profiles/surface.yml"), include_str!(concat!("../../../profiles/", $file)))
+    };
+}
 
 /// The profile of `dsh doctor` and of the apps below, unless `--profile` names another.
 pub const DEFAULT_PROFILE: &str = "headless";
+/// `dsh web` is short for `dsh run --profile web`, and so on.
+pub const SHORT_PROFILES: [&str; 2] = ["web", "batch"];
 /// The credential that the bundles use unless told otherwise.
 pub const DEFAULT_KEY: &str = "DEEPSEEK_API_KEY";
 
@@ -50,8 +63,18 @@ pub fn builtins() -> Builtins<'static> {
         bundles: &[
             (BASE, include_str!("../../../profiles/base.yml")),
             (HEADLESS, include_str!("../../../profiles/headless.yml")),
+            (WEB, surface!("web.yml")),
+            (ACP, surface!("acp.yml")),
+            (SDK, surface!("sdk.yml")),
+            (BATCH, surface!("batch.yml")),
         ],
-        profiles: &[("headless", &[BASE, HEADLESS])],
+        profiles: &[
+            ("headless", &[BASE, HEADLESS]),
+            ("web", &[BASE, WEB]),
+            ("acp", &[BASE, ACP]),
+            ("sdk", &[BASE, SDK]),
+            ("batch", &[BASE, BATCH]),
+        ],
         omitted_rows: &OMITTED,
     }
 }
@@ -67,5 +90,7 @@ pub fn names() -> impl Iterator<Item = &'static str> + Clone {
 /// A subpath, as in `headless/startup`, is part of the name.
 pub fn plugin(name: &str) -> Option<Source> {
     let name = name.replace('/', "-");
-    PLUGINS.iter().find(|plugin| plugin.0 == name).map(|(_, digest, bytes)| Source::embedded(bytes, digest))
+    let (_, digest, bytes, compiled) = PLUGINS.iter().find(|plugin| plugin.0 == name)?;
+    // SAFETY: the build made the code of these bytes.
+    Some(unsafe { Source::embedded(bytes, digest, compiled) })
 }

@@ -117,7 +117,8 @@ fn secret_names(grants: &Value) -> impl Iterator<Item = &str> {
 fn examine_secret(tree: &Tree, row: &Row, name: &str, findings: &mut Findings) {
     let environment = &tree.machine.environment;
     let stored = Credentials::path(environment).display().to_string();
-    let Some(credential) = tree.machine.credentials.get(name) else {
+    let credentials = tree.machine.credentials();
+    let Some(credential) = credentials.get(name) else {
         let remedy = format!("run `dsh auth {name}` to store it in {stored}, or export it");
         return findings.add(Health::Warning, "key", format!("{name}, which {} uses, is not set; {remedy}", row.id));
     };

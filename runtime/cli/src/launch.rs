@@ -13,15 +13,20 @@ use std::io::{ErrorKind, Write};
 pub const FAILED: u8 = 1;
 
 pub fn launch(mut arguments: Arguments, last_line: &mut LastLine) -> Result<u8> {
-    log::install(arguments.verbose, std::env::var("DSH_LOG").ok().as_deref(), arguments.audit.as_deref())?;
+    let filter = std::env::var("DSH_LOG").ok();
+    log::install(arguments.verbose, filter.as_deref(), arguments.audit.as_deref(), arguments.trace.as_deref())?;
     let environment = workspace::environment(&mut arguments)?;
     environment.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
     if let Some(request) = arguments.auth {
         let (text, code) = auth::run(request, &environment)?;
         return print(&log::harmless(&text)).map(|()| code);
     }
-    let recipe =
-        Recipe { profile: arguments.profile, patches: arguments.patch, app: arguments.bundled_app, superseded: None };
+    let recipe = Recipe {
+        profile: arguments.profile,
+        patches: arguments.patch,
+        app: arguments.bundled_app,
+        ..Recipe::default()
+    };
     if arguments.doctor {
         let findings = doctor::examine(environment, recipe);
         return print(&log::harmless(&findings.text)).map(|()| if findings.has_problem { FAILED } else { 0 });
@@ -96,6 +101,8 @@ pub(crate) async fn run(
         machine.sandbox.shutdown().await;
     }
     last_line.report = std::mem::take(&mut machine.app.report.lock());
+    // The process is about to end, which frees the compiled code sooner than unmapping it piece by piece.
+    std::mem::forget(tree);
     code
 }
 

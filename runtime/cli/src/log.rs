@@ -1,5 +1,6 @@
-//! Writes `tracing` events to stderr by row, and audit events to their file.
+//! Writes `tracing` events to stderr by row, and audit events and calls to their files.
 
+use crate::trace::Trace;
 use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 use std::fs::File;
@@ -12,15 +13,25 @@ use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Metadata, Subscriber, span};
 
 const AUDIT: &str = "audit";
+const CALL: &str = "call";
 
 /// `filter` is `DSH_LOG`: a level, `row=level`, or several of those with commas between.
-pub fn install(verbosity: u8, filter: Option<&str>, audit: Option<&Path>) -> Result<()> {
-    let open = |path: &Path| {
+pub fn install(verbosity: u8, filter: Option<&str>, audit: Option<&Path>, trace: Option<&Path>) -> Result<()> {
+    let open = |what: &str, path: &Path| {
         let file = File::options().create(true).append(true).mode(0o600).open(path);
-        file.with_context(|| format!("can't open the audit log {}", path.display()))
+        file.with_context(|| format!("can't open the {what} {}", path.display()))
     };
-    let log =
-        Log { filter: Filter::read(verbosity, filter)?, audit: audit.map(open).transpose()?, began: Instant::now() };
+    let log = Log {
+        filter: Filter::read(verbosity, filter)?,
+        audit: audit.map(|path| open("audit log", path)).transpose()?,
+        trace: trace
+            .map(|path| open("trace", path))
+            .transpose()?
+            .map(Trace::new)
+            .transpose()
+            .context("can't write the trace")?,
+        began: Instant::now(),
+    };
     Ok(tracing::subscriber::set_global_default(log)?)
 }
 
@@ -80,6 +91,7 @@ impl Filter {
 struct Log {
     filter: Filter,
     audit: Option<File>,
+    trace: Option<Trace>,
     began: Instant,
 }
 
@@ -87,6 +99,7 @@ impl Subscriber for Log {
     fn enabled(&self, metadata: &Metadata) -> bool {
         match metadata.target() {
             AUDIT => self.audit.is_some(),
+            CALL => self.trace.is_some(),
             target => metadata.is_event() && target.starts_with("dsh") && *metadata.level() <= self.filter.most(),
         }
     }
@@ -101,6 +114,9 @@ impl Subscriber for Log {
             return;
         }
         event.record(&mut fields);
+        if let (CALL, Some(trace)) = (event.metadata().target(), &self.trace) {
+            return trace.add(&fields.0, self.began.elapsed().as_micros() as u64);
+        }
         let (level, row) = (*event.metadata().level(), fields.0.get("row").and_then(Value::as_str));
         if level > self.filter.level(row) {
             return;
@@ -136,6 +152,10 @@ impl Visit for Fields {
     }
 
     fn record_bool(&mut self, field: &Field, value: bool) {
+        self.0.insert(field.name().into(), value.into());
+    }
+
+    fn record_u64(&mut self, field: &Field, value: u64) {
         self.0.insert(field.name().into(), value.into());
     }
 

@@ -1,6 +1,6 @@
 use dsh::arguments::Arguments;
 use dsh::last_line::LastLine;
-use dsh::{launch, log, plugin};
+use dsh::{launch, log, manual, plugin};
 
 /// Calls between plugins make many small allocations, on several threads.
 #[global_allocator]
@@ -10,6 +10,10 @@ fn main() {
     let words: Vec<_> = std::env::args_os().skip(1).collect();
     if words.first().is_some_and(|first| first == "plugin") {
         std::process::exit(plugin::main(words).into());
+    }
+    if words.first().is_some_and(|first| first == "completions" || first == "man") {
+        let printed = manual::print(words).inspect_err(|error| log::show(&format!("{error:#}")));
+        std::process::exit(printed.is_err().into());
     }
     let mut last_line = LastLine::new(&words);
     let code = match Arguments::read(words) {

@@ -1,81 +1,16 @@
 //! A profile's rows, mounted in a kernel.
 
 use crate::load::{self, Loaded, located};
+pub use crate::recipe::{Plan, Recipe};
 use crate::watch::Watcher;
-use crate::{bundled, diagnosis, needs};
+use crate::{bundled, diagnosis};
 use anyhow::{Result, anyhow, bail};
-use dsh_config::{Composition, Credentials, Environment, Plugin as Named, Profile, Row};
-use dsh_host::{Host, Machine};
+use dsh_config::{Credentials, Environment, Row};
+use dsh_host::{Change, Host, Machine, Order};
 use dsh_kernel::{FiberState, Kernel, Refusal, Status};
 use std::path::PathBuf;
 use std::sync::Arc;
-
-/// The launcher's own row: where it is enabled, files are watched without `--watch`.
-const HOT_RELOAD: &str = "@deepseek-ai/cordis-plugin-hmr";
-
-/// Where the rows come from.
-#[derive(Clone, Default)]
-pub struct Recipe {
-    pub profile: String,
-    pub patches: Vec<PathBuf>,
-    pub app: Option<&'static bundled::App>,
-    /// A row to leave out, since a build of the same plugin takes its place.
-    pub superseded: Option<String>,
-}
-
-impl Recipe {
-    pub fn load(&self, environment: &Environment) -> Result<Profile> {
-        let mut profile = Profile::load(&bundled::builtins(), environment, &self.profile, &self.patches)?;
-        if let Some(app) = self.app {
-            profile.patch(environment, &format!("dsh {}", app.words.join(" ")), app.layer)?;
-        }
-        Ok(profile)
-    }
-
-    pub fn compose(&self, environment: &Environment) -> Result<Plan> {
-        let Composition { mut rows, mut files, settings_file, warnings } =
-            self.load(environment)?.compose(environment)?;
-        match self.app.and_then(|app| app.only) {
-            // A skipped patch is for a run of the whole profile to report.
-            Some(id) => needs::keep_only(&mut rows, id),
-            None => warnings.iter().for_each(|warning| tracing::warn!("{warning}")),
-        }
-        rows.retain(|row| Some(&row.id) != self.superseded.as_ref());
-        let switches: Vec<_> = rows.extract_if(.., |row| row.name == HOT_RELOAD).collect();
-        files.extend(
-            rows.iter().filter_map(|row| if let Named::File(path) = &row.plugin { Some(path.clone()) } else { None }),
-        );
-        files.extend(settings_file.clone());
-        Ok(Plan { rows, files, settings_file, reloads: switches.iter().any(|row| !row.disabled) })
-    }
-}
-
-pub struct Plan {
-    /// Disabled ones too.
-    pub rows: Vec<Row>,
-    /// The patches, settings and components that it was, or would be, made from.
-    pub files: Vec<PathBuf>,
-    settings_file: Option<PathBuf>,
-    pub reloads: bool,
-}
-
-impl Plan {
-    pub fn enabled(&self) -> impl Iterator<Item = &Row> {
-        self.rows.iter().filter(|row| !row.disabled)
-    }
-
-    /// The files that nothing in the run may change. The home hides the settings, which a plugin may write, unless
-    /// they are a link out of it.
-    fn guarded_files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.files.iter().filter(|path| self.settings_file.as_ref() != Some(path) || path.is_symlink())
-    }
-
-    fn publish_rows(&self, machine: &Machine) {
-        let present = self.rows.iter().map(|row| (row.id.clone(), Some(row.plugin.clone())));
-        let omitted = bundled::builtins().omitted_rows.iter().map(|id| (id.to_string(), None));
-        *machine.profile_rows.lock() = present.chain(omitted).collect();
-    }
-}
+use tokio::sync::mpsc;
 
 pub struct Tree {
     pub kernel: Kernel,
@@ -154,9 +89,10 @@ impl Tree {
         if refusals.is_empty() { Ok(prepared) } else { Err(joined(&refusals)) }
     }
 
-    /// Follows changes to the files if there is a watcher. Returns only when a required row is down for good.
+    /// Follows the operator's orders, and changes to the files if there is a watcher. Returns only when a required row is down for good.
     pub async fn supervise(&mut self, mut watcher: Option<Watcher>) -> anyhow::Error {
-        let mut fibers = self.kernel.watch();
+        let (mut fibers, (sender, mut orders)) = (self.kernel.watch(), mpsc::unbounded_channel());
+        _ = self.machine.orders.set(sender);
         loop {
             tokio::select! {
                 statuses = fibers.next() => {
@@ -164,7 +100,10 @@ impl Tree {
                         return error;
                     }
                 }
-                Some(watcher) = async { Some(watcher.as_mut()?.changed().await) } => match self.reload(watcher).await {
+                Some(Order { row, change, outcome }) = orders.recv() => {
+                    _ = outcome.send(self.obey(row, change, watcher.as_mut()).await.map_err(|error| format!("{error:#}")));
+                }
+                Some(watcher) = async { Some(watcher.as_mut()?.changed().await) } => match self.reload(Some(watcher)).await {
                     Ok(()) => {
                         tracing::info!("reloaded");
                         self.kernel.restart(bundled::RUNNER_ROW);
@@ -175,17 +114,34 @@ impl Tree {
         }
     }
 
+    async fn obey(&mut self, id: String, change: Change, watcher: Option<&mut Watcher>) -> Result<()> {
+        if self.plan.rows.iter().all(|row| row.id != id) {
+            bail!("the profile has no row {id}; a child goes with its parent");
+        }
+        match change {
+            Change::SetDisabled(disabled) => {
+                let former = self.recipe.switched.clone();
+                self.recipe.switched.insert(id, disabled);
+                self.reload(watcher).await.inspect_err(|_| self.recipe.switched = former)
+            }
+            Change::Reload => {
+                self.reload(watcher).await?;
+                self.kernel.renew(&id).await.map_err(|why| anyhow!("{id}: {why}"))
+            }
+        }
+    }
+
     /// Composes the rows afresh, so that deleting an override reverts it.
-    async fn reload(&mut self, watcher: &mut Watcher) -> Result<()> {
+    async fn reload(&mut self, mut watcher: Option<&mut Watcher>) -> Result<()> {
         let plan = self.recipe.compose(&self.machine.environment).inspect_err(|error| {
             // It may be a newly included file, whose mending has to be noticed too.
             let faulty = error.downcast_ref().and_then(dsh_config::Error::file).map(PathBuf::from);
-            _ = watcher.watch(faulty.filter(|path| path.is_absolute()).as_slice());
+            _ = watcher.as_mut().map(|watcher| watcher.watch(faulty.filter(|path| path.is_absolute()).as_slice()));
         })?;
         for path in plan.guarded_files() {
             self.machine.sandbox.add_read_only(path);
         }
-        watcher.watch(&plan.files)?;
+        watcher.map(|watcher| watcher.watch(&plan.files)).transpose()?;
         if let Some(path) = plan.guarded_files().find(|path| self.machine.sandbox.was_exposed(path)) {
             bail!(
                 "commands have been able to change {}, since this machine has no namespaces; start dsh again",

@@ -35,10 +35,7 @@ impl Host for View<'_> {
     }
 
     fn print(&mut self, text: String) -> Result<Result<(), Error>> {
-        Ok(match stdout().write_all(text.as_bytes()).and_then(|()| stdout().flush()) {
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(io_error("write to stdout", error)),
-            _ => Ok(()),
-        })
+        Ok(print(&text))
     }
 
     fn print_error(&mut self, text: String) -> Result<()> {
@@ -48,6 +45,13 @@ impl Host for View<'_> {
 }
 
 impl<T> HostWithStore<T> for HasView {
+    async fn write(accessor: &Accessor<T, Self>, cx: Resource<Context>, text: String) -> Result<Result<(), Error>> {
+        let cx = context(accessor, &cx)?;
+        let (_waiting, held) = (cx.waiting(), accessor.with(|mut access| access.get().instance.charge(text.len()))?);
+        let written = tokio::task::spawn_blocking(move || (print(&text), held).0);
+        Ok(cx.until_cancelled(async { written.await.unwrap_or_else(|_| Err(Error::aborted())) }).await)
+    }
+
     async fn read_stdin(
         accessor: &Accessor<T, Self>,
         cx: Resource<Context>,
@@ -86,6 +90,13 @@ impl<T> HostWithStore<T> for HasView {
         let _waiting = cx.waiting();
         let unavailable = |error| Error::new("UNAVAILABLE", format!("there is no terminal to ask at: {error}"));
         Ok(cx.until_cancelled(async { read_answer(&prompt).await.map_err(unavailable) }).await)
+    }
+}
+
+fn print(text: &str) -> Result<(), Error> {
+    match stdout().write_all(text.as_bytes()).and_then(|()| stdout().flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(io_error("write to stdout", error)),
+        _ => Ok(()),
     }
 }
 

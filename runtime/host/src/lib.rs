@@ -11,10 +11,14 @@ mod console;
 mod env;
 mod files;
 mod http;
+pub mod keys;
 mod launch;
 mod machine;
+mod operator;
 mod process;
+mod remote;
 mod rows;
+mod server;
 mod storage;
 mod temp;
 mod wasi;
@@ -23,6 +27,7 @@ mod zstd;
 
 pub use app::{App, StopSignal};
 pub use machine::Machine;
+pub use operator::{Change, Order, ProfileRow};
 
 use dsh_kernel::{Capabilities, Row, State};
 use serde::de::DeserializeOwned;
@@ -56,13 +61,17 @@ const CAPABILITIES: &[Capability] = &[
         link: files::link,
     },
     Capability { interface: "dsh:host/rows", grant: Some(("rows", "[/FOLDER]")), link: rows::link },
+    Capability { interface: "dsh:host/server", grant: Some(("serve", "[\"HOST:PORT\"]")), link: server::link },
+    Capability { interface: "dsh:host/remote", grant: Some(("remote", "true")), link: remote::link },
+    Capability { interface: "dsh:host/operator", grant: Some(("operator", "true")), link: operator::link },
     Capability { interface: "dsh:host/yaml", grant: None, link: yaml::link },
     Capability { interface: "dsh:host/storage", grant: None, link: storage::link },
     Capability { interface: "dsh:host/storage-survey", grant: None, link: storage::survey::link },
     Capability { interface: "dsh:host/zstd", grant: None, link: zstd::link },
 ];
 
-const GRANT_KEYS: &[&str] = &["app", "console", "env", "fs", "http", "process", "rows", "storage"];
+const GRANT_KEYS: &[&str] =
+    &["app", "console", "env", "fs", "http", "operator", "process", "remote", "rows", "serve", "storage"];
 
 /// One instance's grants, checked. Without a grant, each field allows nothing.
 struct Granted {
@@ -70,6 +79,7 @@ struct Granted {
     env: Vec<String>,
     fs: Arc<files::grants::FsGrants>,
     rows: Vec<std::path::PathBuf>,
+    serve: Vec<String>,
     storage: storage::Storage,
     process: process::ProcessGrant,
     http: Arc<http::Grants>,
@@ -103,8 +113,9 @@ impl Capabilities for Host {
     }
 
     fn admit(&self, _row: &Row, _imports: &[String], grants: &Grants) -> Result<Box<dyn Any + Send>, String> {
-        read_grant::<bool>(grants, "app")?;
-        read_grant::<bool>(grants, "console")?;
+        for flag in ["app", "console", "operator", "remote"] {
+            read_grant::<bool>(grants, flag)?;
+        }
         let http: http::Grants = read_grant(grants, "http")?;
         let process: process::ProcessGrant = read_grant(grants, "process")?;
         self.0.secret_names.lock().extend(http.secret_names().chain(process.secret_names()));
@@ -119,6 +130,7 @@ impl Capabilities for Host {
             env: read_grant(grants, "env")?,
             fs: files::grants::FsGrants::resolve("fs", fs.clone(), &self.0.sandbox)?,
             rows,
+            serve: read_grant(grants, "serve")?,
             storage: storage::Storage::new(storage, &self.0.sandbox)?,
             process,
             http: Arc::new(http),

@@ -1,20 +1,23 @@
-use crate::App;
 use crate::http::{Network, Reach};
-use dsh_config::{Credentials, Environment, Plugin};
+use crate::{App, Order, ProfileRow};
+use dsh_config::{Credentials, Environment};
 use dsh_kernel::{Confinement, SandboxMode};
 use dsh_sandbox::{Mode, Protected, Sandbox};
 use parking_lot::Mutex;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use tokio::sync::mpsc;
 
 /// What all of a run's plugins share.
 pub struct Machine {
     pub environment: Environment,
-    pub credentials: Credentials,
+    pub(crate) credentials: Mutex<Arc<Credentials>>,
     pub sandbox: Sandbox,
     pub app: App,
-    /// The id and plugin of each of the profile's rows. One of the reference's that it leaves out has no plugin.
-    pub profile_rows: Mutex<Vec<(String, Option<Plugin>)>>,
+    pub profile_rows: Mutex<Vec<ProfileRow>>,
+    /// Where `dsh:host/operator` sends changes, while a launcher is there to make them.
+    pub orders: OnceLock<mpsc::UnboundedSender<Order>>,
     pub(crate) network: Network,
     /// Names that the credentials file or some grant uses for a secret. No command inherits such a variable.
     pub(crate) secret_names: Mutex<BTreeSet<String>>,
@@ -39,12 +42,17 @@ impl Machine {
         Self {
             network,
             environment,
-            credentials,
+            credentials: Mutex::new(credentials.into()),
+            orders: OnceLock::new(),
             sandbox,
             app: App::new(arguments),
             secret_names,
             profile_rows: Mutex::default(),
         }
+    }
+
+    pub fn credentials(&self) -> Arc<Credentials> {
+        self.credentials.lock().clone()
     }
 
     /// A request of the launcher's own, with the proxies and roots that plugins get. No redirect is followed.

@@ -1,6 +1,6 @@
 //! Files of rows in the folders that a row's grant names.
 
-use crate::{HasView, Machine, View, view};
+use crate::{HasView, Machine, ProfileRow, View, view};
 use bindings::dsh::host::rows::{self, Host, Origin, Row};
 use dsh_config::{Composition, Evaluated, Plugin, ServiceValues};
 use dsh_kernel::{Error, State};
@@ -66,12 +66,12 @@ fn read(machine: &Machine, file: &Path) -> dsh_config::Result<Vec<Row>> {
     rows.into_iter().map(convert).collect()
 }
 
-fn counterparts(profile: &[(String, Option<Plugin>)], row: &dsh_config::Row) -> Vec<String> {
+fn counterparts(profile: &[ProfileRow], row: &dsh_config::Row) -> Vec<String> {
     if matches!(row.plugin, Plugin::File(_)) {
         return Vec::new();
     }
-    if profile.iter().any(|(id, _)| *id == row.id) {
+    if profile.iter().any(|other| other.id == row.id) {
         return vec![row.id.clone()];
     }
-    profile.iter().filter(|(_, plugin)| plugin.as_ref() == Some(&row.plugin)).map(|(id, _)| id.clone()).collect()
+    profile.iter().filter(|other| other.plugin.as_ref() == Some(&row.plugin)).map(|other| other.id.clone()).collect()
 }

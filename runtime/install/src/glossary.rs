@@ -46,6 +46,9 @@ pub fn explain(Grant { key, value }: &Grant) -> Meaning {
             let extras = extras.into_iter().filter(|(field, _)| value.get(field).is_some_and(|given| *given != false));
             (format!("run {}{}", shown(&value["program"]), String::from_iter(extras.map(|extra| extra.1))), vec![SHELL])
         }
+        "serve" => (format!("answer requests at {}", shown(value)), vec![SENDS]),
+        "remote" => ("do all that the web app can".into(), vec![SHELL]),
+        "operator" => ("reload and disable plugins, and change your keys".into(), vec![SHELL]),
         "confine" => ("lift the sandbox".into(), vec![SHELL]),
         "mount" => ("start other plugins, with no more than its own grants".into(), vec![]),
         "console" => ("read what you type and write to your terminal".into(), vec![READS]),

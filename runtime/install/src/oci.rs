@@ -178,7 +178,8 @@ impl<'a> Registry<'a> {
     }
 
     async fn answer(&self, challenge: &str) -> Result<Option<HeaderValue>> {
-        let login = self.machine.credentials.get(&self.reference.login_name());
+        let credentials = self.machine.credentials();
+        let login = credentials.get(&self.reference.login_name());
         let basic =
             login.map(|login| format!("Basic {}", STANDARD.encode(login.expose().trim())).try_into()).transpose()?;
         let Some(mut url) = token_url(challenge)? else { return Ok(basic) };

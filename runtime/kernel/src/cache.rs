@@ -1,5 +1,6 @@
 //! Compiled components on disk, keyed by content and engine. They are native code: only this module writes them.
 
+use crate::Source;
 use std::fs::DirBuilder;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
@@ -26,20 +27,33 @@ impl Cache {
 
     /// Maps the entry. One that is missing or can't be loaded is a miss.
     pub fn get(&self, digest: &str) -> Option<Component> {
-        // SAFETY: entries come from `compile`, are replaced only by renaming, and lie in a private folder that the
+        // SAFETY: entries come from `keep`, are replaced only by renaming, and lie in a private folder that the
         // host keeps from plugins and commands.
         unsafe { Component::deserialize_file(&self.engine, self.entry(digest)?) }.ok()
     }
 
-    /// A cache that can't be written only costs time.
+    /// The code that came with a component, unless there is none that suits this processor. It goes through the cache,
+    /// since only the pages of a mapped file that are used take memory.
+    pub fn unpack(&self, source: &Source) -> Option<Component> {
+        let code = dsh_engine::unpack(source.compiled).ok().filter(|code| !code.is_empty())?;
+        self.keep(source.digest(), &code);
+        // SAFETY: whoever made the source vouches for its code.
+        self.get(source.digest()).or_else(|| unsafe { Component::deserialize(&self.engine, &code) }.ok())
+    }
+
     pub fn compile(&self, digest: &str, bytes: &[u8]) -> wasmtime::Result<Component> {
         let component = Component::new(&self.engine, bytes)?;
+        self.keep(digest, &component.serialize()?);
+        Ok(component)
+    }
+
+    /// A cache that can't be written only costs time.
+    fn keep(&self, digest: &str, code: &[u8]) {
         if let (Some(folder), Some(entry)) = (&self.folder, self.entry(digest))
-            && let Err(error) = store(folder, &entry, &component.serialize()?)
+            && let Err(error) = store(folder, &entry, code)
         {
             tracing::info!("can't write the compile cache in {}: {error}", folder.display());
         }
-        Ok(component)
     }
 }
 
@@ -50,4 +64,28 @@ fn store(folder: &Path, entry: &Path, code: &[u8]) -> std::io::Result<()> {
     staged.as_file().sync_data()?;
     staged.persist(entry)?;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const EMPTY_COMPONENT: &[u8] = b"\0asm\x0d\0\x01\0";
+
+    #[test]
+    fn precompiled_code_loads_whatever_state_the_cache_is_in() {
+        let system = if cfg!(target_os = "macos") { "apple-darwin" } else { "unknown-linux-gnu" };
+        let precompiler = dsh_engine::Precompiler::new(&format!("{}-{system}", std::env::consts::ARCH)).unwrap();
+        // SAFETY: the precompiler made it of these bytes.
+        let source =
+            unsafe { Source::embedded(EMPTY_COMPONENT, "d", precompiler.pack(EMPTY_COMPONENT).unwrap().leak()) };
+        let (engine, scratch) = (Engine::new(&dsh_engine::config()).unwrap(), tempfile::tempdir().unwrap());
+        for unusable in [None, Some(Path::new("/dev/null"))] {
+            assert!(Cache::new(&engine, unusable).unpack(&source).is_some());
+        }
+        let cache = Cache::new(&engine, Some(scratch.path()));
+        cache.keep("d", b"damaged");
+        assert!(cache.get("d").is_none() && cache.unpack(&source).is_some() && cache.get("d").is_some());
+        assert!(cache.unpack(&Source::of_bytes(EMPTY_COMPONENT.into(), "").unwrap()).is_none());
+    }
 }

@@ -7,7 +7,7 @@ use crate::{Error, Instance};
 use parking_lot::Mutex;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
@@ -42,6 +42,7 @@ impl Clock {
 pub(crate) struct Timed {
     instance: Arc<Instance>,
     clock: Arc<Clock>,
+    began: Instant,
 }
 
 /// While one exists, a call's clock stands still.
@@ -66,6 +67,10 @@ impl Drop for Waiting {
 impl Drop for Timed {
     fn drop(&mut self) {
         self.instance.clocks.lock().remove(&Arc::as_ptr(&self.clock).addr());
+        let (took, Function { key, name, .. }) = (self.began.elapsed(), &*self.clock.function);
+        self.instance.usage.lock().add_call(took);
+        let (row, microseconds) = (self.instance.id(), took.as_micros() as u64);
+        tracing::trace!(target: "call", row, function = format_args!("{key}.{name}"), microseconds);
     }
 }
 
@@ -131,7 +136,7 @@ impl Instance {
         let (function, spent) = (function.clone(), Mutex::default());
         let clock = Arc::new(Clock { function, cancel, waits: 0.into(), began_a_wait: false.into(), spent });
         self.clocks.lock().insert(Arc::as_ptr(&clock).addr(), clock.clone());
-        Timed { instance: self.clone(), clock }
+        Timed { instance: self.clone(), clock, began: Instant::now() }
     }
 
     /// Adds `tick` to each call that is not waiting, and ends the instance if one has taken too long.

@@ -9,7 +9,7 @@ use crate::limits::megabytes;
 use crate::parcel::Parcel;
 use crate::registration::Registration;
 use crate::wiring::FiberId;
-use crate::{Context, Effect, Error, Limits, Row};
+use crate::{Context, Effect, Error, Limits, Row, Usage};
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -45,6 +45,7 @@ pub struct Instance {
     pub(crate) stopped: CancellationToken,
     /// Why it was stopped, unless that was in order.
     pub(crate) failure: OnceLock<String>,
+    pub(crate) usage: Mutex<Usage>,
     host_memory: Arc<AtomicUsize>,
     callback_copies: Arc<AtomicUsize>,
     logged: Mutex<(Instant, usize)>,
@@ -95,6 +96,7 @@ impl Instance {
             stopped_children: Mutex::default(),
             ledger: Ledger::default(),
             failure: OnceLock::new(),
+            usage: Mutex::new(Usage::starting_now()),
             host_memory: Arc::default(),
             callback_copies: Arc::default(),
             logged: Mutex::new((Instant::now(), 0)),
@@ -134,6 +136,9 @@ impl Instance {
     pub fn audit(&self, capability: &str, subject: &str, allowed: bool) {
         let subject = &subject[..subject.floor_char_boundary(MAX_AUDIT_SUBJECT)];
         tracing::trace!(target: "audit", row = self.id(), capability, subject, allowed);
+        if !allowed {
+            self.usage.lock().add_denial(capability, subject);
+        }
     }
 
     /// Logs a line for the plugin. Fails once it has shown users more than its limit.

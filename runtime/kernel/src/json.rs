@@ -29,7 +29,21 @@ pub(crate) fn from_val(value: &Val) -> Value {
     }
 }
 
-pub(crate) fn field_to_val(object: &Value, name: &str, ty: &Type) -> Result<Val, String> {
+/// An object must have these fields and no others, though it may leave out an option.
+pub(crate) fn fields_to_vals<'a>(
+    object: &Value,
+    fields: impl Iterator<Item = (&'a str, Type)>,
+) -> Result<Vec<(String, Val)>, String> {
+    let given = object.as_object().ok_or("expected an object")?;
+    let fields: Vec<_> = fields.collect();
+    let names: Vec<_> = fields.iter().map(|(name, _)| camel_case(name)).collect();
+    if let Some(unknown) = given.keys().find(|key| !names.contains(key)) {
+        return Err(format!("unknown field `{unknown}`; the fields are [{}]", names.join(", ")));
+    }
+    fields.iter().map(|(name, ty)| Ok((name.to_string(), field_to_val(object, name, ty)?))).collect()
+}
+
+fn field_to_val(object: &Value, name: &str, ty: &Type) -> Result<Val, String> {
     let name = camel_case(name);
     to_val(&object[&name], ty).map_err(|why| format!("{name}: {why}"))
 }
@@ -57,11 +71,7 @@ fn to_val(json: &Value, ty: &Type) -> Result<Val, String> {
         Type::Tuple(tuple) => Val::Tuple(
             items()?.iter().zip(tuple.types()).map(|(item, ty)| to_val(item, &ty)).collect::<Result<_, _>>()?,
         ),
-        Type::Record(record) => {
-            let fields =
-                record.fields().map(|field| Ok((field.name.into(), field_to_val(json, field.name, &field.ty)?)));
-            Val::Record(fields.collect::<Result<_, String>>()?)
-        }
+        Type::Record(record) => Val::Record(fields_to_vals(json, record.fields().map(|field| (field.name, field.ty)))?),
         Type::Variant(variant) => {
             let (name, payload) = case(json, variant.cases().map(|case| (case.name, case.ty)))?;
             Val::Variant(name, payload)

@@ -14,8 +14,8 @@ use std::path::Path;
 use std::sync::Arc;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
+use wasmtime::Engine;
 use wasmtime::component::{Component, Linker};
-use wasmtime::{Config, Engine};
 
 /// What the embedder lets plugins do, behind grants. `imports` are full interface names that it `offers`.
 pub trait Capabilities: Send + Sync {
@@ -66,11 +66,7 @@ impl Shared {
 impl Kernel {
     /// Compiled code is kept in `cache`, which the embedder must keep plugins and commands from writing.
     pub fn new(capabilities: Arc<dyn Capabilities>, bundled: Bundled, cache: Option<&Path>) -> wasmtime::Result<Self> {
-        let mut config = Config::new();
-        config.wasm_component_model_async(true).epoch_interruption(true);
-        // Neither is needed to report a trap, and both slow down loading.
-        config.native_unwind_info(false).generate_address_map(false);
-        let engine = Engine::new(&config)?;
+        let engine = Engine::new(&dsh_engine::config())?;
         let shared = Arc::new(Shared {
             cache: Cache::new(&engine, cache),
             engine,
@@ -99,7 +95,7 @@ impl Kernel {
     }
 
     fn component(&self, source: &Source, compiling: impl FnOnce()) -> Result<Component, String> {
-        if let Some(component) = self.0.cache.get(source.digest()) {
+        if let Some(component) = self.0.cache.get(source.digest()).or_else(|| self.0.cache.unpack(source)) {
             return Ok(component);
         }
         compiling();

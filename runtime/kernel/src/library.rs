@@ -103,6 +103,7 @@ impl<T: Send> HostWithStore<T> for HasSelf<State> {
 impl Function {
     fn read(&self, arguments: &str) -> Result<Vec<Val>, String> {
         let arguments = serde_json::from_str(arguments).map_err(|error| error.to_string())?;
-        self.parameters.iter().map(|(name, ty)| json::field_to_val(&arguments, name, ty)).collect()
+        let fields = json::fields_to_vals(&arguments, self.parameters.iter().map(|(name, ty)| (&**name, ty.clone())))?;
+        Ok(fields.into_iter().map(|(_, value)| value).collect())
     }
 }

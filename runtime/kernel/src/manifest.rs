@@ -20,10 +20,12 @@ pub struct Manifest {
 }
 
 #[derive(Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Service {
     name: Option<String>,
     open: bool,
+    remote: bool,
+    loopback_only: bool,
 }
 
 impl Manifest {
@@ -54,6 +56,14 @@ impl Manifest {
 
     pub(crate) fn is_open(&self, key: &Key) -> bool {
         self.service(key).is_some_and(|service| service.open)
+    }
+
+    pub(crate) fn is_remote(&self, key: &Key) -> bool {
+        self.service(key).is_some_and(|service| service.remote)
+    }
+
+    pub(crate) fn is_loopback_only(&self, key: &Key) -> bool {
+        self.service(key).is_some_and(|service| service.loopback_only)
     }
 
     /// Whether `inject`, `isolate` and `ctx` mean this provided service by `name`.

@@ -21,8 +21,6 @@ pub struct Outline {
     pub dispatches: Vec<String>,
     /// The callbacks that it can hand out.
     pub callbacks: Vec<String>,
-    /// The embedder's interfaces that it imports, in full.
-    pub capabilities: Vec<String>,
     pub mounts_children: bool,
     /// Empty unless it is a library.
     pub functions: Vec<String>,
@@ -52,7 +50,6 @@ impl Plugin {
             listens: names(exports, Kind::Event, &|_| true),
             dispatches: names(imports, Kind::Event, &|_| true),
             callbacks: names(exports, Kind::Callback, &|_| true),
-            capabilities: self.surface.capabilities.clone(),
             mounts_children: self.surface.mounts_children,
             functions: functions.map(|function| function.described.name.clone()).collect(),
         }

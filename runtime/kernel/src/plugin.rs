@@ -13,12 +13,17 @@ const MAX_MEGABYTES: u64 = 128;
 pub struct Source {
     pub(crate) bytes: Cow<'static, [u8]>,
     pub(crate) digest: Cow<'static, str>,
+    /// As `dsh_engine` packs it, or empty.
+    pub(crate) compiled: &'static [u8],
 }
 
 impl Source {
     /// `digest` must be the BLAKE3 hash of `bytes` in hex; taking it on trust keeps the bytes from being paged in.
-    pub fn embedded(bytes: &'static [u8], digest: &'static str) -> Self {
-        Self { bytes: bytes.into(), digest: digest.into() }
+    ///
+    /// # Safety
+    /// `compiled` is run as native code, so it must be empty or what `dsh_engine::Precompiler` made of `bytes`.
+    pub unsafe fn embedded(bytes: &'static [u8], digest: &'static str, compiled: &'static [u8]) -> Self {
+        Self { bytes: bytes.into(), digest: digest.into(), compiled }
     }
 
     pub fn read(path: &Path) -> Result<Self, String> {
@@ -49,7 +54,7 @@ impl Source {
         if !Parser::is_component(&bytes) {
             return Err(format!("{name} is not WebAssembly; a plugin must be a component"));
         }
-        Ok(Self { digest: blake3::hash(&bytes).to_string().into(), bytes: bytes.into() })
+        Ok(Self { digest: blake3::hash(&bytes).to_string().into(), bytes: bytes.into(), compiled: &[] })
     }
 
     pub fn bytes(&self) -> &[u8] {

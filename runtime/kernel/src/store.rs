@@ -74,7 +74,7 @@ fn new_store(instance: &Arc<Instance>, capabilities: Box<dyn Any + Send>, busy: 
     let mut table = ResourceTable::new();
     // Each call borrows up to two handles, and takes a few of the runtime's own.
     table.set_max_capacity(handles + 2 * calls);
-    let memory = MemoryBudget { used: 0, limit_mb: limits.memory_mb };
+    let memory = MemoryBudget(instance.clone());
     let state = State { instance: instance.clone(), table, capabilities, panic: None, library: None, memory };
     let mut store = Store::new(&instance.kernel.engine, state);
     store.concurrent_resource_table().expect("the engine is async").set_max_capacity(handles + 10 * calls);
@@ -167,16 +167,14 @@ fn explain(error: &wasmtime::Error, state: &State) -> String {
 }
 
 /// One budget for all of a component's memories and tables.
-struct MemoryBudget {
-    used: usize,
-    limit_mb: u32,
-}
+struct MemoryBudget(Arc<Instance>);
 
 impl MemoryBudget {
     fn spend(&mut self, bytes: usize) -> Result<bool> {
-        self.used = self.used.saturating_add(bytes);
-        if self.used > megabytes(self.limit_mb) {
-            bail!("it needs over {} MB of memory (limits.memoryMb)", self.limit_mb);
+        let (used, limit_mb) = (&mut self.0.usage.lock().memory_bytes, self.0.limits().memory_mb);
+        *used = used.saturating_add(bytes);
+        if *used > megabytes(limit_mb) {
+            bail!("it needs over {limit_mb} MB of memory (limits.memoryMb)");
         }
         Ok(true)
     }

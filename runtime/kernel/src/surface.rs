@@ -31,7 +31,7 @@ pub(crate) struct Function {
     pub name: String,
     /// Equal for equal types. Unchecked, a caller built against other WIT would trap the callee.
     pub shape: u64,
-    pub arity: usize,
+    pub ty: ComponentFunc,
     pub returns_value: bool,
     /// Present for an export.
     pub export: Option<ComponentExportIndex>,
@@ -151,14 +151,7 @@ impl Reader<'_> {
         let parent = exported.then(|| self.component.get_export_index(None, interface)).flatten();
         let export = parent.and_then(|parent| self.component.get_export_index(Some(&parent), name));
         let returns_value = ty.results().any(|result| matches!(result, Type::Result(result) if result.ok().is_some()));
-        Function {
-            key: Key::of(interface),
-            name: name.into(),
-            shape: 0,
-            arity: ty.params().len(),
-            returns_value,
-            export,
-        }
+        Function { key: Key::of(interface), name: name.into(), shape: 0, ty: ty.clone(), returns_value, export }
     }
 
     /// Nothing for an interface that only has types.

@@ -23,6 +23,15 @@ impl Kernel {
         outcome
     }
 
+    /// Gives a row a new instance and waits for the others to follow, unless that would lose live state.
+    pub async fn renew(&self, id: &str) -> Result<(), String> {
+        let _alone = self.0.transaction.lock().await;
+        self.0.wiring.lock().check_stateless(id)?;
+        self.restart(id);
+        self.settled().await;
+        Ok(())
+    }
+
     async fn attempt(&self, rows: &[Arc<Row>]) -> Result<(), Refusal> {
         let statuses = self.settled().await;
         let former = self.0.wiring.lock().top_level_rows();
@@ -50,11 +59,7 @@ impl Kernel {
             return Err(Refusal::Invalid(twice.id.clone(), "two rows have this id".into()));
         }
         for old in former.iter().filter(|old| !rows.iter().any(|row| Arc::ptr_eq(old, row))) {
-            if let Some(stateful) = self.0.wiring.lock().stateful_dependent(&old.id) {
-                let why =
-                    format!("changing it would restart {stateful}, which holds live state; start dsh again instead");
-                return Err(Refusal::Invalid(old.id.clone(), why));
-            }
+            self.0.wiring.lock().check_stateless(&old.id).map_err(|why| Refusal::Invalid(old.id.clone(), why))?;
         }
         for row in changed {
             let Ok(providers) = self.0.wiring.lock().resolve(row) else { continue };
@@ -99,14 +104,17 @@ impl Wiring {
         slots.into_iter().map(|slot| slot.row.clone()).collect()
     }
 
-    /// A running row that can't be restarted, and is this one or its child, or needs one of them.
-    fn stateful_dependent(&self, id: &str) -> Option<String> {
+    /// Fails if a running row that can't be restarted is this one or its child, or needs one of them.
+    fn check_stateless(&self, id: &str) -> Result<(), String> {
         let mut reached =
             Vec::from_iter(self.instances().filter(|instance| instance.id().split('/').next() == Some(id)));
         let mut next = 0;
         while let Some(instance) = reached.get(next).copied() {
             if !instance.row.restart {
-                return Some(instance.id().into());
+                let stateful = instance.id();
+                return Err(format!(
+                    "changing it would restart {stateful}, which holds live state; start dsh again instead"
+                ));
             }
             for dependent in self.dependents(instance) {
                 if !reached.iter().any(|seen| Arc::ptr_eq(seen, dependent)) {
@@ -115,6 +123,6 @@ impl Wiring {
             }
             next += 1;
         }
-        None
+        Ok(())
     }
 }

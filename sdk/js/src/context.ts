@@ -37,6 +37,8 @@ export interface ToolCall {
 export class Context {
   /** Present in a tool. */
   call?: ToolCall;
+  /** Set it in a tool, to say how the web app shows the call. The model never sees it. */
+  card?: { title?: string; sections: object[] };
 
   constructor(readonly raw: Raw) {}
 

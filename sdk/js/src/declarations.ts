@@ -40,7 +40,8 @@ export function tool<F extends Fields>(
     cx.call = toolCall;
     const result = await body(withDefaults(schema, JSON.parse(toolCall.arguments)) as Infer<F>, cx);
     const value = JSON.stringify(result ?? null);
-    return { content: [{ text: typeof result === "string" ? result : value }], value };
+    const meta = cx.card && JSON.stringify({ card: cx.card });
+    return { content: [{ text: typeof result === "string" ? result : value }], value, meta };
   }
   onStart(async (cx) =>
     call(cx.raw, interfaces["tools/registry"], "register", definition, await handle(cx, "tools/tool", { run })),

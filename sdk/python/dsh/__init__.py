@@ -12,7 +12,7 @@ from ._bindings import Error
 from ._host import Response, fetch, is_cancelled, log, read_bytes, read_text, sleep, write_file
 from ._seams import callback, dispatch, on, provide, use
 from ._state import config, start
-from ._tools import append, current_call, section, tool
+from ._tools import append, current_call, section, show, tool
 
 __all__ = [
     "Error",
@@ -30,6 +30,7 @@ __all__ = [
     "read_bytes",
     "read_text",
     "section",
+    "show",
     "sleep",
     "start",
     "tool",

@@ -43,7 +43,8 @@ def _declare(function: Any, name: str | None, read_only: bool) -> Any:
         _call.set(tool_call)
         result = await settled(function(**_schema.read_arguments(function, json.loads(tool_call["arguments"]))))
         value = json.dumps(result, default=_schema.plain, ensure_ascii=False)
-        return {"content": [{"text": result if isinstance(result, str) else value}], "value": value}
+        text = result if isinstance(result, str) else value
+        return {"content": [{"text": text}], "value": value, "meta": tool_call.get("meta")}
 
     def register() -> Any:
         return call(
@@ -57,6 +58,11 @@ def _declare(function: Any, name: str | None, read_only: bool) -> Any:
 def current_call() -> dict[str, Any]:
     """The tool call that is running, with its `id`, `agent` and `cwd`."""
     return _call.get()
+
+
+def show(card: dict[str, Any]) -> None:
+    """Says how the web app shows the tool call that is running. The model never sees it."""
+    _call.get()["meta"] = json.dumps({"card": card}, default=_schema.plain)
 
 
 def section(name: str, text: str | Callable[[], Any], *, order: int = 500) -> None:

@@ -65,6 +65,7 @@ pub mod schema;
 pub mod session;
 pub mod spill;
 pub mod sse;
+pub mod stash;
 pub mod subagent;
 pub mod subprocess;
 pub mod system_prompt;
@@ -118,10 +119,14 @@ packages! {
     shell,
     /// Instructions that a model loads when it needs them.
     skill,
+    /// The profiles that run many sessions.
+    surface,
     /// Interactive shells on pseudo-terminals.
     terminals,
     /// What a session is called.
     title,
+    /// The web app's own services.
+    ui,
     /// Searching the web and fetching pages.
     web,
     /// Scripts that direct many subagents.

@@ -54,6 +54,19 @@ impl Message {
     }
 }
 
+impl HistoryRange {
+    /// Gives `visit` each message from `start` on.
+    pub async fn for_each(&self, cx: &crate::Context, mut visit: impl FnMut(Message)) -> crate::Result<()> {
+        let mut next = self.start;
+        while next < self.end {
+            let messages = history::read(&self.source, cx, next, self.end).await?;
+            next += messages.len() as u32;
+            messages.into_iter().for_each(&mut visit);
+        }
+        Ok(())
+    }
+}
+
 impl Content {
     pub fn as_text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }

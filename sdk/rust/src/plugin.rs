@@ -52,6 +52,18 @@ impl Manifest {
         self.services.entry(service).or_insert(json!({}))["open"] = true.into();
         self
     }
+
+    /// The web app's clients may call this service.
+    pub fn remote(&mut self, service: &str) -> &mut Self {
+        self.services.entry(service).or_insert(json!({}))["remote"] = true.into();
+        self
+    }
+
+    /// Like [`Manifest::remote`], for clients on this machine only.
+    pub fn remote_on_loopback(&mut self, service: &str) -> &mut Self {
+        self.remote(service).services[service]["loopbackOnly"] = true.into();
+        self
+    }
 }
 
 /// The manifest's address in the high half and its length in the low one.

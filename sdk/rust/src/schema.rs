@@ -2,6 +2,7 @@
 
 mod check;
 mod derive;
+pub mod typescript;
 
 pub use check::{check, conform};
 pub use derive::{of_config, of_output, of_parameters};

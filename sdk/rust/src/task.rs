@@ -4,7 +4,7 @@ use crate::wit::kernel::wait;
 use crate::{Canceller, Context};
 use futures::channel::oneshot;
 use futures::future::select;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::pin::pin;
 use std::time::Duration;
 
@@ -68,5 +68,28 @@ impl Signal {
             self.waiters.borrow_mut().push(sender);
             _ = notified.await;
         }
+    }
+}
+
+/// Counts changes from 1, for callers that ask to be told of the next.
+#[derive(Default)]
+pub struct Revision {
+    changes: Cell<u64>,
+    changed: Signal,
+}
+
+impl Revision {
+    pub fn current(&self) -> u64 {
+        self.changes.get() + 1
+    }
+
+    pub fn advance(&self) {
+        self.changes.update(|changes| changes + 1);
+        self.changed.notify();
+    }
+
+    /// Returns once it differs from `seen`.
+    pub async fn past(&self, seen: u64) {
+        self.changed.until(|| self.current() != seen).await;
     }
 }

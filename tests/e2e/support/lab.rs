@@ -63,6 +63,13 @@ pub fn sleepers(marker: &str) -> usize {
     command_lines.filter(|line| *line == format!("sleep\0{marker}\0").as_bytes()).count()
 }
 
+/// A program that has been started shows its arguments only a moment later, whereas one that has been ended is gone.
+#[track_caller]
+pub fn assert_sleepers(marker: &str, count: usize) {
+    assert!(sleepers(marker) <= count, "there are {} programs, not {count}", sleepers(marker));
+    super::wait_for("the programs to show", || sleepers(marker) == count);
+}
+
 pub struct Lab {
     pub tree: Tree,
     pub user: User,

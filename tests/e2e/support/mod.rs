@@ -8,6 +8,7 @@ mod model;
 pub mod ssh;
 mod terminal;
 mod user;
+pub mod workload;
 
 pub use daemon::*;
 pub use guests::*;

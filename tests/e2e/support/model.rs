@@ -159,6 +159,15 @@ impl Model {
 
     /// `script` gets the number of earlier requests, and this one.
     pub fn answering(script: impl Fn(usize, &Request) -> Reply + Send + Sync + 'static) -> Self {
+        Self::serving(script, true)
+    }
+
+    /// Like `answering`, but it keeps no request's body, which over a long run would add up to gigabytes.
+    pub fn forgetful(script: impl Fn(usize, &Request) -> Reply + Send + Sync + 'static) -> Self {
+        Self::serving(script, false)
+    }
+
+    fn serving(script: impl Fn(usize, &Request) -> Reply + Send + Sync + 'static, keeps_bodies: bool) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let model = Self { url, requests: Arc::default(), closed: Arc::default() };
@@ -166,7 +175,7 @@ impl Model {
         std::thread::spawn(move || {
             for connection in listener.incoming().flatten().take_while(|_| !closed.load(Relaxed)) {
                 let (script, requests) = (script.clone(), requests.clone());
-                std::thread::spawn(move || serve(connection, &*script, &requests));
+                std::thread::spawn(move || serve(connection, &*script, &requests, keeps_bodies));
             }
         });
         model
@@ -189,13 +198,20 @@ impl Drop for Model {
     }
 }
 
-fn serve(mut connection: TcpStream, script: &Script, requests: &Mutex<Vec<Request>>) -> io::Result<()> {
+fn serve(
+    mut connection: TcpStream,
+    script: &Script,
+    requests: &Mutex<Vec<Request>>,
+    keeps_bodies: bool,
+) -> io::Result<()> {
     connection.set_nodelay(true)?;
     let mut reader = BufReader::new(connection.try_clone()?);
-    while let Some(request) = read_request(&mut reader)? {
+    while let Some(mut request) = read_request(&mut reader)? {
         let count = {
             let mut requests = requests.lock().unwrap();
-            requests.push(request.clone());
+            let body = std::mem::take(&mut request.body);
+            requests.push(Request { body: if keeps_bodies { body.clone() } else { String::new() }, ..request.clone() });
+            request.body = body;
             requests.len() - 1
         };
         let Reply { status, mut headers, parts, then } = script(count, &request);

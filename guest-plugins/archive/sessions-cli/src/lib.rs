@@ -6,7 +6,6 @@ mod options;
 mod output;
 mod remove;
 mod search;
-mod titles;
 mod verify;
 
 use dsh_sdk::host::app;

@@ -2,12 +2,12 @@
 
 use crate::options::Options;
 use crate::output::{self, complain, print, print_json};
-use crate::titles::Titles;
 use dsh_sdk::host::{app, console};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::archive;
 use dsh_sdk::session::archive_types::{Listing, StoredSession};
 use dsh_transcript::terminal::{DIM, Style};
+use dsh_transcript::titles::Titles;
 use dsh_transcript::words::{ago, count, cut, date, one_line};
 
 const SCREENFUL: usize = 30;

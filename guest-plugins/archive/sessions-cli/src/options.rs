@@ -1,27 +1,6 @@
 use lexopt::prelude::*;
 
-pub const HELP: &str = "\
-Looks at stored sessions. An ID may be cut short, as long as only one session starts so.
-
-Usage: dsh sessions list [--here] [--all] [--limit N] [--titles] [--json]
-       dsh sessions show ID [--full]
-       dsh sessions search TEXT... [--here] [--limit N] [--json]
-       dsh sessions export ID [--format markdown|jsonl|html]
-       dsh sessions verify [ID]... [--here]
-       dsh sessions replay ID [--from DIR]
-       dsh sessions rm ID...
-
-Options:
-      --here           Only the sessions of this folder
-      --all            Those of subagents too
-  -n, --limit <N>      At most so many sessions, the latest first. On a terminal, `list` stops at 30
-      --titles         Read every title now; a listing otherwise reads up to 100 new ones
-      --json           One JSON object a line
-      --full           Cut nothing short
-      --format <NAME>  What `export` writes to stdout; markdown by default
-      --patch <FILE>   Change the profile's rows; repeatable
-  -h, --help           Print this
-";
+pub const HELP: &str = include_str!("help.txt");
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Action {

@@ -3,13 +3,13 @@
 use crate::attachments;
 use crate::list::bare;
 use crate::output::{complain, print};
-use crate::titles::Titles;
 use dsh_sdk::available;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::archive_types::Listing;
 use dsh_sdk::session::{archive, custody};
 use dsh_sdk::spill::removal;
 use dsh_sdk::text::harmless;
+use dsh_transcript::titles::Titles;
 use std::collections::BTreeSet;
 
 /// Removes nothing unless every name is that of one session.

@@ -5,12 +5,14 @@ pub mod diff;
 pub mod html;
 pub mod markdown;
 mod read;
+pub mod search;
 pub mod terminal;
 #[cfg(test)]
 mod tests;
+pub mod titles;
 pub mod words;
 
-pub use read::{events, text_of, title};
+pub use read::{events, gist, text_of, title};
 
 use dsh_sdk::llm::Usage;
 use dsh_sdk::session::{CancelCause, Header, TurnEndReason};

@@ -157,7 +157,8 @@ impl Reader {
     }
 }
 
-fn gist(arguments: &Value) -> Option<&str> {
+/// The argument that says most about a call.
+pub fn gist(arguments: &Value) -> Option<&str> {
     TELLING.iter().find_map(|name| arguments[name].as_str())
 }
 

@@ -52,7 +52,7 @@ impl Plugin for Goals {
     }
 
     fn describe(manifest: &mut Manifest) {
-        manifest.name(goals::NAME, "goals");
+        manifest.name(goals::NAME, "goals").remote(goals::NAME);
     }
 }
 

@@ -54,7 +54,7 @@ impl Plugin for AgentPresets {
     }
 
     fn describe(manifest: &mut Manifest) {
-        manifest.name(presets::NAME, "agentPresets").optional(dsh_sdk::tools::presentation::NAME);
+        manifest.name(presets::NAME, "agentPresets").remote(presets::NAME).optional(dsh_sdk::tools::presentation::NAME);
     }
 }
 

@@ -1,4 +1,4 @@
-use dsh_sdk::llm::{self, Block, HistoryRange, Message, Role, Source};
+use dsh_sdk::llm::{Block, Message, Role, Source};
 use dsh_sdk::prelude::*;
 use dsh_sdk::{Other, session};
 use serde::de::DeserializeOwned;
@@ -33,19 +33,18 @@ impl Told {
 
     /// The sources of the notes of this kind that have come since the last call.
     pub async fn catch_up<T: DeserializeOwned>(&mut self, cx: &Context, agent: &str, kind: &str) -> Result<News<T>> {
-        let HistoryRange { source, generation, start, end } = session::log::history(cx, agent.into()).await?;
-        let is_fresh = self.generation != Some(generation);
-        let mut next = if is_fresh { start } else { self.end };
-        let mut sources = Vec::new();
-        while (is_fresh || self.expects_note) && next < end {
-            let messages = llm::history::read(&source, cx, next, end).await?;
-            next += messages.len() as u32;
-            sources.extend(messages.iter().filter_map(|message| match &message.source {
-                Source::Other(other) if other.kind == kind => serde_json::from_str(&other.data).ok(),
-                _ => None,
-            }));
+        let mut prompts = session::log::prompts(cx, agent.into()).await?;
+        let is_fresh = self.generation != Some(prompts.generation);
+        if !is_fresh {
+            prompts.start = if self.expects_note { self.end } else { prompts.end };
         }
-        *self = Self { generation: Some(generation), end, expects_note: false };
+        let mut sources = Vec::new();
+        let note = |message: Message| match &message.source {
+            Source::Other(other) if other.kind == kind => sources.extend(serde_json::from_str(&other.data).ok()),
+            _ => {}
+        };
+        prompts.for_each(cx, note).await?;
+        *self = Self { generation: Some(prompts.generation), end: prompts.end, expects_note: false };
         Ok(News { is_fresh, sources })
     }
 }

@@ -63,6 +63,7 @@ impl Plugin for Settings {
 
     fn describe(manifest: &mut Manifest) {
         manifest.name(settings::NAME, "settings");
+        manifest.remote_on_loopback(settings::NAME).remote_on_loopback(store::NAME);
     }
 }
 

@@ -53,7 +53,7 @@ impl Plugin for Skills {
     }
 
     fn describe(manifest: &mut Manifest) {
-        manifest.name(skills::NAME, "skills").open(registry::NAME);
+        manifest.name(skills::NAME, "skills").remote(skills::NAME).open(registry::NAME);
     }
 }
 

@@ -1,7 +1,7 @@
 //! The prompt's contexts reach the model as a message, and only when they change, so that the system text stays
 //! cacheable.
 
-use dsh_sdk::llm::{self, Block, HistoryRange, Message, PluginSource, Role, Source};
+use dsh_sdk::llm::{Block, Message, PluginSource, Role, Source};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session;
 use dsh_sdk::system_prompt::NamedText;
@@ -30,15 +30,11 @@ impl Seen {
 
     /// The message that brings the model up to date, if it needs one.
     pub async fn update(&self, cx: &Context, agent: String, contexts: &[NamedText]) -> Result<Option<Message>> {
-        let HistoryRange { source, generation, mut start, end } = session::log::history(cx, agent).await?;
-        if self.generation.get() != Some(generation) {
+        let prompts = session::log::prompts(cx, agent).await?;
+        if self.generation.get() != Some(prompts.generation) {
             self.text.take();
-            while start < end {
-                let messages = llm::history::read(&source, cx, start, end).await?;
-                messages.iter().for_each(|message| self.note(message));
-                start += messages.len() as u32;
-            }
-            self.generation.set(Some(generation));
+            prompts.for_each(cx, |message| self.note(&message)).await?;
+            self.generation.set(Some(prompts.generation));
         }
         let Some(text) = news(self.text.borrow().as_deref(), contexts) else { return Ok(None) };
         let sections: Vec<_> =

@@ -96,6 +96,16 @@ impl Inbox {
         Ok(())
     }
 
+    pub async fn withdraw(&self, id: &str) -> Result<Option<Message>> {
+        let _changing = self.changing.lock().await;
+        let place = |queue| Some((queue, self.queues.borrow_mut().get(queue).iter().position(|other| other.id == id)?));
+        let Some((target, start)) = QUEUES.into_iter().find_map(place) else { return Ok(None) };
+        let splice =
+            InboxSplice { target, start: start as u32, removed_count: 1, inserted: Vec::new(), canceled: true };
+        let message = self.splice(splice).await?.remove(0);
+        self.notify("discarded", target, &message, None).await.map(|()| Some(message))
+    }
+
     /// Removes up to `most` messages from the front: for a turn, or else for good.
     async fn take(&self, target: InboxQueue, most: u32, turn: Option<u32>) -> Result<Vec<Message>> {
         let removed_count = self.len(target).min(most);

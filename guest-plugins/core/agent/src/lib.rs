@@ -105,6 +105,10 @@ impl agents::Guest for Agents {
         Self::find(&agent)?.send(message, queue, wake).await
     }
 
+    async fn withdraw(_: &Context, agent: String, message_id: String) -> Result<Option<Message>> {
+        Self::find(&agent)?.inbox.withdraw(&message_id).await
+    }
+
     async fn cancel(_: &Context, agent: String, cause: CancelCause, keep_inbox: bool) -> Result<()> {
         let agent = Self::find(&agent)?;
         agent.abort(cause);

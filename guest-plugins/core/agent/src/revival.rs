@@ -5,7 +5,7 @@ use dsh_sdk::agent::{AgentInfo, ForkPoint, Revived, agents, revival};
 use dsh_sdk::llm::CallConfig;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::archive_types::{LogNotice, StoredLog};
-use dsh_sdk::session::{Header, archive, custody, log};
+use dsh_sdk::session::{Header, archive, custody, log, read_all_lines};
 
 impl revival::Guest for Agents {
     async fn resume(cx: &Context, session: String, config: CallConfig, owner: Callback) -> Result<Revived> {
@@ -33,7 +33,7 @@ impl revival::Guest for Agents {
         owner: Callback,
     ) -> Result<Revived> {
         let (parent, mut lines, notices) = match log::header_of(cx, source.clone()).await {
-            Ok(header) => (header, live_lines(cx, &source).await?, Vec::new()),
+            Ok(header) => (header, read_all_lines(cx, &source, 0).await?.lines, Vec::new()),
             Err(_) => stored_lines(cx, &source, upto).await?,
         };
         child.header.seed_length = Some(fork::cut(&source, &mut lines, upto)?);
@@ -47,18 +47,6 @@ impl revival::Guest for Agents {
 fn require_storage(service: &str) -> Result<()> {
     let message = "no row stores sessions; enable the row session-persistence-jsonl";
     if dsh_sdk::available(service) { Ok(()) } else { Err(Error::new("UNAVAILABLE", message)) }
-}
-
-async fn live_lines(cx: &Context, id: &str) -> Result<String> {
-    let (mut lines, mut next) = (String::new(), 0);
-    loop {
-        let page = log::read_lines(cx, id.into(), next).await?;
-        if page.lines.is_empty() {
-            return Ok(lines);
-        }
-        lines += &page.lines;
-        next = page.next;
-    }
 }
 
 /// Of a damaged log, only a turn that is asked for by number and ends before the damage may be copied.

@@ -52,7 +52,7 @@ impl Plugin for Commands {
     }
 
     fn describe(manifest: &mut Manifest) {
-        manifest.open(registry::NAME).name(commands::NAME, "commands");
+        manifest.open(registry::NAME).name(commands::NAME, "commands").remote(commands::NAME);
     }
 }
 

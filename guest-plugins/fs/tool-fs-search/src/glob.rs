@@ -44,7 +44,8 @@ pub async fn run(cx: &Context, call: &Call, Arguments { pattern, path }: Argumen
         None => (Root::new(call, path)?, pattern.as_str()),
     };
     let limit = config.glob_max_saved.max(config.glob_max_results).get();
-    let walked = fs::walk(cx, WalkQuery { root: root.absolute.clone(), glob: glob.into(), limit, extra: None }).await?;
+    let query = WalkQuery { root: root.absolute.clone(), glob: glob.into(), skips_ignored: false, limit, extra: None };
+    let walked = fs::walk(cx, query).await?;
 
     let paths: Vec<String> = walked.paths.iter().map(|path| root.show(path)).collect();
     let (cap, total) = (config.glob_max_results.get() as usize, walked.total);

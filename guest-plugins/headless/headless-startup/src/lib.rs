@@ -2,7 +2,6 @@
 
 mod input;
 mod options;
-mod values;
 
 use dsh_sdk::headless::startup;
 use dsh_sdk::headless::types::{Limits, Opening, RunOptions};
@@ -78,31 +77,31 @@ impl startup::Guest for Startup {
     }
 
     async fn provider(_: &Context) -> Result<Option<String>> {
-        Ok(Self::get().options.provider.clone())
+        Ok(Self::get().options.agent.provider.clone())
     }
 
     async fn model(_: &Context) -> Result<Option<String>> {
-        Ok(Self::get().options.model.clone())
+        Ok(Self::get().options.agent.model.clone())
     }
 
     async fn base_url(_: &Context) -> Result<Option<String>> {
-        Ok(Self::get().options.base_url.clone())
+        Ok(Self::get().options.agent.base_url.clone())
     }
 
     async fn api_key_env(_: &Context) -> Result<Option<String>> {
-        Ok(Self::get().options.api_key_env.clone())
+        Ok(Self::get().options.agent.api_key_env.clone())
     }
 
     async fn permission(_: &Context) -> Result<Option<String>> {
-        Ok(Self::get().options.permission.map(|mode| mode.name().into()))
+        Ok(Self::get().options.agent.permission.map(|mode| mode.name().into()))
     }
 
     async fn effort(_: &Context) -> Result<Option<String>> {
-        Ok(Self::get().options.effort.clone())
+        Ok(Self::get().options.agent.effort.clone())
     }
 
     async fn preset(_: &Context) -> Result<Option<String>> {
-        Ok(Self::get().options.preset.clone())
+        Ok(Self::get().options.agent.preset.clone())
     }
 
     async fn plan(_: &Context) -> Result<bool> {
@@ -125,10 +124,10 @@ impl startup::Guest for Startup {
 
 impl allowances::Guest for Startup {
     async fn network(_: &Context) -> Result<bool> {
-        Ok(Self::get().options.allow_net)
+        Ok(Self::get().options.agent.allow_net)
     }
 
     async fn roots(_: &Context) -> Result<Vec<String>> {
-        Ok(Self::get().options.add_dirs.clone())
+        Ok(Self::get().options.agent.add_dirs.clone())
     }
 }

@@ -1,6 +1,5 @@
-use crate::values;
-use dsh_sdk::SandboxMode;
-use dsh_sdk::headless::types::Opening;
+use dsh_agent_flags::{AgentFlags, amounts, name, value};
+use dsh_sdk::headless::types::{ForkPoint, Opening};
 use lexopt::Parser;
 use lexopt::prelude::*;
 use std::ffi::OsStr;
@@ -12,21 +11,13 @@ pub struct Options {
     pub stdin: bool,
     pub images: Vec<String>,
     pub opening: Option<Opening>,
-    pub preset: Option<String>,
     pub plan: bool,
     pub json: bool,
     pub output_schema: Option<String>,
     pub max_steps: Option<u64>,
     pub token_budget: Option<u64>,
     pub timeout_ms: Option<u64>,
-    pub provider: Option<String>,
-    pub model: Option<String>,
-    pub effort: Option<String>,
-    pub base_url: Option<String>,
-    pub api_key_env: Option<String>,
-    pub permission: Option<SandboxMode>,
-    pub allow_net: bool,
-    pub add_dirs: Vec<String>,
+    pub agent: AgentFlags,
 }
 
 impl Options {
@@ -67,30 +58,18 @@ impl Options {
 
     fn set(&mut self, flag: &str, parser: &mut Parser, start_dir: &str) -> Result<(), lexopt::Error> {
         match flag {
-            "--resume" => self.open(Opening::Resume(value(flag, parser, values::name)?))?,
+            "--resume" => self.open(Opening::Resume(value(flag, parser, name)?))?,
             "--continue" => self.open(Opening::Latest)?,
-            "--fork" => self.open(Opening::Fork(value(flag, parser, values::fork_point)?))?,
-            "--preset" => self.preset = Some(value(flag, parser, values::name)?.to_lowercase()),
+            "--fork" => self.open(Opening::Fork(value(flag, parser, fork_point)?))?,
             "--plan" => self.plan = true,
             "--stdin" => self.stdin = true,
             "--image" => self.images.push(parser.value()?.string()?),
             "--json" => self.json = true,
             "--output-schema" => self.output_schema = Some(parser.value()?.string()?),
-            "--max-steps" => self.max_steps = Some(value(flag, parser, values::count)?),
-            "--token-budget" => self.token_budget = Some(value(flag, parser, values::count)?),
-            "--timeout" => self.timeout_ms = Some(value(flag, parser, values::milliseconds)?),
-            "--model" => self.model = Some(value(flag, parser, values::name)?),
-            "--provider" => self.provider = Some(value(flag, parser, values::name)?),
-            "--effort" => self.effort = Some(value(flag, parser, values::name)?.to_lowercase()),
-            "--base-url" => self.base_url = Some(value(flag, parser, values::name)?),
-            "--api-key-env" => self.api_key_env = Some(value(flag, parser, values::name)?),
-            "--permission" => self.permission = Some(value(flag, parser, values::mode)?),
-            "--allow-net" => self.allow_net = true,
-            "--add-dir" => self.add_dirs.push(match parser.value()?.string()? {
-                folder if folder.starts_with('/') || folder.is_empty() => folder,
-                folder => format!("{start_dir}/{folder}"),
-            }),
-            _ => return Err(lexopt::Error::UnexpectedOption(flag.into())),
+            "--max-steps" => self.max_steps = Some(value(flag, parser, amounts::count)?),
+            "--token-budget" => self.token_budget = Some(value(flag, parser, amounts::count)?),
+            "--timeout" => self.timeout_ms = Some(value(flag, parser, amounts::milliseconds)?),
+            _ => self.agent.set(flag, parser, start_dir)?,
         }
         Ok(())
     }
@@ -100,33 +79,26 @@ impl Options {
     }
 
     fn check(&self) -> Result<(), String> {
-        let is_http = |url: &str| ["http://", "https://"].iter().any(|scheme| url.to_lowercase().starts_with(scheme));
-        Err(match self {
-            Self { base_url: Some(url), .. } if !is_http(url) => "--base-url must start with http:// or https://",
-            Self { base_url: Some(_), model: None, .. } => "--base-url needs --model, the name that the server knows",
-            Self { base_url: Some(_), provider: Some(_), .. } => {
-                "--base-url and --provider both choose a server; give one"
-            }
-            Self { base_url: None, api_key_env: Some(_), .. } => "--api-key-env is for the server of --base-url",
-            Self { output_schema: Some(file), .. } if file.is_empty() => "--output-schema needs a file",
-            _ => return Ok(()),
+        if self.output_schema.as_deref() == Some("") {
+            return Err("--output-schema needs a file".into());
         }
-        .into())
+        Ok(self.agent.check()?)
     }
 }
 
-/// A flag in its place means that the value was left out, as by a variable that is not set.
-fn value<T>(flag: &str, parser: &mut Parser, read: fn(&str) -> Result<T, String>) -> Result<T, lexopt::Error> {
-    match parser.value()?.string()?.trim() {
-        text if text.starts_with("--") => Err(lexopt::Error::MissingValue { option: Some(flag.into()) }),
-        text => read(text).map_err(|why| format!("{flag} can't be {text:?}: {why}").into()),
-    }
+fn fork_point(text: &str) -> Result<ForkPoint, String> {
+    let Some((session, turn)) = text.rsplit_once('@') else {
+        return Ok(ForkPoint { session: name(text)?, turn: None });
+    };
+    let turn = turn.parse().ok().filter(|turn| *turn > 0 && !session.is_empty());
+    let turn = turn.ok_or("give an id, or an id, `@` and the number of a turn, counted from 1")?;
+    Ok(ForkPoint { session: session.into(), turn: Some(turn) })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use dsh_sdk::headless::types::ForkPoint;
+    use dsh_sdk::SandboxMode;
 
     fn parse(line: &str) -> Result<Option<Options>, String> {
         Options::parse(line.split(' ').map(String::from).collect(), "/ws")
@@ -137,16 +109,19 @@ mod tests {
         let options = parse("fix --model=m the --add-dir ../lib --permission Read-Only --fork 3f@2 -- -v test");
         let expected = Options {
             task: Some("fix the -v test".into()),
-            model: Some("m".into()),
-            permission: Some(SandboxMode::ReadOnly),
-            add_dirs: vec!["/ws/../lib".into()],
+            agent: AgentFlags {
+                model: Some("m".into()),
+                permission: Some(SandboxMode::ReadOnly),
+                add_dirs: vec!["/ws/../lib".into()],
+                ..AgentFlags::default()
+            },
             opening: Some(Opening::Fork(ForkPoint { session: "3f".into(), turn: Some(2) })),
             ..Options::default()
         };
         assert_eq!(options, Ok(Some(expected)));
         assert_eq!(parse("task -h"), Ok(None));
         let bulleted = Options::parse(vec!["- fix it".into(), "--add-dir=/my lib".into()], "/").unwrap().unwrap();
-        assert_eq!((bulleted.task.as_deref(), &*bulleted.add_dirs[0]), (Some("- fix it"), "/my lib"));
+        assert_eq!((bulleted.task.as_deref(), &*bulleted.agent.add_dirs[0]), (Some("- fix it"), "/my lib"));
     }
 
     #[test]

@@ -4,8 +4,8 @@ use crate::denials::Denial;
 use crate::outcome::Report;
 use dsh_sdk::host::console;
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::format::{self, DeltaRun};
-use dsh_sdk::session::{self, Event, EventData, Header, LoggedEvent};
+use dsh_sdk::session::format;
+use dsh_sdk::session::{self, Event, Header, LoggedEvent};
 use dsh_sdk::task::Signal;
 use dsh_sdk::{ListenOptions, tools};
 use serde_json::json;
@@ -65,20 +65,15 @@ fn fields(session: &str, parent: Option<&str>) -> String {
     format!(r#""sessionId":{}{}"#, json!(session), parent.unwrap_or_default())
 }
 
-/// Deltas are not packed into rows, so that a script meets one kind of line.
 fn lines(event: &Event, tag: &str) -> Result<String> {
-    let lines = match &event.data {
-        EventData::AssistantChunk(chunk) if chunk.chunk.deltas().is_some() => DeltaRun::of(event)?.encode(false)?,
-        _ => format::encode(event)?,
-    };
-    Ok(lines.replace("}\n", &format!(",{tag}}}\n")))
+    Ok(format::encode_unpacked(event)?.replace("}\n", &format!(",{tag}}}\n")))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use dsh_sdk::llm::{Chunk, Deltas};
-    use dsh_sdk::session::{AssistantChunk, Position};
+    use dsh_sdk::session::{AssistantChunk, EventData, Position};
     use serde_json::Value;
 
     #[test]

@@ -2,16 +2,15 @@
 
 mod denials;
 mod events;
-mod halt;
 mod images;
-mod meter;
-mod model;
 mod opening;
 mod outcome;
 mod setup;
 mod task_line;
 mod work;
 
+use dsh_desk::halt::{Cause, Halt};
+use dsh_desk::meter::{self, Meter};
 use dsh_sdk::agent::{agents, revival};
 use dsh_sdk::headless::types::{Opening, RunOptions};
 use dsh_sdk::headless::{progress, startup};
@@ -21,7 +20,6 @@ use dsh_sdk::session::{self, archive, custody};
 use dsh_sdk::structured_output::structured_output;
 use dsh_sdk::{attachments, commands, llm, plan, preset, skill, task, tools};
 use events::Stream;
-use halt::Halt;
 use outcome::{Answer, Ending, Report};
 use std::rc::Rc;
 use work::Work;
@@ -57,9 +55,23 @@ impl Plugin for Runner {
     }
 }
 
+impl llm::chunks::Guest for Runner {
+    async fn next(via: &Callback, cx: &Context) -> Result<Vec<llm::Chunk>> {
+        meter::next(via, cx).await
+    }
+}
+
 async fn run(cx: &Context, task: String, options: RunOptions, report: &Rc<Report>) -> Result<Ending> {
-    let halt = Halt::watch(options.limits);
-    meter::install(cx, options.limits, &halt, report)?;
+    let halt = Halt::watch(cx, options.limits);
+    let (signalled, counted) = (halt.clone(), report.clone());
+    task::spawn(async move { signalled.call(Cause::Signal(app::stop_requested().await)) });
+    // A run that has no use for the counts does not pay for them.
+    if report.is_json || options.limits.steps.or(options.limits.tokens).is_some() {
+        meter::install(cx, options.limits, &halt, move |meter: &Meter| {
+            counted.set("steps", meter.steps.get());
+            counted.set("usage", meter.tokens.get());
+        })?;
+    }
     let stream = options.json_lines.then(|| Stream::install(cx, report)).transpose()?;
     setup::check(cx, &options).await?;
 

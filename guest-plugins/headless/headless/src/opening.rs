@@ -1,29 +1,23 @@
 //! Gives a run its agent: in a new session, an earlier one, or a copy of one.
 
-use crate::model;
 use crate::outcome::{USAGE, complain};
+use dsh_desk::Wish;
+use dsh_sdk::agent::AgentInfo;
 use dsh_sdk::agent::revival::{self, ForkPoint};
-use dsh_sdk::agent::{AgentInfo, agents};
 use dsh_sdk::headless::startup;
 use dsh_sdk::headless::types::{self, Opening};
 use dsh_sdk::host::file_types::FileKind;
 use dsh_sdk::host::{app, files, launch};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::archive_types::{LogNotice, StoredLog};
-use dsh_sdk::session::{Header, archive, custody};
-use dsh_sdk::uuid;
+use dsh_sdk::session::{Header, archive};
 
 /// Gives the agent's id.
 pub async fn open(cx: &Context, opening: &Opening) -> Result<String> {
     match opening {
         Opening::Fresh => {
             let agent = new_agent(cx, "", None).await?;
-            if let Err(error) = agents::create(cx, agent.clone(), None, Callback::lifetime(cx)?).await {
-                // It would be the one that `--continue` goes on with.
-                _ = custody::remove(cx, agent.header.id).await;
-                return Err(error);
-            }
-            Ok(agent.header.id)
+            dsh_desk::begin(cx, &agent).await.map(|()| agent.header.id)
         }
         Opening::Resume(id) => resume(cx, archive::resolve(cx, id.clone()).await?.header).await,
         Opening::Latest => resume(cx, latest(cx).await?).await,
@@ -32,19 +26,20 @@ pub async fn open(cx: &Context, opening: &Opening) -> Result<String> {
 }
 
 async fn new_agent(cx: &Context, log: &str, inherited_preset: Option<String>) -> Result<AgentInfo> {
-    let mut header = Header::new(format!("session-{}", uuid()), Some(app::cwd()));
+    let mut header = Header::new(dsh_desk::new_id(), Some(app::cwd()));
     header.agent_preset = startup::preset(cx).await?.or(inherited_preset);
-    Ok(AgentInfo { header, config: model::choose(cx, log).await?, extra: None })
+    Ok(AgentInfo { header, config: wish(cx).await?.choose(cx, log).await?, extra: None })
 }
 
-fn is_subagent(header: &Header) -> bool {
-    header.origin.as_deref() == Some("subagent") || header.delegation_depth > 0
+async fn wish(cx: &Context) -> Result<Wish> {
+    let (base_url, provider) = (startup::base_url(cx).await?, startup::provider(cx).await?);
+    Ok(Wish::of_flags([base_url, provider, startup::model(cx).await?, startup::effort(cx).await?]))
 }
 
 async fn latest(cx: &Context) -> Result<Header> {
     let listing = archive::list_sessions(cx, Some(app::cwd())).await?;
     listing.unreadable.iter().for_each(|log| complain(&format!("passing over a session: {}", log.error)));
-    let latest = listing.sessions.into_iter().map(|stored| stored.header).find(|header| !is_subagent(header));
+    let latest = listing.sessions.into_iter().map(|stored| stored.header).find(|header| !header.is_subagent());
     latest.ok_or_else(|| {
         let why =
             format!("there is no session to continue in {}; leave out --continue, or use --resume ID", app::cwd());
@@ -52,24 +47,12 @@ async fn latest(cx: &Context) -> Result<Header> {
     })
 }
 
-/// Not through `revival.resume`, which wants the model before the log has been read.
 async fn resume(cx: &Context, header: Header) -> Result<String> {
-    let id = header.id.clone();
-    if let Some(parent) = header.parent_session.as_ref().filter(|_| is_subagent(&header)) {
-        // By itself it would lack the bounds that its parent set.
-        let why = format!("{id} is a subagent's session; resume its parent {parent}, or copy it with --fork");
-        return Err(Error::new(USAGE, why));
-    }
+    dsh_desk::refuse_subagent(&header, "copy it with --fork")?;
     if let Some(folder) = header.cwd.as_ref().filter(|folder| **folder != app::cwd()) {
-        check_folder(cx, &id, folder).await?;
+        check_folder(cx, &header.id, folder).await?;
     }
-    let claim = Callback::lifetime(cx)?;
-    let StoredLog { lines, closers, notices, .. } = custody::load(cx, id.clone(), claim.clone()).await?;
-    tell(&notices);
-    let agent = AgentInfo { header, config: model::choose(cx, &lines).await?, extra: None };
-    agents::create(cx, agent, Some(lines + &closers), Callback::lifetime(cx)?).await?;
-    claim.effect().dispose();
-    Ok(id)
+    Ok(dsh_desk::revive(cx, header, wish(cx).await?, tell).await?.header.id)
 }
 
 /// A session works in the folder where it began, wherever it is resumed from.

@@ -1,18 +1,15 @@
 //! The task, and all the turns that follow from it.
 
-use crate::halt::{Cause, Halt};
 use crate::outcome::{Answer, Ending};
 use crate::task_line;
-use dsh_sdk::agent::{Activity, agents};
+use dsh_desk::halt::{Cause, Halt};
+use dsh_sdk::agent::agents;
+use dsh_sdk::background;
 use dsh_sdk::llm::{Block, Message};
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::{self, CancelCause, Event, EventData, InboxQueue, TurnEndReason};
-use dsh_sdk::{background, debug};
+use dsh_sdk::session::{CancelCause, InboxQueue, TurnEndReason};
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
-
-const REPLY: &str = "assistant/message";
-const TURN_END: &str = "turn/end";
 
 pub struct Work {
     /// In the agent's scope.
@@ -28,7 +25,7 @@ pub struct Work {
 impl Work {
     pub async fn new(cx: &Context, agent: &str, halt: &Rc<Halt>) -> Result<Self> {
         let cx = agents::context_of(cx, agent.into()).await?;
-        let start = session::log::latest(&cx, agent.into(), TURN_END.into()).await?.map_or(0, |end| end.seq + 1);
+        let (_, start) = dsh_desk::last_end(&cx, agent).await?;
         let (agent, halt) = (agent.into(), halt.clone());
         Ok(Self { cx, agent, halt, start, has_begun: false.into(), command_reply: OnceCell::new() })
     }
@@ -54,32 +51,9 @@ impl Work {
                 agents::send(&self.cx, agent.clone(), message, InboxQueue::NextTurn, true).await?;
             }
         }
-        self.settle(cx).await
-    }
-
-    /// Waits as `dsh:background/pending` lays down. Nothing is waited for after a turn that did not complete.
-    async fn settle(&self, cx: &Context) -> Result<TurnEndReason> {
-        loop {
-            agents::when_idle(cx, self.agent.clone()).await?;
-            let last_end = self.latest(TURN_END).await?;
-            match last_end.as_ref().map(|event| &event.data) {
-                Some(EventData::TurnEnd(end)) if end.reason != TurnEndReason::Completed => {
-                    return Ok(end.reason.clone());
-                }
-                None if self.command_reply.get().is_none() => {
-                    return Err(Error::new("NO_TURN", "the agent loop ended no turn"));
-                }
-                _ => {}
-            }
-            if let Some(what) = background::pending::dispatch(cx, None, || self.agent.clone()).await? {
-                debug!("waited for {what}");
-            } else if agents::status(cx, self.agent.clone()).await? == Activity::Idle
-                && self.latest(TURN_END).await? == last_end
-            {
-                return Ok(TurnEndReason::Completed);
-            }
-            cx.check()?;
-        }
+        let reason = dsh_desk::settle(cx, agent, self.start).await?;
+        let reason = reason.or(self.command_reply.get().map(|_| TurnEndReason::Completed));
+        reason.ok_or_else(|| Error::new("NO_TURN", "the agent loop ended no turn"))
     }
 
     /// Ends whatever still runs, and returns once the agent is idle.
@@ -108,19 +82,9 @@ impl Work {
 
     /// The last reply of this run that has text, or else what the command said.
     pub async fn answer(&self, is_on_screen: bool) -> Result<Answer> {
-        let text = |event: &Event| event.data.message().map(Message::text).filter(|text| !text.trim().is_empty());
-        let last = match self.latest(REPLY).await?.as_ref().and_then(text) {
-            None => session::read_all(&self.cx, &self.agent, self.start, &[REPLY]).await?.iter().rev().find_map(text),
-            found => found,
-        };
-        Ok(match last {
+        Ok(match dsh_desk::last_answer(&self.cx, &self.agent, self.start).await? {
             Some(text) if is_on_screen => Answer::Shown(text),
             last => last.or(self.command_reply.get().cloned()).map_or(Answer::Absent, Answer::Text),
         })
-    }
-
-    async fn latest(&self, event_type: &str) -> Result<Option<Event>> {
-        let latest = session::log::latest(&self.cx, self.agent.clone(), event_type.into()).await?;
-        Ok(latest.filter(|event| event.seq >= self.start))
     }
 }

@@ -51,7 +51,7 @@ impl Plugin for Jobs {
 
     fn describe(manifest: &mut Manifest) {
         // Optional, so that jobs outlast a reload of the tool registry.
-        manifest.name(jobs::NAME, "jobs").optional(catalog::NAME);
+        manifest.name(jobs::NAME, "jobs").remote(jobs::NAME).optional(catalog::NAME);
     }
 }
 

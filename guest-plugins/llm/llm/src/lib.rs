@@ -20,6 +20,10 @@ impl Plugin for Llm {
         Self { cx, adapters: Registry::default() }.install();
         Ok(())
     }
+
+    fn describe(manifest: &mut Manifest) {
+        manifest.remote(llm::llm::NAME);
+    }
 }
 
 impl Llm {

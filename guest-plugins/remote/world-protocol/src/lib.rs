@@ -68,7 +68,7 @@ records! {
     FileInfo: path, kind, size, modified_ms, version, extra;
     FilePart: info, bytes;
     DirEntry: name, kind;
-    WalkQuery: root, glob, limit, extra;
+    WalkQuery: root, glob, skips_ignored, limit, extra;
     WalkResult: paths, total, extra;
     SearchQuery: root, pattern, include, limit, max_line_bytes, extra;
     MatchedLine: number, text;

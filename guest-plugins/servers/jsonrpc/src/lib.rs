@@ -1,7 +1,9 @@
-//! A JSON-RPC client of a program, over its stdin and stdout.
+//! A JSON-RPC client of a program, over its stdin and stdout. [`server`] is the other end.
 
 pub mod framing;
+mod lines;
 pub mod message;
+pub mod server;
 
 use dsh_sdk::subprocess::{Output, child};
 use dsh_sdk::task::{self, Signal};

@@ -5,6 +5,9 @@ use serde_json::{Value, json};
 
 /// The code of an answer that says so.
 pub const UNKNOWN_METHOD: &str = "RPC_UNKNOWN_METHOD";
+pub const NOT_JSON: &str = "RPC_NOT_JSON";
+pub const INVALID_REQUEST: &str = "RPC_INVALID_REQUEST";
+pub const INVALID_PARAMS: &str = "RPC_INVALID_PARAMS";
 
 pub fn notification(method: &str, params: Value) -> Value {
     json!({"jsonrpc": "2.0", "method": method, "params": params})
@@ -19,7 +22,13 @@ pub fn response(id: &Value, result: Result<Value>) -> Value {
     match result {
         Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
         Err(Error { code, message }) => {
-            let number = if code == UNKNOWN_METHOD { -32601 } else { -32603 };
+            let number = match code.as_str() {
+                NOT_JSON => -32700,
+                INVALID_REQUEST => -32600,
+                UNKNOWN_METHOD => -32601,
+                INVALID_PARAMS => -32602,
+                _ => -32603,
+            };
             json!({"jsonrpc": "2.0", "id": id, "error": {"code": number, "message": message, "data": {"code": code}}})
         }
     }
@@ -27,6 +36,14 @@ pub fn response(id: &Value, result: Result<Value>) -> Value {
 
 pub fn unknown_method(method: &str) -> Error {
     Error::new(UNKNOWN_METHOD, format!("{method} is not supported"))
+}
+
+pub fn invalid_params(why: impl std::fmt::Display) -> Error {
+    Error::new(INVALID_PARAMS, format!("invalid params: {why}"))
+}
+
+pub fn params<T: serde::de::DeserializeOwned>(params: Value) -> Result<T> {
+    serde_json::from_value(params).map_err(invalid_params)
 }
 
 pub fn result_of(mut response: Value) -> Result<Value> {

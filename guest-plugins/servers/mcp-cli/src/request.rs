@@ -3,22 +3,7 @@
 use crate::server::Server;
 use lexopt::prelude::*;
 
-pub const HELP: &str = "\
-Keeps the list of MCP servers whose tools every run offers.
-
-Usage: dsh mcp add NAME [--allow-net] [--env NAME=VALUE]... [--secret NAME]... -- COMMAND [ARGUMENT]...
-       dsh mcp add NAME --url URL [--header 'NAME: VALUE']... [--secret NAME]
-       dsh mcp import FILE [--allow-net]
-       dsh mcp list
-       dsh mcp remove NAME
-
-Options:
-      --allow-net      Let the command reach the network, as npx and uvx need to
-      --secret <NAME>  A variable or a key from `dsh auth`: for the command's environment, or as the bearer token
-  -h, --help           Print this
-
-`import` reads a JSON file with `mcpServers`, such as .mcp.json.
-";
+pub const HELP: &str = include_str!("help.txt");
 
 pub enum Request {
     Help,

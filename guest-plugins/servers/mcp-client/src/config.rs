@@ -15,6 +15,8 @@ pub struct Config {
     pub env: BTreeMap<String, String>,
     /// The workspace by default.
     pub cwd: Option<String>,
+    /// The live session in whose workspace and mode the program runs. By default it runs as for a new one.
+    pub session: Option<String>,
     pub url: Option<String>,
     #[serde(default)]
     pub headers: BTreeMap<String, String>,

@@ -47,7 +47,7 @@ impl Link {
 
 /// On this machine, whatever world the agent works in, since the host is what holds its secrets.
 async fn start(cx: &Context, config: &Config, program: &String) -> Result<process::Child> {
-    let cx = policy::confine(cx, None).await?;
+    let cx = policy::confine(cx, config.session.clone()).await?;
     let workspace = cx.confinement().and_then(|confinement| confinement.roots.into_iter().next()).unwrap_or("/".into());
     let cwd = match &config.cwd {
         Some(cwd) if cwd.starts_with('/') => cwd.clone(),

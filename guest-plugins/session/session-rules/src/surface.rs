@@ -15,6 +15,13 @@ struct Node {
     seq: u64,
     /// Absent for an assistant message with no content, which holds its place but is not shown.
     line: Option<Rc<str>>,
+    is_prompt: bool,
+}
+
+pub struct Shown {
+    pub line: Rc<str>,
+    /// It is a `user/message`.
+    pub is_prompt: bool,
 }
 
 /// What a batch will do to the surface.
@@ -28,7 +35,8 @@ pub struct Change {
 impl Surface {
     pub fn stage(&self, change: &mut Change, event: &Event, line: &Rc<str>) -> Checked {
         let is_blank = matches!(&event.data, EventData::AssistantMessage(reply) if reply.message.content.is_empty());
-        let node = || Node { seq: event.seq, line: (!is_blank).then(|| line.clone()) };
+        let is_prompt = matches!(event.data, EventData::UserMessage(_));
+        let node = || Node { seq: event.seq, line: (!is_blank).then(|| line.clone()), is_prompt };
         match &event.surface {
             None => {}
             Some(SurfaceOp::Append) => change.appended.push(node()),
@@ -45,13 +53,15 @@ impl Surface {
     }
 
     /// Gives the lines of the messages that it added, or of all if the change had a replacement.
-    pub fn commit(&mut self, change: Change) -> impl Iterator<Item = Rc<str>> {
+    pub fn commit(&mut self, change: Change) -> impl Iterator<Item = Shown> {
         let first = if change.has_replacement() { 0 } else { self.nodes.len() };
         if let Some(nodes) = change.rewritten {
             self.nodes = nodes;
         }
         self.nodes.extend(change.appended);
-        self.nodes[first..].iter().filter_map(|node| node.line.clone())
+        self.nodes[first..]
+            .iter()
+            .filter_map(|node| Some(Shown { line: node.line.clone()?, is_prompt: node.is_prompt }))
     }
 }
 

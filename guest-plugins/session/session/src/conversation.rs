@@ -14,8 +14,8 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    pub fn extend(&self, lines: impl Iterator<Item = Rc<str>>) {
-        self.lines.borrow_mut().extend(lines);
+    pub fn push(&self, line: Rc<str>) {
+        self.lines.borrow_mut().push(line);
     }
 
     pub fn len(&self) -> usize {

@@ -132,6 +132,10 @@ impl session::log::Guest for Store {
     async fn history(_: &Context, session: String) -> Result<HistoryRange> {
         find(&session)?.history()
     }
+
+    async fn prompts(_: &Context, session: String) -> Result<HistoryRange> {
+        find(&session)?.prompts()
+    }
 }
 
 impl llm::history::Guest for Store {

@@ -24,7 +24,8 @@ pub struct Session {
     changes: Queue,
     /// The scope in which the listeners of `appending` are running, by which their own appends are known.
     vetting: Cell<Option<u64>>,
-    generation: RefCell<Option<Generation>>,
+    history: RefCell<Option<Generation>>,
+    prompts: RefCell<Option<Generation>>,
     grown_or_closed: Signal,
     closed: Signal,
 }
@@ -58,7 +59,8 @@ impl Session {
             phase: Phase::Open.into(),
             changes: Queue::default(),
             vetting: Cell::default(),
-            generation: RefCell::default(),
+            history: RefCell::default(),
+            prompts: RefCell::default(),
             grown_or_closed: Signal::default(),
             closed: Signal::default(),
         }
@@ -126,9 +128,15 @@ impl Session {
     }
 
     pub fn history(&self) -> Result<HistoryRange> {
-        let conversation = self.log.borrow().conversation();
-        let mut current = self.generation.borrow_mut();
-        let generation = match &mut *current {
+        self.hand_out(self.log.borrow().conversation(), &mut self.history.borrow_mut())
+    }
+
+    pub fn prompts(&self) -> Result<HistoryRange> {
+        self.hand_out(self.log.borrow().prompts(), &mut self.prompts.borrow_mut())
+    }
+
+    fn hand_out(&self, conversation: Rc<Conversation>, current: &mut Option<Generation>) -> Result<HistoryRange> {
+        let generation = match current {
             Some(generation) if Rc::ptr_eq(&generation.conversation, &conversation) => generation,
             outdated => {
                 let source = Callback::shared(&self.cx, llm::history::NAME, conversation.clone())?;

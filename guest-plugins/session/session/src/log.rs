@@ -5,7 +5,7 @@ use dsh_sdk::session::format::{self, DeltaRun, Line};
 use dsh_sdk::session::{Draft, Event, EventData, LogText};
 use dsh_sdk::{Error, Result};
 use dsh_session_rules::shape;
-use dsh_session_rules::surface::{Change, Surface};
+use dsh_session_rules::surface::{Change, Shown, Surface};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -24,6 +24,8 @@ pub struct Log {
     next: u64,
     surface: Surface,
     conversation: Rc<Conversation>,
+    /// The `user/message` events among those.
+    prompts: Rc<Conversation>,
 }
 
 struct Record {
@@ -138,9 +140,14 @@ impl Log {
 
     fn change_surface(&mut self, change: Change) {
         if change.has_replacement() {
-            self.conversation = Rc::default();
+            (self.conversation, self.prompts) = Default::default();
         }
-        self.conversation.extend(self.surface.commit(change));
+        for Shown { line, is_prompt } in self.surface.commit(change) {
+            if is_prompt {
+                self.prompts.push(line.clone());
+            }
+            self.conversation.push(line);
+        }
     }
 
     /// The next seq. No event of these types will be read with deltas from both sides of it.
@@ -217,6 +224,10 @@ impl Log {
 
     pub fn conversation(&self) -> Rc<Conversation> {
         self.conversation.clone()
+    }
+
+    pub fn prompts(&self) -> Rc<Conversation> {
+        self.prompts.clone()
     }
 }
 

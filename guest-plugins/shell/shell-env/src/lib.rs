@@ -22,6 +22,9 @@ struct Config {
     /// The value of `DSH_HOME`. Without it, commands don't get that variable.
     #[serde(default)]
     dsh_home: Option<String>,
+    /// The value of `DSH_WEB_URL`, likewise.
+    #[serde(default)]
+    web_url: Option<String>,
 }
 
 impl Plugin for ShellEnv {
@@ -30,6 +33,7 @@ impl Plugin for ShellEnv {
     async fn apply(cx: Context, config: Config) -> Result<()> {
         let mut common = vec![("DSH_SHELL".into(), "1".into())];
         common.extend(config.dsh_home.map(|home| ("DSH_HOME".into(), home)));
+        common.extend(config.web_url.map(|url| ("DSH_WEB_URL".into(), url)));
         let this = Self { common, by_agent: RefCell::default() }.install();
         let forget = async move |_: &Context, agent: String| {
             this.by_agent.borrow_mut().remove(&agent);

@@ -18,6 +18,10 @@ use dsh_config::Environment;
 use std::ffi::OsString;
 use std::path::Path;
 
+pub(crate) fn command() -> clap::Command {
+    <Arguments as clap::CommandFactory>::command()
+}
+
 /// `words` start with `plugin`. Gives the exit code.
 pub fn main(words: Vec<OsString>) -> u8 {
     match Arguments::try_parse_from(words) {
@@ -34,7 +38,7 @@ pub fn main(words: Vec<OsString>) -> u8 {
 }
 
 async fn run(Arguments { profile, patch, verbose, command }: Arguments) -> Result<u8> {
-    log::install(verbose, std::env::var("DSH_LOG").ok().as_deref(), None)?;
+    log::install(verbose, std::env::var("DSH_LOG").ok().as_deref(), None, None)?;
     let environment = Environment::load(std::env::vars_os(), workspace::start_dir()?, std::env::current_exe()?)?;
     environment.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
     let recipe = Recipe { profile, patches: patch, ..Recipe::default() };

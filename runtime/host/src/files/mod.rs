@@ -156,8 +156,9 @@ impl<T> HostWithStore<T> for HasView {
     }
 
     async fn walk(accessor: &Accessor<T, Self>, cx: Resource<Context>, query: WalkQuery) -> Answer<WalkResult> {
-        let WalkQuery { root, glob, limit, .. } = query;
-        Ok(explore(enter(accessor, &cx)?, &root, Some(glob), move |tree| walk::walk(tree, limit)).await)
+        let WalkQuery { root, glob, skips_ignored, limit, .. } = query;
+        let walk = move |tree| walk::walk(Tree { skip_ignored: skips_ignored, ..tree }, limit);
+        Ok(explore(enter(accessor, &cx)?, &root, Some(glob), walk).await)
     }
 
     async fn search(accessor: &Accessor<T, Self>, cx: Resource<Context>, query: SearchQuery) -> Answer<SearchResult> {

@@ -33,7 +33,8 @@ pub async fn send(machine: &Machine, grants: &Grants, instance: &Instance, reque
     };
     let mut reach = admit(&url)?;
 
-    let value_of = |grant: &SecretGrant| machine.credentials.get(&grant.name).map(|credential| credential.expose());
+    let credentials = machine.credentials();
+    let value_of = |grant: &SecretGrant| credentials.get(&grant.name).map(|credential| credential.expose());
     let redactor = Redactor::new(grants.secrets(&url).filter_map(value_of));
     let chosen = grants.secret(&url, request.secret.as_deref());
     let chosen =

@@ -143,7 +143,7 @@ async fn start(machine: Arc<Machine>, given: Privileges, cx: &Context, command: 
     let mut secrets = Vec::new();
     for name in given.secrets {
         let missing = || missing_credential(&name, &Credentials::path(&machine.environment));
-        secrets.push((name.clone(), machine.credentials.get(&name).ok_or_else(missing)?.expose().to_string()));
+        secrets.push((name.clone(), machine.credentials().get(&name).ok_or_else(missing)?.expose().to_string()));
     }
     let redactor = Redactor::new(secrets.iter().map(|(_, value)| value.as_str()));
     let mut confinement = for_sandbox(cx.confinement());

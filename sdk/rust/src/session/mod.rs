@@ -22,6 +22,10 @@ impl Header {
             extra: None,
         }
     }
+
+    pub fn is_subagent(&self) -> bool {
+        self.origin.as_deref() == Some("subagent") || self.delegation_depth > 0
+    }
 }
 
 impl EventData {
@@ -96,6 +100,19 @@ pub async fn latest_data<T: DeserializeOwned>(cx: &Context, session: &str, event
     match log::latest(cx, session.into(), event_type.into()).await? {
         Some(Event { data: EventData::Other(other), .. }) => Ok(Some(serde_json::from_str(&other.data)?)),
         _ => Ok(None),
+    }
+}
+
+/// All of a live session's log lines from seq `start` on, which is 0 or an earlier `next`.
+pub async fn read_all_lines(cx: &Context, session: &str, start: u64) -> Result<LogText> {
+    let mut text = LogText { lines: String::new(), next: start };
+    loop {
+        let page = log::read_lines(cx, session.into(), text.next).await?;
+        if page.lines.is_empty() {
+            return Ok(text);
+        }
+        text.lines += &page.lines;
+        text.next = page.next;
     }
 }
 

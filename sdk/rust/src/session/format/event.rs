@@ -1,6 +1,6 @@
 //! The `data` of each event type.
 
-use super::{Fields, Object, Parsed, Writer, names};
+use super::{Fields, Node, Object, Parsed, Writer, names};
 use crate::llm::{Message, ToolCallBlock};
 use crate::session::{
     AssistantChunk, AssistantMessage, CancelCause, ErrorInfo, EventData, HeaderChange, HeaderReason, InboxQueue,
@@ -218,8 +218,10 @@ impl Object for Marks {
 
     fn read_fields(fields: &mut Fields) -> Parsed<Self> {
         let marks = std::mem::take(&mut fields.0).into_iter();
-        let names =
-            marks.map(|(name, mark)| if mark == true { Ok(name) } else { Err(format!(".{name} must be true")) });
+        let names = marks.map(|(name, mark)| match mark {
+            Node::Bool(true) => Ok(name.into()),
+            _ => Err(format!(".{name} must be true")),
+        });
         names.collect::<Parsed<_>>().map(Self)
     }
 }

@@ -1,5 +1,6 @@
 //! The first line of a log.
 
+use super::read::without_lone_surrogates;
 use super::{Fields, Parsed, Writer};
 use crate::session::Header;
 use crate::{Error, Result};
@@ -23,7 +24,8 @@ pub fn encode_header(header: &Header) -> Result<String> {
 
 /// Codes: `INVALID_HEADER`, and `UNSUPPORTED_LOG` for another version of the format.
 pub fn decode_header(line: &str) -> Result<Header> {
-    let mut fields = Fields::parse(line).map_err(invalid)?;
+    let line = without_lone_surrogates(line);
+    let mut fields = Fields::parse(&line).map_err(invalid)?;
     if fields.optional::<String>("type").map_err(invalid)?.as_deref() != Some("session") {
         return Err(invalid(".type must be `session`".into()));
     }
@@ -37,7 +39,7 @@ pub fn decode_header(line: &str) -> Result<Header> {
 }
 
 fn read(fields: &mut Fields) -> Parsed<Header> {
-    if let Some(retired) = ["sandboxMode", "approvalPolicy"].into_iter().find(|key| fields.0.contains_key(*key)) {
+    if let Some(retired) = ["sandboxMode", "approvalPolicy"].into_iter().find(|key| fields.get(key).is_some()) {
         return Err(format!(".{retired} is not allowed, since policy is logged as events"));
     }
     let header = Header {

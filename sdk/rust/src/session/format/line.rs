@@ -2,12 +2,12 @@
 
 use super::read::without_lone_surrogates;
 use super::write::MAX_INTEGER;
-use super::{DeltaRun, Fields, Parsed, Writer, event, run};
+use super::{DeltaRun, Fields, Node, Parsed, Writer, event, run};
 use crate::session::{Event, EventData, SeqRange, SurfaceOp};
 use crate::{Error, Other, Result};
 use serde::Deserialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use std::borrow::Cow;
 use std::ops::Range;
 
 /// Types that plugins own and that every reader of this version knows.
@@ -60,20 +60,23 @@ pub fn is_known_type(event_type: &str) -> bool {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Line<'a> {
-    #[serde(rename = "type")]
-    line_type: String,
+    #[serde(rename = "type", borrow)]
+    line_type: Cow<'a, str>,
     seq: Option<u64>,
     time: Option<u64>,
     seq0: Option<u64>,
     time0: Option<u64>,
     #[serde(borrow)]
     data: &'a RawValue,
-    surface_op: Option<Value>,
+    #[serde(borrow)]
+    surface_op: Option<Node<'a>>,
     source_event_seqs: Option<Vec<u64>>,
     ignorable: Option<bool>,
 }
 
+// `inline` lets the plugins that read whole logs compile the parsing for speed, and all others for size.
 impl<'a> Line<'a> {
+    #[inline]
     pub fn parse(text: &'a str) -> Result<Self> {
         serde_json::from_str(text).map_err(|error| invalid(format!("not an event: {error}")))
     }
@@ -98,6 +101,7 @@ impl<'a> Line<'a> {
     }
 
     /// The seqs that it takes. Much quicker than [`Line::event`], since it checks the envelope and not the data.
+    #[inline]
     pub fn seqs(&self) -> Result<Range<u64>> {
         let count = if self.is_row() { run::row_length(self.data.get()) } else { Ok(1) };
         self.stamp().and_then(|(seq, _)| Ok(seq..seq + count?)).map_err(|why| self.fault(&why))
@@ -109,11 +113,13 @@ impl<'a> Line<'a> {
     }
 
     /// Only the data, which a line without `seq` and `time` has too.
+    #[inline]
     pub fn data(&self) -> Result<EventData> {
         Ok(self.read_data().map_err(|why| self.fault(&why))?.0)
     }
 
     /// A packed row is one event. Unless its deltas share one time, its `extra` has the gaps between them as `dt`.
+    #[inline]
     pub fn event(&self) -> Result<Event> {
         self.read_event().map_err(|why| self.fault(&why))
     }
@@ -142,6 +148,7 @@ impl<'a> Line<'a> {
         Ok((seq, time))
     }
 
+    #[inline]
     fn read_event(&self) -> Parsed<Event> {
         let (seq, time) = self.stamp()?;
         let surface = self.surface_op.as_ref().map(read_surface_op).transpose()?;
@@ -150,15 +157,14 @@ impl<'a> Line<'a> {
         Ok(Event { seq, time, data, surface, sources, extra })
     }
 
+    #[inline]
     fn read_data(&self) -> Parsed<(EventData, Option<String>)> {
-        let (kind, json) = (self.line_type.as_str(), self.data.get());
+        let (kind, json) = (&*self.line_type, &*without_lone_surrogates(self.data.get()));
         let data = match event::reader(kind) {
             Some(read) => Fields::parse(json).and_then(|mut data| Ok((read(&mut data)?, data.extra()))),
             None if run::is_row_type(kind) => Fields::parse(json).and_then(|data| run::read_row(kind, data)),
             None if FORBIDDEN_TYPES.contains(&kind) => return Err("no event may have this type".into()),
-            None => {
-                Ok((EventData::Other(Other { kind: kind.into(), data: without_lone_surrogates(json).into() }), None))
-            }
+            None => Ok((EventData::Other(Other { kind: kind.into(), data: json.into() }), None)),
         };
         data.map_err(|why| format!("data{why}"))
     }
@@ -174,6 +180,14 @@ pub fn decode(line: &str) -> Result<Event> {
 pub fn encode(event: &Event) -> Result<String> {
     match &event.data {
         EventData::AssistantChunk(chunk) if chunk.chunk.deltas().is_some() => DeltaRun::of(event)?.encode(true),
+        _ => encode_one(event),
+    }
+}
+
+/// Like [`encode`], with a line for each delta, so that a reader meets one kind of line.
+pub fn encode_unpacked(event: &Event) -> Result<String> {
+    match &event.data {
+        EventData::AssistantChunk(chunk) if chunk.chunk.deltas().is_some() => DeltaRun::of(event)?.encode(false),
         _ => encode_one(event),
     }
 }
@@ -222,12 +236,15 @@ fn write_surface(event: &Event, out: &mut Writer) {
     }
 }
 
-fn read_surface_op(op: &Value) -> Parsed<SurfaceOp> {
-    match (op["start"].as_u64(), op["end"].as_u64()) {
-        _ if op == "append" => Ok(SurfaceOp::Append),
-        (Some(first), Some(last)) if op["op"] == "replace" && op.as_object().is_some_and(|op| op.len() == 3) => {
-            Ok(SurfaceOp::Replace(SeqRange { first, last }))
-        }
+fn read_surface_op(op: &Node) -> Parsed<SurfaceOp> {
+    let replacement = || {
+        let mut op = Fields::new(op.clone()).ok()?;
+        let range = SeqRange { first: op.take("start").ok()?, last: op.take("end").ok()? };
+        (op.take::<String>("op").ok()? == "replace" && op.0.is_empty()).then_some(range)
+    };
+    match op.text() {
+        Some("append") => Ok(SurfaceOp::Append),
+        None if let Some(range) = replacement() => Ok(SurfaceOp::Replace(range)),
         _ => Err(r#"`surfaceOp` must be "append" or {"op": "replace", "start": seq, "end": seq}"#.into()),
     }
 }

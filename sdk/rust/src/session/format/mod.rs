@@ -8,6 +8,7 @@ mod event;
 mod header;
 mod line;
 mod message;
+mod node;
 mod read;
 mod run;
 mod stream;
@@ -16,12 +17,12 @@ mod tests;
 mod write;
 
 pub use header::{decode_header, encode_header};
-pub use line::{Line, decode, encode, is_known_type};
+pub use line::{Line, decode, encode, encode_unpacked, is_known_type};
 pub use message::encode_content;
 pub use run::{DeltaRun, unpack};
 
+use node::Node;
 use read::{Fields, Parsed};
-use serde_json::Value;
 use write::Writer;
 
 /// A value in a log line.
@@ -29,7 +30,7 @@ trait Json: Sized {
     fn write(&self, out: &mut Writer);
 
     /// Also gives what it has no place for.
-    fn read(value: Value) -> Parsed<(Self, Option<Value>)>;
+    fn read(value: Node) -> Parsed<(Self, Option<Node>)>;
 }
 
 /// A value that is a JSON object.
@@ -47,8 +48,8 @@ macro_rules! names {
                 out.string(match self { $(Self::$case => $name),+ });
             }
 
-            fn read(value: serde_json::Value) -> Parsed<(Self, Option<serde_json::Value>)> {
-                match value.as_str() {
+            fn read(value: super::Node) -> Parsed<(Self, Option<super::Node>)> {
+                match value.text() {
                     $(Some($name) => Ok((Self::$case, None)),)+
                     _ => Err(concat!(" must be one of" $(, " `", $name, "`")+).into()),
                 }

@@ -1,26 +1,36 @@
 //! Takes parsed JSON apart, moving strings rather than copying them.
 
+use super::node::{Entries, Node};
 use super::write::{MAX_INTEGER, is_minus_zero};
 use super::{Json, Object, Writer};
 use crate::Other;
-use serde_json::{Map, Value};
+use serde_json::Number;
 use std::borrow::Cow;
 
 /// An error reads on from the name of the value, like `.message.id is missing`.
 pub type Parsed<T> = Result<T, String>;
 
 /// The fields of an object that have not been taken yet.
-pub struct Fields(pub Map<String, Value>);
+pub struct Fields<'a>(pub Entries<'a>);
 
-impl Fields {
-    pub fn new(value: Value) -> Parsed<Self> {
-        if let Value::Object(fields) = value { Ok(Self(fields)) } else { Err(" must be an object".into()) }
+impl<'a> Fields<'a> {
+    pub fn new(value: Node<'a>) -> Parsed<Self> {
+        if let Node::Object(fields) = value { Ok(Self(fields)) } else { Err(" must be an object".into()) }
     }
 
-    pub fn parse(json: &str) -> Parsed<Self> {
-        Self::new(
-            serde_json::from_str(&without_lone_surrogates(json)).map_err(|error| format!(" is not JSON: {error}"))?,
-        )
+    /// `json` must be [`without_lone_surrogates`].
+    #[inline]
+    pub fn parse(json: &'a str) -> Parsed<Self> {
+        Self::new(serde_json::from_str(json).map_err(|error| format!(" is not JSON: {error}"))?)
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Node<'a>> {
+        self.0.iter().rfind(|(name, _)| name == key).map(|(_, value)| value)
+    }
+
+    /// Of a key that is written twice the last counts, as in JavaScript.
+    fn remove(&mut self, key: &str) -> Option<(Cow<'a, str>, Node<'a>)> {
+        self.0.extract_if(.., |(name, _)| name == key).last()
     }
 
     pub fn take<T: Json>(&mut self, key: &str) -> Parsed<T> {
@@ -28,9 +38,11 @@ impl Fields {
     }
 
     pub fn optional<T: Json>(&mut self, key: &str) -> Parsed<Option<T>> {
-        let Some(value) = self.0.shift_remove(key) else { return Ok(None) };
+        let Some((name, value)) = self.remove(key) else { return Ok(None) };
         let (value, unread) = T::read(value).map_err(|why| within(key, &why))?;
-        self.put_back(key, unread);
+        if let Some(unread) = unread {
+            self.0.push((name, unread));
+        }
         Ok(Some(value))
     }
 
@@ -40,23 +52,17 @@ impl Fields {
 
     /// A field that holds any JSON, as text.
     pub fn json(&mut self, key: &str) -> Option<String> {
-        self.0.shift_remove(key).map(|value| value.to_string())
+        self.remove(key).map(|(_, value)| value.to_json())
     }
 
     /// All that is left.
     pub fn extra(&mut self) -> Option<String> {
-        (!self.0.is_empty()).then(|| Value::Object(std::mem::take(&mut self.0)).to_string())
+        (!self.0.is_empty()).then(|| Node::Object(std::mem::take(&mut self.0)).to_json())
     }
 
     /// All that is left, as an unknown case.
     pub fn other(&mut self, kind: &str) -> Other {
         Other { kind: kind.into(), data: self.extra().unwrap_or_else(|| "{}".into()) }
-    }
-
-    fn put_back(&mut self, key: &str, unread: Option<Value>) {
-        if let Some(unread) = unread {
-            self.0.insert(key.into(), unread);
-        }
     }
 }
 
@@ -71,7 +77,7 @@ fn within(key: &str, why: &str) -> String {
 /// JavaScript strings may hold half of a surrogate pair, and Rust's may not, so each half becomes U+FFFD.
 pub fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
     let mut mended = Cow::Borrowed(json);
-    if !json.contains("\\u") {
+    if memchr::memchr_iter(b'\\', json.as_bytes()).all(|at| json.as_bytes().get(at + 1) != Some(&b'u')) {
         return mended;
     }
     let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
@@ -94,10 +100,10 @@ impl<T: Object> Json for T {
         out.object(|out| self.write_fields(out));
     }
 
-    fn read(value: Value) -> Parsed<(Self, Option<Value>)> {
+    fn read(value: Node) -> Parsed<(Self, Option<Node>)> {
         let mut fields = Fields::new(value)?;
         let object = Self::read_fields(&mut fields)?;
-        Ok((object, (!fields.0.is_empty()).then_some(Value::Object(fields.0))))
+        Ok((object, (!fields.0.is_empty()).then_some(Node::Object(fields.0))))
     }
 }
 
@@ -106,18 +112,18 @@ impl<T: Json> Json for Vec<T> {
         out.list(self, |out, item| item.write(out));
     }
 
-    fn read(value: Value) -> Parsed<(Self, Option<Value>)> {
-        let Value::Array(values) = value else { return Err(" must be a list".into()) };
+    fn read(value: Node) -> Parsed<(Self, Option<Node>)> {
+        let Node::List(values) = value else { return Err(" must be a list".into()) };
         let length = values.len();
         let (mut items, mut unread) = (Vec::with_capacity(length), None);
         for (index, value) in values.into_iter().enumerate() {
             let (item, rest) = T::read(value).map_err(|why| format!("[{index}]{why}"))?;
             items.push(item);
             if let Some(rest) = rest {
-                unread.get_or_insert_with(|| vec![Value::Object(Map::new()); length])[index] = rest;
+                unread.get_or_insert_with(|| vec![Node::Object(Vec::new()); length])[index] = rest;
             }
         }
-        Ok((items, unread.map(Value::Array)))
+        Ok((items, unread.map(Node::List)))
     }
 }
 
@@ -126,8 +132,8 @@ impl Json for String {
         out.string(self);
     }
 
-    fn read(value: Value) -> Parsed<(Self, Option<Value>)> {
-        if let Value::String(text) = value { Ok((text, None)) } else { Err(" must be a string".into()) }
+    fn read(value: Node) -> Parsed<(Self, Option<Node>)> {
+        if let Node::Text(text) = value { Ok((text.into_owned(), None)) } else { Err(" must be a string".into()) }
     }
 }
 
@@ -136,8 +142,8 @@ impl Json for bool {
         out.scalar(self);
     }
 
-    fn read(value: Value) -> Parsed<(Self, Option<Value>)> {
-        Ok((value.as_bool().ok_or(" must be true or false")?, None))
+    fn read(value: Node) -> Parsed<(Self, Option<Node>)> {
+        if let Node::Bool(value) = value { Ok((value, None)) } else { Err(" must be true or false".into()) }
     }
 }
 
@@ -149,8 +155,8 @@ impl Json for f64 {
         out.scalar(self);
     }
 
-    fn read(value: Value) -> Parsed<(Self, Option<Value>)> {
-        Ok((value.as_f64().ok_or(" must be a number")?, None))
+    fn read(value: Node) -> Parsed<(Self, Option<Node>)> {
+        Ok((value.number().and_then(Number::as_f64).ok_or(" must be a number")?, None))
     }
 }
 
@@ -164,8 +170,9 @@ macro_rules! integers {
                 out.scalar(self);
             }
 
-            fn read(value: Value) -> Parsed<(Self, Option<Value>)> {
-                let number = value.as_i64().filter(|number| is_exact(*number)).and_then(|number| number.try_into().ok());
+            fn read(value: Node) -> Parsed<(Self, Option<Node>)> {
+                let number = value.number().and_then(Number::as_i64).filter(|number| is_exact(*number));
+                let number = number.and_then(|number| number.try_into().ok());
                 Ok((number.ok_or(" must be a whole number within its range")?, None))
             }
         }

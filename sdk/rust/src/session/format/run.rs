@@ -2,7 +2,7 @@
 
 use super::event::{read_position, write_position};
 use super::line::{encode_one, invalid};
-use super::read::missing;
+use super::read::{missing, without_lone_surrogates};
 use super::{Fields, Line, Parsed, Writer};
 use crate::Result;
 use crate::llm::{CallDeltas, Chunk, Deltas};
@@ -64,7 +64,8 @@ impl DeltaRun {
         let count = deltas.split().ok_or("`ends` does not cut the text into deltas")?.len();
         let (mut times, mut extra) = (vec![event.time; count], None);
         if let Some(json) = &event.extra {
-            let mut fields = Fields::parse(json).map_err(|why| format!("extra{why}"))?;
+            let json = without_lone_surrogates(json);
+            let mut fields = Fields::parse(&json).map_err(|why| format!("extra{why}"))?;
             for (index, gap) in (1..).zip(read_gaps(&mut fields, count).map_err(|why| format!("extra{why}"))?) {
                 times[index] = times[index - 1].checked_add_signed(gap).ok_or("a delta's time is out of range")?;
             }
@@ -160,6 +161,7 @@ pub fn is_row_type(line_type: &str) -> bool {
 }
 
 /// How many deltas a row's data holds.
+#[inline]
 pub fn row_length(json: &str) -> Parsed<u64> {
     #[derive(Deserialize)]
     struct Row {
@@ -183,11 +185,11 @@ pub fn read_row(row_type: &str, mut data: Fields) -> Parsed<(EventData, Option<S
     };
     let (at, index, parts) = (read_position(&mut data)?, data.take("index")?, data.take::<Vec<String>>(key)?);
     let Some((first, rest)) = parts.split_first() else { return Err(format!(".{key} must not be empty")) };
-    if !data.0.contains_key("dt") {
+    if data.get("dt").is_none() {
         return Err(missing("dt"));
     }
     let gaps = read_gaps(&mut data, parts.len())?;
-    if let Some(unknown) = data.0.keys().next() {
+    if let Some((unknown, _)) = data.0.first() {
         return Err(format!(".{unknown} has no place in a packed row"));
     }
     let mut deltas = Deltas::new(index, first);

@@ -1,7 +1,7 @@
 //! What a model is asked with, and what it streams back.
 
 use super::read::missing;
-use super::{Fields, Object, Parsed, Writer};
+use super::{Fields, Node, Object, Parsed, Writer};
 use crate::llm::{
     BlockEnd, BlockStart, CallConfig, CallDeltas, Chunk, Deltas, Failure, Finish, FinishReason, ToolSchema, Usage,
 };
@@ -94,7 +94,8 @@ impl Object for Failure {
 
     fn read_fields(fields: &mut Fields) -> Parsed<Self> {
         // A delay with a fraction stays in `extra`.
-        let has_fraction = fields.0.get("providerRetryAfterMs").is_some_and(|delay| delay.is_f64());
+        let has_fraction =
+            fields.get("providerRetryAfterMs").and_then(Node::number).is_some_and(|delay| delay.is_f64());
         Ok(Self {
             message: fields.take("message")?,
             code: fields.take("code")?,

@@ -5,7 +5,7 @@ use crate::session::{AssistantChunk, Event, EventData, Position, SeqRange};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
-use serde_json::json;
+use serde_json::{Value, json};
 
 /// Every kind of line, as it is written.
 const SAMPLES: &str = include_str!("samples.jsonl");

@@ -1,0 +1,65 @@
+//! A title may stand anywhere in a log, so those that have been read are kept in the row's private folder.
+
+use dsh_sdk::prelude::*;
+use dsh_sdk::session::archive;
+use dsh_sdk::session::archive_types::StoredSession;
+use dsh_sdk::{debug, stash};
+use std::collections::{BTreeMap, BTreeSet};
+
+const FILE: &str = "titles.json";
+/// Bounds the first listing of a large archive.
+const MAX_READS: usize = 100;
+
+#[derive(Serialize, Deserialize)]
+struct Known {
+    /// The log's size and time when it was read.
+    version: (u64, u64),
+    title: Option<String>,
+}
+
+pub struct Titles {
+    by_id: BTreeMap<String, Known>,
+    has_changed: bool,
+}
+
+impl Titles {
+    pub async fn load() -> Self {
+        Self { by_id: stash::load(FILE).await.unwrap_or_default(), has_changed: false }
+    }
+
+    pub fn get(&self, id: &str) -> Option<&str> {
+        self.by_id.get(id)?.title.as_deref()
+    }
+
+    pub fn forget(&mut self, id: &str) {
+        self.has_changed |= self.by_id.remove(id).is_some();
+    }
+
+    pub fn keep_only(&mut self, sessions: &[StoredSession]) {
+        let (before, ids) = (self.by_id.len(), BTreeSet::from_iter(sessions.iter().map(|session| &session.header.id)));
+        self.by_id.retain(|id, _| ids.contains(id));
+        self.has_changed |= self.by_id.len() < before;
+    }
+
+    /// Reads the first logs that are new or have changed, or `all` of them.
+    pub async fn refresh(&mut self, cx: &Context, sessions: &[StoredSession], all: bool) {
+        let version = |session: &StoredSession| (session.bytes, session.modified_at);
+        let is_stale = |session: &&StoredSession| {
+            self.by_id.get(&session.header.id).is_none_or(|known| known.version != version(session))
+        };
+        let stale: Vec<_> = sessions.iter().filter(is_stale).take(if all { usize::MAX } else { MAX_READS }).collect();
+        for session in stale {
+            let log = archive::inspect(cx, session.header.id.clone()).await;
+            let title = log.ok().and_then(|log| crate::title(&log.lines));
+            self.by_id.insert(session.header.id.clone(), Known { version: version(session), title });
+            self.has_changed = true;
+        }
+    }
+
+    /// A home that can't be written is only slower to list.
+    pub async fn save(&mut self) {
+        if std::mem::take(&mut self.has_changed) {
+            _ = stash::save(FILE, &self.by_id).await.inspect_err(|error| debug!("the titles were not kept: {error}"));
+        }
+    }
+}

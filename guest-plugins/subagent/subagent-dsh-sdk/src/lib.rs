@@ -1,0 +1,72 @@
+//! Subagents that are `dsh --profile sdk`, or the reference with its SDK runtime.
+
+use dsh_external_agent::{Dialect, Launch, Task, external_agent, failure};
+use dsh_jsonrpc::message;
+use dsh_sdk::prelude::*;
+use dsh_sdk::subagent::StopReason;
+use serde_json::{Value, json};
+use std::rc::Rc;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-dsh-trusted" = true))]
+struct Harness {
+    #[serde(flatten)]
+    launch: Launch,
+    /// Without these, the child's own defaults.
+    provider: Option<String>,
+    model: Option<String>,
+    max_tokens: Option<u64>,
+}
+external_agent!(Harness);
+
+impl Dialect for Harness {
+    const PROVIDER: &str = "dsh-sdk";
+
+    fn launch(&self) -> &Launch {
+        &self.launch
+    }
+
+    async fn converse(&'static self, task: &Rc<Task>) -> Result<StopReason> {
+        let (cx, heard, id) = (&task.cx, task.clone(), format!("session-{}", dsh_sdk::uuid()));
+        let (own, last_end) = (id.clone(), std::cell::RefCell::new(Value::Null));
+        let peer = task.process.speak_json_rpc(cx, move |method, params| {
+            let data = &params["event"]["data"];
+            match (method, params["event"]["type"].as_str()) {
+                _ if params["sessionId"] != own => {}
+                ("session.event", Some("assistant/message")) => note_answer(&heard, &data["message"]),
+                ("session.event", Some("turn/end")) => _ = last_end.replace(data["reason"].clone()),
+                ("session.status", _) if params["status"] == "idle" && !last_end.borrow().is_null() => {
+                    heard.end(stop_reason(&last_end.borrow()));
+                }
+                _ => {}
+            }
+            Err(message::unknown_method(method))
+        });
+        let given =
+            [("provider", json!(self.provider)), ("model", json!(self.model)), ("maxTokens", json!(self.max_tokens))];
+        let given = given.into_iter().filter(|(_, value)| !value.is_null()).chain([("cwd", json!(task.cwd))]);
+        peer.request(cx, "initialize", given.collect()).await?;
+        let prompt = json!({"sessionId": id, "contentBlocks": [{"type": "text", "text": task.prompt}]});
+        peer.request(cx, "session/prompt", prompt).await?;
+        task.ended(&peer).await
+    }
+}
+
+fn note_answer(task: &Task, message: &Value) {
+    let blocks = message["content"].as_array().into_iter().flatten().filter(|block| block["type"] == "text");
+    let text: String = blocks.filter_map(|block| block["text"].as_str()).collect();
+    if !text.trim().is_empty() {
+        task.answer.replace(text);
+    }
+}
+
+fn stop_reason(turn_end: &Value) -> Result<StopReason> {
+    match turn_end["kind"].as_str() {
+        Some("completed") => Ok(StopReason::Completed),
+        Some("aborted") => Ok(StopReason::Aborted),
+        Some("max-tokens") => Ok(StopReason::MaxTokens),
+        Some("blocked") => Ok(StopReason::Refusal),
+        other => Err(failure(turn_end["error"]["message"].as_str().or(other))),
+    }
+}

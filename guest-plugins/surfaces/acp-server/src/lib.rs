@@ -1,0 +1,155 @@
+//! The Agent Client Protocol, version 1.
+
+mod asking;
+mod mcp;
+mod modes;
+mod prompt;
+mod session;
+mod updates;
+
+use dsh_desk::Desk;
+use dsh_jsonrpc::message::{self, params};
+use dsh_jsonrpc::server::{Methods, Server};
+use dsh_sdk::commands::commands;
+use dsh_sdk::prelude::*;
+use dsh_sdk::session::{LoggedEvent, archive, event};
+use dsh_sdk::{approval, plan, questions, sandbox};
+use dsh_transcript::titles::Titles;
+use serde_json::{Value, json};
+use session::Session;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::{Duration, UNIX_EPOCH};
+
+const LIST_PAGE: usize = 100;
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+#[schemars(extend("x-dsh-trusted" = true))]
+struct Config {
+    /// Where the editor's MCP servers over HTTP may be. `*` is any public address.
+    mcp_origins: Vec<String>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { mcp_origins: vec!["*".into()] }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct SessionId {
+    session_id: String,
+}
+
+#[derive(Deserialize)]
+struct Listing {
+    cwd: Option<String>,
+    cursor: Option<String>,
+}
+
+struct Acp {
+    config: Config,
+    server: Server,
+    desk: Desk,
+    sessions: RefCell<BTreeMap<String, Rc<Session>>>,
+}
+impl State for Acp {}
+export!(Acp: event, approval::request, questions::request);
+
+impl Plugin for Acp {
+    type Config = Config;
+
+    async fn apply(cx: Context, config: Config) -> Result<()> {
+        let desk = Desk::new(&cx).await?;
+        let this = Self { config, server: Server::default(), desk, sessions: RefCell::default() }.install();
+        event::listen(&cx, async |_, LoggedEvent { session, event }| {
+            this.session(&session).ok().inspect(|session| session.show(&event));
+            Ok(())
+        })?;
+        approval::request::listen(&cx, asking::approve)?;
+        questions::request::listen(&cx, asking::fill)?;
+        this.server.start(cx, this);
+        Ok(())
+    }
+
+    fn describe(manifest: &mut Manifest) {
+        Desk::describe(manifest).optional(commands::NAME).optional(plan::mode::NAME).optional(sandbox::policy::NAME);
+    }
+}
+
+impl Methods for Acp {
+    async fn call(&'static self, method: &str, given: Value) -> Result<Value> {
+        let named = || self.session(&params::<SessionId>(json!({"sessionId": given["sessionId"]}))?.session_id);
+        match method {
+            "initialize" => return Ok(greeting()),
+            "authenticate" => {}
+            "session/new" => return session::begin(params(given)?).await,
+            "session/load" => return session::load(params(given)?, true).await,
+            "session/resume" => return session::load(params(given)?, false).await,
+            "session/list" => return self.list(params(if given.is_null() { json!({}) } else { given })?).await,
+            "session/prompt" => return prompt::run(&*named()?, params(given)?).await,
+            "session/cancel" => named()?.cancel().await?,
+            "session/set_mode" => modes::set(&*named()?, given["modeId"].as_str().unwrap_or_default()).await?,
+            "session/close" => self.close(&*named()?).await?,
+            _ => return Err(message::unknown_method(method)),
+        }
+        Ok(json!({}))
+    }
+
+    async fn wind_down(&'static self) -> bool {
+        self.desk.close_all().await
+    }
+}
+
+fn greeting() -> Value {
+    json!({
+        "protocolVersion": 1,
+        "agentInfo": {"name": "dsh", "version": env!("CARGO_PKG_VERSION")},
+        "agentCapabilities": {
+            "loadSession": true,
+            "promptCapabilities": {"image": true, "embeddedContext": true},
+            "mcpCapabilities": {"http": true},
+            "sessionCapabilities": {"list": {}, "resume": {}, "close": {}},
+        },
+        "authMethods": [],
+    })
+}
+
+impl Acp {
+    fn session(&self, id: &str) -> Result<Rc<Session>> {
+        let unknown = || message::invalid_params(format!("no session {id} is open; load it first"));
+        self.sessions.borrow().get(id).cloned().ok_or_else(unknown)
+    }
+
+    async fn close(&self, session: &Session) -> Result<()> {
+        session.cancel().await?;
+        let closed = self.desk.close(&session.id).await;
+        self.sessions.borrow_mut().remove(&session.id);
+        closed
+    }
+
+    async fn list(&self, Listing { cwd, cursor }: Listing) -> Result<Value> {
+        let cx = &self.desk.cx;
+        let start: usize = cursor.map_or(Ok(0), |cursor| cursor.parse()).map_err(message::invalid_params)?;
+        let cwd = match cwd {
+            Some(cwd) => Some(dsh_desk::real_folder(cx, &cwd).await.unwrap_or(cwd)),
+            None => None,
+        };
+        let mut stored = archive::list_sessions(cx, cwd).await?.sessions;
+        stored.retain(|stored| !stored.header.is_subagent() && stored.header.cwd.is_some());
+        let page = stored.get(start..stored.len().min(start.saturating_add(LIST_PAGE))).unwrap_or_default();
+        let mut titles = Titles::load().await;
+        titles.refresh(cx, page, true).await;
+        titles.save().await;
+        let sessions = page.iter().map(|stored| {
+            let (id, time) = (&stored.header.id, UNIX_EPOCH + Duration::from_millis(stored.modified_at));
+            let time = humantime::format_rfc3339_seconds(time).to_string();
+            json!({"sessionId": id, "cwd": stored.header.cwd, "title": titles.get(id), "updatedAt": time})
+        });
+        let next = Some(start.saturating_add(LIST_PAGE)).filter(|next| *next < stored.len());
+        Ok(json!({"sessions": Value::from_iter(sessions), "nextCursor": next.map(|next| next.to_string())}))
+    }
+}

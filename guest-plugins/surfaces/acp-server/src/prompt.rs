@@ -1,0 +1,98 @@
+//! `session/prompt`.
+
+use crate::session::Session;
+use crate::{modes, updates};
+use dsh_desk::images;
+use dsh_jsonrpc::message::{INVALID_REQUEST, invalid_params};
+use dsh_sdk::agent::agents;
+use dsh_sdk::commands::commands;
+use dsh_sdk::llm::{Block, Message, Role, Source};
+use dsh_sdk::prelude::*;
+use dsh_sdk::session::{CancelCause, InboxQueue, TurnEndReason};
+use dsh_sdk::{Canceller, available};
+use serde_json::{Value, json};
+
+#[derive(Deserialize)]
+pub struct Prompt {
+    prompt: Vec<Part>,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Part {
+    Text { text: String },
+    Image { data: String },
+    ResourceLink { name: String, uri: String },
+    Resource { resource: Resource },
+}
+
+#[derive(Deserialize)]
+struct Resource {
+    uri: String,
+    /// Absent if it is binary.
+    text: Option<String>,
+}
+
+pub async fn run(session: &Session, Prompt { prompt }: Prompt) -> Result<Value> {
+    if session.prompt.borrow().is_some() {
+        return Err(Error::new(INVALID_REQUEST, "the session is busy with a prompt; cancel that, or wait for it"));
+    }
+    if prompt.is_empty() {
+        return Err(invalid_params("the prompt is empty"));
+    }
+    let cx = session.prompt.borrow_mut().insert(Canceller::new(&session.cx)).context();
+    let answered = answer(&cx, session, prompt).await;
+    session.prompt.take();
+    let reason = match answered {
+        _ if cx.is_cancelled() => "cancelled",
+        Ok(Some(TurnEndReason::Error(failure))) => return Err(Error::new(&failure.code, failure.message)),
+        Ok(Some(TurnEndReason::Aborted(_))) => "cancelled",
+        Ok(Some(TurnEndReason::MaxTokens)) => "max_tokens",
+        Ok(Some(TurnEndReason::Blocked)) => "refusal",
+        Ok(_) => "end_turn",
+        Err(error) => return Err(error),
+    };
+    Ok(json!({"stopReason": reason}))
+}
+
+async fn answer(cx: &Context, session: &Session, parts: Vec<Part>) -> Result<Option<TurnEndReason>> {
+    let (id, mode) = (&session.id, modes::current(session).await?);
+    let (_, start) = dsh_desk::last_end(cx, id).await?;
+    let reply = match &parts[..] {
+        [Part::Text { text }] if available(commands::NAME) => commands::execute(cx, id.clone(), text.clone()).await?,
+        _ => None,
+    };
+    match reply {
+        Some(reply) => session.update(updates::chunk(updates::REPLY, &reply.text)),
+        None => {
+            let message = Message::new(Role::User, Source::User, content(cx, session, parts).await?);
+            cx.check()?;
+            agents::send(cx, id.clone(), message, InboxQueue::NextTurn, true).await?;
+        }
+    }
+    let settled = dsh_desk::settle(cx, id, start).await;
+    if cx.is_cancelled() {
+        // The cancel may have come before the message reached the inbox.
+        agents::cancel(&session.cx, id.clone(), CancelCause::User, false).await?;
+        agents::when_idle(&session.cx, id.clone()).await?;
+    }
+    session.catch_up("turn/end", start).await?;
+    modes::announce_change(session, mode).await?;
+    settled
+}
+
+async fn content(cx: &Context, session: &Session, parts: Vec<Part>) -> Result<Vec<Block>> {
+    let mut content = Vec::new();
+    for part in parts {
+        content.push(match part {
+            Part::Text { text } => Block::Text(text),
+            Part::Image { data } => images::store(cx, &session.agent.config, None, &data).await?,
+            Part::ResourceLink { name, uri } => Block::Text(format!("[{name}]({uri})")),
+            Part::Resource { resource: Resource { uri, text: None } } => Block::Text(format!("<{uri}>")),
+            Part::Resource { resource: Resource { uri, text: Some(text) } } => {
+                Block::Text(format!("\n<attached uri={uri:?}>\n{text}\n</attached>\n"))
+            }
+        });
+    }
+    Ok(content)
+}

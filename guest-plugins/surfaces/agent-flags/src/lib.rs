@@ -1,0 +1,74 @@
+//! The flags that every profile with an agent takes.
+
+pub mod amounts;
+
+use dsh_sdk::SandboxMode;
+use lexopt::prelude::*;
+use lexopt::{Error, Parser};
+
+#[derive(Debug, Default, PartialEq)]
+pub struct AgentFlags {
+    pub preset: Option<String>,
+    pub provider: Option<String>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub base_url: Option<String>,
+    pub api_key_env: Option<String>,
+    pub permission: Option<SandboxMode>,
+    pub allow_net: bool,
+    pub add_dirs: Vec<String>,
+}
+
+impl AgentFlags {
+    /// Relative paths start at `start_dir`.
+    pub fn set(&mut self, flag: &str, parser: &mut Parser, start_dir: &str) -> Result<(), Error> {
+        match flag {
+            "--preset" => self.preset = Some(value(flag, parser, name)?.to_lowercase()),
+            "--model" => self.model = Some(value(flag, parser, name)?),
+            "--provider" => self.provider = Some(value(flag, parser, name)?),
+            "--effort" => self.effort = Some(value(flag, parser, name)?.to_lowercase()),
+            "--base-url" => self.base_url = Some(value(flag, parser, name)?),
+            "--api-key-env" => self.api_key_env = Some(value(flag, parser, name)?),
+            "--permission" => self.permission = Some(value(flag, parser, mode)?),
+            "--allow-net" => self.allow_net = true,
+            "--add-dir" => self.add_dirs.push(match parser.value()?.string()? {
+                folder if folder.starts_with('/') || folder.is_empty() => folder,
+                folder => format!("{start_dir}/{folder}"),
+            }),
+            _ => return Err(Error::UnexpectedOption(flag.into())),
+        }
+        Ok(())
+    }
+
+    pub fn check(&self) -> Result<(), &'static str> {
+        let is_http = |url: &str| ["http://", "https://"].iter().any(|scheme| url.to_lowercase().starts_with(scheme));
+        Err(match self {
+            Self { base_url: Some(url), .. } if !is_http(url) => "--base-url must start with http:// or https://",
+            Self { base_url: Some(_), model: None, .. } => "--base-url needs --model, the name that the server knows",
+            Self { base_url: Some(_), provider: Some(_), .. } => {
+                "--base-url and --provider both choose a server; give one"
+            }
+            Self { base_url: None, api_key_env: Some(_), .. } => "--api-key-env is for the server of --base-url",
+            _ => return Ok(()),
+        })
+    }
+}
+
+/// A flag in its place means that the value was left out, as by a variable that is not set. An error from `read` says
+/// what would do.
+pub fn value<T>(flag: &str, parser: &mut Parser, read: fn(&str) -> Result<T, String>) -> Result<T, Error> {
+    match parser.value()?.string()?.trim() {
+        text if text.starts_with("--") => Err(Error::MissingValue { option: Some(flag.into()) }),
+        text => read(text).map_err(|why| format!("{flag} can't be {text:?}: {why}").into()),
+    }
+}
+
+/// An empty one is likely a variable that was not set.
+pub fn name(text: &str) -> Result<String, String> {
+    if text.is_empty() { Err("it is empty".into()) } else { Ok(text.into()) }
+}
+
+fn mode(text: &str) -> Result<SandboxMode, String> {
+    SandboxMode::from_name(&text.to_lowercase())
+        .ok_or_else(|| format!("the modes are {}", SandboxMode::ALL.map(SandboxMode::name).join(", ")))
+}

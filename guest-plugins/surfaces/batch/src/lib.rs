@@ -1,0 +1,96 @@
+//! `dsh batch`. A task is finished once its line is in the results, so a run that is killed repeats only the rest.
+
+mod pacing;
+mod progress;
+mod results;
+mod run;
+mod tasks;
+mod workspace;
+
+use dsh_desk::{Desk, USAGE, meter};
+use dsh_sdk::host::{app, console};
+use dsh_sdk::llm::{self, Chunk};
+use dsh_sdk::prelude::*;
+use dsh_sdk::surface::{Batch, startup};
+use dsh_sdk::{Canceller, agent, task, text};
+use futures::future::join_all;
+use progress::Progress;
+use results::Results;
+use std::cell::{OnceCell, RefCell};
+
+/// Apart from 1, so that a scheduler can tell that another try would change nothing.
+const SOME_NOT_COMPLETED: u8 = 3;
+
+struct Runner {
+    desk: Desk,
+    batch: Batch,
+    /// Cancelling it ends the tasks that are running, and leaves them without a result.
+    stop: Canceller,
+    /// What would fail every other task too.
+    fault: OnceCell<Error>,
+}
+impl State for Runner {}
+export!(Runner: llm::stream, llm::chunks, agent::request_error);
+
+impl Plugin for Runner {
+    type Config = NoConfig;
+
+    async fn apply(cx: Context, _: NoConfig) -> Result<()> {
+        let batch =
+            startup::given(&cx).await?.batch.ok_or_else(|| Error::config("this row is for the profile batch"))?;
+        let this =
+            Self { desk: Desk::new(&cx).await?, batch, stop: Canceller::new(&cx), fault: OnceCell::new() }.install();
+        pacing::share(&cx)?;
+        task::spawn(async {
+            app::stop_requested().await;
+            this.stop.cancel();
+        });
+        task::spawn(async {
+            app::ready().await;
+            app::exit(this.run_all().await.unwrap_or_else(|error| {
+                console::print_error(&format!("dsh: {}\n", text::harmless(&error.message)));
+                if error.is(USAGE) { 2 } else { 1 }
+            }));
+        });
+        Ok(())
+    }
+
+    fn describe(manifest: &mut Manifest) {
+        Desk::describe(manifest);
+    }
+}
+
+impl llm::chunks::Guest for Runner {
+    async fn next(via: &Callback, cx: &Context) -> Result<Vec<Chunk>> {
+        meter::next(via, cx).await
+    }
+}
+
+impl Runner {
+    /// Gives the exit code.
+    async fn run_all(&self) -> Result<u8> {
+        let Batch { shard, shards, jobs, .. } = self.batch;
+        let all = tasks::load(&self.desk.cx, &self.batch).await?;
+        let own: Vec<_> = all.into_iter().skip(shard as usize).step_by(shards as usize).collect();
+        let (results, finished) = Results::open(&self.batch).await?;
+        let progress = Progress::new(own.len(), own.iter().filter_map(|task| finished.get(&task.id).copied()));
+        let waiting = RefCell::new(own.iter().filter(|task| !finished.contains_key(&task.id)));
+        let cx = self.stop.context();
+        let work = async || {
+            while let Some(task) = { waiting.borrow_mut().next().filter(|_| !cx.is_cancelled()) } {
+                let recorded = async { results.add(&run::run(self, task).await?).await };
+                match recorded.await {
+                    Ok(is_completed) => progress.add(is_completed),
+                    Err(_) if cx.is_cancelled() => {}
+                    Err(error) => {
+                        _ = self.fault.set(error);
+                        self.stop.cancel();
+                    }
+                }
+            }
+        };
+        join_all((0..jobs).map(|_| work())).await;
+        let went_well = progress.finish(&results.path);
+        self.fault.get().cloned().map_or(Ok(if went_well { 0 } else { SOME_NOT_COMPLETED }), Err)
+    }
+}

@@ -1,0 +1,94 @@
+//! One task, from its workspace to its result.
+
+use crate::Runner;
+use crate::results::{COMPLETED, Outcome};
+use crate::tasks::Task;
+use crate::workspace::Workspace;
+use dsh_desk::halt::Halt;
+use dsh_desk::meter;
+use dsh_sdk::agent::{AgentInfo, agents};
+use dsh_sdk::headless::types::Limits;
+use dsh_sdk::llm::Message;
+use dsh_sdk::prelude::*;
+use dsh_sdk::session::{self, EventData, Header, InboxQueue, TurnEndReason};
+use dsh_sdk::{monotonic, task, warn};
+use serde_json::json;
+
+/// These are the batch's fault, not a task's. Without a result, the task runs once they are mended.
+const COMMON_FAULTS: [&str; 7] = [
+    "MISSING_CREDENTIAL",
+    "INVALID_CREDENTIAL",
+    "AUTH",
+    "QUOTA",
+    "NO_ADAPTER",
+    "SANDBOX_UNAVAILABLE",
+    "SESSION_NOT_STORED",
+];
+
+/// An error stops the batch.
+pub async fn run(runner: &Runner, task: &Task) -> Result<Outcome> {
+    let (began, mut outcome) =
+        (monotonic(), Outcome { id: task.id.clone(), meta: task.meta.clone(), ..Outcome::default() });
+    let attempted = attempt(runner, task, &mut outcome).await;
+    runner.stop.context().check()?;
+    match attempted {
+        Err(error) if COMMON_FAULTS.contains(&error.code.as_str()) => return Err(error),
+        Err(Error { code, message }) => {
+            (outcome.reason, outcome.error) = ("error".into(), Some(json!({"code": code, "message": message})));
+        }
+        Ok(reason) => outcome.reason = reason.into(),
+    }
+    outcome.duration_ms = (monotonic() - began).as_millis() as u64;
+    Ok(outcome)
+}
+
+async fn attempt(runner: &Runner, task: &Task, outcome: &mut Outcome) -> Result<&'static str> {
+    let (desk, out, cx) = (&runner.desk, &runner.batch.out, &runner.stop.context());
+    let workspace = Workspace::prepare(cx, out, task).await?;
+    let mut config = desk.default_model().await?;
+    config.model = task.model.clone().unwrap_or(config.model);
+    let header = Header::new(dsh_desk::new_id(), Some(dsh_desk::real_folder(cx, &workspace.path()).await?));
+    let agent = AgentInfo { header: Header { agent_preset: task.preset.clone(), ..header }, config, extra: None };
+    let id = desk.begin(agent).await?.header.id;
+    outcome.session_id = Some(id.clone());
+    let ending = task::race(converse(runner, task, &id, outcome), async {
+        cx.cancelled().await;
+        Err(Error::aborted())
+    });
+    let ending = ending.await;
+    desk.close(&id).await?;
+    let diff = format!("diffs/{}.diff", task.id);
+    workspace.save_diff(cx, format!("{out}/{diff}")).await?;
+    outcome.diff = Some(diff);
+    if !runner.batch.keeps_workspaces {
+        _ = workspace.remove().await.inspect_err(|error| warn!("{}: its workspace stays: {error}", task.id));
+    }
+    ending
+}
+
+async fn converse(runner: &Runner, task: &Task, id: &str, outcome: &mut Outcome) -> Result<&'static str> {
+    let (cx, usual) = (&agents::context_of(&runner.desk.cx, id.into()).await?, runner.batch.limits);
+    let limits = Limits {
+        steps: task.max_steps.map(u64::from).or(usual.steps),
+        tokens: task.token_budget.map(u64::from).or(usual.tokens),
+        milliseconds: task.timeout_seconds.map(|seconds| seconds.get().saturating_mul(1000)).or(usual.milliseconds),
+    };
+    let halt = Halt::watch(cx, limits);
+    let meter = meter::install(cx, limits, &halt, |_| {})?;
+    if let Some(mode) = task.permission {
+        session::append(cx, id, EventData::other("sandbox/mode", &json!({"mode": mode}))?).await?;
+    }
+    agents::send(cx, id.into(), Message::user(&task.prompt), InboxQueue::NextTurn, true).await?;
+    let settled = dsh_desk::settle(&halt.bound(cx), id, 0).await;
+    (outcome.steps, outcome.usage) = (meter.steps.get(), meter.tokens.get());
+    outcome.text = dsh_desk::last_answer(cx, id, 0).await?.unwrap_or_default();
+    match (settled, halt.cause()) {
+        (Err(_), Some(cause)) => Ok(cause.reason()),
+        (Err(error), None) => Err(error),
+        (Ok(Some(TurnEndReason::Completed)), _) => Ok(COMPLETED),
+        (Ok(Some(TurnEndReason::Error(failure))), _) => Err(Error::new(&failure.code, failure.message)),
+        (Ok(Some(TurnEndReason::MaxTokens)), _) => Ok("max-tokens"),
+        (Ok(Some(TurnEndReason::Blocked)), _) => Ok("blocked"),
+        (Ok(_), _) => Ok("aborted"),
+    }
+}

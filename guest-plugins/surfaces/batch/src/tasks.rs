@@ -1,0 +1,137 @@
+//! The file of tasks. All of it is checked before any runs.
+
+use dsh_desk::{USAGE, real_folder};
+use dsh_sdk::SandboxMode;
+use dsh_sdk::host::files;
+use dsh_sdk::prelude::*;
+use dsh_sdk::surface::Batch;
+use serde_json::Value;
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+
+const MAX_FILE_BYTES: u64 = 64 << 20;
+const MAX_ID_BYTES: usize = 128;
+const SHOWN_FAULTS: usize = 20;
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Task {
+    #[serde(skip)]
+    pub line: usize,
+    #[serde(default, deserialize_with = "text_or_number")]
+    pub id: String,
+    pub prompt: String,
+    pub workspace: Option<String>,
+    #[serde(rename = "ref")]
+    pub revision: Option<String>,
+    pub model: Option<String>,
+    pub preset: Option<String>,
+    pub permission: Option<SandboxMode>,
+    pub max_steps: Option<NonZeroU64>,
+    pub token_budget: Option<NonZeroU64>,
+    pub timeout_seconds: Option<NonZeroU64>,
+    /// Passed on to the result.
+    pub meta: Option<Value>,
+}
+
+fn text_or_number<'a, D: serde::Deserializer<'a>>(input: D) -> Result<String, D::Error> {
+    let id = Value::deserialize(input)?;
+    Ok(id.as_str().map_or_else(|| id.to_string(), String::from))
+}
+
+pub async fn load(cx: &Context, Batch { tasks: path, out, .. }: &Batch) -> Result<Vec<Task>> {
+    let usage = |why: String| Error::new(USAGE, why);
+    if files::stat(cx, path.clone(), true).await?.is_some_and(|file| file.size > MAX_FILE_BYTES) {
+        return Err(usage(format!("{path} has over 64 MiB; split it")));
+    }
+    let text = dsh_sdk::files::read_text(cx, path).await.map_err(|error| usage(error.message))?;
+    let (mut tasks, mut faults) = parse(&text);
+    let (base, out) = (path.rsplit_once('/').map_or("", |(folder, _)| folder), files::resolve(cx, out.clone()).await?);
+    let mut folders = BTreeMap::new();
+    for Task { line, workspace, revision, .. } in &mut tasks {
+        let Some(folder) = workspace else { continue };
+        if !folders.contains_key(folder) {
+            let absolute = if folder.starts_with('/') { folder.clone() } else { format!("{base}/{folder}") };
+            folders.insert(folder.clone(), real_folder(cx, &absolute).await.map_err(|_| absolute));
+        }
+        match &folders[folder] {
+            Ok(real)
+                if revision.is_none() && format!("{out}/").starts_with(&format!("{}/", real.trim_end_matches('/'))) =>
+            {
+                faults.push((*line, "--out lies inside its workspace; choose another folder, or give a `ref`".into()));
+            }
+            Ok(real) => folder.clone_from(real),
+            Err(absolute) => faults.push((*line, format!("its workspace {absolute} is not a folder"))),
+        }
+    }
+    faults.sort();
+    let shown: String = faults.iter().take(SHOWN_FAULTS).map(|(line, why)| format!("\n  line {line}: {why}")).collect();
+    match faults.len() {
+        0 if tasks.is_empty() => {
+            Err(usage(format!(r#"{path} has no tasks; write one a line, as in {{"prompt": "…"}}"#)))
+        }
+        0 => Ok(tasks),
+        count => Err(usage(format!("nothing was run, since {count} of the lines of {path} can't be used:{shown}"))),
+    }
+}
+
+/// With the number of each bad line, and what is wrong there.
+fn parse(text: &str) -> (Vec<Task>, Vec<(usize, String)>) {
+    let (mut tasks, mut faults, mut seen) = (Vec::new(), Vec::new(), BTreeMap::new());
+    for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()).filter(|(_, it)| !it.trim().is_empty())
+    {
+        match read(line, tasks.len() + 1) {
+            // Ids name files, and some file systems ignore case.
+            Ok(task) if let Some(other) = seen.insert(task.id.to_lowercase(), number) => {
+                faults.push((number, format!("line {other} has the id {} too", task.id)));
+            }
+            Ok(task) => tasks.push(Task { line: number, ..task }),
+            Err(why) => faults.push((number, why)),
+        }
+    }
+    (tasks, faults)
+}
+
+fn read(line: &str, ordinal: usize) -> Result<Task, String> {
+    let mut task: Task = serde_json::from_str(line).map_err(|error| error.to_string().replace("at line 1 ", "at "))?;
+    if task.id.is_empty() {
+        task.id = format!("task-{ordinal}");
+    }
+    let is_plain = task.id.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+    Err(match &task {
+        Task { id, .. } if !is_plain || id.len() > MAX_ID_BYTES || id.starts_with('.') => {
+            "`id` must be up to 128 letters, digits, `.`, `_` and `-`, and not start with `.`"
+        }
+        Task { prompt, .. } if prompt.trim().is_empty() => "`prompt` is empty",
+        Task { workspace: None, revision: Some(_), .. } => "`ref` needs a `workspace` that is a git repository",
+        _ => return Ok(task),
+    }
+    .into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_as_editors_save_it_reads_like_a_clean_one() {
+        let (tasks, faults) = parse("\u{feff}{\"prompt\": \"a\", \"id\": 7}\r\n \r\n{\"prompt\": \"b\"}");
+        assert_eq!((Vec::from_iter(tasks.iter().map(|task| &*task.id)), faults), (vec!["7", "task-2"], vec![]));
+    }
+
+    #[test]
+    fn each_bad_line_is_named() {
+        for (line, fault) in [
+            ("{", "EOF"),
+            (r#"{"task": "a"}"#, "unknown field `task`"),
+            (r#"{"prompt": " "}"#, "is empty"),
+            (r#"{"prompt": "a", "id": "../x"}"#, "`id` must"),
+            (r#"{"prompt": "a", "id": "FIRST"}"#, "line 1 has the id"),
+            (r#"{"prompt": "a", "ref": "main"}"#, "needs a `workspace`"),
+            (r#"{"prompt": "a", "maxSteps": 0}"#, "nonzero"),
+        ] {
+            let (_, faults) = parse(&format!("{{\"id\": \"first\", \"prompt\": \"a\"}}\n\n{line}"));
+            assert!(matches!(&faults[..], [(3, why)] if why.contains(fault)), "{line}: {faults:?}");
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Counts every model request in a scope, and lets none through past a limit. Retries, summaries and subagents
+//! all pass here.
+
+use crate::halt::{Cause, Halt};
+use dsh_sdk::headless::types::Limits;
+use dsh_sdk::llm::{self, Chunk, FinishReason, Request, Usage};
+use dsh_sdk::prelude::*;
+use dsh_sdk::{Next, warn};
+use std::cell::Cell;
+use std::rc::Rc;
+use std::sync::Once;
+
+#[derive(Clone, Copy, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tokens {
+    input_tokens: u64,
+    output_tokens: u64,
+    cache_read_tokens: u64,
+    cache_write_tokens: u64,
+    total_tokens: u64,
+}
+
+impl Tokens {
+    fn add(mut self, usage: &Usage) -> Self {
+        for (sum, more) in [
+            (&mut self.input_tokens, usage.input_tokens),
+            (&mut self.output_tokens, usage.output_tokens),
+            (&mut self.cache_read_tokens, usage.cache_read_tokens.unwrap_or(0)),
+            (&mut self.cache_write_tokens, usage.cache_write_tokens.unwrap_or(0)),
+        ] {
+            *sum = sum.saturating_add(more);
+            self.total_tokens = self.total_tokens.saturating_add(more);
+        }
+        self
+    }
+}
+
+pub struct Meter {
+    limits: Limits,
+    on_change: Box<dyn Fn(&Meter)>,
+    pub steps: Cell<u64>,
+    pub tokens: Cell<Tokens>,
+}
+
+/// Export `llm::stream` and `llm::chunks`, and answer the latter with [`next`].
+pub fn install(
+    cx: &Context,
+    limits: Limits,
+    halt: &Rc<Halt>,
+    on_change: impl Fn(&Meter) + 'static,
+) -> Result<Rc<Meter>> {
+    let on_change = Box::new(on_change);
+    let installed = Rc::new(Meter { limits, on_change, steps: Cell::default(), tokens: Cell::default() });
+    let (halt, meter) = (halt.clone(), installed.clone());
+    let admit = async move |cx: &Context, request: Request, next: Next<'_, Request, Callback>| {
+        if let Some(cause) = halt.cause().or(meter.spent()) {
+            halt.call(cause);
+            // So that its turn ends as aborted, not as failed.
+            cx.cancelled().await;
+            return Err(Error::aborted());
+        }
+        meter.steps.update(|steps| steps + 1);
+        (meter.on_change)(&meter);
+        let chunks = next.run(cx, request).await?;
+        Callback::new(cx, llm::chunks::NAME, Metered { meter: meter.clone(), chunks, has_usage: false.into() })
+    };
+    llm::stream::listen(cx, admit).map(|_| installed)
+}
+
+impl Meter {
+    fn spent(&self) -> Option<Cause> {
+        let used = self.tokens.get().total_tokens;
+        let steps = self.limits.steps.filter(|most| self.steps.get() >= *most).map(Cause::Steps);
+        steps.or(self.limits.tokens.filter(|budget| used >= *budget).map(|budget| Cause::Tokens { budget, used }))
+    }
+}
+
+/// One reply on its way to whoever asked.
+struct Metered {
+    meter: Rc<Meter>,
+    chunks: Callback,
+    has_usage: Cell<bool>,
+}
+
+pub async fn next(via: &Callback, cx: &Context) -> Result<Vec<Chunk>> {
+    let reply = via.target::<Metered>()?;
+    let (meter, chunks) = (&reply.meter, llm::chunks::next(&reply.chunks, cx).await?);
+    for chunk in &chunks {
+        match chunk {
+            Chunk::Usage(usage) => {
+                reply.has_usage.set(true);
+                meter.tokens.update(|tokens| tokens.add(usage));
+                (meter.on_change)(meter);
+            }
+            Chunk::Finish(finish) if meter.limits.tokens.is_some() && !reply.has_usage.get() => {
+                static WARNED: Once = Once::new();
+                if !matches!(finish.reason, FinishReason::Error(_) | FinishReason::Aborted(_)) {
+                    WARNED.call_once(|| {
+                        warn!("the server reports no usage, so --token-budget can't count; use --max-steps");
+                    });
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(chunks)
+}

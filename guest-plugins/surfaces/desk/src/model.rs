@@ -1,0 +1,111 @@
+//! Which model a session uses: the user's choice, over the session's last, over the default.
+
+use crate::USAGE;
+use dsh_sdk::agent::default_model;
+use dsh_sdk::llm::{CallConfig, ProviderInfo, llm};
+use dsh_sdk::prelude::*;
+use dsh_sdk::session::EventData;
+use dsh_sdk::session::format::Line;
+
+/// The provider that the bundles make of `--base-url`.
+const COMMAND_LINE: &str = "command-line";
+
+/// What the user asked for.
+#[derive(Clone, Default)]
+pub struct Wish {
+    pub provider: Option<String>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub max_tokens: Option<u64>,
+}
+
+impl Wish {
+    /// From `--base-url`, `--provider`, `--model` and `--effort`.
+    pub fn of_flags([base_url, provider, model, effort]: [Option<String>; 4]) -> Self {
+        Self { provider: base_url.map(|_| COMMAND_LINE.into()).or(provider), model, effort, max_tokens: None }
+    }
+
+    /// `log` is the session's so far.
+    pub async fn choose(self, cx: &Context, log: &str) -> Result<CallConfig> {
+        combine(self, last_used(log), default_model::config(cx).await?, &llm::providers(cx).await?)
+    }
+}
+
+/// Less what its adapter filled in.
+fn last_used(log: &str) -> Option<CallConfig> {
+    let candidates = log.lines().rev().filter(|line| line.contains(r#""request/header""#));
+    let header = candidates.filter_map(|line| Line::parse(line).ok()?.data().ok()).find_map(|data| match data {
+        EventData::RequestHeader(change) => Some(change.header),
+        _ => None,
+    })?;
+    let was_filled_in = |field: &str| header.adapter_defaults.iter().any(|default| default == field);
+    let mut config = header.config.clone();
+    config.reasoning_effort.take_if(|_| was_filled_in("reasoningEffort"));
+    config.max_tokens.take_if(|_| was_filled_in("maxTokens"));
+    Some(config)
+}
+
+fn combine(wish: Wish, last: Option<CallConfig>, default: CallConfig, known: &[ProviderInfo]) -> Result<CallConfig> {
+    let find = |name: &str| known.iter().find(|provider| provider.name == name);
+    let mut config = match (wish.provider, last) {
+        // A conversation goes to another server only when the user says so.
+        (None, Some(last)) if find(&last.provider).is_none() => return Err(provider_is_gone(&last, known)),
+        (None, last) => last.unwrap_or(default),
+        (Some(provider), Some(last)) if provider == last.provider => last,
+        (Some(provider), _) if provider == default.provider => default,
+        // The default's settings may mean nothing to another provider.
+        (Some(provider), _) => {
+            let listed = find(&provider).map_or(&[][..], |provider| &provider.models);
+            let first = listed.first().filter(|_| !listed.contains(&default.model));
+            CallConfig::new(provider, first.unwrap_or(&default.model))
+        }
+    };
+    config.model = wish.model.unwrap_or(config.model);
+    config.reasoning_effort = wish.effort.or(config.reasoning_effort);
+    config.max_tokens = wish.max_tokens.or(config.max_tokens);
+    Ok(config)
+}
+
+fn provider_is_gone(CallConfig { provider, model, .. }: &CallConfig, known: &[ProviderInfo]) -> Error {
+    let cause = match provider.as_str() {
+        COMMAND_LINE => {
+            format!("the session used a server that --base-url named; give that again with --model {model}")
+        }
+        _ => format!("the session used the provider {provider:?}, which is not configured; add it"),
+    };
+    let names: Vec<_> = known.iter().map(|provider| provider.name.as_str()).collect();
+    Error::new(USAGE, format!("{cause}, or move on with --provider and one of {}", names.join(", ")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chosen(provider: Option<&str>, model: Option<&str>, last: Option<&str>) -> Result<String> {
+        let known = [("a", "a1"), ("b", "b1")].map(|(name, model)| ProviderInfo {
+            name: name.into(),
+            models: vec![model.into()],
+            extra: None,
+        });
+        let last = last.map(|name| CallConfig { reasoning_effort: Some("low".into()), ..CallConfig::new(name, "old") });
+        let wish = Wish { provider: provider.map(String::from), model: model.map(String::from), ..Wish::default() };
+        let config = combine(wish, last, CallConfig::new("a", "default"), &known)?;
+        Ok(format!("{} {} {}", config.provider, config.model, config.reasoning_effort.as_deref().unwrap_or("-")))
+    }
+
+    #[test]
+    fn flags_win_over_the_session_and_that_over_the_default() {
+        for (provider, model, last, expected) in [
+            (None, None, None, "a default -"),
+            (Some("b"), None, None, "b b1 -"),
+            (None, None, Some("b"), "b old low"),
+            (Some("b"), None, Some("b"), "b old low"),
+            (None, Some("m"), Some("b"), "b m low"),
+            (Some("a"), None, Some("b"), "a default -"),
+            (Some("b"), Some("m"), Some("gone"), "b m -"),
+        ] {
+            assert_eq!(chosen(provider, model, last), Ok(expected.into()));
+        }
+        assert!(chosen(None, Some("m"), Some("gone")).unwrap_err().message.ends_with("--provider and one of a, b"));
+    }
+}

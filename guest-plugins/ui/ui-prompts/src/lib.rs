@@ -1,0 +1,116 @@
+//! Approvals and questions wait here rather than in a page, so closing a tab loses none.
+
+use dsh_sdk::approval::{self, Question};
+use dsh_sdk::prelude::*;
+use dsh_sdk::questions::{self, Answer, FilledForm, Form};
+use dsh_sdk::random;
+use dsh_sdk::task::Revision;
+use dsh_sdk::ui::{OpenApproval, OpenForm, OpenPrompts, prompts};
+use futures::channel::oneshot;
+use std::cell::RefCell;
+
+/// What JavaScript counts exactly.
+const ID_BITS: u32 = 53;
+
+#[derive(Default)]
+struct Prompts {
+    revision: Revision,
+    approvals: Waiting<Question, bool>,
+    forms: Waiting<Form, Option<Vec<Answer>>>,
+}
+impl State for Prompts {}
+export!(Prompts: prompts, approval::request, questions::request);
+
+/// Oldest first.
+struct Waiting<Q, A>(RefCell<Vec<(u64, Q, oneshot::Sender<A>)>>);
+
+impl<Q, A> Default for Waiting<Q, A> {
+    fn default() -> Self {
+        Self(RefCell::default())
+    }
+}
+
+impl<Q: Clone, A> Waiting<Q, A> {
+    /// Absent if `cx` is cancelled.
+    async fn ask(&self, cx: &Context, question: Q) -> Option<A> {
+        // Random, so that an answer to an earlier instance's question can't allow another.
+        let (id, (sender, answer)) = ((random() % (1 << ID_BITS)) as u64, oneshot::channel());
+        self.0.borrow_mut().push((id, question, sender));
+        Prompts::get().revision.advance();
+        let answer = cx.until_cancelled(answer).await;
+        self.0.borrow_mut().retain(|(other, ..)| *other != id);
+        Prompts::get().revision.advance();
+        answer.ok()?.ok()
+    }
+
+    fn answer(&self, id: u64, answer: A) -> Result<()> {
+        let open = self.0.borrow_mut().extract_if(.., |(other, ..)| *other == id).next();
+        let (.., sender) = open.ok_or_else(|| Error::new("NOT_PENDING", "that has been answered or cancelled"))?;
+        _ = sender.send(answer);
+        Ok(())
+    }
+
+    fn list<T>(&self, show: fn(u64, Q) -> T) -> Vec<T> {
+        self.0.borrow().iter().map(|(id, question, _)| show(*id, question.clone())).collect()
+    }
+}
+
+impl Plugin for Prompts {
+    type Config = NoConfig;
+
+    async fn apply(cx: Context, _: NoConfig) -> Result<()> {
+        let this = Self::default().install();
+        approval::request::listen(&cx, async |cx, question, _| {
+            Ok(match this.approvals.ask(cx, question).await {
+                Some(true) => approval::Answer::AllowedOnce,
+                Some(false) => approval::Answer::Rejected,
+                None => approval::Answer::Cancelled,
+            })
+        })?;
+        questions::request::listen(&cx, async |cx, form: Form, _| match this.forms.ask(cx, form.clone()).await {
+            Some(Some(answers)) => Ok(filled(form, answers)),
+            Some(None) => Err(Error::new("ASK_CANCELLED", "the user dismissed the questions")),
+            None => Err(Error::new("ASK_ABORTED", "the turn was cancelled before the user answered")),
+        })?;
+        Ok(())
+    }
+
+    fn describe(manifest: &mut Manifest) {
+        manifest.remote(prompts::NAME);
+    }
+}
+
+/// One answer for each question, with only the choices that it offered.
+fn filled(form: Form, given: Vec<Answer>) -> FilledForm {
+    let answers = form.questions.into_iter().map(|question| {
+        let blank = Answer { id: question.id.clone(), selected: Vec::new(), custom: None };
+        let mut answer = given.iter().find(|answer| answer.id == question.id).cloned().unwrap_or(blank);
+        answer.custom.take_if(|text| text.trim().is_empty());
+        answer.selected.retain(|label| question.choices.iter().any(|choice| choice.label == *label));
+        if !question.multi_select {
+            answer.selected.truncate(answer.custom.is_none().into());
+        }
+        answer
+    });
+    FilledForm { answers: answers.collect(), extra: None }
+}
+
+impl prompts::Guest for Prompts {
+    async fn watch(cx: &Context, seen: u64) -> Result<OpenPrompts> {
+        let Self { revision, approvals, forms } = Self::get();
+        cx.until_cancelled(revision.past(seen)).await?;
+        Ok(OpenPrompts {
+            revision: revision.current(),
+            approvals: approvals.list(|id, question| OpenApproval { id, question }),
+            forms: forms.list(|id, form| OpenForm { id, form }),
+        })
+    }
+
+    async fn decide(_: &Context, id: u64, allows: bool) -> Result<()> {
+        Self::get().approvals.answer(id, allows)
+    }
+
+    async fn fill(_: &Context, id: u64, answers: Option<Vec<Answer>>) -> Result<()> {
+        Self::get().forms.answer(id, answers)
+    }
+}

@@ -1,0 +1,38 @@
+//! The build and the kernel must compile alike, or the kernel can't load what the build made.
+
+use wasmtime::{Config, Engine, Result};
+
+/// Unpacking is as quick at any level, and higher ones would add minutes to a build.
+const ZSTD_LEVEL: i32 = 9;
+
+pub fn config() -> Config {
+    let mut config = Config::new();
+    config.wasm_component_model_async(true).epoch_interruption(true);
+    // Neither is needed to report a trap, and both slow down loading.
+    config.native_unwind_info(false).generate_address_map(false);
+    config
+}
+
+/// Compiles components ahead of time, for any recent processor of one target.
+pub struct Precompiler(Engine);
+
+impl Precompiler {
+    pub fn new(target: &str) -> Result<Self> {
+        let mut config = config();
+        config.target(target)?;
+        if target.starts_with("x86_64") {
+            // SAFETY: this engine runs nothing, and one that loads its code checks that the processor has these.
+            unsafe { config.cranelift_flag_enable("x86-64-v2") };
+        }
+        Engine::new(&config).map(Self)
+    }
+
+    pub fn pack(&self, component: &[u8]) -> Result<Vec<u8>> {
+        Ok(zstd::encode_all(&self.0.precompile_component(component)?[..], ZSTD_LEVEL)?)
+    }
+}
+
+/// The code that [`Precompiler::pack`] packed.
+pub fn unpack(packed: &[u8]) -> std::io::Result<Vec<u8>> {
+    zstd::decode_all(packed)
+}

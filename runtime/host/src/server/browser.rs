@@ -1,0 +1,21 @@
+//! Opens a URL on the user's desktop.
+
+use crate::Machine;
+use crate::process::is_secret;
+use std::process::Stdio;
+use tokio::process::Command;
+
+/// The browser is the user's own program: it runs unconfined and outlives dsh.
+pub fn open(machine: &Machine, url: &str) -> bool {
+    let variables = machine.environment.trusted();
+    let is_set = |name: &str| variables.get(name).is_some_and(|value| !value.is_empty());
+    let has_desktop = cfg!(target_os = "macos") || is_set("DISPLAY") || is_set("WAYLAND_DISPLAY");
+    if !has_desktop || is_set("SSH_CONNECTION") || is_set("SSH_TTY") {
+        return false;
+    }
+    let secrets = machine.secret_names.lock();
+    let mut command = Command::new(if cfg!(target_os = "macos") { "open" } else { "xdg-open" });
+    command.arg(url).current_dir("/").process_group(0).env_clear();
+    command.envs(variables.iter().filter(|(name, _)| !is_secret(&name.to_string_lossy(), &secrets)));
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().is_ok()
+}

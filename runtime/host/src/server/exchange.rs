@@ -1,0 +1,113 @@
+//! One request and its response.
+
+use super::socket::Socket;
+use super::{RequestHead, transport};
+use bytes::Bytes;
+use dsh_kernel::{Blob, Error};
+use http::header::{CONNECTION, CONTENT_LENGTH, SEC_WEBSOCKET_ACCEPT, TRANSFER_ENCODING, UPGRADE};
+use http::{Request, Response, StatusCode};
+use http_body::Body;
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use hyper::body::Incoming;
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
+use tokio_util::sync::CancellationToken;
+
+type Reply = Response<Full<Bytes>>;
+
+pub struct Exchange {
+    pub head: RequestHead,
+    pub over: CancellationToken,
+    request: Mutex<Option<Request<Incoming>>>,
+    reply: Mutex<Option<oneshot::Sender<Reply>>>,
+}
+
+/// So that a body counts against its maker until it is sent.
+struct Held(Blob);
+
+impl AsRef<[u8]> for Held {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Exchange {
+    /// With the response to come. Dropping that says that the client has gone.
+    pub fn new(request: Request<Incoming>, is_local: bool) -> (Self, impl Future<Output = Reply>) {
+        let headers = request.headers().iter();
+        let head = RequestHead {
+            method: request.method().to_string(),
+            target: request.uri().to_string(),
+            headers: headers
+                .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()))
+                .collect(),
+            is_local,
+        };
+        let ((reply, replied), over) = (oneshot::channel(), CancellationToken::new());
+        let ending = over.clone().drop_guard();
+        let response = async move {
+            let _ending = ending;
+            replied.await.unwrap_or_else(|_| {
+                let mut failure = Reply::default();
+                *failure.status_mut() = StatusCode::INTERNAL_SERVER_ERROR;
+                failure
+            })
+        };
+        (Self { head, over, request: Some(request).into(), reply: Some(reply).into() }, response)
+    }
+
+    fn take_request(&self) -> Result<Request<Incoming>, Error> {
+        self.request.lock().take().ok_or_else(|| Error::invalid("the request has been read already"))
+    }
+
+    pub async fn read_body(&self, limit: usize) -> Result<String, Error> {
+        let too_large = || Error::new("TOO_LARGE", format!("the request's body has over {limit} bytes"));
+        let body = self.take_request()?.into_body();
+        if body.size_hint().lower() > limit as u64 {
+            return Err(too_large());
+        }
+        match Limited::new(body, limit).collect().await {
+            Ok(body) => Ok(String::from_utf8_lossy(&body.to_bytes()).into()),
+            Err(error) if error.is::<LengthLimitError>() => Err(too_large()),
+            Err(error) => Err(transport(error)),
+        }
+    }
+
+    pub fn respond(&self, status: u16, headers: Vec<(String, String)>, body: Blob) -> Result<(), Error> {
+        let builder =
+            headers.into_iter().fold(Response::builder().status(status), |it, (name, value)| it.header(name, value));
+        let mut response = builder.body(Bytes::from_owner(Held(body)).into()).map_err(invalid_response)?;
+        // The body's own length frames it.
+        for framing in [CONTENT_LENGTH, TRANSFER_ENCODING] {
+            response.headers_mut().remove(framing);
+        }
+        self.send(response)
+    }
+
+    fn send(&self, response: Reply) -> Result<(), Error> {
+        let reply = self.reply.lock().take().ok_or_else(|| Error::invalid("the request has been answered already"))?;
+        _ = reply.send(response);
+        Ok(())
+    }
+
+    pub async fn upgrade(&self, limit: usize) -> Result<Socket, Error> {
+        let header = |wanted: &str| self.head.headers.iter().find(|(name, _)| name == wanted).map(|(_, value)| value);
+        let is_websocket = header("upgrade").is_some_and(|protocol| protocol.eq_ignore_ascii_case("websocket"))
+            && header("sec-websocket-version").is_some_and(|version| version == "13");
+        let key = header("sec-websocket-key").filter(|_| is_websocket);
+        let key = key.ok_or_else(|| Error::invalid("the request is not a WebSocket handshake"))?;
+        let upgraded = hyper::upgrade::on(self.take_request()?);
+        let response = Response::builder()
+            .status(StatusCode::SWITCHING_PROTOCOLS)
+            .header(CONNECTION, "upgrade")
+            .header(UPGRADE, "websocket")
+            .header(SEC_WEBSOCKET_ACCEPT, derive_accept_key(key.as_bytes()));
+        self.send(response.body(Full::default()).map_err(invalid_response)?)?;
+        Ok(Socket::new(upgraded.await.map_err(transport)?, limit).await)
+    }
+}
+
+fn invalid_response(error: http::Error) -> Error {
+    Error::invalid(format!("the response is not valid HTTP: {error}"))
+}

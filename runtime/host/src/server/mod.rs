@@ -1,0 +1,187 @@
+//! HTTP and WebSockets, on the addresses that a row's grant names. What is served is the plugin's business.
+
+mod browser;
+mod exchange;
+mod listener;
+mod socket;
+
+use crate::view::context;
+use crate::{HasView, View, view};
+use bindings::dsh::host::server::{self, Host, RequestHead};
+use bindings::dsh::host::server::{HostExchange, HostExchangeWithStore, HostListener, HostListenerWithStore};
+use bindings::dsh::host::server::{HostSocket, HostSocketWithStore};
+use dsh_kernel::{Blob, Context, Effect, Error, State};
+use std::sync::Arc;
+use wasmtime::Result;
+use wasmtime::component::{Accessor, Linker, Resource};
+
+bindings!(
+    "import dsh:host/server@1.0.0;",
+    "dsh:host/server.listener" => crate::server::Listener,
+    "dsh:host/server.exchange" => crate::server::Exchange,
+    "dsh:host/server.socket" => crate::server::Socket,
+);
+
+pub struct Listener(Arc<listener::Listener>, #[expect(dead_code, reason = "it is held")] Effect);
+pub struct Exchange(Arc<exchange::Exchange>);
+pub struct Socket(Arc<socket::Socket>);
+
+type Answer<T> = Result<Result<T, Error>>;
+
+pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
+    server::add_to_linker::<_, HasView>(linker, view)
+}
+
+impl Host for View<'_> {}
+
+/// A client may take as long as it likes, so the call's clock stands still.
+async fn patiently<T, A>(
+    accessor: &Accessor<T, HasView>,
+    cx: &Resource<Context>,
+    work: impl Future<Output = Result<A, Error>>,
+) -> Answer<A> {
+    let cx = context(accessor, cx)?;
+    let _waiting = cx.waiting();
+    Ok(cx.until_cancelled(work).await)
+}
+
+fn held<T, R: 'static, A>(accessor: &Accessor<T, HasView>, handle: &Resource<R>, part: fn(&R) -> A) -> Result<A> {
+    accessor.with(|mut access| Ok(part(access.get().table.get(handle)?)))
+}
+
+fn hand_out<T, R: Send + 'static>(accessor: &Accessor<T, HasView>, made: Result<R, Error>) -> Answer<Resource<R>> {
+    match made {
+        Ok(made) => accessor.with(|mut access| Ok(Ok(access.get().table.push(made)?))),
+        Err(error) => Ok(Err(error)),
+    }
+}
+
+fn within_messages<T>(accessor: &Accessor<T, HasView>, limit: u64) -> usize {
+    limit.min(accessor.with(|mut access| access.get().instance.limits().message_bytes()) as u64) as usize
+}
+
+fn transport(error: impl std::fmt::Display) -> Error {
+    Error::new("TRANSPORT", format!("the connection to the client broke: {error}"))
+}
+
+impl HostListener for View<'_> {
+    fn origin(&mut self, listener: Resource<Listener>) -> Result<String> {
+        Ok(self.table.get(&listener)?.0.origin.clone())
+    }
+
+    fn open_browser(&mut self, listener: Resource<Listener>, path: String) -> Result<bool> {
+        let url = format!("{}/{}", self.table.get(&listener)?.0.origin, path.trim_start_matches('/'));
+        Ok(browser::open(self.machine(), &url))
+    }
+
+    fn drop(&mut self, listener: Resource<Listener>) -> Result<()> {
+        self.table.delete(listener)?.0.close();
+        Ok(())
+    }
+}
+
+impl<T> HostListenerWithStore<T> for HasView {
+    async fn bind(accessor: &Accessor<T, Self>, address: String) -> Answer<Resource<Listener>> {
+        let (instance, allowed) = accessor.with(|mut access| {
+            let view = access.get();
+            (view.instance.clone(), view.granted.serve.contains(&address))
+        });
+        instance.audit("serve", &address, allowed);
+        if !allowed {
+            return Ok(Err(Error::denied(dsh_kernel::missing_grants([&*format!("serve: [{address:?}]")]))));
+        }
+        let listener = listener::Listener::bind(&address).await.map(Arc::new).map(|listener| {
+            let closing = listener.clone();
+            Listener(listener, instance.effect(format!("server {address}"), async move { closing.closed().await }))
+        });
+        hand_out(accessor, listener)
+    }
+
+    async fn accept(
+        accessor: &Accessor<T, Self>,
+        listener: Resource<Listener>,
+        cx: Resource<Context>,
+    ) -> Answer<Resource<Exchange>> {
+        let listener = held(accessor, &listener, |listener| listener.0.clone())?;
+        hand_out(accessor, patiently(accessor, &cx, listener.accept()).await?.map(|it| Exchange(it.into())))
+    }
+}
+
+impl HostExchange for View<'_> {
+    fn head(&mut self, exchange: Resource<Exchange>) -> Result<RequestHead> {
+        Ok(self.table.get(&exchange)?.0.head.clone())
+    }
+
+    fn respond(
+        &mut self,
+        exchange: Resource<Exchange>,
+        status: u16,
+        headers: Vec<(String, String)>,
+        body: Resource<Blob>,
+    ) -> Answer<()> {
+        Ok(self.table.get(&exchange)?.0.respond(status, headers, self.table.get(&body)?.clone()))
+    }
+
+    fn drop(&mut self, exchange: Resource<Exchange>) -> Result<()> {
+        Ok(self.table.delete(exchange).map(drop)?)
+    }
+}
+
+impl<T> HostExchangeWithStore<T> for HasView {
+    async fn read_body(
+        accessor: &Accessor<T, Self>,
+        exchange: Resource<Exchange>,
+        cx: Resource<Context>,
+        limit: u64,
+    ) -> Answer<String> {
+        let exchange = held(accessor, &exchange, |exchange| exchange.0.clone())?;
+        patiently(accessor, &cx, exchange.read_body(within_messages(accessor, limit))).await
+    }
+
+    async fn over(accessor: &Accessor<T, Self>, exchange: Resource<Exchange>, cx: Resource<Context>) -> Answer<()> {
+        let over = held(accessor, &exchange, |exchange| exchange.0.over.clone())?;
+        patiently(accessor, &cx, futures::FutureExt::map(over.cancelled(), Ok)).await
+    }
+
+    async fn upgrade(
+        accessor: &Accessor<T, Self>,
+        exchange: Resource<Exchange>,
+        cx: Resource<Context>,
+        limit: u64,
+    ) -> Answer<Resource<Socket>> {
+        let exchange = held(accessor, &exchange, |exchange| exchange.0.clone())?;
+        let socket = patiently(accessor, &cx, exchange.upgrade(within_messages(accessor, limit))).await?;
+        hand_out(accessor, socket.map(|socket| Socket(socket.into())))
+    }
+}
+
+impl HostSocket for View<'_> {
+    fn drop(&mut self, socket: Resource<Socket>) -> Result<()> {
+        Ok(self.table.delete(socket).map(drop)?)
+    }
+}
+
+impl<T> HostSocketWithStore<T> for HasView {
+    async fn receive(
+        accessor: &Accessor<T, Self>,
+        socket: Resource<Socket>,
+        cx: Resource<Context>,
+    ) -> Answer<Option<String>> {
+        let socket = held(accessor, &socket, |socket| socket.0.clone())?;
+        patiently(accessor, &cx, async { Ok(socket.receive().await) }).await
+    }
+
+    async fn send(
+        accessor: &Accessor<T, Self>,
+        socket: Resource<Socket>,
+        cx: Resource<Context>,
+        text: String,
+    ) -> Answer<()> {
+        let socket = held(accessor, &socket, |socket| socket.0.clone())?;
+        let send = async {
+            let _held = accessor.with(|mut access| access.get().instance.charge(text.len()))?;
+            socket.send(text).await
+        };
+        patiently(accessor, &cx, send).await
+    }
+}

@@ -1,0 +1,64 @@
+//! Calls in JSON to the services that their providers mark as remote.
+
+use crate::json::{self, camel_case};
+use crate::parcel::{Handle, Parcel, Slot};
+use crate::surface::Function;
+use crate::{Context, Error, Instance, schema};
+use serde_json::Value;
+use std::sync::Arc;
+use wasmtime::component::Type;
+
+/// A function of a remote service.
+pub struct Method {
+    pub path: String,
+    pub loopback_only: bool,
+    provider: Arc<Instance>,
+    function: Arc<Function>,
+}
+
+impl Method {
+    /// Those of its parameters and its result. Absent if it passes a handle.
+    pub fn schemas(&self) -> Option<(Value, Value)> {
+        let Some(Type::Result(result)) = self.function.ty.results().next() else { return None };
+        Some((schema::of_fields(self.function.ty.params().skip(1))?, schema::of_payload(result.ok())?))
+    }
+
+    pub async fn call(&self, caller: &Instance, cx: Context, arguments: &str) -> Result<Value, Error> {
+        let invalid = |why| Error::new("INVALID_ARGS", format!("invalid arguments for {}: {why}", self.path));
+        let parsed = serde_json::from_str(arguments).map_err(|error| invalid(error.to_string()))?;
+        let values = json::fields_to_vals(&parsed, self.function.ty.params().skip(1)).map_err(invalid)?;
+        let _waiting = cx.waiting();
+        let slots = vec![Slot { handle: Handle::Context(cx), owned: false }];
+        let mut parcel = Parcel::new(slots, values.into_iter().map(|(_, value)| value));
+        parcel.size = arguments.len();
+        let reply = self.provider.call(caller, &self.function, parcel).await?;
+        if reply.size > caller.limits().message_bytes() {
+            return Err(crate::call::too_large("result", caller));
+        }
+        Ok(reply.result()?.map(json::from_val).unwrap_or_default())
+    }
+}
+
+impl Instance {
+    /// The methods at the paths that `wanted` takes, among the services that this row sees now.
+    pub fn remote_methods(&self, wanted: impl Fn(&str) -> bool) -> Vec<Method> {
+        let (wiring, mut methods) = (self.kernel.wiring.lock(), Vec::new());
+        for provider in wiring.instances() {
+            let (manifest, surface) = (&provider.row.plugin.manifest, &provider.row.plugin.surface);
+            let is_seen = |key| wiring.provider(&self.row, key).is_some_and(|seen| Arc::ptr_eq(seen, provider));
+            for service in surface.services_provided().filter(|it| manifest.is_remote(&it.key) && is_seen(&it.key)) {
+                // It follows from the name alone, so that no plugin can take another's route.
+                let namespace = service.key.short().replace([':', '/'], ".");
+                methods.extend(service.functions.iter().map(|function| Method {
+                    path: format!("{namespace}/{}", camel_case(&function.name)),
+                    loopback_only: manifest.is_loopback_only(&service.key),
+                    provider: provider.clone(),
+                    function: function.clone(),
+                }));
+            }
+        }
+        methods.retain(|method| wanted(&method.path) && method.schemas().is_some());
+        methods.sort_by(|one, other| one.path.cmp(&other.path));
+        methods
+    }
+}

@@ -1,0 +1,132 @@
+import { client, ndJsonStream, PROTOCOL_VERSION } from "@agentclientprotocol/sdk";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { Readable, Writable } from "node:stream";
+import { call, delta, ending, escalated, gate, never, say } from "./support/model";
+import { expect, test, TESTS } from "./support/user";
+
+/** The official client, on a new process. It takes the first option of each request for permission. */
+async function editor(user) {
+  const [child, updates, asked] = [user.start("--profile", "acp"), [], []];
+  const { agent } = client({ name: "tests" })
+    .onNotification("session/update", ({ params }) => void updates.push(params.update))
+    .onRequest("session/request_permission", ({ params }) => {
+      asked.push(params);
+      return { outcome: { outcome: "selected", optionId: params.options[0].optionId } };
+    })
+    .connect(ndJsonStream(Writable.toWeb(child.stdin), Readable.toWeb(child.stdout)));
+  const greeting = await agent.request("initialize", { protocolVersion: PROTOCOL_VERSION, clientCapabilities: {} });
+  return {
+    ...{ agent, child, updates, asked, greeting },
+    of: (kind) => updates.filter((update) => update.sessionUpdate === kind),
+    begin: async (mcpServers = []) => (await agent.request("session/new", { cwd: user.ws, mcpServers })).sessionId,
+    prompt: async (sessionId, text) =>
+      (await agent.request("session/prompt", { sessionId, prompt: [{ type: "text", text }] })).stopReason,
+  };
+}
+
+const texts = (updates) => updates.map(({ content }) => content.text);
+
+test("the official client drives a whole session, and loads it in another process", async ({ user, model }) => {
+  const [held, outside] = [gate(), join(user.root, "outside")];
+  const file = user.write("a.txt", "old\n");
+  model.script(
+    [delta({ reasoning_content: "Hm." }), delta({ content: "Looking" }), held, ...call("read", { file_path: "a.txt" })],
+    call("todo_write", { todos: [{ content: "Edit it", status: "in_progress" }] }),
+    call("edit", { file_path: "a.txt", old_string: "old", new_string: "new" }),
+    call("bash", { command: `touch ${outside}`, ...escalated }),
+    say("Done."),
+    say("I edited it."),
+  );
+  const first = await editor(user);
+  expect(first.greeting.agentCapabilities.loadSession).toBe(true);
+  const sessionId = await first.begin();
+  const prompted = first.prompt(sessionId, "change it");
+  await expect.poll(() => texts(first.of("agent_message_chunk"))).toEqual(["Looking"]);
+  await expect(first.prompt(sessionId, "too soon")).rejects.toThrow("busy");
+  held.open();
+  expect(await prompted).toBe("end_turn");
+  await expect.poll(() => texts(first.of("agent_message_chunk"))).toEqual(["Looking", "Done."]);
+  expect(texts(first.of("agent_thought_chunk"))).toEqual(["Hm."]);
+  expect(first.of("tool_call").map(({ kind }) => kind)).toEqual(["read", "think", "edit", "execute"]);
+  expect(first.of("tool_call_update")[2]).toMatchObject({
+    status: "completed",
+    content: [{ type: "diff", path: file, oldText: "old", newText: "new" }],
+  });
+  expect(first.of("plan")[0].entries).toMatchObject([{ content: "Edit it", status: "in_progress" }]);
+  expect(first.of("usage_update")[0].used).toBe(1234);
+  expect(first.of("available_commands_update")[0].availableCommands.map(({ name }) => name)).toContain("compact");
+  expect([first.asked.length, first.asked[0].toolCall.toolCallId, existsSync(outside)]).toEqual([
+    1,
+    first.of("tool_call")[3].toolCallId,
+    true,
+  ]);
+  first.child.stdin.end();
+  expect(await first.child.ended).toEqual({ code: 0, err: "" });
+
+  const second = await editor(user);
+  expect((await second.agent.request("session/list", { cwd: user.ws })).sessions).toMatchObject([
+    { sessionId, title: "change it" },
+  ]);
+  await expect(second.agent.request("session/load", { sessionId, cwd: user.root, mcpServers: [] })).rejects.toThrow(
+    "works in",
+  );
+  await second.agent.request("session/load", { sessionId, cwd: user.ws, mcpServers: [] });
+  await expect
+    .poll(() => texts([...second.of("user_message_chunk"), ...second.of("agent_message_chunk")]))
+    .toEqual(["change it", "Looking", "Done."]);
+  expect(await second.prompt(sessionId, "what did you do?")).toBe("end_turn");
+  expect(model.told("assistant")).toContain("Done.");
+});
+
+test("a prompt ends by a cancel, a limit or an error, and the session goes on", async ({ user, model }) => {
+  model.script([delta({ content: "Slow" }), never], [delta({ content: "Long" }), ending("length")]);
+  const { agent, begin, prompt, of } = await editor(user);
+  const sessionId = await begin();
+  const prompted = prompt(sessionId, "one");
+  await expect.poll(() => of("agent_message_chunk").length).toBe(1);
+  await agent.notify("session/cancel", { sessionId });
+  expect([await prompted, await prompt(sessionId, "two")]).toEqual(["cancelled", "max_tokens"]);
+  await expect(prompt(sessionId, "three")).rejects.toThrow("the script has ended");
+  await agent.request("session/close", { sessionId });
+  await expect(prompt(sessionId, "four")).rejects.toMatchObject({ code: -32602 });
+  await expect(agent.request("session/new", { cwd: "relative", mcpServers: [] })).rejects.toThrow("absolute path");
+});
+
+test("modes bind, and an approved plan ends plan mode", async ({ user, model }) => {
+  model.script(
+    call("write", { file_path: "a", content: "" }),
+    call("exit_plan_mode", { plan: "# Write a" }),
+    say("Ready."),
+  );
+  const { agent, begin, prompt, of, asked } = await editor(user);
+  const sessionId = await begin();
+  for (const modeId of ["read-only", "plan"]) await agent.request("session/set_mode", { sessionId, modeId });
+  await prompt(sessionId, "plan");
+  expect([existsSync(join(user.ws, "a")), asked[0].toolCall.content[0].content.text]).toEqual([false, "# Write a"]);
+  await prompt(sessionId, "/permission workspace-write");
+  await expect
+    .poll(() => of("current_mode_update").map(({ currentModeId }) => currentModeId))
+    .toEqual(["read-only", "workspace-write"]);
+});
+
+test("the editor's MCP servers serve only their own session, inside its sandbox", async ({ user, model }) => {
+  const script = user.write("server.py", user.read(join(TESTS, "servers/mcp_server.py")));
+  const server = {
+    name: "my tools",
+    command: process.env.MCP_PYTHON,
+    args: [script],
+    env: [{ name: "SERVER_TOKEN", value: "abc" }],
+  };
+  model.script(
+    call("mcp__my_tools__token", {}),
+    call("mcp__my_tools__touch", { path: join(user.root, "outside") }),
+    say("Used."),
+    say("None."),
+  );
+  const { begin, prompt } = await editor(user);
+  await prompt(await begin([server, { name: "gone", command: "/nowhere", args: [], env: [] }]), "use it");
+  expect(model.told("tool")).toEqual([expect.stringContaining("3 characters: abc"), expect.stringContaining("Error")]);
+  await prompt(await begin(), "and you?");
+  expect(JSON.stringify(model.requests.at(-1).tools)).not.toContain("mcp__");
+});

@@ -1,0 +1,61 @@
+import { useEffect, useState } from "react";
+import { useStore } from "../store";
+import { type Args, call, connection, type Method, type Result } from "./client";
+
+const RETRY_MS = 1000;
+
+export const pause = (milliseconds: number) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
+export interface Fetched<T> {
+  value?: T;
+  error?: string;
+}
+
+/** Calls a method whenever its arguments, `version` or the connection change, and again after `everyMs`. */
+export function useCall<M extends Method>(
+  method: M,
+  args: Args<M> | undefined,
+  { everyMs = 0, version = "" as unknown } = {},
+): Fetched<Result<M>> {
+  const [fetched, setFetched] = useState<Fetched<Result<M>> & { key?: string }>({});
+  const { epoch } = useStore(connection);
+  const key = JSON.stringify(args) as string | undefined;
+  useEffect(() => {
+    if (!key || !epoch) return;
+    const stop = new AbortController();
+    const show = (next: Fetched<Result<M>>) => stop.signal.aborted || setFetched({ ...next, key });
+    void (async () => {
+      do {
+        await call(method, JSON.parse(key) as Args<M>, stop.signal).then(
+          (value) => show({ value }),
+          (error: Error) => show({ error: error.message }),
+        );
+        await pause(everyMs);
+      } while (everyMs && !stop.signal.aborted);
+    })();
+    return () => stop.abort();
+  }, [method, key, epoch, everyMs, version]);
+  return key && fetched.key === key ? fetched : {};
+}
+
+type Watchable = "ui.sessions/watch" | "ui.prompts/watch";
+
+/** Follows a `watch` method from one revision to the next. */
+export function useWatch<M extends Watchable>(method: M): Result<M> | undefined {
+  const [value, setValue] = useState<Result<M>>();
+  const { epoch } = useStore(connection);
+  useEffect(() => {
+    if (!epoch) return;
+    const stop = new AbortController();
+    void (async () => {
+      for (let seen = 0; !stop.signal.aborted;) {
+        const next = await call<Watchable>(method, { seen }, stop.signal).catch(() => undefined);
+        seen = next?.revision ?? 0;
+        if (next) setValue(next as Result<M>);
+        else await pause(RETRY_MS);
+      }
+    })();
+    return () => stop.abort();
+  }, [method, epoch]);
+  return value;
+}

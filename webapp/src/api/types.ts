@@ -1,0 +1,191 @@
+// Made by dsh from the WIT of its remote services.
+export interface Methods {
+  "commands/all": {
+    args: {agent: string};
+    result: {name: string; description: string; inputHint?: string | null; hidesInput: boolean; extra?: string | null}[];
+  };
+  "commands/execute": {
+    args: {agent: string; line: string};
+    result: {text: string; sourceSeq?: number | null; extra?: string | null} | null;
+  };
+  "goal.goals/create": {
+    args: {agent: string; terms: {objective?: string | null; maxRounds?: number | null}};
+    result: {id: string; revision: number; objective: string; phase: "active" | "paused" | {blocked: {code: string; message: string}} | "complete"; maxRounds: number; roundsStarted: number; armed: boolean; extra?: string | null};
+  };
+  "goal.goals/current": {
+    args: {agent: string};
+    result: {id: string; revision: number; objective: string; phase: "active" | "paused" | {blocked: {code: string; message: string}} | "complete"; maxRounds: number; roundsStarted: number; armed: boolean; extra?: string | null} | null;
+  };
+  "goal.goals/update": {
+    args: {agent: string; id: string; revision: number; change: {edit: {objective?: string | null; maxRounds?: number | null}} | "pause" | "resume" | "complete" | {block: {code: string; message: string}} | "clear"};
+    result: {id: string; revision: number; objective: string; phase: "active" | "paused" | {blocked: {code: string; message: string}} | "complete"; maxRounds: number; roundsStarted: number; armed: boolean; extra?: string | null} | null;
+  };
+  "jobs/all": {
+    args: {agent: string};
+    result: {id: string; spec: {agent: string; kind: string; label: string; awaited: boolean; extra?: string | null}; status: "running" | "stopping" | {ended: "completed" | "killed" | "failed"}; detail?: string | null; startedAt: number; finishedAt?: number | null; reported: boolean; extra?: string | null}[];
+  };
+  "jobs/kill": {
+    args: {agent: string; id: string};
+    result: {id: string; spec: {agent: string; kind: string; label: string; awaited: boolean; extra?: string | null}; status: "running" | "stopping" | {ended: "completed" | "killed" | "failed"}; detail?: string | null; startedAt: number; finishedAt?: number | null; reported: boolean; extra?: string | null};
+  };
+  "jobs/read": {
+    args: {agent: string; id: string};
+    result: {text: string; job: {id: string; spec: {agent: string; kind: string; label: string; awaited: boolean; extra?: string | null}; status: "running" | "stopping" | {ended: "completed" | "killed" | "failed"}; detail?: string | null; startedAt: number; finishedAt?: number | null; reported: boolean; extra?: string | null}};
+  };
+  "jobs/wait": {
+    args: {agent: string; id: string; timeoutMs: number};
+    result: {id: string; spec: {agent: string; kind: string; label: string; awaited: boolean; extra?: string | null}; status: "running" | "stopping" | {ended: "completed" | "killed" | "failed"}; detail?: string | null; startedAt: number; finishedAt?: number | null; reported: boolean; extra?: string | null};
+  };
+  "llm/describe": {
+    args: {config: {provider: string; model: string; reasoningEffort?: string | null; temperature?: number | null; maxTokens?: number | null; stop: string[]; extra?: string | null}};
+    result: {config: {provider: string; model: string; reasoningEffort?: string | null; temperature?: number | null; maxTokens?: number | null; stop: string[]; extra?: string | null}; contextWindow?: number | null; takesImages: boolean; retryPolicy?: string | null; extra?: string | null};
+  };
+  "llm/providers": {
+    args: Record<string, never>;
+    result: {name: string; models: string[]; extra?: string | null}[];
+  };
+  "preset.presets/all": {
+    args: Record<string, never>;
+    result: {id: string; name?: string | null; description?: string | null; folder?: string | null; broken?: string | null; isDefault: boolean; extra?: string | null}[];
+  };
+  "preset.presets/of": {
+    args: {agent: string};
+    result: string;
+  };
+  "preset.presets/select": {
+    args: {agent: string; id: string};
+    result: null;
+  };
+  "settings.store/mutate": {
+    args: {namespace: string; edits: {path: string[]; value?: string | null}[]; expected?: string | null};
+    result: {namespace: string; value: string; revision: string; extra?: string | null};
+  };
+  "settings.store/replace": {
+    args: {namespace: string; value: string; expected?: string | null};
+    result: {namespace: string; value: string; revision: string; extra?: string | null};
+  };
+  "settings.store/update": {
+    args: {namespace: string; patch: string; expected?: string | null};
+    result: {namespace: string; value: string; revision: string; extra?: string | null};
+  };
+  "settings/all": {
+    args: Record<string, never>;
+    result: {namespace: string; value: string; revision: string; extra?: string | null}[];
+  };
+  "settings/get": {
+    args: {namespace: string};
+    result: {namespace: string; value: string; revision: string; extra?: string | null};
+  };
+  "skill.skills/all": {
+    args: {cwd?: string | null};
+    result: {skills: {name: string; description: string; whenToUse?: string | null; modelInvocable: boolean; userInvocable: boolean; folder?: string | null; metadata?: string | null; extra?: string | null}[]; complete: boolean; extra?: string | null};
+  };
+  "skill.skills/load": {
+    args: {cwd?: string | null; name: string};
+    result: {skill: {name: string; description: string; whenToUse?: string | null; modelInvocable: boolean; userInvocable: boolean; folder?: string | null; metadata?: string | null; extra?: string | null}; body: string};
+  };
+  "ui.operator/inspect": {
+    args: Record<string, never>;
+    result: {rows: {id: string; plugin: string; description?: string | null; optional: boolean; state: "disabled" | "pending" | "loading" | "active" | "unloading" | "failed"; trouble?: string | null; grants: string; effects: string[]; startedAt: number; memoryBytes: number; calls: number; callMicroseconds: number; slowestMicroseconds: number; denials: {time: number; capability: string; subject: string}[]}[]; links: {source: string; target: string; isEvent: boolean; name: string}[]};
+  };
+  "ui.operator/keys": {
+    args: Record<string, never>;
+    result: {name: string; source?: string | null; isStored: boolean}[];
+  };
+  "ui.operator/reload": {
+    args: {row: string};
+    result: null;
+  };
+  "ui.operator/setDisabled": {
+    args: {row: string; disabled: boolean};
+    result: null;
+  };
+  "ui.operator/setKey": {
+    args: {name: string; value?: string | null};
+    result: null;
+  };
+  "ui.prompts/decide": {
+    args: {id: number; allows: boolean};
+    result: null;
+  };
+  "ui.prompts/fill": {
+    args: {id: number; answers?: {id: string; selected: string[]; custom?: string | null}[] | null};
+    result: null;
+  };
+  "ui.prompts/watch": {
+    args: {seen: number};
+    result: {revision: number; approvals: {id: number; question: {agent: string; toolName: string; callId?: string | null; reason?: string | null; detail?: string | null; extra?: string | null}}[]; forms: {id: number; form: {agent: string; questions: {id: string; header?: string | null; text: string; detail?: string | null; choices: {label: string; description?: string | null}[]; multiSelect: boolean; extra?: string | null}[]; extra?: string | null}}[]};
+  };
+  "ui.sessions/addWorkspace": {
+    args: {folder: string};
+    result: string;
+  };
+  "ui.sessions/cancel": {
+    args: {session: string};
+    result: null;
+  };
+  "ui.sessions/create": {
+    args: {cwd: string; preset?: string | null};
+    result: string;
+  };
+  "ui.sessions/defaultModel": {
+    args: Record<string, never>;
+    result: {provider: string; model: string; reasoningEffort?: string | null; temperature?: number | null; maxTokens?: number | null; stop: string[]; extra?: string | null};
+  };
+  "ui.sessions/findFiles": {
+    args: {cwd: string; text: string};
+    result: string[];
+  };
+  "ui.sessions/follow": {
+    args: {session: string; start?: number | null};
+    result: {lines: string; next: number; notices: string[]};
+  };
+  "ui.sessions/fork": {
+    args: {session: string; turn?: number | null};
+    result: string;
+  };
+  "ui.sessions/image": {
+    args: {id: string};
+    result: string;
+  };
+  "ui.sessions/removeWorkspace": {
+    args: {folder: string};
+    result: null;
+  };
+  "ui.sessions/rename": {
+    args: {session: string; title: string};
+    result: null;
+  };
+  "ui.sessions/resume": {
+    args: {session: string};
+    result: null;
+  };
+  "ui.sessions/search": {
+    args: {text: string};
+    result: {session: string; text: string}[];
+  };
+  "ui.sessions/send": {
+    args: {session: string; text: string; images: {name: string; base64: string}[]; steers: boolean};
+    result: null;
+  };
+  "ui.sessions/setArchived": {
+    args: {session: string; isArchived: boolean};
+    result: null;
+  };
+  "ui.sessions/setModel": {
+    args: {session: string; provider: string; model: string; effort?: string | null};
+    result: null;
+  };
+  "ui.sessions/watch": {
+    args: {seen: number};
+    result: {revision: number; workspaces: string[]; sessions: {id: string; title?: string | null; cwd?: string | null; modifiedAt: number; parent?: string | null; isArchived: boolean; isRunning: boolean; model?: {provider: string; model: string; reasoningEffort?: string | null; temperature?: number | null; maxTokens?: number | null; stop: string[]; extra?: string | null} | null}[]};
+  };
+  "ui.sessions/withdraw": {
+    args: {session: string; messageId: string; steers: boolean};
+    result: null;
+  };
+  "ui.sessions/writeOut": {
+    args: {session: string; format: "markdown" | "html" | "jsonl"};
+    result: string;
+  };
+}

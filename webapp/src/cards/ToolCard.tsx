@@ -1,0 +1,51 @@
+import { Bot, FileDiff, FileText, Globe, LoaderCircle, Puzzle, Search, SquareTerminal, Wrench } from "lucide-react";
+import { useMemo } from "react";
+import { Fold } from "../chat/Fold";
+import { Images } from "../chat/Images";
+import type { Call } from "../log/transcript";
+import { t } from "../shell/language";
+import { duration } from "../text/format";
+import { cardOf } from "./card";
+import { Sections } from "./Sections";
+
+const ICONS = {
+  terminal: SquareTerminal,
+  diff: FileDiff,
+  read: FileText,
+  search: Search,
+  web: Globe,
+  agent: Bot,
+  plugin: Puzzle,
+  other: Wrench,
+};
+
+export function ToolCard({ id, call }: { id: string; call: Call }) {
+  const { kind, title, sections } = useMemo(() => cardOf(call), [call]);
+  const [Icon, { result }] = [ICONS[kind], call];
+  const isTelling = ["terminal", "diff", "plugin"].includes(kind) || !!result?.isError || !!result?.images.length;
+  const summary = (
+    <>
+      <Icon />
+      {/* Always the tool's real name, so that no card can pass for another tool's. */}
+      <b>{call.name}</b>
+      <span className="gist">{title}</span>
+      {result?.isError && <span className="badge bad">{t("failed")}</span>}
+      {result ? (
+        <small>{duration(result.milliseconds)}</small>
+      ) : (
+        <LoaderCircle className="spin" aria-label={t("running")} />
+      )}
+    </>
+  );
+  return (
+    <Fold
+      id={id}
+      className={call.isNested ? "card nested" : "card"}
+      summary={summary}
+      isOpenAtFirst={isTelling && !!result && !call.isNested}
+    >
+      <Sections sections={sections} />
+      <Images images={result?.images ?? []} />
+    </Fold>
+  );
+}

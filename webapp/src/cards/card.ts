@@ -1,0 +1,152 @@
+// A tool call as data. dsh's own tools and those of plugins get the same kinds of section. See docs/web-app.md.
+import type { Call } from "../log/transcript";
+import { type Hunk, languageOf } from "../text/Diff";
+
+export type Section =
+  | { type: "text" | "markdown"; text: string }
+  | { type: "code"; text: string; language: string }
+  | { type: "terminal"; command: string; text: string }
+  | ({ type: "diff" } & Hunk)
+  | { type: "table"; columns: string[]; rows: string[][] }
+  | { type: "links"; links: { url: string; title: string; snippet: string }[] };
+
+export type Kind = "terminal" | "diff" | "read" | "search" | "web" | "agent" | "plugin" | "other";
+
+export interface Card {
+  kind: Kind;
+  title: string;
+  sections: Section[];
+}
+
+const MAX_ITEMS = 500;
+
+const record = (value: unknown) => (typeof value === "object" && value ? value : {}) as Record<string, unknown>;
+const list = (value: unknown): unknown[] => (Array.isArray(value) ? value.slice(0, MAX_ITEMS) : []);
+const text = (value: unknown): string =>
+  typeof value === "string" ? value : value == null ? "" : JSON.stringify(value);
+
+/** Whatever a plugin wrote, this gives a section of strings. */
+function section(written: unknown): Section {
+  const given = record(written);
+  switch (given.type) {
+    case "text":
+    case "markdown":
+      return { type: given.type, text: text(given.text) };
+    case "code":
+      return { type: "code", text: text(given.text), language: text(given.language) };
+    case "terminal":
+      return { type: "terminal", command: text(given.command), text: text(given.text) };
+    case "diff":
+      return { type: "diff", path: text(given.path), oldText: text(given.oldText), newText: text(given.newText) };
+    case "table":
+      return {
+        type: "table",
+        columns: list(given.columns).map(text),
+        rows: list(given.rows).map((row) => list(row).map(text)),
+      };
+    case "links": {
+      const links = list(given.links).map(record);
+      return {
+        type: "links",
+        links: links.map(({ url, title, snippet }) => ({ url: text(url), title: text(title), snippet: text(snippet) })),
+      };
+    }
+    default:
+      return { type: "text", text: text(written) };
+  }
+}
+
+function parse(json: string): Record<string, unknown> {
+  try {
+    return record(JSON.parse(json));
+  } catch {
+    return { arguments: json };
+  }
+}
+
+export function cardOf({ name, arguments: json, result }: Call): Card {
+  const [args, meta] = [parse(json), record(result?.meta)];
+  const card = (kind: Kind, title: unknown, ...sections: unknown[]) => ({
+    kind,
+    title: text(title),
+    sections: sections.filter(Boolean).map(section),
+  });
+  const output = result?.text ? { type: "code", text: result.text } : undefined;
+  const path = text(args.file_path ?? args.path);
+  if (meta.card) return card("plugin", record(meta.card).title, ...list(record(meta.card).sections));
+  if (meta.diffs)
+    return card(
+      "diff",
+      path,
+      ...list(meta.diffs).map((hunk) => ({ ...record(hunk), type: "diff" })),
+      meta.truncated && { type: "text", text: "…" },
+    );
+  switch (name) {
+    case "bash":
+    case "pwsh":
+    case "terminal_send": {
+      const command = args.command ?? args.text;
+      return card("terminal", command, { type: "terminal", command, text: result?.text });
+    }
+    case "edit":
+    case "write":
+      return card(
+        "diff",
+        path,
+        { type: "diff", path, oldText: args.old_string, newText: args.new_string ?? args.content },
+        output,
+      );
+    case "read":
+    case "read_image":
+      return card("read", path, output && { ...output, language: result?.isError ? "" : languageOf(path) });
+    case "grep":
+    case "glob":
+      return card("search", args.pattern, output);
+    case "web_search":
+      return card(
+        "web",
+        list(args.queries).map(text).join(", "),
+        meta.answer && { type: "markdown", text: meta.answer },
+        meta.sources ? { type: "links", links: meta.sources } : output,
+      );
+    case "web_fetch":
+      return card("web", args.url, output);
+    case "subagent":
+    case "subagent_fork":
+      return card(
+        "agent",
+        args.description,
+        { type: "text", text: args.prompt },
+        output && { ...output, type: "markdown" },
+      );
+    case "run_code":
+    case "workflow":
+      return card(
+        "terminal",
+        args.description ?? record(args.meta).name,
+        { type: "code", language: "typescript", text: args.code ?? args.script },
+        output,
+      );
+    case "ask_user_question": {
+      const questions = list(args.questions).map((asked) => text(record(asked).question));
+      return card("other", questions[0], { type: "text", text: questions.join("\n") }, output);
+    }
+    case "todo_write": {
+      const todos = list(args.todos).map(record);
+      const lines = todos.map(({ content, status }) => `${status === "completed" ? "☑" : "☐"} ${text(content)}`);
+      const current = todos.find(({ status }) => status === "in_progress")?.content;
+      return card("other", current, { type: "text", text: lines.join("\n") }, result?.isError && output);
+    }
+    case "exit_plan_mode":
+      return card("other", "", { type: "markdown", text: args.plan }, output);
+    default: {
+      const given = { type: "code", language: "json", text: JSON.stringify(args, null, 2) };
+      return card(
+        "other",
+        Object.values(args).find((value) => typeof value === "string"),
+        Object.keys(args).length && given,
+        output,
+      );
+    }
+  }
+}

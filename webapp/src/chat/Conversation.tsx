@@ -1,0 +1,94 @@
+import { Brain, GitFork, Info } from "lucide-react";
+import { memo } from "react";
+import { ToolCard } from "../cards/ToolCard";
+import type { Item } from "../log/transcript";
+import { IconButton } from "../shell/controls";
+import { t, word } from "../shell/language";
+import { duration } from "../text/format";
+import { Markdown } from "../text/Markdown";
+import { fork } from "./actions";
+import { Fold } from "./Fold";
+import { Images } from "./Images";
+import { Scroller } from "./Scroller";
+
+export function Conversation({ session, items }: { session: string; items: Item[] }) {
+  return (
+    <Scroller label={t("Conversation")} rows={items}>
+      {(item) => (
+        <div key={item.key} className={`row row-${item.kind}`}>
+          <Row session={session} item={item} />
+        </div>
+      )}
+    </Scroller>
+  );
+}
+
+const Row = memo(function Row({ session, item }: { session: string; item: Item }) {
+  switch (item.kind) {
+    case "prompt":
+      return (
+        <div className="bubble">
+          <div className="plain">{item.text}</div>
+          <Images images={item.images} />
+        </div>
+      );
+    case "reply":
+      return <Markdown text={item.text} />;
+    case "reasoning":
+    case "note": {
+      const summary =
+        item.kind === "note" ? (
+          <>
+            <Info />
+            <span className="gist">
+              {t("Told to the model")}: {item.from}
+            </span>
+          </>
+        ) : (
+          <>
+            <Brain />
+            {t("Reasoning")}
+          </>
+        );
+      return (
+        <Fold
+          id={item.key}
+          className="aside"
+          summary={summary}
+          isOpenAtFirst={item.kind !== "note" && item.isStreaming}
+        >
+          <div className="plain">{item.text}</div>
+        </Fold>
+      );
+    }
+    case "call":
+      return <ToolCard id={item.key} call={item} />;
+    case "command":
+      return (
+        <div className="command">
+          <code>{item.line}</code>
+          <div className={item.isError ? "plain bad" : "plain"}>{item.text}</div>
+        </div>
+      );
+    case "retry":
+      return (
+        <small>
+          {t("Trying again")}: {item.text}
+        </small>
+      );
+    case "compaction":
+      return <small>{t("The model now has a summary in place of earlier messages.")}</small>;
+    case "end":
+      return (
+        <>
+          {item.text && <div className="notice bad plain">{item.text}</div>}
+          <div className="turn-end">
+            <small>
+              {word(item.outcome)} · {duration(item.milliseconds)}
+            </small>
+            <IconButton icon={GitFork} label={t("Fork from here")} onClick={() => fork(session, item.turn)} />
+          </div>
+        </>
+      );
+  }
+});

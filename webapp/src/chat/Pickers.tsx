@@ -1,0 +1,139 @@
+import { ChevronDown } from "lucide-react";
+import { useState } from "react";
+import { call } from "../api/client";
+import { useCall } from "../api/hooks";
+import type { ModelChoice } from "../api/shapes";
+import type { Standing } from "../log/standing";
+import { Button, Dialog, Select } from "../shell/controls";
+import { t } from "../shell/language";
+import { compact } from "../text/format";
+import { command } from "./actions";
+
+const EFFORTS = ["off", "low", "medium", "high", "max"];
+const PLAN = "plan";
+
+interface Props {
+  standing: Standing;
+  model?: ModelChoice;
+  agent?: string;
+  /** Gives the session's id. `wake` also makes it live. */
+  identify(): Promise<string>;
+  wake(): Promise<string>;
+}
+
+export function Pickers({ standing, model, agent, identify, wake }: Props) {
+  const [isChoosing, setChoosing] = useState(false);
+  const presets = useCall("preset.presets/all", {}).value?.filter((preset) => !preset.broken) ?? [];
+  const running = useCall("preset.presets/of", agent ? { agent } : undefined, { version: standing.preset }).value;
+  const preset = running ?? standing.preset ?? presets.find((preset) => preset.isDefault)?.id ?? "";
+
+  async function setModel({ provider, model, reasoningEffort: effort }: ModelChoice) {
+    await call("ui.sessions/setModel", { session: await identify(), provider, model, effort });
+  }
+
+  async function setMode(mode: string) {
+    const session = await wake();
+    if (standing.isPlanning) await command(session, "/plan off");
+    if (mode !== standing.mode) await command(session, mode === PLAN ? "/plan" : `/permission ${mode}`);
+  }
+
+  const modes = {
+    "read-only": t("Read only"),
+    "workspace-write": t("Workspace"),
+    "danger-full-access": t("Full access"),
+    [PLAN]: t("Plan first"),
+  };
+  return (
+    <>
+      <Button className="picker" aria-label={t("Model")} onClick={() => setChoosing(true)}>
+        <span className="gist">{model?.model ?? t("Model")}</span> <ChevronDown />
+      </Button>
+      {model && (
+        <Select
+          label={t("Effort")}
+          value={model.reasoningEffort ?? ""}
+          options={{ "": t("Default effort"), ...Object.fromEntries(EFFORTS.map((effort) => [effort, effort])) }}
+          onChange={(effort) => setModel({ ...model, reasoningEffort: effort || null })}
+        />
+      )}
+      <Select
+        label={t("Permission")}
+        blank={t("Default permission")}
+        value={standing.isPlanning ? PLAN : (standing.mode ?? "")}
+        options={modes}
+        onChange={setMode}
+      />
+      {presets.length > 0 && standing.turns === 0 && (
+        <Select
+          label={t("Preset")}
+          value={preset}
+          options={Object.fromEntries(presets.map(({ id }) => [id, id]))}
+          onChange={async (id) => call("preset.presets/select", { agent: await wake(), id })}
+        />
+      )}
+      <ContextUse {...standing} />
+      {isChoosing && (
+        <Dialog
+          title={t("Model")}
+          action={t("Use this model")}
+          onClose={() => setChoosing(false)}
+          onSubmit={({ provider = "", model = "" }) => setModel({ provider, model })}
+        >
+          <ModelFields current={model} />
+        </Dialog>
+      )}
+    </>
+  );
+}
+
+/** The fields `provider` and `model` of a form. Providers take models that they don't list. */
+export function ModelFields({ current }: { current?: ModelChoice }) {
+  const providers = useCall("llm/providers", {}).value ?? [];
+  const [choice, setChoice] = useState({ provider: current?.provider ?? "", model: current?.model ?? "" });
+  const modelsOf = (provider: string) => providers.find(({ name }) => name === provider)?.models ?? [];
+  const names = new Set([choice.provider, ...providers.map(({ name }) => name)]);
+  return (
+    <>
+      <label>
+        {t("Provider")}
+        <select
+          name="provider"
+          required
+          value={choice.provider}
+          onChange={({ target }) => setChoice({ provider: target.value, model: modelsOf(target.value)[0] ?? "" })}
+        >
+          {[...names].map((name) => (
+            <option key={name}>{name}</option>
+          ))}
+        </select>
+      </label>
+      <label>
+        {t("Model")}
+        <input
+          name="model"
+          required
+          autoComplete="off"
+          value={choice.model}
+          onChange={({ target }) => setChoice({ ...choice, model: target.value })}
+        />
+      </label>
+      <div className="chips">
+        {modelsOf(choice.provider).map((model) => (
+          <Button key={model} aria-pressed={model === choice.model} onClick={() => setChoice({ ...choice, model })}>
+            {model}
+          </Button>
+        ))}
+      </div>
+    </>
+  );
+}
+
+function ContextUse({ contextUsed, contextWindow }: Standing) {
+  if (contextUsed === undefined || !contextWindow) return null;
+  return (
+    <small className="context" title={t("Context")}>
+      <progress aria-label={t("Context")} value={contextUsed} max={contextWindow} /> {compact(contextUsed)} /{" "}
+      {compact(contextWindow)}
+    </small>
+  );
+}

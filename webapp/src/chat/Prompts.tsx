@@ -1,0 +1,96 @@
+import { MessageCircleQuestion, ShieldAlert } from "lucide-react";
+import { type SubmitEvent } from "react";
+import { call } from "../api/client";
+import type { OpenPrompts } from "../api/shapes";
+import { cardOf } from "../cards/card";
+import type { Call } from "../log/transcript";
+import { Button } from "../shell/controls";
+import { t } from "../shell/language";
+import { attempt } from "../shell/toasts";
+import { Diff } from "../text/Diff";
+import { visible } from "../text/format";
+import { Markdown } from "../text/Markdown";
+
+export function Approval({ id, question, pending }: OpenPrompts["approvals"][number] & { pending?: Call }) {
+  const hunks = pending ? cardOf(pending).sections.filter((section) => section.type === "diff") : [];
+  const decide = (allows: boolean) => () => call("ui.prompts/decide", { id, allows });
+  const detail = question.detail && <pre tabIndex={0}>{visible(question.detail)}</pre>;
+  return (
+    <section className="prompt" aria-label={t("Approval")}>
+      <h2>
+        <ShieldAlert /> {t("Allow this?")} <code>{question.toolName}</code>
+      </h2>
+      <div className="prompt-body">
+        <p className="plain">{visible(question.reason ?? "")}</p>
+        {hunks.map(({ path, oldText, newText }, index) => (
+          <div key={index} className="proposed">
+            <code>{visible(path)}</code>
+            <Diff path={path} oldText={visible(oldText)} newText={visible(newText)} />
+          </div>
+        ))}
+        {hunks.length ? (
+          <details>
+            <summary>{t("The whole request")}</summary>
+            {detail}
+          </details>
+        ) : (
+          detail
+        )}
+      </div>
+      <footer>
+        <Button onClick={decide(false)}>{t("Reject")}</Button>
+        <Button className="primary" onClick={decide(true)}>
+          {t("Allow once")}
+        </Button>
+      </footer>
+    </section>
+  );
+}
+
+export function Questions({ id, form: { questions } }: OpenPrompts["forms"][number]) {
+  function submit(event: SubmitEvent<HTMLFormElement>) {
+    event.preventDefault();
+    const given = new FormData(event.currentTarget);
+    const answers = questions.map((question, index) => ({
+      id: question.id,
+      selected: given.getAll(`choice ${index}`) as string[],
+      custom: given.get(`words ${index}`) as string,
+    }));
+    void attempt(() => call("ui.prompts/fill", { id, answers }));
+  }
+  return (
+    <form className="prompt" aria-label={t("Question")} onSubmit={submit}>
+      <h2>
+        <MessageCircleQuestion /> {questions[0]?.header ?? t("Question")}
+      </h2>
+      <div className="prompt-body">
+        {questions.map(({ text, detail, choices, multiSelect }, index) => (
+          <div key={index} role="group" aria-label={text}>
+            {detail && <Markdown text={detail} />}
+            <p className="plain">
+              <b>{text}</b>
+            </p>
+            {choices.map(({ label, description }) => (
+              <label key={label} className="choice">
+                <input type={multiSelect ? "checkbox" : "radio"} name={`choice ${index}`} value={label} />
+                <span>
+                  {label} <small>{description}</small>
+                </span>
+              </label>
+            ))}
+            <input
+              name={`words ${index}`}
+              aria-label={t("In your own words")}
+              placeholder={t("In your own words")}
+              autoComplete="off"
+            />
+          </div>
+        ))}
+      </div>
+      <footer>
+        <Button onClick={() => call("ui.prompts/fill", { id })}>{t("Dismiss")}</Button>
+        <button className="button primary">{t("Answer")}</button>
+      </footer>
+    </form>
+  );
+}

@@ -1,0 +1,58 @@
+import { ArrowDown } from "lucide-react";
+import { type ReactElement, useLayoutEffect, useRef, useState } from "react";
+import { Virtualizer } from "virtua";
+import { IconButton } from "../shell/controls";
+import { t } from "../shell/language";
+
+const NEAR_END = 40;
+
+/** Renders only the rows in sight, and stays at the end until the person scrolls up. */
+export function Scroller<T>({ label, rows, children }: { label: string; rows: T[]; children(row: T): ReactElement }) {
+  const viewport = useRef<HTMLDivElement>(null);
+  const position = useRef({ follows: true, top: 0, height: 0 });
+  const [isAway, setAway] = useState(false);
+
+  useLayoutEffect(() => {
+    const element = viewport.current!;
+    const observer = new ResizeObserver(() => {
+      if (position.current.follows) element.scrollTop = element.scrollHeight;
+    });
+    observer.observe(element);
+    observer.observe(element.firstElementChild!);
+    return () => observer.disconnect();
+  }, []);
+
+  function onScroll() {
+    const { scrollTop: top, scrollHeight: height, clientHeight } = viewport.current!;
+    // Rows that turn out shorter than they were guessed move the position up too, but keep its distance to the end.
+    const last = position.current;
+    const movedUp = top < last.top && height - top > last.height - last.top;
+    const follows = height - top - clientHeight < NEAR_END || (last.follows && !movedUp);
+    position.current = { follows, top, height };
+    setAway(!follows);
+  }
+
+  const toEnd = () => viewport.current!.scrollTo({ top: viewport.current!.scrollHeight });
+  // Whoever opens a card wants it to stay where it is.
+  const hold = () => void (position.current.follows = false);
+  return (
+    <div className="scroller">
+      <div
+        ref={viewport}
+        className="viewport"
+        role="log"
+        aria-label={label}
+        tabIndex={0}
+        onScroll={onScroll}
+        onClick={(event) => (event.target as Element).closest("[aria-expanded]") && hold()}
+      >
+        <div className="column">
+          <Virtualizer data={rows} scrollRef={viewport}>
+            {children}
+          </Virtualizer>
+        </div>
+      </div>
+      {isAway && <IconButton className="to-end" icon={ArrowDown} label={t("Go to the end")} onClick={toEnd} />}
+    </div>
+  );
+}

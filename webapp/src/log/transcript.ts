@@ -1,0 +1,153 @@
+import { type Block, type Image, imagesOf, type LogEvent, textOf } from "./events";
+
+export interface Call {
+  kind: "call";
+  name: string;
+  arguments: string;
+  isNested: boolean;
+  began: number;
+  result?: { text: string; images: Image[]; isError: boolean; meta?: unknown; milliseconds: number };
+}
+
+type Said = { kind: "reply" | "reasoning"; text: string; isStreaming?: boolean };
+
+type Body =
+  | Said
+  | Call
+  | { kind: "prompt"; text: string; images: Image[] }
+  | { kind: "note"; from: string; text: string }
+  | { kind: "command"; line: string; text?: string; isError?: boolean }
+  | { kind: "retry"; text: string }
+  | { kind: "compaction" }
+  | { kind: "end"; turn: number; outcome: string; text?: string; milliseconds: number };
+
+export type Item = Body & { key: string };
+
+/** What was said and done in a session. An item that changes is replaced, so that the others need no rendering. */
+export class Transcript {
+  private items: Item[] = [];
+  /** The blocks of the reply that is streaming. */
+  private open = new Map<string, Item & Said>();
+  /** Where each call and command that has not ended stands. */
+  private pending = new Map<string, number>();
+  private turnBegan = 0;
+
+  snapshot(): Item[] {
+    return [...this.items, ...this.open.values()];
+  }
+
+  add(event: LogEvent): void {
+    const { type, data, seq, time } = event;
+    const push = (body: Body, key = String(seq)) => this.items.push({ ...body, key }) - 1;
+    // A replacement shortens what the model sees. People get the original.
+    if (typeof event.surfaceOp === "object") return;
+    switch (type) {
+      case "turn/start":
+        this.turnBegan = time;
+        break;
+      case "turn/end":
+        push({
+          kind: "end",
+          turn: data.turn,
+          outcome: data.reason.kind,
+          text: data.reason.error?.message,
+          milliseconds: time - this.turnBegan,
+        });
+        break;
+      case "user/message": {
+        const [text, { kind, plugin, summary }] = [textOf(data.content), data.source];
+        const from = summary ?? plugin?.replace("@deepseek-ai/dsh-", "") ?? kind;
+        push(kind === "user" ? { kind: "prompt", text, images: imagesOf(data.content) } : { kind: "note", from, text });
+        break;
+      }
+      case "assistant/chunk":
+        if (data.chunk.type === "text-delta") this.stream("reply", data, data.chunk.index, data.chunk.text);
+        if (data.chunk.type === "reasoning-delta") this.stream("reasoning", data, data.chunk.index, data.chunk.text);
+        break;
+      case "text-chunks":
+      case "reasoning-chunks":
+        this.stream(type === "text-chunks" ? "reply" : "reasoning", data, data.index, data.texts.join(""));
+        break;
+      case "assistant/message":
+        this.open.clear();
+        data.message.content.forEach((block, index) => {
+          if (!("text" in block) || !block.text.trim()) return;
+          push({ kind: block.type === "text" ? "reply" : "reasoning", text: block.text }, keyOf(data, index));
+        });
+        break;
+      case "step/end":
+        this.open.clear();
+        break;
+      case "llm/retry":
+        this.open.clear();
+        push({ kind: "retry", text: data.failure?.message ?? "" });
+        break;
+      case "tool/call":
+        this.pending.set(
+          data.callId,
+          push({ kind: "call", name: data.name, arguments: data.arguments, isNested: false, began: time }),
+        );
+        break;
+      case "tool/code-dispatch-start":
+        this.pending.set(
+          data.subCallId,
+          push({
+            kind: "call",
+            name: data.name,
+            arguments: JSON.stringify(data.arguments),
+            isNested: true,
+            began: time,
+          }),
+        );
+        break;
+      case "tool/result": {
+        const [block] = data.message.content;
+        if (block?.type === "tool-result") this.answer(block.toolCallId, time, block, data.meta);
+        break;
+      }
+      case "tool/code-dispatch":
+        this.answer(data.subCallId, time, data);
+        break;
+      case "command/run":
+        this.pending.set(data.commandId, push({ kind: "command", line: `/${data.name} ${data.args ?? ""}` }));
+        break;
+      case "command/done":
+        this.settle(data.commandId, () => ({ text: data.text, isError: data.kind === "error" }));
+        break;
+      case "compaction/summary":
+        push({ kind: "compaction" });
+    }
+  }
+
+  /** The call with this id, while it has no result. */
+  pendingCall(id: string): Call | undefined {
+    const item = this.items[this.pending.get(id) ?? -1];
+    return item?.kind === "call" ? item : undefined;
+  }
+
+  private stream(kind: Said["kind"], at: { turn: number; step: number }, index: number, delta = ""): void {
+    const key = keyOf(at, index);
+    this.open.set(key, { key, kind, text: (this.open.get(key)?.text ?? "") + delta, isStreaming: true });
+  }
+
+  private answer(
+    id: string,
+    time: number,
+    { content, isError = false }: { content: Block[]; isError?: boolean },
+    meta?: unknown,
+  ): void {
+    const milliseconds = time - (this.pendingCall(id)?.began ?? time);
+    this.settle(id, () => ({
+      result: { text: textOf(content), images: imagesOf(content), isError, meta, milliseconds },
+    }));
+  }
+
+  private settle(id: string, outcome: () => object): void {
+    const index = this.pending.get(id) ?? -1;
+    const item = this.items[index];
+    if (item) this.items[index] = { ...item, ...outcome() };
+    this.pending.delete(id);
+  }
+}
+
+const keyOf = ({ turn, step }: { turn: number; step: number }, index: number) => `${turn}.${step}.${index}`;

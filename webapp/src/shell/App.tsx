@@ -1,0 +1,75 @@
+import { useEffect } from "react";
+import { connection } from "../api/client";
+import { useWatch } from "../api/hooks";
+import { SessionPage } from "../chat/SessionPage";
+import { PluginsPage } from "../plugins/PluginsPage";
+import { SettingsPage } from "../settings/SettingsPage";
+import { useStore } from "../store";
+import { Guard } from "./Guard";
+import { drawer } from "./Header";
+import { t } from "./language";
+import { language } from "./preferences";
+import { route } from "./route";
+import { Sidebar } from "./Sidebar";
+import { Toast } from "./toasts";
+
+function focusSearch(event: KeyboardEvent) {
+  if (event.key !== "k" || !(event.ctrlKey || event.metaKey)) return;
+  event.preventDefault();
+  document.getElementById("search")?.focus();
+}
+
+export function App() {
+  const overview = useWatch("ui.sessions/watch");
+  const prompts = useWatch("ui.prompts/watch");
+  const { page, subject } = useStore(route);
+  const { state } = useStore(connection);
+  const isDrawerOpen = useStore(drawer);
+  const spoken = useStore(language);
+  useEffect(() => route.subscribe(() => drawer.set(false)), []);
+  useEffect(() => {
+    addEventListener("keydown", focusSearch);
+    return () => removeEventListener("keydown", focusSearch);
+  }, []);
+
+  const asking = [
+    ...(prompts?.approvals ?? []).map(({ question }) => question),
+    ...(prompts?.forms ?? []).map(({ form }) => form),
+  ];
+  const trouble = {
+    connecting: "",
+    open: "",
+    lost: t("dsh can't be reached. Trying again…"),
+    refused: t("Open the link that dsh web printed. Each start makes a new one."),
+  }[state];
+  return (
+    <div key={spoken} className="app" data-drawer={isDrawerOpen}>
+      {overview && <Sidebar overview={overview} waiting={new Set(asking.map(({ agent }) => agent))} />}
+      <div className="scrim" onClick={() => drawer.set(false)} />
+      <main>
+        {trouble && (
+          <p className="banner" role="status">
+            {trouble}
+          </p>
+        )}
+        <Guard key={page === "plugins" ? page : `${page} ${subject}`}>
+          {page === "plugins" ? (
+            <PluginsPage selected={subject} />
+          ) : page === "settings" ? (
+            <SettingsPage />
+          ) : (
+            overview && (
+              <SessionPage
+                session={page === "session" ? subject : undefined}
+                workspace={(page === "new" && subject) || overview.workspaces[0]!}
+                sessions={overview.sessions}
+                prompts={prompts}
+              />
+            )
+          )}
+        </Guard>
+      </main>
+      <Toast />
+    </div>
+  );
+}

@@ -1,0 +1,140 @@
+import { Archive, Blocks, FolderPlus, Plus, Settings, X } from "lucide-react";
+import { useDeferredValue, useState } from "react";
+import { call } from "../api/client";
+import { useCall } from "../api/hooks";
+import type { Overview, Summary } from "../api/shapes";
+import { useStore } from "../store";
+import { baseName } from "../text/format";
+import { Button, Dialog, IconButton } from "./controls";
+import { t } from "./language";
+import { go, href, route } from "./route";
+
+const SHOWN_AT_FIRST = 12;
+
+interface Props {
+  overview: Overview;
+  /** The sessions that wait for an answer. */
+  waiting: Set<string>;
+}
+
+export function Sidebar({ overview: { workspaces, sessions }, waiting }: Props) {
+  const [query, setQuery] = useState("");
+  const [showsArchive, setShowsArchive] = useState(false);
+  const [isAdding, setAdding] = useState(false);
+  const { page } = useStore(route);
+  const listed = sessions.filter(({ parent, isArchived }) => !parent && isArchived === showsArchive);
+  const folders = showsArchive ? [...new Set(listed.map(({ cwd }) => cwd ?? ""))] : workspaces;
+  return (
+    <nav className="sidebar" aria-label={t("Sessions")}>
+      <div className="brand">
+        <b>dsh</b>
+        <IconButton icon={FolderPlus} label={t("Add a workspace")} onClick={() => setAdding(true)} />
+        <IconButton
+          icon={Archive}
+          label={t("Archived")}
+          aria-pressed={showsArchive}
+          onClick={() => setShowsArchive(!showsArchive)}
+        />
+      </div>
+      <input
+        id="search"
+        type="search"
+        aria-label={t("Search sessions")}
+        placeholder={t("Search sessions")}
+        value={query}
+        onChange={({ target }) => setQuery(target.value)}
+      />
+      <div className="shelves">
+        {query.trim() ? (
+          <Hits query={query} sessions={sessions} />
+        ) : (
+          folders.map((folder, index) => (
+            <Workspace
+              key={folder}
+              folder={folder}
+              isRemovable={index > 0}
+              sessions={listed.filter(({ cwd }) => (cwd ?? "") === folder)}
+              waiting={waiting}
+            />
+          ))
+        )}
+        {showsArchive && !folders.length && <small>{t("Nothing is archived.")}</small>}
+      </div>
+      <a href={href("plugins")} aria-current={page === "plugins"}>
+        <Blocks /> {t("Plugins")}
+      </a>
+      <a href={href("settings")} aria-current={page === "settings"}>
+        <Settings /> {t("Settings")}
+      </a>
+      {isAdding && (
+        <Dialog
+          title={t("Add a workspace")}
+          action={t("Add")}
+          onClose={() => setAdding(false)}
+          onSubmit={async ({ folder = "" }) => go("new", await call("ui.sessions/addWorkspace", { folder }))}
+        >
+          <label>
+            {t("Absolute path of a folder")}
+            <input name="folder" required autoComplete="off" />
+          </label>
+        </Dialog>
+      )}
+    </nav>
+  );
+}
+
+function Workspace({
+  folder,
+  isRemovable,
+  sessions,
+  waiting,
+}: {
+  folder: string;
+  isRemovable: boolean;
+  sessions: Summary[];
+  waiting: Set<string>;
+}) {
+  const [count, setCount] = useState(SHOWN_AT_FIRST);
+  const { subject } = useStore(route);
+  return (
+    <section>
+      <h2 title={folder}>
+        <span className="gist">{baseName(folder)}</span>
+        {isRemovable && !sessions.length && (
+          <IconButton icon={X} label={t("Remove")} onClick={() => call("ui.sessions/removeWorkspace", { folder })} />
+        )}
+        <a className="button icon" href={href("new", folder)} aria-label={t("New session")} title={t("New session")}>
+          <Plus />
+        </a>
+      </h2>
+      {sessions
+        .filter(({ id }, index) => index < count || waiting.has(id))
+        .map(({ id, title, isRunning }) => (
+          <a key={id} href={href("session", id)} aria-current={id === subject}>
+            <span className="gist">{title ?? t("Untitled")}</span>
+            {waiting.has(id) ? (
+              <span className="badge warn">{t("Waiting")}</span>
+            ) : (
+              isRunning && <span className="dot running" role="img" aria-label={t("running")} />
+            )}
+          </a>
+        ))}
+      {sessions.length > count && (
+        <Button className="more" onClick={() => setCount(count * 4)}>
+          {t("Show more")}
+        </Button>
+      )}
+    </section>
+  );
+}
+
+function Hits({ query, sessions }: { query: string; sessions: Summary[] }) {
+  const { value: hits, error } = useCall("ui.sessions/search", { text: useDeferredValue(query) });
+  if (!hits?.length) return <small>{error ?? (hits ? t("No session holds that text.") : "…")}</small>;
+  return hits.map(({ session, text }) => (
+    <a key={session} className="hit" href={href("session", session)}>
+      <span className="gist">{sessions.find(({ id }) => id === session)?.title ?? t("Untitled")}</span>
+      <small>{text}</small>
+    </a>
+  ));
+}

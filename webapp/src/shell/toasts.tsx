@@ -1,0 +1,28 @@
+import { X } from "lucide-react";
+import { Store, useStore } from "../store";
+import { t } from "./language";
+
+const failure = new Store("");
+
+/** Runs what the person asked for, and shows them why if it fails. */
+export async function attempt(action: () => unknown): Promise<void> {
+  try {
+    await action();
+  } catch (error) {
+    failure.set((error as Error).message);
+  }
+}
+
+export function Toast() {
+  const message = useStore(failure);
+  return (
+    message && (
+      <div className="toast" role="alert">
+        <span className="plain">{message}</span>
+        <button className="button icon" aria-label={t("Dismiss")} onClick={() => failure.set("")}>
+          <X />
+        </button>
+      </div>
+    )
+  );
+}

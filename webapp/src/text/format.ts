@@ -1,0 +1,19 @@
+export function duration(milliseconds: number): string {
+  if (milliseconds < 1000) return `${milliseconds < 10 ? +milliseconds.toFixed(2) : Math.round(milliseconds)} ms`;
+  if (milliseconds < 60_000) return `${(milliseconds / 1000).toFixed(1)} s`;
+  return `${Math.floor(milliseconds / 60_000)} min ${Math.floor((milliseconds % 60_000) / 1000)} s`;
+}
+
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+
+export const compact = (count: number): string => COMPACT.format(count);
+
+export const megabytes = (bytes: number): string => `${(bytes / 2 ** 20).toFixed(1)} MB`;
+
+export const clock = (time: number): string => new Date(time).toLocaleTimeString([], { hour12: false });
+
+export const baseName = (path: string): string => path.split("/").findLast(Boolean) ?? path;
+
+/** Spells out whatever could hide or reorder a part of a command. */
+export const visible = (text: string): string =>
+  text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (hidden) => `\\u{${hidden.codePointAt(0)!.toString(16)}}`);
