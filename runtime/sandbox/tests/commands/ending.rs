@@ -45,7 +45,8 @@ async fn a_signal_reaches_the_group(lab: Lab) {
 }
 
 async fn terminate_asks_first(lab: Lab) {
-    let child = lab.start_until_ready("trap 'exit 7' TERM; echo ready; while :; do sleep 0.01; done").await;
+    // The loop forks nothing: a child that is born between SIGSTOP and SIGCONT can stay stopped until the grace ends.
+    let child = lab.start_until_ready("trap 'exit 7' TERM; echo ready; while :; do :; done").await;
     child.signal(Signal::STOP);
     assert_eq!(child.terminate(FOREVER).await, Exit::Code(7));
 }
