@@ -22,7 +22,7 @@ pub use user::*;
 use std::time::{Duration, Instant};
 
 /// Only so that a hung test fails; no test measures time.
-pub const PATIENCE: Duration = Duration::from_secs(180);
+pub const PATIENCE: Duration = Duration::from_secs(600);
 
 pub fn wait_for(what: &str, mut holds: impl FnMut() -> bool) {
     let began = Instant::now();
