@@ -223,7 +223,6 @@
     - id: repeat-tool-reminder
       name: "@deepseek-ai/dsh-repeat-tool-reminder"
       grants:
-        call: [session/log]
         listen: [agent/pre-step, agent/disposed]
       limits: *roomy
 

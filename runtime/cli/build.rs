@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 fn main() -> Result<()> {
     // Not fixed when this script is compiled: checkouts may share a target folder.
     let root = Path::new("../..").canonicalize()?;
-    let page =
-        ["webapp/src", "webapp/index.html", "webapp/package.json", "webapp/package-lock.json", "webapp/vite.config.ts"];
-    for input in ["guest-plugins", "sdk/rust", "wit"].into_iter().chain(page) {
+    let page = include_str!("../../webapp/inputs.txt").lines().map(|input| format!("webapp/{input}"));
+    for input in ["guest-plugins", "sdk/rust", "wit"].map(String::from).into_iter().chain(page) {
         println!("cargo::rerun-if-changed={}", root.join(input).display());
     }
     let out = PathBuf::from(std::env::var("OUT_DIR")?);
@@ -20,29 +19,35 @@ fn main() -> Result<()> {
     println!("cargo::rerun-if-env-changed=DSH_QUICK_GUESTS");
     let is_quick = std::env::var("PROFILE")? != "release" || std::env::var_os("DSH_QUICK_GUESTS").is_some();
     let profile = if is_quick { "quick" } else { "release" };
-    let mut list = String::new();
-    for built in dsh_pack::build(&root.join("guest-plugins"), profile, &guests)? {
+    let (mut labels, mut contents) = (String::new(), String::new());
+    for dsh_pack::Built { name, component } in dsh_pack::build(&root.join("guest-plugins"), profile, &guests)? {
         // Copied, so that what is embedded is what was hashed.
-        let (bytes, copy) = (std::fs::read(&built.component)?, out.join(&built.name).with_extension("wasm"));
+        let (bytes, copy) = (std::fs::read(component)?, out.join(&name).with_extension("wasm"));
         std::fs::write(&copy, &bytes)?;
-        let digest = blake3::hash(&bytes);
-        let compiled = out.join(format!("{digest}.compiled"));
-        if !compiled.exists() {
-            let staged = compiled.with_extension("new");
-            std::fs::write(&staged, precompile(&bytes).with_context(|| format!("can't compile {}", built.name))?)?;
-            std::fs::rename(staged, &compiled)?;
-        }
-        writeln!(list, "({:?}, \"{digest}\", include_bytes!({copy:?}), include_bytes!({compiled:?})),", built.name)?;
+        let (digest, manifest) = (blake3::hash(&bytes), str::from_utf8(dsh_pack::stamped(&bytes).unwrap_or(b"{}"))?);
+        let compiled =
+            precompile(&bytes, &out.join(&*digest.to_hex())).with_context(|| format!("can't compile {name}"))?;
+        writeln!(labels, "({name:?}, \"{digest}\", {manifest:?}),")?;
+        writeln!(contents, "(include_bytes!({copy:?}), {compiled}),")?;
     }
-    Ok(std::fs::write(out.join("bundled.rs"), format!("&[\n{list}]"))?)
+    std::fs::write(out.join("labels.rs"), format!("&[\n{labels}]"))?;
+    Ok(std::fs::write(out.join("contents.rs"), format!("&[\n{contents}]"))?)
 }
 
+/// An expression for the code, which is kept in a file whose name starts with `stem`.
 #[cfg(feature = "precompiled")]
-fn precompile(component: &[u8]) -> Result<Vec<u8>> {
-    Ok(dsh_engine::Precompiler::new(&std::env::var("TARGET")?)?.pack(component)?)
+fn precompile(component: &[u8], stem: &Path) -> Result<String> {
+    let precompiler = dsh_engine::Precompiler::new(&std::env::var("TARGET")?)?;
+    let compiled = stem.with_extension(dsh_engine::fingerprint(&precompiler.0));
+    if !compiled.exists() {
+        let staged = stem.with_extension("new");
+        std::fs::write(&staged, precompiler.pack(component)?)?;
+        std::fs::rename(staged, &compiled)?;
+    }
+    Ok(format!("include_bytes!({compiled:?})"))
 }
 
 #[cfg(not(feature = "precompiled"))]
-fn precompile(_: &[u8]) -> Result<Vec<u8>> {
-    Ok(Vec::new())
+fn precompile(_: &[u8], _: &Path) -> Result<String> {
+    Ok("&[]".into())
 }

@@ -34,6 +34,7 @@ mod plugins;
 mod presets;
 mod protocols;
 mod questions;
+mod released_wit;
 mod reload;
 mod remote;
 mod repeats;

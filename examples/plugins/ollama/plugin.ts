@@ -41,10 +41,7 @@ function encode({ role, source, content }: Message): unknown {
 async function ask(request: Request, cx: Context): Promise<Reply> {
   const system = request.system ? [{ role: "system", content: request.system }] : [];
   const messages = [...system, ...(await conversation(request, cx)).map(encode)];
-  const tools = request.tools.map((tool) => ({
-    type: "function",
-    function: { ...tool, parameters: JSON.parse(tool.parameters) },
-  }));
+  const tools = (JSON.parse(request.tools) as object[]).map((tool) => ({ type: "function", function: tool }));
   const body = JSON.stringify({ model: request.config.model, messages, tools, stream: false });
   const response = await cx.fetch(`${config.url}/api/chat`, { method: "POST", body });
   if (!response.ok) throw new PluginError(`HTTP_${response.status}`, response.text());

@@ -4,8 +4,10 @@ use dsh_config::Builtins;
 use dsh_kernel::Source;
 use std::sync::LazyLock;
 
-/// Each one's name, digest, bytes and compiled code.
-static PLUGINS: &[(&str, &str, &[u8], &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
+/// Each one's name, digest and manifest. They lie apart from `CONTENTS`, so that reading them pages in none of that.
+static LABELS: &[(&str, &str, &str)] = include!(concat!(env!("OUT_DIR"), "/labels.rs"));
+/// Each one's bytes and compiled code.
+static CONTENTS: &[(&[u8], &[u8])] = include!(concat!(env!("OUT_DIR"), "/contents.rs"));
 
 const BASE: &str = "@deepseek-ai/dsh-base";
 const HEADLESS: &str = "@deepseek-ai/dsh-headless";
@@ -52,8 +54,16 @@ pub const APPS: &[App] = &[
 /// Calls tools for `dsh plugin`, whose launcher starts this row again after each reload.
 pub const RUNNER_ROW: &str = "plugin-runner";
 pub const RUNNER: App = App { words: &["plugin"], layer: include_str!("../../../profiles/plugin.yml"), only: None };
-/// With this for its arguments, a profile's app starts, and then waits to be told that all is ready.
-pub const IDLE_ARGUMENTS: (&str, &[&str]) = ("headless", &["(no task)"]);
+
+/// With these for its arguments, a profile's app starts, and then waits to be told that all is ready.
+pub fn idle_arguments(profile: &str) -> Vec<String> {
+    let words: &[&str] = match profile {
+        "headless" => &["(no task)"],
+        "batch" => &["tasks.jsonl", "--out", "results"],
+        _ => &[],
+    };
+    words.iter().map(|word| word.to_string()).collect()
+}
 
 pub fn builtins() -> Builtins<'static> {
     static OMITTED: LazyLock<Vec<&str>> = LazyLock::new(|| {
@@ -84,13 +94,13 @@ pub const BLANK_REPORT: (&str, &str, &str) =
     ("headless", "--json", include_str!("../../../guest-plugins/headless/headless-startup/result.json"));
 
 pub fn names() -> impl Iterator<Item = &'static str> + Clone {
-    PLUGINS.iter().map(|(name, ..)| *name)
+    LABELS.iter().map(|(name, ..)| *name)
 }
 
 /// A subpath, as in `headless/startup`, is part of the name.
 pub fn plugin(name: &str) -> Option<Source> {
     let name = name.replace('/', "-");
-    let (_, digest, bytes, compiled) = PLUGINS.iter().find(|plugin| plugin.0 == name)?;
+    let ((_, digest, manifest), (bytes, compiled)) = LABELS.iter().zip(CONTENTS).find(|(label, _)| label.0 == name)?;
     // SAFETY: the build made the code of these bytes.
-    Some(unsafe { Source::embedded(bytes, digest, compiled) })
+    Some(unsafe { Source::embedded(bytes, digest, manifest, compiled) })
 }

@@ -1,5 +1,6 @@
 //! The build and the kernel must compile alike, or the kernel can't load what the build made.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use wasmtime::{Config, Engine, Result};
 
 /// Unpacking is as quick at any level, and higher ones would add minutes to a build.
@@ -13,8 +14,15 @@ pub fn config() -> Config {
     config
 }
 
+/// Equal for engines that can load each other's code.
+pub fn fingerprint(engine: &Engine) -> String {
+    let mut hasher = DefaultHasher::new();
+    engine.precompile_compatibility_hash().hash(&mut hasher);
+    format!("{:016x}", hasher.finish())
+}
+
 /// Compiles components ahead of time, for any recent processor of one target.
-pub struct Precompiler(Engine);
+pub struct Precompiler(pub Engine);
 
 impl Precompiler {
     pub fn new(target: &str) -> Result<Self> {

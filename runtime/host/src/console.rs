@@ -1,6 +1,6 @@
 //! The process's standard streams.
 
-use crate::view::context;
+use crate::view::{context, patiently, within_messages};
 use crate::{HasView, View, view};
 use bindings::dsh::host::console::{self, Channel, Host, HostWithStore};
 use dsh_kernel::{Context, Error, State};
@@ -46,10 +46,9 @@ impl Host for View<'_> {
 
 impl<T> HostWithStore<T> for HasView {
     async fn write(accessor: &Accessor<T, Self>, cx: Resource<Context>, text: String) -> Result<Result<(), Error>> {
-        let cx = context(accessor, &cx)?;
-        let (_waiting, held) = (cx.waiting(), accessor.with(|mut access| access.get().instance.charge(text.len()))?);
+        let held = accessor.with(|mut access| access.get().instance.charge(text.len()))?;
         let written = tokio::task::spawn_blocking(move || (print(&text), held).0);
-        Ok(cx.until_cancelled(async { written.await.unwrap_or_else(|_| Err(Error::aborted())) }).await)
+        patiently(accessor, &cx, async { written.await.unwrap_or_else(|_| Err(Error::aborted())) }).await
     }
 
     async fn read_stdin(
@@ -58,7 +57,7 @@ impl<T> HostWithStore<T> for HasView {
         limit: u64,
     ) -> Result<Result<String, Error>> {
         let cx = context(accessor, &cx)?;
-        let limit = limit.min(accessor.with(|mut access| access.get().instance.limits().message_bytes()) as u64);
+        let limit = within_messages(accessor, limit) as u64;
         let _waiting = cx.waiting();
         let read = async {
             let mut bytes = Vec::new();

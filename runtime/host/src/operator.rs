@@ -56,7 +56,7 @@ impl Host for View<'_> {
             is_event: link.is_event,
             name: link.interface,
         };
-        Ok(Wiring { rows, links: links.into_iter().map(link).collect() })
+        Ok(Wiring { rows, links: links.into_iter().map(link).collect(), extra: None })
     }
 
     fn keys(&mut self) -> Result<Vec<Key>> {
@@ -65,6 +65,7 @@ impl Host for View<'_> {
             name: name.clone(),
             source: credentials.get(name).map(|credential| credential.source().to_string()),
             is_stored: credentials.stored_names().contains(name),
+            extra: None,
         };
         Ok(self.machine().secret_names.lock().iter().map(key).collect())
     }
@@ -120,6 +121,7 @@ fn blank(id: &str, profile: &[ProfileRow]) -> RowReport {
     let plugin = profile.iter().find(|row| row.id == id).and_then(|row| row.plugin.as_ref());
     RowReport {
         id: id.into(),
+        extra: None,
         plugin: plugin.map_or(String::new(), |plugin| match plugin {
             Plugin::Bundled(name) => name.clone(),
             Plugin::File(path) => path.display().to_string(),

@@ -17,7 +17,12 @@ impl Host for View<'_> {
     fn methods(&mut self) -> Result<Vec<Method>> {
         let describe = |method: dsh_kernel::Method| {
             let (parameters, output) = method.schemas()?;
-            Some(Method { path: method.path, parameters: parameters.to_string(), output: output.to_string() })
+            Some(Method {
+                path: method.path,
+                parameters: parameters.to_string(),
+                output: output.to_string(),
+                extra: None,
+            })
         };
         Ok(self.instance.remote_methods(|_| true).into_iter().filter_map(describe).collect())
     }

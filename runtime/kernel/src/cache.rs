@@ -2,7 +2,6 @@
 
 use crate::Source;
 use std::fs::DirBuilder;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -16,9 +15,7 @@ pub(crate) struct Cache {
 
 impl Cache {
     pub fn new(engine: &Engine, root: Option<&Path>) -> Self {
-        let mut hasher = DefaultHasher::new();
-        engine.precompile_compatibility_hash().hash(&mut hasher);
-        Self { engine: engine.clone(), folder: root.map(|root| root.join(format!("{:016x}", hasher.finish()))) }
+        Self { engine: engine.clone(), folder: root.map(|root| root.join(dsh_engine::fingerprint(engine))) }
     }
 
     fn entry(&self, digest: &str) -> Option<PathBuf> {
@@ -78,7 +75,7 @@ mod tests {
         let precompiler = dsh_engine::Precompiler::new(&format!("{}-{system}", std::env::consts::ARCH)).unwrap();
         // SAFETY: the precompiler made it of these bytes.
         let source =
-            unsafe { Source::embedded(EMPTY_COMPONENT, "d", precompiler.pack(EMPTY_COMPONENT).unwrap().leak()) };
+            unsafe { Source::embedded(EMPTY_COMPONENT, "d", "{}", precompiler.pack(EMPTY_COMPONENT).unwrap().leak()) };
         let (engine, scratch) = (Engine::new(&dsh_engine::config()).unwrap(), tempfile::tempdir().unwrap());
         for unusable in [None, Some(Path::new("/dev/null"))] {
             assert!(Cache::new(&engine, unusable).unpack(&source).is_some());

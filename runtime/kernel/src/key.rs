@@ -3,11 +3,16 @@ use std::sync::Arc;
 
 /// What plugins are wired by: an interface's name and its semver-compatible track, such as `dsh:fs/fs@1`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Key(Arc<str>);
+pub(crate) struct Key {
+    text: Arc<str>,
+    /// Where `unversioned` ends, and where `short` lies. Every call asks for them.
+    name_end: usize,
+    short: (usize, usize),
+}
 
 impl Key {
     pub fn of(interface: &str) -> Self {
-        let Some((name, version)) = interface.split_once('@') else { return Self(interface.into()) };
+        let Some((name, version)) = interface.split_once('@') else { return Self::new(interface.into()) };
         let release = version.split('+').next().unwrap_or(version);
         let track = match release.split('.').collect::<Vec<_>>()[..] {
             _ if release.contains('-') => release.into(),
@@ -16,28 +21,35 @@ impl Key {
             [major, ..] => major.into(),
             [] => String::new(),
         };
-        Self(format!("{name}@{track}").into())
+        Self::new(format!("{name}@{track}"))
+    }
+
+    fn new(text: String) -> Self {
+        let name = unversioned(&text);
+        let path = name.strip_prefix("dsh:");
+        let package = path.and_then(|path| path.split_once('/')).filter(|(package, name)| package == name);
+        let start = name.len() - path.unwrap_or(name).len();
+        let end = package.map_or(name.len(), |(package, _)| start + package.len());
+        Self { name_end: name.len(), short: (start, end), text: text.into() }
     }
 
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.text
     }
 
     pub fn unversioned(&self) -> &str {
-        unversioned(&self.0)
+        &self.text[..self.name_end]
     }
 
     /// How grants and messages spell it. It follows from the name alone, so that no plugin can claim another's.
     pub fn short(&self) -> &str {
-        match self.unversioned().strip_prefix("dsh:") {
-            Some(path) => path.split_once('/').filter(|(package, name)| package == name).map_or(path, |parts| parts.0),
-            None => self.unversioned(),
-        }
+        &self.text[self.short.0..self.short.1]
     }
 
     /// Whether a user or a guest means this interface by `name`.
     pub fn is_called(&self, name: &str) -> bool {
-        name == self.short() || unversioned(name) == self.unversioned()
+        let version = || name.strip_prefix(self.unversioned());
+        name == self.short() || version().is_some_and(|version| version.is_empty() || version.starts_with('@'))
     }
 }
 

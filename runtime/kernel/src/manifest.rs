@@ -29,17 +29,19 @@ struct Service {
 }
 
 impl Manifest {
-    /// Reads the component's own sections only, so that its code is never paged in.
+    pub(crate) fn parse(json: &[u8]) -> Result<Self, String> {
+        serde_json::from_slice(json)
+            .map_err(|error| format!("its `{SECTION}` section is not a valid manifest: {error}"))
+    }
+
+    /// Reads the component's own sections only, not those of what it nests.
     pub(crate) fn read(component: &[u8]) -> Result<Self, String> {
         let (mut parser, mut rest) = (Parser::new(0), component);
         loop {
             let chunk = parser.parse(rest, true).map_err(|error| format!("it is damaged ({error}); build it again"))?;
             let wasmparser::Chunk::Parsed { consumed, payload } = chunk else { return Ok(Self::default()) };
             let nested = match payload {
-                Payload::CustomSection(section) if section.name() == SECTION => {
-                    return serde_json::from_slice(section.data())
-                        .map_err(|error| format!("its `{SECTION}` section is not a valid manifest: {error}"));
-                }
+                Payload::CustomSection(section) if section.name() == SECTION => return Self::parse(section.data()),
                 Payload::ModuleSection { unchecked_range, .. } | Payload::ComponentSection { unchecked_range, .. } => {
                     unchecked_range.len()
                 }

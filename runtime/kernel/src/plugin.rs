@@ -15,15 +15,23 @@ pub struct Source {
     pub(crate) digest: Cow<'static, str>,
     /// As `dsh_engine` packs it, or empty.
     pub(crate) compiled: &'static [u8],
+    /// A copy of its manifest section.
+    manifest: Option<&'static str>,
 }
 
 impl Source {
-    /// `digest` must be the BLAKE3 hash of `bytes` in hex; taking it on trust keeps the bytes from being paged in.
+    /// `digest` must be the BLAKE3 hash of `bytes` in hex, and `manifest` theirs. Taking both on trust keeps the bytes
+    /// from being paged in.
     ///
     /// # Safety
     /// `compiled` is run as native code, so it must be empty or what `dsh_engine::Precompiler` made of `bytes`.
-    pub unsafe fn embedded(bytes: &'static [u8], digest: &'static str, compiled: &'static [u8]) -> Self {
-        Self { bytes: bytes.into(), digest: digest.into(), compiled }
+    pub unsafe fn embedded(
+        bytes: &'static [u8],
+        digest: &'static str,
+        manifest: &'static str,
+        compiled: &'static [u8],
+    ) -> Self {
+        Self { bytes: bytes.into(), digest: digest.into(), compiled, manifest: Some(manifest) }
     }
 
     pub fn read(path: &Path) -> Result<Self, String> {
@@ -54,7 +62,7 @@ impl Source {
         if !Parser::is_component(&bytes) {
             return Err(format!("{name} is not WebAssembly; a plugin must be a component"));
         }
-        Ok(Self { digest: blake3::hash(&bytes).to_string().into(), bytes: bytes.into(), compiled: &[] })
+        Ok(Self { digest: blake3::hash(&bytes).to_string().into(), bytes: bytes.into(), compiled: &[], manifest: None })
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -77,7 +85,8 @@ pub struct Plugin {
 
 impl Plugin {
     pub(crate) fn link(source: &Source, component: &Component, host: &dyn Capabilities) -> Result<Self, String> {
-        let manifest = Manifest::read(&source.bytes)?;
+        let manifest =
+            source.manifest.map_or_else(|| Manifest::read(&source.bytes), |json| Manifest::parse(json.as_bytes()))?;
         let surface = Surface::read(component, |name| host.offers(name))?;
         if surface.entry_point("apply").is_none() {
             let ty = component.component_type();

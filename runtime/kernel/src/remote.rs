@@ -49,15 +49,17 @@ impl Instance {
             for service in surface.services_provided().filter(|it| manifest.is_remote(&it.key) && is_seen(&it.key)) {
                 // It follows from the name alone, so that no plugin can take another's route.
                 let namespace = service.key.short().replace([':', '/'], ".");
-                methods.extend(service.functions.iter().map(|function| Method {
-                    path: format!("{namespace}/{}", camel_case(&function.name)),
+                let paths = service.functions.iter().map(|it| (format!("{namespace}/{}", camel_case(&it.name)), it));
+                methods.extend(paths.filter(|(path, _)| wanted(path)).map(|(path, function)| Method {
+                    path,
                     loopback_only: manifest.is_loopback_only(&service.key),
                     provider: provider.clone(),
                     function: function.clone(),
                 }));
             }
         }
-        methods.retain(|method| wanted(&method.path) && method.schemas().is_some());
+        drop(wiring);
+        methods.retain(|method| method.schemas().is_some());
         methods.sort_by(|one, other| one.path.cmp(&other.path));
         methods
     }

@@ -131,13 +131,13 @@ struct Call {
 impl AccessorTask<State> for Call {
     async fn run(self, accessor: &Accessor<State>) -> Result<()> {
         let Self { exports, message: Message { function, arguments, reply, clock: _clock }, _turn } = self;
-        let (func, result_count, (arguments, lent)) = accessor.with(|mut access| {
+        let (func, (arguments, lent)) = accessor.with(|mut access| {
             let mut store = access.as_context_mut();
             let func = function.export.and_then(|index| exports.get_func(&mut store, index));
             let func = func.ok_or_else(|| format_err!("`{}` is not exported", function.name))?;
-            wasmtime::error::Ok((func, func.ty(&store).results().len(), arguments.unpack(&mut store)?))
+            wasmtime::error::Ok((func, arguments.unpack(&mut store)?))
         })?;
-        let mut results = vec![Val::Bool(false); result_count];
+        let mut results = vec![Val::Bool(false); function.ty.results().len()];
         func.call_concurrent(accessor, &arguments, &mut results).await?;
         accessor.with(|mut access| {
             let mut store = access.as_context_mut();

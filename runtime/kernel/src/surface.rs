@@ -1,7 +1,7 @@
 //! Reads a component's type: which interfaces it imports and exports, and of what kind each is.
 
 use crate::key::Key;
-use std::hash::{BuildHasher, DefaultHasher, Hash, Hasher, RandomState};
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::sync::{Arc, LazyLock};
 use wasmtime::component::types::{ComponentFunc, ComponentInstance, ComponentItem};
 use wasmtime::component::{Component, ComponentExportIndex, ResourceType, Type};
@@ -172,9 +172,6 @@ impl Reader<'_> {
     }
 
     fn signature(&self, ty: &ComponentFunc) -> Result<(Kind, u64), &'static str> {
-        // Keyed, so that a plugin can't craft a type that collides with another.
-        static KEYS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-
         let mut parameters = ty.params().map(|(_, ty)| ty);
         let mut next_borrow = || match parameters.next() {
             Some(Type::Borrow(resource)) => self.resource(&resource),
@@ -201,13 +198,13 @@ impl Reader<'_> {
             }
             _ => {}
         }
-        let mut hasher = KEYS.build_hasher();
+        let mut hasher = Spelling(Vec::with_capacity(4096));
         (first.map(|mode| if mode == "bail" { "serial" } else { mode }), ty.params().len()).hash(&mut hasher);
         parameters.map(Some).chain([result.ok()]).try_for_each(|ty| self.hash(ty, &mut hasher))?;
         Ok((kind, hasher.finish()))
     }
 
-    fn hash(&self, ty: Option<Type>, hasher: &mut DefaultHasher) -> Result<(), &'static str> {
+    fn hash(&self, ty: Option<Type>, hasher: &mut Spelling) -> Result<(), &'static str> {
         ty.as_ref().map(std::mem::discriminant).hash(hasher);
         let Some(ty) = ty else { return Ok(()) };
         let mut member = |name: &str, ty| {
@@ -234,6 +231,26 @@ impl Reader<'_> {
         }
         hasher.write_u8(u8::MAX);
         Ok(())
+    }
+}
+
+/// Hashes all at once, since a type comes in thousands of small pieces.
+struct Spelling(Vec<u8>);
+
+impl Hasher for Spelling {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
+    /// Only discriminants are written so.
+    fn write_isize(&mut self, case: isize) {
+        self.0.push(case as u8);
+    }
+
+    fn finish(&self) -> u64 {
+        // Keyed, so that a plugin can't craft a type that collides with another.
+        static KEYS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        KEYS.hash_one(&self.0)
     }
 }
 

@@ -3,10 +3,12 @@
 use anyhow::{Context, Result};
 use wasm_encoder::{ComponentSection, CustomSection};
 use wasmi::{Engine, ExternType, Linker, Module, Store};
+use wasmparser::{Parser, Payload};
 use wit_component::ComponentEncoder;
 
 /// The SDK exports this, to return the manifest's address and length.
 const MANIFEST_EXPORT: &str = "dsh_manifest";
+const MANIFEST_SECTION: &str = "dsh-plugin";
 
 pub fn componentize(module: &[u8]) -> Result<Vec<u8>> {
     let mut component = ComponentEncoder::default().debug_names(false).module(module)?.encode()?;
@@ -17,7 +19,15 @@ pub fn componentize(module: &[u8]) -> Result<Vec<u8>> {
 }
 
 pub fn stamp(component: &mut Vec<u8>, manifest: &[u8]) {
-    CustomSection { name: "dsh-plugin".into(), data: manifest.into() }.append_to_component(component);
+    CustomSection { name: MANIFEST_SECTION.into(), data: manifest.into() }.append_to_component(component);
+}
+
+/// The manifest that [`stamp`] put there.
+pub fn stamped(component: &[u8]) -> Option<&[u8]> {
+    Parser::new(0).parse_all(component).find_map(|payload| match payload {
+        Ok(Payload::CustomSection(section)) if section.name() == MANIFEST_SECTION => Some(section.data()),
+        _ => None,
+    })
 }
 
 /// The config's schema is derived by the guest's own code. That runs once, here, in an interpreter with no imports,

@@ -4,5 +4,5 @@ mod component;
 pub mod toolchain;
 mod workspace;
 
-pub use component::{componentize, manifest, stamp};
+pub use component::{componentize, manifest, stamp, stamped};
 pub use workspace::{Built, build};

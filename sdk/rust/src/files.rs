@@ -16,3 +16,8 @@ pub async fn read_text(cx: &Context, path: &str) -> Result<String> {
 pub async fn write(cx: &Context, path: &str, content: impl AsRef<[u8]>) -> Result<()> {
     files::write(cx, path.into(), &Blob::new(content.as_ref()), Precondition::Any).await.map(drop)
 }
+
+/// `path`, which starts at `folder` if it is relative.
+pub fn absolute(folder: &str, path: &str) -> String {
+    if path.starts_with('/') { path.into() } else { format!("{folder}/{path}") }
+}

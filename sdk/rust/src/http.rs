@@ -7,7 +7,16 @@ impl Request {
     /// It carries the origin's first granted secret, follows no redirect and has no time limit.
     pub fn get(url: impl Into<String>) -> Self {
         let (method, headers, body) = ("GET".into(), Vec::new(), Vec::new());
-        Self { method, url: url.into(), headers, body, secret: None, idle_timeout_ms: None, follow_redirects: false }
+        Self {
+            method,
+            url: url.into(),
+            headers,
+            body,
+            secret: None,
+            idle_timeout_ms: None,
+            follow_redirects: false,
+            extra: None,
+        }
     }
 
     /// Like [`Request::get`], with a body of JSON.

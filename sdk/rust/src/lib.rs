@@ -44,6 +44,7 @@ mod context;
 mod error;
 #[doc(hidden)]
 pub mod event;
+mod executor;
 pub mod http;
 #[doc(hidden)]
 pub mod plugin;
@@ -76,9 +77,21 @@ pub mod tools;
 #[doc(hidden)]
 #[allow(clippy::all, unused_imports, rustdoc::all)]
 pub mod wit {
-    pub use wit_bindgen::rt;
+    /// wit-bindgen's runtime, with our executor.
+    pub mod rt {
+        pub use wit_bindgen::rt::*;
+        pub mod async_support {
+            pub use crate::executor::{callback, start_task};
+            pub use wit_bindgen::rt::async_support::*;
+        }
+    }
     include!(concat!(env!("OUT_DIR"), "/bindings.rs"));
 }
+
+/// Smaller and quicker than the standard library's.
+#[cfg(target_family = "wasm")]
+#[global_allocator]
+static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();
 
 /// Re-exports a package's interfaces together with its types.
 macro_rules! packages {
@@ -149,6 +162,13 @@ pub use wit::kernel::types::{
 };
 pub use wit::kernel::{children, library, workers};
 pub use wit::{headless, host, own, plan};
+
+#[expect(clippy::derivable_impls, reason = "the type is generated")]
+impl Default for headless::types::Limits {
+    fn default() -> Self {
+        Self { steps: None, tokens: None, milliseconds: None }
+    }
+}
 
 /// What nearly every plugin uses.
 pub mod prelude {

@@ -2,6 +2,31 @@
 
 pub use crate::wit::llm::{types::*, *};
 use crate::{Error, uuid};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use std::borrow::Cow;
+
+/// The [`ToolList`] of a request without tools.
+pub const NO_TOOLS: &str = "[]";
+
+/// One item of a [`ToolList`].
+#[derive(Serialize, Deserialize)]
+pub struct ToolSchema<'a> {
+    #[serde(borrow)]
+    pub name: Cow<'a, str>,
+    #[serde(borrow)]
+    pub description: Cow<'a, str>,
+    #[serde(borrow)]
+    pub parameters: &'a RawValue,
+}
+
+impl<'a> ToolSchema<'a> {
+    /// Code: `INVALID_REQUEST`.
+    pub fn list(tools: &'a str) -> crate::Result<Vec<Self>> {
+        serde_json::from_str(tools)
+            .map_err(|error| Error::new("INVALID_REQUEST", format!("the list of tools is not valid: {error}")))
+    }
+}
 
 /// `IMAGES_UNSUPPORTED`, unless this model takes images.
 pub async fn require_images(cx: &crate::Context, config: CallConfig) -> crate::Result<()> {
@@ -54,6 +79,12 @@ impl Message {
     }
 }
 
+impl Clone for HistoryRange {
+    fn clone(&self) -> Self {
+        Self { source: self.source.clone(), ..*self }
+    }
+}
+
 impl HistoryRange {
     /// Gives `visit` each message from `start` on.
     pub async fn for_each(&self, cx: &crate::Context, mut visit: impl FnMut(Message)) -> crate::Result<()> {
@@ -84,6 +115,14 @@ impl CallConfig {
             stop: Vec::new(),
             extra: None,
         }
+    }
+}
+
+impl Usage {
+    /// The size of the request, with what was cached.
+    pub fn request_tokens(&self) -> u64 {
+        let cached = [self.cache_read_tokens, self.cache_write_tokens].into_iter().flatten();
+        cached.fold(self.input_tokens, u64::saturating_add)
     }
 }
 

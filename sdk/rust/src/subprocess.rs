@@ -2,7 +2,7 @@
 
 pub use crate::host::process_types::{Command, ExitStatus, Output, TerminalSize};
 pub use crate::wit::subprocess::*;
-use crate::{Callback, Context, Error, Result};
+use crate::{Blob, Callback, Context, Error, Result, text};
 
 /// Nobody is there to see colours or to quit a pager, and PowerShell is to make no requests of its own.
 const UNATTENDED: [(&str, &str); 6] = [
@@ -42,6 +42,23 @@ impl Command {
 pub async fn spawn_confined(cx: &Context, command: Command) -> Result<Callback> {
     let wrapped = crate::sandbox::sandbox::wrap(cx, command).await?;
     subprocess::spawn(&wrapped.context, wrapped.command).await
+}
+
+/// The end of what a program wrote to stderr, for a message about its failure.
+#[derive(Default)]
+pub struct LastWords(String);
+
+impl LastWords {
+    const BYTES: usize = 1000;
+
+    pub fn push(&mut self, stderr: &Blob) {
+        self.0 += &String::from_utf8_lossy(&stderr.to_vec());
+        self.0 = text::tail(&self.0, Self::BYTES).into();
+    }
+
+    pub fn text(&self) -> &str {
+        self.0.trim()
+    }
 }
 
 impl ExitStatus {

@@ -12,7 +12,7 @@ pub use futures::lock::Mutex;
 
 /// Runs `task` in the background; it goes on after the current call returns.
 pub fn spawn(task: impl Future<Output = ()> + 'static) {
-    wit_bindgen::rt::async_support::spawn_local(task);
+    crate::executor::spawn(Box::pin(task));
 }
 
 pub async fn sleep(duration: Duration) {

@@ -17,6 +17,13 @@ pub fn tail(text: &str, bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }
 
+/// A block of Markdown in which `text` stays text, whatever it holds.
+pub fn fenced(language: &str, text: &str) -> String {
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    format!("{fence}{language}\n{text}\n{fence}")
+}
+
 /// Spells out whatever could drive a terminal or reorder its text. Newlines and tabs stay.
 pub fn harmless(text: &str) -> Cow<'_, str> {
     let is_harmful = |c: char| {
@@ -40,6 +47,12 @@ mod tests {
     fn cuts_never_split_a_character() {
         assert_eq!((head("aé中", 4), tail("aé中", 4)), ("aé", "中"));
         assert_eq!((head("ab", 9), tail("ab", 9), head("中", 2), tail("中", 2)), ("ab", "ab", "", ""));
+    }
+
+    #[test]
+    fn a_fence_is_longer_than_any_within() {
+        assert_eq!(fenced("", "a\n````\nb"), "`````\na\n````\nb\n`````");
+        assert_eq!(fenced("sh", "ls"), "```sh\nls\n```");
     }
 
     #[test]

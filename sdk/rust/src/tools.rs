@@ -183,6 +183,6 @@ impl From<Error> for Outcome {
 
 impl Review {
     pub fn of(verdict: Verdict) -> Self {
-        Self { verdict, contexts: Vec::new() }
+        Self { verdict, contexts: Vec::new(), extra: None }
     }
 }

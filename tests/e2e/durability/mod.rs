@@ -7,6 +7,7 @@ mod foreign;
 mod invariants;
 mod projections;
 mod revival;
+mod watches;
 
 use crate::support::*;
 use std::path::PathBuf;
@@ -14,7 +15,7 @@ use std::path::PathBuf;
 /// Starts the curator in the runner's place.
 fn start(user: &User, model: Model, scripts: Value) -> Running {
     let services = ["agent/agents", "agent/default-model", "agent/revival", "session/archive", "session/custody"];
-    let call = [&services[..], &["session/projections", "session/store"]].concat();
+    let call = [&services[..], &["session/log", "session/projections", "session/store"]].concat();
     let grants = json!({"app": true, "console": true, "call": call, "listen": ["session/projected"]});
     let limits = json!({"memoryMb": 1024, "messageMb": 256, "handles": 100_000, "callTimeoutMs": 0, "busyMs": 60_000});
     let curator = row("agent/curator", json!({"config": {"scripts": scripts}, "grants": grants, "limits": limits}));

@@ -11,6 +11,7 @@ fn it_draws_the_wiring_and_says_why_a_row_waits() {
         &["\nagent-loop\n  calls session: session/log, session/store\n", "  tells llm-retry: agent/request-error\n"],
     );
     assert!(whole.model.requests().is_empty() && user.session_logs().is_empty() && !whole.out.contains("(pending)"));
+    assert_lacks(&user.plugin(&["graph", "--profile", "batch"]).ok().out, "(pending)");
 
     let patch = user.patch("- {id: bash-sandbox, disabled: true}");
     let text = user.plugin(&["graph", "tool-bash", &patch]).ok().out;

@@ -16,8 +16,8 @@ async function redeem(ticket: string): Promise<string | undefined> {
   return ((await response.json()) as { result?: string }).result;
 }
 
-/** A socket that is refused does not say why. */
+/** A socket that is refused does not say why. The token is checked before the path, so any will do. */
 export async function isRefused(token: string): Promise<boolean> {
-  const asked = fetch("/api/types.ts", { headers: { authorization: `Bearer ${token}` } });
+  const asked = fetch("/api/", { headers: { authorization: `Bearer ${token}` } });
   return asked.then((response) => response.status === 401).catch(() => false);
 }

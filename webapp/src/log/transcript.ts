@@ -112,7 +112,7 @@ export class Transcript {
         this.pending.set(data.commandId, push({ kind: "command", line: `/${data.name} ${data.args ?? ""}` }));
         break;
       case "command/done":
-        this.settle(data.commandId, () => ({ text: data.text, isError: data.kind === "error" }));
+        this.settle(data.commandId, { text: data.text, isError: data.kind === "error" });
         break;
       case "compaction/summary":
         push({ kind: "compaction" });
@@ -137,15 +137,13 @@ export class Transcript {
     meta?: unknown,
   ): void {
     const milliseconds = time - (this.pendingCall(id)?.began ?? time);
-    this.settle(id, () => ({
-      result: { text: textOf(content), images: imagesOf(content), isError, meta, milliseconds },
-    }));
+    this.settle(id, { result: { text: textOf(content), images: imagesOf(content), isError, meta, milliseconds } });
   }
 
-  private settle(id: string, outcome: () => object): void {
+  private settle(id: string, outcome: object): void {
     const index = this.pending.get(id) ?? -1;
     const item = this.items[index];
-    if (item) this.items[index] = { ...item, ...outcome() };
+    if (item) this.items[index] = { ...item, ...outcome };
     this.pending.delete(id);
   }
 }

@@ -41,7 +41,8 @@ impl Facts {
             EventData::ToolCall(event) => _ = self.tool_names.insert(event.call.id.clone(), event.call.name.clone()),
             EventData::RequestHeader(change) => {
                 let system = self.if_changed("the system prompt", change.header.system.clone().unwrap_or_default());
-                let tools = self.if_changed("the list of tools", change.header.tools.iter().map(spelled).collect());
+                let tools = ToolSchema::list(&change.header.tools).unwrap_or_default();
+                let tools = self.if_changed("the list of tools", tools.iter().map(spelled).collect());
                 return system.into_iter().chain(tools).collect();
             }
             EventData::UserMessage(message) => return self.of_message(message).into_iter().collect(),
@@ -82,6 +83,6 @@ impl Facts {
 }
 
 fn spelled(ToolSchema { name, description, parameters }: &ToolSchema) -> String {
-    let parameters: Value = serde_json::from_str(parameters).unwrap_or_default();
+    let parameters: Value = serde_json::from_str(parameters.get()).unwrap_or_default();
     format!("{name}: {description}\n{parameters:#}\n")
 }

@@ -11,7 +11,7 @@ use dsh_sdk::llm::{Block, CallConfig, Message};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, CancelCause, EventData, Header, InboxQueue, archive, custody};
 use dsh_sdk::spill::{removal, spill};
-use dsh_sdk::{available, background, debug, task, uuid, warn};
+use dsh_sdk::{available, background, debug, task, warn};
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -29,7 +29,7 @@ pub async fn replay(cx: &Context, name: String, from: Option<String>) -> Result<
     let source = source.ok_or_else(|| Error::new("INVALID", "that session had no folder; name one with --from DIR"))?;
     let scratch = Scratch::copy_of(cx, &source).await?;
 
-    let (id, steady) = (format!("session-{}", uuid()), &cx.detach());
+    let (id, steady) = (dsh_sdk::session::new_id(), &cx.detach());
     let aliases = Aliases::new(recorded.cwd.unwrap_or_default(), scratch.workspace.clone());
     let stage = Stage::new(id.clone(), script, subagents, aliases).install();
     stand_ins::install(steady, models).await?;

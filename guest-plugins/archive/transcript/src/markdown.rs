@@ -51,9 +51,7 @@ fn prose(text: &str) -> String {
 }
 
 fn fenced(language: &str, text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}{language}\n{}\n{fence}\n", harmless(text).trim_end())
+    dsh_sdk::text::fenced(language, harmless(text).trim_end()) + "\n"
 }
 
 fn inline(text: &str) -> String {

@@ -15,7 +15,7 @@ pub struct Stage {
 
 impl Stage {
     pub async fn set(cx: &Context) -> Result<Self> {
-        let agent = format!("session-{}", uuid());
+        let agent = dsh_sdk::session::new_id();
         let (header, config) = (Header::new(&agent, Some(app::cwd())), default_model::config(cx).await?);
         agents::create(cx, AgentInfo { header, config, extra: None }, None, Callback::lifetime(cx)?).await?;
         Ok(Self { cx: agents::context_of(cx, agent.clone()).await?, agent })

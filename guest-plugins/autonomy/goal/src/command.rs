@@ -30,7 +30,7 @@ async fn run(cx: &Context, Invocation { agent, input, .. }: Invocation) -> Resul
 }
 
 fn parse(input: &str) -> Wish {
-    let terms = |objective: &str| Terms { objective: Some(objective.into()), max_rounds: None };
+    let terms = |objective: &str| Terms { objective: Some(objective.into()), max_rounds: None, extra: None };
     let (word, rest) = input.split_once(char::is_whitespace).unwrap_or((input, ""));
     match (word.to_ascii_lowercase().as_str(), rest) {
         ("", _) => Wish::Show,
@@ -57,7 +57,7 @@ mod tests {
 
     #[test]
     fn a_keyword_with_more_words_is_an_objective() {
-        let terms = |objective: &str| Terms { objective: Some(objective.into()), max_rounds: None };
+        let terms = |objective: &str| Terms { objective: Some(objective.into()), max_rounds: None, extra: None };
         assert_eq!(parse("Clear"), Wish::Change(Change::Clear));
         assert_eq!(parse("clear the cache"), Wish::Create(terms("clear the cache")));
         assert_eq!(parse("edit\nship it"), Wish::Change(Change::Edit(terms("ship it"))));

@@ -9,7 +9,7 @@ mod rounds;
 
 use dsh_sdk::goal::{Change, Goal, Terms, goals};
 use dsh_sdk::prelude::*;
-use dsh_sdk::{agent, background, commands, tools};
+use dsh_sdk::{ListenOptions, agent, background, commands, tools};
 use pursuit::Pursuit;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -44,7 +44,7 @@ impl Plugin for Goals {
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
         Self { config, pursuits: RefCell::default() }.install();
-        agent::pre_step::listen(&cx, rounds::admit)?;
+        agent::pre_step::listen_with(&cx, ListenOptions::topics(["input"]), rounds::admit)?;
         background::pending::listen(&cx, rounds::pending)?;
         background::ending::listen(&cx, rounds::ending)?;
         model_tools::register(&cx).await?;

@@ -91,7 +91,8 @@ async fn create(cx: &Context, call: &Call, Create { objective, max_goal_rounds }
     if !is_prompted(cx, &pursuit.agent, &turn_input(cx, &pursuit.agent).await?).await? {
         return Err(unauthorised());
     }
-    let terms = Terms { objective: Some(objective), max_rounds: max_goal_rounds.filter(|rounds| *rounds > 0) };
+    let terms =
+        Terms { objective: Some(objective), max_rounds: max_goal_rounds.filter(|rounds| *rounds > 0), extra: None };
     Ok(View::of(&pursuit, Some(pursuit.create(terms).await?)))
 }
 
@@ -114,7 +115,11 @@ impl Update {
     /// Some models fill in every parameter, so an empty string or a zero counts as left out.
     fn change(&self) -> Result<Change> {
         let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
-        let terms = Terms { objective: given(&self.objective), max_rounds: self.max_goal_rounds.filter(|n| *n > 0) };
+        let terms = Terms {
+            objective: given(&self.objective),
+            max_rounds: self.max_goal_rounds.filter(|n| *n > 0),
+            extra: None,
+        };
         let has_terms = terms.objective.is_some() || terms.max_rounds.is_some();
         let invalid = |why| Err(Error::new("GOAL_TOOL_INVALID_UPDATE", why));
         match (self.action, given(&self.blocked_reason)) {

@@ -65,10 +65,10 @@ impl Record {
         let refused = |why: String| Err(Error::new("GOAL_INVALID_TRANSITION", why));
         match (change, goal.phase) {
             (Change::Clear, _) => {}
-            (Change::Edit(Terms { objective: None, max_rounds: None }), _) => {
+            (Change::Edit(Terms { objective: None, max_rounds: None, .. }), _) => {
                 return Err(Error::new("GOAL_INVALID_EDIT", "an edit needs a new objective or a new round limit"));
             }
-            (Change::Edit(Terms { objective, max_rounds }), _) => {
+            (Change::Edit(Terms { objective, max_rounds, .. }), _) => {
                 goal.objective = checked_objective(objective.as_ref().unwrap_or(&goal.objective))?;
                 goal.max_goal_rounds = checked_rounds(max_rounds.unwrap_or(goal.max_goal_rounds))?;
             }
@@ -165,7 +165,7 @@ mod tests {
     #[test]
     fn changes_that_make_no_sense_are_refused() {
         let edit = |objective: Option<&str>, max_rounds| {
-            Change::Edit(Terms { objective: objective.map(Into::into), max_rounds })
+            Change::Edit(Terms { objective: objective.map(Into::into), max_rounds, extra: None })
         };
         let cases = [
             (vec![Change::Pause, Change::Pause], "GOAL_INVALID_TRANSITION"),

@@ -93,7 +93,7 @@ impl CodeRuntime {
         let busy_ms = program.busy_ms.map_or(compute_ms, |asked| asked.clamp(1, compute_ms));
         let limits = json!({"memoryMb": config.memory_mb, "busyMs": busy_ms, "callTimeoutMs": compute_ms});
         let component = Component::Bundled("js-engine".into());
-        let child = ChildRow { name: name.into(), component, config: "{}".into(), grants: "{}".into() };
+        let child = ChildRow { name: name.into(), component, config: "{}".into(), grants: "{}".into(), extra: None };
         workers::start(cx, child, limits.to_string()).await?;
         let handle = run.engine.take().ok_or_else(|| Error::new("UNAVAILABLE", "the engine did not start"))?;
 

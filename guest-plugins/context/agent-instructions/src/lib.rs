@@ -51,7 +51,7 @@ impl Plugin for AgentInstructions {
         let surveyor = Surveyor::new(cx.clone(), config);
         let this = Self { surveyor, briefings: RefCell::default(), touched: RefCell::default() }.install();
         agent::pre_step::listen(&cx, async move |cx, proposal, next| this.brief(cx, proposal, next).await)?;
-        fs::observed::listen(&cx, async move |_, Observation { agent, path, version }| {
+        fs::observed::listen(&cx, async move |_, Observation { agent, path, version, .. }| {
             if let (Some(agent), Some(folder), Some(_)) = (agent, path::parent(&path), version) {
                 this.touched.borrow_mut().entry(agent).or_default().insert(folder.into());
             }

@@ -82,6 +82,7 @@ async fn mount(cx: &Context, shelf: &Shelf, row: &Row) -> Result<String> {
     };
     let stem = text::head(&row.id, 40).replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let name = format!("{stem}-{}", MOUNTS.replace(MOUNTS.get() + 1));
-    let child = ChildRow { name: name.clone(), component, config: row.config.clone(), grants: row.grants.clone() };
+    let child =
+        ChildRow { name: name.clone(), component, config: row.config.clone(), grants: row.grants.clone(), extra: None };
     children::mount(cx, child).await.map(|()| name)
 }

@@ -33,7 +33,7 @@ impl Told {
 
     /// The sources of the notes of this kind that have come since the last call.
     pub async fn catch_up<T: DeserializeOwned>(&mut self, cx: &Context, agent: &str, kind: &str) -> Result<News<T>> {
-        let mut prompts = session::log::prompts(cx, agent.into()).await?;
+        let mut prompts = session::watched::prompts(cx, agent).await?;
         let is_fresh = self.generation != Some(prompts.generation);
         if !is_fresh {
             prompts.start = if self.expects_note { self.end } else { prompts.end };

@@ -56,7 +56,12 @@ impl Attempt<'_> {
 
     pub fn replacement(&self, message: Message) -> Draft {
         let sources = self.span.iter().map(|entry| SeqRange::one(entry.seq)).collect();
-        Draft { data: EventData::UserMessage(message), surface: Some(SurfaceOp::Replace(ends(self.span))), sources }
+        Draft {
+            data: EventData::UserMessage(message),
+            surface: Some(SurfaceOp::Replace(ends(self.span))),
+            sources,
+            extra: None,
+        }
     }
 
     fn ids(&self) -> Value {

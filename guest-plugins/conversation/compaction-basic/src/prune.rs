@@ -20,7 +20,7 @@ impl Pruning {
         let mut has_pruned = false;
         while let Some(&start) = waiting.keys().next() {
             let mut drafts = Vec::new();
-            for event in log::read(cx, agent.into(), start, vec!["tool/result".into()]).await? {
+            for event in log::read(cx, agent.into(), start, vec!["tool/result".into()]).await?.events {
                 if let Some(entry) = waiting.remove(&event.seq)
                     && let Some(replacement) = self.replacement(event)
                 {
@@ -37,12 +37,17 @@ impl Pruning {
     }
 
     fn replacement(&self, event: Event) -> Option<Draft> {
-        // A replacement may change only the content, and a draft has no place for unknown fields.
-        let Event { seq, data: EventData::ToolResult(mut result), extra: None, .. } = event else { return None };
+        // A replacement may change only the content.
+        let Event { seq, data: EventData::ToolResult(mut result), extra, .. } = event else { return None };
         let Some(Block::ToolResult(block)) = result.message.content.first_mut() else { return None };
         block.content = self.shorten(std::mem::take(&mut block.content))?;
         let own = SeqRange::one(seq);
-        Some(Draft { data: EventData::ToolResult(result), surface: Some(SurfaceOp::Replace(own)), sources: vec![own] })
+        Some(Draft {
+            data: EventData::ToolResult(result),
+            surface: Some(SurfaceOp::Replace(own)),
+            sources: vec![own],
+            extra,
+        })
     }
 
     /// The text parts count as one text. Other parts stay.

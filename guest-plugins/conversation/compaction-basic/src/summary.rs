@@ -56,11 +56,10 @@ impl Summarizer<'_> {
     /// Repeats the start of the agent's own request, which the provider has cached. Absent if that gave no summary.
     async fn at_once(&mut self, header: RequestHeader) -> Result<Option<String>, Failure> {
         let prompt = format!("Stop here, call no tool, and summarise the conversation so far. {}", self.brief());
-        let HistoryRange { generation, start, end, .. } = self.span;
         let request = |this: &Self| Request {
             system: header.system.clone(),
             tools: header.tools.clone(),
-            history: Some(HistoryRange { source: this.span.source.clone(), generation, start, end }),
+            history: Some(this.span.clone()),
             ..this.request(&prompt)
         };
         match self.send(request).await {
@@ -120,7 +119,7 @@ impl Summarizer<'_> {
         Request {
             config: self.config(),
             system: None,
-            tools: Vec::new(),
+            tools: dsh_sdk::llm::NO_TOOLS.into(),
             history: None,
             messages: vec![Message::notice("compaction-basic", "summary request", prompt)],
             session: Some(self.agent.into()),

@@ -1,16 +1,12 @@
 //! Messages as plain text, which unlike calls and results may be cut anywhere.
 
-use dsh_sdk::llm::{self, Block, Content, HistoryRange, Message, Role, Source};
+use dsh_sdk::llm::{Block, Content, HistoryRange, Message, Role, Source};
 use dsh_sdk::prelude::*;
 use dsh_sdk::text;
 
 pub async fn read(cx: &Context, range: &HistoryRange) -> Result<String> {
-    let (mut text, mut start) = (String::new(), range.start);
-    while start < range.end {
-        let messages = llm::history::read(&range.source, cx, start, range.end).await?;
-        text.extend(messages.iter().map(render));
-        start += messages.len() as u32;
-    }
+    let mut text = String::new();
+    range.for_each(cx, |message| text += &render(&message)).await?;
     Ok(text.replace("</transcript", "<\\/transcript"))
 }
 

@@ -8,7 +8,7 @@ use dsh_sdk::agent::{Recovery, RequestFailure, StepDecision, StepProposal};
 use dsh_sdk::compaction::meter;
 use dsh_sdk::llm::Message;
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::{EventData, Position};
+use dsh_sdk::session::{EventData, Position, watched};
 use dsh_sdk::{Next, warn};
 
 /// What the triggers remember of one agent.
@@ -52,9 +52,8 @@ pub async fn after_failure(
 
 /// `incoming` will join the conversation before the request. Returns whether the history has changed.
 pub async fn relieve_pressure(cx: &Context, agent: &str, incoming: &[Message]) -> Result<bool> {
-    let Some(EventData::RequestContext(context)) = latest(cx, agent, "request/context").await? else {
-        return Ok(false);
-    };
+    let context = watched::latest(cx, agent, "request/context").await?.map(|event| event.data);
+    let Some(EventData::RequestContext(context)) = context else { return Ok(false) };
     let Some(window) = context.context_window else { return Ok(false) };
     let incoming: u64 = if incoming.is_empty() { 0 } else { meter::estimate(cx, incoming.into()).await?.iter().sum() };
     let total = meter::measure(cx, agent.into()).await?.total + incoming;

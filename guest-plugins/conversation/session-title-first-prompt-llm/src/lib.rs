@@ -99,7 +99,7 @@ async fn improve(cx: &Context, session: &str, own: CallConfig) -> Result<()> {
     let request = Request {
         config: CallConfig { max_tokens: Some(config.max_output_tokens), ..CallConfig::new(&provider, &model) },
         system: Some(system),
-        tools: Vec::new(),
+        tools: dsh_sdk::llm::NO_TOOLS.into(),
         history: None,
         messages: vec![message],
         session: Some(session.into()),
@@ -122,6 +122,6 @@ async fn first_prompt(cx: &Context, session: &str) -> Result<Option<(u64, String
     if log::header_of(cx, session.into()).await?.delegation_depth > 0 {
         return Ok(None);
     }
-    let events = log::read(cx, session.into(), seq, vec!["user/message".into()]).await?;
+    let events = log::read(cx, session.into(), seq, vec!["user/message".into()]).await?.events;
     Ok(events.first().and_then(|event| event.data.message()).map(|message| (seq, message.text())))
 }

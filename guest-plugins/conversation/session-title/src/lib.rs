@@ -2,7 +2,6 @@
 
 mod clean;
 
-use dsh_sdk::Next;
 use dsh_sdk::agent::{self, RequestProposal};
 use dsh_sdk::commands::{self, Command, Invocation};
 use dsh_sdk::llm::{CallConfig, Source};
@@ -10,6 +9,7 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, EventData};
 use dsh_sdk::task::Mutex;
 use dsh_sdk::title::{Proposal, titles};
+use dsh_sdk::{ListenOptions, Next};
 use std::num::NonZeroUsize;
 
 const EVENT: &str = "session/title";
@@ -70,7 +70,7 @@ impl Plugin for SessionTitle {
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
         Self { config, changing: Mutex::new(()) }.install();
-        agent::request::listen(&cx, before_request)?;
+        agent::request::listen_with(&cx, ListenOptions::topics(["first-step"]), before_request)?;
         Command::new("title", "Show the session's title, or set it.").input("[<title>]").register(&cx, command).await
     }
 
@@ -85,9 +85,7 @@ async fn before_request(
     request: RequestProposal,
     next: Next<'_, RequestProposal, CallConfig>,
 ) -> Result<CallConfig> {
-    if request.at.step == 1 {
-        SessionTitle::get().fall_back(cx, &request.agent).await?;
-    }
+    SessionTitle::get().fall_back(cx, &request.agent).await?;
     next.run(cx, request).await
 }
 

@@ -1,6 +1,6 @@
 //! Tokens from text, without a tokenizer.
 
-use dsh_sdk::llm::{Block, Content, Image, Message};
+use dsh_sdk::llm::{Block, Content, Image, Message, ToolSchema};
 use dsh_sdk::session::RequestHeader;
 
 /// What a provider's template adds around a message, a block or a tool.
@@ -48,8 +48,9 @@ pub fn message(message: &Message) -> u64 {
 }
 
 pub fn header(header: &RequestHeader) -> u64 {
-    let tools = header.tools.iter().flat_map(|tool| [&tool.name, &tool.description, &tool.parameters]);
-    header.system.iter().chain(tools).map(|part| FRAME + text(part)).sum()
+    let tools = ToolSchema::list(&header.tools).unwrap_or_default();
+    let tools = tools.iter().flat_map(|tool| [&*tool.name, &tool.description, tool.parameters.get()]);
+    header.system.as_deref().into_iter().chain(tools).map(|part| FRAME + text(part)).sum()
 }
 
 #[cfg(test)]

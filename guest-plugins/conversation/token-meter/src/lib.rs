@@ -46,10 +46,11 @@ impl TokenMeter {
         let mut tally = tally.lock().await;
         loop {
             let types = tally::EVENT_TYPES.map(String::from).into();
-            match log::read(cx, session.into(), tally.next, types).await {
-                Ok(events) if events.is_empty() => return Ok(view(&tally)),
-                Ok(events) => events.iter().for_each(|event| tally.push(event)),
-                Err(error) => return self.forget(session).and(Err(error)),
+            let page =
+                log::read(cx, session.into(), tally.next, types).await.inspect_err(|_| _ = self.forget(session))?;
+            page.events.iter().for_each(|event| tally.push(event));
+            if !page.more {
+                return Ok(view(&tally));
             }
         }
     }

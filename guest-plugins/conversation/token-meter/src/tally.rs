@@ -41,9 +41,7 @@ impl Tally {
     }
 
     fn calibrate(&mut self, usage: &Usage) {
-        let cached = [usage.cache_read_tokens, usage.cache_write_tokens].into_iter().flatten();
-        let counted = cached.fold(usage.input_tokens, u64::saturating_add);
-        self.scale = counted as f64 / (self.header + self.surface).max(1) as f64;
+        self.scale = usage.request_tokens() as f64 / (self.header + self.surface).max(1) as f64;
     }
 
     fn place(&mut self, entry: Entry, operation: Option<SurfaceOp>) {

@@ -26,12 +26,7 @@ pub enum Replied {
 impl Turn<'_> {
     /// The agent's own choice at first, then that of the last request, less what its adapter filled in.
     pub fn proposed_config(&self) -> CallConfig {
-        let Some(header) = &*self.memory.header.borrow() else { return self.agent.config.clone() };
-        let was_chosen = |field: &str| !header.adapter_defaults.iter().any(|default| default == field);
-        let mut config = header.config.clone();
-        config.reasoning_effort.take_if(|_| !was_chosen(EFFORT));
-        config.max_tokens.take_if(|_| !was_chosen(MAX_TOKENS));
-        config
+        self.memory.header.borrow().as_ref().map_or_else(|| self.agent.config.clone(), RequestHeader::chosen_config)
     }
 
     pub async fn request(&self, at: Position, prompt: Prompt) -> Result<Replied, Failure> {
@@ -60,7 +55,9 @@ impl Turn<'_> {
 
     async fn choose_model(&self, at: Position, prompt: &Prompt) -> Result<ModelInfo> {
         let proposal = RequestProposal { agent: self.id(), at, config: self.proposed_config(), extra: None };
-        let chosen = agent::request::dispatch(self.cx, None, proposal, async |_, proposal| Ok(proposal.config)).await?;
+        let topic = Some(if at.step == 1 { "first-step" } else { "later-step" });
+        let chosen =
+            agent::request::dispatch(self.cx, topic, proposal, async |_, proposal| Ok(proposal.config)).await?;
         let unset = [(EFFORT, chosen.reasoning_effort.is_none()), (MAX_TOKENS, chosen.max_tokens.is_none())];
         let model = llm::llm::describe(self.cx, chosen).await?;
         let config = &model.config;

@@ -30,7 +30,7 @@ impl Seen {
 
     /// The message that brings the model up to date, if it needs one.
     pub async fn update(&self, cx: &Context, agent: String, contexts: &[NamedText]) -> Result<Option<Message>> {
-        let prompts = session::log::prompts(cx, agent).await?;
+        let prompts = session::watched::prompts(cx, &agent).await?;
         if self.generation.get() != Some(prompts.generation) {
             self.text.take();
             prompts.for_each(cx, |message| self.note(&message)).await?;

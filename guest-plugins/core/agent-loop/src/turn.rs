@@ -4,7 +4,7 @@ use crate::Memory;
 use crate::calls::StepCalls;
 use crate::request::Replied;
 use dsh_sdk::agent::{self, AfterTurn, AgentInfo, StepDecision, StepProposal, TurnFailure, TurnRef, drivers};
-use dsh_sdk::llm::{Failure, Message};
+use dsh_sdk::llm::{Failure, Message, ToolCallBlock};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, Draft, EventData, Position, TurnEnd, TurnEndReason};
 use dsh_sdk::system_prompt::{NamedText, Prompt, system_prompt};
@@ -40,6 +40,7 @@ impl Turn<'_> {
                     agent: self.id(),
                     at,
                     failure: failure.clone(),
+                    extra: None,
                 })
                 .await?;
                 (TurnEndReason::Error(failure), AfterTurn::Pause)
@@ -97,9 +98,9 @@ impl Turn<'_> {
         at: Position,
         messages: Vec<Message>,
         contexts: Vec<NamedText>,
-        called: Vec<String>,
+        previous_calls: Vec<ToolCallBlock>,
     ) -> Result<StepDecision> {
-        let extra = Some(serde_json::json!({"previousCalls": called}).to_string());
+        let topic = Some(if messages.is_empty() { "continuation" } else { "input" });
         let memory = self.memory.clone();
         let enter = async move |cx: &Context, StepProposal { agent, mut messages, .. }: StepProposal| {
             // A snapshot by itself is no reason to begin a turn. It goes first, as small models answer the last message.
@@ -108,16 +109,17 @@ impl Turn<'_> {
             }
             Ok(StepDecision::Enter(messages))
         };
-        agent::pre_step::dispatch(self.cx, None, StepProposal { agent: self.id(), at, messages, extra }, enter).await
+        let proposal = StepProposal { agent: self.id(), at, messages, previous_calls, extra: None };
+        agent::pre_step::dispatch(self.cx, topic, proposal, enter).await
     }
 
-    /// Gives the turn's outcome, if this step settles one. `called` gets the names of its tools.
+    /// Gives the turn's outcome, if this step settles one. `called` gets its calls.
     async fn step(
         &self,
         at: Position,
         messages: Vec<Message>,
         prompt: Prompt,
-        called: &mut Vec<String>,
+        called: &mut Vec<ToolCallBlock>,
     ) -> Result<Option<TurnEndReason>, Failure> {
         messages.iter().for_each(|message| self.memory.snapshot.note(message));
         let messages = messages.into_iter().map(EventData::UserMessage);
@@ -127,7 +129,7 @@ impl Turn<'_> {
                 Replied::CutShort => Ok(Some(TurnEndReason::MaxTokens)),
                 Replied::Calls(calls) if calls.is_empty() => Ok(Some(TurnEndReason::Completed)),
                 Replied::Calls(calls) => {
-                    called.extend(calls.iter().map(|call| call.name.clone()));
+                    called.clone_from(&calls);
                     let concluded = StepCalls::new(self, at).run(calls).await?;
                     Ok(concluded.then_some(TurnEndReason::Completed))
                 }
@@ -143,7 +145,8 @@ impl Turn<'_> {
         if drivers::is_steered(self.cx, self.id()).await? {
             return Ok(false);
         }
-        agent::turn_stopping::dispatch(self.cx, None, || TurnRef { agent: self.id(), turn: self.number }).await?;
+        agent::turn_stopping::dispatch(self.cx, None, || TurnRef { agent: self.id(), turn: self.number, extra: None })
+            .await?;
         Ok(!drivers::is_steered(self.cx, self.id()).await?)
     }
 }

@@ -6,7 +6,7 @@ use dsh_sdk::llm::Message;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, CancelCause, Event, EventData, InboxQueue};
 use dsh_sdk::task::{self, Signal};
-use dsh_sdk::{Canceller, Scope};
+use dsh_sdk::{Blob, Canceller, Scope};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
@@ -32,7 +32,7 @@ struct Turn {
 }
 
 impl Agent {
-    pub async fn open(parent: &Context, info: AgentInfo, seed: Option<String>, driver: Callback) -> Result<Rc<Self>> {
+    pub async fn open(parent: &Context, info: AgentInfo, seed: Option<Blob>, driver: Callback) -> Result<Rc<Self>> {
         let scope = Scope::new(parent);
         let (cx, header, seeded) = (scope.context(), &info.header, seed.is_some());
         session::store::create(&cx, header.clone(), seed, Callback::lifetime(&cx)?).await?;
@@ -62,7 +62,7 @@ impl Agent {
 
     pub async fn announce(&self, source: &str) -> Result<()> {
         api::created::dispatch(&self.cx, None, || self.info.clone()).await?;
-        let opening = || SessionOpening { agent: self.id().into(), source: source.into() };
+        let opening = || SessionOpening { agent: self.id().into(), source: source.into(), extra: None };
         api::session_start::dispatch(&self.cx, None, opening).await
     }
 
@@ -130,7 +130,8 @@ impl Agent {
     }
 
     async fn report(&self, status: Activity) {
-        _ = api::status::dispatch(&self.cx, None, || StatusChange { agent: self.id().into(), status }).await;
+        _ = api::status::dispatch(&self.cx, None, || StatusChange { agent: self.id().into(), status, extra: None })
+            .await;
     }
 
     /// The first cause wins, and never affects later work.

@@ -126,7 +126,7 @@ impl Inbox {
     }
 
     async fn notify(&self, topic: &str, queue: InboxQueue, message: &Message, turn: Option<u32>) -> Result<()> {
-        let notice = || InboxNotice { agent: self.agent.clone(), queue, message: message.clone(), turn };
+        let notice = || InboxNotice { agent: self.agent.clone(), queue, message: message.clone(), turn, extra: None };
         api::inbox::dispatch(&self.cx, Some(topic), notice).await
     }
 }

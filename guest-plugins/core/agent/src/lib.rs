@@ -10,7 +10,7 @@ use dsh_sdk::agent::{self as api, Activity, AgentInfo, agents, drivers};
 use dsh_sdk::llm::Message;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{CancelCause, InboxQueue, archive, custody};
-use dsh_sdk::{task, warn};
+use dsh_sdk::{Blob, task, warn};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -69,7 +69,7 @@ impl Agents {
 }
 
 impl agents::Guest for Agents {
-    async fn create(cx: &Context, info: AgentInfo, seed: Option<String>, owner: Callback) -> Result<()> {
+    async fn create(cx: &Context, info: AgentInfo, seed: Option<Blob>, owner: Callback) -> Result<()> {
         let registry = Self::get();
         let driver = registry.driver.borrow().clone().filter(Callback::alive);
         let driver =

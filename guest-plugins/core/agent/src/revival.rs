@@ -1,10 +1,11 @@
 //! Agents that go on from an earlier session.
 
 use crate::{Agents, fork};
+use dsh_sdk::Blob;
 use dsh_sdk::agent::{AgentInfo, ForkPoint, Revived, agents, revival};
 use dsh_sdk::llm::CallConfig;
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::archive_types::{LogNotice, StoredLog};
+use dsh_sdk::session::archive_types::{LoadedLog, LogNotice, StoredLog};
 use dsh_sdk::session::{Header, archive, custody, log, read_all_lines};
 
 impl revival::Guest for Agents {
@@ -15,10 +16,10 @@ impl revival::Guest for Agents {
         require_storage(custody::NAME)?;
         let claim = Callback::lifetime(cx)?;
         let resumed = async {
-            let StoredLog { session, lines, closers, notices } = custody::load(cx, session, claim.clone()).await?;
+            let LoadedLog { session, seed, notices, .. } = custody::load(cx, session, claim.clone()).await?;
             let agent = AgentInfo { header: session.header, config, extra: None };
-            <Self as agents::Guest>::create(cx, agent.clone(), Some(lines + &closers), owner).await?;
-            Ok(Revived { agent, notices })
+            <Self as agents::Guest>::create(cx, agent.clone(), Some(seed), owner).await?;
+            Ok(Revived { agent, notices, extra: None })
         };
         let resumed = resumed.await;
         claim.effect().dispose();
@@ -39,8 +40,8 @@ impl revival::Guest for Agents {
         child.header.seed_length = Some(fork::cut(&source, &mut lines, upto)?);
         child.header.parent_session = Some(source);
         child.header.cwd = child.header.cwd.or(parent.cwd);
-        <Self as agents::Guest>::create(cx, child.clone(), Some(lines), owner).await?;
-        Ok(Revived { agent: child, notices })
+        <Self as agents::Guest>::create(cx, child.clone(), Some(Blob::new(lines.as_bytes())), owner).await?;
+        Ok(Revived { agent: child, notices, extra: None })
     }
 }
 

@@ -114,7 +114,7 @@ impl system_prompt::Guest for SystemPrompt {
         }
         texts.retain(|text| !text.trim().is_empty());
         let tools = match &this.config.tool_order {
-            Some(order) => tool_order::apply(order, tools).map_err(invalid)?,
+            Some(order) => tool_order::apply(order, &tools).map_err(invalid)?,
             None => tools,
         };
         Ok(Prompt { system: (!texts.is_empty()).then(|| texts.join("\n\n")), contexts, tools, extra })

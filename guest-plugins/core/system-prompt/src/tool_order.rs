@@ -1,6 +1,6 @@
 //! The `toolOrder` config.
 
-use dsh_sdk::llm::ToolSchema;
+use serde_json::Value;
 
 const REST: &str = "<unlisted-tools>";
 
@@ -12,13 +12,15 @@ pub fn check(order: &[String]) -> Result<(), String> {
     }
 }
 
-pub fn apply(order: &[String], mut tools: Vec<ToolSchema>) -> Result<Vec<ToolSchema>, String> {
-    if let Some(unknown) = order.iter().find(|name| *name != REST && !tools.iter().any(|tool| tool.name == **name)) {
+pub fn apply(order: &[String], tools: &str) -> Result<String, String> {
+    let mut tools: Vec<Value> =
+        serde_json::from_str(tools).map_err(|error| format!("the tools are no list: {error}"))?;
+    if let Some(unknown) = order.iter().find(|name| *name != REST && !tools.iter().any(|tool| tool["name"] == **name)) {
         return Err(format!("`toolOrder` lists `{unknown}`, which is not a tool; remove it"));
     }
     let place = |name: &str| order.iter().position(|listed| listed == name);
-    tools.sort_by_key(|tool| place(&tool.name).or(place(REST)));
-    Ok(tools)
+    tools.sort_by_key(|tool| tool["name"].as_str().and_then(place).or(place(REST)));
+    Ok(Value::Array(tools).to_string())
 }
 
 #[cfg(test)]
@@ -27,9 +29,10 @@ mod tests {
 
     fn ordered(order: &[&str]) -> Result<String, String> {
         let order: Vec<_> = order.iter().map(|name| name.to_string()).collect();
-        let tool = |name: &str| ToolSchema { name: name.into(), description: "".into(), parameters: "".into() };
+        let tools = Value::from_iter(["a", "b", "c", "d"].map(|name| serde_json::json!({"name": name})));
         check(&order)?;
-        Ok(apply(&order, ["a", "b", "c", "d"].map(tool).into())?.into_iter().map(|tool| tool.name).collect())
+        let tools: Vec<Value> = serde_json::from_str(&apply(&order, &tools.to_string())?).unwrap();
+        Ok(tools.iter().filter_map(|tool| tool["name"].as_str()).collect())
     }
 
     #[test]

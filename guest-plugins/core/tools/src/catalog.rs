@@ -1,6 +1,7 @@
 //! Which tools there are, and which of them a scope sees.
 
 use crate::presentation::{Presentation, RUN_CODE};
+use dsh_sdk::llm::ToolSchema;
 use dsh_sdk::prelude::*;
 use dsh_sdk::tools::{self, Concurrency, Definition, Filter, Mode};
 use dsh_sdk::{Entry, Registry, schema, uuid};
@@ -21,6 +22,8 @@ impl State for Catalog {}
 
 pub struct Tool {
     pub definition: Definition,
+    /// Its item in a list of tools.
+    pub offer: String,
     pub parameters: Value,
     pub output: Value,
     pub powers: Powers,
@@ -69,7 +72,7 @@ impl Catalog {
         if others.chain([&definition]).map(size).sum::<usize>() > MAX_ROW_BYTES {
             return Err(invalid(format!("would take its row past {MAX_ROW_BYTES} bytes of tool definitions")));
         }
-        let tool = Tool { definition, parameters, output, powers, row };
+        let tool = Tool { offer: offer(&definition)?, definition, parameters, output, powers, row };
         self.tools.insert(&name, body, tool, self.announce(vec![name.clone()])).map_err(|holder| duplicate(&holder))?;
         self.announce(vec![name]).await;
         Ok(())
@@ -123,6 +126,11 @@ impl Catalog {
         tools.retain(|tool| tool.name != RUN_CODE || Presentation::get().mode(scopes) != Mode::Native);
         tools
     }
+}
+
+fn offer(Definition { name, description, parameters, .. }: &Definition) -> Result<String> {
+    let parameters = serde_json::from_str(parameters)?;
+    Ok(serde_json::to_string(&ToolSchema { name: name.into(), description: description.into(), parameters })?)
 }
 
 fn lets_through(filter: &Filter, name: &str) -> bool {

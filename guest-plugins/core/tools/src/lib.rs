@@ -6,7 +6,6 @@ mod presentation;
 
 use catalog::{Catalog, Powers};
 use dsh_sdk::approval::approval;
-use dsh_sdk::llm::ToolSchema;
 use dsh_sdk::prelude::*;
 use dsh_sdk::tools::{self, Call, Definition, Filter, Mode, Outcome, admitted, executor, registry, scoping};
 use pipeline::Execution;
@@ -73,12 +72,7 @@ impl tools::catalog::Guest for Tools {
         Ok(Catalog::get().visible(cx).iter().map(|tool| (tool.name.clone(), tool.handle.owner())).collect())
     }
 
-    async fn schemas(cx: &Context) -> Result<Vec<ToolSchema>> {
-        let schema = |Definition { name, description, parameters, .. }: &Definition| ToolSchema {
-            name: name.clone(),
-            description: description.clone(),
-            parameters: parameters.clone(),
-        };
+    async fn schemas(cx: &Context) -> Result<String> {
         let tools = match (Presentation::get().mode(&cx.scopes()), Catalog::get().find(cx, RUN_CODE)) {
             (Mode::Code, Some(run_code)) => vec![run_code],
             (Mode::Code | Mode::Both, None) => {
@@ -87,7 +81,7 @@ impl tools::catalog::Guest for Tools {
             }
             _ => Catalog::get().visible(cx),
         };
-        Ok(tools.iter().map(|tool| schema(&tool.value.definition)).collect())
+        Ok(["[", &Vec::from_iter(tools.iter().map(|tool| tool.value.offer.as_str())).join(","), "]"].concat())
     }
 }
 

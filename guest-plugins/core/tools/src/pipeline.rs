@@ -177,7 +177,8 @@ fn check_output(tool: &Tool, value: &str) -> Result<()> {
 async fn review(cx: &Context, call: &Call, tool: Option<&Tool>, mut outcome: Outcome) -> Result<Outcome> {
     let finished = FinishedCall { call: call.clone(), outcome: outcome.clone() };
     let accept = async |_: &Context, _| Ok(Review::of(Verdict::Accept));
-    let Review { verdict, contexts } = tools::post_execute::dispatch(cx, Some(&call.name), finished, accept).await?;
+    let Review { verdict, contexts, .. } =
+        tools::post_execute::dispatch(cx, Some(&call.name), finished, accept).await?;
     match verdict {
         Verdict::Accept => {}
         Verdict::ReplaceContent(content) => outcome.content = content,

@@ -35,7 +35,7 @@ impl<'a> Change<'a> {
     }
 
     pub fn intent(&self) -> ChangeIntent {
-        ChangeIntent { agent: self.call.agent.clone(), path: self.path.clone() }
+        ChangeIntent { agent: self.call.agent.clone(), path: self.path.clone(), extra: None }
     }
 
     pub fn stale(&self) -> Error {

@@ -23,5 +23,11 @@ pub fn check_text(path: &str, bytes: &[u8]) -> Result<()> {
 
 /// Tells policies what the agent now knows of the real path. No `version` means that the file is missing.
 pub async fn observe(cx: &Context, call: &Call, path: &str, version: Option<String>) -> Result<()> {
-    fs::observed::dispatch(cx, None, || Observation { agent: call.agent.clone(), path: path.into(), version }).await
+    fs::observed::dispatch(cx, None, || Observation {
+        agent: call.agent.clone(),
+        path: path.into(),
+        version,
+        extra: None,
+    })
+    .await
 }

@@ -68,7 +68,7 @@ impl State for Seen {}
 
 impl Seen {
     async fn log(&self, cx: &Context, observation: Observation) -> Result<()> {
-        if let Observation { agent: Some(agent), path, version } = observation.clone() {
+        if let Observation { agent: Some(agent), path, version, .. } = observation.clone() {
             session::append(cx, &agent, EventData::other(OBSERVED, &Observed { path, version })?).await?;
         }
         self.record(observation);
@@ -88,7 +88,7 @@ impl Seen {
         Ok(())
     }
 
-    fn record(&self, Observation { agent, path, version }: Observation) {
+    fn record(&self, Observation { agent, path, version, .. }: Observation) {
         self.by_agent.borrow_mut().entry(agent).or_default().versions.insert(path, version);
     }
 
@@ -138,7 +138,7 @@ mod tests {
     use super::*;
 
     fn decisions(seen: &Seen, agent: &str, path: &str) -> (Precondition, Result<Precondition, String>) {
-        let intent = ChangeIntent { agent: Some(agent.into()), path: path.into() };
+        let intent = ChangeIntent { agent: Some(agent.into()), path: path.into(), extra: None };
         (seen.before_write(&intent), seen.before_edit(&intent).map_err(|error| error.code))
     }
 
@@ -155,7 +155,12 @@ mod tests {
     fn each_agent_is_held_to_what_it_saw_last() {
         let seen = Seen::default();
         for (path, version) in [("/a", Some("1")), ("/a", Some("2")), ("/gone", Some("1")), ("/gone", None)] {
-            seen.record(Observation { agent: Some("me".into()), path: path.into(), version: version.map(Into::into) });
+            seen.record(Observation {
+                agent: Some("me".into()),
+                path: path.into(),
+                version: version.map(Into::into),
+                extra: None,
+            });
         }
         let latest = Precondition::Version("2".into());
         let unseen = (Precondition::Absent, Err("FS_NOT_OBSERVED".into()));

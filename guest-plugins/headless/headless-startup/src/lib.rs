@@ -4,7 +4,7 @@ mod input;
 mod options;
 
 use dsh_sdk::headless::startup;
-use dsh_sdk::headless::types::{Limits, Opening, RunOptions};
+use dsh_sdk::headless::types::{Opening, RunOptions};
 use dsh_sdk::host::{app, console, launch};
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::allowances;
@@ -112,7 +112,7 @@ impl startup::Guest for Startup {
         let Self { options, input } = Self::get();
         Ok(RunOptions {
             opening: options.opening.clone().unwrap_or(Opening::Fresh),
-            limits: Limits { steps: options.max_steps, tokens: options.token_budget, milliseconds: options.timeout_ms },
+            limits: options.limits,
             json_lines: options.json,
             output_schema: input.schema.clone(),
             images: options.images.clone(),

@@ -1,5 +1,5 @@
-use dsh_agent_flags::{AgentFlags, amounts, name, value};
-use dsh_sdk::headless::types::{ForkPoint, Opening};
+use dsh_agent_flags::{AgentFlags, name, set_limit, value};
+use dsh_sdk::headless::types::{ForkPoint, Limits, Opening};
 use lexopt::Parser;
 use lexopt::prelude::*;
 use std::ffi::OsStr;
@@ -14,9 +14,7 @@ pub struct Options {
     pub plan: bool,
     pub json: bool,
     pub output_schema: Option<String>,
-    pub max_steps: Option<u64>,
-    pub token_budget: Option<u64>,
-    pub timeout_ms: Option<u64>,
+    pub limits: Limits,
     pub agent: AgentFlags,
 }
 
@@ -66,9 +64,7 @@ impl Options {
             "--image" => self.images.push(parser.value()?.string()?),
             "--json" => self.json = true,
             "--output-schema" => self.output_schema = Some(parser.value()?.string()?),
-            "--max-steps" => self.max_steps = Some(value(flag, parser, amounts::count)?),
-            "--token-budget" => self.token_budget = Some(value(flag, parser, amounts::count)?),
-            "--timeout" => self.timeout_ms = Some(value(flag, parser, amounts::milliseconds)?),
+            _ if set_limit(&mut self.limits, flag, parser)? => {}
             _ => self.agent.set(flag, parser, start_dir)?,
         }
         Ok(())

@@ -10,13 +10,13 @@ use dsh_sdk::host::file_types::FileKind;
 use dsh_sdk::host::{app, files, launch};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::archive_types::{LogNotice, StoredLog};
-use dsh_sdk::session::{Header, archive};
+use dsh_sdk::session::{Header, RequestHeader, archive};
 
 /// Gives the agent's id.
 pub async fn open(cx: &Context, opening: &Opening) -> Result<String> {
     match opening {
         Opening::Fresh => {
-            let agent = new_agent(cx, "", None).await?;
+            let agent = new_agent(cx, None, None).await?;
             dsh_desk::begin(cx, &agent).await.map(|()| agent.header.id)
         }
         Opening::Resume(id) => resume(cx, archive::resolve(cx, id.clone()).await?.header).await,
@@ -25,10 +25,10 @@ pub async fn open(cx: &Context, opening: &Opening) -> Result<String> {
     }
 }
 
-async fn new_agent(cx: &Context, log: &str, inherited_preset: Option<String>) -> Result<AgentInfo> {
-    let mut header = Header::new(dsh_desk::new_id(), Some(app::cwd()));
+async fn new_agent(cx: &Context, last: Option<RequestHeader>, inherited_preset: Option<String>) -> Result<AgentInfo> {
+    let mut header = Header::new(dsh_sdk::session::new_id(), Some(app::cwd()));
     header.agent_preset = startup::preset(cx).await?.or(inherited_preset);
-    Ok(AgentInfo { header, config: wish(cx).await?.choose(cx, log).await?, extra: None })
+    Ok(AgentInfo { header, config: wish(cx).await?.choose(cx, last).await?, extra: None })
 }
 
 async fn wish(cx: &Context) -> Result<Wish> {
@@ -79,7 +79,7 @@ async fn fork(cx: &Context, point: &types::ForkPoint) -> Result<String> {
         None if notices.iter().any(|notice| notice.code == "IN_USE") => ForkPoint::LastEndedTurn,
         None => ForkPoint::End,
     };
-    let child = new_agent(cx, &lines, source.agent_preset).await?;
+    let child = new_agent(cx, RequestHeader::last_in(&lines), source.agent_preset).await?;
     let revived = revival::fork(cx, source.id, upto, child, Callback::lifetime(cx)?).await?;
     tell(&revived.notices);
     Ok(revived.agent.header.id)

@@ -48,7 +48,8 @@ impl Store {
     async fn normalize(&self, cx: &Context, upload: Upload) -> Result<Picture> {
         let _turn = cx.until_cancelled(self.decoding.lock()).await?;
         let (component, grants) = (Component::Bundled("image-codec".into()), json!({"provide": ["attachments/codec"]}));
-        let child = ChildRow { name: WORKER.into(), component, config: "{}".into(), grants: grants.to_string() };
+        let child =
+            ChildRow { name: WORKER.into(), component, config: "{}".into(), grants: grants.to_string(), extra: None };
         let limits = json!({"memoryMb": self.config.codec_memory_mb.unwrap_or(1024)});
         workers::start(&self.cx, child, limits.to_string()).await?;
         let picture = cx.until_cancelled(codec::normalize(cx, upload, BOUNDS)).await;

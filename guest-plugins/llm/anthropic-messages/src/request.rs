@@ -4,7 +4,7 @@ use crate::{Caching, Options, Thinking};
 use dsh_llm_wire::Encoding;
 use dsh_llm_wire::replay::{Origin, Seal};
 use dsh_llm_wire::request::{Call, Json, Reasoning, Transcript, block_text, is_plain_id};
-use dsh_sdk::llm::{Block, Message, Request, Role};
+use dsh_sdk::llm::{Block, Message, Request, Role, ToolSchema};
 use serde_json::json;
 
 const MAX_ID_BYTES: usize = 64;
@@ -137,22 +137,20 @@ impl Encoding for Messages {
         });
     }
 
+    fn tool(out: &mut Json, tool: &ToolSchema) {
+        out.raw(r#"{"name":"#).value(&tool.name).field("description", &tool.description);
+        out.raw(r#","input_schema":"#).raw(tool.parameters.get()).raw("},");
+    }
+
     fn body(transcript: &Transcript<Self>, request: &Request, options: &Options, out: &mut Json) {
-        let Request { config, system, tools, .. } = request;
+        let Request { config, system, .. } = request;
         let breakpoint = match options.caching {
             Caching::Off => "",
             Caching::FiveMinutes => r#","cache_control":{"type":"ephemeral"}"#,
             Caching::OneHour => r#","cache_control":{"type":"ephemeral","ttl":"1h"}"#,
         };
         out.raw(r#"{"model":"#).value(&config.model);
-        if !tools.is_empty() {
-            out.raw(r#","tools":["#);
-            for tool in tools {
-                out.raw(r#"{"name":"#).value(&tool.name).field("description", &tool.description);
-                out.raw(r#","input_schema":"#).raw(&tool.parameters).raw("},");
-            }
-            out.end_list();
-        }
+        out.raw(transcript.tools.field());
         // The cache reads tools, then the system prompt, then messages, so this breakpoint covers the tools too.
         if let Some(system) = system.as_ref().filter(|text| !text.trim().is_empty()) {
             out.raw(r#","system":[{"type":"text","text":"#).value(system).raw(breakpoint).raw("}]");

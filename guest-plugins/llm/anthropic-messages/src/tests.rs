@@ -134,7 +134,7 @@ fn a_whole_body() {
     let reply = assemble(&decode([thoughtful().as_bytes()]));
     let mut request = request(&[user("hi"), reply, user("also"), result("toolu_1", "out")]);
     request.system = Some("be brief".into());
-    request.tools = vec![ToolSchema { name: "f".into(), description: "Does.".into(), parameters: "{}".into() }];
+    request.tools = r#"[{"name":"f","description":"Does.","parameters":{}}]"#.into();
     request.config = CallConfig { temperature: Some(0.5), stop: vec!["x".into()], ..request.config };
     let cached = json!({"type": "ephemeral", "ttl": "1h"});
     let expected = json!({

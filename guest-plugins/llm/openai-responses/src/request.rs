@@ -4,7 +4,7 @@ use crate::Options;
 use dsh_llm_wire::Encoding;
 use dsh_llm_wire::replay::{Origin, Seal};
 use dsh_llm_wire::request::{Call, Json, Reasoning, Transcript, block_text, is_plain_id};
-use dsh_sdk::llm::{Block, Message, Request, Role};
+use dsh_sdk::llm::{Block, Message, Request, Role, ToolSchema};
 use dsh_sdk::text;
 use serde_json::{Value, json};
 
@@ -78,21 +78,19 @@ impl Encoding for Input {
         out.raw(r#"{"type":"function_call_output","call_id":"#).value(&call.id).field("output", text).raw("},");
     }
 
+    fn tool(out: &mut Json, tool: &ToolSchema) {
+        out.raw(r#"{"type":"function","name":"#).value(&tool.name).field("description", &tool.description);
+        // Strict is the default here, and would make every parameter required.
+        out.raw(r#","parameters":"#).raw(tool.parameters.get()).raw(r#","strict":false},"#);
+    }
+
     fn body(transcript: &Transcript<Self>, request: &Request, options: &Options, out: &mut Json) {
-        let Request { config, system, tools, session, .. } = request;
+        let Request { config, system, session, .. } = request;
         out.raw(r#"{"model":"#).value(&config.model);
         out.optional("instructions", system.as_ref().filter(|text| !text.is_empty())).raw(r#","input":["#);
         transcript.write(out);
         out.end_list().raw(r#","stream":true,"store":false"#);
-        if !tools.is_empty() {
-            out.raw(r#","tools":["#);
-            for tool in tools {
-                out.raw(r#"{"type":"function","name":"#).value(&tool.name).field("description", &tool.description);
-                // Strict is the default here, and would make every parameter required.
-                out.raw(r#","parameters":"#).raw(&tool.parameters).raw(r#","strict":false},"#);
-            }
-            out.end_list();
-        }
+        out.raw(transcript.tools.field());
         let effort = options.effort.as_deref().filter(|_| options.reasons);
         if options.reasons {
             out.raw(r#","include":["reasoning.encrypted_content"]"#);

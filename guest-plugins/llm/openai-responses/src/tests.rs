@@ -151,7 +151,7 @@ fn a_whole_body() {
         let reply = assemble(&decode([thoughtful(early, late).as_bytes()]));
         let mut request = request(&[user("hi"), reply, result("call_1", "out")]);
         (request.system, request.session) = (Some("be brief".into()), Some("s".into()));
-        request.tools = vec![ToolSchema { name: "f".into(), description: "Does.".into(), parameters: "{}".into() }];
+        request.tools = r#"[{"name":"f","description":"Does.","parameters":{}}]"#.into();
         request.config = CallConfig { temperature: Some(0.5), max_tokens: Some(1), ..request.config };
         let expected = json!({
             "model": "m",

@@ -43,6 +43,7 @@ impl Endpoint {
             secret: Some(self.key.as_ref().map(|key| format!("{key} {}", self.key_header)).unwrap_or_default()),
             idle_timeout_ms: Some(self.idle_timeout_ms),
             follow_redirects: true,
+            extra: None,
         };
         let response = http::send(cx, request).await?;
         let status = response.status();

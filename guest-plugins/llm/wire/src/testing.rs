@@ -31,7 +31,7 @@ pub fn request(messages: &[Message]) -> Request {
     Request {
         config: CallConfig::new("p", "m"),
         system: None,
-        tools: Vec::new(),
+        tools: dsh_sdk::llm::NO_TOOLS.into(),
         history: None,
         messages: messages.into(),
         session: None,
@@ -50,8 +50,8 @@ pub fn encode<E: Encoding>(
 ) -> String {
     let mut transcript = Transcript::new(blank);
     history.iter().for_each(|message| transcript.push(message, reasoning, &Default::default()));
-    String::from_utf8(request::encode(request, &transcript, options, reasoning, &Default::default()))
-        .expect("JSON is text")
+    let body = request::encode(request, &mut transcript, options, reasoning, &Default::default());
+    String::from_utf8(body.expect("its tools are valid")).expect("JSON is text")
 }
 
 /// The chunks of a body that comes in these parts and then ends cleanly.

@@ -57,7 +57,7 @@ impl Plugin for PlanMode {
 
 impl Guest for PlanMode {
     async fn is_on(cx: &Context, agent: String) -> Result<bool> {
-        Ok(session::latest_data::<Switched>(cx, &agent, EVENT).await?.is_some_and(|switched| switched.active))
+        Ok(session::watched::latest_data::<Switched>(cx, &agent, EVENT).await?.is_some_and(|switched| switched.active))
     }
 
     async fn set(cx: &Context, agent: String, active: bool) -> Result<bool> {

@@ -1,5 +1,5 @@
-//! Tells a model when it keeps making the same call. It reads calls from the log, so denied ones count too, and no
-//! result has to pass through here.
+//! Tells a model when it keeps making the same call. It counts what the model asked for, so denied calls too,
+//! and no result has to pass through here.
 
 mod streak;
 
@@ -7,15 +7,14 @@ use dsh_sdk::Next;
 use dsh_sdk::agent::{self, StepDecision, StepProposal};
 use dsh_sdk::llm::{Message, Source};
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::{self, EventData, ToolCall};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use streak::{Config, Streak};
 
 struct Reminder {
     config: Config,
-    /// By the agent's scope: the seq to read on from, and the calls before it.
-    agents: RefCell<BTreeMap<u64, (u64, Streak)>>,
+    /// By the agent's scope.
+    agents: RefCell<BTreeMap<u64, Streak>>,
 }
 impl State for Reminder {}
 export!(Reminder: agent::pre_step, agent::disposed);
@@ -45,27 +44,16 @@ async fn before_step(
     let this = Reminder::get();
     let known = this.agents.borrow_mut().remove(&own_scope(cx));
     let is_prompted = step.messages.iter().any(|message| message.source == Source::User);
-    let (mut start, mut streak) = match known.filter(|_| !is_prompted) {
-        Some(known) => known,
-        None => {
-            let last_call = session::log::latest(cx, step.agent.clone(), "tool/call".into()).await?;
-            (last_call.map_or(0, |event| event.seq + 1), Streak::default())
-        }
-    };
+    let mut streak = known.filter(|_| !is_prompted).unwrap_or_default();
     let mut reminder = None;
-    // One page a step: what a long one leaves out is read at the next.
-    for event in session::log::read(cx, step.agent.clone(), start, vec!["tool/call".into()]).await? {
-        start = event.seq + 1;
-        if let EventData::ToolCall(ToolCall { call, .. }) = event.data
-            && let Some(text) = streak.push(&this.config, &call.name, &call.arguments)
-        {
+    for call in step.previous_calls.iter().filter(|_| !is_prompted) {
+        if let Some(text) = streak.push(&this.config, &call.name, &call.arguments) {
             let summary = format!("{} × {}", call.name, streak.count);
             reminder = Some(Message::notice("repeat-tool-reminder", &summary, text));
         }
     }
-    this.agents.borrow_mut().insert(own_scope(cx), (start, streak));
-    // A reminder is no reason to begin a turn.
-    step.messages.splice(..0, reminder.filter(|_| step.at.step > 1));
+    this.agents.borrow_mut().insert(own_scope(cx), streak);
+    step.messages.splice(..0, reminder);
     next.run(cx, step).await
 }
 

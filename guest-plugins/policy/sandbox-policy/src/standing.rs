@@ -15,7 +15,7 @@ struct PlanSet {
     active: bool,
 }
 
-/// Never cached: observers of the log hear of a change late, and a narrower mode must hold for the next call.
+/// Not kept from events: their listeners hear of a change late, and a narrower mode must hold for the next call.
 #[derive(Clone, Copy)]
 pub struct Standing {
     pub mode: SandboxMode,
@@ -56,7 +56,7 @@ async fn lineage(cx: &Context, agent: &str) -> Result<Vec<String>> {
 }
 
 async fn latest<T: DeserializeOwned>(cx: &Context, agent: &str, event_type: &str) -> Result<Option<T>> {
-    let read = session::latest_data(cx, agent, event_type).await;
+    let read = session::watched::latest_data(cx, agent, event_type).await;
     let setting = event_type.replace('/', " ");
     read.map_err(|error| Error::new(&error.code, format!("the session's {setting} can't be read: {error}")))
 }

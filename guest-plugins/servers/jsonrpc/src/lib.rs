@@ -5,9 +5,9 @@ mod lines;
 pub mod message;
 pub mod server;
 
-use dsh_sdk::subprocess::{Output, child};
+use dsh_sdk::subprocess::{LastWords, Output, child};
 use dsh_sdk::task::{self, Signal};
-use dsh_sdk::{Blob, Callback, Context, Error, Result, host, text};
+use dsh_sdk::{Blob, Callback, Context, Error, Result, host};
 use framing::{Framing, Reader};
 use futures::StreamExt;
 use futures::channel::{mpsc, oneshot};
@@ -18,7 +18,6 @@ use std::rc::Rc;
 
 /// The code of a request to a program that is gone, or that went before it answered.
 pub const CLOSED: &str = "RPC_CLOSED";
-const STDERR_BYTES: usize = 1000;
 const GRACE_MS: u64 = 1000;
 
 /// A running program, such as one from the `subprocess` seam or one of the host's.
@@ -111,7 +110,7 @@ impl Peer {
         program: &impl Program,
         serve: impl Fn(&str, &Value) -> Result<Value>,
     ) -> String {
-        let (mut reader, mut stderr) = (Reader::new(self.protocol.framing), String::new());
+        let (mut reader, mut stderr) = (Reader::new(self.protocol.framing), LastWords::default());
         loop {
             let outputs = match program.output(cx).await {
                 Ok(outputs) => outputs,
@@ -124,12 +123,12 @@ impl Peer {
                         Err(junk) => return junk.into(),
                     },
                     Output::Stderr(bytes) => {
-                        stderr = text::tail(&(stderr + &String::from_utf8_lossy(&bytes.to_vec())), STDERR_BYTES).into();
+                        stderr.push(&bytes);
                     }
-                    Output::Exit(status) if stderr.trim().is_empty() => {
+                    Output::Exit(status) if stderr.text().is_empty() => {
                         return format!("ended with {}", status.describe());
                     }
-                    Output::Exit(status) => return format!("ended with {}: {}", status.describe(), stderr.trim()),
+                    Output::Exit(status) => return format!("ended with {}: {}", status.describe(), stderr.text()),
                 }
             }
         }

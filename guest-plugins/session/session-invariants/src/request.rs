@@ -1,7 +1,7 @@
 //! An agent's request holds nothing but the latest logged header and the session's history.
 
 use crate::violation;
-use dsh_sdk::llm::{CallConfig, HistoryRange, Message, Request, ToolSchema, history};
+use dsh_sdk::llm::{CallConfig, HistoryRange, Message, Request};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{Event, EventData, log};
 use serde_json::Value;
@@ -20,7 +20,7 @@ pub async fn check(cx: &Context, request: &Request) -> Result<()> {
     if request.system != logged.header.system {
         return differs("the system prompt");
     }
-    if !request.tools.iter().map(plain_tool).eq(logged.header.tools.iter().map(plain_tool)) {
+    if respelled(&request.tools) != respelled(&logged.header.tools) {
         return differs("the tools");
     }
     let derived = log::history(cx, id.clone()).await?;
@@ -34,19 +34,14 @@ pub async fn check(cx: &Context, request: &Request) -> Result<()> {
 
 async fn fetch(cx: &Context, range: Option<&HistoryRange>) -> Result<Vec<Message>> {
     let mut messages = Vec::new();
-    let Some(HistoryRange { source, start, end, .. }) = range else { return Ok(messages) };
-    while start + (messages.len() as u32) < *end {
-        messages.extend(history::read(source, cx, start + messages.len() as u32, *end).await?);
+    if let Some(range) = range {
+        range.for_each(cx, |message| messages.push(message)).await?;
     }
     Ok(messages)
 }
 
 fn plain_config(config: &CallConfig) -> CallConfig {
     CallConfig { extra: config.extra.as_deref().map(respelled).filter(|extra| extra != "{}"), ..config.clone() }
-}
-
-fn plain_tool(tool: &ToolSchema) -> ToolSchema {
-    ToolSchema { parameters: respelled(&tool.parameters), ..tool.clone() }
 }
 
 /// A log keeps the order of keys, but not white space.

@@ -31,8 +31,8 @@ pub fn of(scan: &Scan) -> Result<(String, u64)> {
     drafts.push(EventData::TurnEnd(TurnEnd { turn, reason: TurnEndReason::Interrupted }).into());
     let (time, next) = (last_time(last)?, scan.next + drafts.len() as u64);
     let events = (scan.next..).zip(drafts);
-    let lines = events.map(|(seq, Draft { data, surface, sources })| {
-        format::encode(&Event { seq, time, data, surface, sources, extra: None })
+    let lines = events.map(|(seq, Draft { data, surface, sources, extra })| {
+        format::encode(&Event { seq, time, data, surface, sources, extra })
     });
     Ok((lines.collect::<Result<_>>()?, next))
 }

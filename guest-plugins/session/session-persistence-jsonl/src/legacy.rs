@@ -31,6 +31,7 @@ impl Upgrader {
     /// The line in today's shape, if it has an old one. `text` is what `line` was parsed from.
     pub fn upgrade(&mut self, line: &Line, text: &str) -> Option<String> {
         let may_be_old = match line.event_type() {
+            "assistant/message" | "tool/result" if starts_as_current(line.json()) => false,
             "user/message" | "assistant/message" | "tool/result" => {
                 matches!(serde_json::from_str(line.json()), Ok(Marks { id: None, role: None, message: None }))
             }
@@ -83,6 +84,16 @@ impl Upgrader {
         data.insert("message".into(), json!({"id": id, "role": "user", "content": [block], "source": source}));
         Some(())
     }
+}
+
+/// Spares most messages a second parse: at the top level of their data, only numbers precede the mark.
+fn starts_as_current(data: &str) -> bool {
+    let mut rest = data.strip_prefix('{').unwrap_or_default();
+    for number in [r#""turn":"#, r#""step":"#] {
+        let Some(value) = rest.strip_prefix(number) else { return false };
+        rest = value.trim_start_matches(|c: char| c.is_ascii_digit() || c == ',');
+    }
+    rest.starts_with(r#""message":"#)
 }
 
 fn turn_end_reason(old: &Value) -> Option<Value> {

@@ -12,7 +12,7 @@ mod scan;
 mod writer;
 
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::archive_types::{Listing, StoredLog, StoredSession};
+use dsh_sdk::session::archive_types::{Listing, LoadedLog, StoredLog, StoredSession};
 use dsh_sdk::session::{self, Durability, FlushRequest, Header};
 use dsh_sdk::task::{self, Signal};
 use dsh_sdk::{debug, warn};
@@ -211,7 +211,7 @@ impl session::archive::Guest for Persistence {
 }
 
 impl session::custody::Guest for Persistence {
-    async fn load(_: &Context, id: String, claim: Callback) -> Result<StoredLog> {
+    async fn load(_: &Context, id: String, claim: Callback) -> Result<LoadedLog> {
         let this = Self::get();
         let (log, file) = recovery::load(&this.config, &id).await?;
         this.loaded.borrow_mut().push(Loaded { header: log.session.header.clone(), file, claim: claim.clone() });

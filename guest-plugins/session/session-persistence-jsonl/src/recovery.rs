@@ -6,8 +6,9 @@ use crate::file::LogFile;
 use crate::scan::Scan;
 use crate::{Config, closers};
 use dsh_sdk::host::storage::{self, File, OpenMode};
-use dsh_sdk::session::archive_types::{LogNotice, StoredLog};
-use dsh_sdk::{Error, Result, now, task};
+use dsh_sdk::session::RequestHeader;
+use dsh_sdk::session::archive_types::{LoadedLog, LogNotice, StoredLog};
+use dsh_sdk::{Blob, Error, Result, now, task};
 use std::time::Duration;
 
 /// A reader holds the lock for an instant, to see whether anyone else does.
@@ -39,7 +40,7 @@ pub async fn inspect(config: &Config, id: &str) -> Result<StoredLog> {
     Ok(StoredLog { session, lines: scan.lines, closers, notices })
 }
 
-pub async fn load(config: &Config, id: &str) -> Result<(StoredLog, LogFile)> {
+pub async fn load(config: &Config, id: &str) -> Result<(LoadedLog, LogFile)> {
     let found = catalog::find(config, id, Match::Whole).await?;
     let (session, path) = (found.describe(config).await?, found.path());
     let file = lock(&found).await?;
@@ -66,7 +67,9 @@ pub async fn load(config: &Config, id: &str) -> Result<(StoredLog, LogFile)> {
         Error::new("SESSION_NOT_STORED", format!("can't repair {path}: {cause}. Make room there or make it writable"))
     })?;
     notices.extend(interruption(id, &scan));
-    Ok((StoredLog { session, lines: scan.lines, closers, notices }, file))
+    let last_request = RequestHeader::last_in(&scan.lines[..scan.last_header_end]);
+    let seed = Blob::new((scan.lines + &closers).as_bytes());
+    Ok((LoadedLog { session, seed, last_request, notices, extra: None }, file))
 }
 
 pub async fn remove(config: &Config, id: &str) -> Result<()> {

@@ -15,6 +15,8 @@ pub struct Scan {
     pub last_ended_turn: Option<u32>,
     /// Where the open step starts in `lines`.
     pub open_step: Option<usize>,
+    /// Where the last `request/header` ends in `lines`.
+    pub last_header_end: usize,
     /// The seq and type of the first event that is neither known nor marked `ignorable`.
     pub unknown: Option<(u64, String)>,
     upgrader: Upgrader,
@@ -34,6 +36,7 @@ impl Scan {
             open_turn: None,
             last_ended_turn: None,
             open_step: None,
+            last_header_end: 0,
             unknown: None,
             upgrader: Upgrader::new(id),
         }
@@ -82,6 +85,7 @@ impl Scan {
     fn keep(&mut self, line: &Line, text: &str) -> Result<()> {
         match line.event_type() {
             "step/start" => self.open_step = Some(self.lines.len()),
+            "request/header" => self.last_header_end = self.lines.len() + text.len(),
             "step/end" => self.open_step = None,
             "turn/start" | "turn/end" => {
                 match line.data()? {

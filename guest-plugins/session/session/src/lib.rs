@@ -7,12 +7,13 @@ mod projections;
 mod queue;
 #[cfg(test)]
 mod tests;
+mod watches;
 
 use conversation::Conversation;
 use dsh_sdk::llm::{self, HistoryRange, Message};
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::{self, Draft, Durability, Event, Header, LogText};
-use dsh_sdk::{Registry, debug, now, task, warn};
+use dsh_sdk::session::{self, Draft, Durability, Event, EventPage, Header, LogText};
+use dsh_sdk::{Blob, Registry, debug, now, task, warn};
 use dsh_session_rules::shape;
 use live::Session;
 use log::Log;
@@ -71,14 +72,18 @@ async fn close_with_owner(session: Rc<Session>, owner: Callback) {
     }
 }
 
+fn text_of(seed: Blob) -> Result<String> {
+    String::from_utf8(seed.to_vec()).map_err(|error| Error::new("INVALID_SEED", format!("it is not text: {error}")))
+}
+
 impl session::store::Guest for Store {
-    async fn create(cx: &Context, header: Header, seed: Option<String>, owner: Callback) -> Result<()> {
+    async fn create(cx: &Context, header: Header, seed: Option<Blob>, owner: Callback) -> Result<()> {
         shape::header(&header)?;
         let id = header.id.clone();
         if find(&id).is_ok() {
             return Err(Error::new("SESSION_ALREADY_EXISTS", format!("the session {id} is open already")));
         }
-        let log = seed.map_or_else(|| Ok(Log::default()), |seed| Log::seeded(&seed, now()))?;
+        let log = seed.map_or_else(|| Ok(Log::default()), |seed| Log::seeded(&text_of(seed)?, now()))?;
         let session = Rc::new(Session::new(cx.detach(), header, log));
         Self::get().sessions.borrow_mut().insert(id, session.clone());
         if let Err(veto) = session::created::dispatch(&session.cx, None, || session.header.clone()).await {
@@ -113,7 +118,7 @@ impl session::log::Guest for Store {
         Ok(find(&session)?.header.clone())
     }
 
-    async fn read(_: &Context, session: String, start: u64, types: Vec<String>) -> Result<Vec<Event>> {
+    async fn read(_: &Context, session: String, start: u64, types: Vec<String>) -> Result<EventPage> {
         find(&session)?.log.borrow_mut().read(start, &types)
     }
 
@@ -135,6 +140,11 @@ impl session::log::Guest for Store {
 
     async fn prompts(_: &Context, session: String) -> Result<HistoryRange> {
         find(&session)?.prompts()
+    }
+
+    async fn watch(_: &Context, session: String, event_type: String) -> Result<Callback> {
+        let session = find(&session)?;
+        session.watches.of(&session.cx, event_type)
     }
 }
 

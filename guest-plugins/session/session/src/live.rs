@@ -4,9 +4,10 @@ use crate::conversation::Conversation;
 use crate::log::Log;
 use crate::projections::{self, Progress};
 use crate::queue::Queue;
+use crate::watches::Watches;
 use dsh_sdk::llm::{self, HistoryRange};
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::{self, Draft, Durability, Event, FlushRequest, Header, LoggedEvent, ProposedEvent};
+use dsh_sdk::session::{self, Draft, Durability, Event, FlushRequest, Header, LoggedEvent, ProposedEvent, SurfaceOp};
 use dsh_sdk::task::Signal;
 use dsh_sdk::{Scope, debug, now, random};
 use std::cell::{Cell, RefCell};
@@ -20,6 +21,7 @@ pub struct Session {
     pub header: Header,
     pub log: RefCell<Log>,
     pub progress: Progress,
+    pub watches: Watches,
     phase: Cell<Phase>,
     changes: Queue,
     /// The scope in which the listeners of `appending` are running, by which their own appends are known.
@@ -56,6 +58,7 @@ impl Session {
             header,
             log: log.into(),
             progress: Progress::default(),
+            watches: Watches::default(),
             phase: Phase::Open.into(),
             changes: Queue::default(),
             vetting: Cell::default(),
@@ -83,6 +86,12 @@ impl Session {
             self.vet(event).await?;
         }
         self.log.borrow_mut().commit(batch);
+        for event in &events {
+            match event.surface {
+                Some(SurfaceOp::Replace(_)) => self.watches.end_all(),
+                _ => self.watches.end(event.data.event_type()),
+            }
+        }
         self.grown_or_closed.notify();
         projections::push(self, &events);
         for event in events {
@@ -98,7 +107,8 @@ impl Session {
         }
         let scope = Scope::new(&self.cx);
         let cx = scope.context();
-        let draft = Draft { data: event.data.clone(), surface: event.surface, sources: event.sources.clone() };
+        let Event { data, surface, sources, extra, .. } = event.clone();
+        let draft = Draft { data, surface, sources, extra };
         self.vetting.set(cx.scopes().first().copied());
         let proposed = || ProposedEvent { session: self.header.id.clone(), seq: event.seq, draft };
         let verdict = session::appending::dispatch(&cx, topic, proposed).await;
@@ -117,7 +127,7 @@ impl Session {
     pub async fn flush(&self, durability: Durability) -> Result<()> {
         let (next, closing) = (self.log.borrow().next(), self.phase.get() != Phase::Open);
         let durability = if closing { Durability::Disk } else { durability };
-        let request = || FlushRequest { session: self.header.id.clone(), durability, next, closing };
+        let request = || FlushRequest { session: self.header.id.clone(), durability, next, closing, extra: None };
         session::flush::dispatch(&self.cx, None, request).await
     }
 
@@ -160,6 +170,7 @@ impl Session {
 
     pub fn finish_closing(&self) {
         self.phase.set(Phase::Closed);
+        self.watches.end_all();
         self.grown_or_closed.notify();
         self.closed.notify();
     }

@@ -2,7 +2,7 @@
 
 use crate::conversation::Conversation;
 use dsh_sdk::session::format::{self, DeltaRun, Line};
-use dsh_sdk::session::{Draft, Event, EventData, LogText};
+use dsh_sdk::session::{Draft, Event, EventData, EventPage, LogText};
 use dsh_sdk::{Error, Result};
 use dsh_session_rules::shape;
 use dsh_session_rules::surface::{Change, Shown, Surface};
@@ -50,7 +50,7 @@ impl Log {
     /// A log that begins with the lines of `seed`, as they are, and the event that marks their end.
     pub fn seeded(seed: &str, time: u64) -> Result<Self> {
         let (mut log, mut change) = (Self::default(), Change::default());
-        for text in seed.lines() {
+        for text in seed.split_inclusive('\n') {
             log.sow(&mut change, text).map_err(|why| {
                 Error::new("INVALID_SEED", format!("the session's history is not valid at event {}: {why}", log.next))
             })?;
@@ -62,14 +62,15 @@ impl Log {
         Ok(log)
     }
 
-    fn sow(&mut self, change: &mut Change, text: &str) -> Result<(), String> {
+    fn sow(&mut self, change: &mut Change, ended: &str) -> Result<(), String> {
+        let text = ended.trim_end_matches(['\r', '\n']);
         shape::line(text)?;
         let parsed = Line::parse(text).map_err(|error| error.message)?;
         let seqs = parsed.seqs().map_err(|error| error.message)?;
         if seqs.start != self.next {
             return Err(format!("it has seq {}", seqs.start));
         }
-        let mut line: Rc<str> = [text, "\n"].concat().into();
+        let mut line: Rc<str> = if ended[text.len()..] == *"\n" { ended.into() } else { [text, "\n"].concat().into() };
         // Chunks are most of a log, and nothing derives from them.
         if parsed.event_type() != CHUNK || parsed.has_surface_fields() {
             let event = parsed.event().map_err(|error| error.message)?;
@@ -93,8 +94,8 @@ impl Log {
     pub fn prepare(&self, drafts: Vec<Draft>, time: u64) -> Result<(Batch, Vec<Event>)> {
         let mut batch = Batch { entries: Vec::new(), change: Change::default(), next: self.next };
         let mut events = Vec::with_capacity(drafts.len());
-        for Draft { data, surface, sources } in drafts {
-            let event = Event { seq: batch.next, time, data, surface, sources, extra: None };
+        for Draft { data, surface, sources, extra } in drafts {
+            let event = Event { seq: batch.next, time, data, surface, sources, extra };
             batch.entries.push(self.stage(&mut batch.change, &event)?);
             batch.next += event.data.seq_count();
             events.push(event);
@@ -106,6 +107,9 @@ impl Log {
         let event_type = event.data.event_type();
         let invalid = |why| Error::new("INVALID_EVENT", format!("{event_type}: {why}"));
         shape::event(event).map_err(invalid)?;
+        if event.extra.is_some() && (has_deltas(event) || matches!(event.data, EventData::Other(_))) {
+            return Err(invalid("it can't have `extra`".into()));
+        }
         if has_deltas(event) {
             let run = DeltaRun::of(event)?;
             if run.size() > PAGE_BYTES {
@@ -175,31 +179,33 @@ impl Log {
         self.records.push(record);
     }
 
-    pub fn read(&mut self, start: u64, types: &[String]) -> Result<Vec<Event>> {
+    pub fn read(&mut self, start: u64, types: &[String]) -> Result<EventPage> {
+        let nothing = || Ok(EventPage { events: Vec::new(), more: false });
         if start >= self.next {
-            return Ok(Vec::new());
+            return nothing();
         }
         if includes_chunks(types) {
             self.seal_run();
         } else if self.open_run.as_ref().is_some_and(|run| start >= run.seq()) {
-            return Ok(Vec::new());
+            return nothing();
         }
         let first = self.records.partition_point(|record| record.seq <= start) as u32 - 1;
         let mut indexes: Vec<u32> = Vec::new();
         if types.is_empty() {
-            indexes.extend((first..self.records.len() as u32).take(PAGE_LENGTH));
+            indexes.extend((first..self.records.len() as u32).take(PAGE_LENGTH + 1));
         }
         for of_type in types.iter().filter_map(|name| self.by_type.get(name)) {
-            indexes.extend(of_type[of_type.partition_point(|index| *index < first)..].iter().take(PAGE_LENGTH));
+            indexes.extend(of_type[of_type.partition_point(|index| *index < first)..].iter().take(PAGE_LENGTH + 1));
         }
         indexes.sort_unstable();
         indexes.dedup();
-        let records = indexes.into_iter().map(|index| &self.records[index as usize]);
+        let records = indexes.iter().map(|index| &self.records[*index as usize]);
         let events = page(records, |record| record.line.len()).map(|record| {
             let event = format::decode(&record.line)?;
             Ok(if event.seq < start { DeltaRun::of(&event)?.starting_at(start).into_event() } else { event })
         });
-        events.collect()
+        let events: Vec<_> = events.collect::<Result<_>>()?;
+        Ok(EventPage { more: events.len() < indexes.len(), events })
     }
 
     pub fn latest(&mut self, event_type: &str) -> Result<Option<Event>> {

@@ -107,7 +107,7 @@ async fn catch_up<'a>(
     let fold = folds.get_mut(&unit.name).expect("it was just made sure of");
     let earlier_view = fold.folded.view.clone();
     while fold.next < until {
-        let mut events = session.log.borrow_mut().read(fold.next, &unit.value.0)?;
+        let mut events = session.log.borrow_mut().read(fold.next, &unit.value.0)?.events;
         events.retain(|event| event.seq < until);
         let next = events.last().map_or(until, |last| last.seq + last.data.seq_count());
         if !events.is_empty() {

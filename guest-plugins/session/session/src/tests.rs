@@ -68,7 +68,7 @@ fn lines(log: &mut Log) -> String {
 fn a_refused_batch_changes_nothing() {
     let header = |adapter_default: &str| {
         let (config, adapter_defaults) = (CallConfig::new("p", "m"), vec![adapter_default.into()]);
-        let header = RequestHeader { config, adapter_defaults, system: None, tools: Vec::new() };
+        let header = RequestHeader { config, adapter_defaults, system: None, tools: dsh_sdk::llm::NO_TOOLS.into() };
         EventData::RequestHeader(HeaderChange { header, reason: HeaderReason::Initial }).into()
     };
     let cases = [
@@ -118,7 +118,7 @@ fn deltas_appended_one_by_one_share_a_row_until_someone_reads_them() {
     let mut log = log_of(vec![user("u")]);
     for text in ["a", "b", "c"] {
         append(&mut log, vec![delta(text)]).unwrap();
-        assert!(log.read(1, &["user/message".into()]).unwrap().is_empty());
+        assert!(log.read(1, &["user/message".into()]).unwrap().events.is_empty());
     }
     let row = log.read_lines(1).unwrap();
     assert!(row.lines.ends_with("\"dt\":[1,1],\"texts\":[\"a\",\"b\",\"c\"]}}\n"), "{}", row.lines);
@@ -131,7 +131,16 @@ fn deltas_appended_one_by_one_share_a_row_until_someone_reads_them() {
 fn large_logs_come_in_pages() {
     let mut log = log_of([600_000, 600_000, 2_000_000, 1].map(|size| result("r", "call", &"x".repeat(size))).into());
     assert_eq!([0, 1, 2, 3, 4].map(|start| log.read_lines(start).unwrap().next), [1, 2, 3, 4, 4]);
-    assert_eq!((log.read(2, &[]).unwrap().len(), log.conversation().read(0, 4).unwrap().len()), (1, 1));
+    assert_eq!([2, 3].map(|start| log.read(start, &[]).unwrap().more), [true, false]);
+    assert_eq!((log.read(2, &[]).unwrap().events.len(), log.conversation().read(0, 4).unwrap().len()), (1, 1));
+}
+
+#[test]
+fn a_drafts_unknown_fields_are_logged_where_its_data_has_room_for_them() {
+    let with_extra = |draft| Draft { extra: Some(r#"{"mood":"calm"}"#.into()), ..draft };
+    let mut log = log_of(vec![with_extra(result("r", "call", "x"))]);
+    assert_eq!(log.latest("tool/result").unwrap().unwrap().extra.as_deref(), Some(r#"{"mood":"calm"}"#));
+    assert!(append(&mut log, vec![with_extra(delta("a"))]).is_err());
 }
 
 #[test]
@@ -188,9 +197,9 @@ proptest! {
 
             let start = one.index(events.len() + 1);
             let users = events[start..].iter().filter(|event| event.surface.is_some()).cloned().collect::<Vec<_>>();
-            prop_assert_eq!(log.read(start as u64, &["user/message".into()]).unwrap(), users);
+            prop_assert_eq!(log.read(start as u64, &["user/message".into()]).unwrap().events, users);
             if action == 3 {
-                prop_assert_eq!(unpacked(&log.read(start as u64, &[]).unwrap()), &events[start..]);
+                prop_assert_eq!(unpacked(&log.read(start as u64, &[]).unwrap().events), &events[start..]);
             }
         }
         let expected: Vec<String> = surface.iter().map(u64::to_string).collect();

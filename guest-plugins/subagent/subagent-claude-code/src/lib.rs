@@ -2,14 +2,13 @@
 
 use dsh_external_agent::{Dialect, Launch, Task, external_agent, failure};
 use dsh_jsonrpc::framing::{Framing, Reader};
+use dsh_sdk::SandboxMode;
 use dsh_sdk::prelude::*;
 use dsh_sdk::subagent::StopReason;
+use dsh_sdk::subprocess::LastWords;
 use dsh_sdk::subprocess::Output;
-use dsh_sdk::{SandboxMode, text};
 use serde_json::{Value, json};
 use std::rc::Rc;
-
-const STDERR_BYTES: usize = 1000;
 
 /// Claude Code's modes that never wait for a person.
 #[derive(Clone, Copy, Default, Deserialize, Serialize, JsonSchema)]
@@ -47,17 +46,19 @@ impl Dialect for ClaudeCode {
         let send = async |message| _ = child.write(cx, Framing::Lines.wrap(&message).into()).await;
         let request = json!({"subtype": "set_permission_mode", "mode": mode});
         send(json!({"type": "control_request", "request_id": "mode", "request": request})).await;
-        let (mut reader, mut stderr) = (Reader::new(Framing::Lines), String::new());
+        let (mut reader, mut stderr) = (Reader::new(Framing::Lines), LastWords::default());
         loop {
             for output in child.next(cx).await? {
                 let messages = match output {
                     Output::Stdout(bytes) => reader.feed(&bytes.to_vec()).map_err(|junk| failure(Some(junk)))?,
                     Output::Stderr(bytes) => {
-                        stderr = text::tail(&(stderr + &String::from_utf8_lossy(&bytes.to_vec())), STDERR_BYTES).into();
+                        stderr.push(&bytes);
                         continue;
                     }
                     Output::Exit(status) => {
-                        return Err(failure(Some(format!("it ended with {}. {stderr}", status.describe()).trim())));
+                        return Err(failure(Some(
+                            format!("it ended with {}. {}", status.describe(), stderr.text()).trim(),
+                        )));
                     }
                 };
                 for message in messages {

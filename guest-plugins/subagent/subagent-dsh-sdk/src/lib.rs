@@ -28,7 +28,7 @@ impl Dialect for Harness {
     }
 
     async fn converse(&'static self, task: &Rc<Task>) -> Result<StopReason> {
-        let (cx, heard, id) = (&task.cx, task.clone(), format!("session-{}", dsh_sdk::uuid()));
+        let (cx, heard, id) = (&task.cx, task.clone(), dsh_sdk::session::new_id());
         let (own, last_end) = (id.clone(), std::cell::RefCell::new(Value::Null));
         let peer = task.process.speak_json_rpc(cx, move |method, params| {
             let data = &params["event"]["data"];

@@ -7,6 +7,7 @@ use dsh_sdk::Next;
 use dsh_sdk::approval::{Answer, Question};
 use dsh_sdk::prelude::*;
 use dsh_sdk::questions::{self, FilledForm, Form};
+use dsh_sdk::text::fenced;
 use serde_json::{Value, json};
 
 const ALLOW: &str = "allow-once";
@@ -27,7 +28,7 @@ fn option(id: &str, name: &str, allows: bool) -> Value {
 pub async fn approve(cx: &Context, question: Question, next: Next<'_, Question, Answer>) -> Result<Answer> {
     let Ok(session) = Acp::get().session(&question.agent) else { return next.run(cx, question).await };
     let Question { tool_name, call_id, reason, detail, .. } = question;
-    let content = Value::from_iter([reason, detail].iter().flatten().map(|text| text_content(&fenced(text))));
+    let content = Value::from_iter([reason, detail].iter().flatten().map(|text| text_content(&fenced("", text))));
     let call = json!({"toolCallId": call_id.unwrap_or(tool_name), "content": content});
     let options = vec![option(ALLOW, "Allow once", true), option(REJECT, "Reject", false)];
     Ok(match ask(cx, &session, call, options).await {
@@ -37,13 +38,6 @@ pub async fn approve(cx: &Context, question: Question, next: Next<'_, Question, 
         Err(error) if error.is("ABORTED") => Answer::Cancelled,
         Err(_) => Answer::Unavailable,
     })
-}
-
-/// Editors show content as Markdown, in which a command could hide a part of itself.
-pub fn fenced(text: &str) -> String {
-    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest_run.max(2) + 1);
-    format!("{fence}\n{text}\n{fence}")
 }
 
 /// The protocol has no way to type an answer, so a question needs choices.
@@ -67,13 +61,4 @@ pub async fn fill(cx: &Context, form: Form, next: Next<'_, Form, FilledForm>) ->
         answers.push(questions::Answer { id, selected: vec![chosen.label.clone()], custom: None });
     }
     Ok(FilledForm { answers, extra: None })
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn no_text_ends_its_fence() {
-        assert_eq!(super::fenced("a\n````\nb"), "`````\na\n````\nb\n`````");
-        assert_eq!(super::fenced("ls"), "```\nls\n```");
-    }
 }

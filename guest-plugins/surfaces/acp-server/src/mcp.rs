@@ -46,6 +46,7 @@ impl Server {
             component: Component::Bundled("mcp-client".into()),
             config: config.to_string(),
             grants: grants.to_string(),
+            extra: None,
         };
         if let Err(error) = workers::start(&session.cx, child, "{}".into()).await {
             warn!("skipping the MCP server {}: {error}", self.name);

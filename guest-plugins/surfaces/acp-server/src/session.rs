@@ -48,7 +48,7 @@ impl Opening {
 }
 
 pub async fn begin(opening: Opening) -> Result<Value> {
-    let agent = Acp::get().desk.create(dsh_desk::new_id(), &opening.folder().await?, None).await?;
+    let agent = Acp::get().desk.create(dsh_sdk::session::new_id(), &opening.folder().await?, None).await?;
     let session = Session::open(agent, opening.mcp_servers).await?;
     Ok(json!({"sessionId": session.id, "modes": session.introduce().await?}))
 }

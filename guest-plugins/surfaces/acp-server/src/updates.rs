@@ -1,8 +1,8 @@
 //! From session events to `session/update`s.
 
-use crate::asking::fenced;
 use dsh_sdk::llm::{Block, Chunk, Source, ToolCallBlock, Usage};
 use dsh_sdk::session::{Event, EventData, SurfaceOp, Todo, TodoStatus, ToolResult};
+use dsh_sdk::text::fenced;
 use dsh_transcript::words::one_line;
 use serde_json::{Value, json};
 
@@ -80,7 +80,7 @@ impl Translator {
     }
 
     fn absolute(&self, path: &str) -> String {
-        if path.starts_with('/') { path.into() } else { format!("{}/{path}", self.cwd) }
+        dsh_sdk::files::absolute(&self.cwd, path)
     }
 
     fn call(&self, ToolCallBlock { id, name, arguments }: &ToolCallBlock) -> Value {
@@ -116,7 +116,7 @@ impl Translator {
         };
         let mut content: Vec<_> = meta["diffs"].as_array().into_iter().flatten().filter_map(diff).collect();
         if content.is_empty() {
-            content.push(text_content(&fenced(&dsh_transcript::text_of(message))));
+            content.push(text_content(&fenced("", &dsh_transcript::text_of(message))));
         }
         let status = if result.is_error { "failed" } else { "completed" };
         Some(
@@ -126,8 +126,7 @@ impl Translator {
 }
 
 fn usage((usage, window): (&Usage, u64)) -> Value {
-    let cached = [usage.cache_read_tokens, usage.cache_write_tokens].into_iter().flatten();
-    let used = cached.chain([usage.output_tokens]).fold(usage.input_tokens, u64::saturating_add);
+    let used = usage.request_tokens().saturating_add(usage.output_tokens);
     json!({"sessionUpdate": "usage_update", "used": used, "size": window})
 }
 

@@ -1,8 +1,9 @@
 //! The flags that every profile with an agent takes.
 
-pub mod amounts;
+mod amounts;
 
-use dsh_sdk::SandboxMode;
+use dsh_sdk::headless::types::Limits;
+use dsh_sdk::{SandboxMode, files};
 use lexopt::prelude::*;
 use lexopt::{Error, Parser};
 
@@ -32,8 +33,8 @@ impl AgentFlags {
             "--permission" => self.permission = Some(value(flag, parser, mode)?),
             "--allow-net" => self.allow_net = true,
             "--add-dir" => self.add_dirs.push(match parser.value()?.string()? {
-                folder if folder.starts_with('/') || folder.is_empty() => folder,
-                folder => format!("{start_dir}/{folder}"),
+                folder if folder.is_empty() => folder,
+                folder => files::absolute(start_dir, &folder),
             }),
             _ => return Err(Error::UnexpectedOption(flag.into())),
         }
@@ -52,6 +53,17 @@ impl AgentFlags {
             _ => return Ok(()),
         })
     }
+}
+
+/// False if the flag is not that of a limit.
+pub fn set_limit(limits: &mut Limits, flag: &str, parser: &mut Parser) -> Result<bool, Error> {
+    match flag {
+        "--max-steps" => limits.steps = Some(value(flag, parser, amounts::count)?),
+        "--token-budget" => limits.tokens = Some(value(flag, parser, amounts::count)?),
+        "--timeout" => limits.milliseconds = Some(value(flag, parser, amounts::milliseconds)?),
+        _ => return Ok(false),
+    }
+    Ok(true)
 }
 
 /// A flag in its place means that the value was left out, as by a variable that is not set. An error from `read` says

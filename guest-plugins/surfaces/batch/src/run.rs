@@ -47,7 +47,7 @@ async fn attempt(runner: &Runner, task: &Task, outcome: &mut Outcome) -> Result<
     let workspace = Workspace::prepare(cx, out, task).await?;
     let mut config = desk.default_model().await?;
     config.model = task.model.clone().unwrap_or(config.model);
-    let header = Header::new(dsh_desk::new_id(), Some(dsh_desk::real_folder(cx, &workspace.path()).await?));
+    let header = Header::new(dsh_sdk::session::new_id(), Some(dsh_desk::real_folder(cx, &workspace.path()).await?));
     let agent = AgentInfo { header: Header { agent_preset: task.preset.clone(), ..header }, config, extra: None };
     let id = desk.begin(agent).await?.header.id;
     outcome.session_id = Some(id.clone());

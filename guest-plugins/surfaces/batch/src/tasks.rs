@@ -51,7 +51,7 @@ pub async fn load(cx: &Context, Batch { tasks: path, out, .. }: &Batch) -> Resul
     for Task { line, workspace, revision, .. } in &mut tasks {
         let Some(folder) = workspace else { continue };
         if !folders.contains_key(folder) {
-            let absolute = if folder.starts_with('/') { folder.clone() } else { format!("{base}/{folder}") };
+            let absolute = dsh_sdk::files::absolute(base, folder);
             folders.insert(folder.clone(), real_folder(cx, &absolute).await.map_err(|_| absolute));
         }
         match &folders[folder] {

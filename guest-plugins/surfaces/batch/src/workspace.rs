@@ -3,10 +3,9 @@
 use crate::tasks::Task;
 use dsh_sdk::host::{process, storage};
 use dsh_sdk::prelude::*;
-use dsh_sdk::subprocess::{Command, ExitStatus, Output};
-use dsh_sdk::{Confinement, SandboxMode, text};
+use dsh_sdk::subprocess::{Command, ExitStatus, LastWords, Output};
+use dsh_sdk::{Confinement, SandboxMode};
 
-const STDERR_BYTES: usize = 1000;
 /// No setting of the user's or of the workspace's changes what a diff holds, or runs a program.
 const GIT: &str = r#"set -eu
 snap() { GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1 git --git-dir="$0/base" --work-tree="$0/workspace" "$@"; }
@@ -62,16 +61,16 @@ impl Workspace {
             &cx.confine(&Confinement { mode, roots, temp: None, network: false, readable: Vec::new(), extra: None })?;
         let script = [GIT, script].concat();
         let argv = ["sh", "-c", &script, &self.folder].into_iter().chain(arguments.iter().copied());
-        let (child, mut stderr) = (process::spawn(cx, Command::new(argv, "/")).await?, String::new());
+        let (child, mut stderr) = (process::spawn(cx, Command::new(argv, "/")).await?, LastWords::default());
         loop {
             for output in child.next(cx).await? {
                 match output {
                     Output::Stdout(_) => {}
                     Output::Stderr(bytes) => {
-                        stderr = text::tail(&(stderr + &String::from_utf8_lossy(&bytes.to_vec())), STDERR_BYTES).into();
+                        stderr.push(&bytes);
                     }
                     Output::Exit(ExitStatus::Code(0)) => return Ok(()),
-                    Output::Exit(_) => return Err(Error::new("WORKSPACE_FAILED", stderr.trim())),
+                    Output::Exit(_) => return Err(Error::new("WORKSPACE_FAILED", stderr.text())),
                 }
             }
         }

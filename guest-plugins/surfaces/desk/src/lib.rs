@@ -15,20 +15,16 @@ use dsh_sdk::host::file_types::FileKind;
 use dsh_sdk::host::files;
 use dsh_sdk::llm::{CallConfig, llm};
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::archive_types::{LogNotice, StoredLog};
+use dsh_sdk::session::archive_types::{LoadedLog, LogNotice};
 use dsh_sdk::session::{CancelCause, Header, archive, custody};
 use dsh_sdk::surface::startup;
 use dsh_sdk::task::Signal;
-use dsh_sdk::{background, uuid, warn};
+use dsh_sdk::{background, warn};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The code of an error that the user can mend by asking for something else.
 pub const USAGE: &str = "USAGE";
-
-pub fn new_id() -> String {
-    format!("session-{}", uuid())
-}
 
 /// By itself a subagent would lack the bounds that its parent set.
 pub fn refuse_subagent(header: &Header, remedy: &str) -> Result<()> {
@@ -40,10 +36,10 @@ pub fn refuse_subagent(header: &Header, remedy: &str) -> Result<()> {
 pub async fn revive(cx: &Context, header: Header, wish: Wish, tell: fn(&[LogNotice])) -> Result<AgentInfo> {
     let claim = Callback::lifetime(cx)?;
     let revived = async {
-        let StoredLog { lines, closers, notices, .. } = custody::load(cx, header.id.clone(), claim.clone()).await?;
+        let LoadedLog { seed, last_request, notices, .. } = custody::load(cx, header.id.clone(), claim.clone()).await?;
         tell(&notices);
-        let agent = AgentInfo { header, config: wish.choose(cx, &lines).await?, extra: None };
-        agents::create(cx, agent.clone(), Some(lines + &closers), Callback::lifetime(cx)?).await.map(|()| agent)
+        let agent = AgentInfo { header, config: wish.choose(cx, last_request).await?, extra: None };
+        agents::create(cx, agent.clone(), Some(seed), Callback::lifetime(cx)?).await.map(|()| agent)
     };
     let revived = revived.await;
     claim.effect().dispose();
@@ -111,7 +107,7 @@ impl Desk {
 
     pub async fn default_model(&self) -> Result<CallConfig> {
         let wish = self.wish.borrow().clone();
-        wish.choose(&self.cx, "").await
+        wish.choose(&self.cx, None).await
     }
 
     /// For an agent that the plugin made in another way, or whose model has changed.

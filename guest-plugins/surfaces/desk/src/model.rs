@@ -4,8 +4,7 @@ use crate::USAGE;
 use dsh_sdk::agent::default_model;
 use dsh_sdk::llm::{CallConfig, ProviderInfo, llm};
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::EventData;
-use dsh_sdk::session::format::Line;
+use dsh_sdk::session::RequestHeader;
 
 /// The provider that the bundles make of `--base-url`.
 const COMMAND_LINE: &str = "command-line";
@@ -25,24 +24,11 @@ impl Wish {
         Self { provider: base_url.map(|_| COMMAND_LINE.into()).or(provider), model, effort, max_tokens: None }
     }
 
-    /// `log` is the session's so far.
-    pub async fn choose(self, cx: &Context, log: &str) -> Result<CallConfig> {
-        combine(self, last_used(log), default_model::config(cx).await?, &llm::providers(cx).await?)
+    /// `last` is the session's last request.
+    pub async fn choose(self, cx: &Context, last: Option<RequestHeader>) -> Result<CallConfig> {
+        let last = last.map(|header| header.chosen_config());
+        combine(self, last, default_model::config(cx).await?, &llm::providers(cx).await?)
     }
-}
-
-/// Less what its adapter filled in.
-fn last_used(log: &str) -> Option<CallConfig> {
-    let candidates = log.lines().rev().filter(|line| line.contains(r#""request/header""#));
-    let header = candidates.filter_map(|line| Line::parse(line).ok()?.data().ok()).find_map(|data| match data {
-        EventData::RequestHeader(change) => Some(change.header),
-        _ => None,
-    })?;
-    let was_filled_in = |field: &str| header.adapter_defaults.iter().any(|default| default == field);
-    let mut config = header.config.clone();
-    config.reasoning_effort.take_if(|_| was_filled_in("reasoningEffort"));
-    config.max_tokens.take_if(|_| was_filled_in("maxTokens"));
-    Some(config)
 }
 
 fn combine(wish: Wish, last: Option<CallConfig>, default: CallConfig, known: &[ProviderInfo]) -> Result<CallConfig> {

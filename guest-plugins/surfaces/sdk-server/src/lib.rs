@@ -114,7 +114,7 @@ impl SdkServer {
             max_tokens: client.max_tokens.map(u64::from),
             ..flags
         };
-        llm::describe(cx, wish.clone().choose(cx, "").await?).await?;
+        llm::describe(cx, wish.clone().choose(cx, None).await?).await?;
         self.desk.wish.replace(wish);
         _ = self.client.set(client);
         Ok(json!({"serverInfo": {"name": SERVER_NAME, "version": env!("CARGO_PKG_VERSION")}}))

@@ -15,7 +15,7 @@ pub fn forward(cx: &Context, server: &'static Server) -> Result<()> {
         }
         Ok(())
     })?;
-    agent::status::listen(cx, async |_, StatusChange { agent, status }| {
+    agent::status::listen(cx, async |_, StatusChange { agent, status, .. }| {
         let status = if status == Activity::Idle { "idle" } else { "running" };
         server.notify("session.status", json!({"sessionId": agent, "status": status}));
         Ok(())

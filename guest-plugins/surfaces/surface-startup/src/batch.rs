@@ -1,6 +1,7 @@
 //! The flags of `dsh batch`.
 
-use dsh_agent_flags::{amounts, name, value};
+use dsh_agent_flags::{name, set_limit, value};
+use dsh_sdk::files::absolute;
 use dsh_sdk::headless::types::Limits;
 use dsh_sdk::surface::Batch;
 use lexopt::{Error, Parser};
@@ -8,26 +9,19 @@ use lexopt::{Error, Parser};
 const MAX_JOBS: u32 = 1000;
 
 pub fn blank() -> Batch {
-    let limits = Limits { steps: None, tokens: None, milliseconds: None };
+    let limits = Limits::default();
     let (tasks, out) = Default::default();
     Batch { tasks, out, jobs: 4, shard: 0, shards: 1, keeps_workspaces: false, limits, extra: None }
-}
-
-pub fn absolute(path: String, start_dir: &str) -> String {
-    if path.starts_with('/') { path } else { format!("{start_dir}/{path}") }
 }
 
 /// False if the flag is not one of these.
 pub fn set(batch: &mut Batch, flag: &str, parser: &mut Parser, start_dir: &str) -> Result<bool, Error> {
     match flag {
-        "--out" => batch.out = absolute(value(flag, parser, name)?, start_dir),
+        "--out" => batch.out = absolute(start_dir, &value(flag, parser, name)?),
         "--jobs" => batch.jobs = value(flag, parser, jobs)?,
         "--shard" => (batch.shard, batch.shards) = value(flag, parser, shard)?,
         "--keep" => batch.keeps_workspaces = true,
-        "--max-steps" => batch.limits.steps = Some(value(flag, parser, amounts::count)?),
-        "--token-budget" => batch.limits.tokens = Some(value(flag, parser, amounts::count)?),
-        "--timeout" => batch.limits.milliseconds = Some(value(flag, parser, amounts::milliseconds)?),
-        _ => return Ok(false),
+        _ => return set_limit(&mut batch.limits, flag, parser),
     }
     Ok(true)
 }

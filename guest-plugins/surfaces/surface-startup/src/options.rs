@@ -66,7 +66,7 @@ impl Options {
                 Short('h') | Long("help") => return Ok(None),
                 Long(flag) => format!("--{flag}"),
                 Value(file) if let Some(batch) = options.batch.as_mut().filter(|batch| batch.tasks.is_empty()) => {
-                    batch.tasks = batch::absolute(file.string()?, start_dir);
+                    batch.tasks = dsh_sdk::files::absolute(start_dir, &file.string()?);
                     continue;
                 }
                 other => return Err(other.unexpected()),

@@ -107,6 +107,7 @@ impl terminals::Guest for Terminals {
             begin: offset.min(total),
             end: offset.saturating_add(count).min(total),
             truncated,
+            extra: None,
         })
     }
 

@@ -122,7 +122,7 @@ impl Session {
             async { if is_patient { std::future::pending().await } else { self.run_out_of_patience().await } };
         let reason = cx.until_cancelled(task::race(answered, gave_up)).await?;
         let (text, truncated) = self.screen.borrow_mut().lines.take_unseen();
-        Ok(Viewport { terminal: self.describe(), text, truncated, reason })
+        Ok(Viewport { terminal: self.describe(), text, truncated, reason, extra: None })
     }
 
     async fn run_out_of_patience(&self) -> WaitReason {

@@ -58,7 +58,7 @@ pub enum Sent {
 }
 
 impl From<Viewport> for Sent {
-    fn from(Viewport { terminal, text, truncated, reason }: Viewport) -> Self {
+    fn from(Viewport { terminal, text, truncated, reason, .. }: Viewport) -> Self {
         let wait_reason = match reason {
             WaitReason::StdinRead => "stdin_read",
             WaitReason::InferredIdle => "inferred_idle",
@@ -92,7 +92,7 @@ pub struct Page {
 }
 
 impl From<Scrollback> for Page {
-    fn from(Scrollback { text, total, begin, end, truncated }: Scrollback) -> Self {
+    fn from(Scrollback { text, total, begin, end, truncated, .. }: Scrollback) -> Self {
         Self { text, total_lines: total, line_begin: begin, line_end: end, truncated }
     }
 }

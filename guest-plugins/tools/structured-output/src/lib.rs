@@ -77,6 +77,7 @@ impl StructuredOutput {
             component: Component::Bundled("json-schema".into()),
             config: "{}".into(),
             grants: r#"{"provide": ["structured-output/validator"]}"#.into(),
+            extra: None,
         };
         children::mount(&self.cx, child).await
     }

@@ -64,7 +64,7 @@ impl Requirement {
         Ok(Outcome { concludes_turn: true, ..Outcome::text("The answer has been handed in.") })
     }
 
-    async fn remind(&self, cx: &Context, TurnRef { agent, turn }: TurnRef) -> Result<()> {
+    async fn remind(&self, cx: &Context, TurnRef { agent, turn, .. }: TurnRef) -> Result<()> {
         let given = Some(self.reminded.get()).filter(|(last, _)| *last == turn).map_or(0, |(_, given)| given);
         if agent != self.agent || self.value.borrow().is_some() || given == REMINDERS_A_TURN || self.is_waiting().await
         {

@@ -21,7 +21,7 @@ pub fn field(answer: &Result<String>) -> String {
 }
 
 pub fn declarations() -> String {
-    let declare = |Method { path, parameters, output }| {
+    let declare = |Method { path, parameters, output, .. }| {
         let [args, result] =
             [parameters, output].map(|it| type_of(&serde_json::from_str(&it).unwrap_or_default(), false));
         let args = if args == "{}" { "Record<string, never>".into() } else { args };

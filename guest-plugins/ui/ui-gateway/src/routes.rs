@@ -45,7 +45,7 @@ pub async fn serve(cx: Context, exchange: Exchange) {
 }
 
 async fn route(cx: &Context, exchange: &Exchange) -> Result<()> {
-    let (gateway, RequestHead { method, target, headers, is_local }) = (Gateway::get(), exchange.head());
+    let (gateway, RequestHead { method, target, headers, is_local, .. }) = (Gateway::get(), exchange.head());
     let header = |wanted: &str| headers.iter().find(|(name, _)| name == wanted).map(|(_, value)| value.as_str());
     let (path, query) = target.split_once('?').unwrap_or((&target, ""));
     let is_api = path == "/api" || path.starts_with("/api/");

@@ -103,6 +103,7 @@ impl prompts::Guest for Prompts {
             revision: revision.current(),
             approvals: approvals.list(|id, question| OpenApproval { id, question }),
             forms: forms.list(|id, form| OpenForm { id, form }),
+            extra: None,
         })
     }
 

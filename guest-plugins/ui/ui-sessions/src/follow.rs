@@ -57,7 +57,12 @@ impl Follower {
         }
         // The log itself shows an interrupted turn.
         let notices = notices.into_iter().filter(|notice| notice.code != "INTERRUPTED_TURN").map(|it| it.message);
-        Ok(Some(LogPage { lines: without_spent_chunks(from(&lines, start)), next, notices: notices.collect() }))
+        Ok(Some(LogPage {
+            lines: without_spent_chunks(from(&lines, start)),
+            next,
+            notices: notices.collect(),
+            extra: None,
+        }))
     }
 }
 
@@ -67,7 +72,7 @@ async fn live(cx: &Context, id: &str, start: Option<u64>) -> Result<LogPage> {
         task::sleep(GATHER).await;
     }
     let LogText { lines, next } = session::read_all_lines(cx, id, start.unwrap_or(0)).await?;
-    Ok(LogPage { lines: without_spent_chunks(&lines), next, notices: Vec::new() })
+    Ok(LogPage { lines: without_spent_chunks(&lines), next, notices: Vec::new(), extra: None })
 }
 
 fn from(lines: &str, start: Option<u64>) -> &str {

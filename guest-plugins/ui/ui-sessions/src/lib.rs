@@ -99,7 +99,7 @@ impl sessions::Guest for Sessions {
     }
 
     async fn create(_: &Context, cwd: String, preset: Option<String>) -> Result<String> {
-        let agent = Self::get().desk.create(dsh_desk::new_id(), &cwd, preset).await?;
+        let agent = Self::get().desk.create(dsh_sdk::session::new_id(), &cwd, preset).await?;
         Self::get().changed().map(|()| agent.header.id)
     }
 
@@ -113,9 +113,10 @@ impl sessions::Guest for Sessions {
         let wish = desk.wish.borrow().clone();
         let config = match desk.get(&session) {
             Some(live) => live.config,
-            None => wish.choose(&desk.cx, &lines).await?,
+            None => wish.choose(&desk.cx, dsh_sdk::session::RequestHeader::last_in(&lines)).await?,
         };
-        let header = Header { agent_preset: source.agent_preset, ..Header::new(dsh_desk::new_id(), source.cwd) };
+        let header =
+            Header { agent_preset: source.agent_preset, ..Header::new(dsh_sdk::session::new_id(), source.cwd) };
         let (child, upto) =
             (AgentInfo { header, config, extra: None }, turn.map_or(ForkPoint::LastEndedTurn, ForkPoint::Turn));
         let copy = revival::fork(&desk.cx, session, upto, child, Callback::lifetime(&desk.cx)?).await?;
@@ -191,7 +192,7 @@ impl sessions::Guest for Sessions {
             return Err(Error::new(dsh_desk::USAGE, "name a model"));
         }
         let wish = Wish { provider: Some(provider), model: Some(model.trim().into()), ..Wish::default() };
-        let config = CallConfig { reasoning_effort: effort, ..wish.clone().choose(&desk.cx, "").await? };
+        let config = CallConfig { reasoning_effort: effort, ..wish.clone().choose(&desk.cx, None).await? };
         llm::describe(&desk.cx, config.clone()).await?;
         // The session's last provider may be gone.
         desk.keep(AgentInfo { config, ..desk.resume(&session, Some(wish)).await? });

@@ -64,7 +64,7 @@ impl Shelf {
         let mut listed = BTreeSet::new();
         let mut workspaces: Vec<_> = [app::cwd()].into_iter().chain(in_use).chain(kept.workspaces).collect();
         workspaces.retain(|folder| listed.insert(folder.clone()));
-        Ok(Overview { revision, workspaces, sessions })
+        Ok(Overview { revision, workspaces, sessions, extra: None })
     }
 
     async fn sessions(&self, cx: &Context, kept: &Kept) -> Result<Vec<SessionSummary>> {
@@ -77,6 +77,7 @@ impl Shelf {
             is_archived: kept.archived.contains(&header.id),
             is_running: false,
             model: None,
+            extra: None,
         };
         let mut live = BTreeMap::new();
         for header in log::sessions(cx).await? {

@@ -25,7 +25,7 @@ pub async fn search(cx: &Context, text: &str) -> Result<Vec<SearchHit>> {
         }
         let Ok((header, lines)) = read(cx, &stored.header.id).await else { continue };
         let first = search::matches_in(&Transcript::read(header, &lines), text).into_iter().next();
-        hits.extend(first.map(|found| SearchHit { session: stored.header.id, text: found.text }));
+        hits.extend(first.map(|found| SearchHit { session: stored.header.id, text: found.text, extra: None }));
     }
     Ok(hits)
 }

@@ -15,8 +15,8 @@ pub async fn draw(
     format: Format,
     mut app: Vec<String>,
 ) -> Result<()> {
-    if app.is_empty() && recipe.profile == bundled::IDLE_ARGUMENTS.0 {
-        app.extend(bundled::IDLE_ARGUMENTS.1.iter().map(|word| word.to_string()));
+    if app.is_empty() {
+        app = bundled::idle_arguments(&recipe.profile);
     }
     let mut tree = Tree::new(environment, recipe, app)?;
     let drawing = tree.mount().await.and_then(|()| read(&tree, only));

@@ -15,6 +15,7 @@ mod tree;
 mod walk;
 mod write;
 
+use crate::view::{Answer, held};
 use crate::{HasView, View, view};
 use bindings::dsh::host::files::{self, Host, HostWithStore};
 use dsh_kernel::{Context, Error, State};
@@ -37,8 +38,6 @@ const MAX_READ_BYTES: u64 = 64 << 20;
 
 /// Moving this much to or from the page cache takes less time than a trip to another thread and back.
 const MAX_INLINE_BYTES: u64 = 256 << 10;
-
-type Answer<T> = Result<Result<T, Error>>;
 
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
     files::add_to_linker::<_, HasView>(linker, view)
@@ -135,7 +134,7 @@ impl<T> HostWithStore<T> for HasView {
         expect: Precondition,
     ) -> Answer<FileInfo> {
         let (cx, gate) = enter(accessor, &cx)?;
-        let bytes = accessor.with(|mut access| access.get().table.get(&bytes).cloned())?;
+        let bytes = held(accessor, &bytes, Clone::clone)?;
         if cx.cancellation().is_cancelled() {
             return Ok(Err(Error::aborted()));
         }

@@ -106,8 +106,7 @@ impl<T> HostResponseWithStore<T> for HasView {
         response: Resource<Response>,
         cx: Resource<Context>,
     ) -> Result<Result<Vec<u8>, Error>> {
-        let body =
-            accessor.with(|mut access| access.get().table.get(&response).map(|response| response.body.clone()))?;
+        let body = crate::view::held(accessor, &response, |response| response.body.clone())?;
         Ok(context(accessor, &cx)?.until_cancelled(body.read()).await)
     }
 }

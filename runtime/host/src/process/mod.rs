@@ -169,7 +169,7 @@ async fn start(machine: Arc<Machine>, given: Privileges, cx: &Context, command: 
 }
 
 fn running<T>(accessor: &Accessor<T, HasView>, child: &Resource<Child>) -> Result<Arc<Running>> {
-    accessor.with(|mut access| Ok(access.get().table.get(child)?.running.clone()))
+    crate::view::held(accessor, child, |child| child.running.clone())
 }
 
 fn outputs(view: View<'_>, Progress { stdout, stderr, exit }: Progress) -> Result<Vec<Output>> {

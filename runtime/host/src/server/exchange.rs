@@ -37,6 +37,7 @@ impl Exchange {
     pub fn new(request: Request<Incoming>, is_local: bool) -> (Self, impl Future<Output = Reply>) {
         let headers = request.headers().iter();
         let head = RequestHead {
+            extra: None,
             method: request.method().to_string(),
             target: request.uri().to_string(),
             headers: headers

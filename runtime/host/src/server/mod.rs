@@ -5,7 +5,7 @@ mod exchange;
 mod listener;
 mod socket;
 
-use crate::view::context;
+use crate::view::{Answer, hand_out, held, patiently, within_messages};
 use crate::{HasView, View, view};
 use bindings::dsh::host::server::{self, Host, RequestHead};
 use bindings::dsh::host::server::{HostExchange, HostExchangeWithStore, HostListener, HostListenerWithStore};
@@ -26,39 +26,11 @@ pub struct Listener(Arc<listener::Listener>, #[expect(dead_code, reason = "it is
 pub struct Exchange(Arc<exchange::Exchange>);
 pub struct Socket(Arc<socket::Socket>);
 
-type Answer<T> = Result<Result<T, Error>>;
-
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
     server::add_to_linker::<_, HasView>(linker, view)
 }
 
 impl Host for View<'_> {}
-
-/// A client may take as long as it likes, so the call's clock stands still.
-async fn patiently<T, A>(
-    accessor: &Accessor<T, HasView>,
-    cx: &Resource<Context>,
-    work: impl Future<Output = Result<A, Error>>,
-) -> Answer<A> {
-    let cx = context(accessor, cx)?;
-    let _waiting = cx.waiting();
-    Ok(cx.until_cancelled(work).await)
-}
-
-fn held<T, R: 'static, A>(accessor: &Accessor<T, HasView>, handle: &Resource<R>, part: fn(&R) -> A) -> Result<A> {
-    accessor.with(|mut access| Ok(part(access.get().table.get(handle)?)))
-}
-
-fn hand_out<T, R: Send + 'static>(accessor: &Accessor<T, HasView>, made: Result<R, Error>) -> Answer<Resource<R>> {
-    match made {
-        Ok(made) => accessor.with(|mut access| Ok(Ok(access.get().table.push(made)?))),
-        Err(error) => Ok(Err(error)),
-    }
-}
-
-fn within_messages<T>(accessor: &Accessor<T, HasView>, limit: u64) -> usize {
-    limit.min(accessor.with(|mut access| access.get().instance.limits().message_bytes()) as u64) as usize
-}
 
 fn transport(error: impl std::fmt::Display) -> Error {
     Error::new("TRANSPORT", format!("the connection to the client broke: {error}"))

@@ -9,6 +9,7 @@ use crate::files::gate::{Checked, Gate, LastLink};
 use crate::files::grants::{Access, FsGrant, FsGrants};
 use crate::files::policy::Policy;
 use crate::files::{DirEntry, off_thread, transfer};
+use crate::view::{Answer, held, within_messages};
 use crate::{HasView, Machine, View, view};
 use bindings::dsh::host::storage::{self, Host, HostFile, HostFileWithStore, HostWithStore, OpenMode};
 use dsh_kernel::{Authority, Error, Instance, State};
@@ -23,8 +24,6 @@ use wasmtime::component::{Accessor, Linker, Resource};
 
 bindings!("import dsh:host/storage@1.0.0;", "dsh:host/storage.file" => super::Handle,
     "dsh:host/file-types" => crate::files::file_types);
-
-type Answer<T> = Result<Result<T, Error>>;
 
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
     storage::add_to_linker::<_, HasView>(linker, view)
@@ -109,7 +108,7 @@ pub struct Handle {
 
 impl Handle {
     fn of<T>(accessor: &Accessor<T, HasView>, file: &Resource<Self>) -> Result<Self> {
-        Ok(accessor.with(|mut access| access.get().table.get(file).cloned())?)
+        held(accessor, file, Clone::clone)
     }
 
     /// Gives `work` back once it is its turn, which lasts until it has run or is dropped.
@@ -146,7 +145,7 @@ impl<T> HostFileWithStore<T> for HasView {
 
     async fn read(accessor: &Accessor<T, Self>, file: Resource<Handle>, offset: u64, length: u64) -> Answer<Vec<u8>> {
         let Handle { file, turn } = Handle::of(accessor, &file)?;
-        let most = accessor.with(|mut access| access.get().instance.limits().message_bytes()) as u64;
+        let most = within_messages(accessor, u64::MAX) as u64;
         let _turn = turn.lock().await;
         Ok(match file.range(offset, length, most) {
             Ok(range) => transfer(range.expected, move || file.read(&range)).await,

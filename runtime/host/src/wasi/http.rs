@@ -122,6 +122,7 @@ impl Sender {
             secret: None,
             idle_timeout_ms: idle_limit.map(|limit| limit.as_millis() as u64),
             follow_redirects: false,
+            extra: None,
         };
         let response = fetch(&self.machine, &self.grants, &self.instance, request).await;
         let response = response.map_err(|error| self.code(error))?;

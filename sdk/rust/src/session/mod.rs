@@ -1,11 +1,17 @@
 //! Session logs.
 
 pub mod format;
+pub mod watched;
 
 pub use crate::wit::session::{types::*, *};
 use crate::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+/// For a new session.
+pub fn new_id() -> String {
+    format!("session-{}", crate::uuid())
+}
 
 impl Header {
     /// A top-level session that begins now.
@@ -74,13 +80,33 @@ impl EventData {
 /// A surface event goes to the end of the surface.
 impl From<EventData> for Draft {
     fn from(data: EventData) -> Self {
-        Self { surface: data.message().map(|_| SurfaceOp::Append), data, sources: Vec::new() }
+        Self { surface: data.message().map(|_| SurfaceOp::Append), data, sources: Vec::new(), extra: None }
     }
 }
 
 impl Draft {
     pub fn citing(self, sources: Vec<SeqRange>) -> Self {
         Self { sources, ..self }
+    }
+}
+
+impl RequestHeader {
+    /// The config less what its adapter filled in.
+    pub fn chosen_config(&self) -> crate::llm::CallConfig {
+        let was_filled_in = |field: &str| self.adapter_defaults.iter().any(|default| default == field);
+        let mut config = self.config.clone();
+        config.reasoning_effort.take_if(|_| was_filled_in("reasoningEffort"));
+        config.max_tokens.take_if(|_| was_filled_in("maxTokens"));
+        config
+    }
+
+    /// The last in these log lines.
+    pub fn last_in(lines: &str) -> Option<Self> {
+        let candidates = lines.lines().rev().filter(|line| line.contains(r#""request/header""#));
+        candidates.filter_map(|line| format::Line::parse(line).ok()?.data().ok()).find_map(|data| match data {
+            EventData::RequestHeader(change) => Some(change.header),
+            _ => None,
+        })
     }
 }
 
@@ -97,7 +123,11 @@ pub async fn append(cx: &Context, session: &str, event: impl Into<Draft>) -> Res
 
 /// The data of the last event of a type that a plugin owns.
 pub async fn latest_data<T: DeserializeOwned>(cx: &Context, session: &str, event_type: &str) -> Result<Option<T>> {
-    match log::latest(cx, session.into(), event_type.into()).await? {
+    own_data(log::latest(cx, session.into(), event_type.into()).await?)
+}
+
+fn own_data<T: DeserializeOwned>(event: Option<Event>) -> Result<Option<T>> {
+    match event {
         Some(Event { data: EventData::Other(other), .. }) => Ok(Some(serde_json::from_str(&other.data)?)),
         _ => Ok(None),
     }
@@ -121,8 +151,8 @@ pub async fn read_all(cx: &Context, session: &str, mut start: u64, types: &[&str
     let mut events = Vec::new();
     loop {
         let page = log::read(cx, session.into(), start, types.iter().map(|name| name.to_string()).collect()).await?;
-        let Some(last) = page.last() else { return Ok(events) };
+        events.extend(page.events);
+        let Some(last) = events.last().filter(|_| page.more) else { return Ok(events) };
         start = last.seq + last.data.seq_count();
-        events.extend(page);
     }
 }

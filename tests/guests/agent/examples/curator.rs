@@ -41,6 +41,10 @@ enum Order {
     Snapshot(String),
     /// Waits to be told that a projection has this view.
     Hear(String, u64),
+    /// The data of the last event of a type, by way of the SDK's watch.
+    Watched(String, String),
+    /// Keeps waking itself until a timer has gone off.
+    Fidget(u64),
 }
 
 #[derive(Default)]
@@ -125,6 +129,16 @@ async fn obey(cx: &Context, order: Order) -> Result<Value> {
             let snapshot = projections::snapshot(cx, id).await?;
             let views: Value = snapshot.values.into_iter().map(|value| (value.key, value.view)).collect();
             return Ok(json!({"next": snapshot.next, "views": views}));
+        }
+        Order::Watched(id, event_type) => {
+            return Ok(session::watched::latest_data(cx, &id, &event_type).await?.unwrap_or_default());
+        }
+        Order::Fidget(milliseconds) => {
+            let fidget = std::future::poll_fn(|task| {
+                task.waker().wake_by_ref();
+                std::task::Poll::Pending
+            });
+            task::race(fidget, task::sleep(std::time::Duration::from_millis(milliseconds))).await;
         }
         Order::Hear(key, view) => {
             let (this, wanted) = (Curator::get(), (key, view.to_string()));

@@ -38,7 +38,7 @@ impl driver::Guest for SmallLoop {
         let request = Request {
             config,
             system: Some("You are a small loop.".into()),
-            tools: Vec::new(),
+            tools: dsh_sdk::llm::NO_TOOLS.into(),
             history: Some(session::log::history(cx, id.clone()).await?),
             messages: Vec::new(),
             session: Some(id.clone()),

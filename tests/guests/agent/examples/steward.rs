@@ -54,7 +54,9 @@ async fn compact_now(cx: &Context, call: &Call, _: NoConfig) -> Result<String> {
 
 async fn park_goal(cx: &Context, call: &Call, _: NoConfig) -> Result<String> {
     let agent = call.agent()?;
-    let goal = goals::create(cx, agent.into(), Terms { objective: Some("later".into()), max_rounds: None }).await?;
+    let goal =
+        goals::create(cx, agent.into(), Terms { objective: Some("later".into()), max_rounds: None, extra: None })
+            .await?;
     goals::update(cx, agent.into(), goal.id, goal.revision, Change::Pause).await?;
     let goal = goals::current(cx, agent.into()).await?.expect("it was not cleared");
     Ok(format!("revision {} of up to {} rounds, armed: {}", goal.revision, goal.max_rounds, goal.armed))

@@ -32,7 +32,8 @@ impl control::Guest for Inspector {
             extra: None,
         };
         let outcome = executor::execute(cx, call).await?;
-        let tools = prompt.tools.iter().map(|tool| format!("<{}>", tool.name)).collect();
+        let tools =
+            dsh_sdk::llm::ToolSchema::list(&prompt.tools)?.iter().map(|tool| format!("<{}>", tool.name)).collect();
         Ok(vec![tools, prompt.system.unwrap_or_default(), outcome.content[0].as_text().unwrap_or_default().into()])
     }
 

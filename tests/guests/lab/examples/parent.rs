@@ -24,7 +24,8 @@ impl Plugin for Parent {
 
     async fn apply(cx: Context, Config { file, config, grants }: Config) -> Result<()> {
         let (component, scope) = (Component::Binary(files::read(&cx, file, 0, 8 << 20).await?.bytes), Scope::new(&cx));
-        children::mount(&scope.context(), ChildRow { name: "child".into(), component, config, grants }).await?;
+        children::mount(&scope.context(), ChildRow { name: "child".into(), component, config, grants, extra: None })
+            .await?;
         Self(Cell::new(Some(scope))).install();
         Ok(())
     }

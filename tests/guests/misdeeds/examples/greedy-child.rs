@@ -7,6 +7,6 @@ tool!(misdeed);
 
 async fn misdeed(cx: &Context, grants: String) -> Result<String> {
     let component = Component::Bundled("tool-call-timeout-policy".into());
-    children::mount(cx, ChildRow { name: "child".into(), component, config: "{}".into(), grants }).await?;
+    children::mount(cx, ChildRow { name: "child".into(), component, config: "{}".into(), grants, extra: None }).await?;
     Ok("mounted".into())
 }

@@ -12,7 +12,13 @@ async fn apply(cx: Context) -> Result<()> {
     }
     let component = files::read(&cx, env::get("COMPONENT").expect("the test sets it"), 0, u64::MAX).await?.bytes;
     let grants = r#"{"listen": ["tools/guard"], "mount": true, "env": [], "fs": []}"#.into();
-    let child = ChildRow { name: "child".into(), component: Component::Binary(component), config: "{}".into(), grants };
+    let child = ChildRow {
+        name: "child".into(),
+        component: Component::Binary(component),
+        config: "{}".into(),
+        grants,
+        extra: None,
+    };
     children::mount(&cx, child).await?;
     tools::result::listen(&cx, async |_, _| trap()).map(drop)
 }

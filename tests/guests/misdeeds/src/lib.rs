@@ -104,7 +104,15 @@ pub fn command(argv: &[&str], cx: &Context) -> dsh_sdk::host::process_types::Com
 pub async fn fetch(cx: &Context, url: String, secret: Option<&str>) -> Result<String> {
     use dsh_sdk::host::http::{Request, send};
     let (method, secret) = ("GET".into(), secret.map(String::from));
-    let request =
-        Request { method, url, headers: vec![], body: vec![], secret, idle_timeout_ms: None, follow_redirects: true };
+    let request = Request {
+        method,
+        url,
+        headers: vec![],
+        body: vec![],
+        secret,
+        idle_timeout_ms: None,
+        follow_redirects: true,
+        extra: None,
+    };
     Ok(String::from_utf8_lossy(&send(cx, request).await?.read(cx).await?).into())
 }

@@ -6,7 +6,7 @@ mod tests;
 use crate::{Dialect, PLAIN_REASONING_FIELD};
 use dsh_llm_wire::Encoding;
 use dsh_llm_wire::request::{Call, Json, Reasoning, Transcript, block_text, is_plain_id};
-use dsh_sdk::llm::{Block, Message, ModelSource, Request, Role, Source};
+use dsh_sdk::llm::{Block, Message, ModelSource, Request, Role, Source, ToolSchema};
 use serde_json::Value;
 
 /// OpenAI takes no longer one.
@@ -85,8 +85,13 @@ impl Encoding for Messages {
         open_message(out, "tool", text).field("tool_call_id", &call.id).optional("name", name).raw("},");
     }
 
+    fn tool(out: &mut Json, tool: &ToolSchema) {
+        out.raw(r#"{"type":"function","function":{"name":"#).value(&tool.name);
+        out.field("description", &tool.description).raw(r#","parameters":"#).raw(tool.parameters.get()).raw("}},");
+    }
+
     fn body(transcript: &Transcript<Self>, request: &Request, fields: &Self::Options, out: &mut Json) {
-        let Request { config, system, tools, .. } = request;
+        let Request { config, system, .. } = request;
         let dialect = transcript.encoding().dialect;
         out.raw(r#"{"model":"#).value(&config.model).raw(r#","messages":["#);
         if let Some(system) = system.as_ref().filter(|text| !text.is_empty()) {
@@ -100,14 +105,7 @@ impl Encoding for Messages {
         for (name, value) in fields {
             out.field(name, value);
         }
-        if !tools.is_empty() {
-            out.raw(r#","tools":["#);
-            for tool in tools {
-                out.raw(r#"{"type":"function","function":{"name":"#).value(&tool.name);
-                out.field("description", &tool.description).raw(r#","parameters":"#).raw(&tool.parameters).raw("}},");
-            }
-            out.end_list();
-        }
+        out.raw(transcript.tools.field());
         out.optional("temperature", config.temperature.filter(|temperature| temperature.is_finite()));
         out.optional(dialect.max_tokens_field, config.max_tokens);
         out.optional("stop", Some(&config.stop).filter(|stop| !stop.is_empty())).raw("}");

@@ -20,7 +20,7 @@ fn sent(history: &[Message], dialect: Dialect) -> Vec<Value> {
 fn a_whole_body() {
     let mut request = request(&[user("hi"), calls(&["a"]), result("a", "")]);
     request.system = Some("be \"brief\"".into());
-    request.tools = vec![ToolSchema { name: "read".into(), description: "Reads.".into(), parameters: "{}".into() }];
+    request.tools = r#"[{"name":"read","description":"Reads.","parameters":{}}]"#.into();
     request.config =
         CallConfig { temperature: Some(0.5), max_tokens: Some(9), stop: vec!["x".into()], ..request.config };
     let body = body(&[], &request, Dialect::default(), &[("reasoning_effort", "low".into())]);

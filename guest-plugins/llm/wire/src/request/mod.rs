@@ -4,10 +4,11 @@ mod cache;
 mod json;
 mod mend;
 mod pixels;
+mod tools;
 mod transcript;
 
 use cache::{Cache, Key};
-use dsh_sdk::llm::{self, Message, Request, Role};
+use dsh_sdk::llm::{self, Message, Request, Role, ToolSchema};
 use dsh_sdk::{Context, Error, Result};
 pub use json::Json;
 pub use mend::{block_text, is_plain_id};
@@ -42,7 +43,9 @@ pub trait Encoding: Clone + 'static {
 
     fn result(&mut self, out: &mut Json, call: &Call, text: &str, is_error: bool);
 
-    /// The whole body, whose messages `transcript` writes.
+    fn tool(out: &mut Json, tool: &ToolSchema);
+
+    /// The whole body, whose messages and tools `transcript` has.
     fn body(transcript: &Transcript<Self>, request: &Request, options: &Self::Options, out: &mut Json);
 
     /// Whether a refusal, in lower case, blames reasoning that was sent back.
@@ -70,7 +73,7 @@ pub(crate) async fn body<E: Encoding>(
 ) -> Result<Vec<u8>> {
     let inline = Pixels::of(cx, &request.messages, takes_images).await?;
     let fresh = || Box::new(Transcript::new(blank.clone()));
-    let Some(range) = &request.history else { return Ok(encode(request, &fresh(), options, reasoning, &inline)) };
+    let Some(range) = &request.history else { return encode(request, &mut fresh(), options, reasoning, &inline) };
     let key = Key {
         generation: range.generation,
         start: range.start,
@@ -88,21 +91,21 @@ pub(crate) async fn body<E: Encoding>(
         let pixels = Pixels::of(cx, &messages, takes_images).await?;
         messages.iter().for_each(|message| history.push(message, reasoning, &pixels));
     }
-    let body = encode(request, &history, options, reasoning, &inline);
+    let body = encode(request, &mut history, options, reasoning, &inline)?;
     CACHE.with_borrow_mut(|cache| cache.put(key, history.count(), history.size(), history));
     Ok(body)
 }
 
 pub(crate) fn encode<E: Encoding>(
     request: &Request,
-    history: &Transcript<E>,
+    history: &mut Transcript<E>,
     options: &E::Options,
     reasoning: Reasoning,
     pixels: &Pixels,
-) -> Vec<u8> {
+) -> Result<Vec<u8>> {
+    history.tools.set::<E>(&request.tools)?;
     // Room for the rest as well, so that a long history is copied once.
-    let tool_bytes: usize = request.tools.iter().map(|tool| tool.description.len() + tool.parameters.len() + 128).sum();
-    let rest = 2 * (request.system.as_ref().map_or(0, String::len) + tool_bytes) + 1024;
+    let rest = 2 * request.system.as_ref().map_or(0, String::len) + 1024;
     let mut body = Json(Vec::with_capacity(history.size() + rest));
     if request.messages.is_empty() {
         E::body(history, request, options, &mut body);
@@ -111,5 +114,5 @@ pub(crate) fn encode<E: Encoding>(
         request.messages.iter().for_each(|message| whole.push(message, reasoning, pixels));
         E::body(&whole, request, options, &mut body);
     }
-    body.0
+    Ok(body.0)
 }

@@ -2,6 +2,7 @@
 //! result, straight after it. What is written never changes, so a server's prefix cache keeps working.
 
 use super::mend::{acceptable_arguments, acceptable_name, block_text, content_text};
+use super::tools::Tools;
 use super::{Encoding, Json, Pixels, Reasoning};
 use dsh_sdk::llm::{Block, Message, Role, ToolCallBlock, ToolResultBlock};
 use std::collections::BTreeSet;
@@ -11,6 +12,7 @@ const UNSEEN: &str = "[The image can't be shown to this model.]";
 
 #[derive(Clone)]
 pub struct Transcript<E> {
+    pub tools: Tools,
     encoding: E,
     count: u32,
     written: Json,
@@ -47,8 +49,8 @@ pub struct Call {
 
 impl<E: Encoding> Transcript<E> {
     pub(crate) fn new(encoding: E) -> Self {
-        let (unanswered, held_back) = (Vec::new(), Vec::new());
-        Self { encoding, count: 0, written: Json::default(), used_ids: BTreeSet::new(), unanswered, held_back }
+        let (tools, unanswered, held_back) = Default::default();
+        Self { tools, encoding, count: 0, written: Json::default(), used_ids: BTreeSet::new(), unanswered, held_back }
     }
 
     pub fn encoding(&self) -> &E {
@@ -61,7 +63,7 @@ impl<E: Encoding> Transcript<E> {
     }
 
     pub(crate) fn size(&self) -> usize {
-        self.written.0.len()
+        self.written.0.len() + self.tools.field().len()
     }
 
     pub(crate) fn push(&mut self, message: &Message, reasoning: Reasoning, pixels: &Pixels) {

@@ -1,7 +1,7 @@
 //! The `data` of each event type.
 
 use super::{Fields, Node, Object, Parsed, Writer, names};
-use crate::llm::{Message, ToolCallBlock};
+use crate::llm::{Message, NO_TOOLS, ToolCallBlock, ToolSchema};
 use crate::session::{
     AssistantChunk, AssistantMessage, CancelCause, ErrorInfo, EventData, HeaderChange, HeaderReason, InboxQueue,
     InboxSplice, Position, RequestContext, RequestHeader, Todo, TodoStatus, ToolCall, ToolResult, TurnEnd,
@@ -192,7 +192,11 @@ impl Object for RequestHeader {
         if !self.adapter_defaults.is_empty() {
             out.field("adapterDefaults", &Marks(self.adapter_defaults.clone()));
         }
-        out.optional("system", &self.system).unless_empty("tools", &self.tools);
+        out.optional("system", &self.system);
+        match ToolSchema::list(&self.tools) {
+            Ok(tools) => _ = out.json("tools", (!tools.is_empty()).then_some(&self.tools)),
+            Err(error) => out.refuse(error.message),
+        }
     }
 
     fn read_fields(fields: &mut Fields) -> Parsed<Self> {
@@ -200,9 +204,15 @@ impl Object for RequestHeader {
             config: fields.take("config")?,
             adapter_defaults: fields.or_default::<Marks>("adapterDefaults")?.0,
             system: fields.optional("system")?,
-            tools: fields.or_default("tools")?,
+            tools: read_tools(fields)?,
         })
     }
+}
+
+fn read_tools(fields: &mut Fields) -> Parsed<String> {
+    let tools = fields.json("tools").unwrap_or(NO_TOOLS.into());
+    ToolSchema::list(&tools).map_err(|error| format!(": {error}"))?;
+    Ok(tools)
 }
 
 /// A set of names, as an object whose values are all `true`.

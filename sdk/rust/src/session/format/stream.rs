@@ -1,10 +1,7 @@
 //! What a model is asked with, and what it streams back.
 
-use super::read::missing;
 use super::{Fields, Node, Object, Parsed, Writer};
-use crate::llm::{
-    BlockEnd, BlockStart, CallConfig, CallDeltas, Chunk, Deltas, Failure, Finish, FinishReason, ToolSchema, Usage,
-};
+use crate::llm::{BlockEnd, BlockStart, CallConfig, CallDeltas, Chunk, Deltas, Failure, Finish, FinishReason, Usage};
 
 /// Deltas are written as one. [`DeltaRun`](super::DeltaRun) takes them apart first.
 impl Object for Chunk {
@@ -142,21 +139,6 @@ impl Object for CallConfig {
             max_tokens: fields.optional("maxTokens")?,
             stop: fields.or_default("stop")?,
             extra: fields.extra(),
-        })
-    }
-}
-
-impl Object for ToolSchema {
-    fn write_fields(&self, out: &mut Writer) {
-        out.field("name", &self.name).field("description", &self.description);
-        out.json("parameters", Some(&self.parameters));
-    }
-
-    fn read_fields(fields: &mut Fields) -> Parsed<Self> {
-        Ok(Self {
-            name: fields.take("name")?,
-            description: fields.take("description")?,
-            parameters: fields.json("parameters").ok_or_else(|| missing("parameters"))?,
         })
     }
 }

@@ -1,0 +1,31 @@
+//! The tools of a request, which are mostly those of the one before.
+
+use super::{Encoding, Json};
+use dsh_sdk::Result;
+use dsh_sdk::llm::ToolSchema;
+use std::rc::Rc;
+
+/// A list of tools as one protocol writes it.
+#[derive(Clone, Default)]
+pub struct Tools(Option<Rc<(String, Json)>>);
+
+impl Tools {
+    pub(crate) fn set<E: Encoding>(&mut self, list: &str) -> Result<()> {
+        if self.0.as_ref().is_some_and(|known| known.0 == list) {
+            return Ok(());
+        }
+        let (tools, mut field) = (ToolSchema::list(list)?, Json::default());
+        if !tools.is_empty() {
+            field.raw(r#","tools":["#);
+            tools.iter().for_each(|tool| E::tool(&mut field, tool));
+            field.end_list();
+        }
+        self.0 = Some(Rc::new((list.into(), field)));
+        Ok(())
+    }
+
+    /// A field of the body, with the comma before it. Empty without tools.
+    pub fn field(&self) -> &[u8] {
+        self.0.as_ref().map_or(&[], |known| &known.1.0)
+    }
+}
