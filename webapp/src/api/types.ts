@@ -9,7 +9,7 @@ export interface Methods {
     result: {text: string; sourceSeq?: number | null; extra?: string | null} | null;
   };
   "goal.goals/create": {
-    args: {agent: string; terms: {objective?: string | null; maxRounds?: number | null}};
+    args: {agent: string; terms: {objective?: string | null; maxRounds?: number | null; extra?: string | null}};
     result: {id: string; revision: number; objective: string; phase: "active" | "paused" | {blocked: {code: string; message: string}} | "complete"; maxRounds: number; roundsStarted: number; armed: boolean; extra?: string | null};
   };
   "goal.goals/current": {
@@ -17,7 +17,7 @@ export interface Methods {
     result: {id: string; revision: number; objective: string; phase: "active" | "paused" | {blocked: {code: string; message: string}} | "complete"; maxRounds: number; roundsStarted: number; armed: boolean; extra?: string | null} | null;
   };
   "goal.goals/update": {
-    args: {agent: string; id: string; revision: number; change: {edit: {objective?: string | null; maxRounds?: number | null}} | "pause" | "resume" | "complete" | {block: {code: string; message: string}} | "clear"};
+    args: {agent: string; id: string; revision: number; change: {edit: {objective?: string | null; maxRounds?: number | null; extra?: string | null}} | "pause" | "resume" | "complete" | {block: {code: string; message: string}} | "clear"};
     result: {id: string; revision: number; objective: string; phase: "active" | "paused" | {blocked: {code: string; message: string}} | "complete"; maxRounds: number; roundsStarted: number; armed: boolean; extra?: string | null} | null;
   };
   "jobs/all": {
@@ -86,11 +86,11 @@ export interface Methods {
   };
   "ui.operator/inspect": {
     args: Record<string, never>;
-    result: {rows: {id: string; plugin: string; description?: string | null; optional: boolean; state: "disabled" | "pending" | "loading" | "active" | "unloading" | "failed"; trouble?: string | null; grants: string; effects: string[]; startedAt: number; memoryBytes: number; calls: number; callMicroseconds: number; slowestMicroseconds: number; denials: {time: number; capability: string; subject: string}[]}[]; links: {source: string; target: string; isEvent: boolean; name: string}[]};
+    result: {rows: {id: string; plugin: string; description?: string | null; optional: boolean; state: "disabled" | "pending" | "loading" | "active" | "unloading" | "failed"; trouble?: string | null; grants: string; effects: string[]; startedAt: number; memoryBytes: number; calls: number; callMicroseconds: number; slowestMicroseconds: number; denials: {time: number; capability: string; subject: string}[]; extra?: string | null}[]; links: {source: string; target: string; isEvent: boolean; name: string}[]; extra?: string | null};
   };
   "ui.operator/keys": {
     args: Record<string, never>;
-    result: {name: string; source?: string | null; isStored: boolean}[];
+    result: {name: string; source?: string | null; isStored: boolean; extra?: string | null}[];
   };
   "ui.operator/reload": {
     args: {row: string};
@@ -114,7 +114,7 @@ export interface Methods {
   };
   "ui.prompts/watch": {
     args: {seen: number};
-    result: {revision: number; approvals: {id: number; question: {agent: string; toolName: string; callId?: string | null; reason?: string | null; detail?: string | null; extra?: string | null}}[]; forms: {id: number; form: {agent: string; questions: {id: string; header?: string | null; text: string; detail?: string | null; choices: {label: string; description?: string | null}[]; multiSelect: boolean; extra?: string | null}[]; extra?: string | null}}[]};
+    result: {revision: number; approvals: {id: number; question: {agent: string; toolName: string; callId?: string | null; reason?: string | null; detail?: string | null; extra?: string | null}}[]; forms: {id: number; form: {agent: string; questions: {id: string; header?: string | null; text: string; detail?: string | null; choices: {label: string; description?: string | null}[]; multiSelect: boolean; extra?: string | null}[]; extra?: string | null}}[]; extra?: string | null};
   };
   "ui.sessions/addWorkspace": {
     args: {folder: string};
@@ -138,7 +138,7 @@ export interface Methods {
   };
   "ui.sessions/follow": {
     args: {session: string; start?: number | null};
-    result: {lines: string; next: number; notices: string[]};
+    result: {lines: string; next: number; notices: string[]; extra?: string | null};
   };
   "ui.sessions/fork": {
     args: {session: string; turn?: number | null};
@@ -162,7 +162,7 @@ export interface Methods {
   };
   "ui.sessions/search": {
     args: {text: string};
-    result: {session: string; text: string}[];
+    result: {session: string; text: string; extra?: string | null}[];
   };
   "ui.sessions/send": {
     args: {session: string; text: string; images: {name: string; base64: string}[]; steers: boolean};
@@ -178,7 +178,7 @@ export interface Methods {
   };
   "ui.sessions/watch": {
     args: {seen: number};
-    result: {revision: number; workspaces: string[]; sessions: {id: string; title?: string | null; cwd?: string | null; modifiedAt: number; parent?: string | null; isArchived: boolean; isRunning: boolean; model?: {provider: string; model: string; reasoningEffort?: string | null; temperature?: number | null; maxTokens?: number | null; stop: string[]; extra?: string | null} | null}[]};
+    result: {revision: number; workspaces: string[]; sessions: {id: string; title?: string | null; cwd?: string | null; modifiedAt: number; parent?: string | null; isArchived: boolean; isRunning: boolean; model?: {provider: string; model: string; reasoningEffort?: string | null; temperature?: number | null; maxTokens?: number | null; stop: string[]; extra?: string | null} | null; extra?: string | null}[]; extra?: string | null};
   };
   "ui.sessions/withdraw": {
     args: {session: string; messageId: string; steers: boolean};
