@@ -33,8 +33,8 @@ fail() {
 
 has() { command -v "$1" >/dev/null; }
 native() { (cd "$root" && cargo "$@"); }
-# A quick build leaves compiling the plugins to the first run, which saves building the compiler twice.
-release=(--release --locked ${DSH_QUICK_GUESTS:+--no-default-features})
+# A quick build is optimised less, and leaves compiling the plugins to the first run, which saves building the compiler twice.
+release=(--release --locked ${DSH_QUICK_BUILD:+--no-default-features --config profile.release.opt-level=1})
 guests() { (cd "$root/guest-plugins" && CARGO_TARGET_DIR=$target/guests cargo "$@"); }
 
 # Plugins need the guest target's standard library. The build finds it in either place.
@@ -151,11 +151,14 @@ test_surfaces() {
   (cd "$root/tests/surfaces" && DSH=$dsh npx playwright test "$@")
 }
 
+lint_guests() {
+  guests fmt --all --check
+  guests clippy --locked --workspace --all-targets -- -D warnings
+}
+
 lint_rust() {
   native fmt --all --check
-  guests fmt --all --check
   rustfmt --check --edition 2024 "${rust_projects[@]}"
-  guests clippy --locked --workspace --all-targets -- -D warnings
   # As a release build, so that the plugins that it embeds are built only once.
   native clippy "${release[@]}" --workspace --all-targets -- -D warnings
   "$dsh" plugin new "$scratch/rust" --lang rust >/dev/null
@@ -208,15 +211,19 @@ lint() {
   setup
   need shellcheck shellcheck --version
   need nodejs npm --version
-  # Projects get their SDK from the binary. This is the build that the tests use.
-  native test "${release[@]}" --workspace --no-run
+  # The build that the tests use. The linters that don't need it fill the time that it leaves a core idle.
+  native test "${release[@]}" --workspace --no-run &
+  local building=$!
   scratch=$(mktemp -d)
-  trap 'rm -rf "$scratch"' EXIT
+  trap 'wait; rm -rf "$scratch"' EXIT
   cd "$root"
   shellcheck x .ci/run
   lint_python
-  lint_js
   lint_c
+  lint_guests
+  # Projects get their SDK from the binary.
+  wait $building
+  lint_js
   lint_rust
 }
 

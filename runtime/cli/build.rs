@@ -16,8 +16,8 @@ fn main() -> Result<()> {
     let guests = out.ancestors().nth(4).context("OUT_DIR lies in a target folder")?.join("guests");
     println!("cargo::rustc-env=DSH_GUESTS_TARGET_DIR={}", guests.display());
 
-    println!("cargo::rerun-if-env-changed=DSH_QUICK_GUESTS");
-    let is_quick = std::env::var("PROFILE")? != "release" || std::env::var_os("DSH_QUICK_GUESTS").is_some();
+    println!("cargo::rerun-if-env-changed=DSH_QUICK_BUILD");
+    let is_quick = std::env::var("PROFILE")? != "release" || std::env::var_os("DSH_QUICK_BUILD").is_some();
     let profile = if is_quick { "quick" } else { "release" };
     let (mut labels, mut contents) = (String::new(), String::new());
     for dsh_pack::Built { name, component } in dsh_pack::build(&root.join("guest-plugins"), profile, &guests)? {
