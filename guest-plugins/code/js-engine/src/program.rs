@@ -13,7 +13,7 @@ pub struct Wrapped(pub String);
 
 impl Wrapped {
     pub fn new(source: &str) -> Result<Self, Failure> {
-        let body = erase_types::erase(source).map_err(|refusal| failure("syntax", refusal.message, refusal.line))?;
+        let body = dsh_erase_types::erase(source).map_err(|refusal| failure("syntax", refusal.message, refusal.line))?;
         Ok(Self(format!("{OPENING}{body}\n}}}}}})")))
     }
 

@@ -7,7 +7,7 @@ mod survey;
 
 use changes::{Known, Source};
 use config::Config;
-use dsh_briefing::{Told, follows_a_look, note, path};
+use dsh_context_files::{Told, follows_a_look, note, path};
 use dsh_sdk::agent::{self, StepDecision, StepProposal};
 use dsh_sdk::fs::{self, Observation};
 use dsh_sdk::llm::Message;

@@ -1,7 +1,7 @@
 //! The text of one update, within a budget.
 
 use crate::changes::{Action, Update};
-use dsh_briefing::frame::{REMINDER, defused, framed};
+use dsh_context_files::frame::{REMINDER, defused, framed};
 use dsh_sdk::text::head;
 
 const PREFACE: &str = "Instruction files for this work. Each applies to its folder and all beneath it, with paths from \

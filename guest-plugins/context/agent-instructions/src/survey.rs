@@ -1,8 +1,8 @@
 //! Finds the instruction files of a folder.
 
 use crate::config::Config;
-use dsh_briefing::disk::{self, Disk, Memo};
-use dsh_briefing::path;
+use dsh_context_files::disk::{self, Disk, Memo};
+use dsh_context_files::path;
 use dsh_sdk::host::file_types::FileKind;
 use dsh_sdk::prelude::*;
 use std::rc::Rc;

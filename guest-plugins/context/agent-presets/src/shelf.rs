@@ -2,8 +2,8 @@
 
 use crate::config::Config;
 use crate::recipe::Recipe;
-use dsh_briefing::disk::Disk;
-use dsh_briefing::path;
+use dsh_context_files::disk::Disk;
+use dsh_context_files::path;
 use dsh_sdk::Blob;
 use dsh_sdk::host::file_types::FileKind;
 use dsh_sdk::host::{files, rows, yaml};

@@ -1,4 +1,4 @@
-use dsh_briefing::path;
+use dsh_context_files::path;
 use dsh_sdk::prelude::*;
 
 /// Its folders become readable to commands, so a workspace's `.env` has no say in it.

@@ -1,8 +1,8 @@
 //! The skills in one folder: `NAME/SKILL.md` and `NAME.md`.
 
 use crate::front_matter;
-use dsh_briefing::disk::{self, Disk, Memo};
-use dsh_briefing::path;
+use dsh_context_files::disk::{self, Disk, Memo};
+use dsh_context_files::path;
 use dsh_sdk::host::file_types::{DirEntry, FileInfo, FileKind};
 use dsh_sdk::host::yaml;
 use dsh_sdk::prelude::*;

@@ -5,7 +5,7 @@ mod folder;
 mod front_matter;
 
 use config::Config;
-use dsh_briefing::path;
+use dsh_context_files::path;
 use dsh_sdk::Registry;
 use dsh_sdk::prelude::*;
 use dsh_sdk::skill::{Listing, LoadedSkill, Skill, folders, registry, skills};

@@ -1,8 +1,8 @@
 //! The list of skills that a model may load, sent whole whenever the one that it has is wrong.
 
 use crate::TOOL;
-use dsh_briefing::frame::{REMINDER, framed};
-use dsh_briefing::{Told, note};
+use dsh_context_files::frame::{REMINDER, framed};
+use dsh_context_files::{Told, note};
 use dsh_sdk::llm::Message;
 use dsh_sdk::prelude::*;
 use dsh_sdk::skill::{Listing, Skill};

@@ -1,6 +1,6 @@
 //! A loaded skill, as the tool returns it.
 
-use dsh_briefing::frame::framed;
+use dsh_context_files::frame::framed;
 use dsh_sdk::prelude::*;
 use dsh_sdk::skill::LoadedSkill;
 use dsh_sdk::tools::Output;

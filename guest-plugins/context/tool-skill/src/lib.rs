@@ -5,7 +5,7 @@ mod content;
 
 use catalogue::Catalogue;
 use content::Loaded;
-use dsh_briefing::{follows_a_look, note};
+use dsh_context_files::{follows_a_look, note};
 use dsh_sdk::agent::{self, StepDecision, StepProposal};
 use dsh_sdk::llm::{Message, Source};
 use dsh_sdk::prelude::*;

@@ -9,8 +9,8 @@ mod setup;
 mod task_line;
 mod work;
 
-use dsh_desk::halt::{Cause, Halt};
-use dsh_desk::meter::{self, Meter};
+use dsh_agent_control::halt::{Cause, Halt};
+use dsh_agent_control::meter::{self, Meter};
 use dsh_sdk::agent::{agents, revival};
 use dsh_sdk::headless::types::{Opening, RunOptions};
 use dsh_sdk::headless::{progress, startup};

@@ -1,7 +1,7 @@
 //! Gives a run its agent: in a new session, an earlier one, or a copy of one.
 
 use crate::outcome::{USAGE, complain};
-use dsh_desk::Wish;
+use dsh_agent_control::Wish;
 use dsh_sdk::agent::AgentInfo;
 use dsh_sdk::agent::revival::{self, ForkPoint};
 use dsh_sdk::headless::startup;
@@ -17,7 +17,7 @@ pub async fn open(cx: &Context, opening: &Opening) -> Result<String> {
     match opening {
         Opening::Fresh => {
             let agent = new_agent(cx, None, None).await?;
-            dsh_desk::begin(cx, &agent).await.map(|()| agent.header.id)
+            dsh_agent_control::begin(cx, &agent).await.map(|()| agent.header.id)
         }
         Opening::Resume(id) => resume(cx, archive::resolve(cx, id.clone()).await?.header).await,
         Opening::Latest => resume(cx, latest(cx).await?).await,
@@ -48,11 +48,11 @@ async fn latest(cx: &Context) -> Result<Header> {
 }
 
 async fn resume(cx: &Context, header: Header) -> Result<String> {
-    dsh_desk::refuse_subagent(&header, "copy it with --fork")?;
+    dsh_agent_control::refuse_subagent(&header, "copy it with --fork")?;
     if let Some(folder) = header.cwd.as_ref().filter(|folder| **folder != app::cwd()) {
         check_folder(cx, &header.id, folder).await?;
     }
-    Ok(dsh_desk::revive(cx, header, wish(cx).await?, tell).await?.header.id)
+    Ok(dsh_agent_control::revive(cx, header, wish(cx).await?, tell).await?.header.id)
 }
 
 /// A session works in the folder where it began, wherever it is resumed from.

@@ -1,7 +1,7 @@
 //! How a run ended, and what it says of that: as text, or in the last line of `--json`.
 
 use crate::denials::Denial;
-use dsh_desk::halt::Cause;
+use dsh_agent_control::halt::Cause;
 use dsh_sdk::host::console::{self, Channel};
 use dsh_sdk::host::launch;
 use dsh_sdk::prelude::*;
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use std::cell::RefCell;
 
 /// The code of an error that is the caller's mistake.
-pub use dsh_desk::USAGE;
+pub use dsh_agent_control::USAGE;
 
 pub enum Ending {
     /// That of the last turn; `Completed` too for a command that started none.

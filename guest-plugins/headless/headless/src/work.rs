@@ -2,7 +2,7 @@
 
 use crate::outcome::{Answer, Ending};
 use crate::task_line;
-use dsh_desk::halt::{Cause, Halt};
+use dsh_agent_control::halt::{Cause, Halt};
 use dsh_sdk::agent::agents;
 use dsh_sdk::background;
 use dsh_sdk::llm::{Block, Message};
@@ -25,7 +25,7 @@ pub struct Work {
 impl Work {
     pub async fn new(cx: &Context, agent: &str, halt: &Rc<Halt>) -> Result<Self> {
         let cx = agents::context_of(cx, agent.into()).await?;
-        let (_, start) = dsh_desk::last_end(&cx, agent).await?;
+        let (_, start) = dsh_agent_control::last_end(&cx, agent).await?;
         let (agent, halt) = (agent.into(), halt.clone());
         Ok(Self { cx, agent, halt, start, has_begun: false.into(), command_reply: OnceCell::new() })
     }
@@ -51,7 +51,7 @@ impl Work {
                 agents::send(&self.cx, agent.clone(), message, InboxQueue::NextTurn, true).await?;
             }
         }
-        let reason = dsh_desk::settle(cx, agent, self.start).await?;
+        let reason = dsh_agent_control::settle(cx, agent, self.start).await?;
         let reason = reason.or(self.command_reply.get().map(|_| TurnEndReason::Completed));
         reason.ok_or_else(|| Error::new("NO_TURN", "the agent loop ended no turn"))
     }
@@ -82,7 +82,7 @@ impl Work {
 
     /// The last reply of this run that has text, or else what the command said.
     pub async fn answer(&self, is_on_screen: bool) -> Result<Answer> {
-        Ok(match dsh_desk::last_answer(&self.cx, &self.agent, self.start).await? {
+        Ok(match dsh_agent_control::last_answer(&self.cx, &self.agent, self.start).await? {
             Some(text) if is_on_screen => Answer::Shown(text),
             last => last.or(self.command_reply.get().cloned()).map_or(Answer::Absent, Answer::Text),
         })

@@ -7,7 +7,7 @@ mod prompt;
 mod session;
 mod updates;
 
-use dsh_desk::Desk;
+use dsh_agent_control::Desk;
 use dsh_jsonrpc::message::{self, params};
 use dsh_jsonrpc::server::{Methods, Server};
 use dsh_sdk::commands::commands;
@@ -135,7 +135,7 @@ impl Acp {
         let cx = &self.desk.cx;
         let start: usize = cursor.map_or(Ok(0), |cursor| cursor.parse()).map_err(message::invalid_params)?;
         let cwd = match cwd {
-            Some(cwd) => Some(dsh_desk::real_folder(cx, &cwd).await.unwrap_or(cwd)),
+            Some(cwd) => Some(dsh_agent_control::real_folder(cx, &cwd).await.unwrap_or(cwd)),
             None => None,
         };
         let mut stored = archive::list_sessions(cx, cwd).await?.sessions;

@@ -2,7 +2,7 @@
 
 use crate::session::Session;
 use crate::{modes, updates};
-use dsh_desk::images;
+use dsh_agent_control::images;
 use dsh_jsonrpc::message::{INVALID_REQUEST, invalid_params};
 use dsh_sdk::agent::agents;
 use dsh_sdk::commands::commands;
@@ -57,7 +57,7 @@ pub async fn run(session: &Session, Prompt { prompt }: Prompt) -> Result<Value> 
 
 async fn answer(cx: &Context, session: &Session, parts: Vec<Part>) -> Result<Option<TurnEndReason>> {
     let (id, mode) = (&session.id, modes::current(session).await?);
-    let (_, start) = dsh_desk::last_end(cx, id).await?;
+    let (_, start) = dsh_agent_control::last_end(cx, id).await?;
     let reply = match &parts[..] {
         [Part::Text { text }] if available(commands::NAME) => commands::execute(cx, id.clone(), text.clone()).await?,
         _ => None,
@@ -70,7 +70,7 @@ async fn answer(cx: &Context, session: &Session, parts: Vec<Part>) -> Result<Opt
             agents::send(cx, id.clone(), message, InboxQueue::NextTurn, true).await?;
         }
     }
-    let settled = dsh_desk::settle(cx, id, start).await;
+    let settled = dsh_agent_control::settle(cx, id, start).await;
     if cx.is_cancelled() {
         // The cancel may have come before the message reached the inbox.
         agents::cancel(&session.cx, id.clone(), CancelCause::User, false).await?;

@@ -43,7 +43,7 @@ impl Opening {
         if !self.additional_directories.is_empty() {
             return Err(invalid_params("`additionalDirectories` is not supported; start dsh with --add-dir"));
         }
-        dsh_desk::real_folder(&Acp::get().desk.cx, &self.cwd).await.map_err(invalid_params)
+        dsh_agent_control::real_folder(&Acp::get().desk.cx, &self.cwd).await.map_err(invalid_params)
     }
 }
 

@@ -7,7 +7,7 @@ mod run;
 mod tasks;
 mod workspace;
 
-use dsh_desk::{Desk, USAGE, meter};
+use dsh_agent_control::{Desk, USAGE, meter};
 use dsh_sdk::host::{app, console};
 use dsh_sdk::llm::{self, Chunk};
 use dsh_sdk::prelude::*;

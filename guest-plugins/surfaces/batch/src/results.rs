@@ -1,6 +1,6 @@
 //! The results, one line a task. Each shard has a file of its own, so that shards can share a folder.
 
-use dsh_desk::meter::Tokens;
+use dsh_agent_control::meter::Tokens;
 use dsh_sdk::host::storage::{self, File, OpenMode};
 use dsh_sdk::prelude::*;
 use dsh_sdk::surface::Batch;

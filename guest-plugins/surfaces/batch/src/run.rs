@@ -4,8 +4,8 @@ use crate::Runner;
 use crate::results::{COMPLETED, Outcome};
 use crate::tasks::Task;
 use crate::workspace::Workspace;
-use dsh_desk::halt::Halt;
-use dsh_desk::meter;
+use dsh_agent_control::halt::Halt;
+use dsh_agent_control::meter;
 use dsh_sdk::agent::{AgentInfo, agents};
 use dsh_sdk::headless::types::Limits;
 use dsh_sdk::llm::Message;
@@ -47,7 +47,7 @@ async fn attempt(runner: &Runner, task: &Task, outcome: &mut Outcome) -> Result<
     let workspace = Workspace::prepare(cx, out, task).await?;
     let mut config = desk.default_model().await?;
     config.model = task.model.clone().unwrap_or(config.model);
-    let header = Header::new(dsh_sdk::session::new_id(), Some(dsh_desk::real_folder(cx, &workspace.path()).await?));
+    let header = Header::new(dsh_sdk::session::new_id(), Some(dsh_agent_control::real_folder(cx, &workspace.path()).await?));
     let agent = AgentInfo { header: Header { agent_preset: task.preset.clone(), ..header }, config, extra: None };
     let id = desk.begin(agent).await?.header.id;
     outcome.session_id = Some(id.clone());
@@ -79,9 +79,9 @@ async fn converse(runner: &Runner, task: &Task, id: &str, outcome: &mut Outcome)
         session::append(cx, id, EventData::other("sandbox/mode", &json!({"mode": mode}))?).await?;
     }
     agents::send(cx, id.into(), Message::user(&task.prompt), InboxQueue::NextTurn, true).await?;
-    let settled = dsh_desk::settle(&halt.bound(cx), id, 0).await;
+    let settled = dsh_agent_control::settle(&halt.bound(cx), id, 0).await;
     (outcome.steps, outcome.usage) = (meter.steps.get(), meter.tokens.get());
-    outcome.text = dsh_desk::last_answer(cx, id, 0).await?.unwrap_or_default();
+    outcome.text = dsh_agent_control::last_answer(cx, id, 0).await?.unwrap_or_default();
     match (settled, halt.cause()) {
         (Err(_), Some(cause)) => Ok(cause.reason()),
         (Err(error), None) => Err(error),

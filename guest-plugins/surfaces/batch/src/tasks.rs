@@ -1,6 +1,6 @@
 //! The file of tasks. All of it is checked before any runs.
 
-use dsh_desk::{USAGE, real_folder};
+use dsh_agent_control::{USAGE, real_folder};
 use dsh_sdk::SandboxMode;
 use dsh_sdk::host::files;
 use dsh_sdk::prelude::*;

@@ -2,7 +2,7 @@
 
 mod notifications;
 
-use dsh_desk::{Desk, Wish, images};
+use dsh_agent_control::{Desk, Wish, images};
 use dsh_jsonrpc::message::{self, INVALID_REQUEST, params};
 use dsh_jsonrpc::server::{Methods, Server};
 use dsh_sdk::agent::{self, AgentInfo, agents};
@@ -106,7 +106,7 @@ impl SdkServer {
             return Err(Error::new(INVALID_REQUEST, "initialize comes only once"));
         }
         let (cx, flags) = (&self.desk.cx, self.desk.wish.borrow().clone());
-        dsh_desk::real_folder(cx, &client.cwd).await.map_err(message::invalid_params)?;
+        dsh_agent_control::real_folder(cx, &client.cwd).await.map_err(message::invalid_params)?;
         // Flags win, since the reference's clients always name a provider and a model.
         let wish = Wish {
             provider: flags.provider.or(client.provider.clone()),

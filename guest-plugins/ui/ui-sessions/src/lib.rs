@@ -5,7 +5,7 @@ mod follow;
 mod shelf;
 mod stored;
 
-use dsh_desk::{Desk, Wish, images};
+use dsh_agent_control::{Desk, Wish, images};
 use dsh_sdk::agent::{self, AgentInfo, ForkPoint, RequestProposal, agents, revival};
 use dsh_sdk::commands::commands;
 use dsh_sdk::host::app;
@@ -86,7 +86,7 @@ impl sessions::Guest for Sessions {
 
     async fn add_workspace(_: &Context, folder: String) -> Result<String> {
         let Self { desk, shelf, .. } = Self::get();
-        let folder = dsh_desk::real_folder(&desk.cx, folder.trim()).await?;
+        let folder = dsh_agent_control::real_folder(&desk.cx, folder.trim()).await?;
         shelf.change(|kept| _ = kept.workspaces.insert(folder.clone())).await.map(|()| folder)
     }
 
@@ -152,7 +152,7 @@ impl sessions::Guest for Sessions {
 
     async fn send(_: &Context, session: String, text: String, uploads: Vec<ImageUpload>, steers: bool) -> Result<()> {
         if text.trim().is_empty() && uploads.is_empty() {
-            return Err(Error::new(dsh_desk::USAGE, "the message is empty"));
+            return Err(Error::new(dsh_agent_control::USAGE, "the message is empty"));
         }
         let (cx, agent) = Self::wake(&session).await?;
         let may_be_command = uploads.is_empty() && available(commands::NAME);
@@ -189,7 +189,7 @@ impl sessions::Guest for Sessions {
     ) -> Result<()> {
         let desk = &Self::get().desk;
         if model.trim().is_empty() {
-            return Err(Error::new(dsh_desk::USAGE, "name a model"));
+            return Err(Error::new(dsh_agent_control::USAGE, "name a model"));
         }
         let wish = Wish { provider: Some(provider), model: Some(model.trim().into()), ..Wish::default() };
         let config = CallConfig { reasoning_effort: effort, ..wish.clone().choose(&desk.cx, None).await? };
