@@ -13,7 +13,7 @@ use tokio::sync::SetOnce;
 use wasmtime::Result;
 use wasmtime::component::{Accessor, Linker};
 
-bindings!("import dsh:kernel/types@1.0.0; import dsh:host/app@1.0.0;");
+bindings!("import dsh:kernel/types@1.1.0; import dsh:host/app@1.1.0;");
 
 /// The launcher's side of `dsh:host/app`.
 pub struct App {

@@ -13,7 +13,7 @@ use tokio::io::{AsyncReadExt, Interest};
 use wasmtime::Result;
 use wasmtime::component::{Accessor, Linker, Resource};
 
-bindings!("import dsh:host/console@1.0.0;");
+bindings!("import dsh:host/console@1.1.0;");
 
 const INPUT_PIECE_BYTES: usize = 64 << 10;
 

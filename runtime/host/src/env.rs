@@ -7,7 +7,7 @@ use dsh_kernel::State;
 use wasmtime::Result;
 use wasmtime::component::Linker;
 
-bindings!("import dsh:kernel/types@1.0.0; import dsh:host/env@1.0.0;");
+bindings!("import dsh:kernel/types@1.1.0; import dsh:host/env@1.1.0;");
 
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
     env::add_to_linker::<_, HasView>(linker, view)

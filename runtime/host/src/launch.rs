@@ -10,7 +10,7 @@ use std::path::Path;
 use wasmtime::Result;
 use wasmtime::component::{Accessor, Linker, Resource};
 
-bindings!("import dsh:host/launch@1.0.0;");
+bindings!("import dsh:host/launch@1.1.0;");
 
 /// So that an app can't hoard the host's memory, a field at a time.
 const MAX_REPORT_FIELDS: usize = 32;

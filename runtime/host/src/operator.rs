@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use wasmtime::Result;
 use wasmtime::component::{Accessor, Linker};
 
-bindings!("import dsh:host/operator@1.0.0;");
+bindings!("import dsh:host/operator@1.1.0;");
 
 pub struct ProfileRow {
     pub id: String,

@@ -7,7 +7,7 @@ use dsh_kernel::{Context, Error, State};
 use wasmtime::Result;
 use wasmtime::component::{Accessor, Linker, Resource};
 
-bindings!("import dsh:host/remote@1.0.0;");
+bindings!("import dsh:host/remote@1.1.0;");
 
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
     remote::add_to_linker::<_, HasView>(linker, view)

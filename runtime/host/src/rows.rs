@@ -9,7 +9,7 @@ use std::path::{Component, Path};
 use wasmtime::Result;
 use wasmtime::component::Linker;
 
-bindings!("import dsh:host/rows@1.0.0;");
+bindings!("import dsh:host/rows@1.1.0;");
 
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
     rows::add_to_linker::<_, HasView>(linker, view)

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use wasmtime::Result;
 use wasmtime::component::{Linker, Resource};
 
-bindings!("import dsh:host/temp@1.0.0;", "dsh:host/temp.folder" => crate::temp::Folder);
+bindings!("import dsh:host/temp@1.1.0;", "dsh:host/temp.folder" => crate::temp::Folder);
 
 pub struct Folder {
     path: PathBuf,

@@ -6,7 +6,7 @@ use dsh_kernel::{Error, State};
 use wasmtime::Result;
 use wasmtime::component::Linker;
 
-bindings!("import dsh:host/yaml@1.0.0;");
+bindings!("import dsh:host/yaml@1.1.0;");
 
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
     yaml::add_to_linker::<_, HasView>(linker, view)

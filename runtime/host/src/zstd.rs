@@ -9,7 +9,7 @@ use std::cell::RefCell;
 use wasmtime::Result;
 use wasmtime::component::Linker;
 
-bindings!("import dsh:host/zstd@1.0.0;");
+bindings!("import dsh:host/zstd@1.1.0;");
 
 const LEVEL: i32 = 1;
 /// A frame of a few bytes may ask for a window of any size. 32 MiB is more than levels up to 19 use.

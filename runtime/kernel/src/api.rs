@@ -16,12 +16,12 @@ pub mod bindings {
     wasmtime::component::bindgen!({
         path: "../../wit",
         interfaces: "
-            import dsh:kernel/fiber@1.0.0;
-            import dsh:kernel/basics@1.0.0;
-            import dsh:kernel/wait@1.0.0;
-            import dsh:kernel/children@1.0.0;
-            import dsh:kernel/workers@1.0.0;
-            import dsh:kernel/library@1.0.0;
+            import dsh:kernel/fiber@1.1.0;
+            import dsh:kernel/basics@1.1.0;
+            import dsh:kernel/wait@1.1.0;
+            import dsh:kernel/children@1.1.0;
+            import dsh:kernel/workers@1.1.0;
+            import dsh:kernel/library@1.1.0;
         ",
         imports: { default: trappable },
         with: {

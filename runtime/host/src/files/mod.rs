@@ -30,7 +30,7 @@ use tree::Tree;
 use wasmtime::Result;
 use wasmtime::component::{Accessor, Linker, Resource};
 
-bindings!("import dsh:host/files@1.0.0;");
+bindings!("import dsh:host/files@1.1.0;");
 
 pub use bindings::dsh::host::file_types::{self, DirEntry};
 

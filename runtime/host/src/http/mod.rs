@@ -27,7 +27,7 @@ use url::Url;
 use wasmtime::Result;
 use wasmtime::component::{Accessor, Linker, Resource};
 
-bindings!("import dsh:host/http@1.0.0;", "dsh:host/http.response" => crate::http::Response);
+bindings!("import dsh:host/http@1.1.0;", "dsh:host/http.response" => crate::http::Response);
 
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
     http::add_to_linker::<_, HasView>(linker, view)

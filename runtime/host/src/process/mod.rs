@@ -26,7 +26,7 @@ use std::time::Duration;
 use wasmtime::Result;
 use wasmtime::component::{Accessor, Linker, Resource};
 
-bindings!("import dsh:host/process@1.0.0;", "dsh:host/process.child" => crate::process::Child);
+bindings!("import dsh:host/process@1.1.0;", "dsh:host/process.child" => crate::process::Child);
 
 pub struct Child {
     running: Arc<Running>,

@@ -16,7 +16,7 @@ use wasmtime::Result;
 use wasmtime::component::{Accessor, Linker, Resource};
 
 bindings!(
-    "import dsh:host/server@1.0.0;",
+    "import dsh:host/server@1.1.0;",
     "dsh:host/server.listener" => crate::server::Listener,
     "dsh:host/server.exchange" => crate::server::Exchange,
     "dsh:host/server.socket" => crate::server::Socket,

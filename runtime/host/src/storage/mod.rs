@@ -22,7 +22,7 @@ use std::sync::{Arc, OnceLock};
 use wasmtime::Result;
 use wasmtime::component::{Accessor, Linker, Resource};
 
-bindings!("import dsh:host/storage@1.0.0;", "dsh:host/storage.file" => super::Handle,
+bindings!("import dsh:host/storage@1.1.0;", "dsh:host/storage.file" => super::Handle,
     "dsh:host/file-types" => crate::files::file_types);
 
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {

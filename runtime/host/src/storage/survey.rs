@@ -15,7 +15,7 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Component, Path};
 use wasmtime::component::{Accessor, Linker};
 
-bindings!("import dsh:host/storage-survey@1.0.0;", "dsh:host/file-types" => crate::files::file_types);
+bindings!("import dsh:host/storage-survey@1.1.0;", "dsh:host/file-types" => crate::files::file_types);
 
 /// What an answer or an entry counts for besides its content.
 const ANSWER_BYTES: usize = 64;

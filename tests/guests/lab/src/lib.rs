@@ -8,7 +8,7 @@ macro_rules! bind {
             wit_bindgen::generate!({
                 path: ["../../../wit", "wit"],
                 world: $world,
-                with: { "dsh:kernel/types@1.0.0": dsh_sdk::wit::kernel::types },
+                with: { "dsh:kernel/types@1.1.0": dsh_sdk::wit::kernel::types },
                 runtime_path: "dsh_sdk::wit::rt",
                 pub_export_macro: true,
                 default_bindings_module: $path,
