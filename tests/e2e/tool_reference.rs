@@ -1,9 +1,9 @@
-//! `docs/tools.md`, made from what the model is sent. `UPDATE_DOCS=1` rewrites it.
+//! `docs/using/tools.md`, made from what the model is sent. `UPDATE_DOCS=1` rewrites it.
 
 use crate::support::*;
 use std::fmt::Write;
 
-const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/tools.md");
+const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/using/tools.md");
 const HEADING: &str = "# Tools
 
 Each tool as the model gets it. `*` marks a required parameter. `UPDATE_DOCS=1 ./x test tool_reference` writes this page.

@@ -1,4 +1,4 @@
-//! `docs/reference.md`, from the WIT and its comments.
+//! `docs/plugins/reference.md`, from the WIT and its comments.
 
 use crate::{embedded, world};
 use anyhow::Result;
@@ -8,7 +8,7 @@ use wit_parser::{Docs, Function, Handle, Resolve, Type, TypeDefKind};
 const INTRODUCTION: &str = "\
 # Seams and events
 
-Generated from [`wit/deps`](../wit/deps), which also defines the types. Each heading is the name that grants and SDKs
+Generated from [`wit/deps`](../../wit/deps), which also defines the types. Each heading is the name that grants and SDKs
 use. The context, an event's mode and the handle of a callback are left out of the parameters, and every function may
 fail with an `error`.
 ";

@@ -10,7 +10,7 @@
 //!
 //! The harness is large and never forks. It re-executes its own binary once for each temp folder, and that small
 //! process does the forking. The helper takes over before `main`, so a binary that links this crate, a test binary
-//! included, has nothing to call. `docs/sandbox.md` says what is enforced where.
+//! included, has nothing to call. `docs/using/sandbox.md` says what is enforced where.
 
 mod backend;
 mod caches;

@@ -100,7 +100,7 @@ fn dev_follows_each_save() {
 
 #[test]
 fn the_reference_is_current() {
-    let (path, page) = (format!("{ROOT}/docs/reference.md"), dsh_author::reference().unwrap());
+    let (path, page) = (format!("{ROOT}/docs/plugins/reference.md"), dsh_author::reference().unwrap());
     if std::env::var_os("UPDATE_DOCS").is_some() {
         fs::write(&path, &page).unwrap();
     }

@@ -1,4 +1,4 @@
-// The parts of the session log that the page reads. See docs/sessions.md.
+// The parts of the session log that the page reads. See docs/using/sessions.md.
 
 export interface Image {
   attachmentId: string;

@@ -50,7 +50,7 @@ impl Function {
         let known = NAMES.iter().find(|(known, _)| *known == name);
         known.map(|(_, function)| *function).ok_or_else(|| match nearest(name, NAMES.map(|(known, _)| known)) {
             Some(known) => format!("`{name}` is not supported; did you mean `{known}`?"),
-            None => format!("`{name}` is not supported; docs/configuration.md lists what is"),
+            None => format!("`{name}` is not supported; docs/using/configuration.md lists what is"),
         })
     }
 
