@@ -1,23 +1,24 @@
-//! Where a task sleeps: a waitable set, and an alarm by which other tasks wake it.
+//! The waitable set that a task sleeps on, and the wake-up stream by which other tasks wake it.
 
 use super::abi::{self, Event};
 use std::cell::{Cell, RefCell};
 use wit_bindgen::{StreamOps, UnitStreamOps};
 
-/// Few enough to leave a plugin nearly all of its handles after a burst of calls.
+/// How many unused sets are kept for reuse. The limit is low so that a burst of calls does not tie up a plugin's
+/// handles.
 const MAX_SPARE_SETS: usize = 8;
 
 thread_local!(static SPARE_SETS: RefCell<Vec<u32>> = const { RefCell::new(Vec::new()) });
 
 #[derive(Default)]
-pub struct Bed {
+pub struct WaitSet {
     set: Cell<Option<u32>>,
     is_asleep: Cell<bool>,
-    /// The reading and the writing end of a stream whose one item has yet to be heard of.
-    alarm: Cell<Option<(u32, u32)>>,
+    /// The read and write ends of the wake-up stream, while its one event has not been delivered.
+    wakeup: Cell<Option<(u32, u32)>>,
 }
 
-impl Bed {
+impl WaitSet {
     fn set(&self) -> u32 {
         let set = self.set.get().or_else(|| SPARE_SETS.with_borrow_mut(Vec::pop)).unwrap_or_else(abi::new_set);
         self.set.set(Some(set));
@@ -36,48 +37,48 @@ impl Bed {
         abi::poll(self.set.get()?)
     }
 
-    /// Gives the set to wait on.
-    pub fn lie_down(&self) -> u32 {
+    /// Marks the task as asleep, and returns the set to wait on.
+    pub fn sleep(&self) -> u32 {
         self.is_asleep.set(true);
         self.set()
     }
 
-    pub fn rise(&self) {
+    pub fn mark_awake(&self) {
         self.is_asleep.set(false);
     }
 
-    pub fn ring(&self) {
-        if !self.is_asleep.get() || self.is_ringing() {
+    pub fn wake(&self) {
+        if !self.is_asleep.get() || self.has_pending_wakeup() {
             return;
         }
         let ends = StreamOps::new(&mut UnitStreamOps);
         let (reader, writer) = (ends as u32, (ends >> 32) as u32);
-        // SAFETY: the stream is new, and its items have no size. The write ends the read, which makes an event.
+        // SAFETY: the stream is new, and its items have no size. The write completes the read, which raises an event.
         unsafe {
             UnitStreamOps.start_read(reader, std::ptr::null_mut(), 1);
             self.watch(reader);
             UnitStreamOps.start_write(writer, std::ptr::null(), 1);
         }
-        self.alarm.set(Some((reader, writer)));
+        self.wakeup.set(Some((reader, writer)));
     }
 
-    pub fn is_ringing(&self) -> bool {
-        self.alarm.get().is_some()
+    pub fn has_pending_wakeup(&self) -> bool {
+        self.wakeup.get().is_some()
     }
 
-    /// Call it on the alarm's event.
-    pub fn silence(&self) {
-        let (reader, writer) = self.alarm.take().expect("an event that no call awaits is the alarm's");
+    /// Closes the wake-up stream. Call this when its event arrives.
+    pub fn clear_wakeup(&self) {
+        let (reader, writer) = self.wakeup.take().expect("an event that no call awaits is the wake-up stream's");
         Self::unwatch(reader);
-        // SAFETY: both ends are done, and nothing else knows of them.
+        // SAFETY: both ends have finished, and nothing else holds them.
         unsafe {
             UnitStreamOps.drop_readable(reader);
             UnitStreamOps.drop_writable(writer);
         }
     }
 
-    /// Call it once nothing is watched.
-    pub fn vacate(&self) {
+    /// Keeps the set for reuse, or drops it. Call this once no handle is watched.
+    pub fn release(&self) {
         let Some(set) = self.set.take() else { return };
         SPARE_SETS
             .with_borrow_mut(|spare| if spare.len() < MAX_SPARE_SETS { spare.push(set) } else { abi::drop_set(set) });
