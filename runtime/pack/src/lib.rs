@@ -1,6 +1,7 @@
 //! Builds Rust guests for `wasm32-unknown-unknown` and turns them into plugin components.
 
 mod component;
+mod repack;
 pub mod toolchain;
 mod workspace;
 

@@ -1,14 +1,14 @@
 //! Builds the plugins of a Cargo workspace.
 
-use crate::componentize;
+use crate::repack::repack;
 use crate::toolchain::{self, TARGET};
 use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::SystemTime;
 
 pub struct Built {
     /// The library's or example's name, with dashes and without a leading `dsh-`.
@@ -22,20 +22,26 @@ pub fn build(folder: &Path, profile: &str, target_dir: &Path) -> Result<Vec<Buil
     let metadata = run(cargo(&folder).args(["metadata", "--no-deps", "--format-version=1"]))?;
     let metadata: Value = serde_json::from_slice(&metadata)?;
     let mut build = cargo(&folder);
-    build.args(["build", "--profile", profile, "--target", TARGET, "--lib", "--examples", "--target-dir"]);
+    build.args(["build", "--profile", profile, "--target", TARGET, "--examples", "--target-dir"]);
     build.arg(target_dir).env("RUSTC", toolchain::rustc()?);
-    let mut modules = BTreeMap::new();
-    for package in
-        list(&metadata["packages"]).filter(|package| Path::new(text(&package["manifest_path"])).starts_with(&folder))
-    {
-        build.args(["--package", text(&package["name"])]);
-        for target in list(&package["targets"]).filter(|target| target["crate_types"][0] == "cdylib") {
-            let (name, subfolder) =
-                (text(&target["name"]), if target["kind"][0] == "example" { "examples" } else { "" });
-            let module = target_dir.join(TARGET).join(profile).join(subfolder).join(name.replace('-', "_") + ".wasm");
+
+    let (mut modules, mut has_libraries) = (BTreeMap::new(), false);
+    for package in list(&metadata["packages"]) {
+        let manifest = Path::new(text(&package["manifest_path"]));
+        let is_wanted = manifest.starts_with(&folder);
+        // Cargo derives features from the selected packages. A smaller selection would build the SDK a second time.
+        if is_wanted || manifest.starts_with(text(&metadata["workspace_root"])) {
+            build.args(["--package", text(&package["name"])]);
+        }
+        for target in list(&package["targets"]).filter(|target| is_wanted && target["crate_types"][0] == "cdylib") {
+            let (name, is_example) = (text(&target["name"]), target["kind"][0] == "example");
+            let outputs = target_dir.join(TARGET).join(profile).join(if is_example { "examples" } else { "" });
+            let module = outputs.join(name.replace('-', "_") + ".wasm");
             modules.insert(name.trim_start_matches("dsh_").replace('_', "-"), module);
+            has_libraries |= !is_example;
         }
     }
+    build.args(has_libraries.then_some("--lib"));
 
     let components = target_dir.join("components").join(profile);
     fs::create_dir_all(&components)?;
@@ -45,14 +51,10 @@ pub fn build(folder: &Path, profile: &str, target_dir: &Path) -> Result<Vec<Buil
     run(&mut build)?;
     let pack = |(name, module): (String, PathBuf)| {
         let component = components.join(&name).with_extension("wasm");
-        if modified(&component) <= modified(&module) {
-            let staged = component.with_extension("new");
-            fs::write(&staged, componentize(&fs::read(&module)?).with_context(|| format!("can't pack {name}"))?)?;
-            fs::rename(staged, &component)?;
-        }
+        repack(&module, &component).with_context(|| format!("can't pack {name}"))?;
         Ok(Built { name, component })
     };
-    modules.into_iter().map(pack).collect()
+    modules.into_par_iter().map(pack).collect()
 }
 
 fn list(value: &Value) -> impl Iterator<Item = &Value> {
@@ -63,11 +65,7 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-fn modified(path: &Path) -> Option<SystemTime> {
-    path.metadata().and_then(|metadata| metadata.modified()).ok()
-}
-
-/// Without the settings that an outer Cargo meant for the native build.
+/// A Cargo command without the settings that an outer Cargo meant for the native build.
 fn cargo(workspace: &Path) -> Command {
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
     for native in ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_TARGET"] {
