@@ -16,12 +16,10 @@ fn main() -> Result<()> {
     let guests = out.ancestors().nth(4).context("OUT_DIR lies in a target folder")?.join("guests");
     println!("cargo::rustc-env=DSH_GUESTS_TARGET_DIR={}", guests.display());
 
-    println!("cargo::rerun-if-env-changed=DSH_QUICK_BUILD");
-    let is_quick = std::env::var("PROFILE")? != "release" || std::env::var_os("DSH_QUICK_BUILD").is_some();
-    let profile = if is_quick { "quick" } else { "release" };
+    let profile = if std::env::var("PROFILE")? == "release" { "release" } else { "quick" };
     let (mut labels, mut contents) = (String::new(), String::new());
     for dsh_pack::Built { name, component } in dsh_pack::build(&root.join("guest-plugins"), profile, &guests)? {
-        // Copied, so that what is embedded is what was hashed.
+        // Embed a copy, since another build that shares the guests' folder may replace the file after it was hashed.
         let (bytes, copy) = (std::fs::read(component)?, out.join(&name).with_extension("wasm"));
         std::fs::write(&copy, &bytes)?;
         let (digest, manifest) = (blake3::hash(&bytes), str::from_utf8(dsh_pack::stamped(&bytes).unwrap_or(b"{}"))?);
