@@ -6,9 +6,9 @@ use dsh_sdk::host::{app, console};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::archive;
 use dsh_sdk::session::archive_types::{Listing, StoredSession};
+use dsh_transcript::humanize::{ago, count, cut, date, one_line};
 use dsh_transcript::terminal::{DIM, Style};
 use dsh_transcript::titles::Titles;
-use dsh_transcript::words::{ago, count, cut, date, one_line};
 
 const SCREENFUL: usize = 30;
 const SHORT_ID_CHARS: usize = 8;

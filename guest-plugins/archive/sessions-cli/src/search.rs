@@ -6,9 +6,9 @@ use crate::output::{complain, print, print_json};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::archive;
 use dsh_transcript::Transcript;
+use dsh_transcript::humanize::{count, one_line};
 use dsh_transcript::search::{Match, matches_in};
 use dsh_transcript::terminal::{BOLD, DIM, Style};
-use dsh_transcript::words::{count, one_line};
 use serde_json::json;
 
 const SHOWN_MATCHES: usize = 5;

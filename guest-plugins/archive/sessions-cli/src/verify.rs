@@ -7,8 +7,8 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::session::archive;
 use dsh_sdk::session::archive_types::StoredLog;
 use dsh_session_rules::{Violation, shape};
+use dsh_transcript::humanize::{count, one_line};
 use dsh_transcript::terminal::{RED, Style};
-use dsh_transcript::words::{count, one_line};
 
 /// What a crash or a running writer leaves, and a resume copes with.
 const HARMLESS_NOTICES: [&str; 3] = ["TORN_TAIL", "INTERRUPTED_TURN", "IN_USE"];

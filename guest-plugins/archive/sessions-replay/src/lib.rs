@@ -17,8 +17,8 @@ use dsh_sdk::spill::{removal, spill};
 use dsh_sdk::text::harmless;
 use dsh_sdk::{Canceller, agent, approval, llm, task, tools};
 use dsh_transcript::diff;
+use dsh_transcript::humanize::count;
 use dsh_transcript::terminal::Style;
-use dsh_transcript::words::count;
 use lexopt::prelude::*;
 use stage::{Stage, Verdict};
 

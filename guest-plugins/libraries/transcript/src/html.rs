@@ -1,7 +1,7 @@
 //! As one page that loads nothing and runs nothing.
 
 use crate::diff::{self, Kind};
-use crate::words::one_line;
+use crate::humanize::one_line;
 use crate::{Call, Entry, Transcript};
 use dsh_sdk::text::harmless;
 

@@ -3,6 +3,7 @@
 
 pub mod diff;
 pub mod html;
+pub mod humanize;
 pub mod markdown;
 mod read;
 pub mod search;
@@ -10,14 +11,13 @@ pub mod terminal;
 #[cfg(test)]
 mod tests;
 pub mod titles;
-pub mod words;
 
 pub use read::{events, gist, text_of, title};
 
 use dsh_sdk::llm::Usage;
 use dsh_sdk::session::{CancelCause, Header, TurnEndReason};
+use humanize::{count, duration, grouped};
 use std::fmt;
-use words::{count, duration, grouped};
 
 pub struct Transcript {
     pub header: Header,
@@ -117,7 +117,7 @@ impl Transcript {
             ("Session", Some(header.id.clone())),
             (relation, header.parent_session.clone()),
             ("Folder", header.cwd.clone()),
-            ("Started", Some(words::date(header.created_at))),
+            ("Started", Some(humanize::date(header.created_at))),
             ("Model", (!models.is_empty()).then(|| models.join(", "))),
             ("Total", Some(format!("{}, {}, {total}", count(*turns, "turn"), count(total.steps, "step")))),
         ];
@@ -129,7 +129,7 @@ impl Entry {
     /// The one line that stands for an entry that has no text of its own.
     fn summary(&self) -> Option<String> {
         match self {
-            Self::Turn { number, time } => Some(format!("Turn {number}, {}", words::date(*time))),
+            Self::Turn { number, time } => Some(format!("Turn {number}, {}", humanize::date(*time))),
             Self::Step { number, cost } => Some(format!("step {number}: {cost}")),
             Self::Aside(text) => Some(text.clone()),
             Self::TurnEnd { outcome, cost, .. } => Some(format!("{outcome}: {}, {cost}", count(cost.steps, "step"))),

@@ -1,6 +1,6 @@
 //! As Markdown. No logged text can end its block, or add a tag, an image or a link.
 
-use crate::words::one_line;
+use crate::humanize::one_line;
 use crate::{Call, Entry, Transcript, diff};
 use dsh_sdk::text::harmless;
 

@@ -1,6 +1,6 @@
 //! From the lines of a log to entries.
 
-use crate::words::{duration, one_line};
+use crate::humanize::{duration, one_line};
 use crate::{Answer, Call, Cost, Entry, Transcript, diff};
 use dsh_sdk::llm::{Block, Content, Message, Source, ToolCallBlock};
 use dsh_sdk::session::format::Line;

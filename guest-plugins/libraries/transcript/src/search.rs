@@ -1,6 +1,6 @@
 //! Plain text in any letter case, in what was said, thought, called and answered.
 
-use crate::words::one_line;
+use crate::humanize::one_line;
 use crate::{Entry, Transcript};
 use serde::Serialize;
 use serde_json::{Value, json};

@@ -1,7 +1,7 @@
 //! For a terminal or a pager. Logged text is indented, so that it can't pass for a line of ours.
 
 use crate::diff::{self, Kind};
-use crate::words::{count, cut, one_line};
+use crate::humanize::{count, cut, one_line};
 use crate::{Call, Entry, Transcript};
 use dsh_sdk::host::console::{self, Channel};
 use dsh_sdk::host::env;

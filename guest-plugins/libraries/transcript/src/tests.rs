@@ -1,5 +1,5 @@
 use crate::terminal::{self, Style};
-use crate::{Transcript, html, markdown, title, words};
+use crate::{Transcript, html, humanize, markdown, title};
 use dsh_sdk::session::format::decode_header;
 use serde_json::{Value, json};
 
@@ -107,10 +107,10 @@ fn the_last_title_wins_over_the_first_prompt() {
 #[test]
 fn figures_read_well_at_their_edges() {
     assert_eq!(
-        [999, 1000, 59_999, 61_000, 3_660_000].map(words::duration),
+        [999, 1000, 59_999, 61_000, 3_660_000].map(humanize::duration),
         ["999 ms", "1.0 s", "59.9 s", "1 min 1 s", "1 h 1 min"]
     );
-    assert_eq!([0, 1_002_003].map(words::grouped), ["0", "1,002,003"]);
-    assert_eq!([1_709_210_096_000, u64::MAX].map(words::date), ["2024-02-29 12:34 UTC", "9999-12-31 23:59 UTC"]);
-    assert_eq!([words::one_line("é é é", 5), words::one_line("é é éé", 5)], ["é é é", "é é …"]);
+    assert_eq!([0, 1_002_003].map(humanize::grouped), ["0", "1,002,003"]);
+    assert_eq!([1_709_210_096_000, u64::MAX].map(humanize::date), ["2024-02-29 12:34 UTC", "9999-12-31 23:59 UTC"]);
+    assert_eq!([humanize::one_line("é é é", 5), humanize::one_line("é é éé", 5)], ["é é é", "é é …"]);
 }

@@ -3,7 +3,7 @@
 use dsh_sdk::llm::{Block, Chunk, Source, ToolCallBlock, Usage};
 use dsh_sdk::session::{Event, EventData, SurfaceOp, Todo, TodoStatus, ToolResult};
 use dsh_sdk::text::fenced;
-use dsh_transcript::words::one_line;
+use dsh_transcript::humanize::one_line;
 use serde_json::{Value, json};
 
 const TITLE_CHARS: usize = 200;
