@@ -34,7 +34,7 @@ export interface Options {
   cwd?: string;
   provider?: string;
   model?: string;
-  /** Without it, whatever needs an approval is refused. */
+  /** Decides each approval. Without this function, whatever needs an approval is refused. */
   approve?(approval: Approval): boolean | Promise<boolean>;
   command?: string[];
   env?: NodeJS.ProcessEnv;
@@ -42,7 +42,7 @@ export interface Options {
 
 export interface Result {
   sessionId: string;
-  /** The last reply that had any. */
+  /** The text of the last reply that had any text. */
   text: string;
   /** How the last turn ended: `completed`, `aborted`, `max-tokens` or `blocked`. */
   outcome: string;
@@ -76,7 +76,7 @@ export class Harness {
   private constructor({ command: [program, ...args] = ["dsh", "--profile", "sdk"], cwd, env, approve }: Options) {
     this.process = spawn(program, args, { cwd, env, stdio: ["pipe", "pipe", "inherit"] });
     this.process.on("error", (error) => (this.cause = new HarnessError("CLOSED", error.message)));
-    // The end of the process says more than a write that failed.
+    // A failed write is ignored, because the process's exit gives the better error.
     this.process.stdin.on("error", () => {});
     this.ended = new Promise((done) => this.process.on("close", done)).then((code) => {
       this.cause ??= new HarnessError("CLOSED", `dsh ended with exit code ${code}`);
@@ -100,7 +100,7 @@ export class Harness {
     }
   }
 
-  /** Returns once the agent is idle. A known `sessionId` goes on with that session. A failed turn throws. */
+  /** Returns once the agent is idle. An existing `sessionId` continues that session. A failed turn throws. */
   async run(
     text: string,
     {
@@ -108,16 +108,16 @@ export class Harness {
       onEvent,
     }: { sessionId?: string; onEvent?(event: SessionEvent): void } = {},
   ): Promise<Result> {
-    const early: Message[] = [];
+    const buffered: Message[] = [];
     const prompt = { sessionId, contentBlocks: [{ type: "text", text }] };
     const events: SessionEvent[] = [];
-    let receipt: string | undefined;
-    return this.exchange("session/prompt", prompt, (message, isAnswer) => {
-      if (isAnswer) receipt = message.result?.messageId;
-      else if (message.params?.sessionId === sessionId) early.push(message);
-      for (const { params } of receipt ? early.splice(0) : []) {
+    let messageId: string | undefined;
+    return this.exchange("session/prompt", prompt, (message, isResponse) => {
+      if (isResponse) messageId = message.result?.messageId;
+      else if (message.params?.sessionId === sessionId) buffered.push(message);
+      for (const { params } of messageId ? buffered.splice(0) : []) {
         if (events.length && params?.status === "idle") return resultOf(sessionId, events);
-        if (params?.event && (events.length || params.event.data.inserted?.some(({ id }) => id === receipt))) {
+        if (params?.event && (events.length || params.event.data.inserted?.some(({ id }) => id === messageId))) {
           events.push(params.event);
           onEvent?.(params.event);
         }
@@ -129,7 +129,7 @@ export class Harness {
     return this.request("session/cancel", { sessionId });
   }
 
-  /** Stores it and frees it for other processes. */
+  /** Stores the session and releases it for other processes. */
   closeSession(sessionId: string): Promise<void> {
     return this.request("session/close", { sessionId });
   }
@@ -140,14 +140,14 @@ export class Harness {
   }
 
   private async request(method: string, params: object): Promise<void> {
-    await this.exchange(method, params, (_, isAnswer) => isAnswer || undefined);
+    await this.exchange(method, params, (_, isResponse) => isResponse || undefined);
   }
 
-  /** Sends a request, and shows `read` each message from then on until it gives a value. */
+  /** Sends a request, and passes each message from then on to `read` until it returns a value. */
   private async exchange<T>(
     method: string,
     params: object,
-    read: (message: Message, isAnswer: boolean) => T | undefined,
+    read: (message: Message, isResponse: boolean) => T | undefined,
   ): Promise<T> {
     if (this.cause) throw this.cause;
     const [id, messages] = [randomUUID(), on(this.messages, "message") as AsyncIterable<[Message]>];

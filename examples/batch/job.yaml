@@ -1,4 +1,5 @@
-# `dsh batch` as an Indexed Job: one pod a shard. A pod that is lost starts again, and does only what has no result yet.
+# Runs `dsh batch` as an Indexed Job, with one pod per shard. A lost pod starts again, and runs only the tasks that have
+# no result yet.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -10,7 +11,8 @@ spec:
   backoffLimitPerIndex: 5
   podFailurePolicy:
     rules:
-      # A bad file of tasks, or results that are all there but not all `completed`: another try would change nothing.
+      # Exit code 2 means a bad task file, and 3 that every task has a result but not all are `completed`. A retry would
+      # change neither.
       - action: FailIndex
         onExitCodes: {containerName: dsh, operator: In, values: [2, 3]}
       - action: Ignore
@@ -21,7 +23,7 @@ spec:
       securityContext: {runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000}
       containers:
         - name: dsh
-          # Yours: dsh, git, and the tools that the tasks need.
+          # Use your own image, with dsh, git, and the tools that the tasks need.
           image: registry.example/dsh-tasks:1
           command: [dsh, batch, /data/tasks.jsonl, --out, /data/results, --jobs, "20", --shard, $(SHARD)/8]
           env:
@@ -35,6 +37,6 @@ spec:
             requests: {cpu: "2", memory: 2Gi}
           volumeMounts: [{name: data, mountPath: /data}]
       volumes:
-        # ReadWriteMany, on a file system that has locks.
+        # The volume must be ReadWriteMany, on a file system that supports locks.
         - name: data
           persistentVolumeClaim: {claimName: dsh-data}

@@ -3,7 +3,7 @@
     python ray_driver.py --shards 8 -- /shared/tasks.jsonl --out /shared/results --jobs 20
 
 Every node needs `dsh` on its PATH, the model's key, and those paths. Ray runs the shard of a lost worker again, and
-that does only what has no result yet.
+that run does only the tasks that have no result yet.
 """
 
 import argparse

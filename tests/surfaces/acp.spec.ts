@@ -5,21 +5,24 @@ import { Readable, Writable } from "node:stream";
 import { call, delta, ending, escalated, gate, never, say } from "./support/model";
 import { expect, test, TESTS } from "./support/user";
 
-/** The official client, on a new process. It takes the first option of each request for permission. */
-async function editor(user) {
-  const [child, updates, asked] = [user.start("--profile", "acp"), [], []];
+/** Connects the official client to a new process. The client picks the first option of each permission request. */
+async function connectEditor(user) {
+  const [child, updates, permissionRequests] = [user.start("--profile", "acp"), [], []];
   const { agent } = client({ name: "tests" })
     .onNotification("session/update", ({ params }) => void updates.push(params.update))
     .onRequest("session/request_permission", ({ params }) => {
-      asked.push(params);
+      permissionRequests.push(params);
       return { outcome: { outcome: "selected", optionId: params.options[0].optionId } };
     })
     .connect(ndJsonStream(Writable.toWeb(child.stdin), Readable.toWeb(child.stdout)));
-  const greeting = await agent.request("initialize", { protocolVersion: PROTOCOL_VERSION, clientCapabilities: {} });
+  const initializeResult = await agent.request("initialize", {
+    protocolVersion: PROTOCOL_VERSION,
+    clientCapabilities: {},
+  });
   return {
-    ...{ agent, child, updates, asked, greeting },
+    ...{ agent, child, updates, permissionRequests, initializeResult },
     of: (kind) => updates.filter((update) => update.sessionUpdate === kind),
-    begin: async (mcpServers = []) => (await agent.request("session/new", { cwd: user.ws, mcpServers })).sessionId,
+    newSession: async (mcpServers = []) => (await agent.request("session/new", { cwd: user.ws, mcpServers })).sessionId,
     prompt: async (sessionId, text) =>
       (await agent.request("session/prompt", { sessionId, prompt: [{ type: "text", text }] })).stopReason,
   };
@@ -38,9 +41,9 @@ test("the official client drives a whole session, and loads it in another proces
     say("Done."),
     say("I edited it."),
   );
-  const first = await editor(user);
-  expect(first.greeting.agentCapabilities.loadSession).toBe(true);
-  const sessionId = await first.begin();
+  const first = await connectEditor(user);
+  expect(first.initializeResult.agentCapabilities.loadSession).toBe(true);
+  const sessionId = await first.newSession();
   const prompted = first.prompt(sessionId, "change it");
   await expect.poll(() => texts(first.of("agent_message_chunk"))).toEqual(["Looking"]);
   await expect(first.prompt(sessionId, "too soon")).rejects.toThrow("busy");
@@ -56,15 +59,15 @@ test("the official client drives a whole session, and loads it in another proces
   expect(first.of("plan")[0].entries).toMatchObject([{ content: "Edit it", status: "in_progress" }]);
   expect(first.of("usage_update")[0].used).toBe(1234);
   expect(first.of("available_commands_update")[0].availableCommands.map(({ name }) => name)).toContain("compact");
-  expect([first.asked.length, first.asked[0].toolCall.toolCallId, existsSync(outside)]).toEqual([
-    1,
-    first.of("tool_call")[3].toolCallId,
-    true,
-  ]);
+  expect([
+    first.permissionRequests.length,
+    first.permissionRequests[0].toolCall.toolCallId,
+    existsSync(outside),
+  ]).toEqual([1, first.of("tool_call")[3].toolCallId, true]);
   first.child.stdin.end();
   expect(await first.child.ended).toEqual({ code: 0, err: "" });
 
-  const second = await editor(user);
+  const second = await connectEditor(user);
   expect((await second.agent.request("session/list", { cwd: user.ws })).sessions).toMatchObject([
     { sessionId, title: "change it" },
   ]);
@@ -76,13 +79,13 @@ test("the official client drives a whole session, and loads it in another proces
     .poll(() => texts([...second.of("user_message_chunk"), ...second.of("agent_message_chunk")]))
     .toEqual(["change it", "Looking", "Done."]);
   expect(await second.prompt(sessionId, "what did you do?")).toBe("end_turn");
-  expect(model.told("assistant")).toContain("Done.");
+  expect(model.texts("assistant")).toContain("Done.");
 });
 
 test("a prompt ends by a cancel, a limit or an error, and the session goes on", async ({ user, model }) => {
   model.script([delta({ content: "Slow" }), never], [delta({ content: "Long" }), ending("length")]);
-  const { agent, begin, prompt, of } = await editor(user);
-  const sessionId = await begin();
+  const { agent, newSession, prompt, of } = await connectEditor(user);
+  const sessionId = await newSession();
   const prompted = prompt(sessionId, "one");
   await expect.poll(() => of("agent_message_chunk").length).toBe(1);
   await agent.notify("session/cancel", { sessionId });
@@ -99,11 +102,14 @@ test("modes bind, and an approved plan ends plan mode", async ({ user, model }) 
     call("exit_plan_mode", { plan: "# Write a" }),
     say("Ready."),
   );
-  const { agent, begin, prompt, of, asked } = await editor(user);
-  const sessionId = await begin();
+  const { agent, newSession, prompt, of, permissionRequests } = await connectEditor(user);
+  const sessionId = await newSession();
   for (const modeId of ["read-only", "plan"]) await agent.request("session/set_mode", { sessionId, modeId });
   await prompt(sessionId, "plan");
-  expect([existsSync(join(user.ws, "a")), asked[0].toolCall.content[0].content.text]).toEqual([false, "# Write a"]);
+  expect([existsSync(join(user.ws, "a")), permissionRequests[0].toolCall.content[0].content.text]).toEqual([
+    false,
+    "# Write a",
+  ]);
   await prompt(sessionId, "/permission workspace-write");
   await expect
     .poll(() => of("current_mode_update").map(({ currentModeId }) => currentModeId))
@@ -124,9 +130,9 @@ test("the editor's MCP servers serve only their own session, inside its sandbox"
     say("Used."),
     say("None."),
   );
-  const { begin, prompt } = await editor(user);
-  await prompt(await begin([server, { name: "gone", command: "/nowhere", args: [], env: [] }]), "use it");
-  expect(model.told("tool")).toEqual([expect.stringContaining("3 characters: abc"), expect.stringContaining("Error")]);
-  await prompt(await begin(), "and you?");
+  const { newSession, prompt } = await connectEditor(user);
+  await prompt(await newSession([server, { name: "gone", command: "/nowhere", args: [], env: [] }]), "use it");
+  expect(model.texts("tool")).toEqual([expect.stringContaining("3 characters: abc"), expect.stringContaining("Error")]);
+  await prompt(await newSession(), "and you?");
   expect(JSON.stringify(model.requests.at(-1).tools)).not.toContain("mcp__");
 });

@@ -105,7 +105,7 @@ for (const [signal, outcome] of [
     await expect(page.locator(".turn-end").last()).toContainText(outcome);
     await send(page, "what was it?");
     await expect(page.locator(".row-reply").last()).toHaveText("It was 42.");
-    expect(model.told("user")).toEqual(expect.arrayContaining(["remember 42", "stall", "what was it?"]));
+    expect(model.texts("user")).toEqual(expect.arrayContaining(["remember 42", "stall", "what was it?"]));
   });
 }
 
@@ -124,7 +124,7 @@ test("a plan is reviewed and a question answered, by keyboard", async ({ page, u
   await page.keyboard.press("Enter");
   const form = page.getByRole("form", { name: "Question" });
   await expect(form.getByRole("heading", { name: "Reindent" })).toBeVisible();
-  expect(model.told("tool")[0]).toContain("Spaces");
+  expect(model.texts("tool")[0]).toContain("Spaces");
   await form.getByRole("radio").first().press("Space");
   await page.keyboard.press("Enter");
   await expect(page.getByLabel("Permission")).toHaveValue("workspace-write");
@@ -165,7 +165,11 @@ test("pickers, commands, files and images reach the agent", async ({ page, user,
   await expect(page.getByRole("textbox", { name: "Message" })).toHaveValue("/permission all");
 });
 
-test("todos, jobs, workflows, subagents and the goal stand beside the conversation", async ({ page, user, model }) => {
+test("todos, jobs, workflows, subagents and the goal are shown beside the conversation", async ({
+  page,
+  user,
+  model,
+}) => {
   model.script(
     call("todo_write", { todos: [{ content: "Measure", status: "in_progress" }] }),
     call("bash", { command: "sleep 600", run_in_background: true }),

@@ -4,14 +4,14 @@ import { call, delta, never, say } from "./support/model";
 import { DSH, expect, KEY, test, TESTS } from "./support/user";
 
 /** Mounts a provider and the tool `delegate`. */
-function provide(
+function mountProvider(
   user,
   provider,
   [command, ...args],
   config = {},
-  given = { unconfined: true, secrets: ["DEEPSEEK_API_KEY"] },
+  privileges = { unconfined: true, secrets: ["DEEPSEEK_API_KEY"] },
 ) {
-  const grants = { call: ["subagent/registry"], process: [{ program: command, args, ...given }] };
+  const grants = { call: ["subagent/registry"], process: [{ program: command, args, ...privileges }] };
   const tool = { provider, toolName: "delegate", maxDepth: "provider-managed" };
   const limits = { callTimeoutMs: 0, cancelGraceMs: 0 };
   const rows = [
@@ -34,15 +34,15 @@ async function result(user, model, ...flags) {
     code: 0,
     out: "Over.\n",
   });
-  return model.told("tool")[0];
+  return model.texts("tool")[0];
 }
 
 for (const [provider, profile] of [
   ["acp", "acp"],
   ["dsh-sdk", "sdk"],
 ]) {
-  const nest = (user, model) =>
-    provide(user, provider, [DSH, "--profile", profile], {
+  const mountNestedDsh = (user, model) =>
+    mountProvider(user, provider, [DSH, "--profile", profile], {
       env: { DSH_HOME: join(user.root, "inner"), DEEPSEEK_BASE_URL: model.url },
     });
   const write = [delta({ content: "On my way." }), ...call("write", { file_path: "made", content: "" })];
@@ -52,7 +52,7 @@ for (const [provider, profile] of [
     ["read-only", false],
   ]) {
     test(`dsh delegates to dsh over ${provider}, which keeps to ${mode}`, async ({ user, model }) => {
-      nest(user, model);
+      mountNestedDsh(user, model);
       model.script(delegate, write, say("My part is done."), say("Over."));
       expect(await result(user, model, "--permission", mode)).toBe("My part is done.");
       expect([model.requests[1].messages.at(-1).content, existsSync(join(user.ws, "made"))]).toEqual([
@@ -63,7 +63,7 @@ for (const [provider, profile] of [
   }
 
   test(`a child over ${provider} ends with its parent, and stores its session`, async ({ user, model }) => {
-    nest(user, model);
+    mountNestedDsh(user, model);
     model.script(delegate, [never]);
     const parent = user.start("run", "--profile", "headless", "delegate");
     await expect.poll(() => model.requests.length).toBe(2);
@@ -78,20 +78,20 @@ for (const [provider, profile] of [
   });
 }
 
-test("a program gets no secret, network or freedom that its row does not grant", async ({ user, model }) => {
+test("a program gets no secret, network or file access that its row does not grant", async ({ user, model }) => {
   const script = `echo "key=$DEEPSEEK_API_KEY" >&2; touch ../outside; (: >/dev/tcp/127.0.0.1/${new URL(model.url).port}) && echo reached >&2; exit 3`;
-  provide(user, "acp", ["bash", "-c", script], {}, {});
+  mountProvider(user, "acp", ["bash", "-c", script], {}, {});
   model.script(delegate, say("Over."));
-  const told = await result(user, model);
-  expect(told).toMatch(/exit code 3: key=\n/);
-  expect([told.includes("reached\n"), told.endsWith("reached"), existsSync(join(user.root, "outside"))]).toEqual([
+  const output = await result(user, model);
+  expect(output).toMatch(/exit code 3: key=\n/);
+  expect([output.includes("reached\n"), output.endsWith("reached"), existsSync(join(user.root, "outside"))]).toEqual([
     false,
     false,
     false,
   ]);
 });
 
-const responds = (item) => [
+const responsesStream = (item) => [
   { type: "response.created", response: { id: "r" } },
   { type: "response.output_item.done", item },
   { type: "response.completed", response: { id: "r", usage: { input_tokens: 1, output_tokens: 1, total_tokens: 2 } } },
@@ -118,14 +118,14 @@ otel = { exporter = "none", metrics_exporter = "none" }
 features = { plugins = false, apps = false }`,
   );
   const env = { CODEX_HOME: dirname(settings), HTTPS_PROXY: "http://127.0.0.1:9" };
-  provide(user, "codex", [join(vendor, readdirSync(vendor)[0], "bin/codex"), "app-server"], { env });
+  mountProvider(user, "codex", [join(vendor, readdirSync(vendor)[0], "bin/codex"), "app-server"], { env });
   const answer = {
     type: "message",
     role: "assistant",
     id: "m",
     content: [{ type: "output_text", text: "Codex was here." }],
   };
-  model.script(delegate, responds(answer), say("Over."));
+  model.script(delegate, responsesStream(answer), say("Over."));
   expect(await result(user, model, "--permission", "read-only")).toBe("Codex was here.");
   expect(model.requests[1].headers.authorization).toBe(`Bearer ${KEY}`);
   expect(JSON.stringify(model.requests[1].input)).toMatch(/read-only.*do your part/);
@@ -134,7 +134,7 @@ features = { plugins = false, apps = false }`,
 test("dsh delegates to a program that answers as Claude Code does", async ({ user, model }) => {
   const script = `read -r mode; echo '{"type":"control_response","response":{"subtype":"success"}}'
 read -r task; [[ $mode == *'"plan"'* && $task == *'do your part'* ]] && echo '{"type":"result","subtype":"success","result":"Planned."}'; cat`;
-  provide(
+  mountProvider(
     user,
     "claude-code",
     ["bash", "-c", script],

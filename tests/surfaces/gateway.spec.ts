@@ -8,7 +8,7 @@ import { call, delta, ending, say } from "./support/model";
 import { expect, TESTS } from "./support/user";
 import { serve, test } from "./support/web";
 
-/** Unlike `fetch`, it sends any header. */
+/** Sends a request and returns its status. Unlike `fetch`, this can send any header. */
 async function status(server, path, headers, body = "{}", method = "POST") {
   const sent = request(server.link.origin + path, { method, headers, agent: false });
   const [response] = await once(sent.end(method === "POST" ? body : undefined), "response");
@@ -81,18 +81,18 @@ test("bad calls and frames get an error, and the server lives on", async ({ user
   raw.write("not http\r\n\r\n");
   expect(String(await once(raw, "data"))).toContain("400");
 
-  const line = await socket(server);
+  const ws = await socket(server);
   for (const [frame, code] of [
     ["{", "BAD_REQUEST"],
     ['{"id": 1}', "BAD_REQUEST"],
     ['{"id": 2, "method": "x/y"}', "UNKNOWN_METHOD"],
   ]) {
-    line.send(frame);
-    expect(JSON.parse((await once(line, "message"))[0]).error.code).toBe(code);
+    ws.send(frame);
+    expect(JSON.parse((await once(ws, "message"))[0]).error.code).toBe(code);
   }
-  line.send(Buffer.from("{}"));
-  expect((await once(line, "close"))[0]).toBe(1003);
-  // The head of a text frame of 2^40 bytes.
+  ws.send(Buffer.from("{}"));
+  expect((await once(ws, "close"))[0]).toBe(1003);
+  // The bytes below are the header of a text frame of 2^40 bytes.
   const other = await socket(server);
   other._socket.write(Buffer.from([0x81, 0xff, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0]));
   expect((await once(other, "close"))[0]).toBe(1009);
@@ -109,15 +109,15 @@ test("a plugin's remote service is checked against its WIT, typed and cancelled"
   const types = await (await fetch(`${server.link.origin}/api/types.ts`, { headers: server.headers })).text();
   expect(types).toContain("args: {place: {city: string; daysAhead?: number | null}};\n    result: string;");
 
-  const [hangUp, line] = [new AbortController(), await socket(server)];
+  const [hangUp, ws] = [new AbortController(), await socket(server)];
   const posted = server.post(method("awaitRain"), {}, { signal: hangUp.signal }).catch(() => {});
-  [1, 2].forEach((id) => line.send(JSON.stringify({ id, method: method("awaitRain") })));
+  [1, 2].forEach((id) => ws.send(JSON.stringify({ id, method: method("awaitRain") })));
   const waiting = expect.poll(() => server.call(method("waiting")));
   await waiting.toBe(3);
   for (const [cancel, left] of [
     [() => hangUp.abort(), 2],
-    [() => line.send('{"id": 1, "cancel": true}'), 1],
-    [() => line.terminate(), 0],
+    [() => ws.send('{"id": 1, "cancel": true}'), 1],
+    [() => ws.terminate(), 0],
   ]) {
     cancel();
     await waiting.toBe(left);
@@ -136,19 +136,19 @@ test("the page's types are those of the WIT", async ({ user }) => {
 test("a client that reads nothing does not hold up the agent", async ({ user, model }) => {
   model.script([...Array(64).fill(delta({ content: "x".repeat(16_000) })), ending()], say("Still here."));
   const server = await serve(user);
-  const [session, line] = [await server.call("ui.sessions/create", { cwd: user.ws }), await socket(server)];
+  const [session, ws] = [await server.call("ui.sessions/create", { cwd: user.ws }), await socket(server)];
   const prompt = (text) => server.call("ui.sessions/send", { session, text, images: [], steers: false });
   await prompt("flood");
   await untilIdle(server, session);
-  line.pause();
-  for (let id = 0; id < 32; id++) line.send(JSON.stringify({ id, method: "ui.sessions/follow", args: { session } }));
+  ws.pause();
+  for (let id = 0; id < 32; id++) ws.send(JSON.stringify({ id, method: "ui.sessions/follow", args: { session } }));
   await prompt("again");
   await expect
     .poll(() =>
       server.call("ui.sessions/writeOut", { session, format: "markdown" }).then((text) => text.includes("Still here.")),
     )
     .toBe(true);
-  line.terminate();
+  ws.terminate();
 });
 
 test("a browser gets a ticket that works once, and a command finds neither that nor the token", async ({
@@ -180,8 +180,8 @@ test("a browser gets a ticket that works once, and a command finds neither that 
   const session = await server.call("ui.sessions/create", { cwd: user.ws });
   await server.call("ui.sessions/send", { session, text: "look", images: [], steers: false });
   await untilIdle(server, session);
-  expect(model.told("tool")[0]).toContain(`DSH_WEB_URL=${server.link.origin}`);
-  expect(model.told("system")[0]).toContain(server.link.origin);
+  expect(model.texts("tool")[0]).toContain(`DSH_WEB_URL=${server.link.origin}`);
+  expect(model.texts("system")[0]).toContain(server.link.origin);
   expect(JSON.stringify(model.requests)).not.toMatch(new RegExp(`${server.token}|ticket=`));
 });
 

@@ -1,6 +1,6 @@
 import { defineConfig } from "@playwright/test";
 
-// A browser that is left to itself calls its maker.
+// These flags stop the browser from contacting its vendor in the background.
 const args = [
   "--disable-background-networking",
   "--disable-component-update",
@@ -10,7 +10,7 @@ const args = [
 ];
 
 export default defineConfig({
-  // Limits only end a test that hangs. The first also compiles the plugins.
+  // The timeouts only end a test that hangs. The test timeout is long because the first test also compiles the plugins.
   timeout: 300_000,
   expect: { timeout: Number(process.env.PATIENCE_MS ?? 60_000) },
   workers: 1,

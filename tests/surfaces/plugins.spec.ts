@@ -56,8 +56,8 @@ test("hostile text of every kind stays text", async ({ page, user, model }) => {
   const hostile = (where) =>
     `<img src="http://127.0.0.1:9/x" onerror="alert(1)"><script>alert(2)</script><i id=${where}>`;
   const markdown = "![pixel](http://127.0.0.1:9/p.png) [run](javascript:alert(3))";
-  const asked = [];
-  page.on("request", (request) => asked.push(new URL(request.url()).port));
+  const ports = [];
+  page.on("request", (request) => ports.push(new URL(request.url()).port));
   user.patch([{ insert: [user.plugin()] }]);
   user.write("page.html", hostile("file"));
   model.title = "<i id=title>";
@@ -93,8 +93,8 @@ test("hostile text of every kind stays text", async ({ page, user, model }) => {
   await expect(page.getByRole("region", { name: "Approval" })).toContainText("# \\u{202e}");
   await press(page, "Allow once");
   await expect(page.locator(".turn-end")).toBeVisible();
-  const shut = page.locator("[aria-expanded=false]");
-  while (await shut.count()) await shut.first().click();
+  const collapsed = page.locator("[aria-expanded=false]");
+  while (await collapsed.count()) await collapsed.first().click();
   await expectText(
     "title",
     "prompt",
@@ -114,5 +114,5 @@ test("hostile text of every kind stays text", async ({ page, user, model }) => {
   await press(page, "Events");
   await page.getByRole("button", { name: "assistant/message" }).last().click();
   await expectText("code");
-  expect(new Set(asked)).toEqual(new Set([server.link.port]));
+  expect(new Set(ports)).toEqual(new Set([server.link.port]));
 });

@@ -30,7 +30,7 @@ test("the reference's own client drives the profile", async ({ user, model }) =>
       lastAssistantMessage: [{ type: "text", text: "Four." }],
     });
     expect((await harness.run("sure?", { sessionId: first.sessionId })).finalResponse).toBe("Still four.");
-    expect(model.told("user")).toContain("two and two?");
+    expect(model.texts("user")).toContain("two and two?");
   } finally {
     await harness.close();
   }
@@ -58,7 +58,7 @@ test("the TypeScript client approves, cancels, closes and resumes", async ({ use
     await dsh.closeSession(sessionId);
     expect((await user.run("run", "--profile", "headless", "--resume", sessionId, "hi")).out).toBe("Back.\n");
     await expect(dsh.run("more", { sessionId })).rejects.toThrow("the script has ended");
-    expect(model.told("assistant")).toContain("Back.");
+    expect(model.texts("assistant")).toContain("Back.");
   } finally {
     await dsh.close();
   }
@@ -89,16 +89,16 @@ except HarnessError as error:
     cwd: user.ws,
     env,
   });
-  expect([stdout, model.told("tool")[0]]).toEqual(["Done 中. aborted\nNO_ADAPTER\n", expect.stringContaining("ran")]);
+  expect([stdout, model.texts("tool")[0]]).toEqual(["Done 中. aborted\nNO_ADAPTER\n", expect.stringContaining("ran")]);
 });
 
 for (const profile of ["sdk", "acp"]) {
   test(`bad frames get errors from ${profile}, and it lives on`, async ({ user }) => {
     const child = user.start("--profile", profile);
     const long = `${"x".repeat((100 << 20) + 1)}\n`;
-    const greeting = request(3, "initialize", { cwd: user.ws, protocolVersion: 1 });
+    const initialize = request(3, "initialize", { cwd: user.ws, protocolVersion: 1 });
     child.stdin.end(
-      `{\n\n[]\n${long}${request(1, "nothing")}${request(2, "session/prompt", {})}\ufeff${greeting.trim()}\r`,
+      `{\n\n[]\n${long}${request(1, "nothing")}${request(2, "session/prompt", {})}\ufeff${initialize.trim()}\r`,
     );
     const answers = (await text(child.stdout))
       .trim()

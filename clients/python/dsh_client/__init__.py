@@ -37,7 +37,7 @@ class Approval(TypedDict):
 class Result:
     session_id: str
     text: str
-    """The last reply that had any."""
+    """The text of the last reply that had any text."""
     outcome: str
     """How the last turn ended: `completed`, `aborted`, `max-tokens` or `blocked`."""
     events: list[Event]
@@ -65,28 +65,28 @@ class Harness:
         """Without `approve`, whatever needs an approval is refused."""
         self._approve = approve
         self._process = subprocess.Popen(command, cwd=cwd, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        self._writing = threading.Lock()
+        self._write_lock = threading.Lock()
         self._notifications: deque[Any] = deque()
-        given = {"cwd": os.path.abspath(cwd), "provider": provider, "model": model, "approvals": approve is not None}
+        params = {"cwd": os.path.abspath(cwd), "provider": provider, "model": model, "approvals": approve is not None}
         try:
-            self._request("initialize", given)
+            self._request("initialize", params)
         except BaseException:
             self.close()
             raise
 
     def run(self, text: str, session_id: str | None = None, on_event: Callable[[Event], object] | None = None) -> Result:
-        """Returns once the agent is idle. A known `session_id` goes on with that session. A failed turn raises."""
+        """Returns once the agent is idle. An existing `session_id` continues that session. A failed turn raises."""
         session_id = session_id or f"session-{uuid.uuid4()}"
         prompt = {"sessionId": session_id, "contentBlocks": [{"type": "text", "text": text}]}
-        receipt = self._request("session/prompt", prompt)["messageId"]
+        message_id = self._request("session/prompt", prompt)["messageId"]
         events: list[Event] = []
         while True:
-            told = (self._notifications.popleft() if self._notifications else self._receive()).get("params", {})
-            if told.get("sessionId") != session_id:
+            params = (self._notifications.popleft() if self._notifications else self._receive()).get("params", {})
+            if params.get("sessionId") != session_id:
                 continue
-            if events and told.get("status") == "idle":
+            if events and params.get("status") == "idle":
                 return _result(session_id, events)
-            if (event := told.get("event")) and (events or _inserts(event, receipt)):
+            if (event := params.get("event")) and (events or _inserts(event, message_id)):
                 events.append(event)
                 if on_event:
                     on_event(event)
@@ -95,7 +95,7 @@ class Harness:
         self._send({"method": "session/cancel", "params": {"sessionId": session_id}})
 
     def close_session(self, session_id: str) -> None:
-        """Stores it and frees it for other processes."""
+        """Stores the session and releases it for other processes."""
         self._request("session/close", {"sessionId": session_id})
 
     def close(self) -> None:
@@ -122,7 +122,7 @@ class Harness:
 
     def _send(self, message: dict[str, object]) -> None:
         assert self._process.stdin
-        with self._writing:
+        with self._write_lock:
             self._process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
             self._process.stdin.flush()
 

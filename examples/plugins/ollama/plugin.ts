@@ -1,4 +1,4 @@
-// Offers the provider "ollama". It waits for each whole reply, where a fuller adapter would stream it.
+// Offers the provider "ollama". This adapter waits for each whole reply, whereas a fuller one would stream it.
 import { type Context, type Services, PluginError, defineConfig, onStart, t } from "dsh";
 
 type Request = Services["llm/adapter"]["open"]["parameters"][0];
@@ -14,7 +14,7 @@ interface Reply {
 
 const config = defineConfig({ url: t.string().default("http://127.0.0.1:11434") });
 
-/** The history stays with the session, so an adapter asks for it. */
+/** Returns the whole conversation. The history stays with the session, so an adapter has to fetch it. */
 async function conversation({ history, messages }: Request, cx: Context): Promise<Message[]> {
   const earlier: Message[] = [];
   while (history && history.start + earlier.length < history.end) {
@@ -50,8 +50,8 @@ async function ask(request: Request, cx: Context): Promise<Reply> {
 
 async function open(request: Request, cx: Context) {
   const { message, done_reason, prompt_eval_count = 0, eval_count = 0 } = await ask(request, cx);
-  const calls = (message.tool_calls ?? []).map(({ function: call }, place) => ({
-    "tool-call": { id: `call-${Date.now()}-${place}`, name: call.name, arguments: JSON.stringify(call.arguments) },
+  const calls = (message.tool_calls ?? []).map(({ function: call }, position) => ({
+    "tool-call": { id: `call-${Date.now()}-${position}`, name: call.name, arguments: JSON.stringify(call.arguments) },
   }));
   const reason = done_reason === "length" ? "max-tokens" : calls.length > 0 ? "tool-calls" : "stop";
   const chunks = [

@@ -1,4 +1,4 @@
-// A policy. It goes by the command's text, so it stops a slip and not a determined command.
+// A policy that refuses `git push`. It matches the command's text, so it stops mistakes but not deliberate evasion.
 #include <dsh.h>
 #include <string.h>
 

@@ -33,7 +33,7 @@ class Turn:
         await store.append(self.agent, [{"data": {kind: data}, "surface": "append" if is_shown else None}])
 
     async def run(self) -> Any:
-        """Gives the reason that the turn ended."""
+        """Returns the reason that the turn ended."""
         for step in itertools.count(1):
             at = {"turn": self.number, "step": step}
             await self.append("step-start", at)

@@ -14,7 +14,7 @@ provide("acme:weather/forecast", {
 });
 
 tool("forecast", { description: "Tells the weather.", parameters: { city: t.string() } }, async ({ city }, cx) => {
-  // Not granted, so the host refuses it and notes a denial.
+  // This origin is not granted, so the host refuses the request and records a denial.
   await cx.fetch("http://127.0.0.1:9/").catch(() => {});
   cx.card = {
     title: `Weather in ${city}`,

@@ -30,7 +30,7 @@ export function call(name: string, args: object): Reply {
 
 export const escalated = { sandbox_permissions: "danger-full-access", justification: "It lies outside the workspace." };
 
-/** A promise that the test fulfils. */
+/** A promise that the test resolves by calling `open`. */
 export function gate() {
   let open: () => void;
   return Object.assign(new Promise<void>((resolve) => (open = resolve)), { open });
@@ -55,7 +55,7 @@ export class Model {
     }
     response.end(reply.at(-1).choices ? "data: [DONE]\n\n" : "");
   });
-  /** What it answers when it is asked to name a session. */
+  /** The model's answer when it is asked to name a session. */
   title = "A scripted session";
 
   async start() {
@@ -69,7 +69,7 @@ export class Model {
   }
 
   /** The contents of the last request's messages that have this role. */
-  told(role: string): string[] {
+  texts(role: string): string[] {
     return this.requests
       .at(-1)
       .messages.filter((message) => message.role === role)

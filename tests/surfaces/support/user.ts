@@ -10,7 +10,7 @@ import { Model } from "./model";
 export const DSH = process.env.DSH;
 export const KEY = "sk-test-5e1f0b";
 export const TESTS = resolve(import.meta.dirname, "../..");
-/** Shared with the tests in Rust, as is the compile cache in it. */
+/** This folder, and the compile cache in it, is shared with the Rust tests. */
 const SCRATCH = resolve(DSH, "../../tmp");
 
 export class User {
@@ -37,7 +37,7 @@ export class User {
     this.patch([{ id: "session-invariants", disabled: false }]);
   }
 
-  /** Relative to the workspace. */
+  /** Writes a file, relative to the workspace. */
   write(name: string, content: string | Buffer) {
     const path = resolve(this.ws, name);
     mkdirSync(dirname(path), { recursive: true });
@@ -56,7 +56,7 @@ export class User {
     this.write(join(this.home, "cordis.patch.yml"), JSON.stringify((this.patches = [...this.patches, ...patches])));
   }
 
-  /** Builds the project in `../plugin`, after `edit` has changed its source, and gives its row. */
+  /** Builds the project in `../plugin`, after `edit` has changed its source, and returns its row. */
   plugin(edit = (source: string) => source) {
     const project = join(this.root, "forecast");
     cpSync(join(TESTS, "surfaces/plugin"), project, { recursive: true });
@@ -84,7 +84,7 @@ export class User {
     return { out: await text(child.stdout), ...(await child.ended) };
   }
 
-  async leave() {
+  async cleanUp() {
     this.children.forEach((child) => child.kill());
     const ends = await Promise.all(this.children.map((child) => child.ended));
     rmSync(this.root, { recursive: true, force: true });
@@ -101,7 +101,7 @@ export const test = base.extend<{ model: Model; user: User }>({
   user: async ({ model }, use, info) => {
     const user = new User(model);
     await use(user);
-    const err = await user.leave();
+    const err = await user.cleanUp();
     if (info.status !== "passed") console.log(err);
     base.expect(err).not.toContain("INVARIANT");
   },

@@ -21,19 +21,24 @@ export async function serve(user: User, ...flags: string[]) {
   return { child, link, token, headers, post, call };
 }
 
-/** Its page fails the test if a script throws, if the policy has to block anything, or if it asks another host. */
+/**
+ * The page fails the test if a script throws, the content security policy blocks anything, or it requests another host.
+ */
 export const test = base.extend({
   page: async ({ page }, use) => {
-    const faults = [];
-    page.on("pageerror", (error) => faults.push(error.message));
-    page.on("dialog", (dialog) => faults.push(dialog.message()) && dialog.dismiss());
-    page.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()));
+    const problems = [];
+    page.on("pageerror", (error) => problems.push(error.message));
+    page.on("dialog", (dialog) => problems.push(dialog.message()) && dialog.dismiss());
+    page.on(
+      "console",
+      (message) => message.text().includes("Content Security Policy") && problems.push(message.text()),
+    );
     page.on(
       "request",
-      (request) => /^(http:\/\/127\.0\.0\.1:|data:|blob:)/.test(request.url()) || faults.push(request.url()),
+      (request) => /^(http:\/\/127\.0\.0\.1:|data:|blob:)/.test(request.url()) || problems.push(request.url()),
     );
     await use(page);
-    expect(faults).toEqual([]);
+    expect(problems).toEqual([]);
   },
 });
 

@@ -15,7 +15,7 @@ export class CallError extends Error {
   }
 }
 
-/** `epoch` counts connections. What was fetched in an earlier one is fetched again. */
+/** `epoch` counts connections. Data that was fetched over an earlier connection is fetched again. */
 export const connection = new Store<{ state: "connecting" | "open" | "lost" | "refused"; epoch: number }>({
   state: "connecting",
   epoch: 0,

@@ -4,18 +4,18 @@ import { type Args, call, connection, type Method, type Result } from "./client"
 
 const RETRY_MS = 1000;
 
-export const pause = (milliseconds: number) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+export const sleep = (milliseconds: number) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 export interface Fetched<T> {
   value?: T;
   error?: string;
 }
 
-/** Calls a method whenever its arguments, `version` or the connection change, and again after `everyMs`. */
+/** Calls a method whenever its arguments, `version` or the connection change, and again after `pollMs`. */
 export function useCall<M extends Method>(
   method: M,
   args: Args<M> | undefined,
-  { everyMs = 0, version = "" as unknown } = {},
+  { pollMs = 0, version = "" as unknown } = {},
 ): Fetched<Result<M>> {
   const [fetched, setFetched] = useState<Fetched<Result<M>> & { key?: string }>({});
   const { epoch } = useStore(connection);
@@ -30,11 +30,11 @@ export function useCall<M extends Method>(
           (value) => show({ value }),
           (error: Error) => show({ error: error.message }),
         );
-        await pause(everyMs);
-      } while (everyMs && !stop.signal.aborted);
+        await sleep(pollMs);
+      } while (pollMs && !stop.signal.aborted);
     })();
     return () => stop.abort();
-  }, [method, key, epoch, everyMs, version]);
+  }, [method, key, epoch, pollMs, version]);
   return key && fetched.key === key ? fetched : {};
 }
 
@@ -52,7 +52,7 @@ export function useWatch<M extends Watchable>(method: M): Result<M> | undefined 
         const next = await call<Watchable>(method, { seen }, stop.signal).catch(() => undefined);
         seen = next?.revision ?? 0;
         if (next) setValue(next as Result<M>);
-        else await pause(RETRY_MS);
+        else await sleep(RETRY_MS);
       }
     })();
     return () => stop.abort();

@@ -1,7 +1,9 @@
-// In local storage rather than a cookie, which the browser would also send to every other port of this host.
+// The token is kept in local storage, because the browser would also send a cookie to every other port of this host.
 const KEY = "dsh.token";
 
-/** The token, after taking any that the link brought out of the address bar. */
+/**
+ * Returns the stored token. If the link carried a token or a ticket, stores that and removes it from the address bar.
+ */
 export async function findToken(): Promise<string> {
   const given = new URLSearchParams(location.hash.slice(1));
   const ticket = given.get("ticket");
@@ -16,7 +18,10 @@ async function redeem(ticket: string): Promise<string | undefined> {
   return ((await response.json()) as { result?: string }).result;
 }
 
-/** A socket that is refused does not say why. The token is checked before the path, so any will do. */
+/**
+ * Asks over HTTP whether the token is refused, since a refused socket does not say why. The token is checked before the
+ * path, so any path will do.
+ */
 export async function isRefused(token: string): Promise<boolean> {
   const asked = fetch("/api/", { headers: { authorization: `Bearer ${token}` } });
   return asked.then((response) => response.status === 401).catch(() => false);

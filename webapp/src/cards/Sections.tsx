@@ -24,7 +24,7 @@ function Body({ section }: { section: Section }) {
     case "terminal":
       return (
         <pre tabIndex={0}>
-          <div className="typed">{highlight(section.command, "bash")}</div>
+          <div className="shell-command">{highlight(section.command, "bash")}</div>
           {section.text}
         </pre>
       );

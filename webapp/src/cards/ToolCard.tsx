@@ -1,6 +1,6 @@
 import { Bot, FileDiff, FileText, Globe, LoaderCircle, Puzzle, Search, SquareTerminal, Wrench } from "lucide-react";
 import { useMemo } from "react";
-import { Fold } from "../chat/Fold";
+import { Collapsible } from "../chat/Collapsible";
 import { Images } from "../chat/Images";
 import type { Call } from "../log/transcript";
 import { t } from "../shell/language";
@@ -22,13 +22,13 @@ const ICONS = {
 export function ToolCard({ id, call }: { id: string; call: Call }) {
   const { kind, title, sections } = useMemo(() => cardOf(call), [call]);
   const [Icon, { result }] = [ICONS[kind], call];
-  const isTelling = ["terminal", "diff", "plugin"].includes(kind) || !!result?.isError || !!result?.images.length;
+  const opensByDefault = ["terminal", "diff", "plugin"].includes(kind) || !!result?.isError || !!result?.images.length;
   const summary = (
     <>
       <Icon />
       {/* Always the tool's real name, so that no card can pass for another tool's. */}
       <b>{call.name}</b>
-      <span className="gist">{title}</span>
+      <span className="truncate">{title}</span>
       {result?.isError && <span className="badge bad">{t("failed")}</span>}
       {result ? (
         <small>{duration(result.milliseconds)}</small>
@@ -38,14 +38,14 @@ export function ToolCard({ id, call }: { id: string; call: Call }) {
     </>
   );
   return (
-    <Fold
+    <Collapsible
       id={id}
       className={call.isNested ? "card nested" : "card"}
       summary={summary}
-      isOpenAtFirst={isTelling && !!result && !call.isNested}
+      defaultOpen={opensByDefault && !!result && !call.isNested}
     >
       <Sections sections={sections} />
       <Images images={result?.images ?? []} />
-    </Fold>
+    </Collapsible>
   );
 }

@@ -25,34 +25,34 @@ const list = (value: unknown): unknown[] => (Array.isArray(value) ? value.slice(
 const text = (value: unknown): string =>
   typeof value === "string" ? value : value == null ? "" : JSON.stringify(value);
 
-/** Whatever a plugin wrote, this gives a section of strings. */
-function section(written: unknown): Section {
-  const given = record(written);
-  switch (given.type) {
+/** Turns whatever a plugin wrote into a section whose fields are strings. */
+function section(raw: unknown): Section {
+  const fields = record(raw);
+  switch (fields.type) {
     case "text":
     case "markdown":
-      return { type: given.type, text: text(given.text) };
+      return { type: fields.type, text: text(fields.text) };
     case "code":
-      return { type: "code", text: text(given.text), language: text(given.language) };
+      return { type: "code", text: text(fields.text), language: text(fields.language) };
     case "terminal":
-      return { type: "terminal", command: text(given.command), text: text(given.text) };
+      return { type: "terminal", command: text(fields.command), text: text(fields.text) };
     case "diff":
-      return { type: "diff", path: text(given.path), oldText: text(given.oldText), newText: text(given.newText) };
+      return { type: "diff", path: text(fields.path), oldText: text(fields.oldText), newText: text(fields.newText) };
     case "table":
       return {
         type: "table",
-        columns: list(given.columns).map(text),
-        rows: list(given.rows).map((row) => list(row).map(text)),
+        columns: list(fields.columns).map(text),
+        rows: list(fields.rows).map((row) => list(row).map(text)),
       };
     case "links": {
-      const links = list(given.links).map(record);
+      const links = list(fields.links).map(record);
       return {
         type: "links",
         links: links.map(({ url, title, snippet }) => ({ url: text(url), title: text(title), snippet: text(snippet) })),
       };
     }
     default:
-      return { type: "text", text: text(written) };
+      return { type: "text", text: text(raw) };
   }
 }
 
@@ -140,11 +140,11 @@ export function cardOf({ name, arguments: json, result }: Call): Card {
     case "exit_plan_mode":
       return card("other", "", { type: "markdown", text: args.plan }, output);
     default: {
-      const given = { type: "code", language: "json", text: JSON.stringify(args, null, 2) };
+      const argsSection = { type: "code", language: "json", text: JSON.stringify(args, null, 2) };
       return card(
         "other",
         Object.values(args).find((value) => typeof value === "string"),
-        Object.keys(args).length && given,
+        Object.keys(args).length && argsSection,
         output,
       );
     }

@@ -3,44 +3,47 @@ import { type KeyboardEvent, type ReactNode, useRef, useState } from "react";
 import { call } from "../api/client";
 import { IconButton } from "../shell/controls";
 import { t } from "../shell/language";
-import { attempt } from "../shell/toasts";
-import { forSending, IMAGE_TYPES, type Upload, withFiles } from "./uploads";
-import { openWord, useSuggestions } from "./useSuggestions";
+import { runOrToast } from "../shell/toasts";
+import { toImagePayload, IMAGE_TYPES, type Upload, withFiles } from "./uploads";
+import { wordAtCaret, useSuggestions } from "./useSuggestions";
 
 interface Props {
-  /** What is typed outlasts a reload under this name. */
+  /** The key under which the typed text is stored, so that it survives a reload. */
   draftKey: string;
   cwd: string;
   /** The session's id, while it is live. */
   agent?: string;
   isRunning: boolean;
-  /** Makes the session live, and gives its id. */
-  wake(): Promise<string>;
+  /** Makes the session live, and returns its id. */
+  ensureLive(): Promise<string>;
   onSent(session: string): void;
   children: ReactNode;
 }
 
-export function Composer({ draftKey, cwd, agent, isRunning, wake, onSent, children }: Props) {
+export function Composer({ draftKey, cwd, agent, isRunning, ensureLive, onSent, children }: Props) {
   const storageKey = `dsh.draft ${draftKey}`;
   const [text, setShownText] = useState(() => localStorage.getItem(storageKey) ?? "");
   const [uploads, setUploads] = useState<Upload[]>([]);
-  const [open, setOpen] = useState<{ word?: string; end: number; chosen: number }>({ end: 0, chosen: 0 });
-  const suggestions = useSuggestions(open.word, cwd, agent);
+  const [completion, setCompletion] = useState<{ word?: string; end: number; selected: number }>({
+    end: 0,
+    selected: 0,
+  });
+  const suggestions = useSuggestions(completion.word, cwd, agent);
   const field = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
   const isEmpty = !text.trim() && !uploads.length;
 
   function setText(next: string, caret?: number) {
-    const word = caret === undefined ? undefined : openWord(next.slice(0, caret));
-    if (word === "/" && !agent) void attempt(wake);
+    const word = caret === undefined ? undefined : wordAtCaret(next.slice(0, caret));
+    if (word === "/" && !agent) void runOrToast(ensureLive);
     if (next) localStorage.setItem(storageKey, next);
     else localStorage.removeItem(storageKey);
     setShownText(next);
-    setOpen({ word, end: caret ?? 0, chosen: 0 });
+    setCompletion({ word, end: caret ?? 0, selected: 0 });
   }
 
   function accept(word: string) {
-    setText(`${text.slice(0, open.end - open.word!.length)}${word} ${text.slice(open.end)}`);
+    setText(`${text.slice(0, completion.end - completion.word!.length)}${word} ${text.slice(completion.end)}`);
     field.current!.focus();
   }
 
@@ -49,8 +52,8 @@ export function Composer({ draftKey, cwd, agent, isRunning, wake, onSent, childr
     setText("");
     setUploads([]);
     try {
-      const session = await wake();
-      await call("ui.sessions/send", { session, text, images: uploads.map(forSending), steers });
+      const session = await ensureLive();
+      await call("ui.sessions/send", { session, text, images: uploads.map(toImagePayload), steers });
       onSent(session);
     } catch (error) {
       setText(text + (localStorage.getItem(storageKey) ?? ""));
@@ -60,17 +63,18 @@ export function Composer({ draftKey, cwd, agent, isRunning, wake, onSent, childr
   }
 
   const stop = () => call("ui.sessions/cancel", { session: agent! });
-  const attach = (files: FileList) => attempt(async () => setUploads(await withFiles(uploads, [...files])));
+  const attach = (files: FileList) => runOrToast(async () => setUploads(await withFiles(uploads, [...files])));
 
-  /** What a key does here, if it does more than type. */
+  /** Returns the action for a key, unless the key only types. */
   function actionOf({ key, shiftKey, ctrlKey, metaKey }: KeyboardEvent): (() => unknown) | undefined {
-    const suggested = suggestions[open.chosen]?.word;
+    const suggested = suggestions[completion.selected]?.word;
     const move = (by: number) => () =>
-      setOpen({ ...open, chosen: (open.chosen + by + suggestions.length) % suggestions.length });
+      setCompletion({ ...completion, selected: (completion.selected + by + suggestions.length) % suggestions.length });
     if (suggested && key === "ArrowDown") return move(1);
     if (suggested && key === "ArrowUp") return move(-1);
     if (suggested && key === "Escape") return () => setText(text);
-    if (suggested && (key === "Tab" || (key === "Enter" && suggested !== open.word))) return () => accept(suggested);
+    if (suggested && (key === "Tab" || (key === "Enter" && suggested !== completion.word)))
+      return () => accept(suggested);
     if (key === "Enter" && !shiftKey) return () => send(ctrlKey || metaKey);
     if (key === "Escape" && isRunning && agent) return stop;
   }
@@ -80,7 +84,7 @@ export function Composer({ draftKey, cwd, agent, isRunning, wake, onSent, childr
     const action = event.nativeEvent.isComposing ? undefined : actionOf(event);
     if (!action) return;
     event.preventDefault();
-    void attempt(action);
+    void runOrToast(action);
   }
 
   return (
@@ -99,11 +103,11 @@ export function Composer({ draftKey, cwd, agent, isRunning, wake, onSent, childr
               key={index}
               id={`suggestion-${index}`}
               role="option"
-              aria-selected={index === open.chosen}
-              ref={(row) => void (index === open.chosen && row?.scrollIntoView({ block: "nearest" }))}
+              aria-selected={index === completion.selected}
+              ref={(row) => void (index === completion.selected && row?.scrollIntoView({ block: "nearest" }))}
               onClick={() => accept(word)}
             >
-              <code>{word}</code> <small className="gist">{detail}</small>
+              <code>{word}</code> <small className="truncate">{detail}</small>
             </li>
           ))}
         </ul>
@@ -124,7 +128,7 @@ export function Composer({ draftKey, cwd, agent, isRunning, wake, onSent, childr
         rows={2}
         aria-label={t("Message")}
         aria-controls="suggestions"
-        aria-activedescendant={suggestions.length ? `suggestion-${open.chosen}` : undefined}
+        aria-activedescendant={suggestions.length ? `suggestion-${completion.selected}` : undefined}
         placeholder={
           isRunning ? t("Enter queues, Ctrl+Enter steers, Esc stops") : t("Ask anything, / for commands, @ for files")
         }

@@ -3,11 +3,11 @@ import { memo } from "react";
 import { ToolCard } from "../cards/ToolCard";
 import type { Item } from "../log/transcript";
 import { IconButton } from "../shell/controls";
-import { t, word } from "../shell/language";
+import { statusLabel, t } from "../shell/language";
 import { duration } from "../text/format";
 import { Markdown } from "../text/Markdown";
 import { fork } from "./actions";
-import { Fold } from "./Fold";
+import { Collapsible } from "./Collapsible";
 import { Images } from "./Images";
 import { Scroller } from "./Scroller";
 
@@ -40,7 +40,7 @@ const Row = memo(function Row({ session, item }: { session: string; item: Item }
         item.kind === "note" ? (
           <>
             <Info />
-            <span className="gist">
+            <span className="truncate">
               {t("Told to the model")}: {item.from}
             </span>
           </>
@@ -51,14 +51,14 @@ const Row = memo(function Row({ session, item }: { session: string; item: Item }
           </>
         );
       return (
-        <Fold
+        <Collapsible
           id={item.key}
           className="aside"
           summary={summary}
-          isOpenAtFirst={item.kind !== "note" && item.isStreaming}
+          defaultOpen={item.kind !== "note" && item.isStreaming}
         >
           <div className="plain">{item.text}</div>
-        </Fold>
+        </Collapsible>
       );
     }
     case "call":
@@ -84,7 +84,7 @@ const Row = memo(function Row({ session, item }: { session: string; item: Item }
           {item.text && <div className="notice bad plain">{item.text}</div>}
           <div className="turn-end">
             <small>
-              {word(item.outcome)} · {duration(item.milliseconds)}
+              {statusLabel(item.outcome)} · {duration(item.milliseconds)}
             </small>
             <IconButton icon={GitFork} label={t("Fork from here")} onClick={() => fork(session, item.turn)} />
           </div>

@@ -6,14 +6,14 @@ export function Images({ images }: { images: Image[] }) {
     images.length > 0 && (
       <div className="images">
         {images.map((image, index) => (
-          <Stored key={index} {...image} />
+          <StoredImage key={index} {...image} />
         ))}
       </div>
     )
   );
 }
 
-function Stored({ attachmentId, mediaType, name, width, height }: Image) {
+function StoredImage({ attachmentId, mediaType, name, width, height }: Image) {
   const { value, error } = useCall("ui.sessions/image", { id: attachmentId });
   return (
     <img src={value && `data:${mediaType};base64,${value}`} alt={error ?? name ?? ""} width={width} height={height} />

@@ -2,39 +2,39 @@ import { ChevronDown } from "lucide-react";
 import { useState } from "react";
 import { call } from "../api/client";
 import { useCall } from "../api/hooks";
-import type { ModelChoice } from "../api/shapes";
-import type { Standing } from "../log/standing";
+import type { ModelChoice } from "../api/aliases";
+import type { SessionState } from "../log/sessionState";
 import { Button, Dialog, Select } from "../shell/controls";
 import { t } from "../shell/language";
-import { compact } from "../text/format";
+import { compactNumber } from "../text/format";
 import { command } from "./actions";
 
 const EFFORTS = ["off", "low", "medium", "high", "max"];
 const PLAN = "plan";
 
 interface Props {
-  standing: Standing;
+  sessionState: SessionState;
   model?: ModelChoice;
   agent?: string;
-  /** Gives the session's id. `wake` also makes it live. */
-  identify(): Promise<string>;
-  wake(): Promise<string>;
+  /** Creates the session if needed, and returns its id. `ensureLive` also makes it live. */
+  ensureSession(): Promise<string>;
+  ensureLive(): Promise<string>;
 }
 
-export function Pickers({ standing, model, agent, identify, wake }: Props) {
+export function Pickers({ sessionState, model, agent, ensureSession, ensureLive }: Props) {
   const [isChoosing, setChoosing] = useState(false);
   const presets = useCall("preset.presets/all", {}).value?.filter((preset) => !preset.broken) ?? [];
-  const running = useCall("preset.presets/of", agent ? { agent } : undefined, { version: standing.preset }).value;
-  const preset = running ?? standing.preset ?? presets.find((preset) => preset.isDefault)?.id ?? "";
+  const running = useCall("preset.presets/of", agent ? { agent } : undefined, { version: sessionState.preset }).value;
+  const preset = running ?? sessionState.preset ?? presets.find((preset) => preset.isDefault)?.id ?? "";
 
   async function setModel({ provider, model, reasoningEffort: effort }: ModelChoice) {
-    await call("ui.sessions/setModel", { session: await identify(), provider, model, effort });
+    await call("ui.sessions/setModel", { session: await ensureSession(), provider, model, effort });
   }
 
   async function setMode(mode: string) {
-    const session = await wake();
-    if (standing.isPlanning) await command(session, "/plan off");
-    if (mode !== standing.mode) await command(session, mode === PLAN ? "/plan" : `/permission ${mode}`);
+    const session = await ensureLive();
+    if (sessionState.isPlanning) await command(session, "/plan off");
+    if (mode !== sessionState.mode) await command(session, mode === PLAN ? "/plan" : `/permission ${mode}`);
   }
 
   const modes = {
@@ -46,7 +46,7 @@ export function Pickers({ standing, model, agent, identify, wake }: Props) {
   return (
     <>
       <Button className="picker" aria-label={t("Model")} onClick={() => setChoosing(true)}>
-        <span className="gist">{model?.model ?? t("Model")}</span> <ChevronDown />
+        <span className="truncate">{model?.model ?? t("Model")}</span> <ChevronDown />
       </Button>
       {model && (
         <Select
@@ -58,20 +58,20 @@ export function Pickers({ standing, model, agent, identify, wake }: Props) {
       )}
       <Select
         label={t("Permission")}
-        blank={t("Default permission")}
-        value={standing.isPlanning ? PLAN : (standing.mode ?? "")}
+        placeholder={t("Default permission")}
+        value={sessionState.isPlanning ? PLAN : (sessionState.mode ?? "")}
         options={modes}
         onChange={setMode}
       />
-      {presets.length > 0 && standing.turns === 0 && (
+      {presets.length > 0 && sessionState.turns === 0 && (
         <Select
           label={t("Preset")}
           value={preset}
           options={Object.fromEntries(presets.map(({ id }) => [id, id]))}
-          onChange={async (id) => call("preset.presets/select", { agent: await wake(), id })}
+          onChange={async (id) => call("preset.presets/select", { agent: await ensureLive(), id })}
         />
       )}
-      <ContextUse {...standing} />
+      <ContextUsage {...sessionState} />
       {isChoosing && (
         <Dialog
           title={t("Model")}
@@ -86,7 +86,10 @@ export function Pickers({ standing, model, agent, identify, wake }: Props) {
   );
 }
 
-/** The fields `provider` and `model` of a form. Providers take models that they don't list. */
+/**
+ * The `provider` and `model` fields of a form. The model is free text, since providers accept models that they don't
+ * list.
+ */
 export function ModelFields({ current }: { current?: ModelChoice }) {
   const providers = useCall("llm/providers", {}).value ?? [];
   const [choice, setChoice] = useState({ provider: current?.provider ?? "", model: current?.model ?? "" });
@@ -128,12 +131,12 @@ export function ModelFields({ current }: { current?: ModelChoice }) {
   );
 }
 
-function ContextUse({ contextUsed, contextWindow }: Standing) {
+function ContextUsage({ contextUsed, contextWindow }: SessionState) {
   if (contextUsed === undefined || !contextWindow) return null;
   return (
     <small className="context" title={t("Context")}>
-      <progress aria-label={t("Context")} value={contextUsed} max={contextWindow} /> {compact(contextUsed)} /{" "}
-      {compact(contextWindow)}
+      <progress aria-label={t("Context")} value={contextUsed} max={contextWindow} /> {compactNumber(contextUsed)} /{" "}
+      {compactNumber(contextWindow)}
     </small>
   );
 }

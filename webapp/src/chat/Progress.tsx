@@ -1,33 +1,33 @@
 import { Circle, CircleCheck, CircleDot, Square } from "lucide-react";
 import { call } from "../api/client";
 import { useCall } from "../api/hooks";
-import type { Summary } from "../api/shapes";
-import type { Standing } from "../log/standing";
+import type { Summary } from "../api/aliases";
+import type { SessionState } from "../log/sessionState";
 import { Button, IconButton } from "../shell/controls";
-import { t, word } from "../shell/language";
+import { statusLabel, t } from "../shell/language";
 import { href } from "../shell/route";
 import { command } from "./actions";
 
 const TODO_ICONS = { pending: Circle, in_progress: CircleDot, completed: CircleCheck };
-const JOBS_EVERY_MS = 1500;
+const JOBS_POLL_MS = 1500;
 
 interface Props {
   session: string;
   agent?: string;
-  standing: Standing;
+  sessionState: SessionState;
   sessions: Summary[];
 }
 
-/** What goes on beside the conversation. It is empty, and so hidden, while nothing does. */
-export function Progress({ session, agent, standing: { goal, todos, workflows, children }, sessions }: Props) {
-  const jobs = useCall("jobs/all", agent ? { agent } : undefined, { everyMs: JOBS_EVERY_MS }).value ?? [];
+/** Shows the goal, todos, workflows, jobs and subagents. With none of them, the panel is empty and so hidden. */
+export function Progress({ session, agent, sessionState: { goal, todos, workflows, children }, sessions }: Props) {
+  const jobs = useCall("jobs/all", agent ? { agent } : undefined, { pollMs: JOBS_POLL_MS }).value ?? [];
   const runs = Object.entries(workflows);
   return (
     <aside className="progress" aria-label={t("Progress")}>
       {goal && (
         <section>
           <h2>
-            {t("Goal")} <span className="badge">{word(String(goal.phase))}</span>
+            {t("Goal")} <span className="badge">{statusLabel(String(goal.phase))}</span>
           </h2>
           <p className="plain">{goal.objective}</p>
           <div className="chips">
@@ -47,7 +47,7 @@ export function Progress({ session, agent, standing: { goal, todos, workflows, c
               const Icon = TODO_ICONS[status];
               return (
                 <li key={index} className={status}>
-                  <Icon aria-label={word(status)} /> <span>{content}</span>
+                  <Icon aria-label={statusLabel(status)} /> <span>{content}</span>
                 </li>
               );
             })}
@@ -61,7 +61,7 @@ export function Progress({ session, agent, standing: { goal, todos, workflows, c
             <p key={id}>
               {name}{" "}
               <small>
-                {outcome ? word(outcome) : phase} · {ended}/{started}
+                {outcome ? statusLabel(outcome) : phase} · {ended}/{started}
               </small>
               <progress aria-label={name} value={ended} max={started || 1} />
             </p>
@@ -74,10 +74,10 @@ export function Progress({ session, agent, standing: { goal, todos, workflows, c
           <ul>
             {jobs.map(({ id, spec, status }) => (
               <li key={id}>
-                <code className="gist" title={spec.label}>
+                <code className="truncate" title={spec.label}>
                   {spec.label}
                 </code>
-                <small>{word(typeof status === "string" ? status : status.ended)}</small>
+                <small>{statusLabel(typeof status === "string" ? status : status.ended)}</small>
                 {status === "running" && (
                   <IconButton
                     icon={Square}
@@ -93,28 +93,36 @@ export function Progress({ session, agent, standing: { goal, todos, workflows, c
       {sessions.some(({ parent }) => parent === session) && (
         <section>
           <h2>{t("Subagents")}</h2>
-          <Family parent={session} sessions={sessions} known={children} />
+          <SubagentTree parent={session} sessions={sessions} known={children} />
         </section>
       )}
     </aside>
   );
 }
 
-function Family({ parent, sessions, known }: { parent: string; sessions: Summary[]; known: Standing["children"] }) {
-  // Each level has fewer to look at, so even logs that name each other as parents come to an end.
+function SubagentTree({
+  parent,
+  sessions,
+  known,
+}: {
+  parent: string;
+  sessions: Summary[];
+  known: SessionState["children"];
+}) {
+  // Each level gets fewer sessions, so the recursion ends even if logs name each other as parents.
   const others = sessions.filter((session) => session.parent && session.parent !== parent);
   const children = sessions.filter((session) => session.parent === parent).toReversed();
   return (
     children.length > 0 && (
-      <ul className="family">
+      <ul className="subagent-tree">
         {children.map(({ id, title, isRunning }) => (
           <li key={id}>
             <a href={href("session", id)}>
               <span className={isRunning ? "dot running" : "dot"} />
-              <span className="gist">{known[id]?.label ?? title ?? id}</span>
-              <small>{word(isRunning ? "running" : (known[id]?.outcome ?? ""))}</small>
+              <span className="truncate">{known[id]?.label ?? title ?? id}</span>
+              <small>{statusLabel(isRunning ? "running" : (known[id]?.outcome ?? ""))}</small>
             </a>
-            <Family parent={id} sessions={others} known={known} />
+            <SubagentTree parent={id} sessions={others} known={known} />
           </li>
         ))}
       </ul>

@@ -1,31 +1,31 @@
 import { MessageCircleQuestion, ShieldAlert } from "lucide-react";
 import { type SubmitEvent } from "react";
 import { call } from "../api/client";
-import type { OpenPrompts } from "../api/shapes";
+import type { OpenPrompts } from "../api/aliases";
 import { cardOf } from "../cards/card";
 import type { Call } from "../log/transcript";
 import { Button } from "../shell/controls";
 import { t } from "../shell/language";
-import { attempt } from "../shell/toasts";
+import { runOrToast } from "../shell/toasts";
 import { Diff } from "../text/Diff";
-import { visible } from "../text/format";
+import { escapeInvisible } from "../text/format";
 import { Markdown } from "../text/Markdown";
 
 export function Approval({ id, question, pending }: OpenPrompts["approvals"][number] & { pending?: Call }) {
   const hunks = pending ? cardOf(pending).sections.filter((section) => section.type === "diff") : [];
   const decide = (allows: boolean) => () => call("ui.prompts/decide", { id, allows });
-  const detail = question.detail && <pre tabIndex={0}>{visible(question.detail)}</pre>;
+  const detail = question.detail && <pre tabIndex={0}>{escapeInvisible(question.detail)}</pre>;
   return (
     <section className="prompt" aria-label={t("Approval")}>
       <h2>
         <ShieldAlert /> {t("Allow this?")} <code>{question.toolName}</code>
       </h2>
       <div className="prompt-body">
-        <p className="plain">{visible(question.reason ?? "")}</p>
+        <p className="plain">{escapeInvisible(question.reason ?? "")}</p>
         {hunks.map(({ path, oldText, newText }, index) => (
           <div key={index} className="proposed">
-            <code>{visible(path)}</code>
-            <Diff path={path} oldText={visible(oldText)} newText={visible(newText)} />
+            <code>{escapeInvisible(path)}</code>
+            <Diff path={path} oldText={escapeInvisible(oldText)} newText={escapeInvisible(newText)} />
           </div>
         ))}
         {hunks.length ? (
@@ -56,7 +56,7 @@ export function Questions({ id, form: { questions } }: OpenPrompts["forms"][numb
       selected: given.getAll(`choice ${index}`) as string[],
       custom: given.get(`words ${index}`) as string,
     }));
-    void attempt(() => call("ui.prompts/fill", { id, answers }));
+    void runOrToast(() => call("ui.prompts/fill", { id, answers }));
   }
   return (
     <form className="prompt" aria-label={t("Question")} onSubmit={submit}>

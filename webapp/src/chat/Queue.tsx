@@ -1,11 +1,17 @@
 import { CornerDownRight, X } from "lucide-react";
 import { call } from "../api/client";
 import { textOf } from "../log/events";
-import type { Standing } from "../log/standing";
+import type { SessionState } from "../log/sessionState";
 import { IconButton } from "../shell/controls";
 import { t } from "../shell/language";
 
-export function Queue({ session, standing: { inbox, isRunning } }: { session: string; standing: Standing }) {
+export function Queue({
+  session,
+  sessionState: { inbox, isRunning },
+}: {
+  session: string;
+  sessionState: SessionState;
+}) {
   const pending = (["next-step", "next-turn"] as const).flatMap((queue) =>
     inbox[queue]
       .filter(({ source }) => source.kind === "user")
@@ -19,7 +25,7 @@ export function Queue({ session, standing: { inbox, isRunning } }: { session: st
         {pending.map(({ id, content, steers }) => (
           <li key={id}>
             <span className="badge">{steers ? t("Steering") : t("Queued")}</span>
-            <span className="gist">{textOf(content)}</span>
+            <span className="truncate">{textOf(content)}</span>
             {!(steers && isRunning) && (
               <IconButton icon={CornerDownRight} label={t("Send now")} onClick={withdraw(id, true)} />
             )}

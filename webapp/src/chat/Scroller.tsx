@@ -6,11 +6,11 @@ import { t } from "../shell/language";
 
 const NEAR_END = 40;
 
-/** Renders only the rows in sight, and stays at the end until the person scrolls up. */
+/** Renders only the rows in sight, and stays at the end until the user scrolls up. */
 export function Scroller<T>({ label, rows, children }: { label: string; rows: T[]; children(row: T): ReactElement }) {
   const viewport = useRef<HTMLDivElement>(null);
   const position = useRef({ follows: true, top: 0, height: 0 });
-  const [isAway, setAway] = useState(false);
+  const [isScrolledUp, setScrolledUp] = useState(false);
 
   useLayoutEffect(() => {
     const element = viewport.current!;
@@ -24,17 +24,17 @@ export function Scroller<T>({ label, rows, children }: { label: string; rows: T[
 
   function onScroll() {
     const { scrollTop: top, scrollHeight: height, clientHeight } = viewport.current!;
-    // Rows that turn out shorter than they were guessed move the position up too, but keep its distance to the end.
+    // Rows that turn out shorter than estimated also move the position up, but they keep its distance to the end.
     const last = position.current;
     const movedUp = top < last.top && height - top > last.height - last.top;
     const follows = height - top - clientHeight < NEAR_END || (last.follows && !movedUp);
     position.current = { follows, top, height };
-    setAway(!follows);
+    setScrolledUp(!follows);
   }
 
   const toEnd = () => viewport.current!.scrollTo({ top: viewport.current!.scrollHeight });
-  // Whoever opens a card wants it to stay where it is.
-  const hold = () => void (position.current.follows = false);
+  // Opening a card stops the auto-scroll, so that the card stays where it is.
+  const stopFollowing = () => void (position.current.follows = false);
   return (
     <div className="scroller">
       <div
@@ -44,7 +44,7 @@ export function Scroller<T>({ label, rows, children }: { label: string; rows: T[
         aria-label={label}
         tabIndex={0}
         onScroll={onScroll}
-        onClick={(event) => (event.target as Element).closest("[aria-expanded]") && hold()}
+        onClick={(event) => (event.target as Element).closest("[aria-expanded]") && stopFollowing()}
       >
         <div className="column">
           <Virtualizer data={rows} scrollRef={viewport}>
@@ -52,7 +52,7 @@ export function Scroller<T>({ label, rows, children }: { label: string; rows: T[
           </Virtualizer>
         </div>
       </div>
-      {isAway && <IconButton className="to-end" icon={ArrowDown} label={t("Go to the end")} onClick={toEnd} />}
+      {isScrolledUp && <IconButton className="to-end" icon={ArrowDown} label={t("Go to the end")} onClick={toEnd} />}
     </div>
   );
 }

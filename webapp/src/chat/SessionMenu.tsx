@@ -1,7 +1,7 @@
 import { Ellipsis } from "lucide-react";
 import { useState } from "react";
 import { call } from "../api/client";
-import type { Summary } from "../api/shapes";
+import type { Summary } from "../api/aliases";
 import { Button, Dialog, IconButton } from "../shell/controls";
 import { t } from "../shell/language";
 import { download, fork } from "./actions";

@@ -1,7 +1,7 @@
 import { useRef, useState } from "react";
 import { call } from "../api/client";
 import { useCall } from "../api/hooks";
-import type { OpenPrompts, Summary } from "../api/shapes";
+import type { OpenPrompts, Summary } from "../api/aliases";
 import { EMPTY, useLog } from "../log/useLog";
 import { Button } from "../shell/controls";
 import { Header } from "../shell/Header";
@@ -10,8 +10,8 @@ import { go, href } from "../shell/route";
 import { baseName } from "../text/format";
 import { Composer } from "./Composer";
 import { Conversation } from "./Conversation";
-import { Folds } from "./Fold";
-import { Ledger } from "./Ledger";
+import { CollapsibleProvider } from "./Collapsible";
+import { EventList } from "./EventList";
 import { Pickers } from "./Pickers";
 import { Progress } from "./Progress";
 import { Approval, Questions } from "./Prompts";
@@ -19,43 +19,43 @@ import { Queue } from "./Queue";
 import { SessionMenu } from "./SessionMenu";
 
 interface Props {
-  /** Absent for a new one, which is made only when it is first needed. */
+  /** This is absent for a new session, which is created only when it is first needed. */
   session?: string;
   workspace: string;
   sessions: Summary[];
   prompts?: OpenPrompts;
 }
 
-export function SessionPage({ session: given, workspace, sessions, prompts }: Props) {
-  const [made, setMade] = useState<string>();
-  const making = useRef<Promise<string>>(undefined);
-  const [showsLedger, setShowsLedger] = useState(false);
-  const session = given ?? made;
+export function SessionPage({ session: existingId, workspace, sessions, prompts }: Props) {
+  const [createdId, setCreatedId] = useState<string>();
+  const creating = useRef<Promise<string>>(undefined);
+  const [showsEvents, setShowsEvents] = useState(false);
+  const session = existingId ?? createdId;
   const summary = sessions.find(({ id }) => id === session);
   const { log = EMPTY, error } = useLog(session);
   const fallback = useCall("ui.sessions/defaultModel", {}).value;
   const [cwd, agent] = [summary?.cwd ?? workspace, summary?.model ? session : undefined];
 
-  async function identify(): Promise<string> {
+  async function ensureSession(): Promise<string> {
     if (session) return session;
-    making.current ??= call("ui.sessions/create", { cwd });
-    making.current.then(setMade, () => (making.current = undefined));
-    return making.current;
+    creating.current ??= call("ui.sessions/create", { cwd });
+    creating.current.then(setCreatedId, () => (creating.current = undefined));
+    return creating.current;
   }
 
-  async function wake(): Promise<string> {
-    const session = await identify();
+  async function ensureLive(): Promise<string> {
+    const session = await ensureSession();
     if (!agent) await call("ui.sessions/resume", { session });
     return session;
   }
 
-  const isBlank = !given && log.items.length === 0;
+  const isBlank = !existingId && log.items.length === 0;
   return (
-    <Folds>
+    <CollapsibleProvider>
       <Header title={summary?.title ?? t("New session")} detail={cwd}>
         {summary && (
           <>
-            <Button aria-pressed={showsLedger} onClick={() => setShowsLedger(!showsLedger)}>
+            <Button aria-pressed={showsEvents} onClick={() => setShowsEvents(!showsEvents)}>
               {t("Events")}
             </Button>
             <SessionMenu {...summary} />
@@ -63,7 +63,7 @@ export function SessionPage({ session: given, workspace, sessions, prompts }: Pr
         )}
       </Header>
       <div className="session">
-        <div className="talk">
+        <div className="chat">
           {[error, ...log.notices].map(
             (notice, index) =>
               notice && (
@@ -80,8 +80,8 @@ export function SessionPage({ session: given, workspace, sessions, prompts }: Pr
           )}
           {session &&
             !isBlank &&
-            (showsLedger ? <Ledger events={log.events} /> : <Conversation session={session} items={log.items} />)}
-          <div className="column dock">
+            (showsEvents ? <EventList events={log.events} /> : <Conversation session={session} items={log.items} />)}
+          <div className="column chat-footer">
             {prompts?.approvals
               .filter(({ question }) => question.agent === session)
               .slice(0, 1)
@@ -94,7 +94,7 @@ export function SessionPage({ session: given, workspace, sessions, prompts }: Pr
               .map((open) => (
                 <Questions key={open.id} {...open} />
               ))}
-            {session && <Queue session={session} standing={log.standing} />}
+            {session && <Queue session={session} sessionState={log.sessionState} />}
             {summary?.parent ? (
               <p className="notice">
                 {t("This is a subagent's session.")}{" "}
@@ -102,26 +102,26 @@ export function SessionPage({ session: given, workspace, sessions, prompts }: Pr
               </p>
             ) : (
               <Composer
-                draftKey={given ?? cwd}
+                draftKey={existingId ?? cwd}
                 cwd={cwd}
                 agent={agent}
-                isRunning={log.standing.isRunning}
-                wake={wake}
-                onSent={(id) => given ?? go("session", id)}
+                isRunning={log.sessionState.isRunning}
+                ensureLive={ensureLive}
+                onSent={(id) => existingId ?? go("session", id)}
               >
                 <Pickers
-                  standing={log.standing}
-                  model={summary?.model ?? log.standing.model ?? fallback}
+                  sessionState={log.sessionState}
+                  model={summary?.model ?? log.sessionState.model ?? fallback}
                   agent={agent}
-                  identify={identify}
-                  wake={wake}
+                  ensureSession={ensureSession}
+                  ensureLive={ensureLive}
                 />
               </Composer>
             )}
           </div>
         </div>
-        {session && <Progress session={session} agent={agent} standing={log.standing} sessions={sessions} />}
+        {session && <Progress session={session} agent={agent} sessionState={log.sessionState} sessions={sessions} />}
       </div>
-    </Folds>
+    </CollapsibleProvider>
   );
 }

@@ -29,4 +29,4 @@ function read(file: File): Promise<Upload> {
   });
 }
 
-export const forSending = ({ name, url }: Upload) => ({ name, base64: url.slice(url.indexOf(",") + 1) });
+export const toImagePayload = ({ name, url }: Upload) => ({ name, base64: url.slice(url.indexOf(",") + 1) });

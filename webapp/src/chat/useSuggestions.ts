@@ -1,13 +1,14 @@
 import { useCall } from "../api/hooks";
 
 export interface Suggestion {
-  /** Takes the place of the word that is being typed. */
+  /** The text that replaces the word being typed. */
   word: string;
   detail?: string;
 }
 
 /** The `/command` or `@file` that ends at the caret. */
-export const openWord = (beforeCaret: string): string | undefined => /^\/[\w-]*$|(?<=^|\s)@\S*$/.exec(beforeCaret)?.[0];
+export const wordAtCaret = (beforeCaret: string): string | undefined =>
+  /^\/[\w-]*$|(?<=^|\s)@\S*$/.exec(beforeCaret)?.[0];
 
 /** `agent` is the session once it is live, which is when it has commands. */
 export function useSuggestions(word: string | undefined, cwd: string, agent: string | undefined): Suggestion[] {

@@ -37,7 +37,7 @@ export interface Goal {
   phase: string;
 }
 
-interface At {
+interface StepPosition {
   turn: number;
   step: number;
 }
@@ -51,13 +51,13 @@ interface NestedCall {
 export interface Data {
   "turn/start": { turn: number };
   "turn/end": { turn: number; reason: { kind: string; error?: { message: string } } };
-  "step/start": At;
-  "step/end": At;
+  "step/start": StepPosition;
+  "step/end": StepPosition;
   "user/message": Message;
-  "assistant/chunk": At & { chunk: { type: string; index: number; text?: string } };
-  "text-chunks": At & { index: number; texts: string[] };
-  "reasoning-chunks": At & { index: number; texts: string[] };
-  "assistant/message": At & { message: Message; usage?: Usage };
+  "assistant/chunk": StepPosition & { chunk: { type: string; index: number; text?: string } };
+  "text-chunks": StepPosition & { index: number; texts: string[] };
+  "reasoning-chunks": StepPosition & { index: number; texts: string[] };
+  "assistant/message": StepPosition & { message: Message; usage?: Usage };
   "tool/call": { callId: string; name: string; arguments: string };
   "tool/result": { message: Message; meta?: unknown };
   "tool/code-dispatch-start": NestedCall;
@@ -100,5 +100,5 @@ export const textOf = (content: Block[]): string =>
 export const imagesOf = (content: Block[]): Image[] =>
   content.flatMap((block) => (block.type === "image" ? [block.attachment] : []));
 
-export const inputOf = (usage: Usage): number =>
+export const totalInputTokens = (usage: Usage): number =>
   usage.inputTokens + (usage.cacheReadTokens ?? 0) + (usage.cacheWriteTokens ?? 0);

@@ -5,14 +5,14 @@ export interface Call {
   name: string;
   arguments: string;
   isNested: boolean;
-  began: number;
+  startedAt: number;
   result?: { text: string; images: Image[]; isError: boolean; meta?: unknown; milliseconds: number };
 }
 
-type Said = { kind: "reply" | "reasoning"; text: string; isStreaming?: boolean };
+type ModelText = { kind: "reply" | "reasoning"; text: string; isStreaming?: boolean };
 
 type Body =
-  | Said
+  | ModelText
   | Call
   | { kind: "prompt"; text: string; images: Image[] }
   | { kind: "note"; from: string; text: string }
@@ -23,27 +23,27 @@ type Body =
 
 export type Item = Body & { key: string };
 
-/** What was said and done in a session. An item that changes is replaced, so that the others need no rendering. */
+/** What was said and done in a session. An item that changes is replaced, so the others need not be rendered again. */
 export class Transcript {
   private items: Item[] = [];
   /** The blocks of the reply that is streaming. */
-  private open = new Map<string, Item & Said>();
-  /** Where each call and command that has not ended stands. */
+  private streaming = new Map<string, Item & ModelText>();
+  /** The index in `items` of each call and command that has not ended. */
   private pending = new Map<string, number>();
-  private turnBegan = 0;
+  private turnStartedAt = 0;
 
   snapshot(): Item[] {
-    return [...this.items, ...this.open.values()];
+    return [...this.items, ...this.streaming.values()];
   }
 
   add(event: LogEvent): void {
     const { type, data, seq, time } = event;
     const push = (body: Body, key = String(seq)) => this.items.push({ ...body, key }) - 1;
-    // A replacement shortens what the model sees. People get the original.
+    // A replacement event shortens only what the model sees. The page keeps showing the original.
     if (typeof event.surfaceOp === "object") return;
     switch (type) {
       case "turn/start":
-        this.turnBegan = time;
+        this.turnStartedAt = time;
         break;
       case "turn/end":
         push({
@@ -51,7 +51,7 @@ export class Transcript {
           turn: data.turn,
           outcome: data.reason.kind,
           text: data.reason.error?.message,
-          milliseconds: time - this.turnBegan,
+          milliseconds: time - this.turnStartedAt,
         });
         break;
       case "user/message": {
@@ -69,23 +69,23 @@ export class Transcript {
         this.stream(type === "text-chunks" ? "reply" : "reasoning", data, data.index, data.texts.join(""));
         break;
       case "assistant/message":
-        this.open.clear();
+        this.streaming.clear();
         data.message.content.forEach((block, index) => {
           if (!("text" in block) || !block.text.trim()) return;
           push({ kind: block.type === "text" ? "reply" : "reasoning", text: block.text }, keyOf(data, index));
         });
         break;
       case "step/end":
-        this.open.clear();
+        this.streaming.clear();
         break;
       case "llm/retry":
-        this.open.clear();
+        this.streaming.clear();
         push({ kind: "retry", text: data.failure?.message ?? "" });
         break;
       case "tool/call":
         this.pending.set(
           data.callId,
-          push({ kind: "call", name: data.name, arguments: data.arguments, isNested: false, began: time }),
+          push({ kind: "call", name: data.name, arguments: data.arguments, isNested: false, startedAt: time }),
         );
         break;
       case "tool/code-dispatch-start":
@@ -96,23 +96,23 @@ export class Transcript {
             name: data.name,
             arguments: JSON.stringify(data.arguments),
             isNested: true,
-            began: time,
+            startedAt: time,
           }),
         );
         break;
       case "tool/result": {
         const [block] = data.message.content;
-        if (block?.type === "tool-result") this.answer(block.toolCallId, time, block, data.meta);
+        if (block?.type === "tool-result") this.addResult(block.toolCallId, time, block, data.meta);
         break;
       }
       case "tool/code-dispatch":
-        this.answer(data.subCallId, time, data);
+        this.addResult(data.subCallId, time, data);
         break;
       case "command/run":
         this.pending.set(data.commandId, push({ kind: "command", line: `/${data.name} ${data.args ?? ""}` }));
         break;
       case "command/done":
-        this.settle(data.commandId, { text: data.text, isError: data.kind === "error" });
+        this.finish(data.commandId, { text: data.text, isError: data.kind === "error" });
         break;
       case "compaction/summary":
         push({ kind: "compaction" });
@@ -125,22 +125,22 @@ export class Transcript {
     return item?.kind === "call" ? item : undefined;
   }
 
-  private stream(kind: Said["kind"], at: { turn: number; step: number }, index: number, delta = ""): void {
+  private stream(kind: ModelText["kind"], at: { turn: number; step: number }, index: number, delta = ""): void {
     const key = keyOf(at, index);
-    this.open.set(key, { key, kind, text: (this.open.get(key)?.text ?? "") + delta, isStreaming: true });
+    this.streaming.set(key, { key, kind, text: (this.streaming.get(key)?.text ?? "") + delta, isStreaming: true });
   }
 
-  private answer(
+  private addResult(
     id: string,
     time: number,
     { content, isError = false }: { content: Block[]; isError?: boolean },
     meta?: unknown,
   ): void {
-    const milliseconds = time - (this.pendingCall(id)?.began ?? time);
-    this.settle(id, { result: { text: textOf(content), images: imagesOf(content), isError, meta, milliseconds } });
+    const milliseconds = time - (this.pendingCall(id)?.startedAt ?? time);
+    this.finish(id, { result: { text: textOf(content), images: imagesOf(content), isError, meta, milliseconds } });
   }
 
-  private settle(id: string, outcome: object): void {
+  private finish(id: string, outcome: object): void {
     const index = this.pending.get(id) ?? -1;
     const item = this.items[index];
     if (item) this.items[index] = { ...item, ...outcome };

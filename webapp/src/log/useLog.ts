@@ -1,53 +1,59 @@
 import { useEffect, useState } from "react";
 import { call, type CallError, connection } from "../api/client";
-import { pause } from "../api/hooks";
+import { sleep } from "../api/hooks";
 import { useStore } from "../store";
 import type { LogEvent } from "./events";
-import { BLANK, change, type Standing } from "./standing";
+import { INITIAL_STATE, stateChange, type SessionState } from "./sessionState";
 import { type Call, type Item, Transcript } from "./transcript";
 
 const RETRY_MS = 1000;
 
 export interface Log {
   items: Item[];
-  /** Without chunks. */
+  /** The events of the log, without the streamed chunks. */
   events: LogEvent[];
-  standing: Standing;
+  sessionState: SessionState;
   notices: string[];
   pendingCall(id: string): Call | undefined;
 }
 
-export const EMPTY: Log = { items: [], events: [], standing: BLANK, notices: [], pendingCall: () => undefined };
+export const EMPTY: Log = {
+  items: [],
+  events: [],
+  sessionState: INITIAL_STATE,
+  notices: [],
+  pendingCall: () => undefined,
+};
 
-class Fold {
+class LogReader {
   private transcript = new Transcript();
   private events: LogEvent[] = [];
-  private standing = BLANK;
+  private sessionState = INITIAL_STATE;
 
-  take(lines: string, notices: string[]): Log {
+  append(lines: string, notices: string[]): Log {
     for (const line of lines.split("\n").filter(Boolean)) {
       const event = JSON.parse(line) as LogEvent;
       if (!/chunks?$/.test(event.type)) this.events.push(event);
       try {
         this.transcript.add(event);
-        const changed = change(this.standing, event);
-        if (changed) this.standing = { ...this.standing, ...changed };
+        const changed = stateChange(this.sessionState, event);
+        if (changed) this.sessionState = { ...this.sessionState, ...changed };
       } catch {
-        // A plugin wrote an event in a shape of its own. The ledger still shows it.
+        // A plugin wrote an event in a shape of its own. The event list still shows it.
       }
     }
     const pendingCall = (id: string) => this.transcript.pendingCall(id);
     return {
       items: this.transcript.snapshot(),
       events: [...this.events],
-      standing: this.standing,
+      sessionState: this.sessionState,
       notices,
       pendingCall,
     };
   }
 }
 
-/** Follows a session's log. Each connection starts from the top, since a crash may have cut the log short. */
+/** Follows a session's log. Each connection reads from the start, since a crash may have cut the log short. */
 export function useLog(session: string | undefined): { log?: Log; error?: string } {
   const [state, setState] = useState<{ session?: string; log?: Log; error?: string }>({});
   const { epoch } = useStore(connection);
@@ -55,16 +61,16 @@ export function useLog(session: string | undefined): { log?: Log; error?: string
     if (!session || !epoch) return;
     const stop = new AbortController();
     void (async () => {
-      for (let fold = new Fold(), start: number | undefined; !stop.signal.aborted;) {
+      for (let reader = new LogReader(), start: number | undefined; !stop.signal.aborted;) {
         try {
           const page = await call("ui.sessions/follow", { session, start }, stop.signal);
-          if (!stop.signal.aborted) setState({ session, log: fold.take(page.lines, page.notices) });
+          if (!stop.signal.aborted) setState({ session, log: reader.append(page.lines, page.notices) });
           start = page.next;
         } catch (thrown) {
           const error = thrown as CallError;
           if (!stop.signal.aborted && error.code !== "DISCONNECTED") setState({ session, error: error.message });
-          [fold, start] = [new Fold(), undefined];
-          await pause(RETRY_MS);
+          [reader, start] = [new LogReader(), undefined];
+          await sleep(RETRY_MS);
         }
       }
     })();

@@ -4,15 +4,15 @@ import { Header } from "../shell/Header";
 import { t } from "../shell/language";
 import { href } from "../shell/route";
 import { duration, megabytes } from "../text/format";
-import { Picture } from "./Picture";
-import { RowDetails, State } from "./RowDetails";
+import { WiringGraph } from "./WiringGraph";
+import { RowDetails, StateBadge } from "./RowDetails";
 
-const EVERY_MS = 1000;
+const POLL_MS = 1000;
 
 export function PluginsPage({ selected }: { selected: string }) {
   const [version, setVersion] = useState(0);
   const [filter, setFilter] = useState("");
-  const { value: wiring, error } = useCall("ui.operator/inspect", {}, { everyMs: EVERY_MS, version });
+  const { value: wiring, error } = useCall("ui.operator/inspect", {}, { pollMs: POLL_MS, version });
   const active = wiring?.rows.filter(({ state }) => state === "active") ?? [];
   const row = wiring?.rows.find(({ id }) => id === selected);
   const memory = megabytes(active.reduce((sum, { memoryBytes }) => sum + memoryBytes, 0));
@@ -23,7 +23,7 @@ export function PluginsPage({ selected }: { selected: string }) {
       {wiring && (
         <div className="split">
           <div className="page">
-            <Picture wiring={wiring} selected={selected} />
+            <WiringGraph wiring={wiring} selected={selected} />
             <input
               type="search"
               aria-label={t("Filter rows")}
@@ -53,7 +53,7 @@ export function PluginsPage({ selected }: { selected: string }) {
                         <a href={href("plugins", id)}>{id}</a>
                       </td>
                       <td>
-                        <State state={state} />
+                        <StateBadge state={state} />
                       </td>
                       <td className="number">{memoryBytes > 0 && megabytes(memoryBytes)}</td>
                       <td className="number wide-only">{calls || ""}</td>

@@ -1,29 +1,29 @@
 import { X } from "lucide-react";
 import { call } from "../api/client";
-import type { Row, Wiring } from "../api/shapes";
+import type { Row, Wiring } from "../api/aliases";
 import { Button, IconButton } from "../shell/controls";
-import { t, word } from "../shell/language";
+import { statusLabel, t } from "../shell/language";
 import { go, href } from "../shell/route";
-import { clock, duration, megabytes } from "../text/format";
+import { timeOfDay, duration, megabytes } from "../text/format";
 
-export function State({ state }: Pick<Row, "state">) {
+export function StateBadge({ state }: Pick<Row, "state">) {
   const tone = { active: "good", failed: "bad", disabled: "", pending: "warn", loading: "warn", unloading: "warn" }[
     state
   ];
-  return <span className={`badge ${tone}`}>{word(state)}</span>;
+  return <span className={`badge ${tone}`}>{statusLabel(state)}</span>;
 }
 
 export function RowDetails({ row, links, onChange }: { row: Row; links: Wiring["links"]; onChange(): void }) {
   const { id, state } = row;
   const grants = Object.entries(JSON.parse(row.grants) as Record<string, unknown>);
-  const spelled = (grant: unknown) => (typeof grant === "string" ? grant : JSON.stringify(grant));
+  const formatGrant = (grant: unknown) => (typeof grant === "string" ? grant : JSON.stringify(grant));
   const neighbours = (own: "source" | "target", other: "source" | "target") => [
     ...new Set(links.filter((link) => link[own] === id && !link.isEvent).map((link) => link[other])),
   ];
   return (
     <aside className="details" aria-label={id}>
       <h2>
-        <span className="gist">{id}</span> <State state={state} />
+        <span className="truncate">{id}</span> <StateBadge state={state} />
         <IconButton icon={X} label={t("Close")} onClick={() => go("plugins")} />
       </h2>
       <p>
@@ -49,7 +49,7 @@ export function RowDetails({ row, links, onChange }: { row: Row; links: Wiring["
         <dl>
           <dt>{t("Started")}</dt>
           <dd>
-            <time dateTime={new Date(row.startedAt).toISOString()}>{clock(row.startedAt)}</time>
+            <time dateTime={new Date(row.startedAt).toISOString()}>{timeOfDay(row.startedAt)}</time>
           </dd>
           <dt>{t("Memory")}</dt>
           <dd>{megabytes(row.memoryBytes)}</dd>
@@ -62,7 +62,7 @@ export function RowDetails({ row, links, onChange }: { row: Row; links: Wiring["
       {row.denials.length > 0 && <h3>{t("Denials")}</h3>}
       {row.denials.map(({ time, capability, subject }, index) => (
         <p key={index} className="bad">
-          <small>{clock(time)}</small> {capability} <code>{subject}</code>
+          <small>{timeOfDay(time)}</small> {capability} <code>{subject}</code>
         </p>
       ))}
       {grants.length > 0 && <h3>{t("Grants")}</h3>}
@@ -71,7 +71,7 @@ export function RowDetails({ row, links, onChange }: { row: Row; links: Wiring["
           <dt key={name}>{name}</dt>,
           <dd key={`${name} given`} className="chips">
             {[given].flat().map((grant, index) => (
-              <code key={index}>{spelled(grant)}</code>
+              <code key={index}>{formatGrant(grant)}</code>
             ))}
           </dd>,
         ])}

@@ -1,13 +1,13 @@
-import type { Wiring } from "../api/shapes";
+import type { Wiring } from "../api/aliases";
 
-/** The rows in columns, each left of those whose services it calls, and near them. */
+/** Arranges the rows in columns. Each row is to the left of the rows whose services it calls, and near them. */
 export function columnsOf({ rows, links }: Wiring): string[][] {
   const providers = new Map(rows.filter(({ state }) => state !== "disabled").map(({ id }) => [id, [] as string[]]));
   links.filter(({ isEvent }) => !isEvent).forEach(({ source, target }) => providers.get(source)?.push(target));
   const depths = new Map<string, number>();
   function depth(id: string): number {
     if (!depths.has(id)) {
-      // Optional services may form a ring, which this ends.
+      // Optional services may form a cycle, and this placeholder ends the recursion.
       depths.set(id, -1);
       depths.set(id, Math.max(-1, ...(providers.get(id) ?? []).map(depth)) + 1);
     }
@@ -16,12 +16,12 @@ export function columnsOf({ rows, links }: Wiring): string[][] {
   const columns: string[][] = [];
   providers.forEach((_, id) => (columns[depth(id)] ??= []).push(id));
   const heights = new Map<string, number>();
-  const pull = (id: string) => {
+  const meanProviderHeight = (id: string) => {
     const placed = providers.get(id)!.flatMap((provider) => heights.get(provider) ?? []);
     return placed.reduce((sum, height) => sum + height, 0) / (placed.length || 1);
   };
   for (const column of columns.filter(Boolean)) {
-    column.sort((one, other) => pull(one) - pull(other));
+    column.sort((one, other) => meanProviderHeight(one) - meanProviderHeight(other));
     column.forEach((id, index) => heights.set(id, (index + 0.5) / column.length));
   }
   return columns.filter(Boolean).reverse();

@@ -4,10 +4,10 @@ import { useCall } from "../api/hooks";
 import { Button, Dialog } from "../shell/controls";
 import { t } from "../shell/language";
 
-const EVERY_MS = 1000;
+const POLL_MS = 1000;
 
 export function Keys() {
-  const { value: keys = [], error } = useCall("ui.operator/keys", {}, { everyMs: EVERY_MS });
+  const { value: keys = [], error } = useCall("ui.operator/keys", {}, { pollMs: POLL_MS });
   const [editing, setEditing] = useState<string>();
   return (
     <section>

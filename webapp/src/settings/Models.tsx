@@ -5,8 +5,8 @@ import { ModelFields } from "../chat/Pickers";
 import { Button, Dialog } from "../shell/controls";
 import { t } from "../shell/language";
 
-/** A change reaches the rows only once the launcher has seen the file. */
-const EVERY_MS = 1000;
+/** The page polls, because a change reaches the rows only once the launcher has seen the file. */
+const POLL_MS = 1000;
 
 const update = (namespace: string, patch: object) =>
   call("settings.store/update", { namespace, patch: JSON.stringify(patch) });
@@ -17,8 +17,8 @@ function addProvider({ name = "", ...fields }: Record<string, string>) {
 }
 
 export function Models() {
-  const model = useCall("ui.sessions/defaultModel", {}, { everyMs: EVERY_MS }).value;
-  const providers = useCall("llm/providers", {}, { everyMs: EVERY_MS }).value ?? [];
+  const model = useCall("ui.sessions/defaultModel", {}, { pollMs: POLL_MS }).value;
+  const providers = useCall("llm/providers", {}, { pollMs: POLL_MS }).value ?? [];
   const [dialog, setDialog] = useState<"default" | "provider">();
   const close = () => setDialog(undefined);
   return (

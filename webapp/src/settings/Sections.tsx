@@ -4,11 +4,11 @@ import { useCall } from "../api/hooks";
 import { Button, Dialog } from "../shell/controls";
 import { t } from "../shell/language";
 
-const EVERY_MS = 1000;
+const POLL_MS = 1000;
 
-/** Any section of settings.yaml, as JSON. */
+/** Edits any section of settings.yaml as JSON. */
 export function Sections() {
-  const { value: sections = [], error } = useCall("settings/all", {}, { everyMs: EVERY_MS });
+  const { value: sections = [], error } = useCall("settings/all", {}, { pollMs: POLL_MS });
   const [editing, setEditing] = useState<{ namespace?: string; value: string; revision?: string }>();
   const save = ({ namespace = editing?.namespace ?? "", value = "" }) =>
     call("settings.store/replace", { namespace, value, expected: editing?.revision });

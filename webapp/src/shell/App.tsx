@@ -5,7 +5,7 @@ import { SessionPage } from "../chat/SessionPage";
 import { PluginsPage } from "../plugins/PluginsPage";
 import { SettingsPage } from "../settings/SettingsPage";
 import { useStore } from "../store";
-import { Guard } from "./Guard";
+import { ErrorBoundary } from "./ErrorBoundary";
 import { drawer } from "./Header";
 import { t } from "./language";
 import { language } from "./preferences";
@@ -25,34 +25,34 @@ export function App() {
   const { page, subject } = useStore(route);
   const { state } = useStore(connection);
   const isDrawerOpen = useStore(drawer);
-  const spoken = useStore(language);
+  const currentLanguage = useStore(language);
   useEffect(() => route.subscribe(() => drawer.set(false)), []);
   useEffect(() => {
     addEventListener("keydown", focusSearch);
     return () => removeEventListener("keydown", focusSearch);
   }, []);
 
-  const asking = [
+  const pendingPrompts = [
     ...(prompts?.approvals ?? []).map(({ question }) => question),
     ...(prompts?.forms ?? []).map(({ form }) => form),
   ];
-  const trouble = {
+  const banner = {
     connecting: "",
     open: "",
     lost: t("dsh can't be reached. Trying again…"),
     refused: t("Open the link that dsh web printed. Each start makes a new one."),
   }[state];
   return (
-    <div key={spoken} className="app" data-drawer={isDrawerOpen}>
-      {overview && <Sidebar overview={overview} waiting={new Set(asking.map(({ agent }) => agent))} />}
+    <div key={currentLanguage} className="app" data-drawer={isDrawerOpen}>
+      {overview && <Sidebar overview={overview} waiting={new Set(pendingPrompts.map(({ agent }) => agent))} />}
       <div className="scrim" onClick={() => drawer.set(false)} />
       <main>
-        {trouble && (
+        {banner && (
           <p className="banner" role="status">
-            {trouble}
+            {banner}
           </p>
         )}
-        <Guard key={page === "plugins" ? page : `${page} ${subject}`}>
+        <ErrorBoundary key={page === "plugins" ? page : `${page} ${subject}`}>
           {page === "plugins" ? (
             <PluginsPage selected={subject} />
           ) : page === "settings" ? (
@@ -67,7 +67,7 @@ export function App() {
               />
             )
           )}
-        </Guard>
+        </ErrorBoundary>
       </main>
       <Toast />
     </div>

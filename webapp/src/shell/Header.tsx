@@ -12,8 +12,8 @@ export function Header({ title, detail, children }: { title: string; detail?: st
     <header className="header">
       <title>{`${title} · dsh`}</title>
       <IconButton className="narrow-only" icon={PanelLeft} label={t("Sessions")} onClick={() => drawer.set(true)} />
-      <h1 className="gist">{title}</h1>
-      <small className="gist wide-only">{detail}</small>
+      <h1 className="truncate">{title}</h1>
+      <small className="truncate wide-only">{detail}</small>
       {children}
     </header>
   );

@@ -2,14 +2,14 @@ import { Archive, Blocks, FolderPlus, Plus, Settings, X } from "lucide-react";
 import { useDeferredValue, useState } from "react";
 import { call } from "../api/client";
 import { useCall } from "../api/hooks";
-import type { Overview, Summary } from "../api/shapes";
+import type { Overview, Summary } from "../api/aliases";
 import { useStore } from "../store";
 import { baseName } from "../text/format";
 import { Button, Dialog, IconButton } from "./controls";
 import { t } from "./language";
 import { go, href, route } from "./route";
 
-const SHOWN_AT_FIRST = 12;
+const INITIAL_COUNT = 12;
 
 interface Props {
   overview: Overview;
@@ -44,9 +44,9 @@ export function Sidebar({ overview: { workspaces, sessions }, waiting }: Props) 
         value={query}
         onChange={({ target }) => setQuery(target.value)}
       />
-      <div className="shelves">
+      <div className="workspaces">
         {query.trim() ? (
-          <Hits query={query} sessions={sessions} />
+          <SearchResults query={query} sessions={sessions} />
         ) : (
           folders.map((folder, index) => (
             <Workspace
@@ -94,12 +94,12 @@ function Workspace({
   sessions: Summary[];
   waiting: Set<string>;
 }) {
-  const [count, setCount] = useState(SHOWN_AT_FIRST);
+  const [count, setCount] = useState(INITIAL_COUNT);
   const { subject } = useStore(route);
   return (
     <section>
       <h2 title={folder}>
-        <span className="gist">{baseName(folder)}</span>
+        <span className="truncate">{baseName(folder)}</span>
         {isRemovable && !sessions.length && (
           <IconButton icon={X} label={t("Remove")} onClick={() => call("ui.sessions/removeWorkspace", { folder })} />
         )}
@@ -111,7 +111,7 @@ function Workspace({
         .filter(({ id }, index) => index < count || waiting.has(id))
         .map(({ id, title, isRunning }) => (
           <a key={id} href={href("session", id)} aria-current={id === subject}>
-            <span className="gist">{title ?? t("Untitled")}</span>
+            <span className="truncate">{title ?? t("Untitled")}</span>
             {waiting.has(id) ? (
               <span className="badge warn">{t("Waiting")}</span>
             ) : (
@@ -128,12 +128,12 @@ function Workspace({
   );
 }
 
-function Hits({ query, sessions }: { query: string; sessions: Summary[] }) {
+function SearchResults({ query, sessions }: { query: string; sessions: Summary[] }) {
   const { value: hits, error } = useCall("ui.sessions/search", { text: useDeferredValue(query) });
   if (!hits?.length) return <small>{error ?? (hits ? t("No session holds that text.") : "…")}</small>;
   return hits.map(({ session, text }) => (
     <a key={session} className="hit" href={href("session", session)}>
-      <span className="gist">{sessions.find(({ id }) => id === session)?.title ?? t("Untitled")}</span>
+      <span className="truncate">{sessions.find(({ id }) => id === session)?.title ?? t("Untitled")}</span>
       <small>{text}</small>
     </a>
   ));

@@ -1,13 +1,18 @@
 import type { LucideIcon } from "lucide-react";
 import { type ComponentProps, type ReactNode, type SubmitEvent, useEffect, useRef, useState } from "react";
 import { t } from "./language";
-import { attempt } from "./toasts";
+import { runOrToast } from "./toasts";
 
 type ButtonProps = Omit<ComponentProps<"button">, "onClick"> & { onClick?(): unknown };
 
 export function Button({ onClick, className = "", ...rest }: ButtonProps) {
   return (
-    <button type="button" className={`button ${className}`} onClick={onClick && (() => attempt(onClick))} {...rest} />
+    <button
+      type="button"
+      className={`button ${className}`}
+      onClick={onClick && (() => runOrToast(onClick))}
+      {...rest}
+    />
   );
 }
 
@@ -29,22 +34,22 @@ interface SelectProps {
   value: string;
   /** Labels by value. */
   options: Record<string, string>;
-  /** What an empty value that is not among them shows as. */
-  blank?: string;
+  /** The label to show when the value is empty and not among the options. */
+  placeholder?: string;
   onChange(value: string): unknown;
 }
 
-export function Select({ label, value, options, blank, onChange }: SelectProps) {
+export function Select({ label, value, options, placeholder, onChange }: SelectProps) {
   return (
     <select
       aria-label={label}
       title={label}
       value={value}
-      onChange={({ target }) => attempt(() => onChange(target.value))}
+      onChange={({ target }) => runOrToast(() => onChange(target.value))}
     >
       {!Object.hasOwn(options, value) && (
         <option value={value} hidden>
-          {value || blank}
+          {value || placeholder}
         </option>
       )}
       {Object.entries(options).map(([value, text]) => (

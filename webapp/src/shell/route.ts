@@ -8,7 +8,7 @@ export const go = (page: Page, subject?: string): void => void (location.hash = 
 
 function read(): { page: string; subject: string } {
   const [, page = "", subject = ""] = location.hash.split("/");
-  // So that a new link, after a restart, leads back to the same place.
+  // The route is saved so that the new link after a restart leads back to the same page.
   if (page) sessionStorage.setItem("dsh.route", location.hash);
   return { page, subject: new URLSearchParams(`subject=${subject}`).get("subject")! };
 }

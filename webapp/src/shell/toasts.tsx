@@ -4,8 +4,8 @@ import { t } from "./language";
 
 const failure = new Store("");
 
-/** Runs what the person asked for, and shows them why if it fails. */
-export async function attempt(action: () => unknown): Promise<void> {
+/** Runs an action that the user asked for, and shows a toast with the error if it fails. */
+export async function runOrToast(action: () => unknown): Promise<void> {
   try {
     await action();
   } catch (error) {

@@ -7,7 +7,7 @@ import { IconButton } from "../shell/controls";
 import { t } from "../shell/language";
 
 const lowlight = createLowlight(common);
-/** Some grammars take time that grows faster than their input. */
+/** Longer text is not highlighted, because some grammars take more than linear time. */
 const MAX_HIGHLIGHTED = 20_000;
 
 export function highlight(text: string, language = ""): ReactNode {

@@ -3,10 +3,10 @@ import ReactMarkdown, { type Components } from "react-markdown";
 import remarkGfm from "remark-gfm";
 import { Code } from "./Code";
 
-/** Some inputs take a parser time that grows faster than they do. */
+/** Longer text is not parsed, because some inputs take the parser more than linear time. */
 const MAX_PARSED = 100_000;
 
-/** Anything but a web address stays text. */
+/** Renders a link only for an http or https address. Anything else stays text. */
 export function Link({ href = "", children }: { href?: string; children?: ReactNode }) {
   if (!/^https?:\/\//i.test(href)) return <span>{children}</span>;
   return (
@@ -18,7 +18,7 @@ export function Link({ href = "", children }: { href?: string; children?: ReactN
 
 const COMPONENTS: Components = {
   a: ({ href, children }) => <Link href={href}>{children}</Link>,
-  // Loading an image would carry its address, and whatever the model put in that, to a stranger.
+  // An image becomes a link, because loading it would send its URL, and whatever the model put there, to a third party.
   img: ({ src, alt }) => <Link href={src}>[{alt || src}]</Link>,
   pre: ({ node }) => {
     const code = node?.children[0];
@@ -28,7 +28,7 @@ const COMPONENTS: Components = {
   },
 };
 
-/** HTML in it is shown as it was written. */
+/** Renders Markdown. HTML in the text is shown as it was written. */
 export const Markdown = memo(function Markdown({ text }: { text: string }) {
   if (text.length > MAX_PARSED) return <div className="plain">{text}</div>;
   return (

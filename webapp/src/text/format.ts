@@ -6,14 +6,14 @@ export function duration(milliseconds: number): string {
 
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
-export const compact = (count: number): string => COMPACT.format(count);
+export const compactNumber = (count: number): string => COMPACT.format(count);
 
 export const megabytes = (bytes: number): string => `${(bytes / 2 ** 20).toFixed(1)} MB`;
 
-export const clock = (time: number): string => new Date(time).toLocaleTimeString([], { hour12: false });
+export const timeOfDay = (time: number): string => new Date(time).toLocaleTimeString([], { hour12: false });
 
 export const baseName = (path: string): string => path.split("/").findLast(Boolean) ?? path;
 
-/** Spells out whatever could hide or reorder a part of a command. */
-export const visible = (text: string): string =>
+/** Escapes the characters that could hide or reorder a part of a command. */
+export const escapeInvisible = (text: string): string =>
   text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (hidden) => `\\u{${hidden.codePointAt(0)!.toString(16)}}`);

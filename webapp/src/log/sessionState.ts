@@ -1,5 +1,5 @@
-import type { ModelChoice } from "../api/shapes";
-import { type Goal, inputOf, type LogEvent, type Message, type Queue, type Todo } from "./events";
+import type { ModelChoice } from "../api/aliases";
+import { type Goal, totalInputTokens, type LogEvent, type Message, type Queue, type Todo } from "./events";
 
 export interface Workflow {
   name: string;
@@ -14,8 +14,8 @@ export interface Child {
   outcome?: string;
 }
 
-/** How a session stands, as opposed to what was said in it. */
-export interface Standing {
+/** The current state of a session, as opposed to what was said in it. */
+export interface SessionState {
   isRunning: boolean;
   turns: number;
   model?: ModelChoice;
@@ -31,7 +31,7 @@ export interface Standing {
   children: Record<string, Child>;
 }
 
-export const BLANK: Standing = {
+export const INITIAL_STATE: SessionState = {
   isRunning: false,
   turns: 0,
   isPlanning: false,
@@ -41,14 +41,14 @@ export const BLANK: Standing = {
   children: {},
 };
 
-/** What an event changes. */
-export function change(now: Standing, { type, data }: LogEvent): Partial<Standing> | undefined {
+/** Returns the fields of the state that an event changes. */
+export function stateChange(state: SessionState, { type, data }: LogEvent): Partial<SessionState> | undefined {
   const workflow = (id: string, update: (run: Workflow) => Partial<Workflow>) => {
-    const run = now.workflows[id] ?? { name: "", started: 0, ended: 0 };
-    return { workflows: { ...now.workflows, [id]: { ...run, ...update(run) } } };
+    const run = state.workflows[id] ?? { name: "", started: 0, ended: 0 };
+    return { workflows: { ...state.workflows, [id]: { ...run, ...update(run) } } };
   };
   const child = (id: string, update: Child) => ({
-    children: { ...now.children, [id]: { ...now.children[id], ...update } },
+    children: { ...state.children, [id]: { ...state.children[id], ...update } },
   });
   switch (type) {
     case "turn/start":
@@ -64,12 +64,12 @@ export function change(now: Standing, { type, data }: LogEvent): Partial<Standin
     case "request/context":
       return { contextWindow: data.contextWindow };
     case "assistant/message":
-      return data.usage && { contextUsed: inputOf(data.usage) + data.usage.outputTokens };
+      return data.usage && { contextUsed: totalInputTokens(data.usage) + data.usage.outputTokens };
     case "compaction/summary":
       return { contextUsed: undefined };
     case "agent/inbox/spliced": {
-      const queue = now.inbox[data.target].toSpliced(data.start, data.removedCount ?? 0, ...data.inserted);
-      return { inbox: { ...now.inbox, [data.target]: queue } };
+      const queue = state.inbox[data.target].toSpliced(data.start, data.removedCount ?? 0, ...data.inserted);
+      return { inbox: { ...state.inbox, [data.target]: queue } };
     }
     case "agent-preset/selected":
       return { preset: data.agentPreset };

@@ -48,7 +48,7 @@ test("another workspace is added, and its agent works there", async ({ page, use
   await expect(page.locator(".welcome code")).toHaveText("other");
   await send(page, "where?");
   await expect(conversation(page)).toContainText("Here.");
-  expect(model.told("system")[0]).toContain(other);
+  expect(model.texts("system")[0]).toContain(other);
 });
 
 test("a key and a default model that are set in the page are used at once", async ({ page, user, model }) => {

@@ -1,17 +1,17 @@
 import { useState } from "react";
-import type { Wiring } from "../api/shapes";
+import type { Wiring } from "../api/aliases";
 import { t } from "../shell/language";
 import { href } from "../shell/route";
 import { columnsOf } from "./layout";
 
 const [WIDTH, HEIGHT, GAP_X, GAP_Y, MAX_CHARS] = [124, 22, 26, 8, 19];
 
-export function Picture({ wiring, selected }: { wiring: Wiring; selected: string }) {
-  const [pointed, setPointed] = useState("");
-  const focus = pointed || selected;
+export function WiringGraph({ wiring, selected }: { wiring: Wiring; selected: string }) {
+  const [hovered, setHovered] = useState("");
+  const focus = hovered || selected;
   const columns = columnsOf(wiring);
   const height = Math.max(...columns.map((column) => column.length)) * (HEIGHT + GAP_Y);
-  const places = new Map(
+  const positions = new Map(
     columns.flatMap((column, x) =>
       column.map((id, y) => [
         id,
@@ -21,21 +21,21 @@ export function Picture({ wiring, selected }: { wiring: Wiring; selected: string
   );
   const isNear = ({ source, target }: Wiring["links"][number]) => source === focus || target === focus;
   const near = new Set(wiring.links.filter(isNear).flatMap(({ source, target }) => [source, target]));
-  // Events would fill the picture, so only the chosen row's are drawn.
+  // Drawing every event would clutter the graph, so only the focused row's events are drawn.
   const drawn = new Map(
     wiring.links
       .filter((link) => isNear(link) || !link.isEvent)
       .map((link) => [`${link.source} ${link.target} ${link.isEvent}`, link]),
   );
   return (
-    <figure className="picture">
+    <figure className="graph">
       <svg
         role="group"
         aria-label={t("Wiring")}
         viewBox={`-4 -8 ${columns.length * (WIDTH + GAP_X) - GAP_X + 8} ${height + 8}`}
       >
         {[...drawn].map(([key, link]) => {
-          const [from, to] = [places.get(link.source), places.get(link.target)].sort(
+          const [from, to] = [positions.get(link.source), positions.get(link.target)].sort(
             (one, other) => (one?.x ?? 0) - (other?.x ?? 0),
           );
           if (!from || !to || from === to) return null;
@@ -49,28 +49,28 @@ export function Picture({ wiring, selected }: { wiring: Wiring; selected: string
           return (
             <path
               key={key}
-              className={isNear(link) ? (link.isEvent ? "near heard" : "near") : ""}
+              className={isNear(link) ? (link.isEvent ? "near event-link" : "near") : ""}
               d={`M${x1} ${y1}C${middle} ${y1} ${middle} ${y2} ${x2} ${y2}`}
             />
           );
         })}
         {wiring.rows.map(({ id, state }) => {
-          const place = places.get(id);
+          const position = positions.get(id);
           return (
-            place && (
-              // The table below has the same links, for the keyboard.
+            position && (
+              // These links are left out of the tab order, since the table below has the same ones.
               <a
                 key={id}
                 href={href("plugins", id)}
                 tabIndex={-1}
                 data-state={state}
                 className={id === focus ? "chosen" : focus && !near.has(id) ? "far" : ""}
-                onMouseEnter={() => setPointed(id)}
-                onMouseLeave={() => setPointed("")}
+                onMouseEnter={() => setHovered(id)}
+                onMouseLeave={() => setHovered("")}
               >
                 <title>{id}</title>
-                <rect {...place} width={WIDTH} height={HEIGHT} rx={5} />
-                <text x={place.x + 7} y={place.y + 15}>
+                <rect {...position} width={WIDTH} height={HEIGHT} rx={5} />
+                <text x={position.x + 7} y={position.y + 15}>
                   {id.length > MAX_CHARS ? `${id.slice(0, MAX_CHARS - 1)}…` : id}
                 </text>
               </a>

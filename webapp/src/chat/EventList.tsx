@@ -1,14 +1,14 @@
 import { useMemo, useState } from "react";
-import { inputOf, type LogEvent } from "../log/events";
+import { totalInputTokens, type LogEvent } from "../log/events";
 import { t } from "../shell/language";
 import { Code } from "../text/Code";
-import { clock, compact, duration } from "../text/format";
-import { Fold } from "./Fold";
+import { timeOfDay, compactNumber, duration } from "../text/format";
+import { Collapsible } from "./Collapsible";
 import { Scroller } from "./Scroller";
 
 interface Entry {
   event: LogEvent;
-  took?: number;
+  elapsed?: number;
 }
 
 /** The key under which an event starts a span, or ends one. */
@@ -21,23 +21,23 @@ function span({ type, data }: LogEvent): { starts?: string; ends?: string } {
   return block?.type === "tool-result" ? { ends: `call ${block.toolCallId}` } : {};
 }
 
-function timed(events: LogEvent[]): Entry[] {
-  const began = new Map<string | undefined, number>();
+function withDurations(events: LogEvent[]): Entry[] {
+  const startTimes = new Map<string | undefined, number>();
   return events.map((event) => {
     const { starts, ends } = span(event);
-    if (starts) began.set(starts, event.time);
-    return { event, took: began.has(ends) ? event.time - began.get(ends)! : undefined };
+    if (starts) startTimes.set(starts, event.time);
+    return { event, elapsed: startTimes.has(ends) ? event.time - startTimes.get(ends)! : undefined };
   });
 }
 
 const usageOf = (event: LogEvent) => (event.type === "assistant/message" ? event.data.usage : undefined);
 
-export function Ledger({ events }: { events: LogEvent[] }) {
+export function EventList({ events }: { events: LogEvent[] }) {
   const [filter, setFilter] = useState("");
-  const entries = useMemo(() => timed(events), [events]);
+  const entries = useMemo(() => withDurations(events), [events]);
   const usages = events.flatMap((event) => usageOf(event) ?? []);
   const total = (part: (usage: (typeof usages)[number]) => number) =>
-    compact(usages.reduce((sum, usage) => sum + part(usage), 0));
+    compactNumber(usages.reduce((sum, usage) => sum + part(usage), 0));
   return (
     <>
       <div className="column totals">
@@ -45,7 +45,7 @@ export function Ledger({ events }: { events: LogEvent[] }) {
           <b>{usages.length}</b> {t("requests")}
         </span>
         <span>
-          <b>{total(inputOf)}</b> {t("tokens in")}
+          <b>{total(totalInputTokens)}</b> {t("tokens in")}
         </span>
         <span>
           <b>{total((usage) => usage.cacheReadTokens ?? 0)}</b> {t("cached")}
@@ -71,23 +71,23 @@ export function Ledger({ events }: { events: LogEvent[] }) {
   );
 }
 
-function Line({ event, took }: Entry) {
+function Line({ event, elapsed }: Entry) {
   const usage = usageOf(event);
   const summary = (
     <>
       <small>{event.seq}</small>
-      <small>{clock(event.time)}</small>
-      <span className="gist">
+      <small>{timeOfDay(event.time)}</small>
+      <span className="truncate">
         {event.type} {event.type === "tool/call" && <b>{event.data.name}</b>}
       </span>
-      <span>{usage && `${compact(inputOf(usage))} → ${compact(usage.outputTokens)}`}</span>
-      <span>{took !== undefined && duration(took)}</span>
+      <span>{usage && `${compactNumber(totalInputTokens(usage))} → ${compactNumber(usage.outputTokens)}`}</span>
+      <span>{elapsed !== undefined && duration(elapsed)}</span>
     </>
   );
   return (
-    <Fold id={`event ${event.seq}`} className="event" summary={summary}>
+    <Collapsible id={`event ${event.seq}`} className="event" summary={summary}>
       <Json value={event.data} />
-    </Fold>
+    </Collapsible>
   );
 }
 

@@ -1,7 +1,10 @@
 import { Component, type ReactNode } from "react";
 
-/** A page that can't be rendered, as from a log of an odd shape, says so and leaves the rest of the app working. */
-export class Guard extends Component<{ children: ReactNode }, { error?: Error }> {
+/**
+ * Shows the error of a page that can't be rendered, such as from a malformed log, and keeps the rest of the app
+ * working.
+ */
+export class ErrorBoundary extends Component<{ children: ReactNode }, { error?: Error }> {
   state: { error?: Error } = {};
 
   static getDerivedStateFromError = (error: Error) => ({ error });
