@@ -14,7 +14,7 @@ run *arguments:
 build:
     ./x build
 
-# Pack the binary, its manual and its completions into an archive
+# Pack the binary, its manual and its completions into an archive, and smoke-test it
 dist:
     ./x dist
 
@@ -26,6 +26,10 @@ bench *name:
 test *arguments:
     ./x test "$@"
 
+# Run only the end-to-end tests, or those with a word in their names
+e2e *arguments:
+    ./x e2e "$@"
+
 # Check formatting, and run the linters and the type checker
 lint:
     ./x lint
@@ -34,6 +38,6 @@ lint:
 format:
     ./x format
 
-# Only get the guest toolchain
+# Only get Rust's WebAssembly target
 setup:
     ./x setup

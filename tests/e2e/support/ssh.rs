@@ -6,7 +6,7 @@ use std::cell::Cell;
 use std::process::Command;
 
 thread_local! {
-    /// While it is set, each new user works over SSH.
+    /// While this is set, each new user works over SSH.
     pub static OVER_SSH: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -33,9 +33,7 @@ pub fn serve(user: &User) -> (Daemon, Value) {
     let public = std::fs::read_to_string(format!("{key}.pub")).unwrap();
     let known = user.file("../known-hosts", format!("[127.0.0.1]:{port} {public}"));
 
-    // It insists on being started by its absolute path.
-    let mut programs = std::env::split_paths(&user.env["PATH"]).map(|folder| folder.join("sshd"));
-    let mut sshd = Command::new(programs.find(|path| path.exists()).expect("./x test installs sshd"));
+    let mut sshd = unprivileged_sshd(user);
     sshd.args(["-D", "-f", "/dev/null", "-h", &key, &format!("-oAuthorizedKeysFile={key}.pub")]);
     sshd.args([&format!("-oListenAddress=127.0.0.1:{port}"), "-oStrictModes=no", "-oPidFile=none"]);
     sshd.arg("-oAuthenticationMethods=publickey");
@@ -47,7 +45,23 @@ pub fn serve(user: &User) -> (Daemon, Value) {
     (Daemon::start(&mut sshd, port), json!({"host": "127.0.0.1", "sshArgs": arguments, "remoteCommand": remote}))
 }
 
-/// The one patch that moves the work.
+/// An `sshd` that runs as root needs a system account and folder. So root runs it in namespaces of its own, in which
+/// the name `root` belongs to an ordinary user who owns the same files.
+fn unprivileged_sshd(user: &User) -> Command {
+    // sshd insists on being started by its absolute path.
+    let mut programs = std::env::split_paths(&user.env["PATH"]).map(|folder| folder.join("sshd"));
+    let sshd = programs.find(|path| path.exists()).expect("./x test gets sshd");
+    if !rustix::process::geteuid().is_root() {
+        return Command::new(sshd);
+    }
+    let accounts = user.file("../passwd", format!("root:x:1000:1000::{}:/bin/sh\n", user.root.display()));
+    let script = r#"mount --bind "$0" /etc/passwd && exec unshare --map-user=1000 --map-group=1000 "$@""#;
+    let mut command = Command::new("unshare");
+    command.args(["--mount", "sh", "-c", script]).args([accounts, sshd]);
+    command
+}
+
+/// The patch that moves files and commands to the other machine.
 pub fn patch(config: Value) -> String {
     let rows = json!([
         {"id": "fs-sandbox", "disabled": true},
