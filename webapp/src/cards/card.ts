@@ -1,4 +1,4 @@
-// A tool call as data. dsh's own tools and those of plugins get the same kinds of section. See docs/using/web-app.md.
+// A tool call as data. dsh's own tools and those of plugins get the same kinds of section. See docs/plugins/web-app.md.
 import type { Call } from "../log/transcript";
 import { type Hunk, languageOf } from "../text/Diff";
 
