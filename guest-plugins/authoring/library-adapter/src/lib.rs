@@ -42,7 +42,7 @@ impl Plugin for LibraryAdapter {
     }
 }
 
-/// The interface is part of the name only where it tells two functions apart.
+/// A tool's name includes the interface only when two functions have the same name.
 fn tool_name(function: &Function, all: &[Function]) -> String {
     let is_ambiguous = all.iter().filter(|other| other.name == function.name).count() > 1;
     let interface =

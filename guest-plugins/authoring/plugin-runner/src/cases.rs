@@ -1,7 +1,7 @@
-//! A plugin's `tests.yml`: calls, each with what it should answer.
+//! Runs a plugin's `tests.yml`, which lists tool calls and the answer that each should give.
 
-use crate::say;
-use crate::stage::Stage;
+use crate::print_line;
+use crate::test_agent::TestAgent;
 use dsh_sdk::host::{launch, yaml};
 use dsh_sdk::prelude::*;
 use serde_json::{Map, Value};
@@ -13,47 +13,51 @@ struct Case {
     tool: String,
     #[serde(default)]
     arguments: Map<String, Value>,
-    /// The whole answer: text, or the JSON that it holds.
+    /// The whole expected answer, as text or as the JSON value that the text holds.
     expect: Option<Value>,
     contains: Option<String>,
-    /// Part of the message of a call that must fail.
+    /// If set, the call must fail with a message that contains this text.
     error: Option<String>,
 }
 
-/// Whether all passed.
-pub async fn run(stage: &Stage, file: &str) -> Result<bool> {
-    let cases = read(&yaml::parse(&launch::read_named(file.into()).await?, file)?);
+/// Runs the tests in `file` and returns whether all of them passed.
+pub async fn run(agent: &TestAgent, file: &str) -> Result<bool> {
+    let cases = parse(&yaml::parse(&launch::read_named(file.into()).await?, file)?);
     let cases = cases.map_err(|why| Error::new("INVALID_ARGS", format!("{file}: {why}")))?;
     let mut failed = 0;
     for case in &cases {
         let arguments = serde_json::to_string(&case.arguments)?;
         let name = case.name.clone().unwrap_or(format!("{} {arguments}", case.tool));
-        match case.judge(stage.call(&case.tool, arguments).await) {
-            Ok(()) => say(&format!("ok      {name}"))?,
+        match case.check(agent.call(&case.tool, arguments).await) {
+            Ok(()) => print_line(&format!("ok      {name}"))?,
             Err(why) => {
                 failed += 1;
-                say(&format!("FAILED  {name}\n{why}").replace('\n', "\n        "))?;
+                print_line(&format!("FAILED  {name}\n{why}").replace('\n', "\n        "))?;
             }
         }
     }
-    say(&format!("{} passed, {failed} failed", cases.len() - failed)).map(|()| failed == 0)
+    print_line(&format!("{} passed, {failed} failed", cases.len() - failed)).map(|()| failed == 0)
 }
 
-fn read(json: &str) -> Result<Vec<Case>, String> {
+fn parse(json: &str) -> Result<Vec<Case>, String> {
     let Ok(Value::Array(items)) = serde_json::from_str(json) else {
         return Err("write a list of tests, such as `- {tool: hello, arguments: {name: Ada}, contains: Ada}`".into());
     };
-    let read_one = |(number, item): (u32, Value)| match Case::deserialize(item) {
+    let parse_case = |(number, item): (u32, Value)| match Case::deserialize(item) {
         Ok(Case { expect: None, contains: None, error: None, .. }) => {
             Err(format!("test {number} checks nothing; add `expect`, `contains` or `error`"))
         }
         read => read.map_err(|error| format!("test {number}: {error}")),
     };
-    if items.is_empty() { Err("there are no tests; add one".into()) } else { (1..).zip(items).map(read_one).collect() }
+    if items.is_empty() {
+        Err("there are no tests; add one".into())
+    } else {
+        (1..).zip(items).map(parse_case).collect()
+    }
 }
 
 impl Case {
-    fn judge(&self, answer: Result<String>) -> Result<(), String> {
+    fn check(&self, answer: Result<String>) -> Result<(), String> {
         let text = match (answer, &self.error) {
             (Err(error), Some(part)) if error.message.contains(part) => return Ok(()),
             (Err(error), _) => return Err(format!("it failed: {error}")),

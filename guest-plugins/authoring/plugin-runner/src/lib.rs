@@ -1,12 +1,12 @@
 //! Calls tools as an agent would, but with no model. Its arguments are `call TOOL JSON`, `test FILE` or `dev FILE`.
 
 mod cases;
-mod stage;
+mod test_agent;
 
 use dsh_sdk::host::{app, console};
 use dsh_sdk::prelude::*;
 use dsh_sdk::{task, text};
-use stage::Stage;
+use test_agent::TestAgent;
 
 struct PluginRunner;
 export!(PluginRunner);
@@ -32,16 +32,16 @@ impl Plugin for PluginRunner {
 }
 
 async fn run(cx: &Context, arguments: &[String]) -> Result<bool> {
-    let stage = Stage::set(cx).await?;
+    let agent = TestAgent::create(cx).await?;
     let passed = match arguments {
-        [_, tool, json] => stage.call(tool, json.clone()).await.and_then(|answer| say(&answer).map(|()| true)),
-        [_, file] => cases::run(&stage, file).await,
+        [_, tool, json] => agent.call(tool, json.clone()).await.and_then(|answer| print_line(&answer).map(|()| true)),
+        [_, file] => cases::run(&agent, file).await,
         _ => Err(Error::new("INVALID_ARGS", "this row belongs to `dsh plugin`; see `dsh plugin --help`")),
     };
-    stage.strike(cx).await?;
+    agent.dispose(cx).await?;
     passed
 }
 
-fn say(line: &str) -> Result<()> {
+fn print_line(line: &str) -> Result<()> {
     console::print(&format!("{}\n", text::harmless(line)))
 }

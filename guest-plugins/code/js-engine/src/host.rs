@@ -1,4 +1,4 @@
-//! The native functions that `runtime.js` is built on: all that a program can reach outside the engine.
+//! The native functions that `runtime.js` is built on. A program can reach nothing else outside the engine.
 
 use boa_engine::context::time::{Clock, JsInstant};
 use boa_engine::object::ObjectInitializer;
@@ -10,15 +10,16 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
 use wit_bindgen::block_on;
 
-/// The turns at which a loop reports itself. They are few, because each wait restarts the kernel's busy clock.
-const REPORTED_TURNS: [u64; 5] = [8, 64, 512, 4096, 32768];
+/// A loop is reported to the supervisor when it reaches one of these iteration counts. There are few of them, because
+/// each report waits for the supervisor, and each wait restarts the kernel's busy clock.
+const REPORTED_ITERATIONS: [u64; 5] = [8, 64, 512, 4096, 32768];
 
 pub struct Host {
     pub cx: Context,
     pub bindings: Callback,
     requests: RefCell<VecDeque<Request>>,
-    /// By the loop's line.
-    turns: RefCell<BTreeMap<u32, u64>>,
+    /// How many iterations each loop has run, keyed by the loop's line.
+    iterations: RefCell<BTreeMap<u32, u64>>,
 }
 
 impl State for Host {}
@@ -31,7 +32,7 @@ pub struct Request {
 
 impl Host {
     pub fn new(cx: Context, bindings: Callback) -> Self {
-        Self { cx, bindings, requests: RefCell::default(), turns: RefCell::default() }
+        Self { cx, bindings, requests: RefCell::default(), iterations: RefCell::default() }
     }
 
     pub fn next_request(&self) -> Option<Request> {
@@ -45,12 +46,12 @@ pub fn functions(js: &mut Js) -> JsValue {
     object.function(NativeFunction::from_fn_ptr(call_now), JsString::from("callNow"), 2);
     object.function(NativeFunction::from_fn_ptr(log), JsString::from("log"), 1);
     object.function(NativeFunction::from_fn_ptr(inspect), JsString::from("inspect"), 1);
-    object.function(NativeFunction::from_fn_ptr(turn), JsString::from("turn"), 1);
+    object.function(NativeFunction::from_fn_ptr(count_iteration), JsString::from("countIteration"), 1);
     object.build().into()
 }
 
-/// `[text]`, or `[message, code]`.
-pub fn answer(answer: Result<String>, js: &mut Js) -> JsValue {
+/// Converts a call's result to the array that `runtime.js` decodes: `[text]` on success, `[message, code]` on failure.
+pub fn encode_result(answer: Result<String>, js: &mut Js) -> JsValue {
     let parts = answer.map_or_else(|error| vec![error.message, error.code], |text| vec![text]);
     JsArray::from_iter(parts.iter().map(|part| JsString::from(part.as_str()).into()), js).into()
 }
@@ -72,11 +73,11 @@ fn request(_: &JsValue, arguments: &[JsValue], js: &mut Js) -> JsResult<JsValue>
 
 fn call_now(_: &JsValue, arguments: &[JsValue], js: &mut Js) -> JsResult<JsValue> {
     let Host { cx, bindings, .. } = Host::get();
-    Ok(answer(block_on(bindings::call(bindings, cx, argument(arguments, 0), argument(arguments, 1))), js))
+    Ok(encode_result(block_on(bindings::call(bindings, cx, argument(arguments, 0), argument(arguments, 1))), js))
 }
 
 fn log(_: &JsValue, arguments: &[JsValue], _: &mut Js) -> JsResult<JsValue> {
-    // The supervisor ends the run itself if it can take no more.
+    // The error is ignored, because the supervisor ends the run itself when it can take no more logs.
     _ = block_on(supervisor::log(&Host::get().cx, argument(arguments, 0)));
     Ok(JsValue::undefined())
 }
@@ -85,16 +86,16 @@ fn inspect(_: &JsValue, arguments: &[JsValue], _: &mut Js) -> JsResult<JsValue> 
     Ok(JsString::from(arguments.get_or_undefined(0).display().to_string().as_str()).into())
 }
 
-fn turn(_: &JsValue, arguments: &[JsValue], js: &mut Js) -> JsResult<JsValue> {
+fn count_iteration(_: &JsValue, arguments: &[JsValue], js: &mut Js) -> JsResult<JsValue> {
     let (host, line) = (Host::get(), arguments.get_or_undefined(0).to_u32(js)?);
-    let turns = *host.turns.borrow_mut().entry(line).and_modify(|turns| *turns += 1).or_insert(1);
-    if REPORTED_TURNS.contains(&turns) {
+    let iterations = *host.iterations.borrow_mut().entry(line).and_modify(|iterations| *iterations += 1).or_insert(1);
+    if REPORTED_ITERATIONS.contains(&iterations) {
         _ = block_on(supervisor::looping(&host.cx, line));
     }
     Ok(JsValue::undefined())
 }
 
-/// This target's standard library has no clock.
+/// A clock backed by the kernel, since this target's standard library has none.
 pub struct KernelClock;
 
 impl Clock for KernelClock {

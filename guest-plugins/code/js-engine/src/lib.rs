@@ -1,7 +1,7 @@
-//! A JavaScript engine that runs one program. `code-runtime` mounts it for each run, and keeps its limits.
+//! A JavaScript engine that runs one program. `code-runtime` mounts it for each run and enforces the run's limits.
 
 mod host;
-mod machine;
+mod interpreter;
 mod program;
 
 use dsh_sdk::code::{Completion, Failure, Program, bindings, engine, supervisor};
@@ -9,7 +9,7 @@ use dsh_sdk::prelude::*;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use host::{Host, Request};
-use machine::Machine;
+use interpreter::Interpreter;
 
 struct JsEngine;
 export!(JsEngine: engine);
@@ -24,19 +24,19 @@ impl Plugin for JsEngine {
 
 impl engine::Guest for JsEngine {
     async fn run(_: &Callback, cx: &Context, program: Program, bindings: Callback) -> Result<Completion> {
-        let ended = drive(Host::new(cx.clone(), bindings).install(), &program).await;
+        let ended = run_event_loop(Host::new(cx.clone(), bindings).install(), &program).await;
         let (value, failure) = ended.map_or_else(|failure| (None, Some(failure)), |value| (value, None));
         Ok(Completion { logs: Vec::new(), value, failure, extra: None })
     }
 }
 
-/// The event loop. Calls that are still open at its end are dropped, which cancels them.
-async fn drive(host: &'static Host, program: &Program) -> Result<Option<String>, Failure> {
-    // Never dropped: the instance's whole memory goes at once.
-    let machine = Box::leak(Box::new(Machine::start(program)?));
+/// Runs the event loop. Calls that are still open when the program ends are dropped, which cancels them.
+async fn run_event_loop(host: &'static Host, program: &Program) -> Result<Option<String>, Failure> {
+    // The interpreter is never dropped, because all of the instance's memory is freed at once when the run ends.
+    let interpreter = Box::leak(Box::new(Interpreter::start(program)?));
     let mut open = FuturesUnordered::new();
     loop {
-        if let Some(ended) = machine.run_until_idle() {
+        if let Some(ended) = interpreter.run_until_idle() {
             return ended;
         }
         while open.len() < program.max_open_calls.max(1) as usize
@@ -44,8 +44,8 @@ async fn drive(host: &'static Host, program: &Program) -> Result<Option<String>,
         {
             open.push(async move { (id, bindings::call(&host.bindings, &host.cx, name, arguments).await) });
         }
-        let Some((id, answer)) = open.next().await else { return Err(machine.stuck()) };
-        machine.settle(id, answer)?;
+        let Some((id, answer)) = open.next().await else { return Err(interpreter.deadlock_failure()) };
+        interpreter.settle(id, answer)?;
     }
 }
 

@@ -1,11 +1,11 @@
-// Gives a program its globals and starts it. `host` is in host.rs, and what this returns is used by machine.rs.
+// Gives a program its globals and starts it. host.rs defines `host`, and interpreter.rs uses the returned object.
 (host, prelude, program) => {
   "use strict";
   const { parse, stringify } = JSON;
   const tagOf = (value) => Object.prototype.toString.call(value).slice(8, -1);
 
-  // JSON.stringify would silently turn these into null or {}.
-  function checked(key, value) {
+  // Rejects the values that JSON.stringify would silently turn into null or {}.
+  function strictReplacer(key, value) {
     const type = typeof value;
     if (type === "string") return value.toWellFormed();
     if (type === "number" ? Number.isFinite(value) : type === "boolean" || value == null) return value;
@@ -18,7 +18,7 @@
     if (typeof value === "string") return value;
     if (value instanceof Error) return `${value.name}: ${value.message}`;
     try {
-      return stringify(value, checked) ?? "undefined";
+      return stringify(value, strictReplacer) ?? "undefined";
     } catch {
       return host.inspect(value);
     }
@@ -33,7 +33,7 @@
 
   function encode(name, value) {
     try {
-      return stringify(value ?? null, checked);
+      return stringify(value ?? null, strictReplacer);
     } catch (error) {
       throw new TypeError(`the arguments for ${name} are not JSON: ${error.message}`);
     }
@@ -44,43 +44,43 @@
     throw Object.assign(error, { message: text, code });
   }
 
-  const open = new Map();
-  let calls = 0;
+  const pending = new Map();
+  let lastId = 0;
   async function call(name, value) {
-    // Made now, so that its trace shows the program's line.
+    // The error is created before the await, so that its stack trace shows the program's line.
     const error = new Error();
-    const id = ++calls;
+    const id = ++lastId;
     host.request(id, name, encode(name, value));
-    return decode(await new Promise((resolve) => open.set(id, resolve)), error);
+    return decode(await new Promise((resolve) => pending.set(id, resolve)), error);
   }
   const callNow = (name, value) => decode(host.callNow(name, encode(name, value)), new Error());
 
-  const console = { assert: (holds, ...values) => holds || log("Assertion failed:", ...values) };
+  const console = { assert: (condition, ...values) => condition || log("Assertion failed:", ...values) };
   for (const level of ["log", "info", "warn", "error", "debug", "trace", "dir", "table"]) console[level] = log;
   Object.assign(globalThis, { console }, prelude({ call, callNow }));
 
-  let ending;
-  function end(how) {
-    if (open.size > 0) log(`[Calls that were still open, and so were cancelled: ${open.size}]`);
-    ending = how;
+  let outcome;
+  function end(result) {
+    if (pending.size > 0) log(`[Calls that were still open, and so were cancelled: ${pending.size}]`);
+    outcome = result;
   }
-  function returned(value) {
+  function onReturn(value) {
     try {
-      end({ text: stringify(value, checked) });
+      end({ text: stringify(value, strictReplacer) });
     } catch (error) {
       end({ kind: "invalid-output", text: `the returned value is not JSON: ${error?.message}` });
     }
   }
-  const threw = (error) => end({ kind: "exception", text: show(error), trace: error?.stack });
-  const { main, line } = program(host.turn);
-  main().then(returned, threw);
+  const onThrow = (error) => end({ kind: "exception", text: show(error), trace: error?.stack });
+  const { main, line } = program(host.countIteration);
+  main().then(onReturn, onThrow);
 
   return {
     line,
-    ending: () => ending,
+    outcome: () => outcome,
     settle(id, answer) {
-      open.get(id)(answer);
-      open.delete(id);
+      pending.get(id)(answer);
+      pending.delete(id);
     },
   };
 }

@@ -1,10 +1,11 @@
-//! Tools' schemas as TypeScript, for the prompt.
+//! Renders the tools' schemas as TypeScript declarations for the prompt.
 
 use dsh_sdk::schema::typescript::{comment, key, type_of};
 use dsh_sdk::tools::Definition;
 use std::fmt::Write;
 
-/// Without `describe`, only results get comments: the model has the rest in the tools' own schemas.
+/// If `describe` is false, only the result types get comments, because the model already sees the rest in the tools'
+/// own schemas.
 pub fn declare(tools: &[Definition], describe: bool) -> String {
     let mut text = String::from("declare const tools: {\n");
     for Definition { name, description, parameters, output, .. } in tools {

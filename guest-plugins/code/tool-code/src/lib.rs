@@ -1,8 +1,8 @@
-//! `run_code`: the model calls tools from a program, and sees only what that logs and returns.
+//! `run_code`: the model calls tools from a program, and sees only what the program logs and returns.
 
 mod declarations;
 
-use dsh_nested_calls::Nested;
+use dsh_nested_calls::NestedCalls;
 use dsh_sdk::code::{Completion, Failure, Program, bindings, runtime};
 use dsh_sdk::prelude::*;
 use dsh_sdk::schema;
@@ -35,7 +35,7 @@ struct Arguments {
 }
 
 #[derive(Serialize)]
-struct Ran {
+struct RunOutput {
     logs: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     result: Option<Value>,
@@ -56,24 +56,24 @@ impl Plugin for ToolCode {
     }
 }
 
-async fn callable(cx: &Context) -> Result<Vec<Definition>> {
+async fn callable_tools(cx: &Context) -> Result<Vec<Definition>> {
     Ok(catalog::definitions(cx).await?.into_iter().filter(|tool| tool.name != NAME).collect())
 }
 
 async fn section(cx: &Context) -> Result<String> {
-    let (only, is_described) = match presentation::current(cx).await? {
+    let (restriction, has_native_tools) = match presentation::current(cx).await? {
         Mode::Native => return Ok(String::new()),
         Mode::Code => (" It is the only tool that you can call directly.", false),
         Mode::Both => ("", true),
     };
-    let declared = declarations::declare(&callable(cx).await?, !is_described);
-    // A tool's text must not be taken for a variable of the prompt.
-    Ok(format!("{GUIDE}{only}\n\n```ts\n{declared}```").replace("{{", "{\\u007b"))
+    let declared = declarations::declare(&callable_tools(cx).await?, !has_native_tools);
+    // `{{` is escaped so that text in a tool's schema is not read as a prompt variable.
+    Ok(format!("{GUIDE}{restriction}\n\n```ts\n{declared}```").replace("{{", "{\\u007b"))
 }
 
 async fn run(cx: &Context, call: Call) -> Result<Outcome> {
     let Arguments { code, .. } = serde_json::from_str(&call.arguments)?;
-    let names: Vec<_> = callable(cx).await?.into_iter().map(|tool| tool.name).collect();
+    let names: Vec<_> = callable_tools(cx).await?.into_iter().map(|tool| tool.name).collect();
     let program = Program {
         source: code,
         prelude: include_str!("prelude.js").replace("TOOL_NAMES", &json!(names).to_string()),
@@ -82,14 +82,14 @@ async fn run(cx: &Context, call: Call) -> Result<Outcome> {
         untimed: false,
         extra: None,
     };
-    let nested = Rc::new(Nested::new(cx, call, program.max_open_calls));
+    let nested = Rc::new(NestedCalls::new(cx, call, program.max_open_calls));
     let completion = runtime::run(cx, program, Callback::shared(cx, bindings::NAME, nested.clone())?).await;
-    let left = nested.drain().await;
-    let outcome = completion.and_then(show).unwrap_or_else(Outcome::from);
-    Ok(Outcome { contexts: left.contexts, concludes_turn: left.concludes_turn, ..outcome })
+    let effects = nested.drain().await;
+    let outcome = completion.and_then(to_outcome).unwrap_or_else(Outcome::from);
+    Ok(Outcome { contexts: effects.contexts, concludes_turn: effects.concludes_turn, ..outcome })
 }
 
-fn show(Completion { logs, value, failure, .. }: Completion) -> Result<Outcome> {
+fn to_outcome(Completion { logs, value, failure, .. }: Completion) -> Result<Outcome> {
     if let Some(Failure { kind, message, line, .. }) = failure {
         let line = line.map(|line| format!(", line {line}")).unwrap_or_default();
         let logs = if logs.is_empty() { String::new() } else { format!("\nLogs:\n{}", logs.join("\n")) };
@@ -101,7 +101,7 @@ fn show(Completion { logs, value, failure, .. }: Completion) -> Result<Outcome> 
         text if text.is_empty() => "(The program logged and returned nothing.)".into(),
         text => text,
     };
-    Ok(Outcome { value: Some(serde_json::to_string(&Ran { logs, result })?), ..Outcome::text(text) })
+    Ok(Outcome { value: Some(serde_json::to_string(&RunOutput { logs, result })?), ..Outcome::text(text) })
 }
 
 impl bindings::Guest for ToolCode {
@@ -109,6 +109,6 @@ impl bindings::Guest for ToolCode {
         if name == NAME {
             return Err(Error::new("UNKNOWN_TOOL", "a program can't call run_code; call the tools themselves"));
         }
-        via.target::<Nested>()?.call(name, arguments).await
+        via.target::<NestedCalls>()?.call(name, arguments).await
     }
 }

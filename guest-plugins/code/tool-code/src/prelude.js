@@ -8,8 +8,8 @@
     });
   const known = Object.fromEntries(TOOL_NAMES.map((name) => [name, tool(name)]));
 
-  // A wrong name reaches the pipeline too, whose answer lists the right ones.
-  const isGuess = (name) => typeof name === "string" && !(name in known) && name !== "then" && name !== "toJSON";
-  const tools = new Proxy(known, { get: (_, name) => (isGuess(name) ? tool(name) : known[name]) });
+  // An unknown name is sent to the tool pipeline too, because its error lists the valid names.
+  const isUnknownTool = (name) => typeof name === "string" && !(name in known) && name !== "then" && name !== "toJSON";
+  const tools = new Proxy(known, { get: (_, name) => (isUnknownTool(name) ? tool(name) : known[name]) });
   return { tools, ToolCallError };
 }

@@ -1,14 +1,14 @@
 //! The `cordis_*` tools: the model writes tools for itself, which run in the JavaScript engine.
 
-mod running;
-mod shelf;
+mod instance;
+mod store;
 
 use dsh_sdk::code::bindings;
 use dsh_sdk::prelude::*;
 use dsh_sdk::tools::{self, Call, Output, Tool, catalog};
-use running::Running;
+use instance::Instance;
 use serde_json::{Value, json};
-use shelf::{Shelf, Version};
+use store::{Store, Version};
 
 const API: &str = "`code.host` is TypeScript that runs once, when the plugin starts. It adds a tool with \
     `ctx.tool({name, description, parameters}, async (args, tools) => result)`, where `parameters` is a JSON Schema \
@@ -31,12 +31,12 @@ impl Plugin for ToolCordis {
     type Config = NoConfig;
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
-        Shelf::default().install();
+        Store::default().install();
         let reader = |name, description: &str| Tool::new(name, description).read_only();
         reader("cordis_inspect_list", "List what cordis_inspect_query can be asked.").register(&cx, list).await?;
         reader("cordis_inspect_query", "Look up what a plugin of yours can use.").register(&cx, query).await?;
         reader("cordis_inspect_self", "Show your plugins, or with both ids a version's code.")
-            .register(&cx, show)
+            .register(&cx, inspect)
             .await?;
         Tool::new("cordis_define", format!("Store a version of a plugin of your own. {API}"))
             .register(&cx, define)
@@ -49,7 +49,7 @@ impl Plugin for ToolCordis {
 
 impl bindings::Guest for ToolCordis {
     async fn call(via: &Callback, cx: &Context, name: String, arguments: String) -> Result<String> {
-        via.target::<Running>()?.serve(cx, &name, serde_json::from_str(&arguments)?).await
+        via.target::<Instance>()?.serve(cx, &name, serde_json::from_str(&arguments)?).await
     }
 }
 
@@ -71,7 +71,7 @@ enum Platform {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Query {
+struct QueryArguments {
     platform: Platform,
     provider: String,
     method: String,
@@ -79,7 +79,11 @@ struct Query {
     input: Value,
 }
 
-async fn query(cx: &Context, _: &Call, Query { platform, provider, method, input }: Query) -> Result<Json> {
+async fn query(
+    cx: &Context,
+    _: &Call,
+    QueryArguments { platform, provider, method, input }: QueryArguments,
+) -> Result<Json> {
     let tools = catalog::definitions(cx).await?;
     let unknown = |what| Error::new("INVALID_ARGS", format!("there is no such {what}; see cordis_inspect_list"));
     Ok(Json(match (platform, provider.as_str(), method.as_str()) {
@@ -97,17 +101,21 @@ async fn query(cx: &Context, _: &Call, Query { platform, provider, method, input
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Show {
+struct InspectArguments {
     plugin_id: Option<String>,
     package_id: Option<String>,
 }
 
-async fn show(_: &Context, call: &Call, Show { plugin_id, package_id }: Show) -> Result<Json> {
-    let (shelf, agent) = (Shelf::get(), call.agent()?);
+async fn inspect(
+    _: &Context,
+    call: &Call,
+    InspectArguments { plugin_id, package_id }: InspectArguments,
+) -> Result<Json> {
+    let (store, agent) = (Store::get(), call.agent()?);
     Ok(Json(match (plugin_id, package_id) {
-        (Some(id), Some(version)) => shelf.find(agent, &id)?.version(&version)?,
-        (Some(id), None) => shelf.find(agent, &id)?.summary(&id),
-        (None, _) => shelf.of(agent).iter().map(|(id, plugin)| plugin.summary(id)).collect(),
+        (Some(id), Some(version)) => store.find(agent, &id)?.version(&version)?,
+        (Some(id), None) => store.find(agent, &id)?.summary(&id),
+        (None, _) => store.plugins_of(agent).iter().map(|(id, plugin)| plugin.summary(id)).collect(),
     }))
 }
 
@@ -125,7 +133,7 @@ struct Code {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Define {
+struct DefineArguments {
     plugin: Target,
     name: String,
     /// One sentence, for the user.
@@ -133,14 +141,18 @@ struct Define {
     code: Code,
 }
 
-async fn define(cx: &Context, call: &Call, Define { plugin, name, purpose, code }: Define) -> Result<Json> {
-    let (shelf, agent) = (Shelf::get(), call.agent()?);
-    shelf::check(cx, &code.host).await?;
+async fn define(
+    cx: &Context,
+    call: &Call,
+    DefineArguments { plugin, name, purpose, code }: DefineArguments,
+) -> Result<Json> {
+    let (store, agent) = (Store::get(), call.agent()?);
+    store::check_code(cx, &code.host).await?;
     let id = match plugin {
-        Target::New { id_prefix } => shelf.create(agent, &id_prefix)?,
+        Target::New { id_prefix } => store.create(agent, &id_prefix)?,
         Target::Existing { plugin_id } => plugin_id,
     };
-    let version = shelf.find(agent, &id)?.add(Version { name, purpose, code: code.host, diagnostics: None })?;
+    let version = store.find(agent, &id)?.add(Version { name, purpose, code: code.host, diagnostics: None })?;
     Ok(Json(json!({"pluginId": id, "packageId": version})))
 }
 
@@ -153,33 +165,33 @@ enum Mode {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Run {
+struct RunArguments {
     plugin_id: String,
     package_id: String,
     /// `update` replaces the version that is running, if this one starts.
     mode: Mode,
 }
 
-async fn run(cx: &Context, call: &Call, Run { plugin_id, package_id, mode }: Run) -> Result<Json> {
-    let plugin = Shelf::get().find(call.agent()?, &plugin_id)?;
+async fn run(cx: &Context, call: &Call, RunArguments { plugin_id, package_id, mode }: RunArguments) -> Result<Json> {
+    let plugin = Store::get().find(call.agent()?, &plugin_id)?;
     plugin.run(cx, &package_id, mode == Mode::Update).await?;
     Ok(Json(plugin.summary(&plugin_id)))
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Named {
+struct PluginIdArguments {
     plugin_id: String,
 }
 
-async fn stop(_: &Context, call: &Call, Named { plugin_id }: Named) -> Result<Json> {
-    let plugin = Shelf::get().find(call.agent()?, &plugin_id)?;
+async fn stop(_: &Context, call: &Call, PluginIdArguments { plugin_id }: PluginIdArguments) -> Result<Json> {
+    let plugin = Store::get().find(call.agent()?, &plugin_id)?;
     plugin.stop().await;
     Ok(Json(plugin.summary(&plugin_id)))
 }
 
-async fn undefine(_: &Context, call: &Call, Named { plugin_id }: Named) -> Result<Json> {
-    Shelf::get().find(call.agent()?, &plugin_id)?.stop().await;
-    Shelf::get().remove(&plugin_id);
+async fn undefine(_: &Context, call: &Call, PluginIdArguments { plugin_id }: PluginIdArguments) -> Result<Json> {
+    Store::get().find(call.agent()?, &plugin_id)?.stop().await;
+    Store::get().remove(&plugin_id);
     Ok(Json(json!({"pluginId": plugin_id, "deleted": true})))
 }

@@ -66,7 +66,7 @@ enum Status {
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-enum Ending {
+enum FinalStatus {
     Complete,
     Blocked,
     BudgetLimited,
@@ -74,44 +74,46 @@ enum Ending {
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Rounds {
-    status: Ending,
+struct LoopResult {
+    status: FinalStatus,
     rounds_started: u32,
     report: Report,
 }
 
-/// What `rounds.js` returns.
+/// The value that `rounds.js` returns.
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Returned {
-    Ended(Rounds),
+enum ScriptResult {
+    Ended(LoopResult),
     Failed { fault: String, previous: Option<Report> },
 }
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Ran {
+struct RalphOutput {
     run_id: String,
     agents_started: u32,
-    result: Rounds,
+    result: LoopResult,
 }
 
 impl Report {
-    fn shown(&self) -> String {
-        let (json, most) = (json!(self).to_string(), Config::get().max_result_chars);
-        json.char_indices().nth(most).map_or_else(|| json.clone(), |(cut, _)| format!("{}\n[Cut here.]", &json[..cut]))
+    fn truncated_json(&self) -> String {
+        let (json, max_chars) = (json!(self).to_string(), Config::get().max_result_chars);
+        json.char_indices()
+            .nth(max_chars)
+            .map_or_else(|| json.clone(), |(cut, _)| format!("{}\n[Cut here.]", &json[..cut]))
     }
 }
 
-impl Output for Ran {
+impl Output for RalphOutput {
     fn render(&self) -> String {
-        let Rounds { status, rounds_started, report } = &self.result;
+        let LoopResult { status, rounds_started, report } = &self.result;
         let status = match status {
-            Ending::Complete => "complete, by its own account",
-            Ending::Blocked => "blocked",
-            Ending::BudgetLimited => "budget-limited, with work left",
+            FinalStatus::Complete => "complete, by its own account",
+            FinalStatus::Blocked => "blocked",
+            FinalStatus::BudgetLimited => "budget-limited, with work left",
         };
-        format!("The loop is {status}. Rounds: {rounds_started}. The last report:\n{}", report.shown())
+        format!("The loop is {status}. Rounds: {rounds_started}. The last report:\n{}", report.truncated_json())
     }
 }
 
@@ -124,7 +126,7 @@ impl Plugin for ToolRalph {
     }
 }
 
-async fn run(cx: &Context, call: &Call, Arguments { objective, max_rounds }: Arguments) -> Result<Ran> {
+async fn run(cx: &Context, call: &Call, Arguments { objective, max_rounds }: Arguments) -> Result<RalphOutput> {
     let config = Config::get();
     let max_rounds = max_rounds.unwrap_or(config.max_rounds);
     if objective.trim().is_empty() {
@@ -146,9 +148,9 @@ async fn run(cx: &Context, call: &Call, Arguments { objective, max_rounds }: Arg
     };
     let Finished { run_id, agents_started, value, .. } = engine::run(cx, request, None).await?;
     match serde_json::from_str(&value)? {
-        Returned::Ended(result) => Ok(Ran { run_id, agents_started, result }),
-        Returned::Failed { fault, previous } => {
-            let previous = previous.map(|report| format!(" The report before it:\n{}", report.shown()));
+        ScriptResult::Ended(result) => Ok(RalphOutput { run_id, agents_started, result }),
+        ScriptResult::Failed { fault, previous } => {
+            let previous = previous.map(|report| format!(" The report before it:\n{}", report.truncated_json()));
             Err(Error::new("ROUND_FAILED", format!("round {agents_started} {fault}.{}", previous.unwrap_or_default())))
         }
     }

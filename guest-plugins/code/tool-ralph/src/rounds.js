@@ -1,7 +1,7 @@
-// A workflow script. Its `args` and what it returns are in lib.rs.
+// A workflow script. lib.rs builds its `args` and defines the types of what it returns.
 const { objective, maxRounds, maxChars, schema } = args;
 
-const brief = (round, previous) => `\
+const roundPrompt = (round, previous) => `\
 You are round ${round} of at most ${maxRounds} that work on the objective below, one after another. You have none of \
 the earlier rounds' conversation: the workspace is what counts, so look at it before you trust their report. Make real \
 progress, check it, and leave the workspace fit for the next round. Do not call ralph.
@@ -17,7 +17,7 @@ ${objective}
 Previous report:
 ${previous ? JSON.stringify(previous) : "None; this is the first round."}`;
 
-function faultIn(report) {
+function findFault(report) {
   if (report === null) return "failed before it gave a report";
   const { status, summary, evidence, nextSteps, blocker } = report;
   const has = (...texts) => texts.some((text) => text.trim() !== "");
@@ -32,8 +32,8 @@ function faultIn(report) {
 
 let previous = null;
 for (let round = 1; round <= maxRounds; round++) {
-  const report = await agent(brief(round, previous), { label: `Ralph round ${round}`, schema });
-  const fault = faultIn(report);
+  const report = await agent(roundPrompt(round, previous), { label: `Ralph round ${round}`, schema });
+  const fault = findFault(report);
   if (fault) return { fault, previous };
   if (report.status !== "continue") return { status: report.status, roundsStarted: round, report };
   previous = report;

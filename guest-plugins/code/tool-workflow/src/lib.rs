@@ -1,4 +1,4 @@
-//! `workflow`: the model directs many subagents from a script, and sees only what that returns.
+//! `workflow`: the model directs many subagents from a script, and sees only what the script returns.
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, EventData};
@@ -60,13 +60,13 @@ struct Phase {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Ran {
+struct WorkflowOutput {
     run_id: String,
     agents_started: u32,
     result: Value,
 }
 
-impl Output for Ran {
+impl Output for WorkflowOutput {
     fn render(&self) -> String {
         let mut shown = self.result.as_str().map_or_else(|| self.result.to_string(), String::from);
         if let Some((cut, _)) = shown.char_indices().nth(Config::get().max_result_chars) {
@@ -76,7 +76,7 @@ impl Output for Ran {
     }
 }
 
-/// The session that a run is logged in.
+/// Logs a run's progress in the session with this id.
 struct Recorder(String);
 
 impl Plugin for ToolWorkflow {
@@ -87,13 +87,13 @@ impl Plugin for ToolWorkflow {
     }
 }
 
-async fn run(cx: &Context, call: &Call, Arguments { script, meta, args }: Arguments) -> Result<Ran> {
+async fn run(cx: &Context, call: &Call, Arguments { script, meta, args }: Arguments) -> Result<WorkflowOutput> {
     let parent = call.agent()?.to_owned();
     let recorder = Callback::new(cx, observer::NAME, Recorder(parent.clone()))?;
     let (meta, args) = (serde_json::to_string(&meta)?, args.map(|args| Value::Object(args).to_string()));
     let request = Request { script, meta, args, parent, subagent_provider: None, max_agents: None, extra: None };
     let Finished { run_id, agents_started, value, .. } = engine::run(cx, request, Some(recorder)).await?;
-    Ok(Ran { run_id, agents_started, result: serde_json::from_str(&value)? })
+    Ok(WorkflowOutput { run_id, agents_started, result: serde_json::from_str(&value)? })
 }
 
 impl observer::Guest for ToolWorkflow {
@@ -105,7 +105,7 @@ impl observer::Guest for ToolWorkflow {
 }
 
 fn event(run: &str, progress: Progress) -> Option<(&'static str, Value)> {
-    let spelled = |ending, failed| match ending {
+    let ending_name = |ending, failed| match ending {
         Ending::Completed => "completed",
         Ending::Failed => failed,
         Ending::Cancelled => "cancelled",
@@ -122,9 +122,9 @@ fn event(run: &str, progress: Progress) -> Option<(&'static str, Value)> {
             ("agent-start", data)
         }
         Progress::AgentEnd(AgentEnd { seq, ending, .. }) => {
-            ("agent-end", json!({"runId": run, "seq": seq, "outcome": spelled(ending, "failed")}))
+            ("agent-end", json!({"runId": run, "seq": seq, "outcome": ending_name(ending, "failed")}))
         }
-        Progress::RunEnd(ending) => ("run-end", json!({"runId": run, "stopReason": spelled(ending, "error")})),
+        Progress::RunEnd(ending) => ("run-end", json!({"runId": run, "stopReason": ending_name(ending, "error")})),
         Progress::Other(_) => return None,
     })
 }

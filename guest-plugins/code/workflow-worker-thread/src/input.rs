@@ -1,4 +1,4 @@
-//! Checks what a caller and a script hand in.
+//! Parses and validates the input from a workflow's caller and from its script.
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::schema;
@@ -38,7 +38,7 @@ pub struct Task {
     pub model: Option<String>,
 }
 
-pub fn meta(json: &str) -> Result<Meta> {
+pub fn parse_meta(json: &str) -> Result<Meta> {
     let invalid = |why: String| Error::new("META_INVALID", format!("the workflow's meta is invalid: {why}"));
     let meta: Meta = serde_json::from_str(json).map_err(|error| invalid(error.to_string()))?;
     let titles = meta.phases.iter().map(|phase| &phase.title);
@@ -48,13 +48,13 @@ pub fn meta(json: &str) -> Result<Meta> {
     Ok(meta)
 }
 
-pub fn args(json: Option<&str>) -> Result<Value> {
+pub fn parse_args(json: Option<&str>) -> Result<Value> {
     let args = serde_json::from_str(json.unwrap_or("{}")).ok().filter(Value::is_object);
     args.ok_or_else(|| invalid_argument("the workflow's args must be an object"))
 }
 
-/// The arguments of `agent()`, with the phase that the script is in.
-pub fn task(mut call: Value) -> Result<Task> {
+/// Parses the arguments of an `agent()` call. `call` also holds the phase that the script is in.
+pub fn parse_task(mut call: Value) -> Result<Task> {
     let prompt = call["prompt"].as_str().filter(|prompt| !prompt.trim().is_empty()).map(String::from);
     let prompt = prompt.ok_or_else(|| invalid_argument("agent() takes a prompt that is not blank"))?;
     let options = call["options"].as_object().ok_or_else(|| invalid_argument("agent() takes options as an object"))?;
@@ -92,21 +92,22 @@ mod tests {
             (json!("a"), json!({"schema": {"type": "string"}}), "UNSUPPORTED_SCHEMA"),
             (json!("a"), json!({"schema": {"type": "object", "$ref": "b"}}), "UNSUPPORTED_SCHEMA"),
         ] {
-            assert_eq!(task(json!({"prompt": prompt, "options": options})).unwrap_err().code, code, "{options}");
+            assert_eq!(parse_task(json!({"prompt": prompt, "options": options})).unwrap_err().code, code, "{options}");
         }
     }
 
     #[test]
     fn an_agent_is_in_the_current_phase_unless_it_names_one() {
-        let phase = |options| task(json!({"prompt": "a", "options": options, "phase": "now"})).unwrap().phase.unwrap();
+        let phase =
+            |options| parse_task(json!({"prompt": "a", "options": options, "phase": "now"})).unwrap().phase.unwrap();
         assert_eq!([phase(json!({})), phase(json!({"phase": "own"}))], ["now", "own"]);
     }
 
     #[test]
     fn meta_needs_a_name_and_a_description() {
-        assert!(meta(r#"{"name": "a", "description": "b", "phases": [{"title": "c"}]}"#).is_ok());
+        assert!(parse_meta(r#"{"name": "a", "description": "b", "phases": [{"title": "c"}]}"#).is_ok());
         for bad in [r#"{"name": "a"}"#, r#"{"name": " ", "description": "b"}"#, "[]"] {
-            assert!(meta(bad).is_err_and(|error| error.is("META_INVALID")), "{bad}");
+            assert!(parse_meta(bad).is_err_and(|error| error.is("META_INVALID")), "{bad}");
         }
     }
 }

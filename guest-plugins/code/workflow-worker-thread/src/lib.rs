@@ -1,4 +1,5 @@
-//! The `workflowEngine` provider: runs a script in the code runtime, with one-shot subagents as all that it can call.
+//! The `workflowEngine` provider. It runs a script in the code runtime, where the script can call only one-shot
+//! subagents.
 
 mod input;
 mod run;
@@ -10,7 +11,7 @@ use run::Run;
 use serde_json::json;
 use std::rc::Rc;
 
-/// Agents mostly wait for their model, so this does not follow the number of cores.
+/// Agents mostly wait for their model, so the default does not depend on the number of cores.
 const DEFAULT_CONCURRENCY: u32 = 8;
 
 #[derive(Deserialize, JsonSchema)]
@@ -72,33 +73,35 @@ impl Plugin for WorkflowEngine {
 impl engine::Guest for WorkflowEngine {
     async fn run(cx: &Context, request: Request, observer: Option<Callback>) -> Result<Finished> {
         let config = Config::get();
-        let (meta, args) = (input::meta(&request.meta)?, input::args(request.args.as_deref())?);
+        let (meta, args) = (input::parse_meta(&request.meta)?, input::parse_args(request.args.as_deref())?);
         let (name, setup) = (meta.name.clone(), json!({"args": args, "maxItems": config.max_items_per_call}));
         let run = Rc::new(Run::new(cx, &request, meta, setup.to_string(), observer).await?);
         let bindings = Callback::shared(cx, bindings::NAME, run.clone())?;
         let program = Program {
             source: request.script,
             prelude: include_str!("prelude.js").into(),
-            max_open_calls: Some(config.max_concurrent_agents).filter(|most| *most > 0).unwrap_or(DEFAULT_CONCURRENCY),
+            max_open_calls: Some(config.max_concurrent_agents)
+                .filter(|limit| *limit > 0)
+                .unwrap_or(DEFAULT_CONCURRENCY),
             busy_ms: Some(config.sync_timeout_ms),
             untimed: true,
             extra: None,
         };
 
-        run.notice(Progress::RunStart(name)).await;
+        run.notify(Progress::RunStart(name)).await;
         let completion = runtime::run(&run.cx, program, bindings).await;
-        let fault = run.drain().await;
-        let (ending, value) = match fault.map_or_else(|| completion.and_then(value), Err) {
+        let fatal_error = run.drain().await;
+        let (ending, value) = match fatal_error.map_or_else(|| completion.and_then(script_result), Err) {
             _ if cx.is_cancelled() => (Ending::Cancelled, Err(Error::new("CANCELLED", "the workflow was cancelled"))),
             Ok(value) => (Ending::Completed, Ok(value)),
             Err(error) => (Ending::Failed, Err(error)),
         };
-        run.notice(Progress::RunEnd(ending)).await;
+        run.notify(Progress::RunEnd(ending)).await;
         Ok(Finished { run_id: run.id.clone(), agents_started: run.started.get(), value: value?, extra: None })
     }
 }
 
-fn value(Completion { logs, value, failure, .. }: Completion) -> Result<String> {
+fn script_result(Completion { logs, value, failure, .. }: Completion) -> Result<String> {
     let Some(Failure { kind, message, line, .. }) = failure else { return Ok(value.unwrap_or("null".into())) };
     let code = match kind.as_str() {
         "syntax" => "SCRIPT_PARSE",

@@ -1,4 +1,4 @@
-//! One run, as its script's calls see it.
+//! The state of one workflow run, and the calls that its script can make.
 
 use crate::Config;
 use crate::input::{self, Meta, Task, invalid_argument};
@@ -12,13 +12,13 @@ use std::cell::{Cell, OnceCell};
 use std::time::Duration;
 
 const MAX_LABEL_BYTES: usize = 64;
-/// Observers may store what they are told, so a script that logs in a loop is not passed on for ever.
+/// Observers may store what they receive, so a script that logs in a loop is forwarded only up to this many times.
 const MAX_NOTES: u32 = 1000;
 const MAX_NOTE_BYTES: usize = 2048;
 
 pub struct Run {
     pub id: String,
-    /// Cancelled by a fault, which ends the script and its agents.
+    /// A fatal error cancels this context, which ends the script and its agents.
     pub cx: Context,
     pub started: Cell<u32>,
     canceller: Canceller,
@@ -27,14 +27,14 @@ pub struct Run {
     max_depth: Option<u32>,
     max_agents: u32,
     meta: Meta,
-    /// For `prelude.js`.
+    /// The JSON that `prelude.js` asks for when it starts.
     setup: String,
     observer: Option<Callback>,
-    asked: Cell<u32>,
+    agents_requested: Cell<u32>,
     notes: Cell<u32>,
-    open: Cell<u32>,
-    closed: Signal,
-    fault: OnceCell<Error>,
+    open_calls: Cell<u32>,
+    call_closed: Signal,
+    fatal_error: OnceCell<Error>,
 }
 
 impl Run {
@@ -63,60 +63,60 @@ impl Run {
             meta,
             setup,
             observer,
-            asked: Cell::new(0),
+            agents_requested: Cell::new(0),
             notes: Cell::new(0),
-            open: Cell::new(0),
-            closed: Signal::default(),
-            fault: OnceCell::new(),
+            open_calls: Cell::new(0),
+            call_closed: Signal::default(),
+            fatal_error: OnceCell::new(),
         })
     }
 
-    /// Any error ends the run.
+    /// Serves a call from the script. Any error ends the run.
     pub async fn call(&self, name: &str, arguments: &str) -> Result<String> {
         self.cx.check()?;
-        self.open.update(|open| open + 1);
-        let answer = self.answer(name, arguments).await;
+        self.open_calls.update(|open_calls| open_calls + 1);
+        let answer = self.dispatch(name, arguments).await;
         if let Some(error) = answer.as_ref().err().filter(|_| !self.cx.is_cancelled()) {
-            _ = self.fault.set(error.clone());
+            _ = self.fatal_error.set(error.clone());
             self.canceller.cancel();
         }
-        self.open.update(|open| open - 1);
-        self.closed.notify();
+        self.open_calls.update(|open_calls| open_calls - 1);
+        self.call_closed.notify();
         answer
     }
 
-    /// Cancels the agents that are left and waits for them. Gives the fault that ended the run, if one did.
+    /// Cancels the remaining agents and waits for them. Returns the fatal error that ended the run, if there was one.
     pub async fn drain(&self) -> Option<Error> {
         self.canceller.cancel();
-        self.closed.until(|| self.open.get() == 0).await;
-        self.fault.get().cloned()
+        self.call_closed.until(|| self.open_calls.get() == 0).await;
+        self.fatal_error.get().cloned()
     }
 
-    pub async fn notice(&self, progress: Progress) {
+    pub async fn notify(&self, progress: Progress) {
         if let Some(handle) = &self.observer {
             _ = observer::notice(handle, &self.cx.detach(), self.id.clone(), progress).await;
         }
     }
 
-    async fn answer(&self, name: &str, arguments: &str) -> Result<String> {
+    async fn dispatch(&self, name: &str, arguments: &str) -> Result<String> {
         let arguments: Value = serde_json::from_str(arguments).map_err(|error| invalid_argument(error.to_string()))?;
         let note = text::head(arguments.as_str().unwrap_or_default(), MAX_NOTE_BYTES).to_owned();
         let progress = match name {
             "setup" => return Ok(self.setup.clone()),
-            "agent" => return self.agent(input::task(arguments)?).await,
+            "agent" => return self.agent(input::parse_task(arguments)?).await,
             "phase" => Progress::Phase(note),
             "log" => Progress::Log(note),
             "too-many" => return Err(Error::new("ITEM_CAP", format!("{note} at most; work in batches"))),
             _ => return Err(invalid_argument(note)),
         };
         if self.notes.replace(self.notes.get().saturating_add(1)) < MAX_NOTES {
-            self.notice(progress).await;
+            self.notify(progress).await;
         }
         Ok("null".into())
     }
 
     async fn agent(&self, task: Task) -> Result<String> {
-        if self.asked.replace(self.asked.get() + 1) >= self.max_agents {
+        if self.agents_requested.replace(self.agents_requested.get() + 1) >= self.max_agents {
             let message = format!("a workflow can start {} agents; give each more of the work", self.max_agents);
             return Err(Error::new("AGENT_CAP", message));
         }
@@ -128,25 +128,25 @@ impl Run {
 
         self.started.update(|started| started + 1);
         let seq = self.started.get();
-        self.notice(Progress::AgentStart(AgentStart { seq, label, phase, child_id: id, extra: None })).await;
-        let given_up = async {
+        self.notify(Progress::AgentStart(AgentStart { seq, label, phase, child_id: id, extra: None })).await;
+        let grace_expired = async {
             self.cx.cancelled().await;
             task::sleep(Duration::from_millis(Config::get().dispose_grace_ms)).await;
             Err(Error::aborted())
         };
-        let outcome = race(subagent::run::finish(&run, &self.cx), given_up).await;
-        let value = outcome.map(|outcome| value(outcome, is_structured));
+        let outcome = race(subagent::run::finish(&run, &self.cx), grace_expired).await;
+        let value = outcome.map(|outcome| agent_result(outcome, is_structured));
         let ending = match value {
             Ok(Some(_)) => Ending::Completed,
             _ if self.cx.is_cancelled() => Ending::Cancelled,
             _ => Ending::Failed,
         };
-        self.notice(Progress::AgentEnd(AgentEnd { seq, ending, extra: None })).await;
+        self.notify(Progress::AgentEnd(AgentEnd { seq, ending, extra: None })).await;
         let value = value.map_err(|error| Error::new("AGENT_RESULT", format!("agent {seq} was lost: {error}")))?;
         Ok(value.unwrap_or("null".into()))
     }
 
-    /// A task's model is its own, or else its phase's, or else the parent's.
+    /// Builds the subagent request. The task's own model is used if it names one, then its phase's, then the parent's.
     fn request(&self, task: Task, label: String) -> subagent::Request {
         let phase = self.meta.phases.iter().find(|phase| task.phase.as_ref() == Some(&phase.title));
         let provider = task.provider.or(phase.and_then(|phase| phase.provider.clone()));
@@ -162,8 +162,8 @@ impl Run {
     }
 }
 
-/// As JSON, and absent if the agent failed.
-fn value(outcome: Outcome, is_structured: bool) -> Option<String> {
+/// Returns the agent's result as JSON, or `None` if the agent failed.
+fn agent_result(outcome: Outcome, is_structured: bool) -> Option<String> {
     let value = if is_structured { outcome.structured } else { Some(Value::from(outcome.text()).to_string()) };
     value.filter(|_| outcome.stop_reason == StopReason::Completed)
 }

@@ -1,5 +1,5 @@
-//! Read before write: an agent may change a file only as it last saw it. What it saw is in its session's log, so
-//! it survives a resume.
+//! Enforces reading before writing: an agent may change a file only if the file is still as the agent last saw it. The
+//! versions that an agent saw are in its session log, so they survive a resume.
 
 use dsh_sdk::Next;
 use dsh_sdk::agent;
@@ -15,28 +15,28 @@ const OBSERVED: &str = "fs/observed";
 struct ObservationPolicy;
 export!(ObservationPolicy: fs::observed, fs::write_intent, fs::edit_intent, agent::disposed);
 
-type Rest<'a> = Next<'a, ChangeIntent, Precondition>;
+type NextListener<'a> = Next<'a, ChangeIntent, Precondition>;
 
 impl Plugin for ObservationPolicy {
     type Config = NoConfig;
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
-        let seen = Seen::default().install();
-        fs::observed::listen(&cx, async |cx, observation| seen.log(cx, observation).await)?;
+        let observations = Observations::default().install();
+        fs::observed::listen(&cx, async |cx, observation| observations.log(cx, observation).await)?;
         agent::disposed::listen(&cx, async |_, agent| {
-            seen.forget(agent);
+            observations.forget(agent);
             Ok(())
         })?;
         // Later listeners still run, so that they can refuse.
-        fs::write_intent::listen(&cx, async |cx, intent, rest: Rest<'_>| {
-            seen.recall(cx, &intent.agent).await?;
-            let expect = seen.before_write(&intent);
-            rest.run(cx, intent).await.and(Ok(expect))
+        fs::write_intent::listen(&cx, async |cx, intent, next: NextListener<'_>| {
+            observations.load_from_log(cx, &intent.agent).await?;
+            let expect = observations.before_write(&intent);
+            next.run(cx, intent).await.and(Ok(expect))
         })?;
-        fs::edit_intent::listen(&cx, async |cx, intent, rest: Rest<'_>| {
-            seen.recall(cx, &intent.agent).await?;
-            let expect = seen.before_edit(&intent)?;
-            rest.run(cx, intent).await.and(Ok(expect))
+        fs::edit_intent::listen(&cx, async |cx, intent, next: NextListener<'_>| {
+            observations.load_from_log(cx, &intent.agent).await?;
+            let expect = observations.before_edit(&intent)?;
+            next.run(cx, intent).await.and(Ok(expect))
         })?;
         Ok(())
     }
@@ -46,45 +46,45 @@ impl Plugin for ObservationPolicy {
 type Versions = BTreeMap<String, Option<String>>;
 
 #[derive(Default)]
-struct Knowledge {
+struct AgentObservations {
     versions: Versions,
-    /// Whether it includes what earlier runs logged.
-    is_recalled: bool,
+    /// Whether `versions` includes what earlier runs logged.
+    is_loaded: bool,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Observed {
+struct ObservedEvent {
     path: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     version: Option<String>,
 }
 
 #[derive(Default)]
-struct Seen {
-    by_agent: RefCell<BTreeMap<Option<String>, Knowledge>>,
+struct Observations {
+    by_agent: RefCell<BTreeMap<Option<String>, AgentObservations>>,
 }
 
-impl State for Seen {}
+impl State for Observations {}
 
-impl Seen {
+impl Observations {
     async fn log(&self, cx: &Context, observation: Observation) -> Result<()> {
         if let Observation { agent: Some(agent), path, version, .. } = observation.clone() {
-            session::append(cx, &agent, EventData::other(OBSERVED, &Observed { path, version })?).await?;
+            session::append(cx, &agent, EventData::other(OBSERVED, &ObservedEvent { path, version })?).await?;
         }
         self.record(observation);
         Ok(())
     }
 
-    /// Reads the log once, and only for an agent that changes a file.
-    async fn recall(&self, cx: &Context, agent: &Option<String>) -> Result<()> {
-        let is_recalled = self.by_agent.borrow().get(agent).is_some_and(|known| known.is_recalled);
-        let Some(id) = agent.as_ref().filter(|_| !is_recalled) else { return Ok(()) };
+    /// Loads the versions in the agent's log. This happens once, and only for an agent that changes a file.
+    async fn load_from_log(&self, cx: &Context, agent: &Option<String>) -> Result<()> {
+        let is_loaded = self.by_agent.borrow().get(agent).is_some_and(|known| known.is_loaded);
+        let Some(id) = agent.as_ref().filter(|_| !is_loaded) else { return Ok(()) };
         let events = session::read_all(cx, id, 0, &[OBSERVED, "step/start", "turn/end"]).await?;
         let mut versions = logged_versions(events.into_iter().map(|event| event.data));
         let mut by_agent = self.by_agent.borrow_mut();
         let known = by_agent.entry(agent.clone()).or_default();
         versions.append(&mut known.versions);
-        *known = Knowledge { versions, is_recalled: true };
+        *known = AgentObservations { versions, is_loaded: true };
         Ok(())
     }
 
@@ -96,17 +96,17 @@ impl Seen {
         self.by_agent.borrow_mut().remove(&Some(agent));
     }
 
-    fn last(&self, intent: &ChangeIntent) -> Option<Option<String>> {
+    fn last_version(&self, intent: &ChangeIntent) -> Option<Option<String>> {
         self.by_agent.borrow().get(&intent.agent)?.versions.get(&intent.path).cloned()
     }
 
     fn before_write(&self, intent: &ChangeIntent) -> Precondition {
-        self.last(intent).flatten().map_or(Precondition::Absent, Precondition::Version)
+        self.last_version(intent).flatten().map_or(Precondition::Absent, Precondition::Version)
     }
 
     fn before_edit(&self, intent: &ChangeIntent) -> Result<Precondition> {
         let path = &intent.path;
-        match self.last(intent) {
+        match self.last_version(intent) {
             Some(Some(version)) => Ok(Precondition::Version(version)),
             Some(None) => Err(Error::new(
                 "FS_NOT_FOUND",
@@ -117,19 +117,21 @@ impl Seen {
     }
 }
 
-/// The last step before a crash does not count, since its results may never have been logged for the model to see.
+/// Collects the versions in a log. The last step before a crash does not count, since its results may never have been
+/// logged for the model to see.
 fn logged_versions(events: impl Iterator<Item = EventData>) -> Versions {
-    let (mut versions, mut of_step) = (Versions::new(), Vec::new());
+    let (mut versions, mut in_step) = (Versions::new(), Vec::new());
     for event in events {
         match event {
             EventData::Other(other) => {
-                of_step.extend(serde_json::from_str(&other.data).map(|Observed { path, version }| (path, version)));
+                in_step
+                    .extend(serde_json::from_str(&other.data).map(|ObservedEvent { path, version }| (path, version)));
             }
-            EventData::TurnEnd(TurnEnd { reason: TurnEndReason::Interrupted, .. }) => of_step.clear(),
-            _ => versions.extend(of_step.drain(..)),
+            EventData::TurnEnd(TurnEnd { reason: TurnEndReason::Interrupted, .. }) => in_step.clear(),
+            _ => versions.extend(in_step.drain(..)),
         }
     }
-    versions.extend(of_step);
+    versions.extend(in_step);
     versions
 }
 
@@ -137,14 +139,14 @@ fn logged_versions(events: impl Iterator<Item = EventData>) -> Versions {
 mod tests {
     use super::*;
 
-    fn decisions(seen: &Seen, agent: &str, path: &str) -> (Precondition, Result<Precondition, String>) {
+    fn decisions(observations: &Observations, agent: &str, path: &str) -> (Precondition, Result<Precondition, String>) {
         let intent = ChangeIntent { agent: Some(agent.into()), path: path.into(), extra: None };
-        (seen.before_write(&intent), seen.before_edit(&intent).map_err(|error| error.code))
+        (observations.before_write(&intent), observations.before_edit(&intent).map_err(|error| error.code))
     }
 
     #[test]
-    fn a_log_gives_all_that_was_seen_but_in_a_step_that_crashed() {
-        let saw = |path: &str| EventData::other(OBSERVED, &Observed { path: path.into(), version: None }).unwrap();
+    fn a_log_gives_every_observation_except_those_of_a_crashed_step() {
+        let saw = |path: &str| EventData::other(OBSERVED, &ObservedEvent { path: path.into(), version: None }).unwrap();
         let step = || EventData::StepStart(session::Position { turn: 1, step: 1 });
         let crash = EventData::TurnEnd(TurnEnd { turn: 1, reason: TurnEndReason::Interrupted });
         let versions = logged_versions([step(), saw("/a"), step(), saw("/b"), crash, step(), saw("/c")].into_iter());
@@ -153,9 +155,9 @@ mod tests {
 
     #[test]
     fn each_agent_is_held_to_what_it_saw_last() {
-        let seen = Seen::default();
+        let observations = Observations::default();
         for (path, version) in [("/a", Some("1")), ("/a", Some("2")), ("/gone", Some("1")), ("/gone", None)] {
-            seen.record(Observation {
+            observations.record(Observation {
                 agent: Some("me".into()),
                 path: path.into(),
                 version: version.map(Into::into),
@@ -164,11 +166,11 @@ mod tests {
         }
         let latest = Precondition::Version("2".into());
         let unseen = (Precondition::Absent, Err("FS_NOT_OBSERVED".into()));
-        assert_eq!(decisions(&seen, "me", "/a"), (latest.clone(), Ok(latest)));
-        assert_eq!(decisions(&seen, "me", "/gone"), (Precondition::Absent, Err("FS_NOT_FOUND".into())));
-        assert_eq!(decisions(&seen, "me", "/b"), unseen);
-        assert_eq!(decisions(&seen, "other", "/a"), unseen);
-        seen.forget("me".into());
-        assert_eq!(decisions(&seen, "me", "/a"), unseen);
+        assert_eq!(decisions(&observations, "me", "/a"), (latest.clone(), Ok(latest)));
+        assert_eq!(decisions(&observations, "me", "/gone"), (Precondition::Absent, Err("FS_NOT_FOUND".into())));
+        assert_eq!(decisions(&observations, "me", "/b"), unseen);
+        assert_eq!(decisions(&observations, "other", "/a"), unseen);
+        observations.forget("me".into());
+        assert_eq!(decisions(&observations, "me", "/a"), unseen);
     }
 }

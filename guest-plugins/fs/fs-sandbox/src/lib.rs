@@ -1,4 +1,4 @@
-//! Provides `fs` from this machine's files. The host holds each call to the confinement of its context.
+//! Provides `fs` from this machine's files. The host limits each call to the confinement of its context.
 
 use dsh_sdk::Blob;
 use dsh_sdk::fs::fs;

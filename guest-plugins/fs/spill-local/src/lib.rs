@@ -48,7 +48,7 @@ impl spill::Guest for SpillLocal {
         let path =
             format!("{}/{}", Config::get().folder(agent.as_deref()), file_name(&label, dsh_sdk::random() as u64));
         let file = File::open(path.clone(), OpenMode::Create).await?;
-        Callback::new(cx, writer::NAME, Writer { file, path, state: Cell::new(Progress::Open) })
+        Callback::new(cx, writer::NAME, Writer { file, path, state: Cell::new(WriterState::Open) })
     }
 }
 
@@ -61,11 +61,11 @@ impl removal::Guest for SpillLocal {
 struct Writer {
     file: File,
     path: String,
-    state: Cell<Progress>,
+    state: Cell<WriterState>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Progress {
+enum WriterState {
     Open,
     /// An append failed, so the file has a gap and must never be advertised.
     Incomplete,
@@ -75,21 +75,21 @@ enum Progress {
 impl Writer {
     fn check_open(&self) -> Result<()> {
         match self.state.get() {
-            Progress::Open => Ok(()),
-            Progress::Incomplete => Err(Error::new("FS_IO_ERROR", "part of the output could not be saved")),
-            Progress::Finished => Err(Error::new("INVALID", "the spill file is finished")),
+            WriterState::Open => Ok(()),
+            WriterState::Incomplete => Err(Error::new("FS_IO_ERROR", "part of the output could not be saved")),
+            WriterState::Finished => Err(Error::new("INVALID", "the spill file is finished")),
         }
     }
 }
 
 impl writer::Guest for SpillLocal {
     async fn append(via: &Callback, _: &Context, bytes: &Blob) -> Result<()> {
-        const PIECE: u64 = 1 << 20;
+        const CHUNK_BYTES: u64 = 1 << 20;
         let writer = via.target::<Writer>()?;
         writer.check_open()?;
-        for offset in (0..bytes.size()).step_by(PIECE as usize) {
-            let appended = writer.file.append(bytes.read(offset, PIECE)).await;
-            appended.inspect_err(|_| writer.state.set(Progress::Incomplete))?;
+        for offset in (0..bytes.size()).step_by(CHUNK_BYTES as usize) {
+            let appended = writer.file.append(bytes.read(offset, CHUNK_BYTES)).await;
+            appended.inspect_err(|_| writer.state.set(WriterState::Incomplete))?;
         }
         Ok(())
     }
@@ -97,14 +97,14 @@ impl writer::Guest for SpillLocal {
     async fn finish(via: &Callback, _: &Context) -> Result<String> {
         let writer = via.target::<Writer>()?;
         writer.check_open()?;
-        writer.state.set(Progress::Finished);
+        writer.state.set(WriterState::Finished);
         Ok(writer.path.clone())
     }
 }
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        if self.state.get() != Progress::Finished {
+        if self.state.get() != WriterState::Finished {
             let path = std::mem::take(&mut self.path);
             task::spawn(async move {
                 if let Err(error) = storage::remove(path).await {
@@ -115,13 +115,13 @@ impl Drop for Writer {
     }
 }
 
-/// Distinct for distinct agents, since each may read its own folder alone.
+/// Different agents always get different names, because each agent may read only its own folder.
 fn folder_name(agent: Option<&str>) -> String {
-    let spell = |byte: u8| match byte {
+    let escape = |byte: u8| match byte {
         b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' => char::from(byte).to_string(),
         _ => format!("_{byte:02x}"),
     };
-    agent.filter(|id| !id.is_empty()).map_or("_shared".into(), |id| id.bytes().map(spell).collect())
+    agent.filter(|id| !id.is_empty()).map_or("_shared".into(), |id| id.bytes().map(escape).collect())
 }
 
 fn file_name(label: &str, random: u64) -> String {

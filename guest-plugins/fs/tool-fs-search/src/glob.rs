@@ -17,7 +17,7 @@ pub struct Arguments {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Found {
+pub struct GlobOutput {
     root: String,
     paths: Vec<String>,
     /// More files match than `paths` holds.
@@ -26,13 +26,13 @@ pub struct Found {
     text: String,
 }
 
-impl Output for Found {
+impl Output for GlobOutput {
     fn render(&self) -> String {
         self.text.clone()
     }
 }
 
-pub async fn run(cx: &Context, call: &Call, Arguments { pattern, path }: Arguments) -> Result<Found> {
+pub async fn run(cx: &Context, call: &Call, Arguments { pattern, path }: Arguments) -> Result<GlobOutput> {
     let config = Config::get();
     if pattern.trim().is_empty() {
         return Err(Error::new("INVALID_ARGS", "pattern is empty; use * for every file"));
@@ -47,7 +47,7 @@ pub async fn run(cx: &Context, call: &Call, Arguments { pattern, path }: Argumen
     let query = WalkQuery { root: root.absolute.clone(), glob: glob.into(), skips_ignored: false, limit, extra: None };
     let walked = fs::walk(cx, query).await?;
 
-    let paths: Vec<String> = walked.paths.iter().map(|path| root.show(path)).collect();
+    let paths: Vec<String> = walked.paths.iter().map(|path| root.display_path(path)).collect();
     let (cap, total) = (config.glob_max_results.get() as usize, walked.total);
     let text = if total == 0 {
         "No files found".into()
@@ -62,11 +62,11 @@ pub async fn run(cx: &Context, call: &Call, Arguments { pattern, path }: Argumen
         let rest = crate::save(cx, call, paths.len(), &(paths.join("\n") + "\n")).await;
         format!("{}\n\n(Showing {} of {total} files. {rest})", shown.join("\n"), shown.len())
     };
-    Ok(Found { root: root.shown, truncated: total > paths.len() as u64, paths, text })
+    Ok(GlobOutput { root: root.display, truncated: total > paths.len() as u64, paths, text })
 }
 
-/// A pattern that starts at `/` or `../` names its own root: the folders before its first wildcard.
-/// The rest keeps its leading `/`, which ties it to that root.
+/// A pattern that starts with `/` or `../` names its own root, which is the folders before its first wildcard. The rest
+/// of the pattern keeps its leading `/`, which anchors it to that root.
 fn split_off_folder(pattern: &str) -> Option<(&str, &str)> {
     if !pattern.starts_with('/') && !pattern.starts_with("../") {
         return None;
@@ -76,7 +76,7 @@ fn split_off_folder(pattern: &str) -> Option<(&str, &str)> {
     Some((&pattern[..=last_slash], &pattern[last_slash..]))
 }
 
-/// The indexes of up to `cap` paths, taken from each top-level entry in turn, in their original order.
+/// Returns the indexes of up to `cap` paths, taken from each top-level entry in turn, in their original order.
 fn sample(paths: &[String], cap: usize) -> Vec<usize> {
     let mut taken = BTreeMap::<&str, usize>::new();
     let mut by_turn = Vec::with_capacity(paths.len());

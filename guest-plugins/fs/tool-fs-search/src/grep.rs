@@ -18,7 +18,7 @@ pub struct Arguments {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Found {
+pub struct GrepOutput {
     matches: Vec<Match>,
     /// The search stopped before it had seen every file.
     truncated: bool,
@@ -34,13 +34,13 @@ struct Match {
     line: String,
 }
 
-impl Output for Found {
+impl Output for GrepOutput {
     fn render(&self) -> String {
         self.text.clone()
     }
 }
 
-pub async fn run(cx: &Context, call: &Call, Arguments { pattern, path, include }: Arguments) -> Result<Found> {
+pub async fn run(cx: &Context, call: &Call, Arguments { pattern, path, include }: Arguments) -> Result<GrepOutput> {
     let config = Config::get();
     if pattern.is_empty() {
         return Err(Error::new("INVALID_ARGS", "pattern is empty; to list files, use glob"));
@@ -60,20 +60,21 @@ pub async fn run(cx: &Context, call: &Call, Arguments { pattern, path, include }
 
     let mut matches = Vec::new();
     for file in result.files {
-        let path = root.show(&file.path);
+        let path = root.display_path(&file.path);
         let lines = file.lines.into_iter();
         matches.extend(lines.map(|line| Match { path: path.clone(), line_number: line.number, line: line.text }));
     }
     let shown = &matches[..matches.len().min(config.grep_max_matches.get() as usize)];
-    let mut text = heading(matches.len(), result.truncated) + &by_file(shown);
+    let mut text = heading(matches.len(), result.truncated) + &format_by_file(shown);
     if shown.len() < matches.len() {
-        let rest = crate::save(cx, call, matches.len(), &one_a_line(&matches)).await;
+        let rest = crate::save(cx, call, matches.len(), &format_one_per_line(&matches)).await;
         text += &format!("\n\n(Showing the first {}. {rest})", shown.len());
     }
-    Ok(Found { matches, truncated: result.truncated, text })
+    Ok(GrepOutput { matches, truncated: result.truncated, text })
 }
 
-/// A negation or a list would match nothing, which looks like an answer.
+/// Rejects a negation or a comma-separated list. Either would match nothing, and the empty result would look like a
+/// real answer.
 fn check_include(glob: &str) -> Result<(), &'static str> {
     if glob.starts_with('!') {
         return Err("include selects files and can't exclude them; leave out the `!`");
@@ -99,7 +100,7 @@ fn heading(count: usize, truncated: bool) -> String {
     }
 }
 
-fn by_file(matches: &[Match]) -> String {
+fn format_by_file(matches: &[Match]) -> String {
     let mut text = String::new();
     for file in matches.chunk_by(|a, b| a.path == b.path) {
         text.extend(["\n\n", &file[0].path]);
@@ -109,7 +110,7 @@ fn by_file(matches: &[Match]) -> String {
 }
 
 /// Each line names its file, so that any part of the saved list makes sense alone.
-fn one_a_line(matches: &[Match]) -> String {
+fn format_one_per_line(matches: &[Match]) -> String {
     matches.iter().map(|found| format!("{}:{}:{}\n", found.path, found.line_number, found.line)).collect()
 }
 
@@ -119,8 +120,10 @@ mod tests {
 
     #[test]
     fn include_is_one_positive_glob() {
-        for (glob, fine) in [("*.rs", true), ("*.{a,b}", true), ("[a,]x", true), ("*.a,*.b", false), ("!*.rs", false)] {
-            assert_eq!(check_include(glob).is_ok(), fine, "{glob}");
+        for (glob, is_valid) in
+            [("*.rs", true), ("*.{a,b}", true), ("[a,]x", true), ("*.a,*.b", false), ("!*.rs", false)]
+        {
+            assert_eq!(check_include(glob).is_ok(), is_valid, "{glob}");
         }
     }
 
@@ -132,9 +135,9 @@ mod tests {
             line: "x".into(),
         });
         assert_eq!(
-            heading(3, false) + &by_file(&matches),
+            heading(3, false) + &format_by_file(&matches),
             "Found 3 matches\n\na\nLine 1: x\nLine 5: x\n\nb\nLine 2: x"
         );
-        assert_eq!(one_a_line(&matches), "a:1:x\na:5:x\nb:2:x\n");
+        assert_eq!(format_one_per_line(&matches), "a:1:x\na:5:x\nb:2:x\n");
     }
 }

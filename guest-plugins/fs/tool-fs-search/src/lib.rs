@@ -64,7 +64,7 @@ impl Plugin for ToolFsSearch {
     }
 }
 
-/// Saves a list that is too long to show, and tells the model how to get at it.
+/// Saves a list that is too long to show, and returns a note that tells the model where to find it.
 async fn save(cx: &Context, call: &Call, count: usize, list: &str) -> String {
     match spill::save(cx, call.agent.as_deref(), &call.name, list).await {
         Ok(path) => format!("A list of {count} is in {path} for read or grep."),

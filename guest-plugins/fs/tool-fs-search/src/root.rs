@@ -1,12 +1,13 @@
-//! Where a search starts, and how its results are spelled.
+//! The folder where a search starts, and the form in which its result paths are shown.
 
 use dsh_sdk::Result;
 use dsh_sdk::tools::Call;
 
 pub struct Root {
     pub absolute: String,
-    /// Relative to the working folder if it lies inside, so that the model can pass results on as they are.
-    pub shown: String,
+    /// The path is relative to the working folder if it lies inside it, so that the model can pass results to other
+    /// tools unchanged.
+    pub display: String,
 }
 
 impl Root {
@@ -18,17 +19,17 @@ impl Root {
         let names = |path| str::split(path, '/').filter(|name| !matches!(*name, "" | ".")).collect::<Vec<_>>();
         let root = names(absolute);
         let absolute = format!("/{}", root.join("/"));
-        let shown = match cwd.and_then(|cwd| root.strip_prefix(names(cwd).as_slice())) {
+        let display = match cwd.and_then(|cwd| root.strip_prefix(names(cwd).as_slice())) {
             Some([]) => ".".into(),
             Some(inside) => inside.join("/"),
             None => absolute.clone(),
         };
-        Self { absolute, shown }
+        Self { absolute, display }
     }
 
     /// `found` is relative to the root, and empty for the root itself.
-    pub fn show(&self, found: &str) -> String {
-        match (self.shown.as_str(), found) {
+    pub fn display_path(&self, found: &str) -> String {
+        match (self.display.as_str(), found) {
             (root, "") => root.into(),
             (".", found) => found.into(),
             (root, found) => format!("{}/{found}", root.trim_end_matches('/')),
@@ -41,8 +42,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn results_are_spelled_from_the_working_folder() {
-        for (root, found, shown) in [
+    fn results_are_shown_relative_to_the_working_folder() {
+        for (root, found, display) in [
             ("/ws/.", "a.rs", "a.rs"),
             ("/ws/./src/", "a.rs", "src/a.rs"),
             ("/ws/src/a.rs", "", "src/a.rs"),
@@ -50,7 +51,7 @@ mod tests {
             ("/ws2", "a.rs", "/ws2/a.rs"),
             ("/", "a.rs", "/a.rs"),
         ] {
-            assert_eq!(Root::within(Some("/ws"), root).show(found), shown);
+            assert_eq!(Root::within(Some("/ws"), root).display_path(found), display);
         }
     }
 }

@@ -1,6 +1,6 @@
-//! `read`, `write` and `edit`, and `read_image` while there is somewhere to store one.
+//! The tools `read`, `write` and `edit`, and `read_image` while an attachment store is available.
 
-use dsh_file_tools::{Config, offer_read_image, offer_text_tools};
+use dsh_file_tools::{Config, register_read_image, register_text_tools};
 use dsh_sdk::prelude::*;
 use dsh_sdk::{attachments, fs, injection, llm, sandbox, session, tools};
 
@@ -13,8 +13,8 @@ impl Plugin for ToolFs {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
-        injection::inject(&cx, &IMAGE_SERVICES, offer_read_image)?;
-        offer_text_tools(&cx, config).await
+        injection::inject(&cx, &IMAGE_SERVICES, register_read_image)?;
+        register_text_tools(&cx, config).await
     }
 
     fn describe(manifest: &mut Manifest) {

@@ -1,4 +1,4 @@
-//! `str_replace_editor`.
+//! The `str_replace_editor` tool.
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::{fs, sandbox, tools};
@@ -20,8 +20,8 @@ impl Plugin for Editor {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
-        let most = config.max_output_chars.unwrap_or(const { NonZeroUsize::new(16_000).unwrap() });
-        dsh_file_tools::offer_editor(&cx, config.description.as_deref(), most).await
+        let max_chars = config.max_output_chars.unwrap_or(const { NonZeroUsize::new(16_000).unwrap() });
+        dsh_file_tools::register_editor(&cx, config.description.as_deref(), max_chars).await
     }
 
     fn describe(manifest: &mut Manifest) {

@@ -44,9 +44,10 @@ impl Plugin for Store {
 }
 
 impl Store {
-    /// Each image gets a new decoder, so nothing that one did to it reaches the next, and its memory goes back.
+    /// Each image gets a new decoder, so that an image which corrupts the decoder can't affect the next one, and the
+    /// decoder's memory is freed.
     async fn normalize(&self, cx: &Context, upload: Upload) -> Result<Picture> {
-        let _turn = cx.until_cancelled(self.decoding.lock()).await?;
+        let _guard = cx.until_cancelled(self.decoding.lock()).await?;
         let (component, grants) = (Component::Bundled("image-codec".into()), json!({"provide": ["attachments/codec"]}));
         let child =
             ChildRow { name: WORKER.into(), component, config: "{}".into(), grants: grants.to_string(), extra: None };
@@ -70,15 +71,15 @@ impl Store {
     async fn put(&self, bytes: Vec<u8>) -> Result<String> {
         let id = id_of(&bytes);
         let path = self.path(&id)?;
-        let draft = format!("{path}.{}", uuid());
+        let temp_path = format!("{path}.{}", uuid());
         let write = async {
-            let file = File::open(draft.clone(), OpenMode::Create).await?;
+            let file = File::open(temp_path.clone(), OpenMode::Create).await?;
             file.append(bytes).await?;
             file.sync().await?;
-            storage::rename(draft.clone(), path, true).await
+            storage::rename(temp_path.clone(), path, true).await
         };
         if let Err(error) = write.await {
-            _ = storage::remove(draft).await;
+            _ = storage::remove(temp_path).await;
             return Err(Error::new("ATTACHMENT_WRITE_FAILED", format!("the image could not be stored: {error}")));
         }
         Ok(id)

@@ -1,4 +1,4 @@
-//! The attachment store's worker. It has no grants, so an image that takes it over gains nothing.
+//! The attachment store's worker. It has no grants, so a malicious image that takes control of it gains nothing.
 
 use dsh_sdk::Blob;
 use dsh_sdk::attachments::{Bounds, Picture, Upload, codec};
@@ -41,7 +41,7 @@ impl codec::Guest for Codec {
                     original_height,
                 });
             }
-            // Detail is worth more than exact colours, so scaling comes last.
+            // Detail is worth more than exact colours, so JPEG is tried before scaling down.
             if std::mem::replace(&mut format, ImageFormat::Jpeg) == ImageFormat::Jpeg {
                 side = side * 3 / 4;
             }
@@ -49,7 +49,7 @@ impl codec::Guest for Codec {
     }
 }
 
-/// Upright. Its size is checked before any pixel is decoded.
+/// Decodes an image and turns it upright. Its dimensions are checked before any pixel is decoded.
 fn decode(bytes: &[u8], claimed: Option<&str>, bounds: &Bounds) -> Result<(DynamicImage, ImageFormat)> {
     let format = image::guess_format(bytes).ok().filter(ImageFormat::reading_enabled);
     let format =

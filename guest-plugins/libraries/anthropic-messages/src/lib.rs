@@ -17,12 +17,12 @@ const VERSION: &str = "2023-06-01";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Thinking {
-    /// The model's own default.
-    Unsaid,
+    /// The request says nothing about thinking, so the model uses its own default.
+    Unspecified,
     Disabled,
-    /// The model decides how much, guided by this effort.
+    /// The model decides how much to think, guided by this effort.
     Adaptive(Option<String>),
-    /// In tokens. It shrinks to fit the reply's limit.
+    /// A budget in tokens. It is reduced to fit the reply's token limit.
     Budget(u64),
 }
 
@@ -36,12 +36,12 @@ pub enum Caching {
 pub struct Options {
     pub thinking: Thinking,
     pub caching: Caching,
-    /// For a request that sets no limit, since the protocol demands one.
+    /// The token limit for a request that sets none, since the protocol requires one.
     pub max_tokens: u64,
     pub takes_temperature: bool,
 }
 
-/// Sends `request` and returns the reply's `chunks` callback. With `takes_unsigned`, the model's own reasoning goes
+/// Sends `request` and returns the reply's `chunks` callback. With `takes_unsigned`, the model's own reasoning is sent
 /// back even if it has no signature.
 pub async fn open(
     cx: &Context,

@@ -1,8 +1,8 @@
-//! The events of a response, as chunks. Events and blocks of unknown types are passed over, as the API asks.
+//! Turns the events of a response into chunks. Events and blocks of unknown types are ignored, as the API asks.
 
 use dsh_llm_wire::replay::Origin;
 use dsh_llm_wire::reply::{Items, Kind, Output, Text};
-use dsh_llm_wire::{Grammar, failure};
+use dsh_llm_wire::{EventParser, failure};
 use dsh_sdk::llm::{Failure, FinishReason, Usage};
 use serde::Deserialize;
 use serde_json::Value;
@@ -32,7 +32,8 @@ struct Delta<'a> {
 pub struct Events {
     items: Items,
     stop_reason: String,
-    /// The `input` that the latest call started with. It is `{}` from Anthropic, and whole from some other servers.
+    /// The `input` that the latest call started with. Anthropic sends `{}`, and some other servers send the complete
+    /// arguments.
     input: Value,
 }
 
@@ -42,7 +43,7 @@ impl Events {
     }
 
     fn start_message(&mut self, message: &Value) -> Result<(), Failure> {
-        self.count(&message["usage"]);
+        self.update_usage(&message["usage"]);
         self.stop_reason = string(&message["stop_reason"]).into();
         for block in message["content"].as_array().into_iter().flatten() {
             self.start_block(None, block)?;
@@ -60,12 +61,12 @@ impl Events {
             "thinking" => {
                 let at = self.items.start(Kind::Reasoning, index)?;
                 self.items.push(at, string(&block["thinking"]).as_bytes())?;
-                self.sign(at, string(&block["signature"]))
+                self.append_signature(at, string(&block["signature"]))
             }
             "redacted_thinking" => {
                 let at = self.items.start(Kind::Reasoning, index)?;
-                self.items.all[at].seal.redacted = true;
-                self.sign(at, string(&block["data"]))
+                self.items.all[at].state.redacted = true;
+                self.append_signature(at, string(&block["data"]))
             }
             "tool_use" => {
                 self.input = block["input"].clone();
@@ -78,12 +79,12 @@ impl Events {
     fn extend_block(&mut self, index: Option<u64>, delta: &Delta) -> Result<(), Failure> {
         for (kind, text) in [(Kind::Text, &delta.text.0), (Kind::Reasoning, &delta.thinking.0)] {
             if !text.is_empty() {
-                let at = self.items.find_prose(kind, index)?;
+                let at = self.items.find_or_start(kind, index)?;
                 self.items.push(at, text)?;
             }
         }
         if let Some(at) = self.items.find(Kind::Reasoning, index).filter(|_| !delta.signature.0.is_empty()) {
-            self.sign(at, &String::from_utf8_lossy(&delta.signature.0))?;
+            self.append_signature(at, &String::from_utf8_lossy(&delta.signature.0))?;
         }
         match self.items.find(Kind::Call, index).filter(|_| !delta.partial_json.0.is_empty()) {
             Some(at) => self.items.push(at, &delta.partial_json.0),
@@ -92,7 +93,7 @@ impl Events {
     }
 
     fn stop_block(&mut self, index: Option<u64>) -> Result<(), Failure> {
-        let Some(at) = self.items.all.iter().rposition(|item| item.could_be(index)) else { return Ok(()) };
+        let Some(at) = self.items.all.iter().rposition(|item| item.matches_index(index)) else { return Ok(()) };
         let is_latest = at + 1 == self.items.all.len();
         let item = &mut self.items.all[at];
         item.closed = true;
@@ -102,13 +103,13 @@ impl Events {
         Ok(())
     }
 
-    fn sign(&mut self, at: usize, part: &str) -> Result<(), Failure> {
-        self.items.all[at].seal.thinking_signature.get_or_insert_default().push_str(part);
-        self.items.spend(part.len())
+    fn append_signature(&mut self, at: usize, part: &str) -> Result<(), Failure> {
+        self.items.all[at].state.thinking_signature.get_or_insert_default().push_str(part);
+        self.items.add_size(part.len())
     }
 
-    /// Each count is a running total, and a later event may leave some out.
-    fn count(&mut self, wire: &Value) {
+    /// Updates the usage. Each count is a running total, and a later event may leave some out.
+    fn update_usage(&mut self, wire: &Value) {
         if !wire.is_object() {
             return;
         }
@@ -137,7 +138,7 @@ impl Events {
     }
 }
 
-impl Grammar for Events {
+impl EventParser for Events {
     fn output(&mut self) -> &mut Output {
         &mut self.items.out
     }
@@ -154,7 +155,7 @@ impl Grammar for Events {
             b"content_block_stop" => self.stop_block(event.index),
             b"message_start" => self.start_message(&event.message),
             b"message_delta" => {
-                self.count(&event.usage);
+                self.update_usage(&event.usage);
                 if !delta.stop_reason.0.is_empty() {
                     self.stop_reason = String::from_utf8_lossy(&delta.stop_reason.0).into();
                 }
@@ -167,14 +168,14 @@ impl Grammar for Events {
     }
 
     fn end(&mut self) -> Result<(), Failure> {
-        if self.stop_reason.is_empty() { Err(failure::cut_short()) } else { self.finish() }
+        if self.stop_reason.is_empty() { Err(failure::truncated()) } else { self.finish() }
     }
 
-    fn whole(&mut self, body: &[u8]) -> Result<(), Failure> {
+    fn unstreamed(&mut self, body: &[u8]) -> Result<(), Failure> {
         match serde_json::from_slice::<Value>(body) {
             Ok(message) if !message["error"].is_null() => Err(failure::reported(None, body)),
             Ok(message) if message["content"].is_array() => self.start_message(&message).and_then(|()| self.finish()),
-            _ => Err(failure::not_a("message of Anthropic's protocol", body)),
+            _ => Err(failure::unexpected_body("message of Anthropic's protocol", body)),
         }
     }
 }

@@ -1,18 +1,18 @@
-//! The body of a request. Roles alternate, starting and ending with the user's, and no text is blank.
+//! Builds the body of a request. Roles must alternate, starting and ending with the user's, and no text may be blank.
 
 use crate::{Caching, Options, Thinking};
 use dsh_llm_wire::Encoding;
-use dsh_llm_wire::replay::{Origin, Seal};
+use dsh_llm_wire::replay::{BlockState, Origin};
 use dsh_llm_wire::request::{Call, Json, Reasoning, Transcript, block_text, is_plain_id};
 use dsh_sdk::llm::{Block, Message, Request, Role, ToolSchema};
 use serde_json::json;
 
 const MAX_ID_BYTES: usize = 64;
-/// The least that thinking may be given, and the least that it leaves for the answer.
+/// The smallest thinking budget, and also the fewest tokens that a budget must leave for the answer.
 const MIN_BUDGET: u64 = 1024;
 /// What follows the fields of a message's last block.
 const MESSAGE_END: &str = "}]},";
-/// Stands where the protocol needs a message of the user's and the history has none.
+/// The text that is inserted where the protocol needs a user message and the history has none.
 const FILLER: &str = "(continue)";
 
 #[derive(Clone)]
@@ -20,20 +20,28 @@ pub struct Messages {
     origin: Origin,
     takes_unsigned: bool,
     last_role: Option<Role>,
-    /// Where the fields of the last block before the latest reply end: the previous request was cached up to there.
+    /// The offset at which the fields of the last block before the latest reply end. The previous request was cached up
+    /// to that point.
     previous_end: Option<usize>,
-    /// The latest reply made calls, so the turn goes on.
+    /// Whether the latest reply made tool calls, which means that the turn continues.
     in_tool_use: bool,
-    /// The first reply of this turn began with thinking.
-    turn_thinks: bool,
+    /// Whether the first reply of this turn began with thinking.
+    turn_has_thinking: bool,
 }
 
 impl Messages {
     pub(crate) fn new(origin: Origin, takes_unsigned: bool) -> Self {
-        Self { origin, takes_unsigned, last_role: None, previous_end: None, in_tool_use: false, turn_thinks: false }
+        Self {
+            origin,
+            takes_unsigned,
+            last_role: None,
+            previous_end: None,
+            in_tool_use: false,
+            turn_has_thinking: false,
+        }
     }
 
-    /// Adds a block to the last message if that has this role, and else to a new one.
+    /// Adds a block to the last message if that message has this role, and otherwise to a new message.
     fn block(&mut self, out: &mut Json, role: Role, kind: &str, fields: impl FnOnce(&mut Json) -> &mut Json) {
         if role == Role::Assistant && self.last_role.is_none() {
             self.text(out, Role::User, FILLER);
@@ -43,7 +51,7 @@ impl Messages {
             out.raw("},");
         } else if role == Role::Assistant {
             self.previous_end = Some(out.0.len() - MESSAGE_END.len());
-            self.turn_thinks = if self.in_tool_use { self.turn_thinks } else { kind.ends_with("thinking") };
+            self.turn_has_thinking = if self.in_tool_use { self.turn_has_thinking } else { kind.ends_with("thinking") };
             self.in_tool_use = false;
             out.raw(r#"{"role":"assistant","content":["#);
         } else {
@@ -54,9 +62,9 @@ impl Messages {
         fields(out.raw(r#"{"type":"#).value(kind)).raw(MESSAGE_END);
     }
 
-    fn thinking(&mut self, out: &mut Json, text: &str, seal: &Seal) {
-        let signature = seal.thinking_signature.as_deref().unwrap_or_default();
-        if seal.redacted {
+    fn thinking(&mut self, out: &mut Json, text: &str, state: &BlockState) {
+        let signature = state.thinking_signature.as_deref().unwrap_or_default();
+        if state.redacted {
             self.block(out, Role::Assistant, "redacted_thinking", |out| out.field("data", signature));
         } else if !signature.is_empty() || self.takes_unsigned && !text.is_empty() {
             self.block(out, Role::Assistant, "thinking", |out| {
@@ -65,10 +73,10 @@ impl Messages {
         }
     }
 
-    /// Writes how to think, and says whether the model was asked to.
-    fn ask_for_thinking(&self, out: &mut Json, thinking: &Thinking, max_tokens: u64) -> bool {
+    /// Writes the thinking settings, and returns whether they ask the model to think.
+    fn write_thinking(&self, out: &mut Json, thinking: &Thinking, max_tokens: u64) -> bool {
         match thinking {
-            Thinking::Unsaid => false,
+            Thinking::Unspecified => false,
             Thinking::Disabled => {
                 out.raw(r#","thinking":{"type":"disabled"}"#);
                 false
@@ -78,8 +86,8 @@ impl Messages {
                 out.optional("output_config", effort.as_ref().map(|effort| json!({"effort": effort})));
                 true
             }
-            // The API refuses a budget in a turn that began without thinking, as one that another model began has.
-            Thinking::Budget(_) if self.in_tool_use && !self.turn_thinks || max_tokens < 2 * MIN_BUDGET => false,
+            // The API refuses a budget in a turn that began without thinking, such as a turn that another model began.
+            Thinking::Budget(_) if self.in_tool_use && !self.turn_has_thinking || max_tokens < 2 * MIN_BUDGET => false,
             Thinking::Budget(wanted) => {
                 let budget = (*wanted).clamp(MIN_BUDGET, max_tokens - MIN_BUDGET);
                 out.field("thinking", &json!({"type": "enabled", "budget_tokens": budget}));
@@ -99,7 +107,7 @@ impl Encoding for Messages {
         is_plain_id(logged, MAX_ID_BYTES).then_some(logged)
     }
 
-    /// Only the request has a system prompt, so a message in that role goes as the user's.
+    /// The protocol has a system prompt but no system messages, so a system message is sent as a user message.
     fn text(&mut self, out: &mut Json, role: Role, text: &str) {
         if !text.trim().is_empty() {
             let role = if role == Role::Assistant { role } else { Role::User };
@@ -113,14 +121,15 @@ impl Encoding for Messages {
     }
 
     fn reply(&mut self, out: &mut Json, message: &Message, calls: &[Call], reasoning: Reasoning) {
-        // Thinking may not end a message, as it does in a reply that reached its limit.
-        let is_said = |block: &Block| matches!(block, Block::ToolCall(_)) || !block_text(block).trim().is_empty();
-        let Some(last) = message.content.iter().rposition(is_said) else { return };
-        let seals = self.origin.seals(message).filter(|_| reasoning == Reasoning::Replayed);
+        // Trailing thinking is dropped, because the API refuses a message that ends with it. A reply that reached its
+        // token limit can end that way.
+        let is_output = |block: &Block| matches!(block, Block::ToolCall(_)) || !block_text(block).trim().is_empty();
+        let Some(last) = message.content.iter().rposition(is_output) else { return };
+        let states = self.origin.block_states(message).filter(|_| reasoning == Reasoning::Replayed);
         let mut calls = calls.iter();
         for (at, block) in message.content[..=last].iter().enumerate() {
             match block {
-                Block::Reasoning(text) => seals.iter().for_each(|seals| self.thinking(out, text, &seals[at])),
+                Block::Reasoning(text) => states.iter().for_each(|states| self.thinking(out, text, &states[at])),
                 Block::ToolCall(_) if let Some(Call { id, name, arguments, .. }) = calls.next() => {
                     self.block(out, Role::Assistant, "tool_use", |out| {
                         out.field("id", id).field("name", name).raw(r#","input":"#).raw(arguments)
@@ -161,20 +170,21 @@ impl Encoding for Messages {
         if messages.last_role != Some(Role::User) {
             messages.text(out, Role::User, FILLER);
         }
-        // A breakpoint looks back only 20 blocks, which one step of parallel calls can exceed; hence the second.
+        // A breakpoint looks back only 20 blocks, which one step of parallel calls can exceed. So a second breakpoint
+        // goes where the previous request ended.
         let ends = [Some(out.0.len() - MESSAGE_END.len()), messages.previous_end.map(|end| start + end)];
         ends.into_iter().flatten().for_each(|end| drop(out.0.splice(end..end, breakpoint.bytes())));
         out.end_list().raw(r#","stream":true"#);
 
         let max_tokens = config.max_tokens.unwrap_or(options.max_tokens);
         out.field("max_tokens", &max_tokens);
-        if !messages.ask_for_thinking(out, &options.thinking, max_tokens) && options.takes_temperature {
+        if !messages.write_thinking(out, &options.thinking, max_tokens) && options.takes_temperature {
             out.optional("temperature", config.temperature.filter(|temperature| temperature.is_finite()));
         }
         out.optional("stop_sequences", Some(&config.stop).filter(|stop| !stop.is_empty())).raw("}");
     }
 
-    fn is_about_reasoning(refusal: &str) -> bool {
-        refusal.contains("thinking") && ["signature", "block"].iter().any(|word| refusal.contains(word))
+    fn is_reasoning_error(message: &str) -> bool {
+        message.contains("thinking") && ["signature", "block"].iter().any(|word| message.contains(word))
     }
 }

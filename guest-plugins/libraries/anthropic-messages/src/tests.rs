@@ -41,7 +41,7 @@ fn stop(reason: &str) -> String {
     ) + &event("message_stop", json!({}))
 }
 
-fn thoughtful() -> String {
+fn stream_with_reasoning() -> String {
     let usage =
         json!({"input_tokens": 3, "output_tokens": 1, "cache_read_input_tokens": 5, "cache_creation_input_tokens": 7});
     let thinking = [json!({"thinking": "é中"}), json!({"signature": "si"}), json!({"signature": "g"})];
@@ -77,22 +77,22 @@ fn sent(to: Origin, request: &Request, options: &Options, reasoning: Reasoning) 
 
 fn plain(messages: &[Message]) -> Vec<Value> {
     let body =
-        sent(origin("p", "m"), &request(messages), &options(Thinking::Unsaid, Caching::Off), Reasoning::Replayed);
+        sent(origin("p", "m"), &request(messages), &options(Thinking::Unspecified, Caching::Off), Reasoning::Replayed);
     body["messages"].as_array().unwrap().clone()
 }
 
 #[test]
 fn a_stream_becomes_blocks_and_usage() {
-    check(&thoughtful(), r#"(é中) () 🙂 toolu_1:f{"a": 1} calls"#);
-    let chunks = decode([thoughtful().as_bytes()]);
+    check(&stream_with_reasoning(), r#"(é中) () 🙂 toolu_1:f{"a": 1} calls"#);
+    let chunks = decode([stream_with_reasoning().as_bytes()]);
     let Chunk::Usage(usage) = &chunks[chunks.len() - 2] else { panic!("{chunks:?}") };
     let counts = (usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens);
     assert_eq!(counts, (3, 9, Some(5), Some(7)));
 }
 
 #[test]
-fn no_cut_passes_for_a_whole_reply() {
-    let body = thoughtful();
+fn a_truncated_stream_is_never_a_complete_reply() {
+    let body = stream_with_reasoning();
     let reason_ends = body.rfind("event: message_stop").unwrap();
     (1..reason_ends).for_each(|end| assert_eq!(outline(&decode([&body.as_bytes()[..end]])), "STREAM_CLOSED", "{end}"));
     let partial =
@@ -111,7 +111,7 @@ fn calls_are_told_apart_whatever_their_ids_and_indexes() {
 }
 
 #[test]
-fn each_ending_has_its_meaning() {
+fn each_way_to_end_gives_its_finish_reason_or_error() {
     let unknown = block(Some(1), json!({"type": "server_tool_use"}), &[json!({"partial_json": "{}"})]);
     let overloaded = json!({"error": {"type": "overloaded_error", "message": "later"}});
     for (rest, expected) in [
@@ -130,8 +130,8 @@ fn each_ending_has_its_meaning() {
 }
 
 #[test]
-fn a_whole_body() {
-    let reply = assemble(&decode([thoughtful().as_bytes()]));
+fn a_request_body_has_every_field() {
+    let reply = assemble(&decode([stream_with_reasoning().as_bytes()]));
     let mut request = request(&[user("hi"), reply, user("also"), result("toolu_1", "out")]);
     request.system = Some("be brief".into());
     request.tools = r#"[{"name":"f","description":"Does.","parameters":{}}]"#.into();
@@ -165,7 +165,8 @@ fn a_whole_body() {
 
 #[test]
 fn thinking_goes_only_to_its_model_and_a_turn_without_it_gets_no_budget() {
-    let request = request(&[user("hi"), assemble(&decode([thoughtful().as_bytes()])), result("toolu_1", "out")]);
+    let request =
+        request(&[user("hi"), assemble(&decode([stream_with_reasoning().as_bytes()])), result("toolu_1", "out")]);
     for (to, reasoning) in [
         (origin("q", "m"), Reasoning::Replayed),
         (origin("p", "n"), Reasoning::Replayed),
@@ -231,7 +232,7 @@ proptest! {
         let whole = plain(&history);
         assert_acceptable(&whole);
         let cached = |at: usize| {
-            let options = options(Thinking::Unsaid, Caching::FiveMinutes);
+            let options = options(Thinking::Unspecified, Caching::FiveMinutes);
             encode(Messages::new(origin("p", "m"), false), &history[..at], &request(&history[at..]), &options, Reasoning::Replayed)
         };
         let mut unmarked: Value = serde_json::from_str(&cached(0).replace(r#","cache_control":{"type":"ephemeral"}"#, "")).unwrap();

@@ -10,7 +10,8 @@ use reply::Events;
 pub use request::Messages;
 use serde_json::Value;
 
-/// The replay state of a reply whose reasoning came as `reasoning`, not `reasoning_content`. It goes back the same way.
+/// The replay state of a reply whose reasoning came in the field `reasoning`, not `reasoning_content`. The reasoning is
+/// sent back in the same field.
 const PLAIN_REASONING_FIELD: &str = r#"{"response":{"reasoningField":"reasoning"}}"#;
 
 /// The ways in which servers differ. The default suits most.
@@ -19,12 +20,14 @@ pub struct Dialect {
     pub system_role: &'static str,
     pub max_tokens_field: &'static str,
     pub asks_for_usage: bool,
-    /// Each result names its tool.
+    /// Whether each tool result includes the name of its tool.
     pub names_results: bool,
-    /// Reasoning goes back whoever wrote it. Otherwise only the provider's own does, since not all know the field.
+    /// Whether reasoning is sent back whichever provider wrote it. Otherwise only this provider's own reasoning is,
+    /// since not all servers know the field.
     pub replays_any_reasoning: bool,
     pub sends_empty_reasoning: bool,
-    /// A reply is whole only after `[DONE]`. Otherwise a finish reason and a clean end will do.
+    /// Whether a reply is complete only after `[DONE]`. Otherwise a finish reason and a clean end of the stream are
+    /// enough.
     pub needs_done: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Changes to a text that move nothing to another line.
+//! Edits to a text that keep everything on its original line.
 
 pub struct Edits<'a> {
     source: &'a str,
@@ -15,7 +15,8 @@ impl<'a> Edits<'a> {
         self.newlines.partition_point(|newline| *newline < offset) as u32 + 1
     }
 
-    /// The range's newlines stay, ahead of `text`. Later edits inside the range are void.
+    /// Replaces a range with `text`. The range's newlines are kept, before `text`. Later edits inside the range are
+    /// ignored.
     pub fn replace(&mut self, start: u32, end: u32, text: impl Into<String>) {
         self.edits.push((start, end, text.into()));
     }
@@ -24,7 +25,7 @@ impl<'a> Edits<'a> {
         self.replace(start, end, "");
     }
 
-    /// After what was inserted there before.
+    /// Inserts `text` after anything that was inserted at the same offset earlier.
     pub fn insert(&mut self, at: u32, text: impl Into<String>) {
         self.replace(at, at, text);
     }

@@ -1,6 +1,6 @@
-//! Finds what is TypeScript's alone in a syntax tree.
+//! Finds the TypeScript-only syntax in a syntax tree and records the edits that remove it.
 
-use crate::Refusal;
+use crate::EraseError;
 use crate::edits::Edits;
 use oxc_ast::ast::*;
 use oxc_ast_visit::{Visit, walk};
@@ -9,28 +9,29 @@ use oxc_syntax::scope::ScopeFlags;
 
 pub struct Eraser<'a> {
     pub edits: Edits<'a>,
-    pub refusal: Option<Refusal>,
+    pub error: Option<EraseError>,
 }
 
 impl Eraser<'_> {
-    fn refuse(&mut self, span: Span, message: &str) {
-        self.refusal.get_or_insert(Refusal { message: message.into(), line: Some(self.edits.line_of(span.start)) });
+    fn reject(&mut self, span: Span, message: &str) {
+        self.error.get_or_insert(EraseError { message: message.into(), line: Some(self.edits.line_of(span.start)) });
     }
 
     fn remove(&mut self, span: Span) {
         self.edits.remove(span.start, span.end);
     }
 
-    /// Rewrites what comes before a class member's key, of which only `kept` is JavaScript's. The semicolon keeps
-    /// it from continuing a field on the line before.
-    fn member_head(&mut self, member: Span, key: Span, kept: &[(bool, &str)]) {
+    /// Replaces the modifiers before a class member's key with `kept`, the ones that JavaScript has too. The leading
+    /// semicolon stops the member from continuing a field on the previous line.
+    fn rewrite_modifiers(&mut self, member: Span, key: Span, kept: &[(bool, &str)]) {
         let kept = kept.iter().filter_map(|(is_there, word)| is_there.then_some(*word));
         self.edits.replace(member.start, key.start, String::from_iter([";"].into_iter().chain(kept)));
     }
 }
 
 impl<'a> Visit<'a> for Eraser<'_> {
-    /// The mark also keeps a statement from continuing one whose end was erased.
+    /// Puts a `__line` marker before each statement. The marker also stops a statement from continuing the previous one
+    /// when the end of that one was erased.
     fn visit_statements(&mut self, statements: &oxc_allocator::Vec<'a, Statement<'a>>) {
         for statement in statements {
             let start = statement.span().start;
@@ -48,7 +49,7 @@ impl<'a> Visit<'a> for Eraser<'_> {
             Statement::ForInStatement(it) => it.body.span(),
             Statement::ForOfStatement(it) => it.body.span(),
             _ if statement.is_module_declaration() => {
-                return self.refuse(span, "there are no modules to import or export; use the globals, and `return`");
+                return self.reject(span, "there are no modules to import or export; use the globals, and `return`");
             }
             _ => return walk::walk_statement(self, statement),
         };
@@ -62,19 +63,19 @@ impl<'a> Visit<'a> for Eraser<'_> {
         match declaration {
             Declaration::ClassDeclaration(class) if !class.declare => walk::walk_declaration(self, declaration),
             Declaration::TSEnumDeclaration(it) if !it.declare => {
-                self.refuse(span, "an enum can't be erased; use an object or a union of strings");
+                self.reject(span, "an enum can't be erased; use an object or a union of strings");
             }
             Declaration::TSNamespaceDeclaration(it) if !it.declare => {
-                self.refuse(span, "a namespace can't be erased; use an object");
+                self.reject(span, "a namespace can't be erased; use an object");
             }
-            Declaration::TSImportEqualsDeclaration(_) => self.refuse(span, "there are no modules to import"),
+            Declaration::TSImportEqualsDeclaration(_) => self.reject(span, "there are no modules to import"),
             _ if declaration.is_typescript_syntax() => self.edits.replace(span.start, span.end, ";"),
             _ => walk::walk_declaration(self, declaration),
         }
     }
 
     fn visit_decorator(&mut self, decorator: &Decorator<'a>) {
-        self.refuse(decorator.span, "decorators are not supported; call the function yourself");
+        self.reject(decorator.span, "decorators are not supported; call the function yourself");
     }
 
     fn visit_ts_type_annotation(&mut self, it: &TSTypeAnnotation<'a>) {
@@ -104,7 +105,7 @@ impl<'a> Visit<'a> for Eraser<'_> {
         self.edits.remove(it.expression.span().end, it.span.end);
     }
 
-    /// In parentheses, or `() => <T>{}` would become a block.
+    /// The expression is put in parentheses, because otherwise the body of `() => <T>{}` would become a block.
     fn visit_ts_type_assertion(&mut self, it: &TSTypeAssertion<'a>) {
         self.edits.insert(it.span.start, "(");
         self.edits.remove(it.span.start, it.expression.span().start);
@@ -121,7 +122,7 @@ impl<'a> Visit<'a> for Eraser<'_> {
 
     fn visit_formal_parameter(&mut self, it: &FormalParameter<'a>) {
         if it.accessibility.is_some() || it.readonly || it.r#override {
-            self.refuse(it.span, "a parameter property can't be erased; assign it in the constructor");
+            self.reject(it.span, "a parameter property can't be erased; assign it in the constructor");
         }
         if it.optional {
             self.edits.remove(it.pattern.span().end, it.span.end);
@@ -138,7 +139,8 @@ impl<'a> Visit<'a> for Eraser<'_> {
         walk::walk_function(self, it, flags);
     }
 
-    /// No newline may follow `async` or `return`, or precede `=>`, so the parentheses take in those of the types.
+    /// No newline may follow `async` or `return`, or precede `=>`. So the parentheses around the parameters are widened
+    /// to enclose the newlines of the erased types.
     fn visit_arrow_function_expression(&mut self, it: &ArrowFunctionExpression<'a>) {
         if let Some(parameters) = &it.type_parameters {
             self.edits.insert(parameters.span.start, "(");
@@ -175,7 +177,7 @@ impl<'a> Visit<'a> for Eraser<'_> {
     fn visit_property_definition(&mut self, it: &PropertyDefinition<'a>) {
         let (key, bracket) = (it.key.span(), if it.computed { "]" } else { "" });
         self.visit_decorators(&it.decorators);
-        self.member_head(it.span, key, &[(it.r#static, "static "), (it.computed, "[")]);
+        self.rewrite_modifiers(it.span, key, &[(it.r#static, "static "), (it.computed, "[")]);
         self.visit_property_key(&it.key);
         match &it.value {
             Some(value) => {
@@ -197,7 +199,7 @@ impl<'a> Visit<'a> for Eraser<'_> {
             (it.computed, "["),
         ];
         self.visit_decorators(&it.decorators);
-        self.member_head(it.span, key, &kept);
+        self.rewrite_modifiers(it.span, key, &kept);
         self.visit_property_key(&it.key);
         self.edits.replace(key.end, it.value.params.span.start, if it.computed { "]" } else { "" });
         self.visit_function(&it.value, ScopeFlags::Function);

@@ -1,8 +1,8 @@
 use super::*;
 
-/// Without the marks for statements.
+/// Erases the types, and strips the `__line` markers from the result.
 fn erased(source: &str) -> String {
-    let code = erase(source).unwrap_or_else(|refusal| panic!("{source}: {refusal:?}"));
+    let code = erase(source).unwrap_or_else(|error| panic!("{source}: {error:?}"));
     (1..100).fold(code, |code, line| code.replace(&format!("__line={line};"), ""))
 }
 
@@ -40,7 +40,7 @@ const CASES: &[(&str, &str)] = &[
 ];
 
 #[test]
-fn types_go_and_the_rest_stays() {
+fn types_are_erased_and_the_rest_is_kept() {
     for (typed, plain) in CASES {
         assert_eq!(erased(typed), *plain);
     }
@@ -83,7 +83,7 @@ fn what_cannot_be_erased_is_refused_with_its_line() {
         ("import a from 'b'", "no modules"),
         ("export const a = 1", "no modules"),
     ] {
-        let refusal = erase(&format!("first();\n{source}")).unwrap_err();
-        assert!(refusal.message.contains(why) && refusal.line == Some(2), "{source}: {refusal:?}");
+        let error = erase(&format!("first();\n{source}")).unwrap_err();
+        assert!(error.message.contains(why) && error.line == Some(2), "{source}: {error:?}");
     }
 }

@@ -9,15 +9,15 @@ use dsh_sdk::sandbox::{Denial, Escalate};
 use dsh_sdk::tools::Call;
 
 pub struct Change<'a> {
-    /// Wider than the call's, if the user allowed that.
+    /// The context to write under. Its confinement is wider than the call's if the user allowed that.
     pub cx: Context,
     call: &'a Call,
-    /// The real path.
+    /// The file's path, with links resolved.
     pub path: String,
 }
 
 impl<'a> Change<'a> {
-    /// `detail` describes the change to the user, given the path.
+    /// `detail` takes the resolved path and returns a description of the change for the user.
     pub async fn begin(
         cx: &Context,
         call: &'a Call,
@@ -29,8 +29,8 @@ impl<'a> Change<'a> {
         if path.ends_with('/') {
             return Err(Error::new("INVALID_ARGS", format!("{file_path} names a folder; give the path of a file")));
         }
-        // The user is asked about the file that a link leads to, and that is the file which changes.
-        let path = fs::resolve(cx, path).await.map_err(|error| explained(cx, error))?;
+        // Links are resolved first, so that the user is asked about the file that will really change.
+        let path = fs::resolve(cx, path).await.map_err(|error| explain_denial(cx, error))?;
         Ok(Self { cx: escalate.context(cx, call, || detail(&path)).await?, call, path })
     }
 
@@ -38,24 +38,24 @@ impl<'a> Change<'a> {
         ChangeIntent { agent: self.call.agent.clone(), path: self.path.clone(), extra: None }
     }
 
-    pub fn stale(&self) -> Error {
+    pub fn stale_error(&self) -> Error {
         let message = format!("{} has changed since you last read it; read it again, then retry", self.path);
         Error::new("FS_STALE_VERSION", message)
     }
 
-    pub fn explained(&self, error: Error) -> Error {
-        explained(&self.cx, error)
+    pub fn explain_denial(&self, error: Error) -> Error {
+        explain_denial(&self.cx, error)
     }
 
     pub async fn commit(&self, bytes: &[u8], expect: Precondition) -> Result<()> {
         let written = fs::write(&self.cx, self.path.clone(), &Blob::new(bytes), expect).await;
         let info = written.map_err(|error| match error.code.as_str() {
-            "FS_STALE_VERSION" => self.stale(),
+            "FS_STALE_VERSION" => self.stale_error(),
             "FS_ALREADY_EXISTS" => Error::new(
                 "FS_NOT_OBSERVED",
                 format!("{} exists and you have not read it; read it first, or choose another name", self.path),
             ),
-            _ => self.explained(error),
+            _ => self.explain_denial(error),
         })?;
         // The file has changed, so the call must not look as if it had failed.
         if let Err(error) = file::observe(&self.cx, self.call, &info.path, Some(info.version)).await {
@@ -65,7 +65,7 @@ impl<'a> Change<'a> {
     }
 }
 
-fn explained(cx: &Context, mut error: Error) -> Error {
+fn explain_denial(cx: &Context, mut error: Error) -> Error {
     if error.is("FS_SANDBOX_DENIED") {
         Denial::File.tell_user(cx.sandbox_mode());
         error.message = format!("{}\n{}", error.message, Denial::File.explain(cx));

@@ -1,15 +1,15 @@
-//! The diff that is logged for display. Its size and its cost are bounded whatever the files.
+//! The diff that is logged for display. Its size and the time to compute it are bounded, however large the files are.
 
 use dsh_sdk::text;
 use serde_json::{Value, json};
 use similar::{Algorithm, DiffOp, capture_diff_slices, group_diff_ops};
 
-/// Aligning takes quadratic time at worst.
+/// The limit is needed because aligning lines takes quadratic time in the worst case.
 pub const MAX_LINES_TO_ALIGN: usize = 2000;
 const CONTEXT_LINES: usize = 3;
 const MAX_BYTES: usize = 32 << 10;
 
-/// `{diffs: [{path, oldText, newText}], truncated?}`, with one entry for each hunk.
+/// Returns `{diffs: [{path, oldText, newText}], truncated?}`, with one entry for each hunk.
 pub fn meta(path: &str, before: &[u8], after: &[u8]) -> Value {
     let same_lines = lines(before).zip(lines(after)).take_while(|(old, new)| old == new).count();
     let skipped = same_lines.saturating_sub(CONTEXT_LINES);
@@ -20,7 +20,8 @@ pub fn meta(path: &str, before: &[u8], after: &[u8]) -> Value {
     let mut operations = capture_diff_slices(Algorithm::Myers, &old, &new);
     let mut truncated = false;
     if old.len().max(new.len()) == MAX_LINES_TO_ALIGN {
-        // What follows the last stretch in common may differ only because the two sides were cut there.
+        // Changes after the last common run are dropped, because they may only come from cutting both sides at the
+        // limit.
         let in_common = |operation: &DiffOp| matches!(operation, DiffOp::Equal { .. });
         let end = operations.iter().rposition(in_common).filter(|last| *last > 0);
         operations.truncate(end.map_or(operations.len(), |last| last + 1));
@@ -28,13 +29,14 @@ pub fn meta(path: &str, before: &[u8], after: &[u8]) -> Value {
         truncated = !old[old_end..].iter().copied().chain(old_rest).eq(new[new_end..].iter().copied().chain(new_rest));
     }
 
-    let (mut diffs, mut room) = (Vec::new(), MAX_BYTES);
+    let (mut diffs, mut budget) = (Vec::new(), MAX_BYTES);
     for hunk in group_diff_ops(operations, CONTEXT_LINES) {
-        let (old_lines, new_lines) = (side(&hunk, DiffOp::old_range, &old), side(&hunk, DiffOp::new_range, &new));
-        let (old_text, new_text) = (joined(&old_lines, room), joined(&new_lines, room));
-        let fits = path.len() + old_text.len() + new_text.len() <= room;
+        let (old_lines, new_lines) =
+            (hunk_lines(&hunk, DiffOp::old_range, &old), hunk_lines(&hunk, DiffOp::new_range, &new));
+        let (old_text, new_text) = (join_lines(&old_lines, budget), join_lines(&new_lines, budget));
+        let fits = path.len() + old_text.len() + new_text.len() <= budget;
         if fits || diffs.is_empty() {
-            let share = if fits { room } else { room / 2 };
+            let share = if fits { budget } else { budget / 2 };
             let old_text = (!old_lines.is_empty()).then(|| text::head(&old_text, share));
             diffs.push(json!({"path": path, "oldText": old_text, "newText": text::head(&new_text, share)}));
         }
@@ -42,7 +44,7 @@ pub fn meta(path: &str, before: &[u8], after: &[u8]) -> Value {
             truncated = true;
             break;
         }
-        room -= path.len() + old_text.len() + new_text.len();
+        budget -= path.len() + old_text.len() + new_text.len();
     }
     if truncated { json!({"diffs": diffs, "truncated": true}) } else { json!({"diffs": diffs}) }
 }
@@ -54,18 +56,18 @@ fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
-/// How many old and new lines the operations cover.
+/// Returns how many old and new lines the operations cover.
 fn extent(operations: &[DiffOp]) -> (usize, usize) {
     operations.iter().fold((0, 0), |(old, new), next| (old + next.old_range().len(), new + next.new_range().len()))
 }
 
-fn side<'a>(hunk: &[DiffOp], range: fn(&DiffOp) -> std::ops::Range<usize>, lines: &[&'a [u8]]) -> Vec<&'a [u8]> {
+fn hunk_lines<'a>(hunk: &[DiffOp], range: fn(&DiffOp) -> std::ops::Range<usize>, lines: &[&'a [u8]]) -> Vec<&'a [u8]> {
     hunk.iter().flat_map(|operation| &lines[range(operation)]).copied().collect()
 }
 
-/// Stops once it is longer than `room`.
-fn joined(lines: &[&[u8]], room: usize) -> String {
-    let bytes = lines.iter().flat_map(|line| b"\n".iter().chain(*line)).skip(1).take(room + 1);
+/// Joins the lines, and stops once the text is longer than `budget`.
+fn join_lines(lines: &[&[u8]], budget: usize) -> String {
+    let bytes = lines.iter().flat_map(|line| b"\n".iter().chain(*line)).skip(1).take(budget + 1);
     String::from_utf8_lossy(&bytes.copied().collect::<Vec<_>>()).into()
 }
 

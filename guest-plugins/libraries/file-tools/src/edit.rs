@@ -1,5 +1,5 @@
 use crate::change::Change;
-use crate::replace::{Refusal, Replacement};
+use crate::replace::{ReplaceError, Replacement};
 use crate::{Config, diff, file};
 use dsh_sdk::fs::{edit_intent, fs};
 use dsh_sdk::host::file_types::{FilePart, Precondition};
@@ -25,7 +25,7 @@ pub struct Arguments {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Edited {
+pub struct EditOutput {
     path: String,
     /// Null for a large file, like `after`.
     before: Option<String>,
@@ -36,7 +36,7 @@ pub struct Edited {
     diff: Value,
 }
 
-impl Output for Edited {
+impl Output for EditOutput {
     fn render(&self) -> String {
         match self.count {
             1 => format!("Edited {}.", self.path),
@@ -49,80 +49,86 @@ impl Output for Edited {
     }
 }
 
-pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Edited> {
+pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<EditOutput> {
     let Arguments { file_path, old_string, new_string, replace_all, escalate } = arguments;
-    let (most, all) = (Config::get().edit_max_bytes.get(), replace_all.unwrap_or(false));
-    let replacement = Replacement::new(&old_string, &new_string, all).map_err(|why| refused(why, &file_path, most))?;
+    let (max_bytes, all) = (Config::get().edit_max_bytes.get(), replace_all.unwrap_or(false));
+    let replacement =
+        Replacement::new(&old_string, &new_string, all).map_err(|why| to_error(why, &file_path, max_bytes))?;
     let detail = |path: &str| {
         format!("edit {path}\nreplace{}:\n{old_string}\nwith:\n{new_string}", if all { " every" } else { "" })
     };
     let change = Change::begin(cx, call, &file_path, &escalate, detail).await?;
-    rewrite(change, |before, path| replacement.apply(before, most).map_err(|why| refused(why, path, most))).await
+    rewrite(change, |before, path| replacement.apply(before, max_bytes).map_err(|why| to_error(why, path, max_bytes)))
+        .await
 }
 
-/// `alter` gets the file's bytes and path, and gives the new bytes and the number of places that changed.
+/// `transform` takes the file's bytes and path, and returns the new bytes and the number of places that changed.
 pub async fn rewrite(
     change: Change<'_>,
-    alter: impl FnOnce(&[u8], &str) -> Result<(Vec<u8>, usize)>,
-) -> Result<Edited> {
+    transform: impl FnOnce(&[u8], &str) -> Result<(Vec<u8>, usize)>,
+) -> Result<EditOutput> {
     let config = Config::get();
     let expect = edit_intent::dispatch(&change.cx, None, change.intent(), async |_, _| Ok(Precondition::Any)).await?;
 
     let (before, version) = load(&change, expect, config.edit_max_bytes.get()).await?;
-    let (after, count) = alter(&before, &change.path)?;
+    let (after, count) = transform(&before, &change.path)?;
     let diff = diff::meta(&change.path, &before, &after);
     change.commit(&after, Precondition::Version(version)).await?;
 
     let small = before.len().max(after.len()) <= config.diff_basis_max_bytes.get();
     let text = |bytes| small.then(|| String::from_utf8_lossy(bytes).into());
-    Ok(Edited { path: change.path, before: text(&before), after: text(&after), count, diff })
+    Ok(EditOutput { path: change.path, before: text(&before), after: text(&after), count, diff })
 }
 
-/// The version is checked before any matching, since "no match" would mislead about a file that has changed.
-async fn load(change: &Change<'_>, expect: Precondition, most: usize) -> Result<(Vec<u8>, String)> {
-    let read = fs::read(&change.cx, change.path.clone(), 0, most as u64).await;
+/// Reads the file and its version. The version is checked before any matching, since "no match" would be misleading for
+/// a file that has changed.
+async fn load(change: &Change<'_>, expect: Precondition, max_bytes: usize) -> Result<(Vec<u8>, String)> {
+    let read = fs::read(&change.cx, change.path.clone(), 0, max_bytes as u64).await;
     let FilePart { info, bytes } = read.map_err(|error| match expect {
-        Precondition::Version(_) if error.is("FS_NOT_FOUND") => change.stale(),
-        _ => change.explained(error),
+        Precondition::Version(_) if error.is("FS_NOT_FOUND") => change.stale_error(),
+        _ => change.explain_denial(error),
     })?;
     if expect != Precondition::Any && expect != Precondition::Version(info.version.clone()) {
-        return Err(change.stale());
+        return Err(change.stale_error());
     }
-    if info.size > most as u64 {
-        return Err(refused(Refusal::TooLarge, &change.path, most));
+    if info.size > max_bytes as u64 {
+        return Err(to_error(ReplaceError::TooLarge, &change.path, max_bytes));
     }
     let bytes = bytes.to_vec();
     file::check_text(&change.path, &bytes)?;
     Ok((bytes, info.version))
 }
 
-fn refused(why: Refusal, path: &str, most: usize) -> Error {
+fn to_error(why: ReplaceError, path: &str, max_bytes: usize) -> Error {
     let (code, message) = match why {
-        Refusal::Empty => ("INVALID_ARGS", "old_string is empty; to create or replace a whole file, use write".into()),
-        Refusal::Unchanged => {
+        ReplaceError::Empty => {
+            ("INVALID_ARGS", "old_string is empty; to create or replace a whole file, use write".into())
+        }
+        ReplaceError::Unchanged => {
             ("INVALID_ARGS", "old_string and new_string are the same, apart from line endings, which edit keeps".into())
         }
-        Refusal::NotFound => (
+        ReplaceError::NotFound => (
             "FS_EDIT_NOT_FOUND",
             format!("old_string is not in {path}; copy it exactly, with its indentation and without line numbers"),
         ),
-        Refusal::Ambiguous { first_line, second_line } => (
+        ReplaceError::Ambiguous { first_line, second_line } => (
             "FS_AMBIGUOUS_EDIT",
             format!(
                 "old_string is in {path} more than once, first at lines {first_line} and {second_line}; \
                  include more of the text around it, or set replace_all"
             ),
         ),
-        Refusal::UnknownBytes => (
+        ReplaceError::AmbiguousBytes => (
             "FS_AMBIGUOUS_EDIT",
             format!(
                 "each \u{fffd} here stands for bytes of {path} that are not UTF-8, and it is unclear which ones \
                  new_string keeps; edit the text between them instead"
             ),
         ),
-        Refusal::TooLarge => {
-            ("FS_TOO_LARGE", format!("edit handles up to {most} bytes, too few for {path}; use a command such as sed"))
-        }
+        ReplaceError::TooLarge => (
+            "FS_TOO_LARGE",
+            format!("edit handles up to {max_bytes} bytes, too few for {path}; use a command such as sed"),
+        ),
     };
     Error::new(code, message)
 }

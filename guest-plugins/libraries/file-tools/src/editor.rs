@@ -1,4 +1,4 @@
-//! `str_replace_editor`: the other tools, in the form that many models were trained on.
+//! `str_replace_editor`, which offers the other file tools in the form that many models were trained on.
 
 use crate::{Config, edit, file, read, write};
 use dsh_sdk::fs::fs;
@@ -12,7 +12,7 @@ pub const DESCRIPTION: &str = "View a file or folder, create a file, replace tex
     View a file before you change it.";
 
 const FOLDER_DEPTH: usize = 2;
-const UNLISTED: [&str; 2] = ["node_modules", "__pycache__"];
+const SKIPPED_NAMES: [&str; 2] = ["node_modules", "__pycache__"];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -38,13 +38,13 @@ pub struct Arguments {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(transparent)]
-pub struct Done {
+pub struct EditorOutput {
     text: String,
     #[serde(skip)]
     diff: Option<Value>,
 }
 
-impl Output for Done {
+impl Output for EditorOutput {
     fn render(&self) -> String {
         self.text.clone()
     }
@@ -54,50 +54,52 @@ impl Output for Done {
     }
 }
 
-impl Done {
-    fn of(output: impl Output) -> Self {
+impl EditorOutput {
+    fn from_output(output: impl Output) -> Self {
         Self { text: output.render(), diff: output.meta() }
     }
 }
 
-pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Done> {
+pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<EditorOutput> {
     let Arguments { command, path, file_text, old_str, new_str, insert_line, view_range } = arguments;
-    let needed = |name: &str| Error::new("INVALID_ARGS", format!("this command needs `{name}`"));
+    let missing = |name: &str| Error::new("INVALID_ARGS", format!("this command needs `{name}`"));
     let path = file::locate(call, &path)?;
     match command {
-        Command::View => Ok(Done { text: view(cx, call, path, view_range).await?, diff: None }),
+        Command::View => Ok(EditorOutput { text: view(cx, call, path, view_range).await?, diff: None }),
         Command::Create => {
             let arguments =
-                from_value(json!({"file_path": path, "content": file_text.ok_or_else(|| needed("file_text"))?}))?;
+                from_value(json!({"file_path": path, "content": file_text.ok_or_else(|| missing("file_text"))?}))?;
             if fs::stat(cx, path.clone(), false).await?.is_some() {
                 return Err(Error::new("FS_ALREADY_EXISTS", format!("{path} exists; change it with str_replace")));
             }
-            write::put(cx, call, arguments, Some(Precondition::Absent)).await.map(Done::of)
+            write::write_file(cx, call, arguments, Some(Precondition::Absent)).await.map(EditorOutput::from_output)
         }
         Command::StrReplace => {
-            let (old, new) = (old_str.ok_or_else(|| needed("old_str"))?, new_str.unwrap_or_default());
+            let (old, new) = (old_str.ok_or_else(|| missing("old_str"))?, new_str.unwrap_or_default());
             let arguments = from_value(json!({"file_path": path, "old_string": old, "new_string": new}))?;
-            edit::run(cx, call, arguments).await.map(Done::of).map_err(in_own_words)
+            edit::run(cx, call, arguments).await.map(EditorOutput::from_output).map_err(rename_parameters)
         }
         Command::Insert => {
             let (line, new) =
-                (insert_line.ok_or_else(|| needed("insert_line"))?, new_str.ok_or_else(|| needed("new_str"))?);
+                (insert_line.ok_or_else(|| missing("insert_line"))?, new_str.ok_or_else(|| missing("new_str"))?);
             let change = crate::change::Change::begin(cx, call, &path, &Default::default(), |_| String::new()).await?;
-            edit::rewrite(change, |before, _| Ok((inserted(before, line, &new)?, 1))).await.map(Done::of)
+            edit::rewrite(change, |before, _| Ok((insert_lines(before, line, &new)?, 1)))
+                .await
+                .map(EditorOutput::from_output)
         }
     }
 }
 
-fn in_own_words(Error { code, message }: Error) -> Error {
+fn rename_parameters(Error { code, message }: Error) -> Error {
     let message = message.replace(", or set replace_all", "").replace("old_string", "old_str");
     Error { code, message: message.replace("new_string", "new_str") }
 }
 
 async fn view(cx: &Context, call: &Call, path: String, range: Option<Vec<i64>>) -> Result<String> {
-    let most = Config::get().read_max_bytes.get();
+    let max_bytes = Config::get().read_max_bytes.get();
     if fs::stat(cx, path.clone(), true).await?.is_some_and(|info| info.kind == FileKind::Directory) {
-        let listing = list(cx, path.trim_end_matches('/'), FOLDER_DEPTH, most).await?;
-        let shown = text::first_chars(&listing, most);
+        let listing = list(cx, path.trim_end_matches('/'), FOLDER_DEPTH, max_bytes).await?;
+        let shown = text::first_chars(&listing, max_bytes);
         return Ok(if shown.len() < listing.len() {
             format!("{shown}\n(Cut here; view a subfolder.)")
         } else {
@@ -114,22 +116,22 @@ async fn view(cx: &Context, call: &Call, path: String, range: Option<Vec<i64>>) 
     Ok(read::run(cx, call, arguments).await?.render_with(|next| format!("view_range [{next}, -1]")))
 }
 
-async fn list(cx: &Context, folder: &str, depth: usize, enough: usize) -> Result<String> {
+async fn list(cx: &Context, folder: &str, depth: usize, max_bytes: usize) -> Result<String> {
     let mut listing = String::new();
     let mut entries = fs::list_dir(cx, format!("{folder}/")).await?;
-    entries.retain(|entry| !entry.name.starts_with('.') && !UNLISTED.contains(&entry.name.as_str()));
+    entries.retain(|entry| !entry.name.starts_with('.') && !SKIPPED_NAMES.contains(&entry.name.as_str()));
     for entry in entries {
         let (path, is_folder) = (format!("{folder}/{}", entry.name), entry.kind == FileKind::Directory);
         listing += &format!("{path}{}\n", if is_folder { "/" } else { "" });
-        if is_folder && depth > 1 && listing.len() <= enough {
-            listing += &Box::pin(list(cx, &path, depth - 1, enough)).await.unwrap_or_default();
+        if is_folder && depth > 1 && listing.len() <= max_bytes {
+            listing += &Box::pin(list(cx, &path, depth - 1, max_bytes)).await.unwrap_or_default();
         }
     }
     Ok(listing)
 }
 
-/// With the file's own line ends, and its byte order mark still first.
-fn inserted(before: &[u8], line: usize, text: &str) -> Result<Vec<u8>> {
+/// Inserts `text` after line `line`. The new lines use the file's line endings, and a byte order mark stays first.
+fn insert_lines(before: &[u8], line: usize, text: &str) -> Result<Vec<u8>> {
     let body = before.strip_prefix("\u{feff}".as_bytes()).unwrap_or(before);
     let lines: Vec<_> = body.split_inclusive(|byte| *byte == b'\n').collect();
     let Some((above, below)) = lines.split_at_checked(line) else {
@@ -137,15 +139,15 @@ fn inserted(before: &[u8], line: usize, text: &str) -> Result<Vec<u8>> {
     };
     let end = if lines.first().is_some_and(|first| first.ends_with(b"\r\n")) { "\r\n" } else { "\n" };
     let text = Vec::from_iter(text.lines()).join(end);
-    let is_unended = above.last().is_some_and(|last| !last.ends_with(b"\n"));
-    let added = if is_unended { format!("{end}{text}") } else { text + end };
+    let lacks_newline = above.last().is_some_and(|last| !last.ends_with(b"\n"));
+    let added = if lacks_newline { format!("{end}{text}") } else { text + end };
     Ok([&before[..before.len() - body.len()], &above.concat(), added.as_bytes(), &below.concat()].concat())
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
-    fn inserted_lines_take_the_files_form() {
+    fn inserted_lines_keep_the_line_endings_and_byte_order_mark() {
         for (before, line, text, after) in [
             ("", 0, "x", Some("x\n")),
             ("\u{feff}a\r\nb\r\n", 0, "x\ny\n", Some("\u{feff}x\r\ny\r\na\r\nb\r\n")),
@@ -153,7 +155,7 @@ mod tests {
             ("a\nb", 2, "x", Some("a\nb\nx")),
             ("a\n", 2, "x", None),
         ] {
-            assert_eq!(super::inserted(before.as_bytes(), line, text).ok().as_deref(), after.map(str::as_bytes));
+            assert_eq!(super::insert_lines(before.as_bytes(), line, text).ok().as_deref(), after.map(str::as_bytes));
         }
     }
 }

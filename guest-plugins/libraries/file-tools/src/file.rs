@@ -1,4 +1,4 @@
-//! What every tool asks of a file.
+//! The checks and notifications that all of the file tools share.
 
 use dsh_sdk::fs::{self, Observation};
 use dsh_sdk::prelude::*;
@@ -21,7 +21,8 @@ pub fn check_text(path: &str, bytes: &[u8]) -> Result<()> {
     }
 }
 
-/// Tells policies what the agent now knows of the real path. No `version` means that the file is missing.
+/// Tells policies which version of the file at the resolved `path` the agent has seen. A `version` of `None` means that
+/// the file is missing.
 pub async fn observe(cx: &Context, call: &Call, path: &str, version: Option<String>) -> Result<()> {
     fs::observed::dispatch(cx, None, || Observation {
         agent: call.agent.clone(),

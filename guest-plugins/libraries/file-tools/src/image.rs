@@ -1,4 +1,4 @@
-//! `read_image`.
+//! The `read_image` tool.
 
 use crate::file;
 use dsh_sdk::attachments::{MAX_IMAGE_BYTES, Upload, attachments};
@@ -17,7 +17,7 @@ pub struct Arguments {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Seen {
+pub struct ImageOutput {
     path: String,
     media_type: String,
     bytes: u64,
@@ -27,7 +27,7 @@ pub struct Seen {
     image: Vec<Image>,
 }
 
-impl Output for Seen {
+impl Output for ImageOutput {
     fn render(&self) -> String {
         format!("{} ", self.path)
     }
@@ -37,14 +37,14 @@ impl Output for Seen {
     }
 }
 
-pub async fn run(cx: &Context, call: &Call, Arguments { file_path }: Arguments) -> Result<Seen> {
+pub async fn run(cx: &Context, call: &Call, Arguments { file_path }: Arguments) -> Result<ImageOutput> {
     let header = log::latest(cx, call.agent()?.into(), "request/header".into()).await?;
     if let Some(EventData::RequestHeader(change)) = header.map(|event| event.data) {
         llm::require_images(cx, change.header.config).await?;
     }
-    // One byte more, so that the store can tell that it is too large.
+    // One byte more than the limit is read, so that the store can tell when the image is too large.
     let part = fs::read(cx, file::locate(call, &file_path)?, 0, MAX_IMAGE_BYTES + 1).await?;
     let image = attachments::save_image(cx, Upload::of_file(&file_path, part.bytes)).await?;
     let Image { media_type, bytes, width, height, .. } = image.clone();
-    Ok(Seen { path: part.info.path, media_type, bytes, width, height, image: vec![image] })
+    Ok(ImageOutput { path: part.info.path, media_type, bytes, width, height, image: vec![image] })
 }

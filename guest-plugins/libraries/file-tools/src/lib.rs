@@ -6,9 +6,9 @@ mod edit;
 mod editor;
 mod file;
 mod image;
+mod normalize;
 mod read;
 mod replace;
-mod shown;
 mod window;
 mod write;
 
@@ -49,20 +49,21 @@ impl Default for Config {
 
 impl State for Config {}
 
-/// `read`, `write` and `edit`. Export `tools::tool`, `fs::write_intent` and `fs::edit_intent`.
-pub async fn offer_text_tools(cx: &Context, config: Config) -> Result<()> {
+/// Registers `read`, `write` and `edit`. The plugin must export `tools::tool`, `fs::write_intent` and
+/// `fs::edit_intent`.
+pub async fn register_text_tools(cx: &Context, config: Config) -> Result<()> {
     config.install();
     Tool::new("read", read::DESCRIPTION).read_only().register(cx, read::run).await?;
     Tool::new("write", write::DESCRIPTION).register(cx, write::run).await?;
     Tool::new("edit", edit::DESCRIPTION).register(cx, edit::run).await
 }
 
-pub async fn offer_read_image(cx: Context) -> Result<()> {
+pub async fn register_read_image(cx: Context) -> Result<()> {
     Tool::new("read_image", image::DESCRIPTION).read_only().register(&cx, image::run).await
 }
 
-/// `str_replace_editor`, whose `view` shows so many characters at most.
-pub async fn offer_editor(cx: &Context, description: Option<&str>, most: NonZeroUsize) -> Result<()> {
-    Config { read_max_bytes: most, ..Config::default() }.install();
+/// Registers `str_replace_editor`, whose `view` command shows at most `max_chars` characters.
+pub async fn register_editor(cx: &Context, description: Option<&str>, max_chars: NonZeroUsize) -> Result<()> {
+    Config { read_max_bytes: max_chars, ..Config::default() }.install();
     Tool::new("str_replace_editor", description.unwrap_or(editor::DESCRIPTION)).register(cx, editor::run).await
 }

@@ -10,7 +10,7 @@ pub const DESCRIPTION: &str = "Show a text file with line numbers. A long file c
 
 /// How much of a file's start decides whether it is text.
 const SAMPLE_BYTES: usize = 8192;
-/// Once the lines to show are known, a longer rest is not read just to count it.
+/// Once the lines to show are known, the rest of the file is read to count its lines only if it is at most this long.
 const MAX_BYTES_TO_COUNT: u64 = 64 << 20;
 
 #[derive(Deserialize, JsonSchema)]
@@ -25,7 +25,7 @@ pub struct Arguments {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Part {
+pub struct ReadOutput {
     path: String,
     offset: u64,
     lines: Vec<Line>,
@@ -33,21 +33,21 @@ pub struct Part {
     total_lines: Option<u64>,
 }
 
-impl Output for Part {
+impl Output for ReadOutput {
     fn render(&self) -> String {
         self.render_with(|next| format!("offset={next}"))
     }
 }
 
-impl Part {
-    /// `ask_for` spells the arguments that go on at a line.
-    pub fn render_with(&self, ask_for: impl Fn(u64) -> String) -> String {
+impl ReadOutput {
+    /// `continue_at` formats the arguments with which the model can continue reading at a given line.
+    pub fn render_with(&self, continue_at: impl Fn(u64) -> String) -> String {
         let mut text = String::new();
         for line in &self.lines {
             _ = writeln!(text, "{}: {}", line.number, line.text);
         }
         let Some(last) = self.lines.last().map(|line| line.number) else { return "(The file is empty.)".into() };
-        let (first, next) = (self.offset, ask_for(last + 1));
+        let (first, next) = (self.offset, continue_at(last + 1));
         _ = match self.total_lines {
             Some(total) if total == last => write!(text, "\n(End of file at line {total}.)"),
             Some(total) => write!(text, "\n(Lines {first}-{last} of {total}. Continue with {next}.)"),
@@ -57,13 +57,13 @@ impl Part {
     }
 }
 
-pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Part> {
+pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<ReadOutput> {
     let config = Config::get();
     let path = file::locate(call, &arguments.file_path)?;
     let bounds = bounds(&arguments, config)?;
-    let piece = config.read_stream_min_size.get().max(SAMPLE_BYTES) as u64;
+    let chunk_size = config.read_stream_min_size.get().max(SAMPLE_BYTES) as u64;
 
-    let FilePart { info, bytes } = match fs::read(cx, path.clone(), 0, piece).await {
+    let FilePart { info, bytes } = match fs::read(cx, path.clone(), 0, chunk_size).await {
         Err(missing) if missing.is("FS_NOT_FOUND") => {
             file::observe(cx, call, &fs::resolve(cx, path).await?, None).await?;
             return Err(missing);
@@ -77,14 +77,14 @@ pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Part
     window.feed(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
     let mut position = bytes.len() as u64;
     let reached_the_end = loop {
-        if (bytes.len() as u64) < piece {
+        if (bytes.len() as u64) < chunk_size {
             break true;
         }
         if window.is_full() && info.size.saturating_sub(position) > MAX_BYTES_TO_COUNT {
             break false;
         }
         cx.check()?;
-        bytes = fs::read(cx, info.path.clone(), position, piece).await?.bytes.to_vec();
+        bytes = fs::read(cx, info.path.clone(), position, chunk_size).await?.bytes.to_vec();
         position += bytes.len() as u64;
         window.feed(&bytes);
     };
@@ -95,9 +95,9 @@ pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Part
         let message = format!("offset {offset} is past the end of {}, which has {count} lines", info.path);
         return Err(Error::new("FS_NOT_FOUND", message));
     }
-    // The version from before the first piece: if the file has changed since, a later edit is refused.
+    // This is the version from before the first chunk was read. If the file has changed since, a later edit is refused.
     file::observe(cx, call, &info.path, Some(info.version)).await?;
-    Ok(Part { path: info.path, offset, lines, total_lines: reached_the_end.then_some(count) })
+    Ok(ReadOutput { path: info.path, offset, lines, total_lines: reached_the_end.then_some(count) })
 }
 
 fn bounds(arguments: &Arguments, config: &Config) -> Result<Bounds> {

@@ -1,11 +1,11 @@
 //! Replaces text as the model saw it, and keeps every byte that the model did not mean to change.
 
 use crate::diff::MAX_LINES_TO_ALIGN;
-use crate::shown::{self, UNKNOWN};
+use crate::normalize::{self, REPLACEMENT_CHAR};
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 
 #[derive(Debug, PartialEq)]
-pub enum Refusal {
+pub enum ReplaceError {
     Empty,
     Unchanged,
     NotFound,
@@ -14,7 +14,7 @@ pub enum Refusal {
         second_line: usize,
     },
     /// The new text has U+FFFD where it could stand for any of several invalid sequences.
-    UnknownBytes,
+    AmbiguousBytes,
     TooLarge,
 }
 
@@ -22,36 +22,36 @@ pub struct Replacement {
     old: String,
     new: String,
     all: bool,
-    /// One for each line of `new`.
+    /// The origin of each line of `new`.
     origins: Vec<Origin>,
 }
 
 #[derive(Clone, Copy)]
 struct Origin {
-    /// The line of `old` whose ending it takes.
+    /// The line of `old` whose line ending the new line takes.
     line: usize,
-    /// Whether it is that very line, whose bytes then stay.
+    /// Whether the new line equals that old line, in which case the file's bytes for it are kept.
     kept: bool,
 }
 
 impl Replacement {
-    pub fn new(old: &str, new: &str, all: bool) -> Result<Self, Refusal> {
+    pub fn new(old: &str, new: &str, all: bool) -> Result<Self, ReplaceError> {
         let (old, new) = (old.replace("\r\n", "\n"), new.replace("\r\n", "\n"));
         if old.is_empty() {
-            return Err(Refusal::Empty);
+            return Err(ReplaceError::Empty);
         }
         if old == new {
-            return Err(Refusal::Unchanged);
+            return Err(ReplaceError::Unchanged);
         }
         let origins = align(&old.split('\n').collect::<Vec<_>>(), &new.split('\n').collect::<Vec<_>>());
         Ok(Self { old, new, all, origins })
     }
 
-    /// The new content, and the number of replacements.
-    pub fn apply(&self, file: &[u8], max_bytes: usize) -> Result<(Vec<u8>, usize), Refusal> {
-        let text = shown::text(file);
+    /// Returns the new content and the number of replacements.
+    pub fn apply(&self, file: &[u8], max_bytes: usize) -> Result<(Vec<u8>, usize), ReplaceError> {
+        let text = normalize::text(file);
         self.check_matches(&text)?;
-        let (mut byte_offset, mut ending_from) = (shown::byte_offsets(file), endings(file));
+        let (mut byte_offset, mut ending_from) = (normalize::byte_offsets(file), endings(file));
         let mut result = Vec::with_capacity(file.len() + self.new.len());
         let (mut copied, mut count) = (0, 0);
         for (start, _) in text.match_indices(&self.old) {
@@ -60,26 +60,27 @@ impl Replacement {
             self.rewrite(&file[start..end], ending_from(end), &mut result)?;
             (copied, count) = (end, count + 1);
             if result.len() > max_bytes {
-                return Err(Refusal::TooLarge);
+                return Err(ReplaceError::TooLarge);
             }
         }
         result.extend_from_slice(&file[copied..]);
-        if result.len() > max_bytes { Err(Refusal::TooLarge) } else { Ok((result, count)) }
+        if result.len() > max_bytes { Err(ReplaceError::TooLarge) } else { Ok((result, count)) }
     }
 
-    /// Overlapping matches are ambiguous too.
-    fn check_matches(&self, text: &str) -> Result<(), Refusal> {
-        let first = text.find(&self.old).ok_or(Refusal::NotFound)?;
+    /// Checks that `old` occurs, and that it occurs only once unless `all` is set. Overlapping matches are ambiguous
+    /// too.
+    fn check_matches(&self, text: &str) -> Result<(), ReplaceError> {
+        let first = text.find(&self.old).ok_or(ReplaceError::NotFound)?;
         let next = text.ceil_char_boundary(first + 1);
         let line_at = |offset: usize| text[..offset].matches('\n').count() + 1;
         match text[next..].find(&self.old).filter(|_| !self.all) {
-            Some(gap) => Err(Refusal::Ambiguous { first_line: line_at(first), second_line: line_at(next + gap) }),
+            Some(gap) => Err(ReplaceError::Ambiguous { first_line: line_at(first), second_line: line_at(next + gap) }),
             None => Ok(()),
         }
     }
 
-    /// `last_ending` is that of the line on which the match ends.
-    fn rewrite(&self, matched: &[u8], last_ending: &'static [u8], result: &mut Vec<u8>) -> Result<(), Refusal> {
+    /// `last_ending` is the line ending of the line on which the match ends.
+    fn rewrite(&self, matched: &[u8], last_ending: &'static [u8], result: &mut Vec<u8>) -> Result<(), ReplaceError> {
         let mut old_lines: Vec<(&[u8], &[u8])> = Vec::new();
         let mut rest = matched;
         while let Some(newline) = memchr::memchr(b'\n', rest) {
@@ -87,21 +88,21 @@ impl Replacement {
             old_lines.push((&rest[..newline + 1 - ending.len()], ending));
             rest = &rest[newline + 1..];
         }
-        // A match that ends with a newline has taken nothing of the next line, so that line has no say.
+        // A match that ends with a newline includes nothing of the next line, so that line's ending is not used.
         let last_ending = old_lines.last().filter(|_| rest.is_empty()).map_or(last_ending, |(_, ending)| ending);
         old_lines.push((rest, last_ending));
 
-        let mut unknowns = self.unknowns(&old_lines)?.into_iter();
+        let mut replaced_bytes = self.replaced_bytes(&old_lines)?.into_iter();
         for (index, (line, origin)) in self.new.split('\n').zip(&self.origins).enumerate() {
             let (bytes, ending) = old_lines[origin.line];
             if origin.kept {
                 result.extend_from_slice(bytes);
             } else {
-                for (position, stretch) in line.split(UNKNOWN).enumerate() {
+                for (position, segment) in line.split(REPLACEMENT_CHAR).enumerate() {
                     if position > 0 {
-                        result.extend_from_slice(unknowns.next().unwrap_or(UNKNOWN.as_bytes()));
+                        result.extend_from_slice(replaced_bytes.next().unwrap_or(REPLACEMENT_CHAR.as_bytes()));
                     }
-                    result.extend_from_slice(stretch.as_bytes());
+                    result.extend_from_slice(segment.as_bytes());
                 }
             }
             if index + 1 < self.origins.len() {
@@ -111,22 +112,23 @@ impl Replacement {
         Ok(())
     }
 
-    /// The bytes for each U+FFFD in the changed lines of the new text: those that it stood for in the old.
-    fn unknowns<'a>(&self, old_lines: &[(&'a [u8], &[u8])]) -> Result<Vec<&'a [u8]>, Refusal> {
+    /// Returns the bytes to write for each U+FFFD in the changed lines of the new text. They are the bytes that U+FFFD
+    /// stood for in the old text.
+    fn replaced_bytes<'a>(&self, old_lines: &[(&'a [u8], &[u8])]) -> Result<Vec<&'a [u8]>, ReplaceError> {
         let changed = self.new.split('\n').zip(&self.origins).filter(|(_, origin)| !origin.kept);
-        let wanted: usize = changed.map(|(line, _)| line.matches(UNKNOWN).count()).sum();
+        let wanted: usize = changed.map(|(line, _)| line.matches(REPLACEMENT_CHAR).count()).sum();
         if wanted == 0 {
             return Ok(Vec::new());
         }
-        let mut freed: Vec<&[u8]> = old_lines.iter().map(|(bytes, _)| *bytes).collect();
-        self.origins.iter().filter(|origin| origin.kept).for_each(|origin| freed[origin.line] = b"");
-        let freed: Vec<&[u8]> = freed.into_iter().flat_map(shown::unknowns).collect();
-        if freed.len() == wanted {
-            return Ok(freed);
+        let mut unused: Vec<&[u8]> = old_lines.iter().map(|(bytes, _)| *bytes).collect();
+        self.origins.iter().filter(|origin| origin.kept).for_each(|origin| unused[origin.line] = b"");
+        let unused: Vec<&[u8]> = unused.into_iter().flat_map(normalize::replaced_bytes).collect();
+        if unused.len() == wanted {
+            return Ok(unused);
         }
-        let mut all = old_lines.iter().flat_map(|(bytes, _)| shown::unknowns(bytes));
-        let only = all.next().unwrap_or(UNKNOWN.as_bytes());
-        if all.all(|bytes| bytes == only) { Ok(vec![only; wanted]) } else { Err(Refusal::UnknownBytes) }
+        let mut all = old_lines.iter().flat_map(|(bytes, _)| normalize::replaced_bytes(bytes));
+        let only = all.next().unwrap_or(REPLACEMENT_CHAR.as_bytes());
+        if all.all(|bytes| bytes == only) { Ok(vec![only; wanted]) } else { Err(ReplaceError::AmbiguousBytes) }
     }
 }
 
@@ -151,7 +153,8 @@ fn align(old: &[&str], new: &[&str]) -> Vec<Origin> {
     origins
 }
 
-/// Gives the ending of the line at each offset, in ascending order. A last line without one follows its predecessor.
+/// Returns a function from an offset to the line ending of its line. The offsets must be in ascending order. A last
+/// line without an ending takes that of the line before it.
 fn endings(file: &[u8]) -> impl FnMut(usize) -> &'static [u8] {
     let last = memchr::memrchr(b'\n', file);
     let mut newlines = memchr::memchr_iter(b'\n', file).peekable();
@@ -170,7 +173,7 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
 
-    fn edit(file: &[u8], old: &str, new: &str, all: bool) -> Result<String, Refusal> {
+    fn edit(file: &[u8], old: &str, new: &str, all: bool) -> Result<String, ReplaceError> {
         Ok(Replacement::new(old, new, all)?.apply(file, 99_999)?.0.escape_ascii().to_string())
     }
 
@@ -218,16 +221,16 @@ mod tests {
     }
 
     #[test]
-    fn what_is_unclear_is_refused() {
-        let ambiguous = |first_line, second_line| Refusal::Ambiguous { first_line, second_line };
-        let cases: [(&[u8], &str, &str, Refusal); 7] = [
-            (b"a", "", "b", Refusal::Empty),
-            (b"a\n", "a\r\n", "a\n", Refusal::Unchanged),
-            (b"a", "b", "c", Refusal::NotFound),
+    fn an_invalid_or_ambiguous_replacement_is_refused() {
+        let ambiguous = |first_line, second_line| ReplaceError::Ambiguous { first_line, second_line };
+        let cases: [(&[u8], &str, &str, ReplaceError); 7] = [
+            (b"a", "", "b", ReplaceError::Empty),
+            (b"a\n", "a\r\n", "a\n", ReplaceError::Unchanged),
+            (b"a", "b", "c", ReplaceError::NotFound),
             (b"x\na\r\n\r\na", "a", "b", ambiguous(2, 4)),
             (b"aaa", "aa", "b", ambiguous(1, 1)),
-            (b"\xe9 \xfc", "\u{fffd} \u{fffd}", "\u{fffd}", Refusal::UnknownBytes),
-            (b"a", "a", &"b".repeat(100_000), Refusal::TooLarge),
+            (b"\xe9 \xfc", "\u{fffd} \u{fffd}", "\u{fffd}", ReplaceError::AmbiguousBytes),
+            (b"a", "a", &"b".repeat(100_000), ReplaceError::TooLarge),
         ];
         for (file, old, new, refusal) in cases {
             assert_eq!(edit(file, old, new, false), Err(refusal));
@@ -246,9 +249,9 @@ mod tests {
         ) {
             let latin1 = |text: &str| text.bytes().map(|byte| if byte == b'#' { 0xff } else { byte }).collect::<Vec<_>>();
             let file = latin1(&format!("{before}<{middle}>{after}"));
-            let old = shown::text(&latin1(&format!("<{middle}>"))).into_owned();
+            let old = normalize::text(&latin1(&format!("<{middle}>"))).into_owned();
             let (edited, _) = Replacement::new(&old, &new, false).unwrap().apply(&file, 999).unwrap();
-            prop_assert_eq!(shown::text(&edited), shown::text(&file).replace(&old, &new));
+            prop_assert_eq!(normalize::text(&edited), normalize::text(&file).replace(&old, &new));
             prop_assert!(edited.starts_with(&latin1(&before)) && edited.ends_with(&latin1(&after)));
         }
     }

@@ -1,4 +1,4 @@
-//! Picks the lines to show from bytes that arrive in pieces, holding no more than it will show.
+//! Picks the lines to show from bytes that arrive in chunks, and holds no more than it will show.
 
 use dsh_sdk::prelude::*;
 
@@ -37,7 +37,7 @@ impl Window {
         Self { bounds, lines, bytes_shown: 0, full: false, lines_ended: 0, in_line: false, current }
     }
 
-    /// Whether further bytes can only change the count.
+    /// Whether all lines to show are known, so that further bytes can change only the line count.
     pub fn is_full(&self) -> bool {
         self.full
     }
@@ -55,7 +55,7 @@ impl Window {
         self.lines_ended += memchr::memchr_iter(b'\n', bytes).count() as u64;
     }
 
-    /// The lines to show, and how many there were in all.
+    /// Returns the lines to show and the total number of lines.
     pub fn finish(mut self) -> (Vec<Line>, u64) {
         if self.in_line {
             self.end_line();
@@ -67,17 +67,17 @@ impl Window {
         !self.full && self.lines_ended + 1 >= self.bounds.first_line
     }
 
-    /// Keeps enough to tell that a line is too long, even after losing a final `\r`.
+    /// Keeps enough of the current line to tell that it is too long, even after a final `\r` is removed.
     fn keep(&mut self, bytes: &[u8]) {
         if self.wants_current() {
-            let most = self.bounds.max_line_chars.saturating_add(1).saturating_mul(MAX_BYTES_IN_CHAR);
-            self.current.extend_from_slice(&bytes[..bytes.len().min(most - self.current.len())]);
+            let max_kept = self.bounds.max_line_chars.saturating_add(1).saturating_mul(MAX_BYTES_IN_CHAR);
+            self.current.extend_from_slice(&bytes[..bytes.len().min(max_kept - self.current.len())]);
         }
     }
 
     fn end_line(&mut self) {
         if self.wants_current() {
-            let text = cut(&String::from_utf8_lossy(&self.current), self.bounds.max_line_chars);
+            let text = truncate_line(&String::from_utf8_lossy(&self.current), self.bounds.max_line_chars);
             self.bytes_shown += text.len() + 1;
             let fits = self.bytes_shown <= self.bounds.max_bytes || self.lines.is_empty();
             self.lines.extend(fits.then_some(Line { number: self.lines_ended + 1, text }));
@@ -88,7 +88,7 @@ impl Window {
     }
 }
 
-fn cut(line: &str, max_chars: usize) -> String {
+fn truncate_line(line: &str, max_chars: usize) -> String {
     match (line.len() > max_chars).then(|| line.char_indices().nth(max_chars)).flatten() {
         Some((end, _)) => format!("{}... [line cut at {max_chars} characters]", &line[..end]),
         None => line.into(),

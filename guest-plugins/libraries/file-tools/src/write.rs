@@ -20,7 +20,7 @@ pub struct Arguments {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Written {
+pub struct WriteOutput {
     path: String,
     operation: Operation,
     /// Null for a new, large or binary file.
@@ -35,7 +35,7 @@ enum Operation {
     Update,
 }
 
-impl Output for Written {
+impl Output for WriteOutput {
     fn render(&self) -> String {
         match self.operation {
             Operation::Create => format!("Created {}.", self.path),
@@ -52,30 +52,36 @@ impl Output for Written {
     }
 }
 
-pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Written> {
-    put(cx, call, arguments, None).await
+pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<WriteOutput> {
+    write_file(cx, call, arguments, None).await
 }
 
-/// `demand` takes the place of what the policies would have hold.
-pub async fn put(cx: &Context, call: &Call, arguments: Arguments, demand: Option<Precondition>) -> Result<Written> {
+/// Writes the file. If `required` is given, it replaces the precondition that the policies chose.
+pub async fn write_file(
+    cx: &Context,
+    call: &Call,
+    arguments: Arguments,
+    required: Option<Precondition>,
+) -> Result<WriteOutput> {
     let Arguments { file_path, content, escalate } = arguments;
     let change = Change::begin(cx, call, &file_path, &escalate, |path| format!("write {path}\n{content}")).await?;
     let expect = write_intent::dispatch(&change.cx, None, change.intent(), async |_, _| Ok(Precondition::Any)).await?;
-    let expect = demand.unwrap_or(expect);
+    let expect = required.unwrap_or(expect);
     let (operation, before) = match expect {
         Precondition::Absent => (Operation::Create, None),
-        _ => look_at(&change).await,
+        _ => read_previous(&change).await,
     };
     change.commit(content.as_bytes(), expect).await?;
-    Ok(Written { path: change.path, operation, before, after: content })
+    Ok(WriteOutput { path: change.path, operation, before, after: content })
 }
 
-/// Only for the report: whatever stands in the way of the write is for the write to say.
-async fn look_at(change: &Change<'_>) -> (Operation, Option<String>) {
-    let most = Config::get().diff_basis_max_bytes.get() as u64;
-    match fs::read(&change.cx, change.path.clone(), 0, most).await {
+/// Reads the current content, only to describe the change. Errors are ignored, because the write itself reports
+/// whatever prevents it.
+async fn read_previous(change: &Change<'_>) -> (Operation, Option<String>) {
+    let max_bytes = Config::get().diff_basis_max_bytes.get() as u64;
+    match fs::read(&change.cx, change.path.clone(), 0, max_bytes).await {
         Err(error) if error.is("FS_NOT_FOUND") => (Operation::Create, None),
-        Ok(part) if part.info.size <= most => {
+        Ok(part) if part.info.size <= max_bytes => {
             let text = Some(part.bytes.to_vec()).filter(|bytes| !bytes.contains(&0));
             (Operation::Update, text.map(|bytes| String::from_utf8_lossy(&bytes).into()))
         }

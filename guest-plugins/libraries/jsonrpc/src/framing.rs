@@ -1,4 +1,4 @@
-//! Messages from bytes that are split anywhere.
+//! Splits a byte stream into messages, however the bytes are chunked.
 
 use serde_json::Value;
 
@@ -7,9 +7,9 @@ const MAX_HEADER_BYTES: usize = 8 << 10;
 
 #[derive(Clone, Copy)]
 pub enum Framing {
-    /// One a line. Other lines are passed over, since programs print banners.
+    /// Each message is one line. Lines that are not JSON objects are skipped, since programs print banners.
     Lines,
-    /// Each after a `Content-Length` header.
+    /// Each message follows a `Content-Length` header.
     Headers,
 }
 
@@ -33,7 +33,7 @@ impl Reader {
         Self { framing, buffer: Vec::new() }
     }
 
-    /// The messages that `bytes` completes. After an error the stream is of no more use.
+    /// Returns the messages that `bytes` completes. After an error, the rest of the stream can't be read.
     pub fn feed(&mut self, bytes: &[u8]) -> Result<Vec<Value>, &'static str> {
         let (known, mut messages, mut start) = (self.buffer.len(), Vec::new(), 0);
         self.buffer.extend(bytes);
@@ -56,15 +56,15 @@ impl Reader {
     }
 }
 
-/// With the length of the whole frame.
+/// Returns the body of the first complete frame, and the length of the whole frame.
 fn next_body(bytes: &[u8]) -> Result<Option<(&[u8], usize)>, &'static str> {
-    const JUNK: &str = "sent something without a Content-Length header";
+    const MISSING_HEADER: &str = "sent something without a Content-Length header";
     let Some(end) = memchr::memmem::find(&bytes[..bytes.len().min(MAX_HEADER_BYTES)], b"\r\n\r\n") else {
-        return if bytes.len() < MAX_HEADER_BYTES { Ok(None) } else { Err(JUNK) };
+        return if bytes.len() < MAX_HEADER_BYTES { Ok(None) } else { Err(MISSING_HEADER) };
     };
     let headers = String::from_utf8_lossy(&bytes[..end]).to_ascii_lowercase();
     let size = headers.lines().find_map(|line| line.strip_prefix("content-length:")?.trim().parse::<usize>().ok());
-    let length = size.ok_or(JUNK)?.saturating_add(end + 4);
+    let length = size.ok_or(MISSING_HEADER)?.saturating_add(end + 4);
     Ok(bytes.get(end + 4..length).map(|body| (body, length)))
 }
 

@@ -1,4 +1,4 @@
-//! A JSON-RPC client of a program, over its stdin and stdout. [`server`] is the other end.
+//! A JSON-RPC client that talks to a program over its stdin and stdout. [`server`] is the server side.
 
 pub mod framing;
 mod lines;
@@ -16,7 +16,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-/// The code of a request to a program that is gone, or that went before it answered.
+/// The error code of a request to a program that has exited, or that exits before it answers.
 pub const CLOSED: &str = "RPC_CLOSED";
 const GRACE_MS: u64 = 1000;
 
@@ -56,28 +56,28 @@ impl Program for host::process::Child {
     }
 }
 
-/// What one protocol adds to JSON-RPC.
+/// The details that a protocol built on JSON-RPC decides for itself.
 pub struct Protocol {
     pub framing: Framing,
-    /// The notification that cancels the request with this id.
+    /// Builds the notification that cancels the request with the given id.
     pub cancellation: fn(u64) -> Value,
-    /// Whether a cancelled request is still answered, and waited for.
+    /// Whether the program still answers a cancelled request, in which case the client waits for that answer.
     pub answers_cancelled: bool,
 }
 
 pub struct Peer {
-    /// Such as `the MCP server git`.
+    /// The name used in error messages, such as `the MCP server git`.
     name: String,
     protocol: Protocol,
     outbox: mpsc::UnboundedSender<String>,
-    requests: Cell<u64>,
-    waiting: RefCell<BTreeMap<u64, oneshot::Sender<Value>>>,
-    cause: OnceCell<Error>,
+    next_id: Cell<u64>,
+    pending: RefCell<BTreeMap<u64, oneshot::Sender<Value>>>,
+    close_reason: OnceCell<Error>,
     has_closed: Signal,
 }
 
 impl Peer {
-    /// `serve` gets the method and parameters of the program's own requests and notifications.
+    /// `serve` handles the program's own requests and notifications, given their method and parameters.
     pub fn attach(
         cx: &Context,
         name: String,
@@ -86,11 +86,12 @@ impl Peer {
         serve: impl Fn(&str, &Value) -> Result<Value> + 'static,
     ) -> Rc<Self> {
         let (outbox, mut unsent) = mpsc::unbounded::<String>();
-        let (requests, waiting, cause, has_closed) = Default::default();
-        let peer = Rc::new(Self { name, protocol, outbox, requests, waiting, cause, has_closed });
+        let (next_id, pending, close_reason, has_closed) = Default::default();
+        let peer = Rc::new(Self { name, protocol, outbox, next_id, pending, close_reason, has_closed });
         let (cx, this) = (cx.detach(), peer.clone());
         task::spawn(async move {
-            // Apart from the requests, so that one can be given up while the program is not reading.
+            // Writing runs separately from the requests, so that a request can be cancelled while the program is not
+            // reading.
             let writing = async {
                 while let Some(text) = unsent.next().await {
                     _ = program.input(&cx, text.into()).await;
@@ -103,7 +104,7 @@ impl Peer {
         peer
     }
 
-    /// Gives why it can't go on.
+    /// Reads messages until that is no longer possible, and returns the reason.
     async fn read(
         &self,
         cx: &Context,
@@ -139,7 +140,7 @@ impl Peer {
             (Some(method), Some(id)) => self.send(&message::response(id, serve(method, &message["params"]))),
             (Some(method), None) => _ = serve(method, &message["params"]),
             (None, id) => {
-                let waiter = id.and_then(Value::as_u64).and_then(|id| self.waiting.borrow_mut().remove(&id));
+                let waiter = id.and_then(Value::as_u64).and_then(|id| self.pending.borrow_mut().remove(&id));
                 _ = waiter.map(|waiter| waiter.send(message));
             }
         }
@@ -154,9 +155,9 @@ impl Peer {
     }
 
     pub async fn request(&self, cx: &Context, method: &str, params: Value) -> Result<Value> {
-        let (id, (sender, mut answer)) = (self.requests.replace(self.requests.get() + 1), oneshot::channel());
+        let (id, (sender, mut answer)) = (self.next_id.replace(self.next_id.get() + 1), oneshot::channel());
         if !self.is_closed() {
-            self.waiting.borrow_mut().insert(id, sender);
+            self.pending.borrow_mut().insert(id, sender);
             self.send(&message::request(id, method, params));
         } else {
             drop(sender);
@@ -166,7 +167,7 @@ impl Peer {
             Err(aborted) => {
                 self.send(&(self.protocol.cancellation)(id));
                 if !self.protocol.answers_cancelled {
-                    self.waiting.borrow_mut().remove(&id);
+                    self.pending.borrow_mut().remove(&id);
                     return Err(aborted);
                 }
                 answer.await
@@ -178,20 +179,21 @@ impl Peer {
         }
     }
 
-    /// Fails what is waiting, and ends the program. `what_happened` follows the peer's name.
+    /// Fails the pending requests and ends the program. Their error message is the peer's name followed by
+    /// `what_happened`.
     pub fn close(&self, what_happened: &str) {
-        self.cause.get_or_init(|| Error::new(CLOSED, format!("{} {what_happened}", self.name)));
-        self.waiting.take();
+        self.close_reason.get_or_init(|| Error::new(CLOSED, format!("{} {what_happened}", self.name)));
+        self.pending.take();
         self.has_closed.notify();
     }
 
     pub fn is_closed(&self) -> bool {
-        self.cause.get().is_some()
+        self.close_reason.get().is_some()
     }
 
-    /// Gives why, once it has closed.
+    /// Waits until the connection is closed, and returns the reason.
     pub async fn closed(&self) -> Error {
         self.has_closed.until(|| self.is_closed()).await;
-        self.cause.get().expect("it is closed").clone()
+        self.close_reason.get().expect("it is closed").clone()
     }
 }

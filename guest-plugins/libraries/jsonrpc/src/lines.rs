@@ -1,24 +1,24 @@
-//! Lines from bytes that are split anywhere, with a bound on what is kept of each.
+//! Splits a byte stream into lines, however the bytes are chunked, and limits how much of each line is kept.
 
 pub struct Lines {
     limit: usize,
-    /// Absent while the rest of a line that is too long is passed over.
-    open: Option<Vec<u8>>,
+    /// The unfinished line. It is `None` while the rest of an overlong line is skipped.
+    current: Option<Vec<u8>>,
 }
 
 impl Lines {
     pub fn new(limit: usize) -> Self {
-        Self { limit, open: Some(Vec::new()) }
+        Self { limit, current: Some(Vec::new()) }
     }
 
-    /// Those that `bytes` completes, and `None` for one as soon as it is too long.
+    /// Returns the lines that `bytes` completes. An overlong line yields `None` as soon as it exceeds the limit.
     pub fn feed(&mut self, bytes: &[u8]) -> Vec<Option<Vec<u8>>> {
         let mut lines = Vec::new();
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
-            self.open.iter_mut().for_each(|line| line.extend(piece));
-            lines.extend(self.open.take_if(|line| line.len() > self.limit).map(|_| None));
+            self.current.iter_mut().for_each(|line| line.extend(piece));
+            lines.extend(self.current.take_if(|line| line.len() > self.limit).map(|_| None));
             if piece.ends_with(b"\n") {
-                lines.extend(self.open.replace(Vec::new()).map(Some));
+                lines.extend(self.current.replace(Vec::new()).map(Some));
             }
         }
         lines
@@ -28,7 +28,7 @@ impl Lines {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn a_long_line_costs_only_itself_however_it_is_split() {
+    fn only_the_overlong_line_is_dropped_however_the_stream_is_split() {
         let stream = b"ab\n0123456789\n\ncd\nopen";
         for size in 1..=stream.len() {
             let mut lines = super::Lines::new(4);

@@ -1,9 +1,9 @@
-//! The three kinds of message.
+//! Builds and reads JSON-RPC requests, responses and notifications.
 
 use dsh_sdk::{Error, Result, text};
 use serde_json::{Value, json};
 
-/// The code of an answer that says so.
+/// The error code for a method that the other side does not have.
 pub const UNKNOWN_METHOD: &str = "RPC_UNKNOWN_METHOD";
 pub const NOT_JSON: &str = "RPC_NOT_JSON";
 pub const INVALID_REQUEST: &str = "RPC_INVALID_REQUEST";
@@ -17,7 +17,7 @@ pub fn request(id: u64, method: &str, params: Value) -> Value {
     json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
 }
 
-/// An error's own code travels as `data.code`.
+/// Builds a response. An error's dsh code is sent as `data.code`.
 pub fn response(id: &Value, result: Result<Value>) -> Value {
     match result {
         Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
@@ -51,7 +51,7 @@ pub fn result_of(mut response: Value) -> Result<Value> {
     if error.is_null() {
         return Ok(response["result"].take());
     }
-    let usual = if error["code"] == -32601 { UNKNOWN_METHOD } else { "RPC_ERROR" };
+    let default_code = if error["code"] == -32601 { UNKNOWN_METHOD } else { "RPC_ERROR" };
     let message = text::head(error["message"].as_str().unwrap_or("it gave no reason"), 4096);
-    Err(Error::new(error["data"]["code"].as_str().unwrap_or(usual), message))
+    Err(Error::new(error["data"]["code"].as_str().unwrap_or(default_code), message))
 }

@@ -12,33 +12,34 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-/// For requests that are still open once the server has wound down.
-const LAST_ANSWERS: Duration = Duration::from_secs(2);
+/// How long requests that are still open get to answer after the server has shut down.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
 
-/// What a protocol adds.
+/// The methods of a protocol that is served over JSON-RPC.
 #[allow(async_fn_in_trait, reason = "guests have one thread, so futures need not be Send")]
 pub trait Methods: 'static {
-    /// Calls run at once, and start in the order that they came. A notification's answer is dropped.
+    /// Handles a request or a notification. Calls run concurrently, and start in the order in which they arrived. The
+    /// result of a notification is dropped.
     async fn call(&'static self, method: &str, params: Value) -> Result<Value>;
 
-    /// The client has gone, or dsh was told to stop. False makes the exit code 1.
+    /// Called when the client has gone or dsh was told to stop. Returning false makes the exit code 1.
     async fn wind_down(&'static self) -> bool;
 }
 
 #[derive(Default)]
 pub struct Server {
-    /// Nothing that sends ever waits for the client.
+    /// Output is buffered here, so that a sender never waits for the client.
     unsent: RefCell<String>,
     is_writing: Cell<bool>,
     is_ending: Cell<bool>,
     open_calls: Cell<usize>,
     changed: Signal,
-    requests: Cell<u64>,
-    waiting: RefCell<BTreeMap<u64, oneshot::Sender<Value>>>,
+    next_id: Cell<u64>,
+    pending: RefCell<BTreeMap<u64, oneshot::Sender<Value>>>,
 }
 
 impl Server {
-    /// Serves from when all rows have started, and exits at the end.
+    /// Starts serving once all rows have started, and exits dsh when serving ends.
     pub fn start(&'static self, cx: Context, methods: &'static impl Methods) {
         task::spawn(self.write(cx.clone()));
         task::spawn(async move {
@@ -47,17 +48,17 @@ impl Server {
             let ended = task::race(stopped, self.changed.until(|| self.is_ending.get()));
             task::race(self.read(&cx, methods), ended).await;
             self.end();
-            let went_well = methods.wind_down().await;
-            task::race(self.changed.until(|| self.open_calls.get() == 0), task::sleep(LAST_ANSWERS)).await;
+            let succeeded = methods.wind_down().await;
+            task::race(self.changed.until(|| self.open_calls.get() == 0), task::sleep(SHUTDOWN_GRACE)).await;
             self.changed.until(|| !self.is_writing.get() && self.unsent.borrow().is_empty()).await;
-            app::exit(if went_well { 0 } else { 1 });
+            app::exit(if succeeded { 0 } else { 1 });
         });
     }
 
-    /// Reads no more, and winds down.
+    /// Stops reading and starts the shutdown.
     pub fn end(&self) {
         self.is_ending.set(true);
-        self.waiting.take();
+        self.pending.take();
         self.changed.notify();
     }
 
@@ -79,7 +80,7 @@ impl Server {
             for line in lines.feed(if bytes.is_empty() { b"\n" } else { &bytes }) {
                 match line {
                     Some(line) => self.receive(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line), methods),
-                    None => self.refuse(&Value::Null, INVALID_REQUEST, "a message may have up to 100 MiB".into()),
+                    None => self.send_error(&Value::Null, INVALID_REQUEST, "a message may have up to 100 MiB".into()),
                 }
             }
             if bytes.is_empty() {
@@ -92,7 +93,7 @@ impl Server {
         let mut message = match serde_json::from_slice::<Value>(line) {
             Ok(message) => message,
             Err(_) if line.trim_ascii().is_empty() => return,
-            Err(why) => return self.refuse(&Value::Null, NOT_JSON, format!("the line is not JSON: {why}")),
+            Err(why) => return self.send_error(&Value::Null, NOT_JSON, format!("the line is not JSON: {why}")),
         };
         let id = message.get("id").cloned();
         match message["method"].as_str().map(String::from) {
@@ -106,14 +107,14 @@ impl Server {
                 });
             }
             None if message.get("result").or(message.get("error")).is_some() => {
-                let waiter = message["id"].as_u64().and_then(|id| self.waiting.borrow_mut().remove(&id));
+                let waiter = message["id"].as_u64().and_then(|id| self.pending.borrow_mut().remove(&id));
                 _ = waiter.map(|waiter| waiter.send(message));
             }
-            None => self.refuse(&message["id"], INVALID_REQUEST, "a request is one object with a `method`".into()),
+            None => self.send_error(&message["id"], INVALID_REQUEST, "a request is one object with a `method`".into()),
         }
     }
 
-    fn refuse(&self, id: &Value, code: &str, why: String) {
+    fn send_error(&self, id: &Value, code: &str, why: String) {
         self.send(&message::response(id, Err(Error::new(code, why))));
     }
 
@@ -122,21 +123,21 @@ impl Server {
         self.changed.notify();
     }
 
-    /// `params` shows as JSON on one line.
+    /// `params` must display as JSON on one line.
     pub fn notify(&self, method: &'static str, params: impl std::fmt::Display) {
         self.send(&format_args!(r#"{{"jsonrpc":"2.0","method":"{method}","params":{params}}}"#));
     }
 
-    /// `ABORTED` if `cx` is cancelled or the client goes.
+    /// Sends a request to the client. Fails with `ABORTED` if `cx` is cancelled or the client disconnects.
     pub async fn request(&self, cx: &Context, method: &str, params: Value) -> Result<Value> {
         if self.is_ending.get() {
             return Err(Error::aborted());
         }
-        let (id, (sender, answer)) = (self.requests.replace(self.requests.get() + 1), oneshot::channel());
-        self.waiting.borrow_mut().insert(id, sender);
+        let (id, (sender, answer)) = (self.next_id.replace(self.next_id.get() + 1), oneshot::channel());
+        self.pending.borrow_mut().insert(id, sender);
         self.send(&message::request(id, method, params));
         let answer = cx.until_cancelled(answer).await;
-        self.waiting.borrow_mut().remove(&id);
+        self.pending.borrow_mut().remove(&id);
         message::result_of(answer?.map_err(|_| Error::aborted())?)
     }
 }

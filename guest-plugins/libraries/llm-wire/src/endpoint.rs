@@ -6,7 +6,7 @@ use dsh_sdk::llm::Failure;
 pub const DEFAULT_IDLE_TIMEOUT_MS: u64 = 300_000;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
-/// Where requests go.
+/// The URL, key and headers with which requests are sent.
 #[derive(Clone)]
 pub struct Endpoint {
     url: String,
@@ -15,7 +15,7 @@ pub struct Endpoint {
     key_header: &'static str,
     idle_timeout_ms: u64,
     pub headers: Vec<(String, String)>,
-    /// Otherwise the model is only told that there is one.
+    /// Whether the model accepts images. If it does not, it is only told that an image was there.
     pub takes_images: bool,
 }
 
@@ -32,14 +32,15 @@ impl Endpoint {
         }
     }
 
-    /// The response, if the server takes the request.
+    /// Posts `body`, and returns the response if the server accepts the request.
     pub(crate) async fn post(&self, cx: &Context, body: Vec<u8>) -> Result<Response, Failure> {
         let request = http::Request {
             method: "POST".into(),
             url: self.url.clone(),
             headers: self.headers.clone(),
             body,
-            // Never absent, or a provider without a key would get that of another on the same origin.
+            // The secret is always set, even if empty. Otherwise a provider without a key would get the key of another
+            // provider on the same origin.
             secret: Some(self.key.as_ref().map(|key| format!("{key} {}", self.key_header)).unwrap_or_default()),
             idle_timeout_ms: Some(self.idle_timeout_ms),
             follow_redirects: true,
@@ -61,7 +62,7 @@ impl Endpoint {
         Err(self.explain(failure::reported(Some(status), &body), &response.headers()))
     }
 
-    /// Adds what the response's headers say, where the failure came from, and what to do about it.
+    /// Adds to a failure what the response's headers say, where the failure came from, and what to do about it.
     pub(crate) fn explain(&self, mut failure: Failure, headers: &[(String, String)]) -> Failure {
         let header = |name: &str| headers.iter().find(|(key, value)| key == name && !value.is_empty()).map(|(_, v)| v);
         failure.request_id =
@@ -84,7 +85,8 @@ impl Endpoint {
     }
 }
 
-/// People give the base with or without the path, and with or without the version that a path starts with.
+/// Appends `path` to the base URL. People write the base with or without the path, and with or without the `/v1` that a
+/// path starts with.
 fn with_path(base_url: &str, path: &str) -> String {
     let base_url = base_url.trim();
     let (base, query) = base_url.split_at(base_url.find(['?', '#']).unwrap_or(base_url.len()));

@@ -38,7 +38,7 @@ const TOO_LONG: &[&str] = &[
     "reduce the length of the messages",
 ];
 
-/// The failure that `body` describes. Inside a stream there is no `status`, though the body may name one.
+/// Returns the failure that `body` describes. An error inside a stream has no `status`, though its body may name one.
 pub fn reported(status: Option<u16>, body: &[u8]) -> Failure {
     let json: Value = serde_json::from_slice(body).unwrap_or_default();
     let places = [&json["error"], &json[0]["error"], &json["choices"][0]["error"]];
@@ -49,7 +49,7 @@ pub fn reported(status: Option<u16>, body: &[u8]) -> Failure {
         None if body.trim_ascii().is_empty() => "the server gave no reason".into(),
         None => excerpt(body),
     };
-    // A gateway's own message says only that the provider behind it failed.
+    // A gateway's own message says only that the provider behind it failed, so the provider's message is added.
     if let Some(upstream) = error["metadata"]["raw"].as_str() {
         message = format!("{message}: {upstream}");
     }
@@ -62,23 +62,23 @@ pub fn reported(status: Option<u16>, body: &[u8]) -> Failure {
 }
 
 fn classify(status: Option<u16>, words: &str) -> String {
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
+    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
     let code = match status {
         Some(401 | 403) => "AUTH",
         Some(413) => "INVALID_REQUEST",
-        _ if says(OUT_OF_FUNDS) => "QUOTA",
+        _ if mentions(OUT_OF_FUNDS) => "QUOTA",
         Some(429) => "RATE_LIMIT",
-        Some(400) | None if says(TOO_LONG) => "CONTEXT_WINDOW_EXCEEDED",
+        Some(400) | None if mentions(TOO_LONG) => "CONTEXT_WINDOW_EXCEEDED",
         Some(400) => "INVALID_REQUEST",
-        None if says(&["rate limit"]) => "RATE_LIMIT",
-        None if says(&["invalid request", "invalid prompt"]) => "INVALID_REQUEST",
+        None if mentions(&["rate limit"]) => "RATE_LIMIT",
+        None if mentions(&["invalid request", "invalid prompt"]) => "INVALID_REQUEST",
         Some(500..) | None => "SERVER",
         Some(other) => return format!("HTTP_{other}"),
     };
     code.into()
 }
 
-/// A reply that the server ended for a reason of its own, such as a content filter.
+/// The failure of a reply that the server ended for a reason of its own, such as a content filter.
 pub fn stopped_early(reason: &str) -> Failure {
     let code = match reason {
         "model_context_window_exceeded" => "CONTEXT_WINDOW_EXCEEDED".into(),
@@ -91,13 +91,13 @@ pub fn bad_event(cause: &serde_json::Error, data: &[u8]) -> Failure {
     Failure::new("MALFORMED_RESPONSE", format!("the stream has a bad event ({cause}): {}", excerpt(data)))
 }
 
-/// A body that is neither a stream nor the `expected` kind of JSON.
-pub fn not_a(expected: &str, body: &[u8]) -> Failure {
+/// The failure of a body that is neither a stream nor the `expected` kind of JSON.
+pub fn unexpected_body(expected: &str, body: &[u8]) -> Failure {
     let message = format!("the response is no {expected}, so check the base URL: {}", excerpt(body));
     Failure::new("MALFORMED_RESPONSE", message)
 }
 
-pub fn cut_short() -> Failure {
+pub fn truncated() -> Failure {
     Failure::new("STREAM_CLOSED", "the stream ended before the reply did")
 }
 
@@ -105,14 +105,14 @@ pub fn empty() -> Failure {
     Failure::new("EMPTY_RESPONSE", "the model's reply was empty")
 }
 
-/// The start of a body, on one line.
+/// Returns the start of a body, on one line.
 fn excerpt(body: &[u8]) -> String {
     let start = String::from_utf8_lossy(&body[..body.len().min(MAX_EXCERPT_BYTES)]);
     let ellipsis = if body.len() > MAX_EXCERPT_BYTES { "…" } else { "" };
     start.split_whitespace().collect::<Vec<_>>().join(" ") + ellipsis
 }
 
-/// The wait that a `Retry-After` header asks for, in seconds or as a date, if it is still to come.
+/// Returns the wait that a `Retry-After` header asks for, in seconds or as a date, unless that time has passed.
 pub(crate) fn retry_after_ms(header: &str, now_ms: u64) -> Option<u64> {
     let wait = match header.trim().parse::<f64>() {
         Ok(seconds) => (seconds * 1000.0).ceil() as u64,
@@ -121,7 +121,7 @@ pub(crate) fn retry_after_ms(header: &str, now_ms: u64) -> Option<u64> {
             (date.as_millis() as u64).saturating_sub(now_ms)
         }
     };
-    // The log holds no integer that a double can't.
+    // The wait is capped because the log holds only integers that a double represents exactly.
     (wait > 0).then_some(wait.min((1 << 53) - 1))
 }
 

@@ -1,6 +1,6 @@
-//! What the protocols of model servers have in common. A protocol is an [`Encoding`], which turns a conversation
-//! into a body, and a [`Grammar`], which turns events into chunks; neither does I/O. An adapter calls [`open`] with
-//! the two, and exports `llm/chunks` by calling [`next`].
+//! What the protocols of model servers have in common. A protocol is an [`Encoding`], which turns a conversation into a
+//! body, and an [`EventParser`], which turns events into chunks. Neither does I/O. An adapter calls [`open`] with the
+//! two, and exports `llm/chunks` by calling [`next`].
 
 mod endpoint;
 pub mod failure;
@@ -16,7 +16,7 @@ use dsh_sdk::task::Mutex;
 use dsh_sdk::{Callback, Context, Result, debug};
 pub use endpoint::{DEFAULT_IDLE_TIMEOUT_MS, Endpoint};
 use reply::Decoder;
-pub use reply::Grammar;
+pub use reply::EventParser;
 pub use request::Encoding;
 use request::Reasoning;
 
@@ -32,36 +32,37 @@ struct Stream {
     endpoint: Endpoint,
 }
 
-/// Sends `request` and returns the reply's `chunks` callback. `blank` has encoded nothing yet.
+/// Sends `request` and returns the reply's `chunks` callback. `encoding` must not have encoded anything yet.
 pub async fn open<E: Encoding>(
     cx: &Context,
     endpoint: Endpoint,
-    blank: E,
+    encoding: E,
     options: &E::Options,
-    grammar: impl Grammar,
+    parser: impl EventParser,
     request: &Request,
 ) -> Result<Callback> {
     let post = async |reasoning| {
-        let body = request::body(cx, request, &blank, options, reasoning, endpoint.takes_images).await?;
+        let body = request::body(cx, request, &encoding, options, reasoning, endpoint.takes_images).await?;
         Result::<_>::Ok(endpoint.post(cx, body).await)
     };
     let mut sent = post(Reasoning::Replayed).await?;
-    // Signed reasoning is bound to an account and to what came before it, so a new key or a compaction spoils it.
+    // Signed reasoning is bound to an account and to the messages before it, so a new key or a compaction invalidates
+    // it. The request is then sent again without the reasoning.
     if let Err(failure) = &sent
         && failure.code == "INVALID_REQUEST"
-        && E::is_about_reasoning(&failure.message.to_ascii_lowercase())
+        && E::is_reasoning_error(&failure.message.to_ascii_lowercase())
     {
         debug!("asking again without the earlier reasoning: {}", failure.message);
         sent = post(Reasoning::Dropped).await?;
     }
     let reply = match sent {
-        Ok(response) => Reply::Streaming(Box::new(Stream { response, decoder: Decoder::new(grammar), endpoint })),
+        Ok(response) => Reply::Streaming(Box::new(Stream { response, decoder: Decoder::new(parser), endpoint })),
         Err(failure) => Reply::Refused(failure),
     };
     Callback::new(cx, llm::chunks::NAME, Mutex::new(reply))
 }
 
-/// `llm/chunks`, for a callback from [`open`].
+/// Implements `llm/chunks` for a callback that [`open`] returned.
 pub async fn next(via: &Callback, cx: &Context) -> Result<Vec<Chunk>> {
     let reply = via.target::<Mutex<Reply>>()?;
     let mut reply = reply.lock().await;

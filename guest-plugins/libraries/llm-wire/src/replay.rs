@@ -1,11 +1,11 @@
-//! What a server must be given back with a reply, such as the signatures of its reasoning. It is logged in the
-//! reference's format, so that a session can go on in either harness.
+//! The state that must be sent back to a server with an earlier reply, such as the signatures of its reasoning. It is
+//! logged in the reference's format, so that a session can continue in either harness.
 
 use dsh_sdk::llm::{Block, CallConfig, FinishReason, Message, Source};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-/// Who made a reply. Nobody else can verify its state.
+/// The API, provider and model that made a reply. No other can verify the reply's state.
 #[derive(Clone, PartialEq, Deserialize)]
 pub struct Origin {
     api: String,
@@ -13,26 +13,26 @@ pub struct Origin {
     model: String,
 }
 
-/// The state of one block.
+/// The replay state of one block.
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Seal {
+pub struct BlockState {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub text_signature: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thinking_signature: Option<String>,
-    /// The signature is the whole block, encrypted.
+    /// Whether the signature holds the whole block in encrypted form.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub redacted: bool,
-    /// A call's second id.
+    /// The id of a tool call's item, in protocols that have one besides the call id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub item_id: Option<String>,
 }
 
 #[derive(Deserialize)]
-struct State {
+struct ReplayState {
     response: Origin,
-    blocks: Vec<Seal>,
+    blocks: Vec<BlockState>,
 }
 
 impl Origin {
@@ -40,16 +40,16 @@ impl Origin {
         Self { api: api.into(), provider: call.provider.clone(), model: call.model.clone() }
     }
 
-    /// A seal for each block of `message`, if it is a whole reply of this origin.
-    pub fn seals(&self, message: &Message) -> Option<Vec<Seal>> {
+    /// Returns the state of each block of `message`, if the message is a complete reply from this origin.
+    pub fn block_states(&self, message: &Message) -> Option<Vec<BlockState>> {
         let Source::Model(source) = &message.source else { return None };
-        let State { response, blocks } = serde_json::from_str(source.replay_state.as_ref()?).ok()?;
+        let ReplayState { response, blocks } = serde_json::from_str(source.replay_state.as_ref()?).ok()?;
         (response == *self && blocks.len() == message.content.len()).then_some(blocks)
     }
 
-    pub(crate) fn state(&self, blocks: &[(Block, Seal)], reason: &FinishReason) -> String {
-        let blocks = blocks.iter().map(|(block, seal)| {
-            let mut entry = json!(seal);
+    pub(crate) fn encode_state(&self, blocks: &[(Block, BlockState)], reason: &FinishReason) -> String {
+        let blocks = blocks.iter().map(|(block, state)| {
+            let mut entry = json!(state);
             entry["type"] = json!(match block {
                 Block::Reasoning(_) => "reasoning",
                 Block::ToolCall(_) => "tool-call",

@@ -2,7 +2,7 @@
 
 use crate::reply::Decoder;
 use crate::request::{self, Reasoning, Transcript};
-use crate::{Encoding, Grammar};
+use crate::{Encoding, EventParser};
 use dsh_sdk::llm::*;
 
 pub fn message(role: Role, content: Vec<Block>) -> Message {
@@ -26,7 +26,7 @@ pub fn result(id: &str, text: &str) -> Message {
     message(Role::User, vec![Block::ToolResult(block)])
 }
 
-/// To the model `m` of the provider `p`.
+/// Builds a request to the model `m` of the provider `p`.
 pub fn request(messages: &[Message]) -> Request {
     Request {
         config: CallConfig::new("p", "m"),
@@ -40,23 +40,23 @@ pub fn request(messages: &[Message]) -> Request {
     }
 }
 
-/// The body of `request`, whose own messages follow `history`.
+/// Returns the body of `request`, whose own messages follow `history`.
 pub fn encode<E: Encoding>(
-    blank: E,
+    encoding: E,
     history: &[Message],
     request: &Request,
     options: &E::Options,
     reasoning: Reasoning,
 ) -> String {
-    let mut transcript = Transcript::new(blank);
+    let mut transcript = Transcript::new(encoding);
     history.iter().for_each(|message| transcript.push(message, reasoning, &Default::default()));
     let body = request::encode(request, &mut transcript, options, reasoning, &Default::default());
     String::from_utf8(body.expect("its tools are valid")).expect("JSON is text")
 }
 
-/// The chunks of a body that comes in these parts and then ends cleanly.
-pub fn decode<'a>(grammar: impl Grammar, parts: impl IntoIterator<Item = &'a [u8]>) -> Vec<Chunk> {
-    let (mut decoder, mut chunks) = (Decoder::new(grammar), Vec::new());
+/// Returns the chunks of a body that arrives in these parts and then ends cleanly.
+pub fn decode<'a>(parser: impl EventParser, parts: impl IntoIterator<Item = &'a [u8]>) -> Vec<Chunk> {
+    let (mut decoder, mut chunks) = (Decoder::new(parser), Vec::new());
     for part in parts.into_iter().map(Some).chain([None]) {
         let outcome = if let Some(bytes) = part { decoder.feed(bytes) } else { decoder.end() };
         chunks.extend(decoder.take_chunks());
@@ -68,7 +68,7 @@ pub fn decode<'a>(grammar: impl Grammar, parts: impl IntoIterator<Item = &'a [u8
     panic!("no finish in {chunks:?}")
 }
 
-/// The reply that `chunks` make, as the model `m` of the provider `p` would have it logged.
+/// Assembles `chunks` into the reply that would be logged for the model `m` of the provider `p`.
 pub fn assemble(chunks: &[Chunk]) -> Message {
     let blocks = chunks.iter().filter_map(|chunk| if let Chunk::BlockEnd(end) = chunk { Some(end) } else { None });
     let Some(Chunk::Finish(Finish { replay_state, .. })) = chunks.last().cloned() else { panic!("no finish") };
@@ -76,7 +76,7 @@ pub fn assemble(chunks: &[Chunk]) -> Message {
     Message { source, ..message(Role::Assistant, blocks.map(|end| end.block.clone()).collect()) }
 }
 
-/// The ended blocks and the finish.
+/// Summarizes the ended blocks and the finish reason in one string.
 pub fn outline(chunks: &[Chunk]) -> String {
     let parts = chunks.iter().filter_map(|chunk| match chunk {
         Chunk::BlockEnd(end) => Some(match &end.block {

@@ -1,4 +1,4 @@
-//! The calls that one program makes. They start in order, pass the whole pipeline and are logged.
+//! The tool calls that one program makes. They start in order, pass through the whole tool pipeline and are logged.
 
 use dsh_sdk::llm::{Block, Content, Message, PluginSource, Role, Source};
 use dsh_sdk::prelude::*;
@@ -9,30 +9,31 @@ use dsh_sdk::{Canceller, warn};
 use serde_json::{Value, json};
 use std::cell::{Cell, RefCell};
 
-pub struct Nested {
-    /// That of the outer call. The engine's own is never used, so it has no say in scope or confinement.
+pub struct NestedCalls {
+    /// The context of the outer call. The engine's own context is never used, so the engine can't affect the scope or
+    /// the confinement.
     cx: Context,
     canceller: Canceller,
     outer: Call,
     max_parallel: u32,
     /// How many calls have arrived, have had their turn to start, and have ended.
     arrived: Cell<u32>,
-    passed: Cell<u32>,
+    dequeued: Cell<u32>,
     ended: Cell<u32>,
-    /// Whether the last call to start must be alone.
+    /// Whether the call that started last must run alone.
     is_exclusive: Cell<bool>,
     changed: Signal,
-    left: RefCell<Leftovers>,
+    effects: RefCell<SideEffects>,
 }
 
-/// What the calls leave for the outer call's outcome.
+/// What the nested calls add to the outer call's outcome.
 #[derive(Default)]
-pub struct Leftovers {
+pub struct SideEffects {
     pub contexts: Vec<Message>,
     pub concludes_turn: bool,
 }
 
-impl Nested {
+impl NestedCalls {
     pub fn new(cx: &Context, outer: Call, max_parallel: u32) -> Self {
         let canceller = Canceller::new(cx);
         Self {
@@ -41,40 +42,40 @@ impl Nested {
             outer,
             max_parallel,
             arrived: Cell::new(0),
-            passed: Cell::new(0),
+            dequeued: Cell::new(0),
             ended: Cell::new(0),
             is_exclusive: Cell::new(false),
             changed: Signal::default(),
-            left: RefCell::default(),
+            effects: RefCell::default(),
         }
     }
 
-    /// Gives the tool's value.
+    /// Runs one call and returns the tool's value.
     pub async fn call(&self, name: String, arguments: String) -> Result<String> {
         self.cx.check()?;
-        let place = self.arrived.replace(self.arrived.get() + 1);
-        let call = self.describe(place + 1, name, arguments);
-        self.changed.until(|| self.passed.get() == place).await;
+        let position = self.arrived.replace(self.arrived.get() + 1);
+        let call = self.build_call(position + 1, name, arguments);
+        self.changed.until(|| self.dequeued.get() == position).await;
         let started = self.start(&call).await;
-        self.count(&self.passed);
+        self.increment(&self.dequeued);
         let value = async { self.finish(&call, started?).await }.await;
-        self.count(&self.ended);
+        self.increment(&self.ended);
         value
     }
 
     /// Cancels the open calls and waits for them, so that none outlasts the outer call's result.
-    pub async fn drain(&self) -> Leftovers {
+    pub async fn drain(&self) -> SideEffects {
         self.canceller.cancel();
         self.changed.until(|| self.ended == self.arrived).await;
-        self.left.take()
+        self.effects.take()
     }
 
-    fn count(&self, counter: &Cell<u32>) {
+    fn increment(&self, counter: &Cell<u32>) {
         counter.update(|count| count + 1);
         self.changed.notify();
     }
 
-    fn describe(&self, number: u32, name: String, arguments: String) -> Call {
+    fn build_call(&self, number: u32, name: String, arguments: String) -> Call {
         let Call { id, agent, cwd, root_id, .. } = &self.outer;
         Call {
             id: format!("{id}:code:{number}"),
@@ -89,11 +90,12 @@ impl Nested {
         }
     }
 
-    /// Waits for room, then logs the call and has it admitted. Only an error of the log keeps it out of the log.
+    /// Waits for a free slot, then logs the call and has it admitted. The outer error means that the call was not
+    /// logged. The inner error is a failed admission, whose result must still be logged.
     async fn start(&self, call: &Call) -> Result<Result<Callback>> {
         let is_parallel = executor::is_parallel(&self.cx, call.clone()).await?;
-        let most = if is_parallel && !self.is_exclusive.get() { self.max_parallel } else { 1 };
-        self.changed.until(|| self.passed.get() - self.ended.get() < most).await;
+        let limit = if is_parallel && !self.is_exclusive.get() { self.max_parallel } else { 1 };
+        self.changed.until(|| self.dequeued.get() - self.ended.get() < limit).await;
         self.cx.check()?;
         self.is_exclusive.set(!is_parallel);
         self.log("tool/code-dispatch-start", call, None).await?;
@@ -111,9 +113,9 @@ impl Nested {
             warn!("the result of {} is not in the log: {error}", call.id);
         }
         let Outcome { content, value, error, contexts, concludes_turn, .. } = outcome;
-        let mut left = self.left.borrow_mut();
-        left.contexts.extend(images(&content).into_iter().chain(contexts));
-        left.concludes_turn |= concludes_turn;
+        let mut effects = self.effects.borrow_mut();
+        effects.contexts.extend(image_message(&content).into_iter().chain(contexts));
+        effects.concludes_turn |= concludes_turn;
         let Some(error) = error else { return Ok(value.unwrap_or("null".into())) };
         let message = Vec::from_iter(content.iter().filter_map(Content::as_text)).join("\n");
         Err(Error::new(&error.code, message.strip_prefix("Error: ").unwrap_or(&message)))
@@ -136,8 +138,8 @@ impl Nested {
     }
 }
 
-/// A program can't show an image, so it follows the result as a note.
-fn images(content: &[Content]) -> Option<Message> {
+/// A program can't show an image to the model, so images follow the result in a separate message.
+fn image_message(content: &[Content]) -> Option<Message> {
     let images = content.iter().filter_map(|part| if let Content::Image(image) = part { Some(image) } else { None });
     let blocks: Vec<_> = images.cloned().map(Block::Image).collect();
     let source = Source::Plugin(PluginSource { plugin: "tool-code".into(), form: None, extra: None });

@@ -16,14 +16,14 @@ pub use request::Input;
 pub const API: &str = "openai-responses";
 
 pub struct Options {
-    /// Models that don't reason refuse every field about it.
-    pub reasons: bool,
-    /// The server's word. Absent leaves it to the model.
+    /// Whether the model reasons. A model that does not refuses every field about reasoning.
+    pub is_reasoning_model: bool,
+    /// The server's name for the reasoning effort. `None` leaves the choice to the model.
     pub effort: Option<String>,
-    /// Names the session, so that its requests reach the same prompt cache.
-    pub keys_cache: bool,
-    /// Asks the server to keep that cache for a day.
-    pub keeps_cache: bool,
+    /// Whether to send the session id as the cache key, so that the session's requests reach the same prompt cache.
+    pub sends_cache_key: bool,
+    /// Whether to ask the server to keep the prompt cache for a day.
+    pub extends_cache: bool,
 }
 
 /// Sends `request` and returns the reply's `chunks` callback.

@@ -1,8 +1,8 @@
-//! The events of a response, as chunks. Events and items of unknown types are passed over.
+//! Turns the events of a response into chunks. Events and items of unknown types are ignored.
 
 use dsh_llm_wire::replay::Origin;
 use dsh_llm_wire::reply::{Item, Items, Kind, Output, Text};
-use dsh_llm_wire::{Grammar, failure};
+use dsh_llm_wire::{EventParser, failure};
 use dsh_sdk::llm::{Failure, FinishReason, Usage};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -18,7 +18,7 @@ struct Event<'a> {
     item_id: Text<'a>,
     delta: Text<'a>,
     item: Value,
-    /// Several events repeat the whole request in it.
+    /// This is left unparsed, because several events repeat the whole request in it.
     response: Option<&'a RawValue>,
     error: Value,
 }
@@ -32,9 +32,10 @@ impl Events {
         Self { items: Items::new(origin, salt) }
     }
 
-    /// The unfinished item that an event is about. Some servers share indexes, and some change ids as they go.
+    /// Returns the unfinished item that an event is about. Some servers share indexes between items, and some change
+    /// ids during the stream.
     fn find(&self, kind: Kind, index: Option<u64>, id: &[u8]) -> Option<usize> {
-        let fits = |item: &Item| item.kind == kind && item.could_be(index) && !item.closed;
+        let fits = |item: &Item| item.kind == kind && item.matches_index(index) && !item.closed;
         let all = &self.items.all;
         all.iter().rposition(|item| fits(item) && item.wire_id.as_bytes() == id).or_else(|| all.iter().rposition(fits))
     }
@@ -42,7 +43,7 @@ impl Events {
     fn extend(&mut self, kind: Kind, event: &Event) -> Result<(), Failure> {
         let at = match self.find(kind, event.output_index, &event.item_id.0) {
             Some(at) => at,
-            // The finished item brings the call's name, and its arguments again.
+            // The delta can be dropped, because the finished item has the call's name and repeats its arguments.
             None if kind == Kind::Call => return Ok(()),
             None => self.items.start(kind, event.output_index)?,
         };
@@ -62,7 +63,7 @@ impl Events {
             prose => self.items.start(prose, index)?,
         };
         self.items.all[at].wire_id = string(&item["id"]).into();
-        self.items.spend(string(&item["id"]).len())?;
+        self.items.add_size(string(&item["id"]).len())?;
         Ok(at)
     }
 
@@ -79,16 +80,16 @@ impl Events {
     }
 
     fn close(&mut self, at: usize, wire: &Value) -> Result<(), Failure> {
-        self.items.settle(at, &content(wire))?;
+        self.items.set_content(at, &content(wire))?;
         let item = &mut self.items.all[at];
         item.closed = item.kind != Kind::Call || wire["status"] != "incomplete";
         let id = wire["id"].as_str().filter(|id| !id.is_empty());
         let (slot, kept) = match item.kind {
-            Kind::Reasoning => (&mut item.seal.thinking_signature, Some(wire.to_string())),
-            Kind::Call => (&mut item.seal.item_id, id.map(String::from)),
+            Kind::Reasoning => (&mut item.state.thinking_signature, Some(wire.to_string())),
+            Kind::Call => (&mut item.state.item_id, id.map(String::from)),
             Kind::Text => {
                 let signature = id.map(|id| json!({"v": 1, "id": id, "phase": wire["phase"]}).to_string());
-                (&mut item.seal.text_signature, signature)
+                (&mut item.state.text_signature, signature)
             }
         };
         let size = kept.as_ref().map_or(0, String::len);
@@ -96,16 +97,17 @@ impl Events {
         if item.name.is_empty() {
             item.name = string(&wire["name"]).into();
         }
-        self.items.spend(size)
+        self.items.add_size(size)
     }
 
-    /// Takes from the final response what the events left out: Azure's encrypted reasoning, or everything.
+    /// Takes from the final response what the events left out. That is the encrypted reasoning for Azure, and
+    /// everything for some other servers.
     fn complete(&mut self, output: &[Value]) -> Result<(), Failure> {
         for (index, wire) in (0..).zip(output) {
             let Some(kind) = kind_of(wire) else { continue };
             let id = string(&wire["id"]);
             let by_id = |item: &Item| item.kind == kind && !id.is_empty() && item.wire_id == id;
-            let by_index = |item: &Item| item.kind == kind && item.could_be(Some(index));
+            let by_index = |item: &Item| item.kind == kind && item.matches_index(Some(index));
             let all = &self.items.all;
             let found = all.iter().position(by_id).or_else(|| all.iter().position(by_index));
             let streamed = all.iter().filter(|item| item.kind == kind).count();
@@ -119,7 +121,7 @@ impl Events {
         Ok(())
     }
 
-    /// `status` is what the event's type says of the response.
+    /// `status` is the response's status according to the event's type.
     fn finish(&mut self, status: &str, body: &[u8]) -> Result<(), Failure> {
         let response: Value = serde_json::from_slice(body).map_err(|cause| failure::bad_event(&cause, body))?;
         self.items.usage = usage(&response["usage"]);
@@ -129,14 +131,14 @@ impl Events {
             ("incomplete", "max_output_tokens" | "max_tokens" | "") => Ok(FinishReason::MaxTokens),
             ("incomplete", reason) => Err(failure::stopped_early(reason)),
             ("failed", _) => Err(failure::reported(None, body)),
-            _ => Err(failure::cut_short()),
+            _ => Err(failure::truncated()),
         };
         self.complete(response["output"].as_array().map_or(&[], Vec::as_slice))?;
         self.items.finish(reason)
     }
 }
 
-impl Grammar for Events {
+impl EventParser for Events {
     fn output(&mut self) -> &mut Output {
         &mut self.items.out
     }
@@ -166,14 +168,14 @@ impl Grammar for Events {
     }
 
     fn end(&mut self) -> Result<(), Failure> {
-        Err(failure::cut_short())
+        Err(failure::truncated())
     }
 
-    fn whole(&mut self, body: &[u8]) -> Result<(), Failure> {
+    fn unstreamed(&mut self, body: &[u8]) -> Result<(), Failure> {
         match serde_json::from_slice::<Value>(body) {
             Ok(response) if !response["error"].is_null() => Err(failure::reported(None, body)),
             Ok(response) if response["output"].is_array() => self.finish("completed", body),
-            _ => Err(failure::not_a("response of OpenAI's Responses protocol", body)),
+            _ => Err(failure::unexpected_body("response of OpenAI's Responses protocol", body)),
         }
     }
 }

@@ -1,8 +1,8 @@
-//! The body of a request.
+//! Builds the body of a request.
 
 use crate::Options;
 use dsh_llm_wire::Encoding;
-use dsh_llm_wire::replay::{Origin, Seal};
+use dsh_llm_wire::replay::{BlockState, Origin};
 use dsh_llm_wire::request::{Call, Json, Reasoning, Transcript, block_text, is_plain_id};
 use dsh_sdk::llm::{Block, Message, Request, Role, ToolSchema};
 use dsh_sdk::text;
@@ -28,7 +28,7 @@ impl Encoding for Input {
 
     type Options = Options;
 
-    /// The reference logs a call's two ids as one, with a bar between them.
+    /// The reference logs a call's two ids as one, joined by `|`.
     fn call_id<'a>(&self, logged: &'a str, _: &Message) -> Option<&'a str> {
         logged.split('|').next().filter(|id| is_plain_id(id, MAX_ID_BYTES))
     }
@@ -44,31 +44,32 @@ impl Encoding for Input {
         out.value(&format!("data:{media_type};base64,{data}")).raw("}]},");
     }
 
-    /// The server knows by their ids which items followed a reasoning item, and refuses either without the other.
-    /// So a reply goes back with all its reasoning and ids, or with none.
+    /// The server knows by their ids which items followed a reasoning item, and refuses either without the other. So a
+    /// reply is sent back with all of its reasoning and ids, or with none.
     fn reply(&mut self, out: &mut Json, message: &Message, calls: &[Call], reasoning: Reasoning) {
-        let is_said = |block: &Block| matches!(block, Block::ToolCall(_)) || !block_text(block).is_empty();
-        let Some(last) = message.content.iter().rposition(is_said) else { return };
+        let is_output = |block: &Block| matches!(block, Block::ToolCall(_)) || !block_text(block).is_empty();
+        let Some(last) = message.content.iter().rposition(is_output) else { return };
         let blocks = &message.content[..=last];
-        let seals = self.origin.seals(message);
-        let is_trusted = seals.is_some() && reasoning == Reasoning::Replayed;
-        let seals = seals.unwrap_or_else(|| vec![Seal::default(); blocks.len()]);
-        let thoughts = blocks.iter().zip(&seals).filter(|(block, _)| matches!(block, Block::Reasoning(_)));
-        let thoughts: Option<Vec<_>> = thoughts.map(|(_, seal)| reasoning_item(seal)).collect();
-        let thoughts = thoughts.filter(|_| is_trusted);
-        let has_ids = thoughts.is_some();
+        let block_states = self.origin.block_states(message);
+        let is_trusted = block_states.is_some() && reasoning == Reasoning::Replayed;
+        let block_states = block_states.unwrap_or_else(|| vec![BlockState::default(); blocks.len()]);
+        let reasoning_items =
+            blocks.iter().zip(&block_states).filter(|(block, _)| matches!(block, Block::Reasoning(_)));
+        let reasoning_items: Option<Vec<_>> = reasoning_items.map(|(_, state)| reasoning_item(state)).collect();
+        let reasoning_items = reasoning_items.filter(|_| is_trusted);
+        let has_ids = reasoning_items.is_some();
 
-        let (mut thoughts, mut calls) = (thoughts.into_iter().flatten(), calls.iter());
-        for (block, seal) in blocks.iter().zip(&seals) {
+        let (mut reasoning_items, mut calls) = (reasoning_items.into_iter().flatten(), calls.iter());
+        for (block, state) in blocks.iter().zip(&block_states) {
             match block {
-                Block::Reasoning(_) => thoughts.next().iter().for_each(|item| _ = out.value(item).raw(",")),
+                Block::Reasoning(_) => reasoning_items.next().iter().for_each(|item| _ = out.value(item).raw(",")),
                 Block::ToolCall(logged) if let Some(call) = calls.next() => {
-                    let id = seal.item_id.as_deref().or(logged.id.split_once('|').map(|(_, id)| id));
+                    let id = state.item_id.as_deref().or(logged.id.split_once('|').map(|(_, id)| id));
                     out.raw(r#"{"type":"function_call""#).optional("id", id.filter(|_| has_ids));
                     out.field("call_id", &call.id).field("name", &call.name);
                     out.field("arguments", &call.arguments).raw("},");
                 }
-                other if is_said(other) => write_answer(out, &block_text(other), seal, has_ids),
+                other if is_output(other) => write_answer(out, &block_text(other), state, has_ids),
                 _ => {}
             }
         }
@@ -91,8 +92,8 @@ impl Encoding for Input {
         transcript.write(out);
         out.end_list().raw(r#","stream":true,"store":false"#);
         out.raw(transcript.tools.field());
-        let effort = options.effort.as_deref().filter(|_| options.reasons);
-        if options.reasons {
+        let effort = options.effort.as_deref().filter(|_| options.is_reasoning_model);
+        if options.is_reasoning_model {
             out.raw(r#","include":["reasoning.encrypted_content"]"#);
         }
         match effort {
@@ -100,32 +101,32 @@ impl Encoding for Input {
             effort => out.optional("reasoning", effort.map(|effort| json!({"effort": effort, "summary": "auto"}))),
         };
         // Reasoning models refuse a temperature.
-        if !options.reasons || effort == Some("none") {
+        if !options.is_reasoning_model || effort == Some("none") {
             out.optional("temperature", config.temperature.filter(|temperature| temperature.is_finite()));
         }
         out.optional("max_output_tokens", config.max_tokens.map(|limit| limit.max(MIN_OUTPUT_TOKENS)));
-        let cache_key = session.as_ref().filter(|_| options.keys_cache).map(|id| text::head(id, MAX_ID_BYTES));
+        let cache_key = session.as_ref().filter(|_| options.sends_cache_key).map(|id| text::head(id, MAX_ID_BYTES));
         out.optional("prompt_cache_key", cache_key);
-        out.optional("prompt_cache_retention", options.keeps_cache.then_some("24h")).raw("}");
+        out.optional("prompt_cache_retention", options.extends_cache.then_some("24h")).raw("}");
     }
 
-    fn is_about_reasoning(refusal: &str) -> bool {
-        ["encrypted content", "encrypted_content", "'reasoning'", "'rs_"].iter().any(|sign| refusal.contains(sign))
+    fn is_reasoning_error(message: &str) -> bool {
+        ["encrypted content", "encrypted_content", "'reasoning'", "'rs_"].iter().any(|sign| message.contains(sign))
     }
 }
 
-/// Only an item that holds its reasoning can go back, since the server has kept nothing to look up.
-fn reasoning_item(seal: &Seal) -> Option<Value> {
-    let mut item: Value = serde_json::from_str(seal.thinking_signature.as_ref()?).ok()?;
+/// Only an item that holds its reasoning can be sent back, since the server stores nothing that it could look up.
+fn reasoning_item(state: &BlockState) -> Option<Value> {
+    let mut item: Value = serde_json::from_str(state.thinking_signature.as_ref()?).ok()?;
     let is_encrypted = item["encrypted_content"].as_str().is_some_and(|content| !content.is_empty());
     let holds_reasoning = is_encrypted || !item["content"][0].is_null();
     item.as_object_mut()?.retain(|key, value| key != "status" && !value.is_null());
     holds_reasoning.then_some(item)
 }
 
-fn write_answer(out: &mut Json, text: &str, seal: &Seal, has_ids: bool) {
+fn write_answer(out: &mut Json, text: &str, state: &BlockState, has_ids: bool) {
     let signature: Value =
-        seal.text_signature.as_ref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        state.text_signature.as_ref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
     out.raw(r#"{"type":"message","role":"assistant""#).optional("phase", signature["phase"].as_str());
     match signature["id"].as_str().filter(|id| has_ids && !id.is_empty() && id.len() <= MAX_ID_BYTES) {
         Some(id) => {

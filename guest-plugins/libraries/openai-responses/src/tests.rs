@@ -7,7 +7,8 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 
-const OPTIONS: Options = Options { reasons: true, effort: None, keys_cache: true, keeps_cache: false };
+const OPTIONS: Options =
+    Options { is_reasoning_model: true, effort: None, sends_cache_key: true, extends_cache: false };
 
 fn origin(provider: &str, model: &str) -> Origin {
     Origin::new(API, &CallConfig::new(provider, model))
@@ -53,8 +54,9 @@ fn function_call(id: &str, call_id: &str, arguments: &str) -> Value {
     json!({"type": "function_call", "id": id, "call_id": call_id, "name": "f", "arguments": arguments})
 }
 
-/// The encrypted reasoning comes with its item, at the end, in both places or in neither.
-fn thoughtful(early: Option<&str>, late: Option<&str>) -> String {
+/// A stream whose encrypted reasoning comes with its item (`early`), in the final response (`late`), in both or in
+/// neither.
+fn stream_with_reasoning(early: Option<&str>, late: Option<&str>) -> String {
     let call = function_call("fc_1", "call_1", "{\"a\":1}");
     let part = event("reasoning_summary_part.added", json!({"output_index": 0}));
     [
@@ -90,7 +92,7 @@ fn input(to: Origin, messages: &[Message], reasoning: Reasoning) -> Vec<Value> {
 
 #[test]
 fn a_stream_becomes_blocks_and_usage() {
-    let body = thoughtful(Some("e"), Some("e"));
+    let body = stream_with_reasoning(Some("e"), Some("e"));
     check(&body, "(é\n\n中) 🙂 call_1:f{\"a\":1} calls");
     let chunks = decode([body.as_bytes()]);
     let streamed: String = chunks.iter().filter_map(Chunk::deltas).map(|deltas| deltas.text.as_str()).collect();
@@ -101,8 +103,8 @@ fn a_stream_becomes_blocks_and_usage() {
 }
 
 #[test]
-fn no_cut_passes_for_a_whole_reply() {
-    let body = thoughtful(None, None);
+fn a_truncated_stream_is_never_a_complete_reply() {
+    let body = stream_with_reasoning(None, None);
     (1..body.len()).for_each(|end| assert_eq!(outline(&decode([&body.as_bytes()[..end]])), "STREAM_CLOSED", "{end}"));
     let partial = added(Some(0), &function_call("fc", "c", "")) + &delta(Some(0), "function_call_arguments", "{");
     check(&(partial + &completed(&[])), "STREAM_CLOSED");
@@ -126,7 +128,7 @@ fn calls_are_told_apart_whatever_the_server_leaves_out_or_repeats() {
 }
 
 #[test]
-fn each_ending_has_its_meaning() {
+fn each_way_to_end_gives_its_finish_reason_or_error() {
     let incomplete = |reason| event("incomplete", json!({"response": {"incomplete_details": {"reason": reason}}}));
     let too_long = json!({"code": "context_length_exceeded", "message": "no"});
     for (rest, expected) in [
@@ -146,9 +148,9 @@ fn each_ending_has_its_meaning() {
 }
 
 #[test]
-fn a_whole_body() {
+fn a_request_body_has_every_field() {
     for (early, late) in [(Some("e"), None), (None, Some("e"))] {
-        let reply = assemble(&decode([thoughtful(early, late).as_bytes()]));
+        let reply = assemble(&decode([stream_with_reasoning(early, late).as_bytes()]));
         let mut request = request(&[user("hi"), reply, result("call_1", "out")]);
         (request.system, request.session) = (Some("be brief".into()), Some("s".into()));
         request.tools = r#"[{"name":"f","description":"Does.","parameters":{}}]"#.into();
@@ -184,7 +186,7 @@ fn without_its_reasoning_a_reply_has_no_item_ids() {
         (Some("e"), origin("p", "n"), Reasoning::Replayed),
         (Some("e"), origin("p", "m"), Reasoning::Dropped),
     ] {
-        let items = input(to, &[assemble(&decode([thoughtful(encrypted, None).as_bytes()]))], reasoning);
+        let items = input(to, &[assemble(&decode([stream_with_reasoning(encrypted, None).as_bytes()]))], reasoning);
         let kinds: Vec<_> = items.iter().map(|item| item["type"].as_str().unwrap()).collect();
         assert_eq!(kinds, ["message", "function_call", "function_call_output"]);
         assert!(items[0]["content"] == "🙂" && items.iter().all(|item| item.get("id").is_none()), "{items:?}");

@@ -1,4 +1,4 @@
-//! A tool whose shell keeps its folder and variables from one call to the next. Each agent has its own.
+//! A tool whose shell keeps its working folder and variables from one call to the next. Each agent has its own shell.
 
 mod output;
 mod shell;
@@ -7,7 +7,7 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::shell::env;
 use dsh_sdk::tools::{Call, Tool};
 use output::Output;
-use shell::{End, Shell};
+use shell::{Exit, Shell};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -39,11 +39,11 @@ struct Arguments {
     command: String,
 }
 
-/// The tool is named after its dialect. Export `tools::tool`.
-pub async fn offer(cx: &Context, dialect: &str, config: Config) -> Result<()> {
-    let usual =
+/// Registers the tool, which is named after its dialect. The plugin must export `tools::tool`.
+pub async fn register(cx: &Context, dialect: &str, config: Config) -> Result<()> {
+    let default_description =
         format!("Run a command in your {dialect} shell, which keeps its folder and variables. It has no stdin.");
-    let description = config.description.clone().unwrap_or(usual);
+    let description = config.description.clone().unwrap_or(default_description);
     Shells { config, by_agent: RefCell::default() }.install();
     Tool::new(dialect, description).register(cx, run).await
 }
@@ -61,7 +61,7 @@ async fn run(cx: &Context, call: &Call, Arguments { command }: Arguments) -> Res
     let kept = by_agent.borrow_mut().remove(agent);
     let (shell, preface) = match kept {
         Some(shell) if shell.mode == cx.sandbox_mode() => (shell, ""),
-        // A process keeps the confinement that it started under.
+        // A process keeps the confinement that it started under, so a change of mode needs a new shell.
         Some(outdated) => {
             outdated.stop(cx).await;
             (Shell::start(cx, call).await?, "[the permissions have changed, so this is a new shell]\n")
@@ -70,11 +70,11 @@ async fn run(cx: &Context, call: &Call, Arguments { command }: Arguments) -> Res
     };
     let (mut output, limit) = (Output::new(config.max_output_chars), Duration::from_millis(config.timeout_ms));
     let ending = match cx.with_timeout(limit, async |cx| shell.run(cx, &command, &mut output).await).await {
-        (Ok(End::Command(code)), _) => {
+        (Ok(Exit::Command(code)), _) => {
             by_agent.borrow_mut().insert(agent.into(), shell);
             (code != 0).then(|| format!("[exit code: {code}]"))
         }
-        (Ok(End::Shell(status)), _) => {
+        (Ok(Exit::Shell(status)), _) => {
             Some(format!("[the shell ended with {}; the next call gets a new one]", status.describe()))
         }
         (Err(error), has_expired) => {
@@ -83,5 +83,5 @@ async fn run(cx: &Context, call: &Call, Arguments { command }: Arguments) -> Res
             Some(has_expired.then_some(timed_out).ok_or(error)?)
         }
     };
-    Ok(preface.to_string() + &output.show(ending))
+    Ok(preface.to_string() + &output.render(ending))
 }

@@ -1,5 +1,5 @@
-//! A shell that reads commands from a pipe, and follows each with a random mark and its exit code. With no terminal
-//! there is no echo, prompt or limit on a line's length to undo.
+//! A shell that reads commands from a pipe, and prints a random marker and the exit code after each. Without a terminal
+//! there is no echo, prompt or line length limit to work around.
 
 use crate::output::Output;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -11,7 +11,7 @@ use dsh_sdk::{Blob, SandboxMode, available, uuid};
 
 const GRACE_MS: u64 = 1000;
 
-/// The marks go to a descriptor of their own, so that a command may redirect stdout for good.
+/// The markers go to a file descriptor of their own, so that a command may redirect stdout permanently.
 const BASH: &str = r#"exec 9<&0 8>&1 0</dev/null 2>&1
 while IFS= read -r -d '' __command <&9; do eval "$__command" 8>&- 9<&-; printf 'MARK%s\n' "$?" >&8; done"#;
 
@@ -27,44 +27,44 @@ const PWSH: &str = r#"while ($null -ne ($__line = [Console]::In.ReadLine())) {
 pub struct Shell {
     child: Callback,
     is_bash: bool,
-    mark: String,
+    marker: String,
     pub mode: SandboxMode,
 }
 
-pub enum End {
+pub enum Exit {
     Command(i32),
     Shell(ExitStatus),
 }
 
 impl Shell {
     pub async fn start(cx: &Context, call: &Call) -> Result<Self> {
-        let (is_bash, mark) = (call.name == "bash", format!("{}:", uuid()));
-        let script = if is_bash { BASH } else { PWSH }.replace("MARK", &mark);
+        let (is_bash, marker) = (call.name == "bash", format!("{}:", uuid()));
+        let script = if is_bash { BASH } else { PWSH }.replace("MARK", &marker);
         let mut command = Command::script(&call.name, &script, call.absolute(".")?)?;
         if available(env::NAME) {
             command.env.extend(env::variables(cx, call.agent.clone()).await?);
         }
         let child = subprocess::spawn_confined(cx, Command { pipe_stdin: true, ..command }).await?;
-        Ok(Self { child, is_bash, mark, mode: cx.sandbox_mode() })
+        Ok(Self { child, is_bash, marker, mode: cx.sandbox_mode() })
     }
 
-    /// False once its agent is gone.
+    /// Returns false once the shell's agent is gone.
     pub fn is_alive(&self) -> bool {
         self.child.alive()
     }
 
-    pub async fn run(&self, cx: &Context, command: &str, output: &mut Output) -> Result<End> {
+    pub async fn run(&self, cx: &Context, command: &str, output: &mut Output) -> Result<Exit> {
         let framed = if self.is_bash { format!("{command}\0") } else { BASE64_STANDARD.encode(command) + "\n" };
-        // If the shell has ended, reading says how.
+        // The write fails if the shell has exited, and the read below then reports how it exited.
         _ = child::write(&self.child, cx, Some(Blob::new(framed.as_bytes()))).await;
         loop {
             cx.check()?;
             for next in child::next(&self.child, cx).await? {
                 match next {
-                    subprocess::Output::Exit(status) => return Ok(End::Shell(status)),
+                    subprocess::Output::Exit(status) => return Ok(Exit::Shell(status)),
                     subprocess::Output::Stdout(bytes) | subprocess::Output::Stderr(bytes) => {
-                        if let Some(code) = output.push(&bytes.to_vec(), &self.mark) {
-                            return Ok(End::Command(code));
+                        if let Some(code) = output.push(&bytes.to_vec(), &self.marker) {
+                            return Ok(Exit::Command(code));
                         }
                     }
                 }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-/// The longest `Retry-After` that is waited out, unless `maxDelayMs` is longer.
+/// The longest `Retry-After` that is honoured, unless `maxDelayMs` is longer.
 const LONGEST_RETRY_AFTER_MS: u64 = 120_000;
 /// `DIED` and `UNAVAILABLE` come from an adapter that is being reloaded or restarted.
 const TRANSIENT_CODES: [&str; 8] =
@@ -70,19 +70,20 @@ impl RetryPolicy {
         (self.mode == Mode::Normal).then_some(self.max_retries)
     }
 
-    /// The wait before retry number `retry` (from 1), or none to give up. `chance` is random, from 0 to 1.
-    pub fn delay_ms(&self, retry: u32, retry_after_ms: Option<u64>, chance: f64) -> Option<u64> {
+    /// Returns the wait before retry number `retry`, counted from 1, or `None` to give up. `random` is a random number
+    /// from 0 to 1.
+    pub fn delay_ms(&self, retry: u32, retry_after_ms: Option<u64>, random: f64) -> Option<u64> {
         if self.limit().is_some_and(|limit| retry > limit) {
             return None;
         }
         match retry_after_ms.filter(|asked| *asked > 0) {
             Some(asked) if asked <= LONGEST_RETRY_AFTER_MS.max(self.backoff.max_delay_ms.into()) => Some(asked),
             Some(_) if self.mode == Mode::Normal => None,
-            _ => Some(self.backoff.delay_ms(retry, chance)),
+            _ => Some(self.backoff.delay_ms(retry, random)),
         }
     }
 
-    /// Names the policy in the log, where each policy has its own count of retries.
+    /// Returns the key that identifies the policy in the log, where each policy has its own count of retries.
     pub fn key(&self) -> String {
         let Backoff { initial_delay_ms: initial, max_delay_ms: max, jitter_ratio: jitter } = self.backoff;
         let codes = std::collections::BTreeSet::from_iter(&self.retryable_codes);
@@ -94,10 +95,10 @@ impl RetryPolicy {
 }
 
 impl Backoff {
-    fn delay_ms(&self, retry: u32, chance: f64) -> u64 {
+    fn delay_ms(&self, retry: u32, random: f64) -> u64 {
         let max = u64::from(self.max_delay_ms);
         let doubled = (u64::from(self.initial_delay_ms) << retry.saturating_sub(1).min(32)).min(max);
-        let jitter = 1.0 + self.jitter_ratio * (2.0 * chance - 1.0);
+        let jitter = 1.0 + self.jitter_ratio * (2.0 * random - 1.0);
         ((doubled as f64 * jitter).round() as u64).min(max)
     }
 }
@@ -123,8 +124,8 @@ mod tests {
             (&always, u32::MAX, None, 1.0, Some(10_000)),
             (&always, 9, None, 0.0, Some(9_000)),
         ];
-        for (policy, retry, asked, chance, expected) in cases {
-            assert_eq!(policy.delay_ms(retry, asked, chance), expected, "retry {retry}, asked {asked:?}");
+        for (policy, retry, asked, random, expected) in cases {
+            assert_eq!(policy.delay_ms(retry, asked, random), expected, "retry {retry}, asked {asked:?}");
         }
     }
 

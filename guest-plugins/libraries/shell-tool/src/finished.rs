@@ -9,7 +9,7 @@ use dsh_sdk::tools::Output;
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Finished {
+pub struct FinishedCommand {
     kind: Kind,
     exit_code: Option<i32>,
     signal: Option<String>,
@@ -51,7 +51,7 @@ struct Sandbox {
     suspected: Option<Denial>,
 }
 
-impl Finished {
+impl FinishedCommand {
     pub fn new(result: ShellResult, can_escalate: bool) -> Self {
         let (exit_code, signal) = match result.status {
             ExitStatus::Code(code) => (Some(code), None),
@@ -91,7 +91,8 @@ impl From<SandboxReport> for Sandbox {
             Enforcement::Full => Some("full"),
             Enforcement::Partial(_) => Some("partial"),
         };
-        // A refused connection is worth a hint, but more often the server is just not up yet.
+        // A refused connection gets a hint but does not count as a denial, because more often the server is just not up
+        // yet.
         let denied = report.denied.is_some() && suspected != Some(Denial::Loopback);
         Self { mode: report.mode, denied, enforcement, suspected }
     }
@@ -102,7 +103,7 @@ impl Stream {
         self.text.is_empty() && !self.truncated
     }
 
-    fn show(&self, shown: &mut String) {
+    fn append_to(&self, shown: &mut String) {
         add_line(shown, &self.text);
         match &self.spill_path {
             Some(path) => add_line(shown, &format!("[output truncated; full output: {path}]")),
@@ -119,13 +120,13 @@ fn add_line(text: &mut String, line: &str) {
     text.push_str(line);
 }
 
-impl Output for Finished {
+impl Output for FinishedCommand {
     fn render(&self) -> String {
         let mut shown = String::new();
-        self.stdout.show(&mut shown);
+        self.stdout.append_to(&mut shown);
         if !self.stderr.is_empty() {
             add_line(&mut shown, "[stderr]");
-            self.stderr.show(&mut shown);
+            self.stderr.append_to(&mut shown);
         } else if self.stdout.is_empty() {
             shown.push_str("(no output)");
         }
@@ -156,13 +157,13 @@ mod tests {
         ShellResult { status, timed_out: false, timeout_ms: 5, stdout, stderr, sandbox: None, extra: None }
     }
 
-    fn eventful() -> Finished {
+    fn with_every_marker() -> FinishedCommand {
         let mut result = result("out", "err", ExitStatus::Signal("SIGTERM".into()));
         let denied = Some("file".into());
         result.sandbox = Some(SandboxReport { mode: SandboxMode::ReadOnly, enforcement: Enforcement::Full, denied });
         (result.timed_out, result.stdout.truncated, result.stderr.truncated) = (true, true, true);
         result.stdout.spill_path = Some("/s/out".into());
-        Finished::new(result, false)
+        FinishedCommand::new(result, false)
     }
 
     #[test]
@@ -174,7 +175,7 @@ mod tests {
             ("", "e\n", 2, "[stderr]\ne\n[exit code: 2]"),
             ("a", "e", 0, "a\n[stderr]\ne"),
         ] {
-            assert_eq!(Finished::new(result(stdout, stderr, ExitStatus::Code(code)), true).render(), expected);
+            assert_eq!(FinishedCommand::new(result(stdout, stderr, ExitStatus::Code(code)), true).render(), expected);
         }
     }
 
@@ -191,13 +192,13 @@ mod tests {
             "[timed out after 5ms]",
             "[killed by signal: SIGTERM]",
         ];
-        assert_eq!(eventful().render(), expected.join("\n"));
+        assert_eq!(with_every_marker().render(), expected.join("\n"));
     }
 
     #[test]
     fn the_value_has_its_documented_shape_and_fits_its_schema() {
-        let mut value = json!(eventful());
-        assert_eq!(schema::conform(&schema::of_output::<crate::Ran>(), &mut value), Ok(()));
+        let mut value = json!(with_every_marker());
+        assert_eq!(schema::conform(&schema::of_output::<crate::CommandOutput>(), &mut value), Ok(()));
         let expected = json!({
             "kind": "foreground", "exitCode": null, "signal": "SIGTERM", "timedOut": true, "aborted": false,
             "timeoutMs": 5,

@@ -1,7 +1,7 @@
 //! A tool that runs one command through the `shell` seam.
 
 mod finished;
-mod ran;
+mod output;
 
 use dsh_sdk::available;
 use dsh_sdk::jobs::{JobSpec, launcher};
@@ -9,8 +9,8 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::{Escalate, policy};
 use dsh_sdk::shell::{ShellRequest, background, env, shell};
 use dsh_sdk::tools::{Call, Tool};
-use finished::Finished;
-use ran::Ran;
+use finished::FinishedCommand;
+use output::CommandOutput;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -21,7 +21,7 @@ pub struct Config {
 impl State for Config {}
 
 impl Config {
-    fn offers_background(&self) -> bool {
+    fn allows_background(&self) -> bool {
         self.enable_run_in_background != Some(false)
     }
 }
@@ -43,9 +43,9 @@ struct Arguments {
     escalate: Escalate,
 }
 
-/// The tool is named after its dialect. Export `tools::tool`.
-pub async fn offer(cx: &Context, dialect: &str, description: &str, config: Config) -> Result<()> {
-    let hidden: &[&str] = if config.install().offers_background() { &[] } else { &["run_in_background"] };
+/// Registers the tool, which is named after its dialect. The plugin must export `tools::tool`.
+pub async fn register(cx: &Context, dialect: &str, description: &str, config: Config) -> Result<()> {
+    let hidden: &[&str] = if config.install().allows_background() { &[] } else { &["run_in_background"] };
     Tool::new(dialect, description).without(hidden).register(cx, run).await
 }
 
@@ -53,11 +53,11 @@ pub fn describe(manifest: &mut Manifest) {
     manifest.optional(policy::NAME).optional(env::NAME).optional(launcher::NAME).optional(background::NAME);
 }
 
-async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Ran> {
+async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<CommandOutput> {
     arguments.check().map_err(|why| Error::new("INVALID_ARGS", why))?;
     let Arguments { command, timeout_ms, workdir, run_in_background, escalate, .. } = arguments;
     let is_job = run_in_background == Some(true);
-    if is_job && !(Config::get().offers_background() && available(launcher::NAME) && available(background::NAME)) {
+    if is_job && !(Config::get().allows_background() && available(launcher::NAME) && available(background::NAME)) {
         let why = "`run_in_background` is not available; end the command with `> FILE 2>&1 &` and read the file later";
         return Err(Error::new("INVALID_ARGS", why));
     }
@@ -74,13 +74,13 @@ async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Ran> {
     if is_job {
         let (agent, label) = (call.agent()?.into(), request.command.clone());
         let spec = JobSpec { agent, kind: call.name.clone(), label, awaited: false, extra: None };
-        return Ok(Ran::job(launcher::start(cx, spec, background::prepare(cx, request).await?).await?));
+        return Ok(CommandOutput::job(launcher::start(cx, spec, background::prepare(cx, request).await?).await?));
     }
-    let finished = Finished::new(shell::run(cx, request).await?, available(policy::NAME));
+    let finished = FinishedCommand::new(shell::run(cx, request).await?, available(policy::NAME));
     if let Some((denial, mode)) = finished.denial() {
         denial.tell_user(mode);
     }
-    Ok(Ran::Foreground(finished))
+    Ok(CommandOutput::Foreground(finished))
 }
 
 impl Arguments {
@@ -111,9 +111,9 @@ mod tests {
             (json!({"command": "true", "timeoutMs": -1}), Some("`timeoutMs`")),
             (json!({"command": "true", "timeoutMs": 0, "run_in_background": true}), None),
         ] {
-            let refusal = serde_json::from_value::<Arguments>(arguments).unwrap().check().err();
-            assert_eq!(refusal.is_some(), expected.is_some(), "{refusal:?}");
-            assert!(refusal.unwrap_or_default().contains(expected.unwrap_or_default()), "{refusal:?}");
+            let error = serde_json::from_value::<Arguments>(arguments).unwrap().check().err();
+            assert_eq!(error.is_some(), expected.is_some(), "{error:?}");
+            assert!(error.unwrap_or_default().contains(expected.unwrap_or_default()), "{error:?}");
         }
     }
 }

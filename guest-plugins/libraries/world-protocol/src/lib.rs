@@ -1,5 +1,5 @@
-//! How the types of `dsh:fs` and `dsh:subprocess` travel between two machines. Each function of those seams is a
-//! JSON-RPC method of the same name, whose parameters follow its own.
+//! The JSON encoding in which the types of `dsh:fs` and `dsh:subprocess` travel between two machines. Each function of
+//! those seams is a JSON-RPC method with the same name and the same parameters.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use dsh_sdk::host::file_types::*;
@@ -7,7 +7,7 @@ use dsh_sdk::subprocess::{Command, ExitStatus, Output, TerminalSize};
 use dsh_sdk::{Blob, Error, Result};
 use serde_json::{Value, json};
 
-/// Both ends must have the same.
+/// The protocol version, which must be the same on both machines.
 pub const VERSION: u32 = 1;
 
 pub trait Wire: Sized {
@@ -15,7 +15,7 @@ pub trait Wire: Sized {
     fn unpack(value: Value) -> Option<Self>;
 }
 
-pub fn read<T: Wire>(value: Value) -> Result<T> {
+pub fn decode<T: Wire>(value: Value) -> Result<T> {
     T::unpack(value).ok_or_else(|| Error::new("INVALID", "the other machine sent a malformed message"))
 }
 
@@ -34,7 +34,7 @@ macro_rules! scalars {
 }
 scalars!((), bool, i32, u16, u32, u64, String);
 
-/// A record or a tuple is the list of its fields.
+/// A record or a tuple is encoded as the list of its fields.
 macro_rules! lists {
     ($([$($generic:ident),*] $type:ty = $shape:tt $(as $name:ident)?: $($field:ident),+;)+) => {$(
         impl<$($generic: Wire),*> Wire for $type {
@@ -78,7 +78,7 @@ records! {
     Command: argv, cwd, env, pipe_stdin, terminal, extra;
 }
 
-/// A case is its name, followed by its content if it has any.
+/// A variant's case is encoded as its name, followed by its content if it has any.
 macro_rules! variants {
     ($($type:ident: $($case:ident $(($content:ident))?),+;)+) => {$(
         impl Wire for $type {
@@ -146,11 +146,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_value_comes_back_whole_and_a_misshapen_one_not_at_all() {
+    fn a_value_round_trips_and_a_malformed_one_is_rejected() {
         let command =
             Command { terminal: Some(TerminalSize { columns: 1, rows: 2 }), ..Command::new(["é"], "/").unattended() };
         let sent = (command, vec![Precondition::Absent, Precondition::Version("v".into())], ExitStatus::Code(-1));
-        assert_eq!(read(sent.clone().pack()), Ok(sent));
+        assert_eq!(decode(sent.clone().pack()), Ok(sent));
         assert!(
             [json!(7), json!([]), json!(["Code", "x"]), json!(["Other"])]
                 .into_iter()

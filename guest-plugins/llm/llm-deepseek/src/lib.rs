@@ -140,9 +140,9 @@ impl Config {
         call.max_tokens.get_or_insert(self.model(&call.model).and_then(|m| m.max_tokens).unwrap_or(self.max_tokens));
     }
 
-    /// The fields of the request's body that ask for this effort.
+    /// Returns the fields of the request's body that ask for this effort.
     fn reasoning_fields(&self, effort: &str) -> Result<Vec<(&'static str, Value)>> {
-        let refusal = match (effort, self.thinking) {
+        let remedy = match (effort, self.thinking) {
             ("off", _) => return Ok(vec![("thinking", json!({"type": "disabled"}))]),
             ("low" | "high" | "max", Thinking::Enabled) => {
                 return Ok(vec![("thinking", json!({"type": "enabled"})), ("reasoning_effort", effort.into())]);
@@ -150,7 +150,7 @@ impl Config {
             (_, Thinking::Enabled) => "use off, low, high or max",
             (_, Thinking::Disabled) => "its config says \"thinking: disabled\", so use off",
         };
-        let message = format!("{PROVIDER} does not take the reasoning effort {effort:?}; {refusal}");
+        let message = format!("{PROVIDER} does not take the reasoning effort {effort:?}; {remedy}");
         Err(Error::new("UNSUPPORTED_REASONING_EFFORT", message))
     }
 }
@@ -230,7 +230,7 @@ mod tests {
     }
 
     #[test]
-    fn the_request_outranks_the_model_and_the_model_the_row() {
+    fn max_tokens_comes_from_the_request_then_the_model_then_the_row() {
         let config: Config = serde_json::from_value(json!({"models": [{"id": "small", "maxTokens": 9}]})).unwrap();
         for (model, asked, expected) in [("small", Some(1), 1), ("small", None, 9), ("unlisted", None, 256_000)] {
             let mut call = CallConfig { max_tokens: asked, ..CallConfig::new(PROVIDER, model) };

@@ -1,4 +1,4 @@
-//! Providers that need only be named, and what can be told of a model from its id.
+//! The well-known providers, for which a name is enough config, and what a model's id tells about the model.
 
 use crate::compat::ThinkingFormat::{self, *};
 use dsh_anthropic_messages::API as MESSAGES;
@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 pub const COMPLETIONS: &str = "openai-completions";
 
-pub struct Known {
+pub struct KnownProvider {
     name: &'static str,
     api: &'static str,
     base_url: &'static str,
@@ -15,21 +15,30 @@ pub struct Known {
     pub context_window: Option<u64>,
     pub thinking_format: Option<ThinkingFormat>,
     pub takes_effort: bool,
-    /// It wants its reasoning back in every reply, though that be empty or unsigned.
+    /// Whether the provider needs its reasoning sent back with every reply, even if the reasoning is empty or unsigned.
     pub wants_reasoning: bool,
 }
 
-const fn known(name: &'static str, api: &'static str, base_url: &'static str, key: &'static str) -> Known {
+const fn known(name: &'static str, api: &'static str, base_url: &'static str, key: &'static str) -> KnownProvider {
     let (context_window, thinking_format) = (None, None);
-    Known { name, api, base_url, key, context_window, thinking_format, takes_effort: true, wants_reasoning: false }
+    KnownProvider {
+        name,
+        api,
+        base_url,
+        key,
+        context_window,
+        thinking_format,
+        takes_effort: true,
+        wants_reasoning: false,
+    }
 }
 
-impl Known {
+impl KnownProvider {
     const fn window(self, tokens: u64) -> Self {
         Self { context_window: Some(tokens), ..self }
     }
 
-    const fn thinks(self, format: ThinkingFormat) -> Self {
+    const fn format(self, format: ThinkingFormat) -> Self {
         Self { thinking_format: Some(format), ..self }
     }
 
@@ -43,36 +52,36 @@ impl Known {
 }
 
 #[rustfmt::skip]
-const KNOWN: &[Known] = &[
+const KNOWN: &[KnownProvider] = &[
     known("anthropic", MESSAGES, "https://api.anthropic.com", "ANTHROPIC_API_KEY").window(200_000),
     known("cerebras", COMPLETIONS, "https://api.cerebras.ai/v1", "CEREBRAS_API_KEY"),
-    known("deepseek", COMPLETIONS, "https://api.deepseek.com", "DEEPSEEK_API_KEY").thinks(Deepseek).with_reasoning(),
+    known("deepseek", COMPLETIONS, "https://api.deepseek.com", "DEEPSEEK_API_KEY").format(Deepseek).with_reasoning(),
     known("fireworks", MESSAGES, "https://api.fireworks.ai/inference", "FIREWORKS_API_KEY"),
     known("groq", COMPLETIONS, "https://api.groq.com/openai/v1", "GROQ_API_KEY"),
     known("huggingface", COMPLETIONS, "https://router.huggingface.co/v1", "HF_TOKEN"),
     known("kimi-coding", MESSAGES, "https://api.kimi.com/coding", "KIMI_API_KEY").with_reasoning(),
     known("minimax", MESSAGES, "https://api.minimax.io/anthropic", "MINIMAX_API_KEY"),
     known("minimax-cn", MESSAGES, "https://api.minimaxi.com/anthropic", "MINIMAX_CN_API_KEY"),
-    known("moonshotai", COMPLETIONS, "https://api.moonshot.ai/v1", "MOONSHOT_API_KEY").thinks(Deepseek).without_effort(),
-    known("moonshotai-cn", COMPLETIONS, "https://api.moonshot.cn/v1", "MOONSHOT_API_KEY").thinks(Deepseek).without_effort(),
+    known("moonshotai", COMPLETIONS, "https://api.moonshot.ai/v1", "MOONSHOT_API_KEY").format(Deepseek).without_effort(),
+    known("moonshotai-cn", COMPLETIONS, "https://api.moonshot.cn/v1", "MOONSHOT_API_KEY").format(Deepseek).without_effort(),
     known("nvidia", COMPLETIONS, "https://integrate.api.nvidia.com/v1", "NVIDIA_API_KEY").without_effort(),
     known("openai", RESPONSES, "https://api.openai.com/v1", "OPENAI_API_KEY"),
-    known("openrouter", COMPLETIONS, "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY").thinks(Openrouter),
-    known("together", COMPLETIONS, "https://api.together.ai/v1", "TOGETHER_API_KEY").thinks(Together).without_effort(),
+    known("openrouter", COMPLETIONS, "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY").format(Openrouter),
+    known("together", COMPLETIONS, "https://api.together.ai/v1", "TOGETHER_API_KEY").format(Together).without_effort(),
     known("vercel-ai-gateway", MESSAGES, "https://ai-gateway.vercel.sh", "AI_GATEWAY_API_KEY"),
     known("xai", COMPLETIONS, "https://api.x.ai/v1", "XAI_API_KEY").without_effort(),
-    known("xiaomi", COMPLETIONS, "https://api.xiaomimimo.com/v1", "XIAOMI_API_KEY").thinks(Deepseek).with_reasoning(),
-    known("zai", COMPLETIONS, "https://api.z.ai/api/coding/paas/v4", "ZAI_API_KEY").thinks(Zai).without_effort(),
-    known("zai-coding-cn", COMPLETIONS, "https://open.bigmodel.cn/api/coding/paas/v4", "ZAI_CODING_CN_API_KEY").thinks(Zai).without_effort(),
+    known("xiaomi", COMPLETIONS, "https://api.xiaomimimo.com/v1", "XIAOMI_API_KEY").format(Deepseek).with_reasoning(),
+    known("zai", COMPLETIONS, "https://api.z.ai/api/coding/paas/v4", "ZAI_API_KEY").format(Zai).without_effort(),
+    known("zai-coding-cn", COMPLETIONS, "https://open.bigmodel.cn/api/coding/paas/v4", "ZAI_CODING_CN_API_KEY").format(Zai).without_effort(),
 ];
 
-pub fn find(name: &str) -> Option<&'static Known> {
+pub fn find(name: &str) -> Option<&'static KnownProvider> {
     KNOWN.iter().find(|known| known.name == name)
 }
 
 /// A schema that gives each known provider its defaults. The launcher fills them in, so the row's grants see them too.
 pub fn defaults() -> Value {
-    let of = |known: &Known| {
+    let of = |known: &KnownProvider| {
         let fields = [("api", known.api), ("baseURL", known.base_url), ("apiKeyEnv", known.key)];
         let fields: Map<_, _> =
             fields.map(|(key, value)| (key.into(), json!({"default": value}))).into_iter().collect();
@@ -81,15 +90,15 @@ pub fn defaults() -> Value {
     json!({"properties": KNOWN.iter().map(of).collect::<Map<_, _>>()})
 }
 
-/// The version in an id such as `claude-opus-4-6`, `claude-3-7-sonnet-20250219` or `anthropic/claude-opus-4.6`.
+/// Returns the version in an id such as `claude-opus-4-6`, `claude-3-7-sonnet-20250219` or `anthropic/claude-opus-4.6`.
 pub fn claude_version(model: &str) -> Option<(u8, u8)> {
     let words = model.split_once("claude-")?.1.split(['-', '.', '@', ':']);
     let mut numbers = words.map(|word| word.parse().ok()).skip_while(Option::is_none);
     Some((numbers.next()??, numbers.next().flatten().unwrap_or(0)))
 }
 
-/// Whether the id is that of one of OpenAI's models that don't reason.
-pub fn is_plain_gpt(model: &str) -> bool {
+/// Whether the id names one of OpenAI's models that don't reason.
+pub fn is_non_reasoning_gpt(model: &str) -> bool {
     let model = model.rsplit('/').next().unwrap_or(model).trim_start_matches("ft:");
     ["gpt-3", "gpt-4", "chatgpt-", "gpt-5-chat"].iter().any(|start| model.starts_with(start))
 }

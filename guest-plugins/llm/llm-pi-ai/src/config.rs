@@ -85,7 +85,7 @@ impl Default for Provider {
             model_overrides: BTreeMap::new(),
             compat: Compat::default(),
             default_context_window: None,
-            // The most that every Claude since 3.7 takes.
+            // This is the largest limit that every Claude since 3.7 accepts.
             default_max_tokens: 32_000,
             headers: BTreeMap::new(),
             reasoning: None,
@@ -135,8 +135,8 @@ pub enum Efforts {
 }
 
 impl Provider {
-    /// Takes in `modelOverrides`, and what is known of a provider with this name.
-    pub fn complete(&mut self, name: &str) {
+    /// Merges `modelOverrides` into the models, and applies the catalog's defaults for a provider with this name.
+    pub fn apply_defaults(&mut self, name: &str) {
         let overrides = std::mem::take(&mut self.model_overrides);
         self.models.extend(overrides.into_iter().map(|(id, model)| Model { id, ..model }));
         let Some(known) = catalog::find(name) else { return };
@@ -160,7 +160,7 @@ impl Provider {
         inputs.into_iter().flatten().any(|input| input == "image")
     }
 
-    /// The model's setting, or else the provider's.
+    /// Returns the model's setting, or else the provider's.
     pub fn compat<T>(&self, model: &str, setting: impl Fn(&Compat) -> Option<T>) -> Option<T> {
         self.model(model).and_then(|model| setting(&model.compat)).or_else(|| setting(&self.compat))
     }

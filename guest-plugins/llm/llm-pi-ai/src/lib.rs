@@ -20,7 +20,7 @@ impl Plugin for PiAi {
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
         for (name, mut provider) in config.providers {
-            provider.complete(&name);
+            provider.apply_defaults(&name);
             let models = provider.models.iter().map(|model| model.id.clone()).collect();
             let adapter = Callback::new(&cx, llm::adapter::NAME, provider)?;
             llm::registry::register(&cx, ProviderInfo { name, models, extra: None }, adapter).await?;

@@ -1,4 +1,4 @@
-//! A provider's config, as each protocol's options.
+//! Turns a provider's config into the options of its protocol.
 
 use crate::catalog::{self, COMPLETIONS};
 use crate::compat::{Compat, MaxTokensField};
@@ -12,7 +12,8 @@ use dsh_sdk::llm::{CallConfig, Request};
 use dsh_sdk::prelude::*;
 
 impl Provider {
-    /// The config is checked here, so that a provider which can't be served does not stop runs that use another.
+    /// Opens a request. The config is checked only here, so that a misconfigured provider does not stop runs that use
+    /// another.
     pub async fn open(&self, cx: &Context, request: &Request) -> Result<Callback> {
         let call = &request.config;
         match self.api.as_deref().unwrap_or(COMPLETIONS) {
@@ -49,8 +50,8 @@ impl Provider {
         Ok(endpoint)
     }
 
-    fn system_role(&self, model: &str, usually_developer: bool) -> &'static str {
-        let is_developer = self.compat(model, |compat| compat.supports_developer_role).unwrap_or(usually_developer);
+    fn system_role(&self, model: &str, developer_by_default: bool) -> &'static str {
+        let is_developer = self.compat(model, |compat| compat.supports_developer_role).unwrap_or(developer_by_default);
         if is_developer { "developer" } else { "system" }
     }
 
@@ -81,22 +82,27 @@ impl Provider {
     }
 
     fn messages_options(&self, call: &CallConfig) -> Result<messages::Options> {
-        let usually = catalog::claude_version(&call.model).is_none_or(|version| version < (4, 7));
+        let by_default = catalog::claude_version(&call.model).is_none_or(|version| version < (4, 7));
         Ok(messages::Options {
             thinking: reasoning::thinking(self, call)?,
             caching: self.caching(&call.model),
             max_tokens: self.default_max_tokens,
-            takes_temperature: self.compat(&call.model, |compat| compat.supports_temperature).unwrap_or(usually),
+            takes_temperature: self.compat(&call.model, |compat| compat.supports_temperature).unwrap_or(by_default),
         })
     }
 
     fn responses_options(&self, call: &CallConfig) -> Result<responses::Options> {
-        let reasons = match self.model(&call.model).and_then(|model| model.reasoning_efforts.as_ref()) {
+        let is_reasoning_model = match self.model(&call.model).and_then(|model| model.reasoning_efforts.as_ref()) {
             Some(efforts) => !matches!(efforts, Efforts::Any(false)),
-            None => !catalog::is_plain_gpt(&call.model),
+            None => !catalog::is_non_reasoning_gpt(&call.model),
         };
         let caching = self.caching(&call.model);
-        let (keys_cache, keeps_cache) = (caching != Caching::Off, caching == Caching::OneHour);
-        Ok(responses::Options { reasons, effort: reasoning::word(self, call)?, keys_cache, keeps_cache })
+        let (sends_cache_key, extends_cache) = (caching != Caching::Off, caching == Caching::OneHour);
+        Ok(responses::Options {
+            is_reasoning_model,
+            effort: reasoning::responses_effort(self, call)?,
+            sends_cache_key,
+            extends_cache,
+        })
     }
 }

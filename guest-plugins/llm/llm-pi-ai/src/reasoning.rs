@@ -1,4 +1,4 @@
-//! Asking for a reasoning effort, which every family of servers spells in its own way.
+//! Asks for a reasoning effort, which every family of servers does in its own way.
 
 use crate::catalog;
 use crate::compat::ThinkingFormat;
@@ -11,15 +11,15 @@ use serde_json::{Value, json};
 const BUDGETS: [(&str, u64); 6] =
     [("minimal", 1024), ("low", 2048), ("medium", 8192), ("high", 16_384), ("xhigh", 24_576), ("max", 30_976)];
 
-/// The provider's effort, unless the model is known not to take it.
+/// Returns the provider's default effort, unless the model is known not to accept it.
 pub fn default_effort(provider: &Provider, model: &str) -> Option<String> {
-    provider.reasoning.clone().filter(|effort| spell(provider, model, effort).is_ok())
+    provider.reasoning.clone().filter(|effort| server_effort(provider, model, effort).is_ok())
 }
 
-/// The fields of a chat completion's body that ask for the call's effort.
+/// Returns the fields of a chat completion's body that ask for the call's effort.
 pub fn fields(provider: &Provider, call: &CallConfig) -> Result<Vec<(&'static str, Value)>> {
     let Some(effort) = call.reasoning_effort.as_deref() else { return Ok(Vec::new()) };
-    let word = spell(provider, &call.model, effort)?;
+    let word = server_effort(provider, &call.model, effort)?;
     let thinks = effort != "off";
     let takes_word = provider.compat(&call.model, |compat| compat.supports_reasoning_effort) != Some(false);
     let plain = word.filter(|_| takes_word).map(|word| ("reasoning_effort", word.into()));
@@ -39,34 +39,35 @@ pub fn fields(provider: &Provider, call: &CallConfig) -> Result<Vec<(&'static st
     })
 }
 
-/// The call's effort in Anthropic's protocol.
+/// Returns the call's effort for Anthropic's protocol.
 pub fn thinking(provider: &Provider, call: &CallConfig) -> Result<Thinking> {
-    let Some(effort) = call.reasoning_effort.as_deref() else { return Ok(Thinking::Unsaid) };
-    let word = spell(provider, &call.model, effort)?;
-    let usually_adapts = catalog::claude_version(&call.model).is_some_and(|version| version >= (4, 6));
+    let Some(effort) = call.reasoning_effort.as_deref() else { return Ok(Thinking::Unspecified) };
+    let word = server_effort(provider, &call.model, effort)?;
+    let adaptive_by_default = catalog::claude_version(&call.model).is_some_and(|version| version >= (4, 6));
     if effort == "off" {
         return Ok(Thinking::Disabled);
     }
-    if provider.compat(&call.model, |compat| compat.force_adaptive_thinking).unwrap_or(usually_adapts) {
+    if provider.compat(&call.model, |compat| compat.force_adaptive_thinking).unwrap_or(adaptive_by_default) {
         return Ok(Thinking::Adaptive(word.map(|word| if word == "minimal" { "low" } else { word }.into())));
     }
-    let usual = BUDGETS.iter().find(|(name, _)| *name == effort).map(|(_, budget)| budget);
-    provider.thinking_budgets.get(effort).or(usual).map(|budget| Thinking::Budget(*budget)).ok_or_else(|| {
+    let default_budget = BUDGETS.iter().find(|(name, _)| *name == effort).map(|(_, budget)| budget);
+    provider.thinking_budgets.get(effort).or(default_budget).map(|budget| Thinking::Budget(*budget)).ok_or_else(|| {
         let choices = BUDGETS.map(|(name, _)| name).join(", ");
         let message = format!("{} has no thinking budget for the effort {effort:?}; use off, {choices}", call.model);
         Error::new("UNSUPPORTED_REASONING_EFFORT", message)
     })
 }
 
-/// The call's effort in the Responses protocol, where `off` is `none` unless the model lists its own word.
-pub fn word(provider: &Provider, call: &CallConfig) -> Result<Option<String>> {
+/// Returns the call's effort for the Responses protocol, where `off` is `none` unless the model lists its own name for
+/// it.
+pub fn responses_effort(provider: &Provider, call: &CallConfig) -> Result<Option<String>> {
     let Some(effort) = call.reasoning_effort.as_deref() else { return Ok(None) };
     let is_listed = provider.model(&call.model).is_some_and(|model| model.reasoning_efforts.is_some());
-    Ok(spell(provider, &call.model, effort)?.or((!is_listed).then_some("none")).map(String::from))
+    Ok(server_effort(provider, &call.model, effort)?.or((!is_listed).then_some("none")).map(String::from))
 }
 
-/// The server's word for an effort, if it has one.
-fn spell<'a>(provider: &'a Provider, model: &str, effort: &'a str) -> Result<Option<&'a str>> {
+/// Returns the server's name for an effort, if it has one.
+fn server_effort<'a>(provider: &'a Provider, model: &str, effort: &'a str) -> Result<Option<&'a str>> {
     let choices = match provider.model(model).and_then(|model| model.reasoning_efforts.as_ref()) {
         None | Some(Efforts::Any(_)) if effort == "off" => return Ok(None),
         None | Some(Efforts::Any(true)) => return Ok(Some(effort)),

@@ -41,7 +41,7 @@ impl Plugin for Replay {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
-        let replies = source::read(&cx, &config.file).await.and_then(|log| replies::of(&log));
+        let replies = source::read(&cx, &config.file).await.and_then(|log| replies::parse(&log));
         let replies = replies.map_err(|error| Error::config(format!("can't replay {}: {error}", config.file)))?;
         let provider = ProviderInfo { name: config.provider.clone(), models: Vec::new(), extra: None };
         Self { config, unplayed: RefCell::new(replies.into()), played: Cell::new(0) }.install();
@@ -66,7 +66,8 @@ impl Replay {
 
 impl llm::adapter::Guest for Replay {
     async fn describe(_: &Callback, _: &Context, config: CallConfig) -> Result<ModelInfo> {
-        // A recorded failure is followed by its recorded retry, and there is no server to wait for.
+        // The retry delay is minimal, because a recorded failure is followed by its recorded retry and there is no
+        // server to wait for.
         let backoff = Backoff { initial_delay_ms: 1, max_delay_ms: 1, jitter_ratio: 0.0 };
         let retry_policy = Some(RetryPolicy { backoff, ..RetryPolicy::default() }.to_json());
         Ok(ModelInfo { config, context_window: None, takes_images: true, retry_policy, extra: None })
@@ -82,26 +83,26 @@ impl llm::adapter::Guest for Replay {
         let replay = Self::get();
         let mut chunks = replay.next_reply()?;
         if replay.config.delay_ms > 0 {
-            chunks = chunks.into_iter().flat_map(replies::single_deltas).collect();
+            chunks = chunks.into_iter().flat_map(replies::split_deltas).collect();
         }
-        Callback::new(cx, llm::chunks::NAME, Playing(RefCell::new(chunks.into())))
+        Callback::new(cx, llm::chunks::NAME, ReplyStream(RefCell::new(chunks.into())))
     }
 }
 
-/// What is left of one reply.
-struct Playing(RefCell<VecDeque<Chunk>>);
+/// The chunks of one reply that have not been played yet.
+struct ReplyStream(RefCell<VecDeque<Chunk>>);
 
 impl llm::chunks::Guest for Replay {
     async fn next(via: &Callback, cx: &Context) -> Result<Vec<Chunk>> {
-        let (playing, delay) = (via.target::<Playing>()?, Self::get().config.delay_ms);
-        if delay > 0 && playing.0.borrow().front().is_some_and(|chunk| chunk.deltas().is_some()) {
+        let (stream, delay) = (via.target::<ReplyStream>()?, Self::get().config.delay_ms);
+        if delay > 0 && stream.0.borrow().front().is_some_and(|chunk| chunk.deltas().is_some()) {
             _ = cx.until_cancelled(task::sleep(Duration::from_millis(delay.into()))).await;
         }
-        let mut left = playing.0.borrow_mut();
-        if cx.is_cancelled() && !left.is_empty() {
-            *left = [Chunk::failed(Error::aborted().into())].into();
+        let mut remaining = stream.0.borrow_mut();
+        if cx.is_cancelled() && !remaining.is_empty() {
+            *remaining = [Chunk::failed(Error::aborted().into())].into();
         }
-        let count = left.len().min(if delay > 0 { 1 } else { 1000 });
-        Ok(left.drain(..count).collect())
+        let count = remaining.len().min(if delay > 0 { 1 } else { 1000 });
+        Ok(remaining.drain(..count).collect())
     }
 }

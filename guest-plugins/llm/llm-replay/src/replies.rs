@@ -5,9 +5,9 @@ use dsh_sdk::session::format::Line;
 use dsh_sdk::session::{AssistantMessage, EventData, SurfaceOp};
 use dsh_sdk::{Error, Result};
 
-/// One reply for each attempt at a request, failed ones too. It looks only at chunks, and at assistant messages
-/// that have none, so it also takes logs written by hand or with their seqs, times and prompts scrubbed.
-pub fn of(log: &str) -> Result<Vec<Vec<Chunk>>> {
+/// Returns one reply for each attempt at a request, including failed attempts. Only chunks are read, and assistant
+/// messages that have no chunks. So a log may be written by hand, or have its seqs, times and prompts scrubbed.
+pub fn parse(log: &str) -> Result<Vec<Vec<Chunk>>> {
     let mut replies = Replies::default();
     for (number, line) in (1..).zip(log.trim_start_matches('\u{feff}').split_inclusive('\n')) {
         match replies.add(line) {
@@ -40,7 +40,7 @@ impl Replies {
             "assistant/message" if self.has_streamed => self.end_step(),
             "assistant/message" | "assistant/chunk" => match line.data()? {
                 EventData::AssistantChunk(event) => self.stream(event.chunk),
-                // One that replaces others was written by a plugin.
+                // A message that replaces others was written by a plugin, not by the model.
                 _ if line.event().is_ok_and(|event| matches!(event.surface, Some(SurfaceOp::Replace(_)))) => {}
                 EventData::AssistantMessage(reply) => self.finished.push(chunks_of(reply)),
                 _ => {}
@@ -67,7 +67,7 @@ impl Replies {
     }
 }
 
-/// A message as a model might have streamed it: word by word.
+/// Turns a message into the chunks that a model might have streamed, word by word.
 fn chunks_of(AssistantMessage { message, usage, .. }: AssistantMessage) -> Vec<Chunk> {
     let reason = if message.tool_calls().next().is_some() { FinishReason::ToolCalls } else { FinishReason::Stop };
     let mut chunks = Vec::new();
@@ -99,8 +99,8 @@ fn words(index: u32, text: &str) -> Deltas {
     deltas
 }
 
-/// The chunk, with each of its deltas in a chunk of its own.
-pub fn single_deltas(chunk: Chunk) -> Vec<Chunk> {
+/// Splits a chunk so that each of its deltas is in a chunk of its own.
+pub fn split_deltas(chunk: Chunk) -> Vec<Chunk> {
     let Some((index, parts)) = chunk.deltas().and_then(|deltas| Some((deltas.index, deltas.split()?))) else {
         return vec![chunk];
     };
@@ -128,15 +128,15 @@ mod tests {
         r#""source":{"kind":"model","provider":"p","model":"m"},"content":[{"type":"text","text":"two words"}]}}}"#
     );
 
-    /// Each reply as its deltas and its finish.
+    /// Returns each reply as its deltas followed by its finish reason.
     fn played(lines: &[&str]) -> Result<Vec<String>> {
         let show = |chunk: Chunk| match chunk {
             Chunk::TextDeltas(deltas) => format!("{}|", deltas.text),
             Chunk::Finish(finish) => if finish.reason == FinishReason::Stop { "stop" } else { "failed" }.into(),
             _ => String::new(),
         };
-        let replies = of(&lines.join("\r\n"))?.into_iter();
-        Ok(replies.map(|reply| reply.into_iter().flat_map(single_deltas).map(show).collect()).collect())
+        let replies = parse(&lines.join("\r\n"))?.into_iter();
+        Ok(replies.map(|reply| reply.into_iter().flat_map(split_deltas).map(show).collect()).collect())
     }
 
     #[test]

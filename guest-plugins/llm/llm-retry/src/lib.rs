@@ -31,7 +31,8 @@ async fn recover(cx: &Context, failed: RequestFailure, next: Next<'_, RequestFai
             Some(retry) => wait(cx, &failed, &policy, retry).await,
             None => next.run(cx, failed).await,
         },
-        // Later listeners go first: one that can remove the cause, such as compaction, would never get its turn.
+        // Later listeners run first, because otherwise one that can remove the cause, such as compaction, would never
+        // run.
         Some(policy) => {
             match next.run(cx, failed.clone()).await {
                 Ok(Recovery::Retry) => return Ok(Recovery::Retry),
@@ -47,18 +48,18 @@ async fn recover(cx: &Context, failed: RequestFailure, next: Next<'_, RequestFai
 }
 
 struct Retry {
-    /// Shared by the retries of one step under one provider and policy.
+    /// The id is shared by the retries of one step under one provider and policy.
     id: String,
     number: u32,
     delay_ms: u64,
-    /// By the earlier retries of this step.
+    /// How long the earlier retries of this step have waited.
     waited_ms: u64,
 }
 
-/// What counting needs of an `llm/retry` event.
+/// The fields of an `llm/retry` event that are needed to count retries.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Logged {
+struct RetryEvent {
     retry_id: String,
     provider: String,
     policy_key: String,
@@ -74,7 +75,7 @@ async fn plan(cx: &Context, failed: &RequestFailure, policy: &RetryPolicy) -> Re
         let EventData::Other(other) = &event.data else { return None };
         serde_json::from_str(&other.data).ok()
     });
-    let earlier: Vec<Logged> = earlier.collect();
+    let earlier: Vec<RetryEvent> = earlier.collect();
     let waited_ms = earlier.iter().map(|logged| logged.delay_ms).sum();
     let previous =
         earlier.into_iter().rfind(|logged| logged.provider == failed.provider && logged.policy_key == policy_key);
@@ -92,13 +93,13 @@ async fn wait(cx: &Context, failed: &RequestFailure, policy: &RetryPolicy, retry
     let RequestFailure { agent, at, provider, failure, .. } = failed;
     let Retry { id, number, delay_ms, waited_ms } = retry;
     debug!("{provider} failed with {}: {}; retry {number} in {delay_ms} ms", failure.code, failure.message);
-    if ends_the_quiet(waited_ms, delay_ms) {
+    if should_warn(waited_ms, delay_ms) {
         warn!("{}; trying again in {} s", failure.message, delay_ms.div_ceil(1000));
     }
     let scheduled = without_nulls(json!({
         "retryId": id, "turn": at.turn, "step": at.step, "provider": provider, "mode": policy.mode,
         "policyKey": policy.key(), "retry": number, "maxRetries": policy.limit(), "delayMs": delay_ms,
-        "failure": as_logged(failure),
+        "failure": failure_json(failure),
     }));
     session::append(cx, agent, EventData::other("llm/retry", &scheduled)?).await?;
     if cx.until_cancelled(task::sleep(Duration::from_millis(delay_ms))).await.is_err() {
@@ -109,19 +110,19 @@ async fn wait(cx: &Context, failed: &RequestFailure, policy: &RetryPolicy, retry
     Ok(Recovery::Retry)
 }
 
-/// True for one wait of a step at most.
-fn ends_the_quiet(waited_ms: u64, delay_ms: u64) -> bool {
+/// Whether this wait takes the step's total past `QUIET_MS`. That is true for at most one wait of a step.
+fn should_warn(waited_ms: u64, delay_ms: u64) -> bool {
     waited_ms <= QUIET_MS && waited_ms + delay_ms > QUIET_MS
 }
 
-fn as_logged(failure: &Failure) -> Value {
+fn failure_json(failure: &Failure) -> Value {
     without_nulls(json!({
         "message": failure.message, "code": failure.code, "status": failure.status,
         "providerRetryAfterMs": failure.retry_after_ms, "requestId": failure.request_id,
     }))
 }
 
-/// Logs leave out what is absent.
+/// Removes the null fields, since the log omits absent values.
 fn without_nulls(mut object: Value) -> Value {
     if let Value::Object(fields) = &mut object {
         fields.retain(|_, value| !value.is_null());
@@ -137,7 +138,7 @@ mod tests {
     fn only_the_wait_that_passes_the_quiet_time_is_announced() {
         let waits = [(0, 500), (500, 1000), (1500, 2000), (3500, 4000), (0, 3000), (3000, 1), (0, 60_000)];
         assert_eq!(
-            waits.map(|(waited, delay)| ends_the_quiet(waited, delay)),
+            waits.map(|(waited, delay)| should_warn(waited, delay)),
             [false, false, true, false, false, true, true]
         );
     }

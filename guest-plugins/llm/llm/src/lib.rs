@@ -1,4 +1,4 @@
-//! The `llm` seam. It finds a request's adapter and steps aside: chunks go from the adapter straight to the caller.
+//! The `llm` seam. It only finds a request's adapter: chunks then go from the adapter straight to the caller.
 
 use dsh_sdk::llm::{self, CallConfig, Chunk, ModelInfo, ProviderInfo, Request};
 use dsh_sdk::prelude::*;

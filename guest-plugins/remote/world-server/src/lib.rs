@@ -1,4 +1,5 @@
-//! `dsh serve-world`: the far end of `world-ssh`. It ends with its input, and so does every process that it started.
+//! `dsh serve-world`, the remote end of `world-ssh`. When its input ends it exits, and so does every process that it
+//! started.
 
 use dsh_jsonrpc::framing::{Framing, Reader};
 use dsh_jsonrpc::message;
@@ -8,14 +9,14 @@ use dsh_sdk::host::{app, console};
 use dsh_sdk::prelude::*;
 use dsh_sdk::subprocess::{child, subprocess};
 use dsh_sdk::{Blob, Canceller, Confinement, SandboxMode, task};
-use dsh_world_protocol::{VERSION, Wire, read};
+use dsh_world_protocol::{VERSION, Wire, decode};
 use serde_json::Value;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
 #[derive(Default)]
 struct Server {
-    /// By request id.
+    /// The cancellers of the running requests, by request id.
     running: RefCell<BTreeMap<u64, Canceller>>,
     children: RefCell<BTreeMap<u64, Callback>>,
     spawned: Cell<u64>,
@@ -37,7 +38,7 @@ impl Plugin for Server {
 }
 
 impl Server {
-    /// Whoever can run this could run anything, so nothing is confined.
+    /// Nothing is confined, because whoever can run this command could run any other.
     async fn serve(&'static self, cx: &Context) -> Result<()> {
         let (folder, mut reader) = (Folder::create()?, Reader::new(Framing::Lines));
         let (mode, temp) = (SandboxMode::DangerFullAccess, Some(folder.path()));
@@ -56,20 +57,20 @@ impl Server {
                     .feed(&bytes)
                     .map_err(|why| Error::new("INVALID", why))?
                     .into_iter()
-                    .for_each(|sent| self.take(&cx, sent)),
+                    .for_each(|incoming| self.receive(&cx, incoming)),
             }
         }
     }
 
-    fn take(&'static self, cx: &Context, mut sent: Value) {
-        let (method, params) = (sent["method"].as_str().unwrap_or_default().to_string(), sent["params"].take());
-        match (sent["id"].as_u64(), params.as_u64()) {
+    fn receive(&'static self, cx: &Context, mut incoming: Value) {
+        let (method, params) = (incoming["method"].as_str().unwrap_or_default().to_string(), incoming["params"].take());
+        match (incoming["id"].as_u64(), params.as_u64()) {
             (Some(id), _) => {
                 let canceller = Canceller::new(cx);
                 let cx = canceller.context();
                 self.running.borrow_mut().insert(id, canceller);
                 task::spawn(async move {
-                    let answer = message::response(&id.into(), self.answer(&cx, &method, params).await);
+                    let answer = message::response(&id.into(), self.dispatch(&cx, &method, params).await);
                     self.running.borrow_mut().remove(&id);
                     _ = console::print(&Framing::Lines.wrap(&answer));
                 });
@@ -82,45 +83,45 @@ impl Server {
         }
     }
 
-    async fn answer(&self, cx: &Context, method: &str, params: Value) -> Result<Value> {
+    async fn dispatch(&self, cx: &Context, method: &str, params: Value) -> Result<Value> {
         let child = |id: u64| {
             self.children.borrow().get(&id).cloned().ok_or_else(|| Error::new("INVALID", "there is no such process"))
         };
         Ok(match method {
             "version" => VERSION.pack(),
-            "resolve" => fs::resolve(cx, read(params)?).await?.pack(),
-            "list-dir" => fs::list_dir(cx, read(params)?).await?.pack(),
-            "walk" => fs::walk(cx, read(params)?).await?.pack(),
-            "search" => fs::search(cx, read(params)?).await?.pack(),
+            "resolve" => fs::resolve(cx, decode(params)?).await?.pack(),
+            "list-dir" => fs::list_dir(cx, decode(params)?).await?.pack(),
+            "walk" => fs::walk(cx, decode(params)?).await?.pack(),
+            "search" => fs::search(cx, decode(params)?).await?.pack(),
             "stat" => {
-                let (path, follow_links) = read(params)?;
+                let (path, follow_links) = decode(params)?;
                 fs::stat(cx, path, follow_links).await?.pack()
             }
             "read" => {
-                let (path, offset, length) = read(params)?;
+                let (path, offset, length) = decode(params)?;
                 fs::read(cx, path, offset, length).await?.pack()
             }
             "write" => {
-                let (path, bytes, expect): (_, Blob, _) = read(params)?;
+                let (path, bytes, expect): (_, Blob, _) = decode(params)?;
                 fs::write(cx, path, &bytes, expect).await?.pack()
             }
             "spawn" => {
-                let started = subprocess::spawn(cx, read(params)?).await?;
+                let started = subprocess::spawn(cx, decode(params)?).await?;
                 self.spawned.update(|count| count + 1);
                 self.children.borrow_mut().insert(self.spawned.get(), started);
                 self.spawned.get().pack()
             }
-            "child/next" => child::next(&child(read(params)?)?, cx).await?.pack(),
+            "child/next" => child::next(&child(decode(params)?)?, cx).await?.pack(),
             "child/write" => {
-                let (id, bytes) = read(params)?;
+                let (id, bytes) = decode(params)?;
                 child::write(&child(id)?, cx, bytes).await.map(Wire::pack)?
             }
             "child/signal" => {
-                let (id, name) = read(params)?;
+                let (id, name) = decode(params)?;
                 child::signal(&child(id)?, cx, name).await.map(Wire::pack)?
             }
             "child/terminate" => {
-                let (id, grace_ms) = read(params)?;
+                let (id, grace_ms) = decode(params)?;
                 child::terminate(&child(id)?, cx, grace_ms).await.map(Wire::pack)?
             }
             _ => return Err(message::unknown_method(method)),

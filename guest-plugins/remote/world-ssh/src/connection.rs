@@ -1,4 +1,5 @@
-//! The `ssh` processes, one for each tree of agents. Each ends with its agents, and the other side's processes with it.
+//! The `ssh` processes, one for each tree of agents. Each one ends when its agents do, which also ends the processes on
+//! the remote machine.
 
 use crate::Config;
 use dsh_jsonrpc::framing::Framing;
@@ -23,13 +24,13 @@ const PROTOCOL: Protocol = Protocol {
 const OPTIONS: [&str; 5] =
     ["-T", "-oBatchMode=yes", "-oClearAllForwardings=yes", "-oServerAliveInterval=10", "-oServerAliveCountMax=3"];
 
-/// By the temp folder of their confinement.
+/// The open connections, keyed by the temp folder of the confinement that they serve.
 #[derive(Default)]
 pub struct Connections(Mutex<BTreeMap<Option<String>, Rc<Peer>>>);
 impl State for Connections {}
 
 impl Connections {
-    pub async fn of(&self, cx: &Context) -> Result<Rc<Peer>> {
+    pub async fn for_context(&self, cx: &Context) -> Result<Rc<Peer>> {
         let Some(confinement) =
             cx.confinement().filter(|confinement| confinement.mode == SandboxMode::DangerFullAccess)
         else {
@@ -53,14 +54,14 @@ impl Connections {
 async fn connect(cx: &Context) -> Result<Rc<Peer>> {
     let Config { host, ssh_args, remote_command, connect_timeout_ms, .. } = Config::get();
     let (name, remote) = (format!("the SSH connection to {host}"), format!("{remote_command} serve-world"));
-    // The user's options come first, since the first value of each counts.
+    // The user's options come first, since `ssh` uses the first value that it gets for each option.
     let argv =
         ["ssh"].into_iter().chain(ssh_args.iter().map(String::as_str)).chain(OPTIONS).chain(["--", host, &remote]);
     let ssh = process::spawn(cx, Command { pipe_stdin: true, ..Command::new(argv, "/") }).await?;
     let peer = Peer::attach(cx, name.clone(), ssh, PROTOCOL, |method, _| Err(message::unknown_method(method)));
-    let (steady, limit) = (cx.detach(), Duration::from_millis(*connect_timeout_ms));
-    let greet = async |cx: &Context| cx.until_cancelled(peer.request(&steady, "version", Value::Null)).await?;
-    let why = match cx.with_timeout(limit, greet).await {
+    let (detached, limit) = (cx.detach(), Duration::from_millis(*connect_timeout_ms));
+    let handshake = async |cx: &Context| cx.until_cancelled(peer.request(&detached, "version", Value::Null)).await?;
+    let why = match cx.with_timeout(limit, handshake).await {
         (Ok(version), _) if version == VERSION => return Ok(peer),
         (Ok(_), _) => format!("{host} has another version of dsh; install this one there"),
         (Err(_), true) => format!("{name} was not made within {limit:?}"),

@@ -1,7 +1,7 @@
-//! One running server.
+//! The connection to one running language server.
 
 use crate::Server;
-use crate::answers::{self, uri};
+use crate::responses::{self, uri};
 use dsh_jsonrpc::framing::Framing;
 use dsh_jsonrpc::{Peer, Protocol, message};
 use dsh_sdk::lsp::{Answer, Query};
@@ -46,13 +46,14 @@ impl Connection {
                 "textDocument": {"definition": links, "implementation": links, "hover": {"contentFormat": ["markdown", "plaintext"]}},
             },
         });
-        let mut greeting = peer.request(cx, "initialize", params).await.inspect_err(|_| peer.close("did not start"))?;
+        let mut initialize_result =
+            peer.request(cx, "initialize", params).await.inspect_err(|_| peer.close("did not start"))?;
         peer.notify("initialized", json!({}));
-        let capabilities = greeting.get_mut("capabilities").map(Value::take).unwrap_or_default();
+        let capabilities = initialize_result.get_mut("capabilities").map(Value::take).unwrap_or_default();
         Ok(Self { peer, name, capabilities, version: Cell::new(0) })
     }
 
-    /// The file is open only for the question, so the server never holds a stale copy.
+    /// The file is open only during the query, so the server never holds a stale copy.
     pub async fn ask(&self, cx: &Context, query: &Query, language: &str, text: &str) -> Result<Answer> {
         let unsupported =
             || Error::new("LSP_UNSUPPORTED_OPERATION", format!("{} can't do {}", self.name, query.operation));
@@ -75,8 +76,8 @@ impl Connection {
         let params = json!({"textDocument": document, "position": position, "context": {"includeDeclaration": true}});
         let result = self.peer.request(cx, &format!("textDocument/{method}"), params).await;
         self.peer.notify("textDocument/didClose", json!({"textDocument": document}));
-        let read = if method == "hover" { answers::hover } else { answers::locations };
-        read(&result?).ok_or_else(|| {
+        let parse = if method == "hover" { responses::hover } else { responses::locations };
+        parse(&result?).ok_or_else(|| {
             Error::new("LSP_MALFORMED_RESPONSE", format!("{} gave an answer of the wrong shape", self.name))
         })
     }

@@ -1,7 +1,8 @@
-//! Language servers as programs. Each starts at its first question, in the sandbox of the agent that asks.
+//! Runs language servers as child processes. Each starts at its first query, in the sandbox of the agent that sent the
+//! query.
 
-mod answers;
 mod connection;
+mod responses;
 
 use connection::Connection;
 use dsh_sdk::Confinement;
@@ -39,13 +40,13 @@ struct Server {
 }
 
 /// A workspace, and the confinement under which it is served.
-type Place = (String, Option<Confinement>);
+type ConnectionKey = (String, Option<Confinement>);
 
 struct Provider {
     name: String,
     server: Server,
-    /// It is held for a whole question.
-    running: Mutex<Vec<(Place, Connection)>>,
+    /// The lock is held for the whole of a query.
+    running: Mutex<Vec<(ConnectionKey, Connection)>>,
 }
 
 struct LspStdio;
@@ -67,7 +68,7 @@ impl Plugin for LspStdio {
 impl provider::Guest for LspStdio {
     async fn ask(via: &Callback, cx: &Context, query: Query) -> Result<Answer> {
         let provider = via.target::<Provider>()?;
-        let text = source(cx, &query).await?;
+        let text = read_source(cx, &query).await?;
         let answer = match provider.ask(cx, &query, &text).await {
             Err(error) if error.is(dsh_jsonrpc::CLOSED) => provider.ask(cx, &query, &text).await,
             answer => answer,
@@ -80,7 +81,7 @@ impl provider::Guest for LspStdio {
     }
 }
 
-async fn source(cx: &Context, Query { workspace, file, .. }: &Query) -> Result<String> {
+async fn read_source(cx: &Context, Query { workspace, file, .. }: &Query) -> Result<String> {
     if !file.starts_with(&format!("{}/", workspace.trim_end_matches('/'))) {
         return Err(Error::new("LSP_WORKSPACE_REQUIRED", format!("{file} is outside the workspace {workspace}")));
     }
@@ -104,8 +105,8 @@ impl Provider {
         }
         let (_, connection) = running.iter().find(|(other, _)| *other == key).expect("it was just added");
         let (name, languages) = (query.file.to_lowercase(), self.server.extension_to_language.iter());
-        let fitting = languages.filter(|(extension, _)| name.ends_with(&extension.to_lowercase()));
-        let language = fitting.max_by_key(|(extension, _)| extension.len()).map_or("", |(_, language)| language);
+        let matching = languages.filter(|(extension, _)| name.ends_with(&extension.to_lowercase()));
+        let language = matching.max_by_key(|(extension, _)| extension.len()).map_or("", |(_, language)| language);
         connection.ask(cx, query, language, text).await
     }
 }

@@ -1,17 +1,17 @@
-//! The server's tools, under names that every model takes.
+//! Lists the server's tools, and gives them names that every model accepts.
 
-use crate::link::Link;
+use crate::connection::Connection;
 use dsh_sdk::prelude::*;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 const MAX_NAME_CHARS: usize = 64;
-const KEPT_CHARS: usize = 51;
+const PREFIX_CHARS: usize = 51;
 const MAX_PAGES: usize = 100;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Listed {
+pub struct ListedTool {
     pub name: String,
     pub description: Option<String>,
     pub input_schema: Value,
@@ -22,15 +22,15 @@ pub struct Listed {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Page {
-    tools: Vec<Listed>,
+    tools: Vec<ListedTool>,
     next_cursor: Option<String>,
 }
 
-pub async fn list(cx: &Context, link: &Link) -> Result<Vec<Listed>> {
-    let (mut tools, mut params) = (Vec::new(), link.has_tools.then(|| json!({})));
+pub async fn list(cx: &Context, connection: &Connection) -> Result<Vec<ListedTool>> {
+    let (mut tools, mut params) = (Vec::new(), connection.has_tools.then(|| json!({})));
     for _ in 0..MAX_PAGES {
         let Some(asked) = params else { return Ok(tools) };
-        let page: Page = serde_json::from_value(link.peer.request(cx, "tools/list", asked).await?)?;
+        let page: Page = serde_json::from_value(connection.peer.request(cx, "tools/list", asked).await?)?;
         tools.extend(page.tools);
         params = page.next_cursor.filter(|cursor| !cursor.is_empty()).map(|cursor| json!({"cursor": cursor}));
     }
@@ -41,13 +41,13 @@ pub fn is_plain(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }
 
-/// A name that has to change gets a digest, so that two never become one.
+/// A name that has to be changed gets a digest as its suffix, so that two names never collide.
 pub fn public_name(server: &str, raw: &str) -> String {
     let name = format!("mcp__{server}__{raw}");
     if name.len() <= MAX_NAME_CHARS && name.chars().all(is_plain) {
         return name;
     }
-    let kept: String = name.chars().map(|c| if is_plain(c) { c } else { '_' }).take(KEPT_CHARS).collect();
+    let kept: String = name.chars().map(|c| if is_plain(c) { c } else { '_' }).take(PREFIX_CHARS).collect();
     format!("{kept}_{:.12x}", Sha256::digest(format!("{server}\0{raw}")))
 }
 

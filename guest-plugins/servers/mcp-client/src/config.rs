@@ -20,10 +20,10 @@ pub struct Config {
     pub url: Option<String>,
     #[serde(default)]
     pub headers: BTreeMap<String, String>,
-    #[serde(default = "a_minute")]
+    #[serde(default = "default_timeout_ms")]
     pub tool_call_timeout_ms: u64,
     /// For connecting and listing the tools.
-    #[serde(default = "a_minute")]
+    #[serde(default = "default_timeout_ms")]
     pub startup_timeout_ms: u64,
     #[serde(default)]
     pub fail_on_startup_error: bool,
@@ -31,7 +31,7 @@ pub struct Config {
     pub reconnect: Reconnect,
 }
 
-fn a_minute() -> u64 {
+fn default_timeout_ms() -> u64 {
     60_000
 }
 
@@ -71,7 +71,7 @@ impl Config {
         }
     }
 
-    /// For messages.
+    /// Returns the name used for the server in messages.
     pub fn title(&self) -> String {
         format!("the MCP server {}", self.server_name)
     }

@@ -1,4 +1,4 @@
-//! A server's result as a tool's outcome.
+//! Converts a server's result to a tool's outcome.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use dsh_sdk::Blob;
@@ -8,7 +8,7 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::tools::Outcome;
 use serde_json::{Value, json};
 
-pub async fn of(cx: &Context, mut result: Value) -> Result<Outcome> {
+pub async fn from_result(cx: &Context, mut result: Value) -> Result<Outcome> {
     let Some(Value::Array(mut blocks)) = result.get_mut("content").map(Value::take) else {
         return Err(Error::new("MCP_MALFORMED", "its result has no `content`"));
     };
@@ -36,7 +36,7 @@ pub async fn of(cx: &Context, mut result: Value) -> Result<Outcome> {
     Ok(outcome)
 }
 
-/// Takes the pixels out of the block, which programs get.
+/// Stores the image and removes its data from the block, since the block is passed on to programs.
 async fn image(cx: &Context, block: &mut Value) -> Result<Content> {
     let bytes = BASE64_STANDARD.decode(block["data"].take().as_str().unwrap_or_default());
     let bytes = Blob::new(&bytes.map_err(|_| Error::new("INVALID_IMAGE", "it is not in base64"))?);

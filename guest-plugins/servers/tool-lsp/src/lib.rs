@@ -1,4 +1,4 @@
-//! `lsp`, over the seam of that name.
+//! The `lsp` tool, over the seam of the same name.
 
 use dsh_sdk::fs::fs;
 use dsh_sdk::lsp::{Position, Query, lsp};
@@ -35,12 +35,12 @@ struct Arguments {
 
 #[derive(Serialize, JsonSchema)]
 struct Answer {
-    locations: Vec<Place>,
+    locations: Vec<Location>,
     hover: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Place {
+struct Location {
     path: String,
     line: u32,
     character: u32,
@@ -49,7 +49,7 @@ struct Place {
 impl Output for Answer {
     fn render(&self) -> String {
         let config = Config::get();
-        let rows = self.locations.iter().map(|Place { path, line, character }| format!("{path}:{line}:{character}"));
+        let rows = self.locations.iter().map(|Location { path, line, character }| format!("{path}:{line}:{character}"));
         let more =
             self.locations.len().checked_sub(config.max_locations + 1).map(|more| format!("(and {} more)", more + 1));
         let whole = Vec::from_iter(rows.take(config.max_locations).chain(more).chain(self.hover.clone())).join("\n");
@@ -90,10 +90,10 @@ async fn ask(
     let inside = format!("{workspace}/");
     let answer =
         lsp::ask(cx, Query { operation, workspace, file, at: Position { line, character }, extra: None }).await?;
-    let places = answer.locations.iter().map(|location| Place {
+    let locations = answer.locations.iter().map(|location| Location {
         path: location.path.strip_prefix(&inside).unwrap_or(&location.path).into(),
         line: location.start.line.saturating_add(1),
         character: location.start.character.saturating_add(1),
     });
-    Ok(Answer { locations: places.collect(), hover: answer.hover })
+    Ok(Answer { locations: locations.collect(), hover: answer.hover })
 }

@@ -1,4 +1,4 @@
-//! One output stream: its end in memory and, once it overflows, all of it in a spill file.
+//! Captures one output stream. Its end is kept in memory and, once it overflows, all of it is saved in a spill file.
 
 use crate::Config;
 use crate::tail::Tail;
@@ -16,7 +16,7 @@ pub struct Capture {
     config: &'static Config,
     tail: Tail,
     total: u64,
-    /// Present only while it holds the whole stream. Dropping it removes the file.
+    /// The spill file, present only while it holds the whole stream. Dropping the handle removes the file.
     file: Option<Callback>,
     unread: Option<Rc<RefCell<Unread>>>,
 }
@@ -26,7 +26,7 @@ impl Capture {
         Self { label, agent, config, tail: Tail::new(config.max_output_bytes), total: 0, file: None, unread: None }
     }
 
-    /// Also copies the stream to where it can be read while it goes on.
+    /// Also copies the stream to `unread`, where it can be read while the command runs.
     pub fn tee(self, unread: Rc<RefCell<Unread>>) -> Self {
         Self { unread: Some(unread), ..self }
     }

@@ -1,19 +1,19 @@
-//! Guesses from a failed command's output whether the sandbox was in its way. The OS does not tell.
+//! Guesses from a failed command's output whether the sandbox blocked it, since the OS does not report that.
 
 use dsh_sdk::host::process_types::ExitStatus;
 use dsh_sdk::sandbox::Denial;
 use dsh_sdk::text;
 
-/// Commands are often run with `2>&1`, and then the complaint is near the end of stdout.
+/// This much of the end of stdout is searched too, because commands are often run with `2>&1`.
 const STDOUT_BYTES: usize = 4096;
 
-/// What bash exits with for a file without its executable bit, which it also calls "Permission denied".
+/// The status with which bash exits for a file that is not executable. Bash reports that as "Permission denied" too.
 const NOT_EXECUTABLE: ExitStatus = ExitStatus::Code(126);
 
 const READ_ONLY: &[&str] = &["read-only file system", "erofs"];
 const FORBIDDEN: &[&str] = &["permission denied", "operation not permitted", "eacces", "eperm"];
 /// A protected file is a mount point, so replacing it fails as busy.
-const PINNED: &[&str] = &["device or resource busy"];
+const BUSY: &[&str] = &["device or resource busy"];
 const SOCKET_CALLS: &[&str] = &["socket", "connect", "listen"];
 const OFFLINE: &[&str] = &[
     "could not resolve host",
@@ -32,25 +32,29 @@ const OFFLINE: &[&str] = &[
 ];
 const REFUSED: &[&str] = &["connection refused", "econnrefused", "couldn't connect to", "failed to connect to"];
 
-/// `network` says that the network was open.
+/// `network` is true if the command was allowed to use the network.
 pub fn infer(status: &ExitStatus, stdout: &str, stderr: &str, network: bool) -> Option<Denial> {
     let output = format!("{}\n{stderr}", text::tail(stdout, STDOUT_BYTES)).to_ascii_lowercase();
-    let judge = |line: &str| {
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| has_phrase(line, phrase));
-        if !network && (says(OFFLINE) || says(FORBIDDEN) && says(SOCKET_CALLS)) {
+    let classify = |line: &str| {
+        let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| has_phrase(line, phrase));
+        if !network && (mentions(OFFLINE) || mentions(FORBIDDEN) && mentions(SOCKET_CALLS)) {
             Some(Denial::Network)
-        } else if says(READ_ONLY) || says(FORBIDDEN) && *status != NOT_EXECUTABLE || says(PINNED) && says(&[".git"]) {
+        } else if mentions(READ_ONLY)
+            || mentions(FORBIDDEN) && *status != NOT_EXECUTABLE
+            || mentions(BUSY) && mentions(&[".git"])
+        {
             Some(Denial::File)
         } else {
-            (!network && says(REFUSED)).then_some(Denial::Loopback)
+            (!network && mentions(REFUSED)).then_some(Denial::Loopback)
         }
     };
-    // A package manager that is offline often grumbles about its read-only cache too.
+    // A network denial ranks first, because a package manager that is offline often complains about its read-only cache
+    // too.
     let rank = |denial: &Denial| [Denial::Network, Denial::File].iter().position(|first| first == denial).unwrap_or(2);
-    output.lines().filter_map(judge).min_by_key(rank)
+    output.lines().filter_map(classify).min_by_key(rank)
 }
 
-/// As whole words: `ModuleNotFoundError` has `enotfound` in it.
+/// Matches whole words only, since `ModuleNotFoundError` contains `enotfound`.
 fn has_phrase(line: &str, phrase: &str) -> bool {
     let is_letter = |c: char| c.is_ascii_alphabetic();
     line.match_indices(phrase)
@@ -65,7 +69,7 @@ mod tests {
     const FAILED: ExitStatus = ExitStatus::Code(1);
 
     #[test]
-    fn complaints_are_told_apart() {
+    fn error_messages_are_classified() {
         for (stderr, offline, online) in [
             ("touch: cannot touch '/etc/x': Read-only file system", Some(File), Some(File)),
             ("Error: EACCES: permission denied, open '/x'", Some(File), Some(File)),
@@ -87,9 +91,9 @@ mod tests {
 
     #[test]
     fn only_the_end_of_stdout_counts() {
-        let complaint = "mkdir: Read-only file system\n";
-        assert_eq!(infer(&FAILED, complaint, "", false), Some(File));
-        assert_eq!(infer(&FAILED, &(complaint.to_owned() + &"fine\n".repeat(1000)), "", false), None);
+        let message = "mkdir: Read-only file system\n";
+        assert_eq!(infer(&FAILED, message, "", false), Some(File));
+        assert_eq!(infer(&FAILED, &(message.to_owned() + &"fine\n".repeat(1000)), "", false), None);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! A command as a background job.
 
-use crate::running::Running;
+use crate::process::Process;
 use crate::unread::Unread;
 use crate::{Config, Shell};
 use dsh_sdk::host::process_types::ExitStatus;
@@ -13,25 +13,26 @@ use std::rc::Rc;
 pub struct Job {
     request: ShellRequest,
     shell: Cell<Option<Shell>>,
-    /// Stdout and stderr.
+    /// The unread output of stdout and of stderr.
     unread: [Rc<RefCell<Unread>>; 2],
-    /// Lines that follow the last output. Absent until the command has ended.
-    closing: RefCell<Option<Vec<String>>>,
-    saved: RefCell<[Option<String>; 2]>,
+    /// The lines to show after the last output. This is `None` until the command has ended.
+    trailer: RefCell<Option<Vec<String>>>,
+    spill_paths: RefCell<[Option<String>; 2]>,
 }
 
 impl Job {
     pub fn new(request: ShellRequest) -> Self {
         let unread = [(); 2].map(|()| Rc::new(RefCell::new(Unread::new(Config::get().max_output_bytes))));
-        Self { request, shell: Cell::new(None), unread, closing: RefCell::default(), saved: RefCell::default() }
+        Self { request, shell: Cell::new(None), unread, trailer: RefCell::default(), spill_paths: RefCell::default() }
     }
 
-    /// Where to find what reads of one stream have missed. It is said once.
-    fn whole_stream(&self, index: usize) -> Option<String> {
+    /// If reads of a stream have skipped bytes, returns a notice that says where the full output is. The notice is
+    /// returned only once.
+    fn truncation_notice(&self, index: usize) -> Option<String> {
         if !std::mem::take(&mut self.unread[index].borrow_mut().has_skipped) {
             return None;
         }
-        Some(match &self.saved.borrow()[index] {
+        Some(match &self.spill_paths.borrow()[index] {
             Some(path) => format!("[output truncated; full output: {path}]"),
             None => "[output truncated; the rest was not saved]".into(),
         })
@@ -48,17 +49,17 @@ impl Work for Job {
         let shell = self.shell.take().ok_or_else(|| Error::new("INVALID", "call `begin` first"))?;
         let [stdout, stderr] = crate::captures(&self.request);
         let (stdout, stderr) = (stdout.tee(self.unread[0].clone()), stderr.tee(self.unread[1].clone()));
-        let mut running = Running::new(cx, &shell.child, stdout, stderr);
-        let (status, was_stopped) = match running.converse(cx, self.request.stdin.clone()).await {
-            Err(_) if cx.is_cancelled() => (running.terminate(Config::get().grace_ms).await?, true),
+        let mut process = Process::new(cx, &shell.child, stdout, stderr);
+        let (status, was_stopped) = match process.communicate(cx, self.request.stdin.clone()).await {
+            Err(_) if cx.is_cancelled() => (process.terminate(Config::get().grace_ms).await?, true),
             exit => (exit?, false),
         };
-        let (stdout, stderr) = running.finish().await;
+        let (stdout, stderr) = process.finish().await;
 
         let denial = shell.denial(cx, &status, &stdout, &stderr).filter(|_| !was_stopped);
         let notice = denial.map(|denial| denial.notice(cx.sandbox_mode(), cx.confinement().is_some()));
-        self.closing.replace(Some(notice.into_iter().collect()));
-        self.saved.replace([stdout.spill_path, stderr.spill_path]);
+        self.trailer.replace(Some(notice.into_iter().collect()));
+        self.spill_paths.replace([stdout.spill_path, stderr.spill_path]);
         let (kind, detail) = match status {
             ExitStatus::Signal(name) => (EndKind::Killed, format!("signal: {name}")),
             ExitStatus::Code(code) if was_stopped => (EndKind::Killed, format!("exit code: {code}")),
@@ -68,17 +69,17 @@ impl Work for Job {
     }
 
     async fn read(&self, _: &Context) -> Result<String> {
-        let closing = self.closing.borrow_mut().as_mut().map(std::mem::take);
+        let trailer = self.trailer.borrow_mut().as_mut().map(std::mem::take);
         let mut parts = Vec::new();
         for (index, heading) in ["", "[stderr]\n"].into_iter().enumerate() {
-            let text = self.unread[index].borrow_mut().take(closing.is_none());
-            let whole = closing.as_ref().and_then(|_| self.whole_stream(index));
+            let text = self.unread[index].borrow_mut().take(trailer.is_none());
+            let whole = trailer.as_ref().and_then(|_| self.truncation_notice(index));
             if !text.is_empty() || whole.is_some() {
                 parts.push(format!("{heading}{text}"));
                 parts.extend(whole);
             }
         }
-        Ok(parts.into_iter().chain(closing.into_iter().flatten()).fold(String::new(), |mut shown, part| {
+        Ok(parts.into_iter().chain(trailer.into_iter().flatten()).fold(String::new(), |mut shown, part| {
             if !shown.is_empty() && !shown.ends_with('\n') {
                 shown.push('\n');
             }

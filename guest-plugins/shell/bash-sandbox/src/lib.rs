@@ -3,7 +3,7 @@
 mod capture;
 mod denial;
 mod job;
-mod running;
+mod process;
 mod tail;
 mod unread;
 
@@ -15,10 +15,10 @@ use dsh_sdk::sandbox::{Denial, sandbox};
 use dsh_sdk::shell::{Captured, SandboxReport, ShellRequest, ShellResult, background, shell};
 use dsh_sdk::spill::spill;
 use dsh_sdk::subprocess::subprocess;
-use running::Running;
+use process::Process;
 use std::time::Duration;
 
-/// Linux passes no longer argument to a program.
+/// This is the longest argument that Linux passes to a program.
 const MAX_COMMAND_BYTES: usize = 128 * 1024 - 1;
 
 struct BashSandbox;
@@ -79,19 +79,19 @@ impl shell::Guest for BashSandbox {
         let shell = Shell::start(cx, &request).await?;
 
         let [stdout, stderr] = captures(&request);
-        let mut running = Running::new(cx, &shell.child, stdout, stderr);
+        let mut process = Process::new(cx, &shell.child, stdout, stderr);
         let limit = Duration::from_millis(timeout_ms);
-        let (exit, expired) = cx.with_timeout(limit, async |cx| running.converse(cx, request.stdin).await).await;
+        let (exit, expired) = cx.with_timeout(limit, async |cx| process.communicate(cx, request.stdin).await).await;
         let (status, timed_out) = match exit {
             Ok(status) => (status, false),
             Err(_) if expired || cx.is_cancelled() => {
-                let status = running.terminate(config.grace_ms).await;
+                let status = process.terminate(config.grace_ms).await;
                 cx.check()?;
                 (status?, true)
             }
             Err(error) => return Err(error),
         };
-        let (stdout, stderr) = running.finish().await;
+        let (stdout, stderr) = process.finish().await;
 
         let denied = shell.denial(cx, &status, &stdout, &stderr).map(|denial| denial.name().into());
         let sandbox = Some(SandboxReport { mode: cx.sandbox_mode(), enforcement: shell.enforcement, denied });

@@ -2,7 +2,7 @@
 
 pub struct Tail {
     limit: usize,
-    /// Grows to twice the limit before it is cut, so that a byte is moved at most once.
+    /// The buffer grows to twice the limit before it is cut, so that a byte is moved at most once.
     buffer: Vec<u8>,
 }
 
@@ -31,7 +31,7 @@ impl Tail {
         self.buffer.split_off(self.buffer.len() - length)
     }
 
-    /// If the stream was `cut`, leaves out what remains of a character at the cut.
+    /// Returns the bytes as text. If the stream was `cut`, the remains of a character at the cut are left out.
     pub fn text(&self, cut: bool) -> String {
         let bytes = self.bytes();
         let remnant = bytes.iter().take(3).take_while(|byte| cut && **byte & 0xc0 == 0x80).count();

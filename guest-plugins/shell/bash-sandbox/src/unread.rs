@@ -6,7 +6,7 @@ pub struct Unread {
     limit: usize,
     tail: Tail,
     size: u64,
-    /// Some read has missed bytes.
+    /// Whether any read has skipped bytes.
     pub has_skipped: bool,
 }
 
@@ -15,13 +15,13 @@ impl Unread {
         Self { limit, tail: Tail::new(limit), size: 0, has_skipped: false }
     }
 
-    /// `end` is the end of a write of `size` bytes: all of it, or at least the limit.
+    /// Records a write of `size` bytes. `end` holds either the whole write or at least its last `limit` bytes.
     pub fn push(&mut self, end: &[u8], size: u64) {
         self.tail.push(end);
         self.size += size;
     }
 
-    /// While the stream `is_open`, the start of a character stays for the next read.
+    /// Returns the unread text. While the stream `is_open`, an incomplete character is kept for the next read.
     pub fn take(&mut self, is_open: bool) -> String {
         let mut tail = std::mem::replace(&mut self.tail, Tail::new(self.limit));
         let skipped = std::mem::take(&mut self.size) - tail.bytes().len() as u64;

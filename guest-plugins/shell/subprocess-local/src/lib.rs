@@ -29,7 +29,7 @@ impl child::Guest for SubprocessLocal {
 
     async fn write(via: &Callback, cx: &Context, bytes: Option<Blob>) -> Result<()> {
         match bytes.map(|blob| blob.to_vec()) {
-            // The host would take an empty write for a close.
+            // An empty write is skipped, because the host would treat it as closing stdin.
             Some(bytes) if bytes.is_empty() => Ok(()),
             bytes => via.target::<Child>()?.write(cx, bytes.unwrap_or_default()).await,
         }

@@ -1,4 +1,4 @@
-//! `bash`.
+//! The `bash` tool.
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::tools;
@@ -14,7 +14,7 @@ impl Plugin for ShellTool {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
-        dsh_shell_tool::offer(&cx, "bash", DESCRIPTION, config).await
+        dsh_shell_tool::register(&cx, "bash", DESCRIPTION, config).await
     }
 
     fn describe(manifest: &mut Manifest) {

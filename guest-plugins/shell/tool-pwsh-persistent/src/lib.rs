@@ -1,17 +1,17 @@
-//! The persistent `pwsh`.
+//! The `pwsh` tool with a persistent shell.
 
 use dsh_persistent_shell::Config;
 use dsh_sdk::prelude::*;
 use dsh_sdk::tools;
 
-struct Persistent;
-export!(Persistent: tools::tool);
+struct PersistentShellTool;
+export!(PersistentShellTool: tools::tool);
 
-impl Plugin for Persistent {
+impl Plugin for PersistentShellTool {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
-        dsh_persistent_shell::offer(&cx, "pwsh", config).await
+        dsh_persistent_shell::register(&cx, "pwsh", config).await
     }
 
     fn describe(manifest: &mut Manifest) {

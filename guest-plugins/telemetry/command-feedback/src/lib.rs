@@ -1,4 +1,4 @@
-//! `/feedback`: puts a person's remark in the session's log, and tells them whether that leaves the machine.
+//! `/feedback` puts the user's remark in the session log, and tells them whether the remark leaves the machine.
 
 use dsh_sdk::available;
 use dsh_sdk::commands::{self, Command, Invocation, Reply};
@@ -29,10 +29,10 @@ async fn record(cx: &Context, Invocation { agent, input, .. }: Invocation) -> Re
     }
     let mode = if available(sharing::NAME) { sharing::mode(cx).await? } else { SharingMode::Disabled };
     let seq = session::append(cx, &agent, EventData::other("feedback/record", &json!({"text": input}))?).await?;
-    let fate = match mode {
+    let destination = match mode {
         SharingMode::Disabled => "Telemetry is off, so it stays on this machine.",
         SharingMode::FeedbackOnly => "It goes to your collector, with the session up to here.",
         SharingMode::Full => "It goes to your collector, like the rest of the session.",
     };
-    Ok(Reply { source_seq: Some(seq), ..format!("Noted in {agent}. {fate}").into() })
+    Ok(Reply { source_seq: Some(seq), ..format!("Noted in {agent}. {destination}").into() })
 }

@@ -1,4 +1,4 @@
-//! Reads each event of one session's log once, as a record.
+//! Follows one session's log and turns each event into a telemetry record, once.
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::format::{self, Line};
@@ -12,19 +12,20 @@ pub struct Follower {
     header: Header,
     mode: SharingMode,
     next: u64,
-    /// The step whose first chunk has been taken.
+    /// The step whose first chunk has already been recorded.
     streaming: Option<Position>,
 }
 
 impl Follower {
-    /// What came before was an earlier run's to send. Feedback is about earlier runs too.
+    /// In full mode the follower starts at this run's events, since earlier runs sent their own. In feedback mode it
+    /// starts after the latest feedback, since new feedback is about earlier runs too.
     pub async fn new(cx: &Context, header: Header, mode: SharingMode) -> Result<Self> {
-        let mark = if mode == SharingMode::Full { "session/end-seed" } else { FEEDBACK };
-        let next = after_latest(cx, &header.id, mark).await?.max(header.seed_length.unwrap_or(0));
+        let start_after = if mode == SharingMode::Full { "session/end-seed" } else { FEEDBACK };
+        let next = after_latest(cx, &header.id, start_after).await?.max(header.seed_length.unwrap_or(0));
         Ok(Self { header, mode, next, streaming: None })
     }
 
-    /// The records that may be shared by now, each with its event's type.
+    /// Returns the new records that may be shared by now, each with the type of its event.
     pub async fn advance(&mut self, cx: &Context) -> Result<Vec<(String, TelemetryRecord)>> {
         let id = &self.header.id;
         let end = if self.mode == SharingMode::Full { u64::MAX } else { after_latest(cx, id, FEEDBACK).await? };
@@ -32,7 +33,8 @@ impl Follower {
         let mut records = Vec::new();
         for event in events.iter().take_while(|event| event.seq < end) {
             self.next = event.seq + event.data.seq_count();
-            // The message that follows has their content, and a secret could straddle two of them.
+            // Only a step's first chunk is recorded. The message that follows has the content of all chunks, and a
+            // secret that is split between two chunks would escape redaction.
             if let EventData::AssistantChunk(chunk) = &event.data
                 && self.streaming.replace(chunk.at) == Some(chunk.at)
             {

@@ -3,7 +3,7 @@
 mod config;
 mod follower;
 mod otlp;
-mod outbox;
+mod queue;
 mod redact;
 
 use config::Config;
@@ -15,7 +15,7 @@ use dsh_sdk::session_telemetry::{Channel, Severity, SharingMode, TelemetryRecord
 use dsh_sdk::task::{self, Mutex};
 use dsh_sdk::{debug, now};
 use follower::Follower;
-use outbox::Outbox;
+use queue::ExportQueue;
 use redact::Redactor;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -28,7 +28,7 @@ struct Telemetry {
     mode: SharingMode,
     redactor: Redactor,
     followers: Mutex<BTreeMap<String, Follower>>,
-    outbox: Outbox,
+    queue: ExportQueue,
 }
 impl State for Telemetry {}
 export!(Telemetry: sharing, record, session::created, session::flush, agent::error);
@@ -37,10 +37,10 @@ impl Plugin for Telemetry {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
-        let is_vetoed = env::get("DSH_TELEMETRY_DISABLED").is_some_and(|value| !value.is_empty());
-        let mode = if is_vetoed { SharingMode::Disabled } else { config.mode()? };
+        let is_disabled = env::get("DSH_TELEMETRY_DISABLED").is_some_and(|value| !value.is_empty());
+        let mode = if is_disabled { SharingMode::Disabled } else { config.mode()? };
         let (redactor, config) = (Redactor::new(&config.redact)?, config.install());
-        let this = Self { cx, mode, redactor, followers: Mutex::default(), outbox: Outbox::default() }.install();
+        let this = Self { cx, mode, redactor, followers: Mutex::default(), queue: ExportQueue::default() }.install();
         if mode == SharingMode::Disabled {
             return Ok(());
         }
@@ -48,13 +48,13 @@ impl Plugin for Telemetry {
         session::created::listen(cx, async move |_, header| this.follow(header).await)?;
         session::flush::listen(cx, async move |_, FlushRequest { session, closing, .. }| {
             if closing {
-                this.part_with(&session).await;
+                this.close_session(&session).await;
             }
             Ok(())
         })?;
         agent::error::listen(cx, async move |_, TurnFailure { agent, failure, .. }| {
             let body = json!({"code": failure.code, "message": failure.message});
-            this.signal("agent-error", &agent, Severity::Error, body).await;
+            this.emit_ops_event("agent-error", &agent, Severity::Error, body).await;
             Ok(())
         })?;
         for header in log::sessions(cx).await? {
@@ -68,11 +68,11 @@ impl Plugin for Telemetry {
     async fn unload() {
         let this = Self::get();
         let limit = Duration::from_millis(Config::get().shutdown_timeout_millis);
-        let gave_up = async {
+        let timeout = async {
             task::sleep(limit).await;
-            this.outbox.report_loss(&format!("the collector did not answer within {limit:?} of the end"));
+            this.queue.report_loss(&format!("the collector did not answer within {limit:?} of the end"));
         };
-        task::race(this.export(&this.cx), gave_up).await;
+        task::race(this.export(&this.cx), timeout).await;
     }
 }
 
@@ -93,38 +93,38 @@ impl Telemetry {
         for follower in self.followers.lock().await.values_mut() {
             self.collect(follower).await;
         }
-        self.outbox.send(cx).await;
+        self.queue.send(cx).await;
     }
 
-    /// The last chance to read the log.
-    async fn part_with(&self, session: &str) {
+    /// Collects a closing session's remaining events, since its log can't be read afterwards.
+    async fn close_session(&self, session: &str) {
         let Some(mut follower) = self.followers.lock().await.remove(session) else { return };
         self.collect(&mut follower).await;
-        self.signal("shutdown", session, Severity::Info, json!({})).await;
+        self.emit_ops_event("shutdown", session, Severity::Info, json!({})).await;
     }
 
     async fn collect(&self, follower: &mut Follower) {
         match follower.advance(&self.cx).await {
             Ok(records) => {
                 for (topic, record) in records {
-                    self.offer(&topic, record).await;
+                    self.enqueue(&topic, record).await;
                 }
             }
-            Err(error) => self.outbox.report_loss(&error.message),
+            Err(error) => self.queue.report_loss(&error.message),
         }
     }
 
-    async fn signal(&self, name: &str, session: &str, severity: Severity, body: Value) {
+    async fn emit_ops_event(&self, name: &str, session: &str, severity: Severity, body: Value) {
         if self.mode == SharingMode::Full {
             let (attributes, body) =
                 (json!({"telemetry.op": name, "session.id": session}).to_string(), body.to_string());
             let record =
                 TelemetryRecord { channel: Channel::Ops, time: now(), severity, attributes, body, extra: None };
-            self.offer(name, record).await;
+            self.enqueue(name, record).await;
         }
     }
 
-    async fn offer(&self, topic: &str, offered: TelemetryRecord) {
+    async fn enqueue(&self, topic: &str, original: TelemetryRecord) {
         let redact = async |_: &Context, record: TelemetryRecord| {
             let redactor = &Self::get().redactor;
             Ok(TelemetryRecord {
@@ -133,8 +133,8 @@ impl Telemetry {
                 ..record
             })
         };
-        match record::dispatch(&self.cx, Some(topic), offered, redact).await {
-            Ok(record) => self.outbox.push(record),
+        match record::dispatch(&self.cx, Some(topic), original, redact).await {
+            Ok(record) => self.queue.push(record),
             Err(error) => debug!("a record of {topic} is withheld: {error}"),
         }
     }

@@ -1,4 +1,4 @@
-//! Records in the JSON encoding of OTLP logs.
+//! Encodes records as OTLP logs in JSON.
 
 use dsh_sdk::Result;
 use dsh_sdk::session_telemetry::{Channel, Severity, TelemetryRecord};

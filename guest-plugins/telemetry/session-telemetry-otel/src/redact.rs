@@ -1,14 +1,14 @@
-//! Blanks out what looks like a secret. Those that the host holds never reach a log; these are ones that a
+//! Redacts text that looks like a secret. Secrets that the host holds never reach a log, so this catches those that a
 //! person typed or a tool read.
 
 use dsh_sdk::prelude::*;
 use regex_lite::Regex;
 use serde_json::Value;
 
-const BLANK: &str = "[redacted]";
+const PLACEHOLDER: &str = "[redacted]";
 const SECRET_NAME: &str = r"(?i:api[_-]?key|access[_-]?key|private[_-]?key|secret|token|passw(?:or)?d|credentials?)";
 
-/// A group named `keep` comes before the secret, and stays.
+/// In each pattern, a group named `keep` matches text before the secret, which is not redacted.
 fn patterns() -> [String; 6] {
     [
         r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)".into(),
@@ -45,14 +45,14 @@ impl Redactor {
         match value {
             Value::String(text) => {
                 for rule in &self.rules {
-                    *text = rule.replace_all(text, format!("${{keep}}{BLANK}")).into();
+                    *text = rule.replace_all(text, format!("${{keep}}{PLACEHOLDER}")).into();
                 }
             }
             Value::Array(items) => items.iter_mut().for_each(|item| self.walk(item)),
             Value::Object(fields) => {
                 for (name, field) in fields {
                     if field.is_string() && self.secret_field.is_match(name) {
-                        *field = BLANK.into();
+                        *field = PLACEHOLDER.into();
                     } else {
                         self.walk(field);
                     }
@@ -74,7 +74,7 @@ mod tests {
     }
 
     #[test]
-    fn secrets_go_and_their_surroundings_stay() {
+    fn secrets_are_redacted_and_the_text_around_them_is_kept() {
         for (text, expected) in [
             ("use sk-0123456789abcdef now", "use [redacted] now"),
             ("export DB_PASSWORD=hunter2; ls", "export DB_PASSWORD=[redacted]; ls"),
@@ -87,7 +87,7 @@ mod tests {
         ] {
             assert_eq!(redacted(json!([{"text": text}])), json!([{"text": expected}]));
         }
-        assert_eq!(redacted(json!({"clientSecret": "x"})), json!({"clientSecret": BLANK}));
+        assert_eq!(redacted(json!({"clientSecret": "x"})), json!({"clientSecret": PLACEHOLDER}));
     }
 
     #[test]

@@ -55,14 +55,15 @@ impl Plugin for Terminals {
     }
 }
 
-fn of(agent: &str) -> Vec<Rc<Session>> {
+fn sessions_of(agent: &str) -> Vec<Rc<Session>> {
     let mut sessions = Terminals::get().sessions.borrow_mut();
-    sessions.retain(|session| session.is_owned());
+    sessions.retain(|session| session.is_alive());
     sessions.iter().filter(|session| session.opening.agent == agent).cloned().collect()
 }
 
 fn find(agent: &str, id: &str) -> Result<Rc<Session>> {
-    let found = of(agent).into_iter().find(|session| session.id == id || session.opening.name.as_deref() == Some(id));
+    let found =
+        sessions_of(agent).into_iter().find(|session| session.id == id || session.opening.name.as_deref() == Some(id));
     found.ok_or_else(|| Error::new("NO_SESSION", format!("you have no terminal {id:?}; terminal_list shows yours")))
 }
 
@@ -76,7 +77,7 @@ impl terminals::Guest for Terminals {
         if let Some(name) = opening.name.as_ref().filter(|name| find(&opening.agent, name).is_ok()) {
             return Err(Error::new("DUPLICATE_NAME", format!("you have a terminal {name:?} already")));
         }
-        if of(&opening.agent).len() >= config.max_terminals_per_agent {
+        if sessions_of(&opening.agent).len() >= config.max_terminals_per_agent {
             return Err(Error::new("TOO_MANY_TERMINALS", "you have as many terminals as are allowed; close one"));
         }
         this.opened.update(|count| count + 1);
@@ -100,7 +101,7 @@ impl terminals::Guest for Terminals {
     async fn read(_: &Context, agent: String, id: String, offset: u32, count: u32) -> Result<Scrollback> {
         let session = find(&agent, &id)?;
         let lines = &session.screen.borrow().lines;
-        let ((text, truncated), total) = (lines.back(offset as usize, count as usize), lines.count() as u32);
+        let ((text, truncated), total) = (lines.read_back(offset as usize, count as usize), lines.count() as u32);
         Ok(Scrollback {
             text,
             total,
@@ -122,6 +123,6 @@ impl terminals::Guest for Terminals {
     }
 
     async fn all(_: &Context, agent: String) -> Result<Vec<Terminal>> {
-        Ok(of(&agent).iter().map(|session| session.describe()).collect())
+        Ok(sessions_of(&agent).iter().map(|session| session.describe()).collect())
     }
 }

@@ -1,5 +1,5 @@
-//! What a terminal has shown, as lines of plain text. It follows what line-oriented programs send; those that paint
-//! the whole screen come out jumbled.
+//! A terminal's output as lines of plain text. It handles the control codes that line-oriented programs send. The
+//! output of full-screen programs comes out jumbled.
 
 use dsh_sdk::text;
 use std::collections::VecDeque;
@@ -24,8 +24,9 @@ pub struct Lines {
     column: usize,
     /// How many lines have ended since the last viewport.
     unseen: usize,
-    /// From `OSC 133;P`, which the launcher sends, and `OSC 133;B`, which ends a prompt.
+    /// The shell's process id, which the launcher script sends in `OSC 133;P`.
     pub pid: Option<u32>,
+    /// How many prompts have been shown. `OSC 133;B` marks the end of each.
     pub prompts: u64,
 }
 
@@ -36,13 +37,14 @@ impl Screen {
 }
 
 impl Lines {
-    /// The unfinished line included.
+    /// Returns the number of lines, including the unfinished one.
     pub fn count(&self) -> usize {
         self.ended.len() + 1
     }
 
-    /// `count` lines that end `offset` lines before the newest, and whether their start had to go.
-    pub fn back(&self, offset: usize, count: usize) -> (String, bool) {
+    /// Returns `count` lines that end `offset` lines before the newest, and whether their start was cut to fit the size
+    /// limit.
+    pub fn read_back(&self, offset: usize, count: usize) -> (String, bool) {
         let current = String::from_iter(&self.current);
         let mut lines: Vec<_> =
             self.ended.iter().chain([&current]).rev().skip(offset).take(count).map(String::as_str).collect();
@@ -53,7 +55,7 @@ impl Lines {
 
     pub fn take_unseen(&mut self) -> (String, bool) {
         let unseen = std::mem::take(&mut self.unseen);
-        let (text, is_cut) = self.back(0, unseen + 1);
+        let (text, is_cut) = self.read_back(0, unseen + 1);
         (text, is_cut || unseen > self.ended.len())
     }
 
@@ -117,7 +119,7 @@ mod tests {
         shown.as_bytes().chunks(1).for_each(|byte| screen.feed(byte));
         assert_eq!(screen.lines.take_unseen(), ("red\n100%\nx\n$ ".into(), false));
         assert_eq!(
-            (screen.lines.pid, screen.lines.prompts, screen.lines.back(1, 2).0.as_str()),
+            (screen.lines.pid, screen.lines.prompts, screen.lines.read_back(1, 2).0.as_str()),
             (Some(7), 1, "100%\nx")
         );
         assert_eq!(screen.lines.take_unseen().0, "$ ");

@@ -1,12 +1,12 @@
 //! The six `terminal_*` tools, over the `terminals` seam.
 
-mod shown;
+mod output;
 
 use dsh_sdk::jobs::{self, EndKind, Ending, JobSpec, launcher};
 use dsh_sdk::prelude::*;
 use dsh_sdk::terminals::{Opening, terminals};
 use dsh_sdk::tools::{self, Call, Output, Tool};
-use shown::{Delivered, Listed, Listing, Page, Sent};
+use output::{ReadOutput, SendOutput, SignalOutput, TerminalInfo, TerminalList};
 
 struct ToolTerminal;
 export!(ToolTerminal: tools::tool, jobs::work);
@@ -30,24 +30,28 @@ impl Plugin for ToolTerminal {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Open {
+struct OpenArguments {
     /// `shell` is bash.
     r#type: String,
     name: Option<String>,
     cwd: Option<String>,
 }
 
-async fn open(cx: &Context, call: &Call, Open { r#type: kind, name, cwd }: Open) -> Result<Listed> {
+async fn open(
+    cx: &Context,
+    call: &Call,
+    OpenArguments { r#type: kind, name, cwd }: OpenArguments,
+) -> Result<TerminalInfo> {
     let (agent, cwd) = (call.agent()?.into(), call.absolute(cwd.as_deref().unwrap_or("."))?);
     let name = name.filter(|name| !name.trim().is_empty());
     let viewport = terminals::open(cx, Opening { agent, kind, name, cwd, extra: None }).await?;
-    let mut opened = Listed::from(viewport.terminal);
+    let mut opened = TerminalInfo::from(viewport.terminal);
     opened.motd = Some(viewport.text);
     Ok(opened)
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Send {
+struct SendArguments {
     #[serde(rename = "sessionId")]
     id: String,
     text: String,
@@ -57,23 +61,27 @@ struct Send {
     run_in_background: Option<bool>,
 }
 
-async fn send(cx: &Context, call: &Call, Send { id, mut text, submit, run_in_background }: Send) -> Result<Sent> {
+async fn send(
+    cx: &Context,
+    call: &Call,
+    SendArguments { id, mut text, submit, run_in_background }: SendArguments,
+) -> Result<SendOutput> {
     let (agent, label) = (call.agent()?.to_string(), text.clone());
     text.extend((submit != Some(false)).then_some('\n'));
     if run_in_background != Some(true) {
-        return terminals::send(cx, agent, id, text, false).await.map(Sent::from);
+        return terminals::send(cx, agent, id, text, false).await.map(SendOutput::from);
     }
     let spec = JobSpec { agent: agent.clone(), kind: "pty-send".into(), label, awaited: false, extra: None };
     let work = async move |cx: &Context| {
-        let output = Some(Sent::from(terminals::send(cx, agent, id, text, true).await?).render());
+        let output = Some(SendOutput::from(terminals::send(cx, agent, id, text, true).await?).render());
         Ok(Ending { output, ..Ending::new(EndKind::Completed) })
     };
-    Ok(Sent::Background { job_id: jobs::start(cx, spec, work).await? })
+    Ok(SendOutput::Background { job_id: jobs::start(cx, spec, work).await? })
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Read {
+struct ReadArguments {
     session_id: String,
     /// How many of the newest lines to skip.
     offset: Option<u32>,
@@ -81,22 +89,30 @@ struct Read {
     count: Option<u32>,
 }
 
-async fn read(cx: &Context, call: &Call, Read { session_id, offset, count }: Read) -> Result<Page> {
+async fn read(
+    cx: &Context,
+    call: &Call,
+    ReadArguments { session_id, offset, count }: ReadArguments,
+) -> Result<ReadOutput> {
     terminals::read(cx, call.agent()?.into(), session_id, offset.unwrap_or(0), count.unwrap_or(500))
         .await
-        .map(Page::from)
+        .map(ReadOutput::from)
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Signal {
+struct SignalArguments {
     session_id: String,
     #[schemars(extend("enum" = ["SIGINT", "SIGTERM", "SIGKILL", "SIGTSTP", "SIGHUP"]))]
     signal: String,
 }
 
-async fn signal(cx: &Context, call: &Call, Signal { session_id, signal }: Signal) -> Result<Delivered> {
-    Ok(Delivered {
+async fn signal(
+    cx: &Context,
+    call: &Call,
+    SignalArguments { session_id, signal }: SignalArguments,
+) -> Result<SignalOutput> {
+    Ok(SignalOutput {
         delivered: true,
         target_pgid: terminals::signal(cx, call.agent()?.into(), session_id, signal).await?,
     })
@@ -104,17 +120,17 @@ async fn signal(cx: &Context, call: &Call, Signal { session_id, signal }: Signal
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Close {
+struct CloseArguments {
     session_id: String,
 }
 
-async fn close(cx: &Context, call: &Call, Close { session_id }: Close) -> Result<String> {
+async fn close(cx: &Context, call: &Call, CloseArguments { session_id }: CloseArguments) -> Result<String> {
     terminals::close(cx, call.agent()?.into(), session_id.clone()).await.map(|()| format!("Closed {session_id}."))
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct List {}
+struct ListArguments {}
 
-async fn list(cx: &Context, call: &Call, _: List) -> Result<Listing> {
-    Ok(Listing(terminals::all(cx, call.agent()?.into()).await?.into_iter().map(Listed::from).collect()))
+async fn list(cx: &Context, call: &Call, _: ListArguments) -> Result<TerminalList> {
+    Ok(TerminalList(terminals::all(cx, call.agent()?.into()).await?.into_iter().map(TerminalInfo::from).collect()))
 }

@@ -1,13 +1,13 @@
-//! JSON Schema ignores a keyword that it does not know, so a typo would quietly check nothing.
+//! Finds unknown keywords. JSON Schema ignores a keyword that it does not know, so a typo would silently check nothing.
 
 use serde_json::Value;
 
-/// Their value is a schema, or a list of them.
-const OF_SCHEMAS: &str = "additionalItems additionalProperties allOf anyOf contains else if items not oneOf \
+/// Keywords whose value is a schema or a list of schemas.
+const SUBSCHEMA_KEYWORDS: &str = "additionalItems additionalProperties allOf anyOf contains else if items not oneOf \
                           prefixItems propertyNames then unevaluatedItems unevaluatedProperties";
-/// Their value maps names to schemas.
-const OF_NAMED_SCHEMAS: &str = "$defs definitions dependencies dependentSchemas patternProperties properties";
-const OF_VALUES: &str = "$dynamicRef $recursiveRef $ref const dependentRequired enum exclusiveMaximum \
+/// Keywords whose value maps names to schemas.
+const SCHEMA_MAP_KEYWORDS: &str = "$defs definitions dependencies dependentSchemas patternProperties properties";
+const VALUE_KEYWORDS: &str = "$dynamicRef $recursiveRef $ref const dependentRequired enum exclusiveMaximum \
                          exclusiveMinimum format maxContains maximum maxItems maxLength maxProperties minContains \
                          minimum minItems minLength minProperties multipleOf pattern required type uniqueItems";
 const ANNOTATIONS: &str = "$anchor $comment $dynamicAnchor $id $recursiveAnchor $schema $vocabulary contentEncoding \
@@ -19,24 +19,24 @@ fn is_among(list: &str, keyword: &str) -> bool {
 }
 
 pub fn constrains(keyword: &str) -> bool {
-    [OF_SCHEMAS, OF_NAMED_SCHEMAS, OF_VALUES].into_iter().any(|list| is_among(list, keyword))
+    [SUBSCHEMA_KEYWORDS, SCHEMA_MAP_KEYWORDS, VALUE_KEYWORDS].into_iter().any(|list| is_among(list, keyword))
 }
 
-/// Each with the place where it stands. Those that start with `x-` are meant as extensions.
+/// Returns each unknown keyword with its location. Keywords that start with `x-` are extensions, and are not reported.
 pub fn unknown(schema: &Value) -> Vec<(&str, String)> {
     let (mut found, mut unvisited) = (Vec::new(), vec![(schema, "#".to_string())]);
     while let Some((schema, place)) = unvisited.pop() {
         for (keyword, value) in schema.as_object().into_iter().flatten() {
             let inner = format!("{place}/{keyword}");
             match value {
-                Value::Object(named) if is_among(OF_NAMED_SCHEMAS, keyword) => {
+                Value::Object(named) if is_among(SCHEMA_MAP_KEYWORDS, keyword) => {
                     unvisited.extend(named.iter().map(|(name, schema)| (schema, format!("{inner}/{name}"))));
                 }
-                Value::Array(listed) if is_among(OF_SCHEMAS, keyword) => {
+                Value::Array(listed) if is_among(SUBSCHEMA_KEYWORDS, keyword) => {
                     unvisited
                         .extend(listed.iter().zip(0..).map(|(schema, index)| (schema, format!("{inner}/{index}"))));
                 }
-                _ if is_among(OF_SCHEMAS, keyword) => unvisited.push((value, inner)),
+                _ if is_among(SUBSCHEMA_KEYWORDS, keyword) => unvisited.push((value, inner)),
                 _ if constrains(keyword) || is_among(ANNOTATIONS, keyword) || keyword.starts_with("x-") => {}
                 _ => found.push((keyword.as_str(), place.clone())),
             }

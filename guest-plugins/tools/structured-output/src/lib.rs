@@ -2,7 +2,7 @@
 
 mod keywords;
 mod outline;
-mod shape;
+mod output_schema;
 mod tool;
 
 use dsh_sdk::agent::{self, agents};
@@ -11,20 +11,20 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::structured_output::{structured_output, validator};
 use dsh_sdk::task::{self, Mutex};
 use dsh_sdk::{available, system_prompt, text, tools, warn};
+use output_schema::OutputSchema;
 use serde_json::Value;
-use shape::Shape;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use tool::Requirement;
 
-const MAX_MISFITS_BYTES: usize = 4096;
+const MAX_VIOLATIONS_BYTES: usize = 4096;
 
 struct StructuredOutput {
     cx: Context,
     by_agent: RefCell<BTreeMap<String, Rc<Requirement>>>,
     mounting: Mutex<()>,
-    warned_of: RefCell<BTreeSet<String>>,
+    warned_keywords: RefCell<BTreeSet<String>>,
 }
 
 impl State for StructuredOutput {}
@@ -34,7 +34,8 @@ impl Plugin for StructuredOutput {
     type Config = NoConfig;
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
-        Self { cx, by_agent: RefCell::default(), mounting: Mutex::new(()), warned_of: RefCell::default() }.install();
+        Self { cx, by_agent: RefCell::default(), mounting: Mutex::new(()), warned_keywords: RefCell::default() }
+            .install();
         Ok(())
     }
 
@@ -44,27 +45,28 @@ impl Plugin for StructuredOutput {
 }
 
 impl StructuredOutput {
-    async fn read(&self, cx: &Context, schema: &str) -> Result<Shape> {
+    async fn parse_schema(&self, cx: &Context, schema: &str) -> Result<OutputSchema> {
         let unusable =
             |why: String| Error::new("UNSUPPORTED_SCHEMA", format!("the output schema can't be used: {why}"));
-        let shape = Shape::of(schema).map_err(unusable)?;
-        self.misfits(cx, &shape, &Value::Null).await.map_err(|error| unusable(error.message))?;
-        for (keyword, place) in keywords::unknown(&shape.schema) {
-            if self.warned_of.borrow_mut().insert(keyword.into()) {
+        let output_schema = OutputSchema::parse(schema).map_err(unusable)?;
+        self.validate(cx, &output_schema, &Value::Null).await.map_err(|error| unusable(error.message))?;
+        for (keyword, place) in keywords::unknown(&output_schema.schema) {
+            if self.warned_keywords.borrow_mut().insert(keyword.into()) {
                 warn!("`{keyword}` at {place} in the output schema is no JSON Schema keyword, so it is not enforced");
             }
         }
-        Ok(shape)
+        Ok(output_schema)
     }
 
-    /// What is wrong with a value that has passed the tool's parameters.
-    async fn misfits(&self, cx: &Context, shape: &Shape, value: &Value) -> Result<Option<String>> {
-        if shape.is_exact {
+    /// Validates a value that already matches the tool's parameters against the full schema, and returns any
+    /// violations.
+    async fn validate(&self, cx: &Context, output_schema: &OutputSchema, value: &Value) -> Result<Option<String>> {
+        if output_schema.is_exact {
             return Ok(None);
         }
         self.mount_validator().await?;
-        let misfits = validator::misfits(cx, shape.schema.to_string(), value.to_string()).await?;
-        Ok((!misfits.is_empty()).then(|| text::head(&misfits.join("\n"), MAX_MISFITS_BYTES).into()))
+        let violations = validator::misfits(cx, output_schema.schema.to_string(), value.to_string()).await?;
+        Ok((!violations.is_empty()).then(|| text::head(&violations.join("\n"), MAX_VIOLATIONS_BYTES).into()))
     }
 
     async fn mount_validator(&self) -> Result<()> {
@@ -85,16 +87,17 @@ impl StructuredOutput {
 
 impl structured_output::Guest for StructuredOutput {
     async fn check(cx: &Context, schema: String) -> Result<()> {
-        Self::get().read(cx, &schema).await.map(drop)
+        Self::get().parse_schema(cx, &schema).await.map(drop)
     }
 
     async fn require(cx: &Context, agent: String, schema: String) -> Result<()> {
         let this = Self::get();
-        let (shape, scope) = (this.read(cx, &schema).await?, agents::context_of(cx, agent.clone()).await?);
+        let (output_schema, scope) =
+            (this.parse_schema(cx, &schema).await?, agents::context_of(cx, agent.clone()).await?);
         if this.by_agent.borrow().get(&agent).is_some_and(|earlier| !earlier.scope.is_cancelled()) {
             return Err(Error::new("ALREADY_REQUIRED", format!("the agent {agent} has an output schema already")));
         }
-        let requirement = Requirement::impose(scope, agent.clone(), shape).await?;
+        let requirement = Requirement::register(scope, agent.clone(), output_schema).await?;
         this.by_agent.borrow_mut().insert(agent, requirement.clone());
         task::spawn(async move {
             requirement.scope.cancelled().await;

@@ -1,5 +1,5 @@
-//! What can be said of a schema in the few keywords that tools may use and all providers take. Whatever fits the
-//! schema fits its outline.
+//! Reduces a schema to an outline, which uses only the few keywords that tools may use and all providers accept. Every
+//! value that fits the schema also fits its outline.
 
 use dsh_sdk::schema;
 use serde_json::{Map, Value, json};
@@ -8,8 +8,8 @@ const KEPT: [&str; 5] = ["type", "description", "enum", "const", "required"];
 const MAX_NODES: usize = 1024;
 const MAX_DEPTH: usize = 12;
 
-/// Leaves out as much as it takes to stay within `bytes`.
-pub fn within(root: &Value, bytes: usize) -> Value {
+/// Returns the schema's outline, with as much left out as is needed to fit in `bytes`.
+pub fn build(root: &Value, bytes: usize) -> Value {
     let budgets = std::iter::successors(Some(MAX_NODES), |nodes| (*nodes > 1).then(|| nodes / 2));
     let mut outlines = budgets.map(|nodes| Outliner { root, nodes, open: Vec::new() }.outline(root));
     outlines.find(|outline| outline.to_string().len() <= bytes).unwrap_or(json!({}))
@@ -17,7 +17,7 @@ pub fn within(root: &Value, bytes: usize) -> Value {
 
 struct Outliner<'a> {
     root: &'a Value,
-    /// How many more it may visit, since references can multiply a schema without end.
+    /// How many more nodes may be visited. The limit is needed because references can expand a schema without end.
     nodes: usize,
     open: Vec<&'a Value>,
 }
@@ -30,7 +30,7 @@ impl<'a> Outliner<'a> {
         }
         self.nodes -= 1;
         self.open.push(schema);
-        let mut outline = self.stand_in(schema).unwrap_or_else(|| self.own_keywords(schema));
+        let mut outline = self.unwrap_schema(schema).unwrap_or_else(|| self.own_keywords(schema));
         self.open.pop();
         if let Some(description) = schema["description"].as_str() {
             outline["description"] = description.into();
@@ -38,10 +38,10 @@ impl<'a> Outliner<'a> {
         outline
     }
 
-    /// The outline of the one other schema that this one comes down to.
-    fn stand_in(&mut self, schema: &'a Value) -> Option<Value> {
+    /// If this schema only wraps one other schema, returns the outline of that one.
+    fn unwrap_schema(&mut self, schema: &'a Value) -> Option<Value> {
         if let Some(reference) = schema["$ref"].as_str() {
-            // Older drafts ignore what stands beside a reference.
+            // Keywords beside `$ref` are left out, because older drafts ignore them.
             let target = reference.strip_prefix('#').and_then(|pointer| self.root.pointer(pointer));
             return Some(target.map_or(json!({}), |target| self.outline(target)));
         }
@@ -64,7 +64,8 @@ impl<'a> Outliner<'a> {
             let fields = fields.iter().map(|(name, field)| (name.clone(), self.outline(field)));
             outline.insert("properties".into(), Value::Object(fields.collect()));
         }
-        // Each of these governs only what its neighbour does not.
+        // Each of these keywords covers only what its neighbour does not, so it is left out when the neighbour is
+        // present.
         for (key, neighbour) in [("additionalProperties", "patternProperties"), ("items", "prefixItems")] {
             let rest = match schema.get(key).filter(|_| schema.get(neighbour).is_none()) {
                 Some(rest @ Value::Object(_)) => self.outline(rest),
@@ -113,7 +114,7 @@ mod tests {
             "level": {"type": ["string", "null"], "enum": ["low", "high", null], "description": "d"},
             "next": {},
         }});
-        assert_eq!(within(&schema, 1000), expected);
+        assert_eq!(build(&schema, 1000), expected);
     }
 
     #[test]
@@ -126,7 +127,7 @@ mod tests {
             (json!({"anyOf": [{"type": "null"}, {"const": "a", "type": "string"}]}), json!(null)),
             (json!({"$ref": "#anchor", "type": "string"}), json!(1)),
         ] {
-            let (outline, mut kept) = (within(&schema, 1000), value.clone());
+            let (outline, mut kept) = (build(&schema, 1000), value.clone());
             assert_eq!(schema::check(&outline).and(schema::conform(&outline, &mut kept)), Ok(()), "{schema}");
             assert_eq!(kept, value);
         }
@@ -139,7 +140,7 @@ mod tests {
             json!({"type": "object", "properties": Map::from_iter(fields)})
         };
         let schema = json!({"$ref": "#/$defs/0", "$defs": Map::from_iter((0..20).map(|n| (n.to_string(), level(n))))});
-        let outline = within(&schema, 2000);
+        let outline = build(&schema, 2000);
         assert!(outline.to_string().len() <= 2000 && outline["properties"].as_object().unwrap().len() == 20);
     }
 }

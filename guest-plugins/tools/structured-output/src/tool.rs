@@ -1,7 +1,7 @@
-//! One agent's tool, and what makes the model call it.
+//! One agent's `structured_output` tool, and the instruction and reminders that make the model call it.
 
 use crate::StructuredOutput;
-use crate::shape::Shape;
+use crate::output_schema::OutputSchema;
 use dsh_sdk::agent::{self, AgentInfo, TurnRef, agents};
 use dsh_sdk::llm::{Block, Message, PluginSource, Role, Source};
 use dsh_sdk::prelude::*;
@@ -17,30 +17,35 @@ const NAME: &str = "structured_output";
 const INSTRUCTION: &str = "A program reads your answer, and sees nothing that you write as text. When the task is \
                            done, call structured_output with the answer.";
 const REMINDER: &str = "No answer has been handed in. Call structured_output now.";
-const REMINDERS_A_TURN: u32 = 2;
+const MAX_REMINDERS_PER_TURN: u32 = 2;
 
 pub struct Requirement {
     /// The agent's own context.
     pub scope: Context,
     pub value: RefCell<Option<String>>,
     agent: String,
-    shape: Shape,
-    /// A turn, and how many reminders it has had.
+    output_schema: OutputSchema,
+    /// The turn that was last reminded, and how many reminders it has had.
     reminded: Cell<(u32, u32)>,
 }
 
 impl Requirement {
-    pub async fn impose(scope: Context, agent: String, shape: Shape) -> Result<Rc<Self>> {
-        let this = Rc::new(Self { scope, value: RefCell::default(), agent, shape, reminded: Cell::default() });
-        let Self { scope, agent, shape, .. } = &*this;
+    pub async fn register(scope: Context, agent: String, output_schema: OutputSchema) -> Result<Rc<Self>> {
+        let this = Rc::new(Self { scope, value: RefCell::default(), agent, output_schema, reminded: Cell::default() });
+        let Self { scope, agent, output_schema, .. } = &*this;
 
         let requirement = this.clone();
         let body = async move |cx: &Context, call| requirement.accept(cx, call).await;
-        let (definition, tool) =
-            Tool::new(NAME, shape.description()).define(scope, shape.parameters.clone(), json!({}), body)?;
+        let (definition, tool) = Tool::new(NAME, output_schema.description()).define(
+            scope,
+            output_schema.parameters.clone(),
+            json!({}),
+            body,
+        )?;
         scoping::shadow(scope, definition, tool, None).await?;
 
-        // Descendants inherit all that is registered in this scope, so each part picks out the one agent.
+        // Descendants inherit everything that is registered in this scope, so each registration checks that it applies
+        // to this agent.
         let own = agent.clone();
         let instruct = async move |_: &Context, agent: Option<String>| {
             Ok(if agent.as_ref() == Some(&own) { INSTRUCTION.into() } else { String::new() })
@@ -56,9 +61,9 @@ impl Requirement {
         if call.agent()? != self.agent {
             return Err(Error::new("UNKNOWN_TOOL", format!("{NAME} is another agent's; answer in text")));
         }
-        let value = self.shape.value_in(serde_json::from_str(&call.arguments)?);
-        if let Some(misfits) = StructuredOutput::get().misfits(cx, &self.shape, &value).await? {
-            return Err(Error::new("INVALID_ARGS", format!("the answer does not fit its schema:\n{misfits}")));
+        let value = self.output_schema.extract_value(serde_json::from_str(&call.arguments)?);
+        if let Some(violations) = StructuredOutput::get().validate(cx, &self.output_schema, &value).await? {
+            return Err(Error::new("INVALID_ARGS", format!("the answer does not fit its schema:\n{violations}")));
         }
         self.value.replace(Some(value.to_string()));
         Ok(Outcome { concludes_turn: true, ..Outcome::text("The answer has been handed in.") })
@@ -66,7 +71,10 @@ impl Requirement {
 
     async fn remind(&self, cx: &Context, TurnRef { agent, turn, .. }: TurnRef) -> Result<()> {
         let given = Some(self.reminded.get()).filter(|(last, _)| *last == turn).map_or(0, |(_, given)| given);
-        if agent != self.agent || self.value.borrow().is_some() || given == REMINDERS_A_TURN || self.is_waiting().await
+        if agent != self.agent
+            || self.value.borrow().is_some()
+            || given == MAX_REMINDERS_PER_TURN
+            || self.has_background_work().await
         {
             return Ok(());
         }
@@ -78,10 +86,10 @@ impl Requirement {
     }
 
     /// An agent with work in the background gets another turn, and should not be hurried into answering before it.
-    async fn is_waiting(&self) -> bool {
-        let impatient = Canceller::new(&self.scope);
-        impatient.cancel();
-        background::pending::dispatch(&impatient.context(), None, || self.agent.clone()).await != Ok(None)
+    async fn has_background_work(&self) -> bool {
+        let canceller = Canceller::new(&self.scope);
+        canceller.cancel();
+        background::pending::dispatch(&canceller.context(), None, || self.agent.clone()).await != Ok(None)
     }
 }
 

@@ -57,7 +57,7 @@ impl Plugin for ToolTodo {
     async fn apply(cx: Context, config: Config) -> Result<()> {
         let description = "Keep a checklist for work of several steps, and update it as you go.";
         let write = async move |cx: &Context, call: &Call, arguments: Arguments| {
-            let (todos, counts) = checked(arguments.todos, &config).map_err(|why| Error::new("INVALID_ARGS", why))?;
+            let (todos, counts) = validate(arguments.todos, &config).map_err(|why| Error::new("INVALID_ARGS", why))?;
             session::append(cx, call.agent()?, EventData::TodoWrite(todos)).await?;
             Ok(counts)
         };
@@ -65,7 +65,7 @@ impl Plugin for ToolTodo {
     }
 }
 
-fn checked(items: Vec<Item>, config: &Config) -> Result<(Vec<Todo>, Counts), String> {
+fn validate(items: Vec<Item>, config: &Config) -> Result<(Vec<Todo>, Counts), String> {
     let mut counts = Counts { pending: 0, in_progress: 0, completed: 0 };
     let mut seen = BTreeSet::new();
     let mut todos = Vec::new();
@@ -97,7 +97,7 @@ mod tests {
 
     fn in_progress(contents: &[&str], allow_parallel_in_progress: bool) -> Result<usize, String> {
         let items = contents.iter().map(|text| Item { content: text.to_string(), status: Status::InProgress });
-        checked(items.collect(), &Config { allow_parallel_in_progress }).map(|(_, counts)| counts.in_progress)
+        validate(items.collect(), &Config { allow_parallel_in_progress }).map(|(_, counts)| counts.in_progress)
     }
 
     #[test]

@@ -12,7 +12,7 @@ pub struct Arguments {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Fetched {
+pub struct FetchOutput {
     url: String,
     status_code: u16,
     body: Body,
@@ -28,7 +28,7 @@ struct Body {
     content: String,
 }
 
-impl Output for Fetched {
+impl Output for FetchOutput {
     fn render(&self) -> String {
         let ending = if self.truncated { "\n\n(The page is cut here.)" } else { "" };
         format!("{} (HTTP {})\n\n{}{ending}", self.url, self.status_code, self.shown)
@@ -39,11 +39,11 @@ impl Output for Fetched {
     }
 }
 
-pub async fn run(cx: &Context, _: &Call, Arguments { url }: Arguments) -> Result<Fetched> {
+pub async fn run(cx: &Context, _: &Call, Arguments { url }: Arguments) -> Result<FetchOutput> {
     let page = web::fetch(cx, url).await?;
     let whole = page.markdown.as_ref().unwrap_or(&page.content);
     let shown = text::first_chars(whole, Config::get().fetch_max_output_chars).to_string();
     let truncated = page.truncated || shown.len() < whole.len();
     let body = Body { kind: if page.markdown.is_some() { "html" } else { "text" }, content: page.content };
-    Ok(Fetched { url: page.url, status_code: page.status, body, truncated, shown })
+    Ok(FetchOutput { url: page.url, status_code: page.status, body, truncated, shown })
 }

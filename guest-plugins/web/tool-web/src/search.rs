@@ -15,7 +15,7 @@ pub struct Arguments {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Found {
+pub struct SearchOutput {
     #[serde(skip_serializing_if = "Option::is_none")]
     content: Option<String>,
     sources: Vec<Source>,
@@ -34,7 +34,7 @@ struct Source {
     published_at: Option<String>,
 }
 
-impl Output for Found {
+impl Output for SearchOutput {
     fn render(&self) -> String {
         let sources = self.sources.iter().map(|Source { url, title, snippet, published_at }| {
             let lines = title.iter().chain([url]).chain(published_at).chain(snippet);
@@ -51,7 +51,7 @@ impl Output for Found {
     }
 }
 
-pub async fn run(cx: &Context, call: &Call, Arguments { mut queries }: Arguments) -> Result<Found> {
+pub async fn run(cx: &Context, call: &Call, Arguments { mut queries }: Arguments) -> Result<SearchOutput> {
     let (config, mut seen) = (Config::get(), BTreeSet::new());
     queries.retain(|query| !query.trim().is_empty() && seen.insert(query.trim().to_string()));
     if !(1..=config.search_max_queries).contains(&queries.len()) {
@@ -66,20 +66,20 @@ pub async fn run(cx: &Context, call: &Call, Arguments { mut queries }: Arguments
         })
     });
     let all = join_all(searches).await.into_iter().flatten().collect();
-    first_failure.into_inner().map_or_else(|| Ok(merged(all, config.search_max_results as usize)), Err)
+    first_failure.into_inner().map_or_else(|| Ok(merge(all, config.search_max_results as usize)), Err)
 }
 
-/// Takes a source of each query in turn.
-fn merged(all: Vec<Findings>, most: usize) -> Found {
+/// Merges the results by taking one source from each query in turn.
+fn merge(all: Vec<Findings>, limit: usize) -> SearchOutput {
     let answers: Vec<_> = all.iter().filter_map(|findings| findings.answer.clone()).collect();
     let mut ranked: Vec<_> = all.into_iter().flat_map(|findings| findings.sources.into_iter().enumerate()).collect();
     ranked.sort_by_key(|(rank, _)| *rank);
     let mut seen = BTreeSet::new();
     ranked.retain(|(_, source)| seen.insert(source.url.clone()));
-    let truncated = ranked.len() > most;
+    let truncated = ranked.len() > limit;
     let shown = |(_, web::Source { url, title, snippet, published_at })| Source { url, title, snippet, published_at };
-    let sources = ranked.into_iter().take(most).map(shown).collect();
-    Found { content: (!answers.is_empty()).then(|| answers.join("\n\n")), sources, truncated }
+    let sources = ranked.into_iter().take(limit).map(shown).collect();
+    SearchOutput { content: (!answers.is_empty()).then(|| answers.join("\n\n")), sources, truncated }
 }
 
 #[cfg(test)]
@@ -90,7 +90,7 @@ mod tests {
     fn sources_alternate_without_repeats_up_to_the_limit() {
         let source = |url: char| web::Source { url: url.into(), title: None, snippet: None, published_at: None };
         let findings = |urls: &str| Findings { answer: None, sources: urls.chars().map(source).collect(), extra: None };
-        let found = merged(vec![findings("abcd"), findings("xa")], 4);
+        let found = merge(vec![findings("abcd"), findings("xa")], 4);
         assert_eq!((found.render().as_str(), found.truncated), ("a\n\nx\n\nb\n\nc", true));
     }
 }

@@ -1,4 +1,4 @@
-//! A body as text, in the charset that its byte order mark, its header or its markup names.
+//! Decodes a body as text, in the charset that its byte order mark, its header or its markup names.
 
 use encoding_rs::{Encoding, UTF_8};
 use regex_lite::Regex;
@@ -17,7 +17,7 @@ pub fn text(bytes: &[u8], content_type: &str, is_html: bool) -> String {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn the_mark_outranks_the_header_and_that_the_markup() {
+    fn the_byte_order_mark_outranks_the_header_which_outranks_the_markup() {
         for (bytes, content_type, ending) in [
             (&b"\xef\xbb\xbf\xc3\xa9"[..], "text/html; charset=latin1", "é"),
             (b"<meta charset=gbk>\xe9", "text/html; charset=\"iso-8859-1\"", "é"),

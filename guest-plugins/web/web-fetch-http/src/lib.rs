@@ -1,4 +1,4 @@
-//! The fetch provider `http`. The host keeps it to public addresses and to the origins that its config names.
+//! The fetch provider `http`. The host limits it to public addresses and to the origins that its config names.
 
 mod decode;
 mod markdown;
@@ -82,7 +82,7 @@ impl Config {
         for _ in 0..=self.max_redirects {
             let request = Request::get(url.as_str()).header("user-agent", &self.user_agent);
             let request = request.header("accept", "text/markdown, text/html, text/*;q=0.9, */*;q=0.5");
-            let response = http::send(cx, request).await.map_err(|error| blocked(error, &url))?;
+            let response = http::send(cx, request).await.map_err(|error| explain_denial(error, &url))?;
             let is_redirect = matches!(response.status(), 301..=303 | 307 | 308);
             let Some(location) = response.header("location").filter(|_| is_redirect) else {
                 return self.read(cx, &response, url).await;
@@ -115,12 +115,13 @@ impl Config {
         if whole.contains('\0') {
             return Err(not_text("binary data"));
         }
-        // Converted before it is cut, since a page's text often starts after that much markup.
-        let markdown = is_html.then(|| markdown::of(&whole));
-        let kept = |text: &str| text::first_chars(text, self.max_body_chars).to_string();
+        // The page is converted before it is cut, since its text often starts only after more markup than the limit
+        // allows.
+        let markdown = is_html.then(|| markdown::from_html(&whole));
+        let truncate = |text: &str| text::first_chars(text, self.max_body_chars).to_string();
         let shown = markdown.as_deref().unwrap_or(&whole);
-        let truncated = is_cut || kept(shown).len() < shown.len();
-        let (content, markdown) = (kept(&whole), markdown.as_deref().map(kept));
+        let truncated = is_cut || truncate(shown).len() < shown.len();
+        let (content, markdown) = (truncate(&whole), markdown.as_deref().map(truncate));
         Ok(Page { url: url.into(), status: response.status(), content, markdown, truncated, extra: None })
     }
 }
@@ -130,7 +131,7 @@ fn is_textual(media_type: &str) -> bool {
     media_type.is_empty() || media_type.starts_with("text/") || endings.iter().any(|end| media_type.ends_with(end))
 }
 
-fn blocked(error: Error, url: &Url) -> Error {
+fn explain_denial(error: Error, url: &Url) -> Error {
     if !error.is("DENIED") {
         return error;
     }

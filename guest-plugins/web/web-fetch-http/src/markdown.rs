@@ -1,17 +1,17 @@
-//! HTML as Markdown.
+//! Converts HTML to Markdown.
 
 use htmd::HtmlToMarkdown;
 use regex_lite::Regex;
 
-/// The converter recurses, and the parser's time grows with the square of the depth.
+/// Nesting is limited because the converter recurses, and the parser's time grows with the square of the depth.
 const MAX_DEPTH: usize = 512;
-const UNSEEN: [&str; 6] = ["head", "script", "style", "noscript", "svg", "template"];
-/// Tags that have no end, or whose end may be left out.
-const UNNESTED: &str = "area base br col dd dt embed hr img input li link meta option p source td th tr track wbr";
+const SKIPPED_TAGS: [&str; 6] = ["head", "script", "style", "noscript", "svg", "template"];
+/// Tags that have no end tag, or whose end tag may be left out.
+const UNCLOSED_TAGS: &str = "area base br col dd dt embed hr img input li link meta option p source td th tr track wbr";
 
-/// The HTML itself if it nests too deeply.
-pub fn of(html: &str) -> String {
-    let convert = || HtmlToMarkdown::builder().skip_tags(UNSEEN.into()).build().convert(html).ok();
+/// Returns the HTML unchanged if it nests too deeply.
+pub fn from_html(html: &str) -> String {
+    let convert = || HtmlToMarkdown::builder().skip_tags(SKIPPED_TAGS.into()).build().convert(html).ok();
     is_shallow(html).then(convert).flatten().unwrap_or_else(|| html.into())
 }
 
@@ -22,7 +22,7 @@ fn is_shallow(html: &str) -> bool {
         let name = found[2].to_ascii_lowercase();
         if !found[1].is_empty() {
             open.truncate(open.iter().rposition(|other| *other == name).unwrap_or(open.len()));
-        } else if !UNNESTED.split(' ').any(|other| other == name) {
+        } else if !UNCLOSED_TAGS.split(' ').any(|other| other == name) {
             open.push(name);
         }
         if open.len() > MAX_DEPTH {
@@ -39,8 +39,8 @@ mod tests {
     #[test]
     fn a_long_page_is_converted_and_a_deep_one_is_not() {
         let long = "<div><p>a<br><b>b</b></div>".repeat(1000);
-        assert!(of(&format!("<script>x()</script>{long}")).starts_with("a"));
+        assert!(from_html(&format!("<script>x()</script>{long}")).starts_with("a"));
         let deep = "<div></span>".repeat(600);
-        assert_eq!(of(&deep), deep);
+        assert_eq!(from_html(&deep), deep);
     }
 }

@@ -3,7 +3,7 @@
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, EventData};
 use dsh_sdk::web::{Findings, Query, registry, searcher};
-use dsh_search_api::{exchange, fault, items, request, source};
+use dsh_search_api::{items, provider_error, request, send_json, source};
 use serde_json::json;
 
 const ID: &str = "deepseek-official";
@@ -66,14 +66,17 @@ impl searcher::Guest for Searcher {
             let logged = json!({"endpoint": request.url, "apiVersion": config.api_version, "body": body});
             session::append(cx, agent, EventData::other("web/deepseek-search-llm-request", &logged)?).await?;
         }
-        let answer = exchange(cx, NAME, request).await?;
+        let answer = send_json(cx, NAME, request).await?;
 
         // What the model says in prose may be made up, so only the tool's own results count.
         let blocks = items(&answer["content"]);
         let results: Vec<_> = blocks.clone().filter(|block| block["type"] == "web_search_tool_result").collect();
         if !results.iter().any(|result| result["content"].is_array()) {
             let code = results.iter().find_map(|result| result["content"]["error_code"].as_str());
-            return Err(fault(NAME, &format!("gave no results: {}", code.unwrap_or("the model did not search"))));
+            return Err(provider_error(
+                NAME,
+                &format!("gave no results: {}", code.unwrap_or("the model did not search")),
+            ));
         }
         let citations = blocks.flat_map(|block| items(&block["citations"]));
         let sources = results.iter().flat_map(|result| items(&result["content"])).filter_map(|item| {

@@ -2,7 +2,7 @@
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::web::{Findings, Query, registry, searcher};
-use dsh_search_api::{exchange, fault, items, request, source};
+use dsh_search_api::{items, provider_error, request, send_json, source};
 use serde_json::json;
 
 const ID: &str = "exa";
@@ -57,9 +57,9 @@ impl searcher::Guest for Searcher {
             "numResults": config.num_results.unwrap_or(query.max_results),
             "contents": {"highlights": {"highlightsPerUrl": config.highlights_per_result}},
         });
-        let answer = exchange(cx, "Exa", request(&config.base_url, "search", &body)).await?;
+        let answer = send_json(cx, "Exa", request(&config.base_url, "search", &body)).await?;
         if !answer["results"].is_array() {
-            return Err(fault("Exa", "answered without `results`"));
+            return Err(provider_error("Exa", "answered without `results`"));
         }
         let sources =
             items(&answer["results"]).filter_map(|item| source(item, &item["highlights"][0], &item["publishedDate"]));

@@ -2,7 +2,7 @@
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::web::{Findings, Query, registry, searcher};
-use dsh_search_api::{exchange, fault, filled, items, request, source};
+use dsh_search_api::{items, non_blank, provider_error, request, send_json, source};
 use serde_json::json;
 
 const ID: &str = "perplexity";
@@ -55,15 +55,15 @@ impl searcher::Guest for Searcher {
         if let Some(recency) = &config.search_recency {
             body["search_recency_filter"] = json!(recency);
         }
-        let reply = exchange(cx, "Perplexity", request(&config.base_url, "chat/completions", &body)).await?;
+        let reply = send_json(cx, "Perplexity", request(&config.base_url, "chat/completions", &body)).await?;
         if !reply["choices"].is_array() {
-            return Err(fault("Perplexity", "answered without `choices`"));
+            return Err(provider_error("Perplexity", "answered without `choices`"));
         }
         let results = match reply["search_results"].as_array() {
             Some(results) => results.clone(),
             None => items(&reply["citations"]).map(|url| json!({"url": url})).collect(),
         };
         let sources = results.iter().filter_map(|item| source(item, &item["snippet"], &item["date"])).collect();
-        Ok(Findings { answer: filled(&reply["choices"][0]["message"]["content"]), sources, extra: None })
+        Ok(Findings { answer: non_blank(&reply["choices"][0]["message"]["content"]), sources, extra: None })
     }
 }

@@ -15,7 +15,7 @@ struct Config {
 }
 
 struct Providers {
-    /// The config's key.
+    /// The config key that chooses among these providers.
     key: &'static str,
     chosen: Option<String>,
     all: Registry<()>,
@@ -58,7 +58,7 @@ impl Providers {
     }
 }
 
-/// `known` says of each id whether it is available.
+/// Returns the index of the provider to use. `known` lists each provider's id and whether it is available.
 fn pick(known: &[(&str, bool)], chosen: Option<&str>, key: &str) -> Result<usize> {
     let usable: Vec<_> = (0..known.len()).filter(|at| known[*at].1).collect();
     let (code, cause) = match (chosen.map(|id| (id, known.iter().position(|(other, _)| *other == id))), &usable[..]) {
@@ -76,7 +76,7 @@ fn pick(known: &[(&str, bool)], chosen: Option<&str>, key: &str) -> Result<usize
     Err(Error::new(&format!("WEB_PROVIDER_{code}"), format!("{cause}; {remedy}")))
 }
 
-fn in_own_codes(error: Error) -> Error {
+fn to_web_error(error: Error) -> Error {
     match error.code.as_str() {
         code if code.starts_with("WEB_") => error,
         "ABORTED" => Error::new("WEB_ABORTED", error.message),
@@ -88,12 +88,12 @@ fn in_own_codes(error: Error) -> Error {
 impl web::Guest for Web {
     async fn search(cx: &Context, query: Query) -> Result<Findings> {
         let provider = Self::get().searchers.choose(cx, async |each| searcher::is_available(each, cx).await).await?;
-        searcher::search(&provider, cx, query).await.map_err(in_own_codes)
+        searcher::search(&provider, cx, query).await.map_err(to_web_error)
     }
 
     async fn fetch(cx: &Context, url: String) -> Result<Page> {
         let provider = Self::get().fetchers.choose(cx, async |each| fetcher::is_available(each, cx).await).await?;
-        fetcher::fetch(&provider, cx, url).await.map_err(in_own_codes)
+        fetcher::fetch(&provider, cx, url).await.map_err(to_web_error)
     }
 }
 

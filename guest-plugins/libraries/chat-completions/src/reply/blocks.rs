@@ -1,17 +1,17 @@
-//! Turns frames into chunks. No block ends before the reply does, so a partial call is never offered as whole.
+//! Turns frames into chunks. No block ends before the reply does, so a partial tool call is never reported as complete.
 
-use super::calls::{Calls, Piece};
+use super::calls::{Calls, Fragment};
 use super::frame::{CallDelta, Delta, Frame};
 use crate::PLAIN_REASONING_FIELD;
 use dsh_llm_wire::failure;
-use dsh_llm_wire::reply::{GrowingText, Output, check_size};
+use dsh_llm_wire::reply::{Output, TextBuffer, check_size};
 use dsh_sdk::llm::{Block, BlockEnd, Chunk, Deltas, Failure, Finish, FinishReason, ToolCallBlock, Usage};
 use serde_json::Value;
 
 pub struct Blocks {
     pub out: Output,
-    reasoning: Prose,
-    text: Prose,
+    reasoning: TextBlock,
+    text: TextBlock,
     calls: Calls,
     bytes: usize,
     usage: Option<Usage>,
@@ -20,19 +20,19 @@ pub struct Blocks {
 }
 
 #[derive(Default)]
-struct Prose {
+struct TextBlock {
     block: Option<u32>,
-    text: GrowingText,
+    text: TextBuffer,
 }
 
-impl Prose {
+impl TextBlock {
     fn push(&mut self, delta: &[u8], out: &mut Output, block_type: &str, chunk: fn(Deltas) -> Chunk) {
         let delta = if delta.is_empty() { "" } else { self.text.push(delta) };
         if delta.is_empty() {
             return;
         }
         let index = *self.block.get_or_insert_with(|| out.open(block_type));
-        out.prose(index, delta, chunk);
+        out.push_text(index, delta, chunk);
     }
 }
 
@@ -40,8 +40,8 @@ impl Blocks {
     pub fn new(salt: u32) -> Self {
         Self {
             out: Output::default(),
-            reasoning: Prose::default(),
-            text: Prose::default(),
+            reasoning: TextBlock::default(),
+            text: TextBlock::default(),
             calls: Calls::new(salt),
             bytes: 0,
             usage: None,
@@ -62,7 +62,7 @@ impl Blocks {
         if !choice.finish_reason.0.is_empty() {
             self.finish_reason = String::from_utf8_lossy(&choice.finish_reason.0).into();
         }
-        // After deltas, a whole message only repeats them.
+        // A whole `message` is ignored after deltas, because it only repeats them.
         match choice.delta.or(choice.message.filter(|_| self.out.opened == 0)) {
             Some(delta) => self.push_delta(delta),
             None => Ok(()),
@@ -87,16 +87,20 @@ impl Blocks {
 
     fn push_call(&mut self, delta: CallDelta) {
         let function = delta.function.unwrap_or_default();
-        let piece =
-            Piece { index: &delta.index.0, id: &delta.id.0, name: &function.name.0, arguments: &function.arguments.0 };
-        self.bytes += piece.arguments.len();
-        let Some(call) = self.calls.place(&piece) else { return };
-        let added = call.arguments.push(piece.arguments);
+        let fragment = Fragment {
+            index: &delta.index.0,
+            id: &delta.id.0,
+            name: &function.name.0,
+            arguments: &function.arguments.0,
+        };
+        self.bytes += fragment.arguments.len();
+        let Some(call) = self.calls.assign(&fragment) else { return };
+        let added = call.arguments.push(fragment.arguments);
         if added.is_empty() && (call.block.is_some() || call.name.is_empty()) {
             return;
         }
         let index = *call.block.get_or_insert_with(|| self.out.open("tool-call"));
-        self.out.arguments(index, &call.id, &call.name, added);
+        self.out.push_arguments(index, &call.id, &call.name, added);
     }
 
     /// Ends every block and then the reply. On a failure, the caller writes the finish.

@@ -20,7 +20,7 @@ pub struct Frame<'a> {
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct Choice<'a> {
     pub delta: Option<Delta<'a>>,
-    /// In place of `delta`, from a server that does not stream.
+    /// A server that does not stream sends this in place of `delta`.
     pub message: Option<Delta<'a>>,
     pub finish_reason: Text<'a>,
     pub error: Option<Value>,
@@ -54,11 +54,11 @@ pub struct Function<'a> {
 impl Frame<'_> {
     pub fn is_error(&self) -> bool {
         let in_choice = self.choices.as_ref().and_then(|first| first.0.as_ref()?.error.as_ref());
-        let says_something = |error: &Value| match error {
+        let is_non_empty = |error: &Value| match error {
             Value::Object(fields) => fields.values().any(|value| !value.is_null() && value != ""),
             other => other.as_str().is_some_and(|text| !text.is_empty()),
         };
-        *self.object.0 == *b"error" || self.error.iter().chain(in_choice).any(says_something)
+        *self.object.0 == *b"error" || self.error.iter().chain(in_choice).any(is_non_empty)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The events of a response, as chunks.
+//! Turns the events of a response into chunks.
 
 mod blocks;
 mod calls;
@@ -9,7 +9,7 @@ mod tests;
 
 use blocks::Blocks;
 use dsh_llm_wire::reply::Output;
-use dsh_llm_wire::{Grammar, failure};
+use dsh_llm_wire::{EventParser, failure};
 use dsh_sdk::llm::Failure;
 use frame::Frame;
 use template::Template;
@@ -27,7 +27,7 @@ impl Events {
     }
 }
 
-impl Grammar for Events {
+impl EventParser for Events {
     fn output(&mut self) -> &mut Output {
         &mut self.blocks.out
     }
@@ -43,7 +43,7 @@ impl Grammar for Events {
         if frame.is_error() {
             return Err(failure::reported(None, data));
         }
-        self.template = Template::of(&mut frame, data);
+        self.template = Template::from_frame(&mut frame, data);
         self.blocks.push(frame)
     }
 
@@ -51,15 +51,15 @@ impl Grammar for Events {
         if self.blocks.has_finish_reason() && !self.needs_done {
             self.blocks.finish()
         } else {
-            Err(failure::cut_short())
+            Err(failure::truncated())
         }
     }
 
-    fn whole(&mut self, body: &[u8]) -> Result<(), Failure> {
+    fn unstreamed(&mut self, body: &[u8]) -> Result<(), Failure> {
         match serde_json::from_slice::<Frame>(body) {
             Ok(frame) if frame.is_error() => Err(failure::reported(None, body)),
             Ok(frame) if frame.choices.is_some() => self.blocks.push(frame).and_then(|()| self.blocks.finish()),
-            _ => Err(failure::not_a("chat completion", body)),
+            _ => Err(failure::unexpected_body("chat completion", body)),
         }
     }
 }

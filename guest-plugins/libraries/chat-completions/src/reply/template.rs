@@ -1,5 +1,5 @@
-//! Consecutive frames mostly differ in their text alone. Comparing bytes with the last one is several times quicker
-//! than parsing, and gives the same delta.
+//! A fast path for consecutive frames, which mostly differ only in their text. Comparing a frame's bytes with the
+//! previous frame is several times quicker than parsing it, and gives the same delta.
 
 use super::frame::{Delta, Frame};
 use dsh_llm_wire::reply::Text;
@@ -9,7 +9,7 @@ type Field = for<'a, 'b> fn(&'a mut Delta<'b>) -> &'a mut Text<'b>;
 
 const FIELDS: [Field; 4] = [|d| &mut d.content, |d| &mut d.reasoning_content, |d| &mut d.reasoning, |d| &mut d.refusal];
 
-/// A frame that held nothing but one text, without that text and its quotes.
+/// The bytes before and after the quoted text of a frame that held nothing but that text.
 pub struct Template {
     before: Vec<u8>,
     after: Vec<u8>,
@@ -17,8 +17,8 @@ pub struct Template {
 }
 
 impl Template {
-    /// `frame` was parsed from `data`.
-    pub fn of(frame: &mut Frame, data: &[u8]) -> Option<Self> {
+    /// Makes a template from `frame`, which must have been parsed from `data`.
+    pub fn from_frame(frame: &mut Frame, data: &[u8]) -> Option<Self> {
         let choice = frame.choices.as_mut()?.0.as_mut().filter(|choice| choice.finish_reason.0.is_empty())?;
         let delta = choice.delta.as_mut().filter(|delta| delta.tool_calls.is_none() && frame.usage.is_none())?;
         let mut filled = FIELDS.into_iter().filter(|field| !field(delta).0.is_empty());
@@ -43,7 +43,7 @@ impl Template {
     }
 }
 
-/// For slices of one length. This target's `memcmp` goes byte by byte.
+/// Compares two slices of the same length a word at a time, since this target's `memcmp` goes byte by byte.
 fn is_same(a: &[u8], b: &[u8]) -> bool {
     let ((a_words, a_rest), (b_words, b_rest)) = (a.as_chunks(), b.as_chunks());
     a_words.iter().zip(b_words).all(|(a, b)| u64::from_ne_bytes(*a) == u64::from_ne_bytes(*b)) && a_rest == b_rest

@@ -32,7 +32,7 @@ fn check(body: impl AsRef<[u8]>, expected: &str) {
 }
 
 #[test]
-fn framing_as_servers_do_it() {
+fn every_style_of_event_framing_is_accepted() {
     let plain = text("é中") + &text("🙂") + DONE;
     let noise = ": hi\n\ndata:\n\ndata\n\n\n\nid: 1\nretry: 5\n\nevent: ping\ndata: ping\n\ndata: null\n\ndata: {}\n\n";
     for body in [
@@ -85,7 +85,7 @@ fn a_frame_that_only_begins_and_ends_like_the_last_is_read_in_full() {
 }
 
 #[test]
-fn every_way_to_end() {
+fn each_way_to_end_gives_its_finish_reason_or_error() {
     let half_a_call = delta(json!({"tool_calls": [{"id": "a", "function": {"name": "f", "arguments": "{}"}}]}));
     let whole = json!({"choices": [{"message": {"content": "hi", "tool_calls": [{"function": {"name": "f", "arguments": {}}}]}}]});
     let cases = [
@@ -148,9 +148,11 @@ fn calls_are_told_apart_whatever_their_indexes_and_ids() {
         (&["0|a|re|", "0||ad|", "0|||{}"], "a:read{}"),
         (&["7|a|f|{", "|||}", "-1|b|f|"], "a:f{} b:f"),
     ];
-    for (pieces, expected) in cases {
-        let frames = pieces.iter().map(|piece| {
-            let [index, id, name, arguments] = piece.split('|').collect::<Vec<_>>()[..] else { panic!("{piece}") };
+    for (fragments, expected) in cases {
+        let frames = fragments.iter().map(|fragment| {
+            let [index, id, name, arguments] = fragment.split('|').collect::<Vec<_>>()[..] else {
+                panic!("{fragment}")
+            };
             let function = json!({"name": name, "arguments": arguments});
             delta(json!({"tool_calls": [{"index": index.parse::<i32>().ok(), "id": id, "function": function}]}))
         });
@@ -174,7 +176,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn text_survives_any_split_and_no_cut_passes_for_whole(
+    fn text_survives_any_split_and_a_truncated_stream_always_fails(
         deltas in prop::collection::vec("[a-c\"\\\\\r\n:é中🙂]{1,6}", 1..8),
         size in 1..200_usize,
         cut: prop::sample::Index,

@@ -1,4 +1,4 @@
-//! The body of a request.
+//! Builds the body of a request.
 
 #[cfg(test)]
 mod tests;
@@ -9,7 +9,7 @@ use dsh_llm_wire::request::{Call, Json, Reasoning, Transcript, block_text, is_pl
 use dsh_sdk::llm::{Block, Message, ModelSource, Request, Role, Source, ToolSchema};
 use serde_json::Value;
 
-/// OpenAI takes no longer one.
+/// OpenAI accepts no call id that is longer than this.
 const MAX_ID_BYTES: usize = 40;
 
 #[derive(Clone)]
@@ -23,8 +23,8 @@ impl Messages {
         Self { provider: provider.into(), dialect }
     }
 
-    /// The source of a reply that this provider made.
-    fn own<'a>(&self, reply: &'a Message) -> Option<&'a ModelSource> {
+    /// Returns the reply's source if this provider made the reply.
+    fn own_source<'a>(&self, reply: &'a Message) -> Option<&'a ModelSource> {
         match &reply.source {
             Source::Model(model) if model.provider == self.provider => Some(model),
             _ => None,
@@ -35,7 +35,7 @@ impl Messages {
         if self.dialect.replays_any_reasoning {
             return Some("reasoning_content");
         }
-        let is_plain = self.own(reply)?.replay_state.as_deref() == Some(PLAIN_REASONING_FIELD);
+        let is_plain = self.own_source(reply)?.replay_state.as_deref() == Some(PLAIN_REASONING_FIELD);
         Some(if is_plain { "reasoning" } else { "reasoning_content" })
     }
 }
@@ -46,9 +46,9 @@ impl Encoding for Messages {
     /// Further fields of the body.
     type Options = [(&'static str, Value)];
 
-    /// Some models read meaning into the ids that they made, so those go back as they are.
+    /// Some models read meaning into the ids that they made, so those ids are sent back unchanged.
     fn call_id<'a>(&self, logged: &'a str, from: &Message) -> Option<&'a str> {
-        (self.own(from).is_some() || is_plain_id(logged, MAX_ID_BYTES)).then_some(logged)
+        (self.own_source(from).is_some() || is_plain_id(logged, MAX_ID_BYTES)).then_some(logged)
     }
 
     fn text(&mut self, out: &mut Json, role: Role, text: &str) {
@@ -112,7 +112,7 @@ impl Encoding for Messages {
     }
 }
 
-/// For more fields to follow.
+/// Writes a message without its closing brace, so that more fields can follow.
 fn open_message<'a>(out: &'a mut Json, role: &str, content: &str) -> &'a mut Json {
     out.raw(r#"{"role":"#).value(role).field("content", content)
 }

@@ -17,7 +17,7 @@ fn sent(history: &[Message], dialect: Dialect) -> Vec<Value> {
 }
 
 #[test]
-fn a_whole_body() {
+fn a_request_body_has_every_field() {
     let mut request = request(&[user("hi"), calls(&["a"]), result("a", "")]);
     request.system = Some("be \"brief\"".into());
     request.tools = r#"[{"name":"read","description":"Reads.","parameters":{}}]"#.into();
@@ -74,7 +74,7 @@ fn a_bad_call_goes_back_in_a_form_that_servers_take() {
 }
 
 #[test]
-fn reasoning_goes_back_as_it_came_and_to_whoever_takes_it() {
+fn reasoning_is_sent_back_in_its_own_field_to_providers_that_accept_it() {
     let any = Dialect { replays_any_reasoning: true, ..Dialect::default() };
     let cases = [
         ("p", None, Dialect::default(), Some("reasoning_content")),
@@ -102,7 +102,7 @@ fn what_is_not_text_becomes_a_placeholder() {
 }
 
 #[test]
-fn only_a_provider_s_own_odd_ids_go_back_to_it() {
+fn unusual_ids_are_sent_back_only_to_the_provider_that_made_them() {
     let long = "a".repeat(41);
     for (provider, id, sent_id) in
         [("p", "f.read:0", "f.read:0"), ("q", "f.read:0", "call_dsh0"), ("q", &long, "call_dsh0"), ("q", "t_1", "t_1")]
@@ -141,7 +141,7 @@ fn any_message() -> impl Strategy<Value = Message> {
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
-    /// A request is followed by its reply, so that is where a later request must still agree with it.
+    /// Each request ends where a reply starts, so those are the prefixes that a later request must keep.
     #[test]
     fn any_history_is_paired_and_keeps_its_prefix(history in prop::collection::vec(any_message(), 0..12)) {
         let dialect = Dialect::default();

@@ -1,13 +1,13 @@
-//! A reply whose server says where each block starts. No block ends before the reply does, so a partial call is never
-//! offered as whole.
+//! Assembles a reply whose server announces the start of each block. No block ends before the reply does, so a partial
+//! tool call is never reported as complete.
 
-use super::{GrowingText, Output, check_size, made_up_id};
+use super::{Output, TextBuffer, check_size, generate_call_id};
 use crate::failure;
-use crate::replay::{Origin, Seal};
+use crate::replay::{BlockState, Origin};
 use dsh_sdk::llm::{Block, BlockEnd, Chunk, Failure, Finish, FinishReason, ToolCallBlock, Usage};
 use serde::de::IgnoredAny;
 
-/// Far more than any reply has; it bounds the search for an item.
+/// No real reply comes near this limit. It bounds the search for an item.
 const MAX_ITEMS: usize = 10_000;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -19,17 +19,17 @@ pub enum Kind {
 
 pub struct Item {
     pub kind: Kind,
-    /// The server's number for it, which may be missing or shared.
+    /// The server's index for the item, which may be missing or shared with another item.
     pub index: Option<u64>,
-    /// The server's id for it, where that is not the call's id.
+    /// The server's id for the item, where that differs from the call id.
     pub wire_id: String,
     pub name: String,
-    pub content: GrowingText,
-    pub seal: Seal,
-    /// The server has said that it is whole.
+    pub content: TextBuffer,
+    pub state: BlockState,
+    /// Whether the server has said that the item is complete.
     pub closed: bool,
     call_id: String,
-    /// Text gets a block only once there is some.
+    /// The index of the item's block. A text item gets one only once it has some text.
     block: Option<u32>,
 }
 
@@ -49,7 +49,7 @@ impl Items {
         Self { out: Output::default(), all: Vec::new(), usage: None, origin, salt, bytes: 0, calls: 0 }
     }
 
-    /// Adds an item and gives its place.
+    /// Adds an item and returns its position.
     pub fn start(&mut self, kind: Kind, index: Option<u64>) -> Result<usize, Failure> {
         if self.all.len() == MAX_ITEMS {
             return Err(Failure::new("MALFORMED_RESPONSE", format!("the reply has over {MAX_ITEMS} blocks")));
@@ -59,29 +59,29 @@ impl Items {
             Kind::Reasoning => Some(self.out.open("reasoning")),
             Kind::Call => Some(self.out.open("tool-call")),
         };
-        let (wire_id, name, call_id, content, seal) = Default::default();
-        self.all.push(Item { kind, index, wire_id, name, content, seal, closed: false, call_id, block });
+        let (wire_id, name, call_id, content, state) = Default::default();
+        self.all.push(Item { kind, index, wire_id, name, content, state, closed: false, call_id, block });
         Ok(self.all.len() - 1)
     }
 
     pub fn start_call(&mut self, index: Option<u64>, id: &str, name: &str) -> Result<usize, Failure> {
         let is_usable = !id.trim().is_empty() && self.all.iter().all(|item| item.call_id != id);
-        let id = if is_usable { id.into() } else { made_up_id(self.salt, self.calls) };
+        let id = if is_usable { id.into() } else { generate_call_id(self.salt, self.calls) };
         self.calls += 1;
-        self.spend(id.len() + name.len())?;
+        self.add_size(id.len() + name.len())?;
         let at = self.start(Kind::Call, index)?;
-        self.out.arguments(self.out.opened - 1, &id, name, "");
+        self.out.push_arguments(self.out.opened - 1, &id, name, "");
         (self.all[at].call_id, self.all[at].name) = (id, name.into());
         Ok(at)
     }
 
-    /// The latest item of this kind that `index` could mean.
+    /// Returns the latest item of this kind that `index` could refer to.
     pub fn find(&self, kind: Kind, index: Option<u64>) -> Option<usize> {
-        self.all.iter().rposition(|item| item.kind == kind && item.could_be(index))
+        self.all.iter().rposition(|item| item.kind == kind && item.matches_index(index))
     }
 
-    /// Like `find`, but prose that was never announced starts here.
-    pub fn find_prose(&mut self, kind: Kind, index: Option<u64>) -> Result<usize, Failure> {
+    /// Like `find`, but starts a text or reasoning item that the server never announced.
+    pub fn find_or_start(&mut self, kind: Kind, index: Option<u64>) -> Result<usize, Failure> {
         self.find(kind, index).map_or_else(|| self.start(kind, index), Ok)
     }
 
@@ -91,28 +91,28 @@ impl Items {
         if !added.is_empty() {
             let index = *item.block.get_or_insert_with(|| self.out.open("text"));
             match item.kind {
-                Kind::Text => self.out.prose(index, added, Chunk::TextDeltas),
-                Kind::Reasoning => self.out.prose(index, added, Chunk::ReasoningDeltas),
-                Kind::Call => self.out.arguments(index, &item.call_id, &item.name, added),
+                Kind::Text => self.out.push_text(index, added, Chunk::TextDeltas),
+                Kind::Reasoning => self.out.push_text(index, added, Chunk::ReasoningDeltas),
+                Kind::Call => self.out.push_arguments(index, &item.call_id, &item.name, added),
             }
         }
-        self.spend(delta.len())
+        self.add_size(delta.len())
     }
 
-    /// The server states an item's whole content, which outranks its deltas.
-    pub fn settle(&mut self, at: usize, whole: &str) -> Result<(), Failure> {
+    /// Takes the item's full content as the server states it, which overrides the deltas.
+    pub fn set_content(&mut self, at: usize, whole: &str) -> Result<(), Failure> {
         match whole.strip_prefix(&self.all[at].content.text) {
             Some(rest) => self.push(at, rest.as_bytes()),
             None if whole.is_empty() => Ok(()),
             None => {
                 self.all[at].content.text = whole.into();
-                self.spend(whole.len())
+                self.add_size(whole.len())
             }
         }
     }
 
-    /// Counts what is kept beside the content, such as signatures, towards the reply's limit.
-    pub fn spend(&mut self, bytes: usize) -> Result<(), Failure> {
+    /// Counts bytes that are kept beside the content, such as signatures, towards the reply's size limit.
+    pub fn add_size(&mut self, bytes: usize) -> Result<(), Failure> {
         self.bytes += bytes;
         check_size(self.bytes, self.calls)
     }
@@ -131,26 +131,26 @@ impl Items {
     fn check(&self, reason: FinishReason) -> Result<FinishReason, Failure> {
         match reason {
             FinishReason::MaxTokens => Ok(reason),
-            _ if self.all.iter().any(Item::is_partial_call) => Err(failure::cut_short()),
+            _ if self.all.iter().any(Item::is_partial_call) => Err(failure::truncated()),
             _ if self.calls > 0 => Ok(FinishReason::ToolCalls),
             _ if self.all.iter().all(|item| item.content.text.is_empty()) => Err(failure::empty()),
             _ => Ok(FinishReason::Stop),
         }
     }
 
-    /// Gives the replay state.
+    /// Ends every block and returns the replay state.
     fn end_blocks(&mut self, reason: &FinishReason) -> String {
         self.all.retain(|item| item.block.is_some());
         self.all.sort_by_key(|item| item.block);
         let blocks: Vec<_> = self.all.drain(..).map(Item::into_block).collect();
-        let state = self.origin.state(&blocks, reason);
+        let state = self.origin.encode_state(&blocks, reason);
         self.out.chunks.extend((0..).zip(blocks).map(|(index, (block, _))| Chunk::BlockEnd(BlockEnd { index, block })));
         state
     }
 }
 
 impl Item {
-    pub fn could_be(&self, index: Option<u64>) -> bool {
+    pub fn matches_index(&self, index: Option<u64>) -> bool {
         index.is_none() || self.index.is_none() || self.index == index
     }
 
@@ -158,7 +158,7 @@ impl Item {
         self.kind == Kind::Call && !self.closed && serde_json::from_str::<IgnoredAny>(&self.content.text).is_err()
     }
 
-    fn into_block(self) -> (Block, Seal) {
+    fn into_block(self) -> (Block, BlockState) {
         let text = self.content.text;
         let block = match self.kind {
             Kind::Text => Block::Text(text),
@@ -168,6 +168,6 @@ impl Item {
                 Block::ToolCall(ToolCallBlock { id: self.call_id, name: self.name, arguments })
             }
         };
-        (block, self.seal)
+        (block, self.state)
     }
 }

@@ -1,4 +1,4 @@
-//! The body of a response, as chunks.
+//! Decodes the body of a response into chunks.
 
 mod items;
 mod output;
@@ -11,67 +11,67 @@ use dsh_sdk::sse;
 pub use items::{Item, Items, Kind};
 pub use output::Output;
 pub use strings::{Scalar, Text};
-pub use text::GrowingText;
+pub use text::TextBuffer;
 
-/// The most that a reply's content, or one event, may take.
+/// The size limit for a reply's content, and for one event.
 const MAX_BYTES: usize = 8 << 20;
 const MAX_CALLS: usize = 1_000;
 
-/// What the events of one protocol mean. It ends a reply by writing a `finish` chunk, or by failing.
-pub trait Grammar: 'static {
+/// Interprets the events of one protocol. A parser ends a reply by writing a `finish` chunk or by returning a failure.
+pub trait EventParser: 'static {
     fn output(&mut self) -> &mut Output;
 
-    /// `name` is empty for an event that has none.
+    /// Handles one event. `name` is empty for an event that has none.
     fn event(&mut self, name: &[u8], data: &[u8]) -> Result<(), Failure>;
 
-    /// The stream has ended cleanly, but without its last event.
+    /// Called when the stream has ended cleanly, but without its last event.
     fn end(&mut self) -> Result<(), Failure>;
 
-    /// A server that can't stream has sent the reply, or its error, in one piece.
-    fn whole(&mut self, body: &[u8]) -> Result<(), Failure>;
+    /// Called when a server that can't stream has sent the reply, or its error, in one piece.
+    fn unstreamed(&mut self, body: &[u8]) -> Result<(), Failure>;
 }
 
-/// After a failure or a `finish` chunk, give it no more.
+/// Feeds a body to a parser. It must not be fed again after a failure or a `finish` chunk.
 pub(crate) struct Decoder {
     events: sse::Events,
-    grammar: Box<dyn Grammar>,
-    /// All of the body, until an event shows that it is a stream.
+    parser: Box<dyn EventParser>,
+    /// The whole body so far, kept until an event shows that it is a stream.
     unframed: Option<Vec<u8>>,
 }
 
 impl Decoder {
-    pub fn new(grammar: impl Grammar) -> Self {
-        Self { events: sse::Events::default(), grammar: Box::new(grammar), unframed: Some(Vec::new()) }
+    pub fn new(parser: impl EventParser) -> Self {
+        Self { events: sse::Events::default(), parser: Box::new(parser), unframed: Some(Vec::new()) }
     }
 
     pub fn take_chunks(&mut self) -> Vec<Chunk> {
-        std::mem::take(&mut self.grammar.output().chunks)
+        std::mem::take(&mut self.parser.output().chunks)
     }
 
     pub fn feed(&mut self, bytes: &[u8]) -> Result<(), Failure> {
         self.events.feed(bytes, &mut |name, data| {
             self.unframed = None;
             match (name, data) {
-                _ if self.grammar.output().is_finished() => Ok(()),
+                _ if self.parser.output().is_finished() => Ok(()),
                 (b"error", _) => Err(failure::reported(None, data)),
                 (b"ping" | b"keepalive" | b"keep-alive" | b"heartbeat", _) | (_, b"null") => Ok(()),
-                _ => self.grammar.event(name, data),
+                _ => self.parser.event(name, data),
             }
         })?;
         if let Some(body) = &mut self.unframed {
             body.extend_from_slice(bytes);
         }
         let held = self.unframed.as_ref().map_or(self.events.pending(), Vec::len);
-        if self.grammar.output().is_finished() { Ok(()) } else { check_size(held, 0) }
+        if self.parser.output().is_finished() { Ok(()) } else { check_size(held, 0) }
     }
 
-    /// The body has ended cleanly.
+    /// Called when the body has ended cleanly.
     pub fn end(&mut self) -> Result<(), Failure> {
         let unframed = self.unframed.take();
         match unframed.as_deref().map(|body| sse::without_mark(body).trim_ascii()) {
             Some([]) => Err(failure::empty()),
-            Some(body) if !sse::could_be_events(body) => self.grammar.whole(body),
-            _ => self.grammar.end(),
+            Some(body) if !sse::could_be_events(body) => self.parser.unstreamed(body),
+            _ => self.parser.end(),
         }
     }
 }
@@ -85,7 +85,7 @@ pub fn check_size(bytes: usize, calls: usize) -> Result<(), Failure> {
     Err(Failure::new("MALFORMED_RESPONSE", excess))
 }
 
-/// For a call that came without an id of its own. `salt` is random, and keeps the ids of replies apart.
-pub fn made_up_id(salt: u32, place: usize) -> String {
-    format!("call_{salt:08x}_{place}")
+/// Makes an id for a call that came without one. `salt` is random, so that the ids of different replies differ.
+pub fn generate_call_id(salt: u32, position: usize) -> String {
+    format!("call_{salt:08x}_{position}")
 }

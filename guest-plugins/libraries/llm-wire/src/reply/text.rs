@@ -1,11 +1,11 @@
 /// The text of one block. A character may be split between deltas, as UTF-8 or as two `\u` escapes.
 #[derive(Default)]
-pub struct GrowingText {
+pub struct TextBuffer {
     pub text: String,
     unfinished: Vec<u8>,
 }
 
-impl GrowingText {
+impl TextBuffer {
     /// Returns what `delta` added. Half of a surrogate pair is three bytes, as `serde_json` decodes it.
     pub fn push(&mut self, delta: &[u8]) -> &str {
         let start = self.text.len();

@@ -3,7 +3,7 @@ use std::collections::VecDeque;
 
 const MAX_ENTRIES: usize = 256;
 
-/// The provider and the model decide the encoding.
+/// The key includes the provider and the model, because they decide the encoding.
 #[derive(PartialEq)]
 pub struct Key {
     pub generation: u64,
@@ -12,7 +12,7 @@ pub struct Key {
     pub model: String,
 }
 
-/// Encoded histories, the least recently used first. The latest stays whatever its size.
+/// Encoded histories, least recently used first. The latest one is kept whatever its size.
 pub struct Cache {
     entries: VecDeque<Entry>,
     max_bytes: usize,
@@ -30,7 +30,8 @@ impl Cache {
         Self { entries: VecDeque::new(), max_bytes }
     }
 
-    /// Lends out a transcript of at most `count` messages. Another request for it meanwhile starts its own.
+    /// Removes and returns a transcript of at most `count` messages. Until it is put back, another request for the same
+    /// history starts a new transcript.
     pub fn take(&mut self, key: &Key, count: u32) -> Option<Box<dyn Any>> {
         let found = self.entries.iter().rposition(|entry| entry.key == *key && entry.count <= count)?;
         self.entries.remove(found).map(|entry| entry.transcript)
@@ -53,7 +54,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_drops_the_oldest_and_lends_nothing_too_long() {
+    fn the_oldest_entry_is_evicted_and_a_longer_transcript_is_not_returned() {
         let key = |generation| Key { generation, start: 0, provider: "p".into(), model: "m".into() };
         let mut cache = Cache::new(20);
         (1..=3).for_each(|generation| cache.put(key(generation), 2, 10, Box::new(())));

@@ -1,6 +1,7 @@
 use serde::Serialize;
 
-/// JSON written piece by piece, so that pieces can be kept. Each item of a list is followed by a comma.
+/// JSON that is written piece by piece, so that pieces can be cached. Each item of a list is followed by a comma, and
+/// `end_list` removes the last one.
 #[derive(Clone, Default)]
 pub struct Json(pub Vec<u8>);
 
@@ -15,7 +16,7 @@ impl Json {
         self
     }
 
-    /// Any field but an object's first.
+    /// Writes a comma and a field, so it can't write the first field of an object.
     pub fn field(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> &mut Self {
         self.raw(",").value(name).raw(":").value(value)
     }

@@ -1,4 +1,4 @@
-//! The tools of a request, which are mostly those of the one before.
+//! Caches the encoded tools of a request, which are usually the same as those of the previous request.
 
 use super::{Encoding, Json};
 use dsh_sdk::Result;
@@ -24,7 +24,7 @@ impl Tools {
         Ok(())
     }
 
-    /// A field of the body, with the comma before it. Empty without tools.
+    /// Returns the body's `tools` field with its leading comma, or nothing if there are no tools.
     pub fn field(&self) -> &[u8] {
         self.0.as_ref().map_or(&[], |known| &known.1.0)
     }

@@ -8,20 +8,20 @@ use dsh_sdk::session::{Header, custody};
 use dsh_sdk::tools::{Call, executor};
 use dsh_sdk::uuid;
 
-pub struct Stage {
+pub struct TestAgent {
     agent: String,
     cx: Context,
 }
 
-impl Stage {
-    pub async fn set(cx: &Context) -> Result<Self> {
+impl TestAgent {
+    pub async fn create(cx: &Context) -> Result<Self> {
         let agent = dsh_sdk::session::new_id();
         let (header, config) = (Header::new(&agent, Some(app::cwd())), default_model::config(cx).await?);
         agents::create(cx, AgentInfo { header, config, extra: None }, None, Callback::lifetime(cx)?).await?;
         Ok(Self { cx: agents::context_of(cx, agent.clone()).await?, agent })
     }
 
-    /// What the model would be shown. A failed call is an error.
+    /// Calls a tool and returns the text that the model would see. A failed call is an error.
     pub async fn call(&self, tool: &str, arguments: String) -> Result<String> {
         let (agent, cwd) = (Some(self.agent.clone()), Some(app::cwd()));
         let (parent_id, root_id, traits, extra) = (None, None, None, None);
@@ -34,8 +34,8 @@ impl Stage {
         }
     }
 
-    /// Leaves no session behind.
-    pub async fn strike(self, cx: &Context) -> Result<()> {
+    /// Disposes of the agent and removes its session.
+    pub async fn dispose(self, cx: &Context) -> Result<()> {
         agents::dispose(cx, self.agent.clone()).await?;
         custody::remove(cx, self.agent)
             .await

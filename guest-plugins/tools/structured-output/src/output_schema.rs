@@ -1,26 +1,27 @@
-//! A schema, and the tool's parameters that stand for it.
+//! An output schema, and the tool parameters that represent it.
 
 use crate::{keywords, outline};
 use dsh_sdk::schema;
 use serde_json::{Value, json};
 
-/// Without white space. A tool's whole definition has 64 KiB.
+/// The limit on a schema's size, measured without white space. A tool's whole definition is limited to 64 KiB.
 const MAX_SCHEMA_BYTES: usize = 48 << 10;
 const MAX_OUTLINE_BYTES: usize = 12 << 10;
 
 const DESCRIPTION: &str = "Hands in your final answer and ends your turn.";
 
-pub struct Shape {
+pub struct OutputSchema {
     pub schema: Value,
     pub parameters: Value,
-    /// Whatever passes the parameters fits the schema. Otherwise they are only its outline.
+    /// Whether every value that matches `parameters` also fits the schema. If not, `parameters` is only the schema's
+    /// outline.
     pub is_exact: bool,
-    /// Parameters must be an object, so any other answer is their field `value`.
+    /// Tool parameters must be an object, so an answer of any other type is wrapped in the field `value`.
     is_wrapped: bool,
 }
 
-impl Shape {
-    pub fn of(text: &str) -> Result<Self, String> {
+impl OutputSchema {
+    pub fn parse(text: &str) -> Result<Self, String> {
         let schema: Value = serde_json::from_str(text).map_err(|error| format!("it is not JSON ({error})"))?;
         let fields = schema.as_object().ok_or(r#"it must be an object, such as {"type": "string"}"#)?;
         if !fields.is_empty() && !fields.keys().any(|key| keywords::constrains(key)) {
@@ -34,8 +35,8 @@ impl Shape {
             return Err(format!("it has {size} bytes without white space, and the limit is {MAX_SCHEMA_BYTES}"));
         }
         let is_exact = schema::check(&schema).is_ok();
-        let mut root = if is_exact { schema.clone() } else { outline::within(&schema, MAX_OUTLINE_BYTES) };
-        // Some providers refuse it in a tool.
+        let mut root = if is_exact { schema.clone() } else { outline::build(&schema, MAX_OUTLINE_BYTES) };
+        // Some providers refuse `$schema` in a tool's parameters.
         root.as_object_mut().and_then(|root| root.shift_remove("$schema"));
         if root.get("type").is_none() && root.get("properties").is_some() {
             root["type"] = "object".into();
@@ -56,7 +57,7 @@ impl Shape {
         }
     }
 
-    pub fn value_in(&self, mut arguments: Value) -> Value {
+    pub fn extract_value(&self, mut arguments: Value) -> Value {
         if self.is_wrapped { arguments["value"].take() } else { arguments }
     }
 }
@@ -75,28 +76,31 @@ mod tests {
             (json!({"type": ["object", "integer"]}), json!(1)),
             (json!({}), json!(1)),
         ] {
-            let shape = Shape::of(&schema.to_string()).unwrap();
-            assert_eq!((&shape.parameters["type"], schema::check(&shape.parameters)), (&json!("object"), Ok(())));
-            assert_eq!(shape.value_in(json!({"value": 1})), expected, "{schema}");
+            let output_schema = OutputSchema::parse(&schema.to_string()).unwrap();
+            assert_eq!(
+                (&output_schema.parameters["type"], schema::check(&output_schema.parameters)),
+                (&json!("object"), Ok(()))
+            );
+            assert_eq!(output_schema.extract_value(json!({"value": 1})), expected, "{schema}");
         }
     }
 
     #[test]
     fn the_model_is_told_what_the_parameters_leave_out() {
-        assert_eq!(Shape::of(r#"{"type":"string"}"#).unwrap().description(), DESCRIPTION);
+        assert_eq!(OutputSchema::parse(r#"{"type":"string"}"#).unwrap().description(), DESCRIPTION);
         let bounded = r#"{"type":"string","maxLength":3}"#;
-        assert!(Shape::of(bounded).unwrap().description().ends_with(bounded));
+        assert!(OutputSchema::parse(bounded).unwrap().description().ends_with(bounded));
     }
 
     #[test]
-    fn what_is_no_schema_is_refused() {
+    fn text_that_is_not_a_schema_is_refused() {
         for (text, why) in [
             ("[]", "must be an object"),
             (r#"{"title": "Fix the bug", "score": 3}"#, "not an example"),
             (r#"{"name": "a", "strict": true, "schema": {"type": "object"}}"#, "under `schema`"),
             (&json!({"const": "x".repeat(50_000)}).to_string(), "the limit is 49152"),
         ] {
-            assert!(Shape::of(text).is_err_and(|refusal| refusal.contains(why)), "{why}");
+            assert!(OutputSchema::parse(text).is_err_and(|refusal| refusal.contains(why)), "{why}");
         }
     }
 }

@@ -1,16 +1,16 @@
-//! File URIs, and the several shapes of a server's answers.
+//! Builds file URIs, and parses the several shapes that a server's responses can have.
 
 use dsh_sdk::lsp::{Answer, Location, Position};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value;
 
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const URI_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 pub fn uri(path: &str) -> String {
-    format!("file://{}", utf8_percent_encode(path, ESCAPED))
+    format!("file://{}", utf8_percent_encode(path, URI_ESCAPES))
 }
 
-/// Nothing if it is malformed.
+/// Returns `None` if the result is malformed.
 pub fn locations(result: &Value) -> Option<Answer> {
     let items = match result {
         Value::Null => &[],
@@ -49,7 +49,7 @@ mod tests {
     use serde_json::json;
 
     #[test]
-    fn each_shape_is_read_and_junk_is_not() {
+    fn each_response_shape_is_parsed_and_a_malformed_one_is_rejected() {
         let (path, at) = ("/a b/é#1.c", json!({"line": 1, "character": 2}));
         let range = json!({"start": at, "end": at});
         for result in [

@@ -1,13 +1,13 @@
-//! What a call gives: a finished command, or the id of a job.
+//! The result of a call: a finished command, or the id of a background job.
 
-use crate::finished::Finished;
+use crate::finished::FinishedCommand;
 use dsh_sdk::prelude::*;
 use dsh_sdk::tools::Output;
 
 #[derive(Serialize, JsonSchema)]
 #[serde(untagged, rename_all_fields = "camelCase")]
-pub enum Ran {
-    Foreground(Finished),
+pub enum CommandOutput {
+    Foreground(FinishedCommand),
     Background { kind: Kind, job_id: String },
 }
 
@@ -17,13 +17,13 @@ pub enum Kind {
     Background,
 }
 
-impl Ran {
+impl CommandOutput {
     pub fn job(job_id: String) -> Self {
         Self::Background { kind: Kind::Background, job_id }
     }
 }
 
-impl Output for Ran {
+impl Output for CommandOutput {
     fn render(&self) -> String {
         match self {
             Self::Foreground(finished) => finished.render(),
@@ -40,8 +40,8 @@ mod tests {
 
     #[test]
     fn a_job_has_its_documented_shape_and_fits_the_schema() {
-        let mut value = json!(Ran::job("bash-1".into()));
-        assert_eq!(schema::conform(&schema::of_output::<Ran>(), &mut value), Ok(()));
+        let mut value = json!(CommandOutput::job("bash-1".into()));
+        assert_eq!(schema::conform(&schema::of_output::<CommandOutput>(), &mut value), Ok(()));
         assert_eq!(value, json!({"kind": "background", "jobId": "bash-1"}));
     }
 }

@@ -1,7 +1,7 @@
 //! One session with the server, over either transport.
 
 use crate::config::Config;
-use crate::http::Endpoint;
+use crate::http::HttpTransport;
 use dsh_jsonrpc::framing::Framing;
 use dsh_jsonrpc::{Peer, Protocol, message};
 use dsh_sdk::host::process;
@@ -11,7 +11,7 @@ use dsh_sdk::subprocess::Command;
 use serde_json::{Value, json};
 use std::rc::Rc;
 
-/// The newest first.
+/// The supported protocol versions, newest first.
 const VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 
 pub const PROTOCOL: Protocol = Protocol {
@@ -20,12 +20,12 @@ pub const PROTOCOL: Protocol = Protocol {
     answers_cancelled: false,
 };
 
-pub struct Link {
+pub struct Connection {
     pub peer: Rc<Peer>,
     pub has_tools: bool,
 }
 
-impl Link {
+impl Connection {
     /// `on_change` is called when the server says that its tools have changed.
     pub async fn open(cx: &Context, config: &'static Config, on_change: fn()) -> Result<Self> {
         let serve = move |method: &str, _: &Value| match method {
@@ -38,14 +38,15 @@ impl Link {
         };
         let peer = match &config.command {
             Some(program) => Peer::attach(cx, config.title(), start(cx, config, program).await?, PROTOCOL, serve),
-            None => Peer::attach(cx, config.title(), Endpoint::new(cx, config), PROTOCOL, serve),
+            None => Peer::attach(cx, config.title(), HttpTransport::new(cx, config), PROTOCOL, serve),
         };
-        let has_tools = greet(cx, &peer).await.inspect_err(|_| peer.close("did not start"))?;
+        let has_tools = initialize(cx, &peer).await.inspect_err(|_| peer.close("did not start"))?;
         Ok(Self { peer, has_tools })
     }
 }
 
-/// On this machine, whatever world the agent works in, since the host is what holds its secrets.
+/// Starts the server on this machine even if the agent works on a remote one, since the local host holds the server's
+/// secrets.
 async fn start(cx: &Context, config: &Config, program: &String) -> Result<process::Child> {
     let cx = policy::confine(cx, config.session.clone()).await?;
     let workspace = cx.confinement().and_then(|confinement| confinement.roots.into_iter().next()).unwrap_or("/".into());
@@ -58,19 +59,19 @@ async fn start(cx: &Context, config: &Config, program: &String) -> Result<proces
     process::spawn(&cx, command).await
 }
 
-/// Gives whether the server has tools.
-async fn greet(cx: &Context, peer: &Peer) -> Result<bool> {
+/// Performs the handshake and returns whether the server has tools.
+async fn initialize(cx: &Context, peer: &Peer) -> Result<bool> {
     let client = json!({"name": "dsh", "version": env!("CARGO_PKG_VERSION")});
     let params = json!({"protocolVersion": VERSIONS[0], "capabilities": {}, "clientInfo": client});
-    let greeting = peer.request(cx, "initialize", params).await?;
-    if !VERSIONS.iter().any(|version| greeting["protocolVersion"] == *version) {
+    let result = peer.request(cx, "initialize", params).await?;
+    if !VERSIONS.iter().any(|version| result["protocolVersion"] == *version) {
         let why = format!(
             "it speaks the protocol version {}, and dsh speaks {}",
-            greeting["protocolVersion"],
+            result["protocolVersion"],
             VERSIONS.join(", ")
         );
         return Err(Error::new("MCP_UNSUPPORTED", why));
     }
     peer.notify("notifications/initialized", json!({}));
-    Ok(greeting["capabilities"]["tools"].is_object())
+    Ok(result["capabilities"]["tools"].is_object())
 }

@@ -1,21 +1,22 @@
-//! Parts of a message, in forms that every server takes.
+//! Converts parts of a message to forms that every server accepts.
 
 use dsh_sdk::llm::{Block, Content, Image};
 use serde_json::{Map, Value, json};
 use std::borrow::Cow;
 
-/// Whether it has at most `limit` of the characters that every server takes in an id.
+/// Whether `id` has at most `limit` characters, all of which every server accepts in an id.
 pub fn is_plain_id(id: &str, limit: usize) -> bool {
     id.len() <= limit && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
 }
 
-pub fn acceptable_name(name: &str) -> String {
+pub fn sanitize_name(name: &str) -> String {
     let plain = name.chars().take(64).map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' });
     if name.is_empty() { "unnamed".into() } else { plain.collect() }
 }
 
-/// Many servers parse earlier arguments, and would refuse the conversation for good over one bad call.
-pub fn acceptable_arguments(arguments: &str) -> Cow<'_, str> {
+/// Makes the arguments a JSON object. Many servers parse earlier arguments, and would refuse every later request over
+/// one bad call.
+pub fn sanitize_arguments(arguments: &str) -> Cow<'_, str> {
     match serde_json::from_str::<Map<String, Value>>(arguments) {
         Ok(_) => arguments.into(),
         Err(_) if arguments.trim().is_empty() => "{}".into(),

@@ -1,4 +1,4 @@
-//! Terminals as values for programs and as text for the model.
+//! The results of the terminal tools, as values for programs and as text for the model.
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::terminals::{Scrollback, Terminal, Viewport, WaitReason};
@@ -6,7 +6,7 @@ use dsh_sdk::tools::Output;
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Listed {
+pub struct TerminalInfo {
     session_id: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<String>,
@@ -22,14 +22,14 @@ fn status(terminal: &Terminal) -> String {
     terminal.exit.as_ref().map_or("running".into(), |exit| format!("ended with {}", exit.describe()))
 }
 
-impl From<Terminal> for Listed {
+impl From<Terminal> for TerminalInfo {
     fn from(terminal: Terminal) -> Self {
         let (status, Terminal { id, name, kind, pid, .. }) = (status(&terminal), terminal);
         Self { session_id: id, name, r#type: kind, pid, status, motd: None }
     }
 }
 
-impl Output for Listed {
+impl Output for TerminalInfo {
     fn render(&self) -> String {
         let name = self.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
         let motd = self.motd.as_ref().map(|text| format!("\n{text}")).unwrap_or_default();
@@ -38,26 +38,26 @@ impl Output for Listed {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Listing(pub Vec<Listed>);
+pub struct TerminalList(pub Vec<TerminalInfo>);
 
-impl Output for Listing {
+impl Output for TerminalList {
     fn render(&self) -> String {
         if self.0.is_empty() {
             "(no terminals)".into()
         } else {
-            Vec::from_iter(self.0.iter().map(Listed::render)).join("\n")
+            Vec::from_iter(self.0.iter().map(TerminalInfo::render)).join("\n")
         }
     }
 }
 
 #[derive(Serialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub enum Sent {
+pub enum SendOutput {
     Foreground { viewport: String, wait_reason: &'static str, session_status: String, truncated: bool },
     Background { job_id: String },
 }
 
-impl From<Viewport> for Sent {
+impl From<Viewport> for SendOutput {
     fn from(Viewport { terminal, text, truncated, reason, .. }: Viewport) -> Self {
         let wait_reason = match reason {
             WaitReason::StdinRead => "stdin_read",
@@ -69,7 +69,7 @@ impl From<Viewport> for Sent {
     }
 }
 
-impl Output for Sent {
+impl Output for SendOutput {
     fn render(&self) -> String {
         match self {
             Self::Background { job_id } => format!("Started the job {job_id}."),
@@ -83,7 +83,7 @@ impl Output for Sent {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Page {
+pub struct ReadOutput {
     text: String,
     total_lines: u32,
     line_begin: u32,
@@ -91,13 +91,13 @@ pub struct Page {
     truncated: bool,
 }
 
-impl From<Scrollback> for Page {
+impl From<Scrollback> for ReadOutput {
     fn from(Scrollback { text, total, begin, end, truncated, .. }: Scrollback) -> Self {
         Self { text, total_lines: total, line_begin: begin, line_end: end, truncated }
     }
 }
 
-impl Output for Page {
+impl Output for ReadOutput {
     fn render(&self) -> String {
         format!(
             "{}\n[lines {}-{} of {}, back from the newest]",
@@ -108,12 +108,12 @@ impl Output for Page {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Delivered {
+pub struct SignalOutput {
     pub delivered: bool,
     pub target_pgid: u32,
 }
 
-impl Output for Delivered {
+impl Output for SignalOutput {
     fn render(&self) -> String {
         format!("Sent to the process group {}.", self.target_pgid)
     }

@@ -1,8 +1,9 @@
-//! A file as `read` shows it, with `\n` for `\r\n` and U+FFFD for what is not UTF-8, and the way back to its bytes.
+//! Converts a file to the text that `read` shows, with `\n` for `\r\n` and U+FFFD for invalid UTF-8, and maps that text
+//! back to the file's bytes.
 
 use std::borrow::Cow;
 
-pub const UNKNOWN: &str = "\u{fffd}";
+pub const REPLACEMENT_CHAR: &str = "\u{fffd}";
 
 pub fn text(bytes: &[u8]) -> Cow<'_, str> {
     match str::from_utf8(bytes) {
@@ -11,10 +12,10 @@ pub fn text(bytes: &[u8]) -> Cow<'_, str> {
     }
 }
 
-/// The bytes behind each U+FFFD in the shown text.
-pub fn unknowns(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+/// Returns the bytes that each U+FFFD in the shown text stands for.
+pub fn replaced_bytes(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes.utf8_chunks().flat_map(|chunk| {
-        let literal = chunk.valid().matches(UNKNOWN).map(str::as_bytes);
+        let literal = chunk.valid().matches(REPLACEMENT_CHAR).map(str::as_bytes);
         literal.chain(Some(chunk.invalid()).filter(|invalid| !invalid.is_empty()))
     })
 }
@@ -32,14 +33,15 @@ pub fn byte_offsets(bytes: &[u8]) -> impl FnMut(usize) -> usize {
     }
 }
 
-/// Stretches of shown text, each with the number of bytes behind it. The two differ only for single characters.
+/// Splits the shown text into runs, each with the number of file bytes that it stands for. The two lengths differ only
+/// for runs of a single character.
 fn runs(bytes: &[u8]) -> impl Iterator<Item = (&str, usize)> {
     bytes.utf8_chunks().flat_map(|chunk| {
         let lines = chunk.valid().split_inclusive('\n').flat_map(|line| match line.strip_suffix("\r\n") {
             Some(content) => [(content, content.len()), ("\n", 2)],
             None => [(line, line.len()), ("", 0)],
         });
-        lines.chain([(UNKNOWN, chunk.invalid().len())]).filter(|(_, length)| *length > 0)
+        lines.chain([(REPLACEMENT_CHAR, chunk.invalid().len())]).filter(|(_, length)| *length > 0)
     })
 }
 
@@ -54,6 +56,6 @@ mod tests {
         assert_eq!(shown, "a\n\u{fffd}\rb\n\u{fffd}");
         let starts = shown.char_indices().map(|(start, _)| start).chain([shown.len()]);
         assert_eq!(starts.map(byte_offsets(bytes)).collect::<Vec<_>>(), [0, 1, 3, 4, 5, 6, 7, 10]);
-        assert_eq!(unknowns(bytes).collect::<Vec<_>>(), [&b"\xe9"[..], UNKNOWN.as_bytes()]);
+        assert_eq!(replaced_bytes(bytes).collect::<Vec<_>>(), [&b"\xe9"[..], REPLACEMENT_CHAR.as_bytes()]);
     }
 }

@@ -1,4 +1,5 @@
-//! Records that wait for the collector. A batch that it does not take is dropped, so no run depends on it.
+//! The queue of records for the collector. A batch that the collector does not accept is dropped, so that no run
+//! depends on the collector.
 
 use crate::config::{Compression, Config};
 use crate::otlp;
@@ -14,13 +15,13 @@ use std::io::Read;
 use std::time::Duration;
 
 #[derive(Default)]
-pub struct Outbox {
+pub struct ExportQueue {
     records: RefCell<VecDeque<TelemetryRecord>>,
     sending: Mutex<()>,
     has_warned: Cell<bool>,
 }
 
-impl Outbox {
+impl ExportQueue {
     pub fn push(&self, record: TelemetryRecord) {
         if self.records.borrow().len() < Config::get().processor.max_queue_size.get() {
             self.records.borrow_mut().push_back(record);
@@ -30,7 +31,7 @@ impl Outbox {
     }
 
     pub async fn send(&self, cx: &Context) {
-        let _turn = self.sending.lock().await;
+        let _guard = self.sending.lock().await;
         let processor = &Config::get().processor;
         while !self.records.borrow().is_empty() {
             let size = self.records.borrow().len().min(processor.max_export_batch_size.get());
@@ -56,8 +57,8 @@ async fn post(cx: &Context, batch: &[TelemetryRecord]) -> Result<()> {
     request.idle_timeout_ms = Some(exporter.timeout_millis);
     if exporter.compression == Compression::Gzip {
         let plain = std::mem::take(&mut request.body);
-        let mut packer = GzEncoder::new(&plain[..], flate2::Compression::fast());
-        packer.read_to_end(&mut request.body).expect("it is all in memory");
+        let mut encoder = GzEncoder::new(&plain[..], flate2::Compression::fast());
+        encoder.read_to_end(&mut request.body).expect("it is all in memory");
         request = request.header("content-encoding", "gzip");
     }
     match http::send(cx, request).await?.status() {
