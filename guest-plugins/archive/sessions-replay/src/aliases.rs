@@ -1,15 +1,15 @@
-//! What must differ between two runs: the workspace's path, and names that are drawn at random.
+//! Maps the things that always differ between two runs: the workspace's path, and randomly generated names.
 
 use std::collections::BTreeMap;
 
-/// Of a UUID, and of the end of a spill file's name. An `x` is a hex digit.
-const RANDOM_SHAPES: [&str; 2] = ["xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx", "-xxxxxxxxxxxxxxxx.txt"];
+/// The patterns of a UUID and of the end of a spill file's name. An `x` stands for a hex digit.
+const RANDOM_PATTERNS: [&str; 2] = ["xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx", "-xxxxxxxxxxxxxxxx.txt"];
 
 #[derive(Default)]
 pub struct Aliases {
     pub recorded_folder: String,
     pub live_folder: String,
-    /// From the recorded name to the live one.
+    /// Maps each recorded name to the live one.
     names: BTreeMap<String, String>,
 }
 
@@ -20,16 +20,17 @@ impl Aliases {
 
     pub fn to_live(&self, recorded: &str) -> String {
         let parts = split(recorded).into_iter().map(|part| self.names.get(part).map_or(part, String::as_str));
-        moved(&parts.collect::<String>(), &self.recorded_folder, &self.live_folder)
+        replace_folder(&parts.collect::<String>(), &self.recorded_folder, &self.live_folder)
     }
 
-    /// With the recorded path, so that a diff shows only what matters.
+    /// Puts the recorded workspace's path in place of the live one, so that a diff shows only what matters.
     pub fn to_recorded(&self, live: &str) -> String {
-        moved(live, &self.live_folder, &self.recorded_folder)
+        replace_folder(live, &self.live_folder, &self.recorded_folder)
     }
 
-    /// Whether the texts say the same. If so, their random names are paired for later replies.
-    pub fn agree(&mut self, recorded: &str, live: &str) -> bool {
+    /// Whether the texts are equal apart from aliases. If so, their random names are paired, to translate later
+    /// replies.
+    pub fn matches_recorded(&mut self, recorded: &str, live: &str) -> bool {
         let live = self.to_recorded(live);
         let (recorded, live) = (split(recorded), split(&live));
         let pairs = || recorded.iter().zip(&live);
@@ -42,16 +43,17 @@ impl Aliases {
     }
 }
 
-/// Fixed text and random names by turns.
+/// Splits `text` into parts that alternate between fixed text and random names.
 fn split(text: &str) -> Vec<&str> {
     let (mut parts, mut start, mut at) = (Vec::new(), 0, 0);
     while at < text.len() {
         let rest = &text.as_bytes()[at..];
         let fits = |(want, byte): (u8, &u8)| if want == b'x' { byte.is_ascii_hexdigit() } else { want == *byte };
-        match RANDOM_SHAPES.iter().find(|shape| rest.len() >= shape.len() && shape.bytes().zip(rest).all(fits)) {
-            Some(shape) => {
-                parts.extend([&text[start..at], &text[at..at + shape.len()]]);
-                at += shape.len();
+        match RANDOM_PATTERNS.iter().find(|pattern| rest.len() >= pattern.len() && pattern.bytes().zip(rest).all(fits))
+        {
+            Some(pattern) => {
+                parts.extend([&text[start..at], &text[at..at + pattern.len()]]);
+                at += pattern.len();
                 start = at;
             }
             None => at += 1,
@@ -62,19 +64,19 @@ fn split(text: &str) -> Vec<&str> {
 }
 
 /// Replaces a folder's path where it is a whole path or the start of one: `/app` is not in `/apple` or `src/app`.
-fn moved(text: &str, from: &str, to: &str) -> String {
+fn replace_folder(text: &str, from: &str, to: &str) -> String {
     let is_in_name = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
-    let (mut moved, mut start) = (String::new(), 0);
+    let (mut replaced, mut start) = (String::new(), 0);
     for (at, _) in text.match_indices(from).filter(|_| from.len() > 1) {
         let (before, after) = (&text[..at], &text[at + from.len()..]);
         // In JSON a path may follow an escaped line break.
         let starts = !before.ends_with(|c| is_in_name(c) || c == '.') || before.ends_with("\\n");
         if starts && !after.starts_with(is_in_name) {
-            moved.extend([&text[start..at], to]);
+            replaced.extend([&text[start..at], to]);
             start = at + from.len();
         }
     }
-    moved + &text[start..]
+    replaced + &text[start..]
 }
 
 #[cfg(test)]
@@ -85,7 +87,7 @@ mod tests {
     const NEW: &str = "7c9e6679-7425-40de-944b-e07fc1f90ae7";
 
     #[test]
-    fn only_the_workspace_moves() {
+    fn only_the_workspace_path_is_replaced() {
         let aliases = Aliases::new("/app".into(), "/copy".into());
         assert_eq!(aliases.to_live("é /app/a /apple src/app ./app '/app'"), "é /copy/a /apple src/app ./app '/copy'");
         assert_eq!(Aliases::new("/".into(), "/copy".into()).to_live("/etc /"), "/etc /");
@@ -94,9 +96,9 @@ mod tests {
     #[test]
     fn random_names_may_differ_and_are_then_translated() {
         let mut aliases = Aliases::new("/app".into(), "/copy".into());
-        assert!(!aliases.agree(&format!("lost {OLD}"), &format!("began {NEW}")));
+        assert!(!aliases.matches_recorded(&format!("lost {OLD}"), &format!("began {NEW}")));
         assert_eq!(aliases.to_live(OLD), OLD);
-        assert!(aliases.agree(&format!("é {OLD} in /app"), &format!("é {NEW} in /copy")));
+        assert!(aliases.matches_recorded(&format!("é {OLD} in /app"), &format!("é {NEW} in /copy")));
         assert_eq!(aliases.to_live(&format!("stop {OLD}")), format!("stop {NEW}"));
     }
 }

@@ -1,14 +1,15 @@
-//! `dsh sessions replay`: plays a stored session's replies to today's plugins, in a copy of its workspace, and
-//! reports the first thing that the model would now be shown otherwise.
+//! `dsh sessions replay` plays a stored session's replies to the current plugins, in a copy of its workspace, and
+//! reports the first difference in what the model would be shown.
 
 mod aliases;
-mod facts;
+mod comparison;
+mod mocks;
+mod observations;
+mod recording;
 mod run;
 mod scratch;
-mod script;
-mod stage;
-mod stand_ins;
 
+use comparison::{Comparison, Verdict};
 use dsh_sdk::commands::commands;
 use dsh_sdk::host::app;
 use dsh_sdk::host::console;
@@ -20,7 +21,6 @@ use dsh_transcript::diff;
 use dsh_transcript::humanize::count;
 use dsh_transcript::terminal::Style;
 use lexopt::prelude::*;
-use stage::{Stage, Verdict};
 
 const HELP: &str = "\
 Plays a session's recorded replies to today's plugins, and reports the first request or result that differs.
@@ -61,7 +61,7 @@ impl Plugin for Replay {
     }
 }
 
-/// The id and `--from`, or nothing if the user asked for help.
+/// Returns the session's id and the value of `--from`, or `None` if the user asked for help.
 fn parse(arguments: Vec<String>) -> Result<Option<(String, Option<String>)>, lexopt::Error> {
     let (mut parser, mut id, mut from) = (lexopt::Parser::from_args(arguments), None, None);
     while let Some(argument) = parser.next()? {
@@ -83,26 +83,26 @@ async fn replay(cx: &Context, id: String, from: Option<String>) -> Result<u8> {
         app::stop_requested().await;
         canceller.cancel();
     });
-    let stage = run::replay(&cx, id, from).await?;
-    console::print(&report(stage))?;
-    Ok(matches!(stage.verdict.get(), Some(Verdict::Differs { .. })).into())
+    let comparison = run::replay(&cx, id, from).await?;
+    console::print(&report(comparison))?;
+    Ok(matches!(comparison.verdict.get(), Some(Verdict::Differs { .. })).into())
 }
 
-fn report(stage: &Stage) -> String {
-    let requests = count(stage.requests.get(), "request");
-    let (session, recorded, live) = match stage.verdict.get() {
+fn report(comparison: &Comparison) -> String {
+    let requests = count(comparison.requests.get(), "request");
+    let (session, recorded, live) = match comparison.verdict.get() {
         Some(Verdict::Differs { session, recorded, live }) => (session, recorded, live),
         Some(Verdict::SameUntil(why)) => {
             return format!("No difference in {requests}. The replay stops there, since {}.\n", harmless(why));
         }
         _ => return format!("No difference in {requests}.\n"),
     };
-    let what = if recorded.what == live.what {
-        format!("{} differs", live.what)
+    let label = if recorded.label == live.label {
+        format!("{} differs", live.label)
     } else {
-        format!("the recording has {}, and the replay has {}", recorded.what, live.what)
+        format!("the recording has {}, and the replay has {}", recorded.label, live.label)
     };
-    let heading = format!("{session}, turn {}, step {}: {what}", live.at.turn, live.at.step);
+    let heading = format!("{session}, turn {}, step {}: {label}", live.at.turn, live.at.step);
     let mut lines = diff::between("- recorded, + replayed", &recorded.text, &live.text);
     lines.truncate(MAX_DIFF_LINES);
     format!("{}\n{}", harmless(&heading), Style::of_stdout(true).diff("  ", &lines))

@@ -1,13 +1,13 @@
-//! `/goal`.
+//! The `/goal` command.
 
-use crate::pursuit::Pursuit;
+use crate::agent_goal::AgentGoal;
 use crate::record::{Phase, Record};
 use dsh_sdk::commands::{Command, Invocation};
 use dsh_sdk::goal::{Change, Terms};
 use dsh_sdk::prelude::*;
 
 #[derive(Debug, PartialEq)]
-enum Wish {
+enum Subcommand {
     Show,
     Create(Terms),
     Change(Change),
@@ -19,26 +19,27 @@ pub async fn register(cx: &Context) -> Result<()> {
 }
 
 async fn run(cx: &Context, Invocation { agent, input, .. }: Invocation) -> Result<String> {
-    let pursuit = Pursuit::of(cx, &agent).await?;
+    let agent_goal = AgentGoal::of(cx, &agent).await?;
     let record = match parse(&input) {
-        Wish::Show => pursuit.current().await?,
-        Wish::Create(terms) => Some(pursuit.create(terms).await?),
-        Wish::Change(change) => pursuit.change(change).await?,
+        Subcommand::Show => agent_goal.current().await?,
+        Subcommand::Create(terms) => Some(agent_goal.create(terms).await?),
+        Subcommand::Change(change) => agent_goal.change(change).await?,
     };
-    Ok(record
-        .map_or("There is no goal. Set one with /goal <objective>.".into(), |record| show(record, pursuit.armed.get())))
+    Ok(record.map_or("There is no goal. Set one with /goal <objective>.".into(), |record| {
+        show(record, agent_goal.armed.get())
+    }))
 }
 
-fn parse(input: &str) -> Wish {
+fn parse(input: &str) -> Subcommand {
     let terms = |objective: &str| Terms { objective: Some(objective.into()), max_rounds: None, extra: None };
     let (word, rest) = input.split_once(char::is_whitespace).unwrap_or((input, ""));
     match (word.to_ascii_lowercase().as_str(), rest) {
-        ("", _) => Wish::Show,
-        ("pause", "") => Wish::Change(Change::Pause),
-        ("resume", "") => Wish::Change(Change::Resume),
-        ("clear", "") => Wish::Change(Change::Clear),
-        ("edit", objective) => Wish::Change(Change::Edit(terms(objective))),
-        _ => Wish::Create(terms(input)),
+        ("", _) => Subcommand::Show,
+        ("pause", "") => Subcommand::Change(Change::Pause),
+        ("resume", "") => Subcommand::Change(Change::Resume),
+        ("clear", "") => Subcommand::Change(Change::Clear),
+        ("edit", objective) => Subcommand::Change(Change::Edit(terms(objective))),
+        _ => Subcommand::Create(terms(input)),
     }
 }
 
@@ -58,8 +59,8 @@ mod tests {
     #[test]
     fn a_keyword_with_more_words_is_an_objective() {
         let terms = |objective: &str| Terms { objective: Some(objective.into()), max_rounds: None, extra: None };
-        assert_eq!(parse("Clear"), Wish::Change(Change::Clear));
-        assert_eq!(parse("clear the cache"), Wish::Create(terms("clear the cache")));
-        assert_eq!(parse("edit\nship it"), Wish::Change(Change::Edit(terms("ship it"))));
+        assert_eq!(parse("Clear"), Subcommand::Change(Change::Clear));
+        assert_eq!(parse("clear the cache"), Subcommand::Create(terms("clear the cache")));
+        assert_eq!(parse("edit\nship it"), Subcommand::Change(Change::Edit(terms("ship it"))));
     }
 }

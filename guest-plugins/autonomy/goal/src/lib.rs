@@ -1,16 +1,16 @@
 //! Goals: an objective that an agent pursues in round after round, until it is complete, blocked or paused.
 
+mod agent_goal;
 mod command;
-mod journal;
+mod goal_log;
 mod model_tools;
-mod pursuit;
 mod record;
 mod rounds;
 
+use agent_goal::AgentGoal;
 use dsh_sdk::goal::{Change, Goal, Terms, goals};
 use dsh_sdk::prelude::*;
 use dsh_sdk::{ListenOptions, agent, background, commands, tools};
-use pursuit::Pursuit;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -34,7 +34,7 @@ impl Default for Config {
 
 struct Goals {
     config: Config,
-    pursuits: RefCell<BTreeMap<String, Rc<Pursuit>>>,
+    agent_goals: RefCell<BTreeMap<String, Rc<AgentGoal>>>,
 }
 impl State for Goals {}
 export!(Goals: goals, tools::tool, commands::command, agent::pre_step, background::pending, background::ending);
@@ -43,8 +43,8 @@ impl Plugin for Goals {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
-        Self { config, pursuits: RefCell::default() }.install();
-        agent::pre_step::listen_with(&cx, ListenOptions::topics(["input"]), rounds::admit)?;
+        Self { config, agent_goals: RefCell::default() }.install();
+        agent::pre_step::listen_with(&cx, ListenOptions::topics(["input"]), rounds::before_step)?;
         background::pending::listen(&cx, rounds::pending)?;
         background::ending::listen(&cx, rounds::ending)?;
         model_tools::register(&cx).await?;
@@ -58,16 +58,16 @@ impl Plugin for Goals {
 
 impl goals::Guest for Goals {
     async fn current(cx: &Context, agent: String) -> Result<Option<Goal>> {
-        let pursuit = Pursuit::of(cx, &agent).await?;
-        Ok(pursuit.current().await?.map(|record| record.into_goal(pursuit.armed.get())))
+        let agent_goal = AgentGoal::of(cx, &agent).await?;
+        Ok(agent_goal.current().await?.map(|record| record.into_goal(agent_goal.armed.get())))
     }
 
     async fn create(cx: &Context, agent: String, terms: Terms) -> Result<Goal> {
-        Ok(Pursuit::of(cx, &agent).await?.create(terms).await?.into_goal(true))
+        Ok(AgentGoal::of(cx, &agent).await?.create(terms).await?.into_goal(true))
     }
 
     async fn update(cx: &Context, agent: String, id: String, revision: u32, change: Change) -> Result<Option<Goal>> {
-        let pursuit = Pursuit::of(cx, &agent).await?;
-        Ok(pursuit.update(&id, revision, change).await?.map(|record| record.into_goal(pursuit.armed.get())))
+        let agent_goal = AgentGoal::of(cx, &agent).await?;
+        Ok(agent_goal.update(&id, revision, change).await?.map(|record| record.into_goal(agent_goal.armed.get())))
     }
 }

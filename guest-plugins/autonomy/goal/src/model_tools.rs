@@ -1,8 +1,8 @@
 //! `get_goal`, `create_goal` and `update_goal`. The model may end a goal by itself, but not set or extend one.
 
 use crate::Goals;
-use crate::journal::Round;
-use crate::pursuit::{Pursuit, no_goal};
+use crate::agent_goal::{AgentGoal, no_goal};
+use crate::goal_log::Round;
 use crate::record::{Record, Snapshot};
 use dsh_sdk::agent::agents;
 use dsh_sdk::goal::{Blocker, Change, Terms};
@@ -11,7 +11,7 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, InboxQueue, log};
 use dsh_sdk::tools::{Call, Output, Tool};
 
-const CLOSING: &str =
+const FINAL_NOTICE: &str =
     "No more rounds will follow. Call no more tools, and tell the user what was done and what is left.";
 
 #[derive(Deserialize, JsonSchema)]
@@ -59,8 +59,8 @@ struct Progress {
 }
 
 impl View {
-    fn of(pursuit: &Pursuit, record: Option<Record>) -> Self {
-        let activation = record.is_some().then_some(if pursuit.armed.get() { "armed" } else { "disarmed" });
+    fn of(agent_goal: &AgentGoal, record: Option<Record>) -> Self {
+        let activation = record.is_some().then_some(if agent_goal.armed.get() { "armed" } else { "disarmed" });
         Self { goal: record.map(|Record { goal, rounds_started, .. }| Progress { goal, rounds_started }), activation }
     }
 }
@@ -82,33 +82,33 @@ pub async fn register(cx: &Context) -> Result<()> {
 }
 
 async fn get(cx: &Context, call: &Call, _: Nothing) -> Result<View> {
-    let pursuit = Pursuit::of(cx, call.agent()?).await?;
-    Ok(View::of(&pursuit, pursuit.current().await?))
+    let agent_goal = AgentGoal::of(cx, call.agent()?).await?;
+    Ok(View::of(&agent_goal, agent_goal.current().await?))
 }
 
 async fn create(cx: &Context, call: &Call, Create { objective, max_goal_rounds }: Create) -> Result<View> {
-    let pursuit = Pursuit::of(cx, call.agent()?).await?;
-    if !is_prompted(cx, &pursuit.agent, &turn_input(cx, &pursuit.agent).await?).await? {
+    let agent_goal = AgentGoal::of(cx, call.agent()?).await?;
+    if !is_user_prompted(cx, &agent_goal.agent, &turn_input(cx, &agent_goal.agent).await?).await? {
         return Err(unauthorised());
     }
     let terms =
         Terms { objective: Some(objective), max_rounds: max_goal_rounds.filter(|rounds| *rounds > 0), extra: None };
-    Ok(View::of(&pursuit, Some(pursuit.create(terms).await?)))
+    Ok(View::of(&agent_goal, Some(agent_goal.create(terms).await?)))
 }
 
 async fn update(cx: &Context, call: &Call, update: Update) -> Result<View> {
-    let pursuit = Pursuit::of(cx, call.agent()?).await?;
-    let (change, input) = (update.change()?, turn_input(cx, &pursuit.agent).await?);
-    let is_prompted = is_prompted(cx, &pursuit.agent, &input).await?;
-    if !is_prompted {
-        allow_in_round(&change, &pursuit.current().await?.ok_or_else(no_goal)?, &input)?;
+    let agent_goal = AgentGoal::of(cx, call.agent()?).await?;
+    let (change, input) = (update.change()?, turn_input(cx, &agent_goal.agent).await?);
+    let is_user_prompted = is_user_prompted(cx, &agent_goal.agent, &input).await?;
+    if !is_user_prompted {
+        allow_in_round(&change, &agent_goal.current().await?.ok_or_else(no_goal)?, &input)?;
     }
-    let record = pursuit.update(&update.goal_id, update.revision, change).await?;
-    if !is_prompted {
-        let notice = Message::notice("tool-goal", "the goal has ended", CLOSING);
-        agents::send(cx, pursuit.agent.clone(), notice, InboxQueue::NextStep, false).await?;
+    let record = agent_goal.update(&update.goal_id, update.revision, change).await?;
+    if !is_user_prompted {
+        let notice = Message::notice("tool-goal", "the goal has ended", FINAL_NOTICE);
+        agents::send(cx, agent_goal.agent.clone(), notice, InboxQueue::NextStep, false).await?;
     }
-    Ok(View::of(&pursuit, record))
+    Ok(View::of(&agent_goal, record))
 }
 
 impl Update {
@@ -157,8 +157,8 @@ async fn turn_input(cx: &Context, agent: &str) -> Result<Vec<Message>> {
     Ok(events.iter().filter_map(|event| event.data.message().cloned()).collect())
 }
 
-/// A subagent's prompt is a model's words, whatever its source says.
-async fn is_prompted(cx: &Context, agent: &str, input: &[Message]) -> Result<bool> {
+/// Whether a person prompted this turn. A subagent's prompt was written by a model, whatever its source says.
+async fn is_user_prompted(cx: &Context, agent: &str, input: &[Message]) -> Result<bool> {
     let header = log::header_of(cx, agent.into()).await?;
     let is_root = header.origin.is_none() && header.delegation_depth == 0;
     Ok(is_root && input.iter().any(|message| message.source == Source::User))

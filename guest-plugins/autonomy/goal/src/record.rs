@@ -59,7 +59,7 @@ impl Record {
         Ok(Self { goal, rounds_started: 0, created_at: now, updated_at: now })
     }
 
-    /// The next revision. After `Clear` only its id, number and time mean anything.
+    /// Returns the next revision. After `Clear`, only its id, revision number and time are meaningful.
     pub fn changed(&self, change: &Change, now: u64) -> Result<Self> {
         let mut goal = Snapshot { revision: self.goal.revision + 1, ..self.goal.clone() };
         let refused = |why: String| Err(Error::new("GOAL_INVALID_TRANSITION", why));
@@ -73,7 +73,7 @@ impl Record {
                 goal.max_goal_rounds = checked_rounds(max_rounds.unwrap_or(goal.max_goal_rounds))?;
             }
             (_, Phase::Complete) => return refused("the goal is complete; start another".into()),
-            (Change::Resume, _) if self.is_spent() => {
+            (Change::Resume, _) if self.is_out_of_rounds() => {
                 return refused(format!("the goal has had its {} rounds; raise its limit first", goal.max_goal_rounds));
             }
             (Change::Resume, _) => (goal.phase, goal.blocked_reason) = (Phase::Active, None),
@@ -89,7 +89,7 @@ impl Record {
         Ok(Self { goal, updated_at: now.max(self.updated_at), ..*self })
     }
 
-    pub fn is_spent(&self) -> bool {
+    pub fn is_out_of_rounds(&self) -> bool {
         self.rounds_started >= self.goal.max_goal_rounds
     }
 
@@ -163,7 +163,7 @@ mod tests {
     }
 
     #[test]
-    fn changes_that_make_no_sense_are_refused() {
+    fn invalid_changes_are_refused() {
         let edit = |objective: Option<&str>, max_rounds| {
             Change::Edit(Terms { objective: objective.map(Into::into), max_rounds, extra: None })
         };
@@ -179,8 +179,8 @@ mod tests {
         for (changes, code) in cases {
             assert_eq!(after(&changes).unwrap_err().code, code, "{changes:?}");
         }
-        let spent = Record { rounds_started: 2, ..after(&[Change::Pause]).unwrap() };
-        assert!(spent.changed(&Change::Resume, 0).unwrap_err().message.contains("raise its limit"));
-        assert!(spent.changed(&edit(None, Some(3)), 0).unwrap().changed(&Change::Resume, 0).is_ok());
+        let exhausted = Record { rounds_started: 2, ..after(&[Change::Pause]).unwrap() };
+        assert!(exhausted.changed(&Change::Resume, 0).unwrap_err().message.contains("raise its limit"));
+        assert!(exhausted.changed(&edit(None, Some(3)), 0).unwrap().changed(&Change::Resume, 0).is_ok());
     }
 }

@@ -1,7 +1,7 @@
 //! Starts a round whenever an agent with an armed goal is idle.
 
-use crate::journal::{self, Round};
-use crate::pursuit::Pursuit;
+use crate::agent_goal::AgentGoal;
+use crate::goal_log::{self, Round};
 use dsh_sdk::agent::{StepDecision, StepProposal, agents};
 use dsh_sdk::goal::{Blocker, Change};
 use dsh_sdk::llm::Source;
@@ -15,80 +15,83 @@ use std::rc::Rc;
 #[derive(Default)]
 pub struct Driver {
     is_running: Cell<bool>,
-    /// Turns that ended before this seq say nothing about the goal.
-    judged: Cell<u64>,
-    judging: Mutex<()>,
-    /// The round that was sent last, until its turn is judged or it gives way to a person.
+    /// Turns that ended before this seq have been checked already, or predate the arming of the goal.
+    checked_seq: Cell<u64>,
+    checking: Mutex<()>,
+    /// The round that was sent last. It is cleared when its turn is checked, or when a person's prompt takes its place.
     sent: Cell<Option<u32>>,
 }
 
-/// `seq` is that of the change which arms it.
-pub fn arm(pursuit: &Rc<Pursuit>, seq: u64) {
-    pursuit.armed.set(true);
-    pursuit.driver.judged.set(seq);
-    pursuit.driver.sent.take();
-    if pursuit.driver.is_running.replace(true) {
+/// Arms the goal and starts the task that sends its rounds. `seq` is that of the change that armed the goal.
+pub fn arm(agent_goal: &Rc<AgentGoal>, seq: u64) {
+    agent_goal.armed.set(true);
+    agent_goal.driver.checked_seq.set(seq);
+    agent_goal.driver.sent.take();
+    if agent_goal.driver.is_running.replace(true) {
         return;
     }
-    let pursuit = pursuit.clone();
+    let agent_goal = agent_goal.clone();
     task::spawn(async move {
-        while pursuit.armed.get() {
-            if let Err(error) = advance(&pursuit).await {
-                if pursuit.armed.get() && !pursuit.cx.is_cancelled() && !error.is("AGENT_NOT_FOUND") {
+        while agent_goal.armed.get() {
+            if let Err(error) = advance(&agent_goal).await {
+                if agent_goal.armed.get() && !agent_goal.cx.is_cancelled() && !error.is("AGENT_NOT_FOUND") {
                     warn!("no more rounds of the goal will start until it is resumed: {error}");
                 }
-                pursuit.disarm();
+                agent_goal.disarm();
             }
         }
-        pursuit.driver.is_running.set(false);
-        pursuit.changed.notify();
+        agent_goal.driver.is_running.set(false);
+        agent_goal.changed.notify();
     });
 }
 
-async fn advance(pursuit: &Rc<Pursuit>) -> Result<()> {
-    let Pursuit { cx, agent, .. } = &**pursuit;
+async fn advance(agent_goal: &Rc<AgentGoal>) -> Result<()> {
+    let AgentGoal { cx, agent, .. } = &**agent_goal;
     agents::when_idle(cx, agent.clone()).await?;
-    judge_last_turn(pursuit).await?;
+    check_last_turn(agent_goal).await?;
     store::flush(cx, agent.clone(), Durability::Os).await?;
-    let Some(record) = pursuit.current().await?.filter(|_| pursuit.armed.get()) else {
-        pursuit.disarm();
+    let Some(record) = agent_goal.current().await?.filter(|_| agent_goal.armed.get()) else {
+        agent_goal.disarm();
         return Ok(());
     };
-    if record.is_spent() {
-        return block(pursuit, "round-limit", format!("it has had its {} rounds", record.goal.max_goal_rounds)).await;
+    if record.is_out_of_rounds() {
+        return block(agent_goal, "round-limit", format!("it has had its {} rounds", record.goal.max_goal_rounds))
+            .await;
     }
-    pursuit.driver.sent.set(Some(record.rounds_started + 1));
-    // As `next-step` it is claimed together with any prompt that is waiting, and `admit` lets that go first.
-    agents::send(cx, agent.clone(), journal::next_round(&record), InboxQueue::NextStep, true).await
+    agent_goal.driver.sent.set(Some(record.rounds_started + 1));
+    // In the `next-step` queue the round is claimed together with any waiting prompt, and `before_step` lets that
+    // prompt go first.
+    agents::send(cx, agent.clone(), goal_log::next_round(&record), InboxQueue::NextStep, true).await
 }
 
 /// Only a turn that completed leads to another round.
-async fn judge_last_turn(pursuit: &Rc<Pursuit>) -> Result<()> {
-    let Pursuit { cx, agent, driver, .. } = &**pursuit;
-    let _judging = driver.judging.lock().await;
+async fn check_last_turn(agent_goal: &Rc<AgentGoal>) -> Result<()> {
+    let AgentGoal { cx, agent, driver, .. } = &**agent_goal;
+    let _checking = driver.checking.lock().await;
     let last = log::latest(cx, agent.clone(), "turn/end".into()).await?;
-    let is_new = |end: &Event| pursuit.armed.get() && end.seq > driver.judged.get();
+    let is_new = |end: &Event| agent_goal.armed.get() && end.seq > driver.checked_seq.get();
     let Some(Event { seq, data: EventData::TurnEnd(end), .. }) = last.filter(is_new) else { return Ok(()) };
-    driver.judged.set(seq);
-    let started = pursuit.current().await?.map_or(0, |record| record.rounds_started);
+    driver.checked_seq.set(seq);
+    let started = agent_goal.current().await?.map_or(0, |record| record.rounds_started);
     match (end.reason, driver.sent.take()) {
         (TurnEndReason::Completed | TurnEndReason::Blocked, Some(round)) if round > started => {
-            block(pursuit, "prompt-rejected", "a plugin refused its round".into()).await?;
+            block(agent_goal, "prompt-rejected", "a plugin refused its round".into()).await?;
         }
         (TurnEndReason::Completed, _) => {}
-        (TurnEndReason::Aborted(_), Some(_)) => _ = pursuit.change(Change::Pause).await?,
-        _ => pursuit.disarm(),
+        (TurnEndReason::Aborted(_), Some(_)) => _ = agent_goal.change(Change::Pause).await?,
+        _ => agent_goal.disarm(),
     }
     Ok(())
 }
 
-async fn block(pursuit: &Rc<Pursuit>, code: &str, message: String) -> Result<()> {
+async fn block(agent_goal: &Rc<AgentGoal>, code: &str, message: String) -> Result<()> {
     warn!("the goal is not complete, and is now blocked: {message}");
-    pursuit.change(Change::Block(Blocker { code: code.into(), message })).await.map(drop)
+    agent_goal.change(Change::Block(Blocker { code: code.into(), message })).await.map(drop)
 }
 
-/// A round enters only as the next of an armed goal, at the start of a turn that no person has prompted.
-pub async fn admit(
+/// Lets a round into a step only if it is the next round of an armed goal, and the step starts a turn that no person
+/// has prompted.
+pub async fn before_step(
     cx: &Context,
     mut step: StepProposal,
     next: Next<'_, StepProposal, StepDecision>,
@@ -96,35 +99,39 @@ pub async fn admit(
     let claimed = step.messages.len();
     step.messages.retain(|message| Round::of(message).is_none());
     if step.messages.len() < claimed
-        && let Some(pursuit) = Pursuit::known(&step.agent)
+        && let Some(agent_goal) = AgentGoal::existing(&step.agent)
     {
-        let is_free = step.at.step == 1 && step.messages.iter().all(|message| message.source != Source::User);
-        // Written afresh, since the goal may have been edited while the round was waiting.
-        match pursuit.current().await?.filter(|record| is_free && pursuit.armed.get() && !record.is_spent()) {
-            Some(record) => step.messages.push(journal::next_round(&record)),
-            None => pursuit.driver.sent.set(None),
+        let can_start_round = step.at.step == 1 && step.messages.iter().all(|message| message.source != Source::User);
+        // The message is built again, since the goal may have been edited while the round was waiting.
+        match agent_goal
+            .current()
+            .await?
+            .filter(|record| can_start_round && agent_goal.armed.get() && !record.is_out_of_rounds())
+        {
+            Some(record) => step.messages.push(goal_log::next_round(&record)),
+            None => agent_goal.driver.sent.set(None),
         }
     }
     next.run(cx, step).await
 }
 
-/// For a runner that wants one last answer: waits out the rounds.
+/// Waits until the rounds have ended, for a runner that wants only the final answer.
 pub async fn pending(cx: &Context, agent: String) -> Result<Option<String>> {
-    let Some(pursuit) = Pursuit::known(&agent).filter(|pursuit| pursuit.driver.is_running.get()) else {
+    let Some(agent_goal) = AgentGoal::existing(&agent).filter(|agent_goal| agent_goal.driver.is_running.get()) else {
         return Ok(None);
     };
-    _ = cx.until_cancelled(pursuit.changed.until(|| !pursuit.driver.is_running.get())).await;
+    _ = cx.until_cancelled(agent_goal.changed.until(|| !agent_goal.driver.is_running.get())).await;
     Ok(Some("the rounds of a goal".into()))
 }
 
 pub async fn ending(_: &Context, agent: String) -> Result<()> {
-    let Some(pursuit) = Pursuit::known(&agent) else { return Ok(()) };
-    let mut judged = judge_last_turn(&pursuit).await;
-    // The turn that was cut short may have yet to log its end.
-    let _judging = pursuit.driver.judging.lock().await;
-    if judged.is_ok() && pursuit.armed.get() {
-        judged = pursuit.change(Change::Pause).await.map(drop);
+    let Some(agent_goal) = AgentGoal::existing(&agent) else { return Ok(()) };
+    let mut result = check_last_turn(&agent_goal).await;
+    // The goal is paused here too, since a cancelled turn may not have logged its end yet.
+    let _checking = agent_goal.driver.checking.lock().await;
+    if result.is_ok() && agent_goal.armed.get() {
+        result = agent_goal.change(Change::Pause).await.map(drop);
     }
-    pursuit.disarm();
-    judged
+    agent_goal.disarm();
+    result
 }

@@ -1,16 +1,16 @@
 //! Reminders that start a turn of a live, top-level agent at a set time.
 
-mod book;
-mod diary;
+mod reminders;
 mod rule;
+mod scheduler;
 
-use book::{Instant, Reminder};
-use diary::Diary;
 use dsh_sdk::agent::{self, AgentInfo, agents};
 use dsh_sdk::prelude::*;
 use dsh_sdk::tools::{self, Call, Output, Tool};
 use dsh_sdk::{background, task, warn};
+use reminders::{Instant, Reminder};
 use rule::Rule;
+use scheduler::Scheduler;
 use serde_json::{Map, Value, json};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -18,7 +18,7 @@ use std::rc::Rc;
 
 #[derive(Default)]
 struct Schedule {
-    diaries: RefCell<BTreeMap<String, Rc<Diary>>>,
+    schedulers: RefCell<BTreeMap<String, Rc<Scheduler>>>,
 }
 impl State for Schedule {}
 export!(Schedule: tools::tool, agent::created, background::pending, background::ending);
@@ -89,52 +89,52 @@ async fn attach(cx: &Context, AgentInfo { header, .. }: AgentInfo) -> Result<()>
     if header.origin.is_some() || header.delegation_depth > 0 {
         return Ok(());
     }
-    let (own, diaries) = (agents::context_of(cx, header.id.clone()).await?, &Schedule::get().diaries);
-    let diary = Rc::new(Diary::open(own, header.id.clone(), header.seed_length.unwrap_or(0)).await?);
-    // An agent that is created while this plugin starts is met twice.
-    if let Some(earlier) = diaries.borrow_mut().insert(header.id, diary.clone()) {
+    let (own, schedulers) = (agents::context_of(cx, header.id.clone()).await?, &Schedule::get().schedulers);
+    let scheduler = Rc::new(Scheduler::open(own, header.id.clone(), header.seed_length.unwrap_or(0)).await?);
+    // An agent that is created while this plugin starts is attached twice.
+    if let Some(earlier) = schedulers.borrow_mut().insert(header.id, scheduler.clone()) {
         earlier.stop.cancel();
     }
-    diary.catch_up().await?;
+    scheduler.catch_up().await?;
     task::spawn(async move {
-        diary.keep_time().await;
-        diary.cx.cancelled().await;
-        diaries.borrow_mut().retain(|_, other| !Rc::ptr_eq(other, &diary));
+        scheduler.run_timer().await;
+        scheduler.cx.cancelled().await;
+        schedulers.borrow_mut().retain(|_, other| !Rc::ptr_eq(other, &scheduler));
     });
     Ok(())
 }
 
-/// A run ends without waiting for a reminder, but not before one that fell due in its last turn.
+/// A run does not wait for future reminders, but it does wait for one that fell due during its last turn.
 async fn pending(cx: &Context, agent: String) -> Result<Option<String>> {
-    let Ok(diary) = diary_of(&agent) else { return Ok(None) };
-    Ok(cx.until_cancelled(diary.settle()).await?.then(|| "a reminder that was due".into()))
+    let Ok(scheduler) = scheduler_of(&agent) else { return Ok(None) };
+    Ok(cx.until_cancelled(scheduler.wait_for_delivery()).await?.then(|| "a reminder that was due".into()))
 }
 
 async fn end(_: &Context, agent: String) -> Result<()> {
-    let Ok(diary) = diary_of(&agent) else { return Ok(()) };
-    diary.stop.cancel();
-    if let Some(due) = diary.book.borrow().next_due() {
+    let Ok(scheduler) = scheduler_of(&agent) else { return Ok(()) };
+    scheduler.stop.cancel();
+    if let Some(due) = scheduler.reminder_set.borrow().next_due() {
         warn!("a reminder is set for {due}; it is delivered only if this session is open then or is resumed later");
     }
     Ok(())
 }
 
-fn diary_of(agent: &str) -> Result<Rc<Diary>> {
-    let diary = Schedule::get().diaries.borrow().get(agent).cloned();
-    diary.ok_or_else(|| Error::new("UNAUTHORIZED", "only a top-level agent has reminders"))
+fn scheduler_of(agent: &str) -> Result<Rc<Scheduler>> {
+    let scheduler = Schedule::get().schedulers.borrow().get(agent).cloned();
+    scheduler.ok_or_else(|| Error::new("UNAUTHORIZED", "only a top-level agent has reminders"))
 }
 
 async fn create(_: &Context, call: &Call, rule: Rule) -> Result<View> {
-    View::of(&diary_of(call.agent()?)?.create(&rule).await?)
+    View::of(&scheduler_of(call.agent()?)?.create(&rule).await?)
 }
 
 async fn list(_: &Context, call: &Call, _: Nothing) -> Result<Views> {
-    let diary = diary_of(call.agent()?)?;
-    diary.flush().await?;
-    diary.book.borrow().reminders.iter().map(View::of).collect::<Result<_>>().map(Views)
+    let scheduler = scheduler_of(call.agent()?)?;
+    scheduler.flush().await?;
+    scheduler.reminder_set.borrow().reminders.iter().map(View::of).collect::<Result<_>>().map(Views)
 }
 
 async fn delete(_: &Context, call: &Call, Delete { id }: Delete) -> Result<Deleted> {
-    let deleted = diary_of(call.agent()?)?.delete(id.trim()).await?;
+    let deleted = scheduler_of(call.agent()?)?.delete(id.trim()).await?;
     Ok(Deleted { id, deleted, code: (!deleted).then_some("schedule_not_found") })
 }

@@ -1,6 +1,6 @@
-//! From what the model asks for to when a reminder is first due.
+//! Works out from the model's arguments when a reminder is first due.
 
-use crate::book::{Instant, Kind};
+use crate::reminders::{Instant, Kind};
 use dsh_sdk::prelude::*;
 use jiff::Timestamp;
 use jiff::civil::{Date, Time};
@@ -33,34 +33,36 @@ enum At {
     },
 }
 
-/// The model reads only the message, so that has the code too.
-pub fn refusal(code: &str, why: impl std::fmt::Display) -> Error {
+/// Builds an error whose message repeats the code, since the model sees only the message.
+pub fn tool_error(code: &str, why: impl std::fmt::Display) -> Error {
     Error::new(code, format!("{code}: {why}"))
 }
 
 impl Rule {
     pub fn prompt(&self) -> Result<String> {
         let prompt = Some(self.prompt.trim()).filter(|prompt| (1..=MAX_PROMPT_BYTES).contains(&prompt.len()));
-        prompt.map(String::from).ok_or_else(|| refusal("invalid_prompt", "the prompt must have text, of up to 16 KiB"))
+        prompt
+            .map(String::from)
+            .ok_or_else(|| tool_error("invalid_prompt", "the prompt must have text, of up to 16 KiB"))
     }
 
-    pub fn first(&self, now: Instant) -> Result<(Kind, Instant)> {
+    pub fn first_due(&self, now: Instant) -> Result<(Kind, Instant)> {
         let (kind, due) = match (self.after_seconds, self.every_seconds, &self.at) {
-            (Some(..=0), None, None) => return Err(refusal("invalid_rule", "after_seconds must be at least 1")),
+            (Some(..=0), None, None) => return Err(tool_error("invalid_rule", "after_seconds must be at least 1")),
             (Some(after_seconds), None, None) => (Kind::After { after_seconds }, now.after(after_seconds)),
             (None, Some(..MIN_EVERY_SECONDS), None) => {
-                return Err(refusal(
+                return Err(tool_error(
                     "frequency_too_high",
                     format!("every_seconds must be at least {MIN_EVERY_SECONDS}"),
                 ));
             }
             (None, Some(every_seconds), None) => (Kind::Every { every_seconds }, now.after(every_seconds)),
             (None, None, Some(at)) => (Kind::At, Instant::from_millis(at.resolve()?.as_millisecond())),
-            _ => return Err(refusal("invalid_selector", "give exactly one of after_seconds, every_seconds and at")),
+            _ => return Err(tool_error("invalid_selector", "give exactly one of after_seconds, every_seconds and at")),
         };
         match due {
-            None => Err(refusal("time_out_of_range", "that is after the year 9999")),
-            Some(due) if due <= now => Err(refusal("not_future", format!("{due} has passed; it is now {now}"))),
+            None => Err(tool_error("time_out_of_range", "that is after the year 9999")),
+            Some(due) if due <= now => Err(tool_error("not_future", format!("{due} has passed; it is now {now}"))),
             Some(due) => Ok((kind, due)),
         }
     }
@@ -68,24 +70,27 @@ impl Rule {
 
 impl At {
     fn resolve(&self) -> Result<Timestamp> {
-        let invalid = |error: jiff::Error| refusal("invalid_rule", error);
+        let invalid = |error: jiff::Error| tool_error("invalid_rule", error);
         let (date, time, time_zone) = match self {
             Self::Offset(text) => return text.trim().parse().map_err(invalid),
             Self::Local { date, time, time_zone } => (date.trim(), time.trim(), time_zone.trim()),
         };
         let unknown =
-            |_| refusal("invalid_time_zone", format!("{time_zone:?} is not an IANA name such as Europe/Paris"));
+            |_| tool_error("invalid_time_zone", format!("{time_zone:?} is not an IANA name such as Europe/Paris"));
         let zone = TimeZone::get(time_zone).map_err(unknown)?;
         // The parser would take an offset here, and ignore it.
         if !time.chars().all(|c| c.is_ascii_digit() || c == ':' || c == '.') {
-            return Err(refusal("invalid_rule", "write the time as HH:MM:SS, with no offset"));
+            return Err(tool_error("invalid_rule", "write the time as HH:MM:SS, with no offset"));
         }
         let local = date.parse::<Date>().map_err(invalid)?.to_datetime(time.parse::<Time>().map_err(invalid)?);
         let candidates = zone.to_ambiguous_timestamp(local);
         if let AmbiguousOffset::Gap { .. } = candidates.offset() {
-            return Err(refusal("invalid_rule", format!("the clocks of {time_zone} skip {local}; pick another time")));
+            return Err(tool_error(
+                "invalid_rule",
+                format!("the clocks of {time_zone} skip {local}; pick another time"),
+            ));
         }
-        candidates.earlier().map_err(|error| refusal("time_out_of_range", error))
+        candidates.earlier().map_err(|error| tool_error("time_out_of_range", error))
     }
 }
 
@@ -94,10 +99,10 @@ mod tests {
     use super::*;
     use serde_json::{Value, from_value, json};
 
-    fn first(mut rule: Value) -> String {
+    fn first_due(mut rule: Value) -> String {
         rule["prompt"] = "p".into();
         let now = from_value(json!("2030-01-01T00:00:00.000Z")).unwrap();
-        from_value::<Rule>(rule).unwrap().first(now).map_or_else(|error| error.code, |(_, due)| due.to_string())
+        from_value::<Rule>(rule).unwrap().first_due(now).map_or_else(|error| error.code, |(_, due)| due.to_string())
     }
 
     #[test]
@@ -124,7 +129,7 @@ mod tests {
             (json!({}), "invalid_selector"),
         ];
         for (rule, expected) in cases {
-            assert_eq!(first(rule.clone()), expected, "{rule}");
+            assert_eq!(first_due(rule.clone()), expected, "{rule}");
         }
     }
 }

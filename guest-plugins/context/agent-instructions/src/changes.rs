@@ -1,6 +1,6 @@
-//! How the files on disk differ from those that the model has been told of. The logged forms are the reference's.
+//! Compares the files on disk with those that the model has been sent. The logged records have the reference's format.
 
-use crate::survey::{Content, File, Folder};
+use crate::scan::{Content, File, Folder};
 use dsh_sdk::prelude::*;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -18,7 +18,7 @@ pub struct Change {
     pub action: Action,
     /// The folder, a NUL and the file's name.
     scope: String,
-    /// As the model is shown it.
+    /// The path as the model sees it.
     pub path: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     digest: Option<String>,
@@ -47,8 +47,8 @@ impl Update {
     pub fn new(action: Action, folder: &Folder, name: &str, content: Option<Rc<Content>>) -> Self {
         let (scope, path) = match folder {
             Folder::Home => (HOME_SCOPE, format!("$DSH_HOME/{name}")),
-            Folder::Project(way) if way.is_empty() => (".", name.into()),
-            Folder::Project(way) => (way.as_str(), format!("{way}/{name}")),
+            Folder::Project(relative_path) if relative_path.is_empty() => (".", name.into()),
+            Folder::Project(relative_path) => (relative_path.as_str(), format!("{relative_path}/{name}")),
         };
         let digest = content.as_ref().map(|content| content.digest.clone());
         Self { change: Change { action, scope: format!("{scope}\0{name}"), path, digest }, content }
@@ -57,22 +57,22 @@ impl Update {
 
 /// The digest of each file that the model has, by folder and name.
 #[derive(Default)]
-pub struct Known(BTreeMap<Folder, BTreeMap<String, String>>);
+pub struct SentFiles(BTreeMap<Folder, BTreeMap<String, String>>);
 
-impl Known {
+impl SentFiles {
     pub fn folders(&self) -> Vec<Folder> {
         self.0.keys().cloned().collect()
     }
 
     pub fn apply(&mut self, changes: Vec<Change>) {
         for Change { action, scope, path, digest } in changes {
-            let Some((way, name)) = scope.split_once('\0') else { continue };
-            let folder = match way {
+            let Some((relative_path, name)) = scope.split_once('\0') else { continue };
+            let folder = match relative_path {
                 HOME_SCOPE if !path.starts_with(HOME_SCOPE) => Folder::Home,
                 "." => Folder::Project(String::new()),
-                // A log may come from elsewhere.
-                _ if way.split('/').any(|step| step == "..") => continue,
-                _ => Folder::Project(way.into()),
+                // A log may come from elsewhere, so a path that leaves the project is ignored.
+                _ if relative_path.split('/').any(|step| step == "..") => continue,
+                _ => Folder::Project(relative_path.into()),
             };
             let files = self.0.entry(folder).or_default();
             match action {
@@ -82,7 +82,7 @@ impl Known {
         }
     }
 
-    /// A file that could not be read stays as the model has it.
+    /// A file that could not be read gives no update, so the model keeps the version that it has.
     pub fn compare(&self, folder: &Folder, files: Vec<File>) -> Vec<Update> {
         let mut unseen = self.0.get(folder).cloned().unwrap_or_default();
         let mut updates = Vec::new();
@@ -105,9 +105,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_difference_is_told_once_and_a_failed_read_is_none() {
+    fn each_change_is_reported_once_and_a_failed_read_is_no_change() {
         for folder in [Folder::Home, Folder::Project(String::new()), Folder::Project(HOME_SCOPE.into())] {
-            let mut known = Known::default();
+            let mut sent = SentFiles::default();
             for (found, expected) in [
                 (Some(Some("one")), Some(Set)),
                 (Some(Some("one")), None),
@@ -119,9 +119,9 @@ mod tests {
             ] {
                 let file =
                     |text: Option<&str>| File { name: "A.md".into(), content: text.map(Content::new).map(Rc::new) };
-                let source = Source::of(known.compare(&folder, found.map(file).into_iter().collect()));
+                let source = Source::of(sent.compare(&folder, found.map(file).into_iter().collect()));
                 assert_eq!(Vec::from_iter(source.changes.iter().map(|change| change.action)), expected.as_slice());
-                known.apply(source.changes);
+                sent.apply(source.changes);
             }
         }
     }

@@ -1,43 +1,43 @@
-//! Gives the model the user's and the project's instruction files, and keeps it up to date with them.
+//! Gives the model the user's and the project's instruction files, and tells it when they change.
 
 mod changes;
 mod config;
 mod message;
-mod survey;
+mod scan;
 
-use changes::{Known, Source};
+use changes::{SentFiles, Source};
 use config::Config;
-use dsh_context_files::{Told, follows_a_look, note, path};
+use dsh_context_files::{NoteTracker, follows_read_only_step, note, path};
 use dsh_sdk::agent::{self, StepDecision, StepProposal};
 use dsh_sdk::fs::{self, Observation};
 use dsh_sdk::llm::Message;
 use dsh_sdk::prelude::*;
 use dsh_sdk::{Next, session};
+use scan::{Folder, Scanner};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use survey::{Folder, Surveyor};
 
-/// The reference's name for this source, so that either can resume the other's sessions.
+/// The reference uses the same name for this source, so that it and dsh can resume each other's sessions.
 const SOURCE: &str = "agent-instructions";
 
 struct AgentInstructions {
-    surveyor: Surveyor,
-    briefings: RefCell<BTreeMap<String, Briefing>>,
-    /// By agent, the folders of the files that its tools have touched since its last step.
+    scanner: Scanner,
+    states: RefCell<BTreeMap<String, AgentState>>,
+    /// For each agent, the folders of the files that its tools have touched since its last step.
     touched: RefCell<BTreeMap<String, BTreeSet<String>>>,
 }
 
 impl State for AgentInstructions {}
 export!(AgentInstructions: agent::pre_step, agent::disposed, fs::observed);
 
-/// Where one agent works, and what it has been told.
-struct Briefing {
+/// Where one agent works, and which instructions it has been sent.
+struct AgentState {
     /// The project's root and the working folder.
-    place: Option<(String, String)>,
-    told: Told,
-    known: Known,
-    /// Since the last step that may have changed a file.
-    surveyed: BTreeSet<Folder>,
+    location: Option<(String, String)>,
+    tracker: NoteTracker,
+    sent: SentFiles,
+    /// The folders that have been scanned since the last step that may have changed a file.
+    scanned: BTreeSet<Folder>,
 }
 
 impl Plugin for AgentInstructions {
@@ -48,9 +48,9 @@ impl Plugin for AgentInstructions {
         if config.max_bytes == 0 {
             return Ok(());
         }
-        let surveyor = Surveyor::new(cx.clone(), config);
-        let this = Self { surveyor, briefings: RefCell::default(), touched: RefCell::default() }.install();
-        agent::pre_step::listen(&cx, async move |cx, proposal, next| this.brief(cx, proposal, next).await)?;
+        let scanner = Scanner::new(cx.clone(), config);
+        let this = Self { scanner, states: RefCell::default(), touched: RefCell::default() }.install();
+        agent::pre_step::listen(&cx, async move |cx, proposal, next| this.before_step(cx, proposal, next).await)?;
         fs::observed::listen(&cx, async move |_, Observation { agent, path, version, .. }| {
             if let (Some(agent), Some(folder), Some(_)) = (agent, path::parent(&path), version) {
                 this.touched.borrow_mut().entry(agent).or_default().insert(folder.into());
@@ -58,7 +58,7 @@ impl Plugin for AgentInstructions {
             Ok(())
         })?;
         agent::disposed::listen(&cx, async move |_, agent| {
-            this.briefings.borrow_mut().remove(&agent);
+            this.states.borrow_mut().remove(&agent);
             this.touched.borrow_mut().remove(&agent);
             Ok(())
         })
@@ -67,84 +67,92 @@ impl Plugin for AgentInstructions {
 }
 
 impl AgentInstructions {
-    async fn brief(
+    async fn before_step(
         &self,
         cx: &Context,
         proposal: StepProposal,
         next: Next<'_, StepProposal, StepDecision>,
     ) -> Result<StepDecision> {
         let (agent, begins_turn) = (proposal.agent.clone(), proposal.at.step == 1);
-        let is_unchanged = follows_a_look(&proposal);
+        let is_unchanged = follows_read_only_step(&proposal);
         // The rest of the chain goes first, since it may compact the history.
         let mut messages = match next.run(cx, proposal).await? {
             StepDecision::Enter(messages) if !(begins_turn && messages.is_empty()) => messages,
             no_step => return Ok(no_step),
         };
-        let known = self.briefings.borrow_mut().remove(&agent);
-        let mut briefing = match known {
-            Some(briefing) => briefing,
+        let existing = self.states.borrow_mut().remove(&agent);
+        let mut state = match existing {
+            Some(state) => state,
             None => self.locate(cx, &agent).await?,
         };
         if !is_unchanged {
-            briefing.surveyed.clear();
+            state.scanned.clear();
         }
-        let update = self.update(cx, &agent, &mut briefing, begins_turn).await;
-        self.briefings.borrow_mut().insert(agent, briefing);
-        // Ahead of the task, as small models answer the last message.
+        let update = self.update(cx, &agent, &mut state, begins_turn).await;
+        self.states.borrow_mut().insert(agent, state);
+        // The update goes before the task, because small models answer the last message.
         messages.splice(..0, update?);
         Ok(StepDecision::Enter(messages))
     }
 
-    async fn locate(&self, cx: &Context, agent: &str) -> Result<Briefing> {
-        let place = match session::log::header_of(cx, agent.into()).await?.cwd {
-            Some(cwd) => Some(self.surveyor.locate(&cwd).await),
+    async fn locate(&self, cx: &Context, agent: &str) -> Result<AgentState> {
+        let location = match session::log::header_of(cx, agent.into()).await?.cwd {
+            Some(cwd) => Some(self.scanner.locate(&cwd).await),
             None => None,
         };
-        Ok(Briefing { place, told: Told::default(), known: Known::default(), surveyed: BTreeSet::new() })
+        Ok(AgentState {
+            location,
+            tracker: NoteTracker::default(),
+            sent: SentFiles::default(),
+            scanned: BTreeSet::new(),
+        })
     }
 
-    /// The message that brings the model up to date, if it needs one.
+    /// Returns the message that brings the model up to date, if it needs one.
     async fn update(
         &self,
         cx: &Context,
         agent: &str,
-        Briefing { place, told, known, surveyed }: &mut Briefing,
+        AgentState { location, tracker, sent, scanned }: &mut AgentState,
         begins_turn: bool,
     ) -> Result<Option<Message>> {
-        let news = told.catch_up::<Source>(cx, agent, SOURCE).await?;
+        let new_notes = tracker.catch_up::<Source>(cx, agent, SOURCE).await?;
         let mut folders = BTreeSet::new();
-        if news.is_fresh {
-            surveyed.clear();
-            folders.extend(std::mem::take(known).folders());
+        if new_notes.is_reset {
+            scanned.clear();
+            folders.extend(std::mem::take(sent).folders());
         }
-        news.sources.into_iter().for_each(|source| known.apply(source.changes));
+        new_notes.sources.into_iter().for_each(|source| sent.apply(source.changes));
         let mut touched = self.touched.borrow_mut().remove(agent).unwrap_or_default();
-        if begins_turn || news.is_fresh {
-            folders.extend(known.folders());
+        if begins_turn || new_notes.is_reset {
+            folders.extend(sent.folders());
         } else if touched.is_empty() {
             return Ok(None);
         }
         folders.insert(Folder::Home);
-        if let Some((root, cwd)) = place.as_ref() {
+        if let Some((root, cwd)) = location.as_ref() {
             touched.insert(cwd.clone());
             let above = touched.iter().flat_map(|folder| path::ancestors(folder));
-            folders
-                .extend(above.filter_map(|folder| path::relative(root, folder)).map(|way| Folder::Project(way.into())));
+            folders.extend(
+                above
+                    .filter_map(|folder| path::relative(root, folder))
+                    .map(|relative_path| Folder::Project(relative_path.into())),
+            );
         }
         let mut updates = Vec::new();
-        for folder in folders.into_iter().filter(|folder| surveyed.insert(folder.clone())) {
-            if let Some(files) = self.surveyor.files(&folder, place.as_ref().map(|(root, _)| root.as_str())).await {
-                updates.extend(known.compare(&folder, files));
+        for folder in folders.into_iter().filter(|folder| scanned.insert(folder.clone())) {
+            if let Some(files) = self.scanner.files(&folder, location.as_ref().map(|(root, _)| root.as_str())).await {
+                updates.extend(sent.compare(&folder, files));
             }
         }
         if updates.is_empty() {
             return Ok(None);
         }
-        let rendered = message::render(&updates, self.surveyor.config.max_bytes);
-        if let Some(shortfall) = rendered.shortfall {
-            self.surveyor.disk.warn(format!("{shortfall} Shorten them, or raise `maxBytes`."));
+        let rendered = message::render(&updates, self.scanner.config.max_bytes);
+        if let Some(truncation_notice) = rendered.truncation_notice {
+            self.scanner.disk.warn(format!("{truncation_notice} Shorten them, or raise `maxBytes`."));
         }
-        told.expect_note();
+        tracker.expect_note();
         note(SOURCE, &Source::of(updates), rendered.text).map(Some)
     }
 }

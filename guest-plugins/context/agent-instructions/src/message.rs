@@ -1,7 +1,7 @@
-//! The text of one update, within a budget.
+//! Renders the message for a set of updates, within a budget of bytes.
 
 use crate::changes::{Action, Update};
-use dsh_context_files::frame::{REMINDER, defused, framed};
+use dsh_context_files::frame::{REMINDER, escape_closing_tag, framed};
 use dsh_sdk::text::head;
 
 const PREFACE: &str = "Instruction files for this work. Each applies to its folder and all beneath it, with paths from \
@@ -11,43 +11,43 @@ const MAX_NAMED: usize = 8;
 
 pub struct Rendered {
     pub text: String,
-    /// What did not fit.
-    pub shortfall: Option<String>,
+    /// A notice that names the files that were omitted or truncated.
+    pub truncation_notice: Option<String>,
 }
 
-/// `updates` go from the broadest to the most specific. Broad files are dropped first, and then the last is cut.
-/// Removals and the notice of what is missing are always said, so a tiny budget may be passed.
+/// `updates` go from the broadest to the most specific. Broad files are dropped first, and then the last file is
+/// truncated. Removals and the notice of what is missing are always included, so a tiny budget may be exceeded.
 pub fn render(updates: &[Update], budget: usize) -> Rendered {
     let (files, removed): (Vec<_>, Vec<_>) = updates.iter().partition(|update| update.content.is_some());
     let preface = removed.into_iter().fold(PREFACE.to_string(), |text, update| text + GAP + &section(update));
     let sections: Vec<_> = files.iter().map(|update| section(update)).collect();
     let paths: Vec<_> = files.iter().map(|update| update.change.path.as_str()).collect();
-    let assemble = |shortfall: Option<String>, kept: &[String]| {
-        let parts = [&preface].into_iter().chain(&shortfall).chain(kept);
-        Rendered { text: framed(REMINDER, &Vec::from_iter(parts.map(String::as_str)).join(GAP)), shortfall }
+    let assemble = |truncation_notice: Option<String>, kept: &[String]| {
+        let parts = [&preface].into_iter().chain(&truncation_notice).chain(kept);
+        Rendered { text: framed(REMINDER, &Vec::from_iter(parts.map(String::as_str)).join(GAP)), truncation_notice }
     };
     let mut kept_bytes: usize = sections.iter().map(|section| GAP.len() + section.len()).sum();
     for (dropped, section) in sections.iter().enumerate() {
-        let shortfall = (dropped > 0).then(|| notice(budget, &paths[..dropped], None));
-        if kept_bytes <= budget && assemble(shortfall.clone(), &[]).text.len() + kept_bytes <= budget {
-            return assemble(shortfall, &sections[dropped..]);
+        let truncation_notice = (dropped > 0).then(|| notice(budget, &paths[..dropped], None));
+        if kept_bytes <= budget && assemble(truncation_notice.clone(), &[]).text.len() + kept_bytes <= budget {
+            return assemble(truncation_notice, &sections[dropped..]);
         }
         kept_bytes -= GAP.len() + section.len();
     }
     let (Some(last), Some((cut, dropped))) = (sections.last(), paths.split_last()) else { return assemble(None, &[]) };
-    let shortfall = Some(notice(budget, dropped, Some(cut)));
-    let room = budget.saturating_sub(assemble(shortfall.clone(), &[]).text.len() + GAP.len());
-    assemble(shortfall, &[head(last, room).into()])
+    let truncation_notice = Some(notice(budget, dropped, Some(cut)));
+    let room = budget.saturating_sub(assemble(truncation_notice.clone(), &[]).text.len() + GAP.len());
+    assemble(truncation_notice, &[head(last, room).into()])
 }
 
-/// Defused already, so that its length is final.
+/// The section is escaped here, so that framing it later does not change its length.
 fn section(Update { change, content }: &Update) -> String {
     let heading = match change.action {
         Action::Set => format!("Instructions from {}:", change.path),
         Action::Replace => format!("{} has changed. In place of its earlier instructions:", change.path),
         Action::Remove => format!("The instructions from {} no longer apply.", change.path),
     };
-    defused(REMINDER, &content.iter().fold(heading, |heading, content| heading + GAP + &content.text))
+    escape_closing_tag(REMINDER, &content.iter().fold(heading, |heading, content| heading + GAP + &content.text))
 }
 
 fn notice(budget: usize, dropped: &[&str], cut: Option<&str>) -> String {
@@ -63,21 +63,21 @@ fn notice(budget: usize, dropped: &[&str], cut: Option<&str>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::survey::{Content, Folder};
+    use crate::scan::{Content, Folder};
 
     fn updates(texts: [&str; 2]) -> Vec<Update> {
-        let set = |(way, text): (&str, &str)| {
-            Update::new(Action::Set, &Folder::Project(way.into()), "A.md", Some(Content::new(text).into()))
+        let set = |(relative_path, text): (&str, &str)| {
+            Update::new(Action::Set, &Folder::Project(relative_path.into()), "A.md", Some(Content::new(text).into()))
         };
         ["", "deep"].into_iter().zip(texts).map(set).collect()
     }
 
     #[test]
-    fn broad_files_go_first_and_then_the_last_is_cut() {
+    fn broad_files_are_dropped_first_and_then_the_last_is_truncated() {
         let (broad, deep) = ("b".repeat(1000), "d".repeat(1000));
         let updates = updates([&broad, &deep]);
         let [whole, dropped, cut] = [3000, 2000, 1000].map(|budget| render(&updates, budget));
-        assert!(whole.text.contains(&broad) && whole.text.contains(&deep) && whole.shortfall.is_none());
+        assert!(whole.text.contains(&broad) && whole.text.contains(&deep) && whole.truncation_notice.is_none());
         assert!(
             dropped.text.contains("Omitted: A.md.") && dropped.text.contains(&deep) && !dropped.text.contains("bb")
         );

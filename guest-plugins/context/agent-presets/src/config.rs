@@ -36,15 +36,16 @@ pub struct Grantable {
 }
 
 impl Grantable {
-    /// The first of `grants` that the user has not offered. The kernel would let a child have all that this row has.
-    pub fn beyond(&self, grants: &Value) -> Option<String> {
+    /// Returns the first of `grants` that the user has not listed as grantable. Without this check, the kernel would
+    /// let a child have every grant of this row.
+    pub fn first_disallowed(&self, grants: &Value) -> Option<String> {
         let offered = serde_json::to_value(self).unwrap_or_default();
-        let is_offered = |key: &str, wanted: &Value| match (wanted, &offered[key]) {
-            (Value::Array(wanted), Value::Array(offered)) => wanted.iter().all(|item| offered.contains(item)),
-            (wanted, _) => matches!(wanted, Value::Null | Value::Bool(false)),
+        let is_offered = |key: &str, requested: &Value| match (requested, &offered[key]) {
+            (Value::Array(requested), Value::Array(offered)) => requested.iter().all(|item| offered.contains(item)),
+            (requested, _) => matches!(requested, Value::Null | Value::Bool(false)),
         };
-        let (key, wanted) = grants.as_object()?.iter().find(|(key, wanted)| !is_offered(key, wanted))?;
-        Some(format!("{key}: {wanted}"))
+        let (key, requested) = grants.as_object()?.iter().find(|(key, requested)| !is_offered(key, requested))?;
+        Some(format!("{key}: {requested}"))
     }
 }
 
@@ -56,9 +57,9 @@ mod tests {
     #[test]
     fn only_what_the_user_offered_is_granted() {
         let grantable = Grantable { call: vec![json!("fs")], ..Grantable::default() };
-        assert_eq!(grantable.beyond(&json!({"call": ["fs"], "listen": [], "app": false})), None);
+        assert_eq!(grantable.first_disallowed(&json!({"call": ["fs"], "listen": [], "app": false})), None);
         for grants in [json!({"call": ["fs", "session/store"]}), json!({"provide": ["fs"]}), json!({"mount": true})] {
-            assert!(grantable.beyond(&grants).is_some(), "{grants}");
+            assert!(grantable.first_disallowed(&grants).is_some(), "{grants}");
         }
     }
 }

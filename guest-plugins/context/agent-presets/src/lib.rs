@@ -1,18 +1,18 @@
 //! Gives each agent the persona, tools and plugins of its preset, as it is created.
 
+mod applied;
+mod catalog;
 mod config;
-mod fitting;
-mod recipe;
-mod shelf;
+mod definition;
 
+use applied::AppliedPreset;
+use catalog::{Catalog, STANDARD};
 use config::Config;
 use dsh_sdk::agent::{self, AgentInfo};
 use dsh_sdk::prelude::*;
 use dsh_sdk::preset::{Preset, presets};
 use dsh_sdk::session::{self, EventData, Header, log};
 use dsh_sdk::{system_prompt, warn};
-use fitting::Fitting;
-use shelf::{STANDARD, Shelf};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
@@ -25,27 +25,27 @@ struct Selected {
 }
 
 struct AgentPresets {
-    shelf: Shelf,
-    agents: RefCell<BTreeMap<String, Fitted>>,
+    catalog: Catalog,
+    agents: RefCell<BTreeMap<String, AgentState>>,
 }
 
 impl State for AgentPresets {}
 export!(AgentPresets: presets, agent::created, agent::disposed, system_prompt::assemble);
 
-struct Fitted {
+struct AgentState {
     cx: Context,
     scope: Option<u64>,
     preset: String,
-    /// Absent if it has its preset through an ancestor's scope.
-    fitting: Option<Fitting>,
+    /// `None` if the agent inherits its preset through an ancestor's scope.
+    applied: Option<AppliedPreset>,
 }
 
 impl Plugin for AgentPresets {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
-        let this = Self { shelf: Shelf::new(cx.clone(), config), agents: RefCell::default() }.install();
-        agent::created::listen(&cx, async move |cx, AgentInfo { header, .. }| this.fit(cx, header).await)?;
+        let this = Self { catalog: Catalog::new(cx.clone(), config), agents: RefCell::default() }.install();
+        agent::created::listen(&cx, async move |cx, AgentInfo { header, .. }| this.apply_preset(cx, header).await)?;
         agent::disposed::listen(&cx, async move |_, agent| {
             this.agents.borrow_mut().remove(&agent);
             Ok(())
@@ -59,7 +59,7 @@ impl Plugin for AgentPresets {
 }
 
 impl AgentPresets {
-    async fn fit(&self, cx: &Context, header: Header) -> Result<()> {
+    async fn apply_preset(&self, cx: &Context, header: Header) -> Result<()> {
         let scopes = cx.scopes();
         let inherited = scopes.iter().find_map(|scope| {
             let agents = self.agents.borrow();
@@ -69,26 +69,27 @@ impl AgentPresets {
         let preset = match logged.clone().or(header.agent_preset).or(inherited.clone()) {
             Some(preset) => preset,
             // A changed default never alters a conversation that has begun.
-            None if self.shelf.config.default == STANDARD || has_begun(cx, &header.id).await? => STANDARD.into(),
+            None if self.catalog.config.default == STANDARD || has_begun(cx, &header.id).await? => STANDARD.into(),
             None => self.default().await,
         };
-        let fitting = match inherited.as_ref() == Some(&preset) {
+        let applied = match inherited.as_ref() == Some(&preset) {
             true => None,
-            false => Some(Fitting::new(cx, &self.shelf, &self.shelf.recipe(&preset).await?).await?),
+            false => Some(AppliedPreset::new(cx, &self.catalog, &self.catalog.definition(&preset).await?).await?),
         };
-        // In the log rather than only the header, so that a fork has it too.
+        // The preset is logged, rather than only put in the header, so that a fork has it too.
         if logged.is_none() && preset != STANDARD {
             record(cx, &header.id, &preset).await?;
         }
-        let fitted = Fitted { cx: cx.clone(), scope: scopes.first().copied(), preset, fitting };
-        self.agents.borrow_mut().insert(header.id, fitted);
+        let state = AgentState { cx: cx.clone(), scope: scopes.first().copied(), preset, applied };
+        self.agents.borrow_mut().insert(header.id, state);
         Ok(())
     }
 
-    /// A shared home's default may be a preset that only the reference has.
+    /// Falls back to the standard preset, since a home that is shared with the reference may name a default that only
+    /// the reference has.
     async fn default(&self) -> String {
-        let default = &self.shelf.config.default;
-        match self.shelf.recipe(default).await {
+        let default = &self.catalog.config.default;
+        match self.catalog.definition(default).await {
             Err(error) if error.is("PRESET_NOT_FOUND") => {
                 warn!("using the preset {STANDARD} in place of the default: {error}");
                 STANDARD.into()
@@ -97,7 +98,7 @@ impl AgentPresets {
         }
     }
 
-    fn with_agent<T>(&self, agent: &str, work: impl FnOnce(&mut Fitted) -> T) -> Result<T> {
+    fn with_agent<T>(&self, agent: &str, work: impl FnOnce(&mut AgentState) -> T) -> Result<T> {
         let done = self.agents.borrow_mut().get_mut(agent).map(work);
         done.ok_or_else(|| Error::new("AGENT_NOT_FOUND", format!("there is no live agent {agent}")))
     }
@@ -113,27 +114,29 @@ async fn record(cx: &Context, agent: &str, preset: &str) -> Result<()> {
 
 impl presets::Guest for AgentPresets {
     async fn all(_: &Context) -> Result<Vec<Preset>> {
-        Self::get().shelf.all().await
+        Self::get().catalog.all().await
     }
 
     async fn of(_: &Context, agent: String) -> Result<String> {
-        Self::get().with_agent(&agent, |fitted| fitted.preset.clone())
+        Self::get().with_agent(&agent, |state| state.preset.clone())
     }
 
     async fn select(cx: &Context, agent: String, id: String) -> Result<()> {
         let this = Self::get();
         let locked = |why| Error::new("PRESET_LOCKED", format!("the agent {agent} {why}, so its preset stays"));
-        let recipe = this.shelf.recipe(&id).await?;
+        let definition = this.catalog.definition(&id).await?;
         if has_begun(cx, &agent).await? {
             return Err(locked("has had a turn"));
         }
-        let (own, former) = this.with_agent(&agent, |fitted| (fitted.cx.clone(), fitted.fitting.take()))?;
-        let former = former.ok_or_else(|| locked("runs on its parent's"))?.remove().await;
-        let (fitting, outcome) = match Fitting::new(&own, &this.shelf, &recipe).await {
-            Ok(fitting) => (fitting, Ok(())),
-            Err(error) => (Fitting::new(&own, &this.shelf, &former).await?, Err(error)),
+        let (own, previous) = this.with_agent(&agent, |state| (state.cx.clone(), state.applied.take()))?;
+        let previous = previous.ok_or_else(|| locked("runs on its parent's"))?.remove().await;
+        let (applied, outcome) = match AppliedPreset::new(&own, &this.catalog, &definition).await {
+            Ok(applied) => (applied, Ok(())),
+            Err(error) => (AppliedPreset::new(&own, &this.catalog, &previous).await?, Err(error)),
         };
-        this.with_agent(&agent, |fitted| (fitted.preset, fitted.fitting) = (fitting.recipe.id.clone(), Some(fitting)))?;
+        this.with_agent(&agent, |state| {
+            (state.preset, state.applied) = (applied.definition.id.clone(), Some(applied))
+        })?;
         outcome?;
         record(cx, &agent, &id).await
     }

@@ -33,7 +33,7 @@ impl Default for Config {
 }
 
 impl Config {
-    /// In order of precedence. Without `HOME`, a `~` is still there and that folder is left out.
+    /// Returns the folders in order of precedence. Without `HOME`, a `~` stays unexpanded and that folder is left out.
     pub fn user_folders(&self) -> Vec<String> {
         let homes = [&self.dsh_home, &self.agents_home].into_iter().filter(|_| self.include_default_roots);
         let custom = self.custom_skill_dirs.iter().map(|folder| folder.0.clone());

@@ -1,7 +1,7 @@
 //! The skills in one folder: `NAME/SKILL.md` and `NAME.md`.
 
 use crate::front_matter;
-use dsh_context_files::disk::{self, Disk, Memo};
+use dsh_context_files::disk::{self, Disk, FileCache};
 use dsh_context_files::path;
 use dsh_sdk::host::file_types::{DirEntry, FileInfo, FileKind};
 use dsh_sdk::host::yaml;
@@ -15,11 +15,11 @@ const SKILL_FILE: &str = "SKILL.md";
 
 pub struct Root {
     pub folder: String,
-    /// Absent for a folder of the user's own.
+    /// The project's root, or `None` for one of the user's own folders.
     pub project: Option<String>,
 }
 
-pub struct Found {
+pub struct SkillFile {
     pub skill: Rc<Skill>,
     pub file: String,
     pub project: Option<String>,
@@ -27,18 +27,19 @@ pub struct Found {
 
 pub struct Reader {
     pub disk: Disk,
-    skills: Memo<Skill>,
+    skills: FileCache<Skill>,
 }
 
 impl Reader {
     pub fn new(cx: Context) -> Self {
-        Self { disk: Disk::new(cx), skills: Memo::default() }
+        Self { disk: Disk::new(cx), skills: FileCache::default() }
     }
 
-    /// Costs one `stat` for each skill that has not changed. Clears `complete` if something could not be read.
-    pub async fn scan(&self, root: &Root, complete: &mut bool) -> Vec<Found> {
+    /// Lists the skills in `root`, at the cost of one `stat` for each unchanged skill. Sets `complete` to false if
+    /// something could not be read.
+    pub async fn scan(&self, root: &Root, complete: &mut bool) -> Vec<SkillFile> {
         let mut skip = |place: &str, error: Error| {
-            *complete &= !disk::may_pass(&error);
+            *complete &= !disk::is_transient(&error);
             self.disk.warn(format!("skipped {place}: {error}"));
         };
         let entries =
@@ -56,21 +57,21 @@ impl Reader {
         all
     }
 
-    async fn read_entry(&self, Root { folder, project }: &Root, entry: &DirEntry) -> Result<Option<Found>> {
+    async fn read_entry(&self, Root { folder, project }: &Root, entry: &DirEntry) -> Result<Option<SkillFile>> {
         if entry.name.starts_with('.') || entry.name.eq_ignore_ascii_case("README.md") {
             return Ok(None);
         }
         let Some((file, info)) = self.file_of(path::join(folder, &entry.name)).await? else { return Ok(None) };
         let read = async { Ok(self.load(&file, project.as_deref()).await?.skill) };
         let skill = self.skills.get(&file, &info, read).await?;
-        Ok(Some(Found { skill, file, project: project.clone() }))
+        Ok(Some(SkillFile { skill, file, project: project.clone() }))
     }
 
     async fn file_of(&self, entry: String) -> Result<Option<(String, FileInfo)>> {
         let find = async |file: String| Ok(self.disk.find(&file, FileKind::File).await?.map(|info| (file, info)));
         let usual = if path::is_markdown(&entry) { entry.clone() } else { path::join(&entry, SKILL_FILE) };
         match find(usual).await {
-            Ok(None) => match disk::named(&self.disk.entries(&entry).await?, SKILL_FILE) {
+            Ok(None) => match disk::find_entry(&self.disk.entries(&entry).await?, SKILL_FILE) {
                 Some(name) => find(path::join(&entry, name)).await,
                 None => Ok(None),
             },

@@ -6,7 +6,8 @@ use serde_json::Value;
 
 const MAX_NAME_BYTES: usize = 64;
 
-/// The front matter from the file's first line on, so that line numbers hold, and the body.
+/// Splits a file into front matter and body. The front matter starts at the file's first line, so that errors have the
+/// right line numbers.
 pub fn split(text: &str) -> Result<(&str, &str), &'static str> {
     let mut lines = text.split_inclusive('\n').scan(0, |end, line| {
         *end += line.len();
@@ -19,11 +20,11 @@ pub fn split(text: &str) -> Result<(&str, &str), &'static str> {
     Ok((&text[..fence.start], text[fence.end..].trim()))
 }
 
-/// Keys match in any case, with or without `-` and `_`. Unknown ones belong to other tools.
+/// Keys match in any letter case, with or without `-` and `_`. Unknown keys are ignored, since other tools use them.
 pub fn read(fields: Value) -> Result<Skill, String> {
     let fields = fields.as_object().ok_or("its front matter needs `name: …` and `description: …`")?;
-    let bare = |key: &str| key.replace(['-', '_'], "").to_ascii_lowercase();
-    let field = |key: &str| fields.iter().find(|(other, _)| bare(other) == bare(key)).map(|(_, value)| value);
+    let normalize = |key: &str| key.replace(['-', '_'], "").to_ascii_lowercase();
+    let field = |key: &str| fields.iter().find(|(other, _)| normalize(other) == normalize(key)).map(|(_, value)| value);
     let text = |key: &str| match field(key) {
         Some(Value::String(text)) => Some(text.trim().to_string()),
         Some(Value::Number(number)) => Some(number.to_string()),

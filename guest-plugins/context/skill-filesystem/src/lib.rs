@@ -9,12 +9,12 @@ use dsh_context_files::path;
 use dsh_sdk::Registry;
 use dsh_sdk::prelude::*;
 use dsh_sdk::skill::{Listing, LoadedSkill, Skill, folders, registry, skills};
-use folder::{Found, Reader, Root};
+use folder::{Reader, Root, SkillFile};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 const PROJECT_FOLDERS: [&str; 2] = [".dsh/skills", ".agents/skills"];
-/// For all of one row's skills that a scope sees.
+/// The most skills of one row that may be visible in a scope.
 const MAX_ROW_SKILLS: usize = 256;
 
 struct Skills {
@@ -30,7 +30,7 @@ export!(Skills: registry, skills, folders);
 
 /// Where a skill's body is.
 enum Origin {
-    File(Found),
+    File(SkillFile),
     Registered(std::rc::Rc<dsh_sdk::Entry<LoadedSkill>>),
 }
 
@@ -62,14 +62,14 @@ impl Skills {
         if let Some(known) = self.projects.borrow().get(&cwd) {
             return known.clone();
         }
-        let real = self.reader.disk.real(&cwd).await;
+        let real = self.reader.disk.real_path(&cwd).await;
         let root = self.reader.disk.project_root(&real, &[".git".into()]).await.to_string();
         self.projects.borrow_mut().insert(cwd, root.clone());
         root
     }
 
-    /// The first skill of each name, and whether every place could be read.
-    async fn gather(&self, cx: &Context, cwd: Option<String>) -> (BTreeMap<String, Origin>, bool) {
+    /// Returns the first skill of each name, and whether every folder could be read.
+    async fn collect_skills(&self, cx: &Context, cwd: Option<String>) -> (BTreeMap<String, Origin>, bool) {
         let (mut origins, mut complete) = (Vec::new(), true);
         if let Some(cwd) = cwd.filter(|_| self.config.include_default_roots) {
             let project = self.project_of(cwd).await;
@@ -93,14 +93,14 @@ impl Skills {
 
 impl skills::Guest for Skills {
     async fn all(cx: &Context, cwd: Option<String>) -> Result<Listing> {
-        let (by_name, complete) = Self::get().gather(cx, cwd).await;
+        let (by_name, complete) = Self::get().collect_skills(cx, cwd).await;
         Ok(Listing { skills: by_name.values().map(|origin| origin.skill().clone()).collect(), complete, extra: None })
     }
 
     async fn load(cx: &Context, cwd: Option<String>, name: String) -> Result<LoadedSkill> {
         let this = Self::get();
-        match this.gather(cx, cwd).await.0.remove(&name) {
-            Some(Origin::File(Found { file, project, .. })) => this.reader.load(&file, project.as_deref()).await,
+        match this.collect_skills(cx, cwd).await.0.remove(&name) {
+            Some(Origin::File(SkillFile { file, project, .. })) => this.reader.load(&file, project.as_deref()).await,
             Some(Origin::Registered(entry)) => Ok(entry.value.clone()),
             None => Err(Error::new("SKILL_NOT_FOUND", format!("there is no skill {name:?}"))),
         }

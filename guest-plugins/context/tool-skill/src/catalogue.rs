@@ -1,19 +1,19 @@
-//! The list of skills that a model may load, sent whole whenever the one that it has is wrong.
+//! The list of skills that a model may load. The whole list is sent again whenever the model's copy is out of date.
 
 use crate::TOOL;
 use dsh_context_files::frame::{REMINDER, framed};
-use dsh_context_files::{Told, note};
+use dsh_context_files::{NoteTracker, note};
 use dsh_sdk::llm::Message;
 use dsh_sdk::prelude::*;
 use dsh_sdk::skill::{Listing, Skill};
 use dsh_sdk::tools;
 use std::collections::BTreeMap;
 
-/// The reference's name for this source, so that either can resume the other's sessions.
+/// The reference uses the same name for this source, so that it and dsh can resume each other's sessions.
 const SOURCE: &str = "skill-catalog";
 const HEADING: &str = "The catalogue of skills, in place of any earlier one. Before work that a skill fits, load it \
     with the `skill` tool and follow it.";
-const EMPTIED: &str = "The skills of the earlier catalogue are gone.";
+const EMPTY_HEADING: &str = "The skills of the earlier catalogue are gone.";
 
 #[derive(Deserialize, Serialize)]
 struct Source {
@@ -29,13 +29,13 @@ struct Entry {
 
 #[derive(Default)]
 pub struct Catalogue {
-    told: Told,
-    /// The last one in the history.
+    tracker: NoteTracker,
+    /// The entries of the last catalogue in the history.
     shown: Vec<Entry>,
 }
 
 impl Catalogue {
-    /// The message that brings the model up to date, if it needs one.
+    /// Returns the message that brings the model up to date, if it needs one.
     pub async fn update(
         &mut self,
         cx: &Context,
@@ -43,9 +43,9 @@ impl Catalogue {
         listing: &Listing,
         length: usize,
     ) -> Result<Option<Message>> {
-        let mut news = self.told.catch_up::<Source>(cx, agent, SOURCE).await?;
-        if news.is_fresh || !news.sources.is_empty() {
-            self.shown = news.sources.pop().map(|source| source.entries).unwrap_or_default();
+        let mut new_notes = self.tracker.catch_up::<Source>(cx, agent, SOURCE).await?;
+        if new_notes.is_reset || !new_notes.sources.is_empty() {
+            self.shown = new_notes.sources.pop().map(|source| source.entries).unwrap_or_default();
         }
         let mut entries = entries(listing, &self.shown, length);
         if entries != self.shown && !tools::catalog::definitions(cx).await?.iter().any(|tool| tool.name == TOOL) {
@@ -54,15 +54,15 @@ impl Catalogue {
         if entries == self.shown {
             return Ok(None);
         }
-        let heading = if entries.is_empty() { EMPTIED } else { HEADING };
+        let heading = if entries.is_empty() { EMPTY_HEADING } else { HEADING };
         let lines = entries.iter().map(|Entry { name, description }| format!("\n- {name}: {description}"));
         let text = framed(REMINDER, &(heading.to_string() + &lines.collect::<String>()));
-        self.told.expect_note();
+        self.tracker.expect_note();
         note(SOURCE, &Source { form: "catalog".into(), entries }, text).map(Some)
     }
 }
 
-/// An incomplete listing takes nothing away from what is `shown`.
+/// Builds the catalogue's entries. If the listing is incomplete, skills in `shown` that it lacks are kept.
 fn entries(listing: &Listing, shown: &[Entry], length: usize) -> Vec<Entry> {
     let kept = shown.iter().filter(|_| !listing.complete).map(|entry| (&entry.name, Some(entry.clone())));
     let listed = listing.skills.iter().map(|skill| (&skill.name, skill.model_invocable.then(|| entry(skill, length))));

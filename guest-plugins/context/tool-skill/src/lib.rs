@@ -1,11 +1,12 @@
-//! Shows skills to the model: a catalogue, the `skill` tool, and those that a person calls up with `/name`.
+//! Shows skills to the model through a catalogue and the `skill` tool, and loads those that a person invokes with
+//! `/name`.
 
 mod catalogue;
 mod content;
 
 use catalogue::Catalogue;
 use content::Loaded;
-use dsh_context_files::{follows_a_look, note};
+use dsh_context_files::{follows_read_only_step, note};
 use dsh_sdk::agent::{self, StepDecision, StepProposal};
 use dsh_sdk::llm::{Message, Source};
 use dsh_sdk::prelude::*;
@@ -34,12 +35,12 @@ impl Default for Config {
 
 struct ToolSkill {
     config: Config,
-    /// By agent.
-    catalogues: RefCell<BTreeMap<String, Known>>,
+    /// The state of each agent, by its id.
+    states: RefCell<BTreeMap<String, AgentState>>,
 }
 
-/// The working folder, what the model was told, and the last listing.
-type Known = (Option<String>, Catalogue, Option<Listing>);
+/// An agent's working folder, the catalogue that its model was sent, and the last listing.
+type AgentState = (Option<String>, Catalogue, Option<Listing>);
 
 impl State for ToolSkill {}
 export!(ToolSkill: tools::tool, agent::pre_step, agent::disposed);
@@ -53,10 +54,10 @@ impl Plugin for ToolSkill {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
-        let this = Self { config, catalogues: RefCell::default() }.install();
-        agent::pre_step::listen(&cx, async move |cx, proposal, next| this.brief(cx, proposal, next).await)?;
+        let this = Self { config, states: RefCell::default() }.install();
+        agent::pre_step::listen(&cx, async move |cx, proposal, next| this.before_step(cx, proposal, next).await)?;
         agent::disposed::listen(&cx, async move |_, agent| {
-            this.catalogues.borrow_mut().remove(&agent);
+            this.states.borrow_mut().remove(&agent);
             Ok(())
         })?;
         Tool::new(TOOL, "Load the instructions of a skill from the catalogue.").read_only().register(&cx, load).await
@@ -75,39 +76,40 @@ async fn load(cx: &Context, call: &Call, Arguments { name }: Arguments) -> Resul
 }
 
 impl ToolSkill {
-    async fn brief(
+    async fn before_step(
         &self,
         cx: &Context,
         proposal: StepProposal,
         next: Next<'_, StepProposal, StepDecision>,
     ) -> Result<StepDecision> {
         let (agent, begins_turn) = (proposal.agent.clone(), proposal.at.step == 1);
-        let is_unchanged = follows_a_look(&proposal);
+        let is_unchanged = follows_read_only_step(&proposal);
         // The rest of the chain goes first, since it may compact the history.
         let mut messages = match next.run(cx, proposal).await? {
             StepDecision::Enter(messages) if !(begins_turn && messages.is_empty()) => messages,
             no_step => return Ok(no_step),
         };
-        let known = self.catalogues.borrow_mut().remove(&agent);
-        let (cwd, mut catalogue, last) = match known {
-            Some(known) => known,
+        let existing = self.states.borrow_mut().remove(&agent);
+        let (cwd, mut catalogue, last) = match existing {
+            Some(existing) => existing,
             None => (session::log::header_of(cx, agent.clone()).await?.cwd, Catalogue::default(), None),
         };
         let listing = match last.filter(|_| is_unchanged) {
             Some(listing) => listing,
             None => skills::all(cx, cwd.clone()).await?,
         };
-        let called_up = called_up(cx, &cwd, &listing, &messages).await?;
+        let invoked_skills = invoked_skills(cx, &cwd, &listing, &messages).await?;
         let update = catalogue.update(cx, &agent, &listing, self.config.catalog_description_max_length).await?;
-        self.catalogues.borrow_mut().insert(agent, (cwd, catalogue, Some(listing)));
+        self.states.borrow_mut().insert(agent, (cwd, catalogue, Some(listing)));
         messages.splice(..0, update);
-        messages.extend(called_up);
+        messages.extend(invoked_skills);
         Ok(StepDecision::Enter(messages))
     }
 }
 
-/// A message for each skill that a person named as `/name`. No tool's result or plugin's note can name one.
-async fn called_up(
+/// Returns a message for each skill that a person invoked as `/name`. Tool results and plugin notes can't invoke
+/// skills.
+async fn invoked_skills(
     cx: &Context,
     cwd: &Option<String>,
     listing: &Listing,

@@ -4,7 +4,7 @@ use dsh_sdk::llm::CallConfig;
 use dsh_sdk::prelude::*;
 use std::num::NonZeroU64;
 
-/// Room for the note that stands in for what was pruned.
+/// The characters reserved for the marker that replaces pruned text.
 const MARKER_CHARS: usize = 100;
 
 #[derive(Deserialize, JsonSchema)]
@@ -97,11 +97,11 @@ const DEFAULT: Policy = Policy {
 impl Config {
     pub fn policy(&self, provider: &str, model: &str) -> Policy {
         let own = self.model_policies.iter().filter(|own| own.provider == provider && own.model == model);
-        own.fold(self.settings.over(DEFAULT), |policy, own| own.settings.over(policy))
+        own.fold(self.settings.apply_to(DEFAULT), |policy, own| own.settings.apply_to(policy))
     }
 
     pub fn check(&self) -> Result<(), String> {
-        self.settings.check(&self.settings.over(DEFAULT))?;
+        self.settings.check(&self.settings.apply_to(DEFAULT))?;
         for ModelSettings { provider, model, settings } in &self.model_policies {
             settings.check(&self.policy(provider, model)).map_err(|why| format!("for {provider}/{model}, {why}"))?;
         }
@@ -114,7 +114,7 @@ impl Config {
 }
 
 impl Settings {
-    fn over(&self, base: Policy) -> Policy {
+    fn apply_to(&self, base: Policy) -> Policy {
         let retention = self.retain_tokens.map(Retention::Tokens).or(self.retain_ratio.map(Retention::Ratio));
         let summarizer = match (self.summarization_provider.as_deref(), self.summarization_model.as_deref()) {
             (Some(provider), Some(model)) => (!provider.is_empty()).then(|| CallConfig::new(provider, model)),
@@ -147,7 +147,8 @@ impl Settings {
 }
 
 impl Policy {
-    /// Providers count the longest possible `reply` against the window, so it may bring the threshold down to half.
+    /// Returns the size at which compaction begins. Providers count the longest possible `reply` against the window, so
+    /// `reply` lowers the threshold, to half the window at the least.
     pub fn threshold(&self, window: u64, reply: u64) -> u64 {
         ((window as f64 * self.threshold_ratio) as u64).min(window - reply.min(window / 2))
     }
@@ -171,7 +172,7 @@ mod tests {
     }
 
     #[test]
-    fn a_models_own_settings_lie_over_the_rows() {
+    fn model_settings_override_the_row_settings() {
         let own = json!([{"provider": "p", "model": "small", "retainTokens": 7}]);
         let config = checked(json!({"thresholdRatio": 0.5, "modelPolicies": own})).unwrap();
         let limits = |model| (config.policy("p", model).threshold(1000, 0), config.policy("p", model).retained(1000));
@@ -184,7 +185,7 @@ mod tests {
     }
 
     #[test]
-    fn settings_that_cannot_work_are_named() {
+    fn invalid_settings_are_reported() {
         let cases = [
             (json!({"thresholdRatio": 80}), "at most 1"),
             (json!({"thresholdRatio": 0.1}), "below `thresholdRatio`"),

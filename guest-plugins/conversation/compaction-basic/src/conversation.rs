@@ -1,8 +1,8 @@
-//! One agent's conversation as it stands, and the replacement of a span of it.
+//! Measures one agent's current conversation, and replaces spans of it with summaries.
 
 use crate::config::{Config, Policy};
 use crate::cut;
-use crate::journal::{self, Attempt};
+use crate::log_events::{self, Attempt};
 use crate::summary::{Summarizer, Summary};
 use dsh_sdk::agent::{Activity, agents};
 use dsh_sdk::compaction::{Compacted, Entry, Measurement, meter};
@@ -12,7 +12,7 @@ use dsh_sdk::session::{self, Event, EventData, RequestHeader, log, store};
 use dsh_sdk::{debug, uuid};
 use std::ops::Range;
 
-/// No summary is much shorter than this.
+/// A smaller span is not worth compacting, since no summary is much shorter than this.
 const MIN_SPAN_TOKENS: u64 = 256;
 
 pub struct Conversation<'a> {
@@ -22,12 +22,12 @@ pub struct Conversation<'a> {
     pub header: RequestHeader,
     pub entries: Vec<Entry>,
     pub size: Measurement,
-    /// The tokens that the model is believed to take.
+    /// The context window that the model is believed to have, in tokens.
     pub window: u64,
 }
 
 impl<'a> Conversation<'a> {
-    /// Absent until the agent has made a request.
+    /// Returns `None` until the agent has made a request.
     pub async fn open(cx: &'a Context, agent: &'a str) -> Result<Option<Self>> {
         let Some(EventData::RequestHeader(change)) = latest(cx, agent, "request/header").await? else {
             return Ok(None);
@@ -53,12 +53,12 @@ impl<'a> Conversation<'a> {
         Ok(())
     }
 
-    /// The provider's tokens to each estimated one.
+    /// The ratio of the provider's token count to our estimate.
     fn scale(&self) -> f64 {
         self.size.total.max(1) as f64 / (self.size.header + self.size.surface).max(1) as f64
     }
 
-    /// How much of the newest stays as it is, in estimated tokens as the entries are.
+    /// How much of the newest history is kept unchanged. Like the entries' sizes, this is in estimated tokens.
     pub fn retained(&self) -> u64 {
         (self.policy.retained(self.window) as f64 / self.scale()) as u64
     }
@@ -74,9 +74,9 @@ impl<'a> Conversation<'a> {
         Ok(has_pruned)
     }
 
-    /// Whether what precedes `cut` holds enough besides an earlier summary.
-    pub async fn gains_from(&self, cut: usize) -> Result<bool> {
-        let summary = log::latest(self.cx, self.agent.into(), journal::SUMMARY.into()).await?;
+    /// Whether the entries before `cut`, not counting an earlier summary, are large enough to be worth compacting.
+    pub async fn is_worth_compacting(&self, cut: usize) -> Result<bool> {
+        let summary = log::latest(self.cx, self.agent.into(), log_events::SUMMARY.into()).await?;
         let replacement = summary.map(|event| event.seq + 1);
         let fresh = self.entries[..cut].iter().filter(|entry| Some(entry.seq) != replacement);
         Ok(fresh.map(|entry| entry.tokens).sum::<u64>() >= MIN_SPAN_TOKENS)
@@ -86,7 +86,8 @@ impl<'a> Conversation<'a> {
     pub async fn compact(&mut self, span: Range<usize>, command: Option<String>) -> Result<Compacted> {
         let turn = self.open_turn().await?;
         let attempt = Attempt { id: uuid(), command, turn, span: &self.entries[span.clone()] };
-        // Between turns all is logged at once in the end, so that a turn that begins meanwhile doesn't cross it.
+        // Between turns, all the events are logged together at the end, so that a turn that begins meanwhile can't
+        // interleave with them.
         if turn.is_some() {
             session::append(self.cx, self.agent, attempt.start()?).await?;
         }
@@ -110,7 +111,7 @@ impl<'a> Conversation<'a> {
     async fn summarize(&self, span: Range<usize>) -> Result<Summary> {
         let config = self.policy.summarizer.as_ref().unwrap_or(&self.header.config);
         let model = llm::llm::describe(self.cx, config.clone()).await?;
-        let room = model.context_window.filter(|_| self.policy.summarizer.is_some()).unwrap_or(self.window);
+        let usable_window = model.context_window.filter(|_| self.policy.summarizer.is_some()).unwrap_or(self.window);
         let scaled = |tokens: u64| (tokens as f64 * self.scale()) as u64;
         let (start, end) = (messages(&self.entries[..span.start]), messages(&self.entries[..span.end]));
         let summarizer = Summarizer {
@@ -119,13 +120,14 @@ impl<'a> Conversation<'a> {
             model,
             span: HistoryRange { start, end, ..log::history(self.cx, self.agent.into()).await? },
             span_tokens: scaled(cut::tokens(&self.entries[span])),
-            room,
+            usable_window,
             max_tokens: self.policy.max_tokens,
             usage: None,
         };
         let summary = summarizer.run(self.header.clone(), scaled(self.size.header)).await;
         self.cx.check()?;
-        summary.map_err(|failure| unusable(format!("no summary could be had: {}: {}", failure.code, failure.message)))
+        summary
+            .map_err(|failure| summary_error(format!("no summary could be had: {}: {}", failure.code, failure.message)))
     }
 
     async fn commit(&self, attempt: &Attempt<'_>, summary: &Summary) -> Result<Compacted> {
@@ -133,7 +135,9 @@ impl<'a> Conversation<'a> {
         let tokens_before = cut::tokens(attempt.span);
         let tokens_after = meter::estimate(self.cx, vec![message.clone()]).await?.into_iter().sum();
         if summary.text.is_empty() || tokens_after >= tokens_before {
-            return Err(unusable(format!("the summary takes {tokens_after} tokens, to replace only {tokens_before}")));
+            return Err(summary_error(format!(
+                "the summary takes {tokens_after} tokens, to replace only {tokens_before}"
+            )));
         }
         let mut drafts = Vec::new();
         if attempt.turn.is_none() {
@@ -149,7 +153,7 @@ impl<'a> Conversation<'a> {
         Ok(Compacted {
             id: attempt.id.clone(),
             summary_seq: first + summary_offset,
-            span: journal::ends(attempt.span),
+            span: log_events::seq_range(attempt.span),
             messages: messages(attempt.span),
             tokens_before,
             tokens_after,
@@ -169,11 +173,11 @@ pub async fn require_idle(cx: &Context, agent: &str) -> Result<()> {
     }
 }
 
-/// How many of these the history has.
+/// Counts the entries that are messages in the model's history, which leaves out the empty ones.
 fn messages(entries: &[Entry]) -> u32 {
     entries.iter().filter(|entry| entry.tokens > 0).count() as u32
 }
 
-fn unusable(why: String) -> Error {
+fn summary_error(why: String) -> Error {
     Error::new("COMPACTION_SUMMARY", why)
 }

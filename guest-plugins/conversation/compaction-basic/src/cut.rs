@@ -1,4 +1,4 @@
-//! Where a surface may be cut. A cut is the index of the first entry after it.
+//! Finds where the history may be cut. A cut is the index of the first entry after it.
 
 use dsh_sdk::compaction::Entry;
 use std::collections::BTreeMap;
@@ -7,9 +7,10 @@ pub fn tokens(entries: &[Entry]) -> u64 {
     entries.iter().map(|entry| entry.tokens).sum()
 }
 
-/// In order, every cut that leaves each call on the same side as its result.
+/// Returns, in order, every cut that leaves each call on the same side as its result.
 pub fn safe(entries: &[Entry]) -> Vec<usize> {
-    // The last entry that each must stay with. Some servers use an id again, so a result is for its latest call.
+    // For each entry, the last entry that it must stay with. Some servers reuse ids, so a result belongs to the latest
+    // call with its id.
     let mut bound_to: Vec<usize> = (0..entries.len()).collect();
     let mut unanswered = BTreeMap::new();
     for (index, entry) in entries.iter().enumerate() {
@@ -18,7 +19,7 @@ pub fn safe(entries: &[Entry]) -> Vec<usize> {
         }
         unanswered.extend(entry.calls.iter().map(|call| (call, index)));
     }
-    // If only results follow a call, its own may be on the way.
+    // If only results follow an unanswered call, its result may still arrive.
     let newest = entries.iter().rposition(|entry| entry.answers.is_none());
     if let Some(caller) = newest.filter(|newest| unanswered.values().any(|caller| caller == newest)) {
         bound_to[caller] = entries.len();
@@ -31,7 +32,7 @@ pub fn safe(entries: &[Entry]) -> Vec<usize> {
     [0].into_iter().chain(ends).collect()
 }
 
-/// Where the longest end of at most `budget` tokens begins.
+/// Returns the start of the longest suffix that has at most `budget` tokens.
 pub fn tail(entries: &[Entry], budget: u64) -> usize {
     let mut kept = 0;
     let last_left_out = entries.iter().rposition(|entry| {
@@ -41,19 +42,20 @@ pub fn tail(entries: &[Entry], budget: u64) -> usize {
     last_left_out.map_or(0, |index| index + 1)
 }
 
-/// The safe cut that keeps the most within `budget`, and in any case the newest message with what it is bound to.
-pub fn keeping(entries: &[Entry], budget: u64) -> usize {
+/// Returns the safe cut that keeps the most within `budget`. The newest message is always kept, with the entries that
+/// it must stay with.
+pub fn keeping_within(entries: &[Entry], budget: u64) -> usize {
     let newest = entries.iter().rposition(|entry| entry.tokens > 0).unwrap_or(0);
     let cuts: Vec<usize> = safe(entries).into_iter().filter(|cut| *cut <= newest).collect();
     let earliest = tail(entries, budget);
     cuts.iter().find(|cut| **cut >= earliest).or(cuts.last()).copied().unwrap_or(0)
 }
 
-/// The safe cut that gives up the newest results too. A prompt that the model has yet to see still stays.
+/// Returns the safe cut that also gives up the newest results. A prompt that the model has not seen yet is still kept.
 pub fn last_resort(entries: &[Entry]) -> usize {
     let after_results = entries.iter().rposition(|entry| entry.answers.is_some()).map_or(0, |index| index + 1);
     let cut = safe(entries).into_iter().find(|cut| *cut >= after_results);
-    cut.unwrap_or(0).max(keeping(entries, 0))
+    cut.unwrap_or(0).max(keeping_within(entries, 0))
 }
 
 #[cfg(test)]
@@ -74,8 +76,8 @@ mod tests {
         (ids, prop::collection::vec(1..500u64, 5), 0..8usize)
     }
 
-    /// Also gives the index of each call's entry with that of its result.
-    fn surface(steps: &[Step]) -> (Vec<Entry>, Vec<(usize, usize)>) {
+    /// Builds the entries, and pairs the index of each call's entry with that of its result.
+    fn history(steps: &[Step]) -> (Vec<Entry>, Vec<(usize, usize)>) {
         let (mut entries, mut pairs) = (Vec::new(), Vec::new());
         for (ids, sizes, stray) in steps {
             let caller = entries.len();
@@ -93,13 +95,13 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn no_cut_parts_a_call_from_its_result(steps in prop::collection::vec(step(), 1..20), budget in 0..4000u64) {
-            let (entries, pairs) = surface(&steps);
+        fn no_cut_separates_a_call_from_its_result(steps in prop::collection::vec(step(), 1..20), budget in 0..4000u64) {
+            let (entries, pairs) = history(&steps);
             let is_safe = |cut: &usize| !pairs.iter().any(|(call, result)| call < cut && cut <= result);
             let cuts: Vec<usize> = (0..=entries.len()).filter(is_safe).collect();
             prop_assert_eq!(&safe(&entries), &cuts);
 
-            let cut = keeping(&entries, budget);
+            let cut = keeping_within(&entries, budget);
             prop_assert!(is_safe(&cut) && cut < entries.len());
             prop_assert!(tokens(&entries[cut..]) <= budget || cut == cuts[cuts.len() - 2]);
             prop_assert!(cuts.iter().all(|other| *other >= cut || tokens(&entries[*other..]) > budget));

@@ -3,7 +3,7 @@
 mod config;
 mod conversation;
 mod cut;
-mod journal;
+mod log_events;
 mod prune;
 mod summary;
 mod transcript;
@@ -19,12 +19,12 @@ use dsh_sdk::{ListenOptions, agent};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use triggers::Setbacks;
+use triggers::RetryState;
 
 #[derive(Default)]
 struct Compactor {
     /// An agent's lock is held while its conversation is compacted.
-    agents: RefCell<BTreeMap<String, Rc<Mutex<Setbacks>>>>,
+    agents: RefCell<BTreeMap<String, Rc<Mutex<RetryState>>>>,
 }
 impl State for Compactor {}
 impl State for Config {}
@@ -37,7 +37,7 @@ impl Plugin for Compactor {
         config.check().map_err(Error::config)?;
         let this = Self::default().install();
         if config.install().auto {
-            // First, so that the other listeners can send again what a summary has replaced.
+            // This listener runs first, so that the others can send again what a summary has replaced.
             let first = ListenOptions { prepend: true, ..ListenOptions::default() };
             agent::pre_step::listen_with(&cx, first, triggers::before_step)?;
             agent::request_error::listen(&cx, triggers::after_failure)?;
@@ -55,7 +55,7 @@ impl Plugin for Compactor {
 }
 
 impl Compactor {
-    fn setbacks(agent: &str) -> Rc<Mutex<Setbacks>> {
+    fn retry_state(agent: &str) -> Rc<Mutex<RetryState>> {
         Self::get().agents.borrow_mut().entry(agent.into()).or_default().clone()
     }
 }
@@ -63,18 +63,18 @@ impl Compactor {
 impl compaction::Guest for Compactor {
     async fn compact_if_needed(cx: &Context, agent: String, trigger: Trigger) -> Result<bool> {
         match trigger {
-            Trigger::Pressure => triggers::relieve_pressure(cx, &agent, &[]).await,
+            Trigger::Pressure => triggers::compact_if_near_limit(cx, &agent, &[]).await,
             Trigger::Overflow => triggers::recover(cx, &agent, None).await,
         }
     }
 
     async fn compact_now(cx: &Context, agent: String, command: Option<String>) -> Result<Option<Compacted>> {
         require_idle(cx, &agent).await?;
-        let lock = Self::setbacks(&agent);
-        let _held = lock.try_lock().ok_or_else(busy)?;
+        let lock = Self::retry_state(&agent);
+        let _guard = lock.try_lock().ok_or_else(busy)?;
         let Some(mut conversation) = Conversation::open(cx, &agent).await? else { return Ok(None) };
-        let cut = cut::keeping(&conversation.entries, 0);
-        if !conversation.gains_from(cut).await? {
+        let cut = cut::keeping_within(&conversation.entries, 0);
+        if !conversation.is_worth_compacting(cut).await? {
             return Ok(None);
         }
         conversation.compact(0..cut, command).await.map(Some)
@@ -82,8 +82,8 @@ impl compaction::Guest for Compactor {
 
     async fn compact_region(cx: &Context, agent: String, span: SeqRange) -> Result<Compacted> {
         let invalid = |why: &str| Error::new("INVALID_SPAN", format!("events {} to {} {why}", span.first, span.last));
-        let lock = Self::setbacks(&agent);
-        let _held = lock.try_lock().ok_or_else(busy)?;
+        let lock = Self::retry_state(&agent);
+        let _guard = lock.try_lock().ok_or_else(busy)?;
         let mut conversation = Conversation::open(cx, &agent).await?.ok_or_else(|| invalid("were never sent"))?;
         let position = |seq| conversation.entries.iter().position(|entry| entry.seq == seq);
         let ends = position(span.first).zip(position(span.last)).filter(|(first, last)| first <= last);

@@ -1,14 +1,14 @@
-//! Cuts the middle out of long tool results, which takes no model.
+//! Cuts the middle out of long tool results. This needs no model request.
 
 use crate::config::Pruning;
-use crate::journal;
+use crate::log_events;
 use dsh_sdk::compaction::Entry;
 use dsh_sdk::llm::{Block, Content};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{Draft, Event, EventData, SeqRange, SurfaceOp, log, store};
 use std::collections::BTreeMap;
 
-/// The meter counts no fewer tokens than one for this many characters.
+/// The meter counts at least one token for this many characters.
 const MAX_CHARS_PER_TOKEN: u64 = 4;
 
 impl Pruning {
@@ -24,7 +24,7 @@ impl Pruning {
                 if let Some(entry) = waiting.remove(&event.seq)
                     && let Some(replacement) = self.replacement(event)
                 {
-                    drafts.extend([journal::pruned(entry)?, replacement]);
+                    drafts.extend([log_events::pruned(entry)?, replacement]);
                 }
             }
             waiting.remove(&start);

@@ -12,10 +12,10 @@ use std::time::Duration;
 const MIN_REPLY_TOKENS: u64 = 512;
 /// A model that refuses even a part this small can't help.
 const MIN_PART_TOKENS: u64 = 128;
-/// Also for a provider whose policy is to retry for ever.
+/// This limit applies even to a provider whose policy is to retry for ever.
 const MAX_RETRIES: u32 = 3;
 
-const BRIEF: &str = "Whoever goes on with the work will have the summary and nothing else of it. Use these headings, \
+const INSTRUCTIONS: &str = "Whoever goes on with the work will have the summary and nothing else of it. Use these headings, \
     and leave out any with nothing to say: Requests (what the user asked for, in their own words), Constraints, \
     Concepts, Files (paths, and what was read or changed), Errors (and their fixes), Done, Pending, Current work, \
     Next step. Keep names, numbers and commands exact. Carry over all that still holds from any earlier summary. \
@@ -24,7 +24,7 @@ const BRIEF: &str = "Whoever goes on with the work will have the summary and not
 pub struct Summary {
     pub text: String,
     pub config: CallConfig,
-    /// Of all the requests that it took.
+    /// The total usage of all the requests that the summary took.
     pub usage: Option<Usage>,
 }
 
@@ -34,8 +34,9 @@ pub struct Summarizer<'a> {
     pub model: ModelInfo,
     pub span: HistoryRange,
     pub span_tokens: u64,
-    /// The most that the model is believed to take, which is below its stated window once it has refused less.
-    pub room: u64,
+    /// The most tokens that the model is believed to accept. This drops below its stated window once it has refused a
+    /// smaller request.
+    pub usable_window: u64,
     pub max_tokens: u64,
     pub usage: Option<Usage>,
 }
@@ -45,17 +46,18 @@ impl Summarizer<'_> {
     pub async fn run(mut self, header: RequestHeader, header_tokens: u64) -> Result<Summary, Failure> {
         let needed = header_tokens + self.span_tokens + self.reply_limit();
         let may_fit = self.model.context_window.is_none_or(|window| needed <= window);
-        let whole = if may_fit { self.at_once(header).await? } else { None };
+        let whole = if may_fit { self.summarize_whole(header).await? } else { None };
         let text = match whole {
             Some(text) => text,
-            None => self.in_parts().await?,
+            None => self.summarize_in_parts().await?,
         };
         Ok(Summary { text: text.trim().into(), config: self.config(), usage: self.usage })
     }
 
-    /// Repeats the start of the agent's own request, which the provider has cached. Absent if that gave no summary.
-    async fn at_once(&mut self, header: RequestHeader) -> Result<Option<String>, Failure> {
-        let prompt = format!("Stop here, call no tool, and summarise the conversation so far. {}", self.brief());
+    /// Asks for the summary in one request that starts like the agent's own, which the provider has cached. Returns
+    /// `None` if that gave no summary.
+    async fn summarize_whole(&mut self, header: RequestHeader) -> Result<Option<String>, Failure> {
+        let prompt = format!("Stop here, call no tool, and summarise the conversation so far. {}", self.instructions());
         let request = |this: &Self| Request {
             system: header.system.clone(),
             tools: header.tools.clone(),
@@ -69,21 +71,25 @@ impl Summarizer<'_> {
         }
     }
 
-    /// Carries a summary through the span as text, in parts that halve until the model takes them.
-    async fn in_parts(&mut self) -> Result<String, Failure> {
+    /// Summarises the span as plain text, part by part, passing each summary on to the next request. The parts are
+    /// halved until the model accepts them.
+    async fn summarize_in_parts(&mut self) -> Result<String, Failure> {
         let transcript = transcript::read(self.cx, &self.span).await?;
         let bytes_per_token = (transcript.len() as f64 / self.span_tokens as f64).max(1.0);
         let (mut summary, mut rest) = (String::new(), transcript.as_str());
         while !rest.is_empty() {
-            let part = transcript::part(rest, ((self.room / 2).max(MIN_PART_TOKENS) as f64 * bytes_per_token) as usize);
+            let part = transcript::part(
+                rest,
+                ((self.usable_window / 2).max(MIN_PART_TOKENS) as f64 * bytes_per_token) as usize,
+            );
             let prompt = self.part_prompt(&summary, part);
             match self.send(|this| this.request(&prompt)).await {
                 Ok(reply) if reply.text.trim().is_empty() => {
                     return Err(Failure::new("EMPTY_RESPONSE", "the model's reply had no text"));
                 }
                 Ok(reply) => (summary, rest) = (reply.text, &rest[part.len()..]),
-                Err(failure) if is_too_long(&failure) && self.room / 2 > MIN_PART_TOKENS => {
-                    self.room = (self.room / 2).min((part.len() as f64 / bytes_per_token) as u64);
+                Err(failure) if is_too_long(&failure) && self.usable_window / 2 > MIN_PART_TOKENS => {
+                    self.usable_window = (self.usable_window / 2).min((part.len() as f64 / bytes_per_token) as u64);
                 }
                 Err(failure) => return Err(failure),
             }
@@ -99,16 +105,16 @@ impl Summarizer<'_> {
                 "Summarise an agent's conversation, from the summary of its start and this transcript of what followed.",
             ),
         };
-        format!("{earlier}<transcript>\n{part}\n</transcript>\n\n{task} {}", self.brief())
+        format!("{earlier}<transcript>\n{part}\n</transcript>\n\n{task} {}", self.instructions())
     }
 
-    fn brief(&self) -> String {
-        format!("{BRIEF}, in at most {} words.", self.reply_limit().min(self.span_tokens) / 3)
+    fn instructions(&self) -> String {
+        format!("{INSTRUCTIONS}, in at most {} words.", self.reply_limit().min(self.span_tokens) / 3)
     }
 
     fn reply_limit(&self) -> u64 {
-        let models_own = self.model.config.max_tokens.unwrap_or(u64::MAX);
-        (self.room / 8).max(MIN_REPLY_TOKENS).min(self.max_tokens).min(models_own)
+        let model_limit = self.model.config.max_tokens.unwrap_or(u64::MAX);
+        (self.usable_window / 8).max(MIN_REPLY_TOKENS).min(self.max_tokens).min(model_limit)
     }
 
     fn config(&self) -> CallConfig {

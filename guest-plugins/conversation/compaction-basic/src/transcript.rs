@@ -1,4 +1,4 @@
-//! Messages as plain text, which unlike calls and results may be cut anywhere.
+//! Renders messages as plain text, which unlike calls and results may be cut anywhere.
 
 use dsh_sdk::llm::{Block, Content, HistoryRange, Message, Role, Source};
 use dsh_sdk::prelude::*;
@@ -10,7 +10,8 @@ pub async fn read(cx: &Context, range: &HistoryRange) -> Result<String> {
     Ok(text.replace("</transcript", "<\\/transcript"))
 }
 
-/// A start of up to `max_bytes`, which ends with a line unless that would leave less than half.
+/// Returns a prefix of up to `max_bytes`. It ends at a line break, unless that would leave less than half of
+/// `max_bytes`.
 pub fn part(transcript: &str, max_bytes: usize) -> &str {
     let head = text::head(transcript, max_bytes);
     match head.rfind('\n') {

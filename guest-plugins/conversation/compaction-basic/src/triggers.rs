@@ -1,4 +1,4 @@
-//! When a turn compacts by itself: before a step that nears the window, and after a request that passed it.
+//! Compacts automatically: before a step that nears the context window, and after a request that exceeded it.
 
 use crate::config::Config;
 use crate::conversation::{Conversation, latest};
@@ -13,9 +13,9 @@ use dsh_sdk::{Next, warn};
 
 /// What the triggers remember of one agent.
 #[derive(Default)]
-pub struct Setbacks {
-    /// After a summary has failed, the size to wait for, so that not every step pays for another try.
-    wait_for: u64,
+pub struct RetryState {
+    /// After a summary has failed, the size at which to try again, so that not every step pays for another attempt.
+    retry_at_tokens: u64,
     /// The step that last overflowed, and how often it has.
     overflows: Option<(Position, u32)>,
 }
@@ -25,7 +25,7 @@ pub async fn before_step(
     step: StepProposal,
     next: Next<'_, StepProposal, StepDecision>,
 ) -> Result<StepDecision> {
-    if let Err(error) = relieve_pressure(cx, &step.agent, &step.messages).await {
+    if let Err(error) = compact_if_near_limit(cx, &step.agent, &step.messages).await {
         cx.check()?;
         warn!("going on without compacting the conversation: {error}");
     }
@@ -51,35 +51,35 @@ pub async fn after_failure(
 }
 
 /// `incoming` will join the conversation before the request. Returns whether the history has changed.
-pub async fn relieve_pressure(cx: &Context, agent: &str, incoming: &[Message]) -> Result<bool> {
+pub async fn compact_if_near_limit(cx: &Context, agent: &str, incoming: &[Message]) -> Result<bool> {
     let context = watched::latest(cx, agent, "request/context").await?.map(|event| event.data);
     let Some(EventData::RequestContext(context)) = context else { return Ok(false) };
     let Some(window) = context.context_window else { return Ok(false) };
     let incoming: u64 = if incoming.is_empty() { 0 } else { meter::estimate(cx, incoming.into()).await?.iter().sum() };
     let total = meter::measure(cx, agent.into()).await?.total + incoming;
     let policy = Config::get().policy(&context.provider, &context.model);
-    // Most steps end here, without a look at the header or the entries.
+    // Most steps return here, without reading the header or the entries.
     if total < policy.threshold(window, u64::MAX) {
         return Ok(false);
     }
     let Some(EventData::RequestHeader(change)) = latest(cx, agent, "request/header").await? else { return Ok(false) };
     let threshold = policy.threshold(window, change.header.config.max_tokens.unwrap_or(0));
-    let setbacks = Compactor::setbacks(agent);
-    let mut setbacks = setbacks.lock().await;
-    if total < threshold.max(setbacks.wait_for) {
+    let retry_state = Compactor::retry_state(agent);
+    let mut retry_state = retry_state.lock().await;
+    if total < threshold.max(retry_state.retry_at_tokens) {
         return Ok(false);
     }
 
     let Some(mut conversation) = Conversation::open(cx, agent).await? else { return Ok(false) };
     let mut has_changed = conversation.prune().await?;
-    setbacks.wait_for = 0;
+    retry_state.retry_at_tokens = 0;
     for _ in 0..=policy.compaction_retries {
         let total = conversation.size.total + incoming;
-        let cut = cut::keeping(&conversation.entries, conversation.retained());
-        if total < threshold || !conversation.gains_from(cut).await? {
+        let cut = cut::keeping_within(&conversation.entries, conversation.retained());
+        if total < threshold || !conversation.is_worth_compacting(cut).await? {
             break;
         }
-        conversation.compact(0..cut, None).await.inspect_err(|_| setbacks.wait_for = total + window / 20)?;
+        conversation.compact(0..cut, None).await.inspect_err(|_| retry_state.retry_at_tokens = total + window / 20)?;
         has_changed = true;
     }
     Ok(has_changed)
@@ -87,23 +87,23 @@ pub async fn relieve_pressure(cx: &Context, agent: &str, incoming: &[Message]) -
 
 /// Makes room after the request of step `at` was refused. Returns whether the history has changed.
 pub async fn recover(cx: &Context, agent: &str, at: Option<Position>) -> Result<bool> {
-    let setbacks = Compactor::setbacks(agent);
-    let mut setbacks = setbacks.lock().await;
+    let retry_state = Compactor::retry_state(agent);
+    let mut retry_state = retry_state.lock().await;
     let Some(mut conversation) = Conversation::open(cx, agent).await? else { return Ok(false) };
-    let earlier = setbacks.overflows.filter(|(step, _)| Some(*step) == at).map_or(0, |(_, count)| count);
+    let earlier = retry_state.overflows.filter(|(step, _)| Some(*step) == at).map_or(0, |(_, count)| count);
     if earlier >= conversation.policy.max_overflow_retries {
         return Ok(false);
     }
-    *setbacks = Setbacks { wait_for: 0, overflows: at.map(|at| (at, earlier + 1)) };
+    *retry_state = RetryState { retry_at_tokens: 0, overflows: at.map(|at| (at, earlier + 1)) };
 
-    // Whatever the adapter says of the window, this much did not fit.
+    // Whatever window the adapter reports, a request of this size did not fit.
     conversation.window = conversation.window.min(conversation.size.total);
     let has_pruned = conversation.prune().await?;
-    let gentle = (earlier == 0).then(|| cut::keeping(&conversation.entries, conversation.retained()));
+    let normal_cut = (earlier == 0).then(|| cut::keeping_within(&conversation.entries, conversation.retained()));
     // The newest results are given up only if nothing else could be.
-    let harsh = (earlier > 0 || !has_pruned).then(|| cut::last_resort(&conversation.entries));
-    for cut in gentle.into_iter().chain(harsh) {
-        if conversation.gains_from(cut).await? {
+    let last_resort_cut = (earlier > 0 || !has_pruned).then(|| cut::last_resort(&conversation.entries));
+    for cut in normal_cut.into_iter().chain(last_resort_cut) {
+        if conversation.is_worth_compacting(cut).await? {
             return match conversation.compact(0..cut, None).await {
                 Err(error) if !has_pruned || cx.is_cancelled() => Err(error),
                 _ => Ok(true),

@@ -1,4 +1,4 @@
-//! Makes one short, plain line of any text.
+//! Turns any text into one short, plain line.
 
 use dsh_sdk::text;
 

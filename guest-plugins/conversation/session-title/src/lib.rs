@@ -1,4 +1,4 @@
-//! The `titles` seam. A session starts out named after its first prompt; a plugin or a person may do better.
+//! The `titles` seam. A session is first named after its first prompt, and a plugin or a person may rename it.
 
 mod clean;
 
@@ -33,7 +33,7 @@ impl Default for Config {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Titled {
+struct TitleEvent {
     title: String,
     message_seqs: Vec<u64>,
     source: Author,
@@ -59,7 +59,7 @@ struct Model {
 
 struct SessionTitle {
     config: Config,
-    /// Held from looking at a title until it is replaced.
+    /// This lock is held from reading a title until it is replaced.
     changing: Mutex<()>,
 }
 impl State for SessionTitle {}
@@ -79,33 +79,36 @@ impl Plugin for SessionTitle {
     }
 }
 
-/// The prompt is in the log by now, and the title gets the same place there on every run.
+/// Sets the fallback title. The prompt is in the log by now, and the title event gets the same position there on every
+/// run.
 async fn before_request(
     cx: &Context,
     request: RequestProposal,
     next: Next<'_, RequestProposal, CallConfig>,
 ) -> Result<CallConfig> {
-    SessionTitle::get().fall_back(cx, &request.agent).await?;
+    SessionTitle::get().set_fallback_title(cx, &request.agent).await?;
     next.run(cx, request).await
 }
 
 async fn command(cx: &Context, Invocation { agent, input, .. }: Invocation) -> Result<String> {
     if input.is_empty() {
-        return Ok(current(cx, &agent).await?.map_or("This session has no title yet.".into(), |titled| titled.title));
+        return Ok(current(cx, &agent)
+            .await?
+            .map_or("This session has no title yet.".into(), |title_event| title_event.title));
     }
     <SessionTitle as titles::Guest>::rename(cx, agent, input).await.map(|title| format!("The title is now: {title}"))
 }
 
-async fn current(cx: &Context, session: &str) -> Result<Option<Titled>> {
+async fn current(cx: &Context, session: &str) -> Result<Option<TitleEvent>> {
     session::latest_data(cx, session, EVENT).await
 }
 
-async fn write(cx: &Context, session: &str, titled: &Titled) -> Result<()> {
-    session::append(cx, session, EventData::other(EVENT, titled)?).await.map(drop)
+async fn write(cx: &Context, session: &str, title_event: &TitleEvent) -> Result<()> {
+    session::append(cx, session, EventData::other(EVENT, title_event)?).await.map(drop)
 }
 
 impl SessionTitle {
-    async fn fall_back(&self, cx: &Context, session: &str) -> Result<()> {
+    async fn set_fallback_title(&self, cx: &Context, session: &str) -> Result<()> {
         let _changing = self.changing.lock().await;
         if session::log::latest(cx, session.into(), EVENT.into()).await?.is_some() {
             return Ok(());
@@ -117,8 +120,12 @@ impl SessionTitle {
             let title =
                 clean::title(&prompt.text(), fallback_max_words.get(), fallback_max_bytes.min(max_title_bytes).get());
             if !title.is_empty() {
-                return write(cx, session, &Titled { title, message_seqs: vec![event.seq], source: Author::Fallback })
-                    .await;
+                return write(
+                    cx,
+                    session,
+                    &TitleEvent { title, message_seqs: vec![event.seq], source: Author::Fallback },
+                )
+                .await;
             }
         }
         Ok(())
@@ -132,13 +139,14 @@ impl SessionTitle {
 
 impl titles::Guest for SessionTitle {
     async fn title_of(cx: &Context, session: String) -> Result<Option<String>> {
-        Ok(current(cx, &session).await?.map(|titled| titled.title))
+        Ok(current(cx, &session).await?.map(|title_event| title_event.title))
     }
 
     async fn rename(cx: &Context, session: String, title: String) -> Result<String> {
-        let titled = Titled { title: Self::get().cleaned(&title)?, message_seqs: Vec::new(), source: Author::User };
+        let title_event =
+            TitleEvent { title: Self::get().cleaned(&title)?, message_seqs: Vec::new(), source: Author::User };
         let _changing = Self::get().changing.lock().await;
-        write(cx, &session, &titled).await.map(|()| titled.title)
+        write(cx, &session, &title_event).await.map(|()| title_event.title)
     }
 
     async fn propose(cx: &Context, proposal: Proposal) -> Result<bool> {
@@ -148,11 +156,11 @@ impl titles::Guest for SessionTitle {
             return Err(Error::new("INVALID_TITLE", "a proposed title must name the messages that it was made from"));
         }
         let _changing = Self::get().changing.lock().await;
-        if current(cx, &session).await?.is_some_and(|titled| titled.source == Author::User) {
+        if current(cx, &session).await?.is_some_and(|title_event| title_event.source == Author::User) {
             return Ok(false);
         }
         let model = provider.zip(model).map(|(provider, model)| Model { provider, model });
         let source = Author::Provider { provider: cx.caller(), model };
-        write(cx, &session, &Titled { title, message_seqs, source }).await.map(|()| true)
+        write(cx, &session, &TitleEvent { title, message_seqs, source }).await.map(|()| true)
     }
 }

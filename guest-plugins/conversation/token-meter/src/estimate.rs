@@ -1,10 +1,10 @@
-//! Tokens from text, without a tokenizer.
+//! Estimates token counts without a tokenizer.
 
 use dsh_sdk::llm::{Block, Content, Image, Message, ToolSchema};
 use dsh_sdk::session::RequestHeader;
 
-/// What a provider's template adds around a message, a block or a tool.
-const FRAME: u64 = 4;
+/// The tokens that a provider's template adds around a message, a block or a tool.
+const OVERHEAD: u64 = 4;
 const PIXELS_PER_TOKEN: u64 = 750;
 
 /// The longer a character is in UTF-8, the rarer it is in a vocabulary. A token holds about four ASCII characters,
@@ -37,20 +37,20 @@ fn block(block: &Block) -> u64 {
     match block {
         Block::Text(body) | Block::Reasoning(body) => text(body),
         Block::ToolCall(call) => text(&call.name) + text(&call.arguments),
-        Block::ToolResult(result) => result.content.iter().map(|part| FRAME + content(part)).sum(),
+        Block::ToolResult(result) => result.content.iter().map(|part| OVERHEAD + content(part)).sum(),
         Block::Image(picture) => image(picture),
         Block::Other(other) => text(&other.data),
     }
 }
 
 pub fn message(message: &Message) -> u64 {
-    FRAME + message.content.iter().map(|part| FRAME + block(part)).sum::<u64>()
+    OVERHEAD + message.content.iter().map(|part| OVERHEAD + block(part)).sum::<u64>()
 }
 
 pub fn header(header: &RequestHeader) -> u64 {
     let tools = ToolSchema::list(&header.tools).unwrap_or_default();
     let tools = tools.iter().flat_map(|tool| [&*tool.name, &tool.description, tool.parameters.get()]);
-    header.system.as_deref().into_iter().chain(tools).map(|part| FRAME + text(part)).sum()
+    header.system.as_deref().into_iter().chain(tools).map(|part| OVERHEAD + text(part)).sum()
 }
 
 #[cfg(test)]
@@ -58,7 +58,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn scripts_other_than_latin_cost_more_a_character() {
+    fn non_latin_scripts_cost_more_per_character() {
         let cases =
             [("", 0), ("abcde", 2), ("привет", 3), ("上下文窗口", 5), ("こんにちは", 5), ("한국어", 3), ("🙂 ok", 3)];
         for (sample, tokens) in cases {

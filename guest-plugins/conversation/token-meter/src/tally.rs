@@ -1,4 +1,4 @@
-//! The size of one session's surface, folded from its log.
+//! The size of the history that one session's model sees, computed from the session's log.
 
 use crate::estimate;
 use dsh_sdk::compaction::{Entry, Measurement};
@@ -6,18 +6,18 @@ use dsh_sdk::llm::{Message, Role, Source, Usage};
 use dsh_sdk::session::{Event, EventData, SurfaceOp};
 
 pub const EVENT_TYPES: [&str; 4] = ["user/message", "assistant/message", "tool/result", "request/header"];
-/// No tokenizer makes more than a token of each byte, so a count beyond this is not of the request.
+/// No tokenizer makes more than one token of each byte, so a count beyond this ratio can't describe the request.
 const MAX_SCALE: f64 = 4.0;
 
 #[derive(Default)]
 pub struct Tally {
-    /// The seq to read on from.
+    /// The seq of the next event to read.
     pub next: u64,
     pub entries: Vec<Entry>,
-    surface: u64,
+    history: u64,
     header: u64,
     model: (String, String),
-    /// The provider's last count over our estimate of the same request.
+    /// The ratio of the provider's last count to our estimate of the same request.
     scale: f64,
 }
 
@@ -36,25 +36,25 @@ impl Tally {
             _ => {}
         }
         if let Some(message) = event.data.message() {
-            self.place(entry(event.seq, message), event.surface);
+            self.insert(entry(event.seq, message), event.surface);
         }
     }
 
     fn calibrate(&mut self, usage: &Usage) {
-        self.scale = usage.request_tokens() as f64 / (self.header + self.surface).max(1) as f64;
+        self.scale = usage.request_tokens() as f64 / (self.header + self.history).max(1) as f64;
     }
 
-    fn place(&mut self, entry: Entry, operation: Option<SurfaceOp>) {
-        self.surface += entry.tokens;
+    fn insert(&mut self, entry: Entry, operation: Option<SurfaceOp>) {
+        self.history += entry.tokens;
         let Some(SurfaceOp::Replace(range)) = operation else { return self.entries.push(entry) };
         let position = |seq| self.entries.iter().position(|entry| entry.seq == seq);
         let (first, last) = position(range.first).zip(position(range.last)).expect("the store checks replacements");
-        self.surface -= self.entries.splice(first..=last, [entry]).map(|replaced| replaced.tokens).sum::<u64>();
+        self.history -= self.entries.splice(first..=last, [entry]).map(|replaced| replaced.tokens).sum::<u64>();
     }
 
     pub fn measurement(&self) -> Measurement {
-        let total = ((self.header + self.surface) as f64 * self.scale.clamp(1.0, MAX_SCALE)).round() as u64;
-        Measurement { total, header: self.header, surface: self.surface, extra: None }
+        let total = ((self.header + self.history) as f64 * self.scale.clamp(1.0, MAX_SCALE)).round() as u64;
+        Measurement { total, header: self.header, surface: self.history, extra: None }
     }
 }
 

@@ -36,10 +36,10 @@ impl Plugin for Terminal {
         }
         // Progress would break up the lines of `--json`.
         if !console::is_terminal(Channel::Stdout) || !startup::options(&cx).await?.json_lines {
-            session::created::listen(&cx, opened)?;
+            session::created::listen(&cx, on_session_created)?;
             session::event::listen_with(
                 &cx,
-                ListenOptions::topics(screen::SHOWN.into_iter().chain(tree::SHOWN)),
+                ListenOptions::topics(screen::EVENT_TYPES.into_iter().chain(tree::EVENT_TYPES)),
                 show,
             )?;
         }
@@ -47,7 +47,7 @@ impl Plugin for Terminal {
     }
 }
 
-async fn opened(_: &Context, header: Header) -> Result<()> {
+async fn on_session_created(_: &Context, header: Header) -> Result<()> {
     Terminal::get().tree.borrow_mut().open(header);
     Ok(())
 }
@@ -56,7 +56,7 @@ async fn show(_: &Context, LoggedEvent { session, event }: LoggedEvent) -> Resul
     let columns = console::columns().unwrap_or(80) as usize;
     let (mut screen, mut tree) = (Terminal::get().screen.borrow_mut(), Terminal::get().tree.borrow_mut());
     let shown = match tree.child(&session) {
-        Some(child) => child.describe(&event.data).map(|(style, text)| screen.aside(style, &text, columns)),
+        Some(child) => child.describe(&event.data).map(|(style, text)| screen.subagent_line(style, &text, columns)),
         None => Some(screen.show(&event.data, columns)),
     };
     console::print_error(&shown.unwrap_or_default());

@@ -1,4 +1,4 @@
-//! Turns session events into terminal output. Text from models and tools is always shown harmlessly.
+//! Turns session events into terminal output. Control codes in text from models and tools are always escaped.
 
 use dsh_sdk::approval::Question;
 use dsh_sdk::llm::{Block, Chunk, ToolCallBlock};
@@ -6,11 +6,11 @@ use dsh_sdk::session::{EventData, ToolResult};
 use dsh_sdk::text::harmless;
 use serde_json::Value;
 
-pub const SHOWN: [&str; 6] =
+pub const EVENT_TYPES: [&str; 6] =
     ["assistant/chunk", "assistant/message", "tool/call", "tool/result", "llm/retry", "compaction/start"];
 
-/// The arguments that say most about a call, best first.
-const TELLING: [&str; 6] = ["command", "pattern", "file_path", "path", "url", "description"];
+/// The arguments that best describe a call, in order of preference.
+const MAIN_ARGUMENTS: [&str; 6] = ["command", "pattern", "file_path", "path", "url", "description"];
 
 const BOLD: &str = "1";
 pub const DIM: &str = "2";
@@ -21,14 +21,14 @@ pub struct Screen {
     colour: bool,
     /// The style of the text that has an unfinished line.
     streaming: Option<&'static str>,
-    /// Lines that follow that one.
-    held: String,
+    /// Lines that wait until the unfinished line has ended.
+    deferred: String,
     ends_with_reply: bool,
 }
 
 impl Screen {
     pub fn new(colour: bool) -> Self {
-        Self { colour, streaming: None, held: String::new(), ends_with_reply: false }
+        Self { colour, streaming: None, deferred: String::new(), ends_with_reply: false }
     }
 
     pub fn ends_with_reply(&self) -> bool {
@@ -36,8 +36,12 @@ impl Screen {
     }
 
     pub fn end_line(&mut self) -> String {
-        self.ends_with_reply &= self.held.is_empty();
-        if self.streaming.take().is_some() { format!("\n{}", std::mem::take(&mut self.held)) } else { String::new() }
+        self.ends_with_reply &= self.deferred.is_empty();
+        if self.streaming.take().is_some() {
+            format!("\n{}", std::mem::take(&mut self.deferred))
+        } else {
+            String::new()
+        }
     }
 
     pub fn show(&mut self, event: &EventData, columns: usize) -> String {
@@ -55,17 +59,18 @@ impl Screen {
         }
     }
 
-    /// A line from another agent, which waits for the reply that is streaming.
-    pub fn aside(&mut self, style: &str, text: &str, columns: usize) -> String {
+    /// Shows a line from a subagent. While a reply is streaming, the line is held back.
+    pub fn subagent_line(&mut self, style: &str, text: &str, columns: usize) -> String {
         if self.streaming.is_none() {
             return self.line(style, text, columns);
         }
-        let line = self.fitted(style, text, columns);
-        self.held += &line;
+        let line = self.fit_line(style, text, columns);
+        self.deferred += &line;
         String::new()
     }
 
-    /// Never cut, and marked line by line, so that no part of it can pass for the question itself.
+    /// Renders an approval prompt. The reason and the command are never truncated, and each of their lines is marked,
+    /// so that none can be mistaken for the prompt itself.
     pub fn question(&mut self, question: &Question) -> String {
         let quoted = |text: &String| harmless(text).lines().map(|line| format!("  │ {line}\n")).collect::<String>();
         let reason = question.reason.as_ref().map(|reason| format!("Reason:\n{}", quoted(reason)));
@@ -82,11 +87,11 @@ impl Screen {
 
     fn line(&mut self, style: &str, text: &str, columns: usize) -> String {
         self.ends_with_reply = false;
-        self.end_line() + &self.fitted(style, text, columns)
+        self.end_line() + &self.fit_line(style, text, columns)
     }
 
-    /// One line of the terminal at most.
-    fn fitted(&self, style: &str, text: &str, columns: usize) -> String {
+    /// Truncates the text to one line of the terminal.
+    fn fit_line(&self, style: &str, text: &str, columns: usize) -> String {
         let mut line = harmless(text.trim_end()).replace(['\n', '\t'], " ");
         if let Some((cut, _)) = line.char_indices().nth(columns.saturating_sub(2)) {
             line.replace_range(cut.., "…");
@@ -102,8 +107,8 @@ impl Screen {
 /// The style and text of the line for something that an agent does besides talking.
 pub fn activity(event: &EventData) -> Option<(&'static str, String)> {
     match event {
-        EventData::ToolCall(event) => Some((BOLD, format!("• {} {}", event.call.name, gist(&event.call)))),
-        EventData::ToolResult(result) => Some((RED, format!("  {}", trouble(result)?))),
+        EventData::ToolCall(event) => Some((BOLD, format!("• {} {}", event.call.name, main_argument(&event.call)))),
+        EventData::ToolResult(result) => Some((RED, format!("  {}", failure_line(result)?))),
         EventData::Other(other) if other.kind == "compaction/start" => {
             Some((DIM, "Summarising earlier messages".into()))
         }
@@ -117,13 +122,13 @@ pub fn activity(event: &EventData) -> Option<(&'static str, String)> {
     }
 }
 
-fn gist(call: &ToolCallBlock) -> String {
+fn main_argument(call: &ToolCallBlock) -> String {
     let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
-    TELLING.iter().find_map(|name| arguments[name].as_str()).unwrap_or(&call.arguments).into()
+    MAIN_ARGUMENTS.iter().find_map(|name| arguments[name].as_str()).unwrap_or(&call.arguments).into()
 }
 
-/// An error's message, or a note from the sandbox on what it denied.
-fn trouble(result: &ToolResult) -> Option<&str> {
+/// Returns an error's message, or the sandbox's note on what it denied.
+fn failure_line(result: &ToolResult) -> Option<&str> {
     let Some(Block::ToolResult(block)) = result.message.content.first() else { return None };
     let mut lines = block.content.iter().filter_map(|content| content.as_text()).flat_map(str::lines);
     if block.is_error { lines.next() } else { lines.rfind(|line| line.starts_with("[sandbox:")) }
@@ -154,7 +159,8 @@ mod tests {
     fn another_agents_line_does_not_break_into_a_reply() {
         let text = EventData::AssistantChunk(AssistantChunk { at: AT, chunk: Chunk::TextDeltas(Deltas::new(0, "a")) });
         let mut screen = Screen::new(false);
-        let shown = [screen.show(&text, 80), screen.aside(DIM, "child", 80), screen.show(&text, 80), screen.end_line()];
+        let shown =
+            [screen.show(&text, 80), screen.subagent_line(DIM, "child", 80), screen.show(&text, 80), screen.end_line()];
         assert_eq!(shown.concat(), "aa\nchild\n");
     }
 

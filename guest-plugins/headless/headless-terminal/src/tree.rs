@@ -6,13 +6,13 @@ use dsh_sdk::text;
 use serde_json::Value;
 use std::collections::BTreeMap;
 
-pub const SHOWN: [&str; 3] = [DESCRIPTOR, "turn/start", "turn/end"];
+pub const EVENT_TYPES: [&str; 3] = [DESCRIPTOR, "turn/start", "turn/end"];
 
 const DESCRIPTOR: &str = "subagent/descriptor";
 const MAX_LABEL_BYTES: usize = 24;
 const MAX_INDENT: u32 = 8;
 
-/// A child stays when its session closes, so that it has its label if it is loaded again.
+/// A child's entry is kept when its session closes, so that it still has its label if it is resumed.
 #[derive(Default)]
 pub struct Tree(BTreeMap<String, Child>);
 
@@ -35,7 +35,8 @@ impl Tree {
 }
 
 impl Child {
-    /// The style and text of the event's line, if it has one. What a child says is for its parent.
+    /// Returns the style and text of the event's line, if it has one. A child's replies are meant for its parent, so
+    /// they are not shown.
     pub fn describe(&mut self, event: &EventData) -> Option<(&'static str, String)> {
         let (style, branch, text) = match event {
             EventData::Other(other) if other.kind == DESCRIPTOR => {

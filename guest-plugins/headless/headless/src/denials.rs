@@ -6,7 +6,8 @@ use dsh_sdk::tools::{FinishedCall, Outcome};
 use serde_json::Value;
 
 const CODES: [&str; 5] = ["TOOL_DENIED", "TOOL_BLOCKED", "ESCALATION_REFUSED", "FS_SANDBOX_DENIED", "DENIED"];
-/// A command that meets the sandbox still gives a result, so the pipeline has no code for it.
+/// The code for a command that the sandbox blocked. Such a command still gives a result, so the tool pipeline has no
+/// code for it.
 const COMMAND_DENIED: &str = "SANDBOX_DENIED";
 const MAX_REASON_BYTES: usize = 1024;
 
@@ -34,7 +35,7 @@ fn cause(outcome: &Outcome) -> Option<(&str, &str)> {
         let reason = lines.next().unwrap_or_default().trim_start_matches("Error: ");
         return CODES.contains(&error.code.as_str()).then_some((&error.code, reason));
     }
-    // The value decides, since a command or a file can say anything.
+    // The structured value decides, since a command's output or a file could imitate the sandbox's note.
     let note = lines.rev().find_map(|line| line.strip_prefix("[sandbox: "))?;
     let value: Value = serde_json::from_str(outcome.value.as_ref()?).ok()?;
     (value["sandbox"]["denied"] == true).then_some((COMMAND_DENIED, note.trim_end_matches(']')))

@@ -1,4 +1,4 @@
-//! `--json`: every session's events, as lines of a log that also name their session.
+//! Implements `--json`, which prints every session's events as log lines that also name their session.
 
 use crate::denials::Denial;
 use crate::outcome::Report;
@@ -14,17 +14,17 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 #[derive(Default)]
-pub struct Stream {
+pub struct EventStream {
     /// The fields that each line of an open session ends with.
     tags: RefCell<BTreeMap<String, String>>,
     closed: Signal,
 }
 
-impl Stream {
+impl EventStream {
     pub fn install(cx: &Context, report: &Rc<Report>) -> Result<Rc<Self>> {
         let stream = Rc::<Self>::default();
         let (opening, printing, closing) = (stream.clone(), stream.clone(), stream.clone());
-        // Before the listeners that append to a new session.
+        // This listener runs before those that append to a new session.
         let first = ListenOptions { prepend: true, ..ListenOptions::default() };
         session::created::listen_with(cx, first, async move |_, header: Header| {
             opening.tags.borrow_mut().insert(header.id.clone(), tag(&header));
@@ -49,13 +49,14 @@ impl Stream {
         console::print(&lines(event, &tag.unwrap_or_else(|| fields(session, None)))?)
     }
 
-    /// Emits arrive in order, so once a session is heard to close, all that came before has been printed.
+    /// Waits until the session's `disposed` event arrives. Events arrive in order, so all earlier ones have been
+    /// printed by then.
     pub async fn drained(&self, session: &str) {
         self.closed.until(|| !self.tags.borrow().contains_key(session)).await;
     }
 }
 
-/// A fork has a parent too, but is nobody's subagent.
+/// Only a subagent's lines name a parent. A fork has a parent too, but it is not a subagent.
 fn tag(header: &Header) -> String {
     fields(&header.id, header.parent_session.as_deref().filter(|_| header.delegation_depth > 0))
 }

@@ -1,4 +1,4 @@
-//! `--image`.
+//! Implements `--image`.
 
 use crate::outcome::USAGE;
 use dsh_sdk::agent::agents;
@@ -9,7 +9,7 @@ use dsh_sdk::prelude::*;
 
 const MAX_IMAGES: usize = 20;
 
-/// Stores the files, and gives a block for each.
+/// Stores the files, and returns a message block for each.
 pub async fn attach(cx: &Context, agent: &str, files: &[String]) -> Result<Vec<Block>> {
     if files.is_empty() {
         return Ok(Vec::new());

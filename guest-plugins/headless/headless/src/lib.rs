@@ -3,11 +3,11 @@
 mod denials;
 mod events;
 mod images;
-mod opening;
+mod input;
+mod open;
 mod outcome;
 mod setup;
-mod task_line;
-mod work;
+mod task_run;
 
 use dsh_agent_control::halt::{Cause, Halt};
 use dsh_agent_control::meter::{self, Meter};
@@ -19,10 +19,10 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, archive, custody};
 use dsh_sdk::structured_output::structured_output;
 use dsh_sdk::{attachments, commands, llm, plan, preset, skill, task, tools};
-use events::Stream;
+use events::EventStream;
 use outcome::{Answer, Ending, Report};
 use std::rc::Rc;
-use work::Work;
+use task_run::TaskRun;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -37,7 +37,7 @@ impl Plugin for Runner {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
-        // Asked for here rather than taken from config, where a patch would replace them.
+        // The options come from the startup service rather than from config, where a patch would replace them.
         let options = startup::options(&cx).await?;
         task::spawn(async move {
             app::ready().await;
@@ -64,35 +64,35 @@ impl llm::chunks::Guest for Runner {
 async fn run(cx: &Context, task: String, options: RunOptions, report: &Rc<Report>) -> Result<Ending> {
     let halt = Halt::watch(cx, options.limits);
     let (signalled, counted) = (halt.clone(), report.clone());
-    task::spawn(async move { signalled.call(Cause::Signal(app::stop_requested().await)) });
-    // A run that has no use for the counts does not pay for them.
+    task::spawn(async move { signalled.trigger(Cause::Signal(app::stop_requested().await)) });
+    // The meter is installed only if its counts are used, so that other runs don't pay for it.
     if report.is_json || options.limits.steps.or(options.limits.tokens).is_some() {
         meter::install(cx, options.limits, &halt, move |meter: &Meter| {
             counted.set("steps", meter.steps.get());
             counted.set("usage", meter.tokens.get());
         })?;
     }
-    let stream = options.json_lines.then(|| Stream::install(cx, report)).transpose()?;
+    let stream = options.json_lines.then(|| EventStream::install(cx, report)).transpose()?;
     setup::check(cx, &options).await?;
 
-    let id = opening::open(cx, &options.opening).await?;
+    let id = open::open(cx, &options.opening).await?;
     report.set_session(Some(&id));
-    let work = Work::new(cx, &id, &halt).await?;
-    let worked = async {
+    let task_run = TaskRun::new(cx, &id, &halt).await?;
+    let result = async {
         setup::apply(cx, &id, &options).await?;
         let images = images::attach(cx, &id, &options.images).await?;
-        work.run(task, options.attachment.clone(), images).await
+        task_run.run(task, options.attachment.clone(), images).await
     };
-    let ending = work.wind_down(worked.await).await;
+    let ending = task_run.shut_down(result.await).await;
 
     let is_on_screen = progress::finish(cx).await == Ok(true);
     let answer = match options.output_schema {
         Some(_) => structured_output::take(cx, id.clone()).await.map(Answer::Structured),
-        None => work.answer(is_on_screen).await,
+        None => task_run.answer(is_on_screen).await,
     };
     let ending = answer.and_then(|answer| report.answer(answer, ending)).unwrap_or_else(Ending::Failed);
 
-    let is_litter = !work.has_begun() && matches!(options.opening, Opening::Fresh | Opening::Fork(_));
+    let is_unused = !task_run.has_begun() && matches!(options.opening, Opening::Fresh | Opening::Fork(_));
     // A run that failed keeps its own reason, which is often why it could not be stored.
     if let Err(error) = agents::dispose(cx, id.clone()).await {
         return Ok(ending.or_failed(error));
@@ -100,8 +100,8 @@ async fn run(cx: &Context, task: String, options: RunOptions, report: &Rc<Report
     if let Some(stream) = stream {
         stream.drained(&id).await;
     }
-    // It would be the one that `--continue` goes on with.
-    if is_litter && custody::remove(cx, id).await.is_ok() {
+    // An unused session is removed, because `--continue` would otherwise pick it.
+    if is_unused && custody::remove(cx, id).await.is_ok() {
         report.set_session(None);
     }
     Ok(ending)

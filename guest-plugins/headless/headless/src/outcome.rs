@@ -1,4 +1,4 @@
-//! How a run ended, and what it says of that: as text, or in the last line of `--json`.
+//! Reports how a run ended, as text or in the last line of `--json`.
 
 use crate::denials::Denial;
 use dsh_agent_control::halt::Cause;
@@ -14,7 +14,7 @@ use std::cell::RefCell;
 pub use dsh_agent_control::USAGE;
 
 pub enum Ending {
-    /// That of the last turn; `Completed` too for a command that started none.
+    /// How the last turn ended. A command that started no turn counts as `Completed`.
     Turn(TurnEndReason),
     Halted(Cause),
     Failed(Error),
@@ -22,7 +22,7 @@ pub enum Ending {
 
 pub enum Answer {
     Text(String),
-    /// The terminal that stdout goes to has it already.
+    /// The answer is already on the terminal that stdout goes to.
     Shown(String),
     Absent,
     Structured(Option<String>),
@@ -33,14 +33,14 @@ impl Ending {
         matches!(self, Self::Turn(TurnEndReason::Completed))
     }
 
-    /// The first failure stands, and a later one is only mentioned.
+    /// Adds an error to the ending. An earlier failure is kept, and the new error is then only printed.
     pub fn or_failed(self, error: Error) -> Self {
         match &self {
             Self::Turn(TurnEndReason::Error(first)) if first.message == error.message => self,
             Self::Failed(first) if first.message == error.message => self,
             Self::Turn(TurnEndReason::Completed) | Self::Halted(_) => Self::Failed(error),
             _ => {
-                complain(&error.message);
+                print_error(&error.message);
                 self
             }
         }
@@ -58,7 +58,7 @@ impl Report {
         Self { is_json, session: RefCell::default(), denials: RefCell::default() }
     }
 
-    /// Each field goes to the launcher once it is known, in case this plugin does not live to see the end.
+    /// Each field goes to the launcher as soon as it is known, in case this plugin dies before the run ends.
     pub fn set(&self, field: &str, value: impl Serialize) {
         if self.is_json {
             launch::report(&json!({field: value}).to_string()).expect("it is an object");
@@ -74,7 +74,7 @@ impl Report {
         self.denials.borrow_mut().push(denial);
     }
 
-    /// Prints the answer. Gives the ending, which the lack of an answer may change.
+    /// Prints the answer and returns the ending, which a missing answer may change.
     pub fn answer(&self, answer: Answer, ending: Ending) -> Result<Ending> {
         match answer {
             Answer::Text(text) => self.print(text)?,
@@ -103,20 +103,20 @@ impl Report {
         console::print(&(answer + "\n"))
     }
 
-    /// Gives the exit code.
+    /// Reports the ending and returns the exit code.
     pub fn end(&self, ending: Ending) -> u8 {
         self.set("denials", &*self.denials.borrow());
         match ending {
             Ending::Halted(cause) => {
                 self.set("reason", cause.reason());
                 let remedy = self.session.borrow().as_ref().map(|id| format!("; go on with --resume {id}"));
-                if let Some(why) = cause.complaint() {
-                    complain(&(why + &remedy.unwrap_or_default()));
+                if let Some(why) = cause.message() {
+                    print_error(&(why + &remedy.unwrap_or_default()));
                 }
                 cause.exit_code()
             }
             Ending::Failed(error) => {
-                complain(&error.message);
+                print_error(&error.message);
                 self.fail("error", &error.code, &error.message);
                 if error.is(USAGE) { 2 } else { 1 }
             }
@@ -131,7 +131,7 @@ impl Report {
                 return 0;
             }
             TurnEndReason::Error(failure) => {
-                complain(&format!("{}: {}", failure.code, failure.message));
+                print_error(&format!("{}: {}", failure.code, failure.message));
                 self.fail("error", &failure.code, &failure.message);
                 return 1;
             }
@@ -144,7 +144,7 @@ impl Report {
             TurnEndReason::Interrupted => ("interrupted", "the turn was interrupted".into()),
             TurnEndReason::Other(other) => (other.kind.as_str(), format!("the turn ended as {}", other.kind)),
         };
-        complain(&why);
+        print_error(&why);
         self.fail(kind, &kind.to_uppercase().replace('-', "_"), &why);
         1
     }
@@ -155,6 +155,6 @@ impl Report {
     }
 }
 
-pub fn complain(why: &str) {
+pub fn print_error(why: &str) {
     console::print_error(&format!("dsh: {}\n", text::harmless(why)));
 }

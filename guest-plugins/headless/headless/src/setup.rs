@@ -1,6 +1,6 @@
 //! Applies the flags that say what the agent may do, and how it answers.
 
-use crate::outcome::{USAGE, complain};
+use crate::outcome::{USAGE, print_error};
 use dsh_sdk::approval::Policy;
 use dsh_sdk::headless::startup;
 use dsh_sdk::headless::types::{Opening, RunOptions};
@@ -19,7 +19,7 @@ struct ModeSet {
     mode: SandboxMode,
 }
 
-/// Refuses what can be refused before there is a session.
+/// Runs the checks that need no session, so that a bad flag fails before one is created.
 pub async fn check(cx: &Context, options: &RunOptions) -> Result<()> {
     for (is_given, flag, service) in [
         (options.opening != Opening::Fresh, "going on from a session", archive::NAME),
@@ -48,7 +48,7 @@ pub async fn apply(cx: &Context, agent: &str, options: &RunOptions) -> Result<()
     if startup::plan(cx).await? {
         plan::mode::set(cx, agent.into(), true).await?;
     } else if !is_fresh && plan::mode::is_on(cx, agent.into()).await == Ok(true) {
-        complain("the session is in plan mode, which the command `/plan off` ends");
+        print_error("the session is in plan mode, which the command `/plan off` ends");
     }
     match options.output_schema.clone() {
         Some(schema) => structured_output::require(cx, agent.into(), schema).await,
@@ -56,22 +56,23 @@ pub async fn apply(cx: &Context, agent: &str, options: &RunOptions) -> Result<()
     }
 }
 
-/// A patch, a default preset or an earlier run may have pinned another mode, and must not outrank the caller.
+/// Logs the mode that the caller asked for. It must override a mode that a patch, a default preset or an earlier run
+/// has logged.
 async fn set_permission(cx: &Context, agent: &str, is_fresh: bool) -> Result<()> {
     let asked = startup::permission(cx).await?.or_else(|| env::get("DSH_PERMISSION_MODE").filter(|_| !is_fresh));
-    let pinned = session::latest_data::<ModeSet>(cx, agent, MODE).await?.map(|set| set.mode);
+    let logged_mode = session::latest_data::<ModeSet>(cx, agent, MODE).await?.map(|set| set.mode);
     let is_unconfined = |mode| mode == Some(SandboxMode::DangerFullAccess);
     match asked.as_deref().and_then(SandboxMode::from_name) {
-        Some(mode) if Some(mode) != pinned => {
+        Some(mode) if Some(mode) != logged_mode => {
             let mut drafts = vec![EventData::other(MODE, &ModeSet { mode })?.into()];
-            // Full access comes with never asking, which would leave a narrower mode no way to escalate.
-            if !is_fresh && is_unconfined(pinned) {
+            // Full access comes with a policy of never asking, which would leave a narrower mode no way to escalate.
+            if !is_fresh && is_unconfined(logged_mode) {
                 drafts.push(EventData::other("approval/policy", &json!({"policy": Policy::Ask}))?.into());
             }
             session::store::append(cx, agent.into(), drafts).await?;
         }
-        None if !is_fresh && is_unconfined(pinned) => {
-            complain("the session keeps its mode, danger-full-access; --permission changes it");
+        None if !is_fresh && is_unconfined(logged_mode) => {
+            print_error("the session keeps its mode, danger-full-access; --permission changes it");
         }
         _ => {}
     }

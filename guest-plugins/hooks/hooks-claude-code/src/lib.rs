@@ -1,4 +1,4 @@
-//! The hooks of Claude Code.
+//! Runs hooks that were written for Claude Code.
 
 use dsh_hook_bridge::{Config, Dialect};
 use dsh_sdk::prelude::*;

@@ -1,4 +1,4 @@
-//! The hooks of Codex.
+//! Runs hooks that were written for Codex.
 
 use dsh_hook_bridge::{Config, Dialect};
 use dsh_sdk::prelude::*;

@@ -1,4 +1,4 @@
-//! What cuts a run short.
+//! Stops a run early, because of a signal or a limit on steps, tokens or time.
 
 use dsh_sdk::Canceller;
 use dsh_sdk::headless::types::Limits;
@@ -35,11 +35,11 @@ impl Cause {
         }
     }
 
-    /// Absent for a signal, whose sender knows.
-    pub fn complaint(self) -> Option<String> {
+    /// The message for the user. A signal has none, since whoever sent it knows why the run stopped.
+    pub fn message(self) -> Option<String> {
         match self {
             Self::Signal(_) => None,
-            Self::Steps(most) => Some(format!("stopped at the step limit (--max-steps {most})")),
+            Self::Steps(max) => Some(format!("stopped at the step limit (--max-steps {max})")),
             Self::Tokens { budget, used } => {
                 Some(format!("stopped at the token limit, after {used} (--token-budget {budget})"))
             }
@@ -51,38 +51,38 @@ impl Cause {
 #[derive(Default)]
 pub struct Halt {
     cause: OnceCell<Cause>,
-    called: Signal,
+    triggered: Signal,
 }
 
 impl Halt {
-    /// Starts the clock, which stops when `cx` is cancelled.
+    /// Starts the timer for the time limit. The timer stops when `cx` is cancelled.
     pub fn watch(cx: &Context, limits: Limits) -> Rc<Self> {
         let halt = Rc::<Self>::default();
         if let Some(limit) = limits.milliseconds.map(Duration::from_millis) {
             let timed = halt.clone();
-            task::after(cx, limit, async move { timed.call(Cause::Time(limit)) });
+            task::after(cx, limit, async move { timed.trigger(Cause::Time(limit)) });
         }
         halt
     }
 
-    /// The first cause wins.
-    pub fn call(&self, cause: Cause) {
+    /// Halts the run. If this is called more than once, the first cause is kept.
+    pub fn trigger(&self, cause: Cause) {
         self.cause.get_or_init(|| cause);
-        self.called.notify();
+        self.triggered.notify();
     }
 
     pub fn cause(&self) -> Option<Cause> {
         self.cause.get().copied()
     }
 
-    /// A copy of `cx` that a halt cancels.
-    pub fn bound(self: &Rc<Self>, cx: &Context) -> Context {
+    /// Returns a child of `cx` that is cancelled when the run halts.
+    pub fn child_context(self: &Rc<Self>, cx: &Context) -> Context {
         let (halt, canceller, cx) = (self.clone(), Canceller::new(cx), cx.clone());
-        let bound = canceller.context();
+        let child_context = canceller.context();
         task::spawn(async move {
-            _ = cx.until_cancelled(halt.called.until(|| halt.cause().is_some())).await;
+            _ = cx.until_cancelled(halt.triggered.until(|| halt.cause().is_some())).await;
             canceller.cancel();
         });
-        bound
+        child_context
     }
 }

@@ -1,4 +1,4 @@
-//! Images as clients send them.
+//! Stores and loads images in base64, which is how clients send them.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -7,7 +7,7 @@ use dsh_sdk::attachments::{Upload, attachments};
 use dsh_sdk::llm::{self, Block, CallConfig};
 use dsh_sdk::prelude::*;
 
-/// Stores one for a message to this model.
+/// Stores an image and returns its message block. Fails if `model` takes no images.
 pub async fn store(cx: &Context, model: &CallConfig, name: Option<String>, base64: &str) -> Result<Block> {
     llm::require_images(cx, model.clone()).await?;
     let bytes =
@@ -16,7 +16,7 @@ pub async fn store(cx: &Context, model: &CallConfig, name: Option<String>, base6
     attachments::save_image(cx, upload).await.map(Block::Image)
 }
 
-/// A stored one, in base64.
+/// Returns a stored image in base64.
 pub async fn load(cx: &Context, id: String) -> Result<String> {
     Ok(STANDARD.encode(attachments::read(cx, id).await?.to_vec()))
 }

@@ -1,5 +1,5 @@
-//! Counts every model request in a scope, and lets none through past a limit. Retries, summaries and subagents
-//! all pass here.
+//! Counts every model request in a scope, and blocks requests once a limit is reached. Retries, summaries and the
+//! requests of subagents are counted too.
 
 use crate::halt::{Cause, Halt};
 use dsh_sdk::headless::types::Limits;
@@ -42,7 +42,7 @@ pub struct Meter {
     pub tokens: Cell<Tokens>,
 }
 
-/// Export `llm::stream` and `llm::chunks`, and answer the latter with [`next`].
+/// Starts counting. The plugin must export `llm::stream` and `llm::chunks`, and implement the latter with [`next`].
 pub fn install(
     cx: &Context,
     limits: Limits,
@@ -52,38 +52,38 @@ pub fn install(
     let on_change = Box::new(on_change);
     let installed = Rc::new(Meter { limits, on_change, steps: Cell::default(), tokens: Cell::default() });
     let (halt, meter) = (halt.clone(), installed.clone());
-    let admit = async move |cx: &Context, request: Request, next: Next<'_, Request, Callback>| {
-        if let Some(cause) = halt.cause().or(meter.spent()) {
-            halt.call(cause);
-            // So that its turn ends as aborted, not as failed.
+    let check_limits = async move |cx: &Context, request: Request, next: Next<'_, Request, Callback>| {
+        if let Some(cause) = halt.cause().or(meter.limit_reached()) {
+            halt.trigger(cause);
+            // Wait for the halt to cancel the request, so that the turn ends as aborted rather than as failed.
             cx.cancelled().await;
             return Err(Error::aborted());
         }
         meter.steps.update(|steps| steps + 1);
         (meter.on_change)(&meter);
         let chunks = next.run(cx, request).await?;
-        Callback::new(cx, llm::chunks::NAME, Metered { meter: meter.clone(), chunks, has_usage: false.into() })
+        Callback::new(cx, llm::chunks::NAME, MeteredReply { meter: meter.clone(), chunks, has_usage: false.into() })
     };
-    llm::stream::listen(cx, admit).map(|_| installed)
+    llm::stream::listen(cx, check_limits).map(|_| installed)
 }
 
 impl Meter {
-    fn spent(&self) -> Option<Cause> {
+    fn limit_reached(&self) -> Option<Cause> {
         let used = self.tokens.get().total_tokens;
-        let steps = self.limits.steps.filter(|most| self.steps.get() >= *most).map(Cause::Steps);
+        let steps = self.limits.steps.filter(|max| self.steps.get() >= *max).map(Cause::Steps);
         steps.or(self.limits.tokens.filter(|budget| used >= *budget).map(|budget| Cause::Tokens { budget, used }))
     }
 }
 
-/// One reply on its way to whoever asked.
-struct Metered {
+/// Wraps the chunks of one reply, to count its usage as the caller reads them.
+struct MeteredReply {
     meter: Rc<Meter>,
     chunks: Callback,
     has_usage: Cell<bool>,
 }
 
 pub async fn next(via: &Callback, cx: &Context) -> Result<Vec<Chunk>> {
-    let reply = via.target::<Metered>()?;
+    let reply = via.target::<MeteredReply>()?;
     let (meter, chunks) = (&reply.meter, llm::chunks::next(&reply.chunks, cx).await?);
     for chunk in &chunks {
         match chunk {

@@ -1,4 +1,4 @@
-//! Which model a session uses: the user's choice, over the session's last, over the default.
+//! Chooses a session's model. The user's choice comes first, then the session's last model, then the default.
 
 use crate::USAGE;
 use dsh_sdk::agent::default_model;
@@ -6,36 +6,41 @@ use dsh_sdk::llm::{CallConfig, ProviderInfo, llm};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::RequestHeader;
 
-/// The provider that the bundles make of `--base-url`.
+/// The name of the provider that the bundles create from `--base-url`.
 const COMMAND_LINE: &str = "command-line";
 
-/// What the user asked for.
+/// The model settings that the user asked for.
 #[derive(Clone, Default)]
-pub struct Wish {
+pub struct ModelChoice {
     pub provider: Option<String>,
     pub model: Option<String>,
     pub effort: Option<String>,
     pub max_tokens: Option<u64>,
 }
 
-impl Wish {
-    /// From `--base-url`, `--provider`, `--model` and `--effort`.
-    pub fn of_flags([base_url, provider, model, effort]: [Option<String>; 4]) -> Self {
+impl ModelChoice {
+    /// Takes the values of `--base-url`, `--provider`, `--model` and `--effort`, in that order.
+    pub fn from_flags([base_url, provider, model, effort]: [Option<String>; 4]) -> Self {
         Self { provider: base_url.map(|_| COMMAND_LINE.into()).or(provider), model, effort, max_tokens: None }
     }
 
-    /// `last` is the session's last request.
-    pub async fn choose(self, cx: &Context, last: Option<RequestHeader>) -> Result<CallConfig> {
+    /// Fills in the settings that the user left open. `last` is the session's last request.
+    pub async fn resolve_config(self, cx: &Context, last: Option<RequestHeader>) -> Result<CallConfig> {
         let last = last.map(|header| header.chosen_config());
         combine(self, last, default_model::config(cx).await?, &llm::providers(cx).await?)
     }
 }
 
-fn combine(wish: Wish, last: Option<CallConfig>, default: CallConfig, known: &[ProviderInfo]) -> Result<CallConfig> {
+fn combine(
+    model_choice: ModelChoice,
+    last: Option<CallConfig>,
+    default: CallConfig,
+    known: &[ProviderInfo],
+) -> Result<CallConfig> {
     let find = |name: &str| known.iter().find(|provider| provider.name == name);
-    let mut config = match (wish.provider, last) {
+    let mut config = match (model_choice.provider, last) {
         // A conversation goes to another server only when the user says so.
-        (None, Some(last)) if find(&last.provider).is_none() => return Err(provider_is_gone(&last, known)),
+        (None, Some(last)) if find(&last.provider).is_none() => return Err(missing_provider_error(&last, known)),
         (None, last) => last.unwrap_or(default),
         (Some(provider), Some(last)) if provider == last.provider => last,
         (Some(provider), _) if provider == default.provider => default,
@@ -46,13 +51,13 @@ fn combine(wish: Wish, last: Option<CallConfig>, default: CallConfig, known: &[P
             CallConfig::new(provider, first.unwrap_or(&default.model))
         }
     };
-    config.model = wish.model.unwrap_or(config.model);
-    config.reasoning_effort = wish.effort.or(config.reasoning_effort);
-    config.max_tokens = wish.max_tokens.or(config.max_tokens);
+    config.model = model_choice.model.unwrap_or(config.model);
+    config.reasoning_effort = model_choice.effort.or(config.reasoning_effort);
+    config.max_tokens = model_choice.max_tokens.or(config.max_tokens);
     Ok(config)
 }
 
-fn provider_is_gone(CallConfig { provider, model, .. }: &CallConfig, known: &[ProviderInfo]) -> Error {
+fn missing_provider_error(CallConfig { provider, model, .. }: &CallConfig, known: &[ProviderInfo]) -> Error {
     let cause = match provider.as_str() {
         COMMAND_LINE => {
             format!("the session used a server that --base-url named; give that again with --model {model}")
@@ -74,13 +79,17 @@ mod tests {
             extra: None,
         });
         let last = last.map(|name| CallConfig { reasoning_effort: Some("low".into()), ..CallConfig::new(name, "old") });
-        let wish = Wish { provider: provider.map(String::from), model: model.map(String::from), ..Wish::default() };
-        let config = combine(wish, last, CallConfig::new("a", "default"), &known)?;
+        let model_choice = ModelChoice {
+            provider: provider.map(String::from),
+            model: model.map(String::from),
+            ..ModelChoice::default()
+        };
+        let config = combine(model_choice, last, CallConfig::new("a", "default"), &known)?;
         Ok(format!("{} {} {}", config.provider, config.model, config.reasoning_effort.as_deref().unwrap_or("-")))
     }
 
     #[test]
-    fn flags_win_over_the_session_and_that_over_the_default() {
+    fn flags_override_the_session_which_overrides_the_default() {
         for (provider, model, last, expected) in [
             (None, None, None, "a default -"),
             (Some("b"), None, None, "b b1 -"),

@@ -1,4 +1,4 @@
-//! Reads with the row's own authority, under which the host hides the harness home and the credential stores.
+//! Reads files with the row's own grants, under which the host hides the harness home and the credential stores.
 
 use crate::path;
 use dsh_sdk::host::file_types::{DirEntry, FileInfo, FileKind};
@@ -9,43 +9,43 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-/// The code of a file that is there but can't be used.
+/// The error code for a file that exists but can't be used.
 const UNUSABLE: &str = "UNUSABLE_FILE";
-const MAX_REMEMBERED: usize = 8192;
+const MAX_CACHED: usize = 8192;
 const MAX_WARNINGS: usize = 50;
 
 pub fn unusable(why: impl Into<String>) -> Error {
     Error::new(UNUSABLE, why)
 }
 
-/// Whether the same read might work another time, so that its failure says nothing of the file.
-pub fn may_pass(error: &Error) -> bool {
+/// Whether the same read might succeed later, in which case the failure says nothing about the file.
+pub fn is_transient(error: &Error) -> bool {
     !error.is(UNUSABLE) && !error.is("DENIED")
 }
 
 pub struct Disk {
     cx: Context,
-    listings: Memo<Vec<DirEntry>>,
+    listings: FileCache<Vec<DirEntry>>,
     warned: RefCell<BTreeSet<String>>,
 }
 
-/// What was made of each path, for as long as its version stays the same.
-pub struct Memo<T>(RefCell<BTreeMap<String, (String, Rc<T>)>>);
+/// Caches one value for each path, for as long as the file's version stays the same.
+pub struct FileCache<T>(RefCell<BTreeMap<String, (String, Rc<T>)>>);
 
-impl<T> Default for Memo<T> {
+impl<T> Default for FileCache<T> {
     fn default() -> Self {
         Self(RefCell::default())
     }
 }
 
-impl<T> Memo<T> {
+impl<T> FileCache<T> {
     pub async fn get(&self, path: &str, info: &FileInfo, make: impl Future<Output = Result<T>>) -> Result<Rc<T>> {
         if let Some((_, known)) = self.0.borrow().get(path).filter(|(version, _)| *version == info.version) {
             return Ok(known.clone());
         }
         let made = Rc::new(make.await?);
         let mut all = self.0.borrow_mut();
-        if all.len() == MAX_REMEMBERED {
+        if all.len() == MAX_CACHED {
             all.clear();
         }
         all.insert(path.into(), (info.version.clone(), made.clone()));
@@ -56,10 +56,10 @@ impl<T> Memo<T> {
 impl Disk {
     /// `cx` is the context from `apply`.
     pub fn new(cx: Context) -> Self {
-        Self { cx, listings: Memo::default(), warned: RefCell::default() }
+        Self { cx, listings: FileCache::default(), warned: RefCell::default() }
     }
 
-    /// Tells the user, once.
+    /// Warns the user. Each distinct message is shown only once.
     pub fn warn(&self, message: String) {
         let mut warned = self.warned.borrow_mut();
         if warned.len() < MAX_WARNINGS && warned.insert(message.clone()) {
@@ -67,7 +67,7 @@ impl Disk {
         }
     }
 
-    /// Absent if there is nothing of that kind.
+    /// Returns `None` if `path` does not exist or is not of the given kind.
     pub async fn find(&self, path: &str, kind: FileKind) -> Result<Option<FileInfo>> {
         match files::stat(&self.cx, path.into(), true).await {
             Err(error) if error.is("FS_NOT_DIRECTORY") => Ok(None),
@@ -75,7 +75,7 @@ impl Disk {
         }
     }
 
-    /// Empty if there is no such folder.
+    /// Lists a folder. The list is empty if the folder does not exist.
     pub async fn entries(&self, folder: &str) -> Result<Rc<Vec<DirEntry>>> {
         match self.find(folder, FileKind::Directory).await? {
             Some(info) => self.listings.get(folder, &info, files::list_dir(&self.cx, folder.into())).await,
@@ -83,11 +83,12 @@ impl Disk {
         }
     }
 
-    pub async fn real(&self, path: &str) -> String {
+    pub async fn real_path(&self, path: &str) -> String {
         files::resolve(&self.cx, path.into()).await.unwrap_or_else(|_| path.into())
     }
 
-    /// The nearest folder from the real path `cwd` upwards that holds one of the markers, or else `cwd`.
+    /// Returns the nearest folder at or above `cwd` that holds one of the markers, or else `cwd`. `cwd` must be a real
+    /// path.
     pub async fn project_root<'a>(&self, cwd: &'a str, markers: &[String]) -> &'a str {
         for folder in path::ancestors(cwd) {
             for marker in markers {
@@ -99,11 +100,11 @@ impl Disk {
         cwd
     }
 
-    /// A file's text without a byte order mark, its lines ending in LF. `project` is the root of the project that
-    /// the file belongs to, unless it is the user's own.
+    /// Returns a file's text with no byte order mark and with LF line endings. `project` is the root of the project
+    /// that the file belongs to, or `None` for one of the user's own files.
     pub async fn text(&self, file: &str, max_bytes: u64, project: Option<&str>) -> Result<String> {
         let part = files::read(&self.cx, file.into(), 0, max_bytes).await?;
-        if project.is_some_and(|root| !may_lead_to(root, &part.info.path)) {
+        if project.is_some_and(|root| !is_allowed_link_target(root, &part.info.path)) {
             let rule = "a link may lead only to a .md file outside /tmp, or to a file of the project other than .env";
             return Err(unusable(format!("it links to {}, and {rule}", part.info.path)));
         }
@@ -123,18 +124,20 @@ impl Disk {
     }
 }
 
-/// The entry with this name, or else one that differs only in case.
-pub fn named<'a>(entries: &'a [DirEntry], name: &str) -> Option<&'a str> {
+/// Finds the entry with this name, or else one whose name differs only in case.
+pub fn find_entry<'a>(entries: &'a [DirEntry], name: &str) -> Option<&'a str> {
     let names = || entries.iter().map(|entry| entry.name.as_str());
     names().find(|other| *other == name).or_else(|| names().find(|other| other.eq_ignore_ascii_case(name)))
 }
 
-/// Whoever wrote the project chose where its links lead, and the text goes to a server with nobody asking for it.
-fn may_lead_to(project: &str, real: &str) -> bool {
-    let is_own = |way: &str| !way.starts_with(".git/") && !path::name(way).starts_with(".env");
+/// Whether a link in a project may point to `real`. Targets are restricted because the project's author chose them, and
+/// the text goes to the model's server without anyone asking for it.
+fn is_allowed_link_target(project: &str, real: &str) -> bool {
+    let is_own =
+        |relative_path: &str| !relative_path.starts_with(".git/") && !path::name(relative_path).starts_with(".env");
     match path::relative(project, real) {
-        Some(way) => path::is_markdown(way) || is_own(way),
-        // The row may read /tmp for the sake of projects there, but the sandbox hides the rest of it.
+        Some(relative_path) => path::is_markdown(relative_path) || is_own(relative_path),
+        // The row may read /tmp because projects can live there, but the sandbox hides the rest of /tmp.
         None => path::is_markdown(real) && path::relative("/tmp", real).is_none(),
     }
 }
@@ -173,7 +176,7 @@ mod tests {
             ("/p/api/.env.local", false),
             ("/p/.git/config", false),
         ] {
-            assert_eq!(may_lead_to("/p", real), allowed, "{real}");
+            assert_eq!(is_allowed_link_target("/p", real), allowed, "{real}");
         }
     }
 }

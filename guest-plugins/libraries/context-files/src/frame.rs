@@ -2,13 +2,13 @@
 
 pub const REMINDER: &str = "system-reminder";
 
-/// `body` between the tags, which it can't close.
+/// Wraps `body` in the tag, escaped so that it can't close the tag.
 pub fn framed(tag: &str, body: &str) -> String {
-    format!("<{tag}>\n{}\n</{tag}>", defused(tag, body))
+    format!("<{tag}>\n{}\n</{tag}>", escape_closing_tag(tag, body))
 }
 
-/// Puts a backslash into whatever a model could take for the closing tag, in any case and with any spaces.
-pub fn defused(tag: &str, text: &str) -> String {
+/// Puts a backslash into anything that a model could take for the closing tag, whatever its letter case and spacing.
+pub fn escape_closing_tag(tag: &str, text: &str) -> String {
     let closes = |rest: &str| {
         let name = rest.trim_start().strip_prefix('/').and_then(|rest| rest.trim_start().get(..tag.len()));
         name.is_some_and(|name| name.eq_ignore_ascii_case(tag))
@@ -24,9 +24,9 @@ mod tests {
 
     #[test]
     fn only_closing_tags_change() {
-        assert_eq!(defused("tag", "</tag> < / TAG > <</tag"), r"<\/tag> <\ / TAG > <<\/tag");
+        assert_eq!(escape_closing_tag("tag", "</tag> < / TAG > <</tag"), r"<\/tag> <\ / TAG > <<\/tag");
         for harmless in ["a < b </other> <tag>", "</t", "</té中", "<", r"<\/tag>"] {
-            assert_eq!(defused("tag", harmless), harmless);
+            assert_eq!(escape_closing_tag("tag", harmless), harmless);
         }
     }
 }

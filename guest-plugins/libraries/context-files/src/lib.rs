@@ -1,11 +1,11 @@
-//! What the plugins that brief a model share: reading files that a workspace controls, framing their text, and
-//! knowing what a conversation holds already.
+//! Shared code for the plugins that give a model instructions: reading files that a workspace controls, framing their
+//! text, and tracking what a conversation holds already.
 
 pub mod disk;
 pub mod frame;
+mod notes;
 pub mod path;
 mod step;
-mod told;
 
-pub use step::follows_a_look;
-pub use told::{Told, note};
+pub use notes::{NoteTracker, note};
+pub use step::follows_read_only_step;

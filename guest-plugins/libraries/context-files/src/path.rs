@@ -1,4 +1,4 @@
-//! Absolute, normalised paths as text.
+//! Operations on absolute, normalised paths that are held as strings.
 
 pub fn join(folder: &str, name: &str) -> String {
     format!("{}/{name}", folder.trim_end_matches('/'))
@@ -13,12 +13,12 @@ pub fn parent(path: &str) -> Option<&str> {
     Some(if parent.is_empty() { "/" } else { parent })
 }
 
-/// `path` itself, and then each folder above it.
+/// Yields `path` itself, and then each folder above it.
 pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(path), |path| parent(path))
 }
 
-/// The way from `folder` to `path`, if that is the folder or lies beneath it.
+/// Returns `path` relative to `folder`, if it is that folder or lies beneath it.
 pub fn relative<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
     let rest = path.strip_prefix(folder.trim_end_matches('/'))?;
     if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }

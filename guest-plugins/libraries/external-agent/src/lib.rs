@@ -1,4 +1,4 @@
-//! A subagent that is another program: one process for one task, and no history.
+//! Runs another program as a subagent. Each task gets one process, which starts with no history.
 //!
 //! The row's `process` grant says what the program gets beyond its parent's confinement.
 
@@ -15,22 +15,22 @@ use futures::channel::oneshot;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-/// One protocol. [`external_agent!`] makes a plugin of it.
+/// The protocol of one kind of program. [`external_agent!`] turns an implementation into a plugin.
 #[allow(async_fn_in_trait, reason = "guests have one thread, so futures need not be Send")]
 pub trait Dialect: State {
     const PROVIDER: &'static str;
 
     fn launch(&self) -> &Launch;
 
-    /// Returns when the task has ended. It is dropped if the task is cancelled, and the program is ended after it.
-    async fn converse(&'static self, task: &Rc<Task>) -> Result<StopReason>;
+    /// Runs the task to its end. If the task is cancelled, this future is dropped and then the program is ended.
+    async fn run_turn(&'static self, task: &Rc<Task>) -> Result<StopReason>;
 }
 
 pub struct Task {
     pub cx: Context,
     pub prompt: String,
     pub cwd: String,
-    /// The parent's. A program with a sandbox of its own is asked to keep to it.
+    /// The parent's sandbox mode. A program that has its own sandbox is asked to use the same mode.
     pub mode: SandboxMode,
     pub process: Process,
     /// The last thing that the agent said.
@@ -40,13 +40,13 @@ pub struct Task {
 }
 
 impl Task {
-    /// For protocols whose turn ends with a notification. The first counts.
+    /// Ends the task, for protocols whose turn ends with a notification. Only the first call counts.
     pub fn end(&self, ending: Result<StopReason>) {
         self.ending.borrow_mut().get_or_insert(ending);
         self.has_ended.notify();
     }
 
-    /// What `end` was given, unless the program goes first.
+    /// Waits for the result that is passed to `end`. Fails if the program exits first.
     pub async fn ended(&self, peer: &dsh_jsonrpc::Peer) -> Result<StopReason> {
         let ended = async {
             self.has_ended.until(|| self.ending.borrow().is_some()).await;
@@ -96,12 +96,12 @@ pub async fn start<D: Dialect>(cx: &Context, request: Request, parent_cwd: Optio
         has_ended: Signal::default(),
     });
     let (sender, outcome) = oneshot::channel();
-    task::spawn(async move { _ = sender.send(see_through(dialect, task).await) });
+    task::spawn(async move { _ = sender.send(run_task(dialect, task).await) });
     Ok(Started { id: uuid(), run: Callback::new(cx, run::NAME, Run { stop, outcome: Some(outcome).into() })? })
 }
 
-async fn see_through<D: Dialect>(dialect: &'static D, task: Rc<Task>) -> Outcome {
-    let mut outcome = match task.cx.until_cancelled(dialect.converse(&task)).await.flatten() {
+async fn run_task<D: Dialect>(dialect: &'static D, task: Rc<Task>) -> Outcome {
+    let mut outcome = match task.cx.until_cancelled(dialect.run_turn(&task)).await.flatten() {
         Ok(reason) => Outcome::of(reason),
         Err(_) if task.cx.is_cancelled() => Outcome::of(StopReason::Aborted),
         Err(error) => Outcome { diagnostic: Some(error.message), ..Outcome::of(StopReason::Error) },
@@ -114,12 +114,12 @@ async fn see_through<D: Dialect>(dialect: &'static D, task: Rc<Task>) -> Outcome
 pub async fn finish(via: &Callback, cx: &Context) -> Result<Outcome> {
     let run = via.target::<Run>()?;
     let outcome = run.outcome.take().ok_or_else(|| Error::new("INVALID", "a run is finished only once"))?;
-    let relay = async {
+    let forward_cancellation = async {
         cx.cancelled().await;
         run.stop.cancel();
         std::future::pending().await
     };
-    task::race(outcome, relay).await.map_err(|_| Error::aborted())
+    task::race(outcome, forward_cancellation).await.map_err(|_| Error::aborted())
 }
 
 /// Makes a plugin of a [`Dialect`] that is also its own config.

@@ -1,4 +1,4 @@
-//! Starting the program, talking to it and ending it.
+//! Starts the program, talks to it and ends it.
 
 use dsh_jsonrpc::framing::Framing;
 use dsh_jsonrpc::{Peer, Program, Protocol, message};
@@ -46,7 +46,7 @@ pub struct Process {
 impl Launch {
     pub(crate) async fn spawn(&self, cx: &Context, cwd: &str) -> Result<Process> {
         let mut command = Command::new([&self.command].into_iter().chain(&self.args), cwd);
-        // Last, so that a dsh that runs unconfined has no more than its parent, whatever `env` says.
+        // This variable comes last, so that `env` can't give an unconfined child dsh a wider mode than its parent's.
         let mode = ("DSH_PERMISSION_MODE".into(), cx.sandbox_mode().name().into());
         (command.env, command.pipe_stdin) = (self.env.clone().into_iter().chain([mode]).collect(), true);
         let child = process::spawn(cx, command).await?.into();
@@ -54,10 +54,10 @@ impl Launch {
     }
 }
 
-/// A peer that closes leaves the ending to [`Process::dispose`].
-struct Lent(Rc<Child>);
+/// Gives a peer access to the process without letting it end the process. [`Process::dispose`] does that.
+struct SharedChild(Rc<Child>);
 
-impl Program for Lent {
+impl Program for SharedChild {
     async fn output(&self, cx: &Context) -> Result<Vec<Output>> {
         self.0.output(cx).await
     }
@@ -73,14 +73,14 @@ impl Program for Lent {
 
 impl Process {
     /// `serve` gets the program's own requests and notifications.
-    pub fn speak_json_rpc(&self, cx: &Context, serve: impl Fn(&str, &Value) -> Result<Value> + 'static) -> Rc<Peer> {
+    pub fn connect_json_rpc(&self, cx: &Context, serve: impl Fn(&str, &Value) -> Result<Value> + 'static) -> Rc<Peer> {
         let cancellation = |id| message::notification("$/cancel_request", json!({"requestId": id}));
         let protocol = Protocol { framing: Framing::Lines, cancellation, answers_cancelled: false };
-        let peer = Peer::attach(cx, self.name.clone(), Lent(self.child.clone()), protocol, serve);
+        let peer = Peer::attach(cx, self.name.clone(), SharedChild(self.child.clone()), protocol, serve);
         self.peer.borrow_mut().insert(peer).clone()
     }
 
-    /// Closing stdin comes first, so that the program can store its session.
+    /// Ends the program. Its stdin is closed first, so that it has a chance to store its session.
     pub(crate) async fn dispose(&self, cx: &Context, launch: &Launch) {
         self.peer.take().inspect(|peer| peer.close("was dismissed"));
         let exit = async |cx: &Context| {

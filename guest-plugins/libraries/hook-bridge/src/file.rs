@@ -1,4 +1,4 @@
-//! A file of hooks.
+//! Parses a hooks file.
 
 use dsh_sdk::prelude::*;
 use regex_lite::Regex;
@@ -25,7 +25,7 @@ struct Group {
 struct Handler {
     r#type: Option<String>,
     command: Option<String>,
-    /// In seconds.
+    /// The time limit, in seconds.
     #[serde(alias = "timeoutSec")]
     timeout: Option<f64>,
 }
@@ -36,7 +36,8 @@ impl Hook {
     }
 }
 
-/// Gives the hooks, and a word on each part that is left out. With `has_lists`, a matcher such as `a|b` is of whole names.
+/// Returns the hooks, and a warning for each part that is skipped. With `has_lists`, a matcher such as `a|b` is a list
+/// of whole names.
 pub fn read(text: &str, has_lists: bool) -> Result<(Vec<Hook>, Vec<String>), String> {
     let text = Some(text.trim_start_matches('\u{feff}').trim()).filter(|text| !text.is_empty()).unwrap_or("{}");
     let document: Value = serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"))?;
@@ -65,7 +66,7 @@ pub fn read(text: &str, has_lists: bool) -> Result<(Vec<Hook>, Vec<String>), Str
     Ok((hooks, skipped))
 }
 
-/// In any case, since other agents have `Bash` for our `bash`.
+/// Compiles a matcher. It ignores letter case, since other agents call our `bash` tool `Bash`.
 fn pattern(matcher: &str, has_lists: bool) -> Result<Option<Regex>, String> {
     let is_list = has_lists && matcher.chars().all(|c| c.is_ascii_alphanumeric() || "_-|".contains(c));
     let source = if is_list { format!("(?i)^(?:{matcher})$") } else { format!("(?i){matcher}") };
@@ -90,7 +91,7 @@ mod tests {
     }
 
     #[test]
-    fn what_is_left_out_or_wrong_is_named() {
+    fn skipped_and_invalid_hooks_are_reported() {
         let file = json!({"Notification": [], "Stop": [{"hooks": [{"type": "prompt"}]}], "model": "x"});
         assert_eq!(read(&file.to_string(), true).unwrap().1.len(), 2);
         assert!(read("", true).unwrap().0.is_empty());

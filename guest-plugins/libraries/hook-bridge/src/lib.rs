@@ -1,5 +1,5 @@
-//! Runs command hooks that were written for Claude Code or Codex. Export `agent::pre_step`, `agent::turn_stopping`,
-//! `agent::disposed`, `tools::pre_execute` and `tools::post_execute`.
+//! Runs command hooks that were written for Claude Code or Codex. The plugin must export `agent::pre_step`,
+//! `agent::turn_stopping`, `agent::disposed`, `tools::pre_execute` and `tools::post_execute`.
 
 mod file;
 mod points;
@@ -65,9 +65,9 @@ struct Bridge {
     dialect: Dialect,
     config: Config,
     hooks: Vec<file::Hook>,
-    /// For each agent that has begun, how often its turn has been kept from stopping.
+    /// For each agent that has begun a turn, how often Stop hooks have kept its current turn going.
     stops: RefCell<BTreeMap<String, u32>>,
-    /// The commands whose failure the user knows of.
+    /// The commands whose failure has been reported to the user.
     warned: RefCell<BTreeSet<String>>,
 }
 impl State for Bridge {}
@@ -89,10 +89,10 @@ pub async fn install(cx: &Context, dialect: Dialect, config: Config) -> Result<(
             }
         };
     let this = Bridge { dialect, config, hooks, stops: RefCell::default(), warned: RefCell::default() }.install();
-    if this.has("PreToolUse") {
+    if this.has_hooks_for("PreToolUse") {
         tools::pre_execute::listen(cx, async move |cx, call, next| this.before_tool(cx, call, next).await)?;
     }
-    if this.has("PostToolUse") {
+    if this.has_hooks_for("PostToolUse") {
         tools::post_execute::listen(cx, async move |cx, finished, next| this.after_tool(cx, finished, next).await)?;
     }
     agent::pre_step::listen(cx, async move |cx, step, next| this.before_step(cx, step, next).await)?;

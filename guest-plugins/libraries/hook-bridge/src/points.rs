@@ -1,4 +1,4 @@
-//! Where in an agent's life each kind of hook runs, and what its verdict does there.
+//! Runs each kind of hook at its point in an agent's life, and applies the verdict there.
 
 use crate::verdict::{Decision, Verdict};
 use crate::{Bridge, Dialect};
@@ -36,7 +36,7 @@ impl Bridge {
         if (is_new || !prompts.is_empty()) && is_subagent(cx, agent).await? {
             if is_new {
                 verdict.contexts =
-                    self.run(cx, agent, "SubagentStart", Some(SUBAGENT_TYPE), subagent(agent)).await?.contexts;
+                    self.run(cx, agent, "SubagentStart", Some(SUBAGENT_TYPE), subagent_fields(agent)).await?.contexts;
             }
         } else {
             if is_new {
@@ -45,9 +45,8 @@ impl Bridge {
                     self.run(cx, agent, "SessionStart", Some(source), json!({"source": source})).await?.contexts;
             }
             if !prompts.is_empty() {
-                verdict.absorb(
-                    self.run(cx, agent, "UserPromptSubmit", None, json!({"prompt": prompts.join("\n")})).await?,
-                );
+                verdict
+                    .merge(self.run(cx, agent, "UserPromptSubmit", None, json!({"prompt": prompts.join("\n")})).await?);
             }
         }
         if let Decision::Block(why) = verdict.decision {
@@ -58,7 +57,7 @@ impl Bridge {
         next.run(cx, StepProposal { messages, ..step }).await
     }
 
-    fn about(&self, call: &Call) -> Value {
+    fn tool_fields(&self, call: &Call) -> Value {
         let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
         let input = match self.dialect {
             Dialect::ClaudeCode => arguments,
@@ -67,10 +66,10 @@ impl Bridge {
         json!({"tool_name": call.name, "tool_input": input, "tool_use_id": call.id})
     }
 
-    /// A hook's `allow` skips nothing, since other policies have their say too.
+    /// A hook's `allow` does not skip the other policies, which may still deny the call.
     pub async fn before_tool(&self, cx: &Context, call: Call, next: Next<'_, Call, Permission>) -> Result<Permission> {
         let Some(agent) = &call.agent else { return next.run(cx, call).await };
-        match self.run(cx, agent, "PreToolUse", Some(&call.name), self.about(&call)).await?.decision {
+        match self.run(cx, agent, "PreToolUse", Some(&call.name), self.tool_fields(&call)).await?.decision {
             Decision::Block(why) | Decision::Halt(why) => Ok(Permission::Deny(why)),
             Decision::Ask(why) if self.dialect == Dialect::ClaudeCode => match next.run(cx, call).await? {
                 Permission::Allow => Ok(Permission::Ask(Some(why))),
@@ -90,7 +89,7 @@ impl Bridge {
         let Some(agent) = call.agent.as_ref().filter(|_| outcome.error.is_none()) else {
             return next.run(cx, finished).await;
         };
-        let mut fields = self.about(call);
+        let mut fields = self.tool_fields(call);
         fields["tool_response"] =
             outcome.content.iter().filter_map(|content| content.as_text()).collect::<String>().into();
         let Verdict { decision, contexts, .. } = self.run(cx, agent, "PostToolUse", Some(&call.name), fields).await?;
@@ -104,7 +103,7 @@ impl Bridge {
 
     pub async fn before_stop(&self, cx: &Context, TurnRef { agent, .. }: TurnRef) -> Result<()> {
         if is_subagent(cx, &agent).await? {
-            return self.run(cx, &agent, "SubagentStop", Some(SUBAGENT_TYPE), subagent(&agent)).await.map(drop);
+            return self.run(cx, &agent, "SubagentStop", Some(SUBAGENT_TYPE), subagent_fields(&agent)).await.map(drop);
         }
         let blocks = self.stops.borrow().get(&agent).copied().unwrap_or(0);
         let verdict = self.run(cx, &agent, "Stop", None, json!({"stop_hook_active": blocks > 0})).await?;
@@ -124,6 +123,6 @@ async fn is_subagent(cx: &Context, agent: &str) -> Result<bool> {
     Ok(log::header_of(cx, agent.into()).await?.origin.is_some())
 }
 
-fn subagent(agent: &str) -> Value {
+fn subagent_fields(agent: &str) -> Value {
     json!({"agent_id": agent, "agent_type": SUBAGENT_TYPE, "stop_hook_active": false})
 }

@@ -13,11 +13,12 @@ use dsh_sdk::{available, monotonic, text, uuid, warn};
 use serde_json::{Value, json};
 
 impl Bridge {
-    pub fn has(&self, point: &str) -> bool {
+    pub fn has_hooks_for(&self, point: &str) -> bool {
         self.hooks.iter().any(|hook| hook.point == point)
     }
 
-    /// `subject` is what matchers are held against, at the points that have one. `fields` join the hooks' input.
+    /// Runs the matching hooks. `subject` is the text that matchers are tested against, at the points that have one.
+    /// `fields` are added to the hooks' input.
     pub async fn run(
         &self,
         cx: &Context,
@@ -26,8 +27,8 @@ impl Bridge {
         subject: Option<&str>,
         fields: Value,
     ) -> Result<Verdict> {
-        let fits = |hook: &&Hook| hook.point == point && subject.is_none_or(|subject| hook.matches(subject));
-        let (hooks, mut verdict) = (Vec::from_iter(self.hooks.iter().filter(fits)), Verdict::default());
+        let applies = |hook: &&Hook| hook.point == point && subject.is_none_or(|subject| hook.matches(subject));
+        let (hooks, mut verdict) = (Vec::from_iter(self.hooks.iter().filter(applies)), Verdict::default());
         if hooks.is_empty() {
             return Ok(verdict);
         }
@@ -58,7 +59,7 @@ impl Bridge {
                 agent: Some(agent.into()),
                 extra: None,
             };
-            verdict.absorb(self.run_one(&confined, agent, turn, hook, request).await?);
+            verdict.merge(self.run_one(&confined, agent, turn, hook, request).await?);
         }
         if let Decision::Halt(why) = &verdict.decision {
             agents::cancel(cx, agent.into(), CancelCause::Hook(why.clone()), true).await?;
@@ -66,7 +67,7 @@ impl Bridge {
         Ok(verdict)
     }
 
-    /// As variables, so that the shell expands them and no folder's name becomes code.
+    /// The folders are passed as variables for the shell to expand, so that a folder's name never becomes code.
     fn variables(&self, cwd: &str) -> Vec<(String, String)> {
         let project = ("CLAUDE_PROJECT_DIR".into(), self.config.project_dir.as_deref().unwrap_or(cwd).into());
         let plugin = self.config.plugin_root.clone().map(|root| ("CLAUDE_PLUGIN_ROOT".into(), root));
@@ -118,7 +119,10 @@ impl Bridge {
                 summary.unwrap_or_default()
             );
         }
-        verdict.remark.iter().for_each(|remark| warn!("a {point} hook says: {}", text::head(remark, 500)));
+        verdict
+            .user_message
+            .iter()
+            .for_each(|user_message| warn!("a {point} hook says: {}", text::head(user_message, 500)));
         Ok(verdict)
     }
 }

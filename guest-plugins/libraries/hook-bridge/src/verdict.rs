@@ -1,15 +1,15 @@
-//! What hooks said, by their exit codes and their output.
+//! Derives a hook's verdict from its exit code and its output.
 
 use serde_json::Value;
 
-/// The later outranks the earlier.
+/// When verdicts are merged, a later variant wins over an earlier one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Decision {
     #[default]
     Pass,
     Ask(String),
     Block(String),
-    /// The whole turn is to end.
+    /// Cancels the whole turn.
     Halt(String),
 }
 
@@ -17,12 +17,12 @@ pub enum Decision {
 pub struct Verdict {
     pub decision: Decision,
     pub contexts: Vec<String>,
-    /// For the user.
-    pub remark: Option<String>,
+    /// A message to show to the user.
+    pub user_message: Option<String>,
 }
 
 impl Decision {
-    /// As logs spell it.
+    /// The name that the log uses for the decision.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Pass => "pass",
@@ -36,19 +36,19 @@ impl Decision {
 impl Verdict {
     pub fn of(point: &str, code: Option<i32>, stdout: &str, stderr: &str) -> Self {
         let reason = |given: Option<String>| given.unwrap_or(format!("a {point} hook said no"));
-        let filled = |text: &str| Some(text.trim()).filter(|text| !text.is_empty()).map(String::from);
+        let non_empty = |text: &str| Some(text.trim()).filter(|text| !text.is_empty()).map(String::from);
         match (code, serde_json::from_str::<Value>(stdout).ok().filter(Value::is_object)) {
-            (Some(2), _) => Self { decision: Decision::Block(reason(filled(stderr))), ..Self::default() },
+            (Some(2), _) => Self { decision: Decision::Block(reason(non_empty(stderr))), ..Self::default() },
             (Some(0), None) if matches!(point, "SessionStart" | "UserPromptSubmit") => {
-                Self { contexts: filled(stdout).into_iter().collect(), ..Self::default() }
+                Self { contexts: non_empty(stdout).into_iter().collect(), ..Self::default() }
             }
             (Some(0), Some(output)) => {
-                let text = |value: &Value| value.as_str().and_then(filled);
-                let own = Some(&output["hookSpecificOutput"])
-                    .filter(|own| own["hookEventName"].as_str().is_none_or(|name| name == point));
-                let own = own.unwrap_or(&Value::Null);
-                let why = reason(text(&own["permissionDecisionReason"]).or(text(&output["reason"])));
-                let decision = match own["permissionDecision"].as_str().or(output["decision"].as_str()) {
+                let text = |value: &Value| value.as_str().and_then(non_empty);
+                let specific = Some(&output["hookSpecificOutput"])
+                    .filter(|specific| specific["hookEventName"].as_str().is_none_or(|name| name == point));
+                let specific = specific.unwrap_or(&Value::Null);
+                let why = reason(text(&specific["permissionDecisionReason"]).or(text(&output["reason"])));
+                let decision = match specific["permissionDecision"].as_str().or(output["decision"].as_str()) {
                     _ if output["continue"] == false => Decision::Halt(reason(text(&output["stopReason"]))),
                     Some("deny" | "block") => Decision::Block(why),
                     Some("ask") => Decision::Ask(why),
@@ -56,15 +56,15 @@ impl Verdict {
                 };
                 Self {
                     decision,
-                    contexts: text(&own["additionalContext"]).into_iter().collect(),
-                    remark: text(&output["systemMessage"]),
+                    contexts: text(&specific["additionalContext"]).into_iter().collect(),
+                    user_message: text(&output["systemMessage"]),
                 }
             }
             _ => Self::default(),
         }
     }
 
-    pub fn absorb(&mut self, other: Self) {
+    pub fn merge(&mut self, other: Self) {
         self.decision = other.decision.max(std::mem::take(&mut self.decision));
         self.contexts.extend(other.contexts);
     }

@@ -4,7 +4,7 @@ use serde_json::Value;
 use similar::{Algorithm, ChangeTag, capture_diff_slices, group_diff_ops};
 
 const CONTEXT_LINES: usize = 3;
-/// Aligning takes quadratic time at worst.
+/// Longer texts are cut, because aligning them takes quadratic time at worst.
 const MAX_LINES_TO_ALIGN: usize = 2000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,7 +15,7 @@ pub enum Kind {
     Added,
 }
 
-/// `text` starts with the usual mark of its kind.
+/// One line of a diff. `text` starts with the usual prefix for its kind, such as `+`.
 #[derive(Debug, PartialEq)]
 pub struct Line {
     pub kind: Kind,
@@ -26,7 +26,7 @@ fn heading(text: &str) -> Line {
     Line { kind: Kind::Heading, text: format!("@@ {text}") }
 }
 
-/// The changes with some lines around them, each run of them under `title`.
+/// Returns the changed lines with some context. Each hunk has `title` as its heading.
 pub fn between(title: &str, old: &str, new: &str) -> Vec<Line> {
     let same = old.lines().zip(new.lines()).take_while(|(old, new)| old == new).count();
     let [old, new] = [old, new]
@@ -46,8 +46,8 @@ pub fn between(title: &str, old: &str, new: &str) -> Vec<Line> {
     lines
 }
 
-/// From a result's `{diffs: [{path, oldText, newText}], truncated?}`.
-pub(crate) fn logged(meta: &str) -> Vec<Line> {
+/// Builds the diff from a tool result's metadata, `{diffs: [{path, oldText, newText}], truncated?}`.
+pub(crate) fn from_tool_meta(meta: &str) -> Vec<Line> {
     let meta: Value = serde_json::from_str(meta).unwrap_or_default();
     let hunks = meta["diffs"].as_array().into_iter().flatten().flat_map(|hunk| {
         let [path, old, new] = ["path", "oldText", "newText"].map(|key| hunk[key].as_str().unwrap_or_default());

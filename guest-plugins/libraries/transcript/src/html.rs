@@ -1,4 +1,4 @@
-//! As one page that loads nothing and runs nothing.
+//! Writes a transcript as one HTML page that loads nothing and runs nothing.
 
 use crate::diff::{self, Kind};
 use crate::humanize::one_line;
@@ -6,7 +6,7 @@ use crate::{Call, Entry, Transcript};
 use dsh_sdk::text::harmless;
 
 const STYLE: &str = include_str!("page.css");
-const GIST_CHARS: usize = 200;
+const MAIN_ARGUMENT_CHARS: usize = 200;
 
 pub fn write(transcript: &Transcript) -> String {
     let heading = escaped(transcript.heading());
@@ -42,26 +42,26 @@ fn entry(entry: &Entry) -> String {
         Entry::Reply(text) => format!("<div class=\"reply\" dir=\"auto\">{}</div>", escaped(text)),
         Entry::Note { from, text } => folded(&format!("Note from {}", escaped(from)), text),
         Entry::Reasoning(text) => folded("Reasoning", text),
-        Entry::Call(made) => call(made),
+        Entry::Call(tool_call) => call(tool_call),
         Entry::TurnEnd { is_completed: false, .. } => format!("<p class=\"failed\">{summary}</p>"),
-        Entry::Step { .. } | Entry::Aside(_) | Entry::TurnEnd { .. } => format!("<p>{summary}</p>"),
+        Entry::Step { .. } | Entry::OtherEvent(_) | Entry::TurnEnd { .. } => format!("<p>{summary}</p>"),
     }
 }
 
-/// Changes and failures start unfolded.
+/// Calls that changed a file or failed are shown expanded.
 fn call(call: &Call) -> String {
     let (open, result) = match &call.result {
         None => ("", String::new()),
-        Some(answer) if answer.is_error => (" open", pre("failed", &answer.text)),
-        Some(answer) if answer.diff.is_empty() => ("", pre("", &answer.text)),
-        Some(answer) => (" open", format!("<pre>{}</pre>", answer.diff.iter().map(changed).collect::<String>())),
+        Some(outcome) if outcome.is_error => (" open", pre("failed", &outcome.text)),
+        Some(outcome) if outcome.diff.is_empty() => ("", pre("", &outcome.text)),
+        Some(outcome) => (" open", format!("<pre>{}</pre>", outcome.diff.iter().map(diff_line).collect::<String>())),
     };
-    let (name, gist) = (escaped(&call.name), escaped(&one_line(&call.gist, GIST_CHARS)));
-    let summary = format!("<b>{name}</b> <code>{gist}</code> ({})", call.status());
+    let (name, main_argument) = (escaped(&call.name), escaped(&one_line(&call.main_argument, MAIN_ARGUMENT_CHARS)));
+    let summary = format!("<b>{name}</b> <code>{main_argument}</code> ({})", call.status());
     format!("<details{open}><summary>{summary}</summary>{}{result}</details>", pre("arguments", &call.arguments))
 }
 
-fn changed(line: &diff::Line) -> String {
+fn diff_line(line: &diff::Line) -> String {
     let tag = match line.kind {
         Kind::Heading => "b",
         Kind::Same => "span",
@@ -75,7 +75,7 @@ fn pre(class: &str, text: &str) -> String {
     format!("<pre class=\"{class}\">{}</pre>", escaped(text))
 }
 
-/// For an element's content. No logged text goes into an attribute.
+/// Escapes text for an element's content. Quotes need no escape, since no logged text goes into an attribute.
 fn escaped(text: &str) -> String {
     harmless(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }

@@ -1,11 +1,11 @@
-//! Numbers, times and snippets as people read them.
+//! Formats numbers, times and snippets for people to read.
 
 use dsh_sdk::text::harmless;
 use std::time::{Duration, UNIX_EPOCH};
 
 const LAST_SECOND_OF_9999: u64 = 253_402_300_799;
 
-/// As in `2026-03-01 12:00 UTC`. Plugins don't know the user's time zone.
+/// Formats a time as in `2026-03-01 12:00 UTC`. It is in UTC because plugins don't know the user's time zone.
 pub fn date(milliseconds: u64) -> String {
     let time = UNIX_EPOCH + Duration::from_secs((milliseconds / 1000).min(LAST_SECOND_OF_9999));
     humantime::format_rfc3339_seconds(time).to_string()[..16].replace('T', " ") + " UTC"
@@ -37,7 +37,7 @@ pub fn count(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
 }
 
-/// Harmless, with single spaces, and at most `limit` characters.
+/// Collapses whitespace, escapes control codes and truncates the text to `limit` characters.
 pub fn one_line(text: &str, limit: usize) -> String {
     let spaced = text.split_whitespace().flat_map(|word| [' '].into_iter().chain(word.chars())).skip(1);
     cut(&harmless(&spaced.take(limit.saturating_add(1)).collect::<String>()), limit)

@@ -12,7 +12,7 @@ pub mod terminal;
 mod tests;
 pub mod titles;
 
-pub use read::{events, gist, text_of, title};
+pub use read::{events, main_argument, text_of, title};
 
 use dsh_sdk::llm::Usage;
 use dsh_sdk::session::{CancelCause, Header, TurnEndReason};
@@ -43,14 +43,14 @@ pub enum Entry {
     },
     Reasoning(String),
     Reply(String),
-    /// What one model request took.
+    /// The tokens and time that one model request took.
     Step {
         number: u32,
         cost: Cost,
     },
     Call(Call),
-    /// One line on something else that happened.
-    Aside(String),
+    /// A one-line description of any other event, such as a retry or an approval.
+    OtherEvent(String),
     TurnEnd {
         outcome: String,
         is_completed: bool,
@@ -60,13 +60,13 @@ pub enum Entry {
 
 pub struct Call {
     pub name: String,
-    /// The argument that says most about it.
-    pub gist: String,
+    /// The argument that best describes the call.
+    pub main_argument: String,
     pub arguments: String,
-    pub result: Option<Answer>,
+    pub result: Option<CallResult>,
 }
 
-pub struct Answer {
+pub struct CallResult {
     pub text: String,
     pub is_error: bool,
     pub diff: Vec<diff::Line>,
@@ -76,7 +76,7 @@ pub struct Answer {
 #[derive(Clone, Copy, Default)]
 pub struct Cost {
     pub steps: u64,
-    /// Cached tokens too.
+    /// Input tokens, including the cached ones.
     pub input: u64,
     pub cached: u64,
     pub output: u64,
@@ -126,12 +126,12 @@ impl Transcript {
 }
 
 impl Entry {
-    /// The one line that stands for an entry that has no text of its own.
+    /// Returns a one-line summary for an entry that has no text of its own.
     fn summary(&self) -> Option<String> {
         match self {
             Self::Turn { number, time } => Some(format!("Turn {number}, {}", humanize::date(*time))),
             Self::Step { number, cost } => Some(format!("step {number}: {cost}")),
-            Self::Aside(text) => Some(text.clone()),
+            Self::OtherEvent(text) => Some(text.clone()),
             Self::TurnEnd { outcome, cost, .. } => Some(format!("{outcome}: {}, {cost}", count(cost.steps, "step"))),
             _ => None,
         }
@@ -142,8 +142,8 @@ impl Call {
     fn status(&self) -> String {
         match &self.result {
             None => "no result".into(),
-            Some(answer) if answer.is_error => format!("failed, {}", duration(answer.milliseconds)),
-            Some(answer) => duration(answer.milliseconds),
+            Some(outcome) if outcome.is_error => format!("failed, {}", duration(outcome.milliseconds)),
+            Some(outcome) => duration(outcome.milliseconds),
         }
     }
 }

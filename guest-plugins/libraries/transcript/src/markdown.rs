@@ -1,10 +1,10 @@
-//! As Markdown. No logged text can end its block, or add a tag, an image or a link.
+//! Writes a transcript as Markdown. No logged text can end its block, or add a tag, an image or a link.
 
 use crate::humanize::one_line;
 use crate::{Call, Entry, Transcript, diff};
 use dsh_sdk::text::harmless;
 
-const GIST_CHARS: usize = 200;
+const MAIN_ARGUMENT_CHARS: usize = 200;
 
 pub fn write(transcript: &Transcript) -> String {
     let facts: String =
@@ -22,27 +22,27 @@ fn entry(entry: &Entry) -> String {
         Entry::Note { from, text } => format!("**Note from {}**\n\n{}", inline(from), fenced("text", text)),
         Entry::Reasoning(text) => format!("**Reasoning**\n\n{}", prose(text)),
         Entry::Reply(text) => format!("**Assistant**\n\n{}", prose(text)),
-        Entry::Call(made) => call(made),
-        Entry::Step { .. } | Entry::Aside(_) | Entry::TurnEnd { .. } => format!("*{summary}*\n"),
+        Entry::Call(tool_call) => call(tool_call),
+        Entry::Step { .. } | Entry::OtherEvent(_) | Entry::TurnEnd { .. } => format!("*{summary}*\n"),
     }
 }
 
 fn call(call: &Call) -> String {
-    let (name, gist) = (inline(&call.name), inline(&one_line(&call.gist, GIST_CHARS)));
-    let result = call.result.as_ref().map(|answer| match &answer.diff[..] {
-        [] => format!("\n{}", fenced("text", &answer.text)),
+    let (name, main_argument) = (inline(&call.name), inline(&one_line(&call.main_argument, MAIN_ARGUMENT_CHARS)));
+    let result = call.result.as_ref().map(|outcome| match &outcome.diff[..] {
+        [] => format!("\n{}", fenced("text", &outcome.text)),
         lines => format!("\n{}", fenced("diff", &diff::joined(lines))),
     });
     format!(
-        "**{name}** {gist} ({})\n\n{}{}",
+        "**{name}** {main_argument} ({})\n\n{}{}",
         call.status(),
         fenced("json", &call.arguments),
         result.unwrap_or_default()
     )
 }
 
-/// People and models write Markdown, which is kept unless it might hold a tag or a link. A quote closes whatever
-/// it leaves open.
+/// People and models write Markdown, which is kept unless it might hold a tag or a link. The text goes in a block
+/// quote, whose end closes any construct that the text left open.
 fn prose(text: &str) -> String {
     if ["<", "](", "]:"].iter().any(|markup| text.contains(markup)) {
         return fenced("text", text);

@@ -1,7 +1,7 @@
-//! From the lines of a log to entries.
+//! Turns the lines of a log into a transcript's entries.
 
 use crate::humanize::{duration, one_line};
-use crate::{Answer, Call, Cost, Entry, Transcript, diff};
+use crate::{Call, CallResult, Cost, Entry, Transcript, diff};
 use dsh_sdk::llm::{Block, Content, Message, Source, ToolCallBlock};
 use dsh_sdk::session::format::Line;
 use dsh_sdk::session::{AssistantMessage, Event, EventData, Header, SurfaceOp, ToolResult, TurnEndReason};
@@ -9,26 +9,27 @@ use serde_json::Value;
 use std::collections::BTreeMap;
 
 const TITLE_CHARS: usize = 80;
-/// The arguments that say most about a call, best first.
-const TELLING: [&str; 8] = ["command", "code", "pattern", "file_path", "path", "url", "description", "plan"];
+/// The arguments that best describe a call, in order of preference.
+const MAIN_ARGUMENTS: [&str; 8] = ["command", "code", "pattern", "file_path", "path", "url", "description", "plan"];
 
-/// The events of a log, without the chunks that its messages repeat. The archive has checked that they parse.
+/// Returns the events of a log, without the chunks, which its messages repeat. The archive has checked that the lines
+/// parse.
 pub fn events(log: &str) -> impl Iterator<Item = Event> {
     let lines = log.lines().filter_map(|line| Line::parse(line).ok());
     lines.filter(|line| line.event_type() != "assistant/chunk").filter_map(|line| line.event().ok())
 }
 
-/// The last title, or else the start of the first prompt. Only lines that may hold one are parsed.
+/// Returns the last title, or else the start of the first prompt. Only lines that may hold either are parsed.
 pub fn title(log: &str) -> Option<String> {
-    let holding = |event_type| log.lines().filter(move |line| line.contains(event_type));
-    let titled = holding("\"session/title\"").rev().flat_map(events).find_map(|event| match event.data {
+    let lines_with = |event_type| log.lines().filter(move |line| line.contains(event_type));
+    let titled = lines_with("\"session/title\"").rev().flat_map(events).find_map(|event| match event.data {
         EventData::Other(other) if other.kind == "session/title" => {
             Some(serde_json::from_str::<Value>(&other.data).ok()?["title"].as_str()?.to_string())
         }
         _ => None,
     });
     let prompt = || {
-        holding("\"user/message\"").flat_map(events).find_map(|event| match event.data {
+        lines_with("\"user/message\"").flat_map(events).find_map(|event| match event.data {
             EventData::UserMessage(message) if message.source == Source::User => Some(message.text()),
             _ => None,
         })
@@ -36,7 +37,7 @@ pub fn title(log: &str) -> Option<String> {
     titled.or_else(prompt).map(|title| one_line(&title, TITLE_CHARS)).filter(|title| !title.is_empty())
 }
 
-/// All that a message shows, with a few words in place of what is not text.
+/// Returns the text of a message, with a placeholder for each part that is not text.
 pub fn text_of(message: &Message) -> String {
     let content = |content: &Content| match content {
         Content::Text(text) => text.clone(),
@@ -58,8 +59,8 @@ impl Transcript {
         let (models, entries) = (Vec::new(), Vec::new());
         let transcript = Self { header, title: title(log), models, turns: 0, total: Cost::default(), entries };
         let mut reader =
-            Reader { transcript, turn: Cost::default(), turn_began: 0, step_began: 0, open: BTreeMap::new() };
-        // A replacement shortens what the model sees. People get the original.
+            Reader { transcript, turn: Cost::default(), turn_began: 0, step_began: 0, open_calls: BTreeMap::new() };
+        // Replacements only shorten what the model sees, so the transcript shows the original events.
         let originals = events(log).filter(|event| !matches!(event.surface, Some(SurfaceOp::Replace(_))));
         originals.for_each(|event| reader.add(event));
         reader.transcript
@@ -71,8 +72,8 @@ struct Reader {
     turn: Cost,
     turn_began: u64,
     step_began: u64,
-    /// By id, the entry of each call that has no result yet, and when it began.
-    open: BTreeMap<String, (usize, u64)>,
+    /// The entry index and start time of each call that has no result yet, by call id.
+    open_calls: BTreeMap<String, (usize, u64)>,
 }
 
 impl Reader {
@@ -105,7 +106,7 @@ impl Reader {
             }),
             EventData::AssistantMessage(reply) => self.add_reply(reply, time),
             EventData::ToolCall(event) => {
-                if let Some((_, began)) = self.open.get_mut(&event.call.id) {
+                if let Some((_, began)) = self.open_calls.get_mut(&event.call.id) {
                     *began = time;
                 }
             }
@@ -113,7 +114,9 @@ impl Reader {
             EventData::Other(other) => {
                 let data = serde_json::from_str(&other.data).unwrap_or_default();
                 let is_initial = self.transcript.turns == 0 && other.kind == "sandbox/mode";
-                self.transcript.entries.extend(aside(&other.kind, &data).filter(|_| !is_initial).map(Entry::Aside));
+                self.transcript
+                    .entries
+                    .extend(describe_other_event(&other.kind, &data).filter(|_| !is_initial).map(Entry::OtherEvent));
             }
             _ => {}
         }
@@ -136,10 +139,10 @@ impl Reader {
                 Block::Text(text) if !text.trim().is_empty() => self.push(Entry::Reply(text)),
                 Block::Reasoning(text) if !text.trim().is_empty() => self.push(Entry::Reasoning(text)),
                 Block::ToolCall(ToolCallBlock { id, name, arguments }) => {
-                    self.open.insert(id, (self.transcript.entries.len(), time));
+                    self.open_calls.insert(id, (self.transcript.entries.len(), time));
                     let parsed = serde_json::from_str::<Value>(&arguments).unwrap_or_default();
-                    let gist = gist(&parsed).unwrap_or(&arguments).into();
-                    self.push(Entry::Call(Call { name, gist, arguments, result: None }));
+                    let main_argument = main_argument(&parsed).unwrap_or(&arguments).into();
+                    self.push(Entry::Call(Call { name, main_argument, arguments, result: None }));
                 }
                 _ => {}
             }
@@ -148,21 +151,21 @@ impl Reader {
 
     fn add_result(&mut self, ToolResult { message, meta, .. }: ToolResult, time: u64) {
         let Some(Block::ToolResult(block)) = message.content.first() else { return };
-        let Some((index, began)) = self.open.remove(&block.call_id) else { return };
+        let Some((index, began)) = self.open_calls.remove(&block.call_id) else { return };
         if let Entry::Call(call) = &mut self.transcript.entries[index] {
-            let (text, diff) = (text_of(&message), meta.as_deref().map(diff::logged).unwrap_or_default());
+            let (text, diff) = (text_of(&message), meta.as_deref().map(diff::from_tool_meta).unwrap_or_default());
             call.result =
-                Some(Answer { text, is_error: block.is_error, diff, milliseconds: time.saturating_sub(began) });
+                Some(CallResult { text, is_error: block.is_error, diff, milliseconds: time.saturating_sub(began) });
         }
     }
 }
 
-/// The argument that says most about a call.
-pub fn gist(arguments: &Value) -> Option<&str> {
-    TELLING.iter().find_map(|name| arguments[name].as_str())
+/// Returns the argument that best describes a call.
+pub fn main_argument(arguments: &Value) -> Option<&str> {
+    MAIN_ARGUMENTS.iter().find_map(|name| arguments[name].as_str())
 }
 
-fn aside(event_type: &str, data: &Value) -> Option<String> {
+fn describe_other_event(event_type: &str, data: &Value) -> Option<String> {
     let text = |pointer| data.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
     Some(match event_type {
         "llm/retry" => {
@@ -177,7 +180,7 @@ fn aside(event_type: &str, data: &Value) -> Option<String> {
         "command/done" if !text("/text").is_empty() => text("/text").into(),
         "compaction/summary" => "earlier messages were summarised for the model".into(),
         "tool/code-dispatch" => {
-            format!("called from code: {} {}", text("/name"), gist(&data["arguments"]).unwrap_or(""))
+            format!("called from code: {} {}", text("/name"), main_argument(&data["arguments"]).unwrap_or(""))
         }
         _ => return None,
     })

@@ -1,4 +1,5 @@
-//! For a terminal or a pager. Logged text is indented, so that it can't pass for a line of ours.
+//! Writes a transcript for a terminal or a pager. Logged text is indented, so that it can't be mistaken for a line that
+//! dsh wrote.
 
 use crate::diff::{self, Kind};
 use crate::humanize::{count, cut, one_line};
@@ -20,19 +21,19 @@ const BRIEF_COLUMNS: usize = 200;
 #[derive(Clone, Copy)]
 pub struct Style {
     pub colour: bool,
-    /// Cut nothing short.
+    /// Whether to show all text without truncating it.
     pub full: bool,
 }
 
 impl Style {
-    /// For a plugin with the grants `console` and `env: [NO_COLOR, TERM]`.
+    /// Chooses the style for stdout. The plugin needs the grants `console` and `env: [NO_COLOR, TERM]`.
     pub fn of_stdout(full: bool) -> Self {
         let is_plain =
             env::get("NO_COLOR").is_some_and(|set| !set.is_empty()) || env::get("TERM").as_deref() == Some("dumb");
         Self { colour: console::is_terminal(Channel::Stdout) && !is_plain, full }
     }
 
-    /// `text` must be harmless already.
+    /// The caller must have escaped the control codes in `text`.
     pub fn paint(self, code: &str, text: &str) -> String {
         if self.colour && !code.is_empty() { format!("\x1b[{code}m{text}\x1b[0m") } else { text.into() }
     }
@@ -73,14 +74,14 @@ impl Style {
     }
 
     fn call(self, call: &Call) -> String {
-        let [name, gist] = [&call.name, &call.gist].map(|text| one_line(text, BRIEF_COLUMNS));
+        let [name, main_argument] = [&call.name, &call.main_argument].map(|text| one_line(text, BRIEF_COLUMNS));
         let status = self.paint(DIM, &format!("({})", call.status()));
         let arguments = if self.full { self.whole(DIM, "    ", &call.arguments) } else { String::new() };
-        let result = call.result.as_ref().map(|answer| match &answer.diff[..] {
-            [] => self.brief(if answer.is_error { RED } else { DIM }, "  │ ", &answer.text),
+        let result = call.result.as_ref().map(|outcome| match &outcome.diff[..] {
+            [] => self.brief(if outcome.is_error { RED } else { DIM }, "  │ ", &outcome.text),
             lines => self.diff("  │ ", lines),
         });
-        format!("• {} {gist} {status}\n{arguments}{}", self.paint(BOLD, &name), result.unwrap_or_default())
+        format!("• {} {main_argument} {status}\n{arguments}{}", self.paint(BOLD, &name), result.unwrap_or_default())
     }
 
     fn entry(self, entry: &Entry) -> String {
@@ -98,7 +99,7 @@ impl Style {
             Entry::Reply(text) => self.whole("", "  ", text),
             Entry::Step { .. } => format!("\n{}", self.line(DIM, &summary)),
             Entry::Call(call) => self.call(call),
-            Entry::Aside(_) => self.line(DIM, &format!("· {summary}")),
+            Entry::OtherEvent(_) => self.line(DIM, &format!("· {summary}")),
             Entry::TurnEnd { is_completed, .. } => {
                 let (code, mark) = if *is_completed { (GREEN, '✓') } else { (RED, '✗') };
                 format!("\n{}", Self { full: true, ..self }.line(code, &format!("{mark} {summary}")))

@@ -3,7 +3,7 @@ use crate::{Transcript, html, humanize, markdown, title};
 use dsh_sdk::session::format::decode_header;
 use serde_json::{Value, json};
 
-/// One turn that holds `text` in every place where a log can hold text. Its events are 100 ms apart.
+/// Returns the log of one turn that has `text` in every place where a log can hold text. Its events are 100 ms apart.
 fn log(text: &str) -> String {
     let message =
         |role, source: Value, content: Value| json!({"id": "m", "role": role, "source": source, "content": content});
@@ -105,7 +105,7 @@ fn the_last_title_wins_over_the_first_prompt() {
 }
 
 #[test]
-fn figures_read_well_at_their_edges() {
+fn numbers_and_times_are_formatted_at_their_boundaries() {
     assert_eq!(
         [999, 1000, 59_999, 61_000, 3_660_000].map(humanize::duration),
         ["999 ms", "1.0 s", "59.9 s", "1 min 1 s", "1 h 1 min"]

@@ -1,4 +1,4 @@
-//! A title may stand anywhere in a log, so those that have been read are kept in the row's private folder.
+//! Caches session titles in the row's private folder, since finding a title means reading a whole log.
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::archive;
@@ -7,18 +7,18 @@ use dsh_sdk::{debug, stash};
 use std::collections::{BTreeMap, BTreeSet};
 
 const FILE: &str = "titles.json";
-/// Bounds the first listing of a large archive.
+/// The most logs that one refresh reads, which bounds the time of a large archive's first listing.
 const MAX_READS: usize = 100;
 
 #[derive(Serialize, Deserialize)]
-struct Known {
+struct CachedTitle {
     /// The log's size and time when it was read.
     version: (u64, u64),
     title: Option<String>,
 }
 
 pub struct Titles {
-    by_id: BTreeMap<String, Known>,
+    by_id: BTreeMap<String, CachedTitle>,
     has_changed: bool,
 }
 
@@ -41,7 +41,7 @@ impl Titles {
         self.has_changed |= self.by_id.len() < before;
     }
 
-    /// Reads the first logs that are new or have changed, or `all` of them.
+    /// Reads the titles of logs that are new or have changed: the first `MAX_READS` of them, or with `all`, every one.
     pub async fn refresh(&mut self, cx: &Context, sessions: &[StoredSession], all: bool) {
         let version = |session: &StoredSession| (session.bytes, session.modified_at);
         let is_stale = |session: &&StoredSession| {
@@ -51,12 +51,12 @@ impl Titles {
         for session in stale {
             let log = archive::inspect(cx, session.header.id.clone()).await;
             let title = log.ok().and_then(|log| crate::title(&log.lines));
-            self.by_id.insert(session.header.id.clone(), Known { version: version(session), title });
+            self.by_id.insert(session.header.id.clone(), CachedTitle { version: version(session), title });
             self.has_changed = true;
         }
     }
 
-    /// A home that can't be written is only slower to list.
+    /// A failure to save is ignored, since it only makes the next listing slower.
     pub async fn save(&mut self) {
         if std::mem::take(&mut self.has_changed) {
             _ = stash::save(FILE, &self.by_id).await.inspect_err(|error| debug!("the titles were not kept: {error}"));

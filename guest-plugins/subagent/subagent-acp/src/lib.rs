@@ -34,28 +34,29 @@ impl Dialect for Acp {
         &self.launch
     }
 
-    async fn converse(&'static self, task: &Rc<Task>) -> Result<StopReason> {
+    async fn run_turn(&'static self, task: &Rc<Task>) -> Result<StopReason> {
         let allows = self.permission == Permission::Allow && task.mode != dsh_sdk::SandboxMode::ReadOnly;
-        let (cx, heard, is_stale) = (&task.cx, task.clone(), std::cell::Cell::new(false));
-        let peer = task.process.speak_json_rpc(cx, move |method, params| {
+        let (cx, shared_task, is_stale) = (&task.cx, task.clone(), std::cell::Cell::new(false));
+        let peer = task.process.connect_json_rpc(cx, move |method, params| {
             match (method, params["update"]["sessionUpdate"].as_str()) {
-                ("session/request_permission", _) => return Ok(decide(params, allows)),
+                ("session/request_permission", _) => return Ok(answer_permission_request(params, allows)),
                 ("session/update", Some("agent_message_chunk")) => {
-                    let mut answer = heard.answer.borrow_mut();
+                    let mut answer = shared_task.answer.borrow_mut();
                     if is_stale.take() {
                         answer.clear();
                     }
                     answer.push_str(params["update"]["content"]["text"].as_str().unwrap_or_default());
                 }
-                // What it said before a call was only on the way to its answer.
+                // Text that precedes a tool call is not part of the final answer.
                 ("session/update", Some("tool_call")) => is_stale.set(true),
                 _ => {}
             }
             Err(message::unknown_method(method))
         });
-        let greeting = peer.request(cx, "initialize", json!({"protocolVersion": 1, "clientCapabilities": {}})).await?;
-        if greeting["protocolVersion"] != 1 {
-            return Err(failure(Some(&format!("it speaks version {} of ACP, not 1", greeting["protocolVersion"]))));
+        let initialized =
+            peer.request(cx, "initialize", json!({"protocolVersion": 1, "clientCapabilities": {}})).await?;
+        if initialized["protocolVersion"] != 1 {
+            return Err(failure(Some(&format!("it speaks version {} of ACP, not 1", initialized["protocolVersion"]))));
         }
         let session = peer.request(cx, "session/new", json!({"cwd": task.cwd, "mcpServers": []})).await?;
         let prompt = json!({"sessionId": session["sessionId"], "prompt": [{"type": "text", "text": task.prompt}]});
@@ -69,8 +70,8 @@ impl Dialect for Acp {
     }
 }
 
-/// Never an option that would be remembered.
-fn decide(request: &Value, allows: bool) -> Value {
+/// Answers a request for permission. It never picks an option that the agent would remember.
+fn answer_permission_request(request: &Value, allows: bool) -> Value {
     let kind = if allows { "allow_once" } else { "reject_once" };
     match request["options"].as_array().into_iter().flatten().find(|option| option["kind"] == kind) {
         Some(option) => json!({"outcome": {"outcome": "selected", "optionId": option["optionId"]}}),

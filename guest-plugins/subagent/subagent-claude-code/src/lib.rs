@@ -1,4 +1,4 @@
-//! Subagents that are `claude --print`, with `stream-json` for input and output.
+//! Runs `claude --print` as a subagent, with `stream-json` for input and output.
 
 use dsh_external_agent::{Dialect, Launch, Task, external_agent, failure};
 use dsh_jsonrpc::framing::{Framing, Reader};
@@ -39,10 +39,10 @@ impl Dialect for ClaudeCode {
         &self.launch
     }
 
-    async fn converse(&'static self, task: &Rc<Task>) -> Result<StopReason> {
+    async fn run_turn(&'static self, task: &Rc<Task>) -> Result<StopReason> {
         let (cx, child) = (&task.cx, &task.process.child);
         let mode = if task.mode == SandboxMode::ReadOnly { Mode::Plan } else { self.permission_mode };
-        // A program that has gone already says why below.
+        // A failed write is ignored: if the program has exited, the loop below reports why.
         let send = async |message| _ = child.write(cx, Framing::Lines.wrap(&message).into()).await;
         let request = json!({"subtype": "set_permission_mode", "mode": mode});
         send(json!({"type": "control_request", "request_id": "mode", "request": request})).await;
@@ -63,12 +63,12 @@ impl Dialect for ClaudeCode {
                 };
                 for message in messages {
                     match message["type"].as_str() {
-                        // The task waits until the mode holds.
+                        // The prompt is sent only once the program has confirmed the mode.
                         Some("control_response") if message["response"]["subtype"] == "success" => {
                             send(json!({"type": "user", "message": {"role": "user", "content": task.prompt}})).await;
                         }
                         Some("control_response") => return Err(failure(message["response"]["error"].as_str())),
-                        Some("result") => return conclude(task, &message),
+                        Some("result") => return handle_result(task, &message),
                         _ => {}
                     }
                 }
@@ -77,7 +77,7 @@ impl Dialect for ClaudeCode {
     }
 }
 
-fn conclude(task: &Task, result: &Value) -> Result<StopReason> {
+fn handle_result(task: &Task, result: &Value) -> Result<StopReason> {
     let text = result["result"].as_str();
     if result["is_error"] == true || result["subtype"] != "success" {
         return Err(failure(text.or(result["errors"][0].as_str()).or(result["subtype"].as_str())));

@@ -1,4 +1,4 @@
-//! Subagents that are `codex app-server`, each on a thread that is not stored.
+//! Runs `codex app-server` as a subagent. Each task gets a Codex thread that is not stored.
 
 use dsh_external_agent::{Dialect, Launch, Task, external_agent, failure};
 use dsh_jsonrpc::message;
@@ -23,18 +23,18 @@ impl Dialect for Codex {
         &self.launch
     }
 
-    async fn converse(&'static self, task: &Rc<Task>) -> Result<StopReason> {
-        let (cx, heard, own) = (&task.cx, task.clone(), Rc::new(std::cell::OnceCell::new()));
-        let thread = own.clone();
-        let peer = task.process.speak_json_rpc(cx, move |method, params| {
+    async fn run_turn(&'static self, task: &Rc<Task>) -> Result<StopReason> {
+        let (cx, shared_task, own_thread) = (&task.cx, task.clone(), Rc::new(std::cell::OnceCell::new()));
+        let thread = own_thread.clone();
+        let peer = task.process.connect_json_rpc(cx, move |method, params| {
             match method {
                 _ if method.ends_with("/requestApproval") => return Ok(json!({"decision": "decline"})),
-                // Its own subagents have threads too.
-                _ if own.get() != Some(&params["threadId"]) => {}
+                // Codex's own subagents have threads too, and their notifications are ignored.
+                _ if own_thread.get() != Some(&params["threadId"]) => {}
                 "item/completed" if params["item"]["type"] == "agentMessage" => {
-                    heard.answer.replace(params["item"]["text"].as_str().unwrap_or_default().into());
+                    shared_task.answer.replace(params["item"]["text"].as_str().unwrap_or_default().into());
                 }
-                "turn/completed" => heard.end(stop_reason(&params["turn"])),
+                "turn/completed" => shared_task.end(stop_reason(&params["turn"])),
                 _ => {}
             }
             Err(message::unknown_method(method))
@@ -42,10 +42,10 @@ impl Dialect for Codex {
         peer.request(cx, "initialize", json!({"clientInfo": {"name": "dsh", "version": env!("CARGO_PKG_VERSION")}}))
             .await?;
         peer.notify("initialized", json!({}));
-        // Its sandbox's modes have the same names as ours.
-        let wanted =
+        // Codex's sandbox modes have the same names as ours.
+        let thread_params =
             json!({"cwd": task.cwd, "ephemeral": true, "approvalPolicy": "never", "sandbox": task.mode.name()});
-        let started = peer.request(cx, "thread/start", wanted).await?;
+        let started = peer.request(cx, "thread/start", thread_params).await?;
         let input = json!([{"type": "text", "text": task.prompt, "text_elements": []}]);
         let id = thread.get_or_init(|| started["thread"]["id"].clone());
         peer.request(cx, "turn/start", json!({"threadId": id, "input": input})).await?;

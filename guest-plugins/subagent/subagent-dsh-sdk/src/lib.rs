@@ -1,4 +1,4 @@
-//! Subagents that are `dsh --profile sdk`, or the reference with its SDK runtime.
+//! Runs `dsh --profile sdk`, or the reference's SDK runtime, as a subagent.
 
 use dsh_external_agent::{Dialect, Launch, Task, external_agent, failure};
 use dsh_jsonrpc::message;
@@ -27,33 +27,34 @@ impl Dialect for Harness {
         &self.launch
     }
 
-    async fn converse(&'static self, task: &Rc<Task>) -> Result<StopReason> {
-        let (cx, heard, id) = (&task.cx, task.clone(), dsh_sdk::session::new_id());
-        let (own, last_end) = (id.clone(), std::cell::RefCell::new(Value::Null));
-        let peer = task.process.speak_json_rpc(cx, move |method, params| {
+    async fn run_turn(&'static self, task: &Rc<Task>) -> Result<StopReason> {
+        let (cx, shared_task, id) = (&task.cx, task.clone(), dsh_sdk::session::new_id());
+        let (own_session, last_end) = (id.clone(), std::cell::RefCell::new(Value::Null));
+        let peer = task.process.connect_json_rpc(cx, move |method, params| {
             let data = &params["event"]["data"];
             match (method, params["event"]["type"].as_str()) {
-                _ if params["sessionId"] != own => {}
-                ("session.event", Some("assistant/message")) => note_answer(&heard, &data["message"]),
+                _ if params["sessionId"] != own_session => {}
+                ("session.event", Some("assistant/message")) => record_answer(&shared_task, &data["message"]),
                 ("session.event", Some("turn/end")) => _ = last_end.replace(data["reason"].clone()),
                 ("session.status", _) if params["status"] == "idle" && !last_end.borrow().is_null() => {
-                    heard.end(stop_reason(&last_end.borrow()));
+                    shared_task.end(stop_reason(&last_end.borrow()));
                 }
                 _ => {}
             }
             Err(message::unknown_method(method))
         });
-        let given =
+        let init_params =
             [("provider", json!(self.provider)), ("model", json!(self.model)), ("maxTokens", json!(self.max_tokens))];
-        let given = given.into_iter().filter(|(_, value)| !value.is_null()).chain([("cwd", json!(task.cwd))]);
-        peer.request(cx, "initialize", given.collect()).await?;
+        let init_params =
+            init_params.into_iter().filter(|(_, value)| !value.is_null()).chain([("cwd", json!(task.cwd))]);
+        peer.request(cx, "initialize", init_params.collect()).await?;
         let prompt = json!({"sessionId": id, "contentBlocks": [{"type": "text", "text": task.prompt}]});
         peer.request(cx, "session/prompt", prompt).await?;
         task.ended(&peer).await
     }
 }
 
-fn note_answer(task: &Task, message: &Value) {
+fn record_answer(task: &Task, message: &Value) {
     let blocks = message["content"].as_array().into_iter().flatten().filter(|block| block["type"] == "text");
     let text: String = blocks.filter_map(|block| block["text"].as_str()).collect();
     if !text.trim().is_empty() {

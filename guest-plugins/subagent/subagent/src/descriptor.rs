@@ -1,4 +1,4 @@
-//! What a child's log says of how it was set up, which is all that loading it again takes.
+//! The event in a child's log that records how it was set up. Resuming the child needs nothing else.
 
 use dsh_sdk::llm::CallConfig;
 use dsh_sdk::prelude::*;
@@ -70,7 +70,8 @@ impl Descriptor {
         }
     }
 
-    /// As it is logged. The format has no place for the setup of a one-shot child, which is never loaded again.
+    /// Returns the form that is logged. The format has no place for the setup of a one-shot child, which is never
+    /// resumed.
     pub fn logged(&self, config: &CallConfig) -> Self {
         let (provider, model) = (config.provider.clone(), config.model.clone());
         match self.mode {
@@ -98,7 +99,7 @@ impl Descriptor {
     }
 }
 
-/// Labels stand in lists, where a line break could pass for another entry.
+/// Labels are shown in lists, where a line break could be mistaken for the start of another entry.
 fn one_line(label: &str) -> String {
     let words: Vec<_> = text::head(label.trim(), MAX_LABEL_BYTES).split_whitespace().collect();
     words.join(" ")

@@ -1,17 +1,18 @@
-//! The subagents seam. A child of this process is an agent in a scope beneath its parent's, under its parent's
-//! confinement. Whether it is working, waiting or done is never stored: its inbox and its own children say so.
+//! The subagents seam. A child in this process is an agent in a scope beneath its parent's, under its parent's
+//! confinement. Whether it is working, waiting or done is never stored, but derived from its inbox and its own
+//! children.
 
-mod authority;
 mod child;
 mod continuable;
 mod descriptor;
-mod ledger;
 mod listing;
 mod notice;
 mod one_shot;
 mod outcome;
+mod permissions;
 mod providers;
 mod recovery;
+mod run_log;
 mod stored;
 mod tree;
 
@@ -47,21 +48,21 @@ impl Plugin for Subagents {
     async fn apply(cx: Context, config: Config) -> Result<()> {
         Providers::new(cx.clone()).install();
         let tree = Tree::new(config.max_live).install();
-        background::pending::listen(&cx, async move |cx, agent: String| match tree.find_family(&agent) {
-            Some(family) if !family.is_empty() => {
-                _ = cx.until_cancelled(family.news()).await;
+        background::pending::listen(&cx, async move |cx, agent: String| match tree.find_group(&agent) {
+            Some(group) if !group.is_empty() => {
+                _ = cx.until_cancelled(group.wait_for_change()).await;
                 Ok(Some("subagents".into()))
             }
             _ => Ok(None),
         })?;
         background::ending::listen(&cx, async move |cx, agent: String| {
-            if let Ok(family) = tree.family(cx, &agent).await {
-                family.close().await;
+            if let Ok(group) = tree.group(cx, &agent).await {
+                group.close().await;
             }
             Ok(())
         })?;
         let recover = async |cx: &Context, AgentInfo { header, .. }: AgentInfo| {
-            if let Err(error) = recovery::tell_of_lost_children(cx, &header).await {
+            if let Err(error) = recovery::report_interrupted_children(cx, &header).await {
                 warn!("can't tell what became of the subagents of {}: {error}", header.id);
             }
             Ok(())

@@ -1,8 +1,8 @@
-//! An agent's continuable children, live and stored.
+//! Lists an agent's continuable children, both live and stored.
 
 use crate::descriptor::{Descriptor, Mode};
-use crate::ledger;
-use crate::stored::Stored;
+use crate::run_log;
+use crate::stored::StoredChild;
 use crate::tree::Tree;
 use dsh_sdk::agent::{Activity, agents};
 use dsh_sdk::prelude::*;
@@ -15,9 +15,9 @@ pub async fn list(cx: &Context, root: &str, descendants: bool) -> Result<Vec<Chi
     let stored = archive::list_sessions(cx, header.cwd.clone()).await?.sessions;
     let headers = stored.into_iter().map(|session| session.header).chain(log::sessions(cx).await?).collect();
     let mut found = walk(root, headers, descendants);
-    // The root's own notes spare reading the logs of its one-shot children, and name those whose header is lost.
+    // The root's run log saves reading the logs of its one-shot children, and names the children whose header is lost.
     let (one_shot, noted): (Vec<_>, Vec<_>) =
-        ledger::read(cx, &header).await?.into_iter().partition(|run| run.mode == Mode::OneShot);
+        run_log::read(cx, &header).await?.into_iter().partition(|run| run.mode == Mode::OneShot);
     let one_shot: BTreeSet<_> = one_shot.into_iter().map(|run| run.child_id).collect();
     let listed: BTreeSet<_> = found.iter().map(|child| child.id.clone()).collect();
     let lost = noted.into_iter().filter(|run| !listed.contains(&run.child_id));
@@ -35,7 +35,8 @@ fn entry(id: String, parent: &str, depth: u32) -> Child {
     Child { id, parent: parent.into(), depth, label, status, problem: None, extra: None }
 }
 
-/// Oldest first, each followed by its own. A session is visited once, even if edited headers form a loop.
+/// Lists children oldest first, each followed by its descendants. A session is visited only once, even if edited
+/// headers form a loop.
 fn walk(root: &str, headers: Vec<Header>, descendants: bool) -> Vec<Child> {
     let mut by_parent = BTreeMap::<String, BTreeSet<(u64, String)>>::new();
     for Header { id, created_at, parent_session, origin, .. } in headers {
@@ -56,11 +57,11 @@ fn walk(root: &str, headers: Vec<Header>, descendants: bool) -> Vec<Child> {
     found
 }
 
-/// Nothing for a one-shot child.
+/// Fills in a child's label and status. Returns `None` for a one-shot child.
 async fn describe(cx: &Context, mut child: Child) -> Option<Child> {
-    let descriptor = match Tree::get().member(&child.id) {
-        Some(member) => Ok(member.descriptor.clone()),
-        None => Stored::read(cx, &child.id).await.and_then(|stored| stored.descriptor()),
+    let descriptor = match Tree::get().live_child(&child.id) {
+        Some(live_child) => Ok(live_child.descriptor.clone()),
+        None => StoredChild::read(cx, &child.id).await.and_then(|stored| stored.descriptor()),
     };
     match descriptor {
         Ok(Descriptor { mode: Mode::OneShot, .. }) => return None,
@@ -96,7 +97,7 @@ mod tests {
     }
 
     #[test]
-    fn each_child_comes_once_and_is_followed_by_its_own() {
+    fn each_child_is_listed_once_and_followed_by_its_descendants() {
         let users_fork = Header { origin: None, ..header("fork", "root", 0) };
         let (live_too, looping) = (header("z", "root", 1), header("root", "a", 0));
         let headers =

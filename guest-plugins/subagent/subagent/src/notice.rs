@@ -1,6 +1,6 @@
 //! The messages that pass between a parent and its children.
 
-use crate::tree::Member;
+use crate::tree::LiveChild;
 use dsh_sdk::Other;
 use dsh_sdk::llm::{Block, Content, Message, Role, Source};
 use dsh_sdk::subagent::{Outcome, StopReason};
@@ -15,17 +15,17 @@ pub fn message(source: Source, content: Vec<Content>) -> Message {
     Message::new(Role::User, source, blocks.collect())
 }
 
-/// The source of words that an agent wrote.
+/// Returns the source for a message that an agent wrote.
 pub fn relay(kind: &str, sender: &str) -> Source {
     Source::Other(Other { kind: kind.into(), data: json!({"form": "relay", "senderSessionId": sender}).to_string() })
 }
 
-pub fn report(child: &Member, mut content: Vec<Content>) -> Message {
+pub fn report(child: &LiveChild, mut content: Vec<Content>) -> Message {
     content.insert(0, Content::Text(format!("{} reports:\n", name(&child.id, &child.descriptor.label))));
     message(relay("subagent-report", &child.id), content)
 }
 
-pub fn settled(child: &Member, outcome: &Outcome, unread: usize) -> Message {
+pub fn settled(child: &LiveChild, outcome: &Outcome, unread: usize) -> Message {
     let advice = match unread {
         0 => String::new(),
         _ => format!("Messages left in its queue: {unread}. They run when you send it another."),

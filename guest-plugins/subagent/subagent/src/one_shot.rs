@@ -3,8 +3,8 @@
 use crate::child::{self, Child};
 use crate::descriptor::{Descriptor, Mode};
 use crate::providers::Providers;
-use crate::tree::{Member, Seat, Tree};
-use crate::{Subagents, authority, notice, outcome};
+use crate::tree::{LiveChild, LiveGuard, Tree};
+use crate::{Subagents, notice, outcome, permissions};
 use dsh_sdk::llm::Source;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::log;
@@ -14,31 +14,35 @@ use futures::FutureExt;
 use futures::future::{LocalBoxFuture, Shared};
 use std::rc::Rc;
 
-/// What a `run` callback stands for.
+/// The state behind a `run` callback.
 struct Run {
-    member: Rc<Member>,
+    live_child: Rc<LiveChild>,
     outcome: Shared<LocalBoxFuture<'static, Outcome>>,
 }
 
 impl Drop for Run {
     fn drop(&mut self) {
-        self.member.stop.cancel();
+        self.live_child.stop.cancel();
     }
 }
 
 impl Run {
-    /// The work goes on in a task of its own, so the child is closed whatever becomes of the caller.
-    fn start(cx: &Context, member: Rc<Member>, work: impl Future<Output = Outcome> + 'static) -> Result<Callback> {
+    /// The work runs in its own task, so that the child is closed whatever happens to the caller.
+    fn start(
+        cx: &Context,
+        live_child: Rc<LiveChild>,
+        work: impl Future<Output = Outcome> + 'static,
+    ) -> Result<Callback> {
         let (sender, receiver) = futures::channel::oneshot::channel();
-        let (caller, stopped) = (cx.clone(), member.clone());
-        task::spawn(async move { _ = sender.send(stopping_with(&caller, &stopped.stop, work).await) });
+        let (caller, stopped) = (cx.clone(), live_child.clone());
+        task::spawn(async move { _ = sender.send(with_cancellation(&caller, &stopped.stop, work).await) });
         let outcome = receiver.map(|sent| sent.expect("the task always answers")).boxed_local().shared();
-        Callback::new(cx, run::NAME, Self { member, outcome })
+        Callback::new(cx, run::NAME, Self { live_child, outcome })
     }
 }
 
 /// Runs `work` to its end, and cancels `stop` if `cx` is cancelled meanwhile.
-async fn stopping_with<T>(cx: &Context, stop: &Canceller, work: impl Future<Output = T>) -> T {
+async fn with_cancellation<T>(cx: &Context, stop: &Canceller, work: impl Future<Output = T>) -> T {
     let relay = async {
         cx.cancelled().await;
         stop.cancel();
@@ -55,42 +59,42 @@ impl subagents::Guest for Subagents {
     async fn start(cx: &Context, provider: String, mut request: Request) -> Result<Started> {
         let provider = Providers::get().choose(cx, &provider, &request, Mode::OneShot)?;
         if let Some(handle) = provider.handle {
-            let family = Tree::get().family(cx, &request.parent).await?;
-            let seat =
-                Tree::get().admit(&family, uuid(), Descriptor::new(Mode::OneShot, &provider.info.name, &request))?;
-            return start_elsewhere(cx, seat, handle, request).await;
+            let group = Tree::get().group(cx, &request.parent).await?;
+            let guard =
+                Tree::get().register(&group, uuid(), Descriptor::new(Mode::OneShot, &provider.info.name, &request))?;
+            return start_external(cx, guard, handle, request).await;
         }
         let prompt = notice::message(Source::User, std::mem::take(&mut request.prompt));
         let child = Child::create(cx, &provider.info, request, Mode::OneShot).await?.begin(prompt).await?;
-        let (id, member) = (child.seat.id.clone(), child.seat.member());
-        Ok(Started { id, run: Run::start(cx, member, async move { child.supervise().await.leave().await })? })
+        let (id, live_child) = (child.guard.id.clone(), child.guard.live_child());
+        Ok(Started { id, run: Run::start(cx, live_child, async move { child.supervise().await.finish().await })? })
     }
 }
 
-async fn start_elsewhere(cx: &Context, seat: Seat, provider: Callback, request: Request) -> Result<Started> {
+async fn start_external(cx: &Context, guard: LiveGuard, provider: Callback, request: Request) -> Result<Started> {
     let parent = log::header_of(cx, request.parent.clone()).await?;
-    authority::check_depth(&seat.family, &parent, request.max_depth)?;
-    let confined = Canceller::new(&authority::inherit(cx, &seat.family).await?);
-    let (within, stop) = (confined.context(), seat.stop.context());
-    let starting = stopping_with(&stop, &confined, api::provider::start(&provider, &within, request, parent.cwd));
-    let started = stopping_with(cx, &seat.stop, starting).await?;
-    let (id, run) = (started.id.clone(), child::run_info(&seat, started.id.clone(), false));
-    api::start::dispatch(&seat.family.cx, None, || run.clone()).await?;
-    let member = seat.member();
+    permissions::check_depth(&guard.group, &parent, request.max_depth)?;
+    let confined = Canceller::new(&permissions::inherit(cx, &guard.group).await?);
+    let (scoped, stop) = (confined.context(), guard.stop.context());
+    let starting = with_cancellation(&stop, &confined, api::provider::start(&provider, &scoped, request, parent.cwd));
+    let started = with_cancellation(cx, &guard.stop, starting).await?;
+    let (id, run) = (started.id.clone(), child::run_info(&guard, started.id.clone(), false));
+    api::start::dispatch(&guard.group.cx, None, || run.clone()).await?;
+    let live_child = guard.live_child();
     let work = async move {
-        let finished = stopping_with(&stop, &confined, started.finish(&within)).await;
+        let finished = with_cancellation(&stop, &confined, started.finish(&scoped)).await;
         let mut outcome = finished.unwrap_or_else(|error| outcome::failed(&error));
         outcome.diagnostic = outcome.diagnostic.map(|why| text::head(&why, outcome::MAX_DIAGNOSTIC_BYTES).into());
-        _ = api::end::dispatch(&seat.family.cx.detach(), None, || RunEnd { run, outcome: outcome.clone() }).await;
-        drop(seat);
+        _ = api::end::dispatch(&guard.group.cx.detach(), None, || RunEnd { run, outcome: outcome.clone() }).await;
+        drop(guard);
         outcome
     };
-    Ok(Started { id, run: Run::start(cx, member, work)? })
+    Ok(Started { id, run: Run::start(cx, live_child, work)? })
 }
 
 impl run::Guest for Subagents {
     async fn finish(via: &Callback, cx: &Context) -> Result<Outcome> {
         let run = via.target::<Run>()?;
-        Ok(stopping_with(cx, &run.member.stop, run.outcome.clone()).await)
+        Ok(with_cancellation(cx, &run.live_child.stop, run.outcome.clone()).await)
     }
 }

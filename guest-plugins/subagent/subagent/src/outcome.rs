@@ -1,4 +1,4 @@
-//! How a child's run ended and what it said, read from its log.
+//! Reads from a child's log how its run ended and what it answered.
 
 use dsh_sdk::llm::{Chunk, Content};
 use dsh_sdk::prelude::*;
@@ -9,7 +9,7 @@ use dsh_sdk::text;
 const MESSAGE: &str = "assistant/message";
 pub const MAX_DIAGNOSTIC_BYTES: usize = 4096;
 
-/// `start` is the seq at which the run begins, and `settled` says whether the child got to its own end.
+/// `start` is the seq at which the run begins, and `settled` says whether the child finished by itself.
 pub async fn of_live(cx: &Context, child: &str, start: u64, settled: Result<()>) -> Outcome {
     let outcome = last_events(cx, child, start).await.map_or_else(|error| failed(&error), |events| of_events(&events));
     match settled {
@@ -18,7 +18,7 @@ pub async fn of_live(cx: &Context, child: &str, start: u64, settled: Result<()>)
     }
 }
 
-/// All that [`of_events`] needs of a run, without reading the rest.
+/// Reads only the events of a run that [`of_events`] needs.
 async fn last_events(cx: &Context, child: &str, start: u64) -> Result<Vec<Event>> {
     let last = log::latest(cx, child.into(), MESSAGE.into()).await?.filter(|event| event.seq >= start);
     let rest = last.as_ref().map_or(start, |event| event.seq + 1);
@@ -35,7 +35,7 @@ fn text_of(event: &Event) -> Option<String> {
     Some(reply.message.text()).filter(|text| !text.trim().is_empty())
 }
 
-/// The output is the last message with any text, and then what there is of a reply that never became a message.
+/// The output is the last message that has text, followed by any partial reply that never became a message.
 pub fn of_events(events: &[Event]) -> Outcome {
     let (mut unfinished, mut attempt_ended, mut reason) = (String::new(), false, None);
     for event in events {
@@ -62,31 +62,33 @@ fn of_reason(reason: &TurnEndReason) -> Outcome {
     match reason {
         TurnEndReason::Completed => Outcome::of(StopReason::Completed),
         TurnEndReason::MaxTokens => Outcome::of(StopReason::MaxTokens),
-        TurnEndReason::Blocked => explained(StopReason::Refusal, "a plugin blocked its step"),
-        TurnEndReason::Aborted(CancelCause::Hook(why)) => explained(StopReason::Aborted, why),
+        TurnEndReason::Blocked => with_diagnostic(StopReason::Refusal, "a plugin blocked its step"),
+        TurnEndReason::Aborted(CancelCause::Hook(why)) => with_diagnostic(StopReason::Aborted, why),
         TurnEndReason::Aborted(_) => Outcome::of(StopReason::Aborted),
         TurnEndReason::Error(failure) => failed(&Error::new(&failure.code, &failure.message)),
-        TurnEndReason::Interrupted => explained(StopReason::Error, "dsh ended while it was working"),
-        TurnEndReason::Other(other) => explained(StopReason::Error, &format!("its turn ended as {}", other.kind)),
+        TurnEndReason::Interrupted => with_diagnostic(StopReason::Error, "dsh ended while it was working"),
+        TurnEndReason::Other(other) => with_diagnostic(StopReason::Error, &format!("its turn ended as {}", other.kind)),
     }
 }
 
 pub fn failed(error: &Error) -> Outcome {
     match error.is("ABORTED") {
         true => Outcome::of(StopReason::Aborted),
-        false => explained(StopReason::Error, &format!("{}: {error}", error.code)),
+        false => with_diagnostic(StopReason::Error, &format!("{}: {error}", error.code)),
     }
 }
 
-fn explained(stop_reason: StopReason, why: &str) -> Outcome {
+fn with_diagnostic(stop_reason: StopReason, why: &str) -> Outcome {
     Outcome { diagnostic: Some(text::head(why, MAX_DIAGNOSTIC_BYTES).into()), ..Outcome::of(stop_reason) }
 }
 
-/// For a child that completed, and had to hand in a value.
+/// Adds the structured output of a child that completed and was required to give one.
 pub fn with_value(outcome: Outcome, value: Result<Option<String>>) -> Outcome {
     let failure = match value {
         Ok(Some(value)) => return Outcome { structured: Some(value), ..outcome },
-        Ok(None) => explained(StopReason::Error, "it ended without a call of structured_output that fits the schema"),
+        Ok(None) => {
+            with_diagnostic(StopReason::Error, "it ended without a call of structured_output that fits the schema")
+        }
         Err(error) => failed(&error),
     };
     Outcome { output: outcome.output, ..failure }

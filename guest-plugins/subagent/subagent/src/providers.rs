@@ -18,7 +18,7 @@ impl State for Providers {}
 
 pub struct Provider {
     pub info: ProviderInfo,
-    /// Absent for a local one.
+    /// `None` for a local provider.
     pub handle: Option<Callback>,
 }
 
@@ -51,7 +51,7 @@ impl Providers {
             let message = format!("there is no subagent provider `{name}`; there are {}", names.join(", "));
             return Err(Error::new("NO_PROVIDER", message));
         };
-        match unmet(&provider.info.capabilities, request, mode) {
+        match missing_capability(&provider.info.capabilities, request, mode) {
             Some(what) => Err(unsupported(name, what)),
             None => Ok(provider),
         }
@@ -62,8 +62,8 @@ fn unsupported(provider: &str, what: &str) -> Error {
     Error::new("UNSUPPORTED_CAPABILITY", format!("the subagent provider `{provider}` does not support {what}"))
 }
 
-/// The first thing that the request needs and the provider lacks.
-fn unmet(has: &Capabilities, request: &Request, mode: Mode) -> Option<&'static str> {
+/// Returns the first capability that the request needs and the provider lacks.
+fn missing_capability(has: &Capabilities, request: &Request, mode: Mode) -> Option<&'static str> {
     let (is_continuable, has_schema) = (mode == Mode::Continuable, request.output_schema.is_some());
     let needs = [
         (is_continuable, has.continuable, "continuable children; set `backgroundMode: one-shot`"),
@@ -111,8 +111,8 @@ mod tests {
         let plain = || Request::new("parent", "task");
         let filter = Filter { allow: Some(Vec::new()), deny: None };
         let with_schema = Request { output_schema: Some("{}".into()), ..plain() };
-        assert_eq!(unmet(&all(false), &plain(), Mode::OneShot), None);
-        assert!(unmet(&all(true), &with_schema, Mode::Continuable).is_some());
+        assert_eq!(missing_capability(&all(false), &plain(), Mode::OneShot), None);
+        assert!(missing_capability(&all(true), &with_schema, Mode::Continuable).is_some());
         for (request, mode, what) in [
             (plain(), Mode::Continuable, "continuable"),
             (with_schema, Mode::OneShot, "schema"),
@@ -120,8 +120,8 @@ mod tests {
             (Request { tool_filter: Some(filter), ..plain() }, Mode::OneShot, "filter"),
             (Request { persona: Some(String::new()), ..plain() }, Mode::OneShot, "persona"),
         ] {
-            assert!(unmet(&all(false), &request, mode).unwrap().contains(what));
-            assert_eq!(unmet(&all(true), &request, mode), None);
+            assert!(missing_capability(&all(false), &request, mode).unwrap().contains(what));
+            assert_eq!(missing_capability(&all(true), &request, mode), None);
         }
     }
 }

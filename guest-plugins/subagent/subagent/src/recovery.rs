@@ -1,8 +1,8 @@
-//! Tells a resumed agent what became of the children that were at work when the process died.
+//! Tells a resumed agent what happened to the children that were running when the process died.
 
 use crate::descriptor::Mode;
-use crate::ledger::{self, Entry};
-use crate::stored::Stored;
+use crate::run_log::{self, Entry};
+use crate::stored::StoredChild;
 use crate::{notice, outcome};
 use dsh_sdk::agent::agents;
 use dsh_sdk::prelude::*;
@@ -10,12 +10,13 @@ use dsh_sdk::session::{Event, EventData, Header, InboxQueue, TurnEndReason, log}
 use dsh_sdk::subagent::{Outcome, StopReason};
 use std::ops::Range;
 
-/// A script may have run a thousand children in the one step, and their answers were never meant for the model.
+/// If more children than this finished, none of them is reported. A script may run a thousand children in one step, and
+/// their answers were never meant for the model.
 const MAX_FINISHED: usize = 16;
 
-/// Nothing is woken or started again: the parent decides that in its next turn.
-pub async fn tell_of_lost_children(cx: &Context, parent: &Header) -> Result<()> {
-    let entries = ledger::read(cx, parent).await?;
+/// No agent is woken or restarted. The parent decides what to do in its next turn.
+pub async fn report_interrupted_children(cx: &Context, parent: &Header) -> Result<()> {
+    let entries = run_log::read(cx, parent).await?;
     if entries.is_empty() {
         return Ok(());
     }
@@ -32,12 +33,12 @@ pub async fn tell_of_lost_children(cx: &Context, parent: &Header) -> Result<()> 
         let advice = if can_go_on { "send_message continues it where it stopped." } else { "" };
         let message = notice::ended(&run.child_id, &run.label, &outcome, advice);
         agents::send(cx, parent.id.clone(), message, InboxQueue::NextStep, false).await?;
-        ledger::note_end(cx, &parent.id, &run.child_id, outcome.stop_reason).await?;
+        run_log::log_end(cx, &parent.id, &run.child_id, outcome.stop_reason).await?;
     }
     Ok(())
 }
 
-/// The seqs of the last step, if a crash ended its turn.
+/// Returns the seqs of the last step, if a crash ended its turn.
 async fn interrupted_step(cx: &Context, agent: &str) -> Result<Range<u64>> {
     let step = log::latest(cx, agent.into(), "step/start".into()).await?;
     Ok(match (step, log::latest(cx, agent.into(), "turn/end".into()).await?) {
@@ -51,8 +52,8 @@ async fn interrupted_step(cx: &Context, agent: &str) -> Result<Range<u64>> {
 }
 
 async fn stored_outcome(cx: &Context, run: &Entry) -> Result<Outcome> {
-    let events = match Stored::read(cx, &run.child_id).await {
-        // It died before its first request.
+    let events = match StoredChild::read(cx, &run.child_id).await {
+        // The child has no log if the process died before the child's first request.
         Err(error) if error.is("SESSION_NOT_FOUND") => Vec::new(),
         stored => stored?.events_from(run.from_seq)?,
     };

@@ -5,9 +5,9 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::session::archive::{self, StoredLog};
 use dsh_sdk::session::{Event, EventData, Header, format};
 
-pub struct Stored(StoredLog);
+pub struct StoredChild(StoredLog);
 
-impl Stored {
+impl StoredChild {
     pub async fn read(cx: &Context, id: &str) -> Result<Self> {
         archive::inspect(cx, id.into()).await.map(Self)
     }
@@ -16,7 +16,8 @@ impl Stored {
         &self.0.session.header
     }
 
-    /// The child's own, not one that it inherited by a fork. A damaged log has none, since it can't be continued.
+    /// Returns the child's own descriptor, not one that it inherited through a fork. Fails for a damaged log, which
+    /// can't be continued.
     pub fn descriptor(&self) -> Result<Descriptor> {
         if let Some(damage) = self.0.notices.iter().find(|notice| notice.code == "DAMAGED") {
             return Err(Error::new("CORRUPT_LOG", &damage.message));

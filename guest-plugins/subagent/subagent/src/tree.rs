@@ -1,4 +1,4 @@
-//! Who is whose live child.
+//! Tracks the live children of each agent.
 
 use crate::descriptor::Descriptor;
 use dsh_sdk::Canceller;
@@ -13,97 +13,101 @@ use std::rc::Rc;
 
 pub struct Tree {
     max_live: usize,
-    /// By the parent's id.
-    families: RefCell<BTreeMap<String, Rc<Family>>>,
-    members: RefCell<BTreeMap<String, Rc<Member>>>,
+    /// Each parent's live children, by the parent's id.
+    groups: RefCell<BTreeMap<String, Rc<ChildGroup>>>,
+    live_children: RefCell<BTreeMap<String, Rc<LiveChild>>>,
 }
 impl State for Tree {}
 
 /// The live children of one agent.
-pub struct Family {
+pub struct ChildGroup {
     pub parent: String,
-    /// The parent's own.
+    /// The parent's own context.
     pub cx: Context,
     info: OnceCell<AgentInfo>,
-    /// Held to pass a message to a child, and to decide that a child is done, so that neither overtakes the other.
-    pub door: Mutex<()>,
-    /// Also cancelled when the parent is disposed of.
+    /// This lock is held while sending a child a message and while deciding that a child is done, so that the two can't
+    /// race.
+    pub message_lock: Mutex<()>,
+    /// Cancelled by `close`, and also when the parent is disposed of.
     closing: Canceller,
     size: Cell<usize>,
     events: Cell<u64>,
     changed: Signal,
 }
 
-pub struct Member {
+pub struct LiveChild {
     pub id: String,
-    pub family: Rc<Family>,
+    pub group: Rc<ChildGroup>,
     pub descriptor: Descriptor,
     /// Cancelled when the child must stop.
     pub stop: Canceller,
-    /// It takes no more messages.
-    pub is_leaving: Cell<bool>,
+    /// Set once the child accepts no more messages.
+    pub is_closing: Cell<bool>,
 }
 
-/// A child counts as live for as long as this is held: from before it exists until its parent has been told.
-pub struct Seat(Rc<Member>);
+/// A child counts as live for as long as this guard is held: from before it exists until its parent has been notified.
+pub struct LiveGuard(Rc<LiveChild>);
 
 impl Tree {
     pub fn new(max_live: usize) -> Self {
-        Self { max_live, families: RefCell::default(), members: RefCell::default() }
+        Self { max_live, groups: RefCell::default(), live_children: RefCell::default() }
     }
 
-    /// An agent may be loaded again under its id, and then starts with a new family.
-    pub fn find_family(&self, parent: &str) -> Option<Rc<Family>> {
-        self.families.borrow().get(parent).filter(|family| !family.cx.is_cancelled()).cloned()
+    /// The entry of a disposed agent is ignored, since the agent may be resumed under the same id and then starts with
+    /// no children.
+    pub fn find_group(&self, parent: &str) -> Option<Rc<ChildGroup>> {
+        self.groups.borrow().get(parent).filter(|group| !group.cx.is_cancelled()).cloned()
     }
 
-    pub async fn family(&'static self, cx: &Context, parent: &str) -> Result<Rc<Family>> {
+    pub async fn group(&'static self, cx: &Context, parent: &str) -> Result<Rc<ChildGroup>> {
         let cx = agents::context_of(cx, parent.into()).await.map_err(|_| parent_unavailable(parent))?;
-        if let Some(family) = self.find_family(parent) {
-            return Ok(family);
+        if let Some(group) = self.find_group(parent) {
+            return Ok(group);
         }
-        let family = Rc::new(Family {
+        let group = Rc::new(ChildGroup {
             parent: parent.into(),
             closing: Canceller::new(&cx),
             cx,
             info: OnceCell::new(),
-            door: Mutex::new(()),
+            message_lock: Mutex::new(()),
             size: Cell::new(0),
             events: Cell::new(0),
             changed: Signal::default(),
         });
-        self.families.borrow_mut().insert(parent.into(), family.clone());
-        let watched = family.clone();
+        self.groups.borrow_mut().insert(parent.into(), group.clone());
+        let watched = group.clone();
         task::spawn(async move {
             watched.cx.cancelled().await;
-            self.families.borrow_mut().retain(|_, other| !Rc::ptr_eq(other, &watched));
+            self.groups.borrow_mut().retain(|_, other| !Rc::ptr_eq(other, &watched));
         });
-        Ok(family)
+        Ok(group)
     }
 
-    pub fn member(&self, id: &str) -> Option<Rc<Member>> {
-        self.members.borrow().get(id).cloned()
+    pub fn live_child(&self, id: &str) -> Option<Rc<LiveChild>> {
+        self.live_children.borrow().get(id).cloned()
     }
 
-    pub fn admit(&self, family: &Rc<Family>, id: String, descriptor: Descriptor) -> Result<Seat> {
-        if family.is_closing() {
-            return Err(Error::new("DRAINING", format!("the agent {} is closing", family.parent)));
+    pub fn register(&self, group: &Rc<ChildGroup>, id: String, descriptor: Descriptor) -> Result<LiveGuard> {
+        if group.is_closing() {
+            return Err(Error::new("DRAINING", format!("the agent {} is closing", group.parent)));
         }
-        let mut members = self.members.borrow_mut();
-        if members.len() >= self.max_live {
-            let message = format!("{} subagents are live, which is `maxLive`; wait for some to finish", members.len());
+        let mut live_children = self.live_children.borrow_mut();
+        if live_children.len() >= self.max_live {
+            let message =
+                format!("{} subagents are live, which is `maxLive`; wait for some to finish", live_children.len());
             return Err(Error::new("TOO_MANY_SUBAGENTS", message));
         }
-        let stop = Canceller::new(&family.closing.context());
-        let member = Rc::new(Member { id, family: family.clone(), descriptor, stop, is_leaving: Cell::new(false) });
-        members.insert(member.id.clone(), member.clone());
-        family.size.update(|size| size + 1);
-        Ok(Seat(member))
+        let stop = Canceller::new(&group.closing.context());
+        let live_child =
+            Rc::new(LiveChild { id, group: group.clone(), descriptor, stop, is_closing: Cell::new(false) });
+        live_children.insert(live_child.id.clone(), live_child.clone());
+        group.size.update(|size| size + 1);
+        Ok(LiveGuard(live_child))
     }
 
     pub async fn close(&self) {
-        let families: Vec<_> = self.families.borrow().values().cloned().collect();
-        join_all(families.iter().map(|family| family.close())).await;
+        let groups: Vec<_> = self.groups.borrow().values().cloned().collect();
+        join_all(groups.iter().map(|group| group.close())).await;
     }
 }
 
@@ -111,8 +115,8 @@ pub fn parent_unavailable(parent: &str) -> Error {
     Error::new("PARENT_UNAVAILABLE", format!("there is no live agent {parent}"))
 }
 
-impl Family {
-    /// Kept, since finding it takes a list of every live agent.
+impl ChildGroup {
+    /// The result is cached, since finding it means listing every live agent.
     pub async fn parent_info(&self) -> Result<AgentInfo> {
         if let Some(known) = self.info.get() {
             return Ok(known.clone());
@@ -130,49 +134,49 @@ impl Family {
         self.closing.context().is_cancelled()
     }
 
-    /// Stops every child, admits no more, and returns once all are gone.
+    /// Stops every child, refuses new ones, and returns once all have closed.
     pub async fn close(&self) {
         self.closing.cancel();
         self.changed.until(|| self.is_empty()).await;
     }
 
-    /// Returns when a child next leaves or writes to the parent.
-    pub async fn news(&self) {
+    /// Returns the next time that a child closes or sends the parent a message.
+    pub async fn wait_for_change(&self) {
         let seen = self.events.get();
         self.changed.until(|| self.events.get() != seen).await;
     }
 
-    pub fn announce(&self) {
+    pub fn notify_change(&self) {
         self.events.update(|events| events + 1);
         self.changed.notify();
     }
 }
 
-impl Member {
+impl LiveChild {
     pub fn descends_from(&self, agent: &str) -> bool {
-        let parent = &self.family.parent;
-        parent == agent || Tree::get().member(parent).is_some_and(|parent| parent.descends_from(agent))
+        let parent = &self.group.parent;
+        parent == agent || Tree::get().live_child(parent).is_some_and(|parent| parent.descends_from(agent))
     }
 }
 
-impl Seat {
-    pub fn member(&self) -> Rc<Member> {
+impl LiveGuard {
+    pub fn live_child(&self) -> Rc<LiveChild> {
         self.0.clone()
     }
 }
 
-impl Deref for Seat {
-    type Target = Member;
+impl Deref for LiveGuard {
+    type Target = LiveChild;
 
-    fn deref(&self) -> &Member {
+    fn deref(&self) -> &LiveChild {
         &self.0
     }
 }
 
-impl Drop for Seat {
+impl Drop for LiveGuard {
     fn drop(&mut self) {
-        Tree::get().members.borrow_mut().remove(&self.id);
-        self.family.size.update(|size| size - 1);
-        self.family.announce();
+        Tree::get().live_children.borrow_mut().remove(&self.id);
+        self.group.size.update(|size| size - 1);
+        self.group.notify_change();
     }
 }

@@ -1,4 +1,4 @@
-//! `list_agents`.
+//! The `list_agents` tool.
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::subagent::{Child, ChildStatus, continuable};
@@ -49,8 +49,8 @@ struct Place {
 }
 
 impl Entry {
-    fn new(Child { id, parent, depth, label, status, problem, .. }: Child, is_placed: bool) -> Self {
-        let place = is_placed.then_some(Place { parent, depth });
+    fn new(Child { id, parent, depth, label, status, problem, .. }: Child, shows_place: bool) -> Self {
+        let place = shows_place.then_some(Place { parent, depth });
         let status = match status {
             ChildStatus::Running => "running",
             ChildStatus::Idle => "idle",

@@ -1,4 +1,4 @@
-//! `send_message` and `interrupt_agent`.
+//! The `send_message` and `interrupt_agent` tools.
 
 use dsh_sdk::llm::Content;
 use dsh_sdk::prelude::*;

@@ -1,4 +1,4 @@
-//! `report`, which only continuable children have.
+//! The `report` tool, which only continuable children have.
 
 use dsh_sdk::llm::Content;
 use dsh_sdk::prelude::*;
@@ -47,12 +47,12 @@ async fn report(cx: &Context, call: Call, delivery: Delivery) -> Result<Outcome>
 }
 
 /// `cx` is in the child's scope.
-async fn equip(cx: &Context, delivery: Delivery) -> Result<()> {
+async fn register_tool(cx: &Context, delivery: Delivery) -> Result<()> {
     let (parameters, output) = (schema::of_parameters::<Arguments>(), schema::of_output::<Reported>());
     let body = async move |cx: &Context, call| report(cx, call, delivery).await;
     let (definition, tool) = Tool::new(NAME, DESCRIPTION).define(cx, parameters, output, body)?;
     scoping::shadow(cx, definition, tool, None).await?;
-    // Its one-shot children would inherit the tool.
+    // The child's own one-shot children would otherwise inherit the tool.
     let hide = async |cx: &Context, _| {
         scoping::restrict(cx, Filter { allow: None, deny: Some(vec![NAME.into()]) }, Callback::lifetime(cx)?).await
     };
@@ -67,6 +67,6 @@ impl Plugin for Report {
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
         let options = ListenOptions::topics(["continuable"]);
-        setup::listen_with(&cx, options, async move |cx, _| equip(cx, config.report_delivery).await).map(drop)
+        setup::listen_with(&cx, options, async move |cx, _| register_tool(cx, config.report_delivery).await).map(drop)
     }
 }

@@ -1,4 +1,4 @@
-//! A one-shot child as a background job.
+//! Runs a one-shot child as a background job.
 
 use dsh_sdk::available;
 use dsh_sdk::jobs::{self, EndKind, Ending, JobSpec, Work, launcher};

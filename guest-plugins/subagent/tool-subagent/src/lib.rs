@@ -1,4 +1,4 @@
-//! One delegation tool for each row, on one provider.
+//! Each row of this plugin registers one delegation tool, which uses one provider.
 
 mod config;
 mod job;

@@ -1,13 +1,13 @@
 //! The Agent Client Protocol, version 1.
 
-mod asking;
 mod mcp;
 mod modes;
+mod permissions;
 mod prompt;
 mod session;
 mod updates;
 
-use dsh_agent_control::Desk;
+use dsh_agent_control::AgentManager;
 use dsh_jsonrpc::message::{self, params};
 use dsh_jsonrpc::server::{Methods, Server};
 use dsh_sdk::commands::commands;
@@ -45,7 +45,7 @@ struct SessionId {
 }
 
 #[derive(Deserialize)]
-struct Listing {
+struct ListParams {
     cwd: Option<String>,
     cursor: Option<String>,
 }
@@ -53,7 +53,7 @@ struct Listing {
 struct Acp {
     config: Config,
     server: Server,
-    desk: Desk,
+    manager: AgentManager,
     sessions: RefCell<BTreeMap<String, Rc<Session>>>,
 }
 impl State for Acp {}
@@ -63,48 +63,54 @@ impl Plugin for Acp {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
-        let desk = Desk::new(&cx).await?;
-        let this = Self { config, server: Server::default(), desk, sessions: RefCell::default() }.install();
+        let manager = AgentManager::new(&cx).await?;
+        let this = Self { config, server: Server::default(), manager, sessions: RefCell::default() }.install();
         event::listen(&cx, async |_, LoggedEvent { session, event }| {
-            this.session(&session).ok().inspect(|session| session.show(&event));
+            this.session(&session).ok().inspect(|session| session.send_event(&event));
             Ok(())
         })?;
-        approval::request::listen(&cx, asking::approve)?;
-        questions::request::listen(&cx, asking::fill)?;
+        approval::request::listen(&cx, permissions::approve)?;
+        questions::request::listen(&cx, permissions::fill)?;
         this.server.start(cx, this);
         Ok(())
     }
 
     fn describe(manifest: &mut Manifest) {
-        Desk::describe(manifest).optional(commands::NAME).optional(plan::mode::NAME).optional(sandbox::policy::NAME);
+        AgentManager::describe(manifest)
+            .optional(commands::NAME)
+            .optional(plan::mode::NAME)
+            .optional(sandbox::policy::NAME);
     }
 }
 
 impl Methods for Acp {
     async fn call(&'static self, method: &str, given: Value) -> Result<Value> {
-        let named = || self.session(&params::<SessionId>(json!({"sessionId": given["sessionId"]}))?.session_id);
+        let session_of_request =
+            || self.session(&params::<SessionId>(json!({"sessionId": given["sessionId"]}))?.session_id);
         match method {
-            "initialize" => return Ok(greeting()),
+            "initialize" => return Ok(initialize_result()),
             "authenticate" => {}
-            "session/new" => return session::begin(params(given)?).await,
+            "session/new" => return session::create(params(given)?).await,
             "session/load" => return session::load(params(given)?, true).await,
             "session/resume" => return session::load(params(given)?, false).await,
             "session/list" => return self.list(params(if given.is_null() { json!({}) } else { given })?).await,
-            "session/prompt" => return prompt::run(&*named()?, params(given)?).await,
-            "session/cancel" => named()?.cancel().await?,
-            "session/set_mode" => modes::set(&*named()?, given["modeId"].as_str().unwrap_or_default()).await?,
-            "session/close" => self.close(&*named()?).await?,
+            "session/prompt" => return prompt::run(&*session_of_request()?, params(given)?).await,
+            "session/cancel" => session_of_request()?.cancel().await?,
+            "session/set_mode" => {
+                modes::set(&*session_of_request()?, given["modeId"].as_str().unwrap_or_default()).await?
+            }
+            "session/close" => self.close(&*session_of_request()?).await?,
             _ => return Err(message::unknown_method(method)),
         }
         Ok(json!({}))
     }
 
     async fn wind_down(&'static self) -> bool {
-        self.desk.close_all().await
+        self.manager.close_all().await
     }
 }
 
-fn greeting() -> Value {
+fn initialize_result() -> Value {
     json!({
         "protocolVersion": 1,
         "agentInfo": {"name": "dsh", "version": env!("CARGO_PKG_VERSION")},
@@ -126,13 +132,13 @@ impl Acp {
 
     async fn close(&self, session: &Session) -> Result<()> {
         session.cancel().await?;
-        let closed = self.desk.close(&session.id).await;
+        let closed = self.manager.close(&session.id).await;
         self.sessions.borrow_mut().remove(&session.id);
         closed
     }
 
-    async fn list(&self, Listing { cwd, cursor }: Listing) -> Result<Value> {
-        let cx = &self.desk.cx;
+    async fn list(&self, ListParams { cwd, cursor }: ListParams) -> Result<Value> {
+        let cx = &self.manager.cx;
         let start: usize = cursor.map_or(Ok(0), |cursor| cursor.parse()).map_err(message::invalid_params)?;
         let cwd = match cwd {
             Some(cwd) => Some(dsh_agent_control::real_folder(cx, &cwd).await.unwrap_or(cwd)),

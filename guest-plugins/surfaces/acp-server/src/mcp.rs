@@ -1,4 +1,4 @@
-//! The MCP servers that an editor brings, each a child in its session's scope.
+//! Starts the MCP servers that an editor names, each as a child in its session's scope.
 
 use crate::Acp;
 use crate::session::Session;
@@ -16,22 +16,22 @@ pub struct Server {
     #[serde(default)]
     args: Vec<String>,
     #[serde(default)]
-    env: Vec<Named>,
+    env: Vec<NameValue>,
     url: Option<String>,
     #[serde(default)]
-    headers: Vec<Named>,
+    headers: Vec<NameValue>,
 }
 
 #[derive(Deserialize)]
-struct Named {
+struct NameValue {
     name: String,
     value: String,
 }
 
 impl Server {
-    /// One that fails costs the session only its tools.
+    /// A server that fails to start gives only a warning, and the session goes on without its tools.
     pub async fn start(self, session: &Session) {
-        let map = |pairs: Vec<Named>| Value::from_iter(pairs.into_iter().map(|pair| (pair.name, pair.value)));
+        let map = |pairs: Vec<NameValue>| Value::from_iter(pairs.into_iter().map(|pair| (pair.name, pair.value)));
         let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
         let mut config = match self.command {
             Some(command) => json!({"transport": "stdio", "command": command, "args": self.args, "env": map(self.env)}),

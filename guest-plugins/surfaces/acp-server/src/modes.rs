@@ -1,4 +1,4 @@
-//! An editor's one choice of mode stands for the permission preset and for plan mode.
+//! Maps an editor's single mode setting to the permission preset and plan mode.
 
 use crate::session::Session;
 use dsh_jsonrpc::message::invalid_params;
@@ -43,10 +43,10 @@ pub async fn set(session: &Session, mode: &str) -> Result<()> {
     Ok(())
 }
 
-/// A command or an approved plan may have changed it.
-pub async fn announce_change(session: &Session, former: &str) -> Result<()> {
+/// Tells the editor if the mode has changed, as a command or an approved plan may have changed it.
+pub async fn announce_change(session: &Session, previous: &str) -> Result<()> {
     let mode = current(session).await?;
-    if mode != former {
+    if mode != previous {
         session.update(json!({"sessionUpdate": "current_mode_update", "currentModeId": mode}));
     }
     Ok(())

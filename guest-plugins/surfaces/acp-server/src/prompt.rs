@@ -1,4 +1,4 @@
-//! `session/prompt`.
+//! Implements `session/prompt`.
 
 use crate::session::Session;
 use crate::{modes, updates};
@@ -29,7 +29,7 @@ enum Part {
 #[derive(Deserialize)]
 struct Resource {
     uri: String,
-    /// Absent if it is binary.
+    /// `None` for a binary resource.
     text: Option<String>,
 }
 
@@ -57,7 +57,7 @@ pub async fn run(session: &Session, Prompt { prompt }: Prompt) -> Result<Value> 
 
 async fn answer(cx: &Context, session: &Session, parts: Vec<Part>) -> Result<Option<TurnEndReason>> {
     let (id, mode) = (&session.id, modes::current(session).await?);
-    let (_, start) = dsh_agent_control::last_end(cx, id).await?;
+    let (_, start) = dsh_agent_control::last_turn_end(cx, id).await?;
     let reply = match &parts[..] {
         [Part::Text { text }] if available(commands::NAME) => commands::execute(cx, id.clone(), text.clone()).await?,
         _ => None,
@@ -70,7 +70,7 @@ async fn answer(cx: &Context, session: &Session, parts: Vec<Part>) -> Result<Opt
             agents::send(cx, id.clone(), message, InboxQueue::NextTurn, true).await?;
         }
     }
-    let settled = dsh_agent_control::settle(cx, id, start).await;
+    let settled = dsh_agent_control::wait_until_done(cx, id, start).await;
     if cx.is_cancelled() {
         // The cancel may have come before the message reached the inbox.
         agents::cancel(&session.cx, id.clone(), CancelCause::User, false).await?;

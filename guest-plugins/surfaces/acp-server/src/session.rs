@@ -16,7 +16,7 @@ use std::time::Duration;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Opening {
+pub struct OpenParams {
     session_id: Option<String>,
     cwd: String,
     #[serde(default)]
@@ -28,56 +28,56 @@ pub struct Opening {
 pub struct Session {
     pub id: String,
     pub agent: AgentInfo,
-    /// In the agent's scope.
+    /// A context in the agent's scope.
     pub cx: Context,
-    /// Present while a prompt runs.
+    /// Cancels the running prompt. It is `None` between prompts.
     pub prompt: RefCell<Option<Canceller>>,
     translator: RefCell<Translator>,
     /// The editor has been told of the events before this seq.
-    shown: Cell<u64>,
-    has_shown: Signal,
+    sent_seq: Cell<u64>,
+    sent: Signal,
 }
 
-impl Opening {
+impl OpenParams {
     async fn folder(&self) -> Result<String> {
         if !self.additional_directories.is_empty() {
             return Err(invalid_params("`additionalDirectories` is not supported; start dsh with --add-dir"));
         }
-        dsh_agent_control::real_folder(&Acp::get().desk.cx, &self.cwd).await.map_err(invalid_params)
+        dsh_agent_control::real_folder(&Acp::get().manager.cx, &self.cwd).await.map_err(invalid_params)
     }
 }
 
-pub async fn begin(opening: Opening) -> Result<Value> {
-    let agent = Acp::get().desk.create(dsh_sdk::session::new_id(), &opening.folder().await?, None).await?;
-    let session = Session::open(agent, opening.mcp_servers).await?;
-    Ok(json!({"sessionId": session.id, "modes": session.introduce().await?}))
+pub async fn create(params: OpenParams) -> Result<Value> {
+    let agent = Acp::get().manager.create(dsh_sdk::session::new_id(), &params.folder().await?, None).await?;
+    let session = Session::open(agent, params.mcp_servers).await?;
+    Ok(json!({"sessionId": session.id, "modes": session.announce().await?}))
 }
 
-pub async fn load(opening: Opening, replays: bool) -> Result<Value> {
-    let (acp, folder) = (Acp::get(), opening.folder().await?);
-    let id = opening.session_id.ok_or_else(|| invalid_params("`sessionId` is missing"))?;
-    let agent = acp.desk.resume(&id, None).await?;
+pub async fn load(params: OpenParams, replays: bool) -> Result<Value> {
+    let (acp, folder) = (Acp::get(), params.folder().await?);
+    let id = params.session_id.ok_or_else(|| invalid_params("`sessionId` is missing"))?;
+    let agent = acp.manager.resume(&id, None).await?;
     let session = match (acp.session(&id), agent.header.cwd.clone()) {
         (Ok(open), _) => open,
         (_, Some(cwd)) if cwd != folder => {
-            acp.desk.close(&id).await?;
+            acp.manager.close(&id).await?;
             return Err(invalid_params(format!("the session works in {cwd}; open that folder to go on with it")));
         }
-        _ => Session::open(agent, opening.mcp_servers).await?,
+        _ => Session::open(agent, params.mcp_servers).await?,
     };
     if replays {
         let (log, mut translator) = (session::read_all_lines(&session.cx, &id, 0).await?, session.translator(true));
         dsh_transcript::events(&log.lines).flat_map(|event| translator.of(&event)).for_each(|it| session.update(it));
     }
-    Ok(json!({"modes": session.introduce().await?}))
+    Ok(json!({"modes": session.announce().await?}))
 }
 
 impl Session {
     async fn open(agent: AgentInfo, servers: Vec<mcp::Server>) -> Result<Rc<Self>> {
         let (acp, id) = (Acp::get(), agent.header.id.clone());
-        let cx = agents::context_of(&acp.desk.cx, id.clone()).await?;
-        let (prompt, translator, shown, has_shown) = Default::default();
-        let session = Rc::new(Self { id, agent, cx, prompt, translator, shown, has_shown });
+        let cx = agents::context_of(&acp.manager.cx, id.clone()).await?;
+        let (prompt, translator, sent_seq, sent) = Default::default();
+        let session = Rc::new(Self { id, agent, cx, prompt, translator, sent_seq, sent });
         session.translator.replace(session.translator(false));
         if let Some(context) = log::latest(&session.cx, session.id.clone(), "request/context".into()).await? {
             session.translator.borrow_mut().of(&context);
@@ -93,8 +93,9 @@ impl Session {
         Translator::new(self.agent.header.cwd.clone().unwrap_or_default(), is_replay)
     }
 
-    /// Gives its modes. Its commands follow the answer, which is what tells the editor of the session.
-    async fn introduce(self: &Rc<Self>) -> Result<Value> {
+    /// Returns the session's modes, and sends its commands just after the response, since the editor learns of the
+    /// session only from that response.
+    async fn announce(self: &Rc<Self>) -> Result<Value> {
         let commands = commands::all(&self.cx, self.id.clone()).await.unwrap_or_default().into_iter().map(|command| {
             let input = command.input_hint.map(|hint| json!({"hint": hint}));
             json!({"name": command.name, "description": command.description, "input": input})
@@ -113,16 +114,16 @@ impl Session {
         Acp::get().server.notify("session/update", json!({"sessionId": self.id, "update": update}));
     }
 
-    pub fn show(&self, event: &Event) {
+    pub fn send_event(&self, event: &Event) {
         self.translator.borrow_mut().of(event).into_iter().for_each(|update| self.update(update));
-        self.shown.set(event.seq + 1);
-        self.has_shown.notify();
+        self.sent_seq.set(event.seq + 1);
+        self.sent.notify();
     }
 
     /// Returns once the editor has been told of the last event of this type, if that is not before seq `start`.
     pub async fn catch_up(&self, event_type: &str, start: u64) -> Result<()> {
         let Some(event) = log::latest(&self.cx, self.id.clone(), event_type.into()).await? else { return Ok(()) };
-        self.cx.until_cancelled(self.has_shown.until(|| event.seq < start || self.shown.get() > event.seq)).await
+        self.cx.until_cancelled(self.sent.until(|| event.seq < start || self.sent_seq.get() > event.seq)).await
     }
 
     pub async fn cancel(&self) -> Result<()> {

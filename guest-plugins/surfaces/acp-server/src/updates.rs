@@ -1,4 +1,4 @@
-//! From session events to `session/update`s.
+//! Translates session events into `session/update` notifications.
 
 use dsh_sdk::llm::{Block, Chunk, Source, ToolCallBlock, Usage};
 use dsh_sdk::session::{Event, EventData, SurfaceOp, Todo, TodoStatus, ToolResult};
@@ -13,10 +13,10 @@ const THOUGHT: &str = "agent_thought_chunk";
 #[derive(Default)]
 pub struct Translator {
     cwd: String,
-    /// A replay has whole messages, the person's too. A live session has deltas.
+    /// A replay sends whole messages, including the user's. A live session sends deltas.
     is_replay: bool,
     context_window: Option<u64>,
-    /// The editor has text of a request that has not ended.
+    /// Whether the editor has been sent text from a request that has not ended.
     is_in_reply: bool,
 }
 
@@ -99,7 +99,7 @@ impl Translator {
         json!({
             "sessionUpdate": "tool_call",
             "toolCallId": id,
-            "title": format!("{name} {}", one_line(dsh_transcript::gist(&input).unwrap_or_default(), TITLE_CHARS)).trim_end(),
+            "title": format!("{name} {}", one_line(dsh_transcript::main_argument(&input).unwrap_or_default(), TITLE_CHARS)).trim_end(),
             "kind": kind,
             "status": "in_progress",
             "locations": Value::from_iter(path.map(|path| json!({"path": self.absolute(path)}))),

@@ -1,13 +1,13 @@
 //! `dsh batch`. A task is finished once its line is in the results, so a run that is killed repeats only the rest.
 
-mod pacing;
 mod progress;
+mod rate_limit;
 mod results;
 mod run;
 mod tasks;
 mod workspace;
 
-use dsh_agent_control::{Desk, USAGE, meter};
+use dsh_agent_control::{AgentManager, USAGE, meter};
 use dsh_sdk::host::{app, console};
 use dsh_sdk::llm::{self, Chunk};
 use dsh_sdk::prelude::*;
@@ -18,16 +18,16 @@ use progress::Progress;
 use results::Results;
 use std::cell::{OnceCell, RefCell};
 
-/// Apart from 1, so that a scheduler can tell that another try would change nothing.
+/// This exit code differs from 1, so that a scheduler can tell that another try would change nothing.
 const SOME_NOT_COMPLETED: u8 = 3;
 
 struct Runner {
-    desk: Desk,
+    manager: AgentManager,
     batch: Batch,
-    /// Cancelling it ends the tasks that are running, and leaves them without a result.
+    /// Cancelling this ends the running tasks, and leaves them without a result.
     stop: Canceller,
-    /// What would fail every other task too.
-    fault: OnceCell<Error>,
+    /// The error that stopped the batch, because it would fail every other task too.
+    fatal_error: OnceCell<Error>,
 }
 impl State for Runner {}
 export!(Runner: llm::stream, llm::chunks, agent::request_error);
@@ -38,9 +38,14 @@ impl Plugin for Runner {
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
         let batch =
             startup::given(&cx).await?.batch.ok_or_else(|| Error::config("this row is for the profile batch"))?;
-        let this =
-            Self { desk: Desk::new(&cx).await?, batch, stop: Canceller::new(&cx), fault: OnceCell::new() }.install();
-        pacing::share(&cx)?;
+        let this = Self {
+            manager: AgentManager::new(&cx).await?,
+            batch,
+            stop: Canceller::new(&cx),
+            fatal_error: OnceCell::new(),
+        }
+        .install();
+        rate_limit::install(&cx)?;
         task::spawn(async {
             app::stop_requested().await;
             this.stop.cancel();
@@ -56,7 +61,7 @@ impl Plugin for Runner {
     }
 
     fn describe(manifest: &mut Manifest) {
-        Desk::describe(manifest);
+        AgentManager::describe(manifest);
     }
 }
 
@@ -67,10 +72,10 @@ impl llm::chunks::Guest for Runner {
 }
 
 impl Runner {
-    /// Gives the exit code.
+    /// Returns the exit code.
     async fn run_all(&self) -> Result<u8> {
         let Batch { shard, shards, jobs, .. } = self.batch;
-        let all = tasks::load(&self.desk.cx, &self.batch).await?;
+        let all = tasks::load(&self.manager.cx, &self.batch).await?;
         let own: Vec<_> = all.into_iter().skip(shard as usize).step_by(shards as usize).collect();
         let (results, finished) = Results::open(&self.batch).await?;
         let progress = Progress::new(own.len(), own.iter().filter_map(|task| finished.get(&task.id).copied()));
@@ -83,14 +88,14 @@ impl Runner {
                     Ok(is_completed) => progress.add(is_completed),
                     Err(_) if cx.is_cancelled() => {}
                     Err(error) => {
-                        _ = self.fault.set(error);
+                        _ = self.fatal_error.set(error);
                         self.stop.cancel();
                     }
                 }
             }
         };
         join_all((0..jobs).map(|_| work())).await;
-        let went_well = progress.finish(&results.path);
-        self.fault.get().cloned().map_or(Ok(if went_well { 0 } else { SOME_NOT_COMPLETED }), Err)
+        let all_completed = progress.finish(&results.path);
+        self.fatal_error.get().cloned().map_or(Ok(if all_completed { 0 } else { SOME_NOT_COMPLETED }), Err)
     }
 }

@@ -1,4 +1,4 @@
-//! A bar on a terminal, and a last line everywhere.
+//! Shows a progress bar on a terminal, and always prints a summary line at the end.
 
 use dsh_sdk::host::console::{self, Channel};
 use std::cell::Cell;
@@ -40,7 +40,7 @@ impl Progress {
         }
     }
 
-    /// Says whether all completed.
+    /// Prints the summary, and returns whether all tasks completed.
     pub fn finish(&self, results: &str) -> bool {
         let (total, completed) = (self.total, self.completed.get());
         let left = Some(total - completed - self.failed.get()).filter(|left| *left > 0);

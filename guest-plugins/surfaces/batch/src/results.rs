@@ -1,4 +1,4 @@
-//! The results, one line a task. Each shard has a file of its own, so that shards can share a folder.
+//! The results file, with one line for each task. Each shard has its own file, so that shards can share a folder.
 
 use dsh_agent_control::meter::Tokens;
 use dsh_sdk::host::storage::{self, File, OpenMode};
@@ -17,7 +17,7 @@ pub struct Outcome {
     pub text: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Value>,
-    /// From the folder of the results.
+    /// The path of the diff, relative to the results folder.
     pub diff: Option<String>,
     pub session_id: Option<String>,
     pub steps: u64,
@@ -33,7 +33,8 @@ pub struct Results {
 }
 
 impl Results {
-    /// Also gives each finished task, however the tasks were sharded then, and whether it completed.
+    /// Opens this shard's file. Also returns whether each finished task completed, however the earlier runs were
+    /// sharded.
     pub async fn open(Batch { out, shard, shards, .. }: &Batch) -> Result<(Self, BTreeMap<String, bool>)> {
         let own = if *shards == 1 { "results.jsonl".into() } else { format!("results-{shard}-of-{shards}.jsonl") };
         let path = format!("{out}/{own}");
@@ -52,24 +53,25 @@ impl Results {
         for name in names.filter(|name| name.starts_with("results") && name.ends_with(".jsonl")) {
             let other = File::open(format!("{out}/{name}"), OpenMode::Read).await?;
             let bytes = other.read(0, other.size()?).await?;
-            let sound =
+            let valid_len =
                 read(&bytes, &mut finished).map_err(|why| Error::new("CORRUPT", format!("{out}/{name}: {why}")))?;
             if name == own {
-                file.truncate(sound as u64).await?;
-                file.append(Vec::from_iter(bytes[..sound].last().filter(|end| **end != b'\n').map(|_| b'\n'))).await?;
+                file.truncate(valid_len as u64).await?;
+                file.append(Vec::from_iter(bytes[..valid_len].last().filter(|end| **end != b'\n').map(|_| b'\n')))
+                    .await?;
             }
         }
         Ok((Self { path, file }, finished))
     }
 
-    /// Says whether the task completed.
+    /// Appends a result, and returns whether the task completed.
     pub async fn add(&self, outcome: &Outcome) -> Result<bool> {
         self.file.append((serde_json::to_string(outcome)? + "\n").into()).await?;
         self.file.sync().await.map(|()| outcome.reason == COMPLETED)
     }
 }
 
-/// Gives how many bytes are sound. A kill may have cut the last line short.
+/// Returns how many bytes are valid. A killed run may have left the last line incomplete.
 fn read(bytes: &[u8], finished: &mut BTreeMap<String, bool>) -> Result<usize, String> {
     #[derive(Deserialize)]
     struct Line {

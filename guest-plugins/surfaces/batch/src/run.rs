@@ -1,4 +1,4 @@
-//! One task, from its workspace to its result.
+//! Runs one task, from preparing its workspace to its result.
 
 use crate::Runner;
 use crate::results::{COMPLETED, Outcome};
@@ -14,8 +14,9 @@ use dsh_sdk::session::{self, EventData, Header, InboxQueue, TurnEndReason};
 use dsh_sdk::{monotonic, task, warn};
 use serde_json::json;
 
-/// These are the batch's fault, not a task's. Without a result, the task runs once they are mended.
-const COMMON_FAULTS: [&str; 7] = [
+/// These errors are caused by the batch's setup, not by a task. The task gets no result, so it runs again once the
+/// setup is fixed.
+const FATAL_CODES: [&str; 7] = [
     "MISSING_CREDENTIAL",
     "INVALID_CREDENTIAL",
     "AUTH",
@@ -25,14 +26,14 @@ const COMMON_FAULTS: [&str; 7] = [
     "SESSION_NOT_STORED",
 ];
 
-/// An error stops the batch.
+/// An error from this function stops the batch.
 pub async fn run(runner: &Runner, task: &Task) -> Result<Outcome> {
     let (began, mut outcome) =
         (monotonic(), Outcome { id: task.id.clone(), meta: task.meta.clone(), ..Outcome::default() });
     let attempted = attempt(runner, task, &mut outcome).await;
     runner.stop.context().check()?;
     match attempted {
-        Err(error) if COMMON_FAULTS.contains(&error.code.as_str()) => return Err(error),
+        Err(error) if FATAL_CODES.contains(&error.code.as_str()) => return Err(error),
         Err(Error { code, message }) => {
             (outcome.reason, outcome.error) = ("error".into(), Some(json!({"code": code, "message": message})));
         }
@@ -43,20 +44,21 @@ pub async fn run(runner: &Runner, task: &Task) -> Result<Outcome> {
 }
 
 async fn attempt(runner: &Runner, task: &Task, outcome: &mut Outcome) -> Result<&'static str> {
-    let (desk, out, cx) = (&runner.desk, &runner.batch.out, &runner.stop.context());
+    let (manager, out, cx) = (&runner.manager, &runner.batch.out, &runner.stop.context());
     let workspace = Workspace::prepare(cx, out, task).await?;
-    let mut config = desk.default_model().await?;
+    let mut config = manager.default_model().await?;
     config.model = task.model.clone().unwrap_or(config.model);
-    let header = Header::new(dsh_sdk::session::new_id(), Some(dsh_agent_control::real_folder(cx, &workspace.path()).await?));
+    let header =
+        Header::new(dsh_sdk::session::new_id(), Some(dsh_agent_control::real_folder(cx, &workspace.path()).await?));
     let agent = AgentInfo { header: Header { agent_preset: task.preset.clone(), ..header }, config, extra: None };
-    let id = desk.begin(agent).await?.header.id;
+    let id = manager.create_from(agent).await?.header.id;
     outcome.session_id = Some(id.clone());
-    let ending = task::race(converse(runner, task, &id, outcome), async {
+    let ending = task::race(run_agent(runner, task, &id, outcome), async {
         cx.cancelled().await;
         Err(Error::aborted())
     });
     let ending = ending.await;
-    desk.close(&id).await?;
+    manager.close(&id).await?;
     let diff = format!("diffs/{}.diff", task.id);
     workspace.save_diff(cx, format!("{out}/{diff}")).await?;
     outcome.diff = Some(diff);
@@ -66,12 +68,12 @@ async fn attempt(runner: &Runner, task: &Task, outcome: &mut Outcome) -> Result<
     ending
 }
 
-async fn converse(runner: &Runner, task: &Task, id: &str, outcome: &mut Outcome) -> Result<&'static str> {
-    let (cx, usual) = (&agents::context_of(&runner.desk.cx, id.into()).await?, runner.batch.limits);
+async fn run_agent(runner: &Runner, task: &Task, id: &str, outcome: &mut Outcome) -> Result<&'static str> {
+    let (cx, defaults) = (&agents::context_of(&runner.manager.cx, id.into()).await?, runner.batch.limits);
     let limits = Limits {
-        steps: task.max_steps.map(u64::from).or(usual.steps),
-        tokens: task.token_budget.map(u64::from).or(usual.tokens),
-        milliseconds: task.timeout_seconds.map(|seconds| seconds.get().saturating_mul(1000)).or(usual.milliseconds),
+        steps: task.max_steps.map(u64::from).or(defaults.steps),
+        tokens: task.token_budget.map(u64::from).or(defaults.tokens),
+        milliseconds: task.timeout_seconds.map(|seconds| seconds.get().saturating_mul(1000)).or(defaults.milliseconds),
     };
     let halt = Halt::watch(cx, limits);
     let meter = meter::install(cx, limits, &halt, |_| {})?;
@@ -79,7 +81,7 @@ async fn converse(runner: &Runner, task: &Task, id: &str, outcome: &mut Outcome)
         session::append(cx, id, EventData::other("sandbox/mode", &json!({"mode": mode}))?).await?;
     }
     agents::send(cx, id.into(), Message::user(&task.prompt), InboxQueue::NextTurn, true).await?;
-    let settled = dsh_agent_control::settle(&halt.bound(cx), id, 0).await;
+    let settled = dsh_agent_control::wait_until_done(&halt.child_context(cx), id, 0).await;
     (outcome.steps, outcome.usage) = (meter.steps.get(), meter.tokens.get());
     outcome.text = dsh_agent_control::last_answer(cx, id, 0).await?.unwrap_or_default();
     match (settled, halt.cause()) {

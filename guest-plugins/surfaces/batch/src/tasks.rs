@@ -1,4 +1,4 @@
-//! The file of tasks. All of it is checked before any runs.
+//! Reads the file of tasks. The whole file is checked before any task runs.
 
 use dsh_agent_control::{USAGE, real_folder};
 use dsh_sdk::SandboxMode;
@@ -11,7 +11,7 @@ use std::num::NonZeroU64;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_ID_BYTES: usize = 128;
-const SHOWN_FAULTS: usize = 20;
+const MAX_SHOWN_ERRORS: usize = 20;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -30,7 +30,7 @@ pub struct Task {
     pub max_steps: Option<NonZeroU64>,
     pub token_budget: Option<NonZeroU64>,
     pub timeout_seconds: Option<NonZeroU64>,
-    /// Passed on to the result.
+    /// This value is copied to the task's result.
     pub meta: Option<Value>,
 }
 
@@ -45,7 +45,7 @@ pub async fn load(cx: &Context, Batch { tasks: path, out, .. }: &Batch) -> Resul
         return Err(usage(format!("{path} has over 64 MiB; split it")));
     }
     let text = dsh_sdk::files::read_text(cx, path).await.map_err(|error| usage(error.message))?;
-    let (mut tasks, mut faults) = parse(&text);
+    let (mut tasks, mut errors) = parse(&text);
     let (base, out) = (path.rsplit_once('/').map_or("", |(folder, _)| folder), files::resolve(cx, out.clone()).await?);
     let mut folders = BTreeMap::new();
     for Task { line, workspace, revision, .. } in &mut tasks {
@@ -58,15 +58,16 @@ pub async fn load(cx: &Context, Batch { tasks: path, out, .. }: &Batch) -> Resul
             Ok(real)
                 if revision.is_none() && format!("{out}/").starts_with(&format!("{}/", real.trim_end_matches('/'))) =>
             {
-                faults.push((*line, "--out lies inside its workspace; choose another folder, or give a `ref`".into()));
+                errors.push((*line, "--out lies inside its workspace; choose another folder, or give a `ref`".into()));
             }
             Ok(real) => folder.clone_from(real),
-            Err(absolute) => faults.push((*line, format!("its workspace {absolute} is not a folder"))),
+            Err(absolute) => errors.push((*line, format!("its workspace {absolute} is not a folder"))),
         }
     }
-    faults.sort();
-    let shown: String = faults.iter().take(SHOWN_FAULTS).map(|(line, why)| format!("\n  line {line}: {why}")).collect();
-    match faults.len() {
+    errors.sort();
+    let shown: String =
+        errors.iter().take(MAX_SHOWN_ERRORS).map(|(line, why)| format!("\n  line {line}: {why}")).collect();
+    match errors.len() {
         0 if tasks.is_empty() => {
             Err(usage(format!(r#"{path} has no tasks; write one a line, as in {{"prompt": "…"}}"#)))
         }
@@ -75,21 +76,21 @@ pub async fn load(cx: &Context, Batch { tasks: path, out, .. }: &Batch) -> Resul
     }
 }
 
-/// With the number of each bad line, and what is wrong there.
+/// Returns the tasks, and the number of each bad line with what is wrong there.
 fn parse(text: &str) -> (Vec<Task>, Vec<(usize, String)>) {
-    let (mut tasks, mut faults, mut seen) = (Vec::new(), Vec::new(), BTreeMap::new());
+    let (mut tasks, mut errors, mut seen) = (Vec::new(), Vec::new(), BTreeMap::new());
     for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()).filter(|(_, it)| !it.trim().is_empty())
     {
         match read(line, tasks.len() + 1) {
             // Ids name files, and some file systems ignore case.
             Ok(task) if let Some(other) = seen.insert(task.id.to_lowercase(), number) => {
-                faults.push((number, format!("line {other} has the id {} too", task.id)));
+                errors.push((number, format!("line {other} has the id {} too", task.id)));
             }
             Ok(task) => tasks.push(Task { line: number, ..task }),
-            Err(why) => faults.push((number, why)),
+            Err(why) => errors.push((number, why)),
         }
     }
-    (tasks, faults)
+    (tasks, errors)
 }
 
 fn read(line: &str, ordinal: usize) -> Result<Task, String> {
@@ -114,14 +115,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_file_as_editors_save_it_reads_like_a_clean_one() {
-        let (tasks, faults) = parse("\u{feff}{\"prompt\": \"a\", \"id\": 7}\r\n \r\n{\"prompt\": \"b\"}");
-        assert_eq!((Vec::from_iter(tasks.iter().map(|task| &*task.id)), faults), (vec!["7", "task-2"], vec![]));
+    fn bom_crlf_and_blank_lines_are_ignored() {
+        let (tasks, errors) = parse("\u{feff}{\"prompt\": \"a\", \"id\": 7}\r\n \r\n{\"prompt\": \"b\"}");
+        assert_eq!((Vec::from_iter(tasks.iter().map(|task| &*task.id)), errors), (vec!["7", "task-2"], vec![]));
     }
 
     #[test]
     fn each_bad_line_is_named() {
-        for (line, fault) in [
+        for (line, expected) in [
             ("{", "EOF"),
             (r#"{"task": "a"}"#, "unknown field `task`"),
             (r#"{"prompt": " "}"#, "is empty"),
@@ -130,8 +131,8 @@ mod tests {
             (r#"{"prompt": "a", "ref": "main"}"#, "needs a `workspace`"),
             (r#"{"prompt": "a", "maxSteps": 0}"#, "nonzero"),
         ] {
-            let (_, faults) = parse(&format!("{{\"id\": \"first\", \"prompt\": \"a\"}}\n\n{line}"));
-            assert!(matches!(&faults[..], [(3, why)] if why.contains(fault)), "{line}: {faults:?}");
+            let (_, errors) = parse(&format!("{{\"id\": \"first\", \"prompt\": \"a\"}}\n\n{line}"));
+            assert!(matches!(&errors[..], [(3, why)] if why.contains(expected)), "{line}: {errors:?}");
         }
     }
 }

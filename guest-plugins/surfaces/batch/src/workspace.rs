@@ -1,4 +1,5 @@
-//! A task's own folder. Git takes its picture before and after, in a repository that the agent can't reach.
+//! A task's own folder. Git takes a snapshot of it before and after the task, in a repository that the agent can't
+//! reach.
 
 use crate::tasks::Task;
 use dsh_sdk::host::{process, storage};
@@ -6,7 +7,7 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::subprocess::{Command, ExitStatus, LastWords, Output};
 use dsh_sdk::{Confinement, SandboxMode};
 
-/// No setting of the user's or of the workspace's changes what a diff holds, or runs a program.
+/// Runs git so that no setting of the user or the workspace can change a diff or run a program.
 const GIT: &str = r#"set -eu
 snap() { GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1 git --git-dir="$0/base" --work-tree="$0/workspace" "$@"; }
 "#;
@@ -34,7 +35,7 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// It starts afresh, whatever an earlier attempt left.
+    /// Creates the workspace, after removing whatever an earlier attempt left.
     pub async fn prepare(cx: &Context, out: &str, task: &Task) -> Result<Self> {
         let this = Self { folder: format!("{out}/work/{}", task.id) };
         let given = [&task.workspace, &task.revision].map(|word| word.as_deref().unwrap_or_default());
@@ -45,7 +46,7 @@ impl Workspace {
         format!("{}/workspace", self.folder)
     }
 
-    /// In the sandbox, since git looks into repositories that the agent may have planted.
+    /// Git runs in the sandbox here, since it looks into repositories that the agent may have planted.
     pub async fn save_diff(&self, cx: &Context, target: String) -> Result<()> {
         self.run(cx, SandboxMode::WorkspaceWrite, DIFF, &[]).await?;
         storage::rename(format!("{}/diff", self.folder), target, true).await

@@ -2,7 +2,7 @@
 
 mod notifications;
 
-use dsh_agent_control::{Desk, Wish, images};
+use dsh_agent_control::{AgentManager, ModelChoice, images};
 use dsh_jsonrpc::message::{self, INVALID_REQUEST, params};
 use dsh_jsonrpc::server::{Methods, Server};
 use dsh_sdk::agent::{self, AgentInfo, agents};
@@ -15,7 +15,7 @@ use dsh_sdk::{Next, subagent};
 use serde_json::{Value, json};
 use std::cell::OnceCell;
 
-/// The reference's, which its clients may look for.
+/// The reference's server name, which its clients may look for.
 const SERVER_NAME: &str = "deepseek-harness-sdk-runtime";
 
 #[derive(Deserialize)]
@@ -25,7 +25,7 @@ struct Initialize {
     provider: Option<String>,
     model: Option<String>,
     max_tokens: Option<std::num::NonZeroU64>,
-    /// The client answers `session/approve`.
+    /// Whether the client answers `session/approve`.
     #[serde(default)]
     approvals: bool,
 }
@@ -52,10 +52,10 @@ struct SessionId {
 
 struct SdkServer {
     server: Server,
-    desk: Desk,
+    manager: AgentManager,
     client: OnceCell<Initialize>,
-    /// A client may send its next request without waiting for an answer.
-    in_order: Mutex<()>,
+    /// This lock keeps requests in order, since a client may send its next one without waiting for an answer.
+    request_lock: Mutex<()>,
 }
 impl State for SdkServer {}
 export!(SdkServer: session::event, agent::status, approval::request, subagent::start, subagent::end);
@@ -64,9 +64,9 @@ impl Plugin for SdkServer {
     type Config = NoConfig;
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
-        let desk = Desk::new(&cx).await?;
-        let this =
-            Self { server: Server::default(), desk, client: OnceCell::new(), in_order: Mutex::new(()) }.install();
+        let manager = AgentManager::new(&cx).await?;
+        let this = Self { server: Server::default(), manager, client: OnceCell::new(), request_lock: Mutex::new(()) }
+            .install();
         notifications::forward(&cx, &this.server)?;
         approval::request::listen(&cx, async |cx, question, next| this.approve(cx, question, next).await)?;
         this.server.start(cx, this);
@@ -74,20 +74,21 @@ impl Plugin for SdkServer {
     }
 
     fn describe(manifest: &mut Manifest) {
-        Desk::describe(manifest);
+        AgentManager::describe(manifest);
     }
 }
 
 impl Methods for SdkServer {
     async fn call(&'static self, method: &str, given: Value) -> Result<Value> {
-        let _turn = self.in_order.lock().await;
+        let _lock = self.request_lock.lock().await;
         match method {
             "initialize" => return self.initialize(params(given)?).await,
             "session/prompt" => return self.prompt(params(given)?).await,
             "session/cancel" => {
-                agents::cancel(&self.desk.cx, params::<SessionId>(given)?.session_id, CancelCause::User, false).await?
+                agents::cancel(&self.manager.cx, params::<SessionId>(given)?.session_id, CancelCause::User, false)
+                    .await?
             }
-            "session/close" => self.desk.close(&params::<SessionId>(given)?.session_id).await?,
+            "session/close" => self.manager.close(&params::<SessionId>(given)?.session_id).await?,
             "shutdown" => self.server.end(),
             _ => return Err(message::unknown_method(method)),
         }
@@ -95,8 +96,8 @@ impl Methods for SdkServer {
     }
 
     async fn wind_down(&'static self) -> bool {
-        let _turn = self.in_order.lock().await;
-        self.desk.close_all().await
+        let _lock = self.request_lock.lock().await;
+        self.manager.close_all().await
     }
 }
 
@@ -105,25 +106,25 @@ impl SdkServer {
         if self.client.get().is_some() {
             return Err(Error::new(INVALID_REQUEST, "initialize comes only once"));
         }
-        let (cx, flags) = (&self.desk.cx, self.desk.wish.borrow().clone());
+        let (cx, flags) = (&self.manager.cx, self.manager.model_choice.borrow().clone());
         dsh_agent_control::real_folder(cx, &client.cwd).await.map_err(message::invalid_params)?;
         // Flags win, since the reference's clients always name a provider and a model.
-        let wish = Wish {
+        let model_choice = ModelChoice {
             provider: flags.provider.or(client.provider.clone()),
             model: flags.model.or(client.model.clone()),
             max_tokens: client.max_tokens.map(u64::from),
             ..flags
         };
-        llm::describe(cx, wish.clone().choose(cx, None).await?).await?;
-        self.desk.wish.replace(wish);
+        llm::describe(cx, model_choice.clone().resolve_config(cx, None).await?).await?;
+        self.manager.model_choice.replace(model_choice);
         _ = self.client.set(client);
         Ok(json!({"serverInfo": {"name": SERVER_NAME, "version": env!("CARGO_PKG_VERSION")}}))
     }
 
     async fn open(&self, id: String) -> Result<AgentInfo> {
         let client = self.client.get().ok_or_else(|| Error::new(INVALID_REQUEST, "send initialize first"))?;
-        match self.desk.resume(&id, None).await {
-            Err(error) if error.is("SESSION_NOT_FOUND") => self.desk.create(id, &client.cwd, None).await,
+        match self.manager.resume(&id, None).await {
+            Err(error) if error.is("SESSION_NOT_FOUND") => self.manager.create(id, &client.cwd, None).await,
             resumed => resumed,
         }
     }
@@ -132,7 +133,7 @@ impl SdkServer {
         if session_id.is_empty() || content_blocks.is_empty() {
             return Err(message::invalid_params("neither `sessionId` nor `contentBlocks` may be empty"));
         }
-        let (cx, agent, mut content) = (&self.desk.cx, self.open(session_id).await?, Vec::new());
+        let (cx, agent, mut content) = (&self.manager.cx, self.open(session_id).await?, Vec::new());
         for part in content_blocks {
             content.push(match part {
                 Part::Text { text } => Block::Text(text),

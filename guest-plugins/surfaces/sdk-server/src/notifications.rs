@@ -1,4 +1,4 @@
-//! What the client is told unasked. Emits arrive in order, and no listener here waits, so that order is kept.
+//! Sends the client its notifications. Events arrive in order and no listener here waits, so the order is kept.
 
 use dsh_jsonrpc::server::Server;
 use dsh_sdk::agent::{self, Activity, StatusChange};
@@ -21,24 +21,24 @@ pub fn forward(cx: &Context, server: &'static Server) -> Result<()> {
         Ok(())
     })?;
     subagent::start::listen(cx, async |_, run| {
-        family(&run).inspect(|family| server.notify("subagent.started", family));
+        session_ids(&run).inspect(|session_ids| server.notify("subagent.started", session_ids));
         Ok(())
     })?;
     let finished = async |_: &Context, RunEnd { run, outcome }| {
-        let Some(mut told) = family(&run) else { return Ok(()) };
-        (told["provider"], told["agentId"]) = (run.provider.into(), run.child.into());
-        told["status"] = if outcome.stop_reason == StopReason::Completed { "ok" } else { "error" }.into();
-        told["stopReason"] = outcome.stop_reason.name().into();
+        let Some(mut params) = session_ids(&run) else { return Ok(()) };
+        (params["provider"], params["agentId"]) = (run.provider.into(), run.child.into());
+        params["status"] = if outcome.stop_reason == StopReason::Completed { "ok" } else { "error" }.into();
+        params["stopReason"] = outcome.stop_reason.name().into();
         if !outcome.output.is_empty() {
-            told["lastAssistantMessage"] = serde_json::from_str(&format::encode_content(&outcome.output)?)?;
+            params["lastAssistantMessage"] = serde_json::from_str(&format::encode_content(&outcome.output)?)?;
         }
-        server.notify("subagent.finished", told);
+        server.notify("subagent.finished", params);
         Ok(())
     };
     subagent::end::listen(cx, finished).map(drop)
 }
 
-/// Absent for a child that is another program, and so has no session here.
-fn family(run: &RunInfo) -> Option<Value> {
+/// Returns `None` for a child that is another program, which has no session here.
+fn session_ids(run: &RunInfo) -> Option<Value> {
     run.local.then(|| json!({"parentSessionId": run.parent, "childSessionId": run.child}))
 }

@@ -1,4 +1,4 @@
-//! A remote call's envelope, and the types of all of them.
+//! Makes remote calls, encodes their answers, and generates the TypeScript types of all remote methods.
 
 use dsh_sdk::host::remote::{self, Method};
 use dsh_sdk::prelude::*;
@@ -12,7 +12,7 @@ pub async fn call(cx: &Context, path: String, args: Option<Box<RawValue>>, is_lo
     remote::call(cx, path, args.map_or("{}".into(), |args| Box::<str>::from(args).into()), is_local).await
 }
 
-/// The field that carries an answer, without braces.
+/// Returns the JSON field that carries an answer, without the enclosing braces.
 pub fn field(answer: &Result<String>) -> String {
     match answer {
         Ok(result) => format!(r#""result":{result}"#),

@@ -1,4 +1,4 @@
-//! The web app's server. It knows who may ask; what they may ask for is whatever plugins mark as remote.
+//! The web app's server. It decides who may call, and serves whichever services plugins mark as remote.
 
 mod calls;
 mod routes;
@@ -11,10 +11,10 @@ use dsh_sdk::host::{app, console};
 use dsh_sdk::prelude::*;
 use dsh_sdk::ui::{page, server};
 use dsh_sdk::{task, text};
-use token::Keys;
-use trust::Trust;
+use token::Secrets;
+use trust::TrustedHosts;
 
-/// Of a request's body, or of a message on a socket.
+/// The size limit of a request's body, and of a message on a socket.
 const MAX_MESSAGE_BYTES: u64 = 64 << 20;
 
 #[derive(Deserialize, JsonSchema)]
@@ -33,8 +33,8 @@ struct Config {
 
 struct Gateway {
     listener: Listener,
-    trust: Trust,
-    keys: Keys,
+    trust: TrustedHosts,
+    secrets: Secrets,
 }
 impl State for Gateway {}
 export!(Gateway: server);
@@ -49,7 +49,8 @@ impl Plugin for Gateway {
         })?;
         trusted_hosts.push(listener.origin().trim_start_matches("http://").into());
         let this =
-            Self { listener, trust: Trust::new(trusted_hosts).map_err(Error::config)?, keys: Keys::new() }.install();
+            Self { listener, trust: TrustedHosts::new(trusted_hosts).map_err(Error::config)?, secrets: Secrets::new() }
+                .install();
         task::spawn(async move {
             app::ready().await;
             if let Err(error) = this.serve(&cx, open).await {
@@ -72,9 +73,9 @@ impl Gateway {
             .await
             .map(drop)
             .or_else(|error| if error.is("NOT_BUILT") { Err(error) } else { Ok(()) })?;
-        console::print(&format!("dsh web: {}/#token={}\n", self.listener.origin(), self.keys.token))?;
+        console::print(&format!("dsh web: {}/#token={}\n", self.listener.origin(), self.secrets.token))?;
         if opens_browser {
-            self.listener.open_browser(&format!("/#ticket={}", self.keys.issue_ticket()));
+            self.listener.open_browser(&format!("/#ticket={}", self.secrets.issue_ticket()));
         }
         while let Ok(exchange) = self.listener.accept(cx).await {
             task::spawn(routes::serve(cx.clone(), exchange));

@@ -1,4 +1,4 @@
-//! What each HTTP request gets.
+//! Routes HTTP requests.
 
 use crate::calls::{self, BAD_REQUEST};
 use crate::{Gateway, MAX_MESSAGE_BYTES, socket};
@@ -51,13 +51,13 @@ async fn route(cx: &Context, exchange: &Exchange) -> Result<()> {
     let is_api = path == "/api" || path.starts_with("/api/");
     // A link on another site may open the page, which holds no secret.
     let fetch_site = header("sec-fetch-site").filter(|_| is_api || method != "GET");
-    let admitted = gateway.trust.admit(header("host"), header("origin"), fetch_site);
-    let is_local = admitted.map_err(|why| Error::new("FORBIDDEN", why))? && is_local;
+    let checked = gateway.trust.check(header("host"), header("origin"), fetch_site);
+    let is_local = checked.map_err(|why| Error::new("FORBIDDEN", why))? && is_local;
     // A browser can't give a WebSocket a header.
     let in_query = query.strip_prefix("token=").filter(|_| path == "/api/socket");
     let token = header("authorization").and_then(|value| value.strip_prefix("Bearer ")).or(in_query);
     let unauthorized = || Error::new("UNAUTHORIZED", "this needs the token in the link that dsh web printed");
-    if is_api && !token.is_some_and(|token| gateway.keys.is_token(token)) {
+    if is_api && !token.is_some_and(|token| gateway.secrets.is_token(token)) {
         return Err(unauthorized());
     }
     match (method.as_str(), path) {
@@ -67,7 +67,7 @@ async fn route(cx: &Context, exchange: &Exchange) -> Result<()> {
         }
         ("GET", "/api/types.ts") => respond(exchange, 200, "text/plain", &Blob::new(calls::declarations().as_bytes())),
         ("POST", "/ticket") => {
-            let token = gateway.keys.redeem(&exchange.read_body(cx, MAX_TICKET_BYTES).await?);
+            let token = gateway.secrets.redeem(&exchange.read_body(cx, MAX_TICKET_BYTES).await?);
             answer(exchange, 200, &Ok(json!(token.ok_or_else(unauthorized)?).to_string()))
         }
         ("POST", _) if let Some(method) = path.strip_prefix("/api/") => {
@@ -85,18 +85,18 @@ async fn route(cx: &Context, exchange: &Exchange) -> Result<()> {
     }
 }
 
-/// A client that hangs up cancels it.
+/// The call is cancelled if the client disconnects.
 async fn call(cx: &Context, exchange: &Exchange, method: &str, is_local: bool) -> Result<String> {
     let body = serde_json::from_str(&exchange.read_body(cx, MAX_MESSAGE_BYTES).await?);
     let Body { args } =
         body.map_err(|why| Error::new(BAD_REQUEST, format!(r#"the body must be {{"args": …}}: {why}"#)))?;
     let canceller = Canceller::new(cx);
-    let hang_up = async {
+    let cancel_on_disconnect = async {
         _ = exchange.over(cx).await;
         canceller.cancel();
         std::future::pending().await
     };
-    task::race(calls::call(&canceller.context(), method.into(), args, is_local), hang_up).await
+    task::race(calls::call(&canceller.context(), method.into(), args, is_local), cancel_on_disconnect).await
 }
 
 fn answer(exchange: &Exchange, status: u16, answer: &Result<String>) -> Result<()> {

@@ -1,8 +1,8 @@
-//! Which requests come from the app itself, and not from a page of another site or under a rebound name.
+//! Checks that a request comes from the app itself, and not from another site's page or through DNS rebinding.
 
 use std::net::IpAddr;
 
-pub struct Trust(Vec<Authority>);
+pub struct TrustedHosts(Vec<Authority>);
 
 #[derive(PartialEq)]
 struct Authority {
@@ -11,7 +11,7 @@ struct Authority {
 }
 
 impl Authority {
-    /// Only a plain host, with an optional port.
+    /// Accepts only a plain host, with an optional port.
     fn parse(text: &str) -> Option<Self> {
         let (host, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
             Some((host, port)) => (host, Some(port.parse::<u16>().ok().filter(|number| number.to_string() == port)?)),
@@ -34,14 +34,14 @@ impl Authority {
     }
 }
 
-impl Trust {
+impl TrustedHosts {
     pub fn new(hosts: Vec<String>) -> Result<Self, String> {
         let refusal = |host| format!("the trusted host {host:?} must be a bare name, such as box.example or box:8443");
         hosts.iter().map(|host| Authority::parse(host).ok_or_else(|| refusal(host))).collect::<Result<_, _>>().map(Self)
     }
 
-    /// Says whether the request names a loopback host, or why it is refused.
-    pub fn admit(
+    /// Returns whether the request names a loopback host, or why it is refused.
+    pub fn check(
         &self,
         host: Option<&str>,
         origin: Option<&str>,
@@ -68,7 +68,7 @@ mod tests {
 
     #[test]
     fn a_host_is_loopback_or_trusted() {
-        let trust = Trust::new(vec!["Box.example".into(), "pinned:8443".into()]).unwrap();
+        let trust = TrustedHosts::new(vec!["Box.example".into(), "pinned:8443".into()]).unwrap();
         for (host, verdict) in [
             ("localhost:3080", Some(true)),
             ("127.8.0.1", Some(true)),
@@ -83,23 +83,23 @@ mod tests {
             ("::1", None),
             ("", None),
         ] {
-            assert_eq!(trust.admit(Some(host), None, None).ok(), verdict, "{host}");
+            assert_eq!(trust.check(Some(host), None, None).ok(), verdict, "{host}");
         }
     }
 
     #[test]
-    fn an_origin_is_the_host() {
-        let admits = |origin, site| Trust(Vec::new()).admit(Some("localhost:1"), origin, site).is_ok();
-        assert!(admits(Some("http://localhost:1"), Some("same-origin")) && !admits(None, Some("cross-site")));
+    fn the_origin_must_match_the_host() {
+        let accepts = |origin, site| TrustedHosts(Vec::new()).check(Some("localhost:1"), origin, site).is_ok();
+        assert!(accepts(Some("http://localhost:1"), Some("same-origin")) && !accepts(None, Some("cross-site")));
         for origin in ["null", "", "http://localhost:2", "http://localhost", "http://localhost:1.evil.example"] {
-            assert!(!admits(Some(origin), None), "{origin}");
+            assert!(!accepts(Some(origin), None), "{origin}");
         }
     }
 
     #[test]
     fn a_trusted_host_is_bare() {
         for entry in ["http://box", "box/", "me@box", "box:", "box:080", "*.example", " box"] {
-            assert!(Trust::new(vec![entry.into()]).is_err(), "{entry}");
+            assert!(TrustedHosts::new(vec![entry.into()]).is_err(), "{entry}");
         }
     }
 }

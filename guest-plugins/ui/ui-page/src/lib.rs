@@ -4,7 +4,7 @@ use dsh_sdk::Blob;
 use dsh_sdk::prelude::*;
 use dsh_sdk::ui::{Asset, page};
 
-/// Each one's name and bytes, or why there are none.
+/// Each file's name and bytes, or the reason why the web app was not built.
 static FILES: Result<&[(&str, &[u8])], &str> = include!(concat!(env!("OUT_DIR"), "/files.rs"));
 
 struct Page;

@@ -9,31 +9,31 @@ use dsh_sdk::ui::{OpenApproval, OpenForm, OpenPrompts, prompts};
 use futures::channel::oneshot;
 use std::cell::RefCell;
 
-/// What JavaScript counts exactly.
+/// JavaScript represents integers of up to this many bits exactly.
 const ID_BITS: u32 = 53;
 
 #[derive(Default)]
 struct Prompts {
     revision: Revision,
-    approvals: Waiting<Question, bool>,
-    forms: Waiting<Form, Option<Vec<Answer>>>,
+    approvals: PromptQueue<Question, bool>,
+    forms: PromptQueue<Form, Option<Vec<Answer>>>,
 }
 impl State for Prompts {}
 export!(Prompts: prompts, approval::request, questions::request);
 
-/// Oldest first.
-struct Waiting<Q, A>(RefCell<Vec<(u64, Q, oneshot::Sender<A>)>>);
+/// The prompts that wait for an answer, oldest first.
+struct PromptQueue<Q, A>(RefCell<Vec<(u64, Q, oneshot::Sender<A>)>>);
 
-impl<Q, A> Default for Waiting<Q, A> {
+impl<Q, A> Default for PromptQueue<Q, A> {
     fn default() -> Self {
         Self(RefCell::default())
     }
 }
 
-impl<Q: Clone, A> Waiting<Q, A> {
-    /// Absent if `cx` is cancelled.
+impl<Q: Clone, A> PromptQueue<Q, A> {
+    /// Waits for the answer. Returns `None` if `cx` is cancelled.
     async fn ask(&self, cx: &Context, question: Q) -> Option<A> {
-        // Random, so that an answer to an earlier instance's question can't allow another.
+        // The id is random, so that an answer to an earlier instance's question can't approve a different one.
         let (id, (sender, answer)) = ((random() % (1 << ID_BITS)) as u64, oneshot::channel());
         self.0.borrow_mut().push((id, question, sender));
         Prompts::get().revision.advance();
@@ -80,7 +80,7 @@ impl Plugin for Prompts {
     }
 }
 
-/// One answer for each question, with only the choices that it offered.
+/// Builds one answer for each question, keeping only the choices that the question offered.
 fn filled(form: Form, given: Vec<Answer>) -> FilledForm {
     let answers = form.questions.into_iter().map(|question| {
         let blank = Answer { id: question.id.clone(), selected: Vec::new(), custom: None };

@@ -1,4 +1,4 @@
-//! A log, page by page. The client pulls, so one that is slow or gone costs the agent nothing.
+//! Serves a log page by page. The client pulls, so a slow or closed client costs the agent nothing.
 
 use crate::Sessions;
 use dsh_sdk::prelude::*;
@@ -11,10 +11,11 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-/// About a frame or two. Each read of a streaming reply also ends a packed row of its log.
-const GATHER: Duration = Duration::from_millis(30);
-/// For a log that another process may be writing.
-const LOOK_AGAIN: Duration = Duration::from_secs(2);
+/// How long to collect events before a read: about a frame or two. Each read of a streaming reply also ends a packed
+/// row of its log.
+const DEBOUNCE: Duration = Duration::from_millis(30);
+/// How often to check a log that another process may be writing.
+const POLL_INTERVAL: Duration = Duration::from_secs(2);
 const NOT_FOUND: &str = "SESSION_NOT_FOUND";
 
 #[derive(Default)]
@@ -35,11 +36,11 @@ impl Follower {
             if let Some(page) = self.stored(cx, id, start).await? {
                 return Ok(page);
             }
-            cx.until_cancelled(task::race(revision.past(seen), task::sleep(LOOK_AGAIN))).await?;
+            cx.until_cancelled(task::race(revision.past(seen), task::sleep(POLL_INTERVAL))).await?;
         }
     }
 
-    /// Absent if it has nothing from `start` on.
+    /// Returns `None` if the stored log has nothing from `start` on.
     async fn stored(&self, cx: &Context, id: &str, start: Option<u64>) -> Result<Option<LogPage>> {
         let known = self.extents.borrow().get(id).copied();
         if let (Some(start), Some((bytes, next))) = (start, known)
@@ -58,7 +59,7 @@ impl Follower {
         // The log itself shows an interrupted turn.
         let notices = notices.into_iter().filter(|notice| notice.code != "INTERRUPTED_TURN").map(|it| it.message);
         Ok(Some(LogPage {
-            lines: without_spent_chunks(from(&lines, start)),
+            lines: without_finished_chunks(lines_from(&lines, start)),
             next,
             notices: notices.collect(),
             extra: None,
@@ -69,21 +70,21 @@ impl Follower {
 async fn live(cx: &Context, id: &str, start: Option<u64>) -> Result<LogPage> {
     if let Some(start) = start {
         log::reached(cx, id.into(), start).await?;
-        task::sleep(GATHER).await;
+        task::sleep(DEBOUNCE).await;
     }
     let LogText { lines, next } = session::read_all_lines(cx, id, start.unwrap_or(0)).await?;
-    Ok(LogPage { lines: without_spent_chunks(&lines), next, notices: Vec::new(), extra: None })
+    Ok(LogPage { lines: without_finished_chunks(&lines), next, notices: Vec::new(), extra: None })
 }
 
-fn from(lines: &str, start: Option<u64>) -> &str {
+fn lines_from(lines: &str, start: Option<u64>) -> &str {
     let Some(start) = start else { return lines };
     let is_new = |line: &&str| Line::parse(line).and_then(|line| line.seqs()).is_ok_and(|seqs| seqs.start >= start);
     &lines[lines.len() - lines.split_inclusive('\n').rev().take_while(is_new).map(str::len).sum::<usize>()..]
 }
 
-/// Chunks are most of a log, and the message that ends a reply repeats them. A line that starts otherwise than ours do
-/// is merely kept.
-fn without_spent_chunks(lines: &str) -> String {
+/// Drops the chunks of finished replies. Chunks are most of a log, and the message that ends a reply repeats them. A
+/// line that does not start the way dsh writes it is kept.
+fn without_finished_chunks(lines: &str) -> String {
     fn type_of(line: &str) -> Option<&str> {
         Some(line.strip_prefix(r#"{"type":""#)?.split_once('"')?.0)
     }
@@ -114,7 +115,7 @@ mod tests {
     #[test]
     fn only_the_open_reply_keeps_its_chunks() {
         let whole = log(&["text-chunks", "assistant/chunk", "assistant/message", "step/start", "assistant/chunk"]);
-        assert_eq!(without_spent_chunks(&whole), from(&whole, Some(2)));
-        assert_eq!((from(&whole, Some(2)).lines().count(), from(&whole, Some(9))), (3, ""));
+        assert_eq!(without_finished_chunks(&whole), lines_from(&whole, Some(2)));
+        assert_eq!((lines_from(&whole, Some(2)).lines().count(), lines_from(&whole, Some(9))), (3, ""));
     }
 }

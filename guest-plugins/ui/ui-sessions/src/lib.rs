@@ -2,10 +2,10 @@
 
 mod files;
 mod follow;
-mod shelf;
+mod overview;
 mod stored;
 
-use dsh_agent_control::{Desk, Wish, images};
+use dsh_agent_control::{AgentManager, ModelChoice, images};
 use dsh_sdk::agent::{self, AgentInfo, ForkPoint, RequestProposal, agents, revival};
 use dsh_sdk::commands::commands;
 use dsh_sdk::host::app;
@@ -17,13 +17,13 @@ use dsh_sdk::title::titles;
 use dsh_sdk::ui::{ExportFormat, ImageUpload, LogPage, Overview, SearchHit, sessions};
 use dsh_sdk::{ListenOptions, available, fs, sandbox};
 use follow::Follower;
-use shelf::Shelf;
+use overview::SessionList;
 
 struct Sessions {
-    desk: Desk,
-    shelf: Shelf,
+    manager: AgentManager,
+    list: SessionList,
     follower: Follower,
-    /// Of the overview.
+    /// The revision of the overview.
     revision: Revision,
 }
 impl State for Sessions {}
@@ -33,27 +33,27 @@ impl Plugin for Sessions {
     type Config = NoConfig;
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
-        let (desk, shelf) = (Desk::new(&cx).await?, Shelf::load().await?);
-        let this = Self { desk, shelf, follower: Follower::default(), revision: Revision::default() }.install();
+        let (manager, list) = (AgentManager::new(&cx).await?, SessionList::load().await?);
+        let this = Self { manager, list, follower: Follower::default(), revision: Revision::default() }.install();
         agent::status::listen(&cx, async |_, _| this.changed())?;
         session::created::listen(&cx, async |_, _| this.changed())?;
         session::disposed::listen(&cx, async |_, _| this.changed())?;
         session::event::listen_with(&cx, ListenOptions::topics(["session/title"]), async |_, _| this.changed())?;
-        // Outermost, so that other listeners have the last word, as they do over a flag.
+        // This listener runs first, so that other listeners can override its model, as they can override a flag.
         let options = ListenOptions { prepend: true, ..ListenOptions::default() };
         agent::request::listen_with(&cx, options, async |cx, proposal: RequestProposal, next| {
-            let config = this.desk.get(&proposal.agent).map_or(proposal.config, |agent| agent.config);
+            let config = this.manager.get(&proposal.agent).map_or(proposal.config, |agent| agent.config);
             next.run(cx, RequestProposal { config, ..proposal }).await
         })?;
         task::spawn(async {
             app::stop_requested().await;
-            app::exit(if this.desk.close_all().await { 0 } else { 1 });
+            app::exit(if this.manager.close_all().await { 0 } else { 1 });
         });
         Ok(())
     }
 
     fn describe(manifest: &mut Manifest) {
-        Desk::describe(manifest).optional(commands::NAME).optional(titles::NAME).optional(fs::fs::NAME);
+        AgentManager::describe(manifest).optional(commands::NAME).optional(titles::NAME).optional(fs::fs::NAME);
         manifest.optional(sandbox::policy::NAME).remote(sessions::NAME);
     }
 }
@@ -64,14 +64,15 @@ impl Sessions {
         Ok(())
     }
 
-    /// With a context that no client can cancel, since a closed tab must not undo what its user asked for.
-    async fn wake(id: &str) -> Result<(&'static Context, AgentInfo)> {
-        let Self { desk, revision, .. } = Self::get();
-        let agent = match desk.get(id) {
+    /// Resumes the session unless it is live. No client can cancel the returned context, since closing a tab must not
+    /// undo what its user asked for.
+    async fn ensure_live(id: &str) -> Result<(&'static Context, AgentInfo)> {
+        let Self { manager, revision, .. } = Self::get();
+        let agent = match manager.get(id) {
             Some(agent) => agent,
-            None => desk.resume(id, None).await.inspect(|_| revision.advance())?,
+            None => manager.resume(id, None).await.inspect(|_| revision.advance())?,
         };
-        Ok((&desk.cx, agent))
+        Ok((&manager.cx, agent))
     }
 }
 
@@ -81,60 +82,60 @@ fn queue(steers: bool) -> InboxQueue {
 
 impl sessions::Guest for Sessions {
     async fn watch(cx: &Context, seen: u64) -> Result<Overview> {
-        Self::get().shelf.watch(cx, seen).await
+        Self::get().list.watch(cx, seen).await
     }
 
     async fn add_workspace(_: &Context, folder: String) -> Result<String> {
-        let Self { desk, shelf, .. } = Self::get();
-        let folder = dsh_agent_control::real_folder(&desk.cx, folder.trim()).await?;
-        shelf.change(|kept| _ = kept.workspaces.insert(folder.clone())).await.map(|()| folder)
+        let Self { manager, list, .. } = Self::get();
+        let folder = dsh_agent_control::real_folder(&manager.cx, folder.trim()).await?;
+        list.change(|saved| _ = saved.workspaces.insert(folder.clone())).await.map(|()| folder)
     }
 
     async fn remove_workspace(_: &Context, folder: String) -> Result<()> {
-        Self::get().shelf.change(|kept| _ = kept.workspaces.remove(&folder)).await
+        Self::get().list.change(|saved| _ = saved.workspaces.remove(&folder)).await
     }
 
     async fn default_model(_: &Context) -> Result<CallConfig> {
-        Self::get().desk.default_model().await
+        Self::get().manager.default_model().await
     }
 
     async fn create(_: &Context, cwd: String, preset: Option<String>) -> Result<String> {
-        let agent = Self::get().desk.create(dsh_sdk::session::new_id(), &cwd, preset).await?;
+        let agent = Self::get().manager.create(dsh_sdk::session::new_id(), &cwd, preset).await?;
         Self::get().changed().map(|()| agent.header.id)
     }
 
     async fn resume(_: &Context, session: String) -> Result<()> {
-        Self::wake(&session).await.map(drop)
+        Self::ensure_live(&session).await.map(drop)
     }
 
     async fn fork(_: &Context, session: String, turn: Option<u32>) -> Result<String> {
-        let desk = &Self::get().desk;
-        let (source, lines) = stored::read(&desk.cx, &session).await?;
-        let wish = desk.wish.borrow().clone();
-        let config = match desk.get(&session) {
+        let manager = &Self::get().manager;
+        let (source, lines) = stored::read(&manager.cx, &session).await?;
+        let model_choice = manager.model_choice.borrow().clone();
+        let config = match manager.get(&session) {
             Some(live) => live.config,
-            None => wish.choose(&desk.cx, dsh_sdk::session::RequestHeader::last_in(&lines)).await?,
+            None => model_choice.resolve_config(&manager.cx, dsh_sdk::session::RequestHeader::last_in(&lines)).await?,
         };
         let header =
             Header { agent_preset: source.agent_preset, ..Header::new(dsh_sdk::session::new_id(), source.cwd) };
         let (child, upto) =
             (AgentInfo { header, config, extra: None }, turn.map_or(ForkPoint::LastEndedTurn, ForkPoint::Turn));
-        let copy = revival::fork(&desk.cx, session, upto, child, Callback::lifetime(&desk.cx)?).await?;
-        let id = desk.keep(copy.agent).header.id;
+        let copy = revival::fork(&manager.cx, session, upto, child, Callback::lifetime(&manager.cx)?).await?;
+        let id = manager.track(copy.agent).header.id;
         Self::get().changed().map(|()| id)
     }
 
     async fn rename(_: &Context, session: String, title: String) -> Result<()> {
-        titles::rename(Self::wake(&session).await?.0, session, title).await.map(drop)
+        titles::rename(Self::ensure_live(&session).await?.0, session, title).await.map(drop)
     }
 
     async fn set_archived(_: &Context, session: String, is_archived: bool) -> Result<()> {
-        let Self { desk, shelf, .. } = Self::get();
+        let Self { manager, list, .. } = Self::get();
         if is_archived {
-            desk.close(&session).await?;
-            shelf.change(|kept| _ = kept.archived.insert(session)).await
+            manager.close(&session).await?;
+            list.change(|saved| _ = saved.archived.insert(session)).await
         } else {
-            shelf.change(|kept| _ = kept.archived.remove(&session)).await
+            list.change(|saved| _ = saved.archived.remove(&session)).await
         }
     }
 
@@ -154,7 +155,7 @@ impl sessions::Guest for Sessions {
         if text.trim().is_empty() && uploads.is_empty() {
             return Err(Error::new(dsh_agent_control::USAGE, "the message is empty"));
         }
-        let (cx, agent) = Self::wake(&session).await?;
+        let (cx, agent) = Self::ensure_live(&session).await?;
         let may_be_command = uploads.is_empty() && available(commands::NAME);
         if may_be_command && commands::execute(cx, session.clone(), text.clone()).await?.is_some() {
             return Ok(());
@@ -168,7 +169,7 @@ impl sessions::Guest for Sessions {
     }
 
     async fn withdraw(_: &Context, session: String, message_id: String, steers: bool) -> Result<()> {
-        let (cx, _) = Self::wake(&session).await?;
+        let (cx, _) = Self::ensure_live(&session).await?;
         match agents::withdraw(cx, session.clone(), message_id).await? {
             Some(message) if steers => agents::send(cx, session, message, queue(true), true).await,
             Some(_) => Ok(()),
@@ -187,15 +188,17 @@ impl sessions::Guest for Sessions {
         model: String,
         effort: Option<String>,
     ) -> Result<()> {
-        let desk = &Self::get().desk;
+        let manager = &Self::get().manager;
         if model.trim().is_empty() {
             return Err(Error::new(dsh_agent_control::USAGE, "name a model"));
         }
-        let wish = Wish { provider: Some(provider), model: Some(model.trim().into()), ..Wish::default() };
-        let config = CallConfig { reasoning_effort: effort, ..wish.clone().choose(&desk.cx, None).await? };
-        llm::describe(&desk.cx, config.clone()).await?;
+        let model_choice =
+            ModelChoice { provider: Some(provider), model: Some(model.trim().into()), ..ModelChoice::default() };
+        let config =
+            CallConfig { reasoning_effort: effort, ..model_choice.clone().resolve_config(&manager.cx, None).await? };
+        llm::describe(&manager.cx, config.clone()).await?;
         // The session's last provider may be gone.
-        desk.keep(AgentInfo { config, ..desk.resume(&session, Some(wish)).await? });
+        manager.track(AgentInfo { config, ..manager.resume(&session, Some(model_choice)).await? });
         Self::get().changed()
     }
 

@@ -1,4 +1,4 @@
-//! Whole logs: reading, searching and writing them out.
+//! Reads, searches and exports whole logs.
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, Header, archive, format, log};
@@ -7,7 +7,7 @@ use dsh_transcript::{Transcript, html, markdown, search};
 
 const MAX_HITS: usize = 50;
 
-/// Of a live session or a stored one.
+/// Returns the header and the lines of a live or stored session.
 pub async fn read(cx: &Context, id: &str) -> Result<(Header, String)> {
     if let Ok(header) = log::header_of(cx, id.into()).await {
         return Ok((header, session::read_all_lines(cx, id, 0).await?.lines));

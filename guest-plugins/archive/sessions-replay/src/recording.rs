@@ -1,6 +1,6 @@
-//! A recorded log, sorted into what to expect, what to answer, and what the user did.
+//! Sorts a recorded log into what the model should be shown, what it replied, and what the user did.
 
-use crate::facts::{Fact, Facts};
+use crate::observations::{Observation, Observer};
 use dsh_sdk::Other;
 use dsh_sdk::llm::{Block, Chunk, FinishReason, Message, Source, Usage};
 use dsh_sdk::session::format::Line;
@@ -10,13 +10,13 @@ use serde_json::Value;
 use std::collections::VecDeque;
 
 /// The tools whose result is the user's answer.
-pub const ASKING: [&str; 2] = ["ask_user_question", "exit_plan_mode"];
-/// What the command line may have set.
+pub const QUESTION_TOOLS: [&str; 2] = ["ask_user_question", "exit_plan_mode"];
+/// The events for settings that the command line may have changed.
 const SETTINGS: [&str; 2] = ["sandbox/mode", "plan/mode"];
 
-pub enum Beat {
-    Expect(Fact),
-    Answer(Reply),
+pub enum Item {
+    Expect(Observation),
+    Reply(Reply),
 }
 
 pub struct Reply {
@@ -26,61 +26,62 @@ pub struct Reply {
 }
 
 /// Something that the user did.
-pub enum Cue {
+pub enum UserAction {
     /// Messages that open a turn.
     Prompt(Vec<Message>),
-    /// A message in the middle of one.
+    /// A message in the middle of a turn.
     Steer(Message),
     Command(String),
     Setting(Other),
 }
 
 #[derive(Default)]
-pub struct Script {
+pub struct Recording {
     pub id: String,
-    pub beats: VecDeque<Beat>,
-    /// Each with the number of replies before it.
-    pub cues: VecDeque<(usize, Cue)>,
+    pub items: VecDeque<Item>,
+    /// The user's actions, each with the number of replies before it.
+    pub actions: VecDeque<(usize, UserAction)>,
     /// Each model, with the number of replies before it.
     pub models: Vec<(usize, RequestContext)>,
     pub summaries: VecDeque<String>,
-    /// The text of each result of an [`ASKING`] tool, and whether it is an error.
+    /// The text of each result of an [`QUESTION_TOOLS`] tool, and whether it is an error.
     pub answers: VecDeque<(String, bool)>,
     pub first_prompt: Option<String>,
-    /// Why it stops early: what cut a turn short can't be made to happen again.
-    pub cut: Option<String>,
+    /// Why the recording stops early, if it does. Whatever cut a turn short can't be reproduced.
+    pub early_stop: Option<String>,
 }
 
 #[derive(Default)]
 struct Reader {
-    script: Script,
-    facts: Facts,
+    recording: Recording,
+    observer: Observer,
     replies: usize,
     finish: Option<FinishReason>,
-    /// The index of this turn's last reply among the beats. Also absent between turns.
+    /// The index in `items` of this turn's last reply. It is `None` before the first reply and between turns.
     last_reply: Option<usize>,
     in_turn: bool,
 }
 
-impl Script {
+impl Recording {
     pub fn read(header: &Header, log: &str) -> Self {
         let mut reader = Reader::default();
         let lines = log.lines().filter_map(|text| Some((text, Line::parse(text).ok()?)));
         let wanted = lines.filter(|(text, line)| line.event_type() != "assistant/chunk" || text.contains("\"finish\""));
         for event in wanted.filter_map(|(_, line)| line.event().ok()).filter(|event| event.seq >= own_start(header)) {
             reader.add(event);
-            if reader.script.cut.is_some() {
+            if reader.recording.early_stop.is_some() {
                 break;
             }
         }
         if reader.in_turn {
-            reader.cut("has not ended".into(), true);
+            reader.stop_early("has not ended".into(), true);
         }
-        Self { id: header.id.clone(), ..reader.script }
+        Self { id: header.id.clone(), ..reader.recording }
     }
 }
 
-/// A subagent is given its parent's turns again, whereas a fork's have to be played.
+/// Returns the first seq to replay. A subagent inherits its parent's turns again, whereas a fork's inherited turns have
+/// to be replayed.
 pub fn own_start(header: &Header) -> u64 {
     header.seed_length.filter(|_| header.origin.is_some()).unwrap_or(0)
 }
@@ -91,19 +92,22 @@ impl Reader {
             match &end.reason {
                 TurnEndReason::Completed | TurnEndReason::MaxTokens | TurnEndReason::Blocked => {}
                 reason => {
-                    return self
-                        .cut(format!("ended as {}", outcome(reason)), !matches!(reason, TurnEndReason::Error(_)));
+                    return self.stop_early(
+                        format!("ended as {}", outcome(reason)),
+                        !matches!(reason, TurnEndReason::Error(_)),
+                    );
                 }
             }
         }
-        let facts = self.facts.of(&data);
-        let is_answer = facts.iter().any(|fact| ASKING.iter().any(|name| fact.what.ends_with(name)));
-        self.script.beats.extend(facts.into_iter().map(Beat::Expect));
+        let observations = self.observer.of(&data);
+        let is_answer =
+            observations.iter().any(|observation| QUESTION_TOOLS.iter().any(|name| observation.label.ends_with(name)));
+        self.recording.items.extend(observations.into_iter().map(Item::Expect));
         match data {
             _ if matches!(surface, Some(SurfaceOp::Replace(_))) => {}
             EventData::TurnStart(_) => self.in_turn = true,
             EventData::TurnEnd(_) => (self.in_turn, self.last_reply) = (false, None),
-            EventData::RequestContext(model) => self.script.models.push((self.replies, model)),
+            EventData::RequestContext(model) => self.recording.models.push((self.replies, model)),
             EventData::UserMessage(message) if is_from_outside(&message) => self.add_input(message),
             EventData::AssistantChunk(event) => match event.chunk {
                 // Other failures were retried, or ended the turn.
@@ -116,7 +120,7 @@ impl Reader {
                 self.add_reply(reply.message.content, reply.usage, reason);
             }
             EventData::ToolResult(result) if is_answer => {
-                self.script.answers.push_back((text_of(&result.message), result.error.is_some()));
+                self.recording.answers.push_back((text_of(&result.message), result.error.is_some()));
             }
             EventData::Other(other) => self.add_other(other),
             _ => {}
@@ -124,41 +128,44 @@ impl Reader {
     }
 
     fn add_reply(&mut self, blocks: Vec<Block>, usage: Option<Usage>, reason: FinishReason) {
-        self.last_reply = Some(self.script.beats.len());
-        self.script.beats.push_back(Beat::Answer(Reply { blocks, usage, reason }));
+        self.last_reply = Some(self.recording.items.len());
+        self.recording.items.push_back(Item::Reply(Reply { blocks, usage, reason }));
         self.replies += 1;
     }
 
     fn add_input(&mut self, message: Message) {
-        self.script.first_prompt.get_or_insert_with(|| text_of(&message));
-        match self.script.cues.back_mut() {
-            _ if self.last_reply.is_some() => self.script.cues.push_back((self.replies, Cue::Steer(message))),
-            Some((replies, Cue::Prompt(messages))) if *replies == self.replies => messages.push(message),
-            _ => self.script.cues.push_back((self.replies, Cue::Prompt(vec![message]))),
+        self.recording.first_prompt.get_or_insert_with(|| text_of(&message));
+        match self.recording.actions.back_mut() {
+            _ if self.last_reply.is_some() => {
+                self.recording.actions.push_back((self.replies, UserAction::Steer(message)))
+            }
+            Some((replies, UserAction::Prompt(messages))) if *replies == self.replies => messages.push(message),
+            _ => self.recording.actions.push_back((self.replies, UserAction::Prompt(vec![message]))),
         }
     }
 
     fn add_other(&mut self, other: Other) {
         let data: Value = serde_json::from_str(&other.data).unwrap_or_default();
         let text = |pointer| data.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
-        let cue = match other.kind.as_str() {
-            "compaction/summary" => return self.script.summaries.push_back(text("/summary/0/text").into()),
+        let action = match other.kind.as_str() {
+            "compaction/summary" => return self.recording.summaries.push_back(text("/summary/0/text").into()),
             _ if self.in_turn => return,
-            "command/run" => Cue::Command(format!("/{} {}", text("/name"), text("/args"))),
-            kind if SETTINGS.contains(&kind) => Cue::Setting(other),
+            "command/run" => UserAction::Command(format!("/{} {}", text("/name"), text("/args"))),
+            kind if SETTINGS.contains(&kind) => UserAction::Setting(other),
             _ => return,
         };
-        self.script.cues.push_back((self.replies, cue));
+        self.recording.actions.push_back((self.replies, action));
     }
 
-    /// With `in_mid_step`, the last reply or its results may be incomplete.
-    fn cut(&mut self, how: String, in_mid_step: bool) {
-        self.script.beats.truncate(self.last_reply.filter(|_| in_mid_step).unwrap_or(usize::MAX));
-        (self.script.cut, self.in_turn) = (Some(format!("turn {} {how}", self.facts.at().turn)), false);
+    /// Ends the recording here. With `in_mid_step`, the last reply or its results may be incomplete, so they are
+    /// dropped.
+    fn stop_early(&mut self, how: String, in_mid_step: bool) {
+        self.recording.items.truncate(self.last_reply.filter(|_| in_mid_step).unwrap_or(usize::MAX));
+        (self.recording.early_stop, self.in_turn) = (Some(format!("turn {} {how}", self.observer.at().turn)), false);
     }
 }
 
-/// Typed by the user, or piped in. Today's plugins write the other messages themselves.
+/// Whether the user typed the message or piped it in. The current plugins write all other messages themselves.
 fn is_from_outside(message: &Message) -> bool {
     message.source == Source::User
         || matches!(&message.source, Source::Plugin(by) if by.form.as_deref() == Some("relay"))

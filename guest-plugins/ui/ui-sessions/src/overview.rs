@@ -15,66 +15,66 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 const FILE: &str = "shelf.json";
-/// Changes come in bursts.
-const GATHER: Duration = Duration::from_millis(50);
-/// Other processes write sessions too, and tell nobody.
-const LOOK_AGAIN: Duration = Duration::from_secs(20);
+/// How long to wait for further changes, since they come in bursts.
+const DEBOUNCE: Duration = Duration::from_millis(50);
+/// How often to list the sessions again, since other processes write sessions without notifying this one.
+const POLL_INTERVAL: Duration = Duration::from_secs(20);
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Kept {
+pub struct SavedState {
     pub workspaces: BTreeSet<String>,
     pub archived: BTreeSet<String>,
 }
 
-pub struct Shelf {
-    /// Held while the file changes. It is read afresh each time, since another dsh may share it.
+pub struct SessionList {
+    /// This lock is held while the file changes. The file is read again each time, since another dsh may share it.
     changing: Mutex<()>,
     titles: Mutex<Titles>,
 }
 
-async fn kept() -> Result<Kept> {
+async fn load_saved() -> Result<SavedState> {
     let unreadable =
         |error| Error::new("CORRUPT", format!("{FILE} in the row's data folder: {error}; mend or remove it"));
     stash::load(FILE).await.map_err(unreadable)
 }
 
-impl Shelf {
+impl SessionList {
     pub async fn load() -> Result<Self> {
-        kept().await?;
+        load_saved().await?;
         Ok(Self { changing: Mutex::new(()), titles: Mutex::new(Titles::load().await) })
     }
 
-    pub async fn change(&self, change: impl FnOnce(&mut Kept)) -> Result<()> {
-        let _alone = self.changing.lock().await;
-        let mut kept = kept().await?;
-        change(&mut kept);
-        stash::save(FILE, &kept).await.and(Sessions::get().changed())
+    pub async fn change(&self, change: impl FnOnce(&mut SavedState)) -> Result<()> {
+        let _lock = self.changing.lock().await;
+        let mut saved = load_saved().await?;
+        change(&mut saved);
+        stash::save(FILE, &saved).await.and(Sessions::get().changed())
     }
 
     pub async fn watch(&self, cx: &Context, seen: u64) -> Result<Overview> {
         let revision = &Sessions::get().revision;
         if seen != 0 {
-            cx.until_cancelled(task::race(revision.past(seen), task::sleep(LOOK_AGAIN))).await?;
-            task::sleep(GATHER).await;
+            cx.until_cancelled(task::race(revision.past(seen), task::sleep(POLL_INTERVAL))).await?;
+            task::sleep(DEBOUNCE).await;
         }
-        let (revision, kept) = (revision.current(), kept().await?);
-        let sessions = self.sessions(cx, &kept).await?;
+        let (revision, saved) = (revision.current(), load_saved().await?);
+        let sessions = self.sessions(cx, &saved).await?;
         let in_use = sessions.iter().filter(|session| !session.is_archived).filter_map(|session| session.cwd.clone());
         let mut listed = BTreeSet::new();
-        let mut workspaces: Vec<_> = [app::cwd()].into_iter().chain(in_use).chain(kept.workspaces).collect();
+        let mut workspaces: Vec<_> = [app::cwd()].into_iter().chain(in_use).chain(saved.workspaces).collect();
         workspaces.retain(|folder| listed.insert(folder.clone()));
         Ok(Overview { revision, workspaces, sessions, extra: None })
     }
 
-    async fn sessions(&self, cx: &Context, kept: &Kept) -> Result<Vec<SessionSummary>> {
+    async fn sessions(&self, cx: &Context, saved: &SavedState) -> Result<Vec<SessionSummary>> {
         let summary = |header: &Header, modified_at| SessionSummary {
             id: header.id.clone(),
             title: None,
             cwd: header.cwd.clone(),
             modified_at,
             parent: header.parent_session.clone().filter(|_| header.is_subagent()),
-            is_archived: kept.archived.contains(&header.id),
+            is_archived: saved.archived.contains(&header.id),
             is_running: false,
             model: None,
             extra: None,
@@ -85,7 +85,7 @@ impl Shelf {
             let session = SessionSummary {
                 title: titles::title_of(cx, id.clone()).await.unwrap_or_default(),
                 is_running: agents::status(cx, id.clone()).await == Ok(Activity::Running),
-                model: Sessions::get().desk.get(id).map(|agent| agent.config),
+                model: Sessions::get().manager.get(id).map(|agent| agent.config),
                 ..summary(&header, header.created_at)
             };
             live.insert(header.id, session);

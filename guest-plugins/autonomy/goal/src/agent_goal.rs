@@ -1,6 +1,6 @@
 //! One live agent's goal.
 
-use crate::journal::Journal;
+use crate::goal_log::GoalLog;
 use crate::record::{Phase, Record};
 use crate::{Goals, rounds};
 use dsh_sdk::agent::agents;
@@ -11,74 +11,74 @@ use dsh_sdk::{now, uuid};
 use std::cell::Cell;
 use std::rc::Rc;
 
-pub struct Pursuit {
+pub struct AgentGoal {
     pub agent: String,
-    /// The agent's own, so cancelled when it has gone.
+    /// The agent's own context, which is cancelled when the agent is disposed of.
     pub cx: Context,
-    journal: Mutex<Journal>,
+    goal_log: Mutex<GoalLog>,
     pub armed: Cell<bool>,
     pub driver: rounds::Driver,
     pub changed: Signal,
 }
 
-impl Pursuit {
-    /// Absent if nobody has asked about the agent's goal, which then can't be armed.
-    pub fn known(agent: &str) -> Option<Rc<Self>> {
-        Goals::get().pursuits.borrow().get(agent).filter(|pursuit| !pursuit.cx.is_cancelled()).cloned()
+impl AgentGoal {
+    /// Returns `None` if nobody has asked about the agent's goal. In that case the goal can't be armed.
+    pub fn existing(agent: &str) -> Option<Rc<Self>> {
+        Goals::get().agent_goals.borrow().get(agent).filter(|agent_goal| !agent_goal.cx.is_cancelled()).cloned()
     }
 
     pub async fn of(cx: &Context, agent: &str) -> Result<Rc<Self>> {
         let cx = agents::context_of(cx, agent.into()).await?;
-        if let Some(known) = Self::known(agent) {
-            return Ok(known);
+        if let Some(existing) = Self::existing(agent) {
+            return Ok(existing);
         }
-        let (journal, armed, driver, changed) = Default::default();
-        let pursuit = Rc::new(Self { agent: agent.into(), cx, journal, armed, driver, changed });
-        Goals::get().pursuits.borrow_mut().insert(agent.into(), pursuit.clone());
-        let closing = pursuit.clone();
+        let (goal_log, armed, driver, changed) = Default::default();
+        let agent_goal = Rc::new(Self { agent: agent.into(), cx, goal_log, armed, driver, changed });
+        Goals::get().agent_goals.borrow_mut().insert(agent.into(), agent_goal.clone());
+        let closing = agent_goal.clone();
         task::spawn(async move {
             closing.cx.cancelled().await;
-            Goals::get().pursuits.borrow_mut().retain(|_, other| !Rc::ptr_eq(other, &closing));
+            Goals::get().agent_goals.borrow_mut().retain(|_, other| !Rc::ptr_eq(other, &closing));
         });
-        Ok(pursuit)
+        Ok(agent_goal)
     }
 
     pub async fn current(&self) -> Result<Option<Record>> {
-        let mut journal = self.journal.lock().await;
-        journal.catch_up(&self.cx, &self.agent).await?;
-        Ok(journal.record.clone())
+        let mut goal_log = self.goal_log.lock().await;
+        goal_log.catch_up(&self.cx, &self.agent).await?;
+        Ok(goal_log.record.clone())
     }
 
     pub async fn create(self: &Rc<Self>, terms: Terms) -> Result<Record> {
         let max_rounds = terms.max_rounds.unwrap_or(Goals::get().config.default_max_goal_rounds.get());
         let record = Record::new(format!("goal-{}", uuid()), &terms.objective.unwrap_or_default(), max_rounds, now())?;
-        let mut journal = self.journal.lock().await;
-        journal.catch_up(&self.cx, &self.agent).await?;
-        if let Some(other) = journal.record.as_ref().filter(|other| other.goal.phase != Phase::Complete) {
+        let mut goal_log = self.goal_log.lock().await;
+        goal_log.catch_up(&self.cx, &self.agent).await?;
+        if let Some(other) = goal_log.record.as_ref().filter(|other| other.goal.phase != Phase::Complete) {
             let why =
                 format!("there is a goal already, which is {}; edit, complete or clear it", other.goal.phase.name());
             return Err(Error::new("GOAL_ALREADY_EXISTS", why));
         }
-        rounds::arm(self, journal.write(&self.cx, &self.agent, record.clone(), None).await?);
+        rounds::arm(self, goal_log.write(&self.cx, &self.agent, record.clone(), None).await?);
         Ok(record)
     }
 
     pub async fn update(self: &Rc<Self>, id: &str, revision: u32, change: Change) -> Result<Option<Record>> {
-        let mut journal = self.journal.lock().await;
-        journal.catch_up(&self.cx, &self.agent).await?;
-        let record = journal.record.as_ref().ok_or_else(no_goal)?;
+        let mut goal_log = self.goal_log.lock().await;
+        goal_log.catch_up(&self.cx, &self.agent).await?;
+        let record = goal_log.record.as_ref().ok_or_else(no_goal)?;
         record.require_current(id, revision)?;
         if change == Change::Resume && self.armed.get() {
             return Err(Error::new("GOAL_INVALID_TRANSITION", "the goal is being pursued already"));
         }
         let changed = record.changed(&change, now())?;
-        let seq = journal.write(&self.cx, &self.agent, changed, Some(&change)).await?;
+        let seq = goal_log.write(&self.cx, &self.agent, changed, Some(&change)).await?;
         match change {
             Change::Edit(_) => {}
             Change::Resume => rounds::arm(self, seq),
             _ => self.disarm(),
         }
-        Ok(journal.record.clone())
+        Ok(goal_log.record.clone())
     }
 
     /// Changes the goal at whatever revision it is.

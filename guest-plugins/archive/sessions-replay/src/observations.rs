@@ -1,4 +1,4 @@
-//! What the harness put before the model, in a form that is the same for a recorded log and a live one.
+//! Extracts what the model was shown, in a form that is the same for a recorded log and a live one.
 
 use dsh_sdk::llm::{Block, Message, Source, ToolSchema};
 use dsh_sdk::session::{EventData, Position};
@@ -6,27 +6,28 @@ use dsh_transcript::{outcome, text_of};
 use serde_json::Value;
 use std::collections::BTreeMap;
 
-/// A replay is always confined to its copy, so this note may differ, and says nothing about the plugins.
+/// This note is not compared. A replay is always confined to its copy, so a difference in it says nothing about the
+/// plugins.
 const SANDBOX_NOTE: &str = "sandbox:policy";
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Fact {
+pub struct Observation {
     pub at: Position,
-    /// Such as `the system prompt`.
-    pub what: String,
+    /// Names what the model was shown, such as `the system prompt`.
+    pub label: String,
     pub text: String,
 }
 
 #[derive(Default)]
-pub struct Facts {
+pub struct Observer {
     turn: u32,
     step: u32,
-    /// Of what is logged again though it may not have changed.
+    /// The last text of each item that is logged again even when it has not changed.
     last: BTreeMap<&'static str, String>,
     tool_names: BTreeMap<String, String>,
 }
 
-impl Facts {
+impl Observer {
     pub const TYPES: [&str; 7] =
         ["turn/start", "step/start", "request/header", "user/message", "tool/call", "tool/result", "turn/end"];
 
@@ -34,7 +35,7 @@ impl Facts {
         Position { turn: self.turn, step: self.step }
     }
 
-    pub fn of(&mut self, event: &EventData) -> Vec<Fact> {
+    pub fn of(&mut self, event: &EventData) -> Vec<Observation> {
         match event {
             EventData::TurnStart(turn) => (self.turn, self.step) = (*turn, 0),
             EventData::StepStart(at) => (self.turn, self.step) = (at.turn, at.step),
@@ -42,22 +43,24 @@ impl Facts {
             EventData::RequestHeader(change) => {
                 let system = self.if_changed("the system prompt", change.header.system.clone().unwrap_or_default());
                 let tools = ToolSchema::list(&change.header.tools).unwrap_or_default();
-                let tools = self.if_changed("the list of tools", tools.iter().map(spelled).collect());
+                let tools = self.if_changed("the list of tools", tools.iter().map(render_tool).collect());
                 return system.into_iter().chain(tools).collect();
             }
             EventData::UserMessage(message) => return self.of_message(message).into_iter().collect(),
             EventData::ToolResult(result) => {
                 let Some(Block::ToolResult(block)) = result.message.content.first() else { return Vec::new() };
                 let name = self.tool_names.get(&block.call_id).map_or("a tool", String::as_str);
-                return vec![self.fact(format!("the result of {name}"), text_of(&result.message))];
+                return vec![self.observation(format!("the result of {name}"), text_of(&result.message))];
             }
-            EventData::TurnEnd(end) => return vec![self.fact("the end of the turn".into(), outcome(&end.reason))],
+            EventData::TurnEnd(end) => {
+                return vec![self.observation("the end of the turn".into(), outcome(&end.reason))];
+            }
             _ => {}
         }
         Vec::new()
     }
 
-    fn of_message(&mut self, message: &Message) -> Option<Fact> {
+    fn of_message(&mut self, message: &Message) -> Option<Observation> {
         let from = match &message.source {
             Source::Plugin(source) if source.form.as_deref() == Some("snapshot") => {
                 let extra: Value =
@@ -70,19 +73,20 @@ impl Facts {
             Source::Other(source) => &source.kind,
             _ => "the user",
         };
-        Some(self.fact(format!("a message from {from}"), text_of(message)))
+        Some(self.observation(format!("a message from {from}"), text_of(message)))
     }
 
-    fn if_changed(&mut self, what: &'static str, text: String) -> Option<Fact> {
-        (self.last.insert(what, text.clone()).unwrap_or_default() != text).then(|| self.fact(what.into(), text))
+    fn if_changed(&mut self, label: &'static str, text: String) -> Option<Observation> {
+        (self.last.insert(label, text.clone()).unwrap_or_default() != text)
+            .then(|| self.observation(label.into(), text))
     }
 
-    fn fact(&self, what: String, text: String) -> Fact {
-        Fact { at: self.at(), what, text }
+    fn observation(&self, label: String, text: String) -> Observation {
+        Observation { at: self.at(), label, text }
     }
 }
 
-fn spelled(ToolSchema { name, description, parameters }: &ToolSchema) -> String {
+fn render_tool(ToolSchema { name, description, parameters }: &ToolSchema) -> String {
     let parameters: Value = serde_json::from_str(parameters.get()).unwrap_or_default();
     format!("{name}: {description}\n{parameters:#}\n")
 }

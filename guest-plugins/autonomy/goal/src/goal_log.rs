@@ -1,4 +1,4 @@
-//! A goal's traces in the log: its changes, and the messages that open its rounds.
+//! Reads and writes a goal's events in the log: its changes, and the messages that open its rounds.
 
 use crate::record::Record;
 use dsh_sdk::Other;
@@ -51,13 +51,13 @@ pub fn next_round(record: &Record) -> Message {
 
 /// A session's goal, as of the events before `next`.
 #[derive(Default)]
-pub struct Journal {
+pub struct GoalLog {
     pub record: Option<Record>,
     next: u64,
 }
 
-impl Journal {
-    /// Reads only from the last change on, since that holds the whole goal.
+impl GoalLog {
+    /// Reads the log only from the last change on, since that event holds the whole goal.
     pub async fn catch_up(&mut self, cx: &Context, agent: &str) -> Result<()> {
         let change = session::log::latest(cx, agent.into(), EVENT.into()).await?;
         if let Some(change) = change.filter(|change| change.seq >= self.next)

@@ -1,7 +1,7 @@
-//! The runs of an agent's children, noted in its own log, so that after a crash it is known which never ended.
+//! Records the runs of an agent's children in the agent's own log, to tell after a crash which runs never ended.
 
 use crate::descriptor::Mode;
-use crate::tree::Member;
+use crate::tree::LiveChild;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, Durability, Event, EventData, Header, store};
 use dsh_sdk::subagent::StopReason;
@@ -19,9 +19,9 @@ pub struct Entry {
     pub mode: Mode,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
-    /// Where the run begins in the child's log.
+    /// The seq at which the run begins in the child's log.
     pub from_seq: u64,
-    /// Where its end stands in the parent's log.
+    /// The seq of the run's end event in the parent's log.
     #[serde(skip)]
     pub ended_at: Option<u64>,
 }
@@ -32,21 +32,21 @@ struct End {
     child_id: String,
 }
 
-/// Flushed, since a parent that waits for its children writes nothing more by itself.
-pub async fn note_start(child: &Member, from_seq: u64) -> Result<()> {
-    let (cx, parent) = (&child.family.cx, &child.family.parent);
+/// The event is flushed, since a parent that waits for its children writes nothing more that would flush it.
+pub async fn log_start(child: &LiveChild, from_seq: u64) -> Result<()> {
+    let (cx, parent) = (&child.group.cx, &child.group.parent);
     let (mode, label) = (child.descriptor.mode, child.descriptor.label.clone());
     let entry = Entry { child_id: child.id.clone(), mode, label, from_seq, ended_at: None };
     session::append(cx, parent, EventData::other(START, &entry)?).await?;
     store::flush(cx, parent.clone(), Durability::Os).await
 }
 
-pub async fn note_end(cx: &Context, parent: &str, child: &str, stop_reason: StopReason) -> Result<()> {
+pub async fn log_end(cx: &Context, parent: &str, child: &str, stop_reason: StopReason) -> Result<()> {
     let end = EventData::other(END, &json!({"childId": child, "stopReason": stop_reason.name()}))?;
     session::append(cx, parent, end).await.map(drop)
 }
 
-/// Oldest first. The children of a session that this one was forked from are not its own.
+/// Returns each child's latest run, oldest first. Children of the session that `parent` was forked from are left out.
 pub async fn read(cx: &Context, parent: &Header) -> Result<Vec<Entry>> {
     let mut latest = BTreeMap::<String, (u64, Entry)>::new();
     for Event { seq, data, .. } in

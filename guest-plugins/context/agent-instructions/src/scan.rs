@@ -1,7 +1,7 @@
 //! Finds the instruction files of a folder.
 
 use crate::config::Config;
-use dsh_context_files::disk::{self, Disk, Memo};
+use dsh_context_files::disk::{self, Disk, FileCache};
 use dsh_context_files::path;
 use dsh_sdk::host::file_types::FileKind;
 use dsh_sdk::prelude::*;
@@ -13,13 +13,13 @@ const USER_FILE: &str = "AGENTS.md";
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Folder {
     Home,
-    /// The way from the project's root.
+    /// The path relative to the project's root.
     Project(String),
 }
 
 pub struct File {
     pub name: String,
-    /// Absent if it could not be read this time.
+    /// `None` if the file could not be read this time.
     pub content: Option<Rc<Content>>,
 }
 
@@ -34,31 +34,32 @@ impl Content {
     }
 }
 
-pub struct Surveyor {
+pub struct Scanner {
     pub config: Config,
     pub disk: Disk,
-    contents: Memo<Content>,
+    contents: FileCache<Content>,
 }
 
-impl Surveyor {
+impl Scanner {
     pub fn new(cx: Context, config: Config) -> Self {
-        Self { config, disk: Disk::new(cx), contents: Memo::default() }
+        Self { config, disk: Disk::new(cx), contents: FileCache::default() }
     }
 
     /// The real paths of the project's root and of `cwd`.
     pub async fn locate(&self, cwd: &str) -> (String, String) {
-        let cwd = self.disk.real(cwd).await;
+        let cwd = self.disk.real_path(cwd).await;
         (self.disk.project_root(&cwd, &self.config.project_root_markers).await.into(), cwd)
     }
 
-    /// In order, without blank ones and repeats. Absent if the folder can't be read.
+    /// Returns the folder's instruction files in order, without blank files and duplicates. Returns `None` if the
+    /// folder can't be read.
     pub async fn files(&self, folder: &Folder, root: Option<&str>) -> Option<Vec<File>> {
         let (folder, names, project) = match folder {
             Folder::Home => (self.config.dsh_home.clone(), vec![USER_FILE.to_string()], None),
-            Folder::Project(way) => {
-                let folder = path::join(root?, way);
+            Folder::Project(relative_path) => {
+                let folder = path::join(root?, relative_path);
                 let entries = self.disk.entries(&folder).await.ok()?;
-                let names = self.config.candidates().filter_map(|name| disk::named(&entries, name));
+                let names = self.config.candidates().filter_map(|name| disk::find_entry(&entries, name));
                 (folder, names.map(String::from).collect(), root)
             }
         };
@@ -75,7 +76,7 @@ impl Surveyor {
                 Ok(None) => {}
                 Err(error) => {
                     self.disk.warn(format!("skipped {file}: {error}"));
-                    files.extend(disk::may_pass(&error).then_some(File { name, content: None }));
+                    files.extend(disk::is_transient(&error).then_some(File { name, content: None }));
                 }
             }
         }

@@ -1,4 +1,4 @@
-//! When a provider limits the rate for one task, all wait. Each task's own retries are `llm-retry`'s.
+//! Pauses all tasks when a provider rate-limits one of them. `llm-retry` handles each task's own retries.
 
 use dsh_sdk::agent::{self, RequestFailure};
 use dsh_sdk::llm::{self, Request};
@@ -18,11 +18,11 @@ struct Pause {
 }
 
 impl Pause {
-    /// Refusals of requests that were already on their way count as one. One soon after a pause doubles it.
+    /// Refusals of requests that were already in flight count as one. A refusal soon after a pause doubles the pause.
     fn after_refusal(self, now: Duration, asked: Option<Duration>) -> Self {
         let own = match now.checked_sub(self.until) {
             None => self.until - now,
-            Some(calm) if calm < 2 * self.length => 2 * self.length,
+            Some(elapsed) if elapsed < 2 * self.length => 2 * self.length,
             Some(_) => FIRST_PAUSE,
         };
         let length = asked.unwrap_or(own).min(LONGEST_PAUSE);
@@ -30,7 +30,7 @@ impl Pause {
     }
 }
 
-pub fn share(cx: &Context) -> Result<()> {
+pub fn install(cx: &Context) -> Result<()> {
     let pauses: &RefCell<BTreeMap<String, Pause>> = Box::leak(Box::default());
     let first = ListenOptions { prepend: true, ..ListenOptions::default() };
     agent::request_error::listen_with(cx, first, async |cx, failed: RequestFailure, next| {
@@ -44,9 +44,9 @@ pub fn share(cx: &Context) -> Result<()> {
     let current = |provider: &str| pauses.borrow().get(provider).copied().filter(|pause| pause.until > monotonic());
     let wait = async move |cx: &Context, request: Request, next: dsh_sdk::Next<'_, Request, Callback>| {
         while let Some(Pause { until, length }) = current(&request.config.provider) {
-            // So that they don't all come back at one moment.
-            let spread = length.mul_f64(f64::from(random() as u8) / 512.0);
-            cx.until_cancelled(task::sleep(until.saturating_sub(monotonic()) + spread)).await?;
+            // Jitter keeps the tasks from all resuming at the same moment.
+            let jitter = length.mul_f64(f64::from(random() as u8) / 512.0);
+            cx.until_cancelled(task::sleep(until.saturating_sub(monotonic()) + jitter)).await?;
         }
         next.run(cx, request).await
     };

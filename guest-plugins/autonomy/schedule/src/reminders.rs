@@ -64,7 +64,7 @@ impl Reminder {
         if let Kind::Every { every_seconds: seconds @ 1.. } = self.kind { Some(seconds) } else { None }
     }
 
-    /// The last time up to `now` at which it was due. Earlier ones that were missed don't count.
+    /// Returns the last time up to `now` at which the reminder was due. Earlier times that were missed are skipped.
     pub fn occurrence(&self, now: Instant) -> Instant {
         let late = now.millis_since(self.scheduled_at).max(0) / 1000;
         let latest = self.period().and_then(|period| self.scheduled_at.after(late - late % period));
@@ -83,20 +83,20 @@ pub enum Change {
     },
     Dispatch {
         id: String,
-        /// Only for a recurring reminder.
+        /// When the reminder was delivered. Only a recurring reminder has this.
         #[serde(skip_serializing_if = "Option::is_none")]
         accepted_at: Option<Instant>,
     },
 }
 
 #[derive(Default)]
-pub struct Book {
-    /// In the order of their creation.
+pub struct ReminderSet {
+    /// The reminders in the order of their creation.
     pub reminders: Vec<Reminder>,
     used_ids: BTreeSet<String>,
 }
 
-impl Book {
+impl ReminderSet {
     pub fn apply(&mut self, change: Change) {
         match change {
             Change::Create { schedule } => {
@@ -125,7 +125,8 @@ impl Book {
         self.reminders.iter().map(|reminder| reminder.scheduled_at).min()
     }
 
-    /// What the next turn is for: the earliest one-shot reminder that is due, or else all recurring ones that are.
+    /// Returns the reminders for the next turn: the earliest one-shot reminder that is due, or else all recurring ones
+    /// that are due.
     pub fn due(&self, now: Instant) -> Vec<Reminder> {
         let mut due: Vec<Reminder> = self.reminders.iter().filter(|one| one.scheduled_at <= now).cloned().collect();
         due.sort_by_key(|reminder| (reminder.period().is_some(), reminder.scheduled_at));
@@ -144,34 +145,36 @@ mod tests {
         Instant::from_millis(second * 1000).unwrap()
     }
 
-    fn book(rules: &[(Kind, i64)]) -> Book {
-        let mut book = Book::default();
+    fn reminder_set(rules: &[(Kind, i64)]) -> ReminderSet {
+        let mut reminder_set = ReminderSet::default();
         for &(kind, due) in rules {
-            let schedule = Reminder { id: book.fresh_id(), kind, prompt: "p".into(), scheduled_at: second(due) };
-            book.apply(Change::Create { schedule });
+            let schedule =
+                Reminder { id: reminder_set.fresh_id(), kind, prompt: "p".into(), scheduled_at: second(due) };
+            reminder_set.apply(Change::Create { schedule });
         }
-        book
+        reminder_set
     }
 
     #[test]
     fn a_recurring_reminder_skips_what_it_missed_and_keeps_its_alignment() {
-        let mut book = book(&[(Kind::Every { every_seconds: 300 }, 310)]);
-        assert_eq!(book.reminders[0].occurrence(second(1300)), second(1210));
-        book.apply(Change::Dispatch { id: "schedule-1".into(), accepted_at: Some(second(1300)) });
-        assert_eq!(book.next_due(), Some(second(1510)));
+        let mut reminder_set = reminder_set(&[(Kind::Every { every_seconds: 300 }, 310)]);
+        assert_eq!(reminder_set.reminders[0].occurrence(second(1300)), second(1210));
+        reminder_set.apply(Change::Dispatch { id: "schedule-1".into(), accepted_at: Some(second(1300)) });
+        assert_eq!(reminder_set.next_due(), Some(second(1510)));
     }
 
     #[test]
-    fn one_shots_go_first_and_singly_and_their_ids_are_not_used_again() {
+    fn one_shots_come_first_one_at_a_time_and_ids_are_not_reused() {
         let every = Kind::Every { every_seconds: 300 };
-        let mut book = book(&[(every, 1), (Kind::At, 9), (Kind::At, 5), (every, 2), (Kind::At, 11)]);
+        let mut reminder_set = reminder_set(&[(every, 1), (Kind::At, 9), (Kind::At, 5), (every, 2), (Kind::At, 11)]);
         for expected in [&["schedule-3"][..], &["schedule-2"], &["schedule-1", "schedule-4"], &[]] {
-            let due = book.due(second(10));
+            let due = reminder_set.due(second(10));
             assert_eq!(Vec::from_iter(due.iter().map(|reminder| reminder.id.as_str())), expected);
             for reminder in due {
-                book.apply(Change::Dispatch { accepted_at: reminder.period().map(|_| second(10)), id: reminder.id });
+                reminder_set
+                    .apply(Change::Dispatch { accepted_at: reminder.period().map(|_| second(10)), id: reminder.id });
             }
         }
-        assert_eq!((book.reminders.len(), book.fresh_id().as_str()), (3, "schedule-6"));
+        assert_eq!((reminder_set.reminders.len(), reminder_set.fresh_id().as_str()), (3, "schedule-6"));
     }
 }

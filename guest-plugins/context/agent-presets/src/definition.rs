@@ -1,25 +1,25 @@
-//! What the rows of a preset ask for.
+//! A preset's definition: the persona, tools and plugins that its rows ask for.
 
 use crate::config::Grantable;
 use dsh_sdk::host::rows::{Origin, Row};
 use dsh_sdk::prelude::*;
 use dsh_sdk::tools::{Filter, Mode};
 
-/// Each takes the name of one of the profile's tools, so it can only be an agent's own.
+/// Each of these plugins reuses the name of one of the profile's tools, so it can be mounted only in an agent's scope.
 const SHELLS: [&str; 2] = ["tool-bash-persistent", "tool-pwsh-persistent"];
 const SHELL_GRANTS: &str = r#"{"call": ["sandbox", "shell/env", "subprocess"]}"#;
 const CORDIS: &str = "tool-cordis";
 const CORDIS_GRANTS: &str = r#"{"call": ["code/runtime", "session/store", "tools/executor"]}"#;
 
 #[derive(Clone, Default)]
-pub struct Recipe {
+pub struct Definition {
     pub id: String,
     pub persona: Option<Persona>,
     pub mode: Option<Mode>,
-    /// The profile's rows that it lists, and those that it lists as disabled.
-    wanted: Vec<String>,
-    unwanted: Vec<String>,
-    /// Its own rows that stand for the profile's, but have a config.
+    /// The profile's rows that the preset lists, and those that it lists as disabled.
+    enabled: Vec<String>,
+    disabled: Vec<String>,
+    /// The preset's rows that match a row of the profile but have their own config.
     pub configured: Vec<String>,
     /// Plugins that the profile does not have.
     pub plugins: Vec<Row>,
@@ -47,7 +47,7 @@ fn bundled(id: &str, name: &str, grants: &str) -> Row {
     Row { id, plugin, disabled: false, optional: false, config, grants, counterparts: Vec::new(), extra: None }
 }
 
-impl Recipe {
+impl Definition {
     pub fn new(id: &str) -> Self {
         Self { id: id.into(), ..Self::default() }
     }
@@ -64,24 +64,25 @@ impl Recipe {
         let text = "You are a programmer at work in {{cwd}}.".into();
         let persona = Some(Persona { text, complete: true, include_runtime_context: Some(false) });
         let shell = bundled("shell", SHELLS[0], SHELL_GRANTS);
-        Self { persona, wanted: vec!["tool-str-replace-editor".into()], plugins: vec![shell], ..Self::new(id) }
+        Self { persona, enabled: vec!["tool-str-replace-editor".into()], plugins: vec![shell], ..Self::new(id) }
     }
 
     pub fn of(id: &str, rows: Vec<Row>, grantable: &Grantable) -> Result<Self, String> {
-        let mut recipe = Self::new(id);
+        let mut definition = Self::new(id);
         for row in rows {
             let id = row.id.clone();
-            recipe.add(row, grantable).map_err(|why| format!("row {id:?}: {why}"))?;
+            definition.add(row, grantable).map_err(|why| format!("row {id:?}: {why}"))?;
         }
-        Ok(recipe)
+        Ok(definition)
     }
 
     fn add(&mut self, row: Row, grantable: &Grantable) -> Result<(), String> {
-        // A place in the JSON would mean nothing to whoever wrote YAML.
+        // Going through `Value` keeps JSON positions out of errors. They would mean nothing to the author of a YAML
+        // file.
         let value = |json: &str| serde_json::from_str::<serde_json::Value>(json).unwrap_or_default();
         let bad_config = |error| format!("config: {error}");
         match &row.plugin {
-            _ if row.disabled => self.unwanted.extend(row.counterparts),
+            _ if row.disabled => self.disabled.extend(row.counterparts),
             Origin::Bundled(name) if name == "persona" => {
                 let persona = Persona::deserialize(value(&row.config)).map_err(bad_config)?;
                 if self.persona.replace(persona).is_some() {
@@ -96,15 +97,15 @@ impl Recipe {
                 });
             }
             Origin::Bundled(name) if SHELLS.contains(&name.as_str()) => {
-                self.unwanted.push(name.trim_end_matches("-persistent").into());
+                self.disabled.push(name.trim_end_matches("-persistent").into());
                 self.plugins.push(Row { grants: SHELL_GRANTS.into(), ..row });
             }
             Origin::Bundled(name) if name == CORDIS => self.plugins.push(bundled(&row.id, CORDIS, CORDIS_GRANTS)),
             _ if !row.counterparts.is_empty() => {
                 self.configured.extend((row.config != "{}").then_some(row.id));
-                self.wanted.extend(row.counterparts);
+                self.enabled.extend(row.counterparts);
             }
-            _ => match grantable.beyond(&value(&row.grants)) {
+            _ => match grantable.first_disallowed(&value(&row.grants)) {
                 Some(grant) => {
                     let remedy = "a preset gets only what `grantable` lists in the config of the row agent-presets";
                     return Err(format!("it asks for the grant `{grant}`, and {remedy}"));
@@ -122,11 +123,11 @@ impl Recipe {
             let tools = owners.iter().filter(|(tool, owner)| is_listed(owner) && tool != "run_code");
             (!rows.is_empty()).then(|| tools.map(|(tool, _)| tool.clone()).collect())
         };
-        let allow = tools_of(&self.wanted);
-        Filter { deny: tools_of(&self.unwanted).filter(|_| allow.is_none()), allow }
+        let allow = tools_of(&self.enabled);
+        Filter { deny: tools_of(&self.disabled).filter(|_| allow.is_none()), allow }
     }
 
     pub fn chooses_tools(&self) -> bool {
-        !self.wanted.is_empty() || !self.unwanted.is_empty()
+        !self.enabled.is_empty() || !self.disabled.is_empty()
     }
 }

@@ -3,39 +3,44 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::{Other, session};
 use serde::de::DeserializeOwned;
 
-/// A message for the model whose source, of the given kind, records what it says.
+/// Builds a note: a message for the model whose source, of the given kind, records what the message says.
 pub fn note(kind: &str, source: &impl Serialize, text: String) -> Result<Message> {
     let source = Source::Other(Other { kind: kind.into(), data: serde_json::to_string(source)? });
     Ok(Message::new(Role::User, source, vec![Block::Text(text)]))
 }
 
-/// Finds a plugin's own notes in a conversation. The history is the only record of them, so a resume repeats none,
-/// and one that compaction took or that a rejected step never logged is known to be missing.
+/// Finds a plugin's own notes in a conversation. The history is the only record of them, so a resumed session repeats
+/// no note. For the same reason, a note that compaction removed or that a rejected step never logged counts as missing.
 #[derive(Default)]
-pub struct Told {
+pub struct NoteTracker {
     generation: Option<u64>,
-    /// Where the history stood when it was last looked at.
+    /// The end of the history when it was last read.
     end: u32,
     expects_note: bool,
 }
 
-pub struct News<T> {
-    /// The history is another than last time, so forget the earlier notes.
-    pub is_fresh: bool,
+pub struct NewNotes<T> {
+    /// The history has been replaced since the last call, so the caller must forget the earlier notes.
+    pub is_reset: bool,
     pub sources: Vec<T>,
 }
 
-impl Told {
-    /// Call this when handing a note to a step. Other steps then cost no reading.
+impl NoteTracker {
+    /// Call this when adding a note to a step. The history is not read again after steps that had no note.
     pub fn expect_note(&mut self) {
         self.expects_note = true;
     }
 
-    /// The sources of the notes of this kind that have come since the last call.
-    pub async fn catch_up<T: DeserializeOwned>(&mut self, cx: &Context, agent: &str, kind: &str) -> Result<News<T>> {
+    /// Returns the sources of the notes of this kind that were logged since the last call.
+    pub async fn catch_up<T: DeserializeOwned>(
+        &mut self,
+        cx: &Context,
+        agent: &str,
+        kind: &str,
+    ) -> Result<NewNotes<T>> {
         let mut prompts = session::watched::prompts(cx, agent).await?;
-        let is_fresh = self.generation != Some(prompts.generation);
-        if !is_fresh {
+        let is_reset = self.generation != Some(prompts.generation);
+        if !is_reset {
             prompts.start = if self.expects_note { self.end } else { prompts.end };
         }
         let mut sources = Vec::new();
@@ -45,6 +50,6 @@ impl Told {
         };
         prompts.for_each(cx, note).await?;
         *self = Self { generation: Some(prompts.generation), end: prompts.end, expects_note: false };
-        Ok(News { is_fresh, sources })
+        Ok(NewNotes { is_reset, sources })
     }
 }

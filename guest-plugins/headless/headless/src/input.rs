@@ -1,4 +1,4 @@
-//! Tells a command from a task. `/skill-name …` and `/usr/bin/x is broken` are tasks.
+//! Distinguishes a command from a task. `/skill-name …` and `/usr/bin/x is broken` are tasks.
 
 use crate::outcome::USAGE;
 use dsh_sdk::available;
@@ -8,7 +8,7 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::session::log;
 use dsh_sdk::skill::skills;
 
-/// Gives the command's reply, if `task` is one.
+/// Runs `task` and returns the reply, if `task` is a command.
 pub async fn run_command(cx: &Context, agent: &str, task: &str) -> Result<Option<String>> {
     if !task.trim_start().starts_with('/') || !available(commands::NAME) {
         return Ok(None);
@@ -16,7 +16,8 @@ pub async fn run_command(cx: &Context, agent: &str, task: &str) -> Result<Option
     Ok(commands::execute(cx, agent.into(), task.trim().into()).await?.map(|reply| reply.text))
 }
 
-/// A lone `/word` that is neither a command nor a skill is a typo, not worth a model's guess.
+/// Refuses a lone `/word` that is neither a command nor a skill. It is a typo, which the model should not have to guess
+/// at.
 pub async fn refuse_unknown_command(cx: &Context, agent: &str, task: &str) -> Result<()> {
     let Some(name) = lone_name(task) else { return Ok(()) };
     let mut known = Vec::new();
@@ -39,8 +40,8 @@ fn lone_name(task: &str) -> Option<&str> {
     task.trim().strip_prefix('/').filter(is_name)
 }
 
-/// Piped text is data, so it does not come as the person's own words.
-pub fn attached(piped: &str) -> Message {
+/// Piped text is data, so its message does not have the user as its source.
+pub fn piped_message(piped: &str) -> Message {
     let source = Source::Plugin(PluginSource { plugin: "headless".into(), form: Some("relay".into()), extra: None });
     let text = format!("The user piped this in with the next message:\n<stdin>\n{piped}\n</stdin>");
     Message::new(Role::User, source, vec![Block::Text(text)])

@@ -1,4 +1,4 @@
-//! Approvals and questions, as requests for permission.
+//! Sends approvals and questions to the editor as requests for permission.
 
 use crate::Acp;
 use crate::session::Session;
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 const ALLOW: &str = "allow-once";
 const REJECT: &str = "reject-once";
 
-/// The id of the option that the person chose.
+/// Returns the id of the option that the person chose.
 async fn ask(cx: &Context, session: &Session, call: Value, options: Vec<Value>) -> Result<Option<String>> {
     session.catch_up("tool/call", 0).await?;
     let asked = json!({"sessionId": session.id, "toolCall": call, "options": options});

@@ -1,7 +1,7 @@
-//! The presets that there are: the built-in ones, and a folder for each of the user's.
+//! Finds presets: the built-in ones, and the user's, which have one folder each.
 
 use crate::config::Config;
-use crate::recipe::Recipe;
+use crate::definition::Definition;
 use dsh_context_files::disk::Disk;
 use dsh_context_files::path;
 use dsh_sdk::Blob;
@@ -12,24 +12,24 @@ use dsh_sdk::preset::Preset;
 use serde_json::Value;
 
 pub const STANDARD: &str = "standard";
-const BUILT_IN: [(&str, &str, MakeRecipe); 4] = [
-    (STANDARD, "The profile's persona and all of its tools", Recipe::new),
-    ("code", "All tools, called from programs through run_code", Recipe::code),
-    ("cordis", "All tools, and the cordis_ tools with which the model writes more", Recipe::cordis),
-    ("minimal", "A one-line prompt, a persistent bash and str_replace_editor", Recipe::minimal),
+const BUILT_IN: [(&str, &str, MakeDefinition); 4] = [
+    (STANDARD, "The profile's persona and all of its tools", Definition::new),
+    ("code", "All tools, called from programs through run_code", Definition::code),
+    ("cordis", "All tools, and the cordis_ tools with which the model writes more", Definition::cordis),
+    ("minimal", "A one-line prompt, a persistent bash and str_replace_editor", Definition::minimal),
 ];
 const ROWS_FILE: &str = "agent.cordis.yml";
-const MAX_LABEL_BYTES: u64 = 64 << 10;
+const MAX_METADATA_BYTES: u64 = 64 << 10;
 
-type MakeRecipe = fn(&str) -> Recipe;
+type MakeDefinition = fn(&str) -> Definition;
 
-pub struct Shelf {
+pub struct Catalog {
     pub config: Config,
     cx: Context,
     disk: Disk,
 }
 
-impl Shelf {
+impl Catalog {
     pub fn new(cx: Context, config: Config) -> Self {
         Self { config, disk: Disk::new(cx.clone()), cx }
     }
@@ -45,8 +45,8 @@ impl Shelf {
             if id.starts_with('.') || entry.kind == FileKind::File {
                 continue;
             }
-            let label = self.label(&folder).await.unwrap_or_default();
-            let [name, description] = ["name", "description"].map(|key| label[key].as_str().map(String::from));
+            let metadata = self.metadata(&folder).await.unwrap_or_default();
+            let [name, description] = ["name", "description"].map(|key| metadata[key].as_str().map(String::from));
             all.push(Preset {
                 name,
                 description,
@@ -58,25 +58,25 @@ impl Shelf {
         Ok(all)
     }
 
-    /// It is only for show, so a fault in it breaks no preset.
-    async fn label(&self, folder: &str) -> Result<Value> {
-        let text = self.disk.text(&path::join(folder, "preset.yml"), MAX_LABEL_BYTES, None).await?;
+    /// Reads the preset's name and description. They are only displayed, so an error here does not break the preset.
+    async fn metadata(&self, folder: &str) -> Result<Value> {
+        let text = self.disk.text(&path::join(folder, "preset.yml"), MAX_METADATA_BYTES, None).await?;
         Ok(serde_json::from_str(&yaml::parse(&text, "preset.yml")?)?)
     }
 
-    pub async fn recipe(&self, id: &str) -> Result<Recipe> {
+    pub async fn definition(&self, id: &str) -> Result<Definition> {
         if let Some((.., make)) = BUILT_IN.iter().find(|(name, ..)| *name == id) {
             return Ok(make(id));
         }
         if self.disk.entries(&self.config.root).await?.iter().any(|entry| entry.name == id) {
-            let recipe = self.read(id).await.map_err(|why| broken(id, &why))?;
-            if !recipe.configured.is_empty() {
-                let rows = recipe.configured.join(", ");
+            let definition = self.read(id).await.map_err(|why| broken(id, &why))?;
+            if !definition.configured.is_empty() {
+                let rows = definition.configured.join(", ");
                 self.disk.warn(format!(
                     "the preset {id} has no say in the config of rows that all agents share ({rows}); patch those rows"
                 ));
             }
-            return Ok(recipe);
+            return Ok(definition);
         }
         let lines = self.all().await?.into_iter().map(|Preset { id, description, broken, .. }| {
             let remark = broken.map(|why| format!("broken: {why}")).or(description);
@@ -89,7 +89,7 @@ impl Shelf {
         ))
     }
 
-    async fn read(&self, id: &str) -> Result<Recipe, String> {
+    async fn read(&self, id: &str) -> Result<Definition, String> {
         if id.starts_with('-') || !id.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')) {
             return Err("its folder's name may hold only a-z, 0-9 and -".into());
         }
@@ -98,7 +98,7 @@ impl Shelf {
         }
         let file = path::join(&path::join(&self.config.root, id), ROWS_FILE);
         let rows = rows::read(&file).map_err(|error| error.message)?;
-        Recipe::of(id, rows, &self.config.grantable).map_err(|why| format!("{file}: {why}"))
+        Definition::of(id, rows, &self.config.grantable).map_err(|why| format!("{file}: {why}"))
     }
 
     pub async fn component(&self, file: &str) -> Result<Blob> {

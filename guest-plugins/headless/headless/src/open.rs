@@ -1,7 +1,7 @@
-//! Gives a run its agent: in a new session, an earlier one, or a copy of one.
+//! Opens the run's agent in a new session, an earlier session, or a fork of one.
 
-use crate::outcome::{USAGE, complain};
-use dsh_agent_control::Wish;
+use crate::outcome::{USAGE, print_error};
+use dsh_agent_control::ModelChoice;
 use dsh_sdk::agent::AgentInfo;
 use dsh_sdk::agent::revival::{self, ForkPoint};
 use dsh_sdk::headless::startup;
@@ -12,12 +12,12 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::session::archive_types::{LogNotice, StoredLog};
 use dsh_sdk::session::{Header, RequestHeader, archive};
 
-/// Gives the agent's id.
+/// Returns the agent's id.
 pub async fn open(cx: &Context, opening: &Opening) -> Result<String> {
     match opening {
         Opening::Fresh => {
             let agent = new_agent(cx, None, None).await?;
-            dsh_agent_control::begin(cx, &agent).await.map(|()| agent.header.id)
+            dsh_agent_control::create_agent(cx, &agent).await.map(|()| agent.header.id)
         }
         Opening::Resume(id) => resume(cx, archive::resolve(cx, id.clone()).await?.header).await,
         Opening::Latest => resume(cx, latest(cx).await?).await,
@@ -28,17 +28,17 @@ pub async fn open(cx: &Context, opening: &Opening) -> Result<String> {
 async fn new_agent(cx: &Context, last: Option<RequestHeader>, inherited_preset: Option<String>) -> Result<AgentInfo> {
     let mut header = Header::new(dsh_sdk::session::new_id(), Some(app::cwd()));
     header.agent_preset = startup::preset(cx).await?.or(inherited_preset);
-    Ok(AgentInfo { header, config: wish(cx).await?.choose(cx, last).await?, extra: None })
+    Ok(AgentInfo { header, config: model_choice(cx).await?.resolve_config(cx, last).await?, extra: None })
 }
 
-async fn wish(cx: &Context) -> Result<Wish> {
+async fn model_choice(cx: &Context) -> Result<ModelChoice> {
     let (base_url, provider) = (startup::base_url(cx).await?, startup::provider(cx).await?);
-    Ok(Wish::of_flags([base_url, provider, startup::model(cx).await?, startup::effort(cx).await?]))
+    Ok(ModelChoice::from_flags([base_url, provider, startup::model(cx).await?, startup::effort(cx).await?]))
 }
 
 async fn latest(cx: &Context) -> Result<Header> {
     let listing = archive::list_sessions(cx, Some(app::cwd())).await?;
-    listing.unreadable.iter().for_each(|log| complain(&format!("passing over a session: {}", log.error)));
+    listing.unreadable.iter().for_each(|log| print_error(&format!("passing over a session: {}", log.error)));
     let latest = listing.sessions.into_iter().map(|stored| stored.header).find(|header| !header.is_subagent());
     latest.ok_or_else(|| {
         let why =
@@ -52,25 +52,25 @@ async fn resume(cx: &Context, header: Header) -> Result<String> {
     if let Some(folder) = header.cwd.as_ref().filter(|folder| **folder != app::cwd()) {
         check_folder(cx, &header.id, folder).await?;
     }
-    Ok(dsh_agent_control::revive(cx, header, wish(cx).await?, tell).await?.header.id)
+    Ok(dsh_agent_control::resume_agent(cx, header, model_choice(cx).await?, print_notices).await?.header.id)
 }
 
 /// A session works in the folder where it began, wherever it is resumed from.
 async fn check_folder(cx: &Context, id: &str, folder: &str) -> Result<()> {
     let (cwd, found) = (app::cwd(), files::stat(cx, folder.into(), true).await?);
-    let trouble = match found.filter(|found| found.kind == FileKind::Directory) {
+    let problem = match found.filter(|found| found.kind == FileKind::Directory) {
         Some(found) if found.path == cwd => return Ok(()),
         Some(_) if launch::start_dir().is_none() => {
-            complain(&format!("the session works in {folder}, where it began"));
+            print_error(&format!("the session works in {folder}, where it began"));
             return Ok(());
         }
         Some(_) => "not in the folder of --cwd",
         None => "which is gone",
     };
-    Err(Error::new(USAGE, format!("the session works in {folder}, {trouble}; to go on in {cwd}, use --fork {id}")))
+    Err(Error::new(USAGE, format!("the session works in {folder}, {problem}; to go on in {cwd}, use --fork {id}")))
 }
 
-/// The copy works in this run's folder.
+/// The fork works in this run's folder.
 async fn fork(cx: &Context, point: &types::ForkPoint) -> Result<String> {
     let source = archive::resolve(cx, point.session.clone()).await?.header;
     let StoredLog { lines, notices, .. } = archive::inspect(cx, source.id.clone()).await?;
@@ -81,10 +81,10 @@ async fn fork(cx: &Context, point: &types::ForkPoint) -> Result<String> {
     };
     let child = new_agent(cx, RequestHeader::last_in(&lines), source.agent_preset).await?;
     let revived = revival::fork(cx, source.id, upto, child, Callback::lifetime(cx)?).await?;
-    tell(&revived.notices);
+    print_notices(&revived.notices);
     Ok(revived.agent.header.id)
 }
 
-fn tell(notices: &[LogNotice]) {
-    notices.iter().for_each(|notice| complain(&notice.message));
+fn print_notices(notices: &[LogNotice]) {
+    notices.iter().for_each(|notice| print_error(&notice.message));
 }

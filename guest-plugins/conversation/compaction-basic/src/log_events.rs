@@ -9,7 +9,7 @@ use dsh_sdk::session::{Draft, EventData, SeqRange, SurfaceOp};
 use serde_json::{Value, json};
 
 pub const SUMMARY: &str = "compaction/summary";
-/// The reference's name for this source, so that either can resume the other's sessions.
+/// The reference uses the same name for this source, so that it and dsh can resume each other's sessions.
 const PLUGIN: &str = "compact";
 const PREFACE: &str = "The earlier part of this conversation is summarised here. Carry on from where it ends.";
 
@@ -17,7 +17,7 @@ const PREFACE: &str = "The earlier part of this conversation is summarised here.
 pub struct Attempt<'a> {
     pub id: String,
     pub command: Option<String>,
-    /// Absent between turns.
+    /// `None` between turns.
     pub turn: Option<u32>,
     pub span: &'a [Entry],
 }
@@ -28,22 +28,22 @@ impl Attempt<'_> {
     }
 
     pub fn end(&self, error: Option<&Error>) -> Result<Draft> {
-        let error = present(json!({"error": error.map(|error| &error.message)}));
+        let error = without_nulls(json!({"error": error.map(|error| &error.message)}));
         event("compaction/end", [self.ids(), json!({"turn": self.turn}), error])
     }
 
     pub fn summary(&self, Summary { text, config, usage }: &Summary) -> Result<Draft> {
         let usage = usage.as_ref().map(|usage| {
-            present(json!({
+            without_nulls(json!({
                 "inputTokens": usage.input_tokens, "outputTokens": usage.output_tokens,
                 "cacheReadTokens": usage.cache_read_tokens, "cacheWriteTokens": usage.cache_write_tokens,
             }))
         });
-        let written = present(json!({
+        let written = without_nulls(json!({
             "summary": [{"type": "text", "text": text}], "provider": config.provider, "model": config.model,
             "maxTokens": config.max_tokens, "usage": usage,
         }));
-        event(SUMMARY, [self.ids(), shadow(self.span), written])
+        event(SUMMARY, [self.ids(), shadowed_fields(self.span), written])
     }
 
     /// What the model sees in place of the span.
@@ -58,27 +58,27 @@ impl Attempt<'_> {
         let sources = self.span.iter().map(|entry| SeqRange::one(entry.seq)).collect();
         Draft {
             data: EventData::UserMessage(message),
-            surface: Some(SurfaceOp::Replace(ends(self.span))),
+            surface: Some(SurfaceOp::Replace(seq_range(self.span))),
             sources,
             extra: None,
         }
     }
 
     fn ids(&self) -> Value {
-        present(json!({"compactionId": self.id, "sourceCommandId": self.command}))
+        without_nulls(json!({"compactionId": self.id, "sourceCommandId": self.command}))
     }
 }
 
 pub fn pruned(entry: &Entry) -> Result<Draft> {
-    event("compaction/prune", [shadow(std::slice::from_ref(entry))])
+    event("compaction/prune", [shadowed_fields(std::slice::from_ref(entry))])
 }
 
-pub fn ends(span: &[Entry]) -> SeqRange {
+pub fn seq_range(span: &[Entry]) -> SeqRange {
     SeqRange { first: span[0].seq, last: span[span.len() - 1].seq }
 }
 
-fn shadow(span: &[Entry]) -> Value {
-    let SeqRange { first, last } = ends(span);
+fn shadowed_fields(span: &[Entry]) -> Value {
+    let SeqRange { first, last } = seq_range(span);
     let seqs: Vec<u64> = span.iter().map(|entry| entry.seq).collect();
     json!({"shadowedRange": {"start": first, "end": last}, "shadowedSeqs": seqs, "shadowedTokenCount": cut::tokens(span)})
 }
@@ -89,8 +89,8 @@ fn event<const N: usize>(event_type: &str, parts: [Value; N]) -> Result<Draft> {
     EventData::other(event_type, &Value::from_iter(fields.map(|(name, value)| (name, value.clone())))).map(Draft::from)
 }
 
-/// Logs leave out what is absent.
-fn present(mut object: Value) -> Value {
+/// Removes the null fields, since logs leave out absent values.
+fn without_nulls(mut object: Value) -> Value {
     if let Value::Object(fields) = &mut object {
         fields.retain(|_, value| !value.is_null());
     }
