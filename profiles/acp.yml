@@ -2,7 +2,7 @@
 - id: surface-startup
   config: {profile: acp}
 
-# A program pays for no request that it did not ask for.
+# Titles are off, so that the calling program pays for no request that it did not ask for.
 - {id: session-title-llm, disabled: true}
 - {id: hmr, disabled: true}
 - {id: settings, disabled: true}
@@ -19,7 +19,8 @@
                session/archive, session/custody, session/log, surface/startup]
         listen: [approval/request, questions/request, session/event]
         dispatch: [background/pending, background/ending]
-        # For the editor's MCP servers, which are this row's children and run in their session's sandbox.
+        # These grants are for the editor's MCP servers, which are this row's children and run in their session's
+        # sandbox.
         mount: true
         process: [{program: "*"}]
         http: !!js "config.mcpOrigins.map(origin => ({origin: origin}))"

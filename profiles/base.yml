@@ -34,7 +34,7 @@
         listen: [session/created, session/flush]
         storage: [!!js config.root]
       limits: *roomy
-    # For testing loops, adapters and other plugins.
+    # This row checks the log as it is written, which helps in testing loops, adapters and other plugins.
     - id: session-invariants
       name: "@deepseek-ai/dsh-session-invariants"
       disabled: true
@@ -81,7 +81,6 @@
       restart: never
       grants:
         call: [agent/agents, agent/drivers, llm, session/store, session/log, system-prompt, tools/executor]
-        listen: [agent/disposed]
         dispatch: [agent/pre-step, agent/request, agent/request-error, agent/turn-stopping, agent/error]
       limits: *roomy
     - id: agent-default-model
@@ -111,7 +110,7 @@
         dispatch: [commands/change]
       limits: *roomy
 
-    # Answers that fit a JSON Schema. The validator is its child, mounted for the first schema that needs it.
+    # Answers that fit a JSON Schema. The validator is a child of this row, mounted for the first schema that needs it.
     - id: structured-output
       name: "@deepseek-ai/dsh-structured-output"
       grants:
@@ -226,7 +225,7 @@
         listen: [agent/pre-step, agent/disposed]
       limits: *roomy
 
-    # Turns that nobody prompts
+    # Turns that start without a prompt from the user
     - id: goal
       name: "@deepseek-ai/dsh-goal"
       grants:
@@ -268,7 +267,7 @@
         call: [approval, sandbox/allowances, session/log, session/persistence, skill/folders, spill]
         provide: [sandbox/policy]
         listen: [tools/execute, agent/disposed]
-        # To check that additionalRoots exist, wherever their links lead.
+        # The row checks that additionalRoots exist, wherever their links lead.
         fs: [{path: /, access: read}]
       limits: *roomy
     - id: permission
@@ -346,7 +345,7 @@
         call: [fs, sandbox/policy]
         dispatch: [fs/observed, fs/write-intent, fs/edit-intent]
       limits: *roomy
-    # The decoder is its child, mounted for each image.
+    # The image decoder is a child of this row, mounted for each image.
     - id: attachment-local
       name: "@deepseek-ai/dsh-attachment-local"
       config:
@@ -380,14 +379,15 @@
     - id: tool-subagent
       name: "@deepseek-ai/dsh-tool-subagent"
       config: {provider: spawn, toolName: subagent, backgroundMode: continuable}
-      grants: &delegating
+      grants: &subagentGrants
         call: [jobs/launcher, subagent/subagents, subagent/continuable]
       limits: *roomy
-    # One-shot, so that a child has no `report` tool and its request begins as its parent's does, in the model's cache.
+    # Forks are one-shot, so that a child has no `report` tool. Its request then begins as its parent's does, and so
+    # hits the model's prompt cache.
     - id: tool-subagent-fork
       name: "@deepseek-ai/dsh-tool-subagent"
       config: {provider: fork, toolName: subagent_fork, backgroundMode: one-shot}
-      grants: *delegating
+      grants: *subagentGrants
       limits: *roomy
     - id: tool-subagent-control
       name: "@deepseek-ai/dsh-tool-subagent-control"
@@ -406,7 +406,8 @@
         listen: [subagent/setup]
       limits: *roomy
 
-    # What the model is told. `/` leaves out what the sandbox hides, so a workspace or a folder there is named too.
+    # Instructions and skills. A grant of `/` leaves out the folders that the sandbox hides, so those that these rows
+    # need, such as a workspace inside one, are granted by name.
     - id: agent-instructions
       name: "@deepseek-ai/dsh-agent-instructions"
       grants:
@@ -445,7 +446,7 @@
         http: !!js config.grantable.http
         process: !!js config.grantable.process
       limits: {callTimeoutMs: 0}
-    # For apps that show or change settings. Rows get theirs from the launcher.
+    # This row serves apps that show or change settings. Other rows get their settings from the launcher.
     - id: settings
       name: "@deepseek-ai/dsh-settings-file"
       grants:
@@ -485,25 +486,25 @@
       limits: *roomy
     - id: tool-bash
       name: "@deepseek-ai/dsh-tool-bash"
-      grants: &commanding
+      grants: &shellGrants
         call: [jobs/launcher, sandbox/policy, shell, shell/background, shell/env]
       limits: *roomy
     - id: tool-pwsh
       name: "@deepseek-ai/dsh-tool-pwsh"
       disabled: true
-      grants: *commanding
+      grants: *shellGrants
       limits: *roomy
-    # Each has the name of the tool above, so enable only one of the two.
+    # Each persistent shell uses the same tool name as its plain row above, so enable only one of the two.
     - id: tool-bash-persistent
       name: "@deepseek-ai/dsh-tool-bash-persistent"
       disabled: true
-      grants: &persisting
+      grants: &persistentShellGrants
         call: [sandbox, shell/env, subprocess]
       limits: *roomy
     - id: tool-pwsh-persistent
       name: "@deepseek-ai/dsh-tool-pwsh-persistent"
       disabled: true
-      grants: *persisting
+      grants: *persistentShellGrants
       limits: *roomy
     - id: terminals
       name: cordis:group
@@ -522,7 +523,8 @@
             call: [jobs/launcher, terminals]
           limits: *roomy
 
-    # In place of the rows fs-sandbox and subprocess. It reads only the session's own files on this machine.
+    # This row takes the place of the rows fs-sandbox and subprocess. It reads only the session's own files on
+    # this machine.
     - id: world-ssh
       name: "@deepseek-ai/dsh-world-ssh"
       disabled: true
@@ -552,7 +554,7 @@
     - id: web-search-exa
       name: "@deepseek-ai/dsh-web-search-exa"
       disabled: true
-      grants: &searching
+      grants: &searchGrants
         call: [web/registry]
         http:
           - origin: !!js config.baseURL
@@ -561,7 +563,7 @@
     - id: web-search-perplexity
       name: "@deepseek-ai/dsh-web-search-perplexity"
       disabled: true
-      grants: *searching
+      grants: *searchGrants
       limits: *roomy
     # A URL can carry out whatever the model has read, so fetching is off until it is asked for.
     - id: web-fetch-http
@@ -607,7 +609,7 @@
     - id: hooks-claude-code
       name: "@deepseek-ai/dsh-hooks-claude-code"
       disabled: true
-      grants: &hooking
+      grants: &hookGrants
         call: [agent/agents, sandbox/policy, session/log, session/persistence, session/store, shell]
         listen: [agent/pre-step, agent/turn-stopping, agent/disposed, tools/pre-execute, tools/post-execute]
         fs: [{path: !!js config.configPath, access: read}]
@@ -615,7 +617,7 @@
     - id: hooks-codex
       name: "@deepseek-ai/dsh-hooks-codex"
       disabled: true
-      grants: *hooking
+      grants: *hookGrants
       limits: *roomy
 
     # Background jobs

@@ -18,7 +18,7 @@
       grants:
         app: true
         console: true
-        # To make workspaces and diffs.
+        # The row runs commands to make workspaces and diffs.
         confine: true
         process: [{program: sh}]
         fs: !!js "['/', '/tmp', process.cwd()].map(path => ({path: path, access: 'read'}))"

@@ -2,7 +2,7 @@
 - id: hmr
   disabled: true
 
-# A script pays for no request that it did not ask for.
+# Titles are off, so that a script pays for no request that it did not ask for.
 - id: session-title-llm
   disabled: true
 
@@ -36,7 +36,7 @@
         console: true
         provide: [headless/startup, sandbox/allowances]
 
-    # The server of --base-url, as the provider "command-line".
+    # This row offers the server of --base-url as the provider "command-line".
     - id: llm-command-line
       name: "@deepseek-ai/dsh-llm-pi-ai"
       config:
@@ -69,7 +69,7 @@
         app: true
         console: true
         env: [DSH_PERMISSION_MODE]
-        # To check that the folder of a resumed session is still there.
+        # The row checks that the folder of a resumed session is still there.
         fs: [{path: /, access: read}]
         call: [agent/agents, agent/default-model, agent/revival, attachments, commands, headless/progress,
                headless/startup, llm, plan/mode, preset/presets, session/archive, session/custody, session/log,

@@ -1,4 +1,4 @@
-# The layer of `dsh mcp`. The file that it changes is left unread, since no plugin may change one that is loaded.
+# The layer of `dsh mcp`. The row that includes mcp.yml is disabled, since no plugin may change a file that is loaded.
 - {id: mcp, disabled: true}
 
 - insert:

@@ -2,7 +2,7 @@
 - id: surface-startup
   config: {profile: sdk}
 
-# A program pays for no request that it did not ask for.
+# Titles are off, so that the calling program pays for no request that it did not ask for.
 - {id: session-title-llm, disabled: true}
 - {id: hmr, disabled: true}
 - {id: settings, disabled: true}

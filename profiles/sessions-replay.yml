@@ -14,7 +14,7 @@
         app: true
         console: true
         env: [NO_COLOR, TERM]
-        # To make the copy of the workspace, and to hold the agent to it.
+        # The row copies the workspace, and confines the agent to the copy.
         process: [{program: cp}]
         confine: true
         call: [agent/agents, commands, llm, llm/registry, session/archive, session/custody, session/log, session/store, spill, spill/removal]

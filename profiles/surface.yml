@@ -1,4 +1,4 @@
-# What the bundles of the profiles web, acp, sdk and batch begin with.
+# The bundles of the profiles web, acp, sdk and batch all begin with this file.
 - id: system-prompt
   config:
     persona: You work with the user on the code in {{cwd}}. When a task is done, say briefly what you did.
@@ -25,7 +25,7 @@
         console: true
         provide: [surface/startup, sandbox/allowances]
 
-    # The server of --base-url, as the provider "command-line".
+    # This row offers the server of --base-url as the provider "command-line".
     - id: llm-command-line
       name: "@deepseek-ai/dsh-llm-pi-ai"
       config:

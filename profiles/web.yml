@@ -38,7 +38,7 @@
       restart: never
       grants:
         app: true
-        # To check that a workspace is there.
+        # The row checks that a workspace exists.
         fs: !!js "['/', '/tmp', process.cwd()].map(path => ({path: path, access: 'read'}))"
         call: [agent/agents, agent/default-model, agent/revival, attachments, commands, fs, llm, sandbox/policy,
                session/archive, session/custody, session/log, surface/startup, title/titles]

@@ -1,9 +1,9 @@
-//! `dsh auth`: keeps keys in the credentials file. It is the launcher's job, since no plugin may read a secret.
+//! `dsh auth`: keeps keys in the credentials file. The launcher does this itself, since no plugin may read a secret.
 
-use crate::bundled::DEFAULT_KEY;
+use crate::index::INDEX;
 use anyhow::{Context, Result, ensure};
 use dsh_config::{CredentialSource, Credentials, Environment};
-use dsh_host::keys::{MAX_KEY_BYTES, change, key_in};
+use dsh_host::keys::{MAX_KEY_BYTES, change, parse_key};
 use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
 use std::io::{self, IsTerminal, Read, stdin};
 
@@ -18,12 +18,12 @@ pub enum Request {
 }
 
 impl Request {
-    /// No message repeats a word, which may be a key in the wrong place.
-    pub fn read(words: &[String]) -> Result<Self, &'static str> {
+    /// No error repeats an argument, since that may be a key that was typed in the wrong place.
+    pub fn parse(words: &[String]) -> Result<Self, &'static str> {
         let words: Vec<_> = words.iter().map(String::as_str).collect();
         match words[..] {
             _ if words.contains(&"--help") || words.contains(&"-h") => Ok(Self::Help),
-            [] | ["set"] => Ok(Self::Set(DEFAULT_KEY.into())),
+            [] | ["set"] => Ok(Self::Set(INDEX.default_key.clone())),
             ["list" | "ls"] => Ok(Self::List),
             ["set", name] if Credentials::is_name(name) => Ok(Self::Set(name.into())),
             ["remove" | "rm", name] if Credentials::is_name(name) => Ok(Self::Remove(name.into())),
@@ -48,9 +48,9 @@ pub fn run(request: Request, environment: &Environment) -> Result<(String, u8)> 
             format!("Removed {name} from {}\n", path.display())
         }
         Request::Set(name) => {
-            let typed = if stdin().is_terminal() { ask(&name) } else { read_piped().map(Some) };
+            let typed = if stdin().is_terminal() { prompt(&name) } else { read_piped().map(Some) };
             let Some(typed) = typed.context("can't read the key")? else { return Ok((String::new(), INTERRUPTED)) };
-            change(environment, &name, Some(key_in(&typed)?))?;
+            change(environment, &name, Some(parse_key(&typed)?))?;
             if Credentials::load(environment)?.get(&name).is_some_and(|key| key.source() == CredentialSource::Process) {
                 tracing::warn!("{name} is also set in the environment, which wins; unset it to use the stored key");
             }
@@ -64,10 +64,11 @@ pub(crate) fn help() -> String {
     format!(
         "Keeps API keys in the home's .credentials.yaml, which only you can read.
 
-Usage: dsh auth [set] [NAME]    Store a key, typed at a hidden prompt or piped in. NAME defaults to {DEFAULT_KEY}
+Usage: dsh auth [set] [NAME]    Store a key, typed at a hidden prompt or piped in. NAME defaults to {}
        dsh auth list            Print the names of the stored keys
        dsh auth remove NAME     Remove one
-"
+",
+        INDEX.default_key
     )
 }
 
@@ -76,19 +77,19 @@ fn read_piped() -> io::Result<Vec<u8>> {
     stdin().take(MAX_KEY_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
 }
 
-/// Nothing after Ctrl-C, which ends the line instead of the process so that the echo is always put back.
-fn ask(name: &str) -> io::Result<Option<Vec<u8>>> {
-    let usual = tcgetattr(stdin())?;
-    let (mut hidden, interrupt) = (usual.clone(), usual.special_codes[SpecialCodeIndex::VINTR]);
+/// Gives `None` after Ctrl-C. That key ends the line instead of the process, so that echo is always turned back on.
+fn prompt(name: &str) -> io::Result<Option<Vec<u8>>> {
+    let original = tcgetattr(stdin())?;
+    let (mut hidden, interrupt) = (original.clone(), original.special_codes[SpecialCodeIndex::VINTR]);
     hidden.local_modes -= LocalModes::ECHO | LocalModes::ECHONL | LocalModes::ISIG;
     hidden.special_codes[SpecialCodeIndex::VEOL] = interrupt;
     tcsetattr(stdin(), OptionalActions::Now, &hidden)?;
     eprint!("{name} (hidden): ");
-    // A terminal hands over one line a read.
+    // Each read from a terminal gives one line.
     let mut line = vec![0; MAX_KEY_BYTES];
     let read = stdin().read(&mut line);
     // The rest of a paste of several lines must not reach the shell.
-    tcsetattr(stdin(), OptionalActions::Flush, &usual)?;
+    tcsetattr(stdin(), OptionalActions::Flush, &original)?;
     eprintln!();
     line.truncate(read?);
     Ok((line.last() != Some(&interrupt)).then_some(line))

@@ -1,7 +1,8 @@
 //! `dsh doctor`: what this machine enforces, what a profile would use, and what is wrong. It runs no plugin.
 
-use crate::load::{self, Loaded, located};
-use crate::tree::{Recipe, Tree, compile_cache};
+use crate::app::App;
+use crate::load::{self, LoadedPlugins, with_position};
+use crate::tree::{ProfileSpec, Tree, compile_cache};
 use dsh_config::{CredentialSource, Credentials, Environment, Row};
 use dsh_kernel::ServiceValues;
 use dsh_sandbox::{Enforcement, Protected, Sandbox};
@@ -35,7 +36,7 @@ impl Findings {
     }
 }
 
-pub fn examine(environment: Environment, recipe: Recipe) -> Findings {
+pub fn check(environment: Environment, spec: ProfileSpec) -> Findings {
     let mut findings = Findings::default();
     let sandbox = Sandbox::new(Protected::default(), None);
     let health = match &sandbox.report().backend {
@@ -61,9 +62,9 @@ pub fn examine(environment: Environment, recipe: Recipe) -> Findings {
             findings.add(Health::Warning, "cache", format!("{why}, so each run compiles again; set XDG_CACHE_HOME"))
         }
     }
-    let name = recipe.profile.clone();
-    match Tree::new(environment, recipe, Vec::new()) {
-        Ok(tree) => examine_profile(&tree, &name, &mut findings),
+    let name = spec.profile.clone();
+    match Tree::new(environment, spec, Vec::new()) {
+        Ok(tree) => check_profile(&tree, &name, &mut findings),
         Err(error) => findings.add(Health::Problem, "profile", format!("{error:#}")),
     }
     findings
@@ -76,26 +77,31 @@ fn check_writable(folder: &Path) -> Result<(), String> {
         .map_err(|error| format!("can't write {}: {error}", folder.display()))
 }
 
-fn examine_profile(tree: &Tree, name: &str, findings: &mut Findings) {
+fn check_profile(tree: &Tree, name: &str, findings: &mut Findings) {
     let files = tree.plan.files.iter().filter(|file| file.exists()).map(|file| format!("\nwith {}", file.display()));
     findings.add(
         Health::Good,
         "profile",
         format!("{name}, {} rows{}", tree.plan.enabled().count(), String::from_iter(files)),
     );
-    let plugins = load::plugins(&tree.kernel, tree.plan.enabled().map(|row| &row.plugin), &Loaded::new());
+    if let Err(error) = App::of_profile(name) {
+        findings.add(Health::Warning, "app", format!("{error:#}"));
+    }
+    let plugins = load::plugins(&tree.kernel, tree.plan.enabled().map(|row| &row.plugin), &LoadedPlugins::new());
     for row in tree.plan.enabled() {
         match grants_of(tree, row, &plugins) {
-            Ok(grants) => secret_names(&grants).for_each(|secret| examine_secret(tree, row, secret, findings)),
-            Err(why) => {
-                findings.add(if row.optional { Health::Warning } else { Health::Problem }, "row", located(row, &why))
-            }
+            Ok(grants) => secret_names(&grants).for_each(|secret| check_secret(tree, row, secret, findings)),
+            Err(why) => findings.add(
+                if row.optional { Health::Warning } else { Health::Problem },
+                "row",
+                with_position(row, &why),
+            ),
         }
     }
 }
 
-/// Null for a row whose settings depend on a running service.
-fn grants_of(tree: &Tree, row: &Row, plugins: &Loaded) -> Result<Value, String> {
+/// Checks a row and gives its grants, or null if its settings depend on a running service.
+fn grants_of(tree: &Tree, row: &Row, plugins: &LoadedPlugins) -> Result<Value, String> {
     let mountable = load::kernel_row(row, plugins[&row.plugin].clone()?, tree.machine.clone())?;
     if let Some(service) =
         mountable.needs().find(|service| !plugins.values().flatten().any(|other| other.offers(service)))
@@ -114,7 +120,7 @@ fn secret_names(grants: &Value) -> impl Iterator<Item = &str> {
     grants["http"].as_array().into_iter().flatten().filter_map(|grant| grant["secret"]["name"].as_str())
 }
 
-fn examine_secret(tree: &Tree, row: &Row, name: &str, findings: &mut Findings) {
+fn check_secret(tree: &Tree, row: &Row, name: &str, findings: &mut Findings) {
     let environment = &tree.machine.environment;
     let stored = Credentials::path(environment).display().to_string();
     let credentials = tree.machine.credentials();

@@ -1,60 +1,60 @@
 //! One run of the process, from its arguments to its exit code.
 
 use crate::arguments::Arguments;
-use crate::last_line::LastLine;
-use crate::signals::{GRACE, Signals};
-use crate::tree::{Recipe, Tree};
+use crate::report::Report;
+use crate::signals::{GRACE_PERIOD, Signals};
+use crate::tree::{ProfileSpec, Tree};
 use crate::watch::Watcher;
-use crate::{auth, bundled, doctor, log, workspace};
+use crate::{auth, doctor, index, log, workspace};
 use anyhow::{Context, Result};
 use dsh_config::Profile;
 use std::io::{ErrorKind, Write};
 
 pub const FAILED: u8 = 1;
 
-pub fn launch(mut arguments: Arguments, last_line: &mut LastLine) -> Result<u8> {
+pub fn launch(mut arguments: Arguments, report: &mut Report) -> Result<u8> {
     let filter = std::env::var("DSH_LOG").ok();
     log::install(arguments.verbose, filter.as_deref(), arguments.audit.as_deref(), arguments.trace.as_deref())?;
     let environment = workspace::environment(&mut arguments)?;
     environment.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
     if let Some(request) = arguments.auth {
         let (text, code) = auth::run(request, &environment)?;
-        return print(&log::harmless(&text)).map(|()| code);
+        return print(&log::escape_controls(&text)).map(|()| code);
     }
-    let recipe = Recipe {
+    let spec = ProfileSpec {
         profile: arguments.profile,
         patches: arguments.patch,
-        app: arguments.bundled_app,
-        ..Recipe::default()
+        command: arguments.command,
+        ..ProfileSpec::default()
     };
     if arguments.doctor {
-        let findings = doctor::examine(environment, recipe);
-        return print(&log::harmless(&findings.text)).map(|()| if findings.has_problem { FAILED } else { 0 });
+        let findings = doctor::check(environment, spec);
+        return print(&log::escape_controls(&findings.text)).map(|()| if findings.has_problem { FAILED } else { 0 });
     }
     if arguments.dump_default_config {
-        return dump(&Profile::load_default(&bundled::builtins(), &environment, &recipe.profile)?);
+        return dump(&Profile::load_default(&index::BUILTINS, &environment, &spec.profile)?);
     }
     if arguments.dump_config {
-        return dump(&recipe.load(&environment)?);
+        return dump(&spec.load(&environment)?);
     }
     block_on(async {
         let signals = Signals::catch()?;
-        let tree = Tree::new(environment, recipe, arguments.app)?;
+        let tree = Tree::new(environment, spec, arguments.app)?;
         if let Some(audit) = &arguments.audit {
             tree.machine.sandbox.add_read_only(std::path::absolute(audit)?);
         }
         if arguments.cwd.is_some() {
             _ = tree.machine.app.start_dir.set(workspace::start_dir()?);
         }
-        let watcher = (arguments.watch || tree.plan.reloads).then(|| Watcher::new(&tree.plan.files)).transpose()?;
-        run(tree, watcher, signals, last_line).await
+        let watcher = (arguments.watch || tree.plan.hot_reload).then(|| Watcher::new(&tree.plan.files)).transpose()?;
+        run(tree, watcher, signals, report).await
     })
 }
 
 pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let done = runtime.block_on(work);
-    // A thread may still be reading stdin or compiling.
+    // Don't wait for the blocking threads, since one may still be reading stdin or compiling.
     runtime.shutdown_background();
     done
 }
@@ -75,7 +75,7 @@ pub(crate) async fn run(
     mut tree: Tree,
     watcher: Option<Watcher>,
     mut signals: Signals,
-    last_line: &mut LastLine,
+    report: &mut Report,
 ) -> Result<u8> {
     let machine = tree.machine.clone();
     let supervised = async {
@@ -90,26 +90,26 @@ pub(crate) async fn run(
         code = machine.app.exit_code() => Ok(code),
         failure = supervised => failure,
         (signal, code) = signals.next() => {
-            last_line.blame("aborted", "SIGNAL", "a signal ended the run");
+            report.set_cause("aborted", "SIGNAL", "a signal ended the run");
             if machine.app.request_stop(signal) {
-                unless_hurried(&mut signals, machine.app.exit_code()).await;
+                within_grace(&mut signals, machine.app.exit_code()).await;
             }
             Ok(code)
         }
     };
-    if !unless_hurried(&mut signals, tree.shutdown()).await {
+    if !within_grace(&mut signals, tree.shutdown()).await {
         machine.sandbox.shutdown().await;
     }
-    last_line.report = std::mem::take(&mut machine.app.report.lock());
+    report.fields = std::mem::take(&mut machine.app.report.lock());
     // The process is about to end, which frees the compiled code sooner than unmapping it piece by piece.
     std::mem::forget(tree);
     code
 }
 
-/// False if the grace ran out, or another signal came, before `work` was done.
-async fn unless_hurried<T>(signals: &mut Signals, work: impl Future<Output = T>) -> bool {
+/// Waits for `work`. Gives false if the grace period ran out, or another signal came, before it was done.
+async fn within_grace<T>(signals: &mut Signals, work: impl Future<Output = T>) -> bool {
     tokio::select! {
-        done = tokio::time::timeout(GRACE, work) => done.is_ok(),
+        done = tokio::time::timeout(GRACE_PERIOD, work) => done.is_ok(),
         _ = signals.next() => false,
     }
 }

@@ -1,7 +1,7 @@
 //! Compiles or maps the components that rows name, and makes kernel rows of config rows.
 
 use crate::bundled;
-use dsh_config::{Plugin as Named, Restart, nearest};
+use dsh_config::{Plugin as PluginName, Restart, nearest};
 use dsh_host::Machine;
 use dsh_kernel::{Kernel, Limits, Plugin, Row, Settings, Source};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -10,10 +10,15 @@ use serde_json::Value;
 use std::collections::HashMap;
 use std::sync::{Arc, Once};
 
-pub type Loaded = HashMap<Named, Result<Arc<Plugin>, String>>;
+pub type LoadedPlugins = HashMap<PluginName, Result<Arc<Plugin>, String>>;
 
-/// Blocks, for seconds the first time; a terminal then shows a bar. A `known` plugin with the same bytes is kept.
-pub fn plugins<'a>(kernel: &Kernel, names: impl IntoIterator<Item = &'a Named>, known: &Loaded) -> Loaded {
+/// Loads the named plugins. This blocks, and takes seconds if they have to be compiled; a terminal then shows a
+/// progress bar. A `known` plugin whose bytes have not changed is reused.
+pub fn plugins<'a>(
+    kernel: &Kernel,
+    names: impl IntoIterator<Item = &'a PluginName>,
+    known: &LoadedPlugins,
+) -> LoadedPlugins {
     let mut queue: Vec<_> = names.into_iter().collect();
     let mut seen = std::collections::HashSet::new();
     queue.retain(|name| seen.insert(*name));
@@ -24,8 +29,9 @@ pub fn plugins<'a>(kernel: &Kernel, names: impl IntoIterator<Item = &'a Named>, 
         bar.set_draw_target(ProgressDrawTarget::stderr());
         bar.tick();
     };
-    let helpers = std::thread::available_parallelism().map_or(1, usize::from).min(4).min(queue.len()).saturating_sub(1);
-    let (queue, loaded) = (Mutex::new(queue), Mutex::new(Loaded::new()));
+    let extra_threads =
+        std::thread::available_parallelism().map_or(1, usize::from).min(4).min(queue.len()).saturating_sub(1);
+    let (queue, loaded) = (Mutex::new(queue), Mutex::new(LoadedPlugins::new()));
     let work = || {
         while let Some(name) = { queue.lock().pop() } {
             let plugin = source(name).and_then(|source| match known.get(name) {
@@ -37,19 +43,19 @@ pub fn plugins<'a>(kernel: &Kernel, names: impl IntoIterator<Item = &'a Named>, 
         }
     };
     std::thread::scope(|scope| {
-        (0..helpers).for_each(|_| _ = scope.spawn(work));
+        (0..extra_threads).for_each(|_| _ = scope.spawn(work));
         work();
     });
     bar.finish_and_clear();
     loaded.into_inner()
 }
 
-fn source(name: &Named) -> Result<Source, String> {
+pub fn source(name: &PluginName) -> Result<Source, String> {
     match name {
-        Named::File(path) => {
+        PluginName::File(path) => {
             Source::read(path).and_then(|read| dsh_install::check_pin(path, read.bytes()).map(|()| read))
         }
-        Named::Bundled(name) => bundled::plugin(name).ok_or_else(|| {
+        PluginName::Bundled(name) => bundled::plugin(name).ok_or_else(|| {
             let hint =
                 nearest(name, bundled::names()).map(|near| format!(" Did you mean \"{near}\"?")).unwrap_or_default();
             format!(
@@ -60,8 +66,8 @@ fn source(name: &Named) -> Result<Source, String> {
     }
 }
 
-/// Says where a row was written, as config errors do.
-pub fn located(row: &dsh_config::Row, message: &str) -> String {
+/// Prefixes a message with the row and where it was written, as config errors do.
+pub fn with_position(row: &dsh_config::Row, message: &str) -> String {
     let prefix = format!("row \"{}\": ", row.id);
     let position = if message.contains("grant") { &row.positions.grants } else { &row.positions.row };
     if message.contains(&prefix) { message.into() } else { format!("{position}: {prefix}{message}") }

@@ -22,7 +22,7 @@ pub fn install(verbosity: u8, filter: Option<&str>, audit: Option<&Path>, trace:
         file.with_context(|| format!("can't open the {what} {}", path.display()))
     };
     let log = Log {
-        filter: Filter::read(verbosity, filter)?,
+        filter: Filter::parse(verbosity, filter)?,
         audit: audit.map(|path| open("audit log", path)).transpose()?,
         trace: trace
             .map(|path| open("trace", path))
@@ -37,11 +37,11 @@ pub fn install(verbosity: u8, filter: Option<&str>, audit: Option<&Path>, trace:
 
 /// Prints a message of the launcher's own.
 pub fn show(message: &str) {
-    _ = std::io::stderr().write_all(format!("dsh: {}\n", harmless(message)).as_bytes());
+    _ = std::io::stderr().write_all(format!("dsh: {}\n", escape_controls(message)).as_bytes());
 }
 
-/// Spells out whatever could drive a terminal or reorder its text.
-pub(crate) fn harmless(text: &str) -> String {
+/// Escapes the characters that could control a terminal or reorder its text.
+pub(crate) fn escape_controls(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
         match c {
@@ -62,7 +62,7 @@ struct Filter {
 }
 
 impl Filter {
-    fn read(verbosity: u8, text: Option<&str>) -> Result<Self> {
+    fn parse(verbosity: u8, text: Option<&str>) -> Result<Self> {
         let default = [LevelFilter::WARN, LevelFilter::DEBUG, LevelFilter::TRACE][usize::from(verbosity).min(2)];
         let mut filter = Self { default, rows: Vec::new() };
         for directive in text.unwrap_or_default().split(',').map(str::trim).filter(|directive| !directive.is_empty()) {
@@ -83,7 +83,7 @@ impl Filter {
         self.rows.iter().rfind(|(id, _)| Some(id.as_str()) == row).map_or(self.default, |(_, level)| *level)
     }
 
-    fn most(&self) -> LevelFilter {
+    fn max_level(&self) -> LevelFilter {
         self.rows.iter().map(|(_, level)| *level).fold(self.default, LevelFilter::max)
     }
 }
@@ -100,7 +100,7 @@ impl Subscriber for Log {
         match metadata.target() {
             AUDIT => self.audit.is_some(),
             CALL => self.trace.is_some(),
-            target => metadata.is_event() && target.starts_with("dsh") && *metadata.level() <= self.filter.most(),
+            target => metadata.is_event() && target.starts_with("dsh") && *metadata.level() <= self.filter.max_level(),
         }
     }
 
@@ -121,12 +121,12 @@ impl Subscriber for Log {
         if level > self.filter.level(row) {
             return;
         }
-        // Indented, so that no line of a plugin's can pass for another's.
+        // Later lines are indented, so that a plugin can't forge a line from another row.
         let message = fields.0.get("message").and_then(Value::as_str).unwrap_or_default().replace('\n', "\n  ");
         let row = row.map(|row| format!("{row}: ")).unwrap_or_default();
         match level {
             Level::ERROR => show(&format!("error: {row}{message}")),
-            // Shown as warnings are, though nothing is wrong.
+            // A notice has the level of a warning so that it is shown by default, but nothing is wrong.
             Level::WARN if fields.0.contains_key("notice") => show(&message),
             Level::WARN => show(&format!("warning: {row}{message}")),
             _ => show(&format!("{:9.3} ms {level} {row}{message}", self.began.elapsed().as_secs_f64() * 1000.0)),
@@ -170,8 +170,8 @@ mod tests {
 
     #[test]
     fn a_row_may_have_a_level_of_its_own() {
-        let filter = Filter::read(0, Some("Error, tools=trace")).unwrap();
+        let filter = Filter::parse(0, Some("Error, tools=trace")).unwrap();
         assert_eq!([filter.level(Some("tools")), filter.level(None)], [LevelFilter::TRACE, LevelFilter::ERROR]);
-        assert!(Filter::read(0, Some("loud")).unwrap_err().to_string().contains("DSH_LOG has `loud`"));
+        assert!(Filter::parse(0, Some("loud")).unwrap_err().to_string().contains("DSH_LOG has `loud`"));
     }
 }

@@ -1,5 +1,5 @@
-use dsh::arguments::Arguments;
-use dsh::last_line::LastLine;
+use dsh::command_line::CommandLine;
+use dsh::report::Report;
 use dsh::{launch, log, manual, plugin};
 
 /// Calls between plugins make many small allocations, on several threads.
@@ -15,20 +15,20 @@ fn main() {
         let printed = manual::print(words).inspect_err(|error| log::show(&format!("{error:#}")));
         std::process::exit(printed.is_err().into());
     }
-    let mut last_line = LastLine::new(&words);
-    let code = match Arguments::read(words) {
-        Ok(arguments) => launch::launch(arguments, &mut last_line).unwrap_or_else(|error| {
+    let (command_line, mut report) = (CommandLine::new(words), Report::default());
+    let code = match command_line.parse() {
+        Ok(arguments) => launch::launch(arguments, &mut report).unwrap_or_else(|error| {
             let message = format!("{error:#}");
             log::show(&message);
-            last_line.blame("error", "LAUNCHER", &message);
+            report.set_cause("error", "LAUNCHER", &message);
             launch::FAILED
         }),
         Err(usage) => {
             _ = usage.print();
-            last_line.blame("error", "USAGE", usage.to_string().lines().next().unwrap_or_default());
+            report.set_cause("error", "USAGE", usage.to_string().lines().next().unwrap_or_default());
             usage.exit_code() as u8
         }
     };
-    last_line.print(code);
+    report.print(code, || command_line.blank_report());
     std::process::exit(code.into());
 }

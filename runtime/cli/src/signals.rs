@@ -8,12 +8,12 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-/// For the app to wind down after a signal, and again for the rows to unload.
-pub const GRACE: Duration = Duration::from_secs(5);
+/// How long the app gets to stop after a signal. The rows then get as long again to unload.
+pub const GRACE_PERIOD: Duration = Duration::from_secs(5);
 
 static FIRST_SIGNAL: AtomicI32 = AtomicI32::new(0);
 
-/// Once this has been made, the signals no longer kill the process at once.
+/// Catches SIGINT, SIGTERM and SIGHUP, which then no longer kill the process at once.
 pub struct Signals(Vec<(c_int, Signal)>);
 
 impl Signals {
@@ -25,7 +25,7 @@ impl Signals {
             // SAFETY: the action uses only an atomic and a call that is safe in a signal handler.
             unsafe { signal_hook_registry::register(number, move || set_deadline(number)) }?;
         }
-        // SAFETY: likewise.
+        // SAFETY: this action, too, uses only an atomic and a call that is safe in a signal handler.
         unsafe { signal_hook_registry::register(SIGALRM, || libc::_exit(128 + FIRST_SIGNAL.load(Relaxed))) }?;
         Ok(Self(caught))
     }
@@ -42,11 +42,12 @@ impl Signals {
     }
 }
 
-/// The runtime may be stuck, as in a write to a pipe that nobody reads, so an alarm ends the process if it does not.
+/// The runtime may be stuck, as in a write to a pipe that nobody reads, so an alarm ends the process if it has
+/// not exited in time.
 fn set_deadline(number: c_int) {
     let is_first = FIRST_SIGNAL.compare_exchange(0, number, Relaxed, Relaxed).is_ok();
-    // SAFETY: it takes no pointer.
-    unsafe { libc::alarm(if is_first { 2 * GRACE.as_secs() as u32 + 1 } else { 1 }) };
+    // SAFETY: `alarm` takes no pointer.
+    unsafe { libc::alarm(if is_first { 2 * GRACE_PERIOD.as_secs() as u32 + 1 } else { 1 }) };
 }
 
 fn is_ignored(number: c_int) -> bool {

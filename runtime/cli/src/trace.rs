@@ -21,7 +21,7 @@ impl Trace {
         Ok(Self(Mutex::new(Writer { file, rows: Vec::new(), calls: 0 })))
     }
 
-    /// A call that ends now. `now` and its `microseconds` are on one clock.
+    /// Records a call that ends at `now`, which is in microseconds like the call's duration.
     pub fn add(&self, call: &Map<String, Value>, now: u64) {
         let (writer, row, mut lines) = (&mut *self.0.lock(), &call["row"], String::new());
         let known = writer.rows.iter().position(|other| other == row);
@@ -31,7 +31,7 @@ impl Trace {
             lines += &format!("{},\n", json!({"ph": "M", "name": "process_name", "pid": pid, "args": {"name": row}}));
         }
         writer.calls += 1;
-        // Calls into one plugin overlap without nesting, which only asynchronous spans may.
+        // Calls into one plugin overlap without nesting, and the format allows that only for asynchronous spans.
         let began = now.saturating_sub(call["microseconds"].as_u64().unwrap_or(0));
         for (phase, time) in [("b", began), ("e", now)] {
             let id = json!({"local": format!("{:#x}", writer.calls)});

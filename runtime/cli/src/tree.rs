@@ -1,13 +1,13 @@
 //! A profile's rows, mounted in a kernel.
 
-use crate::load::{self, Loaded, located};
-pub use crate::recipe::{Plan, Recipe};
+use crate::load::{self, LoadedPlugins, with_position};
+pub use crate::plan::{Plan, ProfileSpec};
 use crate::watch::Watcher;
 use crate::{bundled, diagnosis};
 use anyhow::{Result, anyhow, bail};
 use dsh_config::{Credentials, Environment, Row};
-use dsh_host::{Change, Host, Machine, Order};
-use dsh_kernel::{FiberState, Kernel, Refusal, Status};
+use dsh_host::{Change, ChangeRequest, Host, Machine};
+use dsh_kernel::{FiberState, Kernel, ReconcileError, Status};
 use std::path::PathBuf;
 use std::sync::Arc;
 use tokio::sync::mpsc;
@@ -16,9 +16,9 @@ pub struct Tree {
     pub kernel: Kernel,
     pub machine: Arc<Machine>,
     pub plan: Plan,
-    recipe: Recipe,
+    spec: ProfileSpec,
     mounted: Vec<(Row, Arc<dsh_kernel::Row>)>,
-    /// The optional rows that the user knows to be down.
+    /// The optional rows that are down and that the user has been warned of.
     warned: Vec<(String, FiberState)>,
 }
 
@@ -29,84 +29,89 @@ pub fn compile_cache(environment: &Environment) -> Option<PathBuf> {
 }
 
 impl Tree {
-    /// Nothing is mounted yet.
-    pub fn new(environment: Environment, recipe: Recipe, app_arguments: Vec<String>) -> Result<Self> {
-        let plan = recipe.compose(&environment)?;
+    /// Composes the rows and makes the kernel, but mounts nothing yet.
+    pub fn new(environment: Environment, spec: ProfileSpec, app_arguments: Vec<String>) -> Result<Self> {
+        let plan = spec.compose(&environment)?;
         let (credentials, cache) = (Credentials::load(&environment)?, compile_cache(&environment));
         let machine = Arc::new(Machine::new(environment, credentials, app_arguments, cache.clone()));
-        plan.guarded_files().for_each(|path| machine.sandbox.add_read_only(path));
+        plan.protected_files().for_each(|path| machine.sandbox.add_read_only(path));
         plan.publish_rows(&machine);
         let kernel = Kernel::new(Arc::new(Host(machine.clone())), bundled::plugin, cache.as_deref())?;
-        Ok(Self { kernel, machine, plan, recipe, mounted: Vec::new(), warned: Vec::new() })
+        Ok(Self { kernel, machine, plan, spec, mounted: Vec::new(), warned: Vec::new() })
     }
 
     /// Mounts every enabled row and waits for them to settle. Fails if a required row does not start.
     pub async fn boot(&mut self) -> Result<()> {
         self.mount().await?;
-        self.review(&self.kernel.statuses())
+        self.check_statuses(&self.kernel.statuses())
     }
 
     /// Like `boot`, but leaves rows that don't start to the caller.
     pub async fn mount(&mut self) -> Result<()> {
         self.mounted = self.prepare(&self.plan).await?;
         let order: Vec<_> = self.mounted.iter().map(|(row, _)| row.id.as_str()).collect();
-        // Required rows have first pick of the names in registries, however start-up races.
+        // Required rows settle first, so that an optional row can never beat one to a name in a registry.
         for optional in [false, true] {
             self.mounted
                 .iter()
                 .filter(|(row, _)| row.optional == optional)
                 .for_each(|(_, row)| self.kernel.mount(row.clone()));
-            self.kernel.arrange(&order);
+            self.kernel.reorder(&order);
             self.kernel.settled().await;
         }
         Ok(())
     }
 
-    pub fn loaded(&self) -> Loaded {
+    pub fn loaded(&self) -> LoadedPlugins {
         self.mounted.iter().map(|(row, mounted)| (row.plugin.clone(), Ok(mounted.plugin.clone()))).collect()
     }
 
-    /// The enabled rows with their plugins loaded. What has not changed is the same `Arc` as before.
+    /// The enabled rows with their plugins loaded. A row that has not changed keeps its `Arc`.
     async fn prepare(&self, plan: &Plan) -> Result<Vec<(Row, Arc<dsh_kernel::Row>)>> {
         let (kernel, names) = (self.kernel.clone(), Vec::from_iter(plan.enabled().map(|row| row.plugin.clone())));
         let known = self.loaded();
         let plugins = tokio::task::spawn_blocking(move || load::plugins(&kernel, &names, &known)).await?;
-        let (mut prepared, mut refusals) = (Vec::new(), Vec::new());
+        let (mut prepared, mut errors) = (Vec::new(), Vec::new());
         for row in plan.enabled() {
-            let former = self.mounted.iter().find(|(former, _)| former.id == row.id);
-            let made = plugins[&row.plugin].clone().and_then(|plugin| match former {
-                Some((former, mounted)) if former == row && Arc::ptr_eq(&mounted.plugin, &plugin) => {
+            let previous = self.mounted.iter().find(|(previous, _)| previous.id == row.id);
+            let made = plugins[&row.plugin].clone().and_then(|plugin| match previous {
+                Some((previous, mounted)) if previous == row && Arc::ptr_eq(&mounted.plugin, &plugin) => {
                     Ok(mounted.clone())
                 }
                 _ => load::kernel_row(row, plugin, self.machine.clone()).map(Arc::new),
             });
             match made {
                 Ok(made) => prepared.push((row.clone(), made)),
-                Err(why) if row.optional && former.is_none() => tracing::warn!("skipping {}", located(row, &why)),
-                Err(why) => refusals.push(located(row, &why)),
+                Err(why) if row.optional && previous.is_none() => {
+                    tracing::warn!("skipping {}", with_position(row, &why))
+                }
+                Err(why) => errors.push(with_position(row, &why)),
             }
         }
-        if refusals.is_empty() { Ok(prepared) } else { Err(joined(&refusals)) }
+        if errors.is_empty() { Ok(prepared) } else { Err(join_errors(&errors)) }
     }
 
-    /// Follows the operator's orders, and changes to the files if there is a watcher. Returns only when a required row is down for good.
+    /// Applies the operator's requests, and changes to the files if there is a watcher. Returns only when a required
+    /// row is down for good.
     pub async fn supervise(&mut self, mut watcher: Option<Watcher>) -> anyhow::Error {
         let (mut fibers, (sender, mut orders)) = (self.kernel.watch(), mpsc::unbounded_channel());
-        _ = self.machine.orders.set(sender);
+        _ = self.machine.change_requests.set(sender);
         loop {
             tokio::select! {
                 statuses = fibers.next() => {
-                    if let Err(error) = self.review(&statuses) {
+                    if let Err(error) = self.check_statuses(&statuses) {
                         return error;
                     }
                 }
-                Some(Order { row, change, outcome }) = orders.recv() => {
-                    _ = outcome.send(self.obey(row, change, watcher.as_mut()).await.map_err(|error| format!("{error:#}")));
+                Some(ChangeRequest { row, change, outcome }) = orders.recv() => {
+                    _ = outcome.send(self.apply_change(row, change, watcher.as_mut()).await.map_err(|error| format!("{error:#}")));
                 }
                 Some(watcher) = async { Some(watcher.as_mut()?.changed().await) } => match self.reload(Some(watcher)).await {
                     Ok(()) => {
                         tracing::info!("reloaded");
-                        self.kernel.restart(bundled::RUNNER_ROW);
+                        if let Some(id) = self.spec.layer().and_then(|layer| layer.restart_on_reload.as_ref()) {
+                            self.kernel.restart(id);
+                        }
                     }
                     Err(error) => tracing::warn!("keeping the plugins as they were: {error:#}"),
                 },
@@ -114,35 +119,35 @@ impl Tree {
         }
     }
 
-    async fn obey(&mut self, id: String, change: Change, watcher: Option<&mut Watcher>) -> Result<()> {
+    async fn apply_change(&mut self, id: String, change: Change, watcher: Option<&mut Watcher>) -> Result<()> {
         if self.plan.rows.iter().all(|row| row.id != id) {
             bail!("the profile has no row {id}; a child goes with its parent");
         }
         match change {
             Change::SetDisabled(disabled) => {
-                let former = self.recipe.switched.clone();
-                self.recipe.switched.insert(id, disabled);
-                self.reload(watcher).await.inspect_err(|_| self.recipe.switched = former)
+                let previous = self.spec.disabled_overrides.clone();
+                self.spec.disabled_overrides.insert(id, disabled);
+                self.reload(watcher).await.inspect_err(|_| self.spec.disabled_overrides = previous)
             }
             Change::Reload => {
                 self.reload(watcher).await?;
-                self.kernel.renew(&id).await.map_err(|why| anyhow!("{id}: {why}"))
+                self.kernel.restart_if_stateless(&id).await.map_err(|why| anyhow!("{id}: {why}"))
             }
         }
     }
 
     /// Composes the rows afresh, so that deleting an override reverts it.
     async fn reload(&mut self, mut watcher: Option<&mut Watcher>) -> Result<()> {
-        let plan = self.recipe.compose(&self.machine.environment).inspect_err(|error| {
-            // It may be a newly included file, whose mending has to be noticed too.
+        let plan = self.spec.compose(&self.machine.environment).inspect_err(|error| {
+            // The faulty file may be newly included. Watch it too, so that a fix to it is noticed.
             let faulty = error.downcast_ref().and_then(dsh_config::Error::file).map(PathBuf::from);
             _ = watcher.as_mut().map(|watcher| watcher.watch(faulty.filter(|path| path.is_absolute()).as_slice()));
         })?;
-        for path in plan.guarded_files() {
+        for path in plan.protected_files() {
             self.machine.sandbox.add_read_only(path);
         }
         watcher.map(|watcher| watcher.watch(&plan.files)).transpose()?;
-        if let Some(path) = plan.guarded_files().find(|path| self.machine.sandbox.was_exposed(path)) {
+        if let Some(path) = plan.protected_files().find(|path| self.machine.sandbox.was_exposed(path)) {
             bail!(
                 "commands have been able to change {}, since this machine has no namespaces; start dsh again",
                 path.display()
@@ -154,38 +159,39 @@ impl Tree {
                 plan.publish_rows(&self.machine);
                 (self.plan, self.mounted) = (plan, prepared);
             }
-            Err(Refusal::Invalid(id, why)) => {
+            Err(ReconcileError::Invalid(id, why)) => {
                 let row = plan.rows.iter().chain(&self.plan.rows).find(|row| row.id == id);
-                bail!(row.map_or(why.clone(), |row| located(row, &why)));
+                bail!(row.map_or(why.clone(), |row| with_position(row, &why)));
             }
-            Err(Refusal::RolledBack(troubled)) => {
-                return Err(joined(&diagnosis::explain(
+            Err(ReconcileError::RolledBack(inactive)) => {
+                return Err(join_errors(&diagnosis::explain(
                     &self.kernel,
                     &self.loaded(),
                     &plan.rows,
-                    &Vec::from_iter(&troubled),
+                    &Vec::from_iter(&inactive),
                 )));
             }
         }
         Ok(())
     }
 
-    fn review(&mut self, statuses: &[Status]) -> Result<()> {
-        // A child that waits for a service is its parent's business.
+    /// Warns of optional rows that have gone down, and fails if a required one is down.
+    fn check_statuses(&mut self, statuses: &[Status]) -> Result<()> {
+        // A child that waits for a service is left for its parent to report.
         let is_waiting_child = |status: &Status| status.state == FiberState::Pending && status.id.contains('/');
-        let troubled = statuses.iter().filter(|status| status.state != FiberState::Active && !is_waiting_child(status));
-        let (optional, required): (Vec<_>, Vec<_>) = troubled.partition(|status| status.optional);
+        let inactive = statuses.iter().filter(|status| status.state != FiberState::Active && !is_waiting_child(status));
+        let (optional, required): (Vec<_>, Vec<_>) = inactive.partition(|status| status.optional);
         let down = optional.iter().map(|status| (status.id.clone(), status.state.clone())).collect();
         let known = std::mem::replace(&mut self.warned, down);
-        let news = optional
+        let newly_down = optional
             .into_iter()
             .filter(|status| !known.iter().any(|(id, state)| (id, state) == (&status.id, &status.state)));
-        for warning in diagnosis::explain(&self.kernel, &self.loaded(), &self.plan.rows, &Vec::from_iter(news)) {
+        for warning in diagnosis::explain(&self.kernel, &self.loaded(), &self.plan.rows, &Vec::from_iter(newly_down)) {
             tracing::warn!("skipping {warning}");
         }
         match diagnosis::explain(&self.kernel, &self.loaded(), &self.plan.rows, &required) {
             errors if errors.is_empty() => Ok(()),
-            errors => Err(joined(&errors)),
+            errors => Err(join_errors(&errors)),
         }
     }
 
@@ -196,6 +202,6 @@ impl Tree {
     }
 }
 
-fn joined(messages: &[String]) -> anyhow::Error {
+fn join_errors(messages: &[String]) -> anyhow::Error {
     anyhow!(messages.join("\ndsh: "))
 }

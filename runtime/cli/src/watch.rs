@@ -9,37 +9,37 @@ use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::watch;
 
-/// A save or a build is several events.
-pub(crate) const QUIET: Duration = Duration::from_millis(100);
+/// How long to wait for more events, since one save or build causes several.
+pub(crate) const DEBOUNCE: Duration = Duration::from_millis(100);
 
 pub struct Watcher {
     folders: RecommendedWatcher,
     files: Arc<Mutex<BTreeSet<PathBuf>>>,
     events: watch::Receiver<()>,
-    is_due: bool,
+    has_pending_change: bool,
 }
 
 impl Watcher {
     pub fn new(files: &[PathBuf]) -> Result<Self> {
-        let (notice, events) = watch::channel(());
+        let (sender, events) = watch::channel(());
         let watched = Arc::<Mutex<BTreeSet<PathBuf>>>::default();
-        let concerned = watched.clone();
+        let shared_files = watched.clone();
         let on_event = move |event: notify::Result<Event>| {
-            let is_ours = |path: &PathBuf| concerned.lock().iter().any(|file| file.starts_with(path));
+            let is_watched = |path: &PathBuf| shared_files.lock().iter().any(|file| file.starts_with(path));
             if event
-                .is_ok_and(|event| event.need_rescan() || !event.kind.is_access() && event.paths.iter().any(is_ours))
+                .is_ok_and(|event| event.need_rescan() || !event.kind.is_access() && event.paths.iter().any(is_watched))
             {
-                notice.send_replace(());
+                sender.send_replace(());
             }
         };
         let folders = notify::recommended_watcher(on_event).context("can't watch files")?;
-        let mut watcher = Self { folders, files: watched, events, is_due: false };
+        let mut watcher = Self { folders, files: watched, events, has_pending_change: false };
         watcher.watch(files)?;
         Ok(watcher)
     }
 
-    /// Adds to the files. Their folders are what is watched, since editors save by renaming; for a folder that does
-    /// not exist yet, the nearest that does.
+    /// Watches these files too. The watch is on their folders, since editors save by renaming. If a folder does not
+    /// exist yet, its nearest existing ancestor is watched.
     pub fn watch(&mut self, files: &[PathBuf]) -> Result<()> {
         let all = {
             let mut all = self.files.lock();
@@ -55,14 +55,14 @@ impl Watcher {
         })
     }
 
-    /// Waits for a change and then for quiet. No change is lost if the wait is abandoned.
+    /// Waits for a change, and then until the events stop. No change is lost if the wait is abandoned.
     pub async fn changed(&mut self) -> &mut Self {
-        if !self.is_due {
+        if !self.has_pending_change {
             _ = self.events.changed().await;
-            self.is_due = true;
+            self.has_pending_change = true;
         }
-        while let Ok(Ok(())) = tokio::time::timeout(QUIET, self.events.changed()).await {}
-        self.is_due = false;
+        while let Ok(Ok(())) = tokio::time::timeout(DEBOUNCE, self.events.changed()).await {}
+        self.has_pending_change = false;
         self
     }
 }

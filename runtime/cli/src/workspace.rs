@@ -3,9 +3,9 @@
 use crate::arguments::Arguments;
 use anyhow::{Context, Result, ensure};
 use dsh_config::Environment;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-/// With `--cwd`, also makes the paths of the patches absolute.
+/// Loads the environment. With `--cwd`, this also makes the paths of the patches absolute.
 pub fn environment(arguments: &mut Arguments) -> Result<Environment> {
     let (started, executable) = (start_dir()?, std::env::current_exe()?);
     let Some(chosen) = &arguments.cwd else { return Ok(Environment::load(std::env::vars_os(), started, executable)?) };
@@ -21,6 +21,11 @@ pub fn environment(arguments: &mut Arguments) -> Result<Environment> {
     Ok(Environment::load(variables, cwd, executable)?)
 }
 
-pub fn start_dir() -> Result<std::path::PathBuf> {
+/// The harness home. Finding it reads no `.env` file, so a faulty one does not get in the way.
+pub fn home() -> Result<PathBuf> {
+    Ok(Environment::find_home(std::env::vars_os(), &start_dir()?)?)
+}
+
+pub fn start_dir() -> Result<PathBuf> {
     std::env::current_dir().context("can't tell the working folder")
 }

@@ -48,13 +48,7 @@ impl Environment {
     ) -> Result<Self> {
         let process = Variables::from_pairs(variables);
         let cwd = cwd.into();
-        let user_home = process.path("HOME").or(process.path("USERPROFILE")).map(|path| files::resolve(&cwd, path));
-        let home = process.path("DSH_HOME").unwrap_or(Path::new("~/.dsh"));
-        let home = match (home.strip_prefix("~"), &user_home) {
-            (Ok(rest), Some(user_home)) => files::resolve(user_home, rest),
-            (Ok(_), None) => return Err(Error::new("HOME is not set; set it, or set DSH_HOME to an absolute path")),
-            (Err(_), _) => files::resolve(&cwd, home),
-        };
+        let (user_home, home) = (user_home(&process, &cwd), harness_home(&process, &cwd)?);
 
         let mut warnings = Vec::new();
         let workspace_file = read_dotenv(&cwd, &mut warnings)?;
@@ -66,6 +60,11 @@ impl Environment {
         let trusted = Variables::stack(&[&home_file, &process]);
         let executable = executable.into();
         Ok(Self { cwd, executable, home, user_home, process, workspace_file, home_file, all, trusted, warnings })
+    }
+
+    /// The harness home that [`Environment::load`] would use. This reads no file.
+    pub fn find_home(variables: impl IntoIterator<Item = (OsString, OsString)>, cwd: &Path) -> Result<PathBuf> {
+        harness_home(&Variables::from_pairs(variables), cwd)
     }
 
     /// The working directory.
@@ -115,6 +114,19 @@ impl Environment {
     /// A line for each `.env` file that was skipped.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+}
+
+fn user_home(process: &Variables, cwd: &Path) -> Option<PathBuf> {
+    process.path("HOME").or(process.path("USERPROFILE")).map(|path| files::resolve(cwd, path))
+}
+
+fn harness_home(process: &Variables, cwd: &Path) -> Result<PathBuf> {
+    let home = process.path("DSH_HOME").unwrap_or(Path::new("~/.dsh"));
+    match (home.strip_prefix("~"), user_home(process, cwd)) {
+        (Ok(rest), Some(user_home)) => Ok(files::resolve(&user_home, rest)),
+        (Ok(_), None) => Err(Error::new("HOME is not set; set it, or set DSH_HOME to an absolute path")),
+        (Err(_), _) => Ok(files::resolve(cwd, home)),
     }
 }
 

@@ -16,6 +16,13 @@ pub enum Plugin {
     File(PathBuf),
 }
 
+impl Plugin {
+    /// The component that `name` would mount in a row of a file in `dir`, unless it names something else.
+    pub fn parse(name: &str, dir: &Path) -> Option<Self> {
+        if let Kind::Plugin(plugin) = Kind::of(name, dir) { Some(plugin) } else { None }
+    }
+}
+
 /// Two names that resolve to the same value name the same thing.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Kind {

@@ -1,5 +1,6 @@
 //! Finds a profile's layers and stacks them.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -11,16 +12,17 @@ use crate::tree::{Tree, Unmatched};
 use crate::{Composition, Environment, Error, Position, Result, compose, dump, files, yaml};
 
 const MANIFEST: &str = "package.json";
+const PROFILES: &str = "profiles";
 const USER_PATCH: &str = "cordis.patch.yml";
 
-/// What ships inside the binary.
+/// The bundles and profiles that ship inside the binary.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Builtins<'a> {
     /// Each bundle's name, such as `@deepseek-ai/dsh-base`, and the text of its patch file.
     pub bundles: &'a [(&'a str, &'a str)],
     /// Each profile's name and its bundles, in order.
     pub profiles: &'a [(&'a str, &'a [&'a str])],
-    /// Ids of rows that the reference has and these bundles lack. A patch to one warns and never fails.
+    /// Ids of rows that the reference has and these bundles lack. A patch to such a row only warns.
     pub omitted_rows: &'a [&'a str],
 }
 
@@ -52,7 +54,7 @@ impl Profile {
     pub fn load_default(builtins: &Builtins, env: &Environment, name: &str) -> Result<Self> {
         let dir = profile_dir(env, name)?;
         let mut profile = Self::default();
-        for bundle in profile.bundle_names(builtins, &dir, name)? {
+        for bundle in profile.bundle_names(builtins, env, &dir, name)? {
             match builtins.bundles.iter().find(|(builtin, _)| *builtin == bundle) {
                 Some((_, text)) => profile.apply(text, &Source::bundle(&bundle, &dir).whole(), Unmatched::Warn)?,
                 None => profile.apply_installed_bundle(builtins, &dir, &bundle)?,
@@ -66,10 +68,24 @@ impl Profile {
         profile_dir(env, name)
     }
 
+    /// The `package.json` of each profile in the harness home, by the profile's name.
+    pub fn list(home: &Path) -> BTreeMap<String, PathBuf> {
+        let folders = fs::read_dir(home.join(PROFILES)).into_iter().flatten().flatten();
+        folders
+            .filter_map(|folder| Some((folder.file_name().into_string().ok()?, folder.path().join(MANIFEST))))
+            .filter(|(_, manifest)| manifest.exists())
+            .collect()
+    }
+
     /// Applies one more layer, such as one made from command-line flags. `name` stands for it in messages, relative
     /// paths start at the cwd, and a patch to a row that the profile lacks is an error.
     pub fn patch(&mut self, env: &Environment, name: &str, text: &str) -> Result<()> {
         self.apply(text, &Source::bundle(name, env.cwd()).whole(), Unmatched::FailExcept(&[]))
+    }
+
+    /// Like [`Profile::patch`], for a patch file whose `path` is relative to `dir`.
+    pub fn patch_from_file(&mut self, dir: &Path, path: &Path) -> Result<()> {
+        self.apply_file(&files::resolve(dir, path), Unmatched::FailExcept(&[]))
     }
 
     /// A line for each patch that was skipped, as `[layer] line N: cause`.
@@ -84,17 +100,17 @@ impl Profile {
 
     /// Evaluates `disabled`, reads included files, and flattens the tree.
     pub fn compose(&self, env: &Environment) -> Result<Composition> {
-        let so_far =
+        let initial =
             Composition { files: self.files.clone(), warnings: self.warnings.clone(), ..Composition::default() };
-        compose::compose(&self.tree, env, so_far)
+        compose::compose(&self.tree, env, initial)
     }
 
-    fn bundle_names(&mut self, builtins: &Builtins, dir: &Path, name: &str) -> Result<Vec<String>> {
+    fn bundle_names(&mut self, builtins: &Builtins, env: &Environment, dir: &Path, name: &str) -> Result<Vec<String>> {
         let path = dir.join(MANIFEST);
         let Some(manifest) = self.read_manifest(&path)? else {
             return match builtins.profiles.iter().find(|(builtin, _)| *builtin == name) {
                 Some((_, bundles)) => Ok(bundles.iter().map(|bundle| (*bundle).to_owned()).collect()),
-                None => Err(unknown_profile(builtins, dir, name)),
+                None => Err(unknown_profile(builtins, env, dir, name)),
             };
         };
         let bundles = manifest.pointer("/dsh/profile/bundles").cloned().unwrap_or_default();
@@ -149,14 +165,12 @@ fn profile_dir(env: &Environment, name: &str) -> Result<PathBuf> {
     if matches!(name, "" | "." | ".." | "node_modules") || name.contains(['/', '\\']) {
         return Err(Error::new(format!("{name:?} can't be a profile's name; use a plain name without slashes")));
     }
-    Ok(env.home().join("profiles").join(name))
+    Ok(env.home().join(PROFILES).join(name))
 }
 
-fn unknown_profile(builtins: &Builtins, dir: &Path, name: &str) -> Error {
-    let siblings = dir.parent().and_then(|profiles| fs::read_dir(profiles).ok()).into_iter().flatten().flatten();
-    let mut known: Vec<String> = siblings
-        .filter(|sibling| sibling.path().join(MANIFEST).exists())
-        .filter_map(|sibling| sibling.file_name().into_string().ok())
+fn unknown_profile(builtins: &Builtins, env: &Environment, dir: &Path, name: &str) -> Error {
+    let mut known: Vec<String> = Profile::list(env.home())
+        .into_keys()
         .chain(builtins.profiles.iter().map(|(builtin, _)| (*builtin).to_owned()))
         .collect();
     known.sort();

@@ -6,14 +6,14 @@ use wasmparser::{Parser, Payload};
 
 const SECTION: &str = "dsh-plugin";
 
-/// What a component says of itself beyond its type. `wit/plugin.wit` gives the format.
+/// The metadata of a component that its type does not give. `wit/plugin.wit` gives the format.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Manifest {
     pub description: Option<String>,
-    /// The JSON Schema of its config.
+    /// The JSON Schema of the plugin's config.
     pub config: Option<Value>,
-    /// What it asks to be granted.
+    /// The grants that the plugin asks for.
     pub grants: Option<serde_json::Map<String, Value>>,
     optional: Vec<String>,
     services: BTreeMap<String, Service>,
@@ -34,18 +34,23 @@ impl Manifest {
             .map_err(|error| format!("its `{SECTION}` section is not a valid manifest: {error}"))
     }
 
-    /// Reads the component's own sections only, not those of what it nests.
     pub(crate) fn read(component: &[u8]) -> Result<Self, String> {
+        Self::section(component)?.map_or_else(|| Ok(Self::default()), Self::parse)
+    }
+
+    /// The JSON text of a component's manifest, which may hold keys that the kernel ignores. Nested modules and
+    /// components are not searched.
+    pub fn section(component: &[u8]) -> Result<Option<&[u8]>, String> {
         let (mut parser, mut rest) = (Parser::new(0), component);
         loop {
             let chunk = parser.parse(rest, true).map_err(|error| format!("it is damaged ({error}); build it again"))?;
-            let wasmparser::Chunk::Parsed { consumed, payload } = chunk else { return Ok(Self::default()) };
+            let wasmparser::Chunk::Parsed { consumed, payload } = chunk else { return Ok(None) };
             let nested = match payload {
-                Payload::CustomSection(section) if section.name() == SECTION => return Self::parse(section.data()),
+                Payload::CustomSection(section) if section.name() == SECTION => return Ok(Some(section.data())),
                 Payload::ModuleSection { unchecked_range, .. } | Payload::ComponentSection { unchecked_range, .. } => {
                     unchecked_range.len()
                 }
-                Payload::End(_) => return Ok(Self::default()),
+                Payload::End(_) => return Ok(None),
                 _ => 0,
             };
             rest = rest.get(consumed + nested..).ok_or("it is cut short; download or build it again")?;
@@ -68,7 +73,7 @@ impl Manifest {
         self.service(key).is_some_and(|service| service.loopback_only)
     }
 
-    /// Whether `inject`, `isolate` and `ctx` mean this provided service by `name`.
+    /// Whether `name`, as written in `inject`, `isolate` or `ctx`, refers to this service that the plugin provides.
     pub(crate) fn calls(&self, key: &Key, name: &str) -> bool {
         key.is_called(name) || self.service(key).and_then(|service| service.name.as_deref()) == Some(name)
     }

@@ -10,15 +10,16 @@ use serde_json::{Map, Value, json};
 /// Implement this for a unit struct, and name that in [`export!`](crate::export).
 #[allow(async_fn_in_trait, reason = "guests have one thread, so futures need not be Send")]
 pub trait Plugin: 'static {
-    /// Its schema goes into the manifest, so the row's config is checked before the plugin runs.
+    /// The schema of this type goes into the manifest, so the row's config is checked before the plugin runs.
     type Config: DeserializeOwned + JsonSchema;
 
-    /// Registers things. They are undone when the plugin unloads or dies.
+    /// Starts the plugin. Whatever it registers is undone when the plugin unloads or dies.
     async fn apply(cx: Context, config: Self::Config) -> Result<()>;
 
     /// Runs before an orderly unload, while injected services still answer.
     async fn unload() {}
 
+    /// Adds to the manifest. This runs once during the build, so it can't call any import.
     fn describe(_manifest: &mut Manifest) {}
 }
 
@@ -27,11 +28,12 @@ pub trait Plugin: 'static {
 #[serde(deny_unknown_fields)]
 pub struct NoConfig {}
 
-/// What the kernel knows of a plugin without running it, beyond its type.
+/// What dsh knows of a plugin without running it, in addition to its imports and exports.
 #[derive(Default)]
 pub struct Manifest {
     optional: Vec<&'static str>,
     services: Map<String, Value>,
+    apps: Map<String, Value>,
 }
 
 impl Manifest {
@@ -41,7 +43,7 @@ impl Manifest {
         self
     }
 
-    /// What `inject` and `!!js ctx.name` call a service that the plugin provides.
+    /// Sets the name by which `inject` and `!!js ctx.name` refer to a service that the plugin provides.
     pub fn name(&mut self, service: &str, name: &str) -> &mut Self {
         self.services.entry(service).or_insert(json!({}))["name"] = name.into();
         self
@@ -64,18 +66,55 @@ impl Manifest {
         self.remote(service).services[service]["loopbackOnly"] = true.into();
         self
     }
+
+    /// Describes a command line that the plugin reads. A profile refers to it by `name`, in its `app`.
+    ///
+    /// `help` is what the plugin prints for `--help`. `dsh man` shows it, and `dsh completions` takes the flags from
+    /// its indented lines such as `--limit <N>  Text` and `-a, --all  Text`, where two spaces precede the text.
+    pub fn app(&mut self, name: &str, help: &str) -> AppManifest<'_> {
+        let app = self.apps.entry(name).or_insert(json!({}));
+        app["help"] = help.into();
+        AppManifest(app)
+    }
 }
 
-/// The manifest's address in the high half and its length in the low one.
+/// What the launcher knows of an app's command line without running it; see [`Manifest::app`].
+pub struct AppManifest<'a>(&'a mut Value);
+
+impl AppManifest<'_> {
+    /// The words that the shell offers for the app's operands, such as `list` and `show`. Without them it offers files.
+    pub fn actions(self, actions: &[&str]) -> Self {
+        self.0["actions"] = actions.into();
+        self
+    }
+
+    /// Arguments with which the app starts without an error. `dsh plugin graph` passes them, and never signals `ready`.
+    pub fn idle_arguments(self, arguments: &[&str]) -> Self {
+        self.0["idleArguments"] = arguments.into();
+        self
+    }
+
+    /// If `flag` is on the command line and the run fails before the app has called `launch::report`, the launcher
+    /// prints the object `blank` as the report, with the cause added.
+    pub fn report(self, flag: &str, blank: Value) -> Self {
+        self.0["report"] = json!({"flag": flag, "blank": blank});
+        self
+    }
+}
+
+/// Builds the manifest's JSON. Gives its address in the high 32 bits and its length in the low 32 bits.
 pub fn leak_manifest<P: Plugin>(description: &str) -> u64 {
     let mut manifest = Manifest::default();
     P::describe(&mut manifest);
-    let json = json!({
+    let mut json = json!({
         "description": description,
         "config": schema::of_config::<P::Config>(),
         "optional": manifest.optional,
         "services": manifest.services,
     });
+    if !manifest.apps.is_empty() {
+        json["apps"] = manifest.apps.into();
+    }
     let text = json.to_string().leak();
     (text.as_ptr() as u64) << 32 | text.len() as u64
 }

@@ -1,4 +1,4 @@
-//! `dsh sessions`: one action on stored sessions, and an exit. `replay` needs a whole agent, and has its own plugin.
+//! `dsh sessions`: runs one action on stored sessions, and exits. `replay` needs a whole agent, and has its own plugin.
 
 mod attachments;
 mod list;
@@ -17,7 +17,7 @@ use dsh_sdk::task;
 use dsh_transcript::terminal::Style;
 use dsh_transcript::{Transcript, html, markdown, terminal};
 use options::{Action, Format, HELP, Options};
-use output::{complain, print, print_json};
+use output::{print, print_error, print_json};
 
 const FAILED: u8 = 1;
 const USAGE_ERROR: u8 = 2;
@@ -31,36 +31,37 @@ impl Plugin for Sessions {
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
         task::spawn(async move {
             app::ready().await;
-            let went_well = match Options::parse(app::arguments()) {
+            let succeeded = match Options::parse(app::arguments()) {
                 Ok(Some(options)) => run(&cx, &options).await,
                 Ok(None) => print(HELP).map(|()| true),
                 Err(why) => {
-                    complain(&format!("{why}\nSee `dsh sessions --help`."));
+                    print_error(&format!("{why}\nSee `dsh sessions --help`."));
                     return app::exit(USAGE_ERROR);
                 }
             };
-            app::exit(if went_well.inspect_err(|error| complain(&error.message)) == Ok(true) { 0 } else { FAILED });
+            app::exit(if succeeded.inspect_err(|error| print_error(&error.message)) == Ok(true) { 0 } else { FAILED });
         });
         Ok(())
     }
 
     fn describe(manifest: &mut Manifest) {
         manifest.optional(removal::NAME).optional(dsh_sdk::attachments::removal::NAME);
+        manifest.app("sessions", HELP).actions(&["list", "show", "search", "export", "verify", "replay", "rm"]);
     }
 }
 
-/// False if it went on past a fault, which it has reported.
+/// Gives false if the action went on after a fault, which has then been printed already.
 async fn run(cx: &Context, options: &Options) -> Result<bool> {
     match options.action {
         Action::List => list::run(cx, options).await.map(|()| true),
         Action::Search => search::run(cx, options).await.map(|()| true),
-        Action::Show | Action::Export => write_out(cx, options).await,
+        Action::Show | Action::Export => print_session(cx, options).await,
         Action::Verify => verify::run(cx, options).await,
         Action::Remove => remove::run(cx, &options.words).await,
     }
 }
 
-async fn write_out(cx: &Context, options: &Options) -> Result<bool> {
+async fn print_session(cx: &Context, options: &Options) -> Result<bool> {
     let id = archive::resolve(cx, options.words[0].clone()).await?.header.id;
     let StoredLog { session, lines, closers, notices } = archive::inspect(cx, id).await?;
     if options.format == Format::Jsonl {
@@ -73,6 +74,6 @@ async fn write_out(cx: &Context, options: &Options) -> Result<bool> {
             _ => markdown::write(&transcript),
         })?;
     }
-    notices.iter().for_each(|notice| complain(&notice.message));
+    notices.iter().for_each(|notice| print_error(&notice.message));
     Ok(notices.iter().all(|notice| notice.code != "DAMAGED"))
 }

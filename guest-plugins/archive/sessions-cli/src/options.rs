@@ -36,7 +36,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// Nothing if the user asked for help.
+    /// Gives `None` if the user asked for help.
     pub fn parse(arguments: Vec<String>) -> Result<Option<Self>, lexopt::Error> {
         use Action::{Export, List, Remove, Search, Show, Verify};
         let (mut parser, mut options, mut is_first) = (lexopt::Parser::from_args(arguments), Self::default(), true);

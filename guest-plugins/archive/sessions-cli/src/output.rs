@@ -1,4 +1,4 @@
-//! Stdout and stderr.
+//! Writes to stdout and stderr.
 
 use dsh_sdk::host::console::{self, Channel};
 use dsh_sdk::{Result, text};
@@ -7,16 +7,16 @@ pub fn is_terminal() -> bool {
     console::is_terminal(Channel::Stdout)
 }
 
-/// `text` must be harmless already.
+/// The caller must have escaped the control codes in `text`.
 pub fn print(text: &str) -> Result<()> {
     console::print(text)
 }
 
-/// JSON may hold some control codes unescaped. Only a terminal needs to be kept from them.
+/// JSON may hold some control codes unescaped. They are escaped only if stdout is a terminal.
 pub fn print_json(lines: &str) -> Result<()> {
-    if is_terminal() { print(&text::harmless(lines)) } else { print(lines) }
+    if is_terminal() { print(&text::escape_controls(lines)) } else { print(lines) }
 }
 
-pub fn complain(why: &str) {
-    console::print_error(&format!("dsh: {}\n", text::harmless(why)));
+pub fn print_error(why: &str) {
+    console::print_error(&format!("dsh: {}\n", text::escape_controls(why)));
 }

@@ -1,8 +1,8 @@
-//! `search`.
+//! `dsh sessions search`: finds text in the stored sessions.
 
-use crate::list::stored;
+use crate::list::list_sessions;
 use crate::options::Options;
-use crate::output::{complain, print, print_json};
+use crate::output::{print, print_error, print_json};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::archive;
 use dsh_transcript::Transcript;
@@ -15,8 +15,8 @@ const SHOWN_MATCHES: usize = 5;
 const SOURCE_CHARS: usize = 40;
 
 pub async fn run(cx: &Context, options: &Options) -> Result<()> {
-    let (wanted, listing) = (options.words.join(" "), stored(cx, options).await?);
-    listing.unreadable.iter().for_each(|log| complain(&format!("skipping {}: {}", log.id, log.error)));
+    let (wanted, listing) = (options.words.join(" "), list_sessions(cx, options).await?);
+    listing.unreadable.iter().for_each(|log| print_error(&format!("skipping {}: {}", log.id, log.error)));
     let mut found = 0;
     for session in listing.sessions {
         if options.limit == Some(found) {
@@ -25,11 +25,11 @@ pub async fn run(cx: &Context, options: &Options) -> Result<()> {
         let log = match archive::inspect(cx, session.header.id.clone()).await {
             Ok(log) => log,
             Err(error) => {
-                complain(&format!("skipping {}: {error}", session.header.id));
+                print_error(&format!("skipping {}: {error}", session.header.id));
                 continue;
             }
         };
-        log.notices.iter().filter(|notice| notice.code == "DAMAGED").for_each(|notice| complain(&notice.message));
+        log.notices.iter().filter(|notice| notice.code == "DAMAGED").for_each(|notice| print_error(&notice.message));
         let transcript = Transcript::read(session.header, &log.lines);
         let matches = matches_in(&transcript, &wanted);
         if !matches.is_empty() {
@@ -38,7 +38,7 @@ pub async fn run(cx: &Context, options: &Options) -> Result<()> {
         }
     }
     if found == 0 && !options.json {
-        complain("no session holds that text");
+        print_error("no session holds that text");
     }
     Ok(())
 }

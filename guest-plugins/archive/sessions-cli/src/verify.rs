@@ -1,6 +1,7 @@
-//! `verify`: whether logs can be read to their end, and keep the rules. It repairs nothing.
+//! `dsh sessions verify`: checks that logs can be read to their end and follow the rules of the format.
+//! It repairs nothing.
 
-use crate::list::stored;
+use crate::list::list_sessions;
 use crate::options::Options;
 use crate::output::print;
 use dsh_sdk::prelude::*;
@@ -10,7 +11,7 @@ use dsh_session_rules::{Violation, shape};
 use dsh_transcript::humanize::{count, one_line};
 use dsh_transcript::terminal::{RED, Style};
 
-/// What a crash or a running writer leaves, and a resume copes with.
+/// These notices are no faults: a crash or a running writer causes them, and the session can still be resumed.
 const HARMLESS_NOTICES: [&str; 3] = ["TORN_TAIL", "INTERRUPTED_TURN", "IN_USE"];
 const SHOWN_FAULTS: usize = 10;
 
@@ -31,12 +32,12 @@ pub async fn run(cx: &Context, options: &Options) -> Result<bool> {
         report(id, findings)
     };
     if ids.is_empty() {
-        let listing = stored(cx, options).await?;
+        let listing = list_sessions(cx, options).await?;
         listing.unreadable.into_iter().try_for_each(|log| tally(&log.id, unreadable(log.error)))?;
         ids.extend(listing.sessions.into_iter().map(|session| session.header.id));
     }
     for id in ids {
-        tally(&id, archive::inspect(cx, id.clone()).await.map_or_else(unreadable, examine))?;
+        tally(&id, archive::inspect(cx, id.clone()).await.map_or_else(unreadable, check_log))?;
     }
     print(&format!("{} checked, {faulty} faulty\n", count(checked, "session"))).map(|()| faulty == 0)
 }
@@ -45,7 +46,7 @@ fn unreadable(error: Error) -> Findings {
     Findings { faults: vec![error.message], ..Findings::default() }
 }
 
-fn examine(log: StoredLog) -> Findings {
+fn check_log(log: StoredLog) -> Findings {
     let mut findings = Findings::default();
     for notice in log.notices {
         let is_harmless = HARMLESS_NOTICES.contains(&notice.code.as_str());

@@ -1,4 +1,4 @@
-//! What the command line points at: stdin and the schema's file.
+//! Reads the input that the command line refers to: stdin and the file of the output schema.
 
 use crate::options::Options;
 use dsh_sdk::host::console::{self, Channel};
@@ -24,7 +24,7 @@ impl Input {
         let (task, attachment) = match &options.task {
             Some(task) if options.stdin => (task.clone(), Some(read_stdin(cx).await?)),
             Some(task) => (task.clone(), None),
-            // A terminal that was not asked for would only look like a hang.
+            // A terminal is read only on request, since waiting for it would look like a hang.
             None if options.stdin || !console::is_terminal(Channel::Stdin) => (read_stdin(cx).await?, None),
             None => Default::default(),
         };

@@ -11,11 +11,10 @@ use dsh_sdk::sandbox::allowances;
 use dsh_sdk::text;
 use input::Input;
 use options::Options;
-use serde_json::json;
+use serde_json::{Value, json};
 
 const HELP: &str = include_str!("help.txt");
-/// The last line of `--json` for a run that got nowhere. The runner fills it in.
-const BLANK_RESULT: &str = include_str!("../result.json");
+const JSON_FLAG: &str = "--json";
 const USAGE_ERROR: u8 = 2;
 
 struct Startup {
@@ -31,39 +30,53 @@ impl Plugin for Startup {
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
         let arguments = app::arguments();
-        // Found apart from the rest, which may not parse.
-        let wants_json = arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json");
+        // This flag is looked for on its own, since the rest of the command line may not parse.
+        let wants_json = arguments.iter().take_while(|word| *word != "--").any(|word| word == JSON_FLAG);
         match Options::parse(arguments, &launch::start_dir().unwrap_or_else(app::cwd)).transpose() {
             None => app::exit(console::print(HELP).map_or(1, |()| 0)),
             Some(options) => {
                 if wants_json {
-                    launch::report(BLANK_RESULT)?;
+                    launch::report(&blank_result().to_string())?;
                 }
-                match async { Self::gather(&cx, options?).await }.await {
+                match async { Self::load(&cx, options?).await }.await {
                     Ok(()) => return Ok(()),
-                    Err(why) => refuse(&why, wants_json)?,
+                    Err(why) => exit_with_usage_error(&why, wants_json)?,
                 }
             }
         }
-        // Nothing that waits for this service should start.
+        // Stay in `apply` until the process exits, so that no row that waits for this service starts.
         cx.cancelled().await;
         Ok(())
     }
 
     fn describe(manifest: &mut Manifest) {
         manifest.name(startup::NAME, "headlessStartup");
+        manifest.app("headless", HELP).idle_arguments(&["(no task)"]).report(JSON_FLAG, blank_result());
     }
 }
 
 impl Startup {
-    async fn gather(cx: &Context, options: Options) -> Result<(), String> {
+    async fn load(cx: &Context, options: Options) -> Result<(), String> {
         Self { input: Input::read(cx, &options).await?, options }.install();
         Ok(())
     }
 }
 
-fn refuse(why: &str, wants_json: bool) -> Result<()> {
-    console::print_error(&format!("dsh: {}\nSee `dsh run --profile headless --help`.\n", text::harmless(why)));
+/// The last line of `--json` for a run that has done nothing yet. The runner overwrites its fields.
+fn blank_result() -> Value {
+    json!({
+        "type": "result",
+        "sessionId": null,
+        "reason": "error",
+        "text": "",
+        "usage": {"inputTokens": 0, "outputTokens": 0, "cacheReadTokens": 0, "cacheWriteTokens": 0, "totalTokens": 0},
+        "steps": 0,
+        "denials": [],
+    })
+}
+
+fn exit_with_usage_error(why: &str, wants_json: bool) -> Result<()> {
+    console::print_error(&format!("dsh: {}\nSee `dsh run --profile headless --help`.\n", text::escape_controls(why)));
     if wants_json {
         launch::report(&json!({"error": {"code": "USAGE", "message": why}}).to_string())?;
     }

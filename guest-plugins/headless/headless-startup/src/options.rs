@@ -7,7 +7,7 @@ use std::ffi::OsStr;
 #[derive(Debug, Default, PartialEq)]
 pub struct Options {
     pub task: Option<String>,
-    /// It is the task, or goes with it if there is one.
+    /// Whether to read stdin. Its text is the task, or an attachment if there is a task already.
     pub stdin: bool,
     pub images: Vec<String>,
     pub opening: Option<Opening>,
@@ -19,7 +19,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// Nothing if the user asked for help. Relative paths start at `start_dir`.
+    /// Gives `None` if the user asked for help. Relative paths start at `start_dir`.
     pub fn parse(arguments: Vec<String>, start_dir: &str) -> Result<Option<Self>, String> {
         let options = Self::read(Parser::from_args(arguments), start_dir).map_err(|error| match error {
             lexopt::Error::UnexpectedOption(_) => {
@@ -33,7 +33,7 @@ impl Options {
     fn read(mut parser: Parser, start_dir: &str) -> Result<Option<Self>, lexopt::Error> {
         let (mut options, mut words) = (Self::default(), Vec::new());
         loop {
-            // A task such as "- fix this" is no cluster of flags.
+            // A task such as "- fix this" must not be read as a cluster of short flags.
             let is_prose = |word: &OsStr| {
                 word.to_string_lossy().split('=').next().is_some_and(|start| start.contains(char::is_whitespace))
             };
@@ -56,9 +56,9 @@ impl Options {
 
     fn set(&mut self, flag: &str, parser: &mut Parser, start_dir: &str) -> Result<(), lexopt::Error> {
         match flag {
-            "--resume" => self.open(Opening::Resume(value(flag, parser, name)?))?,
-            "--continue" => self.open(Opening::Latest)?,
-            "--fork" => self.open(Opening::Fork(value(flag, parser, fork_point)?))?,
+            "--resume" => self.set_opening(Opening::Resume(value(flag, parser, name)?))?,
+            "--continue" => self.set_opening(Opening::Latest)?,
+            "--fork" => self.set_opening(Opening::Fork(value(flag, parser, fork_point)?))?,
             "--plan" => self.plan = true,
             "--stdin" => self.stdin = true,
             "--image" => self.images.push(parser.value()?.string()?),
@@ -70,7 +70,7 @@ impl Options {
         Ok(())
     }
 
-    fn open(&mut self, opening: Opening) -> Result<(), &'static str> {
+    fn set_opening(&mut self, opening: Opening) -> Result<(), &'static str> {
         self.opening.replace(opening).map_or(Ok(()), |_| Err("give only one of --resume, --continue and --fork"))
     }
 

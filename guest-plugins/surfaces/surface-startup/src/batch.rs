@@ -8,13 +8,13 @@ use lexopt::{Error, Parser};
 
 const MAX_JOBS: u32 = 1000;
 
-pub fn blank() -> Batch {
+pub fn defaults() -> Batch {
     let limits = Limits::default();
     let (tasks, out) = Default::default();
     Batch { tasks, out, jobs: 4, shard: 0, shards: 1, keeps_workspaces: false, limits, extra: None }
 }
 
-/// False if the flag is not one of these.
+/// Applies one flag. Gives false if it is not a flag of `dsh batch`.
 pub fn set(batch: &mut Batch, flag: &str, parser: &mut Parser, start_dir: &str) -> Result<bool, Error> {
     match flag {
         "--out" => batch.out = absolute(start_dir, &value(flag, parser, name)?),

@@ -35,17 +35,23 @@ impl Plugin for Startup {
             }
             Ok(None) => app::exit(console::print(&profile.help()).map_or(1, |()| 0)),
             Err(why) => {
-                console::print_error(&format!("dsh: {}\nSee `{} --help`.\n", text::harmless(&why), profile.command()));
+                console::print_error(&format!(
+                    "dsh: {}\nSee `{} --help`.\n",
+                    text::escape_controls(&why),
+                    profile.command()
+                ));
                 app::exit(USAGE_ERROR);
             }
         }
-        // Nothing that waits for this service should start.
+        // Stay in `apply` until the process exits, so that no row that waits for this service starts.
         cx.cancelled().await;
         Ok(())
     }
 
     fn describe(manifest: &mut Manifest) {
         manifest.name(startup::NAME, "surfaceStartup");
+        manifest.app("web", &Profile::Web.help());
+        manifest.app("batch", &Profile::Batch.help()).idle_arguments(&["tasks.jsonl", "--out", "results"]);
     }
 }
 

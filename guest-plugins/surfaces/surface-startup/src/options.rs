@@ -47,7 +47,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// Nothing if the user asked for help.
+    /// Gives `None` if the user asked for help.
     pub fn parse(profile: Profile, arguments: Vec<String>, start_dir: &str) -> Result<Option<Self>, String> {
         Self::read(profile, lexopt::Parser::from_args(arguments), start_dir).map_err(|error| error.to_string())
     }
@@ -59,7 +59,7 @@ impl Options {
             address,
             trusted_hosts: Vec::new(),
             opens_browser: true,
-            batch: (profile == Profile::Batch).then(batch::blank),
+            batch: (profile == Profile::Batch).then(batch::defaults),
         };
         while let Some(argument) = parser.next()? {
             let flag = match argument {

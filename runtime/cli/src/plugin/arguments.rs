@@ -1,6 +1,6 @@
 //! The command line of `dsh plugin`.
 
-use crate::bundled::DEFAULT_PROFILE;
+use crate::index::INDEX;
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 use dsh_author::Language;
 use dsh_install::Grant;
@@ -18,7 +18,7 @@ Examples:
 #[command(bin_name = "dsh plugin", after_help = EXAMPLES)]
 pub struct Arguments {
     /// The profile to work with
-    #[arg(long, global = true, value_name = "NAME", default_value = DEFAULT_PROFILE)]
+    #[arg(long, global = true, value_name = "NAME", default_value = INDEX.default_profile.as_str())]
     pub profile: String,
     /// A file of changes to the profile's rows; repeatable
     #[arg(long, global = true, value_name = "FILE")]
@@ -56,7 +56,7 @@ pub enum Command {
         #[arg(required = true, num_args = 1..=3)]
         words: Vec<String>,
         /// Allow the plugin this too; repeatable
-        #[arg(long, value_name = "KEY=VALUE", value_parser = grant)]
+        #[arg(long, value_name = "KEY=VALUE", value_parser = parse_grant)]
         grant: Vec<Grant>,
     },
     /// Build and reload on each save, and run the tests
@@ -68,7 +68,7 @@ pub enum Command {
         app: Vec<String>,
     },
     #[command(flatten)]
-    Installing(Installing),
+    Install(InstallCommand),
     /// Draw the live wiring, and say why any row is not running
     Graph {
         /// Draw only these rows and their links
@@ -82,7 +82,7 @@ pub enum Command {
 }
 
 #[derive(Subcommand)]
-pub enum Installing {
+pub enum InstallCommand {
     /// Show what a plugin provides, needs and asks for, without running it
     Inspect {
         /// As for `add`, or an installed plugin's id
@@ -96,7 +96,7 @@ pub enum Installing {
         #[arg(long)]
         id: Option<String>,
         #[command(flatten)]
-        answer: Answer,
+        flags: ConsentFlags,
     },
     /// List what is installed
     List {
@@ -111,7 +111,7 @@ pub enum Installing {
         /// Fetch it from here from now on, such as from another tag
         source: Option<String>,
         #[command(flatten)]
-        answer: Answer,
+        flags: ConsentFlags,
     },
     /// Uninstall plugins or bundles
     #[command(alias = "rm")]
@@ -131,12 +131,12 @@ pub enum Installing {
 }
 
 #[derive(Args)]
-pub struct Answer {
+pub struct ConsentFlags {
     /// Don't ask. Each grant that it asks for must then be given with --grant
     #[arg(short, long)]
     pub yes: bool,
     /// Allow it this, such as http=https://api.example.com, fs=/data:write or call=shell; repeatable
-    #[arg(long, value_name = "KEY=VALUE", value_parser = grant)]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_grant)]
     pub grant: Vec<Grant>,
     /// Refuse a file that does not have this digest
     #[arg(long, value_name = "sha256:HEX")]
@@ -150,6 +150,6 @@ pub enum Format {
     Svg,
 }
 
-fn grant(flag: &str) -> Result<Grant, String> {
+fn parse_grant(flag: &str) -> Result<Grant, String> {
     Grant::parse(flag).map_err(|error| error.to_string())
 }

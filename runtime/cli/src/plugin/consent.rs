@@ -1,6 +1,6 @@
-//! Asking the user, or holding a script to the grants that it spelled out.
+//! Asks the user to agree to grants. With `--yes`, checks instead that each one was given with `--grant`.
 
-use super::arguments::Answer;
+use super::arguments::ConsentFlags;
 use crate::log;
 use anyhow::{Result, bail, ensure};
 use dsh_install::Grant;
@@ -8,21 +8,21 @@ use rustix::termios::{QueueSelector, tcflush};
 use std::io::{IsTerminal, stderr, stdin};
 
 /// `page` describes the offer, and `wanted` are the grants in it that the user has not allowed before.
-pub fn obtain(page: &str, wanted: &[Grant], answer: &Answer) -> Result<()> {
-    eprint!("{}", log::harmless(page));
-    let flags = String::from_iter(wanted.iter().map(|grant| format!(" {}", grant.flag().replace('\n', "\\n"))));
-    if answer.yes {
-        let is_spelled_out = wanted.iter().all(|grant| answer.grant.contains(grant));
+pub fn obtain(page: &str, wanted: &[Grant], flags: &ConsentFlags) -> Result<()> {
+    eprint!("{}", log::escape_controls(page));
+    let grant_flags = String::from_iter(wanted.iter().map(|grant| format!(" {}", grant.flag().replace('\n', "\\n"))));
+    if flags.yes {
+        let are_all_given = wanted.iter().all(|grant| flags.grant.contains(grant));
         ensure!(
-            is_spelled_out,
-            "nothing was installed, since --yes allows only what --grant names. It asks for:{flags}"
+            are_all_given,
+            "nothing was installed, since --yes allows only what --grant names. It asks for:{grant_flags}"
         );
         return Ok(());
     }
     if !stdin().is_terminal() || !stderr().is_terminal() {
-        bail!("nothing was installed, since there is no terminal to ask at. To agree, add: --yes{flags}");
+        bail!("nothing was installed, since there is no terminal to ask at. To agree, add: --yes{grant_flags}");
     }
-    // What was typed before the grants were shown is no answer to them.
+    // Discard what was typed before the grants were shown, since it is no answer to them.
     tcflush(stdin(), QueueSelector::IFlush)?;
     eprint!("\nInstall it? [y/N] ");
     let mut line = String::new();

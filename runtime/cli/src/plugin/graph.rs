@@ -1,34 +1,35 @@
-//! `dsh plugin graph`: mounts a profile without setting its app going, and reads the wiring.
+//! `dsh plugin graph`: mounts a profile without letting its app begin work, and reads the wiring.
 
 use super::arguments::Format;
-use super::drawing::{Drawing, Node};
-use crate::tree::{Recipe, Tree};
-use crate::{bundled, diagnosis};
+use super::diagram::{Diagram, Node};
+use crate::app::App;
+use crate::diagnosis;
+use crate::tree::{ProfileSpec, Tree};
 use anyhow::{Result, bail};
 use dsh_config::Environment;
 use dsh_kernel::{FiberState, Status};
 
 pub async fn draw(
     environment: Environment,
-    recipe: Recipe,
+    spec: ProfileSpec,
     only: &[String],
     format: Format,
     mut app: Vec<String>,
 ) -> Result<()> {
     if app.is_empty() {
-        app = bundled::idle_arguments(&recipe.profile);
+        app = App::of_profile(&spec.profile)?.unwrap_or_default().idle_arguments;
     }
-    let mut tree = Tree::new(environment, recipe, app)?;
-    let drawing = tree.mount().await.and_then(|()| read(&tree, only));
+    let mut tree = Tree::new(environment, spec, app)?;
+    let diagram = tree.mount().await.and_then(|()| read_wiring(&tree, only));
     tree.shutdown().await;
-    super::say(&match format {
-        Format::Text => drawing?.text(),
-        Format::Mermaid => drawing?.mermaid(),
-        Format::Svg => drawing?.svg(),
+    super::print_escaped(&match format {
+        Format::Text => diagram?.text(),
+        Format::Mermaid => diagram?.mermaid(),
+        Format::Svg => diagram?.svg(),
     })
 }
 
-fn read(tree: &Tree, only: &[String]) -> Result<Drawing> {
+fn read_wiring(tree: &Tree, only: &[String]) -> Result<Diagram> {
     let (mut statuses, mut links) = (tree.kernel.statuses(), tree.kernel.links());
     if let Some(unknown) = only.iter().find(|id| statuses.iter().all(|status| status.id != **id)) {
         let near = dsh_config::nearest(unknown, statuses.iter().map(|status| status.id.as_str()));
@@ -42,12 +43,12 @@ fn read(tree: &Tree, only: &[String]) -> Result<Drawing> {
     }
     let node = |status: &Status| {
         let why = || diagnosis::explain(&tree.kernel, &tree.loaded(), &tree.plan.rows, &[status]).join("\n");
-        let trouble = match status.state {
+        let problem = match status.state {
             FiberState::Active => None,
             FiberState::Failed(_) => Some(("failed", why())),
             _ => Some(("pending", why())),
         };
-        Node { id: status.id.clone(), trouble }
+        Node { id: status.id.clone(), problem }
     };
-    Ok(Drawing::new(statuses.iter().map(node).collect(), &links))
+    Ok(Diagram::new(statuses.iter().map(node).collect(), &links))
 }

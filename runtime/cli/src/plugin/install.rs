@@ -1,10 +1,10 @@
 //! The commands that fetch plugins and change a profile.
 
-use super::arguments::{Answer, Installing};
-use super::{consent, say};
-use crate::load::{self, Loaded};
-use crate::tree::{Recipe, Tree};
-use crate::{bundled, log};
+use super::arguments::{ConsentFlags, InstallCommand};
+use super::{consent, print_escaped};
+use crate::load::{self, LoadedPlugins};
+use crate::tree::{ProfileSpec, Tree};
+use crate::{index, log};
 use anyhow::{Context, Result, ensure};
 use dsh_config::{Credentials, Environment, Profile};
 use dsh_host::Machine;
@@ -12,50 +12,52 @@ use dsh_install::consent::describe;
 use dsh_install::{Artifact, Grant, Installation, Location, Neighbours, Offer, Pin};
 
 struct Installer {
-    /// The profile itself is read only when it is needed, so that a broken one can be mended.
+    /// The profile itself is read only when it is needed, so that these commands can repair a broken one.
     machine: Machine,
-    recipe: Recipe,
+    spec: ProfileSpec,
     installation: Installation,
 }
 
-pub async fn run(environment: Environment, recipe: Recipe, command: Installing) -> Result<()> {
-    let builtin = bundled::builtins().profiles.iter().find(|(name, _)| *name == recipe.profile);
-    let folder = Profile::folder(&environment, &recipe.profile)?;
+pub async fn run(environment: Environment, spec: ProfileSpec, command: InstallCommand) -> Result<()> {
+    let builtin = index::BUILTINS.profiles.iter().find(|(name, _)| *name == spec.profile);
+    let folder = Profile::folder(&environment, &spec.profile)?;
     if builtin.is_none() && !folder.exists() {
-        recipe.load(&environment)?;
+        spec.load(&environment)?;
     }
     let bundles = builtin.into_iter().flat_map(|(_, bundles)| bundles.iter().map(|name| name.to_string())).collect();
     let installation = Installation::open(environment.home(), folder, bundles)?;
     let credentials = Credentials::load(&environment)?;
     let mut installer =
-        Installer { machine: Machine::new(environment, credentials, Vec::new(), None), recipe, installation };
+        Installer { machine: Machine::new(environment, credentials, Vec::new(), None), spec, installation };
     match command {
-        Installing::Inspect { source } => installer.inspect(&source).await,
-        Installing::Add { source, id, answer } => installer.add(&source, id, &answer).await,
-        Installing::List { json: true } => say(&format!("{}\n", serde_json::to_string(&installer.installation.pins)?)),
-        Installing::List { json: false } => installer.list(),
-        Installing::Update { id: Some(id), source, answer } => installer.update(&id, source, &answer).await,
-        Installing::Update { id: None, answer, .. } => installer.update_all(&answer).await,
-        Installing::Remove { ids } => installer.remove(&ids),
-        Installing::Sync => installer.sync().await,
-        Installing::Push { source, reference } => installer.push(&source, &reference).await,
+        InstallCommand::Inspect { source } => installer.inspect(&source).await,
+        InstallCommand::Add { source, id, flags } => installer.add(&source, id, &flags).await,
+        InstallCommand::List { json: true } => {
+            print_escaped(&format!("{}\n", serde_json::to_string(&installer.installation.pins)?))
+        }
+        InstallCommand::List { json: false } => installer.list(),
+        InstallCommand::Update { id: Some(id), source, flags } => installer.update(&id, source, &flags).await,
+        InstallCommand::Update { id: None, flags, .. } => installer.update_all(&flags).await,
+        InstallCommand::Remove { ids } => installer.remove(&ids),
+        InstallCommand::Sync => installer.sync().await,
+        InstallCommand::Push { source, reference } => installer.push(&source, &reference).await,
     }
 }
 
-/// Rows that don't load are no business of a new one's.
+/// The plugins that a new one would run beside. Rows that fail to load are left out, since they can't affect it.
 fn neighbours(tree: &Tree) -> Neighbours<'_> {
-    let loaded = load::plugins(&tree.kernel, tree.plan.enabled().map(|row| &row.plugin), &Loaded::new());
+    let loaded = load::plugins(&tree.kernel, tree.plan.enabled().map(|row| &row.plugin), &LoadedPlugins::new());
     let plugins = tree.plan.enabled().filter_map(|row| Some((row.id.clone(), loaded[&row.plugin].clone().ok()?)));
     Neighbours { kernel: &tree.kernel, machine: &tree.machine, plugins: plugins.collect() }
 }
 
-fn merged(grants: Vec<Grant>, more: &[Grant]) -> Result<Vec<Grant>> {
+fn merge_grants(grants: Vec<Grant>, more: &[Grant]) -> Result<Vec<Grant>> {
     Grant::split(&Grant::join(grants.iter().chain(more)))
 }
 
 impl Installer {
     fn tree(&self) -> Result<Tree> {
-        Tree::new(self.machine.environment.clone(), self.recipe.clone(), Vec::new())
+        Tree::new(self.machine.environment.clone(), self.spec.clone(), Vec::new())
     }
 
     async fn inspect(&self, source: &str) -> Result<()> {
@@ -68,12 +70,12 @@ impl Installer {
             None => location.fetch(&self.machine, None).await?,
         };
         let offer = Offer::of(location, pin.map(|_| source.into()), artifact, &neighbours(&self.tree()?))?;
-        say(&describe(&offer, &offer.asked(), None))
+        print_escaped(&describe(&offer, &offer.asked(), None))
     }
 
-    async fn add(&mut self, source: &str, id: Option<String>, answer: &Answer) -> Result<()> {
+    async fn add(&mut self, source: &str, id: Option<String>, flags: &ConsentFlags) -> Result<()> {
         let (location, tree) = (Location::parse(source)?, self.tree()?);
-        let (artifact, profile) = (location.fetch(&self.machine, answer.digest.as_deref()).await?, neighbours(&tree));
+        let (artifact, profile) = (location.fetch(&self.machine, flags.digest.as_deref()).await?, neighbours(&tree));
         let offer = Offer::of(location, id, artifact, &profile)?;
         ensure!(
             !self.installation.pins.contains_key(&offer.id),
@@ -86,51 +88,50 @@ impl Installer {
                 "the profile has a row {id} already; choose another with --id"
             );
         }
-        let grants = self.grants(&offer, &answer.grant, &profile)?;
-        consent::obtain(&describe(&offer, &grants, None), &offer.asked(), answer)?;
+        let grants = self.grants(&offer, &flags.grant, &profile)?;
+        consent::obtain(&describe(&offer, &grants, None), &offer.asked(), flags)?;
         self.install(&offer, &grants)?;
-        say(&format!("Added {} to the profile {}\n", offer.id, self.recipe.profile))
+        print_escaped(&format!("Added {} to the profile {}\n", offer.id, self.spec.profile))
     }
 
     fn grants(&self, offer: &Offer, given: &[Grant], profile: &Neighbours) -> Result<Vec<Grant>> {
-        let grants = if offer.is_bundle() { offer.asked() } else { merged(offer.asked(), given)? };
+        let grants = if offer.is_bundle() { offer.asked() } else { merge_grants(offer.asked(), given)? };
         offer.check(&grants, profile).map(|()| grants)
     }
 
     fn install(&mut self, offer: &Offer, grants: &[Grant]) -> Result<()> {
-        let composes =
-            || self.recipe.compose(&self.machine.environment).map(drop).context("the profile stays as it was");
+        let composes = || self.spec.compose(&self.machine.environment).map(drop).context("the profile stays as it was");
         self.installation.install(offer, grants, composes)
     }
 
-    async fn update(&mut self, id: &str, source: Option<String>, answer: &Answer) -> Result<()> {
+    async fn update(&mut self, id: &str, source: Option<String>, flags: &ConsentFlags) -> Result<()> {
         let pin = self.installation.pin(id)?.clone();
         let location = source.map_or_else(|| pin.location(), |source| Location::parse(&source))?;
-        let (artifact, held) =
-            (location.fetch(&self.machine, answer.digest.as_deref()).await?, Grant::split(&pin.grants)?);
+        let (artifact, granted) =
+            (location.fetch(&self.machine, flags.digest.as_deref()).await?, Grant::split(&pin.grants)?);
         let is_same = artifact.digest == pin.digest;
-        if is_same && location.to_string() == pin.source && answer.grant.iter().all(|grant| held.contains(grant)) {
-            return say(&format!("{id} is up to date\n"));
+        if is_same && location.to_string() == pin.source && flags.grant.iter().all(|grant| granted.contains(grant)) {
+            return print_escaped(&format!("{id} is up to date\n"));
         }
         let tree = self.tree()?;
         let profile = neighbours(&tree);
         let offer = Offer::of(location, Some(id.into()), artifact, &profile)?;
-        let grants = self.grants(&offer, &merged(Grant::split(&pin.extra)?, &answer.grant)?, &profile)?;
+        let grants = self.grants(&offer, &merge_grants(Grant::split(&pin.extra)?, &flags.grant)?, &profile)?;
         // A patch can do anything, so a changed one is always a new request.
-        let is_new = |grant: &Grant| !held.contains(grant) || grant.key == Grant::PATCH && !is_same;
+        let is_new = |grant: &Grant| !granted.contains(grant) || grant.key == Grant::PATCH && !is_same;
         let wanted: Vec<_> = grants.iter().filter(|grant| is_new(grant)).cloned().collect();
         if !wanted.is_empty() {
-            consent::obtain(&describe(&offer, &grants, Some(&held)), &wanted, answer)?;
+            consent::obtain(&describe(&offer, &grants, Some(&granted)), &wanted, flags)?;
         }
         self.install(&offer, &grants)?;
-        say(&format!("Updated {id} to {}\n", offer.artifact.digest))
+        print_escaped(&format!("Updated {id} to {}\n", offer.artifact.digest))
     }
 
-    async fn update_all(&mut self, answer: &Answer) -> Result<()> {
-        ensure!(answer.grant.is_empty() && answer.digest.is_none(), "--grant and --digest are for one plugin; name it");
+    async fn update_all(&mut self, flags: &ConsentFlags) -> Result<()> {
+        ensure!(flags.grant.is_empty() && flags.digest.is_none(), "--grant and --digest are for one plugin; name it");
         let mut failed = Vec::new();
         for id in Vec::from_iter(self.installation.pins.keys().cloned()) {
-            if let Err(error) = self.update(&id, None, answer).await {
+            if let Err(error) = self.update(&id, None, flags).await {
                 log::show(&format!("{id}: {error:#}").replace('\n', "\n  "));
                 failed.push(id);
             }
@@ -141,12 +142,13 @@ impl Installer {
 
     fn remove(&mut self, ids: &[String]) -> Result<()> {
         ids.iter().try_for_each(|id| self.installation.pin(id).map(drop))?;
-        ids.iter().try_for_each(|id| self.installation.remove(id).and_then(|()| say(&format!("Removed {id}\n"))))
+        ids.iter()
+            .try_for_each(|id| self.installation.remove(id).and_then(|()| print_escaped(&format!("Removed {id}\n"))))
     }
 
     fn list(&self) -> Result<()> {
         if self.installation.pins.is_empty() {
-            log::show(&format!("no plugins are installed in the profile {}", self.recipe.profile));
+            log::show(&format!("no plugins are installed in the profile {}", self.spec.profile));
         }
         for (id, pin) in &self.installation.pins {
             let grants =
@@ -154,7 +156,7 @@ impl Installer {
             let grants = if grants.is_empty() { "no grants".into() } else { grants.join("  ") };
             let state =
                 if self.installation.is_intact(id, pin) { "" } else { "  (missing or changed; run `dsh plugin sync`)" };
-            say(&format!("{id}  {}  {}{state}\n  {grants}\n", pin.source, &pin.digest[..19]))?;
+            print_escaped(&format!("{id}  {}  {}{state}\n  {grants}\n", pin.source, &pin.digest[..19]))?;
         }
         Ok(())
     }
@@ -166,17 +168,17 @@ impl Installer {
                 None => pin.location()?.fetch(&self.machine, Some(&pin.digest)).await?,
             };
             self.installation.restore(id, &artifact)?;
-            say(&format!("Restored {id}\n"))?;
+            print_escaped(&format!("Restored {id}\n"))?;
         }
         Ok(())
     }
 
-    /// What would not load is not published.
+    /// Publishes a plugin or a bundle, after checking that it would load.
     async fn push(&self, source: &str, reference: &str) -> Result<()> {
         let location = Location::parse(source)?;
         let artifact: Artifact = location.fetch(&self.machine, None).await?;
         let id = (!artifact.is_bundle()).then(|| "plugin".into());
         let offer = Offer::of(location, id, artifact, &neighbours(&self.tree()?))?;
-        say(&format!("Pushed {}\n", Location::push(&self.machine, reference, &offer.artifact).await?))
+        print_escaped(&format!("Pushed {}\n", Location::push(&self.machine, reference, &offer.artifact).await?))
     }
 }

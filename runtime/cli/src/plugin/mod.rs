@@ -2,13 +2,13 @@
 
 mod arguments;
 mod consent;
-mod drawing;
+mod develop;
+mod diagram;
 mod graph;
 mod install;
-mod trial;
 
 use crate::launch::{FAILED, block_on, print};
-use crate::tree::{Recipe, compile_cache};
+use crate::tree::{ProfileSpec, compile_cache};
 use crate::{log, workspace};
 use anyhow::{Context, Result};
 use arguments::{Arguments, Command};
@@ -26,7 +26,7 @@ pub(crate) fn command() -> clap::Command {
 pub fn main(words: Vec<OsString>) -> u8 {
     match Arguments::try_parse_from(words) {
         Ok(arguments) => block_on(run(arguments)).unwrap_or_else(|error| {
-            // Indented, so that no line of a plugin's can pass for one of ours.
+            // Later lines are indented, so that a plugin can't forge a message from the launcher.
             log::show(&format!("{error:#}").replace('\n', "\n  "));
             FAILED
         }),
@@ -41,24 +41,27 @@ async fn run(Arguments { profile, patch, verbose, command }: Arguments) -> Resul
     log::install(verbose, std::env::var("DSH_LOG").ok().as_deref(), None, None)?;
     let environment = Environment::load(std::env::vars_os(), workspace::start_dir()?, std::env::current_exe()?)?;
     environment.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
-    let recipe = Recipe { profile, patches: patch, ..Recipe::default() };
+    let spec = ProfileSpec { profile, patches: patch, ..ProfileSpec::default() };
     match command {
         Command::New { name, lang } => {
             Project::create(&name, lang)?;
-            say(&format!("Made {0}. Next: `dsh plugin build {0}`, then `dsh plugin test {0}`\n", name.display()))?;
+            print_escaped(&format!(
+                "Made {0}. Next: `dsh plugin build {0}`, then `dsh plugin test {0}`\n",
+                name.display()
+            ))?;
         }
         Command::Build { folder } => _ = build(&folder, &environment)?,
-        Command::Test { folder } => return trial::test(environment, recipe, &folder).await,
-        Command::Call { words, grant } => return trial::call(environment, recipe, words, grant).await,
-        Command::Dev { folder, app } => return trial::dev(environment, recipe, &folder, app).await,
-        Command::Graph { rows, format, app } => graph::draw(environment, recipe, &rows, format, app).await?,
-        Command::Installing(command) => install::run(environment, recipe, command).await?,
+        Command::Test { folder } => return develop::test(environment, spec, &folder).await,
+        Command::Call { words, grant } => return develop::call(environment, spec, words, grant).await,
+        Command::Dev { folder, app } => return develop::dev(environment, spec, &folder, app).await,
+        Command::Graph { rows, format, app } => graph::draw(environment, spec, &rows, format, app).await?,
+        Command::Install(command) => install::run(environment, spec, command).await?,
     }
     Ok(0)
 }
 
-fn say(text: &str) -> Result<()> {
-    print(&log::harmless(text))
+fn print_escaped(text: &str) -> Result<()> {
+    print(&log::escape_controls(text))
 }
 
 fn build(folder: &Path, environment: &Environment) -> Result<Project> {

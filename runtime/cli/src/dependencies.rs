@@ -1,8 +1,8 @@
-//! Which rows one row can't do without, going by their grants, so that no other has to be loaded.
+//! Finds the rows that one row depends on. It goes by their grants, so that no other plugin has to be loaded.
 
 use dsh_config::Row;
 
-/// Keeps the row `id`, the rows that may provide what it may call, and so on.
+/// Keeps the row `id`, the rows that may provide the services that it may call, and their dependencies in turn.
 pub fn keep_only(rows: &mut Vec<Row>, id: &str) {
     let mut kept: Vec<&Row> = rows.iter().filter(|row| row.id == id).collect();
     let mut visited = 0;
@@ -18,7 +18,7 @@ pub fn keep_only(rows: &mut Vec<Row>, id: &str) {
     rows.retain(|row| kept.contains(&row.id));
 }
 
-/// A grant may spell a name in full, with its version.
+/// The short names of the services in a grant, which may spell them in full and with a version.
 fn services<'a>(row: &'a Row, grant: &str) -> Vec<&'a str> {
     let short = |name: &'a str| name.trim_start_matches("dsh:").split('@').next().unwrap_or(name);
     row.names_in_grant(grant).map(short).collect()

@@ -1,11 +1,12 @@
-//! Running a plugin that is not installed: `call`, `test` and `dev`.
+//! Runs a plugin that is not installed: `call`, `test` and `dev`.
 
 use super::build;
-use crate::last_line::LastLine;
+use crate::index::INDEX;
+use crate::report::Report;
 use crate::signals::Signals;
-use crate::tree::{Recipe, Tree};
-use crate::watch::{QUIET, Watcher};
-use crate::{bundled, launch, log};
+use crate::tree::{ProfileSpec, Tree};
+use crate::watch::{DEBOUNCE, Watcher};
+use crate::{launch, log};
 use anyhow::{Context, Result, bail};
 use dsh_author::Project;
 use dsh_config::Environment;
@@ -18,9 +19,9 @@ use std::time::SystemTime;
 use tempfile::TempDir;
 
 /// The patch that mounts the plugin. It lies outside the workspace, like every file that grants something.
-struct Mount(TempDir);
+struct TempPatch(TempDir);
 
-impl Mount {
+impl TempPatch {
     fn new() -> Result<Self> {
         Ok(Self(TempDir::new().context("can't make a temporary folder; set TMPDIR")?))
     }
@@ -44,9 +45,9 @@ impl Mount {
         )
     }
 
-    /// The user's own patches come after it, so that they can change its row.
-    fn added_to(&self, name: &str, recipe: Recipe) -> Recipe {
-        Recipe { patches: [vec![self.path()], recipe.patches].concat(), superseded: Some(name.into()), ..recipe }
+    /// Puts this patch before the user's own, so that those can change its row.
+    fn apply_to(&self, name: &str, spec: ProfileSpec) -> ProfileSpec {
+        ProfileSpec { patches: [vec![self.path()], spec.patches].concat(), superseded: Some(name.into()), ..spec }
     }
 }
 
@@ -63,33 +64,33 @@ fn newest_source(project: &Project, folder: &Path) -> Option<SystemTime> {
     sources.filter_map(changed).max()
 }
 
-fn built(folder: &Path, environment: &Environment) -> Result<Project> {
+fn build_if_stale(folder: &Path, environment: &Environment) -> Result<Project> {
     let project = Project::open(folder)?;
     let made = project.component().metadata().and_then(|metadata| metadata.modified()).ok();
     if made > newest_source(&project, &project.folder) { Ok(project) } else { build(folder, environment) }
 }
 
-async fn launch(environment: Environment, recipe: Recipe, arguments: Vec<String>, watches: bool) -> Result<u8> {
-    let (signals, tree) = (Signals::catch()?, Tree::new(environment, recipe, arguments)?);
-    let watcher = watches.then(|| Watcher::new(&tree.plan.files)).transpose()?;
-    launch::run(tree, watcher, signals, &mut LastLine::new(&[])).await
+async fn launch(environment: Environment, spec: ProfileSpec, arguments: Vec<String>, watch: bool) -> Result<u8> {
+    let (signals, tree) = (Signals::catch()?, Tree::new(environment, spec, arguments)?);
+    let watcher = watch.then(|| Watcher::new(&tree.plan.files)).transpose()?;
+    launch::run(tree, watcher, signals, &mut Report::default()).await
 }
 
-fn with_runner(recipe: Recipe) -> Recipe {
-    Recipe { app: Some(&bundled::RUNNER), ..recipe }
+fn with_runner(spec: ProfileSpec) -> ProfileSpec {
+    ProfileSpec { command: Some(INDEX.tool_runner.clone()), ..spec }
 }
 
-pub async fn test(environment: Environment, recipe: Recipe, folder: &Path) -> Result<u8> {
-    let (project, mount) = (built(folder, &environment)?, Mount::new()?);
-    mount.write_project(&project, Vec::new())?;
+pub async fn test(environment: Environment, spec: ProfileSpec, folder: &Path) -> Result<u8> {
+    let (project, patch) = (build_if_stale(folder, &environment)?, TempPatch::new()?);
+    patch.write_project(&project, Vec::new())?;
     let arguments = vec!["test".into(), project.tests().display().to_string()];
-    launch(environment, with_runner(mount.added_to(&project.name, recipe)), arguments, false).await
+    launch(environment, with_runner(patch.apply_to(&project.name, spec)), arguments, false).await
 }
 
 /// A project gets what its `plugin.yml` asks for. A lone file, which may be a stranger's, gets only `grants`.
 pub async fn call(
     environment: Environment,
-    mut recipe: Recipe,
+    mut spec: ProfileSpec,
     mut words: Vec<String>,
     grants: Vec<Grant>,
 ) -> Result<u8> {
@@ -97,26 +98,26 @@ pub async fn call(
     let json = words.pop_if(|_| is_json).unwrap_or("{}".into());
     serde_json::from_str::<Map<String, Value>>(&json)
         .context("the arguments must be a JSON object, such as '{\"name\": \"Ada\"}'")?;
-    let (tool, mount) = (words.pop().unwrap_or_default(), Mount::new()?);
+    let (tool, patch) = (words.pop().unwrap_or_default(), TempPatch::new()?);
     match words.first().map(Path::new) {
         Some(file) if file.is_file() => {
-            mount.write("plugin", &std::path::absolute(file)?, &Map::new(), &grants)?;
-            recipe = mount.added_to(&dsh_install::Location::Path(std::path::absolute(file)?).stem(), recipe);
+            patch.write("plugin", &std::path::absolute(file)?, &Map::new(), &grants)?;
+            spec = patch.apply_to(&dsh_install::Location::Path(std::path::absolute(file)?).stem(), spec);
         }
         Some(folder) => {
-            let project = built(folder, &environment)?;
-            mount.write_project(&project, grants)?;
-            recipe = mount.added_to(&project.name, recipe);
+            let project = build_if_stale(folder, &environment)?;
+            patch.write_project(&project, grants)?;
+            spec = patch.apply_to(&project.name, spec);
         }
         None if grants.is_empty() => {}
         None => bail!("--grant is for a plugin that is named before the tool"),
     }
-    launch(environment, with_runner(recipe), vec!["call".into(), tool, json], false).await
+    launch(environment, with_runner(spec), vec!["call".into(), tool, json], false).await
 }
 
-pub async fn dev(environment: Environment, recipe: Recipe, folder: &Path, app: Vec<String>) -> Result<u8> {
-    let mount = std::sync::Arc::new(Mount::new()?);
-    let saves = Saves::watch(Project::open(folder)?)?;
+pub async fn dev(environment: Environment, spec: ProfileSpec, folder: &Path, app: Vec<String>) -> Result<u8> {
+    let patch = std::sync::Arc::new(TempPatch::new()?);
+    let sources = SourceWatcher::new(Project::open(folder)?)?;
     let rebuild = {
         let (folder, environment) = (folder.to_owned(), environment.clone());
         move || {
@@ -129,44 +130,44 @@ pub async fn dev(environment: Environment, recipe: Recipe, folder: &Path, app: V
     let project = loop {
         match rebuild() {
             Some(built) => break built,
-            None => saves.next()?,
+            None => sources.wait_for_change()?,
         }
     };
-    mount.write_project(&project, Vec::new())?;
-    let (recipe, later) = (mount.added_to(&project.name, recipe), std::sync::Arc::downgrade(&mount));
+    patch.write_project(&project, Vec::new())?;
+    let (spec, weak_patch) = (patch.apply_to(&project.name, spec), std::sync::Arc::downgrade(&patch));
     let granted = project.grants.clone();
     std::thread::spawn(move || {
-        while saves.next().is_ok() {
-            let Some((mut project, mount)) = rebuild().zip(later.upgrade()) else { continue };
+        while sources.wait_for_change().is_ok() {
+            let Some((mut project, patch)) = rebuild().zip(weak_patch.upgrade()) else { continue };
             // An agent that works on the project must not be able to widen a grant.
             if std::mem::replace(&mut project.grants, granted.clone()) != granted {
                 log::show("the grants in plugin.yml have changed; start `dsh plugin dev` again to give them");
             }
-            _ = mount.write_project(&project, Vec::new()).inspect_err(|error| log::show(&format!("{error:#}")));
+            _ = patch.write_project(&project, Vec::new()).inspect_err(|error| log::show(&format!("{error:#}")));
         }
     });
     match app.is_empty() {
         true => {
-            launch(environment, with_runner(recipe), vec!["dev".into(), project.tests().display().to_string()], true)
+            launch(environment, with_runner(spec), vec!["dev".into(), project.tests().display().to_string()], true)
                 .await
         }
-        false => launch(environment, recipe, app, true).await,
+        false => launch(environment, spec, app, true).await,
     }
 }
 
-struct Saves {
+struct SourceWatcher {
     events: mpsc::Receiver<()>,
     _watcher: notify::RecommendedWatcher,
 }
 
-impl Saves {
-    fn watch(project: Project) -> Result<Self> {
-        let ((notice, events), folder) = (mpsc::channel(), project.folder.clone());
+impl SourceWatcher {
+    fn new(project: Project) -> Result<Self> {
+        let ((sender, events), folder) = (mpsc::channel(), project.folder.clone());
         let mut watcher = notify::recommended_watcher(move |event: notify::Result<Event>| {
             if event
                 .is_ok_and(|event| !event.kind.is_access() && event.paths.iter().any(|path| project.is_source(path)))
             {
-                _ = notice.send(());
+                _ = sender.send(());
             }
         })?;
         watcher
@@ -175,10 +176,10 @@ impl Saves {
         Ok(Self { events, _watcher: watcher })
     }
 
-    /// Waits for a change and then for quiet.
-    fn next(&self) -> Result<()> {
+    /// Waits for a change, and then until the events stop.
+    fn wait_for_change(&self) -> Result<()> {
         self.events.recv()?;
-        while self.events.recv_timeout(QUIET).is_ok() {}
+        while self.events.recv_timeout(DEBOUNCE).is_ok() {}
         Ok(())
     }
 }

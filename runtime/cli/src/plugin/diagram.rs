@@ -1,4 +1,4 @@
-//! Rows and their links as text, Mermaid and SVG.
+//! Renders rows and their links as text, Mermaid and SVG.
 
 use dsh_kernel::Link;
 use std::collections::BTreeMap;
@@ -13,22 +13,22 @@ const STYLE: &str = "text{font:12px monospace} rect{fill:#eef3fb;stroke:#4a6fa5}
 
 pub struct Node {
     pub id: String,
-    /// Its state and the reason, unless it is active.
-    pub trouble: Option<(&'static str, String)>,
+    /// The row's state and the reason for it, unless the row is active.
+    pub problem: Option<(&'static str, String)>,
 }
 
-pub struct Drawing {
+pub struct Diagram {
     nodes: Vec<Node>,
-    /// The interfaces, by the places of both ends and by whether they are events.
+    /// The names of the interfaces, keyed by the source node, whether they are events, and the target node.
     edges: BTreeMap<(usize, bool, usize), Vec<String>>,
 }
 
-impl Drawing {
+impl Diagram {
     pub fn new(nodes: Vec<Node>, links: &[Link]) -> Self {
-        let place = |id: &String| nodes.iter().position(|node| node.id == *id);
+        let index_of = |id: &String| nodes.iter().position(|node| node.id == *id);
         let mut edges = BTreeMap::<_, Vec<_>>::new();
         for link in links {
-            if let Some((from, to)) = place(&link.from).zip(place(&link.to)) {
+            if let Some((from, to)) = index_of(&link.from).zip(index_of(&link.to)) {
                 edges.entry((from, link.is_event, to)).or_default().push(link.interface.clone());
             }
         }
@@ -43,10 +43,10 @@ impl Drawing {
 
     pub fn text(&self) -> String {
         let mut page = String::new();
-        for (place, Node { id, trouble }) in self.nodes.iter().enumerate() {
-            let state = trouble.as_ref().map(|(state, why)| format!(" ({state})\n  {}", why.replace('\n', "\n  ")));
+        for (index, Node { id, problem }) in self.nodes.iter().enumerate() {
+            let state = problem.as_ref().map(|(state, why)| format!(" ({state})\n  {}", why.replace('\n', "\n  ")));
             _ = writeln!(page, "{id}{}", state.unwrap_or_default());
-            for (is_event, to, names) in self.edges_from(place) {
+            for (is_event, to, names) in self.edges_from(index) {
                 _ = writeln!(page, "  {} {}: {names}", if is_event { "tells" } else { "calls" }, self.nodes[to].id);
             }
         }
@@ -55,37 +55,37 @@ impl Drawing {
 
     pub fn mermaid(&self) -> String {
         let mut page = String::from("flowchart LR\n  classDef pending fill:#fff3cd\n  classDef failed fill:#f8d7da\n");
-        for (place, Node { id, trouble }) in self.nodes.iter().enumerate() {
-            let (why, class) = trouble
+        for (index, Node { id, problem }) in self.nodes.iter().enumerate() {
+            let (why, class) = problem
                 .as_ref()
-                .map(|(state, why)| (format!("<br>{}", escaped(why, "")), format!(":::{state}")))
+                .map(|(state, why)| (format!("<br>{}", escape(why, "")), format!(":::{state}")))
                 .unwrap_or_default();
-            _ = writeln!(page, "  r{place}[\"{}{why}\"]{class}", escaped(id, ""));
-            for (is_event, to, names) in self.edges_from(place) {
+            _ = writeln!(page, "  r{index}[\"{}{why}\"]{class}", escape(id, ""));
+            for (is_event, to, names) in self.edges_from(index) {
                 _ = writeln!(
                     page,
-                    "  r{place} {}|\"{}\"| r{to}",
+                    "  r{index} {}|\"{}\"| r{to}",
                     if is_event { "-.->" } else { "-->" },
-                    escaped(&names, "")
+                    escape(&names, "")
                 );
             }
         }
         page
     }
 
-    /// Each row stands to the left of those that it calls. A call that closes a circle doesn't count.
-    fn column(&self, place: usize, known: &mut [Option<usize>]) -> usize {
-        if known[place].is_none() {
-            known[place] = Some(0);
-            let callees = self.edges_from(place).filter(|(is_event, ..)| !is_event);
-            known[place] = callees.map(|(_, to, _)| self.column(to, known) + 1).max().or(Some(0));
+    /// Each row stands to the left of those that it calls. A call that closes a cycle doesn't count.
+    fn column(&self, index: usize, known: &mut [Option<usize>]) -> usize {
+        if known[index].is_none() {
+            known[index] = Some(0);
+            let callees = self.edges_from(index).filter(|(is_event, ..)| !is_event);
+            known[index] = callees.map(|(_, to, _)| self.column(to, known) + 1).max().or(Some(0));
         }
-        known[place].unwrap_or(0)
+        known[index].unwrap_or(0)
     }
 
     pub fn svg(&self) -> String {
         let mut known = vec![None; self.nodes.len()];
-        let columns: Vec<_> = (0..self.nodes.len()).map(|place| self.column(place, &mut known)).collect();
+        let columns: Vec<_> = (0..self.nodes.len()).map(|index| self.column(index, &mut known)).collect();
         let mut heights = vec![0; columns.iter().max().map_or(0, |last| last + 1)];
         let corner = |column: &usize| {
             heights[*column] += ROW_HEIGHT;
@@ -97,12 +97,12 @@ impl Drawing {
             r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" style="background:#fff">"#
         );
         _ = writeln!(page, "<style>{STYLE}</style>");
-        for (place, (Node { id, trouble }, &(x, y))) in self.nodes.iter().zip(&corners).enumerate() {
-            let (state, why) = trouble.clone().unwrap_or(("active", "active".into()));
-            _ = writeln!(page, r#"<g class="{state}"><title>{}</title>"#, escaped(&why, "&"));
-            for (is_event, to, names) in self.edges_from(place) {
+        for (index, (Node { id, problem }, &(x, y))) in self.nodes.iter().zip(&corners).enumerate() {
+            let (state, why) = problem.clone().unwrap_or(("active", "active".into()));
+            _ = writeln!(page, r#"<g class="{state}"><title>{}</title>"#, escape(&why, "&"));
+            for (is_event, to, names) in self.edges_from(index) {
                 let ((x1, y1), (x2, y2)) = ((x + BOX_WIDTH, y + 12), (corners[to].0, corners[to].1 + 12));
-                let (class, names) = (if is_event { "event" } else { "call" }, escaped(&names, "&"));
+                let (class, names) = (if is_event { "event" } else { "call" }, escape(&names, "&"));
                 _ = writeln!(
                     page,
                     r#"<path class="{class}" d="M{x1} {y1}C{} {y1} {} {y2} {x2} {y2}"><title>{names}</title></path>"#,
@@ -111,20 +111,20 @@ impl Drawing {
                 );
             }
             _ = write!(page, r#"<rect x="{x}" y="{y}" width="{BOX_WIDTH}" height="24" rx="4"/>"#);
-            _ = writeln!(page, r#"<text x="{}" y="{}">{}</text></g>"#, x + 8, y + 16, escaped(id, "&"));
+            _ = writeln!(page, r#"<text x="{}" y="{}">{}</text></g>"#, x + 8, y + 16, escape(id, "&"));
         }
         page + "</svg>\n"
     }
 }
 
 /// XML writes a character as `&#60;`, and Mermaid as `#60;`.
-fn escaped(text: &str, lead: &str) -> String {
-    let escape = |c: char| match c {
+fn escape(text: &str, prefix: &str) -> String {
+    let escape_char = |c: char| match c {
         _ if c.is_control() => " ".into(),
         _ if c.is_alphanumeric() || " -_./,:".contains(c) => c.to_string(),
-        _ => format!("{lead}#{};", u32::from(c)),
+        _ => format!("{prefix}#{};", u32::from(c)),
     };
-    text.chars().map(escape).collect()
+    text.chars().map(escape_char).collect()
 }
 
 #[cfg(test)]
@@ -132,14 +132,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn names_stay_text_and_a_circle_can_be_drawn() {
-        let node = |id: &str| Node { id: id.into(), trouble: Some(("failed", "\"]<script>\n".into())) };
+    fn names_stay_text_and_a_cycle_can_be_drawn() {
+        let node = |id: &str| Node { id: id.into(), problem: Some(("failed", "\"]<script>\n".into())) };
         let link =
             |from: &str, to: &str| Link { from: from.into(), to: to.into(), is_event: false, interface: "x".into() };
-        let drawing = Drawing::new(vec![node("<a>"), node("b")], &[link("<a>", "b"), link("b", "<a>")]);
+        let diagram = Diagram::new(vec![node("<a>"), node("b")], &[link("<a>", "b"), link("b", "<a>")]);
         assert!(
-            drawing.mermaid().contains("  r0[\"#60;a#62;<br>#34;#93;#60;script#62; \"]:::failed\n  r0 -->|\"x\"| r1\n")
+            diagram.mermaid().contains("  r0[\"#60;a#62;<br>#34;#93;#60;script#62; \"]:::failed\n  r0 -->|\"x\"| r1\n")
         );
-        assert!(drawing.svg().contains(">&#60;a&#62;</text>") && !drawing.svg().contains("<script"));
+        assert!(diagram.svg().contains(">&#60;a&#62;</text>") && !diagram.svg().contains("<script"));
     }
 }

@@ -1,0 +1,57 @@
+# The bundles, profiles and commands inside the binary. The launcher learns of them from this file alone.
+
+# The profile of `dsh doctor` and `dsh plugin`, unless --profile names another.
+defaultProfile: headless
+# The key that `dsh auth` stores if it is given no name.
+defaultKey: DEEPSEEK_API_KEY
+
+# The patch of a bundle is these files of this folder, joined.
+bundles:
+  "@deepseek-ai/dsh-base": [base.yml]
+  "@deepseek-ai/dsh-headless": [headless.yml]
+  "@deepseek-ai/dsh-web-app": [surface.yml, web.yml]
+  "@deepseek-ai/dsh-acp-app": [surface.yml, acp.yml]
+  "@deepseek-ai/dsh-sdk-app": [surface.yml, sdk.yml]
+  "@deepseek-ai/dsh-batch": [surface.yml, batch.yml]
+
+# Each entry has the format of `dsh.profile` in the package.json of a user's profile.
+profiles:
+  headless:
+    bundles: ["@deepseek-ai/dsh-base", "@deepseek-ai/dsh-headless"]
+    app: {plugin: headless-startup, name: headless}
+    commands:
+      - name: run
+        requiresProfile: true
+        usage: --profile <NAME> [OPTIONS] [APP ARGUMENTS]...
+        examples:
+          - --profile headless "fix the failing test"
+          - --profile headless --base-url http://127.0.0.1:8080/v1 --model local "explain main.rs"
+      - name: sessions
+        usage: list|show|search|export|verify|replay|rm ...
+        layer: {file: sessions.yml, only: sessions-cli, app: {plugin: sessions-cli, name: sessions}}
+      - name: sessions replay
+        layer: {file: sessions-replay.yml}
+      - name: mcp
+        usage: add|import|list|remove ...
+        layer: {file: mcp.yml, only: mcp-cli, app: {plugin: mcp-cli, name: mcp}}
+      - name: serve-world
+        layer: {file: serve-world.yml, only: world-server}
+  web:
+    bundles: ["@deepseek-ai/dsh-base", "@deepseek-ai/dsh-web-app"]
+    app: {plugin: surface-startup, name: web}
+    commands:
+      - {name: web, usage: "[OPTIONS]", examples: [--port 8000]}
+  acp:
+    bundles: ["@deepseek-ai/dsh-base", "@deepseek-ai/dsh-acp-app"]
+  sdk:
+    bundles: ["@deepseek-ai/dsh-base", "@deepseek-ai/dsh-sdk-app"]
+  batch:
+    bundles: ["@deepseek-ai/dsh-base", "@deepseek-ai/dsh-batch"]
+    app: {plugin: surface-startup, name: batch}
+    commands:
+      - {name: batch, usage: "<TASKS> --out <DIR> [OPTIONS]", examples: [tasks.jsonl --jobs 20 --out results]}
+
+# The command through which `dsh plugin call`, `test` and `dev` call tools.
+toolRunner:
+  name: plugin
+  layer: {file: plugin.yml, restartOnReload: plugin-runner}

@@ -1,0 +1,98 @@
+//! Turns a profile's name and patches into the plan of a run: the rows to mount and the files to watch.
+
+use crate::declaration::{Command, Layer};
+use crate::{dependencies, index};
+use anyhow::{Result, bail};
+use dsh_config::{Composition, Environment, Plugin as PluginName, Profile, Row};
+use dsh_host::{Machine, ProfileRow};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+/// A row with this name mounts no plugin. Where it is enabled, the launcher watches files without `--watch`.
+const HOT_RELOAD: &str = "@deepseek-ai/cordis-plugin-hmr";
+
+/// Says which profile to run, and how to change it.
+#[derive(Clone, Default)]
+pub struct ProfileSpec {
+    pub profile: String,
+    pub patches: Vec<PathBuf>,
+    /// The command whose layer, if it has one, is applied last.
+    pub command: Option<Command>,
+    /// A row to leave out, since a build of the same plugin takes its place.
+    pub superseded: Option<String>,
+    /// Whether each of these rows is disabled, whatever the layers say.
+    pub disabled_overrides: BTreeMap<String, bool>,
+}
+
+impl ProfileSpec {
+    pub fn load(&self, environment: &Environment) -> Result<Profile> {
+        let mut profile = Profile::load(&index::BUILTINS, environment, &self.profile, &self.patches)?;
+        if let Some((command, layer)) = self.command.as_ref().zip(self.layer()) {
+            match &command.folder {
+                Some(folder) => profile.patch_from_file(folder, layer.file.as_ref())?,
+                None => profile.patch(environment, &command.invocation(), index::file(&layer.file))?,
+            }
+        }
+        Ok(profile)
+    }
+
+    pub(crate) fn layer(&self) -> Option<&Layer> {
+        self.command.as_ref()?.layer.as_ref()
+    }
+
+    pub fn compose(&self, environment: &Environment) -> Result<Plan> {
+        let Composition { mut rows, mut files, settings_file, warnings } =
+            self.load(environment)?.compose(environment)?;
+        match self.layer().and_then(|layer| layer.only.as_ref()) {
+            Some(id) if rows.iter().all(|row| row.id != *id) => {
+                bail!("the command's `only` names the row \"{id}\", which neither the profile nor the layer has")
+            }
+            // Only a run of the whole profile warns of skipped patches.
+            Some(id) => dependencies::keep_only(&mut rows, id),
+            None => warnings.iter().for_each(|warning| tracing::warn!("{warning}")),
+        }
+        rows.retain(|row| Some(&row.id) != self.superseded.as_ref());
+        rows.iter_mut()
+            .for_each(|row| row.disabled = self.disabled_overrides.get(&row.id).copied().unwrap_or(row.disabled));
+        let hot_reload_rows: Vec<_> = rows.extract_if(.., |row| row.name == HOT_RELOAD).collect();
+        files.extend(
+            rows.iter()
+                .filter_map(|row| if let PluginName::File(path) = &row.plugin { Some(path.clone()) } else { None }),
+        );
+        files.extend(settings_file.clone());
+        Ok(Plan { rows, files, settings_file, hot_reload: hot_reload_rows.iter().any(|row| !row.disabled) })
+    }
+}
+
+pub struct Plan {
+    /// All rows, including the disabled ones.
+    pub rows: Vec<Row>,
+    /// The patches, settings and components that the rows come from, or would come from if the files existed.
+    pub files: Vec<PathBuf>,
+    settings_file: Option<PathBuf>,
+    pub hot_reload: bool,
+}
+
+impl Plan {
+    pub fn enabled(&self) -> impl Iterator<Item = &Row> {
+        self.rows.iter().filter(|row| !row.disabled)
+    }
+
+    /// The files that nothing in the run may change. The settings file is left out, since a plugin may write it
+    /// and the home is hidden from commands anyway. If it is a link, which may lead out of the home, it is included.
+    pub(crate) fn protected_files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.files.iter().filter(|path| self.settings_file.as_ref() != Some(path) || path.is_symlink())
+    }
+
+    pub(crate) fn publish_rows(&self, machine: &Machine) {
+        let present = self.rows.iter().map(|Row { id, plugin, optional, disabled, .. }| ProfileRow {
+            id: id.clone(),
+            plugin: Some(plugin.clone()),
+            optional: *optional,
+            disabled: *disabled,
+        });
+        let omitted = index::BUILTINS.omitted_rows.iter();
+        let omitted = omitted.map(|id| ProfileRow { id: id.to_string(), plugin: None, optional: true, disabled: true });
+        *machine.profile_rows.lock() = present.chain(omitted).collect();
+    }
+}
