@@ -25,7 +25,7 @@ fn a_stored_key_is_private_used_and_removable() {
 }
 
 #[test]
-fn what_is_no_key_is_refused_and_not_repeated() {
+fn an_invalid_key_is_refused_and_not_echoed() {
     let user = User::new();
     assert_has(&auth(&user, &[], "").exits(1).err, &["no key was given"]);
     assert_has(&auth(&user, &[], "one\ntwo\n").exits(1).err, &["nothing was stored"]);

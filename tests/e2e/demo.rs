@@ -7,7 +7,7 @@ use std::process::Command;
 
 const DEMO: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/demo");
 
-fn replaying(user: &User, log: &Path) -> String {
+fn replay_patch(user: &User, log: &Path) -> String {
     user.patch(&format!(
         "- insert:
     - id: llm-replay
@@ -46,7 +46,7 @@ fn a_recorded_session_plays_back_with_its_failed_attempts() {
     recorder.task(&[], [failure(500, "busy"), bash("echo made > file"), say("recorded")]).ok();
     let log = player.file("../outside/log", fs::read(&recorder.session_logs()[0]).unwrap());
 
-    assert_eq!(player.task(&[&replaying(&player, &log)], []).ok().out, "recorded\n");
+    assert_eq!(player.task(&[&replay_patch(&player, &log)], []).ok().out, "recorded\n");
     assert_eq!(fs::read_to_string(player.ws.join("file")).unwrap(), "made\n");
     assert_eq!(player.logged_data("llm/retry").len(), 1);
 }
@@ -55,14 +55,14 @@ fn a_recorded_session_plays_back_with_its_failed_attempts() {
 fn a_log_that_runs_out_or_is_no_log_says_so() {
     let demo = fs::read_to_string(format!("{DEMO}/session.jsonl")).unwrap();
     let first_reply: String = demo.split_inclusive('\n').take(3).collect();
-    for (content, complaint) in [
+    for (content, message) in [
         (first_reply.as_bytes(), "has no reply 2"),
         (b"{}\n", "line 1: not an event"),
         (b"", "holds no reply"),
         (b"\x28\xb5\x2f\xfd\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff", "damaged at byte 0"),
     ] {
         let user = User::new();
-        let run = user.task(&[&replaying(&user, &user.file("log", content))], []).exits(1);
-        assert_has(&run.err, &["ws/log", complaint]);
+        let run = user.task(&[&replay_patch(&user, &user.file("log", content))], []).exits(1);
+        assert_has(&run.err, &["ws/log", message]);
     }
 }

@@ -8,14 +8,14 @@ use std::sync::mpsc::{Sender, channel};
 const GREETER: &str = "- insert: [{id: plugin, name: ./plugin.wasm, grants: {listen: [tools/pre-execute]}}]\n";
 
 /// A run whose model waits for the test before each reply.
-struct Live {
+struct PausedRun {
     running: Running,
     replies: Sender<Reply>,
     patch: PathBuf,
     component: PathBuf,
 }
 
-impl Live {
+impl PausedRun {
     fn start(user: &User, folder: &str, flags: &[&str]) -> Self {
         let component =
             user.file(user.root.join(folder).join("plugin.wasm"), std::fs::read(guest("agent/greeter")).unwrap());
@@ -28,19 +28,21 @@ impl Live {
         Self { running, replies, patch, component }
     }
 
-    /// Makes a change, and gives what dsh says once it has dealt with it.
-    fn after(&self, change: impl FnOnce()) -> String {
+    /// Makes a change, and gives what dsh logged while it handled the change.
+    fn apply_change(&self, change: impl FnOnce()) -> String {
         let before = self.running.err.so_far().len();
         change();
-        let said = || self.running.err.so_far()[before..].to_string();
-        wait_for("a reload", || said().contains("INFO reloaded") || said().contains("keeping the plugins"));
-        said()
+        let output = || self.running.err.so_far()[before..].to_string();
+        wait_for("a reload", || output().contains("INFO reloaded") || output().contains("keeping the plugins"));
+        output()
     }
 
-    /// As editors save.
+    /// Saves the patch by renaming a new file over it, as editors do.
     fn save(&self, text: &str) -> String {
         let staged = self.patch.with_extension("new");
-        self.after(|| std::fs::write(&staged, text).and_then(|()| std::fs::rename(&staged, &self.patch)).unwrap())
+        self.apply_change(|| {
+            std::fs::write(&staged, text).and_then(|()| std::fs::rename(&staged, &self.patch)).unwrap()
+        })
     }
 
     fn result_of(&self, reply: Reply) -> String {
@@ -63,84 +65,84 @@ impl Live {
 #[test]
 fn an_edit_takes_effect_and_deleting_it_reverts() {
     let user = User::new();
-    let live = Live::start(&user, "outside", &["--watch"]);
-    let said = live.save(&format!("{GREETER}- {{id: plugin, config: {{greeting: Hi}}}}"));
-    assert_lacks(&said, "tool-bash");
-    assert_eq!(live.greeting(), "Hi, Ada!");
-    live.save(GREETER);
-    assert_eq!(live.greeting(), "Hello, Ada!");
+    let run = PausedRun::start(&user, "outside", &["--watch"]);
+    let output = run.save(&format!("{GREETER}- {{id: plugin, config: {{greeting: Hi}}}}"));
+    assert_lacks(&output, "tool-bash");
+    assert_eq!(run.greeting(), "Hi, Ada!");
+    run.save(GREETER);
+    assert_eq!(run.greeting(), "Hello, Ada!");
 
     let home_patch = user.home.join("cordis.patch.yml");
-    live.after(|| std::fs::write(&home_patch, "- {id: tool-bash, disabled: true}").unwrap());
-    assert_has(&live.result_of(bash("echo back")), &["there is no tool `bash`"]);
-    live.after(|| std::fs::remove_file(&home_patch).unwrap());
-    assert_eq!(live.result_of(bash("echo back")), "back\n");
-    live.finish();
+    run.apply_change(|| std::fs::write(&home_patch, "- {id: tool-bash, disabled: true}").unwrap());
+    assert_has(&run.result_of(bash("echo back")), &["there is no tool `bash`"]);
+    run.apply_change(|| std::fs::remove_file(&home_patch).unwrap());
+    assert_eq!(run.result_of(bash("echo back")), "back\n");
+    run.finish();
 }
 
 #[test]
 fn a_new_component_replaces_the_old_one_and_its_registrations() {
     let user = User::new();
-    let live = Live::start(&user, "outside", &[&user.patch("- {id: hmr, disabled: false}")]);
+    let run = PausedRun::start(&user, "outside", &[&user.patch("- {id: hmr, disabled: false}")]);
     let granted = GREETER.replace("{listen", "{provide: [shell], listen");
-    live.save(&format!(
+    run.save(&format!(
         "{granted}- {{id: bash-sandbox, isolate: {{shell: true}}}}\n- {{id: tool-bash, optional: true}}"
     ));
-    assert_has(&live.result_of(bash("true")), &["there is no tool `bash`"]);
+    assert_has(&run.result_of(bash("true")), &["there is no tool `bash`"]);
 
-    live.after(|| _ = std::fs::copy(guest("agent/fake-shell"), &live.component).unwrap());
-    assert_has(&live.result_of(bash("rude")), &["asked for `rude`"]);
-    assert_has(&live.greeting(), &["there is no tool `greet`"]);
-    assert_lacks(&live.running.model.last().texts("system")[0], "Be polite.");
-    live.finish();
+    run.apply_change(|| _ = std::fs::copy(guest("agent/fake-shell"), &run.component).unwrap());
+    assert_has(&run.result_of(bash("rude")), &["asked for `rude`"]);
+    assert_has(&run.greeting(), &["there is no tool `greet`"]);
+    assert_lacks(&run.running.model.last().texts("system")[0], "Be polite.");
+    run.finish();
 }
 
 #[test]
 fn a_bad_edit_or_a_broken_build_keeps_the_last_good_tree_and_says_why() {
     let user = User::new();
-    let live = Live::start(&user, "outside", &["--watch"]);
+    let run = PausedRun::start(&user, "outside", &["--watch"]);
     for (edit, why) in [
         ("- id: [", "patch.yml:"),
         ("- {id: plugin, config: {greeting: 7}}", "greeting"),
         ("- {id: plugin, config: {greeting: ''}}", "the greeting is empty"),
         ("- {id: llm, disabled: true}", "would restart agent-loop, which holds live state"),
     ] {
-        assert_has(&live.save(&format!("{GREETER}{edit}")), &["keeping the plugins as they were", why]);
-        assert_eq!(live.greeting(), "Hello, Ada!");
+        assert_has(&run.save(&format!("{GREETER}{edit}")), &["keeping the plugins as they were", why]);
+        assert_eq!(run.greeting(), "Hello, Ada!");
     }
-    live.save(GREETER);
+    run.save(GREETER);
     assert_has(
-        &live.after(|| std::fs::write(&live.component, "junk").unwrap()),
+        &run.apply_change(|| std::fs::write(&run.component, "junk").unwrap()),
         &["row \"plugin\"", "is not WebAssembly"],
     );
-    assert_eq!(live.greeting(), "Hello, Ada!");
-    live.finish();
+    assert_eq!(run.greeting(), "Hello, Ada!");
+    run.finish();
 }
 
 #[test]
 fn a_call_in_flight_gets_a_clear_error() {
     let user = User::new();
-    let live = Live::start(&user, "outside", &["--watch"]);
-    live.replies.send(bash("touch began; sleep 600")).unwrap();
+    let run = PausedRun::start(&user, "outside", &["--watch"]);
+    run.replies.send(bash("touch began; sleep 600")).unwrap();
     wait_for("the command", || user.ws.join("began").exists());
-    live.save(&format!("{GREETER}- {{id: tool-bash, disabled: true}}"));
-    live.running.wait_for_requests(2);
-    assert_eq!(live.running.model.last().texts("tool"), ["Error: the plugin tool-bash was unloaded"]);
-    live.finish();
+    run.save(&format!("{GREETER}- {{id: tool-bash, disabled: true}}"));
+    run.running.wait_for_requests(2);
+    assert_eq!(run.running.model.last().texts("tool"), ["Error: the plugin tool-bash was unloaded"]);
+    run.finish();
 }
 
 #[test]
 fn the_agent_cannot_use_a_reload_to_grant_itself_anything() {
     for sandbox in ["namespaces", "landlock"] {
         let mut user = User::new();
-        let live = Live::start(user.set("DSH_SANDBOX", sandbox), "ws", &["--watch"]);
-        let edit = || live.result_of(bash("echo '- {id: plugin, config: {greeting: Mine}}' >> patch.yml"));
+        let run = PausedRun::start(user.set("DSH_SANDBOX", sandbox), "ws", &["--watch"]);
+        let edit = || run.result_of(bash("echo '- {id: plugin, config: {greeting: Mine}}' >> patch.yml"));
         match sandbox {
-            "landlock" => assert_has(&live.after(|| drop(edit())), &["commands have been able to change"]),
+            "landlock" => assert_has(&run.apply_change(|| drop(edit())), &["commands have been able to change"]),
             _ => assert_has(&edit(), &["Read-only file system"]),
         }
-        assert_eq!(live.greeting(), "Hello, Ada!");
-        live.finish();
+        assert_eq!(run.greeting(), "Hello, Ada!");
+        run.finish();
     }
 }
 

@@ -27,14 +27,14 @@ fn the_task_comes_from_stdin_only_when_it_is_a_dash_or_absent() {
 
 #[test]
 fn usage_errors_exit_2_before_any_request() {
-    for (arguments, complaint) in [
+    for (arguments, message) in [
         (&["--profile", "headless"][..], "there is no task"),
         (&["--profile", "headless", " "], "there is no task"),
         (&["--profile", "headless", "--modle", "m", "task"], "--modle"),
         (&["run", "task"], "--profile"),
     ] {
         let run = User::new().dsh(arguments, []).exits(2);
-        assert_has(&run.err, &[complaint]);
+        assert_has(&run.err, &[message]);
         assert_eq!((&*run.out, run.model.requests().len()), ("", 0));
     }
 }

@@ -1,4 +1,4 @@
-//! What `run_code` adds to a tool call, through the real binary and as the model's server sees it.
+//! Measures the time that `run_code` adds to a tool call, through the real binary and as the model's server sees it.
 
 #[path = "../../../tests/e2e/support/mod.rs"]
 #[allow(unused_imports, reason = "the tests use the rest")]
@@ -28,7 +28,7 @@ fn steps(
     asked.lock().unwrap().windows(2).map(|pair| pair[1] - pair[0]).collect()
 }
 
-fn summary(name: &str, mut times: Vec<Duration>) -> Duration {
+fn print_summary(name: &str, mut times: Vec<Duration>) -> Duration {
     let first = times[0];
     times.sort();
     let (median, slow) = (times[times.len() / 2], times[times.len() * 99 / 100]);
@@ -40,14 +40,14 @@ fn main() {
     let mut user = User::new();
     let cache = user.root.join("cold-cache").display().to_string();
     user.set("DSH_TOOLS_MODE", "both").set("XDG_CACHE_HOME", cache);
-    // A file each, so that no step repeats the one before.
+    // Each step reads its own file, so that no step repeats the one before.
     (0..STEPS).for_each(|step| _ = user.file(step.to_string(), "needle"));
     let read = |step: usize| json!({"file_path": step.to_string()});
     let program =
         move |step| json!({"code": format!("const file: unknown = await tools.read({}); return file", read(step))});
 
     println!("first use, which compiles the engine: {:.1?}", steps(&user, 1, "run_code", program)[0]);
-    let direct = summary("a step that calls read", steps(&user, STEPS, "read", read));
-    let nested = summary("a step that calls read from run_code", steps(&user, STEPS, "run_code", program));
+    let direct = print_summary("a step that calls read", steps(&user, STEPS, "read", read));
+    let nested = print_summary("a step that calls read from run_code", steps(&user, STEPS, "run_code", program));
     println!("run_code adds {:.1?}", nested.saturating_sub(direct));
 }

@@ -1,4 +1,4 @@
-//! What dsh adds to a model that answers at once: starting, each step, and a long reply. Linux only.
+//! Measures the time that dsh adds to a model that answers at once: starting, each step, and a long reply. Linux only.
 
 #[path = "../../../tests/e2e/support/mod.rs"]
 #[allow(unused_imports, reason = "the tests use the rest")]
@@ -15,7 +15,7 @@ const DELTAS: usize = 50_000;
 /// The reply at each step.
 type Script = fn(usize) -> Reply;
 
-/// With the number of tool steps of each.
+/// Each workload's name, its number of tool steps, and its script.
 const WORKLOADS: [(&str, usize, Script); 4] = [
     ("start", 0, read),
     ("shell", 50, |step| bash(&format!("echo {step}"))),
@@ -27,11 +27,11 @@ fn read(step: usize) -> Reply {
     call("read", json!({"file_path": format!("{step}.txt")}))
 }
 
-/// The milliseconds of the run and of a step, and the peak memory at the last request.
+/// Gives the milliseconds that the run and one step took, and the peak memory at the last request.
 fn measure(user: &User, replies: Arc<Vec<Reply>>) -> [f64; 3] {
     let (pid, seen) = (Arc::new(OnceLock::new()), Arc::new(Mutex::new((Vec::new(), 0.0))));
     let (running_pid, noted, steps) = (pid.clone(), seen.clone(), replies.len() - 1);
-    let model = Model::forgetful(move |count, _| {
+    let model = Model::without_bodies(move |count, _| {
         let (times, peak) = &mut *noted.lock().unwrap();
         times.push(Instant::now());
         *peak = if count == steps { peak_mb(*running_pid.wait()).unwrap() } else { 0.0 };

@@ -1,4 +1,4 @@
-//! `grep` and `glob` on 50,000 files, as whole steps of the real binary, against `rg` from the `PATH`.
+//! Times `grep` and `glob` on 50,000 files, as whole steps of the real binary, against `rg` from the `PATH`.
 
 #[path = "../../../tests/e2e/support/mod.rs"]
 #[allow(unused_imports, reason = "the tests use the rest")]
@@ -17,7 +17,7 @@ fn median(mut times: Vec<Duration>) -> Duration {
     times[times.len() / 2]
 }
 
-fn ours(user: &User, tool: &'static str, pattern: &'static str, expected: &str) -> Duration {
+fn time_tool(user: &User, tool: &'static str, pattern: &'static str, expected: &str) -> Duration {
     let asked = Arc::new(Mutex::new(Vec::new()));
     let times = asked.clone();
     let model = Model::answering(move |step, _| {
@@ -28,7 +28,7 @@ fn ours(user: &User, tool: &'static str, pattern: &'static str, expected: &str) 
     median(asked.lock().unwrap().windows(2).map(|pair| pair[1] - pair[0]).collect())
 }
 
-fn ripgrep(user: &User, arguments: &[&str]) -> Duration {
+fn time_ripgrep(user: &User, arguments: &[&str]) -> Duration {
     let once = |_| {
         let began = Instant::now();
         let ran = Command::new("rg").args(arguments).current_dir(&user.ws).stdin(Stdio::null()).output();
@@ -52,7 +52,7 @@ fn main() {
         ("grep", "need.e", "Found 100 matches", &["-n", "need.e"][..]),
         ("glob", "**/*", "0/0/0.rs", &["--files", "-uu", "--sort", "modified"]),
     ] {
-        let (ours, theirs) = (ours(&user, tool, pattern, expected), ripgrep(&user, arguments));
+        let (ours, theirs) = (time_tool(&user, tool, pattern, expected), time_ripgrep(&user, arguments));
         println!("{tool}: {ours:.0?}; rg: {theirs:.0?}; ratio {:.2}", ours.div_duration_f64(theirs));
     }
 }

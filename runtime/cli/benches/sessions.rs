@@ -24,8 +24,8 @@ fn median(mut measure: impl FnMut() -> Duration) -> Duration {
     times[RUNS / 2]
 }
 
-/// From the start of the process until the model has the whole first request. Each step is a streamed sentence, a
-/// call and its result, in a frame of its own.
+/// Times the span from the start of the process until the model has the whole first request. Each step is a streamed
+/// sentence, a call and its result, in a frame of its own.
 fn resume(steps: usize) -> Duration {
     let user = user();
     let mut log = Log::new(&user, "session-long");
@@ -36,7 +36,7 @@ fn resume(steps: usize) -> Duration {
         log.result(&id, &format!("the lines of file {step}\n").repeat(4)).end_step().end_batch();
     }
     let bytes = log.answer("All read.").parts(true).concat();
-    // So that the longer history, too, is sent whole.
+    // Compaction is off, so that even the longest history is sent whole.
     let no_compaction = user.patch("- {id: compaction-basic, disabled: true}\n- {id: command-compact, disabled: true}");
     median(|| {
         log.store_bytes(&user, true, &bytes);
@@ -52,7 +52,7 @@ fn resume(steps: usize) -> Duration {
     })
 }
 
-/// From the start of the process to its end, with the logs in the page cache.
+/// Times the process from its start to its end, with the logs in the page cache.
 fn list(sessions: usize) -> Duration {
     let user = user();
     for number in 0..sessions {

@@ -18,19 +18,19 @@ fn main() {
     let user = User::new();
     user.file("source.txt", (0..200).map(|n| format!("line {n} of a file that is read\n")).collect::<String>());
     let (pid, peak) = (Arc::new(OnceLock::new()), Arc::new(OnceLock::new()));
-    let (running_pid, last_peak, all_in_step) = (pid.clone(), peak.clone(), Barrier::new(CHILDREN));
+    let (running_pid, last_peak, barrier) = (pid.clone(), peak.clone(), Barrier::new(CHILDREN));
     let model = Model::answering(move |count, request| {
-        let heard = request.texts("user");
-        if let Some(name) = heard.iter().find(|text| text.starts_with("child-")) {
+        let messages = request.texts("user");
+        if let Some(name) = messages.iter().find(|text| text.starts_with("child-")) {
             // No child goes on until all have asked, so that all of them hold a request open at every step.
-            all_in_step.wait();
+            barrier.wait();
             return five_steps(name, request.texts("tool").len());
         }
         if count == 0 {
             let task = |n| ("subagent", json!({"description": "bench", "prompt": format!("child-{n}")}));
             return calls(&(0..CHILDREN).map(task).collect::<Vec<_>>());
         }
-        if heard.iter().filter(|text| text.ends_with("child is done")).count() < CHILDREN {
+        if messages.iter().filter(|text| text.ends_with("child is done")).count() < CHILDREN {
             return say("waiting");
         }
         last_peak.set(peak_mb(*running_pid.wait()).unwrap()).unwrap();

@@ -6,7 +6,7 @@ fn every_event_is_printed_in_order_and_then_the_result() {
     let user = User::new();
     let words = ["a", "b", "c", "d"].map(|word| delta(json!({"content": word}))).concat();
     let run = user.task(&["--json"], [bash("true"), Reply::raw(words + &ending("stop"))]).ok();
-    let (events, result) = printed(&run);
+    let (events, result) = events_and_result(&run);
     let usage = json!({"inputTokens": 200, "outputTokens": 20, "cacheReadTokens": 0, "cacheWriteTokens": 0, "totalTokens": 220});
     let id = &events[0]["sessionId"];
     let expected = json!({"type": "result", "sessionId": id, "reason": "completed", "text": "abcd", "usage": usage,
@@ -42,10 +42,10 @@ fn every_kind_of_failure_ends_with_a_result() {
 #[test]
 fn events_stream_and_a_signal_ends_them_with_a_result() {
     let user = User::new();
-    let running = user.start_task(&["--json"], Model::new([stalled()]));
+    let running = user.start_task(&["--json"], Model::new([stalled_reply()]));
     wait_for("the first words", || running.out.so_far().contains("half"));
     running.signal(Signal::TERM);
-    let (events, result) = printed(&running.finish().exits(143));
+    let (events, result) = events_and_result(&running.finish().exits(143));
     assert_eq!([&result["reason"], &result["text"], &events.last().unwrap()["type"]], ["aborted", "half", "turn/end"]);
 }
 

@@ -1,6 +1,6 @@
 use super::*;
 
-fn endless() -> Model {
+fn endless_model() -> Model {
     Model::answering(|count, _| bash(&format!("echo {count}")))
 }
 
@@ -9,7 +9,7 @@ fn steps_and_tokens_stop_before_the_next_request_and_the_session_goes_on() {
     // Each reply counts 110 tokens.
     for (flag, reason, steps) in [("--max-steps=2", "step-limit", 2), ("--token-budget=221", "token-limit", 3)] {
         let user = User::new();
-        let run = user.start_task(&[flag, "--json"], endless()).finish().exits(3);
+        let run = user.start_task(&[flag, "--json"], endless_model()).finish().exits(3);
         let id = session_id(&run);
         assert_eq!((&result(&run)["reason"], &result(&run)["steps"]), (&json!(reason), &json!(steps)));
         assert_eq!(run.model.requests().len(), steps);
@@ -41,7 +41,7 @@ fn a_budget_that_can_not_be_counted_says_so() {
 
 #[test]
 fn time_runs_out_in_a_reply_or_in_a_command() {
-    for reply in [stalled(), bash("sleep 600")] {
+    for reply in [stalled_reply(), bash("sleep 600")] {
         let user = User::new();
         let run = user.task(&["--timeout", "1s", "--json"], [reply]).exits(3);
         assert_eq!(result(&run)["reason"], "time-limit");

@@ -10,7 +10,7 @@ use crate::support::*;
 
 /// The events and the result of a run with `--json`.
 #[track_caller]
-fn printed(run: &Run) -> (Vec<Value>, Value) {
+fn events_and_result(run: &Run) -> (Vec<Value>, Value) {
     let mut lines: Vec<Value> = run.out.lines().map(|line| serde_json::from_str(line).expect(line)).collect();
     let result = lines.pop().expect("there is a last line");
     assert!(result["type"] == "result" && lines.iter().all(|line| line["type"] != "result"), "{}", run.out);
@@ -20,7 +20,7 @@ fn printed(run: &Run) -> (Vec<Value>, Value) {
 
 #[track_caller]
 fn result(run: &Run) -> Value {
-    printed(run).1
+    events_and_result(run).1
 }
 
 #[track_caller]
@@ -32,6 +32,6 @@ fn headless(user: &User, arguments: &[&str], script: impl IntoIterator<Item = Re
     user.dsh(&[&HEADLESS, arguments].concat(), script)
 }
 
-fn stalled() -> Reply {
+fn stalled_reply() -> Reply {
     Reply::raw(delta(json!({"content": "half"}))).then(Then::Stall)
 }

@@ -1,4 +1,4 @@
-//! Counts and durations as people write them. An error says what would do.
+//! Parses counts and durations as people write them. Each error says what a valid value looks like.
 
 pub fn count(text: &str) -> Result<u64, String> {
     let text = text.to_lowercase();

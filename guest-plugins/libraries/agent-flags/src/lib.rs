@@ -21,7 +21,7 @@ pub struct AgentFlags {
 }
 
 impl AgentFlags {
-    /// Relative paths start at `start_dir`.
+    /// Applies one flag. Relative paths start at `start_dir`.
     pub fn set(&mut self, flag: &str, parser: &mut Parser, start_dir: &str) -> Result<(), Error> {
         match flag {
             "--preset" => self.preset = Some(value(flag, parser, name)?.to_lowercase()),
@@ -55,7 +55,7 @@ impl AgentFlags {
     }
 }
 
-/// False if the flag is not that of a limit.
+/// Applies one flag. Gives false if the flag sets no limit.
 pub fn set_limit(limits: &mut Limits, flag: &str, parser: &mut Parser) -> Result<bool, Error> {
     match flag {
         "--max-steps" => limits.steps = Some(value(flag, parser, amounts::count)?),
@@ -66,8 +66,8 @@ pub fn set_limit(limits: &mut Limits, flag: &str, parser: &mut Parser) -> Result
     Ok(true)
 }
 
-/// A flag in its place means that the value was left out, as by a variable that is not set. An error from `read` says
-/// what would do.
+/// Parses the value of `flag` with `read`, whose error should say what a valid value looks like. Another flag in the
+/// value's place means that the value is missing, as happens with a shell variable that is not set.
 pub fn value<T>(flag: &str, parser: &mut Parser, read: fn(&str) -> Result<T, String>) -> Result<T, Error> {
     match parser.value()?.string()?.trim() {
         text if text.starts_with("--") => Err(Error::MissingValue { option: Some(flag.into()) }),
@@ -75,7 +75,7 @@ pub fn value<T>(flag: &str, parser: &mut Parser, read: fn(&str) -> Result<T, Str
     }
 }
 
-/// An empty one is likely a variable that was not set.
+/// Refuses an empty name, which most likely comes from a shell variable that is not set.
 pub fn name(text: &str) -> Result<String, String> {
     if text.is_empty() { Err("it is empty".into()) } else { Ok(text.into()) }
 }
