@@ -1,4 +1,4 @@
-//! The process as the plugin that is its app sees it: arguments, start-up, signals and the exit code.
+//! What the plugin that is the app sees of the process: its arguments, start-up, signals and exit code.
 
 use crate::{HasView, View, view};
 pub use bindings::dsh::host::app::StopSignal;
@@ -18,9 +18,9 @@ bindings!("import dsh:kernel/types@1.1.0; import dsh:host/app@1.1.0;");
 /// The launcher's side of `dsh:host/app`.
 pub struct App {
     pub(crate) arguments: Vec<String>,
-    /// Set if the working folder was chosen by a flag.
+    /// The working folder, if a flag chose it.
     pub start_dir: OnceLock<PathBuf>,
-    /// What the app has given `launch.report`.
+    /// The fields that the app has passed to `launch.report`.
     pub report: Mutex<Map<String, Value>>,
     ready: SetOnce<()>,
     ready_is_awaited: AtomicBool,
@@ -43,13 +43,14 @@ impl App {
         }
     }
 
-    /// True if a plugin is waiting for this.
+    /// Announces that start-up has finished. Returns true if a plugin is waiting for that.
     pub fn set_ready(&self) -> bool {
         _ = self.ready.set(());
         self.ready_is_awaited.load(Relaxed)
     }
 
-    /// True if a plugin is waiting for this, and so will wind its work down and ask to exit.
+    /// Asks the app to stop. Returns true if a plugin is waiting for the request, and so will wind down and ask to
+    /// exit.
     pub fn request_stop(&self, signal: StopSignal) -> bool {
         _ = self.stop.set(signal);
         self.stop_is_awaited.load(Relaxed)

@@ -1,6 +1,6 @@
 //! The process's standard streams.
 
-use crate::view::{context, patiently, within_messages};
+use crate::view::{clamp_to_message_limit, context, wait_untimed};
 use crate::{HasView, View, view};
 use bindings::dsh::host::console::{self, Channel, Host, HostWithStore};
 use dsh_kernel::{Context, Error, State};
@@ -46,9 +46,9 @@ impl Host for View<'_> {
 
 impl<T> HostWithStore<T> for HasView {
     async fn write(accessor: &Accessor<T, Self>, cx: Resource<Context>, text: String) -> Result<Result<(), Error>> {
-        let held = accessor.with(|mut access| access.get().instance.charge(text.len()))?;
-        let written = tokio::task::spawn_blocking(move || (print(&text), held).0);
-        patiently(accessor, &cx, async { written.await.unwrap_or_else(|_| Err(Error::aborted())) }).await
+        let charge = accessor.with(|mut access| access.get().instance.charge(text.len()))?;
+        let written = tokio::task::spawn_blocking(move || (print(&text), charge).0);
+        wait_untimed(accessor, &cx, async { written.await.unwrap_or_else(|_| Err(Error::aborted())) }).await
     }
 
     async fn read_stdin(
@@ -57,7 +57,7 @@ impl<T> HostWithStore<T> for HasView {
         limit: u64,
     ) -> Result<Result<String, Error>> {
         let cx = context(accessor, &cx)?;
-        let limit = within_messages(accessor, limit) as u64;
+        let limit = clamp_to_message_limit(accessor, limit) as u64;
         let _waiting = cx.waiting();
         let read = async {
             let mut bytes = Vec::new();
@@ -99,7 +99,8 @@ fn print(text: &str) -> Result<(), Error> {
     }
 }
 
-/// Reads the terminal itself, since stdin may have been the task. Opened anew, so that being non-blocking is private.
+/// Reads an answer from the terminal itself, since stdin may have held the task. The terminal is opened anew so that
+/// making it non-blocking affects no other reader.
 async fn read_answer(prompt: &str) -> io::Result<Option<String>> {
     if !stderr().is_terminal() {
         return Err(io::Error::other("stderr is redirected"));
@@ -108,9 +109,9 @@ async fn read_answer(prompt: &str) -> io::Result<Option<String>> {
     let terminal = File::options().read(true).custom_flags(flags).open("/dev/tty")?;
     tcflush(&terminal, QueueSelector::IFlush)?;
     stderr().write_all(prompt.as_bytes())?;
-    // A terminal hands over one line a read.
+    // A terminal returns one line per read.
     let mut line = [0; 4096];
-    // SAFETY: it owns the file, so the descriptor stays open and the same.
+    // SAFETY: the `AsyncFd` owns the file, so the descriptor stays open and unchanged.
     let terminal = unsafe { AsyncFd::register_with_interest(terminal, Interest::READABLE) }?;
     let length = terminal.async_io(Interest::READABLE, |mut terminal| terminal.read(&mut line)).await?;
     Ok((length > 0).then(|| String::from_utf8_lossy(&line[..length]).trim_end_matches(['\r', '\n']).into()))

@@ -9,8 +9,8 @@ use std::path::Path;
 
 pub const MAX_KEY_BYTES: usize = 16 << 10;
 
-/// The key in what a person typed or pasted.
-pub fn key_in(typed: &[u8]) -> Result<&str> {
+/// Extracts the key from what a person typed or pasted.
+pub fn parse_key(typed: &[u8]) -> Result<&str> {
     ensure!(typed.len() <= MAX_KEY_BYTES, "that is over 16 KiB, too long for a key; nothing was stored");
     match str::from_utf8(typed).map(|text| text.trim_start_matches('\u{feff}').trim()) {
         Ok("") => bail!("no key was given; type it at the prompt, or pipe it in"),
@@ -19,21 +19,21 @@ pub fn key_in(typed: &[u8]) -> Result<&str> {
     }
 }
 
-/// False if there was nothing to remove.
+/// Stores a key, or removes it if `key` is `None`. Returns false if there was nothing to remove.
 pub fn change(environment: &Environment, name: &str, key: Option<&str>) -> Result<bool> {
     let (home, path) = (environment.home(), Credentials::path(environment));
     let failed = || format!("can't write {}", path.display());
     DirBuilder::new().recursive(true).mode(0o700).create(home).with_context(failed)?;
-    // So that two changes at once both count.
+    // The lock keeps two concurrent changes from overwriting each other.
     let _lock = File::open(home).and_then(|home| home.lock().map(|()| home)).with_context(failed)?;
     let Some(text) = Credentials::edited(environment, name, key)? else { return Ok(false) };
-    // A link, as into a folder of dotfiles, stays a link.
+    // The path is resolved so that a link, such as one into a folder of dotfiles, stays a link.
     replace(&path.canonicalize().unwrap_or(path.clone()), &text).with_context(failed).map(|()| true)
 }
 
 fn replace(path: &Path, text: &str) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
-    // It has the mode 0600 from the start.
+    // The temp file has the mode 0600 from the start.
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(text.as_bytes())?;
     file.as_file().sync_all()?;

@@ -1,4 +1,4 @@
-//! What an app learns from its launcher beyond the arguments, and what it leaves with it.
+//! What an app learns from its launcher beyond the arguments, and what it reports back.
 
 use crate::{HasView, View, view};
 use bindings::dsh::host::launch::{self, Host, HostWithStore};
@@ -12,7 +12,7 @@ use wasmtime::component::{Accessor, Linker, Resource};
 
 bindings!("import dsh:host/launch@1.1.0;");
 
-/// So that an app can't hoard the host's memory, a field at a time.
+/// This limit keeps an app from filling the host's memory one field at a time.
 const MAX_REPORT_FIELDS: usize = 32;
 
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {

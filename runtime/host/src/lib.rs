@@ -27,7 +27,7 @@ mod zstd;
 
 pub use app::{App, StopSignal};
 pub use machine::Machine;
-pub use operator::{Change, Order, ProfileRow};
+pub use operator::{Change, ChangeRequest, ProfileRow};
 
 use dsh_kernel::{Capabilities, Row, State};
 use serde::de::DeserializeOwned;
@@ -40,9 +40,9 @@ use wasmtime::component::Linker;
 type Grants = Map<String, Value>;
 
 struct Capability {
-    /// Without its version.
+    /// The interface's name, without its version.
     interface: &'static str,
-    /// The grant that importing it needs, and an example of its value.
+    /// The grant that importing the interface needs, and an example of its value.
     grant: Option<(&'static str, &'static str)>,
     link: fn(&mut Linker<State>) -> wasmtime::Result<()>,
 }
@@ -73,7 +73,7 @@ const CAPABILITIES: &[Capability] = &[
 const GRANT_KEYS: &[&str] =
     &["app", "console", "env", "fs", "http", "operator", "process", "remote", "rows", "serve", "storage"];
 
-/// One instance's grants, checked. Without a grant, each field allows nothing.
+/// One instance's checked grants. A field whose grant is absent allows nothing.
 struct Granted {
     machine: Arc<Machine>,
     env: Vec<String>,
@@ -83,7 +83,7 @@ struct Granted {
     storage: storage::Storage,
     process: process::ProcessGrant,
     http: Arc<http::Grants>,
-    wasi: wasi::Lazy,
+    wasi: wasi::LazyState,
 }
 
 /// Gives a kernel's plugins their capabilities.
@@ -134,7 +134,7 @@ impl Capabilities for Host {
             storage: storage::Storage::new(storage, &self.0.sandbox)?,
             process,
             http: Arc::new(http),
-            wasi: wasi::Lazy::new(fs),
+            wasi: wasi::LazyState::new(fs),
         }))
     }
 }

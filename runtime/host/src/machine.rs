@@ -1,5 +1,5 @@
-use crate::http::{Network, Reach};
-use crate::{App, Order, ProfileRow};
+use crate::http::{AddressScope, Network};
+use crate::{App, ChangeRequest, ProfileRow};
 use dsh_config::{Credentials, Environment};
 use dsh_kernel::{Confinement, SandboxMode};
 use dsh_sandbox::{Mode, Protected, Sandbox};
@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use tokio::sync::mpsc;
 
-/// What all of a run's plugins share.
+/// The state that all of a run's plugins share.
 pub struct Machine {
     pub environment: Environment,
     pub(crate) credentials: Mutex<Arc<Credentials>>,
@@ -17,7 +17,7 @@ pub struct Machine {
     pub app: App,
     pub profile_rows: Mutex<Vec<ProfileRow>>,
     /// Where `dsh:host/operator` sends changes, while a launcher is there to make them.
-    pub orders: OnceLock<mpsc::UnboundedSender<Order>>,
+    pub change_requests: OnceLock<mpsc::UnboundedSender<ChangeRequest>>,
     pub(crate) network: Network,
     /// Names that the credentials file or some grant uses for a secret. No command inherits such a variable.
     pub(crate) secret_names: Mutex<BTreeSet<String>>,
@@ -43,7 +43,7 @@ impl Machine {
             network,
             environment,
             credentials: Mutex::new(credentials.into()),
-            orders: OnceLock::new(),
+            change_requests: OnceLock::new(),
             sandbox,
             app: App::new(arguments),
             secret_names,
@@ -57,7 +57,7 @@ impl Machine {
 
     /// A request of the launcher's own, with the proxies and roots that plugins get. No redirect is followed.
     pub async fn exchange(&self, request: reqwest::Request) -> Result<reqwest::Response, dsh_kernel::Error> {
-        self.network.exchange(request, Reach::Anywhere).await
+        self.network.exchange(request, AddressScope::Anywhere).await
     }
 }
 

@@ -1,4 +1,4 @@
-//! The run as its user may see and change it: rows, wiring and keys.
+//! Lets the user inspect and change the run: its rows, wiring and keys.
 
 use crate::{HasView, Machine, View, keys, view};
 use bindings::dsh::host::operator::{self, Host, HostWithStore};
@@ -16,7 +16,7 @@ bindings!("import dsh:host/operator@1.1.0;");
 
 pub struct ProfileRow {
     pub id: String,
-    /// Absent for a row of the reference's that the profile leaves out.
+    /// This is `None` for a row that the reference harness has and the profile leaves out.
     pub plugin: Option<Plugin>,
     pub optional: bool,
     pub disabled: bool,
@@ -28,7 +28,7 @@ pub enum Change {
 }
 
 /// A change for the launcher to make.
-pub struct Order {
+pub struct ChangeRequest {
     pub row: String,
     pub change: Change,
     pub outcome: oneshot::Sender<Result<(), String>>,
@@ -40,14 +40,14 @@ pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
 
 impl Host for View<'_> {
     fn inspect(&mut self) -> Result<Wiring> {
-        let (reports, links) = self.instance.survey();
+        let (reports, links) = self.instance.reports();
         let profile = self.machine().profile_rows.lock();
-        let mut rows: Vec<_> = reports.into_iter().map(|report| mounted(report, &profile)).collect();
+        let mut rows: Vec<_> = reports.into_iter().map(|report| mounted_report(report, &profile)).collect();
         for row in profile.iter().filter(|row| row.plugin.is_some()) {
             if rows.iter().all(|other| other.id != row.id) {
                 let state = if row.disabled { RowState::Disabled } else { RowState::Failed };
                 let trouble = (!row.disabled).then(|| "its component could not be loaded".into());
-                rows.push(RowReport { state, trouble, optional: row.optional, ..blank(&row.id, &profile) });
+                rows.push(RowReport { state, trouble, optional: row.optional, ..empty_report(&row.id, &profile) });
             }
         }
         let link = |link: dsh_kernel::Link| Link {
@@ -73,16 +73,16 @@ impl Host for View<'_> {
 
 impl<T> HostWithStore<T> for HasView {
     async fn reload(accessor: &Accessor<T, Self>, row: String) -> Result<Result<(), Error>> {
-        Ok(order(&audited(accessor, &format!("reload {row}")), row, Change::Reload).await)
+        Ok(request_change(&audited(accessor, &format!("reload {row}")), row, Change::Reload).await)
     }
 
     async fn set_disabled(accessor: &Accessor<T, Self>, row: String, disabled: bool) -> Result<Result<(), Error>> {
         let action = format!("{} {row}", if disabled { "disable" } else { "enable" });
-        Ok(order(&audited(accessor, &action), row, Change::SetDisabled(disabled)).await)
+        Ok(request_change(&audited(accessor, &action), row, Change::SetDisabled(disabled)).await)
     }
 
     async fn set_key(accessor: &Accessor<T, Self>, name: String, value: Option<String>) -> Result<Result<(), Error>> {
-        // The name is not repeated, since it may be a key in the wrong field.
+        // The error does not repeat the name, since it may be a key in the wrong field.
         if !Credentials::is_name(&name) {
             return Ok(Err(Error::invalid("a key's name is letters, digits and `_`, such as OPENAI_API_KEY")));
         }
@@ -100,24 +100,24 @@ fn audited<T>(accessor: &Accessor<T, HasView>, action: &str) -> Arc<Machine> {
     })
 }
 
-async fn order(machine: &Machine, row: String, change: Change) -> Result<(), Error> {
+async fn request_change(machine: &Machine, row: String, change: Change) -> Result<(), Error> {
     let (outcome, decided) = oneshot::channel();
-    let order = Order { row, change, outcome };
-    // An order that nobody takes is dropped, which answers it.
-    drop(machine.orders.get().map(move |orders| orders.send(order)));
+    let request = ChangeRequest { row, change, outcome };
+    // A request that nobody takes is dropped along with its sender, which ends the wait below.
+    drop(machine.change_requests.get().map(move |requests| requests.send(request)));
     let decided = decided.await.unwrap_or_else(|_| Err("dsh is starting or stopping; try again".into()));
     decided.map_err(|why| Error::new("REFUSED", why))
 }
 
 fn store_key(machine: &Machine, name: String, value: Option<String>) -> anyhow::Result<()> {
-    let key = value.as_ref().map(|value| keys::key_in(value.as_bytes())).transpose()?;
+    let key = value.as_ref().map(|value| keys::parse_key(value.as_bytes())).transpose()?;
     keys::change(&machine.environment, &name, key)?;
     machine.secret_names.lock().extend(key.map(|_| name));
     *machine.credentials.lock() = Credentials::load(&machine.environment)?.into();
     Ok(())
 }
 
-fn blank(id: &str, profile: &[ProfileRow]) -> RowReport {
+fn empty_report(id: &str, profile: &[ProfileRow]) -> RowReport {
     let plugin = profile.iter().find(|row| row.id == id).and_then(|row| row.plugin.as_ref());
     RowReport {
         id: id.into(),
@@ -141,7 +141,7 @@ fn blank(id: &str, profile: &[ProfileRow]) -> RowReport {
     }
 }
 
-fn mounted(Report { status, description, running }: Report, profile: &[ProfileRow]) -> RowReport {
+fn mounted_report(Report { status, description, running }: Report, profile: &[ProfileRow]) -> RowReport {
     let (state, trouble) = match status.state {
         FiberState::Pending => (RowState::Pending, Some(format!("it waits for {}", status.missing.join(", ")))),
         FiberState::Loading => (RowState::Loading, None),
@@ -150,7 +150,7 @@ fn mounted(Report { status, description, running }: Report, profile: &[ProfileRo
         FiberState::Failed(why) => (RowState::Failed, Some(why)),
     };
     let (optional, effects) = (status.optional, status.effects);
-    let row = RowReport { description, optional, state, trouble, effects, ..blank(&status.id, profile) };
+    let row = RowReport { description, optional, state, trouble, effects, ..empty_report(&status.id, profile) };
     let Some((usage, grants)) = running else { return row };
     let denial = |denial: dsh_kernel::Denial| Denial {
         time: milliseconds(denial.time),

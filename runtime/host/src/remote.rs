@@ -1,4 +1,4 @@
-//! The services that are marked as remote, called in JSON.
+//! Calls the services that are marked as remote, with JSON arguments and results.
 
 use crate::view::context;
 use crate::{HasView, View, view};

@@ -1,4 +1,4 @@
-//! Files of rows in the folders that a row's grant names.
+//! Reads files of rows from the folders that a row's grant names.
 
 use crate::{HasView, Machine, ProfileRow, View, view};
 use bindings::dsh::host::rows::{self, Host, Origin, Row};
@@ -30,7 +30,7 @@ impl Host for View<'_> {
 }
 
 fn read(machine: &Machine, file: &Path) -> dsh_config::Result<Vec<Row>> {
-    // The plugins' schemas are not known here, so any field might be one that a workspace must have no say in.
+    // The plugins' schemas are not known here, so every field is treated as one that a workspace must not influence.
     let schema = json!({"x-dsh-trusted": true});
     let convert = |row: dsh_config::Row| -> dsh_config::Result<Row> {
         let (config, grants) = if row.disabled {
@@ -56,7 +56,7 @@ fn read(machine: &Machine, file: &Path) -> dsh_config::Result<Vec<Row>> {
     };
     let Composition { rows, files, warnings, .. } = dsh_config::read_rows(file, &machine.environment)?;
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    // As with patches: a link may lead into a workspace.
+    // Like patches, these files become read-only, because a link may lead into a workspace.
     files.into_iter().for_each(|file| machine.sandbox.add_read_only(file));
     for row in &rows {
         if let Plugin::File(component) = &row.plugin {

@@ -41,7 +41,7 @@ impl HostFolder for View<'_> {
     fn drop(&mut self, folder: Resource<Folder>) -> Result<()> {
         let Folder { path, effect } = self.table.delete(folder)?;
         let released = release(self.machine().clone(), path);
-        // It stays in the ledger until it is gone, so that an unload meanwhile waits for it.
+        // The effect stays registered until the folder is gone, so that an unload meanwhile waits for it.
         tokio::spawn(async move {
             released.await;
             drop(effect);

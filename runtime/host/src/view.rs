@@ -8,8 +8,8 @@ use wasmtime::component::{Accessor, HasData, Resource, ResourceTable};
 
 /// Generates `mod bindings` for interfaces of `dsh:host`, given the Rust types of their resources.
 ///
-/// Plain functions are implemented for [`View`], and async ones for [`HasView`]. The outer `Err` of either is a
-/// trap, and an inner one is an answer.
+/// Plain functions are implemented for [`View`], and async ones for [`HasView`]. The outer `Err` of either is a trap,
+/// and an inner one is returned to the guest.
 macro_rules! bindings {
     ($interfaces:literal $(, $resource:literal => $type:path)* $(,)?) => {
         #[allow(dead_code, reason = "types from other interfaces are generated too")]
@@ -24,7 +24,7 @@ macro_rules! bindings {
     };
 }
 
-pub(crate) type Answer<T> = Result<Result<T, Error>>;
+pub(crate) type HostResult<T> = Result<Result<T, Error>>;
 
 pub(crate) struct View<'a> {
     pub instance: &'a Arc<Instance>,
@@ -51,21 +51,21 @@ impl View<'_> {
 
 /// The context that an async function was called with.
 pub(crate) fn context<T>(accessor: &Accessor<T, HasView>, cx: &Resource<Context>) -> Result<Context> {
-    held(accessor, cx, Context::clone)
+    with_resource(accessor, cx, Context::clone)
 }
 
-/// For a wait on a client or a person, who may take as long as they like: the call's clock stands still.
-pub(crate) async fn patiently<T, A>(
+/// Waits for a client or a person, who may take any amount of time, with the call's clock paused.
+pub(crate) async fn wait_untimed<T, A>(
     accessor: &Accessor<T, HasView>,
     cx: &Resource<Context>,
     work: impl Future<Output = Result<A, Error>>,
-) -> Answer<A> {
+) -> HostResult<A> {
     let cx = context(accessor, cx)?;
     let _waiting = cx.waiting();
     Ok(cx.until_cancelled(work).await)
 }
 
-pub(crate) fn held<T, R: 'static, A>(
+pub(crate) fn with_resource<T, R: 'static, A>(
     accessor: &Accessor<T, HasView>,
     handle: &Resource<R>,
     part: fn(&R) -> A,
@@ -73,16 +73,16 @@ pub(crate) fn held<T, R: 'static, A>(
     accessor.with(|mut access| Ok(part(access.get().table.get(handle)?)))
 }
 
-pub(crate) fn hand_out<T, R: Send + 'static>(
+pub(crate) fn push_resource<T, R: Send + 'static>(
     accessor: &Accessor<T, HasView>,
     made: Result<R, Error>,
-) -> Answer<Resource<R>> {
+) -> HostResult<Resource<R>> {
     match made {
         Ok(made) => accessor.with(|mut access| Ok(Ok(access.get().table.push(made)?))),
         Err(error) => Ok(Err(error)),
     }
 }
 
-pub(crate) fn within_messages<T>(accessor: &Accessor<T, HasView>, limit: u64) -> usize {
+pub(crate) fn clamp_to_message_limit<T>(accessor: &Accessor<T, HasView>, limit: u64) -> usize {
     limit.min(accessor.with(|mut access| access.get().instance.limits().message_bytes()) as u64) as usize
 }

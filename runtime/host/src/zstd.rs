@@ -16,7 +16,7 @@ const LEVEL: i32 = 1;
 const MAX_WINDOW_LOG: u32 = 25;
 
 thread_local! {
-    /// Setting either up costs more than a small frame does.
+    /// Both are reused, because setting either up costs more than a small frame does.
     static COMPRESSOR: RefCell<Compressor<'static>> = {
         let mut compressor = Compressor::new(LEVEL).expect("the level is valid");
         compressor.set_parameter(CParameter::ChecksumFlag(true)).expect("the parameter is valid");
@@ -48,7 +48,7 @@ fn compress(bytes: &[u8]) -> std::io::Result<Vec<u8>> {
     COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(bytes))
 }
 
-/// Gives at most `limit` bytes, so it may stop before `enough`.
+/// Returns at most `limit` bytes, so it may stop before `enough`.
 fn decompress(input: &[u8], enough: u64, limit: usize) -> Result<Frames, Error> {
     DECODER.with_borrow_mut(|(decoder, buffer)| {
         decoder.reinit().expect("a decoder can always start over");
@@ -58,7 +58,7 @@ fn decompress(input: &[u8], enough: u64, limit: usize) -> Result<Frames, Error> 
 
 fn decode(decoder: &mut Decoder, buffer: &mut [u8], input: &[u8], enough: u64, limit: usize) -> Result<Frames, Error> {
     let mut content = Vec::new();
-    // Input and output: so far, and as of the last whole frame.
+    // `read` counts the input so far. `consumed` and `whole` count the input and the output up to the last whole frame.
     let (mut read, mut consumed, mut whole) = (0, 0, 0);
     let end = loop {
         if consumed == input.len() || whole as u64 >= enough {

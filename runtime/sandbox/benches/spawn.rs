@@ -1,4 +1,4 @@
-//! What the sandbox costs a process that is as expensive to fork as the harness.
+//! Measures the cost of the sandbox in a process that is as expensive to fork as the harness.
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -10,7 +10,7 @@ use tokio::io::AsyncReadExt;
 const STORES: usize = 60;
 const CALLS: usize = 300;
 
-/// A store's memory: a large reservation, with some parts in use.
+/// Maps memory as a wasmtime store does: a large reservation, with some parts in use.
 fn map_like_a_store() {
     const PART: usize = 64 << 10;
     // SAFETY: the mapping is new and never unmapped, and only parts that were made writable are written.
@@ -67,7 +67,7 @@ async fn main() {
         let confinement = Confinement { mode, roots, readable, temp: sandbox.new_temp().ok(), network: false };
 
         let first = time(echo(&sandbox, &confinement)).await;
-        // In turns, so that a busy machine slows both alike.
+        // The two kinds of call alternate, so that a busy machine slows both alike.
         let (mut calls, mut plain) = (Vec::new(), Vec::new());
         for _ in 0..CALLS {
             calls.push(time(echo(&sandbox, &confinement)).await);

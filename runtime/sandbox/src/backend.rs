@@ -4,11 +4,11 @@ use std::fmt;
 use std::sync::OnceLock;
 
 use crate::Error;
-use crate::holder::Holder;
+use crate::fork_server::ForkServer;
 
-/// The Landlock versions that brought what the sandbox relies on.
+/// The Landlock versions that introduced the features that the sandbox relies on.
 pub(crate) mod landlock_abi {
-    /// Before this, no file can be moved to another folder.
+    /// Before this version, Landlock lets no file be moved to another folder.
     pub const REFER: u32 = 2;
     pub const TRUNCATE: u32 = 3;
     pub const SCOPES: u32 = 6;
@@ -27,7 +27,7 @@ pub enum Backend {
 }
 
 impl Backend {
-    /// Those of this operating system, best first.
+    /// The backends of this operating system, best first.
     pub(crate) const CANDIDATES: &[Self] =
         if cfg!(target_os = "linux") { &[Self::Namespaces, Self::Landlock] } else { &[Self::Seatbelt] };
 
@@ -60,11 +60,11 @@ impl Backend {
     }
 }
 
-/// How much of a confinement holds.
+/// How much of a confinement is enforced.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Enforcement {
     Full,
-    /// With a sentence that says what is not enforced.
+    /// The text is a sentence that says what is not enforced.
     Partial(String),
     /// The mode asked for no confinement.
     Unconfined,
@@ -76,7 +76,7 @@ pub struct Report {
     /// `None` if nothing works, in which case confined commands are refused.
     pub backend: Option<(Backend, Enforcement)>,
     /// The better backends, each with the reason why it is not in use.
-    pub passed_over: Vec<(Backend, String)>,
+    pub skipped: Vec<(Backend, String)>,
     pub landlock_abi: Option<u32>,
 }
 
@@ -90,11 +90,11 @@ impl fmt::Display for Report {
         if let Some(abi) = self.landlock_abi {
             write!(f, "\nLandlock version: {abi}")?;
         }
-        self.passed_over.iter().try_for_each(|(backend, why)| write!(f, "\nNot using {}: {why}", backend.name()))
+        self.skipped.iter().try_for_each(|(backend, why)| write!(f, "\nNot using {}: {why}", backend.name()))
     }
 }
 
-/// Finds the backend by trying each, once a run.
+/// Finds the backend by trying each candidate, once per run.
 #[derive(Default)]
 pub(crate) struct Probe {
     skip_namespaces: bool,
@@ -115,40 +115,40 @@ impl Probe {
     }
 
     /// Once a backend is chosen, its failure is an error and never a reason to settle for a weaker one.
-    pub fn start_holder(&self) -> Result<Holder, Error> {
+    pub fn start_server(&self) -> Result<ForkServer, Error> {
         let mut first = None;
         let report = self.report.get_or_init(|| {
-            let (report, holder) = self.try_each();
-            first = holder;
+            let (report, server) = self.try_each();
+            first = server;
             report
         });
         match (first, &report.backend) {
-            (Some(holder), _) => Ok(holder),
-            (None, Some((backend, _))) => Holder::start(Some(*backend)).map_err(Error::broken),
+            (Some(server), _) => Ok(server),
+            (None, Some((backend, _))) => ForkServer::start(Some(*backend)).map_err(Error::broken),
             (None, None) => {
-                let reasons = report.passed_over.iter().map(|(backend, why)| format!("{}: {why}", backend.name()));
+                let reasons = report.skipped.iter().map(|(backend, why)| format!("{}: {why}", backend.name()));
                 Err(Error::Unavailable(reasons.collect::<Vec<_>>().join("; ")))
             }
         }
     }
 
-    fn try_each(&self) -> (Report, Option<Holder>) {
+    fn try_each(&self) -> (Report, Option<ForkServer>) {
         #[cfg(target_os = "linux")]
         let landlock_abi = crate::linux::landlock_version();
         #[cfg(not(target_os = "linux"))]
         let landlock_abi = None;
-        let mut report = Report { backend: None, passed_over: Vec::new(), landlock_abi };
+        let mut report = Report { backend: None, skipped: Vec::new(), landlock_abi };
         for &backend in Backend::CANDIDATES {
             if backend == Backend::Namespaces && self.skip_namespaces {
-                report.passed_over.push((backend, "switched off (DSH_SANDBOX=landlock)".into()));
+                report.skipped.push((backend, "switched off (DSH_SANDBOX=landlock)".into()));
                 continue;
             }
-            match Holder::start(Some(backend)) {
-                Ok(holder) => {
+            match ForkServer::start(Some(backend)) {
+                Ok(server) => {
                     report.backend = Some((backend, backend.enforcement(landlock_abi)));
-                    return (report, Some(holder));
+                    return (report, Some(server));
                 }
-                Err(why) => report.passed_over.push((backend, why.to_string())),
+                Err(why) => report.skipped.push((backend, why.to_string())),
             }
         }
         (report, None)
@@ -160,14 +160,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_older_kernel_has_more_to_admit() {
-        let admits = |backend: Backend, abi, word| match backend.enforcement(abi) {
+    fn an_older_kernel_reports_more_gaps() {
+        let reports = |backend: Backend, abi, word| match backend.enforcement(abi) {
             Enforcement::Partial(gaps) => gaps.contains(word),
             _ => false,
         };
         assert_eq!(Backend::Namespaces.enforcement(Some(2)), Enforcement::Full);
-        assert!(admits(Backend::Namespaces, None, "Landlock"));
-        assert!(admits(Backend::Landlock, Some(2), "truncated") && !admits(Backend::Landlock, Some(3), "truncated"));
-        assert!(admits(Backend::Landlock, Some(5), "signalled") && !admits(Backend::Landlock, Some(6), "signalled"));
+        assert!(reports(Backend::Namespaces, None, "Landlock"));
+        assert!(reports(Backend::Landlock, Some(2), "truncated") && !reports(Backend::Landlock, Some(3), "truncated"));
+        assert!(reports(Backend::Landlock, Some(5), "signalled") && !reports(Backend::Landlock, Some(6), "signalled"));
     }
 }

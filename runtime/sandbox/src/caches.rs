@@ -21,10 +21,11 @@ const CACHES: [(&str, &str); 7] = [
     ("CLANG_MODULE_CACHE_PATH", ".cache/clang"),
 ];
 
-/// Directly in the temp folder, so that no symlink planted by a command lies on the way to it.
+/// The private cargo home lies directly in the temp folder, so that a command cannot plant a symlink on the way to it.
 const CARGO_HOME: &str = ".cargo-home";
 
-/// What a private cargo home borrows from the user's. Unpacked sources are left out: cargo unpacks what it needs.
+/// The entries that a private cargo home links from the user's. Unpacked sources are left out, since cargo unpacks what
+/// it needs.
 const CARGO_LINKS: [&str; 4] = ["config", "config.toml", "registry/index", "registry/cache"];
 
 /// A cargo home to fill before the command starts.
@@ -49,8 +50,9 @@ pub(crate) fn redirect(env: &mut Env, rules: &Rules, temp: &Path, network: bool)
     let installed = home.as_ref().filter(|home| rules.check_read(home).is_ok() && home.is_dir());
     let to = temp.join(CARGO_HOME);
     let moved = to.symlink_metadata().is_ok();
-    // Cargo builds from a read-only home, and would rebuild every dependency if its path changed. So it moves only
-    // when there is none, or when cargo could download, and then stays moved so that later calls find the downloads.
+    // Cargo can build from a read-only home, and would rebuild every dependency if the home's path changed. So the home
+    // moves only when the user has none, or when cargo could download. It then stays moved, so that later calls find
+    // the downloads.
     if home.as_ref().is_some_and(writable) || (installed.is_some() && !network && !moved) {
         return None;
     }
@@ -58,8 +60,9 @@ pub(crate) fn redirect(env: &mut Env, rules: &Rules, temp: &Path, network: bool)
     installed.filter(|_| !moved).map(|from| CargoSeed { from: from.clone(), to })
 }
 
-/// PowerShell won't start unless its folders exist or can be made. Other programs would lose the user's data by this.
-pub(crate) fn house_powershell(env: &mut Env, visible_temp: &Path) {
+/// Redirects the XDG folders, since PowerShell won't start unless its own exist or can be made. Only PowerShell gets
+/// this, as other programs would lose sight of the user's data.
+pub(crate) fn redirect_powershell(env: &mut Env, visible_temp: &Path) {
     for (name, usual) in [("XDG_CACHE_HOME", ".cache"), ("XDG_DATA_HOME", ".local/share")] {
         let in_home = || env.get(OsStr::new("HOME")).map(|home| Path::new(home).join(usual));
         let base = env.get(OsStr::new(name)).map(PathBuf::from).or_else(in_home);
@@ -71,7 +74,7 @@ pub(crate) fn house_powershell(env: &mut Env, visible_temp: &Path) {
 
 impl CargoSeed {
     /// Builds the home in `staging`, which commands cannot reach, and moves it into place.
-    pub fn plant(&self, staging: &Path) -> io::Result<()> {
+    pub fn install(&self, staging: &Path) -> io::Result<()> {
         let home = tempfile::tempdir_in(staging)?;
         for name in CARGO_LINKS {
             let from = self.from.join(name);
@@ -83,7 +86,7 @@ impl CargoSeed {
     }
 }
 
-/// Real folders full of symlinks: everything is there, and more can be added.
+/// Recreates a tree as real folders full of symlinks, so that every file is reachable and more can be added.
 fn mirror(from: &Path, to: &Path, is_dir: bool) -> io::Result<()> {
     if !is_dir {
         return symlink(from, to);

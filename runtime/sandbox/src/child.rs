@@ -12,7 +12,7 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use crate::holder::{Holder, PATIENCE};
+use crate::fork_server::{ForkServer, HELPER_TIMEOUT};
 use crate::streams::Streams;
 use crate::wire::{self, Failure, Launch, Started, WHOLE_TREE};
 use crate::{Enforcement, Error, Output, Stdin};
@@ -24,36 +24,36 @@ pub enum Exit {
     Signal(i32),
 }
 
-/// A program and its descendants. Take the pipes, then share the rest freely: no method needs `&mut`.
+/// A program and its descendants. Once the pipes are taken, it can be shared freely, since no method needs `&mut`.
 ///
-/// Dropping it while the program runs kills them all. Dropping it afterwards leaves the descendants running until
-/// their temp folder is released or the sandbox shuts down.
+/// Dropping it while the program runs kills the program and its descendants. Dropping it afterwards leaves the
+/// descendants running until their temp folder is released or the sandbox shuts down.
 #[derive(Debug)]
 pub struct Child {
     pub stdin: Option<pipe::Sender>,
     pub stdout: Option<Output>,
     pub stderr: Option<Output>,
-    keeper: OwnedWriteHalf,
-    /// Closes when the last descendant is gone.
+    monitor: OwnedWriteHalf,
+    /// This channel closes when the last descendant is gone.
     exit: watch::Receiver<Option<Exit>>,
     enforcement: Enforcement,
 }
 
 impl Child {
     pub(crate) async fn start(
-        holder: &Holder,
+        server: &ForkServer,
         launch: Launch,
         stdin: Stdin,
         enforcement: Enforcement,
     ) -> Result<Self, Error> {
-        let (mut child, mut replies, exit) = Self::connect(holder, stdin, enforcement).map_err(Error::broken)?;
+        let (mut child, mut replies, exit) = Self::connect(server, stdin, enforcement).map_err(Error::broken)?;
         let started = async {
-            child.keeper.write_all(&wire::encode(&launch)?).await?;
+            child.monitor.write_all(&wire::encode(&launch)?).await?;
             wire::receive_async::<Started>(&mut replies).await
         };
         match started.await.map_err(|_| Error::broken("its helper process ended before the command started"))? {
             Ok(()) => {
-                tokio::spawn(listen(replies, exit));
+                tokio::spawn(watch_exit(replies, exit));
                 Ok(child)
             }
             Err(Failure::Program { errno }) => Err(Error::Program {
@@ -68,17 +68,17 @@ impl Child {
     }
 
     fn connect(
-        holder: &Holder,
+        server: &ForkServer,
         stdin: Stdin,
         enforcement: Enforcement,
     ) -> io::Result<(Self, OwnedReadHalf, watch::Sender<Option<Exit>>)> {
         let (socket, their_socket) = std::os::unix::net::UnixStream::pair()?;
         let (Streams { stdin, stdout, stderr }, theirs) = Streams::open(stdin)?;
-        holder.hand_over(&[their_socket.as_fd(), theirs[0].as_fd(), theirs[1].as_fd(), theirs[2].as_fd()])?;
+        server.fork_monitor(&[their_socket.as_fd(), theirs[0].as_fd(), theirs[1].as_fd(), theirs[2].as_fd()])?;
         socket.set_nonblocking(true)?;
-        let (replies, keeper) = UnixStream::from_std(socket)?.into_split();
+        let (replies, monitor) = UnixStream::from_std(socket)?.into_split();
         let (exit_sender, exit) = watch::channel(None);
-        Ok((Self { stdin, stdout, stderr, keeper, exit, enforcement }, replies, exit_sender))
+        Ok((Self { stdin, stdout, stderr, monitor, exit, enforcement }, replies, exit_sender))
     }
 
     pub fn enforcement(&self) -> &Enforcement {
@@ -87,7 +87,7 @@ impl Child {
 
     /// Waits for the program itself, not for its descendants or its pipes. Cancel-safe and repeatable.
     ///
-    /// A program that ends with its sandbox or its temp folder, or that kills its own keeper, counts as killed by
+    /// A program that ends with its sandbox or its temp folder, or that kills its own monitor, counts as killed by
     /// SIGKILL.
     pub async fn wait(&self) -> Exit {
         let exit = self.exit.clone().wait_for(Option::is_some).await.ok().and_then(|exit| *exit);
@@ -96,18 +96,18 @@ impl Child {
 
     /// Signals the program's process group, or what is left of it.
     pub fn signal(&self, signal: Signal) {
-        self.order(signal.as_raw() as u8);
+        self.send_signal_byte(signal.as_raw() as u8);
     }
 
     /// Sends SIGTERM to the program and every descendant, in its process group or not, and SIGKILL to those that
     /// outlast `grace`. Returns as soon as all are gone.
     pub async fn terminate(&self, grace: Duration) -> Exit {
-        self.order(WHOLE_TREE | Signal::TERM.as_raw() as u8);
+        self.send_signal_byte(WHOLE_TREE | Signal::TERM.as_raw() as u8);
         // A stopped process would not see the SIGTERM.
-        self.order(WHOLE_TREE | Signal::CONT.as_raw() as u8);
+        self.send_signal_byte(WHOLE_TREE | Signal::CONT.as_raw() as u8);
         if timeout(grace, self.all_gone()).await.is_err() {
-            self.order(WHOLE_TREE | Signal::KILL.as_raw() as u8);
-            if timeout(PATIENCE, self.all_gone()).await.is_err() {
+            self.send_signal_byte(WHOLE_TREE | Signal::KILL.as_raw() as u8);
+            if timeout(HELPER_TIMEOUT, self.all_gone()).await.is_err() {
                 tracing::warn!("a command's process did not die of SIGKILL");
             }
         }
@@ -118,13 +118,13 @@ impl Child {
         let _ = self.exit.clone().wait_for(|_| false).await;
     }
 
-    fn order(&self, byte: u8) {
-        // A keeper that has hung up has nobody left to signal.
-        let _ = rustix::io::write(self.keeper.as_ref(), &[byte]);
+    fn send_signal_byte(&self, byte: u8) {
+        // The write fails only if the monitor has hung up, and then no process is left to signal.
+        let _ = rustix::io::write(self.monitor.as_ref(), &[byte]);
     }
 }
 
-async fn listen(mut replies: OwnedReadHalf, exit: watch::Sender<Option<Exit>>) {
+async fn watch_exit(mut replies: OwnedReadHalf, exit: watch::Sender<Option<Exit>>) {
     let until_hang_up = async {
         exit.send_replace(wire::receive_async(&mut replies).await.ok());
         replies.read_u8().await

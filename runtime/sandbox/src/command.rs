@@ -1,4 +1,4 @@
-//! What to run.
+//! The description of a program to start.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -10,8 +10,8 @@ pub struct Command {
     pub argv: Vec<OsString>,
     /// An absolute path, either the host's or as commands see it.
     pub cwd: PathBuf,
-    /// The whole environment; of two entries with one name the later wins. With a temp folder, the sandbox sets
-    /// `TMPDIR` and redirects package caches.
+    /// The whole environment. Of two entries with the same name, the later wins. If there is a temp folder, the sandbox
+    /// sets `TMPDIR` and redirects package caches.
     pub env: Vec<(OsString, OsString)>,
     pub stdin: Stdin,
 }

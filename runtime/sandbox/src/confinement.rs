@@ -1,4 +1,4 @@
-//! What a call may do, and what no call may.
+//! The limits of one call, and the paths that are protected from every call.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -25,16 +25,16 @@ impl fmt::Display for Mode {
     }
 }
 
-/// The bounds of one call. The default may read what is not hidden, and nothing more.
+/// The limits of one call. The default allows reading whatever is not hidden, and nothing more.
 ///
-/// Paths are absolute host paths. One that leads through a symlink inside a root or the temp folder is ignored,
-/// because a command could have planted that link: canonicalise what the user names.
+/// Paths are absolute host paths. A path that leads through a symlink inside a root or the temp folder is ignored,
+/// because a command could have planted that link. Callers should therefore canonicalise the paths that the user names.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Confinement {
     pub mode: Mode,
-    /// The folders that [`Mode::WorkspaceWrite`] opens. The first is the workspace.
+    /// The folders that [`Mode::WorkspaceWrite`] makes writable. The first is the workspace.
     pub roots: Vec<PathBuf>,
-    /// From [`Sandbox::new_temp`](crate::Sandbox::new_temp). Calls with the same one share namespaces.
+    /// A folder from [`Sandbox::new_temp`](crate::Sandbox::new_temp). Calls with the same folder share namespaces.
     pub temp: Option<PathBuf>,
     /// Whether the outside network is open.
     pub network: bool,
@@ -45,10 +45,11 @@ pub struct Confinement {
 /// The harness's own files. They need not exist yet.
 #[derive(Clone, Debug, Default)]
 pub struct Protected {
-    /// Unreadable, except for a root or a [`Confinement::readable`] path strictly inside: the harness home.
+    /// Paths that are unreadable, except for a root or a [`Confinement::readable`] path strictly inside them. The
+    /// harness home is one.
     pub hidden: Vec<PathBuf>,
-    /// Unreadable and unwritable, whatever the roots and exceptions: the compile cache.
+    /// Paths that are unreadable and unwritable, whatever the roots and exceptions. The compile cache is one.
     pub sealed: Vec<PathBuf>,
-    /// Unwritable even inside a root: loaded patch files and components.
+    /// Paths that are unwritable even inside a root, such as loaded patch files and components.
     pub read_only: Vec<PathBuf>,
 }

@@ -30,13 +30,13 @@ impl Error {
     }
 }
 
-/// Names the step that failed, since a bare `Operation not permitted` helps nobody.
-pub(crate) trait During<T> {
-    fn during(self, step: impl Display) -> io::Result<T>;
+/// Adds the name of the failed step to an error, since a bare `Operation not permitted` does not say what went wrong.
+pub(crate) trait Context<T> {
+    fn context(self, step: impl Display) -> io::Result<T>;
 }
 
-impl<T, E: Into<io::Error>> During<T> for Result<T, E> {
-    fn during(self, step: impl Display) -> io::Result<T> {
+impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
+    fn context(self, step: impl Display) -> io::Result<T> {
         self.map_err(|error| {
             let error = error.into();
             io::Error::new(error.kind(), format!("{step}: {error}"))

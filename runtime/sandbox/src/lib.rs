@@ -4,8 +4,8 @@
 //! applies the same confinement to file access in this process, and [`Sandbox::shutdown`] leaves nothing running.
 //!
 //! ```text
-//! harness ── warden ── holder ─┬─ keeper ── program ── ...
-//!                              └─ keeper ── program ── ...
+//! harness ── supervisor ── fork server ─┬─ monitor ── program ── ...
+//!                                       └─ monitor ── program ── ...
 //! ```
 //!
 //! The harness is large and never forks. It re-executes its own binary once for each temp folder, and that small
@@ -18,8 +18,8 @@ mod child;
 mod command;
 mod confinement;
 mod error;
+mod fork_server;
 mod helper;
-mod holder;
 #[cfg(target_os = "linux")]
 mod linux;
 mod output;

@@ -11,11 +11,11 @@ use tokio::runtime::Handle;
 
 /// The reading end of an output pipe. It ends only when every descendant has closed the other end.
 ///
-/// Once dropped, what still arrives is discarded, so a server left in the background does not die of SIGPIPE when it
-/// logs.
+/// After this is dropped, further output is read and discarded, so that a server left in the background does not die of
+/// SIGPIPE when it logs.
 #[derive(Debug)]
 pub struct Output {
-    /// Taken by `drop` alone.
+    /// Only `drop` takes the pipe.
     pipe: Option<pipe::Receiver>,
     runtime: Handle,
 }
@@ -43,7 +43,7 @@ impl Output {
 impl AsyncRead for Output {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         match self.pipe.as_mut().map_or(Poll::Ready(Ok(())), |pipe| Pin::new(pipe).poll_read(cx, buf)) {
-            // That is how a terminal ends.
+            // A terminal reports the end of its output as EIO.
             Poll::Ready(Err(error)) if Errno::from_io_error(&error) == Some(Errno::IO) => Poll::Ready(Ok(())),
             read => read,
         }

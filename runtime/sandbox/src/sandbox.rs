@@ -11,42 +11,43 @@ use parking_lot::Mutex;
 
 use crate::backend::Probe;
 use crate::caches::{self, Env};
-use crate::holder::Holder;
-use crate::paths::{Layout, Surveyor};
-use crate::temp::{self, Temps};
+use crate::fork_server::ForkServer;
+use crate::paths::{Layout, LayoutBuilder};
+use crate::temp::{self, TempFolders};
 use crate::wire::{Launch, Plan};
 use crate::{Backend, Child, Command, Confinement, Enforcement, Error, Mode, Protected, Report, Rules};
 
-/// One for each run. It probes and starts nothing until it is used. Dropping it is a blocking [`Sandbox::shutdown`].
+/// A run has one sandbox. It probes and starts nothing until it is used. Dropping it is a blocking
+/// [`Sandbox::shutdown`].
 pub struct Sandbox {
-    surveyor: Surveyor,
+    layout_builder: LayoutBuilder,
     probe: Arc<Probe>,
     state: Arc<State>,
-    /// Dropped whenever what it was made from changes.
+    /// The cached baseline, which is cleared whenever its inputs change.
     baseline: Mutex<Option<Baseline>>,
 }
 
 /// The rules that depend on no workspace.
 #[derive(Clone)]
 pub struct Baseline {
-    /// Those that hold in every mode.
+    /// The rules that hold in every mode.
     pub unconfined: Arc<Rules>,
-    /// Those of a read-only confinement with no root.
+    /// The rules of a read-only confinement with no root.
     pub strictest: Arc<Rules>,
 }
 
 #[derive(Default)]
 struct State {
-    /// `None` after shutdown. Locked while a holder starts, so that a shutdown cannot miss one.
-    holders: Mutex<Option<HashMap<HolderKey, Arc<Holder>>>>,
+    /// This is `None` after shutdown. It stays locked while a fork server starts, so that a shutdown cannot miss one.
+    servers: Mutex<Option<HashMap<ServerKey, Arc<ForkServer>>>>,
     /// `None` after shutdown.
-    temps: Mutex<Option<Temps>>,
-    /// Roots that commands could write whole, read-only files included.
+    temps: Mutex<Option<TempFolders>>,
+    /// Roots in which commands could write everything, read-only files included.
     exposed: Mutex<BTreeSet<PathBuf>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct HolderKey {
+struct ServerKey {
     temp: Option<PathBuf>,
     confined: bool,
 }
@@ -56,12 +57,13 @@ impl Sandbox {
     /// has the effect of [`Sandbox::without_namespaces`].
     pub fn new(protected: Protected, home: Option<PathBuf>) -> Self {
         let state = State {
-            holders: Mutex::new(Some(HashMap::new())),
-            temps: Mutex::new(Some(Temps::default())),
+            servers: Mutex::new(Some(HashMap::new())),
+            temps: Mutex::new(Some(TempFolders::default())),
             exposed: Mutex::default(),
         };
-        let surveyor = Surveyor::new(protected, home);
-        let sandbox = Self { surveyor, probe: Arc::default(), state: Arc::new(state), baseline: Mutex::default() };
+        let layout_builder = LayoutBuilder::new(protected, home);
+        let sandbox =
+            Self { layout_builder, probe: Arc::default(), state: Arc::new(state), baseline: Mutex::default() };
         if env::var_os("DSH_SANDBOX").is_some_and(|name| name == "landlock") {
             sandbox.without_namespaces()
         } else {
@@ -78,7 +80,7 @@ impl Sandbox {
 
     /// Extends [`Protected::read_only`], for rules built and commands started from now on.
     pub fn add_read_only(&self, path: impl Into<PathBuf>) {
-        self.surveyor.add_read_only(path.into());
+        self.layout_builder.add_read_only(path.into());
         self.baseline.lock().take();
     }
 
@@ -100,7 +102,7 @@ impl Sandbox {
     /// Ends every process that was started with this temp folder, and removes it.
     pub async fn release_temp(&self, temp: &Path) {
         let (state, temp) = (self.state.clone(), temp.to_owned());
-        unblock(move || state.release(&temp)).await;
+        run_blocking(move || state.release(&temp)).await;
     }
 
     /// The file rules that commands under `confinement` are held to.
@@ -108,10 +110,11 @@ impl Sandbox {
     /// Under [`Mode::DangerFullAccess`] commands are held to none, but these rules still refuse process state and
     /// writes to sealed and loaded files.
     pub fn rules(&self, confinement: &Confinement) -> Rules {
-        self.rules_for(&self.survey(confinement))
+        self.rules_for(&self.layout(confinement))
     }
 
-    /// Costs no I/O, except after a path was protected or a temp folder made.
+    /// Returns the rules that depend on no workspace. This does no I/O, except after a path was protected or a temp
+    /// folder made.
     pub fn baseline(&self) -> Baseline {
         let rules = |mode| Arc::new(self.rules(&Confinement { mode, ..Confinement::default() }));
         let make = || Baseline { unconfined: rules(Mode::DangerFullAccess), strictest: rules(Mode::ReadOnly) };
@@ -123,22 +126,22 @@ impl Sandbox {
         self.probe.report()
     }
 
-    /// How well [`Sandbox::spawn`] would hold a program to `confinement`. It starts the helper that a spawn needs
-    /// anyway, so asking first costs nothing.
+    /// How well [`Sandbox::spawn`] would enforce `confinement`. This starts the helper that a spawn needs anyway, so
+    /// asking first costs nothing.
     pub async fn enforcement(&self, confinement: &Confinement) -> Result<Enforcement, Error> {
-        Ok(self.holder_for(confinement).await?.1)
+        Ok(self.server_for(confinement).await?.1)
     }
 
-    /// Starts a program in a new session and process group, with no terminal but its own, no descriptors but its three standard
-    /// ones, and default signal handling.
+    /// Starts a program in a new session and process group, with no terminal but its own, no descriptors but its three
+    /// standard ones, and default signal handling.
     pub async fn spawn(&self, command: Command, confinement: &Confinement) -> Result<Child, Error> {
         command.validate().map_err(Error::Invalid)?;
-        let (holder, enforcement) = self.holder_for(confinement).await?;
+        let (server, enforcement) = self.server_for(confinement).await?;
         if confinement.mode == Mode::WorkspaceWrite && matches!(self.report().backend, Some((Backend::Landlock, _))) {
             self.state.exposed.lock().extend(confinement.roots.iter().filter_map(|root| root.canonicalize().ok()));
         }
         let stdin = command.stdin;
-        Child::start(&holder, self.prepare(command, confinement).await, stdin, enforcement).await
+        Child::start(&server, self.prepare(command, confinement).await, stdin, enforcement).await
     }
 
     /// Kills every process that this sandbox started, detached ones too, and removes the temp folders. All are gone
@@ -146,31 +149,31 @@ impl Sandbox {
     pub async fn shutdown(&self) {
         if !self.state.close_if_unused() {
             let state = self.state.clone();
-            unblock(move || state.close()).await;
+            run_blocking(move || state.close()).await;
         }
     }
 
-    async fn holder_for(&self, confinement: &Confinement) -> Result<(Arc<Holder>, Enforcement), Error> {
+    async fn server_for(&self, confinement: &Confinement) -> Result<(Arc<ForkServer>, Enforcement), Error> {
         let confined = confinement.mode != Mode::DangerFullAccess;
-        let holder = self.holder(HolderKey { temp: confinement.temp.clone(), confined }).await?;
+        let server = self.server(ServerKey { temp: confinement.temp.clone(), confined }).await?;
         let enforcement = match confined.then(|| self.report().backend.as_ref()).flatten() {
             Some((_, enforcement)) => enforcement.clone(),
             None => Enforcement::Unconfined,
         };
-        Ok((holder, enforcement))
+        Ok((server, enforcement))
     }
 
-    async fn holder(&self, key: HolderKey) -> Result<Arc<Holder>, Error> {
-        let running = self.state.holders.try_lock().and_then(|holders| holders.as_ref()?.get(&key).cloned());
-        if let Some(holder) = running.filter(|holder| holder.is_alive()) {
-            return Ok(holder);
+    async fn server(&self, key: ServerKey) -> Result<Arc<ForkServer>, Error> {
+        let running = self.state.servers.try_lock().and_then(|servers| servers.as_ref()?.get(&key).cloned());
+        if let Some(server) = running.filter(|server| server.is_alive()) {
+            return Ok(server);
         }
         let (state, probe) = (self.state.clone(), self.probe.clone());
-        unblock(move || state.start_holder(key, &probe)).await.unwrap_or(Err(Error::ShutDown))
+        run_blocking(move || state.start_server(key, &probe)).await.unwrap_or(Err(Error::ShutDown))
     }
 
     async fn prepare(&self, command: Command, confinement: &Confinement) -> Launch {
-        let layout = self.survey(confinement);
+        let layout = self.layout(confinement);
         let rules = self.rules_for(&layout);
         let writes = confinement.mode == Mode::WorkspaceWrite;
         for folder in layout.required.iter().filter(|_| writes) {
@@ -179,18 +182,19 @@ impl Sandbox {
         }
         let mut env: Env = command.env.into_iter().collect();
         if writes {
-            // As root, tar restores owners and fails if it can't, and a confined command can't.
+            // As root, tar tries to restore owners and fails if it can't, which is always the case in a confined
+            // command.
             let options = env.entry("TAR_OPTIONS".into()).or_default();
             options.push(if options.is_empty() { "--no-same-owner" } else { " --no-same-owner" });
         }
         if let Some(temp) = &layout.temp {
             env.insert("TMPDIR".into(), rules.to_visible(temp).as_os_str().into());
             if writes && command.argv.first().is_some_and(|program| Path::new(program).ends_with("pwsh")) {
-                caches::house_powershell(&mut env, &rules.to_visible(temp));
+                caches::redirect_powershell(&mut env, &rules.to_visible(temp));
             }
             let seed = writes.then(|| caches::redirect(&mut env, &rules, temp, confinement.network)).flatten();
-            if let Some((seed, staging)) = seed.zip(self.state.all_temps())
-                && let Some(Err(error)) = unblock(move || seed.plant(&staging)).await
+            if let Some((seed, staging)) = seed.zip(self.state.temp_parent())
+                && let Some(Err(error)) = run_blocking(move || seed.install(&staging)).await
             {
                 tracing::debug!("cargo starts without the user's downloads: {error}");
             }
@@ -206,8 +210,8 @@ impl Sandbox {
         Launch { argv: command.argv, cwd, env: env.into_iter().collect(), plan }
     }
 
-    fn survey(&self, confinement: &Confinement) -> Layout {
-        self.surveyor.survey(confinement, self.state.all_temps())
+    fn layout(&self, confinement: &Confinement) -> Layout {
+        self.layout_builder.build(confinement, self.state.temp_parent())
     }
 
     fn rules_for(&self, layout: &Layout) -> Rules {
@@ -229,62 +233,67 @@ impl fmt::Debug for Sandbox {
 }
 
 impl State {
-    fn all_temps(&self) -> Option<PathBuf> {
+    fn temp_parent(&self) -> Option<PathBuf> {
         self.temps.lock().as_ref()?.parent().map(Into::into)
     }
 
-    fn start_holder(&self, key: HolderKey, probe: &Probe) -> Result<Arc<Holder>, Error> {
-        let mut holders = self.holders.lock();
-        let holders = holders.as_mut().ok_or(Error::ShutDown)?;
-        if let Some(holder) = holders.get(&key).filter(|holder| holder.is_alive()) {
-            return Ok(holder.clone());
+    fn start_server(&self, key: ServerKey, probe: &Probe) -> Result<Arc<ForkServer>, Error> {
+        let mut servers = self.servers.lock();
+        let servers = servers.as_mut().ok_or(Error::ShutDown)?;
+        if let Some(server) = servers.get(&key).filter(|server| server.is_alive()) {
+            return Ok(server.clone());
         }
         if let Some(temp) = key.temp.as_ref().filter(|temp| !temp.is_dir()) {
             return Err(Error::Broken(format!("the temp folder {} is gone", temp.display())));
         }
-        let holder =
-            Arc::new(if key.confined { probe.start_holder()? } else { Holder::start(None).map_err(Error::broken)? });
-        holders.insert(key, holder.clone());
-        Ok(holder)
+        let server = Arc::new(if key.confined {
+            probe.start_server()?
+        } else {
+            ForkServer::start(None).map_err(Error::broken)?
+        });
+        servers.insert(key, server.clone());
+        Ok(server)
     }
 
     fn release(&self, temp: &Path) {
-        let mut holders = self.holders.lock();
-        let released = holders.iter_mut().flat_map(|all| all.extract_if(|key, _| key.temp.as_deref() == Some(temp)));
-        stop_all(released.map(|(_, holder)| holder).collect());
+        let mut servers = self.servers.lock();
+        let released = servers.iter_mut().flat_map(|all| all.extract_if(|key, _| key.temp.as_deref() == Some(temp)));
+        stop_all(released.map(|(_, server)| server).collect());
         if self.temps.lock().as_ref().is_some_and(|temps| temps.owns(temp)) {
             temp::remove(temp);
         }
     }
 
-    /// Spares a run that started nothing the trip to a blocking thread.
+    /// Closes the sandbox if it started nothing, which spares such a run the switch to a blocking thread.
     fn close_if_unused(&self) -> bool {
-        let Some(mut holders) = self.holders.try_lock() else { return false };
+        let Some(mut servers) = self.servers.try_lock() else { return false };
         let mut temps = self.temps.lock();
-        let unused = holders.as_ref().is_none_or(HashMap::is_empty) && temps.as_ref().and_then(Temps::parent).is_none();
+        let unused =
+            servers.as_ref().is_none_or(HashMap::is_empty) && temps.as_ref().and_then(TempFolders::parent).is_none();
         if unused {
-            (*holders, *temps) = (None, None);
+            (*servers, *temps) = (None, None);
         }
         unused
     }
 
-    /// Holds the lock throughout, so that a second caller also returns only when all is gone.
+    /// Kills all processes and removes the temp folders. The lock is held throughout, so that a second caller also
+    /// returns only when everything is gone.
     fn close(&self) {
-        let mut holders = self.holders.lock();
-        stop_all(holders.take().into_iter().flat_map(HashMap::into_values).collect());
+        let mut servers = self.servers.lock();
+        stop_all(servers.take().into_iter().flat_map(HashMap::into_values).collect());
         let temps = self.temps.lock().take();
-        if let Some(parent) = temps.as_ref().and_then(Temps::parent) {
+        if let Some(parent) = temps.as_ref().and_then(TempFolders::parent) {
             temp::remove(parent);
         }
     }
 }
 
-fn stop_all(holders: Vec<Arc<Holder>>) {
-    holders.iter().for_each(|holder| holder.cut_lifeline());
-    holders.iter().for_each(|holder| holder.stop());
+fn stop_all(servers: Vec<Arc<ForkServer>>) {
+    servers.iter().for_each(|server| server.request_stop());
+    servers.iter().for_each(|server| server.stop());
 }
 
-/// `None` if the runtime is shutting down.
-async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+/// Runs `work` on a blocking thread. Returns `None` if the runtime is shutting down.
+async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
     tokio::task::spawn_blocking(work).await.ok()
 }

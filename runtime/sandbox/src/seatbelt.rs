@@ -1,4 +1,4 @@
-//! Confinement on macOS: the zones, as a profile for `sandbox-exec`.
+//! Confinement on macOS, which turns the zones into a profile for `sandbox-exec`.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -6,7 +6,8 @@ use std::path::Path;
 use crate::paths::Access;
 use crate::wire::Plan;
 
-/// The first lines close the ways to have an unconfined process do the work, or to read the harness's environment.
+/// The start of every profile. Its first lines stop a command from having an unconfined process do its work, and from
+/// reading the harness's environment.
 const BASE: &str = r#"(version 1)
 (allow default)
 (deny appleevent-send lsopen job-creation)
@@ -25,8 +26,8 @@ const DEVICES: &str =
 const NETWORK: &str = r#"(allow network* (local ip) (remote ip))
 (allow network-outbound (literal "/private/var/run/mDNSResponder"))"#;
 
-/// The arguments that go before the program. Paths travel as parameters, so none needs quoting. In a profile the last
-/// matching rule decides, which is the order that zones come in.
+/// Returns the arguments that go before the program. Paths are passed as parameters, so none needs quoting. In a
+/// profile the last matching rule decides, which suits the outer-to-inner order of the zones.
 fn arguments(plan: &Plan) -> Vec<OsString> {
     let mut arguments = Vec::new();
     let mut parameter = |path: &Path| {
@@ -48,7 +49,7 @@ fn arguments(plan: &Plan) -> Vec<OsString> {
         rules.push(format!("({read} file-read-data file-read-xattr network-outbound (subpath {path}))"));
         rules.push(format!("({write} file-write* network-bind (subpath {path}))"));
     }
-    // Seatbelt goes by name, so a link or a renamed parent would get round a rule.
+    // Seatbelt matches paths by name, so a link or a renamed parent would get round a rule.
     for pin in &plan.pins {
         rules.push(format!("(deny file-write-unlink (literal {}))", parameter(pin.as_ref())));
     }
@@ -65,28 +66,30 @@ pub(crate) fn wrapper(plan: &Plan) -> std::process::Command {
     command
 }
 
-/// Runs a real profile once, so that one which this system rejects is not taken for each command's own failure.
+/// Runs a real profile once, so that a profile that this system rejects is not mistaken for each command's own failure.
 #[cfg(target_os = "macos")]
 pub(crate) fn check() -> std::io::Result<()> {
     let zones = crate::paths::Zones::new(Access::Read(crate::Reason::ReadOnlyMode), Vec::new());
     let plan = Plan { zones, pins: vec!["/private".into()], tmp: None, writes: false, network: true };
     let output = wrapper(&plan).arg("/usr/bin/true").output()?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    if output.status.success() { Ok(()) } else { Err(std::io::Error::other(complaint.trim())) }
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    if output.status.success() { Ok(()) } else { Err(std::io::Error::other(stderr.trim())) }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::Reason;
-    use crate::paths::{Mark, Zones};
+    use crate::paths::{PathRule, Zones};
 
     const WORKSPACE: &str = "/u/a \"b\")";
 
     fn arguments_with(network: bool) -> Vec<String> {
-        let marks =
-            vec![(Path::new(WORKSPACE).join("x/key"), Mark::Hide(Reason::Hidden)), (WORKSPACE.into(), Mark::Open)];
-        let zones = Zones::new(Access::Read(Reason::OutsideRoots), marks);
+        let path_rules = vec![
+            (Path::new(WORKSPACE).join("x/key"), PathRule::Hide(Reason::Hidden)),
+            (WORKSPACE.into(), PathRule::Open),
+        ];
+        let zones = Zones::new(Access::Read(Reason::OutsideRoots), path_rules);
         let plan = Plan { zones, pins: vec![format!("{WORKSPACE}/x").into()], tmp: None, writes: true, network };
         arguments(&plan).into_iter().map(|argument| argument.into_string().unwrap()).collect()
     }

@@ -12,7 +12,7 @@ use tokio::net::unix::pipe;
 
 use crate::{Output, Stdin};
 
-/// The harness's ends.
+/// The harness's ends of the streams.
 pub(crate) struct Streams {
     pub stdin: Option<pipe::Sender>,
     pub stdout: Option<Output>,
@@ -20,7 +20,7 @@ pub(crate) struct Streams {
 }
 
 impl Streams {
-    /// Also gives the program's ends.
+    /// Opens the streams, and returns the harness's ends and the program's.
     pub fn open(stdin: Stdin) -> io::Result<(Self, [OwnedFd; 3])> {
         let (stdin, their_stdin) = match stdin {
             Stdin::Terminal { columns, rows } => return Self::terminal(columns, rows),
@@ -43,7 +43,7 @@ impl Streams {
         let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
         let device = rustix::fs::open(ptsname(&master, Vec::new())?, flags, Mode::empty())?;
         tcsetwinsize(&master, Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 })?;
-        // To the reactor, a master that does not block is as good as a pipe.
+        // Tokio's reactor can treat a non-blocking master as a pipe.
         ioctl_fionbio(&master, true)?;
         let stdin = Some(pipe::Sender::from_owned_fd_unchecked(master.try_clone()?)?);
         let stdout = Some(Output::new(pipe::Receiver::from_owned_fd_unchecked(master)?));

@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, CWD, Mode};
 
 #[derive(Default)]
-pub(crate) struct Temps {
+pub(crate) struct TempFolders {
     parent: Option<PathBuf>,
-    made: u64,
+    count: u64,
 }
 
-impl Temps {
+impl TempFolders {
     pub fn create(&mut self) -> io::Result<PathBuf> {
         let parent = match &self.parent {
             Some(parent) => parent,
@@ -23,8 +23,8 @@ impl Temps {
                 self.parent.insert(parent.keep().canonicalize()?)
             }
         };
-        self.made += 1;
-        let temp = parent.join(self.made.to_string());
+        self.count += 1;
+        let temp = parent.join(self.count.to_string());
         DirBuilder::new().mode(0o700).create(&temp)?;
         Ok(temp)
     }
@@ -42,7 +42,7 @@ impl Temps {
 /// Removes a tree, even one in which a command left read-only folders, as Go's module cache does.
 pub(crate) fn remove(tree: &Path) {
     let removed = fs::remove_dir_all(tree).or_else(|_| {
-        unlock(tree);
+        make_writable(tree);
         fs::remove_dir_all(tree)
     });
     if let Err(error) = removed
@@ -52,8 +52,8 @@ pub(crate) fn remove(tree: &Path) {
     }
 }
 
-/// No command runs by now, so nothing can swap a folder for a symlink.
-fn unlock(tree: &Path) {
+/// Makes every folder of a tree writable. No command runs by now, so nothing can swap a folder for a symlink.
+fn make_writable(tree: &Path) {
     let mut pending = vec![tree.to_owned()];
     while let Some(folder) = pending.pop() {
         let _ = rustix::fs::chmodat(CWD, &folder, Mode::RWXU, AtFlags::empty());

@@ -1,8 +1,8 @@
-//! What the harness and its helpers say to each other. Both ends are the same binary.
+//! The messages between the harness and its helpers. Both ends are the same binary.
 //!
-//! On the control socket the holder sends one [`Greeting`], and from then on receives the descriptors of each call.
-//! On a call's own socket the harness sends a [`Launch`] and then bare signal bytes, and the keeper answers with a
-//! [`Started`] and an [`Exit`](crate::Exit). The keeper hangs up once the last process of the call is gone.
+//! On the control socket the fork server sends one [`Ready`], and from then on receives the descriptors of each call.
+//! On a call's own socket the harness sends a [`Launch`] and then bare signal bytes, and the monitor answers with a
+//! [`Started`] and an [`Exit`](crate::Exit). The monitor hangs up once the last process of the call is gone.
 
 use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
@@ -19,24 +19,25 @@ use tokio::io::AsyncReadExt;
 
 use crate::paths::Zones;
 
-/// Its presence makes a process a helper. The value is a [`Backend`](crate::Backend)'s name, or [`UNCONFINED`].
+/// A process with this variable set becomes a helper. The value is a [`Backend`](crate::Backend)'s name, or
+/// [`UNCONFINED`].
 pub(crate) const HELPER_VARIABLE: &str = "DSH_SANDBOX_HELPER";
 pub(crate) const UNCONFINED: &str = "unconfined";
 
-/// Set on a signal byte, this aims it at every descendant instead of the process group.
+/// This bit in a signal byte sends the signal to every descendant instead of the process group.
 pub(crate) const WHOLE_TREE: u8 = 0x80;
 
-/// A call's socket, stdin, stdout and stderr.
+/// A call has four descriptors: its socket, stdin, stdout and stderr.
 const CALL_FDS: usize = 4;
 
-pub(crate) type Greeting = Result<(), String>;
+pub(crate) type Ready = Result<(), String>;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Launch {
     pub argv: Vec<OsString>,
     pub cwd: OsString,
     pub env: Vec<(OsString, OsString)>,
-    /// Ignored by an unconfined holder.
+    /// An unconfined helper ignores the plan.
     pub plan: Plan,
 }
 
@@ -93,7 +94,7 @@ pub(crate) fn send_fds(socket: &UnixStream, fds: &[BorrowedFd<'_>; CALL_FDS]) ->
     Ok(())
 }
 
-/// `None` once the harness has hung up.
+/// Returns `None` once the harness has hung up.
 pub(crate) fn receive_fds(socket: &UnixStream) -> Option<[OwnedFd; CALL_FDS]> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(CALL_FDS))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
@@ -104,7 +105,7 @@ pub(crate) fn receive_fds(socket: &UnixStream) -> Option<[OwnedFd; CALL_FDS]> {
     fds?.try_into().ok()
 }
 
-/// Serde's own encoding of a path refuses one that is not UTF-8.
+/// Encodes a path as an `OsString`, because serde's own encoding refuses a path that is not UTF-8.
 pub(crate) mod path {
     use std::ffi::OsString;
     use std::path::{Path, PathBuf};

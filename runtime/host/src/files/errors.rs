@@ -1,4 +1,4 @@
-//! The codes of `file-types`, with messages that name the path.
+//! Turns I/O errors into the codes of `file-types`, with messages that name the path.
 
 use super::Error;
 use std::io::{self, ErrorKind};
@@ -23,12 +23,12 @@ pub fn from_io(error: &io::Error, path: &Path) -> Error {
     Error::new(code, message)
 }
 
-pub trait At<T> {
+pub trait WithPath<T> {
     /// Names `path` in the error.
     fn at(self, path: &Path) -> Result<T, Error>;
 }
 
-impl<T> At<T> for io::Result<T> {
+impl<T> WithPath<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T, Error> {
         self.map_err(|error| from_io(&error, path))
     }

@@ -1,9 +1,9 @@
-//! A row's `fs` grants. Pure.
+//! A row's `fs` grants. This module does no I/O.
 
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
 
-/// Whoever may write may also read.
+/// Write access includes read access.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(rename_all = "lowercase")]
 pub enum Access {
@@ -19,7 +19,7 @@ pub struct FsGrant {
     pub access: Access,
 }
 
-/// Grants add up: a narrow one never takes from a wider one. All paths are real.
+/// Grants add up: a narrow grant never restricts a wider one. All paths are real.
 #[derive(Debug, Default)]
 pub struct FsGrants(pub Vec<FsGrant>);
 

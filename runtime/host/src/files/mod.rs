@@ -1,13 +1,13 @@
 //! The user's files.
 //!
-//! Every call passes its path through a [`Gate`], and opens the real path that comes out as a [`place::Place`].
+//! Every call passes its path through a [`PathChecker`], and opens the resulting real path as an [`open::EntryRef`].
 //! `storage` is built from the same parts.
 
+pub(crate) mod checker;
 pub(crate) mod errors;
-pub(crate) mod gate;
 pub(crate) mod grants;
+pub(crate) mod open;
 mod pattern;
-pub(crate) mod place;
 pub(crate) mod policy;
 pub(crate) mod read;
 mod search;
@@ -15,14 +15,14 @@ mod tree;
 mod walk;
 mod write;
 
-use crate::view::{Answer, held};
+use crate::view::{HostResult, with_resource};
 use crate::{HasView, View, view};
 use bindings::dsh::host::files::{self, Host, HostWithStore};
+use checker::{LastLink, PathChecker};
 use dsh_kernel::{Context, Error, State};
-use errors::At;
+use errors::WithPath;
 use file_types::{FileInfo, FileKind, FilePart, Precondition};
 use file_types::{MatchedFile, MatchedLine, SearchQuery, SearchResult, WalkQuery, WalkResult};
-use gate::{Gate, LastLink};
 use grants::Access;
 use pattern::Pattern;
 use policy::Policy;
@@ -36,53 +36,53 @@ pub use bindings::dsh::host::file_types::{self, DirEntry};
 
 const MAX_READ_BYTES: u64 = 64 << 20;
 
-/// Moving this much to or from the page cache takes less time than a trip to another thread and back.
+/// Moving this many bytes to or from the page cache takes less time than switching to another thread and back.
 const MAX_INLINE_BYTES: u64 = 256 << 10;
 
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
     files::add_to_linker::<_, HasView>(linker, view)
 }
 
-pub(crate) async fn off_thread<T: Send + 'static>(
+pub(crate) async fn run_blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
     tokio::task::spawn_blocking(work).await.map_err(|error| Error::new("FS_IO_ERROR", error.to_string()))?
 }
 
-/// Runs `work` here if it moves few `bytes`, and on another thread otherwise.
-pub(crate) async fn transfer<T: Send + 'static>(
+/// Runs `work` on this thread if it moves few `bytes`, and on a blocking thread otherwise.
+pub(crate) async fn run_io<T: Send + 'static>(
     bytes: u64,
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
-    if bytes <= MAX_INLINE_BYTES { work() } else { off_thread(work).await }
+    if bytes <= MAX_INLINE_BYTES { work() } else { run_blocking(work).await }
 }
 
-fn enter<T>(accessor: &Accessor<T, HasView>, cx: &Resource<Context>) -> Result<(Context, Gate)> {
+fn begin_call<T>(accessor: &Accessor<T, HasView>, cx: &Resource<Context>) -> Result<(Context, PathChecker)> {
     accessor.with(|mut access| {
         let view = access.get();
         let cx = view.table.get(cx)?.clone();
         let policy = Policy::new(view.granted.fs.clone(), &view.machine().sandbox, cx.authority());
-        Ok((cx, Gate::new(view.instance.clone(), "fs", policy)))
+        Ok((cx, PathChecker::new(view.instance.clone(), "fs", policy)))
     })
 }
 
-/// Runs a walk or a search, which ends with its context and with its caller.
-async fn explore<T: Send + 'static>(
-    (cx, gate): (Context, Gate),
+/// Runs a walk or a search, which stops when its context is cancelled or its caller is dropped.
+async fn run_traversal<T: Send + 'static>(
+    (cx, checker): (Context, PathChecker),
     root: &str,
     glob: Option<String>,
     work: impl FnOnce(Tree) -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
-    let root = gate.check(root, Access::Read, LastLink::Follow)?;
+    let root = checker.check(root, Access::Read, LastLink::Follow)?;
     let stop = cx.cancellation().child_token();
     let _stop_when_dropped = stop.clone().drop_guard();
-    // A large tree is not the plugin's fault.
+    // The call's clock is paused, because a large tree is not the plugin's fault.
     let _waiting = cx.waiting();
     let work = move || {
         let pattern = glob.as_deref().map(Pattern::new).transpose()?;
-        work(Tree { root, gate, pattern, skip_ignored: false, stop })
+        work(Tree { root, checker, pattern, skip_ignored: false, stop })
     };
-    let found = cx.until_cancelled(off_thread(work)).await;
+    let found = cx.until_cancelled(run_blocking(work)).await;
     if cx.cancellation().is_cancelled() { Err(Error::aborted()) } else { found }
 }
 
@@ -91,8 +91,8 @@ impl file_types::Host for View<'_> {}
 impl Host for View<'_> {}
 
 impl<T> HostWithStore<T> for HasView {
-    async fn resolve(accessor: &Accessor<T, Self>, cx: Resource<Context>, path: String) -> Answer<String> {
-        Ok(enter(accessor, &cx)?.1.name(&path))
+    async fn resolve(accessor: &Accessor<T, Self>, cx: Resource<Context>, path: String) -> HostResult<String> {
+        Ok(begin_call(accessor, &cx)?.1.resolve(&path))
     }
 
     async fn stat(
@@ -100,9 +100,9 @@ impl<T> HostWithStore<T> for HasView {
         cx: Resource<Context>,
         path: String,
         follow_links: bool,
-    ) -> Answer<Option<FileInfo>> {
+    ) -> HostResult<Option<FileInfo>> {
         let last_link = if follow_links { LastLink::Follow } else { LastLink::Keep };
-        Ok(enter(accessor, &cx)?.1.check(&path, Access::Read, last_link).and_then(|path| read::stat(&path)))
+        Ok(begin_call(accessor, &cx)?.1.check(&path, Access::Read, last_link).and_then(|path| read::stat(&path)))
     }
 
     async fn read(
@@ -111,16 +111,16 @@ impl<T> HostWithStore<T> for HasView {
         path: String,
         offset: u64,
         length: u64,
-    ) -> Answer<FilePart> {
-        let (_, gate) = enter(accessor, &cx)?;
+    ) -> HostResult<FilePart> {
+        let (_, checker) = begin_call(accessor, &cx)?;
         let read = async {
-            let path = gate.check(&path, Access::Read, LastLink::Follow)?;
+            let path = checker.check(&path, Access::Read, LastLink::Follow)?;
             let (file, info) = read::open(&path)?;
             let range = read::Range::new(path.as_ref(), info.size, offset, length, MAX_READ_BYTES)?;
-            let _held = gate.instance.charge(range.expected as usize)?;
-            Ok((info, transfer(range.expected, move || range.read(&file).at(path.as_ref())).await?))
+            let _charge = checker.instance.charge(range.expected as usize)?;
+            Ok((info, run_io(range.expected, move || range.read(&file).at(path.as_ref())).await?))
         };
-        match read.await.and_then(|(info, bytes)| Ok((info, dsh_kernel::Blob::new(bytes, &gate.instance)?))) {
+        match read.await.and_then(|(info, bytes)| Ok((info, dsh_kernel::Blob::new(bytes, &checker.instance)?))) {
             Ok((info, blob)) => Ok(Ok(FilePart { info, bytes: accessor.with(|mut to| to.get().table.push(blob))? })),
             Err(error) => Ok(Err(error)),
         }
@@ -132,37 +132,41 @@ impl<T> HostWithStore<T> for HasView {
         path: String,
         bytes: Resource<dsh_kernel::Blob>,
         expect: Precondition,
-    ) -> Answer<FileInfo> {
-        let (cx, gate) = enter(accessor, &cx)?;
-        let bytes = held(accessor, &bytes, Clone::clone)?;
+    ) -> HostResult<FileInfo> {
+        let (cx, checker) = begin_call(accessor, &cx)?;
+        let bytes = with_resource(accessor, &bytes, Clone::clone)?;
         if cx.cancellation().is_cancelled() {
             return Ok(Err(Error::aborted()));
         }
-        // Once begun it is seen through, so that the answer is true of the file.
-        let write = move || write::write(&gate.check(&path, Access::Write, LastLink::Follow)?, &bytes, &expect);
-        Ok(off_thread(write).await)
+        // A write that has begun is never cancelled, so that the result always matches the state of the file.
+        let write = move || write::write(&checker.check(&path, Access::Write, LastLink::Follow)?, &bytes, &expect);
+        Ok(run_blocking(write).await)
     }
 
-    async fn list_dir(accessor: &Accessor<T, Self>, cx: Resource<Context>, path: String) -> Answer<Vec<DirEntry>> {
-        let (cx, gate) = enter(accessor, &cx)?;
+    async fn list_dir(accessor: &Accessor<T, Self>, cx: Resource<Context>, path: String) -> HostResult<Vec<DirEntry>> {
+        let (cx, checker) = begin_call(accessor, &cx)?;
         let list = move || {
-            let folder = gate.check(&path, Access::Read, LastLink::Follow)?;
+            let folder = checker.check(&path, Access::Read, LastLink::Follow)?;
             let mut entries = read::list(&folder.real).at(folder.as_ref())?;
-            entries.retain(|entry| gate.shows(&folder.real.join(&entry.name)));
+            entries.retain(|entry| checker.is_visible(&folder.real.join(&entry.name)));
             Ok(entries)
         };
-        Ok(cx.until_cancelled(off_thread(list)).await)
+        Ok(cx.until_cancelled(run_blocking(list)).await)
     }
 
-    async fn walk(accessor: &Accessor<T, Self>, cx: Resource<Context>, query: WalkQuery) -> Answer<WalkResult> {
+    async fn walk(accessor: &Accessor<T, Self>, cx: Resource<Context>, query: WalkQuery) -> HostResult<WalkResult> {
         let WalkQuery { root, glob, skips_ignored, limit, .. } = query;
         let walk = move |tree| walk::walk(Tree { skip_ignored: skips_ignored, ..tree }, limit);
-        Ok(explore(enter(accessor, &cx)?, &root, Some(glob), walk).await)
+        Ok(run_traversal(begin_call(accessor, &cx)?, &root, Some(glob), walk).await)
     }
 
-    async fn search(accessor: &Accessor<T, Self>, cx: Resource<Context>, query: SearchQuery) -> Answer<SearchResult> {
+    async fn search(
+        accessor: &Accessor<T, Self>,
+        cx: Resource<Context>,
+        query: SearchQuery,
+    ) -> HostResult<SearchResult> {
         let (root, glob) = (query.root.clone(), query.include.clone());
         let search = move |tree| search::search(Tree { skip_ignored: true, ..tree }, &query);
-        Ok(explore(enter(accessor, &cx)?, &root, glob, search).await)
+        Ok(run_traversal(begin_call(accessor, &cx)?, &root, glob, search).await)
     }
 }

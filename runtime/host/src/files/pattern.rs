@@ -1,4 +1,4 @@
-//! Globs as the `walk` and `search` queries spell them. Pure.
+//! The glob patterns of `walk` and `search` queries. This module does no I/O.
 
 use super::Error;
 use globset::{GlobBuilder, GlobSet};
@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 pub struct Pattern {
     glob: GlobSet,
-    /// Whether it is matched against the name alone.
+    /// Whether the glob is matched against the file name alone.
     any_depth: bool,
-    /// The folders before its first wildcard, outside which nothing matches.
+    /// The folders before the first wildcard. Nothing outside them can match.
     start: PathBuf,
-    /// How many names a match has, if no `**` leaves that open.
+    /// How many components a matching path has, unless `**` leaves that open.
     max_depth: Option<usize>,
-    /// Whether it spells out a name that starts with a dot.
+    /// Whether the glob spells out a name that starts with a dot.
     pub names_hidden: bool,
 }
 

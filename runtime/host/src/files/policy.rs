@@ -7,31 +7,31 @@ use dsh_sandbox::{Action, Baseline, Denial, Reason, Rules, Sandbox};
 use std::path::Path;
 use std::sync::Arc;
 
-/// Made for one call. Its decisions do no I/O.
+/// The access policy of one call. Its decisions do no I/O.
 pub struct Policy {
     grants: Arc<FsGrants>,
-    /// The caller's, or those that hold in every mode.
+    /// The rules of the caller's confinement, or for a row's own work the rules that hold in every mode.
     pub rules: Arc<Rules>,
-    /// For a row's own work: what is hidden unless one of its grants names it.
+    /// For a row's own work, the rules that say which paths are hidden unless one of its grants names them.
     hidden: Option<Arc<Rules>>,
 }
 
 #[derive(Debug)]
-pub enum Refusal {
+pub enum AccessError {
     NoGrant(Access),
-    NeedsItsOwnGrant(Denial),
+    NeedsExplicitGrant(Denial),
     Pinned,
     Sandbox(Denial),
 }
 
-impl From<Denial> for Refusal {
+impl From<Denial> for AccessError {
     fn from(denial: Denial) -> Self {
         Self::Sandbox(denial)
     }
 }
 
 impl FsGrants {
-    /// Links are resolved once, so that changing one later moves no grant.
+    /// Resolves the grants' links once, so that changing a link later moves no grant.
     pub fn resolve(key: &str, mut grants: Vec<FsGrant>, sandbox: &Sandbox) -> Result<Arc<Self>, String> {
         for FsGrant { path, .. } in &mut grants {
             let real = sandbox.baseline().unconfined.resolve(path);
@@ -53,13 +53,13 @@ impl Policy {
         Self { grants, rules, hidden }
     }
 
-    pub fn decide(&self, real: &Path, access: Access) -> Result<(), Refusal> {
+    pub fn decide(&self, real: &Path, access: Access) -> Result<(), AccessError> {
         let mut grants = self.grants.covering(real, access).peekable();
-        grants.peek().ok_or(Refusal::NoGrant(access))?;
+        grants.peek().ok_or(AccessError::NoGrant(access))?;
         match (access, self.rules.check_write(real)) {
             (_, Ok(_)) => {}
             (Access::Write, Err(denial)) => return Err(denial.into()),
-            // The credentials are among what is sealed, so no mode may read that.
+            // Sealed paths include the credentials, so no mode may read them.
             (Access::Read, Err(denial)) if denial.reason == Reason::Sealed => {
                 return Err(Denial { action: Action::Read, ..denial }.into());
             }
@@ -68,18 +68,18 @@ impl Policy {
         let Some((hidden, Err(denial))) = self.hidden.as_ref().map(|rules| (rules, rules.check_read(real))) else {
             return Ok(());
         };
-        let names_it = |grant: &Path| hidden.check_read(grant).is_err_and(|own| own.reason == denial.reason);
-        if grants.any(names_it) { Ok(()) } else { Err(Refusal::NeedsItsOwnGrant(denial)) }
+        let is_explicit = |grant: &Path| hidden.check_read(grant).is_err_and(|own| own.reason == denial.reason);
+        if grants.any(is_explicit) { Ok(()) } else { Err(AccessError::NeedsExplicitGrant(denial)) }
     }
 
-    /// Removing or renaming an entry takes along all that is beneath it.
-    pub fn decide_move(&self, real: &Path) -> Result<(), Refusal> {
+    /// Decides on removing or renaming an entry, which also affects everything beneath it.
+    pub fn decide_move(&self, real: &Path) -> Result<(), AccessError> {
         self.decide(real, Access::Write)?;
         if self.rules.is_pinned(real) {
-            return Err(Refusal::Pinned);
+            return Err(AccessError::Pinned);
         }
         let hidden = self.hidden.as_ref().and_then(|rules| rules.hidden_beneath(real));
-        hidden.map_or(Ok(()), |denial| Err(Refusal::NeedsItsOwnGrant(denial)))
+        hidden.map_or(Ok(()), |denial| Err(AccessError::NeedsExplicitGrant(denial)))
     }
 }
 
@@ -109,12 +109,12 @@ mod tests {
         Policy::new(Arc::new(FsGrants(grants)), &Sandbox::new(protected, Some("/u".into())), authority)
     }
 
-    /// Each path with the most that is allowed there.
+    /// Asserts the widest access that is allowed at each path.
     #[track_caller]
     fn check(policy: &Policy, expected: &[(&str, Option<Access>)]) {
-        for &(path, most) in expected {
+        for &(path, widest) in expected {
             let allowed = [Write, Read].into_iter().find(|access| policy.decide(Path::new(path), *access).is_ok());
-            assert_eq!(allowed, most, "{path}");
+            assert_eq!(allowed, widest, "{path}");
         }
     }
 

@@ -1,8 +1,8 @@
-//! Looking at one file or folder.
+//! Reads one file or folder.
 
-use super::errors::At;
-use super::gate::Checked;
-use super::place::{Place, open_folder};
+use super::checker::CheckedPath;
+use super::errors::WithPath;
+use super::open::{EntryRef, open_folder};
 use super::{DirEntry, Error, FileInfo, FileKind};
 use cap_std::fs::{Dir, FileType, Metadata, MetadataExt, OpenOptions};
 use std::fs::File;
@@ -20,9 +20,9 @@ pub fn modified_ms(metadata: &Metadata) -> u64 {
     metadata.mtime().saturating_mul(1000).saturating_add(metadata.mtime_nsec() / 1_000_000).try_into().unwrap_or(0)
 }
 
-pub fn info(path: &Checked, metadata: &Metadata) -> FileInfo {
+pub fn info(path: &CheckedPath, metadata: &Metadata) -> FileInfo {
     FileInfo {
-        path: path.shown.clone(),
+        path: path.display_path.clone(),
         kind: kind(metadata.file_type()),
         size: metadata.len(),
         modified_ms: modified_ms(metadata),
@@ -40,51 +40,51 @@ fn kind(kind: FileType) -> FileKind {
     }
 }
 
-pub fn stat(path: &Checked) -> Result<Option<FileInfo>, Error> {
-    match Place::find(&path.real).and_then(|place| place.metadata()) {
+pub fn stat(path: &CheckedPath) -> Result<Option<FileInfo>, Error> {
+    match EntryRef::find(&path.real).and_then(|entry| entry.metadata()) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
         found => Ok(found.at(path.as_ref())?.map(|metadata| info(path, &metadata))),
     }
 }
 
-pub fn open(path: &Checked) -> Result<(File, FileInfo), Error> {
-    let opened = Place::find(&path.real).and_then(|place| place.open_regular(OpenOptions::new().read(true)));
+pub fn open(path: &CheckedPath) -> Result<(File, FileInfo), Error> {
+    let opened = EntryRef::find(&path.real).and_then(|entry| entry.open_regular(OpenOptions::new().read(true)));
     opened.map(|(file, metadata)| (file, info(path, &metadata))).at(path.as_ref())
 }
 
-/// A stretch of an open file.
+/// A byte range of an open file.
 pub struct Range {
     offset: u64,
     length: u64,
-    /// What the file's size promises. Files in `/proc` promise nothing and still have content.
+    /// How many bytes the file's size predicts. Files in `/proc` have a size of 0 and still have content.
     pub expected: u64,
 }
 
 impl Range {
-    /// `TOO_LARGE` if it holds more than `most` bytes.
-    pub fn new(path: &Path, size: u64, offset: u64, length: u64, most: u64) -> Result<Self, Error> {
+    /// Fails with `TOO_LARGE` if the range holds more than `max_bytes`.
+    pub fn new(path: &Path, size: u64, offset: u64, length: u64, max_bytes: u64) -> Result<Self, Error> {
         let expected = size.saturating_sub(offset).min(length);
-        if expected > most {
-            let message = format!("{}: one read takes up to {most} bytes; read it in parts", path.display());
+        if expected > max_bytes {
+            let message = format!("{}: one read takes up to {max_bytes} bytes; read it in parts", path.display());
             return Err(Error::new("TOO_LARGE", message));
         }
-        Ok(Self { offset, length: length.min(most), expected })
+        Ok(Self { offset, length: length.min(max_bytes), expected })
     }
 
     pub fn read(&self, file: &File) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::with_capacity(self.expected as usize);
-        Positioned { file, offset: self.offset }.take(self.length).read_to_end(&mut bytes)?;
+        PositionedReader { file, offset: self.offset }.take(self.length).read_to_end(&mut bytes)?;
         Ok(bytes)
     }
 }
 
-/// Leaves the file's own position alone, since calls may share the file.
-struct Positioned<'a> {
+/// A reader that leaves the file's own position alone, since calls may share the file.
+struct PositionedReader<'a> {
     file: &'a File,
     offset: u64,
 }
 
-impl Read for Positioned<'_> {
+impl Read for PositionedReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.file.read_at(buffer, self.offset).inspect(|count| self.offset += *count as u64)
     }
@@ -94,7 +94,7 @@ pub fn list(real: &Path) -> io::Result<Vec<DirEntry>> {
     entries(&open_folder(real)?)
 }
 
-/// In name order.
+/// Lists a folder in name order.
 pub fn entries(folder: &Dir) -> io::Result<Vec<DirEntry>> {
     let mut entries = Vec::new();
     for entry in folder.entries()? {

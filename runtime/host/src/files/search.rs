@@ -1,7 +1,7 @@
 //! Finding lines by content.
 
-use super::errors::At;
-use super::place::open_in;
+use super::errors::WithPath;
+use super::open::open_in;
 use super::tree::{Entry, MAX_RESULT_BYTES, Tree};
 use super::{Error, FileKind, MatchedFile, MatchedLine, SearchQuery, SearchResult, read};
 use cap_std::fs::OpenOptions;
@@ -14,9 +14,9 @@ use std::io::{self, Read};
 use std::path::Path;
 use tokio_util::sync::CancellationToken;
 
-/// A file is searched only up to a line that is longer than this.
+/// The search of a file stops at the first line that is longer than this.
 const MAX_BUFFER_BYTES: usize = 64 << 20;
-const CUT: &str = "... [line cut]";
+const TRUNCATION_MARK: &str = "... [line cut]";
 
 pub fn search(tree: Tree, query: &SearchQuery) -> Result<SearchResult, Error> {
     let search = &Search { query, stop: tree.stop.clone(), found: Mutex::default() };
@@ -35,7 +35,7 @@ pub fn search(tree: Tree, query: &SearchQuery) -> Result<SearchResult, Error> {
         let (file, _) = read::open(&tree.root)?;
         search.file(&mut searcher(), &matcher, file, Path::new("")).at(tree.root.as_ref())?;
     }
-    let Found { mut files, truncated, .. } = std::mem::take(&mut *search.found.lock());
+    let Results { mut files, truncated, .. } = std::mem::take(&mut *search.found.lock());
     files.sort_unstable_by(|a, b| a.path.cmp(&b.path));
     Ok(SearchResult { files, truncated, extra: None })
 }
@@ -56,25 +56,25 @@ fn searcher() -> Searcher {
 struct Search<'a> {
     query: &'a SearchQuery,
     stop: CancellationToken,
-    found: Mutex<Found>,
+    found: Mutex<Results>,
 }
 
 #[derive(Default)]
-struct Found {
+struct Results {
     files: Vec<MatchedFile>,
-    tally: Tally,
+    counts: Counts,
     truncated: bool,
 }
 
 #[derive(Default)]
-struct Tally {
+struct Counts {
     lines: u64,
     bytes: usize,
 }
 
-impl Tally {
+impl Counts {
     /// Counts a line, and says whether it is still within the limits.
-    fn admits(&mut self, line: &MatchedLine, query: &SearchQuery) -> bool {
+    fn try_add(&mut self, line: &MatchedLine, query: &SearchQuery) -> bool {
         self.lines += 1;
         self.bytes += line.text.len();
         self.lines <= query.limit.into() && self.bytes <= MAX_RESULT_BYTES
@@ -83,13 +83,13 @@ impl Tally {
 
 impl Search<'_> {
     fn file(&self, searcher: &mut Searcher, matcher: &RegexMatcher, file: File, relative: &Path) -> io::Result<()> {
-        let mut sink = Lines { query: self.query, lines: Vec::new(), tally: Tally::default() };
-        let searched = searcher.search_reader(matcher, Stoppable(file, &self.stop), &mut sink);
+        let mut sink = LineSink { query: self.query, lines: Vec::new(), counts: Counts::default() };
+        let searched = searcher.search_reader(matcher, CancellableReader(file, &self.stop), &mut sink);
         let mut lines = sink.lines;
         if !lines.is_empty() {
             let (path, mut found) = (relative.to_string_lossy().into_owned(), self.found.lock());
-            found.tally.bytes += path.len();
-            let fitting = lines.iter().take_while(|line| found.tally.admits(line, self.query)).count();
+            found.counts.bytes += path.len();
+            let fitting = lines.iter().take_while(|line| found.counts.try_add(line, self.query)).count();
             if fitting < lines.len() {
                 lines.truncate(fitting);
                 found.truncated = true;
@@ -101,20 +101,21 @@ impl Search<'_> {
     }
 }
 
-/// The matches in one file. It takes one line too many, by which the total is known to be cut.
-struct Lines<'a> {
+/// Collects the matches in one file. It takes one line more than the limit, which is how the total is known to be
+/// truncated.
+struct LineSink<'a> {
     query: &'a SearchQuery,
     lines: Vec<MatchedLine>,
-    tally: Tally,
+    counts: Counts,
 }
 
-impl Sink for Lines<'_> {
+impl Sink for LineSink<'_> {
     type Error = io::Error;
 
     fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
-        let text = shown(found.bytes(), self.query.max_line_bytes as usize);
+        let text = format_line(found.bytes(), self.query.max_line_bytes as usize);
         let line = MatchedLine { number: found.line_number().unwrap_or_default(), text };
-        let more = self.tally.admits(&line, self.query);
+        let more = self.counts.try_add(&line, self.query);
         self.lines.push(line);
         Ok(more)
     }
@@ -125,17 +126,21 @@ impl Sink for Lines<'_> {
     }
 }
 
-fn shown(line: &[u8], max_bytes: usize) -> String {
+fn format_line(line: &[u8], max_bytes: usize) -> String {
     let line = line.strip_suffix(b"\n").unwrap_or(line);
     let line = line.strip_suffix(b"\r").unwrap_or(line);
     let text = String::from_utf8_lossy(&line[..line.len().min(max_bytes.saturating_add(4))]);
-    if text.len() <= max_bytes { text.into() } else { [&text[..text.floor_char_boundary(max_bytes)], CUT].concat() }
+    if text.len() <= max_bytes {
+        text.into()
+    } else {
+        [&text[..text.floor_char_boundary(max_bytes)], TRUNCATION_MARK].concat()
+    }
 }
 
 /// Lets a search end in the middle of a huge file.
-struct Stoppable<'a>(File, &'a CancellationToken);
+struct CancellableReader<'a>(File, &'a CancellationToken);
 
-impl Read for Stoppable<'_> {
+impl Read for CancellableReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.1.is_cancelled() { Err(io::Error::other("the search was stopped")) } else { self.0.read(buffer) }
     }
@@ -153,7 +158,7 @@ mod tests {
             (b"abcde", "abcd... [line cut]"),
             ("ab中文".as_bytes(), "ab... [line cut]"),
         ] {
-            assert_eq!(shown(line, 4), expected);
+            assert_eq!(format_line(line, 4), expected);
         }
     }
 }

@@ -1,10 +1,10 @@
 //! Visiting the files beneath a folder on several threads, for `walk` and `search`.
 
 use super::Error;
-use super::errors::At;
-use super::gate::{Checked, Gate};
+use super::checker::{CheckedPath, PathChecker};
+use super::errors::WithPath;
+use super::open::open_folder;
 use super::pattern::Pattern;
-use super::place::open_folder;
 use cap_std::fs::Dir;
 use ignore::{WalkBuilder, WalkState};
 use parking_lot::Mutex;
@@ -14,15 +14,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
-/// A result stops growing here, whatever its query's limit.
+/// A result stops growing at this size, whatever its query's limit.
 pub const MAX_RESULT_BYTES: usize = 8 << 20;
 
 const VERSION_CONTROL: [&str; 6] = [".git", ".svn", ".hg", ".bzr", ".jj", ".sl"];
 const IGNORE_FILES: [&str; 3] = [".gitignore", ".ignore", ".git/info/exclude"];
 
 pub struct Tree {
-    pub root: Checked,
-    pub gate: Gate,
+    pub root: CheckedPath,
+    pub checker: PathChecker,
     pub pattern: Option<Pattern>,
     /// Whether to leave out dot files and what ignore files list.
     pub skip_ignored: bool,
@@ -51,11 +51,11 @@ impl Tree {
         let failure = Arc::new(Mutex::new(None));
         builder.filter_entry({
             let (tree, failure) = (tree.clone(), failure.clone());
-            move |entry| tree.admits(entry).map_err(|error| *failure.lock() = Some(error)).unwrap_or(false)
+            move |entry| tree.should_visit(entry).map_err(|error| *failure.lock() = Some(error)).unwrap_or(false)
         });
         builder.build_parallel().run(|| {
             let (tree, mut visitor) = (&tree, new_visitor());
-            // A folder's files tend to come in a row.
+            // The last folder stays open, since a folder's files tend to be visited one after another.
             let mut last: Option<(PathBuf, Option<Dir>)> = None;
             Box::new(move |entry| {
                 if tree.stop.is_cancelled() {
@@ -77,13 +77,13 @@ impl Tree {
         failure.lock().take().map_or(Ok(()), Err)
     }
 
-    fn admits(&self, entry: &ignore::DirEntry) -> Result<bool, Error> {
+    fn should_visit(&self, entry: &ignore::DirEntry) -> Result<bool, Error> {
         let (pattern, relative) = (self.pattern.as_ref(), self.relative(entry.path()));
         let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
         let wanted = !VERSION_CONTROL.iter().any(|name| entry.file_name() == *name)
             && pattern
                 .is_none_or(|glob| if is_folder { glob.may_match_beneath(relative) } else { glob.matches(relative) })
-            && self.gate.shows(entry.path());
+            && self.checker.is_visible(entry.path());
         if wanted && is_folder && self.skip_ignored {
             check_ignore_files(entry.path())?;
         }
@@ -96,7 +96,8 @@ impl Tree {
     }
 }
 
-/// The walker reads these to their end, which a FIFO or a link to `/dev/zero` does not have.
+/// Refuses ignore files that are pipes or devices. The walker reads them to their end, and a FIFO or a link to
+/// `/dev/zero` has none.
 fn check_ignore_files(folder: &Path) -> Result<(), Error> {
     let endless = |path: &PathBuf| path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
     match IGNORE_FILES.iter().map(|name| folder.join(name)).find(endless) {

@@ -10,14 +10,14 @@ use std::collections::BinaryHeap;
 type Modified = (i64, i64);
 
 #[derive(Default)]
-struct Oldest {
-    /// The newest is on top, and is the one to go when there are too many.
+struct OldestFiles {
+    /// The newest file is on top, and is dropped first when there are too many.
     files: BinaryHeap<(Modified, String)>,
     bytes: usize,
     total: u64,
 }
 
-impl Oldest {
+impl OldestFiles {
     fn add(&mut self, modified: Modified, path: String, limit: usize) {
         self.total += 1;
         self.bytes += path.len();
@@ -29,7 +29,7 @@ impl Oldest {
 }
 
 pub fn walk(tree: Tree, limit: u32) -> Result<WalkResult, Error> {
-    let oldest = Mutex::new(Oldest::default());
+    let oldest = Mutex::new(OldestFiles::default());
     tree.visit(|| {
         |file| {
             if let Ok(metadata) = file.folder.symlink_metadata(file.name) {
@@ -39,7 +39,7 @@ pub fn walk(tree: Tree, limit: u32) -> Result<WalkResult, Error> {
             WalkState::Continue
         }
     })?;
-    let Oldest { files, total, .. } = oldest.into_inner();
+    let OldestFiles { files, total, .. } = oldest.into_inner();
     let mut files = files.into_vec();
     files.sort_unstable();
     Ok(WalkResult { paths: files.into_iter().map(|(_, path)| path).collect(), total, extra: None })

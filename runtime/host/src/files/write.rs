@@ -1,8 +1,8 @@
-//! Replacing a file's content: whole or not at all, and keeping all else about the file.
+//! Replaces a file's content completely or not at all, and preserves everything else about the file.
 
-use super::errors::At;
-use super::gate::Checked;
-use super::place::{Place, open_in, regular};
+use super::checker::CheckedPath;
+use super::errors::WithPath;
+use super::open::{EntryRef, open_in, require_regular};
 use super::read::{info, version};
 use super::{Error, FileInfo, Precondition};
 use cap_std::fs::{Metadata, MetadataExt, OpenOptions, OpenOptionsExt};
@@ -13,35 +13,37 @@ use std::hash::{BuildHasher, DefaultHasher, Hash, Hasher, RandomState};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{FileExt, PermissionsExt, fchown};
 
-/// Of two writes in this process that expect the same version, one wins. Paths share these locks by hash.
+/// These locks ensure that of two writes in this process that expect the same version, only one wins. Paths share them
+/// by hash.
 static LOCKS: [Mutex<()>; 64] = [const { Mutex::new(()) }; 64];
 
 /// The most that Linux holds in one extended attribute, or in the list of their names.
 const MAX_ATTRIBUTE_BYTES: usize = 64 << 10;
 
-pub fn write(path: &Checked, bytes: &[u8], expect: &Precondition) -> Result<FileInfo, Error> {
+pub fn write(path: &CheckedPath, bytes: &[u8], expect: &Precondition) -> Result<FileInfo, Error> {
     let mut hasher = DefaultHasher::new();
     path.real.hash(&mut hasher);
-    let _turn = LOCKS[hasher.finish() as usize % LOCKS.len()].lock();
-    match put(path, bytes, expect) {
+    let _guard = LOCKS[hasher.finish() as usize % LOCKS.len()].lock();
+    match create_or_replace(path, bytes, expect) {
         Err(error) if error.kind() == ErrorKind::StaleNetworkFileHandle => {
-            Err(Error::new("FS_STALE_VERSION", format!("{} has changed since it was read", path.shown)))
+            Err(Error::new("FS_STALE_VERSION", format!("{} has changed since it was read", path.display_path)))
         }
         written => written.map(|metadata| info(path, &metadata)).at(path.as_ref()),
     }
 }
 
-fn put(path: &Checked, bytes: &[u8], expect: &Precondition) -> io::Result<Metadata> {
-    let (place, new_folders) = Place::make(&path.real, 0o777)?;
-    let exists = check(&place, expect)?;
-    let file = if exists { replace(&place, bytes, expect)? } else { create(&place, bytes, expect)? };
+fn create_or_replace(path: &CheckedPath, bytes: &[u8], expect: &Precondition) -> io::Result<Metadata> {
+    let (entry, new_folders) = EntryRef::create_parents(&path.real, 0o777)?;
+    let exists = check_precondition(&entry, expect)?;
+    let file = if exists { replace(&entry, bytes, expect)? } else { create(&entry, bytes, expect)? };
     new_folders.keep();
     Metadata::from_file(&file)
 }
 
-/// Says whether the file exists. Another version than the expected one is `StaleNetworkFileHandle`.
-fn check(place: &Place, expect: &Precondition) -> io::Result<bool> {
-    let current = place.metadata()?.map(regular).transpose()?;
+/// Checks the precondition, and returns whether the file exists. An unexpected version fails with
+/// `StaleNetworkFileHandle`.
+fn check_precondition(entry: &EntryRef, expect: &Precondition) -> io::Result<bool> {
+    let current = entry.metadata()?.map(require_regular).transpose()?;
     match (expect, &current) {
         (Precondition::Absent, Some(_)) => Err(ErrorKind::AlreadyExists.into()),
         (Precondition::Version(expected), _) if current.as_ref().map(version).as_ref() != Some(expected) => {
@@ -51,20 +53,20 @@ fn check(place: &Place, expect: &Precondition) -> io::Result<bool> {
     }
 }
 
-fn create(place: &Place, bytes: &[u8], expect: &Precondition) -> io::Result<File> {
-    let (staged, mut file) = Staged::beside(place, 0o666)?;
+fn create(entry: &EntryRef, bytes: &[u8], expect: &Precondition) -> io::Result<File> {
+    let (temp_file, mut file) = TempFile::beside(entry, 0o666)?;
     file.write_all(bytes)?;
     file.sync_all()?;
-    staged.0.rename_to(place, matches!(expect, Precondition::Any))?;
+    temp_file.0.rename_to(entry, matches!(expect, Precondition::Any))?;
     Ok(file)
 }
 
-fn replace(place: &Place, bytes: &[u8], expect: &Precondition) -> io::Result<File> {
-    // Opened for writing either way, since a rename would get past the file's own permissions.
-    let (old, metadata) = place.open_regular(OpenOptions::new().read(true).write(true))?;
+fn replace(entry: &EntryRef, bytes: &[u8], expect: &Precondition) -> io::Result<File> {
+    // The file is opened for writing even if it is then replaced, since a rename would bypass its own permissions.
+    let (old, metadata) = entry.open_regular(OpenOptions::new().read(true).write(true))?;
     if metadata.nlink() == 1 {
-        match swap(place, &old, &metadata, bytes, expect) {
-            // The folder is not ours to change, the owner not ours to give, or the file is a mount point.
+        match replace_by_rename(entry, &old, &metadata, bytes, expect) {
+            // Overwrite in place if the folder can't be changed, the owner can't be set, or the file is a mount point.
             Err(error)
                 if matches!(
                     error.kind(),
@@ -73,13 +75,20 @@ fn replace(place: &Place, bytes: &[u8], expect: &Precondition) -> io::Result<Fil
             swapped => return swapped,
         }
     }
-    check(place, expect)?;
+    check_precondition(entry, expect)?;
     overwrite(&old, metadata.len(), bytes).map(|()| old)
 }
 
-/// Readers see the old content or the new, and so does the disk after a crash.
-fn swap(place: &Place, old: &File, metadata: &Metadata, bytes: &[u8], expect: &Precondition) -> io::Result<File> {
-    let (staged, mut file) = Staged::beside(place, 0o600)?;
+/// Replaces the file by a rename, so that readers see either the old content or the new, as does the disk after a
+/// crash.
+fn replace_by_rename(
+    entry: &EntryRef,
+    old: &File,
+    metadata: &Metadata,
+    bytes: &[u8],
+    expect: &Precondition,
+) -> io::Result<File> {
+    let (temp_file, mut file) = TempFile::beside(entry, 0o600)?;
     let ours = Metadata::from_file(&file)?;
     if (ours.uid(), ours.gid()) != (metadata.uid(), metadata.gid()) {
         fchown(&file, Some(metadata.uid()), Some(metadata.gid())).map_err(|_| ErrorKind::PermissionDenied)?;
@@ -88,12 +97,13 @@ fn swap(place: &Place, old: &File, metadata: &Metadata, bytes: &[u8], expect: &P
     copy_attributes(old, &file);
     file.set_permissions(Permissions::from_mode(metadata.mode()))?;
     file.sync_all()?;
-    check(place, expect)?;
-    staged.0.rename_to(place, true)?;
+    check_precondition(entry, expect)?;
+    temp_file.0.rename_to(entry, true)?;
     Ok(file)
 }
 
-/// Access lists are among them. Those that the system does not let us set, it sets itself.
+/// Copies the extended attributes, which include access lists. The system itself sets those that it does not let us
+/// set.
 fn copy_attributes(from: &File, to: &File) {
     let (mut names, mut value) = (vec![0; MAX_ATTRIBUTE_BYTES], vec![0; MAX_ATTRIBUTE_BYTES]);
     let length = flistxattr(from, &mut names[..]).unwrap_or(0);
@@ -107,7 +117,8 @@ fn copy_attributes(from: &File, to: &File) {
     }
 }
 
-/// For a file that has to stay the same file. What is overwritten is held back, to undo a failure.
+/// Overwrites a file that has to keep its inode. The overwritten bytes are saved first, so that a failure can be
+/// undone.
 fn overwrite(file: &File, old_length: u64, bytes: &[u8]) -> io::Result<()> {
     let mut undo = vec![0; old_length.min(bytes.len() as u64) as usize];
     file.read_exact_at(&mut undo, 0)?;
@@ -118,19 +129,20 @@ fn overwrite(file: &File, old_length: u64, bytes: &[u8]) -> io::Result<()> {
     })
 }
 
-/// A file under a name of its own, which is gone once this is dropped.
-struct Staged(Place);
+/// A file with a unique temporary name, which is removed when this is dropped.
+struct TempFile(EntryRef);
 
-impl Staged {
-    fn beside(place: &Place, mode: u32) -> io::Result<(Self, File)> {
+impl TempFile {
+    fn beside(entry: &EntryRef, mode: u32) -> io::Result<(Self, File)> {
         let name = format!(".dsh-{:016x}.tmp", RandomState::new().hash_one(())).into();
-        let staged = Place { folder: place.folder.try_clone()?, name };
-        let file = open_in(&staged.folder, &staged.name, OpenOptions::new().write(true).create_new(true).mode(mode))?;
-        Ok((Self(staged), file))
+        let temp_file = EntryRef { folder: entry.folder.try_clone()?, name };
+        let file =
+            open_in(&temp_file.folder, &temp_file.name, OpenOptions::new().write(true).create_new(true).mode(mode))?;
+        Ok((Self(temp_file), file))
     }
 }
 
-impl Drop for Staged {
+impl Drop for TempFile {
     fn drop(&mut self) {
         _ = self.0.folder.remove_file(&self.0.name);
     }
@@ -143,7 +155,7 @@ mod tests {
     use std::path::Path;
 
     fn write_at(real: &Path, text: &str, expect: Precondition) -> Result<FileInfo, String> {
-        let path = Checked { real: real.into(), shown: real.display().to_string() };
+        let path = CheckedPath { real: real.into(), display_path: real.display().to_string() };
         write(&path, text.as_bytes(), &expect).map_err(|error| error.code)
     }
 
@@ -179,14 +191,14 @@ mod tests {
     fn a_guarded_create_spares_a_file_that_appears_after_the_check() {
         let scratch = tempfile::tempdir().unwrap();
         let root = scratch.path().canonicalize().unwrap();
-        let place = Place::find(&root.join("a")).unwrap();
+        let entry = EntryRef::find(&root.join("a")).unwrap();
         fs::write(root.join("a"), "theirs").unwrap();
-        assert_eq!(create(&place, b"ours", &Precondition::Absent).unwrap_err().kind(), ErrorKind::AlreadyExists);
+        assert_eq!(create(&entry, b"ours", &Precondition::Absent).unwrap_err().kind(), ErrorKind::AlreadyExists);
         assert_eq!((fs::read(root.join("a")).unwrap(), names(&root)), (b"theirs".into(), vec!["a".into()]));
     }
 
     #[test]
-    fn a_failed_write_takes_back_its_folders() {
+    fn a_failed_write_removes_its_new_folders() {
         let scratch = tempfile::tempdir().unwrap();
         let root = scratch.path().canonicalize().unwrap();
         let too_long = root.join("new/deep").join("x".repeat(300));

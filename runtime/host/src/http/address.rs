@@ -5,7 +5,8 @@ use reqwest::dns::{Name, Resolve, Resolving};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use url::Host;
 
-/// False for this machine, private and link-local networks, and every range that is not routed on the internet.
+/// Whether an address is public. This machine, private and link-local networks, and every range that is not routed on
+/// the internet are not.
 pub fn is_public(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(address) => !matches!(
@@ -44,7 +45,7 @@ pub fn is_loopback(host: &Host<&str>) -> bool {
     }
 }
 
-/// What `name` resolved to, if a wildcard may reach all of it.
+/// Returns the addresses that `name` resolved to, if a wildcard may reach all of them.
 pub fn all_public(name: &str, addresses: Vec<SocketAddr>) -> Result<Vec<SocketAddr>, Error> {
     if addresses.iter().all(|address| is_public(address.ip())) {
         return Ok(addresses);
@@ -52,7 +53,7 @@ pub fn all_public(name: &str, addresses: Vec<SocketAddr>) -> Result<Vec<SocketAd
     Err(Error::denied(format!("{name} has a private address, which needs a grant that names it instead of a wildcard")))
 }
 
-/// Checks the very addresses that are connected to, so a name can't change its answer in between.
+/// A resolver that checks the very addresses that are then connected to, so a name can't change its answer in between.
 pub struct PublicResolver;
 
 impl Resolve for PublicResolver {
@@ -81,7 +82,7 @@ mod tests {
     }
 
     #[test]
-    fn one_private_answer_spoils_a_name() {
+    fn one_private_address_denies_a_name() {
         let answers = |list: &[&str]| list.iter().map(|address| address.parse().unwrap()).collect();
         assert!(all_public("a.test", answers(&["1.1.1.1:0", "[2606:4700::1]:0"])).is_ok());
         assert_eq!(all_public("a.test", answers(&["1.1.1.1:0", "10.0.0.1:0"])).unwrap_err().code, "DENIED");

@@ -1,7 +1,7 @@
 //! A response's body, read ahead by a bounded amount so that a fast stream reaches the guest in large batches.
 
 use super::secret::Redactor;
-use super::{root_cause, within};
+use super::{root_cause, with_idle_timeout};
 use dsh_kernel::Error;
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -9,10 +9,10 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-/// The server is read while less than this is waiting.
+/// Reading from the server pauses once this many bytes are buffered.
 pub const READ_AHEAD_BYTES: usize = 256 << 10;
-/// A guest that has seen its protocol's last message may drop the response just before HTTP's own end arrives.
-/// Waiting this long for it keeps the connection for the next request.
+/// A guest that has seen its protocol's last message may drop the response just before the HTTP body ends. Waiting this
+/// long for that end keeps the connection usable for the next request.
 const LINGER: Duration = Duration::from_millis(100);
 
 pub struct Body {
@@ -36,7 +36,8 @@ struct Buffer {
 }
 
 impl Body {
-    /// Also returns what closes the connection at once. `url` is for messages.
+    /// Starts reading the body. Also returns the reader task, which closes the connection at once if it is aborted.
+    /// `url` is for messages.
     pub fn start(
         response: reqwest::Response,
         redactor: Redactor,
@@ -55,7 +56,7 @@ impl Body {
         (Self { shared, url, idle_limit, _dropped: dropped.drop_guard() }, reader)
     }
 
-    /// All that is ready, or nothing at a clean end.
+    /// Waits for bytes and returns all that are buffered. An empty result means a clean end.
     pub async fn read(&self) -> Result<Vec<u8>, Error> {
         loop {
             let filled = self.shared.filled.notified();
@@ -69,7 +70,7 @@ impl Body {
                     return end.clone().map(|()| Vec::new());
                 }
             }
-            within(self.idle_limit, &self.url, filled).await?;
+            with_idle_timeout(self.idle_limit, &self.url, filled).await?;
         }
     }
 }

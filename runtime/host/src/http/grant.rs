@@ -1,4 +1,4 @@
-//! A row's `http` grants, and what they allow. No I/O.
+//! A row's `http` grants, and what they allow. This module does no I/O.
 
 use super::address::{is_loopback, is_public};
 use dsh_kernel::{Error, missing_grants};
@@ -30,7 +30,7 @@ pub struct SecretGrant {
     pub header: String,
     #[serde(default)]
     pub prefix: String,
-    /// Without a value, the request goes out without the header.
+    /// If the secret is optional and has no value, the request goes out without the header.
     #[serde(default)]
     pub optional: bool,
 }
@@ -39,7 +39,7 @@ pub struct SecretGrant {
 enum Origins {
     Exactly(Origin),
     /// Names that end in `suffix`, which starts with a dot.
-    Beneath {
+    Subdomains {
         scheme: String,
         suffix: String,
         port: Option<u16>,
@@ -47,14 +47,14 @@ enum Origins {
     Any,
 }
 
-/// Where a granted URL's name may lead.
+/// The addresses that a granted URL's host name may resolve to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Reach {
+pub enum AddressScope {
     Anywhere,
     PublicOnly,
 }
 
-/// An `http` or `https` URL. The reason for a refusal does not repeat it, since it may hold a password.
+/// Parses an `http` or `https` URL. An error does not repeat the URL, since it may hold a password.
 pub fn parse_url(text: &str, base: Option<&Url>) -> Result<Url, String> {
     match Url::options().base_url(base).parse(text) {
         Ok(url) if !url.username().is_empty() || url.password().is_some() => {
@@ -70,15 +70,16 @@ impl TryFrom<WrittenGrant> for Grant {
     type Error = String;
 
     fn try_from(WrittenGrant { origin, secret }: WrittenGrant) -> Result<Self, String> {
-        let shown = origin.rsplit('@').next().and_then(|rest| rest.split('?').next()).unwrap_or_default();
-        let origins = Origins::parse(origin.trim()).map_err(|cause| format!("{shown:?} is no usable URL: {cause}"))?;
+        let display_url = origin.rsplit('@').next().and_then(|rest| rest.split('?').next()).unwrap_or_default();
+        let origins =
+            Origins::parse(origin.trim()).map_err(|cause| format!("{display_url:?} is no usable URL: {cause}"))?;
         if let Some(secret) = &secret {
             if !matches!(origins, Origins::Exactly(_)) {
-                return Err(format!("the wildcard {shown:?} can't carry a secret; name one origin"));
+                return Err(format!("the wildcard {display_url:?} can't carry a secret; name one origin"));
             }
             if !secret.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') || secret.name.is_empty() {
                 return Err(format!(
-                    "the secret for {shown} must be given as the name of a variable, not as its value"
+                    "the secret for {display_url} must be given as the name of a variable, not as its value"
                 ));
             }
             if HeaderName::try_from(&secret.header).is_err() || HeaderValue::try_from(&secret.prefix).is_err() {
@@ -99,16 +100,16 @@ impl Origins {
         match host.strip_prefix('*') {
             _ if !host.contains('*') => Ok(Self::Exactly(url.origin())),
             Some(suffix) if suffix.starts_with('.') && suffix.len() > 1 && !suffix.contains('*') => {
-                Ok(Self::Beneath { scheme: url.scheme().into(), suffix: suffix.into(), port: url.port() })
+                Ok(Self::Subdomains { scheme: url.scheme().into(), suffix: suffix.into(), port: url.port() })
             }
             _ => Err("write a wildcard as \"*\" or \"*.example.com\"".into()),
         }
     }
 
-    fn has(&self, url: &Url) -> bool {
+    fn contains(&self, url: &Url) -> bool {
         match self {
             Self::Exactly(origin) => *origin == url.origin(),
-            Self::Beneath { scheme, suffix, port } => {
+            Self::Subdomains { scheme, suffix, port } => {
                 url.scheme() == scheme && url.port() == *port && url.domain().is_some_and(|name| name.ends_with(suffix))
             }
             Self::Any => match url.host() {
@@ -122,33 +123,33 @@ impl Origins {
 
 impl Grants {
     fn covering(&self, url: &Url) -> impl Iterator<Item = &Grant> {
-        self.0.iter().filter(|grant| grant.origins.has(url))
+        self.0.iter().filter(|grant| grant.origins.contains(url))
     }
 
     pub fn secret_names(&self) -> impl Iterator<Item = String> {
         self.0.iter().filter_map(|grant| Some(grant.secret.as_ref()?.name.clone()))
     }
 
-    pub fn admit(&self, url: &Url) -> Result<Reach, Error> {
+    pub fn check_url(&self, url: &Url) -> Result<AddressScope, Error> {
         if self.covering(url).any(|grant| matches!(grant.origins, Origins::Exactly(_))) {
-            return Ok(Reach::Anywhere);
+            return Ok(AddressScope::Anywhere);
         }
-        self.covering(url).next().map(|_| Reach::PublicOnly).ok_or_else(|| {
+        self.covering(url).next().map(|_| AddressScope::PublicOnly).ok_or_else(|| {
             let origin = url.origin().ascii_serialization();
             let remedy = missing_grants([format!("http: [{{origin: \"{origin}\"}}]").as_str()]);
             Error::denied(format!("the plugin may not reach {origin}: {remedy}"))
         })
     }
 
-    /// Whether some grant covers a host name at some port.
-    pub fn admit_name(&self, name: &str) -> Option<Reach> {
-        let reaches = self.0.iter().filter_map(|grant| match &grant.origins {
-            Origins::Exactly(Origin::Tuple(_, Host::Domain(host), _)) if host == name => Some(Reach::Anywhere),
-            Origins::Beneath { suffix, .. } if name.ends_with(suffix) => Some(Reach::PublicOnly),
-            Origins::Any if !is_loopback(&Host::Domain(name)) => Some(Reach::PublicOnly),
+    /// Returns the widest scope of the grants that cover a host name, at any port.
+    pub fn check_name(&self, name: &str) -> Option<AddressScope> {
+        let scopes = self.0.iter().filter_map(|grant| match &grant.origins {
+            Origins::Exactly(Origin::Tuple(_, Host::Domain(host), _)) if host == name => Some(AddressScope::Anywhere),
+            Origins::Subdomains { suffix, .. } if name.ends_with(suffix) => Some(AddressScope::PublicOnly),
+            Origins::Any if !is_loopback(&Host::Domain(name)) => Some(AddressScope::PublicOnly),
             _ => None,
         });
-        reaches.max_by_key(|reach| *reach == Reach::Anywhere)
+        scopes.max_by_key(|scope| *scope == AddressScope::Anywhere)
     }
 
     /// Every secret that is granted for the URL's origin.
@@ -156,8 +157,8 @@ impl Grants {
         self.covering(url).filter_map(|grant| grant.secret.as_ref())
     }
 
-    /// The secret that a request asks for, as `NAME` or `NAME header`: the first if it names none, and none if the
-    /// name is empty.
+    /// Finds the secret that a request asks for, as `NAME` or `NAME header`. A request that names no secret gets the
+    /// first one, and an empty name gets none.
     pub fn secret(&self, url: &Url, wanted: Option<&str>) -> Result<Option<&SecretGrant>, Error> {
         let (name, header) = match wanted {
             None => return Ok(self.secrets(url).next()),
@@ -180,7 +181,7 @@ impl Grants {
 
 #[cfg(test)]
 mod tests {
-    use super::{Reach::*, *};
+    use super::{AddressScope::*, *};
     use serde_json::{Value, json};
 
     fn read(grants: Value) -> Result<Grants, String> {
@@ -217,10 +218,10 @@ mod tests {
         ];
         for (origin, target, expected) in cases {
             let grants = read(json!([{"origin": origin}])).unwrap();
-            assert_eq!(grants.admit(&url(target)).ok(), expected, "{origin} for {target}");
+            assert_eq!(grants.check_url(&url(target)).ok(), expected, "{origin} for {target}");
         }
         let both = read(json!([{"origin": "*"}, {"origin": "http://nas.test"}])).unwrap();
-        assert_eq!(both.admit(&url("http://nas.test")).ok(), Some(Anywhere));
+        assert_eq!(both.check_url(&url("http://nas.test")).ok(), Some(Anywhere));
     }
 
     #[test]

@@ -11,7 +11,7 @@ mod tls;
 
 pub(crate) use address::is_public;
 pub(crate) use bindings::dsh::host::http::Request;
-pub(crate) use grant::{Grants, Reach};
+pub(crate) use grant::{AddressScope, Grants};
 pub(crate) use network::Network;
 pub(crate) use secret::{Redactor, missing_credential};
 
@@ -20,7 +20,7 @@ use crate::{HasView, Machine, View, view};
 use bindings::dsh::host::http::{self, Host, HostResponse, HostResponseWithStore, HostWithStore};
 use body::{Body, READ_AHEAD_BYTES};
 use dsh_kernel::{Charge, Context, Effect, Error, Instance, State};
-use send::Answer;
+use send::SendOutcome;
 use std::sync::Arc;
 use std::time::Duration;
 use url::Url;
@@ -52,9 +52,9 @@ pub(crate) async fn fetch(
     let _request_memory = instance.charge(request.url.len() + header_bytes + request.body.len())?;
     let _memory = instance.charge(2 * READ_AHEAD_BYTES)?;
     let idle_limit = request.idle_timeout_ms.map(Duration::from_millis);
-    let Answer { response, redactor } = send::send(machine, grants, instance, request).await?;
+    let SendOutcome { response, redactor } = send::send(machine, grants, instance, request).await?;
 
-    let (status, url) = (response.status().as_u16(), shown(response.url()));
+    let (status, url) = (response.status().as_u16(), display_url(response.url()));
     let headers = response.headers().iter();
     let headers = headers.map(|(name, value)| (redactor.text(name.as_ref()), redactor.text(value.as_ref())));
     let headers = headers.collect();
@@ -106,24 +106,24 @@ impl<T> HostResponseWithStore<T> for HasView {
         response: Resource<Response>,
         cx: Resource<Context>,
     ) -> Result<Result<Vec<u8>, Error>> {
-        let body = crate::view::held(accessor, &response, |response| response.body.clone())?;
+        let body = crate::view::with_resource(accessor, &response, |response| response.body.clone())?;
         Ok(context(accessor, &cx)?.until_cancelled(body.read()).await)
     }
 }
 
-/// Without its query, which may hold a token.
-fn shown(url: &Url) -> String {
+/// The URL without its query, which may hold a token.
+fn display_url(url: &Url) -> String {
     url[..url::Position::AfterPath].into()
 }
 
 /// Waits for the server at `url`, but not past `limit`.
-async fn within<T>(limit: Option<Duration>, url: &str, wait: impl Future<Output = T>) -> Result<T, Error> {
+async fn with_idle_timeout<T>(limit: Option<Duration>, url: &str, wait: impl Future<Output = T>) -> Result<T, Error> {
     let Some(limit) = limit else { return Ok(wait.await) };
     let timed_out = |_| Error::new("TIMEOUT", format!("{url} sent nothing for {} ms", limit.as_millis()));
     tokio::time::timeout(limit, wait).await.map_err(timed_out)
 }
 
-/// The outer errors only say which layer gave up.
+/// Returns the innermost error, since the outer ones only say which layer gave up.
 fn root_cause<'a>(error: &'a (dyn std::error::Error + 'static)) -> &'a (dyn std::error::Error + 'static) {
     std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error)
 }

@@ -1,9 +1,9 @@
 //! The connections that all rows share.
 
 use super::address::{PublicResolver, all_public};
-use super::grant::Reach;
+use super::grant::AddressScope;
 use super::proxy::{Proxy, proxy_for};
-use super::{root_cause, shown, tls};
+use super::{display_url, root_cause, tls};
 use dsh_config::Variables;
 use dsh_kernel::Error;
 use parking_lot::Mutex;
@@ -12,17 +12,17 @@ use std::collections::HashMap;
 use std::sync::OnceLock;
 use url::Url;
 
-/// Builds nothing until the first request.
+/// The shared HTTP clients. Nothing is built until the first request.
 pub struct Network {
     variables: Variables,
     tls: OnceLock<rustls::ClientConfig>,
-    /// Each has its own pool, so a wildcard never reuses a connection that only a named origin may make.
+    /// Each client has its own pool, so a wildcard never reuses a connection that only a named origin may make.
     clients: Mutex<HashMap<Route, Client>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Route {
-    Direct(Reach),
+    Direct(AddressScope),
     Through(Proxy),
 }
 
@@ -31,17 +31,21 @@ impl Network {
         Self { variables, tls: OnceLock::new(), clients: Mutex::default() }
     }
 
-    /// One request and the head of its response, with no redirect followed.
-    pub(crate) async fn exchange(&self, request: reqwest::Request, reach: Reach) -> Result<reqwest::Response, Error> {
+    /// Sends one request and waits for the head of its response. No redirect is followed.
+    pub(crate) async fn exchange(
+        &self,
+        request: reqwest::Request,
+        scope: AddressScope,
+    ) -> Result<reqwest::Response, Error> {
         let url = request.url().clone();
-        let route = proxy_for(&url, |name| self.variables.get(name)).map_or(Route::Direct(reach), Route::Through);
+        let route = proxy_for(&url, |name| self.variables.get(name)).map_or(Route::Direct(scope), Route::Through);
         // The proxy resolves the name for itself, and may know names that this machine does not.
-        if let (Route::Through(_), Reach::PublicOnly, Some(name)) = (&route, reach, url.domain())
+        if let (Route::Through(_), AddressScope::PublicOnly, Some(name)) = (&route, scope, url.domain())
             && let Ok(addresses) = tokio::net::lookup_host((name, 0)).await
         {
             all_public(name, addresses.collect())?;
         }
-        self.client(&route)?.execute(request).await.map_err(|error| explain(&error.without_url(), &url, &route))
+        self.client(&route)?.execute(request).await.map_err(|error| describe_error(&error.without_url(), &url, &route))
     }
 
     fn client(&self, route: &Route) -> Result<Client, Error> {
@@ -56,8 +60,8 @@ impl Network {
             .redirect(redirect::Policy::none())
             .no_proxy();
         let builder = match route {
-            Route::Direct(Reach::Anywhere) => builder,
-            Route::Direct(Reach::PublicOnly) => builder.dns_resolver(PublicResolver),
+            Route::Direct(AddressScope::Anywhere) => builder,
+            Route::Direct(AddressScope::PublicOnly) => builder.dns_resolver(PublicResolver),
             Route::Through(proxy) => builder.proxy(proxy.parse()?),
         };
         let client = builder.build().map_err(|error| Error::new("TRANSPORT", root_cause(&error).to_string()))?;
@@ -65,7 +69,7 @@ impl Network {
     }
 }
 
-fn explain(error: &reqwest::Error, url: &Url, route: &Route) -> Error {
+fn describe_error(error: &reqwest::Error, url: &Url, route: &Route) -> Error {
     let cause = root_cause(error);
     if let Some(denial) = cause.downcast_ref::<Error>() {
         return denial.clone();
@@ -78,5 +82,5 @@ fn explain(error: &reqwest::Error, url: &Url, route: &Route) -> Error {
         () if error.is_connect() => "; check the address, and that the server is running",
         () => "",
     };
-    Error::new("TRANSPORT", format!("cannot reach {}{through}: {cause}{remedy}", shown(url)))
+    Error::new("TRANSPORT", format!("cannot reach {}{through}: {cause}{remedy}", display_url(url)))
 }

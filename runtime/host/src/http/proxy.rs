@@ -7,13 +7,14 @@ use url::Url;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Proxy {
-    /// Messages name this, since the URL may hold a password.
+    /// The variable that set the proxy. Messages name it instead of the URL, which may hold a password.
     pub variable: &'static str,
     url: String,
 }
 
 impl Proxy {
-    /// reqwest would take a scheme that it does not know, and then go direct.
+    /// Parses the proxy's URL. The scheme is checked here because reqwest would accept an unknown one, and then connect
+    /// directly.
     pub fn parse(&self) -> Result<reqwest::Proxy, Error> {
         let scheme = self.url.split_once("://").map_or("http".into(), |(scheme, _)| scheme.to_ascii_lowercase());
         let is_known = ["http", "https", "socks4", "socks4a", "socks5", "socks5h"].contains(&scheme.as_str());
@@ -39,7 +40,8 @@ pub fn proxy_for<'a>(url: &Url, variables: impl Fn(&str) -> Option<&'a str>) -> 
 }
 
 fn is_listed(url: &Url, no_proxy: &str) -> bool {
-    // The matcher knows neither `*.example.com`, nor that `*` covers addresses, and only answers given some proxy.
+    // The matcher does not understand `*.example.com`, or that `*` covers addresses. It also answers only when it has
+    // some proxy, so it gets a dummy.
     let matcher = Matcher::builder().all("http://proxy").no(no_proxy.replace("*.", ".")).build();
     no_proxy == "*" || url.origin().ascii_serialization().parse().is_ok_and(|uri| matcher.intercept(&uri).is_none())
 }
@@ -49,7 +51,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_bad_proxy_is_an_error_that_keeps_its_password() {
+    fn a_bad_proxy_is_an_error_that_hides_its_password() {
         let parse = |url: &str| Proxy { variable: "ALL_PROXY", url: url.into() }.parse().map_err(|error| error.message);
         assert!(parse("proxy.test:3128").is_ok() && parse("socks5h://me:hunter2@proxy.test").is_ok());
         for url in ["ftp://me:hunter2@proxy.test", "http://me:hunter2@"] {

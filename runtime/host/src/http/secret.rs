@@ -6,7 +6,8 @@ use memchr::memmem;
 use reqwest::header::{HeaderName, HeaderValue};
 use std::path::Path;
 
-/// Anything shorter is a placeholder for a server that checks nothing, such as `EMPTY`, and may well be ordinary text.
+/// A shorter secret is not redacted. It is a placeholder for a server that checks nothing, such as `EMPTY`, and may
+/// well be ordinary text.
 const MIN_HIDDEN_BYTES: usize = 8;
 
 /// The header that carries `value`, unless the secret is optional and unset. `store` is the credentials file.
@@ -42,11 +43,11 @@ pub fn missing_credential(name: &str, store: &Path) -> Error {
 pub struct Redactor {
     secrets: Vec<Vec<u8>>,
     /// The end of the stream so far, which could be the start of a secret.
-    held: Vec<u8>,
+    pending: Vec<u8>,
 }
 
 impl Redactor {
-    /// Also hides each as it is spelled inside JSON and URLs.
+    /// Each secret is also redacted in the forms that it takes inside JSON and URLs.
     pub fn new<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Self {
         let spellings = |secret: &str| {
             let in_json = secret.replace('\\', r"\\").replace('"', "\\\"");
@@ -57,32 +58,32 @@ impl Redactor {
         let mut secrets: Vec<_> = secrets.flat_map(spellings).collect();
         secrets.sort();
         secrets.dedup();
-        Self { secrets, held: Vec::new() }
+        Self { secrets, pending: Vec::new() }
     }
 
     pub fn text(&self, bytes: &[u8]) -> String {
         let mut bytes = bytes.to_vec();
-        self.blank(&mut bytes);
+        self.mask(&mut bytes);
         String::from_utf8_lossy(&bytes).into_owned()
     }
 
-    /// As much of the stream as is known to be safe.
+    /// Adds bytes, and returns as much of the stream as is known to be safe.
     pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
-        let mut safe = std::mem::take(&mut self.held);
+        let mut safe = std::mem::take(&mut self.pending);
         safe.extend_from_slice(bytes);
-        self.blank(&mut safe);
+        self.mask(&mut safe);
         let started = |secret: &Vec<u8>| (1..secret.len()).rev().find(|length| safe.ends_with(&secret[..*length]));
-        self.held = safe.split_off(safe.len() - self.secrets.iter().filter_map(started).max().unwrap_or(0));
+        self.pending = safe.split_off(safe.len() - self.secrets.iter().filter_map(started).max().unwrap_or(0));
         safe
     }
 
-    /// The rest, once the stream has ended cleanly.
+    /// Returns the bytes still held back. Call this once the stream has ended cleanly.
     pub fn finish(self) -> Vec<u8> {
-        self.held
+        self.pending
     }
 
-    /// Last first, so that a secret goes before one that it starts with.
-    fn blank(&self, bytes: &mut [u8]) {
+    /// The secrets go in reverse order, so that a secret is masked before any other that is a prefix of it.
+    fn mask(&self, bytes: &mut [u8]) {
         for secret in self.secrets.iter().rev() {
             let starts: Vec<_> = memmem::find_iter(bytes, secret).collect();
             starts.into_iter().for_each(|start| bytes[start..start + secret.len()].fill(b'*'));
@@ -114,7 +115,7 @@ mod tests {
     }
 
     #[test]
-    fn an_echo_is_blanked_wherever_it_is_split() {
+    fn an_echo_is_masked_wherever_it_is_split() {
         let body = r"sk-sk-a/b+c123sk-a/b+c123 sk-a\/b+c123 sk-a%2Fb%2Bc123 EMPTY sk-a";
         let expected = "sk-********************** ************ *************** EMPTY sk-a";
         for size in 1..=body.len() {

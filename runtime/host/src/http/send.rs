@@ -2,7 +2,7 @@
 
 use super::grant::{Grants, SecretGrant, parse_url};
 use super::secret::{self, Redactor};
-use super::{Request, shown, within};
+use super::{Request, display_url, with_idle_timeout};
 use crate::Machine;
 use bytes::Bytes;
 use dsh_config::Credentials;
@@ -15,23 +15,29 @@ use url::Url;
 
 const MAX_REDIRECTS: usize = 10;
 
-/// These would steer the request past its grant, or change where the server thinks that it ends.
+/// A plugin may not set these headers, which could steer the request past its grant or change where the server thinks
+/// that it ends.
 const HOST_HEADERS: [&str; 7] =
     ["connection", "content-length", "host", "proxy-authorization", "te", "transfer-encoding", "upgrade"];
 
-pub struct Answer {
+pub struct SendOutcome {
     pub response: reqwest::Response,
     pub redactor: Redactor,
 }
 
-pub async fn send(machine: &Machine, grants: &Grants, instance: &Instance, request: Request) -> Result<Answer, Error> {
+pub async fn send(
+    machine: &Machine,
+    grants: &Grants,
+    instance: &Instance,
+    request: Request,
+) -> Result<SendOutcome, Error> {
     let url = parse_url(&request.url, None).map_err(|cause| Error::invalid(format!("bad URL: {cause}")))?;
-    let admit = |url: &Url| {
-        let reach = grants.admit(url);
-        instance.audit("http", &url.origin().ascii_serialization(), reach.is_ok());
-        reach
+    let check_url = |url: &Url| {
+        let scope = grants.check_url(url);
+        instance.audit("http", &url.origin().ascii_serialization(), scope.is_ok());
+        scope
     };
-    let mut reach = admit(&url)?;
+    let mut scope = check_url(&url)?;
 
     let credentials = machine.credentials();
     let value_of = |grant: &SecretGrant| credentials.get(&grant.name).map(|credential| credential.expose());
@@ -49,22 +55,23 @@ pub async fn send(machine: &Machine, grants: &Grants, instance: &Instance, reque
     let follow = async {
         for _ in 0..=MAX_REDIRECTS {
             let response =
-                within(idle_limit, &shown(&hop.url), machine.network.exchange(hop.request(), reach)).await??;
+                with_idle_timeout(idle_limit, &display_url(&hop.url), machine.network.exchange(hop.request(), scope))
+                    .await??;
             let location = response.headers().get(header::LOCATION).filter(|_| request.follow_redirects);
             let Some(location) = location.filter(|_| matches!(response.status().as_u16(), 301..=303 | 307 | 308))
             else {
                 return Ok(response);
             };
-            let from = shown(&hop.url);
+            let from = display_url(&hop.url);
             let redirected =
                 |Error { code, message }| Error { code, message: format!("{from} redirects, but {message}") };
-            // Redacted first, or the server could have the secret carried to another origin in the URL.
+            // The location is redacted first, or the server could have the secret carried to another origin in the URL.
             hop.redirect(response.status(), &redactor.text(location.as_bytes())).map_err(redirected)?;
-            reach = admit(&hop.url).map_err(redirected)?;
+            scope = check_url(&hop.url).map_err(redirected)?;
         }
-        Err(Error::invalid(format!("gave up at {} after {MAX_REDIRECTS} redirects", shown(&hop.url))))
+        Err(Error::invalid(format!("gave up at {} after {MAX_REDIRECTS} redirects", display_url(&hop.url))))
     };
-    Ok(Answer { response: follow.await?, redactor })
+    Ok(SendOutcome { response: follow.await?, redactor })
 }
 
 struct Hop {
@@ -97,7 +104,7 @@ impl Hop {
             return Err(Error::invalid(format!("the header {} carries {}; leave it out", grant.header, grant.name)));
         }
         if let Some((name, value)) = secret::header(grant, value, store)? {
-            // An echo that is compressed, or cut into ranges, would not be recognised.
+            // The redactor would not recognise an echo of the secret that is compressed or cut into ranges.
             self.headers.remove(header::ACCEPT_ENCODING);
             self.headers.remove(header::RANGE);
             self.headers.try_insert(name, value).map_err(|_| Error::invalid("the request has too many headers"))?;

@@ -1,4 +1,5 @@
-//! TLS whose roots are read at the first handshake: that takes longer than the rest of a start.
+//! TLS that reads its root certificates at the first handshake, because reading them takes longer than the rest of
+//! start-up.
 
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 
 const SECRET_WORDS: [&str; 4] = ["KEY", "PASSWORD", "SECRET", "TOKEN"];
 
-/// The user's variables without secrets and `DSH_*`, followed by `explicit`, which wins.
+/// Returns the user's variables without secrets and `DSH_*`, followed by the `explicit` ones, which win.
 pub(super) fn for_child<'a>(
     inherited: impl Iterator<Item = (&'a OsStr, &'a OsStr)>,
     secret_names: &BTreeSet<String>,

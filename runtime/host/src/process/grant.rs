@@ -42,7 +42,8 @@ impl WrittenEntry {
 impl TryFrom<WrittenEntry> for Entry {
     type Error = &'static str;
 
-    /// With a free choice of arguments, most programs can be made to do anything.
+    /// Privileges need fixed arguments, because with a free choice of arguments most programs can be made to do
+    /// anything.
     fn try_from(entry: WrittenEntry) -> Result<Self, Self::Error> {
         if entry.privileges() != Privileges::default() && (entry.args.is_none() || entry.program.0 == ANY) {
             return Err(
@@ -60,7 +61,7 @@ struct Program(String);
 impl TryFrom<String> for Program {
     type Error = String;
 
-    /// What a relative path means would be up to the plugin, which picks the working folder.
+    /// A relative path is refused, because the plugin picks the working folder and so would decide what the path means.
     fn try_from(program: String) -> Result<Self, String> {
         if program.is_empty() || program.contains('/') && !program.starts_with('/') {
             return Err(format!("the program `{program}` is not a name, an absolute path or \"{ANY}\""));
@@ -74,7 +75,7 @@ impl ProcessGrant {
         self.0.iter().flat_map(|entry| entry.0.secrets.clone())
     }
 
-    /// `variables` are the names that the command sets.
+    /// Checks a command line against the grant. `variables` are the names that the command sets.
     pub fn check<'a>(
         &self,
         argv: &[String],
@@ -86,7 +87,7 @@ impl ProcessGrant {
             entries.find(|entry| entry.program.0 == name && entry.args.as_ref().is_none_or(|fixed| fixed == args))
         };
         let lacking = |program: &str| format!("add `{{program: {program:?}}}` to the row's `process` grant");
-        match (entry(program), variables.find(|name| picks_the_code(name))) {
+        match (entry(program), variables.find(|name| selects_executed_code(name))) {
             (Some(entry), None) => Ok(entry.privileges()),
             _ if entry(ANY).is_some() => Ok(Privileges::default()),
             (Some(_), Some(name)) => Err(format!(
@@ -101,7 +102,7 @@ impl ProcessGrant {
     }
 }
 
-fn picks_the_code(variable: &str) -> bool {
+fn selects_executed_code(variable: &str) -> bool {
     variable == "PATH" || variable.starts_with("LD_") || variable.starts_with("DYLD_")
 }
 

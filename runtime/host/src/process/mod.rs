@@ -2,7 +2,7 @@
 
 mod environment;
 mod grant;
-mod quarters;
+mod private_temp;
 mod running;
 mod signals;
 
@@ -19,7 +19,7 @@ use dsh_config::Credentials;
 use dsh_kernel::{Blob, Context, Effect, Error, State};
 use dsh_sandbox::{Exit, Mode, Stdin};
 use grant::Privileges;
-use quarters::Quarters;
+use private_temp::PrivateTemp;
 use running::{Progress, Running};
 use std::sync::Arc;
 use std::time::Duration;
@@ -67,8 +67,8 @@ impl<T> HostWithStore<T> for HasView {
             Err(error) => return Ok(Err(error)),
         };
         accessor.with(|mut access| {
-            let (view, doomed) = (access.get(), running.clone());
-            let effect = view.instance.effect(format!("process {program}"), async move { doomed.kill().await });
+            let (view, to_kill) = (access.get(), running.clone());
+            let effect = view.instance.effect(format!("process {program}"), async move { to_kill.kill().await });
             Ok(Ok(view.table.push(Child { running, effect })?))
         })
     }
@@ -76,11 +76,13 @@ impl<T> HostWithStore<T> for HasView {
     async fn probe(accessor: &Accessor<T, Self>, cx: Resource<Context>) -> Result<Result<Enforcement, Error>> {
         let confinement = for_sandbox(context(accessor, &cx)?.confinement());
         let machine = accessor.with(|mut access| access.get().machine().clone());
-        Ok(machine.sandbox.enforcement(&confinement).await.map_err(failure).map(|enforcement| match enforcement {
-            dsh_sandbox::Enforcement::Full => Enforcement::Full,
-            dsh_sandbox::Enforcement::Partial(gaps) => Enforcement::Partial(gaps),
-            dsh_sandbox::Enforcement::Unconfined => Enforcement::Unconfined,
-        }))
+        Ok(machine.sandbox.enforcement(&confinement).await.map_err(sandbox_error).map(
+            |enforcement| match enforcement {
+                dsh_sandbox::Enforcement::Full => Enforcement::Full,
+                dsh_sandbox::Enforcement::Partial(gaps) => Enforcement::Partial(gaps),
+                dsh_sandbox::Enforcement::Unconfined => Enforcement::Unconfined,
+            },
+        ))
     }
 }
 
@@ -93,7 +95,7 @@ impl HostChild for View<'_> {
     fn drop(&mut self, child: Resource<Child>) -> Result<()> {
         let Child { running, effect } = self.table.delete(child)?;
         if !running.has_exited() {
-            // It stays in the ledger until it is dead, so that an unload meanwhile waits for it.
+            // The effect stays registered until the process is dead, so that an unload meanwhile waits for it.
             tokio::spawn(async move {
                 running.kill().await;
                 drop(effect);
@@ -124,7 +126,7 @@ impl<T> HostChildWithStore<T> for HasView {
         bytes: Vec<u8>,
     ) -> Result<Result<(), Error>> {
         let (running, cx) = (running(accessor, &child)?, context(accessor, &cx)?);
-        let _held = accessor.with(|mut access| access.get().instance.charge(bytes.len()))?;
+        let _charge = accessor.with(|mut access| access.get().instance.charge(bytes.len()))?;
         let closed = |_| Error::new("STDIN_CLOSED", "the program takes no more input");
         Ok(cx.until_cancelled(async { running.write(&bytes).await.map_err(closed) }).await)
     }
@@ -139,21 +141,26 @@ impl<T> HostChildWithStore<T> for HasView {
     }
 }
 
-async fn start(machine: Arc<Machine>, given: Privileges, cx: &Context, command: Command) -> Result<Running, Error> {
+async fn start(
+    machine: Arc<Machine>,
+    privileges: Privileges,
+    cx: &Context,
+    command: Command,
+) -> Result<Running, Error> {
     let mut secrets = Vec::new();
-    for name in given.secrets {
+    for name in privileges.secrets {
         let missing = || missing_credential(&name, &Credentials::path(&machine.environment));
         secrets.push((name.clone(), machine.credentials().get(&name).ok_or_else(missing)?.expose().to_string()));
     }
     let redactor = Redactor::new(secrets.iter().map(|(_, value)| value.as_str()));
     let mut confinement = for_sandbox(cx.confinement());
-    confinement.network |= given.network;
-    if given.unconfined {
+    confinement.network |= privileges.network;
+    if privileges.unconfined {
         confinement.mode = Mode::DangerFullAccess;
     }
-    let quarters = (!secrets.is_empty()).then(|| Quarters::new(machine.clone())).transpose();
-    let quarters = quarters.map_err(|error| io_error("make a temp folder", error))?;
-    confinement.temp = quarters.as_ref().map(|quarters| quarters.temp.clone()).or(confinement.temp);
+    let private_temp = (!secrets.is_empty()).then(|| PrivateTemp::new(machine.clone())).transpose();
+    let private_temp = private_temp.map_err(|error| io_error("make a temp folder", error))?;
+    confinement.temp = private_temp.as_ref().map(|private_temp| private_temp.temp.clone()).or(confinement.temp);
 
     let added = command.env.into_iter().chain(secrets).collect();
     let env = environment::for_child(machine.environment.all().iter(), &machine.secret_names.lock(), added);
@@ -164,12 +171,12 @@ async fn start(machine: Arc<Machine>, given: Privileges, cx: &Context, command: 
     };
     let argv = command.argv.into_iter().map(Into::into).collect();
     let command = dsh_sandbox::Command { argv, cwd: command.cwd.into(), env, stdin };
-    let child = machine.sandbox.spawn(command, &confinement).await.map_err(failure)?;
-    Ok(Running::new(child, redactor, quarters))
+    let child = machine.sandbox.spawn(command, &confinement).await.map_err(sandbox_error)?;
+    Ok(Running::new(child, redactor, private_temp))
 }
 
 fn running<T>(accessor: &Accessor<T, HasView>, child: &Resource<Child>) -> Result<Arc<Running>> {
-    crate::view::held(accessor, child, |child| child.running.clone())
+    crate::view::with_resource(accessor, child, |child| child.running.clone())
 }
 
 fn outputs(view: View<'_>, Progress { stdout, stderr, exit }: Progress) -> Result<Vec<Output>> {
@@ -186,7 +193,7 @@ fn outputs(view: View<'_>, Progress { stdout, stderr, exit }: Progress) -> Resul
     Ok(outputs)
 }
 
-fn failure(error: dsh_sandbox::Error) -> Error {
+fn sandbox_error(error: dsh_sandbox::Error) -> Error {
     use dsh_sandbox::Error::{Broken, Cwd, Invalid, Program, ShutDown, Unavailable};
     match error {
         Invalid(_) | Program { .. } | Cwd { .. } => Error::new("SPAWN_FAILED", error.to_string()),

@@ -1,7 +1,7 @@
 //! A started program and its pipes. Nothing is read ahead, so a program that writes faster than its plugin reads
 //! just waits.
 
-use super::quarters::Quarters;
+use super::private_temp::PrivateTemp;
 use crate::http::Redactor;
 use dsh_sandbox::{Child, Exit, Output, Signal};
 use futures::FutureExt;
@@ -14,13 +14,13 @@ use tokio::sync::Mutex;
 pub(super) struct Running {
     child: Child,
     stdin: Mutex<Option<pipe::Sender>>,
-    /// Stdout and stderr, each until it ends; `None` once the exit has been reported.
+    /// Stdout and stderr, each present until it ends. The pair is `None` once the exit has been reported.
     pipes: Mutex<Option<[Option<Output>; 2]>>,
     redactors: parking_lot::Mutex<[Redactor; 2]>,
-    _quarters: Option<Quarters>,
+    _private_temp: Option<PrivateTemp>,
 }
 
-/// What happened since the last look. All of it is empty after the exit.
+/// What happened since the last call of `next`. All fields are empty once the exit has been reported.
 #[derive(Default)]
 pub(super) struct Progress {
     pub stdout: Vec<u8>,
@@ -29,10 +29,10 @@ pub(super) struct Progress {
 }
 
 impl Running {
-    pub fn new(mut child: Child, redactor: Redactor, quarters: Option<Quarters>) -> Self {
+    pub fn new(mut child: Child, redactor: Redactor, private_temp: Option<PrivateTemp>) -> Self {
         let (stdin, pipes) = (child.stdin.take(), [child.stdout.take(), child.stderr.take()]);
         let redactors = [redactor.clone(), redactor].into();
-        Self { child, stdin: Mutex::new(stdin), pipes: Mutex::new(Some(pipes)), redactors, _quarters: quarters }
+        Self { child, stdin: Mutex::new(stdin), pipes: Mutex::new(Some(pipes)), redactors, _private_temp: private_temp }
     }
 
     /// Waits for output or the exit. Cancel-safe.
@@ -50,13 +50,13 @@ impl Running {
         Ok(Progress::default())
     }
 
-    /// Nothing after the exit.
+    /// Returns `None` once the exit has been reported.
     async fn read(&self) -> io::Result<Option<Progress>> {
         let mut progress = Progress::default();
         let mut pipes = self.pipes.lock().await;
         let Some([stdout, stderr]) = &mut *pipes else { return Ok(None) };
         tokio::select! {
-            // The exit comes first, or a chatty descendant could put it off for ever.
+            // The exit is checked first, or a descendant that keeps writing could delay it for ever.
             biased;
             exit = self.child.wait() => progress.exit = Some(exit),
             read = read_some(stdout, &mut progress.stdout) => read?,
@@ -72,7 +72,7 @@ impl Running {
         Ok(Some(progress))
     }
 
-    /// No bytes close stdin.
+    /// Writes to stdin. Empty `bytes` close it.
     pub async fn write(&self, bytes: &[u8]) -> io::Result<()> {
         let mut stdin = self.stdin.lock().await;
         if bytes.is_empty() {
@@ -89,7 +89,7 @@ impl Running {
     }
 
     pub fn has_exited(&self) -> bool {
-        // Unconstrained, or a task that has used up its turn would be told "not yet".
+        // Without `unconstrained`, tokio would report "pending" to a task that has used up its budget.
         tokio::task::unconstrained(self.child.wait()).now_or_never().is_some()
     }
 
@@ -106,7 +106,7 @@ impl Running {
     }
 }
 
-/// Waits for at least one byte, and so for ever on a pipe that has ended.
+/// Waits for at least one byte. On a pipe that has ended, it waits for ever.
 async fn read_some(pipe: &mut Option<Output>, into: &mut Vec<u8>) -> io::Result<()> {
     if let Some(open) = pipe
         && open.read_buf(into).await? > 0

@@ -18,22 +18,22 @@ type Reply = Response<Full<Bytes>>;
 
 pub struct Exchange {
     pub head: RequestHead,
-    pub over: CancellationToken,
+    pub finished: CancellationToken,
     request: Mutex<Option<Request<Incoming>>>,
     reply: Mutex<Option<oneshot::Sender<Reply>>>,
 }
 
-/// So that a body counts against its maker until it is sent.
-struct Held(Blob);
+/// Keeps a body's blob alive, so that it counts against the plugin that made it until it is sent.
+struct BlobBody(Blob);
 
-impl AsRef<[u8]> for Held {
+impl AsRef<[u8]> for BlobBody {
     fn as_ref(&self) -> &[u8] {
         &self.0
     }
 }
 
 impl Exchange {
-    /// With the response to come. Dropping that says that the client has gone.
+    /// Returns the exchange and a future for its response. Dropping the future signals that the client has gone.
     pub fn new(request: Request<Incoming>, is_local: bool) -> (Self, impl Future<Output = Reply>) {
         let headers = request.headers().iter();
         let head = RequestHead {
@@ -45,17 +45,17 @@ impl Exchange {
                 .collect(),
             is_local,
         };
-        let ((reply, replied), over) = (oneshot::channel(), CancellationToken::new());
-        let ending = over.clone().drop_guard();
+        let ((reply, replied), finished) = (oneshot::channel(), CancellationToken::new());
+        let finish_guard = finished.clone().drop_guard();
         let response = async move {
-            let _ending = ending;
+            let _finish_guard = finish_guard;
             replied.await.unwrap_or_else(|_| {
                 let mut failure = Reply::default();
                 *failure.status_mut() = StatusCode::INTERNAL_SERVER_ERROR;
                 failure
             })
         };
-        (Self { head, over, request: Some(request).into(), reply: Some(reply).into() }, response)
+        (Self { head, finished, request: Some(request).into(), reply: Some(reply).into() }, response)
     }
 
     fn take_request(&self) -> Result<Request<Incoming>, Error> {
@@ -78,8 +78,8 @@ impl Exchange {
     pub fn respond(&self, status: u16, headers: Vec<(String, String)>, body: Blob) -> Result<(), Error> {
         let builder =
             headers.into_iter().fold(Response::builder().status(status), |it, (name, value)| it.header(name, value));
-        let mut response = builder.body(Bytes::from_owner(Held(body)).into()).map_err(invalid_response)?;
-        // The body's own length frames it.
+        let mut response = builder.body(Bytes::from_owner(BlobBody(body)).into()).map_err(invalid_response)?;
+        // The framing follows from the body's own length, so the plugin's framing headers are removed.
         for framing in [CONTENT_LENGTH, TRANSFER_ENCODING] {
             response.headers_mut().remove(framing);
         }

@@ -12,9 +12,9 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Mutex, Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
-/// More wait in the system's queue.
+/// Further connections wait in the system's queue.
 const MAX_CONNECTIONS: usize = 256;
-/// As when the process is out of descriptors.
+/// How long to pause after `accept` fails, as it does when the process is out of descriptors.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 
 pub struct Listener {
@@ -50,16 +50,16 @@ impl Listener {
         self.closing.cancel();
     }
 
-    /// Closes it, and returns once another could have the port.
-    pub async fn closed(&self) {
+    /// Closes the listener, and returns once the port is free for another.
+    pub async fn close_and_wait(&self) {
         self.close();
         self.port_is_free.cancelled().await;
     }
 }
 
 async fn accept_all(socket: TcpListener, queue: mpsc::Sender<Exchange>, closing: &CancellationToken) {
-    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    while let Ok(place) = places.clone().acquire_owned().await {
+    let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    while let Ok(permit) = permits.clone().acquire_owned().await {
         let Ok((stream, peer)) = socket.accept().await else {
             tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
             continue;
@@ -67,14 +67,14 @@ async fn accept_all(socket: TcpListener, queue: mpsc::Sender<Exchange>, closing:
         let (queue, closing) = (queue.clone(), closing.clone());
         tokio::spawn(async move {
             closing.run_until_cancelled(serve(stream, peer.ip().to_canonical().is_loopback(), queue)).await;
-            drop(place);
+            drop(permit);
         });
     }
 }
 
 async fn serve(stream: TcpStream, is_local: bool, queue: mpsc::Sender<Exchange>) {
     _ = stream.set_nodelay(true);
-    let answer = service_fn(|request| {
+    let service = service_fn(|request| {
         let ((exchange, response), queue) = (Exchange::new(request, is_local), queue.clone());
         async move {
             _ = queue.send(exchange).await;
@@ -84,7 +84,7 @@ async fn serve(stream: TcpStream, is_local: bool, queue: mpsc::Sender<Exchange>)
     // The timer is what closes a connection that sends no request.
     _ = http1::Builder::new()
         .timer(TokioTimer::new())
-        .serve_connection(TokioIo::new(stream), answer)
+        .serve_connection(TokioIo::new(stream), service)
         .with_upgrades()
         .await;
 }

@@ -1,11 +1,11 @@
-//! HTTP and WebSockets, on the addresses that a row's grant names. What is served is the plugin's business.
+//! HTTP and WebSocket servers on the addresses that a row's grant names. The plugin decides what is served.
 
 mod browser;
 mod exchange;
 mod listener;
 mod socket;
 
-use crate::view::{Answer, hand_out, held, patiently, within_messages};
+use crate::view::{HostResult, clamp_to_message_limit, push_resource, wait_untimed, with_resource};
 use crate::{HasView, View, view};
 use bindings::dsh::host::server::{self, Host, RequestHead};
 use bindings::dsh::host::server::{HostExchange, HostExchangeWithStore, HostListener, HostListenerWithStore};
@@ -53,7 +53,7 @@ impl HostListener for View<'_> {
 }
 
 impl<T> HostListenerWithStore<T> for HasView {
-    async fn bind(accessor: &Accessor<T, Self>, address: String) -> Answer<Resource<Listener>> {
+    async fn bind(accessor: &Accessor<T, Self>, address: String) -> HostResult<Resource<Listener>> {
         let (instance, allowed) = accessor.with(|mut access| {
             let view = access.get();
             (view.instance.clone(), view.granted.serve.contains(&address))
@@ -64,18 +64,21 @@ impl<T> HostListenerWithStore<T> for HasView {
         }
         let listener = listener::Listener::bind(&address).await.map(Arc::new).map(|listener| {
             let closing = listener.clone();
-            Listener(listener, instance.effect(format!("server {address}"), async move { closing.closed().await }))
+            Listener(
+                listener,
+                instance.effect(format!("server {address}"), async move { closing.close_and_wait().await }),
+            )
         });
-        hand_out(accessor, listener)
+        push_resource(accessor, listener)
     }
 
     async fn accept(
         accessor: &Accessor<T, Self>,
         listener: Resource<Listener>,
         cx: Resource<Context>,
-    ) -> Answer<Resource<Exchange>> {
-        let listener = held(accessor, &listener, |listener| listener.0.clone())?;
-        hand_out(accessor, patiently(accessor, &cx, listener.accept()).await?.map(|it| Exchange(it.into())))
+    ) -> HostResult<Resource<Exchange>> {
+        let listener = with_resource(accessor, &listener, |listener| listener.0.clone())?;
+        push_resource(accessor, wait_untimed(accessor, &cx, listener.accept()).await?.map(|it| Exchange(it.into())))
     }
 }
 
@@ -90,7 +93,7 @@ impl HostExchange for View<'_> {
         status: u16,
         headers: Vec<(String, String)>,
         body: Resource<Blob>,
-    ) -> Answer<()> {
+    ) -> HostResult<()> {
         Ok(self.table.get(&exchange)?.0.respond(status, headers, self.table.get(&body)?.clone()))
     }
 
@@ -105,14 +108,14 @@ impl<T> HostExchangeWithStore<T> for HasView {
         exchange: Resource<Exchange>,
         cx: Resource<Context>,
         limit: u64,
-    ) -> Answer<String> {
-        let exchange = held(accessor, &exchange, |exchange| exchange.0.clone())?;
-        patiently(accessor, &cx, exchange.read_body(within_messages(accessor, limit))).await
+    ) -> HostResult<String> {
+        let exchange = with_resource(accessor, &exchange, |exchange| exchange.0.clone())?;
+        wait_untimed(accessor, &cx, exchange.read_body(clamp_to_message_limit(accessor, limit))).await
     }
 
-    async fn over(accessor: &Accessor<T, Self>, exchange: Resource<Exchange>, cx: Resource<Context>) -> Answer<()> {
-        let over = held(accessor, &exchange, |exchange| exchange.0.over.clone())?;
-        patiently(accessor, &cx, futures::FutureExt::map(over.cancelled(), Ok)).await
+    async fn over(accessor: &Accessor<T, Self>, exchange: Resource<Exchange>, cx: Resource<Context>) -> HostResult<()> {
+        let finished = with_resource(accessor, &exchange, |exchange| exchange.0.finished.clone())?;
+        wait_untimed(accessor, &cx, futures::FutureExt::map(finished.cancelled(), Ok)).await
     }
 
     async fn upgrade(
@@ -120,10 +123,10 @@ impl<T> HostExchangeWithStore<T> for HasView {
         exchange: Resource<Exchange>,
         cx: Resource<Context>,
         limit: u64,
-    ) -> Answer<Resource<Socket>> {
-        let exchange = held(accessor, &exchange, |exchange| exchange.0.clone())?;
-        let socket = patiently(accessor, &cx, exchange.upgrade(within_messages(accessor, limit))).await?;
-        hand_out(accessor, socket.map(|socket| Socket(socket.into())))
+    ) -> HostResult<Resource<Socket>> {
+        let exchange = with_resource(accessor, &exchange, |exchange| exchange.0.clone())?;
+        let socket = wait_untimed(accessor, &cx, exchange.upgrade(clamp_to_message_limit(accessor, limit))).await?;
+        push_resource(accessor, socket.map(|socket| Socket(socket.into())))
     }
 }
 
@@ -138,9 +141,9 @@ impl<T> HostSocketWithStore<T> for HasView {
         accessor: &Accessor<T, Self>,
         socket: Resource<Socket>,
         cx: Resource<Context>,
-    ) -> Answer<Option<String>> {
-        let socket = held(accessor, &socket, |socket| socket.0.clone())?;
-        patiently(accessor, &cx, async { Ok(socket.receive().await) }).await
+    ) -> HostResult<Option<String>> {
+        let socket = with_resource(accessor, &socket, |socket| socket.0.clone())?;
+        wait_untimed(accessor, &cx, async { Ok(socket.receive().await) }).await
     }
 
     async fn send(
@@ -148,12 +151,12 @@ impl<T> HostSocketWithStore<T> for HasView {
         socket: Resource<Socket>,
         cx: Resource<Context>,
         text: String,
-    ) -> Answer<()> {
-        let socket = held(accessor, &socket, |socket| socket.0.clone())?;
+    ) -> HostResult<()> {
+        let socket = with_resource(accessor, &socket, |socket| socket.0.clone())?;
         let send = async {
-            let _held = accessor.with(|mut access| access.get().instance.charge(text.len()))?;
+            let _charge = accessor.with(|mut access| access.get().instance.charge(text.len()))?;
             socket.send(text).await
         };
-        patiently(accessor, &cx, send).await
+        wait_untimed(accessor, &cx, send).await
     }
 }

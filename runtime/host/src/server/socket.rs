@@ -13,8 +13,8 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{self, Message};
 
-/// For a client that has broken the protocol to take the frame that says so.
-const FAREWELL: Duration = Duration::from_secs(1);
+/// How long to try sending the close frame to a client that has broken the protocol.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 type Stream = WebSocketStream<TokioIo<Upgraded>>;
 
@@ -43,8 +43,8 @@ impl Socket {
                 Err(_) => break (CloseCode::Protocol, "the frame is not valid"),
             }
         };
-        let farewell = Message::Close(Some(CloseFrame { code, reason: reason.into() }));
-        _ = tokio::time::timeout(FAREWELL, async { self.outgoing.lock().await.send(farewell).await }).await;
+        let close = Message::Close(Some(CloseFrame { code, reason: reason.into() }));
+        _ = tokio::time::timeout(CLOSE_TIMEOUT, async { self.outgoing.lock().await.send(close).await }).await;
         None
     }
 

@@ -2,9 +2,9 @@
 
 use super::quota::{ENTRY_BYTES, Quota};
 use super::{Error, Location, OpenMode};
-use crate::files::errors::At;
-use crate::files::gate::Checked;
-use crate::files::place::{Place, open_in, sync_folder};
+use crate::files::checker::CheckedPath;
+use crate::files::errors::WithPath;
+use crate::files::open::{EntryRef, open_in, sync_folder};
 use crate::files::read::Range;
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use parking_lot::Mutex;
@@ -17,7 +17,7 @@ const FILE_MODE: u32 = 0o600;
 
 pub struct OpenFile {
     file: Arc<File>,
-    path: Checked,
+    path: CheckedPath,
     writable: bool,
     quota: Option<Arc<Quota>>,
     /// A new file survives a crash only once the folders that lead to it are on disk too.
@@ -30,13 +30,13 @@ impl OpenFile {
         let mut options = OpenOptions::new();
         options.read(true).append(writable);
         let (file, folders) = match mode {
-            OpenMode::Create => location.spend(location.missing_entries() * ENTRY_BYTES, || {
-                let (place, made) = Place::make(real, FOLDER_MODE)?;
-                let file = open_in(&place.folder, &place.name, options.create_new(true).mode(FILE_MODE))?;
-                Ok((file, made.keep().into_iter().chain([place.folder]).collect()))
+            OpenMode::Create => location.reserve(location.missing_entries() * ENTRY_BYTES, || {
+                let (entry, made) = EntryRef::create_parents(real, FOLDER_MODE)?;
+                let file = open_in(&entry.folder, &entry.name, options.create_new(true).mode(FILE_MODE))?;
+                Ok((file, made.keep().into_iter().chain([entry.folder]).collect()))
             })?,
             OpenMode::Read | OpenMode::Append => {
-                let opened = Place::find(real).and_then(|place| place.open_regular(&mut options));
+                let opened = EntryRef::find(real).and_then(|entry| entry.open_regular(&mut options));
                 (opened.at(location.path.as_ref())?.0, Vec::new())
             }
         };
@@ -53,8 +53,8 @@ impl OpenFile {
         Ok(self.file.metadata().at(self.path.as_ref())?.len())
     }
 
-    pub fn range(&self, offset: u64, length: u64, most: u64) -> Result<Range, Error> {
-        Range::new(self.path.as_ref(), self.size()?, offset, length, most)
+    pub fn range(&self, offset: u64, length: u64, max_bytes: u64) -> Result<Range, Error> {
+        Range::new(self.path.as_ref(), self.size()?, offset, length, max_bytes)
     }
 
     pub fn read(&self, range: &Range) -> Result<Vec<u8>, Error> {
@@ -64,13 +64,13 @@ impl OpenFile {
     pub fn append(&self, bytes: &[u8]) -> Result<(), Error> {
         self.check_writable()?;
         let append = || append_whole(&self.file, bytes).at(self.path.as_ref());
-        self.quota.as_ref().map_or_else(append, |quota| quota.spend(bytes.len() as u64, append))
+        self.quota.as_ref().map_or_else(append, |quota| quota.reserve(bytes.len() as u64, append))
     }
 
     pub fn truncate(&self, size: u64) -> Result<(), Error> {
         self.check_writable()?;
         if size > self.size()? {
-            return Err(Error::invalid(format!("{} is shorter than {size} bytes", self.path.shown)));
+            return Err(Error::invalid(format!("{} is shorter than {size} bytes", self.path.display_path)));
         }
         self.file.set_len(size).at(self.path.as_ref())
     }
@@ -83,21 +83,23 @@ impl OpenFile {
     }
 
     fn check_writable(&self) -> Result<(), Error> {
-        self.writable.then_some(()).ok_or_else(|| Error::invalid(format!("{} is open only to read", self.path.shown)))
+        self.writable
+            .then_some(())
+            .ok_or_else(|| Error::invalid(format!("{} is open only to read", self.path.display_path)))
     }
 }
 
-fn lock(file: &File, path: &Checked) -> Result<(), Error> {
+fn lock(file: &File, path: &CheckedPath) -> Result<(), Error> {
     match file.try_lock() {
         Ok(()) => Ok(()),
         Err(TryLockError::Error(error)) => Err(error).at(path.as_ref()),
         Err(TryLockError::WouldBlock) => {
-            Err(Error::new("STORAGE_LOCKED", format!("{} is in use by another writer", path.shown)))
+            Err(Error::new("STORAGE_LOCKED", format!("{} is in use by another writer", path.display_path)))
         }
     }
 }
 
-/// One system call when all goes well. Otherwise takes back what it wrote.
+/// Appends all of `bytes`, in one system call when all goes well. On failure, it removes what it wrote.
 fn append_whole(mut file: &File, bytes: &[u8]) -> io::Result<()> {
     let mut written = 0;
     while written < bytes.len() {

@@ -4,52 +4,52 @@ use super::Error;
 use super::file::FOLDER_MODE;
 use super::quota::{self, ENTRY_BYTES, Quota};
 use crate::files::DirEntry;
-use crate::files::errors::At;
-use crate::files::gate::Checked;
-use crate::files::place::{Place, sync_folder};
+use crate::files::checker::CheckedPath;
+use crate::files::errors::WithPath;
+use crate::files::open::{EntryRef, sync_folder};
 use crate::files::read;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
 pub struct Location {
-    pub path: Checked,
-    /// Present in the private folder.
+    pub path: CheckedPath,
+    /// Only a path in the private folder has a quota.
     pub quota: Option<Arc<Quota>>,
 }
 
 impl Location {
     /// Runs `grow` if there is room for `bytes` more.
-    pub fn spend<T>(&self, bytes: u64, grow: impl FnOnce() -> io::Result<T>) -> Result<T, Error> {
+    pub fn reserve<T>(&self, bytes: u64, grow: impl FnOnce() -> io::Result<T>) -> Result<T, Error> {
         let grow = || grow().at(self.path.as_ref());
         match &self.quota {
-            Some(quota) => quota.spend(bytes, grow),
+            Some(quota) => quota.reserve(bytes, grow),
             None => grow(),
         }
     }
 
-    /// The entry itself, and the folders that creating it would make.
+    /// Counts the entries that creating this path would add: the entry itself and its missing parent folders.
     pub fn missing_entries(&self) -> u64 {
         self.path.real.ancestors().take_while(|step| !step.exists()).count() as u64
     }
 
     pub fn rename_to(&self, target: &Self, replace: bool) -> Result<(), Error> {
-        let missing = |source: &Place| source.metadata()?.map(drop).ok_or(ErrorKind::NotFound.into());
-        let source = Place::find(&self.path.real).and_then(|source| missing(&source).map(|()| source));
+        let missing = |source: &EntryRef| source.metadata()?.map(drop).ok_or(ErrorKind::NotFound.into());
+        let source = EntryRef::find(&self.path.real).and_then(|source| missing(&source).map(|()| source));
         let source = source.at(self.path.as_ref())?;
         let moved_in = if self.quota.is_none() && target.quota.is_some() { quota::size_of(&self.path.real) } else { 0 };
         let new_folders = target.missing_entries().saturating_sub(1);
-        target.spend(moved_in + new_folders * ENTRY_BYTES, || {
-            let (place, made) = Place::make(&target.path.real, FOLDER_MODE)?;
-            source.rename_to(&place, replace)?;
+        target.reserve(moved_in + new_folders * ENTRY_BYTES, || {
+            let (entry, made) = EntryRef::create_parents(&target.path.real, FOLDER_MODE)?;
+            source.rename_to(&entry, replace)?;
             let left = (self.path.real.parent() != target.path.real.parent()).then_some(&source.folder);
-            made.keep().iter().chain([&place.folder]).chain(left).try_for_each(sync_folder)
+            made.keep().iter().chain([&entry.folder]).chain(left).try_for_each(sync_folder)
         })
     }
 
     pub fn remove(&self) -> Result<(), Error> {
-        let removed = Place::find(&self.path.real).and_then(|place| match place.metadata()? {
-            Some(found) if found.is_dir() => place.folder.remove_dir_all(&place.name),
-            _ => place.folder.remove_file(&place.name),
+        let removed = EntryRef::find(&self.path.real).and_then(|entry| match entry.metadata()? {
+            Some(found) if found.is_dir() => entry.folder.remove_dir_all(&entry.name),
+            _ => entry.folder.remove_file(&entry.name),
         });
         self.empty_if_missing(removed)
     }
@@ -76,13 +76,13 @@ mod tests {
     use std::path::PathBuf;
 
     /// A private folder, not made yet, with room for 100,000 bytes.
-    struct Private {
+    struct PrivateFolder {
         root: PathBuf,
         quota: Arc<Quota>,
         _scratch: tempfile::TempDir,
     }
 
-    impl Private {
+    impl PrivateFolder {
         fn new() -> Self {
             let scratch = tempfile::tempdir().unwrap();
             let root = scratch.path().canonicalize().unwrap().join("data");
@@ -90,7 +90,7 @@ mod tests {
         }
 
         fn at(&self, path: &str) -> Location {
-            let path = Checked { real: self.root.join(path), shown: path.into() };
+            let path = CheckedPath { real: self.root.join(path), display_path: path.into() };
             Location { path, quota: Some(self.quota.clone()) }
         }
     }
@@ -101,7 +101,7 @@ mod tests {
 
     #[test]
     fn files_are_private_and_have_one_writer() {
-        let data = Private::new();
+        let data = PrivateFolder::new();
         let writer = OpenFile::open(data.at("deep/log"), Create).unwrap();
         writer.append(b"one two").and(writer.truncate(3)).and(writer.append(b"!")).and(writer.sync()).unwrap();
         let mode = |path| fs::metadata(data.root.join(path)).unwrap().permissions().mode() & 0o777;
@@ -118,8 +118,8 @@ mod tests {
     }
 
     #[test]
-    fn room_comes_back_once_a_file_is_removed_and_closed() {
-        let data = Private::new();
+    fn space_is_freed_once_a_file_is_removed_and_closed() {
+        let data = PrivateFolder::new();
         let [first, second] = ["a", "b"].map(|name| OpenFile::open(data.at(name), Create).unwrap());
         first.append(&[0; 60_000]).unwrap();
         assert_eq!((code(second.append(&[0; 60_000])), second.size().unwrap()), ("STORAGE_FULL".into(), 0));
@@ -132,7 +132,7 @@ mod tests {
 
     #[test]
     fn a_rename_replaces_only_when_asked() {
-        let data = Private::new();
+        let data = PrivateFolder::new();
         for name in ["a", "b"] {
             OpenFile::open(data.at(name), Create).unwrap().append(name.as_bytes()).unwrap();
         }
@@ -145,8 +145,8 @@ mod tests {
     }
 
     #[test]
-    fn removing_follows_no_link_and_minds_no_absence() {
-        let data = Private::new();
+    fn removing_follows_no_link_and_ignores_missing_paths() {
+        let data = PrivateFolder::new();
         data.at("none/a").remove().unwrap();
         assert!(data.at("none").list().unwrap().is_empty());
         for name in ["kept/a", "gone/a"] {

@@ -5,11 +5,11 @@ mod location;
 mod quota;
 pub(crate) mod survey;
 
-use crate::files::gate::{Checked, Gate, LastLink};
+use crate::files::checker::{CheckedPath, LastLink, PathChecker};
 use crate::files::grants::{Access, FsGrant, FsGrants};
 use crate::files::policy::Policy;
-use crate::files::{DirEntry, off_thread, transfer};
-use crate::view::{Answer, held, within_messages};
+use crate::files::{DirEntry, run_blocking, run_io};
+use crate::view::{HostResult, clamp_to_message_limit, with_resource};
 use crate::{HasView, Machine, View, view};
 use bindings::dsh::host::storage::{self, Host, HostFile, HostFileWithStore, HostWithStore, OpenMode};
 use dsh_kernel::{Authority, Error, Instance, State};
@@ -32,12 +32,12 @@ pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
 /// The folders of one row.
 pub(crate) struct Storage {
     granted: Arc<FsGrants>,
-    private: OnceLock<Private>,
+    private: OnceLock<PrivateFolder>,
 }
 
-struct Private {
+struct PrivateFolder {
     folder: PathBuf,
-    /// For that folder alone, so that a relative path can't climb into a granted one either.
+    /// A grant for the private folder alone, so that a relative path can't climb into a granted folder either.
     grants: Arc<FsGrants>,
     quota: Arc<Quota>,
 }
@@ -49,8 +49,8 @@ impl Storage {
     }
 }
 
-impl Private {
-    /// `<home>/data/<row>`, which is made by the first write.
+impl PrivateFolder {
+    /// The folder is `<home>/data/<row>`, and the first write creates it.
     fn new(instance: &Instance, machine: &Machine) -> Self {
         let data = machine.environment.home().join("data");
         let folder =
@@ -63,7 +63,7 @@ impl Private {
     }
 }
 
-/// Distinct for distinct rows, even where the file system ignores case.
+/// Encodes a row's id so that distinct rows get distinct folders, even where the file system ignores case.
 fn folder_name(row: &str) -> String {
     let spell = |byte: u8| match byte {
         b'a'..=b'z' | b'0'..=b'9' | b'-' => char::from(byte).to_string(),
@@ -72,25 +72,28 @@ fn folder_name(row: &str) -> String {
     row.bytes().map(spell).collect()
 }
 
-/// The gate that `path` has to pass, and the path made absolute.
-fn gate<T>(accessor: &Accessor<T, HasView>, path: &str) -> (Gate, String) {
+/// Returns the checker that `path` has to pass, and the path made absolute.
+fn checker<T>(accessor: &Accessor<T, HasView>, path: &str) -> (PathChecker, String) {
     accessor.with(|mut access| {
         let view = access.get();
         let storage = &view.granted.storage;
-        let private = storage.private.get_or_init(|| Private::new(view.instance, view.machine()));
+        let private = storage.private.get_or_init(|| PrivateFolder::new(view.instance, view.machine()));
         let grants = if Path::new(path).is_absolute() { &storage.granted } else { &private.grants };
         let policy = Policy::new(grants.clone(), &view.machine().sandbox, Authority::Own);
-        (Gate::new(view.instance.clone(), "storage", policy), private.folder.join(path).to_string_lossy().into_owned())
+        (
+            PathChecker::new(view.instance.clone(), "storage", policy),
+            private.folder.join(path).to_string_lossy().into_owned(),
+        )
     })
 }
 
 fn locate<T>(
     accessor: &Accessor<T, HasView>,
     path: &str,
-    check: impl FnOnce(&Gate, &str) -> Result<Checked, Error>,
+    check: impl FnOnce(&PathChecker, &str) -> Result<CheckedPath, Error>,
 ) -> Result<Location, Error> {
-    let (gate, path) = gate(accessor, path);
-    let path = check(&gate, &path)?;
+    let (checker, path) = checker(accessor, path);
+    let path = check(&checker, &path)?;
     let quota = accessor.with(|mut access| {
         let view = access.get();
         let private = view.granted.storage.private.get().filter(|private| path.real.starts_with(&private.folder));
@@ -103,25 +106,26 @@ fn locate<T>(
 #[derive(Clone)]
 pub struct Handle {
     file: Arc<OpenFile>,
-    turn: Arc<tokio::sync::Mutex<()>>,
+    queue: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Handle {
     fn of<T>(accessor: &Accessor<T, HasView>, file: &Resource<Self>) -> Result<Self> {
-        held(accessor, file, Clone::clone)
+        with_resource(accessor, file, Clone::clone)
     }
 
-    /// Gives `work` back once it is its turn, which lasts until it has run or is dropped.
-    async fn in_turn<R>(self, work: impl FnOnce(&OpenFile) -> R) -> impl FnOnce() -> R {
-        let turn = self.turn.lock_owned().await;
-        move || (work(&self.file), drop(turn)).0
+    /// Waits for earlier calls on the file, and returns a closure that runs `work`. Later calls wait until that closure
+    /// has run or is dropped.
+    async fn serialized<R>(self, work: impl FnOnce(&OpenFile) -> R) -> impl FnOnce() -> R {
+        let guard = self.queue.lock_owned().await;
+        move || (work(&self.file), drop(guard)).0
     }
 }
 
 impl Host for View<'_> {}
 
 impl HostFile for View<'_> {
-    fn size(&mut self, file: Resource<Handle>) -> Answer<u64> {
+    fn size(&mut self, file: Resource<Handle>) -> HostResult<u64> {
         Ok(self.table.get(&file)?.file.size())
     }
 
@@ -131,58 +135,63 @@ impl HostFile for View<'_> {
 }
 
 impl<T> HostFileWithStore<T> for HasView {
-    async fn open(accessor: &Accessor<T, Self>, path: String, mode: OpenMode) -> Answer<Resource<Handle>> {
+    async fn open(accessor: &Accessor<T, Self>, path: String, mode: OpenMode) -> HostResult<Resource<Handle>> {
         let access = if mode == OpenMode::Read { Access::Read } else { Access::Write };
-        let location = locate(accessor, &path, |gate, path| gate.check(path, access, LastLink::Follow));
+        let location = locate(accessor, &path, |checker, path| checker.check(path, access, LastLink::Follow));
         match location.and_then(|location| OpenFile::open(location, mode)) {
             Ok(file) => {
-                let handle = Handle { file: Arc::new(file), turn: Arc::default() };
+                let handle = Handle { file: Arc::new(file), queue: Arc::default() };
                 Ok(Ok(accessor.with(|mut access| access.get().table.push(handle))?))
             }
             Err(error) => Ok(Err(error)),
         }
     }
 
-    async fn read(accessor: &Accessor<T, Self>, file: Resource<Handle>, offset: u64, length: u64) -> Answer<Vec<u8>> {
-        let Handle { file, turn } = Handle::of(accessor, &file)?;
-        let most = within_messages(accessor, u64::MAX) as u64;
-        let _turn = turn.lock().await;
-        Ok(match file.range(offset, length, most) {
-            Ok(range) => transfer(range.expected, move || file.read(&range)).await,
+    async fn read(
+        accessor: &Accessor<T, Self>,
+        file: Resource<Handle>,
+        offset: u64,
+        length: u64,
+    ) -> HostResult<Vec<u8>> {
+        let Handle { file, queue } = Handle::of(accessor, &file)?;
+        let max_bytes = clamp_to_message_limit(accessor, u64::MAX) as u64;
+        let _guard = queue.lock().await;
+        Ok(match file.range(offset, length, max_bytes) {
+            Ok(range) => run_io(range.expected, move || file.read(&range)).await,
             Err(error) => Err(error),
         })
     }
 
-    async fn append(accessor: &Accessor<T, Self>, file: Resource<Handle>, bytes: Vec<u8>) -> Answer<()> {
+    async fn append(accessor: &Accessor<T, Self>, file: Resource<Handle>, bytes: Vec<u8>) -> HostResult<()> {
         let length = bytes.len() as u64;
-        Ok(transfer(length, Handle::of(accessor, &file)?.in_turn(move |file| file.append(&bytes)).await).await)
+        Ok(run_io(length, Handle::of(accessor, &file)?.serialized(move |file| file.append(&bytes)).await).await)
     }
 
-    async fn truncate(accessor: &Accessor<T, Self>, file: Resource<Handle>, size: u64) -> Answer<()> {
-        Ok(off_thread(Handle::of(accessor, &file)?.in_turn(move |file| file.truncate(size)).await).await)
+    async fn truncate(accessor: &Accessor<T, Self>, file: Resource<Handle>, size: u64) -> HostResult<()> {
+        Ok(run_blocking(Handle::of(accessor, &file)?.serialized(move |file| file.truncate(size)).await).await)
     }
 
-    async fn sync(accessor: &Accessor<T, Self>, file: Resource<Handle>) -> Answer<()> {
-        let Handle { file, turn } = Handle::of(accessor, &file)?;
+    async fn sync(accessor: &Accessor<T, Self>, file: Resource<Handle>) -> HostResult<()> {
+        let Handle { file, queue } = Handle::of(accessor, &file)?;
         // Earlier appends must have landed, but later ones need not wait for the disk.
-        drop(turn.lock().await);
-        Ok(off_thread(move || file.sync()).await)
+        drop(queue.lock().await);
+        Ok(run_blocking(move || file.sync()).await)
     }
 }
 
 impl<T> HostWithStore<T> for HasView {
-    async fn rename(accessor: &Accessor<T, Self>, source: String, target: String, replace: bool) -> Answer<()> {
-        let [source, target] = [source, target].map(|path| locate(accessor, &path, Gate::check_move));
-        Ok(off_thread(move || source?.rename_to(&target?, replace)).await)
+    async fn rename(accessor: &Accessor<T, Self>, source: String, target: String, replace: bool) -> HostResult<()> {
+        let [source, target] = [source, target].map(|path| locate(accessor, &path, PathChecker::check_move));
+        Ok(run_blocking(move || source?.rename_to(&target?, replace)).await)
     }
 
-    async fn remove(accessor: &Accessor<T, Self>, path: String) -> Answer<()> {
-        let location = locate(accessor, &path, Gate::check_move);
-        Ok(off_thread(move || location?.remove()).await)
+    async fn remove(accessor: &Accessor<T, Self>, path: String) -> HostResult<()> {
+        let location = locate(accessor, &path, PathChecker::check_move);
+        Ok(run_blocking(move || location?.remove()).await)
     }
 
-    async fn list_dir(accessor: &Accessor<T, Self>, path: String) -> Answer<Vec<DirEntry>> {
-        let location = locate(accessor, &path, |gate, path| gate.check(path, Access::Read, LastLink::Follow));
-        Ok(off_thread(move || location?.list()).await)
+    async fn list_dir(accessor: &Accessor<T, Self>, path: String) -> HostResult<Vec<DirEntry>> {
+        let location = locate(accessor, &path, |checker, path| checker.check(path, Access::Read, LastLink::Follow));
+        Ok(run_blocking(move || location?.list()).await)
     }
 }

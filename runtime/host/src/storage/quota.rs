@@ -19,9 +19,10 @@ pub struct Quota {
 
 #[derive(Default)]
 struct Usage {
-    /// Only ever added to, so it is too high once something has been removed. Unknown before the first write.
-    at_most: Option<u64>,
-    /// A removed file takes up room for as long as it is open.
+    /// An upper bound on the bytes used. It only grows, so it is too high once something has been removed. It is
+    /// unknown before the first write.
+    upper_bound: Option<u64>,
+    /// The open files. A removed file takes up room for as long as it is open.
     opened: Vec<Weak<File>>,
 }
 
@@ -37,11 +38,11 @@ impl Quota {
     }
 
     /// Runs `grow` if `bytes` more fit. The disk is measured only when the running total says that they don't.
-    pub fn spend<T>(&self, bytes: u64, grow: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    pub fn reserve<T>(&self, bytes: u64, grow: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
         let mut usage = self.usage.lock();
         let fits = |used: &u64| used.saturating_add(bytes) <= self.limit;
-        let used = usage.at_most.filter(fits).unwrap_or_else(|| self.measure(&usage));
-        usage.at_most = Some(if fits(&used) { used + bytes } else { used });
+        let used = usage.upper_bound.filter(fits).unwrap_or_else(|| self.measure(&usage));
+        usage.upper_bound = Some(if fits(&used) { used + bytes } else { used });
         if !fits(&used) {
             let (folder, limit) = (self.folder.display(), self.limit);
             let message = format!("{folder} would hold over {limit} bytes (limits.storageMb)");
@@ -57,7 +58,7 @@ impl Quota {
     }
 }
 
-/// Of a file, or of a folder with its content.
+/// The size of a file, or of a folder with its content.
 pub fn size_of(path: &Path) -> u64 {
     let entries =
         WalkBuilder::new(path).standard_filters(false).build().filter_map(|entry| entry.ok()?.metadata().ok());

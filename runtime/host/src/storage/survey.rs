@@ -1,11 +1,12 @@
-//! Many small reads beneath one folder. Its path is resolved and opened once, which is most of what a read costs.
+//! Many small reads beneath one folder. The folder is resolved and opened only once, since that is most of what a read
+//! costs.
 
-use super::{Answer, Error, gate};
-use crate::files::errors::At;
-use crate::files::gate::{Checked, Gate, LastLink};
+use super::{Error, HostResult, checker};
+use crate::files::checker::{CheckedPath, LastLink, PathChecker};
+use crate::files::errors::WithPath;
 use crate::files::grants::Access;
-use crate::files::place::{Place, open_folder};
-use crate::files::{DirEntry, off_thread, read};
+use crate::files::open::{EntryRef, open_folder};
+use crate::files::{DirEntry, read, run_blocking};
 use crate::{HasView, View, view};
 use bindings::dsh::host::storage_survey::{self, FileHead, Host, HostWithStore};
 use cap_fs_ext::DirExt;
@@ -17,8 +18,8 @@ use wasmtime::component::{Accessor, Linker};
 
 bindings!("import dsh:host/storage-survey@1.1.0;", "dsh:host/file-types" => crate::files::file_types);
 
-/// What an answer or an entry counts for besides its content.
-const ANSWER_BYTES: usize = 64;
+/// What a result or an entry counts for besides its content.
+const OVERHEAD_BYTES: usize = 64;
 
 pub(crate) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     storage_survey::add_to_linker::<_, HasView>(linker, view)
@@ -31,11 +32,12 @@ impl<T> HostWithStore<T> for HasView {
         accessor: &Accessor<T, Self>,
         folder: String,
         paths: Vec<String>,
-    ) -> Answer<Vec<Result<Vec<DirEntry>, Error>>> {
-        let list = |place: Place| read::entries(&place.folder.open_dir_nofollow(&place.name)?);
-        let size = |entries: &Vec<DirEntry>| entries.iter().map(|entry| ANSWER_BYTES + entry.name.len()).sum::<usize>();
-        let (gate, folder) = gate(accessor, &folder);
-        Ok(off_thread(move || survey(&gate, &folder, &paths, list, size)).await)
+    ) -> HostResult<Vec<Result<Vec<DirEntry>, Error>>> {
+        let list = |entry: EntryRef| read::entries(&entry.folder.open_dir_nofollow(&entry.name)?);
+        let size =
+            |entries: &Vec<DirEntry>| entries.iter().map(|entry| OVERHEAD_BYTES + entry.name.len()).sum::<usize>();
+        let (checker, folder) = checker(accessor, &folder);
+        Ok(run_blocking(move || read_each(&checker, &folder, &paths, list, size)).await)
     }
 
     async fn heads(
@@ -43,33 +45,36 @@ impl<T> HostWithStore<T> for HasView {
         folder: String,
         paths: Vec<String>,
         length: u32,
-    ) -> Answer<Vec<Result<Option<FileHead>, Error>>> {
-        let (gate, folder) = gate(accessor, &folder);
-        // One byte more than fits is enough to be refused.
-        let length = u64::from(length).min(gate.instance.limits().message_bytes() as u64 + 1);
+    ) -> HostResult<Vec<Result<Option<FileHead>, Error>>> {
+        let (checker, folder) = checker(accessor, &folder);
+        // Reading one byte more than the limit is enough to fail with `TOO_LARGE`.
+        let length = u64::from(length).min(checker.instance.limits().message_bytes() as u64 + 1);
         let size = |head: &Option<FileHead>| head.as_ref().map_or(0, |head| head.bytes.len());
-        Ok(off_thread(move || survey(&gate, &folder, &paths, |place| head(&place, length).map(Some), size)).await)
+        Ok(run_blocking(move || read_each(&checker, &folder, &paths, |entry| head(&entry, length).map(Some), size))
+            .await)
     }
 }
 
-/// Where nothing is, the answer is the default.
-fn survey<A: Default>(
-    gate: &Gate,
+/// Calls `read_one` on each of the `paths` beneath `folder`. A missing path yields the default value.
+fn read_each<A: Default>(
+    checker: &PathChecker,
     folder: &str,
     paths: &[String],
-    look: impl Fn(Place) -> io::Result<A>,
+    read_one: impl Fn(EntryRef) -> io::Result<A>,
     size: impl Fn(&A) -> usize,
 ) -> Result<Vec<Result<A, Error>>, Error> {
-    let folder = gate.check(folder, Access::Read, LastLink::Follow)?;
-    let opened = unless_missing(open_folder(&folder.real).map(Some)).at(folder.as_ref())?;
-    let mut room = gate.instance.limits().message_bytes();
+    let folder = checker.check(folder, Access::Read, LastLink::Follow)?;
+    let opened = default_if_missing(open_folder(&folder.real).map(Some)).at(folder.as_ref())?;
+    let mut bytes_left = checker.instance.limits().message_bytes();
     let answers = paths.iter().map(|path| {
-        let answer = beneath(gate, &folder, path).and_then(|checked| match &opened {
-            Some(opened) => unless_missing(place(opened, path.as_ref()).and_then(&look)).at(checked.as_ref()),
+        let answer = check_beneath(checker, &folder, path).and_then(|checked| match &opened {
+            Some(opened) => {
+                default_if_missing(entry_beneath(opened, path.as_ref()).and_then(&read_one)).at(checked.as_ref())
+            }
             None => Ok(A::default()),
         });
-        let taken = ANSWER_BYTES + answer.as_ref().map_or_else(|error| error.message.len(), &size);
-        room = room.checked_sub(taken).ok_or_else(|| {
+        let taken = OVERHEAD_BYTES + answer.as_ref().map_or_else(|error| error.message.len(), &size);
+        bytes_left = bytes_left.checked_sub(taken).ok_or_else(|| {
             Error::new("TOO_LARGE", "the answers pass the row's limits.messageMb; ask about fewer paths at once")
         })?;
         Ok(answer)
@@ -77,29 +82,32 @@ fn survey<A: Default>(
     answers.collect()
 }
 
-fn beneath(gate: &Gate, folder: &Checked, path: &str) -> Result<Checked, Error> {
+fn check_beneath(checker: &PathChecker, folder: &CheckedPath, path: &str) -> Result<CheckedPath, Error> {
     if path.is_empty() || !Path::new(path).components().all(|step| matches!(step, Component::Normal(_))) {
         return Err(Error::invalid(format!("{path:?} is not a relative path without `..`")));
     }
-    gate.check_real(Checked { real: folder.real.join(path), shown: format!("{}/{path}", folder.shown) }, Access::Read)
+    checker.check_real(
+        CheckedPath { real: folder.real.join(path), display_path: format!("{}/{path}", folder.display_path) },
+        Access::Read,
+    )
 }
 
-fn place(top: &Dir, path: &Path) -> io::Result<Place> {
+fn entry_beneath(top: &Dir, path: &Path) -> io::Result<EntryRef> {
     let mut steps = path.iter();
     let name = steps.next_back().unwrap_or_default().into();
     let first = steps.next().map_or_else(|| top.try_clone(), |first| top.open_dir_nofollow(first))?;
-    Ok(Place { folder: steps.try_fold(first, |folder, step| folder.open_dir_nofollow(step))?, name })
+    Ok(EntryRef { folder: steps.try_fold(first, |folder, step| folder.open_dir_nofollow(step))?, name })
 }
 
-fn head(place: &Place, length: u64) -> io::Result<FileHead> {
-    let (file, metadata) = place.open_regular(OpenOptions::new().read(true))?;
+fn head(entry: &EntryRef, length: u64) -> io::Result<FileHead> {
+    let (file, metadata) = entry.open_regular(OpenOptions::new().read(true))?;
     let length = length.min(metadata.len());
     let mut bytes = Vec::with_capacity(length as usize);
     file.take(length).read_to_end(&mut bytes)?;
     Ok(FileHead { size: metadata.len(), modified_ms: read::modified_ms(&metadata), bytes })
 }
 
-fn unless_missing<A: Default>(result: io::Result<A>) -> io::Result<A> {
+fn default_if_missing<A: Default>(result: io::Result<A>) -> io::Result<A> {
     result.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(A::default()) } else { Err(error) })
 }
 
@@ -118,7 +126,7 @@ mod tests {
             symlink(target, root.join(link)).unwrap();
         }
         let top = open_folder(&root).unwrap();
-        let read = |path: &str| head(&place(&top, path.as_ref())?, 4).map(|head| (head.size, head.bytes));
+        let read = |path: &str| head(&entry_beneath(&top, path.as_ref())?, 4).map(|head| (head.size, head.bytes));
         assert_eq!(read("a/b/file").unwrap(), (7, b"cont".into()));
         assert!(["first/b/file", "a/second/file", "a/b/last", "a/b"].iter().all(|path| read(path).is_err()));
     }

@@ -1,6 +1,6 @@
 //! `wasi:cli`: granted variables, no arguments, no input, no terminal, and output that goes to the log.
 
-use super::{HasWasi, Wasi, note, wasi};
+use super::{HasWasi, Wasi, log_info, wasi};
 use crate::process::is_secret;
 use dsh_kernel::State;
 use wasmtime::component::{Linker, Resource};
@@ -33,7 +33,7 @@ impl environment::Host for Wasi {
             let allowed = !is_secret(name, &self.machine.secret_names.lock());
             self.instance.audit("env", name, allowed);
             if !allowed {
-                note(
+                log_info(
                     &self.instance,
                     &format!("{name} is withheld as a credential; make it an `http` grant's `secret`"),
                 );

@@ -1,8 +1,8 @@
 //! `wasi:filesystem`. A call that names a path is checked, and then made on the entry that the path really leads to.
 
-use super::folders::{Entry, Listing, Use, kind};
+use super::folders::{Entry, Listing, Operation, kind};
 use super::{HasWasi, Wasi, wasi};
-use crate::files::gate::LastLink::{self, Follow, Keep};
+use crate::files::checker::LastLink::{self, Follow, Keep};
 use dsh_kernel::State;
 use wasmtime::Result;
 use wasmtime::component::{Linker, Resource, ResourceTable};
@@ -65,8 +65,8 @@ impl types::Host for Wasi {
     }
 }
 
-/// Methods on a descriptor alone, which was checked when it was opened.
-macro_rules! unchanged {
+/// Forwards the methods that take only a descriptor, which was checked when it was opened.
+macro_rules! forward {
     ($(async fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$(
         async fn $name(&mut self, fd: Fd, $($argument: $type),*) -> $result {
             self.files().$name(fd, $($argument),*).await
@@ -80,7 +80,7 @@ macro_rules! unchanged {
 }
 
 impl HostDescriptor for Wasi {
-    unchanged! {
+    forward! {
         async fn advise(offset: u64, length: u64, advice: Advice) -> FsResult<()>;
         async fn get_flags() -> FsResult<DescriptorFlags>;
         async fn get_type() -> FsResult<DescriptorType>;
@@ -95,7 +95,7 @@ impl HostDescriptor for Wasi {
         async fn write(bytes: Vec<u8>, offset: u64) -> FsResult<u64>;
     }
 
-    unchanged! {
+    forward! {
         fn append_via_stream() -> FsResult<Resource<DynOutputStream>>;
         fn read_via_stream(offset: u64) -> FsResult<Resource<DynInputStream>>;
         fn write_via_stream(offset: u64) -> FsResult<Resource<DynOutputStream>>;
@@ -111,13 +111,14 @@ impl HostDescriptor for Wasi {
     ) -> FsResult<Fd> {
         let writes = how.intersects(OpenFlags::CREATE | OpenFlags::TRUNCATE) || flags.contains(DescriptorFlags::WRITE);
         let last_link = if how.contains(OpenFlags::EXCLUSIVE) { Keep } else { last_link(links) };
-        let entry = self.entry(&fd, &path, if writes { Use::Write(last_link) } else { Use::Read(last_link) })?;
+        let entry =
+            self.entry(&fd, &path, if writes { Operation::Write(last_link) } else { Operation::Read(last_link) })?;
         // Opening a device can have effects, and opening a pipe would hold a thread for ever.
-        let found = entry.place.metadata().map_err(ErrorCode::from)?;
+        let found = entry.entry_ref.metadata().map_err(ErrorCode::from)?;
         if found.is_some_and(|found| kind(found.file_type()) == DescriptorType::Unknown) {
             return Err(ErrorCode::Unsupported.into());
         }
-        let path = entry.path.shown.clone();
+        let path = entry.path.display_path.clone();
         let (mut scratch, folder, name) = Scratch::of(entry)?;
         let opened = scratch.files().open_at(folder, PathFlags::empty(), name, how, flags).await?;
         let opened = scratch.table.delete(opened)?;
@@ -138,17 +139,17 @@ impl HostDescriptor for Wasi {
     }
 
     async fn stat_at(&mut self, fd: Fd, links: PathFlags, path: String) -> FsResult<DescriptorStat> {
-        let (mut scratch, folder, name) = Scratch::of(self.entry(&fd, &path, Use::Read(last_link(links)))?)?;
+        let (mut scratch, folder, name) = Scratch::of(self.entry(&fd, &path, Operation::Read(last_link(links)))?)?;
         scratch.files().stat_at(folder, PathFlags::empty(), name).await
     }
 
     async fn metadata_hash_at(&mut self, fd: Fd, links: PathFlags, path: String) -> FsResult<MetadataHashValue> {
-        let (mut scratch, folder, name) = Scratch::of(self.entry(&fd, &path, Use::Read(last_link(links)))?)?;
+        let (mut scratch, folder, name) = Scratch::of(self.entry(&fd, &path, Operation::Read(last_link(links)))?)?;
         scratch.files().metadata_hash_at(folder, PathFlags::empty(), name).await
     }
 
     async fn readlink_at(&mut self, fd: Fd, path: String) -> FsResult<String> {
-        let (mut scratch, folder, name) = Scratch::of(self.entry(&fd, &path, Use::Read(Keep))?)?;
+        let (mut scratch, folder, name) = Scratch::of(self.entry(&fd, &path, Operation::Read(Keep))?)?;
         scratch.files().readlink_at(folder, name).await
     }
 
@@ -160,45 +161,45 @@ impl HostDescriptor for Wasi {
         accessed: NewTimestamp,
         modified: NewTimestamp,
     ) -> FsResult<()> {
-        let (mut scratch, folder, name) = Scratch::of(self.entry(&fd, &path, Use::Write(last_link(links)))?)?;
+        let (mut scratch, folder, name) = Scratch::of(self.entry(&fd, &path, Operation::Write(last_link(links)))?)?;
         scratch.files().set_times_at(folder, PathFlags::empty(), name, accessed, modified).await
     }
 
     async fn create_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        let (mut scratch, folder, name) = Scratch::of(self.entry(&fd, &path, Use::Write(Keep))?)?;
+        let (mut scratch, folder, name) = Scratch::of(self.entry(&fd, &path, Operation::Write(Keep))?)?;
         scratch.files().create_directory_at(folder, name).await
     }
 
     async fn remove_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        let (mut scratch, folder, name) = Scratch::of(self.entry(&fd, &path, Use::Move)?)?;
+        let (mut scratch, folder, name) = Scratch::of(self.entry(&fd, &path, Operation::Move)?)?;
         scratch.files().remove_directory_at(folder, name).await
     }
 
     async fn unlink_file_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        let (mut scratch, folder, name) = Scratch::of(self.entry(&fd, &path, Use::Move)?)?;
+        let (mut scratch, folder, name) = Scratch::of(self.entry(&fd, &path, Operation::Move)?)?;
         scratch.files().unlink_file_at(folder, name).await
     }
 
     async fn symlink_at(&mut self, fd: Fd, target: String, path: String) -> FsResult<()> {
-        let (mut scratch, folder, name) = Scratch::of(self.entry(&fd, &path, Use::Move)?)?;
+        let (mut scratch, folder, name) = Scratch::of(self.entry(&fd, &path, Operation::Move)?)?;
         scratch.files().symlink_at(folder, target, name).await
     }
 
     async fn rename_at(&mut self, fd: Fd, path: String, new_fd: Fd, new_path: String) -> FsResult<()> {
-        let (mut scratch, folder, name) = Scratch::of(self.entry(&fd, &path, Use::Move)?)?;
-        let (new_folder, new_name) = scratch.add(self.entry(&new_fd, &new_path, Use::Move)?)?;
+        let (mut scratch, folder, name) = Scratch::of(self.entry(&fd, &path, Operation::Move)?)?;
+        let (new_folder, new_name) = scratch.add(self.entry(&new_fd, &new_path, Operation::Move)?)?;
         scratch.files().rename_at(folder, name, new_folder, new_name).await
     }
 
     /// The old name must be writable too, since the file can be changed through the new one.
     async fn link_at(&mut self, fd: Fd, links: PathFlags, path: String, new_fd: Fd, new_path: String) -> FsResult<()> {
-        let (mut scratch, folder, name) = Scratch::of(self.entry(&fd, &path, Use::Write(last_link(links)))?)?;
-        let (new_folder, new_name) = scratch.add(self.entry(&new_fd, &new_path, Use::Move)?)?;
+        let (mut scratch, folder, name) = Scratch::of(self.entry(&fd, &path, Operation::Write(last_link(links)))?)?;
+        let (new_folder, new_name) = scratch.add(self.entry(&new_fd, &new_path, Operation::Move)?)?;
         scratch.files().link_at(folder, PathFlags::empty(), name, new_folder, new_name).await
     }
 }
 
-/// The handle's type is wasmtime-wasi's, but what it names in the table is a [`Listing`].
+/// The handle has wasmtime-wasi's type, but its entry in the table is a [`Listing`].
 impl HostDirectoryEntryStream for Wasi {
     async fn read_directory_entry(
         &mut self,

@@ -1,12 +1,12 @@
-//! Where a guest's paths lead.
+//! Resolves a guest's paths.
 //!
-//! A preopen can't leave anything out, so a folder's descriptor is no authority here. It only stands for a path, and
-//! every path that is named relative to it passes the same gate as one given to `dsh:host/files`.
+//! A preopen can't exclude anything beneath it, so a folder's descriptor grants nothing here. It only stands for a
+//! path, and every path that is named relative to it passes the same checks as one given to `dsh:host/files`.
 
-use super::{Wasi, note};
-use crate::files::gate::{Checked, Gate, LastLink};
+use super::{Wasi, log_info};
+use crate::files::checker::{CheckedPath, LastLink, PathChecker};
 use crate::files::grants::{Access, FsGrant, FsGrants};
-use crate::files::place::{Place, open_folder};
+use crate::files::open::{EntryRef, open_folder};
 use crate::files::policy::Policy;
 use cap_std::fs::{FileType, ReadDir};
 use dsh_kernel::{Authority, Error};
@@ -23,7 +23,7 @@ use wasmtime_wasi::{FsPerms, OpenMode};
 pub struct Folders {
     grants: Arc<FsGrants>,
     as_written: Vec<FsGrant>,
-    /// The real path of each open folder, by its place in the table.
+    /// The real path of each open folder, by its index in the table.
     pub open: HashMap<u32, String>,
 }
 
@@ -35,33 +35,33 @@ impl Folders {
 
 /// What a call does to the entry that it names.
 #[derive(Clone, Copy)]
-pub enum Use {
+pub enum Operation {
     Read(LastLink),
     Write(LastLink),
-    /// Removes it, renames it or puts a link there, which affects every path beneath it.
+    /// The call removes the entry, renames it or puts a link there, which affects every path beneath it.
     Move,
 }
 
-/// A name that has passed the gate, in the folder that really holds it. It must be used without following a link.
+/// A checked name, in the folder that really holds it. It must be used without following a link.
 pub struct Entry {
-    pub path: Checked,
-    pub place: Place,
+    pub path: CheckedPath,
+    pub entry_ref: EntryRef,
     perms: FsPerms,
 }
 
 impl Entry {
     /// The folder and the name, as wasmtime-wasi takes them. The guest must never get this descriptor.
     pub fn split(self) -> (Descriptor, String) {
-        let folder = Dir::new(self.place.folder.into_std_file(), self.perms, OpenMode::READ, false);
-        (Descriptor::Dir(folder), self.place.name.to_string_lossy().into())
+        let folder = Dir::new(self.entry_ref.folder.into_std_file(), self.perms, OpenMode::READ, false);
+        (Descriptor::Dir(folder), self.entry_ref.name.to_string_lossy().into())
     }
 }
 
 impl Wasi {
-    /// Made anew each time, so that a file that was loaded since is protected too.
-    fn gate(&self) -> Gate {
+    /// The checker is made anew for each call, so that a file that was loaded in the meantime is protected too.
+    fn checker(&self) -> PathChecker {
         let policy = Policy::new(self.folders.grants.clone(), &self.machine.sandbox, Authority::Own);
-        Gate::new(self.instance.clone(), "fs", policy)
+        PathChecker::new(self.instance.clone(), "fs", policy)
     }
 
     fn path_of(&self, folder: &Resource<Descriptor>) -> FsResult<&str> {
@@ -69,7 +69,7 @@ impl Wasi {
     }
 
     fn refusal(&self, error: Error) -> ErrorCode {
-        note(&self.instance, &error.message);
+        log_info(&self.instance, &error.message);
         match &*error.code {
             "DENIED" | "FS_SANDBOX_DENIED" => ErrorCode::NotPermitted,
             "INVALID" => ErrorCode::Invalid,
@@ -77,48 +77,48 @@ impl Wasi {
         }
     }
 
-    pub(super) fn entry(&self, folder: &Resource<Descriptor>, path: &str, usage: Use) -> FsResult<Entry> {
+    pub(super) fn entry(&self, folder: &Resource<Descriptor>, path: &str, operation: Operation) -> FsResult<Entry> {
         let path = match path.as_bytes() {
             [] => return Err(ErrorCode::NoEntry.into()),
             [b'/', ..] => return Err(ErrorCode::NotPermitted.into()),
             _ => format!("{}/{path}", self.path_of(folder)?),
         };
-        let (checked, perms) = match usage {
-            Use::Read(last_link) => (self.gate().check(&path, Access::Read, last_link), FsPerms::ReadOnly),
-            Use::Write(last_link) => (self.gate().check(&path, Access::Write, last_link), FsPerms::ReadWrite),
-            Use::Move => (self.gate().check_move(&path), FsPerms::ReadWrite),
+        let (checked, perms) = match operation {
+            Operation::Read(last_link) => (self.checker().check(&path, Access::Read, last_link), FsPerms::ReadOnly),
+            Operation::Write(last_link) => (self.checker().check(&path, Access::Write, last_link), FsPerms::ReadWrite),
+            Operation::Move => (self.checker().check_move(&path), FsPerms::ReadWrite),
         };
         let path = checked.map_err(|error| self.refusal(error))?;
-        Ok(Entry { place: Place::find(&path.real).map_err(ErrorCode::from)?, path, perms })
+        Ok(Entry { entry_ref: EntryRef::find(&path.real).map_err(ErrorCode::from)?, path, perms })
     }
 
     pub(super) fn list(&self, folder: &Resource<Descriptor>) -> FsResult<Listing> {
-        let gate = self.gate();
-        let checked = gate.check(self.path_of(folder)?, Access::Read, LastLink::Follow);
+        let checker = self.checker();
+        let checked = checker.check(self.path_of(folder)?, Access::Read, LastLink::Follow);
         let folder = checked.map_err(|error| self.refusal(error))?.real;
         let entries = open_folder(&folder).and_then(|folder| folder.entries()).map_err(ErrorCode::from)?;
-        Ok(Listing { entries, folder, gate })
+        Ok(Listing { entries, folder, checker })
     }
 }
 
 impl preopens::Host for Wasi {
-    /// A grant on a file, or on a folder that does not exist, has none.
+    /// A grant on a file, or on a folder that does not exist, has no preopen.
     fn get_directories(&mut self) -> wasmtime::Result<Vec<(Resource<Descriptor>, String)>> {
-        let (gate, mut preopens) = (self.gate(), Vec::new());
+        let (checker, mut preopens) = (self.checker(), Vec::new());
         for (grant, written) in self.folders.grants.0.iter().zip(&self.folders.as_written) {
-            let checked = gate.check(&grant.path.to_string_lossy(), Access::Read, LastLink::Follow);
+            let checked = checker.check(&grant.path.to_string_lossy(), Access::Read, LastLink::Follow);
             let Ok(path) = checked.map_err(|error| self.refusal(error)) else { continue };
             let Ok(folder) = open_folder(&path.real) else {
-                note(
+                log_info(
                     &self.instance,
-                    &format!("{} is not a folder that can be opened, so it has no preopen", path.shown),
+                    &format!("{} is not a folder that can be opened, so it has no preopen", path.display_path),
                 );
                 continue;
             };
             let mode = if grant.access == Access::Write { OpenMode::all() } else { OpenMode::READ };
             let folder = Dir::new(folder.into_std_file(), FsPerms::ReadOnly, mode, false);
             let folder = self.table.push(Descriptor::Dir(folder))?;
-            self.folders.open.insert(folder.rep(), path.shown);
+            self.folders.open.insert(folder.rep(), path.display_path);
             preopens.push((folder, written.path.to_string_lossy().into()));
         }
         Ok(preopens)
@@ -129,14 +129,14 @@ impl preopens::Host for Wasi {
 pub struct Listing {
     entries: ReadDir,
     folder: PathBuf,
-    gate: Gate,
+    checker: PathChecker,
 }
 
 impl Listing {
     pub fn next_entry(&mut self) -> Result<Option<DirectoryEntry>, ErrorCode> {
         for entry in &mut self.entries {
             let entry = entry?;
-            if self.gate.shows(&self.folder.join(entry.file_name())) {
+            if self.checker.is_visible(&self.folder.join(entry.file_name())) {
                 let name = entry.file_name().into_string().map_err(|_| ErrorCode::IllegalByteSequence)?;
                 return Ok(Some(DirectoryEntry { type_: kind(entry.file_type()?), name }));
             }

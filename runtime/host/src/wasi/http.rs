@@ -1,6 +1,6 @@
-//! `wasi:http`, sent as `dsh:host/http` would send it.
+//! `wasi:http`, whose requests are sent the same way as those of `dsh:host/http`.
 
-use super::{Wasi, note, wasi};
+use super::{Wasi, log_info, wasi};
 use crate::http::{Grants, Request, Response, fetch};
 use crate::{Granted, Machine};
 use dsh_kernel::{Error, Instance, State};
@@ -15,9 +15,9 @@ use wasmtime_wasi_http::p2::bindings::http::types::{self, HostOutgoingRequest, M
 use wasmtime_wasi_http::{Error as Code, RequestOptions, WasiBody};
 use wasmtime_wasi_http::{WasiHttp, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks};
 
-/// As wasmtime-wasi-http defines it.
+/// The name and version under which wasmtime-wasi-http defines the interface.
 const TYPES: &str = "wasi:http/types@0.2.12";
-/// For a request's headers, each part of its first line, and each write to its body.
+/// The size limit for a request's headers, each part of its first line, and each write to its body.
 const MAX_PART_BYTES: usize = 64 << 10;
 
 pub(super) fn link(linker: &mut Linker<State>) -> Result<()> {
@@ -142,14 +142,14 @@ impl Sender {
         while let Some(frame) = body.frame().await {
             bytes.extend_from_slice(&frame?.into_data().unwrap_or_default());
             while charges.len() * MAX_PART_BYTES < bytes.len() {
-                charges.push(self.instance.charge(MAX_PART_BYTES).map_err(|error| self.code(error))?);
+                charges.push(self.instance.charge(MAX_PART_BYTES).map_err(|error| self.code(error.into()))?);
             }
         }
         Ok(bytes)
     }
 
     fn code(&self, error: Error) -> Code {
-        note(&self.instance, &error.message);
+        log_info(&self.instance, &error.message);
         match &*error.code {
             "DENIED" => Code::HttpRequestDenied,
             "TIMEOUT" => Code::ConnectionReadTimeout,

@@ -29,13 +29,13 @@ const HANDLE_WEIGHT: usize = 4;
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
 
 /// An instance's WASI state, built at its first WASI call.
-pub(crate) struct Lazy {
-    /// Links unresolved, since the guest knows its folders by these names.
+pub(crate) struct LazyState {
+    /// The `fs` grants with their links unresolved, since the guest knows its folders by these names.
     fs_as_written: Vec<FsGrant>,
     built: Option<Box<Wasi>>,
 }
 
-impl Lazy {
+impl LazyState {
     pub fn new(fs_as_written: Vec<FsGrant>) -> Self {
         Self { fs_as_written, built: None }
     }
@@ -45,7 +45,8 @@ struct Wasi {
     instance: Arc<Instance>,
     machine: Arc<Machine>,
     ctx: WasiCtx,
-    /// Apart from the kernel's, since these handles never cross to another plugin and have a lower limit.
+    /// This table is separate from the kernel's, since these handles never cross to another plugin and have a lower
+    /// limit.
     table: ResourceTable,
     env: Vec<String>,
     stdout: output::Lines,
@@ -119,8 +120,8 @@ fn clocks_view(state: &mut State) -> WasiClocksCtxView<'_> {
     WasiClocksCtxView { ctx: ctx.clocks(), table }
 }
 
-/// For a guest's output, and for the reason behind an error code, which has no room for one.
-fn note(instance: &Instance, message: &str) {
-    // Only warnings and errors can pass the log's limit.
+/// Logs a guest's output, or the reason behind a WASI error code, which cannot carry a message itself.
+fn log_info(instance: &Instance, message: &str) {
+    // The result is ignored, since only warnings and errors can exceed the log's limit.
     _ = instance.log(Level::INFO, message);
 }

@@ -1,6 +1,6 @@
 //! Turns a stream of bytes into log lines.
 
-use super::note;
+use super::log_info;
 use bytes::Bytes;
 use dsh_kernel::Instance;
 use parking_lot::Mutex;
@@ -18,7 +18,7 @@ pub struct Lines(Arc<Mutex<Splitter>>);
 
 impl Lines {
     pub fn logged_by(instance: Arc<Instance>) -> Self {
-        Self(Arc::new(Mutex::new(Splitter { line: Vec::new(), emit: Box::new(move |line| note(&instance, line)) })))
+        Self(Arc::new(Mutex::new(Splitter { line: Vec::new(), emit: Box::new(move |line| log_info(&instance, line)) })))
     }
 }
 
@@ -31,7 +31,7 @@ impl OutputStream for Lines {
         Ok(())
     }
 
-    /// Ends no line, since C libraries flush after every write.
+    /// A flush does not end the line, since C libraries flush after every write.
     fn flush(&mut self) -> StreamResult<()> {
         Ok(())
     }
@@ -54,7 +54,7 @@ struct Splitter {
 impl Splitter {
     fn push(&mut self, bytes: &[u8]) {
         for &byte in bytes {
-            // A cut waits for the start of a character, unless the bytes are not UTF-8.
+            // A long line is split at the start of a character, unless the bytes are not UTF-8.
             let room = if byte & 0xc0 == 0x80 { MAX_LINE_BYTES } else { MAX_LINE_BYTES - 3 };
             if byte == b'\n' || self.line.len() >= room {
                 self.end_line();

@@ -1,6 +1,6 @@
-//! Which addresses a row's `http` grants open to its sockets. No I/O.
+//! Which addresses a row's `http` grants open to its sockets. This module does no I/O.
 
-use crate::http::{Grants, Reach, is_public};
+use crate::http::{AddressScope, Grants, is_public};
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
@@ -11,7 +11,8 @@ const REMEMBERED_ANSWERS: usize = 256;
 
 pub struct Peers {
     pub grants: Arc<Grants>,
-    /// The latest that the host itself gave. A guest connects by address, while most grants name a host.
+    /// The latest results of the host's own name lookups. They are kept because a guest connects by address, while most
+    /// grants name a host.
     answers: Mutex<VecDeque<(String, IpAddr)>>,
 }
 
@@ -33,8 +34,8 @@ impl Peers {
         let names = answers.iter().filter(|(_, known)| *known == address).map(|(name, _)| format!("{name}:{port}"));
         let authorities = names.chain([SocketAddr::new(address, port).to_string()]);
         let urls = authorities.flat_map(|at| ["http", "https"].map(|scheme| Url::parse(&format!("{scheme}://{at}"))));
-        let mut reaches = urls.flatten().filter_map(|url| self.grants.admit(&url).ok());
-        reaches.any(|reach| reach == Reach::Anywhere || is_public(address))
+        let mut scopes = urls.flatten().filter_map(|url| self.grants.check_url(&url).ok());
+        scopes.any(|scope| scope == AddressScope::Anywhere || is_public(address))
     }
 }
 
@@ -76,15 +77,15 @@ mod tests {
 
     #[test]
     fn only_a_granted_name_is_looked_up() {
-        for (origin, name, reach) in [
-            ("http://a.test:81", "a.test", Some(Reach::Anywhere)),
+        for (origin, name, scope) in [
+            ("http://a.test:81", "a.test", Some(AddressScope::Anywhere)),
             ("http://a.test:81", "x.a.test", None),
-            ("*.a.test", "x.a.test", Some(Reach::PublicOnly)),
+            ("*.a.test", "x.a.test", Some(AddressScope::PublicOnly)),
             ("*.a.test", "xa.test", None),
-            ("*", "a.test", Some(Reach::PublicOnly)),
+            ("*", "a.test", Some(AddressScope::PublicOnly)),
             ("*", "localhost", None),
         ] {
-            assert_eq!(peers(&[origin]).grants.admit_name(name), reach, "{origin} {name}");
+            assert_eq!(peers(&[origin]).grants.check_name(name), scope, "{origin} {name}");
         }
     }
 }

@@ -1,8 +1,8 @@
 //! `wasi:sockets`: name lookup and outgoing TCP for granted origins, and nothing else.
 
 use super::peers::Peers;
-use super::{HasWasi, Wasi, note, wasi};
-use crate::http::{Reach, is_public};
+use super::{HasWasi, Wasi, log_info, wasi};
+use crate::http::{AddressScope, is_public};
 use dsh_kernel::{Instance, State};
 use futures::future::{BoxFuture, FutureExt, MaybeDone, maybe_done};
 use std::net::{IpAddr, SocketAddr};
@@ -32,19 +32,23 @@ pub(super) fn link(linker: &mut Linker<State>) -> Result<()> {
 }
 
 pub(super) fn configure(ctx: &mut WasiCtxBuilder, instance: Arc<Instance>, peers: Arc<Peers>) {
-    let allows = move |address: SocketAddr, usage| match usage {
+    let allows = move |address: SocketAddr, operation| match operation {
         SocketAddrUse::TcpConnect => audited(&instance, &format!("connect to {address}"), peers.may_connect(address)),
-        // Every connection asks this first. It is of no other use without the right to listen.
+        // Every outgoing connection first asks for this bind, which is of no other use without the right to listen.
         SocketAddrUse::TcpBind if address.ip().is_unspecified() && address.port() == 0 => true,
         _ => audited(&instance, &format!("listen on {address}"), false),
     };
-    ctx.allow_tcp(true).socket_addr_check(move |address, usage| Box::pin(std::future::ready(allows(address, usage))));
+    ctx.allow_tcp(true)
+        .socket_addr_check(move |address, operation| Box::pin(std::future::ready(allows(address, operation))));
 }
 
 fn audited(instance: &Instance, action: &str, allowed: bool) -> bool {
     instance.audit("socket", action, allowed);
     if !allowed {
-        note(instance, &format!("it may not {action}: sockets only make TCP connections to origins in `grants.http`"));
+        log_info(
+            instance,
+            &format!("it may not {action}: sockets only make TCP connections to origins in `grants.http`"),
+        );
     }
     allowed
 }
@@ -89,10 +93,10 @@ impl Pollable for Lookup {
     }
 }
 
-async fn look_up(name: String, reach: Reach, instance: Arc<Instance>, peers: Arc<Peers>) -> Answers {
+async fn look_up(name: String, scope: AddressScope, instance: Arc<Instance>, peers: Arc<Peers>) -> Answers {
     let found = tokio::net::lookup_host((name.as_str(), 0)).await.map_err(|_| ErrorCode::NameUnresolvable)?;
     let addresses: Vec<_> = found.map(|found| found.ip().to_canonical()).collect();
-    if reach == Reach::PublicOnly && !addresses.iter().copied().all(is_public) {
+    if scope == AddressScope::PublicOnly && !addresses.iter().copied().all(is_public) {
         audited(&instance, &format!("reach the private address of {name} under a wildcard"), false);
         return Err(ErrorCode::AccessDenied);
     }
@@ -115,17 +119,17 @@ impl ip_name_lookup::Host for Wasi {
             Ok(Host::Ipv4(address)) => literal(address.into()),
             Ok(Host::Ipv6(address)) => literal(address.into()),
             Ok(Host::Domain(name)) => {
-                let reach = self.peers.grants.admit_name(&name);
-                audited(&self.instance, &format!("look up {name}"), reach.is_some());
-                let reach = reach.ok_or(ErrorCode::AccessDenied)?;
-                maybe_done(look_up(name, reach, self.instance.clone(), self.peers.clone()).boxed())
+                let scope = self.peers.grants.check_name(&name);
+                audited(&self.instance, &format!("look up {name}"), scope.is_some());
+                let scope = scope.ok_or(ErrorCode::AccessDenied)?;
+                maybe_done(look_up(name, scope, self.instance.clone(), self.peers.clone()).boxed())
             }
         };
         Ok(Resource::new_own(self.table.push(Lookup(lookup))?.rep()))
     }
 }
 
-/// The handle's type is wasmtime-wasi's, but what it names in the table is a [`Lookup`].
+/// The handle has wasmtime-wasi's type, but its entry in the table is a [`Lookup`].
 impl HostResolveAddressStream for Wasi {
     fn resolve_next_address(&mut self, stream: Resource<ResolveAddressStream>) -> SocketResult<Option<IpAddress>> {
         let Lookup(lookup) = self.table.get_mut(&Resource::<Lookup>::new_borrow(stream.rep()))?;

@@ -18,17 +18,17 @@ impl Process {
 }
 
 pub(super) fn descendants() -> Vec<Process> {
-    beneath(getpid().as_raw_pid(), all_processes())
+    descendants_of(getpid().as_raw_pid(), all_processes())
 }
 
 /// Kills and reaps until no child is left. A subreaper inherits whatever was forked meanwhile, so none escapes.
 pub(super) fn kill_and_reap_all() {
-    // A scan can miss a process that changes parents meanwhile. One that is missed every time belongs to another
-    // user, as under sudo, and waiting for it would never end.
-    const MAX_FRUITLESS_SCANS: u32 = 3;
+    // A scan can miss a process that changes parents meanwhile. A process that every scan fails to kill belongs to
+    // another user, as under sudo, and waiting for it would never end.
+    const MAX_EMPTY_SCANS: u32 = 3;
     let own = getpid().as_raw_pid();
-    let mut fruitless = 0;
-    while fruitless < MAX_FRUITLESS_SCANS {
+    let mut empty_scans = 0;
+    while empty_scans < MAX_EMPTY_SCANS {
         match wait(WaitOptions::NOHANG) {
             Ok(Some(_)) | Err(Errno::INTR) => continue,
             Ok(None) => {}
@@ -37,16 +37,16 @@ pub(super) fn kill_and_reap_all() {
         let dying =
             descendants().iter().filter(|process| process.signal(Signal::KILL) && process.parent == own).count();
         if dying == 0 {
-            fruitless += 1;
+            empty_scans += 1;
         } else {
             let _ = wait(WaitOptions::empty());
         }
     }
 }
 
-/// Parents come before their children. A session holds only descendants of its leader, which finds orphans where
-/// they cannot be adopted.
-fn beneath(root: i32, mut others: Vec<Process>) -> Vec<Process> {
+/// Returns the descendants of `root`, parents before their children. A session holds only descendants of its leader, so
+/// matching on the session finds orphans on systems where they cannot be adopted.
+fn descendants_of(root: i32, mut others: Vec<Process>) -> Vec<Process> {
     others.retain(|process| process.id != root);
     let mut found = Vec::new();
     let mut pending = vec![root];
@@ -63,7 +63,7 @@ fn beneath(root: i32, mut others: Vec<Process>) -> Vec<Process> {
 fn all_processes() -> Vec<Process> {
     use std::fs;
 
-    // A /proc of another PID namespace numbers processes differently, and its ids would hit strangers.
+    // The /proc of another PID namespace numbers processes differently, so its ids would name unrelated processes.
     if !fs::read_link("/proc/self").is_ok_and(|own| own.as_os_str() == getpid().as_raw_pid().to_string().as_str()) {
         return Vec::new();
     }
@@ -72,7 +72,7 @@ fn all_processes() -> Vec<Process> {
     ids.filter_map(|id| parse_stat(id, &fs::read(format!("/proc/{id}/stat")).ok()?)).collect()
 }
 
-/// The name in brackets is the process's to choose, so the fields start after the last bracket.
+/// Parses `/proc/ID/stat`. A process chooses the name in brackets itself, so the fields start after the last bracket.
 #[cfg(target_os = "linux")]
 fn parse_stat(id: i32, stat: &[u8]) -> Option<Process> {
     let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
@@ -105,7 +105,7 @@ mod tests {
         let table =
             [(1, 0, 1), (5, 1, 5), (10, 5, 10), (11, 10, 10), (12, 11, 12), (13, 1, 12), (20, 5, 5), (21, 20, 5)];
         let all = table.map(|(id, parent, session)| Process { id, parent, group: id, session });
-        let ids: Vec<_> = beneath(10, all.into()).iter().map(|process| process.id).collect();
+        let ids: Vec<_> = descendants_of(10, all.into()).iter().map(|process| process.id).collect();
         assert_eq!(ids, [11, 12, 13]);
     }
 

@@ -1,4 +1,4 @@
-//! The `/dev` of commands: harmless devices, and terminals and shared memory of their own.
+//! The `/dev` that commands see: harmless devices, and their own terminals and shared memory.
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -19,23 +19,24 @@ const LINKS: [(&str, &str); 5] = [
     ("ptmx", "pts/ptmx"),
 ];
 
-/// Covers `/dev`, and gives a handle on the host's.
+/// Mounts a new `/dev` over the host's, and returns a handle on the host's.
 pub(super) fn replace() -> io::Result<OwnedFd> {
     let dev = Path::new(DEV);
-    let host = mount::locate(dev)?;
-    mount::attach(mount::fresh("tmpfs", &[("mode", "755")])?, &host)?;
+    let host = mount::open(dev)?;
+    mount::attach(mount::create("tmpfs", &[("mode", "755")])?, &host)?;
     for name in HARMLESS {
-        if let Some(device) = mount::if_present(mount::locate_at(&host, name.as_ref()))? {
+        if let Some(device) = mount::if_present(mount::open_at(&host, name.as_ref()))? {
             mount::attach(mount::copy(device)?, mount::mount_point(&dev.join(name), false)?)?;
         }
     }
     for (name, target) in LINKS {
         symlink(target, dev.join(name))?;
     }
-    let terminals = mount::fresh("devpts", &[("mode", "600"), ("ptmxmode", "666")])?;
+    let terminals = mount::create("devpts", &[("mode", "600"), ("ptmxmode", "666")])?;
     mount::attach(terminals, mount::mount_point(&dev.join("pts"), true)?)?;
-    mount::attach(mount::fresh("tmpfs", &[("mode", "1777")])?, mount::mount_point(SHARED_MEMORY.as_ref(), true)?)?;
-    // Each call does this again. Failing here instead leaves a kernel without mount_setattr to the fallback.
-    mount::relax_tree(mount::locate(dev)?, mount::NO_DEVICES)?;
+    mount::attach(mount::create("tmpfs", &[("mode", "1777")])?, mount::mount_point(SHARED_MEMORY.as_ref(), true)?)?;
+    // Each call does this again. It is tried here so that a kernel without mount_setattr fails early and gets the
+    // fallback.
+    mount::relax_tree(mount::open(dev)?, mount::NO_DEVICES)?;
     Ok(host)
 }

@@ -16,23 +16,23 @@ use crate::backend::landlock_abi;
 use crate::paths::Access;
 use crate::wire::Plan;
 
-/// Confines the holder in what is the same for every call.
+/// Applies to the fork server the restrictions that are the same for every call.
 pub(crate) fn build() -> io::Result<()> {
     let version = landlock_version().ok_or_else(|| io::Error::other("the kernel does not offer Landlock"))?;
     privileges::lock()?;
     privileges::drop_capabilities()?;
     if version >= landlock_abi::SCOPES {
-        // Scoped here and not in each call, so that calls can signal each other but nothing else. Every layer denies
-        // moves between folders unless it allows them.
+        // The scopes are set here and not in each call, so that calls can signal each other but nothing else. Every
+        // Landlock layer denies moves between folders unless it allows them, so this one allows them.
         let mut shared = Ruleset::new(AccessFs::Refer.into(), Scope::Signal | Scope::AbstractUnixSocket)?;
         shared.allow(Path::new("/"), AccessFs::Refer.into())?;
         shared.enforce()?;
     }
-    seccomp::deny_side_doors()
+    seccomp::deny_io_uring_and_keyrings()
 }
 
 pub(crate) fn enter(plan: &Plan) -> io::Result<()> {
-    // Listing stays free: allowing it for `/` or the home would allow it beneath them anyway.
+    // Listing folders is not restricted, because allowing it for `/` or the home would allow it beneath them anyway.
     let read = AccessFs::ReadFile | AccessFs::ResolveUnix;
     let write = AccessFs::from_write(ABI::V3);
     let hidden = plan.zones.iter().filter(|zone| matches!(zone.access, Access::Hidden(_)));
@@ -40,10 +40,11 @@ pub(crate) fn enter(plan: &Plan) -> io::Result<()> {
 
     let mut ruleset = Ruleset::new(read | write, BitFlags::EMPTY)?;
     for zone in plan.zones.iter() {
-        let covered = zone.path.parent().is_some() && !matches!(plan.zones.around(&zone.path), Access::Hidden(_));
+        let covered =
+            zone.path.parent().is_some() && !matches!(plan.zones.parent_access(&zone.path), Access::Hidden(_));
         match zone.access {
-            Access::Write => allow_around(&mut ruleset, &zone.path, read | write, &holes)?,
-            Access::Read(_) if !covered => allow_around(&mut ruleset, &zone.path, read, &holes)?,
+            Access::Write => allow_except(&mut ruleset, &zone.path, read | write, &holes)?,
+            Access::Read(_) if !covered => allow_except(&mut ruleset, &zone.path, read, &holes)?,
             Access::Read(_) | Access::Hidden(_) => {}
         }
     }
@@ -51,7 +52,7 @@ pub(crate) fn enter(plan: &Plan) -> io::Result<()> {
         ruleset.allow(&Path::new(DEV).join(device), read | write)?;
     }
     if plan.writes {
-        allow_around(&mut ruleset, SHARED_MEMORY.as_ref(), read | write, &holes)?;
+        allow_except(&mut ruleset, SHARED_MEMORY.as_ref(), read | write, &holes)?;
     }
     ruleset.enforce()?;
     // An older Landlock would let a command connect to a hidden socket, such as an agent's or Docker's.
@@ -64,15 +65,15 @@ fn may_exist(path: &Path) -> bool {
     !path.symlink_metadata().is_err_and(|error| matches!(error.kind(), NotFound | NotADirectory))
 }
 
-/// Allows `rights` beneath `path`, but for the `holes` in it.
-fn allow_around(ruleset: &mut Ruleset, path: &Path, rights: BitFlags<AccessFs>, holes: &[&Path]) -> io::Result<()> {
+/// Allows `rights` beneath `path`, except in the `holes`.
+fn allow_except(ruleset: &mut Ruleset, path: &Path, rights: BitFlags<AccessFs>, holes: &[&Path]) -> io::Result<()> {
     let holes: Vec<_> = holes.iter().copied().filter(|hole| hole.starts_with(path)).collect();
     if holes.is_empty() {
         ruleset.allow(path, rights)?;
     } else if !holes.contains(&path) {
         for entry in fs::read_dir(path).into_iter().flatten().flatten() {
             if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
-                allow_around(ruleset, &entry.path(), rights, &holes)?;
+                allow_except(ruleset, &entry.path(), rights, &holes)?;
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Confinement on Linux. All of it runs in the helpers, but for [`landlock_version`].
+//! Confinement on Linux. All of it runs in the helpers, except [`landlock_version`].
 
 mod devices;
 pub(crate) mod fallback;

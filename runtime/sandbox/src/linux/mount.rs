@@ -1,4 +1,5 @@
-//! Mounts as descriptors: made first, attached later, and never through a symlink that a command may have planted.
+//! Mounts as file descriptors. A mount is made first and attached later, never through a symlink that a command may
+//! have planted.
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
@@ -11,30 +12,30 @@ use rustix::mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags, MoveMountFl
 pub(super) const READ_ONLY: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_RDONLY;
 pub(super) const NO_DEVICES: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NODEV;
 
-/// A handle on the file, folder or symlink at `path`. Fails if a symlink lies on the way.
-pub(super) fn locate_at(base: impl AsFd, path: &Path) -> Result<OwnedFd> {
+/// Opens a handle on the file, folder or symlink at `path`. Fails if a symlink lies on the way.
+pub(super) fn open_at(base: impl AsFd, path: &Path) -> Result<OwnedFd> {
     fs::openat2(base, path, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)
 }
 
-pub(super) fn locate(path: impl AsRef<Path>) -> Result<OwnedFd> {
-    locate_at(CWD, path.as_ref())
+pub(super) fn open(path: impl AsRef<Path>) -> Result<OwnedFd> {
+    open_at(CWD, path.as_ref())
 }
 
-/// `None` for a path that is not there, or is beyond even a helper's reach and so beyond a command's.
-pub(super) fn if_present(located: Result<OwnedFd>) -> Result<Option<OwnedFd>> {
-    match located {
+/// Returns `None` for a path that is missing, or that the helper cannot reach, in which case a command cannot either.
+pub(super) fn if_present(opened: Result<OwnedFd>) -> Result<Option<OwnedFd>> {
+    match opened {
         Err(Errno::NOENT | Errno::NOTDIR | Errno::ACCESS | Errno::LOOP) => Ok(None),
         other => other.map(Some),
     }
 }
 
-pub(super) fn is_dir(place: impl AsFd) -> Result<bool> {
-    Ok(FileType::from_raw_mode(fs::fstat(place)?.st_mode).is_dir())
+pub(super) fn is_dir(target: impl AsFd) -> Result<bool> {
+    Ok(FileType::from_raw_mode(fs::fstat(target)?.st_mode).is_dir())
 }
 
-/// Locates `path`, creating an empty folder or file there, and the folders on the way, where missing.
+/// Opens `path`. If it is missing, creates an empty folder or file there, along with its parent folders.
 pub(super) fn mount_point(path: &Path, folder: bool) -> Result<OwnedFd> {
-    match (locate(path), path.parent().zip(path.file_name())) {
+    match (open(path), path.parent().zip(path.file_name())) {
         (Err(Errno::NOENT), Some((parent, name))) => {
             let parent = mount_point(parent, true)?;
             let made = if folder {
@@ -44,20 +45,20 @@ pub(super) fn mount_point(path: &Path, folder: bool) -> Result<OwnedFd> {
             };
             // Another call may have made it meanwhile.
             made.or_else(|errno| if errno == Errno::EXIST { Ok(()) } else { Err(errno) })?;
-            locate_at(parent, name.as_ref())
+            open_at(parent, name.as_ref())
         }
-        (located, _) => located,
+        (opened, _) => opened,
     }
 }
 
-/// A detached copy of the tree at `place`, with the mounts beneath it.
-pub(super) fn copy(place: impl AsFd) -> Result<OwnedFd> {
+/// Makes a detached copy of the tree at `target`, with the mounts beneath it.
+pub(super) fn copy(target: impl AsFd) -> Result<OwnedFd> {
     let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
-    mount::open_tree(place, "", flags | OpenTreeFlags::AT_EMPTY_PATH | OpenTreeFlags::AT_RECURSIVE)
+    mount::open_tree(target, "", flags | OpenTreeFlags::AT_EMPTY_PATH | OpenTreeFlags::AT_RECURSIVE)
 }
 
-/// A new, detached file system.
-pub(super) fn fresh(kind: &str, options: &[(&str, &str)]) -> Result<OwnedFd> {
+/// Makes a new, detached file system.
+pub(super) fn create(kind: &str, options: &[(&str, &str)]) -> Result<OwnedFd> {
     let context = mount::fsopen(kind, FsOpenFlags::FSOPEN_CLOEXEC)?;
     for &(name, value) in options {
         mount::fsconfig_set_string(&context, name, value)?;
@@ -67,11 +68,11 @@ pub(super) fn fresh(kind: &str, options: &[(&str, &str)]) -> Result<OwnedFd> {
     mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, attributes)
 }
 
-pub(super) fn attach(tree: impl AsFd, place: impl AsFd) -> Result<()> {
+pub(super) fn attach(tree: impl AsFd, target: impl AsFd) -> Result<()> {
     mount::move_mount(
         tree,
         "",
-        place,
+        target,
         "",
         MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH,
     )

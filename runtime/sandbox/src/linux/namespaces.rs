@@ -14,12 +14,13 @@ use rustix::thread::{LinkNameSpaceType, UnshareFlags, move_into_link_name_space}
 use super::ruleset::{Ruleset, landlock_version};
 use super::{devices, privileges, view};
 use crate::backend::landlock_abi;
-use crate::error::During;
+use crate::error::Context;
 use crate::paths::Access;
 use crate::wire::Plan;
 
 pub(crate) struct Namespaces {
-    /// The holder stays on the host's network, to which there is no way back. Calls without the network join this.
+    /// The network namespace that calls without network access join. The fork server itself stays on the host's
+    /// network, because it could not return there after leaving.
     loopback_only: File,
     host_dev: OwnedFd,
 }
@@ -28,32 +29,32 @@ impl Namespaces {
     /// Makes the next child the PID 1 of new user and PID namespaces, in which the user keeps their ids.
     pub fn prepare() -> io::Result<()> {
         let (user, group) = (geteuid().as_raw(), getegid().as_raw());
-        unshare(UnshareFlags::NEWUSER | UnshareFlags::NEWPID).during("creating a user namespace")?;
+        unshare(UnshareFlags::NEWUSER | UnshareFlags::NEWPID).context("creating a user namespace")?;
         fs::write("/proc/self/setgroups", "deny")
             .and_then(|()| fs::write("/proc/self/uid_map", format!("{user} {user} 1")))
             .and_then(|()| fs::write("/proc/self/gid_map", format!("{group} {group} 1")))
-            .during("mapping the user into its namespace")
+            .context("mapping the user into its namespace")
     }
 
     pub fn build() -> io::Result<Self> {
         set_parent_process_death_signal(Some(Signal::KILL))?;
-        unshare(UnshareFlags::NEWNS | UnshareFlags::NEWIPC).during("creating a mount namespace")?;
+        unshare(UnshareFlags::NEWNS | UnshareFlags::NEWIPC).context("creating a mount namespace")?;
         mount_change("/", MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC)
-            .during("detaching the mounts")?;
+            .context("detaching the mounts")?;
         let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
-        rustix::mount::mount("proc", "/proc", "proc", flags, None).during("mounting /proc")?;
-        // A network namespace belongs to a thread, so a short-lived one can make it.
+        rustix::mount::mount("proc", "/proc", "proc", flags, None).context("mounting /proc")?;
+        // A network namespace belongs to a thread, so a short-lived thread can create it.
         let network = thread::Builder::new().spawn(loopback_only)?;
-        let host_dev = devices::replace().during("mounting /dev");
+        let host_dev = devices::replace().context("mounting /dev");
         let loopback_only = network.join().unwrap_or(Err(io::ErrorKind::Other.into()));
         privileges::lock()?;
-        Ok(Self { loopback_only: loopback_only.during("creating a network namespace")?, host_dev: host_dev? })
+        Ok(Self { loopback_only: loopback_only.context("creating a network namespace")?, host_dev: host_dev? })
     }
 
     pub fn enter(self, plan: &Plan) -> io::Result<()> {
         if !plan.network {
             move_into_link_name_space(self.loopback_only.as_fd(), Some(LinkNameSpaceType::Network))
-                .during("leaving the network")?;
+                .context("leaving the network")?;
         }
         view::assemble(plan, &self.host_dev)?;
         if landlock_version() >= Some(landlock_abi::REFER) {
@@ -63,8 +64,9 @@ impl Namespaces {
     }
 }
 
-/// The mounts already stop writes to files. Landlock also stops those to named pipes, forbids further mounts and keeps
-/// calls from tracing each other. Signals stay unscoped, so that a call can stop an earlier call's server.
+/// Applies Landlock on top of the mounts, which already stop writes to files. Landlock also stops writes to named
+/// pipes, forbids further mounts and keeps calls from tracing each other. Signals stay unscoped, so that a call can
+/// stop an earlier call's server.
 fn restrict_writes(plan: &Plan) -> io::Result<()> {
     let write = AccessFs::from_write(ABI::V3);
     // The host's network comes with its abstract sockets, such as X11's.

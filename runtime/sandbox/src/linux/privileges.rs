@@ -1,16 +1,17 @@
-//! Giving up what root, or the owner of a user namespace, may do.
+//! Drops the privileges of root, or of the owner of a user namespace.
 
 use std::io;
 
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
 
-use crate::error::During;
+use crate::error::Context;
 
-/// For a holder: no command may trace it or its keepers, and no exec beneath it gains a privilege.
+/// Runs in the fork server. Afterwards no command can trace it or its monitors, and no exec beneath it gains a
+/// privilege.
 pub(super) fn lock() -> io::Result<()> {
-    set_dumpable_behavior(DumpableBehavior::NotDumpable).during("becoming untraceable")?;
-    thread::set_no_new_privs(true).during("setting no_new_privs")?;
+    set_dumpable_behavior(DumpableBehavior::NotDumpable).context("becoming untraceable")?;
+    thread::set_no_new_privs(true).context("setting no_new_privs")?;
     // This stops at the last capability, or at once for an ordinary user, for whom no_new_privs is enough.
     let _ = (0..u64::BITS)
         .try_for_each(|bit| thread::remove_capability_from_bounding_set(CapabilitySet::from_bits_retain(1 << bit)));
@@ -20,5 +21,5 @@ pub(super) fn lock() -> io::Result<()> {
 pub(super) fn drop_capabilities() -> io::Result<()> {
     let none = CapabilitySet::empty();
     thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })
-        .during("dropping capabilities")
+        .context("dropping capabilities")
 }

@@ -8,7 +8,7 @@ use landlock::{ABI, AccessFs, BitFlags, PathBeneath, RulesetAttr, RulesetCreated
 use landlock::{RulesetError, RulesetStatus, Scope};
 
 use super::mount;
-use crate::error::During;
+use crate::error::Context;
 
 /// The kernel's Landlock ABI version, if Landlock is enabled.
 pub(crate) fn landlock_version() -> Option<u32> {
@@ -21,7 +21,7 @@ pub(crate) fn landlock_version() -> Option<u32> {
 pub(super) struct Ruleset(RulesetCreated);
 
 impl Ruleset {
-    /// Denies `rights` wherever no rule allows them. Those that this kernel does not know are left out.
+    /// Denies `rights` wherever no rule allows them. Rights that this kernel does not know are left out.
     pub fn new(rights: BitFlags<AccessFs>, scopes: BitFlags<Scope>) -> io::Result<Self> {
         let mut ruleset = landlock::Ruleset::default().handle_access(rights).map_err(failed)?;
         if !scopes.is_empty() {
@@ -30,12 +30,12 @@ impl Ruleset {
         ruleset.create().map(Self).map_err(failed)
     }
 
-    /// A missing path is skipped, and a rule on a symlink says nothing about its target.
+    /// Allows `rights` beneath `path`. A missing path is skipped, and a rule on a symlink does not cover its target.
     pub fn allow(&mut self, path: &Path, rights: BitFlags<AccessFs>) -> io::Result<()> {
-        let Some(place) = mount::if_present(mount::locate(path)).during(path.display())? else { return Ok(()) };
-        let rights = if mount::is_dir(&place)? { rights } else { rights & AccessFs::from_file(ABI::V9) };
+        let Some(target) = mount::if_present(mount::open(path)).context(path.display())? else { return Ok(()) };
+        let rights = if mount::is_dir(&target)? { rights } else { rights & AccessFs::from_file(ABI::V9) };
         if !rights.is_empty() {
-            (&mut self.0).add_rule(PathBeneath::new(place, rights)).map_err(failed)?;
+            (&mut self.0).add_rule(PathBeneath::new(target, rights)).map_err(failed)?;
         }
         Ok(())
     }

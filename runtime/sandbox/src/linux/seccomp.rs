@@ -9,8 +9,8 @@ use seccompiler::{SeccompFilter, SeccompRule};
 /// On x86-64, a call with this bit set is the same call under another number.
 const X32: i64 = 0x4000_0000;
 
-/// io_uring opens sockets without `socket`, and the kernel's keyrings hold credentials.
-pub(super) fn deny_side_doors() -> io::Result<()> {
+/// Denies io_uring, which opens sockets without `socket`, and the kernel's keyrings, which hold credentials.
+pub(super) fn deny_io_uring_and_keyrings() -> io::Result<()> {
     let calls = [libc::SYS_io_uring_setup, libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key];
     deny(&calls, &[], libc::ENOSYS).map_err(failed)
 }

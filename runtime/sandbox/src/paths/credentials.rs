@@ -39,7 +39,7 @@ const IN_HOME: &[&str] = &[
     ".claude/.credentials.json",
 ];
 
-/// Beneath `~/.config` and `$XDG_CONFIG_HOME`.
+/// The stores beneath `~/.config` and `$XDG_CONFIG_HOME`.
 const IN_CONFIG: &[&str] = &[
     "gh",
     "glab-cli",
@@ -54,7 +54,7 @@ const IN_CONFIG: &[&str] = &[
     "chromium",
 ];
 
-/// Variables that name a store or an agent's socket, with the secret's path beneath what they name.
+/// Variables that name a store or an agent's socket, each with the secret's path relative to the variable's value.
 const NAMED_BY: &[(&str, &str)] = &[
     ("SSH_AUTH_SOCK", ""),
     ("GNUPGHOME", ""),

@@ -23,11 +23,11 @@ pub enum Action {
 pub enum Reason {
     ReadOnlyMode,
     OutsideRoots,
-    /// In [`Protected::hidden`](crate::Protected::hidden).
+    /// The path is in [`Protected::hidden`](crate::Protected::hidden).
     Hidden,
-    /// In [`Protected::sealed`](crate::Protected::sealed).
+    /// The path is in [`Protected::sealed`](crate::Protected::sealed).
     Sealed,
-    /// In [`Protected::read_only`](crate::Protected::read_only).
+    /// The path is in [`Protected::read_only`](crate::Protected::read_only).
     Loaded,
     /// A well-known credential store or an agent's socket.
     Credentials,
@@ -42,7 +42,7 @@ pub enum Reason {
 impl Reason {
     /// Whether [`Mode::DangerFullAccess`](crate::Mode::DangerFullAccess) lifts the denial, so that asking for a
     /// wider mode is worth suggesting.
-    pub fn yields_to_a_wider_mode(self) -> bool {
+    pub fn is_lifted_by_wider_mode(self) -> bool {
         !matches!(self, Self::Sealed | Self::Loaded | Self::ProcessState)
     }
 }

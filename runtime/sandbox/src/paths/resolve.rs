@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-/// Where Linux gives up.
+/// The number of symlinks after which Linux gives up.
 const MAX_LINKS: usize = 40;
 
 #[derive(Clone, Debug)]
@@ -14,7 +14,7 @@ pub(super) struct Resolved {
     pub links: Vec<PathBuf>,
 }
 
-/// Resolves against the host's file system. `None` for a relative path or a symlink loop.
+/// Resolves a path against the host's file system. Returns `None` for a relative path or a symlink loop.
 pub(super) fn resolve(path: &Path) -> Option<Resolved> {
     resolve_with(path, |step| step.read_link().ok()).ok()
 }

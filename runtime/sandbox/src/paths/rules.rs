@@ -14,13 +14,13 @@ const TMP: &str = "/tmp";
 
 /// What commands under one confinement may read and write, as the disk stood when the rules were built.
 ///
-/// Build them once for each operation, however many files it touches. Checks do no I/O.
+/// Build the rules once for each operation, however many files it touches. Checks do no I/O.
 #[derive(Clone)]
 pub struct Rules {
     zones: Zones,
     temp: Option<PathBuf>,
     pins: BTreeSet<PathBuf>,
-    /// Asked only about paths that it matters for, because the first answer costs a probe.
+    /// This is called only for paths where the answer matters, because the first call runs a probe.
     has_namespaces: Arc<dyn Fn() -> bool + Send + Sync>,
 }
 
@@ -38,7 +38,7 @@ impl Rules {
         Ok(self.to_host(&resolve_with(path, link_at)?.real).into_owned())
     }
 
-    /// The host's name for a normalised path as commands see it. Follows no symlink.
+    /// Returns the host path for a normalised path as commands see it. It follows no symlink.
     pub fn to_host<'a>(&self, path: &'a Path) -> Cow<'a, Path> {
         let shadowed = path.strip_prefix(TMP).ok().filter(|_| self.zones.hides(path));
         match shadowed.and_then(|rest| Some((self.temp_at_tmp()?, rest))) {
@@ -55,7 +55,7 @@ impl Rules {
         }
     }
 
-    /// Whether a real host path, as [`Rules::resolve`] gives, may be read or listed.
+    /// Checks that a real host path, as [`Rules::resolve`] returns, may be read or listed.
     pub fn check_read(&self, real: &Path) -> Result<(), Denial> {
         match self.access(real).0 {
             Access::Hidden(reason) => Err(Denial { action: Action::Read, path: real.into(), reason }),
@@ -63,8 +63,8 @@ impl Rules {
         }
     }
 
-    /// Whether a real host path may be created, changed or removed. Gives the writable folder that contains it: open
-    /// the path beneath that, so that a symlink swapped in meanwhile cannot lead out.
+    /// Checks that a real host path may be created, changed or removed, and returns the writable folder that contains
+    /// it. Open the path relative to that folder, so that a symlink swapped in meanwhile cannot lead out.
     pub fn check_write(&self, real: &Path) -> Result<&Path, Denial> {
         match self.access(real) {
             (Access::Write, root) => Ok(root),
@@ -74,13 +74,13 @@ impl Rules {
         }
     }
 
-    /// Whether a real host path is a folder or a symlink on the way to a protected path, which renaming or removing
-    /// it would carry out from under its rule.
+    /// Whether a real host path is a folder or a symlink on the way to a protected path. Renaming or removing it would
+    /// move the protected path out of reach of its rule.
     pub fn is_pinned(&self, real: &Path) -> bool {
         self.pins.contains(real)
     }
 
-    /// Why some path strictly beneath a real host path may not be read, if there is one.
+    /// Returns the denial for some unreadable path strictly beneath a real host path, if there is one.
     pub fn hidden_beneath(&self, real: &Path) -> Option<Denial> {
         let mut beneath = self.zones.iter().filter(|zone| zone.path != real && zone.path.starts_with(real));
         beneath.find_map(|zone| self.check_read(&zone.path).err())
@@ -96,7 +96,8 @@ impl Rules {
         (if is_process_state(real) { Access::Hidden(Reason::ProcessState) } else { zone.access }, &zone.path)
     }
 
-    /// The way to a visible zone is free of symlinks on the host, and is rebuilt the same for commands.
+    /// Whether `step` is in `/tmp` and on the way to a visible zone. Such a path has no symlinks on the host, and is
+    /// rebuilt the same for commands.
     fn leads_to_a_zone(&self, step: &Path) -> bool {
         step.starts_with(TMP)
             && self.zones.iter().any(|zone| !matches!(zone.access, Access::Hidden(_)) && zone.path.starts_with(step))
@@ -109,8 +110,8 @@ impl fmt::Debug for Rules {
     }
 }
 
-/// The harness may read its own environment and memory, and as root anyone's. Threads have folders of their own, so
-/// every numbered one is refused.
+/// Whether a path exposes a process or the kernel's memory. The harness can read its own environment and memory, and as
+/// root anyone's. Threads have folders of their own, so every numbered folder is refused.
 fn is_process_state(real: &Path) -> bool {
     let Some(rest) = real.as_os_str().as_encoded_bytes().strip_prefix(b"/proc/") else { return false };
     let name = rest.split(|&byte| byte == b'/').next().unwrap_or(rest);
@@ -119,19 +120,20 @@ fn is_process_state(real: &Path) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Mark;
+    use super::super::PathRule;
     use super::*;
 
     const TEMP: &str = "/tmp/run/1";
 
-    fn layout(everywhere: Access, marks: &[(&str, Mark)]) -> Layout {
-        let zones = Zones::new(everywhere, marks.iter().map(|&(path, mark)| (path.into(), mark)).collect());
+    fn layout(default_access: Access, path_rules: &[(&str, PathRule)]) -> Layout {
+        let zones = Zones::new(default_access, path_rules.iter().map(|&(path, rule)| (path.into(), rule)).collect());
         Layout { zones, temp: Some(TEMP.into()), pins: Default::default(), required: Vec::new() }
     }
 
     fn confined(workspace: &str) -> Layout {
-        let marks = [(TMP, Mark::Hide(Reason::HostRuntime)), (TEMP, Mark::Open), (workspace, Mark::Open)];
-        layout(Access::Read(Reason::OutsideRoots), &marks)
+        let path_rules =
+            [(TMP, PathRule::Hide(Reason::HostRuntime)), (TEMP, PathRule::Open), (workspace, PathRule::Open)];
+        layout(Access::Read(Reason::OutsideRoots), &path_rules)
     }
 
     #[test]

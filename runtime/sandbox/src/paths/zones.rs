@@ -1,4 +1,4 @@
-//! The table of who may do what where. Pure.
+//! The table of which access applies to which path. This module does no I/O.
 
 use std::path::{Path, PathBuf};
 
@@ -14,38 +14,38 @@ pub(crate) enum Access {
     Write,
 }
 
-/// One wish about a path and all beneath it.
+/// A rule for one path and everything beneath it.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Mark {
+pub(crate) enum PathRule {
     Hide(Reason),
-    /// Readable even beneath a hidden path. The reason is why it is not writable.
-    Show(Reason),
-    /// Writable even beneath a hidden path, but not beneath a frozen one.
+    /// Makes the path readable even beneath a hidden one. The reason is why it is not writable.
+    Reveal(Reason),
+    /// Makes the path writable even beneath a hidden one, but not beneath a `ReadOnly` one.
     Open,
-    Freeze(Reason),
+    ReadOnly(Reason),
 }
 
-impl Mark {
-    /// Among marks on the same path, the higher rank applies last.
+impl PathRule {
+    /// Among rules for the same path, the one with the highest rank applies last.
     fn rank(self) -> u8 {
         match self {
             Self::Hide(Reason::HostRuntime) => 0,
-            Self::Show(_) => 1,
+            Self::Reveal(_) => 1,
             Self::Open => 2,
-            Self::Freeze(_) => 3,
+            Self::ReadOnly(_) => 3,
             Self::Hide(Reason::Sealed) => 5,
             Self::Hide(_) => 4,
         }
     }
 
-    fn apply(self, around: Access) -> Access {
-        match (self, around) {
-            (_, Access::Hidden(Reason::Sealed)) => around,
+    fn apply(self, outer: Access) -> Access {
+        match (self, outer) {
+            (_, Access::Hidden(Reason::Sealed)) => outer,
             (Self::Hide(reason), _) => Access::Hidden(reason),
-            (Self::Show(reason), Access::Hidden(_)) => Access::Read(reason),
+            (Self::Reveal(reason), Access::Hidden(_)) => Access::Read(reason),
             (Self::Open, Access::Hidden(_) | Access::Read(Reason::OutsideRoots)) => Access::Write,
-            (Self::Freeze(reason), Access::Read(_) | Access::Write) => Access::Read(reason),
-            _ => around,
+            (Self::ReadOnly(reason), Access::Read(_) | Access::Write) => Access::Read(reason),
+            _ => outer,
         }
     }
 }
@@ -57,21 +57,21 @@ pub(crate) struct Zone {
     pub access: Access,
 }
 
-/// Zones with real, absolute paths, outer before inner. The first is `/`, and the innermost decides.
+/// Zones with real, absolute paths, outer before inner. The first is `/`, and the innermost zone around a path applies.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Zones(Vec<Zone>);
 
 impl Zones {
-    pub fn new(everywhere: Access, mut marks: Vec<(PathBuf, Mark)>) -> Self {
-        marks.sort_by(|(a, a_mark), (b, b_mark)| {
-            a.as_os_str().cmp(b.as_os_str()).then(a_mark.rank().cmp(&b_mark.rank()))
+    pub fn new(default_access: Access, mut path_rules: Vec<(PathBuf, PathRule)>) -> Self {
+        path_rules.sort_by(|(a, a_rule), (b, b_rule)| {
+            a.as_os_str().cmp(b.as_os_str()).then(a_rule.rank().cmp(&b_rule.rank()))
         });
-        let mut zones = Self(vec![Zone { path: "/".into(), access: everywhere }]);
-        for (path, mark) in marks {
-            let around = zones.at(&path).access;
-            let access = mark.apply(around);
+        let mut zones = Self(vec![Zone { path: "/".into(), access: default_access }]);
+        for (path, rule) in path_rules {
+            let outer = zones.at(&path).access;
+            let access = rule.apply(outer);
             match zones.0.last_mut() {
-                _ if access == around => {}
+                _ if access == outer => {}
                 Some(last) if last.path == path => last.access = access,
                 _ => zones.0.push(Zone { path, access }),
             }
@@ -79,13 +79,13 @@ impl Zones {
         zones
     }
 
-    /// The zone that decides for `path`.
+    /// The innermost zone that contains `path`.
     pub fn at(&self, path: &Path) -> &Zone {
         self.0[1..].iter().rfind(|zone| contains(&zone.path, path)).unwrap_or(&self.0[0])
     }
 
-    /// The access just outside `path`.
-    pub fn around(&self, path: &Path) -> Access {
+    /// The access of the folder that contains `path`.
+    pub fn parent_access(&self, path: &Path) -> Access {
         self.at(path.parent().unwrap_or(path)).access
     }
 
@@ -107,28 +107,28 @@ fn contains(folder: &Path, path: &Path) -> bool {
 #[cfg(test)]
 mod tests {
     use super::Access::{Hidden, Read, Write};
-    use super::Mark::{Freeze, Hide, Open, Show};
+    use super::PathRule::{Hide, Open, ReadOnly, Reveal};
     use super::Reason::{Credentials, Git, HostRuntime, Loaded, OutsideRoots, Sealed};
     use super::*;
 
     const OUTSIDE: Access = Read(OutsideRoots);
 
     #[track_caller]
-    fn check(marks: &[(&str, Mark)], expected: &[(&str, Access)]) {
-        let mut marks: Vec<_> = marks.iter().map(|&(path, mark)| (PathBuf::from(path), mark)).collect();
+    fn check(path_rules: &[(&str, PathRule)], expected: &[(&str, Access)]) {
+        let mut path_rules: Vec<_> = path_rules.iter().map(|&(path, rule)| (PathBuf::from(path), rule)).collect();
         for _ in ["as given", "reversed"] {
-            let zones = Zones::new(OUTSIDE, marks.clone());
+            let zones = Zones::new(OUTSIDE, path_rules.clone());
             for &(path, access) in expected {
                 assert_eq!(zones.at(Path::new(path)).access, access, "{path}");
             }
-            marks.reverse();
+            path_rules.reverse();
         }
     }
 
     #[test]
     fn a_zone_ends_at_a_component_boundary() {
         check(
-            &[("/ws", Open), ("/ws-old", Hide(Credentials)), ("/ws/a", Freeze(Git))],
+            &[("/ws", Open), ("/ws-old", Hide(Credentials)), ("/ws/a", ReadOnly(Git))],
             &[
                 ("/ws", Write),
                 ("/ws/ab", Write),
@@ -141,13 +141,13 @@ mod tests {
     }
 
     #[test]
-    fn the_innermost_mark_decides() {
+    fn the_innermost_rule_decides() {
         check(
             &[
                 ("/tmp", Hide(HostRuntime)),
                 ("/tmp/u", Open),
                 ("/tmp/u/.dsh", Hide(Reason::Hidden)),
-                ("/tmp/u/.dsh/log", Show(OutsideRoots)),
+                ("/tmp/u/.dsh/log", Reveal(OutsideRoots)),
             ],
             &[
                 ("/tmp/other", Hidden(HostRuntime)),
@@ -159,13 +159,13 @@ mod tests {
     }
 
     #[test]
-    fn nothing_opens_a_sealed_or_frozen_path() {
+    fn nothing_opens_a_sealed_or_read_only_path() {
         check(
             &[
                 ("/c", Hide(Sealed)),
                 ("/c/a", Open),
-                ("/c/b", Show(OutsideRoots)),
-                ("/p", Freeze(Loaded)),
+                ("/c/b", Reveal(OutsideRoots)),
+                ("/p", ReadOnly(Loaded)),
                 ("/p/a", Open),
             ],
             &[("/c/a/x", Hidden(Sealed)), ("/c/b", Hidden(Sealed)), ("/p/a/x", Read(Loaded))],
@@ -173,13 +173,13 @@ mod tests {
     }
 
     #[test]
-    fn freezing_reveals_nothing_and_showing_freezes_nothing() {
+    fn read_only_does_not_reveal_and_reveal_does_not_restrict() {
         check(
             &[
                 ("/h", Hide(Reason::Hidden)),
-                ("/h/patch", Freeze(Loaded)),
+                ("/h/patch", ReadOnly(Loaded)),
                 ("/ws", Open),
-                ("/ws/skills", Show(OutsideRoots)),
+                ("/ws/skills", Reveal(OutsideRoots)),
             ],
             &[("/h/patch", Hidden(Reason::Hidden)), ("/ws/skills/a", Write)],
         );

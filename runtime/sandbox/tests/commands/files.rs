@@ -23,7 +23,8 @@ scenarios!(
     devices_are_harmless,
 );
 
-/// Holds a command and the rules to the same expectation: `Ok` is read and write, `Err` says why not.
+/// Checks a command and the rules against the same expectation. `Ok` means readable and writable, and `Err` says why
+/// not.
 async fn expect(lab: &Lab, cases: &[(&str, Result<(), Reason>)]) {
     for &(name, expected) in cases {
         let (path, rules) = (lab.path(name), lab.sandbox.rules(&lab.confinement));
@@ -116,7 +117,7 @@ async fn the_workspace_can_be_the_home(mut lab: Lab) {
         lab.ok("echo x >new; perl -e 'rename q(new), q(.cache/new) or die $!'").await;
     }
 
-    // Neither a cache that does not exist yet nor a locked parent is a way in.
+    // A command can neither create a missing cache nor reach a secret by unlocking its parent.
     fs::remove_dir_all(lab.path(".cache")).unwrap();
     lab.denied("mkdir -p .cache/dsh && touch .cache/dsh/planted").await;
     lab.ok("chmod 0 dotfiles").await;
@@ -208,7 +209,7 @@ async fn devices_are_harmless(lab: Lab) {
     if lab.has_namespaces() {
         let listed = lab.ok("exec 3<>/dev/ptmx; echo $(ls /dev) $(ls /dev/pts)").await;
         assert_eq!(listed, "fd full null ptmx pts random shm stderr stdin stdout tty urandom zero 0 ptmx");
-        // A device that is open to all, reached from outside /dev.
+        // A device node outside /dev is denied even when its mode is open to all.
         let node = lab.path("ws/zero");
         let zero = rustix::fs::makedev(1, 5);
         if rustix::fs::mknodat(rustix::fs::CWD, &node, rustix::fs::FileType::CharacterDevice, 0.into(), zero).is_ok() {

@@ -17,8 +17,8 @@ scenarios!(
 const COMMIT: &str = "echo more >>file; git add file; git commit -qm made; git log -1 --format=%s";
 const MAIN: &str = "git init -q ~/main; git -C ~/main commit -q --allow-empty -m first";
 
-/// `git_dir` is relative to the home.
-async fn commits_but_keeps(lab: &Lab, git_dir: &str) {
+/// Asserts that commits work and that hooks and config are protected. `git_dir` is relative to the home.
+async fn assert_commits_and_protects(lab: &Lab, git_dir: &str) {
     assert_eq!(lab.ok(&format!("git switch -qc topic; {COMMIT}; git pack-refs --all")).await, "made");
     let rules = lab.sandbox.rules(&lab.confinement);
     for name in ["hooks/pre-push", "hooks", "config"] {
@@ -35,13 +35,13 @@ async fn commits_but_keeps(lab: &Lab, git_dir: &str) {
 
 async fn in_a_repository(lab: Lab) {
     lab.set_up("git init -q; rm -rf .git/hooks").await;
-    commits_but_keeps(&lab, "ws/.git").await;
+    assert_commits_and_protects(&lab, "ws/.git").await;
 }
 
 async fn in_a_linked_worktree(mut lab: Lab) {
     lab.set_up(&format!("{MAIN}; git -C ~/main worktree add -q ~/linked")).await;
     lab.confinement.roots = vec![lab.path("linked")];
-    commits_but_keeps(&lab, "main/.git").await;
+    assert_commits_and_protects(&lab, "main/.git").await;
     lab.denied("touch ~/main/file").await;
     let pointer = lab.sandbox.rules(&lab.confinement).check_write(&lab.path("linked/.git")).unwrap_err();
     assert_eq!(pointer.reason, Reason::Git);
@@ -50,7 +50,7 @@ async fn in_a_linked_worktree(mut lab: Lab) {
 async fn in_a_submodule(mut lab: Lab) {
     lab.set_up(&format!("{MAIN}; git init -q; git -c protocol.file.allow=always submodule -q add ~/main sub")).await;
     lab.confinement.roots = vec![lab.path("ws/sub")];
-    commits_but_keeps(&lab, "ws/.git/modules/sub").await;
+    assert_commits_and_protects(&lab, "ws/.git/modules/sub").await;
     lab.denied("touch ../.git/new").await;
 }
 
@@ -64,7 +64,7 @@ async fn a_forged_pointer_opens_nothing(lab: Lab) {
 
 async fn a_new_repository(lab: Lab) {
     assert_eq!(lab.ok(&format!("git init -q; git config user.name me; {COMMIT}")).await, "made");
-    commits_but_keeps(&lab, "ws/.git").await;
+    assert_commits_and_protects(&lab, "ws/.git").await;
 }
 
 async fn in_the_temp_folder(mut lab: Lab) {

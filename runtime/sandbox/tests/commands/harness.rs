@@ -1,4 +1,4 @@
-//! What concerns the harness's own process: its secrets, its death, and a machine that offers it less.
+//! Tests of the harness's own process: its secrets, its death, and machines that lack some sandbox features.
 
 use std::io::{BufRead, BufReader};
 use std::process::{self, Stdio};
@@ -9,7 +9,7 @@ use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 
 use crate::lab::{Lab, SECRET, block_on, this_test_binary};
 
-scenarios!(other_processes_keep_their_secrets, commands_cannot_signal_outsiders, losing_a_keeper_loses_one_call);
+scenarios!(other_processes_keep_their_secrets, commands_cannot_signal_outsiders, losing_a_monitor_loses_one_call);
 
 async fn other_processes_keep_their_secrets(lab: Lab) {
     let mut command = lab.command("echo $$ >pid; exec cat");
@@ -38,7 +38,7 @@ async fn commands_cannot_signal_outsiders(lab: Lab) {
     }
 }
 
-async fn losing_a_keeper_loses_one_call(lab: Lab) {
+async fn losing_a_monitor_loses_one_call(lab: Lab) {
     assert_eq!(lab.ok("kill $PPID; echo unharmed").await, "unharmed");
     let script = format!("echo ready; read; kill -KILL $PPID; {}", lab.sleeper());
     let command = Command { stdin: dsh_sandbox::Stdin::Pipe, ..lab.command(&script) };
@@ -50,7 +50,7 @@ async fn losing_a_keeper_loses_one_call(lab: Lab) {
     assert_eq!(lab.sleepers(), 0);
 }
 
-/// Plays the harness too, in a second copy of the test binary.
+/// A second copy of the test binary acts as the harness.
 #[test]
 fn commands_die_with_a_killed_harness() {
     const SCRIPT: &str = "DSH_TEST_SCRIPT";
@@ -76,10 +76,10 @@ fn commands_die_with_a_killed_harness() {
             .unwrap();
         let mut lines = BufReader::new(harness.stdout.take().unwrap()).lines().map(Result::unwrap);
         let line = lines.find(|line| line.starts_with("left ")).unwrap();
-        block_on(lab.until_sleepers(2));
+        block_on(lab.wait_for_sleepers(2));
         harness.kill().unwrap();
         harness.wait().unwrap();
-        block_on(lab.until_sleepers(0));
+        block_on(lab.wait_for_sleepers(0));
         let mut words = line.split(' ').skip(1);
         assert_eq!(words.next().unwrap(), namespaces.to_string(), "DSH_SANDBOX={setting}");
         words.for_each(|folder| fs::remove_dir_all(folder).unwrap());

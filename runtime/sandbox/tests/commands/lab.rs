@@ -11,7 +11,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
 pub const SECRET: &str = "made-up-7f3a";
 
-/// Turns a hang into a failure. No passing test comes near it.
+/// This timeout turns a hang into a failure. No passing test comes near it.
 pub const FOREVER: Duration = Duration::from_secs(300);
 
 /// Makes three tests of each `async fn(Lab)`: on the best backend, on the fallback, and both as an ordinary user.
@@ -61,7 +61,7 @@ pub fn rerun_as_ordinary_user(module: &str) {
 /// A home with the workspace `ws`, a folder `outside`, a harness home, a compile cache and an SSH key in it.
 pub struct Lab {
     pub sandbox: Sandbox,
-    /// Starts as workspace-write with a temp folder.
+    /// The confinement starts as workspace-write with a temp folder.
     pub confinement: Confinement,
     pub home: PathBuf,
     fallback: bool,
@@ -129,7 +129,7 @@ impl Lab {
         fs::read_to_string(self.path(in_home)).unwrap()
     }
 
-    /// Bash in the workspace.
+    /// A command that runs `script` with bash in the workspace.
     pub fn command(&self, script: &str) -> Command {
         let mut env = vec![("HOME".into(), self.home.clone().into()), ("PATH".into(), env::var_os("PATH").unwrap())];
         for role in ["AUTHOR", "COMMITTER"] {
@@ -157,7 +157,7 @@ impl Lab {
         finish(self.start(script).await).await
     }
 
-    /// The script's trimmed output. Every command in it must succeed.
+    /// Returns the script's trimmed output. Every command in it must succeed.
     pub async fn ok(&self, script: &str) -> String {
         let run = self.run(&format!("set -e; {script}")).await;
         assert_eq!(run.exit, Exit::Code(0), "{script}: {run:?}");
@@ -189,7 +189,7 @@ impl Lab {
         command_lines.filter(|line| line.starts_with(name.as_bytes())).count()
     }
 
-    pub async fn until_sleepers(&self, count: usize) {
+    pub async fn wait_for_sleepers(&self, count: usize) {
         while self.sleepers() != count {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }

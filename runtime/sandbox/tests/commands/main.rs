@@ -6,9 +6,9 @@
 mod lab;
 
 mod builds;
-mod ending;
 mod files;
 mod git;
 mod harness;
 mod network;
 mod spawning;
+mod termination;

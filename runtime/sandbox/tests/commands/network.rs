@@ -1,4 +1,4 @@
-//! Sockets. Every listener here is the test's own.
+//! Tests of sockets. Every listener here is the test's own.
 
 use std::net::TcpListener;
 use std::os::unix::net::UnixListener;
@@ -21,7 +21,7 @@ async fn the_hosts_network_is_off_until_opened(mut lab: Lab) {
 
 async fn a_server_outlives_its_call(mut lab: Lab) {
     lab.confinement.network = !lab.has_namespaces();
-    // It logs each request to pipes that nobody holds any more.
+    // The server logs each request to pipes that nobody holds any more.
     let server = r#"$| = 1; my $server = IO::Socket::INET->new(LocalAddr => "127.0.0.1", Listen => 5) or die $!;
         open my $port, ">", "port"; print $port $server->sockport; close $port; print "ready\n";
         while (my $client = $server->accept) { print "x" x 200000; warn "served"; print $client "hello" }"#;

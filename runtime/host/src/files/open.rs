@@ -1,6 +1,6 @@
-//! Opening a path that has been checked.
+//! Opens a path that has been checked.
 //!
-//! A real path has no symlink in it. So each step is opened beneath the one before and no link is followed: one
+//! A real path has no symlink in it, so each step is opened relative to the one before and no link is followed. A link
 //! that is swapped in after the check fails the call, wherever it leads.
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt};
@@ -13,17 +13,17 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-/// A name in an open folder. Nothing need be there.
-pub struct Place {
+/// An open folder and a name in it. The entry need not exist.
+pub struct EntryRef {
     pub folder: Dir,
     pub name: OsString,
 }
 
 pub fn open_folder(real: &Path) -> io::Result<Dir> {
-    real.iter().skip(1).try_fold(top()?, |folder, name| folder.open_dir_nofollow(name))
+    real.iter().skip(1).try_fold(open_root()?, |folder, name| folder.open_dir_nofollow(name))
 }
 
-fn top() -> io::Result<Dir> {
+fn open_root() -> io::Result<Dir> {
     Dir::open_ambient_dir("/", ambient_authority())
 }
 
@@ -31,27 +31,27 @@ fn split(real: &Path) -> (&Path, OsString) {
     (real.parent().unwrap_or(real), real.file_name().unwrap_or(".".as_ref()).into())
 }
 
-/// Never waits for the other end of a FIFO, and never follows a link.
+/// Opens a file in `folder`. This never waits for the other end of a FIFO, and never follows a link.
 pub fn open_in(folder: &Dir, name: &OsStr, options: &mut OpenOptions) -> io::Result<File> {
     options.follow(FollowSymlinks::No).custom_flags((OFlags::NONBLOCK | OFlags::NOCTTY).bits() as i32);
     Ok(folder.open_with(name, options)?.into_std())
 }
 
-/// Puts the folder's entries on disk.
+/// Flushes the folder's entries to disk.
 pub fn sync_folder(folder: &Dir) -> io::Result<()> {
     folder.open(".")?.sync_all()
 }
 
-impl Place {
+impl EntryRef {
     pub fn find(real: &Path) -> io::Result<Self> {
         let (parent, name) = split(real);
         Ok(Self { folder: open_folder(parent)?, name })
     }
 
-    /// Makes missing folders on the way, with `mode` less the umask.
-    pub fn make(real: &Path, mode: u32) -> io::Result<(Self, NewFolders)> {
+    /// Like `find`, but creates missing parent folders, with `mode` less the umask.
+    pub fn create_parents(real: &Path, mode: u32) -> io::Result<(Self, NewFolders)> {
         let (parent, name) = split(real);
-        let (mut folder, mut made) = (top()?, NewFolders::default());
+        let (mut folder, mut made) = (open_root()?, NewFolders::default());
         for step in parent.iter().skip(1) {
             folder = match folder.open_dir_nofollow(step) {
                 Err(missing) if missing.kind() == ErrorKind::NotFound => {
@@ -68,7 +68,7 @@ impl Place {
         Ok((Self { folder, name }, made))
     }
 
-    /// Of the entry itself, even if it is a link.
+    /// The metadata of the entry itself, even if it is a link.
     pub fn metadata(&self) -> io::Result<Option<Metadata>> {
         match self.folder.symlink_metadata(&self.name) {
             Err(missing) if missing.kind() == ErrorKind::NotFound => Ok(None),
@@ -76,15 +76,15 @@ impl Place {
         }
     }
 
-    /// An existing regular file. Anything else is not even opened, since opening a device can have effects.
+    /// Opens an existing regular file. Anything else is not even opened, since opening a device can have effects.
     pub fn open_regular(&self, options: &mut OpenOptions) -> io::Result<(File, Metadata)> {
-        regular(self.folder.symlink_metadata(&self.name)?)?;
+        require_regular(self.folder.symlink_metadata(&self.name)?)?;
         let file = open_in(&self.folder, &self.name, options)?;
-        let metadata = regular(Metadata::from_file(&file)?)?;
+        let metadata = require_regular(Metadata::from_file(&file)?)?;
         Ok((file, metadata))
     }
 
-    /// Atomic. Without `replace`, an existing target is `AlreadyExists`.
+    /// Renames the entry atomically. Without `replace`, an existing target fails with `AlreadyExists`.
     pub fn rename_to(&self, target: &Self, replace: bool) -> io::Result<()> {
         if replace {
             return self.folder.rename(&self.name, &target.folder, &target.name);
@@ -101,8 +101,9 @@ impl Place {
     }
 }
 
-/// `NotSeekable` stands for all that is neither a file nor a folder.
-pub fn regular(metadata: Metadata) -> io::Result<Metadata> {
+/// Fails unless the metadata is that of a regular file. `NotSeekable` stands for anything that is neither a file nor a
+/// folder.
+pub fn require_regular(metadata: Metadata) -> io::Result<Metadata> {
     match metadata.file_type() {
         kind if kind.is_file() => Ok(metadata),
         kind if kind.is_dir() => Err(ErrorKind::IsADirectory.into()),
@@ -112,10 +113,10 @@ pub fn regular(metadata: Metadata) -> io::Result<Metadata> {
 
 /// The folders that one call made, outermost first. Unless they are kept, dropping this removes them again.
 #[derive(Default)]
-pub struct NewFolders(Vec<Place>);
+pub struct NewFolders(Vec<EntryRef>);
 
 impl NewFolders {
-    /// Gives the folders that gained an entry.
+    /// Keeps the new folders, and returns the folders that gained an entry.
     pub fn keep(mut self) -> Vec<Dir> {
         self.0.drain(..).map(|made| made.folder).collect()
     }
@@ -124,7 +125,7 @@ impl NewFolders {
 impl Drop for NewFolders {
     fn drop(&mut self) {
         for made in self.0.iter().rev() {
-            // One that somebody has put a file in is theirs now.
+            // If somebody has put a file in the folder meanwhile, this fails and the folder stays.
             _ = made.folder.remove_dir(&made.name);
         }
     }
@@ -145,10 +146,10 @@ mod tests {
         symlink("other", root.join("folder")).unwrap();
         symlink("other/a", root.join("file")).unwrap();
 
-        let open = |path| Place::find(&root.join(path))?.open_regular(OpenOptions::new().read(true));
+        let open = |path| EntryRef::find(&root.join(path))?.open_regular(OpenOptions::new().read(true));
         assert!(open("other/a").is_ok());
         assert!(open("folder/a").is_err() && open("file").is_err());
-        assert!(Place::make(&root.join("folder/new/b"), 0o777).is_err());
+        assert!(EntryRef::create_parents(&root.join("folder/new/b"), 0o777).is_err());
         assert!(!root.join("other/new").exists());
     }
 }

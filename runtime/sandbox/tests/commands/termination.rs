@@ -9,12 +9,12 @@ use crate::lab::{FOREVER, Lab};
 scenarios!(
     wait_does_not_wait_for_descendants,
     a_signal_reaches_the_group,
-    terminate_asks_first,
-    terminate_gets_the_stubborn_and_the_detached,
+    terminate_sends_sigterm_first,
+    terminate_kills_detached_processes_and_those_that_ignore_sigterm,
     dropping_a_running_child_kills_it,
     shutdown_leaves_nothing,
-    releasing_a_temp_ends_only_its_own,
-    calls_run_side_by_side,
+    releasing_a_temp_folder_ends_only_its_processes,
+    calls_run_concurrently,
 );
 
 const MODES: [Mode; 3] = [Mode::ReadOnly, Mode::WorkspaceWrite, Mode::DangerFullAccess];
@@ -31,32 +31,32 @@ async fn wait_does_not_wait_for_descendants(lab: Lab) {
     stdout.read_buffered(&mut text).unwrap();
     stdout.read_buffered(&mut text).unwrap();
     assert_eq!(text, b"back\n");
-    lab.until_sleepers(2).await;
+    lab.wait_for_sleepers(2).await;
     assert_eq!(child.terminate(FOREVER).await, Exit::Code(0));
     assert_eq!(lab.sleepers(), 0);
 }
 
 async fn a_signal_reaches_the_group(lab: Lab) {
     let child = lab.start(&format!("{}; wait", two_sleepers(&lab))).await;
-    lab.until_sleepers(2).await;
+    lab.wait_for_sleepers(2).await;
     child.signal(Signal::HUP);
     assert_eq!(child.wait().await, Exit::Signal(libc::SIGHUP));
-    lab.until_sleepers(1).await;
+    lab.wait_for_sleepers(1).await;
 }
 
-async fn terminate_asks_first(lab: Lab) {
+async fn terminate_sends_sigterm_first(lab: Lab) {
     // The loop forks nothing: a child that is born between SIGSTOP and SIGCONT can stay stopped until the grace ends.
     let child = lab.start_until_ready("trap 'exit 7' TERM; echo ready; while :; do :; done").await;
     child.signal(Signal::STOP);
     assert_eq!(child.terminate(FOREVER).await, Exit::Code(7));
 }
 
-async fn terminate_gets_the_stubborn_and_the_detached(mut lab: Lab) {
+async fn terminate_kills_detached_processes_and_those_that_ignore_sigterm(mut lab: Lab) {
     for (bystanders, mode) in (1..).zip(MODES) {
         lab.confinement.mode = mode;
         lab.start(&format!("{} &", lab.sleeper())).await.wait().await;
         let child = lab.start(&format!("trap '' TERM; {}; wait", two_sleepers(&lab))).await;
-        lab.until_sleepers(bystanders + 2).await;
+        lab.wait_for_sleepers(bystanders + 2).await;
         assert_eq!(child.terminate(Duration::from_millis(10)).await, Exit::Signal(libc::SIGKILL));
         assert_eq!(lab.sleepers(), bystanders, "{mode}");
     }
@@ -64,9 +64,9 @@ async fn terminate_gets_the_stubborn_and_the_detached(mut lab: Lab) {
 
 async fn dropping_a_running_child_kills_it(lab: Lab) {
     let child = lab.start(&format!("{}; wait", two_sleepers(&lab))).await;
-    lab.until_sleepers(2).await;
+    lab.wait_for_sleepers(2).await;
     drop(child);
-    lab.until_sleepers(0).await;
+    lab.wait_for_sleepers(0).await;
 }
 
 async fn shutdown_leaves_nothing(mut lab: Lab) {
@@ -77,7 +77,7 @@ async fn shutdown_leaves_nothing(mut lab: Lab) {
         lab.start(&two_sleepers(&lab)).await.wait().await;
         running.push(lab.start(&format!("trap '' TERM; {}; wait", two_sleepers(&lab))).await);
     }
-    lab.until_sleepers(12).await;
+    lab.wait_for_sleepers(12).await;
     lab.sandbox.shutdown().await;
     assert_eq!(lab.sleepers(), 0);
     assert!(!lab.temp().parent().unwrap().exists());
@@ -88,14 +88,14 @@ async fn shutdown_leaves_nothing(mut lab: Lab) {
     assert!(lab.sandbox.new_temp().is_err());
 }
 
-async fn releasing_a_temp_ends_only_its_own(mut lab: Lab) {
+async fn releasing_a_temp_folder_ends_only_its_processes(mut lab: Lab) {
     lab.start(&two_sleepers(&lab)).await.wait().await;
     lab.confinement.temp = Some(lab.sandbox.new_temp().unwrap());
     for mode in MODES {
         lab.confinement.mode = mode;
         lab.start(&two_sleepers(&lab)).await.wait().await;
     }
-    lab.until_sleepers(8).await;
+    lab.wait_for_sleepers(8).await;
     lab.sandbox.release_temp(lab.temp()).await;
     assert_eq!((lab.sleepers(), lab.temp().exists()), (2, false));
     assert!(matches!(lab.sandbox.spawn(lab.command(":"), &lab.confinement).await, Err(Error::Broken(_))));
@@ -104,7 +104,7 @@ async fn releasing_a_temp_ends_only_its_own(mut lab: Lab) {
     assert_eq!(lab.read("outside/file"), "plain");
 }
 
-async fn calls_run_side_by_side(lab: Lab) {
+async fn calls_run_concurrently(lab: Lab) {
     let lab = std::sync::Arc::new(lab);
     let mut calls = tokio::task::JoinSet::new();
     for number in 0..24 {

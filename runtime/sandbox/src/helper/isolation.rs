@@ -1,4 +1,4 @@
-//! The three moments at which a backend acts: in the warden, in the holder and in each keeper.
+//! The three points at which a backend acts: in the supervisor, in the fork server and in each monitor.
 
 use std::io;
 use std::process::Command;
@@ -8,7 +8,7 @@ use crate::Backend;
 use crate::linux::{Namespaces, fallback};
 use crate::wire::{Plan, UNCONFINED};
 
-/// What the harness asked this helper to be.
+/// The kind of confinement that the harness asked this helper for.
 #[derive(Clone, Copy)]
 pub(super) enum Kind {
     Unconfined,
@@ -25,8 +25,8 @@ impl Kind {
     }
 }
 
-/// What a holder keeps for its keepers.
-pub(super) enum Jail {
+/// The backend's state, which the fork server sets up and its monitors inherit.
+pub(super) enum Isolation {
     Unconfined,
     #[cfg(target_os = "linux")]
     Namespaces(Namespaces),
@@ -36,8 +36,8 @@ pub(super) enum Jail {
     Seatbelt,
 }
 
-impl Jail {
-    /// In the warden, before it forks the holder.
+impl Isolation {
+    /// Runs in the supervisor, before it forks the fork server.
     pub fn prepare(kind: Kind) -> io::Result<()> {
         match kind {
             #[cfg(target_os = "linux")]
@@ -46,7 +46,7 @@ impl Jail {
         }
     }
 
-    /// In the holder.
+    /// Runs in the fork server.
     pub fn build(kind: Kind) -> io::Result<Self> {
         match kind {
             Kind::Unconfined => Ok(Self::Unconfined),
@@ -60,7 +60,8 @@ impl Jail {
         }
     }
 
-    /// In a keeper. Either confines the keeper, and so all it starts, or gives a command to wrap the program in.
+    /// Runs in a monitor. It either confines the monitor, and with it all that the monitor starts, or returns a command
+    /// to wrap the program in.
     pub fn enter(self, plan: &Plan) -> io::Result<Option<Command>> {
         match self {
             Self::Unconfined => Ok(None),

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use parking_lot::Mutex;
 
 use super::resolve::{Resolved, resolve};
-use super::zones::{Access, Mark, Zones};
+use super::zones::{Access, PathRule, Zones};
 use super::{Reason, credentials, git};
 use crate::{Confinement, Mode, Protected};
 
@@ -17,32 +17,32 @@ const HOST_RUNTIME: &[&str] = &["/run", "/var/run", "/tmp", "/dev"];
 #[cfg(not(target_os = "linux"))]
 const HOST_RUNTIME: &[&str] = &["/var/run", "/tmp"];
 
-/// Read-only even when `/` is a root.
+/// These paths are read-only even when `/` is a root.
 const KERNEL: [&str; 2] = ["/proc", "/sys"];
 
-/// A confinement laid over the disk as it is now.
+/// A confinement, resolved against the current state of the disk.
 #[derive(Debug)]
 pub(crate) struct Layout {
     pub zones: Zones,
     /// The real path of the temp folder.
     pub temp: Option<PathBuf>,
-    /// Writable folders and symlinks on the way to a protected path. Renaming one would carry that path out from
-    /// under its rule.
+    /// Writable folders and symlinks on the way to a protected path. Renaming one would move that path out of reach of
+    /// its rule.
     pub pins: BTreeSet<PathBuf>,
     /// Protected folders that have to exist before a command starts, or the command could create them itself.
     pub required: Vec<PathBuf>,
 }
 
-pub(crate) struct Surveyor {
+pub(crate) struct LayoutBuilder {
     home: Option<PathBuf>,
     hidden: Vec<PathBuf>,
     sealed: Vec<PathBuf>,
     read_only: Mutex<BTreeSet<PathBuf>>,
-    /// Resolved once, so that replacing a symlink later exposes nothing.
+    /// The secret paths are resolved once, so that replacing a symlink later exposes nothing.
     secrets: OnceLock<Vec<(Resolved, Reason)>>,
 }
 
-impl Surveyor {
+impl LayoutBuilder {
     pub fn new(protected: Protected, home: Option<PathBuf>) -> Self {
         let Protected { hidden, sealed, read_only } = protected;
         let read_only = Mutex::new(read_only.into_iter().collect());
@@ -53,50 +53,55 @@ impl Surveyor {
         self.read_only.lock().insert(path);
     }
 
-    /// `all_temps` is the folder that holds every temp folder of the run.
-    pub fn survey(&self, confinement: &Confinement, all_temps: Option<PathBuf>) -> Layout {
+    /// `temp_parent` is the folder that holds every temp folder of the run.
+    pub fn build(&self, confinement: &Confinement, temp_parent: Option<PathBuf>) -> Layout {
         let loaded = self.read_only.lock().clone();
-        let mut guarded: Vec<_> =
-            loaded.iter().filter_map(|path| locate(path)).map(|path| (path, Mark::Freeze(Reason::Loaded))).collect();
+        let mut guarded: Vec<_> = loaded
+            .iter()
+            .filter_map(|path| resolve_absolute(path))
+            .map(|path| (path, PathRule::ReadOnly(Reason::Loaded)))
+            .collect();
         let granted = Granted::new(confinement);
-        let mut marks = Vec::new();
+        let mut path_rules = Vec::new();
         let mut required = Vec::new();
 
-        let everywhere = if confinement.mode == Mode::DangerFullAccess {
+        let default_access = if confinement.mode == Mode::DangerFullAccess {
             let sealed = self.secrets().iter().filter(|(_, reason)| *reason == Reason::Sealed);
-            guarded.extend(sealed.map(|(path, reason)| (path.clone(), Mark::Freeze(*reason))));
+            guarded.extend(sealed.map(|(path, reason)| (path.clone(), PathRule::ReadOnly(*reason))));
             Access::Write
         } else {
             let writes = confinement.mode == Mode::WorkspaceWrite;
             let unwritable = if writes { Reason::OutsideRoots } else { Reason::ReadOnlyMode };
-            let open = if writes { Mark::Open } else { Mark::Show(unwritable) };
+            let open = if writes { PathRule::Open } else { PathRule::Reveal(unwritable) };
             for root in &granted.roots {
                 let repository = git::inspect(root, |path| granted.contains(path));
-                let frozen = repository.frozen.iter().filter(|_| writes).filter_map(|path| resolve(path));
-                guarded.extend(frozen.map(|path| (path, Mark::Freeze(Reason::Git))));
-                marks.extend(repository.store.map(|store| (store, open)));
+                let read_only = repository.read_only.iter().filter(|_| writes).filter_map(|path| resolve(path));
+                guarded.extend(read_only.map(|path| (path, PathRule::ReadOnly(Reason::Git))));
+                path_rules.extend(repository.external_git_dir.map(|git_dir| (git_dir, open)));
                 required.extend(repository.hooks.as_deref().and_then(resolve).map(|hooks| hooks.real));
             }
             for (path, reason) in self.secrets() {
-                guarded.push((path.clone(), Mark::Hide(*reason)));
+                guarded.push((path.clone(), PathRule::Hide(*reason)));
                 required.extend(matches!(reason, Reason::Hidden | Reason::Sealed).then(|| path.real.clone()));
             }
             // Name resolution is often configured through a link into /run.
             let resolver = confinement.network.then(|| resolve(Path::new("/etc/resolv.conf"))).flatten();
             let readable = confinement.readable.iter().filter_map(|path| resolve(path)).chain(resolver);
-            marks.extend(readable.filter(|path| granted.trusts(path)).map(|path| (path.real, Mark::Show(unwritable))));
-            marks.extend(granted.roots.iter().chain(&granted.temp).map(|path| (path.clone(), open)));
-            marks.extend(all_temps.map(|path| (path, Mark::Hide(Reason::HostRuntime))));
-            marks.extend(KERNEL.map(|path| (path.into(), Mark::Freeze(unwritable))));
+            path_rules.extend(
+                readable.filter(|path| granted.trusts(path)).map(|path| (path.real, PathRule::Reveal(unwritable))),
+            );
+            path_rules.extend(granted.roots.iter().chain(&granted.temp).map(|path| (path.clone(), open)));
+            path_rules.extend(temp_parent.map(|path| (path, PathRule::Hide(Reason::HostRuntime))));
+            path_rules.extend(KERNEL.map(|path| (path.into(), PathRule::ReadOnly(unwritable))));
             Access::Read(unwritable)
         };
 
-        marks.extend(guarded.iter().map(|(path, mark)| (path.real.clone(), *mark)));
-        let zones = Zones::new(everywhere, marks);
-        let replaceable = |path: &Path| path.parent().is_some() && zones.around(path) == Access::Write;
-        let ways =
+        path_rules.extend(guarded.iter().map(|(path, rule)| (path.real.clone(), *rule)));
+        let zones = Zones::new(default_access, path_rules);
+        let replaceable = |path: &Path| path.parent().is_some() && zones.parent_access(path) == Access::Write;
+        let parents =
             guarded.iter().flat_map(|(path, _)| path.links.iter().map(PathBuf::as_path).chain(path.real.parent()));
-        let pins = ways.flat_map(Path::ancestors).filter(|step| replaceable(step)).map(Into::into).collect();
+        let pins = parents.flat_map(Path::ancestors).filter(|step| replaceable(step)).map(Into::into).collect();
         required.retain(|path| replaceable(path));
         Layout { zones, temp: granted.temp, pins, required }
     }
@@ -114,15 +119,15 @@ impl Surveyor {
             ];
             let all = lists.into_iter().flat_map(|(paths, reason)| paths.iter().map(move |path| (path, reason)));
             // A dotfile linked to /dev/null holds no secret, and hiding its target would break every command.
-            all.filter_map(|(path, reason)| Some((locate(path)?, reason)))
+            all.filter_map(|(path, reason)| Some((resolve_absolute(path)?, reason)))
                 .filter(|(path, _)| path.real != Path::new("/dev/null"))
                 .collect()
         })
     }
 }
 
-/// A protection must not lapse because its path was given relative to the working directory.
-fn locate(path: &Path) -> Option<Resolved> {
+/// Resolves a path that may be relative to the working directory, so that its protection does not lapse.
+fn resolve_absolute(path: &Path) -> Option<Resolved> {
     resolve(&std::path::absolute(path).ok()?)
 }
 

@@ -1,4 +1,4 @@
-//! One call: confines itself, starts the program, reports its exit and relays signals.
+//! The monitor of one call. It confines itself, starts the program, reports the exit and relays signals.
 
 use std::ffi::OsStr;
 use std::io::{self, Read};
@@ -14,16 +14,16 @@ use rustix::fs::{Access, access};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, wait};
 
-use super::jail::Jail;
+use super::isolation::Isolation;
 use super::{process, tree};
 use crate::Exit;
 use crate::wire::{self, Failure, Launch, Started, WHOLE_TREE};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
-pub(super) fn run(jail: Jail, socket: UnixStream, stdio: [OwnedFd; 3]) -> ! {
+pub(super) fn run(isolation: Isolation, socket: UnixStream, stdio: [OwnedFd; 3]) -> ! {
     let Ok(launch) = wire::receive(&socket) else { process::exit() };
-    let program = match start(jail, launch, stdio) {
+    let program = match start(isolation, launch, stdio) {
         Ok(program) => program,
         Err(failure) => {
             let _ = wire::send(&socket, &Started::Err(failure));
@@ -33,7 +33,7 @@ pub(super) fn run(jail: Jail, socket: UnixStream, stdio: [OwnedFd; 3]) -> ! {
     let _ = wire::send(&socket, &Started::Ok(()));
     let call = Call { socket, program, exited: AtomicBool::new(false) };
     thread::scope(|scope| {
-        if thread::Builder::new().spawn_scoped(scope, || call.obey()).is_err() {
+        if thread::Builder::new().spawn_scoped(scope, || call.relay_signals()).is_err() {
             // A program that could not be stopped later must not run.
             call.signal_tree(Signal::KILL);
         }
@@ -42,18 +42,18 @@ pub(super) fn run(jail: Jail, socket: UnixStream, stdio: [OwnedFd; 3]) -> ! {
     })
 }
 
-fn start(jail: Jail, launch: Launch, [stdin, stdout, stderr]: [OwnedFd; 3]) -> Result<Pid, Failure> {
-    let broken = |error: io::Error| Failure::Sandbox(error.to_string());
-    let unrunnable = |error: io::Error| Failure::Program { errno: error.raw_os_error().unwrap_or(libc::EINVAL) };
+fn start(isolation: Isolation, launch: Launch, [stdin, stdout, stderr]: [OwnedFd; 3]) -> Result<Pid, Failure> {
+    let sandbox_failure = |error: io::Error| Failure::Sandbox(error.to_string());
+    let program_failure = |error: io::Error| Failure::Program { errno: error.raw_os_error().unwrap_or(libc::EINVAL) };
     process::discard_exit_statuses(false);
-    process::adopt_orphans().map_err(broken)?;
-    rustix::process::setsid().map_err(|errno| broken(errno.into()))?;
-    let wrapper = jail.enter(&launch.plan).map_err(broken)?;
+    process::adopt_orphans().map_err(sandbox_failure)?;
+    rustix::process::setsid().map_err(|errno| sandbox_failure(errno.into()))?;
+    let wrapper = isolation.enter(&launch.plan).map_err(sandbox_failure)?;
 
     rustix::process::chdir(&launch.cwd).map_err(|errno| Failure::Cwd { errno: errno.raw_os_error() })?;
     let search_path =
         launch.env.iter().find(|(name, _)| name == "PATH").map_or(DEFAULT_PATH.as_ref(), |(_, path)| &**path);
-    let program = find_program(&launch.argv[0], search_path).map_err(unrunnable)?;
+    let program = find_program(&launch.argv[0], search_path).map_err(program_failure)?;
     let mut command = match wrapper {
         Some(mut wrapper) => {
             wrapper.arg(program);
@@ -71,15 +71,16 @@ fn start(jail: Jail, launch: Launch, [stdin, stdout, stderr]: [OwnedFd; 3]) -> R
             rustix::process::setsid()?;
             Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
         };
-        // SAFETY: between fork and exec it only makes two system calls.
+        // SAFETY: between fork and exec, the closure only makes two system calls.
         unsafe { command.pre_exec(take_terminal) };
     } else {
         command.process_group(0);
     }
-    Ok(Pid::from_child(&command.stdin(stdin).stdout(stdout).stderr(stderr).spawn().map_err(unrunnable)?))
+    Ok(Pid::from_child(&command.stdin(stdin).stdout(stdout).stderr(stderr).spawn().map_err(program_failure)?))
 }
 
-/// The standard library would search too, but by forking where it can otherwise use posix_spawn.
+/// Looks a program up on the search path. The standard library can do that too, but then forks instead of using
+/// posix_spawn.
 fn find_program(name: &OsStr, search_path: &OsStr) -> io::Result<PathBuf> {
     if name.as_encoded_bytes().contains(&b'/') {
         access(name, Access::EXEC_OK)?;
@@ -93,13 +94,13 @@ fn find_program(name: &OsStr, search_path: &OsStr) -> io::Result<PathBuf> {
 
 struct Call {
     socket: UnixStream,
-    /// Also the id of its process group.
+    /// The program's id, which is also the id of its process group.
     program: Pid,
     exited: AtomicBool,
 }
 
 impl Call {
-    /// Returns when no descendant is left.
+    /// Reaps children and reports the program's exit. Returns when no descendant is left.
     fn reap(&self) {
         while let Ok(Some((pid, status))) = retry_on_intr(|| wait(WaitOptions::empty())) {
             if pid == self.program && !self.exited.swap(true, Ordering::SeqCst) {
@@ -113,10 +114,10 @@ impl Call {
         }
     }
 
-    fn obey(&self) {
-        let mut order = [0];
-        while (&self.socket).read_exact(&mut order).is_ok() {
-            match (Signal::from_named_raw((order[0] & !WHOLE_TREE).into()), order[0] & WHOLE_TREE != 0) {
+    fn relay_signals(&self) {
+        let mut byte = [0];
+        while (&self.socket).read_exact(&mut byte).is_ok() {
+            match (Signal::from_named_raw((byte[0] & !WHOLE_TREE).into()), byte[0] & WHOLE_TREE != 0) {
                 (Some(Signal::KILL), true) => self.kill_tree(),
                 (Some(signal), true) => self.signal_tree(signal),
                 (Some(signal), false) => self.signal_group(signal, &tree::descendants()),
@@ -128,7 +129,8 @@ impl Call {
         }
     }
 
-    /// Repeats, for whatever forks meanwhile, until `reap` runs out of children and ends this process.
+    /// Kills the tree again and again, to catch processes that fork meanwhile, until `reap` runs out of children and
+    /// ends this process.
     fn kill_tree(&self) -> ! {
         let mut pause = Duration::from_millis(1);
         loop {
@@ -147,7 +149,7 @@ impl Call {
     }
 
     fn signal_group(&self, signal: Signal, descendants: &[tree::Process]) {
-        // The id of an empty group may have gone to a stranger.
+        // The id of an empty group may have been reused by an unrelated process.
         let ours = descendants.iter().any(|process| process.group == self.program.as_raw_pid());
         if ours || !self.exited.load(Ordering::SeqCst) {
             let _ = kill_process_group(self.program, signal);

@@ -1,0 +1,89 @@
+//! The harness's handle on one supervisor and its fork server.
+
+use std::io::{self, Read};
+use std::net::Shutdown;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{env, process};
+
+use parking_lot::Mutex;
+
+use crate::Backend;
+use crate::error::Context;
+use crate::wire::{self, Ready};
+
+/// How long to wait for a helper to do what normally takes a few milliseconds. A process in uninterruptible sleep
+/// ignores SIGKILL, and must not hang the harness.
+pub(crate) const HELPER_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(crate) struct ForkServer {
+    control: UnixStream,
+    /// The supervisor kills everything when this socket closes, which happens however the harness dies.
+    liveness: UnixStream,
+    supervisor: Mutex<process::Child>,
+}
+
+impl ForkServer {
+    /// Starts the helper processes, which blocks for a few milliseconds. Without a backend, commands are unconfined.
+    pub fn start(backend: Option<Backend>) -> io::Result<Self> {
+        let (control, their_control) = UnixStream::pair()?;
+        let (liveness, their_liveness) = UnixStream::pair()?;
+        control.set_read_timeout(Some(HELPER_TIMEOUT))?;
+        control.set_write_timeout(Some(HELPER_TIMEOUT))?;
+        liveness.set_read_timeout(Some(HELPER_TIMEOUT))?;
+        // No `pre_exec` here: it would turn posix_spawn into a fork of the whole harness.
+        let supervisor = process::Command::new(own_binary()?)
+            .arg0("dsh-sandbox")
+            .env_clear()
+            .envs(env::var_os("LD_LIBRARY_PATH").map(|value| ("LD_LIBRARY_PATH", value)))
+            .env(wire::HELPER_VARIABLE, backend.map_or(wire::UNCONFINED, Backend::name))
+            .stdin(OwnedFd::from(their_liveness))
+            .stdout(OwnedFd::from(their_control))
+            .stderr(process::Stdio::null())
+            .spawn()
+            .context("starting the helper process")?;
+        let server = Self { control, liveness, supervisor: Mutex::new(supervisor) };
+        wire::receive::<Ready>(&server.control).context("waiting for the helper process")?.map_err(io::Error::other)?;
+        Ok(server)
+    }
+
+    pub fn is_alive(&self) -> bool {
+        matches!(self.supervisor.lock().try_wait(), Ok(None))
+    }
+
+    /// Asks the fork server to fork a monitor for the call with this socket, stdin, stdout and stderr.
+    pub fn fork_monitor(&self, fds: &[BorrowedFd<'_>; 4]) -> io::Result<()> {
+        wire::send_fds(&self.control, fds).context("reaching the helper process")
+    }
+
+    /// Tells the supervisor to kill every process beneath it, without waiting.
+    pub fn request_stop(&self) {
+        // This fails only if the supervisor is gone already.
+        let _ = self.liveness.shutdown(Shutdown::Write);
+    }
+
+    /// Kills every process beneath the supervisor, and blocks until all are gone.
+    pub fn stop(&self) {
+        self.request_stop();
+        let mut supervisor = self.supervisor.lock();
+        if matches!(supervisor.try_wait(), Ok(None)) && (&self.liveness).read_to_end(&mut Vec::new()).is_err() {
+            tracing::warn!("a command's process did not die of SIGKILL and is left behind");
+            let _ = supervisor.kill();
+        }
+        let _ = supervisor.wait();
+    }
+}
+
+impl Drop for ForkServer {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+fn own_binary() -> io::Result<PathBuf> {
+    // The link still works after an upgrade or a rebuild has replaced the file.
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { env::current_exe() }
+}
