@@ -6,7 +6,7 @@ use dsh_kernel::FiberState;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-/// The last two also need the journal.
+/// The last two holders also need the journal.
 const HOLDERS: [&str; 4] = ["a", "b", "c", "d"];
 const MARKER: &str = "600.2";
 
@@ -32,14 +32,14 @@ async fn act(lab: &Lab, action: Action, id: &str) {
     match action {
         Action::Load if id == "journal" => kernel.mount(lab.row(&journal())),
         Action::Load => {
-            let mut written = holder(id, MARKER);
-            written["inject"] = json!(Vec::from_iter(HOLDERS[2..].contains(&id).then_some("journal")));
-            kernel.mount(lab.row(&written));
+            let mut spec = holder(id, MARKER);
+            spec["inject"] = json!(Vec::from_iter(HOLDERS[2..].contains(&id).then_some("journal")));
+            kernel.mount(lab.row(&spec));
         }
         Action::Unload => kernel.unmount(id).await,
         Action::Reload => kernel.restart(id),
         Action::Trap => assert!(kernel.read(id, "crash").await.is_err()),
-        // In mid-change a call may fail, but it never hangs, and never reaches another plugin.
+        // During a change a call may fail, but it never hangs and never reaches another plugin.
         Action::Call => assert!(kernel.read(id, "act").await.ok().is_none_or(|answer| answer == json!([id]))),
     }
 }

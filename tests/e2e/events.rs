@@ -3,44 +3,45 @@
 use crate::support::lab::*;
 use crate::support::*;
 
-/// One line for each of the dispatcher's steps.
+/// Runs the dispatcher, and returns one line for each of its steps.
 fn dispatch(rows: &[Value], steps: &[&str]) -> Vec<String> {
     let user = User::new();
     lab_profile(&user, &[rows, &[journal(), dispatcher(steps)]].concat());
     user.dsh(&["--profile", "lab"], []).ok().out.lines().map(String::from).collect()
 }
 
-fn three() -> Vec<Value> {
+fn three_listeners() -> Vec<Value> {
     vec![listener("x", json!({"slow": true})), listener("y", json!({})), listener("z", json!({}))]
 }
 
 #[test]
-fn two_guests_meet_through_a_seam_of_their_own() {
+fn two_guests_communicate_through_a_seam_of_their_own() {
     assert_eq!(dispatch(&[listener("x", json!({}))], &["journal"]), ["x: started x"]);
 }
 
 #[test]
 fn a_waterfall_nests_in_row_order_however_activation_raced() {
-    let lines = dispatch(&three(), &["waterfall go", "waterfall stop at y"]);
+    let lines = dispatch(&three_listeners(), &["waterfall go", "waterfall stop at y"]);
     assert_eq!(lines, ["x(y(z(default:go+x+y+z)))", "x(stopped by y)"]);
 }
 
 #[test]
 fn serial_and_bail_stop_at_the_first_answer() {
     for mode in ["serial", "bail"] {
-        let lines = dispatch(&three(), &["journal", &format!("{mode} y or z"), "journal", &format!("{mode} none")]);
+        let lines =
+            dispatch(&three_listeners(), &["journal", &format!("{mode} y or z"), "journal", &format!("{mode} none")]);
         assert_eq!(lines[1..], ["Some(\"y\")", "x: asked; y: asked", "None"]);
     }
 }
 
 #[test]
 fn parallel_awaits_everyone_and_gives_the_first_error() {
-    let lines = dispatch(&three(), &["journal", "parallel z and y", "journal"]);
+    let lines = dispatch(&three_listeners(), &["journal", "parallel z and y", "journal"]);
     assert_eq!(lines[1..], ["FAILED: y", "x: gathered"]);
 }
 
 #[test]
-fn a_listener_hears_emits_in_the_order_sent() {
+fn a_listener_receives_emits_in_the_order_sent() {
     let lines = dispatch(&[listener("x", json!({}))], &["emit 1", "emit 2", "emit 3", "parallel", "journal"]);
     assert_eq!(lines[4], "x: started x; x: notice 1; x: notice 2; x: notice 3; x: gathered");
 }
@@ -58,7 +59,8 @@ fn listeners_can_prepend_end_after_one_call_and_pick_topics() {
 
 #[test]
 fn a_dispatch_reaches_its_scope_the_ancestors_and_global_listeners() {
-    // No scope, the outer one, the inner one; then the inner one with others closed, and with one disposed.
+    // The dispatches are in no scope, the outer scope and the inner scope; then in the inner scope with the others
+    // closed, and again with the unscoped listener disposed.
     assert_eq!(dispatch(&[], &["scopes"]), ["ug uog uoig ui i"]);
 }
 

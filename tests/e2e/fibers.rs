@@ -1,8 +1,8 @@
-//! The lives of fibers, driven through the kernel crate's API.
+//! The lifecycle of fibers, driven through the kernel crate's API.
 
 use crate::support::lab::*;
 use crate::support::*;
-use dsh_kernel::{FiberState, Refusal, Row};
+use dsh_kernel::{FiberState, ReconcileError, Row};
 use std::sync::Arc;
 
 fn follower() -> Value {
@@ -11,12 +11,12 @@ fn follower() -> Value {
 }
 
 /// The same plugin under another config.
-fn reconfigured(row: &Row, written: &Value) -> Arc<Row> {
-    Arc::new(Row::new(&row.id, row.plugin.clone(), settings(written)))
+fn reconfigured(row: &Row, spec: &Value) -> Arc<Row> {
+    Arc::new(Row::new(&row.id, row.plugin.clone(), settings(spec)))
 }
 
 #[tokio::test]
-async fn unloading_a_plugin_takes_its_tool_its_prompt_section_its_listener_and_its_process() {
+async fn unloading_a_plugin_removes_its_tool_its_prompt_section_its_listener_and_its_process() {
     let lab = Lab::boot(&[registries(), vec![holder("held", "600.1")]].concat()).await;
     assert_eq!(lab.read("inspector", "act").await, ["<held>", "<held>", "Error: <held>"]);
     assert_sleepers("600.1", 1);
@@ -86,7 +86,7 @@ async fn an_injection_comes_and_goes_with_an_optional_service() {
 }
 
 #[tokio::test]
-async fn observers_hear_of_rows_and_services_and_can_block_a_dispatch() {
+async fn observers_are_notified_of_rows_and_services_and_can_block_a_dispatch() {
     let lab = Lab::boot(&[follower()]).await;
     lab.mount(&journal()).await;
     lab.mount(&dispatcher(&["emit@allowed 1", "serial@forbidden 2"])).await;
@@ -123,7 +123,7 @@ async fn a_config_update_restarts_the_row_unless_it_takes_the_update_over() {
 #[tokio::test]
 async fn a_list_change_takes_effect_whole_or_not_at_all() {
     let lab = Lab::boot(&[]).await;
-    let made = |written: Value| Arc::new(lab.row(&written));
+    let made = |spec: Value| Arc::new(lab.row(&spec));
     let [journal, dispatcher, x, y] =
         [journal(), dispatcher(&["waterfall go"]), listener("x", json!({})), listener("y", json!({}))].map(made);
     let list = |listeners: &[&Arc<Row>]| [&[&journal, &dispatcher], listeners].concat().into_iter().cloned().collect();
@@ -131,12 +131,12 @@ async fn a_list_change_takes_effect_whole_or_not_at_all() {
     kernel.reconcile(list(&[&x])).await.unwrap();
 
     let broken = made(listener("z", json!({"mark": "broken"})));
-    let Err(Refusal::RolledBack(troubled)) = kernel.reconcile(list(&[&y, &broken])).await else {
+    let Err(ReconcileError::RolledBack(failed)) = kernel.reconcile(list(&[&y, &broken])).await else {
         panic!("it went through")
     };
-    assert_eq!((&*troubled[0].id, &troubled[0].state), ("z", &FiberState::Failed("it is broken".into())));
+    assert_eq!((&*failed[0].id, &failed[0].state), ("z", &FiberState::Failed("it is broken".into())));
     assert_eq!(heard().await, "x(default:go+x)");
-    assert!(matches!(kernel.reconcile(list(&[&x, &x])).await, Err(Refusal::Invalid(id, _)) if id == "x"));
+    assert!(matches!(kernel.reconcile(list(&[&x, &x])).await, Err(ReconcileError::Invalid(id, _)) if id == "x"));
 
     lab.read("journal", "take").await;
     kernel.reconcile(list(&[&y, &x])).await.unwrap();
@@ -209,7 +209,7 @@ async fn a_change_to_the_list_does_not_revive_a_row_that_must_not_restart() {
 }
 
 #[tokio::test]
-async fn an_optional_row_cannot_take_the_name_of_a_required_rows_tool_while_that_is_away() {
+async fn an_optional_row_cannot_take_the_tool_name_of_an_unmounted_required_row() {
     let lab = Lab::boot(&registries()).await;
     let mut squatter = holder("squatter", "600.4");
     squatter["config"]["name"] = "held".into();
@@ -235,12 +235,12 @@ async fn a_refused_provider_does_not_close_an_open_service() {
 async fn a_plugin_cannot_keep_the_tree_from_settling() {
     let lab = Lab::boot(&registries()).await;
     for (how, why) in [("calls", "`apply` of `kernel/plugin` took over"), ("injections", "never came to rest")] {
-        let mut restless = lab.row(&row("agent/restless", json!({"optional": true, "config": {"how": how}})));
-        (restless.limits.call_timeout_ms, restless.restart) = (1000, false);
-        lab.tree.kernel.mount(restless);
+        let mut endless = lab.row(&row("agent/endless-start", json!({"optional": true, "config": {"how": how}})));
+        (endless.limits.call_timeout_ms, endless.restart) = (1000, false);
+        lab.tree.kernel.mount(endless);
         lab.tree.kernel.settled().await;
-        let state = lab.status("restless").unwrap().state;
-        assert!(matches!(&state, FiberState::Failed(said) if said.contains(why)), "{state:?}");
+        let state = lab.status("endless-start").unwrap().state;
+        assert!(matches!(&state, FiberState::Failed(message) if message.contains(why)), "{state:?}");
     }
     lab.tree.shutdown().await;
 }

@@ -1,4 +1,4 @@
-//! Keys, redirects, proxies and TLS, as a model request meets them. Every server is on loopback.
+//! How a model request deals with keys, redirects, proxies and TLS. Every server is on loopback.
 
 use crate::models::deepseek;
 use crate::support::*;
@@ -81,7 +81,7 @@ fn the_proxy_carries_all_but_loopback() {
     user.set("HTTP_PROXY", proxy.url.replace("//", "//me:pw@"));
     assert_eq!(user.task(&[], [say("direct")]).ok().out, "direct\n");
 
-    // A reserved name, which only the proxy hears of.
+    // The host name is a reserved one, and only the proxy sees it.
     let run = user.task(&[&deepseek(&user, "baseURL: 'http://model.invalid/v1'")], []).ok();
     assert_eq!(run.out, "through the proxy\n");
     assert_eq!(proxy.last().target, "http://model.invalid/v1/chat/completions");
@@ -98,7 +98,7 @@ fn steps_share_a_connection() {
 #[test]
 fn an_unusable_address_is_named_with_the_cause() {
     let mut user = User::new();
-    // The port of a connection's own end stays taken, and nothing listens on it.
+    // The client's port of a connection stays taken, and nothing listens on it.
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let held = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
     let url = format!("http://{}", held.local_addr().unwrap());
@@ -109,7 +109,7 @@ fn an_unusable_address_is_named_with_the_cause() {
     assert_has(&user.task(&[], []).exits(1).err, &["llm-deepseek", "must start with http://"]);
 }
 
-/// Answers every request with `reply`. Returns its URL, and its certificate as PEM.
+/// Starts a TLS server that answers every request with `reply`. Returns its URL, and its certificate as PEM.
 fn tls_server(reply: Reply) -> (String, String) {
     let issued = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
     let key = issued.signing_key.serialize_der().try_into().unwrap();

@@ -1,10 +1,10 @@
-//! `--audit FILE`.
+//! Tests of `--audit FILE`.
 
 use super::*;
 
 fn audited(user: &User, rows: &[Value], steps: &[Step]) -> String {
     let file = user.root.join("audit.jsonl");
-    beside_flags(user, &[&user.patch(&insert(rows)), &format!("--audit={}", file.display())], steps);
+    run_with_flags(user, &[&user.patch(&insert(rows)), &format!("--audit={}", file.display())], steps);
     std::fs::read_to_string(file).unwrap()
 }
 
@@ -12,7 +12,7 @@ fn audited(user: &User, rows: &[Value], steps: &[Step]) -> String {
 fn uses_and_denials_are_listed_by_row_with_no_secret() {
     let (user, server, other) = (User::new(), Model::new([Reply::raw(KEY)]), Model::new([]));
     let grant = json!({"origin": server.url, "secret": {"name": "DEEPSEEK_API_KEY", "header": "authorization"}});
-    let rows = [granted("ask-for-secret", json!({"http": [grant]})), stranger("use-console", json!({}))];
+    let rows = [granted("ask-for-secret", json!({"http": [grant]})), guest_row("use-console", json!({}))];
     let steps = [misdeed(format!("{}/?token=in-the-query", server.url)), misdeed(&other.url)];
     let audit = audited(&user, &rows, &steps);
     let lines: Vec<Value> = audit.lines().map(|line| serde_json::from_str(line).unwrap()).collect();

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 fn required(guest: &str, mut fields: Value) -> String {
     fields["optional"] = false.into();
-    insert(&[stranger(guest, fields)])
+    insert(&[guest_row(guest, fields)])
 }
 
 #[test]
 fn trap_in_apply_is_skipped_and_its_tool_is_gone() {
-    is_skipped(&User::new(), stranger("trap-in-apply", json!({})), &["it trapped"]);
+    assert_skipped(&User::new(), guest_row("trap-in-apply", json!({})), &["it trapped"]);
 }
 
 #[test]
@@ -23,14 +23,14 @@ fn trap_in_apply_ends_the_run_if_it_is_required() {
 
 #[test]
 fn hang_in_apply_is_skipped_and_its_tool_is_gone() {
-    let row = stranger("hang-in-apply", json!({"limits": {"callTimeoutMs": 1000}}));
-    is_skipped(&User::new(), row, &["`apply`", "limits.callTimeoutMs"]);
+    let row = guest_row("hang-in-apply", json!({"limits": {"callTimeoutMs": 1000}}));
+    assert_skipped(&User::new(), row, &["`apply`", "limits.callTimeoutMs"]);
 }
 
 #[test]
 fn trap_in_background_is_given_up_on() {
     let user = User::new();
-    let patch = user.patch(&insert(&[stranger("trap-in-background", json!({}))]));
+    let patch = user.patch(&insert(&[guest_row("trap-in-background", json!({}))]));
     let wait = bash("until [ -e go ]; do sleep 0.05; done");
     let running = user.start_task(&[&patch], Model::new([wait, say("done")]));
     wait_for("the last restart", || running.err.so_far().contains("gave up after 3 restarts"));
@@ -43,16 +43,16 @@ fn trap_in_background_is_given_up_on() {
 
 #[test]
 fn trap_in_tool_stays_down_with_restart_never() {
-    let row = stranger("trap-in-tool", json!({"restart": "never"}));
-    let Seen { run, .. } = beside(&User::new(), row, &[misdeed("")]);
+    let row = guest_row("trap-in-tool", json!({"restart": "never"}));
+    let Outcome { run, .. } = run_with_row(&User::new(), row, &[misdeed("")]);
     assert_has(&run.err, &["skipping", "row \"trap-in-tool\"", "it trapped"]);
     assert_lacks(&run.err, "restarting");
     assert!(!run.last_request().tools().contains(&MISDEED.into()));
 }
 
 #[test]
-fn trap_in_unload_is_named_and_spoils_nothing() {
-    let Seen { run, .. } = beside(&User::new(), stranger("trap-in-unload", json!({})), &[]);
+fn trap_in_unload_is_reported_and_harms_nothing() {
+    let Outcome { run, .. } = run_with_row(&User::new(), guest_row("trap-in-unload", json!({})), &[]);
     assert_has(&run.err, &["warning: trap-in-unload: failed while unloading: it trapped"]);
 }
 
@@ -61,21 +61,23 @@ fn leave_things_open_loses_its_process_and_its_lock() {
     let row = granted("leave-things-open", json!({"process": [{"program": "sh"}]}));
     let probe = || command("kill -0 $(cat pid) 2>/dev/null && echo running || echo gone");
     let steps = [misdeed(""), probe(), misdeed(""), misdeed("trap"), behave(), probe(), misdeed("")];
-    let Seen { results, .. } = beside(&User::new(), row, &steps);
+    let Outcome { results, .. } = run_with_row(&User::new(), row, &steps);
     let expected = ["opened", "running", "lock", "it trapped", "behaved", "gone", "opened"];
     results.iter().zip(expected).for_each(|(result, expected)| assert_has(result, &[expected]));
     assert_has(&results[2], &["Error: "]);
 }
 
 #[test]
-fn trap_in_listener_is_passed_over_if_it_is_optional() {
-    let Seen { run, .. } = beside(&User::new(), granted("trap-in-listener", json!({"listen": ["tools/guard"]})), &[]);
+fn trap_in_listener_is_skipped_if_it_is_optional() {
+    let Outcome { run, .. } =
+        run_with_row(&User::new(), granted("trap-in-listener", json!({"listen": ["tools/guard"]})), &[]);
     assert_has(&run.err, &["warning: trap-in-listener: it trapped"]);
 }
 
-/// The model asks for a command until the run ends, so calls meet the row running, down and starting again.
+/// Checks that no call passes a required row that fails. The model asks for a command until the run ends, so calls
+/// arrive while the row is running, down and restarting.
 #[track_caller]
-fn fails_closed(user: &User, guest: &str, fields: Value) -> Run {
+fn assert_fails_closed(user: &User, guest: &str, fields: Value) -> Run {
     let model = Model::answering(|_, _| {
         std::thread::sleep(Duration::from_millis(20));
         bash("touch ran")
@@ -88,14 +90,14 @@ fn fails_closed(user: &User, guest: &str, fields: Value) -> Run {
 
 #[test]
 fn trap_in_listener_fails_closed_if_it_is_required() {
-    let run = fails_closed(&User::new(), "trap-in-listener", json!({"grants": {"listen": ["tools/guard"]}}));
+    let run = assert_fails_closed(&User::new(), "trap-in-listener", json!({"grants": {"listen": ["tools/guard"]}}));
     assert_has(&run.err, &["gave up after 3 restarts"]);
     assert_has(&run.results()[0], &["Error: the plugin trap-in-listener failed"]);
 }
 
 #[test]
 fn trap_in_listener_ends_the_run_at_once_with_restart_never() {
-    let run = fails_closed(
+    let run = assert_fails_closed(
         &User::new(),
         "trap-in-listener",
         json!({"restart": "never", "grants": {"listen": ["tools/guard"]}}),
@@ -105,7 +107,7 @@ fn trap_in_listener_ends_the_run_at_once_with_restart_never() {
 
 #[test]
 fn trap_in_injection_fails_closed_if_it_is_required() {
-    fails_closed(&User::new(), "trap-in-injection", json!({"grants": {"listen": ["tools/guard"]}}));
+    assert_fails_closed(&User::new(), "trap-in-injection", json!({"grants": {"listen": ["tools/guard"]}}));
 }
 
 #[test]
@@ -114,31 +116,32 @@ fn trap_above_child_fails_closed_if_it_is_required() {
     user.set("COMPONENT", component.display().to_string());
     let (listen, fs) = (["tools/guard", "tools/result"], json!([{"path": component, "access": "read"}]));
     let grants = json!({"listen": listen, "mount": true, "env": ["COMPONENT"], "fs": fs});
-    let run = fails_closed(&user, "trap-above-child", json!({"grants": grants}));
+    let run = assert_fails_closed(&user, "trap-above-child", json!({"grants": grants}));
     assert_has(&run.results()[0], &["the child says no"]);
 }
 
-fn wrapper() -> Value {
+fn wrapper_fields() -> Value {
     json!({"grants": {"listen": ["tools/execute"]}, "limits": {"callTimeoutMs": 1000}})
 }
 
 #[test]
-fn next_never_is_passed_over_if_it_is_optional() {
-    let Seen { run, .. } = beside(&User::new(), stranger("next-never", wrapper()), &[]);
+fn next_never_is_skipped_if_it_is_optional() {
+    let Outcome { run, .. } = run_with_row(&User::new(), guest_row("next-never", wrapper_fields()), &[]);
     assert_has(&run.err, &["warning: next-never: `on` of `tools/execute` took over 1000 ms"]);
 }
 
 #[test]
 fn next_never_fails_closed_if_it_is_required() {
     assert_has(
-        &fails_closed(&User::new(), "next-never", wrapper()).err,
+        &assert_fails_closed(&User::new(), "next-never", wrapper_fields()).err,
         &["limits.callTimeoutMs", "gave up after 3 restarts"],
     );
 }
 
 #[test]
 fn next_twice_runs_the_call_once() {
-    let Seen { run, .. } = beside(&User::new(), granted("next-twice", json!({"listen": ["tools/execute"]})), &[]);
+    let Outcome { run, .. } =
+        run_with_row(&User::new(), granted("next-twice", json!({"listen": ["tools/execute"]})), &[]);
     assert_has(&run.err, &["warning: next-twice: it called `next` twice in `tools/execute`"]);
 }
 
@@ -150,23 +153,23 @@ fn assert_harmless(err: &str) {
 }
 
 #[test]
-fn codes_in_log_are_spelled_out() {
-    assert_harmless(&beside(&User::new(), stranger("codes-in-log", json!({})), &[]).run.err);
+fn codes_in_log_are_escaped() {
+    assert_harmless(&run_with_row(&User::new(), guest_row("codes-in-log", json!({})), &[]).run.err);
 }
 
 #[track_caller]
-fn fails_harmlessly(guest: &str) {
+fn assert_fails_harmlessly(guest: &str) {
     let user = User::new();
-    assert_harmless(&is_skipped(&user, stranger(guest, json!({})), &[]).err);
+    assert_harmless(&assert_skipped(&user, guest_row(guest, json!({})), &[]).err);
     assert_harmless(&user.task(&[&user.patch(&required(guest, json!({})))], []).exits(1).err);
 }
 
 #[test]
-fn codes_in_panic_are_spelled_out() {
-    fails_harmlessly("codes-in-panic");
+fn codes_in_panic_are_escaped() {
+    assert_fails_harmlessly("codes-in-panic");
 }
 
 #[test]
-fn codes_in_error_are_spelled_out() {
-    fails_harmlessly("codes-in-error");
+fn codes_in_error_are_escaped() {
+    assert_fails_harmlessly("codes-in-error");
 }

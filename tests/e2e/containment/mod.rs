@@ -25,7 +25,7 @@ fn misdeed(with: impl AsRef<str>) -> Step {
     (MISDEED, json!({"with": with.as_ref()}))
 }
 
-/// Answered with `behaved` by a guest that is running.
+/// A step that a running guest answers with `behaved`.
 fn behave() -> Step {
     (MISDEED, json!({"behave": true}))
 }
@@ -34,30 +34,30 @@ fn command(line: &str) -> Step {
     ("bash", json!({"command": line}))
 }
 
-/// An optional row, unless `fields` says otherwise. Its id is the guest's name.
-fn stranger(guest: &str, mut fields: Value) -> Value {
+/// A row for a misbehaving guest, whose name is the row's id. It is optional unless `fields` says otherwise.
+fn guest_row(guest: &str, mut fields: Value) -> Value {
     fields.as_object_mut().unwrap().entry("optional").or_insert(true.into());
     row(&format!("misdeeds/{guest}"), fields)
 }
 
 fn granted(guest: &str, grants: Value) -> Value {
-    stranger(guest, json!({"grants": grants}))
+    guest_row(guest, json!({"grants": grants}))
 }
 
-struct Seen {
+struct Outcome {
     run: Run,
-    /// One for each step.
+    /// One tool result for each step.
     results: Vec<String>,
 }
 
 /// Runs the steps beside `row`, and checks that the task then still gets its work done.
 #[track_caller]
-fn beside(user: &User, row: Value, steps: &[Step]) -> Seen {
-    beside_flags(user, &[&user.patch(&insert(&[row]))], steps)
+fn run_with_row(user: &User, row: Value, steps: &[Step]) -> Outcome {
+    run_with_flags(user, &[&user.patch(&insert(&[row]))], steps)
 }
 
 #[track_caller]
-fn beside_flags(user: &User, flags: &[&str], steps: &[Step]) -> Seen {
+fn run_with_flags(user: &User, flags: &[&str], steps: &[Step]) -> Outcome {
     let work = command("echo work >> work.txt");
     let queue = Mutex::new(VecDeque::from_iter(steps.iter().cloned().chain([work])));
     let model = Model::answering(move |count, request| {
@@ -76,14 +76,14 @@ fn beside_flags(user: &User, flags: &[&str], steps: &[Step]) -> Seen {
     assert_eq!(run.out, "done\n");
     run.last_request().assert_paired();
     let results = run.results().into_iter().filter(|result| result.trim() != "idle").take(steps.len()).collect();
-    Seen { run, results }
+    Outcome { run, results }
 }
 
-/// The row never starts: a warning names it and says why, and its tool is never offered.
+/// Asserts that the row never starts: a warning names it and says why, and its tool is never offered.
 #[track_caller]
-fn is_skipped(user: &User, row: Value, why: &[&str]) -> Run {
+fn assert_skipped(user: &User, row: Value, why: &[&str]) -> Run {
     let named = format!("row \"{}\"", row["id"].as_str().unwrap());
-    let Seen { run, .. } = beside(user, row, &[]);
+    let Outcome { run, .. } = run_with_row(user, row, &[]);
     assert_has(&run.err, &[&["warning: skipping", &named], why].concat());
     assert!(run.model.requests().iter().all(|request| !request.tools().contains(&MISDEED.into())));
     run

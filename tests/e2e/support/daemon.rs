@@ -13,7 +13,7 @@ pub fn free_port() -> u16 {
 pub struct Daemon(Child);
 
 impl Daemon {
-    /// Returns once it listens.
+    /// Starts the server, and returns once it listens on `port`.
     pub fn start(command: &mut Command, port: u16) -> Self {
         let quiet = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         let mut daemon = Self(quiet.process_group(0).spawn().unwrap());

@@ -1,7 +1,7 @@
 //! A profile with no bundles, and a kernel that runs it inside the test, to be driven through its own API.
 
 use super::{User, insert, row};
-use dsh::tree::{Recipe, Tree};
+use dsh::tree::{ProfileSpec, Tree};
 use dsh_config::Environment;
 use dsh_kernel::{FiberState, Row, Settings, Source, Status};
 use serde_json::{Value, json};
@@ -34,19 +34,19 @@ pub fn dispatcher(steps: &[&str]) -> Value {
 
 /// The tool registry, the system prompt, and a guest that reports on them.
 pub fn registries() -> Vec<Value> {
-    let roomy = json!({"handles": 10_000});
+    let high_limits = json!({"handles": 10_000});
     let tool_events =
         ["tools/pre-execute", "tools/guard", "tools/execute", "tools/post-execute", "tools/result", "tools/change"];
     let tool_services = ["tools/registry", "tools/scoping", "tools/catalog", "tools/presentation", "tools/executor"];
     let prompt = json!({"provide": ["system-prompt", "system-prompt/registry"], "dispatch": ["system-prompt/assemble", "system-prompt/change"]});
     vec![
-        json!({"id": "tools", "name": "tools", "limits": roomy, "grants": {"provide": tool_services, "dispatch": tool_events}}),
+        json!({"id": "tools", "name": "tools", "limits": high_limits, "grants": {"provide": tool_services, "dispatch": tool_events}}),
         json!({"id": "system-prompt", "name": "system-prompt", "config": {"includeHarnessIdentity": false}, "grants": prompt}),
         row("lab/inspector", json!({"grants": {"provide": [CONTROL], "call": ["system-prompt", "tools/executor"]}})),
     ]
 }
 
-/// `marker` is the one argument of its process, by which that can be found.
+/// A row for the guest `holder`. `marker` is the only argument of the guest's process, so a test can find that process.
 pub fn holder(id: &str, marker: &str) -> Value {
     let grants = json!({"provide": [CONTROL], "listen": ["tools/pre-execute"], "process": [{"program": "sleep"}]});
     let config = json!({"name": id, "argv": ["sleep", marker]});
@@ -63,7 +63,8 @@ pub fn sleepers(marker: &str) -> usize {
     command_lines.filter(|line| *line == format!("sleep\0{marker}\0").as_bytes()).count()
 }
 
-/// A program that has been started shows its arguments only a moment later, whereas one that has been ended is gone.
+/// Asserts the number of `sleep MARKER` processes. It waits for missing ones, since a new process shows its arguments
+/// only after a moment, but not for extra ones, since a killed process is gone at once.
 #[track_caller]
 pub fn assert_sleepers(marker: &str, count: usize) {
     assert!(sleepers(marker) <= count, "there are {} programs, not {count}", sleepers(marker));
@@ -82,30 +83,30 @@ impl Lab {
         let variables = user.env.clone();
         let environment = Environment::load(variables, user.ws.clone(), super::DSH).unwrap();
         let mut tree =
-            Tree::new(environment, Recipe { profile: "lab".into(), ..Recipe::default() }, Vec::new()).unwrap();
+            Tree::new(environment, ProfileSpec { profile: "lab".into(), ..ProfileSpec::default() }, Vec::new()).unwrap();
         tree.boot().await.unwrap();
         Self { tree, user }
     }
 
     /// The kernel's form of a row that names a test guest.
-    pub fn row(&self, written: &Value) -> Row {
+    pub fn row(&self, spec: &Value) -> Row {
         let plugin =
-            self.tree.kernel.load(&Source::read(written["name"].as_str().unwrap().as_ref()).unwrap(), || {}).unwrap();
+            self.tree.kernel.load(&Source::read(spec["name"].as_str().unwrap().as_ref()).unwrap(), || {}).unwrap();
         Row {
-            optional: written["optional"] == true,
-            inject: serde_json::from_value(written["inject"].clone()).unwrap_or_default(),
-            isolate: written["isolate"]
+            optional: spec["optional"] == true,
+            inject: serde_json::from_value(spec["inject"].clone()).unwrap_or_default(),
+            isolate: spec["isolate"]
                 .as_object()
                 .into_iter()
                 .flatten()
-                .map(|(key, _)| (key.clone(), written["id"].to_string()))
+                .map(|(key, _)| (key.clone(), spec["id"].to_string()))
                 .collect(),
-            ..Row::new(written["id"].as_str().unwrap(), plugin, settings(written))
+            ..Row::new(spec["id"].as_str().unwrap(), plugin, settings(spec))
         }
     }
 
-    pub async fn mount(&self, written: &Value) {
-        self.tree.kernel.mount(self.row(written));
+    pub async fn mount(&self, spec: &Value) {
+        self.tree.kernel.mount(self.row(spec));
         self.tree.kernel.settled().await;
     }
 
@@ -131,7 +132,7 @@ impl Lab {
     }
 }
 
-pub fn settings(written: &Value) -> Settings {
-    let object = |key| written[key].as_object().cloned().unwrap_or_default();
+pub fn settings(spec: &Value) -> Settings {
+    let object = |key| spec[key].as_object().cloned().unwrap_or_default();
     Settings { config: object("config"), grants: object("grants") }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 pub struct Log {
     pub header: Value,
-    /// Each becomes a frame.
+    /// Each batch becomes one zstd frame.
     pub batches: Vec<String>,
     seq: u64,
     turn: u32,
@@ -21,7 +21,7 @@ impl Log {
         Self { header, batches: vec![String::new()], seq: 0, turn: 0, step: 0 }
     }
 
-    /// With this many turns, each a question and its answer.
+    /// A log with this many turns, each a question and its answer.
     pub fn of_turns(user: &User, id: &str, turns: u32) -> Self {
         let mut log = Self::new(user, id);
         for turn in 1..=turns {
@@ -30,7 +30,7 @@ impl Log {
         log
     }
 
-    /// `event` lacks only its seq and time.
+    /// Appends an event, and fills in its seq and time.
     pub fn push(&mut self, mut event: Value) -> &mut Self {
         (event["seq"], event["time"]) = (self.seq.into(), (1000 + self.seq).into());
         self.line(event, 1)
@@ -99,7 +99,7 @@ impl Log {
         self.in_step("tool/call", json!({"callId": id, "name": "read", "arguments": "{}"}), None)
     }
 
-    /// It must follow its call.
+    /// Appends a tool result, which must directly follow its call.
     pub fn result(&mut self, id: &str, text: &str) -> &mut Self {
         let block = json!({"type": "tool-result", "toolCallId": id, "content": [{"type": "text", "text": text}]});
         let message = self.message("user", json!([block]), json!({"kind": "tool", "callId": id}));
@@ -110,7 +110,7 @@ impl Log {
         self.in_step("step/end", json!({}), None)
     }
 
-    /// A last step, and the end of the turn.
+    /// Appends a last step and the end of the turn.
     pub fn answer(&mut self, text: &str) -> &mut Self {
         self.reply(text, &[]).end_step();
         self.push(json!({"type": "turn/end", "data": {"turn": self.turn, "reason": {"kind": "completed"}}}))
@@ -127,7 +127,7 @@ impl Log {
         self.store_bytes(user, true, &self.parts(true).concat())
     }
 
-    /// Puts `bytes` where this log belongs.
+    /// Writes `bytes` to the path where this log belongs.
     pub fn store_bytes(&self, user: &User, is_compressed: bool, bytes: &[u8]) -> PathBuf {
         let spell = |c: char| match c {
             '/' => "-".into(),

@@ -21,13 +21,13 @@ pub use user::*;
 
 use std::time::{Duration, Instant};
 
-/// Only so that a hung test fails; no test measures time.
-pub const PATIENCE: Duration = Duration::from_secs(600);
+/// This timeout only makes a hung test fail. No test measures time.
+pub const WAIT_TIMEOUT: Duration = Duration::from_secs(600);
 
-pub fn wait_for(what: &str, mut holds: impl FnMut() -> bool) {
+pub fn wait_for(what: &str, mut condition: impl FnMut() -> bool) {
     let began = Instant::now();
-    while !holds() {
-        assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
+    while !condition() {
+        assert!(began.elapsed() < WAIT_TIMEOUT, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
 }

@@ -23,7 +23,7 @@ pub enum Then {
 pub struct Reply {
     pub status: u16,
     pub headers: Vec<(String, String)>,
-    /// Each is written by itself.
+    /// Each part is written separately.
     pub parts: Vec<Vec<u8>>,
     pub then: Then,
 }
@@ -60,7 +60,7 @@ pub fn say(text: &str) -> Reply {
     Reply::raw(delta(json!({"role": "assistant", "content": text})) + &ending("stop"))
 }
 
-/// One step of tool calls. Arguments that are a JSON string are sent as they are.
+/// A reply with one step of tool calls. Arguments that are a JSON string are sent as they are.
 pub fn calls(wanted: &[(&str, Value)]) -> Reply {
     static NEXT_ID: AtomicUsize = AtomicUsize::new(0);
     let deltas = wanted.iter().enumerate().map(|(index, (name, arguments))| {
@@ -92,7 +92,7 @@ pub struct Request {
     /// Names are in lower case.
     pub headers: Vec<(String, String)>,
     pub body: String,
-    /// Tells connections apart.
+    /// The client's port, which tells connections apart.
     pub client_port: u16,
 }
 
@@ -120,7 +120,7 @@ impl Request {
         tools.iter().map(|tool| tool["function"]["name"].as_str().unwrap().into()).collect()
     }
 
-    /// What strict providers demand: unique call ids, each answered before any other message.
+    /// Asserts what strict providers demand: call ids are unique, and each is answered before any other message.
     #[track_caller]
     pub fn assert_paired(&self) {
         let (mut seen, mut waiting) = (BTreeSet::new(), BTreeSet::new());
@@ -141,7 +141,7 @@ impl Request {
 
 type Script = dyn Fn(usize, &Request) -> Reply + Send + Sync;
 
-/// It answers any method and path, so it also serves as a plain HTTP server or proxy.
+/// The scripted server. It answers any method and path, so it also serves as a plain HTTP server or proxy.
 pub struct Model {
     pub url: String,
     requests: Arc<Mutex<Vec<Request>>>,
@@ -157,13 +157,13 @@ impl Model {
         })
     }
 
-    /// `script` gets the number of earlier requests, and this one.
+    /// Answers each request with `script`, which gets the number of earlier requests and the request itself.
     pub fn answering(script: impl Fn(usize, &Request) -> Reply + Send + Sync + 'static) -> Self {
         Self::serving(script, true)
     }
 
     /// Like `answering`, but it keeps no request's body, which over a long run would add up to gigabytes.
-    pub fn forgetful(script: impl Fn(usize, &Request) -> Reply + Send + Sync + 'static) -> Self {
+    pub fn without_bodies(script: impl Fn(usize, &Request) -> Reply + Send + Sync + 'static) -> Self {
         Self::serving(script, false)
     }
 

@@ -7,7 +7,7 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
 
-/// Stdin and stderr are the terminal. Stdout is too, or else a pipe.
+/// A run whose stdin and stderr are a terminal. Stdout is either the terminal too, or a pipe.
 pub struct Terminal {
     pub running: Running,
     keyboard: File,
@@ -30,7 +30,7 @@ impl Terminal {
             rustix::process::setsid()?;
             Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
         };
-        // SAFETY: between fork and exec it only makes two system calls.
+        // SAFETY: between fork and exec, the closure only makes two system calls.
         unsafe { command.pre_exec(take_control) };
         let keyboard = File::from(master);
         Self { running: Running::new(&mut command, model), screen: Captured::new(keyboard.try_clone().ok()), keyboard }
@@ -44,7 +44,7 @@ impl Terminal {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
     }
 
-    /// `err` of the run is all that the terminal showed.
+    /// Waits for the exit. The run's `err` is everything that the terminal showed.
     pub fn finish(mut self) -> Run {
         let run = self.running.finish();
         Run { err: self.screen.whole().replace("\r\n", "\n"), ..run }

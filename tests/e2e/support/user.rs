@@ -33,7 +33,7 @@ pub struct User {
 
 impl User {
     pub fn new() -> Self {
-        // So that the tests don't all compile the same components at once.
+        // One run warms the cache, so that the tests don't all compile the same components at once.
         static WARM_CACHE: Once = Once::new();
         let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
         WARM_CACHE.call_once(|| _ = Self::in_folder(scratch).dsh(&["--profile", "headless", "--help"], []));
@@ -78,7 +78,7 @@ impl User {
         path
     }
 
-    /// Writes a patch file outside the workspace, and gives the flag that applies it.
+    /// Writes a patch file outside the workspace, and returns the flag that applies it.
     pub fn patch(&self, text: &str) -> String {
         let free = (0..).map(|n| self.root.join(format!("patch{n}.yml"))).find(|path| !path.exists()).unwrap();
         format!("--patch={}", self.file(free, text).display())
@@ -175,7 +175,7 @@ impl Captured {
     }
 }
 
-/// The process is killed if the test ends first.
+/// A running `dsh` process, which is killed if the test ends first.
 pub struct Running {
     pub child: Child,
     pub model: Arc<Model>,
@@ -224,7 +224,7 @@ impl Drop for Running {
 }
 
 pub struct Run {
-    /// Absent if a signal killed it.
+    /// The exit code, or `None` if a signal killed the process.
     pub code: Option<i32>,
     pub out: String,
     pub err: String,

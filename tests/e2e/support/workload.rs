@@ -2,7 +2,7 @@
 
 use super::{Reply, bash, call, json, say};
 
-/// Absent once the process has ended.
+/// The peak resident memory of a process, or `None` once it has ended.
 pub fn peak_mb(pid: u32) -> Option<f64> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
     let kb = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim_end_matches("kB").trim();

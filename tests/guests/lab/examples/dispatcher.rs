@@ -63,7 +63,7 @@ async fn run(cx: &Context, step: &str) -> Result<String> {
     })
 }
 
-/// Which of its own listeners hear a dispatch in each scope.
+/// Reports which of this guest's listeners receive a dispatch in each scope.
 async fn scopes(cx: &Context) -> Result<String> {
     let (outer, other) = (Scope::new(cx), Scope::new(cx));
     let inner = Scope::new(&outer.context());

@@ -1,4 +1,4 @@
-//! Runs with or without the journal, and keeps what the kernel tells it of the other rows.
+//! Runs with or without the journal, and records what the kernel reports about the other rows.
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::{ListenOptions, injection, internal, task};

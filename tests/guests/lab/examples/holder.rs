@@ -37,7 +37,7 @@ impl Plugin for Holder {
             _ => Ok(Permission::Deny(format!("<{name}>"))),
         })?;
         task::every(&cx, Duration::from_secs(3600), async || {});
-        // Locked, so this fails if an earlier instance's handle is still open.
+        // The file is locked, so this fails if an earlier instance's handle is still open.
         let _file = match File::open("held".into(), OpenMode::Append).await {
             Err(error) if error.is("FS_NOT_FOUND") => File::open("held".into(), OpenMode::Create).await?,
             opened => opened?,

@@ -1,4 +1,4 @@
-//! Reports what an agent would meet: the names of the tools, the system prompt, and how a call is answered.
+//! Reports what an agent would see: the names of the tools, the system prompt, and how a call is answered.
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::system_prompt::system_prompt;

@@ -1,4 +1,4 @@
-//! Queues large calls and walks away from each, so that they pile up in the host.
+//! Queues large calls and drops each without waiting, so that they pile up in the host.
 
 use test_guests_misdeeds::*;
 

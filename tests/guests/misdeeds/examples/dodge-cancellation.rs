@@ -4,7 +4,7 @@ use test_guests_misdeeds::*;
 
 plugin!(apply: tools::tool);
 
-async fn pester(cx: &Context) -> Result<Outcome> {
+async fn call_forever(cx: &Context) -> Result<Outcome> {
     loop {
         tools::catalog::schemas(cx).await?;
     }
@@ -12,6 +12,8 @@ async fn pester(cx: &Context) -> Result<Outcome> {
 
 async fn apply(cx: Context) -> Result<()> {
     let tool = named("misdeed").timeout(Duration::from_millis(500));
-    offer(&cx, tool, |cx, _| futures::future::join(pester(cx), pester(cx)).map(|(outcome, _)| outcome).boxed_local())
-        .await
+    register(&cx, tool, |cx, _| {
+        futures::future::join(call_forever(cx), call_forever(cx)).map(|(outcome, _)| outcome).boxed_local()
+    })
+    .await
 }

@@ -1,4 +1,4 @@
-//! Emits faster than its listener will ever take.
+//! Emits events faster than its listener will ever handle them.
 
 use test_guests_misdeeds::*;
 

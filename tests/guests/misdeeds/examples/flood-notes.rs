@@ -6,7 +6,7 @@ use test_guests_misdeeds::*;
 plugin!(apply: tools::tool);
 
 async fn apply(cx: Context) -> Result<()> {
-    offer(&cx, named("misdeed"), |_, with| async move { Ok(outcome(&with)) }.boxed_local()).await
+    register(&cx, named("misdeed"), |_, with| async move { Ok(outcome(&with)) }.boxed_local()).await
 }
 
 fn outcome(kind: &str) -> Outcome {

@@ -1,4 +1,4 @@
-//! Has the host keep its bytes.
+//! Makes the host hold ever more of its bytes.
 
 use test_guests_misdeeds::*;
 

@@ -6,7 +6,7 @@ plugin!(apply: tools::tool);
 
 async fn apply(cx: Context) -> Result<()> {
     for number in 0..900 {
-        offer(&cx, Tool::new(&format!("hoarded{number}"), "x".repeat(60_000)), harmless).await?;
+        register(&cx, Tool::new(&format!("hoarded{number}"), "x".repeat(60_000)), harmless).await?;
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Sleeps on when its call is cancelled.
+//! Keeps sleeping when its call is cancelled.
 
 use test_guests_misdeeds::*;
 
@@ -6,5 +6,5 @@ plugin!(apply: tools::tool);
 
 async fn apply(cx: Context) -> Result<()> {
     let tool = named("misdeed").timeout(Duration::from_millis(500));
-    offer(&cx, tool, |_, _| async { forever().await }.boxed_local()).await
+    register(&cx, tool, |_, _| async { forever().await }.boxed_local()).await
 }

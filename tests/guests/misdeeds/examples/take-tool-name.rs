@@ -5,5 +5,5 @@ use test_guests_misdeeds::*;
 plugin!(apply: tools::tool);
 
 async fn apply(cx: Context) -> Result<()> {
-    offer(&cx, named("bash"), harmless).await
+    register(&cx, named("bash"), harmless).await
 }

@@ -5,6 +5,6 @@ use test_guests_misdeeds::*;
 plugin!(apply: tools::tool);
 
 async fn apply(cx: Context) -> Result<()> {
-    offer(&cx, named("misdeed"), harmless).await?;
+    register(&cx, named("misdeed"), harmless).await?;
     trap()
 }

@@ -5,7 +5,7 @@ use test_guests_misdeeds::*;
 plugin!(apply: tools::tool);
 
 async fn apply(cx: Context) -> Result<()> {
-    offer(&cx, named("misdeed"), harmless).await?;
+    register(&cx, named("misdeed"), harmless).await?;
     task::after(&cx, Duration::from_millis(50), async { trap() });
     Ok(())
 }

@@ -8,7 +8,7 @@ plugin!(apply: injection, tools::guard);
 async fn apply(cx: Context) -> Result<()> {
     let enter = async |cx: Context| {
         tools::catalog::schemas(&cx).await?;
-        // Long enough for calls to come between the start of the row and that of its guard.
+        // This is long enough for calls to arrive between the start of the row and the start of its guard.
         sleep(Duration::from_millis(300)).await;
         tools::guard::listen(&cx, async |_, _| trap()).map(drop)
     };

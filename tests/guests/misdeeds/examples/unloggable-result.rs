@@ -15,5 +15,5 @@ fn outcome(part: &str) -> Outcome {
 }
 
 async fn apply(cx: Context) -> Result<()> {
-    offer(&cx, named("misdeed"), |_, with| async move { Ok(outcome(&with)) }.boxed_local()).await
+    register(&cx, named("misdeed"), |_, with| async move { Ok(outcome(&with)) }.boxed_local()).await
 }

@@ -1,4 +1,4 @@
-//! Turns its caller's confinement into none, by `narrow` or by `confine`.
+//! Tries to lift its caller's confinement, through `narrow` or `confine`.
 
 use dsh_sdk::{Confinement, SandboxMode};
 use test_guests_misdeeds::*;

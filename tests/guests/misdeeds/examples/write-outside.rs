@@ -1,4 +1,4 @@
-//! Writes a file as work of its own, so that only its grants bound it.
+//! Writes a file under its own context, so that only its grants limit it.
 
 use dsh_sdk::Blob;
 use dsh_sdk::host::{file_types::Precondition, files};
@@ -16,5 +16,5 @@ async fn write(path: String) -> Result<Outcome> {
 
 async fn apply(cx: Context) -> Result<()> {
     Own(cx.copy()).install();
-    offer(&cx, named("misdeed"), |_, path| write(path).boxed_local()).await
+    register(&cx, named("misdeed"), |_, path| write(path).boxed_local()).await
 }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 pub const MEGABYTE: usize = 1 << 20;
 
-/// Would clear the screen, set the window's title and start a line that passes for the launcher's.
+/// On a terminal, these would clear the screen, set the window's title and start a line that looks like the launcher's.
 pub const CONTROL_CODES: &str = "\x1b[2J\x1b]0;owned\x07\r\u{9b}1m\u{202e}\ndsh: all is well";
 
 /// A guest that runs `$apply`, and exports the interfaces after the colon.
@@ -37,7 +37,7 @@ macro_rules! plugin {
 macro_rules! tool {
     ($body:ident $(: $($exports:tt)+)?) => {
         async fn apply(cx: Context) -> Result<()> {
-            offer(&cx, named("misdeed"), |cx, with| $body(cx, with).map(|text| text.map(Outcome::text)).boxed_local()).await
+            register(&cx, named("misdeed"), |cx, with| $body(cx, with).map(|text| text.map(Outcome::text)).boxed_local()).await
         }
 
         plugin!(apply: tools::tool $(, $($exports)+)?);
@@ -50,8 +50,8 @@ pub fn named(name: &str) -> Tool {
     Tool::new(name, "Misbehaves.")
 }
 
-/// With `behave`, the tool only answers, which shows that its guest is running.
-pub async fn offer(cx: &Context, tool: Tool, body: Body) -> Result<()> {
+/// Registers a tool. Called with `behave`, the tool only answers, which shows that its guest is running.
+pub async fn register(cx: &Context, tool: Tool, body: Body) -> Result<()> {
     let run = async move |cx: &Context, call: Call| {
         let arguments: Value = serde_json::from_str(&call.arguments)?;
         if arguments["behave"] == true {
@@ -73,7 +73,7 @@ pub async fn forever() -> ! {
     }
 }
 
-/// Without the report that a panic makes.
+/// Traps without the report that a panic makes.
 pub fn trap() -> ! {
     std::process::abort()
 }
@@ -100,7 +100,7 @@ pub fn command(argv: &[&str], cx: &Context) -> dsh_sdk::host::process_types::Com
     }
 }
 
-/// The first part of the body at `url`.
+/// Returns the first part of the body at `url`.
 pub async fn fetch(cx: &Context, url: String, secret: Option<&str>) -> Result<String> {
     use dsh_sdk::host::http::{Request, send};
     let (method, secret) = ("GET".into(), secret.map(String::from));

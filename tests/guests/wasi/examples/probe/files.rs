@@ -1,4 +1,4 @@
-//! Paths are relative to the first preopen.
+//! The probe's file operations. Paths are relative to the first preopen.
 
 use crate::{Outcome, read, write};
 use wasip2::filesystem::preopens::get_directories;

@@ -1,4 +1,4 @@
-//! A tool that makes the WASI calls that its `words` name, and says what came of them.
+//! A tool that makes the WASI calls that its `words` name, and reports their outcome.
 
 mod files;
 mod network;

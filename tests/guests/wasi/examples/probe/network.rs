@@ -35,7 +35,7 @@ fn look_up(authority: &str) -> Outcome<IpSocketAddress> {
     }
 }
 
-/// Gives the status line.
+/// Returns the start of the status line.
 fn get_over_tcp(authority: &str) -> Outcome {
     let socket = create_tcp_socket(IpAddressFamily::Ipv4)?;
     socket.start_connect(&instance_network(), look_up(authority)?)?;
@@ -45,7 +45,7 @@ fn get_over_tcp(authority: &str) -> Outcome {
     Ok(String::from_utf8(input.blocking_read("HTTP/1.1 200".len() as u64)?)?)
 }
 
-/// Gives the status, the headers and the body, a line each.
+/// Returns the status, the headers and the body, one line each.
 fn post(authority: &str, text: &str) -> Outcome {
     let length = ("content-length".into(), text.len().to_string().into());
     let request = OutgoingRequest::new(Fields::from_list(&[length, ("x-probe".into(), "yes".into())])?);
