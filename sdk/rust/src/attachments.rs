@@ -2,7 +2,7 @@
 
 pub use crate::wit::attachments::{types::*, *};
 
-/// No larger file is worth reading to store it.
+/// The size of the largest image file that is worth reading in order to store it.
 pub const MAX_IMAGE_BYTES: u64 = 20 << 20;
 
 /// The type that a file's name claims, if it is one that the store takes.
@@ -17,7 +17,7 @@ pub fn media_type_of(path: &str) -> Option<&'static str> {
 }
 
 impl Upload {
-    /// The content of the file at `path`.
+    /// An upload of `bytes`, which are the content of the file at `path`.
     pub fn of_file(path: &str, bytes: crate::Blob) -> Self {
         let name = path.rsplit('/').next().map(String::from);
         Self { bytes, media_type: media_type_of(path).map(String::from), name, extra: None }

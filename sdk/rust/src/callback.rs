@@ -19,7 +19,7 @@ impl Callback {
         tokens::register(Rc::new(()), |token| Self::create(cx, None, token))
     }
 
-    /// What this plugin made the handle for.
+    /// The target that this plugin made the handle for.
     pub fn target<T: 'static>(&self) -> Result<Rc<T>> {
         tokens::get(self.token())
     }

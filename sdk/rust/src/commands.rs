@@ -17,12 +17,12 @@ impl Command {
         Self(Definition { name: name.into(), description, input_hint: None, hides_input: false, extra: None })
     }
 
-    /// It takes text after its name, of the form that `hint` shows.
+    /// Lets the command take text after its name, of the form that `hint` shows.
     pub fn input(self, hint: &str) -> Self {
         Self(Definition { input_hint: Some(hint.into()), ..self.0 })
     }
 
-    /// That text stays out of the log.
+    /// Keeps the text after the command's name out of the log.
     pub fn hide_input(self) -> Self {
         Self(Definition { hides_input: true, ..self.0 })
     }
@@ -54,7 +54,8 @@ impl From<String> for Reply {
     }
 }
 
-/// The name and the trimmed input of a line that has the form of a command. A path such as `/etc/hosts` does not.
+/// The name and the trimmed input of a line that has the form of a command. A path such as `/etc/hosts` is not a
+/// command.
 pub fn parse(line: &str) -> Option<(String, &str)> {
     let line = line.trim_start_matches('\u{feff}').trim().strip_prefix('/')?;
     let (name, input) = line.split_once(char::is_whitespace).unwrap_or((line, ""));

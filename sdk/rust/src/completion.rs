@@ -1,4 +1,4 @@
-//! One whole reply, for a request that a plugin makes on the side, such as for a summary or a title.
+//! One whole reply, for a request that a plugin makes outside an agent's steps, such as for a summary or a title.
 
 use crate::Context;
 use crate::llm::{self, Block, Chunk, Failure, FinishReason, Request, Usage};

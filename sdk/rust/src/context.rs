@@ -10,13 +10,13 @@ impl Context {
         wait::cancelled(self).await;
     }
 
-    /// `ABORTED` if the context is cancelled.
+    /// Fails with `ABORTED` if the context is cancelled.
     pub fn check(&self) -> Result<()> {
         if self.is_cancelled() { Err(Error::aborted()) } else { Ok(()) }
     }
 
-    /// Drops `work` and gives `ABORTED` once the context is cancelled. For waits of your own: a call to another
-    /// plugin is cancelled through its context, and awaited.
+    /// Drops `work` and fails with `ABORTED` once the context is cancelled. Use it for this plugin's own waits. A call
+    /// to another plugin should be cancelled through its context and then awaited.
     pub async fn until_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T> {
         race(async { Ok(work.await) }, async {
             self.cancelled().await;
@@ -25,7 +25,8 @@ impl Context {
         .await
     }
 
-    /// Runs `work` to its end under a context that is cancelled after `limit`, and says whether that came to pass.
+    /// Runs `work` to its end under a context that is cancelled after `limit`, and also returns whether the limit was
+    /// reached.
     pub async fn with_timeout<T>(&self, limit: Duration, work: impl AsyncFnOnce(&Context) -> T) -> (T, bool) {
         let canceller = Canceller::new(self);
         let limited = canceller.context();
@@ -53,7 +54,7 @@ impl Clone for Context {
 impl SandboxMode {
     pub const ALL: [Self; 3] = [Self::ReadOnly, Self::WorkspaceWrite, Self::DangerFullAccess];
 
-    /// As users, models and logs spell it.
+    /// The mode's name in config, prompts and logs.
     pub fn name(self) -> &'static str {
         match self {
             Self::ReadOnly => "read-only",

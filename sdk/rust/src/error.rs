@@ -7,12 +7,12 @@ impl Error {
         Self { code: code.into(), message: message.into() }
     }
 
-    /// For work that stopped because its context was cancelled.
+    /// The error for work that stopped because its context was cancelled.
     pub fn aborted() -> Self {
         Self::new("ABORTED", "the call was cancelled")
     }
 
-    /// For config that fits the schema but makes no sense.
+    /// The error for config that fits the schema but makes no sense.
     pub fn config(message: impl Into<String>) -> Self {
         Self::new("INVALID_CONFIG", message)
     }

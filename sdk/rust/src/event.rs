@@ -106,8 +106,8 @@ pub async fn run_chain<P: 'static, R: 'static>(
     payload: P,
     default: impl AsyncFnOnce(&Context, P) -> Result<R> + 'static,
 ) -> Result<R> {
-    struct Forget(u32);
-    impl Drop for Forget {
+    struct TokenGuard(u32);
+    impl Drop for TokenGuard {
         fn drop(&mut self) {
             tokens::remove(self.0);
         }
@@ -117,7 +117,7 @@ pub async fn run_chain<P: 'static, R: 'static>(
     if !has_listeners(cx, event, topic) {
         return default(cx, payload).await;
     }
-    let token = Forget(tokens::insert(Rc::new(Link::Innermost(Cell::new(Some(default))))));
+    let token = TokenGuard(tokens::insert(Rc::new(Link::Innermost(Cell::new(Some(default))))));
     import(&Waterfall::new(topic, token.0), cx, payload).await
 }
 

@@ -7,7 +7,7 @@ pub async fn read(cx: &Context, path: &str) -> Result<Vec<u8>> {
     Ok(files::read(cx, path.into(), 0, u64::MAX).await?.bytes.to_vec())
 }
 
-/// As lossy UTF-8.
+/// Reads a file as UTF-8, replacing invalid bytes.
 pub async fn read_text(cx: &Context, path: &str) -> Result<String> {
     Ok(String::from_utf8_lossy(&read(cx, path).await?).into())
 }
@@ -17,7 +17,7 @@ pub async fn write(cx: &Context, path: &str, content: impl AsRef<[u8]>) -> Resul
     files::write(cx, path.into(), &Blob::new(content.as_ref()), Precondition::Any).await.map(drop)
 }
 
-/// `path`, which starts at `folder` if it is relative.
+/// Resolves `path` against `folder` if it is relative.
 pub fn absolute(folder: &str, path: &str) -> String {
     if path.starts_with('/') { path.into() } else { format!("{folder}/{path}") }
 }

@@ -4,7 +4,7 @@ pub use crate::host::http::{Request, Response, send};
 use crate::{Context, Result};
 
 impl Request {
-    /// It carries the origin's first granted secret, follows no redirect and has no time limit.
+    /// A GET request that carries the origin's first granted secret, follows no redirect and has no time limit.
     pub fn get(url: impl Into<String>) -> Self {
         let (method, headers, body) = ("GET".into(), Vec::new(), Vec::new());
         Self {
@@ -31,7 +31,7 @@ impl Request {
 }
 
 impl Response {
-    /// `name` is in lower case.
+    /// The value of a header. `name` must be in lower case.
     pub fn header(&self, name: &str) -> Option<String> {
         self.headers().into_iter().find_map(|(other, value)| (other == name).then_some(value))
     }

@@ -83,7 +83,7 @@ impl Ending {
 }
 
 impl JobStatus {
-    /// As models and logs spell it.
+    /// The status as it is written for models and in logs.
     pub fn name(self) -> &'static str {
         match self {
             Self::Running => "running",

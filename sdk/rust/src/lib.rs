@@ -41,15 +41,17 @@
 
 mod callback;
 mod context;
+mod enum_names;
 mod error;
 #[doc(hidden)]
 pub mod event;
 mod executor;
+mod extra;
 pub mod http;
+mod per_agent;
 #[doc(hidden)]
 pub mod plugin;
 mod registry;
-mod spelling;
 mod state;
 mod system;
 mod tokens;
@@ -88,7 +90,7 @@ pub mod wit {
     include!(concat!(env!("OUT_DIR"), "/bindings.rs"));
 }
 
-/// Smaller and quicker than the standard library's.
+/// This allocator is smaller and quicker than the standard library's.
 #[cfg(target_family = "wasm")]
 #[global_allocator]
 static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();
@@ -112,7 +114,7 @@ packages! {
     compaction,
     /// Running code that a model wrote.
     code,
-    /// The files of the world that the agent works in.
+    /// The files of the machine that the agent works on.
     fs,
     /// Objectives that outlast a turn.
     goal,
@@ -149,7 +151,8 @@ packages! {
 pub use crate::wit::structured_output;
 pub use error::{Error, Result};
 pub use event::Next;
-pub use plugin::{Manifest, NoConfig, Plugin};
+pub use per_agent::PerAgent;
+pub use plugin::{AppManifest, Manifest, NoConfig, Plugin};
 pub use registry::{Entry, Registry};
 pub use state::State;
 pub use system::{monotonic, now, random, uuid};

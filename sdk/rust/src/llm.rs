@@ -21,14 +21,14 @@ pub struct ToolSchema<'a> {
 }
 
 impl<'a> ToolSchema<'a> {
-    /// Code: `INVALID_REQUEST`.
+    /// Parses a [`ToolList`]. Code: `INVALID_REQUEST`.
     pub fn list(tools: &'a str) -> crate::Result<Vec<Self>> {
         serde_json::from_str(tools)
             .map_err(|error| Error::new("INVALID_REQUEST", format!("the list of tools is not valid: {error}")))
     }
 }
 
-/// `IMAGES_UNSUPPORTED`, unless this model takes images.
+/// Fails with `IMAGES_UNSUPPORTED` unless this model takes images.
 pub async fn require_images(cx: &crate::Context, config: CallConfig) -> crate::Result<()> {
     let ModelInfo { takes_images: false, config, .. } = llm::describe(cx, config).await? else { return Ok(()) };
     let remedy = "choose another, or list `image` among its inputs in the provider's `models`";
@@ -53,13 +53,13 @@ impl Message {
         Self::new(Role::User, Source::Plugin(source), vec![Block::Text(text.into())])
     }
 
-    /// Its text blocks, joined.
+    /// The message's text blocks, joined.
     pub fn text(&self) -> String {
         let texts = self.content.iter().map(|block| if let Block::Text(text) = block { text.as_str() } else { "" });
         texts.collect()
     }
 
-    /// Those in its tool results too.
+    /// The message's images, including those in its tool results.
     pub fn images(&self) -> impl Iterator<Item = &Image> {
         self.content.iter().flat_map(|block| {
             let (own, results) = match block {
@@ -160,14 +160,14 @@ impl Chunk {
         }
     }
 
-    /// How many seqs it takes in a log.
+    /// How many seqs the chunk takes in a log.
     pub fn seq_count(&self) -> u64 {
         self.deltas().map_or(1, |deltas| deltas.ends.len() as u64)
     }
 }
 
 impl Deltas {
-    /// A run of one.
+    /// A run that holds one delta.
     pub fn new(index: u32, first: &str) -> Self {
         Self { index, text: first.into(), ends: vec![first.len() as u32] }
     }

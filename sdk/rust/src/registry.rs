@@ -6,8 +6,8 @@ use std::rc::Rc;
 /// Named things that other plugins register. Each lives in the scope of its callback, for as long as that does.
 pub struct Registry<T> {
     by_name: Rc<Entries<T>>,
-    /// The last entry of each name that a required row has held. No other, optional row may take such a name, so none can
-    /// slip in while the holder restarts.
+    /// The last entry of each name that a required row has held. No optional row may take such a name, even while its
+    /// holder restarts.
     reserved: RefCell<BTreeMap<String, Rc<Entry<T>>>>,
 }
 
@@ -21,7 +21,7 @@ pub struct Entry<T> {
 }
 
 impl<T> Entry<T> {
-    /// How far out from `scopes` (nearest first) it was registered, if it is visible there.
+    /// How many scopes out the entry was registered, if it is visible from `scopes` (nearest first).
     pub fn distance(&self, scopes: &[u64]) -> Option<usize> {
         self.scope.map_or(Some(scopes.len()), |own| scopes.iter().position(|scope| *scope == own))
     }
@@ -34,7 +34,8 @@ impl<T> Default for Registry<T> {
 }
 
 impl<T: 'static> Registry<T> {
-    /// `removed` runs after the entry has gone. If its scope has the name already, gives that entry instead.
+    /// Adds an entry, and runs `removed` after it has gone. If the name is taken in that scope, the error is the entry
+    /// that holds it.
     pub fn insert(
         &self,
         name: &str,
@@ -44,16 +45,17 @@ impl<T: 'static> Registry<T> {
     ) -> Result<(), Rc<Entry<T>>> {
         let entry = Rc::new(Entry { name: name.into(), scope: handle.scope(), handle, value });
         let is_required = entry.handle.is_required();
-        let is_away = |holder: &&Rc<Entry<T>>| !holder.handle.alive() && holder.handle.owner() != entry.handle.owner();
-        if let Some(holder) = self.reserved.borrow().get(name).filter(|_| !is_required).filter(is_away) {
+        let is_restarting =
+            |holder: &&Rc<Entry<T>>| !holder.handle.alive() && holder.handle.owner() != entry.handle.owner();
+        if let Some(holder) = self.reserved.borrow().get(name).filter(|_| !is_required).filter(is_restarting) {
             return Err(holder.clone());
         }
         let mut by_name = self.by_name.borrow_mut();
-        let namesakes = by_name.entry(name.into()).or_default();
-        if let Some(holder) = namesakes.iter().find(|other| other.scope == entry.scope && other.handle.alive()) {
+        let same_name = by_name.entry(name.into()).or_default();
+        if let Some(holder) = same_name.iter().find(|other| other.scope == entry.scope && other.handle.alive()) {
             return Err(holder.clone());
         }
-        namesakes.push(entry.clone());
+        same_name.push(entry.clone());
         if is_required && entry.scope.is_none() {
             self.reserved.borrow_mut().insert(name.into(), entry.clone());
         }
@@ -73,22 +75,22 @@ impl<T: 'static> Registry<T> {
 
     /// The nearest entry of each name, in name order.
     pub fn visible(&self, scopes: &[u64]) -> Vec<Rc<Entry<T>>> {
-        self.by_name.borrow().values().filter_map(|namesakes| nearest(namesakes, scopes)).collect()
+        self.by_name.borrow().values().filter_map(|same_name| nearest(same_name, scopes)).collect()
     }
 }
 
-/// Removal follows a death by a moment; asking the handle closes that gap.
-fn nearest<T>(namesakes: &[Rc<Entry<T>>], scopes: &[u64]) -> Option<Rc<Entry<T>>> {
-    let visible = namesakes.iter().filter_map(|entry| Some((entry.distance(scopes)?, entry)));
+/// An entry is removed a moment after its handle dies. Asking the handle covers that gap.
+fn nearest<T>(same_name: &[Rc<Entry<T>>], scopes: &[u64]) -> Option<Rc<Entry<T>>> {
+    let visible = same_name.iter().filter_map(|entry| Some((entry.distance(scopes)?, entry)));
     visible.filter(|(_, entry)| entry.handle.alive()).min_by_key(|(distance, _)| *distance).map(|(_, e)| e.clone())
 }
 
-/// By identity, since a reloaded plugin may hold the name again already.
+/// Compares by identity, since a reloaded plugin may already hold the name again.
 fn remove<T>(by_name: &Entries<T>, entry: &Rc<Entry<T>>) {
     let mut by_name = by_name.borrow_mut();
-    if let Some(namesakes) = by_name.get_mut(&entry.name) {
-        namesakes.retain(|other| !Rc::ptr_eq(other, entry));
-        if namesakes.is_empty() {
+    if let Some(same_name) = by_name.get_mut(&entry.name) {
+        same_name.retain(|other| !Rc::ptr_eq(other, entry));
+        if same_name.is_empty() {
             by_name.remove(&entry.name);
         }
     }

@@ -20,8 +20,8 @@ pub struct Escalate {
 }
 
 impl Escalate {
-    /// The context to run `call` under: `cx`, or a wider one if the model asked and the user agreed.
-    /// `detail` tells the user all of what would happen.
+    /// The context to run `call` under: `cx`, or a wider one if the model asked and the user agreed. `detail` tells the
+    /// user everything that would happen.
     pub async fn context(&self, cx: &Context, call: &Call, detail: impl FnOnce() -> String) -> Result<Context> {
         let Some((mode, justification)) = self.request().map_err(|why| Error::new("INVALID_ARGS", why))? else {
             return Ok(cx.clone());
@@ -42,10 +42,10 @@ impl Escalate {
     }
 
     fn request(&self) -> Result<Option<(SandboxMode, &str)>, &'static str> {
-        fn given(field: &Option<String>) -> Option<&str> {
+        fn non_blank(field: &Option<String>) -> Option<&str> {
             field.as_deref().map(str::trim).filter(|text| !text.is_empty())
         }
-        match (given(&self.sandbox_permissions).map(SandboxMode::from_name), given(&self.justification)) {
+        match (non_blank(&self.sandbox_permissions).map(SandboxMode::from_name), non_blank(&self.justification)) {
             (None, None) => Ok(None),
             (Some(Some(mode)), Some(justification)) => Ok(Some((mode, justification))),
             (Some(None), _) => Err("`sandbox_permissions` must be workspace-write or danger-full-access"),
@@ -55,7 +55,7 @@ impl Escalate {
     }
 }
 
-/// What the sandbox stood in the way of.
+/// The kind of access that the sandbox denied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Denial {
     File,
@@ -65,7 +65,7 @@ pub enum Denial {
 }
 
 impl Denial {
-    /// As `dsh:shell` spells it.
+    /// The denial's name in `dsh:shell`.
     pub fn name(self) -> &'static str {
         match self {
             Self::File => "file",
@@ -83,10 +83,10 @@ impl Denial {
         self.notice(cx.sandbox_mode(), available(policy::NAME))
     }
 
-    /// Warns, once for each kind. Without it, only the model would learn why a task fell short.
-    pub fn tell_user(self, mode: SandboxMode) {
-        thread_local!(static TOLD: RefCell<BTreeSet<Denial>> = RefCell::default());
-        if TOLD.with_borrow_mut(|told| told.insert(self)) {
+    /// Warns the user, once for each kind of denial. Otherwise only the model would learn why a task fell short.
+    pub fn warn_user(self, mode: SandboxMode) {
+        thread_local!(static WARNED: RefCell<BTreeSet<Denial>> = RefCell::default());
+        if WARNED.with_borrow_mut(|warned| warned.insert(self)) {
             crate::warn!(
                 "a call seems to have met the sandbox: {}; allow it with {}",
                 self.summary(mode),
@@ -120,7 +120,7 @@ impl Denial {
         }
     }
 
-    /// The command-line flags that allow it for a whole run.
+    /// The command-line flags that allow this access for a whole run.
     fn flags(self, mode: SandboxMode) -> &'static str {
         match (self, mode) {
             (Self::File, SandboxMode::ReadOnly) => "--permission workspace-write",

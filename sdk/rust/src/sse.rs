@@ -46,7 +46,7 @@ impl Events {
     }
 
     fn line<E>(&mut self, line: &[u8], on_event: &mut impl FnMut(&[u8], &[u8]) -> Result<(), E>) -> Result<(), E> {
-        let line = without_mark(line);
+        let line = without_bom(line);
         if let Some(data) = line.strip_prefix(b"data:") {
             self.data.extend_from_slice(data);
             self.data.push(b'\n');
@@ -59,14 +59,14 @@ impl Events {
         } else if let Some(name) = line.strip_prefix(b"event:") {
             self.name = name.trim_ascii().into();
         } else if let Some(error) = line.strip_prefix(b"error:") {
-            // Not in the standard, but how some versions of llama.cpp fail.
+            // This field is not in the standard, but some versions of llama.cpp report errors with it.
             on_event(b"error", error.trim_ascii())?;
         }
         Ok(())
     }
 }
 
-pub fn without_mark(bytes: &[u8]) -> &[u8] {
+pub fn without_bom(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes)
 }
 

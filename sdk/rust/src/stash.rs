@@ -5,7 +5,7 @@ use crate::{Result, uuid};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-/// The default if there is no such file yet.
+/// Returns the default if there is no such file yet.
 pub async fn load<T: DeserializeOwned + Default>(name: &str) -> Result<T> {
     match File::open(name.into(), OpenMode::Read).await {
         Ok(file) => Ok(serde_json::from_slice(&file.read(0, file.size()?).await?)?),
@@ -14,7 +14,7 @@ pub async fn load<T: DeserializeOwned + Default>(name: &str) -> Result<T> {
     }
 }
 
-/// Whole or not at all.
+/// Replaces the file atomically.
 pub async fn save(name: &str, value: &impl Serialize) -> Result<()> {
     let (bytes, draft) = (serde_json::to_vec(value)?, format!("{name}.{}", uuid()));
     let write = async {

@@ -12,8 +12,7 @@ pub trait State: Any + Sized {
         state
     }
 
-    /// # Panics
-    /// Before `install`. No service is called until `apply` has returned.
+    /// # Panics If it is called before `install`. No service is called until `apply` has returned.
     fn get() -> &'static Self {
         let found = STATES.with_borrow(|states| states.iter().rfind(|(id, _)| *id == TypeId::of::<Self>()).copied());
         found.and_then(|(_, state)| state.downcast_ref()).expect("`apply` installs the state")

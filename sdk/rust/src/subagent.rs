@@ -28,18 +28,18 @@ impl Started {
 }
 
 impl Outcome {
-    /// A child that stopped without a word.
+    /// The outcome of a child that stopped without any output.
     pub fn of(stop_reason: StopReason) -> Self {
         Self { stop_reason, output: Vec::new(), structured: None, diagnostic: None, extra: None }
     }
 
-    /// The text of its output.
+    /// The text of the child's output.
     pub fn text(&self) -> String {
         self.output.iter().filter_map(Content::as_text).collect()
     }
 
     /// For a child that did not complete: why, and what it had said. Empty if neither is known.
-    pub fn remains(&self) -> String {
+    pub fn failure_details(&self) -> String {
         let cause = self.diagnostic.as_ref().map(|why| format!("Cause: {why}"));
         let text = Some(self.text()).filter(|text| !text.is_empty()).map(|text| format!("Partial output:\n{text}"));
         cause.into_iter().chain(text).collect::<Vec<_>>().join("\n")
@@ -47,7 +47,7 @@ impl Outcome {
 }
 
 impl StopReason {
-    /// Reads on from "the subagent".
+    /// The words that complete a sentence which starts with "the subagent".
     pub fn verb(self) -> &'static str {
         match self {
             Self::Completed => "finished",
@@ -58,7 +58,7 @@ impl StopReason {
         }
     }
 
-    /// As logs spell it.
+    /// The reason's name in logs.
     pub fn name(self) -> &'static str {
         match self {
             Self::Completed => "completed",

@@ -1,10 +1,10 @@
-//! The processes of the world that the agent works in.
+//! The processes of the machine that the agent works on.
 
 pub use crate::host::process_types::{Command, ExitStatus, Output, TerminalSize};
 pub use crate::wit::subprocess::*;
 use crate::{Blob, Callback, Context, Error, Result, text};
 
-/// Nobody is there to see colours or to quit a pager, and PowerShell is to make no requests of its own.
+/// Turns off colours and pagers, since nobody is watching, and PowerShell's own network requests.
 const UNATTENDED: [(&str, &str); 6] = [
     ("NO_COLOR", "1"),
     ("TERM", "dumb"),
@@ -31,7 +31,7 @@ impl Command {
         self
     }
 
-    /// With empty stdin, no terminal and no added variables.
+    /// A command with empty stdin, no terminal and no added variables.
     pub fn new(argv: impl IntoIterator<Item = impl Into<String>>, cwd: impl Into<String>) -> Self {
         let argv = argv.into_iter().map(Into::into).collect();
         Self { argv, cwd: cwd.into(), env: Vec::new(), pipe_stdin: false, terminal: None, extra: None }
@@ -46,9 +46,9 @@ pub async fn spawn_confined(cx: &Context, command: Command) -> Result<Callback> 
 
 /// The end of what a program wrote to stderr, for a message about its failure.
 #[derive(Default)]
-pub struct LastWords(String);
+pub struct StderrTail(String);
 
-impl LastWords {
+impl StderrTail {
     const BYTES: usize = 1000;
 
     pub fn push(&mut self, stderr: &Blob) {
@@ -62,7 +62,7 @@ impl LastWords {
 }
 
 impl ExitStatus {
-    /// Such as `exit code 1` or `signal SIGKILL`.
+    /// A text such as `exit code 1` or `signal SIGKILL`.
     pub fn describe(&self) -> String {
         match self {
             Self::Code(code) => format!("exit code {code}"),

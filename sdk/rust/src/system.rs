@@ -13,7 +13,7 @@ pub fn monotonic() -> Duration {
     Duration::from_micros(basics::monotonic())
 }
 
-/// Cryptographically random.
+/// A cryptographically random number.
 pub fn random() -> u128 {
     let (high, low) = basics::random();
     u128::from(high) << 64 | u128::from(low)

@@ -16,12 +16,12 @@ impl Part {
         Self { kind: PartKind::Context, ..Self::section(name, order) }
     }
 
-    /// Registers it with a fixed text, in the scope of `cx`.
+    /// Registers the part with a fixed text, in the scope of `cx`.
     pub async fn register(self, cx: &Context, text: impl Into<String>) -> Result<Effect> {
         Self { text: Some(text.into()), ..self }.register_with(cx, Callback::lifetime(cx)?).await
     }
 
-    /// Registers it with a text that is computed for each step from the agent's id. Export `system_prompt::text`.
+    /// Registers the part with a text that is computed for each step from the agent's id. Export `system_prompt::text`.
     pub async fn register_computed(
         self,
         cx: &Context,

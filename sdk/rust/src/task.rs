@@ -44,7 +44,8 @@ fn timer(cx: &Context, run: impl AsyncFnOnce(Context) + 'static) -> Canceller {
     canceller
 }
 
-/// Whichever is done first; the other is dropped. If `first` is ready at once, `second` never starts.
+/// Returns the result of whichever future finishes first, and drops the other. If `first` is ready at once, `second`
+/// never starts.
 pub async fn race<T>(first: impl Future<Output = T>, second: impl Future<Output = T>) -> T {
     select(pin!(first), pin!(second)).await.factor_first().0
 }
@@ -71,7 +72,7 @@ impl Signal {
     }
 }
 
-/// Counts changes from 1, for callers that ask to be told of the next.
+/// A counter of changes that starts at 1, for callers that wait for the next change.
 #[derive(Default)]
 pub struct Revision {
     changes: Cell<u64>,
@@ -88,8 +89,8 @@ impl Revision {
         self.changed.notify();
     }
 
-    /// Returns once it differs from `seen`.
-    pub async fn past(&self, seen: u64) {
+    /// Returns once the revision differs from `seen`.
+    pub async fn changed_since(&self, seen: u64) {
         self.changed.until(|| self.current() != seen).await;
     }
 }

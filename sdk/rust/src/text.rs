@@ -24,8 +24,8 @@ pub fn fenced(language: &str, text: &str) -> String {
     format!("{fence}{language}\n{text}\n{fence}")
 }
 
-/// Spells out whatever could drive a terminal or reorder its text. Newlines and tabs stay.
-pub fn harmless(text: &str) -> Cow<'_, str> {
+/// Escapes the characters that could control a terminal or reorder its text. Newlines and tabs stay.
+pub fn escape_controls(text: &str) -> Cow<'_, str> {
     let is_harmful = |c: char| {
         c.is_control() && c != '\n' && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
@@ -57,6 +57,6 @@ mod tests {
 
     #[test]
     fn control_codes_are_spelled_out() {
-        assert_eq!(harmless("a\x1b[2J\rb\u{202e}\r\n\tc"), "a\\u{1b}[2J\\rb\\u{202e}\n\tc");
+        assert_eq!(escape_controls("a\x1b[2J\rb\u{202e}\r\n\tc"), "a\\u{1b}[2J\\rb\\u{202e}\n\tc");
     }
 }

@@ -12,7 +12,8 @@ thread_local! {
     static TARGETS: RefCell<BTreeMap<u32, Rc<dyn Any>>> = const { RefCell::new(BTreeMap::new()) };
 }
 
-/// A listener or callback of this plugin. It stays when this is dropped, until the plugin unloads.
+/// A listener or callback of this plugin. Dropping this value doesn't end it: it lasts until `dispose`, or until the
+/// plugin unloads.
 #[derive(Clone, Copy, Debug)]
 pub struct Effect(pub(crate) u32);
 

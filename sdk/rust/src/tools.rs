@@ -1,5 +1,7 @@
 //! Tools and the pipeline that guards them.
 
+mod traits;
+
 use crate::llm::Image;
 pub use crate::wit::tools::{types::*, *};
 use crate::{Callback, Context, Error, Plugin, Result, schema};
@@ -10,6 +12,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::rc::Rc;
 use std::time::Duration;
+pub use traits::ToolKind;
+
+/// The tool through which the model calls the others in Code Mode. The registry reserves this name.
+pub const RUN_CODE: &str = "run_code";
 
 type Body = Box<dyn for<'a> Fn(&'a Context, Call) -> LocalBoxFuture<'a, Result<Outcome>>>;
 
@@ -54,25 +60,26 @@ impl Tool {
         }
     }
 
-    /// Its calls may overlap others.
+    /// Lets the tool's calls overlap others.
     pub fn parallel(mut self) -> Self {
         self.concurrency = Concurrency::Parallel;
         self
     }
 
-    /// It changes nothing, so its calls may overlap, and need not wait for the log to reach the disk.
+    /// Declares that the tool changes nothing, so its calls may overlap, and need not wait for the log to reach the
+    /// disk.
     pub fn read_only(mut self) -> Self {
         self.traits.read_only = true;
         self.parallel()
     }
 
-    /// Its context is cancelled after `limit`, and the call fails with `TOOL_TIMEOUT`.
+    /// Cancels a call's context after `limit`. The call then fails with `TOOL_TIMEOUT`.
     pub fn timeout(mut self, limit: Duration) -> Self {
         self.traits.timeout_ms = Some(limit.as_millis() as u64);
         self
     }
 
-    /// It checks its arguments itself, so its parameters may use all of JSON Schema.
+    /// Declares that the tool checks its arguments itself, so its parameters may use all of JSON Schema.
     pub fn self_checking(mut self) -> Self {
         self.traits.self_checking = true;
         self
@@ -103,7 +110,7 @@ impl Tool {
         self.register_untyped(cx, schema::of_parameters::<A>(), schema::of_output::<O>(), typed).await
     }
 
-    /// For a tool whose schemas are known only at run time, or that returns more than text.
+    /// Like [`Tool::register`], for a tool whose schemas are known only at run time, or that returns more than text.
     pub async fn register_untyped(
         self,
         cx: &Context,

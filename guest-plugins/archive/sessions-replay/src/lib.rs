@@ -15,7 +15,7 @@ use dsh_sdk::host::app;
 use dsh_sdk::host::console;
 use dsh_sdk::prelude::*;
 use dsh_sdk::spill::{removal, spill};
-use dsh_sdk::text::harmless;
+use dsh_sdk::text::escape_controls;
 use dsh_sdk::{Canceller, agent, approval, llm, task, tools};
 use dsh_transcript::diff;
 use dsh_transcript::humanize::count;
@@ -93,7 +93,7 @@ fn report(comparison: &Comparison) -> String {
     let (session, recorded, live) = match comparison.verdict.get() {
         Some(Verdict::Differs { session, recorded, live }) => (session, recorded, live),
         Some(Verdict::SameUntil(why)) => {
-            return format!("No difference in {requests}. The replay stops there, since {}.\n", harmless(why));
+            return format!("No difference in {requests}. The replay stops there, since {}.\n", escape_controls(why));
         }
         _ => return format!("No difference in {requests}.\n"),
     };
@@ -105,10 +105,10 @@ fn report(comparison: &Comparison) -> String {
     let heading = format!("{session}, turn {}, step {}: {label}", live.at.turn, live.at.step);
     let mut lines = diff::between("- recorded, + replayed", &recorded.text, &live.text);
     lines.truncate(MAX_DIFF_LINES);
-    format!("{}\n{}", harmless(&heading), Style::of_stdout(true).diff("  ", &lines))
+    format!("{}\n{}", escape_controls(&heading), Style::of_stdout(true).diff("  ", &lines))
 }
 
 fn fail(why: &str, code: u8) -> u8 {
-    console::print_error(&format!("dsh: {}\n", harmless(why)));
+    console::print_error(&format!("dsh: {}\n", escape_controls(why)));
     code
 }

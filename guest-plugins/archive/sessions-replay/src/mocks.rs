@@ -2,7 +2,7 @@
 
 use crate::Replay;
 use crate::comparison::Comparison;
-use crate::recording::{QUESTION_TOOLS, Reply, UserAction};
+use crate::recording::{RecordedResult, Reply, UserAction};
 use dsh_sdk::agent::{self, RequestProposal, agents};
 use dsh_sdk::approval::{self, Answer};
 use dsh_sdk::llm::{
@@ -10,15 +10,14 @@ use dsh_sdk::llm::{
 };
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, ErrorInfo, EventData, InboxQueue, RequestContext};
-use dsh_sdk::tools::{self, Call, Outcome};
+use dsh_sdk::tools::{self, Call, Outcome, Traits};
 use dsh_sdk::{ListenOptions, Next};
-use serde_json::json;
 use std::cell::Cell;
 
 pub async fn install(cx: &Context, models: Vec<RequestContext>) -> Result<()> {
     llm::stream::listen(cx, async |cx, request, _| Callback::new(cx, llm::chunks::NAME, play(cx, request).await?))?;
     agent::request::listen(cx, choose_model)?;
-    tools::execute::listen_with(cx, ListenOptions::topics(QUESTION_TOOLS), answer)?;
+    tools::execute::listen(cx, answer)?;
     let first = ListenOptions { prepend: true, ..ListenOptions::default() };
     approval::request::listen_with(cx, first, async |_, _, _| Ok(Answer::Rejected))?;
     // A provider that came from the command line, or is no longer configured, still needs an adapter to describe its
@@ -99,10 +98,13 @@ fn chunks_of(Reply { blocks, usage, reason }: Reply) -> Vec<Chunk> {
 async fn answer(cx: &Context, call: Call, next: Next<'_, Call, Outcome>) -> Result<Outcome> {
     let comparison = Comparison::get();
     let is_root_call = call.agent.as_ref() == Some(&comparison.root) && call.parent_id.is_none();
-    let recorded = comparison.with_root(|playback| playback.recording.answers.pop_front_if(|_| is_root_call));
-    let Some((text, is_error)) = recorded else { return next.run(cx, call).await };
-    if call.name == "exit_plan_mode" && !is_error {
-        session::append(cx, &comparison.root, EventData::other("plan/mode", &json!({"active": false}))?).await?;
+    if !is_root_call || !call.traits.as_ref().is_some_and(Traits::asks_user) {
+        return next.run(cx, call).await;
+    }
+    let recorded = comparison.with_root(|playback| playback.recording.results.get_mut(&call.name)?.pop_front());
+    let Some(RecordedResult { text, is_error, settings }) = recorded else { return next.run(cx, call).await };
+    for setting in settings {
+        session::append(cx, &comparison.root, EventData::Other(setting)).await?;
     }
     let error = is_error.then(|| ErrorInfo { name: "ToolError".into(), code: "REPLAYED".into() });
     Ok(Outcome { error, ..Outcome::text(text) })

@@ -35,6 +35,11 @@ impl Observer {
         Position { turn: self.turn, step: self.step }
     }
 
+    /// The tool that was called, for a call that has been observed.
+    pub fn tool_name(&self, call_id: &str) -> Option<&str> {
+        self.tool_names.get(call_id).map(String::as_str)
+    }
+
     pub fn of(&mut self, event: &EventData) -> Vec<Observation> {
         match event {
             EventData::TurnStart(turn) => (self.turn, self.step) = (*turn, 0),
@@ -49,7 +54,7 @@ impl Observer {
             EventData::UserMessage(message) => return self.of_message(message).into_iter().collect(),
             EventData::ToolResult(result) => {
                 let Some(Block::ToolResult(block)) = result.message.content.first() else { return Vec::new() };
-                let name = self.tool_names.get(&block.call_id).map_or("a tool", String::as_str);
+                let name = self.tool_name(&block.call_id).unwrap_or("a tool");
                 return vec![self.observation(format!("the result of {name}"), text_of(&result.message))];
             }
             EventData::TurnEnd(end) => {

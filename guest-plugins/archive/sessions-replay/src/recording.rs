@@ -4,15 +4,16 @@ use crate::observations::{Observation, Observer};
 use dsh_sdk::Other;
 use dsh_sdk::llm::{Block, Chunk, FinishReason, Message, Source, Usage};
 use dsh_sdk::session::format::Line;
-use dsh_sdk::session::{Event, EventData, Header, RequestContext, SurfaceOp, TurnEndReason};
+use dsh_sdk::session::{
+    Event, EventData, Header, PlanModeEvent, PluginEvent, RequestContext, SandboxModeEvent, SurfaceOp, ToolResult,
+    TurnEndReason,
+};
 use dsh_transcript::{outcome, text_of};
 use serde_json::Value;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
-/// The tools whose result is the user's answer.
-pub const QUESTION_TOOLS: [&str; 2] = ["ask_user_question", "exit_plan_mode"];
 /// The events for settings that the command line may have changed.
-const SETTINGS: [&str; 2] = ["sandbox/mode", "plan/mode"];
+const SETTINGS: [&str; 2] = [SandboxModeEvent::TYPE, PlanModeEvent::TYPE];
 
 pub enum Item {
     Expect(Observation),
@@ -23,6 +24,13 @@ pub struct Reply {
     pub blocks: Vec<Block>,
     pub usage: Option<Usage>,
     pub reason: FinishReason,
+}
+
+pub struct RecordedResult {
+    pub text: String,
+    pub is_error: bool,
+    /// The settings that changed during the call, as plan mode does when a plan is approved.
+    pub settings: Vec<Other>,
 }
 
 /// Something that the user did.
@@ -44,8 +52,8 @@ pub struct Recording {
     /// Each model, with the number of replies before it.
     pub models: Vec<(usize, RequestContext)>,
     pub summaries: VecDeque<String>,
-    /// The text of each result of an [`QUESTION_TOOLS`] tool, and whether it is an error.
-    pub answers: VecDeque<(String, bool)>,
+    /// Each tool's results, by its name. The log doesn't say which tools ask the user, so all results are kept.
+    pub results: BTreeMap<String, VecDeque<RecordedResult>>,
     pub first_prompt: Option<String>,
     /// Why the recording stops early, if it does. Whatever cut a turn short can't be reproduced.
     pub early_stop: Option<String>,
@@ -60,6 +68,8 @@ struct Reader {
     /// The index in `items` of this turn's last reply. It is `None` before the first reply and between turns.
     last_reply: Option<usize>,
     in_turn: bool,
+    /// The settings that have changed since the last tool call began.
+    call_settings: Vec<Other>,
 }
 
 impl Recording {
@@ -83,7 +93,7 @@ impl Recording {
 /// Returns the first seq to replay. A subagent inherits its parent's turns again, whereas a fork's inherited turns have
 /// to be replayed.
 pub fn own_start(header: &Header) -> u64 {
-    header.seed_length.filter(|_| header.origin.is_some()).unwrap_or(0)
+    header.seed_length.filter(|_| header.is_subagent()).unwrap_or(0)
 }
 
 impl Reader {
@@ -100,8 +110,6 @@ impl Reader {
             }
         }
         let observations = self.observer.of(&data);
-        let is_answer =
-            observations.iter().any(|observation| QUESTION_TOOLS.iter().any(|name| observation.label.ends_with(name)));
         self.recording.items.extend(observations.into_iter().map(Item::Expect));
         match data {
             _ if matches!(surface, Some(SurfaceOp::Replace(_))) => {}
@@ -119,9 +127,8 @@ impl Reader {
                 let reason = self.finish.take().unwrap_or(FinishReason::Stop);
                 self.add_reply(reply.message.content, reply.usage, reason);
             }
-            EventData::ToolResult(result) if is_answer => {
-                self.recording.answers.push_back((text_of(&result.message), result.error.is_some()));
-            }
+            EventData::ToolCall(_) => self.call_settings.clear(),
+            EventData::ToolResult(result) => self.add_result(result),
             EventData::Other(other) => self.add_other(other),
             _ => {}
         }
@@ -131,6 +138,14 @@ impl Reader {
         self.last_reply = Some(self.recording.items.len());
         self.recording.items.push_back(Item::Reply(Reply { blocks, usage, reason }));
         self.replies += 1;
+    }
+
+    fn add_result(&mut self, ToolResult { message, error, .. }: ToolResult) {
+        let Source::Tool(call_id) = &message.source else { return };
+        let Some(tool) = self.observer.tool_name(call_id) else { return };
+        let settings = std::mem::take(&mut self.call_settings);
+        let result = RecordedResult { text: text_of(&message), is_error: error.is_some(), settings };
+        self.recording.results.entry(tool.into()).or_default().push_back(result);
     }
 
     fn add_input(&mut self, message: Message) {
@@ -149,6 +164,7 @@ impl Reader {
         let text = |pointer| data.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
         let action = match other.kind.as_str() {
             "compaction/summary" => return self.recording.summaries.push_back(text("/summary/0/text").into()),
+            kind if self.in_turn && SETTINGS.contains(&kind) => return self.call_settings.push(other),
             _ if self.in_turn => return,
             "command/run" => UserAction::Command(format!("/{} {}", text("/name"), text("/args"))),
             kind if SETTINGS.contains(&kind) => UserAction::Setting(other),

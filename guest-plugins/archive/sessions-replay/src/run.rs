@@ -69,9 +69,8 @@ async fn subagents_of(cx: &Context, root: &str) -> Result<Vec<Recording>> {
     let mut headers = Vec::from_iter(archive::list_sessions(cx, None).await?.sessions.into_iter().map(|s| s.header));
     headers.sort_by_key(|header| (header.created_at, header.delegation_depth));
     let mut recordings = Vec::<Recording>::new();
-    for header in headers.iter().filter(|header| header.origin.is_some()) {
-        if header.parent_session.as_ref().is_some_and(|id| id == root || recordings.iter().any(|known| known.id == *id))
-        {
+    for header in &headers {
+        if header.parent_agent().is_some_and(|id| id == root || recordings.iter().any(|known| known.id == id)) {
             recordings.push(recording_of(cx, header).await?);
         }
     }

@@ -19,7 +19,7 @@ impl Plugin for PluginRunner {
             app::ready().await;
             let arguments = app::arguments();
             let passed = run(&cx, &arguments).await.unwrap_or_else(|error| {
-                console::print_error(&format!("dsh: {}\n", text::harmless(&error.message)));
+                console::print_error(&format!("dsh: {}\n", text::escape_controls(&error.message)));
                 false
             });
             // The launcher starts this row again after each build.
@@ -43,5 +43,5 @@ async fn run(cx: &Context, arguments: &[String]) -> Result<bool> {
 }
 
 fn print_line(line: &str) -> Result<()> {
-    console::print(&format!("{}\n", text::harmless(line)))
+    console::print(&format!("{}\n", text::escape_controls(line)))
 }

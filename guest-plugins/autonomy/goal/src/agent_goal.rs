@@ -6,7 +6,7 @@ use crate::{Goals, rounds};
 use dsh_sdk::agent::agents;
 use dsh_sdk::goal::{Change, Terms};
 use dsh_sdk::prelude::*;
-use dsh_sdk::task::{self, Mutex, Signal};
+use dsh_sdk::task::{Mutex, Signal};
 use dsh_sdk::{now, uuid};
 use std::cell::Cell;
 use std::rc::Rc;
@@ -24,7 +24,7 @@ pub struct AgentGoal {
 impl AgentGoal {
     /// Returns `None` if nobody has asked about the agent's goal. In that case the goal can't be armed.
     pub fn existing(agent: &str) -> Option<Rc<Self>> {
-        Goals::get().agent_goals.borrow().get(agent).filter(|agent_goal| !agent_goal.cx.is_cancelled()).cloned()
+        Goals::get().agent_goals.get(agent)
     }
 
     pub async fn of(cx: &Context, agent: &str) -> Result<Rc<Self>> {
@@ -34,12 +34,7 @@ impl AgentGoal {
         }
         let (goal_log, armed, driver, changed) = Default::default();
         let agent_goal = Rc::new(Self { agent: agent.into(), cx, goal_log, armed, driver, changed });
-        Goals::get().agent_goals.borrow_mut().insert(agent.into(), agent_goal.clone());
-        let closing = agent_goal.clone();
-        task::spawn(async move {
-            closing.cx.cancelled().await;
-            Goals::get().agent_goals.borrow_mut().retain(|_, other| !Rc::ptr_eq(other, &closing));
-        });
+        Goals::get().agent_goals.insert_scoped(&agent_goal.cx, agent, agent_goal.clone());
         Ok(agent_goal)
     }
 

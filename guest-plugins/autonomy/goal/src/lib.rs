@@ -10,9 +10,7 @@ mod rounds;
 use agent_goal::AgentGoal;
 use dsh_sdk::goal::{Change, Goal, Terms, goals};
 use dsh_sdk::prelude::*;
-use dsh_sdk::{ListenOptions, agent, background, commands, tools};
-use std::cell::RefCell;
-use std::collections::BTreeMap;
+use dsh_sdk::{ListenOptions, PerAgent, agent, background, commands, tools};
 use std::num::NonZeroU32;
 use std::rc::Rc;
 
@@ -34,7 +32,7 @@ impl Default for Config {
 
 struct Goals {
     config: Config,
-    agent_goals: RefCell<BTreeMap<String, Rc<AgentGoal>>>,
+    agent_goals: PerAgent<Rc<AgentGoal>>,
 }
 impl State for Goals {}
 export!(Goals: goals, tools::tool, commands::command, agent::pre_step, background::pending, background::ending);
@@ -43,7 +41,7 @@ impl Plugin for Goals {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
-        Self { config, agent_goals: RefCell::default() }.install();
+        Self { config, agent_goals: PerAgent::default() }.install();
         agent::pre_step::listen_with(&cx, ListenOptions::topics(["input"]), rounds::before_step)?;
         background::pending::listen(&cx, rounds::pending)?;
         background::ending::listen(&cx, rounds::ending)?;

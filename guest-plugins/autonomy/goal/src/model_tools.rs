@@ -160,8 +160,7 @@ async fn turn_input(cx: &Context, agent: &str) -> Result<Vec<Message>> {
 /// Whether a person prompted this turn. A subagent's prompt was written by a model, whatever its source says.
 async fn is_user_prompted(cx: &Context, agent: &str, input: &[Message]) -> Result<bool> {
     let header = log::header_of(cx, agent.into()).await?;
-    let is_root = header.origin.is_none() && header.delegation_depth == 0;
-    Ok(is_root && input.iter().any(|message| message.source == Source::User))
+    Ok(!header.is_subagent() && input.iter().any(|message| message.source == Source::User))
 }
 
 fn unauthorised() -> Error {

@@ -7,18 +7,16 @@ mod scheduler;
 use dsh_sdk::agent::{self, AgentInfo, agents};
 use dsh_sdk::prelude::*;
 use dsh_sdk::tools::{self, Call, Output, Tool};
-use dsh_sdk::{background, task, warn};
+use dsh_sdk::{PerAgent, background, task, warn};
 use reminders::{Instant, Reminder};
 use rule::Rule;
 use scheduler::Scheduler;
 use serde_json::{Map, Value, json};
-use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 #[derive(Default)]
 struct Schedule {
-    schedulers: RefCell<BTreeMap<String, Rc<Scheduler>>>,
+    schedulers: PerAgent<Rc<Scheduler>>,
 }
 impl State for Schedule {}
 export!(Schedule: tools::tool, agent::created, background::pending, background::ending);
@@ -86,21 +84,17 @@ impl Plugin for Schedule {
 }
 
 async fn attach(cx: &Context, AgentInfo { header, .. }: AgentInfo) -> Result<()> {
-    if header.origin.is_some() || header.delegation_depth > 0 {
+    if header.is_subagent() {
         return Ok(());
     }
     let (own, schedulers) = (agents::context_of(cx, header.id.clone()).await?, &Schedule::get().schedulers);
     let scheduler = Rc::new(Scheduler::open(own, header.id.clone(), header.seed_length.unwrap_or(0)).await?);
     // An agent that is created while this plugin starts is attached twice.
-    if let Some(earlier) = schedulers.borrow_mut().insert(header.id, scheduler.clone()) {
+    if let Some(earlier) = schedulers.insert_scoped(&scheduler.cx, &header.id, scheduler.clone()) {
         earlier.stop.cancel();
     }
     scheduler.catch_up().await?;
-    task::spawn(async move {
-        scheduler.run_timer().await;
-        scheduler.cx.cancelled().await;
-        schedulers.borrow_mut().retain(|_, other| !Rc::ptr_eq(other, &scheduler));
-    });
+    task::spawn(async move { scheduler.run_timer().await });
     Ok(())
 }
 
@@ -120,7 +114,7 @@ async fn end(_: &Context, agent: String) -> Result<()> {
 }
 
 fn scheduler_of(agent: &str) -> Result<Rc<Scheduler>> {
-    let scheduler = Schedule::get().schedulers.borrow().get(agent).cloned();
+    let scheduler = Schedule::get().schedulers.get(agent);
     scheduler.ok_or_else(|| Error::new("UNAUTHORIZED", "only a top-level agent has reminders"))
 }
 

@@ -7,11 +7,10 @@ use dsh_sdk::code::{Completion, Failure, Program, bindings, runtime};
 use dsh_sdk::prelude::*;
 use dsh_sdk::schema;
 use dsh_sdk::system_prompt::{self, Part};
-use dsh_sdk::tools::{self, Call, Definition, Mode, Outcome, Tool, catalog, presentation, scoping};
+use dsh_sdk::tools::{self, Call, Definition, Mode, Outcome, RUN_CODE, Tool, ToolKind, catalog, presentation, scoping};
 use serde_json::{Value, json};
 use std::rc::Rc;
 
-const NAME: &str = "run_code";
 const DESCRIPTION: &str = "Run a TypeScript program that calls tools as `await tools.name(args)`. \
     You see only what it logs and returns.";
 const GUIDE: &str = "\
@@ -46,7 +45,8 @@ impl Plugin for ToolCode {
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
         let (parameters, output) = (schema::of_parameters::<Arguments>(), json!({"type": "object"}));
-        let (definition, tool) = Tool::new(NAME, DESCRIPTION).define(&cx, parameters, output, run)?;
+        let (definition, tool) =
+            Tool::new(RUN_CODE, DESCRIPTION).kind(ToolKind::Execute).define(&cx, parameters, output, run)?;
         scoping::shadow(&cx, definition, tool, None).await?;
         Part::section("tools:code", 150).register_computed(&cx, async |cx, _| section(cx).await).await.map(drop)
     }
@@ -57,7 +57,7 @@ impl Plugin for ToolCode {
 }
 
 async fn callable_tools(cx: &Context) -> Result<Vec<Definition>> {
-    Ok(catalog::definitions(cx).await?.into_iter().filter(|tool| tool.name != NAME).collect())
+    Ok(catalog::definitions(cx).await?.into_iter().filter(|tool| tool.name != RUN_CODE).collect())
 }
 
 async fn section(cx: &Context) -> Result<String> {
@@ -106,7 +106,7 @@ fn to_outcome(Completion { logs, value, failure, .. }: Completion) -> Result<Out
 
 impl bindings::Guest for ToolCode {
     async fn call(via: &Callback, _: &Context, name: String, arguments: String) -> Result<String> {
-        if name == NAME {
+        if name == RUN_CODE {
             return Err(Error::new("UNKNOWN_TOOL", "a program can't call run_code; call the tools themselves"));
         }
         via.target::<NestedCalls>()?.call(name, arguments).await

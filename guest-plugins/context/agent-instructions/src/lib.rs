@@ -12,19 +12,18 @@ use dsh_sdk::agent::{self, StepDecision, StepProposal};
 use dsh_sdk::fs::{self, Observation};
 use dsh_sdk::llm::Message;
 use dsh_sdk::prelude::*;
-use dsh_sdk::{Next, session};
+use dsh_sdk::{Next, PerAgent, session};
 use scan::{Folder, Scanner};
-use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 /// The reference uses the same name for this source, so that it and dsh can resume each other's sessions.
 const SOURCE: &str = "agent-instructions";
 
 struct AgentInstructions {
     scanner: Scanner,
-    states: RefCell<BTreeMap<String, AgentState>>,
+    states: PerAgent<AgentState>,
     /// For each agent, the folders of the files that its tools have touched since its last step.
-    touched: RefCell<BTreeMap<String, BTreeSet<String>>>,
+    touched: PerAgent<BTreeSet<String>>,
 }
 
 impl State for AgentInstructions {}
@@ -49,20 +48,16 @@ impl Plugin for AgentInstructions {
             return Ok(());
         }
         let scanner = Scanner::new(cx.clone(), config);
-        let this = Self { scanner, states: RefCell::default(), touched: RefCell::default() }.install();
+        let this = Self { scanner, states: PerAgent::default(), touched: PerAgent::default() }.install();
         agent::pre_step::listen(&cx, async move |cx, proposal, next| this.before_step(cx, proposal, next).await)?;
         fs::observed::listen(&cx, async move |_, Observation { agent, path, version, .. }| {
             if let (Some(agent), Some(folder), Some(_)) = (agent, path::parent(&path), version) {
-                this.touched.borrow_mut().entry(agent).or_default().insert(folder.into());
+                this.touched.with_or_default(&agent, |folders| folders.insert(folder.into()));
             }
             Ok(())
         })?;
-        agent::disposed::listen(&cx, async move |_, agent| {
-            this.states.borrow_mut().remove(&agent);
-            this.touched.borrow_mut().remove(&agent);
-            Ok(())
-        })
-        .map(drop)
+        this.states.forget_disposed_agents(&cx)?;
+        this.touched.forget_disposed_agents(&cx)
     }
 }
 
@@ -80,7 +75,7 @@ impl AgentInstructions {
             StepDecision::Enter(messages) if !(begins_turn && messages.is_empty()) => messages,
             no_step => return Ok(no_step),
         };
-        let existing = self.states.borrow_mut().remove(&agent);
+        let existing = self.states.remove(&agent);
         let mut state = match existing {
             Some(state) => state,
             None => self.locate(cx, &agent).await?,
@@ -89,7 +84,7 @@ impl AgentInstructions {
             state.scanned.clear();
         }
         let update = self.update(cx, &agent, &mut state, begins_turn).await;
-        self.states.borrow_mut().insert(agent, state);
+        self.states.insert(&agent, state);
         // The update goes before the task, because small models answer the last message.
         messages.splice(..0, update?);
         Ok(StepDecision::Enter(messages))
@@ -123,7 +118,7 @@ impl AgentInstructions {
             folders.extend(std::mem::take(sent).folders());
         }
         new_notes.sources.into_iter().for_each(|source| sent.apply(source.changes));
-        let mut touched = self.touched.borrow_mut().remove(agent).unwrap_or_default();
+        let mut touched = self.touched.remove(agent).unwrap_or_default();
         if begins_turn || new_notes.is_reset {
             folders.extend(sent.folders());
         } else if touched.is_empty() {

@@ -3,7 +3,7 @@
 use crate::config::Grantable;
 use dsh_sdk::host::rows::{Origin, Row};
 use dsh_sdk::prelude::*;
-use dsh_sdk::tools::{Filter, Mode};
+use dsh_sdk::tools::{Filter, Mode, RUN_CODE};
 
 /// Each of these plugins reuses the name of one of the profile's tools, so it can be mounted only in an agent's scope.
 const SHELLS: [&str; 2] = ["tool-bash-persistent", "tool-pwsh-persistent"];
@@ -120,7 +120,7 @@ impl Definition {
     pub fn filter(&self, owners: &[(String, String)]) -> Filter {
         let tools_of = |rows: &[String]| {
             let is_listed = |owner: &str| rows.iter().any(|row| owner.split('/').next() == Some(row));
-            let tools = owners.iter().filter(|(tool, owner)| is_listed(owner) && tool != "run_code");
+            let tools = owners.iter().filter(|(tool, owner)| is_listed(owner) && tool != RUN_CODE);
             (!rows.is_empty()).then(|| tools.map(|(tool, _)| tool.clone()).collect())
         };
         let allow = tools_of(&self.enabled);

@@ -12,9 +12,7 @@ use dsh_sdk::agent::{self, AgentInfo};
 use dsh_sdk::prelude::*;
 use dsh_sdk::preset::{Preset, presets};
 use dsh_sdk::session::{self, EventData, Header, log};
-use dsh_sdk::{system_prompt, warn};
-use std::cell::RefCell;
-use std::collections::BTreeMap;
+use dsh_sdk::{PerAgent, system_prompt, warn};
 
 const SELECTED: &str = "agent-preset/selected";
 
@@ -26,7 +24,7 @@ struct Selected {
 
 struct AgentPresets {
     catalog: Catalog,
-    agents: RefCell<BTreeMap<String, AgentState>>,
+    agents: PerAgent<AgentState>,
 }
 
 impl State for AgentPresets {}
@@ -44,13 +42,9 @@ impl Plugin for AgentPresets {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
-        let this = Self { catalog: Catalog::new(cx.clone(), config), agents: RefCell::default() }.install();
+        let this = Self { catalog: Catalog::new(cx.clone(), config), agents: PerAgent::default() }.install();
         agent::created::listen(&cx, async move |cx, AgentInfo { header, .. }| this.apply_preset(cx, header).await)?;
-        agent::disposed::listen(&cx, async move |_, agent| {
-            this.agents.borrow_mut().remove(&agent);
-            Ok(())
-        })
-        .map(drop)
+        this.agents.forget_disposed_agents(&cx)
     }
 
     fn describe(manifest: &mut Manifest) {
@@ -62,8 +56,7 @@ impl AgentPresets {
     async fn apply_preset(&self, cx: &Context, header: Header) -> Result<()> {
         let scopes = cx.scopes();
         let inherited = scopes.iter().find_map(|scope| {
-            let agents = self.agents.borrow();
-            agents.values().find(|other| other.scope == Some(*scope)).map(|ancestor| ancestor.preset.clone())
+            self.agents.filter_map(|_, other| (other.scope == Some(*scope)).then(|| other.preset.clone())).pop()
         });
         let logged = session::latest_data::<Selected>(cx, &header.id, SELECTED).await?.map(|event| event.agent_preset);
         let preset = match logged.clone().or(header.agent_preset).or(inherited.clone()) {
@@ -81,7 +74,7 @@ impl AgentPresets {
             record(cx, &header.id, &preset).await?;
         }
         let state = AgentState { cx: cx.clone(), scope: scopes.first().copied(), preset, applied };
-        self.agents.borrow_mut().insert(header.id, state);
+        self.agents.insert(&header.id, state);
         Ok(())
     }
 
@@ -99,7 +92,7 @@ impl AgentPresets {
     }
 
     fn with_agent<T>(&self, agent: &str, work: impl FnOnce(&mut AgentState) -> T) -> Result<T> {
-        let done = self.agents.borrow_mut().get_mut(agent).map(work);
+        let done = self.agents.with(agent, work);
         done.ok_or_else(|| Error::new("AGENT_NOT_FOUND", format!("there is no live agent {agent}")))
     }
 }

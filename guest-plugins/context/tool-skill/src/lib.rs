@@ -12,10 +12,9 @@ use dsh_sdk::llm::{Message, Source};
 use dsh_sdk::prelude::*;
 use dsh_sdk::skill::{Listing, skills};
 use dsh_sdk::tools::{self, Call, Tool};
-use dsh_sdk::{Next, session};
+use dsh_sdk::{Next, PerAgent, session};
 use serde_json::json;
-use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 const TOOL: &str = "skill";
 
@@ -36,7 +35,7 @@ impl Default for Config {
 struct ToolSkill {
     config: Config,
     /// The state of each agent, by its id.
-    states: RefCell<BTreeMap<String, AgentState>>,
+    states: PerAgent<AgentState>,
 }
 
 /// An agent's working folder, the catalogue that its model was sent, and the last listing.
@@ -54,12 +53,9 @@ impl Plugin for ToolSkill {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
-        let this = Self { config, states: RefCell::default() }.install();
+        let this = Self { config, states: PerAgent::default() }.install();
         agent::pre_step::listen(&cx, async move |cx, proposal, next| this.before_step(cx, proposal, next).await)?;
-        agent::disposed::listen(&cx, async move |_, agent| {
-            this.states.borrow_mut().remove(&agent);
-            Ok(())
-        })?;
+        this.states.forget_disposed_agents(&cx)?;
         Tool::new(TOOL, "Load the instructions of a skill from the catalogue.").read_only().register(&cx, load).await
     }
 }
@@ -89,7 +85,7 @@ impl ToolSkill {
             StepDecision::Enter(messages) if !(begins_turn && messages.is_empty()) => messages,
             no_step => return Ok(no_step),
         };
-        let existing = self.states.borrow_mut().remove(&agent);
+        let existing = self.states.remove(&agent);
         let (cwd, mut catalogue, last) = match existing {
             Some(existing) => existing,
             None => (session::log::header_of(cx, agent.clone()).await?.cwd, Catalogue::default(), None),
@@ -100,7 +96,7 @@ impl ToolSkill {
         };
         let invoked_skills = invoked_skills(cx, &cwd, &listing, &messages).await?;
         let update = catalogue.update(cx, &agent, &listing, self.config.catalog_description_max_length).await?;
-        self.states.borrow_mut().insert(agent, (cwd, catalogue, Some(listing)));
+        self.states.insert(&agent, (cwd, catalogue, Some(listing)));
         messages.splice(..0, update);
         messages.extend(invoked_skills);
         Ok(StepDecision::Enter(messages))

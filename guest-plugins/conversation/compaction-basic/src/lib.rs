@@ -15,16 +15,14 @@ use dsh_sdk::compaction::{Compacted, Trigger, compaction};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::SeqRange;
 use dsh_sdk::task::Mutex;
-use dsh_sdk::{ListenOptions, agent};
-use std::cell::RefCell;
-use std::collections::BTreeMap;
+use dsh_sdk::{ListenOptions, PerAgent, agent};
 use std::rc::Rc;
 use triggers::RetryState;
 
 #[derive(Default)]
 struct Compactor {
     /// An agent's lock is held while its conversation is compacted.
-    agents: RefCell<BTreeMap<String, Rc<Mutex<RetryState>>>>,
+    agents: PerAgent<Rc<Mutex<RetryState>>>,
 }
 impl State for Compactor {}
 impl State for Config {}
@@ -42,11 +40,7 @@ impl Plugin for Compactor {
             agent::pre_step::listen_with(&cx, first, triggers::before_step)?;
             agent::request_error::listen(&cx, triggers::after_failure)?;
         }
-        let forget = async move |_: &Context, agent: String| {
-            this.agents.borrow_mut().remove(&agent);
-            Ok(())
-        };
-        agent::disposed::listen(&cx, forget).map(drop)
+        this.agents.forget_disposed_agents(&cx)
     }
 
     fn describe(manifest: &mut Manifest) {
@@ -56,7 +50,7 @@ impl Plugin for Compactor {
 
 impl Compactor {
     fn retry_state(agent: &str) -> Rc<Mutex<RetryState>> {
-        Self::get().agents.borrow_mut().entry(agent.into()).or_default().clone()
+        Self::get().agents.with_or_default(agent, |state| state.clone())
     }
 }
 

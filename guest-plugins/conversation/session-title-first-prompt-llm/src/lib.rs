@@ -123,7 +123,7 @@ async fn first_prompt(cx: &Context, session: &str) -> Result<Option<(u64, String
     let Some(&seq) = event_data.as_ref().and_then(|event_data| event_data.message_seqs.first()) else {
         return Ok(None);
     };
-    if log::header_of(cx, session.into()).await?.delegation_depth > 0 {
+    if log::header_of(cx, session.into()).await?.is_subagent() {
         return Ok(None);
     }
     let events = log::read(cx, session.into(), seq, vec!["user/message".into()]).await?.events;

@@ -3,19 +3,18 @@
 mod estimate;
 mod tally;
 
+use dsh_sdk::PerAgent;
 use dsh_sdk::compaction::{Entry, Measurement, meter};
 use dsh_sdk::llm::Message;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, log};
 use dsh_sdk::task::Mutex;
-use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::rc::Rc;
 use tally::Tally;
 
 #[derive(Default)]
 struct TokenMeter {
-    tallies: RefCell<BTreeMap<String, Rc<Mutex<Tally>>>>,
+    tallies: PerAgent<Rc<Mutex<Tally>>>,
 }
 impl State for TokenMeter {}
 export!(TokenMeter: meter, session::created, session::disposed);
@@ -27,7 +26,7 @@ impl Plugin for TokenMeter {
         let this = Self::default().install();
         // An id may be in use again before its `disposed` has arrived.
         session::created::listen(&cx, async move |_, header| this.forget(&header.id))?;
-        session::disposed::listen(&cx, async move |_, session| this.forget(&session)).map(drop)
+        this.tallies.forget_closed_sessions(&cx)
     }
 
     fn describe(manifest: &mut Manifest) {
@@ -37,12 +36,12 @@ impl Plugin for TokenMeter {
 
 impl TokenMeter {
     fn forget(&self, session: &str) -> Result<()> {
-        self.tallies.borrow_mut().remove(session);
+        self.tallies.remove(session);
         Ok(())
     }
 
     async fn view<T>(&self, cx: &Context, session: &str, view: impl FnOnce(&Tally) -> T) -> Result<T> {
-        let tally = self.tallies.borrow_mut().entry(session.into()).or_default().clone();
+        let tally = self.tallies.with_or_default(session, |tally| tally.clone());
         let mut tally = tally.lock().await;
         loop {
             let types = tally::EVENT_TYPES.map(String::from).into();

@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Default)]
 pub struct Assembler {
-    /// In the order they were first seen.
+    /// The blocks, in the order they were first seen.
     parts: Vec<Part>,
-    place_of_index: BTreeMap<u32, usize>,
+    position_by_index: BTreeMap<u32, usize>,
     usage: Option<Usage>,
     finish: Option<Finish>,
 }
@@ -48,8 +48,8 @@ impl Assembler {
             }
             Chunk::ToolCallDeltas(deltas) => {
                 if let Some(Block::ToolCall(call)) = self.open(deltas.arguments.index, "tool-call") {
-                    fill(&mut call.id, &deltas.id);
-                    fill(&mut call.name, deltas.name.as_deref().unwrap_or_default());
+                    set_if_empty(&mut call.id, &deltas.id);
+                    set_if_empty(&mut call.name, deltas.name.as_deref().unwrap_or_default());
                     call.arguments.push_str(&deltas.arguments.text);
                 }
             }
@@ -66,7 +66,7 @@ impl Assembler {
     }
 
     fn part(&mut self, index: u32, block_type: &str) -> &mut Part {
-        let place = *self.place_of_index.entry(index).or_insert_with(|| {
+        let place = *self.position_by_index.entry(index).or_insert_with(|| {
             let block = match block_type {
                 "text" => Some(Block::Text(String::new())),
                 "reasoning" => Some(Block::Reasoning(String::new())),
@@ -92,7 +92,7 @@ impl Assembler {
         for Part { index, block, .. } in self.parts {
             let Some(mut block) = block else { continue };
             if let Block::ToolCall(call) = &mut block {
-                fill(&mut call.id, &format!("call-{index}"));
+                set_if_empty(&mut call.id, &format!("call-{index}"));
                 while !ids.insert(call.id.clone()) {
                     call.id += &format!("-{index}");
                 }
@@ -107,7 +107,7 @@ impl Assembler {
 }
 
 impl Reply {
-    /// What is worth keeping of a reply that was aborted: its words, but no calls.
+    /// Keeps the text and reasoning of an aborted reply, and drops its calls.
     pub fn interrupted(mut self) -> Self {
         self.blocks
             .retain(|block| matches!(block, Block::Text(text) | Block::Reasoning(text) if !text.trim().is_empty()));
@@ -115,13 +115,14 @@ impl Reply {
     }
 }
 
-fn fill(field: &mut String, value: &str) {
+fn set_if_empty(field: &mut String, value: &str) {
     if field.is_empty() {
         field.push_str(value);
     }
 }
 
-/// An adapter's state has one entry for each block, or it is of no use.
+/// Drops the entries of dropped blocks from an adapter's replay state. A state without exactly one entry for each block
+/// is discarded.
 fn align(state: &str, kept: &[bool]) -> Option<String> {
     let mut state: Value = serde_json::from_str(state).ok()?;
     if let Some(entries) = state.get_mut("blocks") {

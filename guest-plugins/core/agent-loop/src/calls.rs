@@ -15,39 +15,49 @@ pub struct StepCalls<'a> {
     turn: &'a Turn<'a>,
     at: Position,
     concluded: Cell<bool>,
+    /// How many of the calls did nothing but read files.
+    file_reads: Cell<usize>,
+}
+
+/// What the next step's proposal says about the calls of a step.
+#[derive(Default)]
+pub struct PreviousCalls {
+    pub calls: Vec<ToolCallBlock>,
+    pub only_read_files: bool,
 }
 
 /// A call that is in the log.
-pub struct Logged {
+pub struct LoggedCall {
     id: String,
     seq: u64,
 }
 
 impl<'a> StepCalls<'a> {
     pub fn new(turn: &'a Turn, at: Position) -> Self {
-        Self { turn, at, concluded: Cell::new(false) }
+        Self { turn, at, concluded: Cell::new(false), file_reads: Cell::new(0) }
     }
 
-    /// True if a result concludes the turn.
-    pub async fn run(self, calls: Vec<ToolCallBlock>) -> Result<bool> {
-        for unstarted in pool::run(&self, calls, self.turn.max_parallel).await? {
+    /// Returns true if a result concludes the turn, and records the calls in `previous` for the next step.
+    pub async fn run(self, calls: Vec<ToolCallBlock>, previous: &mut PreviousCalls) -> Result<bool> {
+        for unstarted in pool::run(&self, calls.clone(), self.turn.max_parallel).await? {
             let aborted = Error::new("ABORTED_BEFORE_DISPATCH", "the turn was cancelled before this call began");
             self.log_result(&self.log_call(&unstarted).await?, aborted.into()).await?;
         }
+        *previous = PreviousCalls { only_read_files: self.file_reads.get() == calls.len(), calls };
         Ok(self.concluded.get())
     }
 
-    fn describe(&self, ToolCallBlock { id, name, arguments }: ToolCallBlock) -> Call {
+    fn to_call(&self, ToolCallBlock { id, name, arguments }: ToolCallBlock) -> Call {
         let (agent, cwd) = (Some(self.turn.id()), self.turn.agent.header.cwd.clone());
         Call { id, name, arguments, agent, cwd, parent_id: None, root_id: None, traits: None, extra: None }
     }
 
-    async fn log_call(&self, call: &ToolCallBlock) -> Result<Logged> {
+    async fn log_call(&self, call: &ToolCallBlock) -> Result<LoggedCall> {
         let seq = self.turn.log(vec![EventData::ToolCall(ToolCall { at: self.at, call: call.clone() }).into()]).await?;
-        Ok(Logged { id: call.id.clone(), seq })
+        Ok(LoggedCall { id: call.id.clone(), seq })
     }
 
-    async fn log_result(&self, call: &Logged, Outcome { content, error, meta, .. }: Outcome) -> Result<u64> {
+    async fn log_result(&self, call: &LoggedCall, Outcome { content, error, meta, .. }: Outcome) -> Result<u64> {
         let block = ToolResultBlock { call_id: call.id.clone(), content, is_error: error.is_some() };
         let message = Message::new(Role::User, Source::Tool(call.id.clone()), vec![Block::ToolResult(block)]);
         let result = EventData::ToolResult(ToolResult { at: self.at, message, error, meta });
@@ -55,7 +65,8 @@ impl<'a> StepCalls<'a> {
     }
 
     /// What a tool returns can't fail the turn: if the log refuses it, the call has failed.
-    async fn settle(&self, call: &Logged, mut outcome: Outcome) -> Result<()> {
+    async fn commit_outcome(&self, call: &LoggedCall, mut outcome: Outcome) -> Result<()> {
+        self.file_reads.update(|count| count + usize::from(outcome.only_read_files()));
         let (contexts, concludes_turn) = (std::mem::take(&mut outcome.contexts), outcome.concludes_turn);
         match self.log_result(call, outcome).await {
             Err(refusal) if refusal.is("INVALID_EVENT") => {
@@ -78,19 +89,19 @@ impl<'a> StepCalls<'a> {
 
 impl Stages for StepCalls<'_> {
     type Call = ToolCallBlock;
-    type Started = Rc<(Logged, Callback)>;
+    type Started = Rc<(LoggedCall, Callback)>;
 
     async fn is_parallel(&self, call: &ToolCallBlock) -> Result<bool> {
-        executor::is_parallel(self.turn.cx, self.describe(call.clone())).await
+        executor::is_parallel(self.turn.cx, self.to_call(call.clone())).await
     }
 
     async fn run_alone(&self, call: ToolCallBlock) -> Result<()> {
         let logged = self.log_call(&call).await?;
-        self.settle(&logged, executor::execute(self.turn.cx, self.describe(call)).await?).await
+        self.commit_outcome(&logged, executor::execute(self.turn.cx, self.to_call(call)).await?).await
     }
 
     async fn start(&self, call: ToolCallBlock) -> Result<Self::Started> {
-        Ok(Rc::new((self.log_call(&call).await?, executor::admit(self.turn.cx, self.describe(call)).await?)))
+        Ok(Rc::new((self.log_call(&call).await?, executor::admit(self.turn.cx, self.to_call(call)).await?)))
     }
 
     async fn run_body(&self, started: Self::Started) -> Result<()> {
@@ -98,7 +109,7 @@ impl Stages for StepCalls<'_> {
     }
 
     async fn commit(&self, started: Self::Started) -> Result<()> {
-        self.settle(&started.0, admitted::finish(&started.1, self.turn.cx).await?).await
+        self.commit_outcome(&started.0, admitted::finish(&started.1, self.turn.cx).await?).await
     }
 
     fn is_aborted(&self) -> bool {

@@ -7,11 +7,11 @@ mod request;
 mod snapshot;
 mod turn;
 
-use dsh_sdk::agent::{self, AfterTurn, AgentInfo};
+use dsh_sdk::PerAgent;
+use dsh_sdk::agent::{self, AfterTurn, AgentInfo, agents};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{RequestContext, RequestHeader};
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::rc::Rc;
 use turn::Turn;
@@ -33,19 +33,18 @@ impl Default for Config {
 
 struct AgentLoop {
     max_parallel: usize,
-    /// By the agent's scope, which unlike its id is never used again.
-    memories: RefCell<BTreeMap<u64, Rc<Memory>>>,
+    caches: PerAgent<Rc<LogCache>>,
 }
 
 /// What the loop remembers of an agent between steps, to save reading it back from the log.
 #[derive(Default)]
-struct Memory {
+struct LogCache {
     header: RefCell<Option<RequestHeader>>,
     context: RefCell<Option<RequestContext>>,
-    snapshot: snapshot::Seen,
+    snapshot: snapshot::LastSnapshot,
 }
 
-export!(AgentLoop: agent::driver, agent::pre_step, agent::request, agent::request_error, agent::disposed);
+export!(AgentLoop: agent::driver, agent::pre_step, agent::request, agent::request_error);
 
 impl Plugin for AgentLoop {
     type Config = Config;
@@ -54,24 +53,26 @@ impl Plugin for AgentLoop {
         if !config.agents.is_empty() {
             return Err(Error::config("`agents` must be empty: agents are started by a profile's app"));
         }
-        let this = Rc::new(Self { max_parallel: config.max_parallel_tool_calls.get(), memories: RefCell::default() });
-        agent::drivers::install(&cx, Callback::shared(&cx, agent::driver::NAME, this.clone())?).await?;
-        let forget = async move |cx: &Context, _| {
-            this.memories.borrow_mut().remove(&own_scope(cx));
-            Ok(())
-        };
-        agent::disposed::listen(&cx, forget).map(drop)
+        let this = Self { max_parallel: config.max_parallel_tool_calls.get(), caches: PerAgent::default() };
+        agent::drivers::install(&cx, Callback::new(&cx, agent::driver::NAME, this)?).await
     }
 }
 
 impl agent::driver::Guest for AgentLoop {
     async fn run_turn(via: &Callback, cx: &Context, agent: AgentInfo, number: u32) -> Result<AfterTurn> {
         let this = via.target::<Self>()?;
-        let memory = this.memories.borrow_mut().entry(own_scope(cx)).or_default().clone();
-        Turn { cx, agent, number, memory, max_parallel: this.max_parallel }.run().await
+        let cache = this.cache_of(cx, &agent.header.id).await?;
+        Turn { cx, agent, number, cache, max_parallel: this.max_parallel }.run().await
     }
 }
 
-fn own_scope(cx: &Context) -> u64 {
-    cx.scopes().first().copied().unwrap_or_default()
+impl AgentLoop {
+    async fn cache_of(&self, cx: &Context, agent: &str) -> Result<Rc<LogCache>> {
+        if let Some(cache) = self.caches.get(agent) {
+            return Ok(cache);
+        }
+        let cache = Rc::<LogCache>::default();
+        self.caches.insert_scoped(&agents::context_of(cx, agent.into()).await?, agent, cache.clone());
+        Ok(cache)
+    }
 }

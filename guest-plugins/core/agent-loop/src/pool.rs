@@ -12,7 +12,7 @@ pub trait Stages {
     type Started: Clone;
 
     async fn is_parallel(&self, call: &Self::Call) -> Result<bool>;
-    /// An exclusive call, from start to commit.
+    /// Runs an exclusive call from start to commit.
     async fn run_alone(&self, call: Self::Call) -> Result<()>;
     async fn start(&self, call: Self::Call) -> Result<Self::Started>;
     async fn run_body(&self, started: Self::Started) -> Result<()>;
@@ -20,7 +20,7 @@ pub trait Stages {
     fn is_aborted(&self) -> bool;
 }
 
-/// Returns the calls that an abort kept from starting. After a fault it starts and commits nothing more, but still
+/// Returns the calls that an abort kept from starting. After an error it starts and commits nothing more, but still
 /// waits for the bodies that are running.
 pub async fn run<S: Stages>(stages: &S, calls: Vec<S::Call>, limit: usize) -> Result<Vec<S::Call>> {
     let mut pool = Pool { stages, bodies: FuturesUnordered::new(), uncommitted: VecDeque::new(), committed: 0 };
@@ -29,8 +29,8 @@ pub async fn run<S: Stages>(stages: &S, calls: Vec<S::Call>, limit: usize) -> Re
     let scheduled = async {
         while let Some(call) = waiting.front() {
             // With nothing to overlap, there is no need to ask.
-            let has_company = waiting.len() > 1 || !pool.uncommitted.is_empty();
-            let is_parallel = has_company && stages.is_parallel(call).await?;
+            let may_overlap = waiting.len() > 1 || !pool.uncommitted.is_empty();
+            let is_parallel = may_overlap && stages.is_parallel(call).await?;
             pool.drain_to(if is_parallel { limit - 1 } else { 0 }).await?;
             let Some(call) = waiting.pop_front_if(|_| !stages.is_aborted()) else { break };
             if !is_parallel {
@@ -54,9 +54,9 @@ pub async fn run<S: Stages>(stages: &S, calls: Vec<S::Call>, limit: usize) -> Re
 
 struct Pool<'a, S: Stages, Body> {
     stages: &'a S,
-    /// Each gives its call's place among the started ones.
+    /// Each running body returns its call's position among the started calls.
     bodies: FuturesUnordered<Body>,
-    /// With whether its body is done.
+    /// Each started call that is not yet committed, and whether its body is done.
     uncommitted: VecDeque<(S::Started, bool)>,
     committed: usize,
 }

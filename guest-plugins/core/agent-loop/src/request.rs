@@ -17,19 +17,20 @@ use dsh_sdk::system_prompt::Prompt;
 const EFFORT: &str = "reasoningEffort";
 const MAX_TOKENS: &str = "maxTokens";
 
-pub enum Replied {
+pub enum ReplyOutcome {
     Calls(Vec<ToolCallBlock>),
-    /// It reached the token limit, so none of its calls can be trusted to be whole.
-    CutShort,
+    /// The reply reached the token limit, so none of its calls can be trusted to be whole.
+    Truncated,
 }
 
 impl Turn<'_> {
-    /// The agent's own choice at first, then that of the last request, less what its adapter filled in.
+    /// The agent's initial config for the first request. After that, the last request's config without its adapter's
+    /// defaults.
     pub fn proposed_config(&self) -> CallConfig {
-        self.memory.header.borrow().as_ref().map_or_else(|| self.agent.config.clone(), RequestHeader::chosen_config)
+        self.cache.header.borrow().as_ref().map_or_else(|| self.agent.config.clone(), RequestHeader::chosen_config)
     }
 
-    pub async fn request(&self, at: Position, prompt: Prompt) -> Result<Replied, Failure> {
+    pub async fn request(&self, at: Position, prompt: Prompt) -> Result<ReplyOutcome, Failure> {
         loop {
             let model = self.choose_model(at, &prompt).await?;
             let (reply, chunks) = self.stream(at, &prompt, &model.config).await?;
@@ -40,16 +41,16 @@ impl Turn<'_> {
                 }
                 return Err(Error::aborted().into());
             }
-            let replied = match reply.reason.clone() {
+            let outcome = match reply.reason.clone() {
                 FinishReason::Error(failure) | FinishReason::Aborted(failure) => {
                     self.recover(at, model, failure).await?;
                     continue;
                 }
-                FinishReason::MaxTokens => Replied::CutShort,
-                _ => Replied::Calls(reply.blocks.iter().filter_map(as_call).cloned().collect()),
+                FinishReason::MaxTokens => ReplyOutcome::Truncated,
+                _ => ReplyOutcome::Calls(reply.blocks.iter().filter_map(as_call).cloned().collect()),
             };
             self.log_reply(at, reply, chunks, model.config, false).await?;
-            return Ok(replied);
+            return Ok(outcome);
         }
     }
 
@@ -70,7 +71,7 @@ impl Turn<'_> {
     }
 
     async fn log_header(&self, config: &CallConfig, adapter_defaults: Vec<String>, prompt: &Prompt) -> Result<()> {
-        let unchanged = self.memory.header.borrow().as_ref().map(|last| {
+        let unchanged = self.cache.header.borrow().as_ref().map(|last| {
             (&last.config, &last.adapter_defaults) == (config, &adapter_defaults)
                 && (&last.system, &last.tools) == (&prompt.system, &prompt.tools)
         });
@@ -83,14 +84,14 @@ impl Turn<'_> {
         let (system, tools) = (prompt.system.clone(), prompt.tools.clone());
         let header = RequestHeader { config: config.clone(), adapter_defaults, system, tools };
         self.log(vec![EventData::RequestHeader(HeaderChange { header: header.clone(), reason }).into()]).await?;
-        self.memory.header.replace(Some(header));
+        self.cache.header.replace(Some(header));
         Ok(())
     }
 
     async fn log_context(&self, model: &ModelInfo) -> Result<()> {
         let CallConfig { provider, model: name, .. } = model.config.clone();
         let context = RequestContext { provider, model: name, context_window: model.context_window };
-        let last = match self.memory.context.take() {
+        let last = match self.cache.context.take() {
             Some(last) => Some(EventData::RequestContext(last)),
             None => self.latest("request/context").await?,
         };
@@ -98,7 +99,7 @@ impl Turn<'_> {
         if last.as_ref() != Some(&event) {
             self.log(vec![event.into()]).await?;
         }
-        self.memory.context.replace(Some(context));
+        self.cache.context.replace(Some(context));
         Ok(())
     }
 
@@ -138,7 +139,7 @@ impl Turn<'_> {
         Ok((assembler.finish(), seqs))
     }
 
-    /// Returns if the attempt is to be repeated.
+    /// Returns `Ok` if the attempt should be repeated.
     async fn recover(&self, at: Position, model: ModelInfo, failure: Failure) -> Result<(), Failure> {
         let ModelInfo { config: CallConfig { provider, .. }, retry_policy, .. } = model;
         let failed =

@@ -8,21 +8,22 @@ use dsh_sdk::system_prompt::NamedText;
 use serde_json::json;
 use std::cell::{Cell, RefCell};
 
-/// The reference's name for this source, so that either can resume the other's sessions.
+/// The reference harness uses this source name too, so each can resume the other's sessions.
 const PLUGIN: &str = "@deepseek-ai/dsh-system-prompt";
 const HEADING: &str = "State of this session, in place of any earlier such note:";
 const CLEARED: &str = "The earlier notes on the state of this session no longer apply.";
 
 /// The last snapshot in an agent's history.
 #[derive(Default)]
-pub struct Seen {
+pub struct LastSnapshot {
     text: RefCell<Option<String>>,
-    /// Of the history that `text` was found in. Compaction starts another, which may lack it.
+    /// The generation of the history that `text` was found in. Compaction starts a new one, which may lack the
+    /// snapshot.
     generation: Cell<Option<u64>>,
 }
 
-impl Seen {
-    pub fn note(&self, message: &Message) {
+impl LastSnapshot {
+    pub fn observe(&self, message: &Message) {
         if matches!(&message.source, Source::Plugin(source) if source.plugin == PLUGIN) {
             self.text.replace(Some(message.text()));
         }
@@ -33,10 +34,10 @@ impl Seen {
         let prompts = session::watched::prompts(cx, &agent).await?;
         if self.generation.get() != Some(prompts.generation) {
             self.text.take();
-            prompts.for_each(cx, |message| self.note(&message)).await?;
+            prompts.for_each(cx, |message| self.observe(&message)).await?;
             self.generation.set(Some(prompts.generation));
         }
-        let Some(text) = news(self.text.borrow().as_deref(), contexts) else { return Ok(None) };
+        let Some(text) = changed_text(self.text.borrow().as_deref(), contexts) else { return Ok(None) };
         let sections: Vec<_> =
             contexts.iter().map(|context| json!({"name": context.name, "text": context.text})).collect();
         let extra = Some(json!({"sections": sections}).to_string());
@@ -45,7 +46,7 @@ impl Seen {
     }
 }
 
-fn news(last: Option<&str>, contexts: &[NamedText]) -> Option<String> {
+fn changed_text(last: Option<&str>, contexts: &[NamedText]) -> Option<String> {
     let text = match contexts {
         [] => CLEARED.into(),
         _ => contexts.iter().fold(HEADING.to_string(), |text, context| text + "\n\n" + &context.text),
@@ -58,12 +59,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_change_is_news_and_clearing_is_said_once() {
+    fn only_a_change_is_sent_and_clearing_is_sent_once() {
         let contexts = [NamedText { name: "mode".into(), text: "read-only".into() }];
-        let first = news(None, &contexts).unwrap();
+        let first = changed_text(None, &contexts).unwrap();
         assert!(first.ends_with("\n\nread-only"));
-        assert_eq!(news(Some(&first), &contexts), None);
-        assert_eq!(news(Some(&first), &[]).as_deref(), Some(CLEARED));
-        assert_eq!((news(Some(CLEARED), &[]), news(None, &[])), (None, None));
+        assert_eq!(changed_text(Some(&first), &contexts), None);
+        assert_eq!(changed_text(Some(&first), &[]).as_deref(), Some(CLEARED));
+        assert_eq!((changed_text(Some(CLEARED), &[]), changed_text(None, &[])), (None, None));
     }
 }

@@ -1,10 +1,10 @@
 //! One turn, from `turn/start` to `turn/end`.
 
-use crate::Memory;
-use crate::calls::StepCalls;
-use crate::request::Replied;
+use crate::LogCache;
+use crate::calls::{PreviousCalls, StepCalls};
+use crate::request::ReplyOutcome;
 use dsh_sdk::agent::{self, AfterTurn, AgentInfo, StepDecision, StepProposal, TurnFailure, TurnRef, drivers};
-use dsh_sdk::llm::{Failure, Message, ToolCallBlock};
+use dsh_sdk::llm::{Failure, Message};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, Draft, EventData, Position, TurnEnd, TurnEndReason};
 use dsh_sdk::system_prompt::{NamedText, Prompt, system_prompt};
@@ -14,7 +14,7 @@ pub struct Turn<'a> {
     pub cx: &'a Context,
     pub agent: AgentInfo,
     pub number: u32,
-    pub memory: Rc<Memory>,
+    pub cache: Rc<LogCache>,
     pub max_parallel: usize,
 }
 
@@ -51,14 +51,14 @@ impl Turn<'_> {
     }
 
     async fn steps(&self, at: &mut Position) -> Result<(TurnEndReason, AfterTurn), Failure> {
-        let (mut outcome, mut was_cut_short, mut called) = (None, false, Vec::new());
+        let (mut outcome, mut was_truncated, mut previous) = (None, false, PreviousCalls::default());
         loop {
             self.cx.check()?;
             at.step += 1;
             let claimed = drivers::claim(self.cx, self.id(), self.number, at.step == 1).await?;
             let mut prompt = self.prompt().await?;
             let contexts = std::mem::take(&mut prompt.contexts);
-            let messages = match self.propose(*at, claimed, contexts, std::mem::take(&mut called)).await? {
+            let messages = match self.propose(*at, claimed, contexts, std::mem::take(&mut previous)).await? {
                 StepDecision::Enter(messages) => messages,
                 StepDecision::Reject => return Ok((TurnEndReason::Blocked, AfterTurn::Pause)),
             };
@@ -70,10 +70,10 @@ impl Turn<'_> {
                     None => {}
                 }
             }
-            outcome = self.step(*at, messages, prompt, &mut called).await?;
+            outcome = self.step(*at, messages, prompt, &mut previous).await?;
             // A later step that completes does not hide a reply that was cut short.
-            was_cut_short |= outcome == Some(TurnEndReason::MaxTokens);
-            outcome = outcome.map(|outcome| if was_cut_short { TurnEndReason::MaxTokens } else { outcome });
+            was_truncated |= outcome == Some(TurnEndReason::MaxTokens);
+            outcome = outcome.map(|outcome| if was_truncated { TurnEndReason::MaxTokens } else { outcome });
             if let Some(outcome) = &outcome
                 && self.may_stop().await?
             {
@@ -98,39 +98,39 @@ impl Turn<'_> {
         at: Position,
         messages: Vec<Message>,
         contexts: Vec<NamedText>,
-        previous_calls: Vec<ToolCallBlock>,
+        previous: PreviousCalls,
     ) -> Result<StepDecision> {
         let topic = Some(if messages.is_empty() { "continuation" } else { "input" });
-        let memory = self.memory.clone();
+        let cache = self.cache.clone();
         let enter = async move |cx: &Context, StepProposal { agent, mut messages, .. }: StepProposal| {
             // A snapshot by itself is no reason to begin a turn. It goes first, as small models answer the last message.
             if at.step > 1 || !messages.is_empty() {
-                messages.splice(..0, memory.snapshot.update(cx, agent, &contexts).await?);
+                messages.splice(..0, cache.snapshot.update(cx, agent, &contexts).await?);
             }
             Ok(StepDecision::Enter(messages))
         };
-        let proposal = StepProposal { agent: self.id(), at, messages, previous_calls, extra: None };
+        let mut proposal = StepProposal { agent: self.id(), at, messages, previous_calls: previous.calls, extra: None };
+        proposal.set_only_read_files(previous.only_read_files);
         agent::pre_step::dispatch(self.cx, topic, proposal, enter).await
     }
 
-    /// Gives the turn's outcome, if this step settles one. `called` gets its calls.
+    /// Returns the turn's outcome if this step decides it. The step's calls are stored in `previous`.
     async fn step(
         &self,
         at: Position,
         messages: Vec<Message>,
         prompt: Prompt,
-        called: &mut Vec<ToolCallBlock>,
+        previous: &mut PreviousCalls,
     ) -> Result<Option<TurnEndReason>, Failure> {
-        messages.iter().for_each(|message| self.memory.snapshot.note(message));
+        messages.iter().for_each(|message| self.cache.snapshot.observe(message));
         let messages = messages.into_iter().map(EventData::UserMessage);
         self.log([EventData::StepStart(at)].into_iter().chain(messages).map(Draft::from).collect()).await?;
         let outcome = async {
             match self.request(at, prompt).await? {
-                Replied::CutShort => Ok(Some(TurnEndReason::MaxTokens)),
-                Replied::Calls(calls) if calls.is_empty() => Ok(Some(TurnEndReason::Completed)),
-                Replied::Calls(calls) => {
-                    called.clone_from(&calls);
-                    let concluded = StepCalls::new(self, at).run(calls).await?;
+                ReplyOutcome::Truncated => Ok(Some(TurnEndReason::MaxTokens)),
+                ReplyOutcome::Calls(calls) if calls.is_empty() => Ok(Some(TurnEndReason::Completed)),
+                ReplyOutcome::Calls(calls) => {
+                    let concluded = StepCalls::new(self, at).run(calls, previous).await?;
                     Ok(concluded.then_some(TurnEndReason::Completed))
                 }
             }

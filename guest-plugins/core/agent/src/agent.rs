@@ -17,9 +17,9 @@ pub struct Agent {
     scope: Cell<Option<Scope>>,
     driver: Callback,
     last_turn: Cell<u32>,
-    /// Present while it is running.
+    /// Present while the agent is running.
     turn: RefCell<Option<Turn>>,
-    fault: RefCell<Option<Error>>,
+    loop_error: RefCell<Option<Error>>,
     disposing: Cell<bool>,
     changed: Signal,
 }
@@ -27,7 +27,7 @@ pub struct Agent {
 struct Turn {
     canceller: Canceller,
     cause: Option<CancelCause>,
-    /// Waking input came after the abort, and runs once that has settled.
+    /// Input that wakes the agent came after the abort. It runs once the aborted turn has ended.
     woken_again: bool,
 }
 
@@ -54,7 +54,7 @@ impl Agent {
             driver,
             last_turn: Cell::new(last_turn),
             turn: RefCell::default(),
-            fault: RefCell::default(),
+            loop_error: RefCell::default(),
             disposing: Cell::new(false),
             changed: Signal::default(),
         }))
@@ -110,31 +110,31 @@ impl Agent {
     }
 
     async fn drive(self: Rc<Self>) {
-        self.fault.take();
-        self.report(Activity::Running).await;
+        self.loop_error.take();
+        self.announce_status(Activity::Running).await;
         while let Some(cx) = self.turn_context() {
             self.last_turn.update(|turn| turn + 1);
             let after = api::driver::run_turn(&self.driver, &cx, self.info.clone(), self.last_turn.get()).await;
             let woken_again = self.turn.borrow().as_ref().is_some_and(|turn| turn.woken_again);
-            let goes_on =
+            let continues =
                 after.as_ref().is_ok_and(|after| *after == AfterTurn::Proceed && !cx.is_cancelled() || woken_again);
-            self.fault.replace(after.err());
-            if !goes_on || self.disposing.get() || self.inbox.is_empty() {
+            self.loop_error.replace(after.err());
+            if !continues || self.disposing.get() || self.inbox.is_empty() {
                 break;
             }
             self.turn.replace(Some(self.new_turn()));
         }
         self.turn.take();
         self.changed.notify();
-        self.report(Activity::Idle).await;
+        self.announce_status(Activity::Idle).await;
     }
 
-    async fn report(&self, status: Activity) {
+    async fn announce_status(&self, status: Activity) {
         _ = api::status::dispatch(&self.cx, None, || StatusChange { agent: self.id().into(), status, extra: None })
             .await;
     }
 
-    /// The first cause wins, and never affects later work.
+    /// Aborts the running turn. The first cause is kept, and later turns are not affected.
     pub fn abort(&self, cause: CancelCause) {
         if let Some(turn) = &mut *self.turn.borrow_mut() {
             turn.cause.get_or_insert(cause);
@@ -145,7 +145,7 @@ impl Agent {
 
     pub async fn when_idle(&self) -> Result<()> {
         self.changed.until(|| self.activity() == Activity::Idle).await;
-        self.fault.borrow().clone().map_or(Ok(()), Err)
+        self.loop_error.borrow().clone().map_or(Ok(()), Err)
     }
 
     /// Pending input stays in the log, for a resume to find.

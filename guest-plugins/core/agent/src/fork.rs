@@ -13,7 +13,7 @@ pub fn cut(source: &str, lines: &mut String, point: ForkPoint) -> Result<u64> {
 
 fn boundary(source: &str, lines: &str, point: ForkPoint) -> Result<usize> {
     let (mut end, mut last_turn) = (lines.len(), None);
-    // From the back, a turn's start comes before its end only if it has none.
+    // Reading backwards, a turn's start is met before its end only if the turn has not ended.
     for text in lines.split_inclusive('\n').rev() {
         let line = Line::parse(text)?;
         let mark = line.event_type().starts_with("turn/").then(|| line.data()).transpose()?;

@@ -14,7 +14,7 @@ pub struct Inbox {
     agent: String,
     queues: RefCell<Queues>,
     /// Held from working out a change until it is made.
-    changing: Mutex<()>,
+    change_lock: Mutex<()>,
 }
 
 #[derive(Default)]
@@ -42,7 +42,7 @@ impl Queues {
 
 impl Inbox {
     pub fn new(cx: Context, agent: String) -> Self {
-        Self { cx, agent, queues: RefCell::default(), changing: Mutex::new(()) }
+        Self { cx, agent, queues: RefCell::default(), change_lock: Mutex::new(()) }
     }
 
     /// Replays the splices from seq `start` on.
@@ -59,16 +59,16 @@ impl Inbox {
         self.queues.borrow_mut().get(queue).len() as u32
     }
 
-    pub fn holds(&self, queue: InboxQueue) -> bool {
+    pub fn has_messages(&self, queue: InboxQueue) -> bool {
         self.len(queue) > 0
     }
 
     pub fn is_empty(&self) -> bool {
-        !QUEUES.into_iter().any(|queue| self.holds(queue))
+        !QUEUES.into_iter().any(|queue| self.has_messages(queue))
     }
 
     pub async fn push(&self, target: InboxQueue, message: Message) -> Result<()> {
-        let _changing = self.changing.lock().await;
+        let _guard = self.change_lock.lock().await;
         if QUEUES
             .into_iter()
             .any(|queue| self.queues.borrow_mut().get(queue).iter().any(|other| other.id == message.id))
@@ -82,14 +82,14 @@ impl Inbox {
     }
 
     pub async fn claim(&self, turn: u32, first_step: bool) -> Result<Vec<Message>> {
-        let _changing = self.changing.lock().await;
+        let _guard = self.change_lock.lock().await;
         let mut claimed = self.take(InboxQueue::NextStep, u32::MAX, Some(turn)).await?;
         claimed.extend(self.take(InboxQueue::NextTurn, first_step.into(), Some(turn)).await?);
         Ok(claimed)
     }
 
     pub async fn discard(&self) -> Result<()> {
-        let _changing = self.changing.lock().await;
+        let _guard = self.change_lock.lock().await;
         for queue in QUEUES {
             self.take(queue, u32::MAX, None).await?;
         }
@@ -97,7 +97,7 @@ impl Inbox {
     }
 
     pub async fn withdraw(&self, id: &str) -> Result<Option<Message>> {
-        let _changing = self.changing.lock().await;
+        let _guard = self.change_lock.lock().await;
         let place = |queue| Some((queue, self.queues.borrow_mut().get(queue).iter().position(|other| other.id == id)?));
         let Some((target, start)) = QUEUES.into_iter().find_map(place) else { return Ok(None) };
         let splice =
@@ -106,9 +106,9 @@ impl Inbox {
         self.notify("discarded", target, &message, None).await.map(|()| Some(message))
     }
 
-    /// Removes up to `most` messages from the front: for a turn, or else for good.
-    async fn take(&self, target: InboxQueue, most: u32, turn: Option<u32>) -> Result<Vec<Message>> {
-        let removed_count = self.len(target).min(most);
+    /// Removes up to `limit` messages from the front: claimed by `turn` if there is one, and otherwise discarded.
+    async fn take(&self, target: InboxQueue, limit: u32, turn: Option<u32>) -> Result<Vec<Message>> {
+        let removed_count = self.len(target).min(limit);
         if removed_count == 0 {
             return Ok(Vec::new());
         }
@@ -149,7 +149,7 @@ mod tests {
     }
 
     #[test]
-    fn splices_rebuild_a_queue_even_if_they_overreach() {
+    fn splices_rebuild_a_queue_even_if_they_pass_its_end() {
         let ids = |messages: &[Message]| messages.iter().map(|message| message.id.clone()).collect::<Vec<_>>();
         let mut queues = Queues::default();
         queues.apply(splice(0, 0, &["a", "b", "c"]));

@@ -144,7 +144,7 @@ impl drivers::Guest for Agents {
     }
 
     async fn is_steered(_: &Context, agent: String) -> Result<bool> {
-        Ok(Self::find(&agent)?.inbox.holds(InboxQueue::NextStep))
+        Ok(Self::find(&agent)?.inbox.has_messages(InboxQueue::NextStep))
     }
 
     async fn why_cancelled(_: &Context, agent: String) -> Result<CancelCause> {

@@ -1,4 +1,4 @@
-//! Agents that go on from an earlier session.
+//! Resuming and forking: agents that continue an earlier session.
 
 use crate::{Agents, fork};
 use dsh_sdk::Blob;
@@ -50,7 +50,7 @@ fn require_storage(service: &str) -> Result<()> {
     if dsh_sdk::available(service) { Ok(()) } else { Err(Error::new("UNAVAILABLE", message)) }
 }
 
-/// Of a damaged log, only a turn that is asked for by number and ends before the damage may be copied.
+/// A damaged log can be copied only up to a turn that is asked for by number and ends before the damage.
 async fn stored_lines(cx: &Context, id: &str, upto: ForkPoint) -> Result<(Header, String, Vec<LogNotice>)> {
     require_storage(archive::NAME)?;
     let StoredLog { session, mut lines, closers, mut notices } = archive::inspect(cx, id.into()).await?;

@@ -1,4 +1,5 @@
-//! The `commands` seam: finds the command that a line names, runs it in its agent's scope, and logs both ends.
+//! The `commands` seam: finds the command that a line names, runs it in its agent's scope, and logs its start and its
+//! end.
 
 use dsh_sdk::agent::agents;
 use dsh_sdk::commands::{self as api, Definition, Invocation, Reply, commands, registry};
@@ -18,23 +19,23 @@ export!(Commands: api::commands, api::registry);
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Run<'a> {
+struct CommandRun<'a> {
     command_id: &'a str,
     name: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     args: Option<&'a str>,
-    source: Issuer,
+    source: CommandSource,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
-enum Issuer {
+enum CommandSource {
     User,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Done<'a> {
+struct CommandDone<'a> {
     command_id: &'a str,
     kind: &'a str,
     #[serde(skip_serializing_if = "str::is_empty")]
@@ -106,7 +107,7 @@ impl commands::Guest for Commands {
 
         let command_id = &format!("cmd-{}", uuid());
         let args = Some(input).filter(|_| !command.value.hides_input);
-        let started = Run { command_id, name: &name, args, source: Issuer::User };
+        let started = CommandRun { command_id, name: &name, args, source: CommandSource::User };
         session::append(cx, &agent, EventData::other("command/run", &started)?).await?;
 
         let invocation = Invocation { id: command_id.clone(), agent: agent.clone(), input: input.into(), extra: None };
@@ -116,7 +117,7 @@ impl commands::Guest for Commands {
             Ok(reply) => ("success", &reply.text, reply.source_seq),
             Err(error) => ("error", &error.message, None),
         };
-        let done = Done { command_id, kind, text: text::head(text, MAX_LOGGED_REPLY_BYTES), source_event_seq };
+        let done = CommandDone { command_id, kind, text: text::head(text, MAX_LOGGED_REPLY_BYTES), source_event_seq };
         session::append(cx, &agent, EventData::other("command/done", &done)?).await?;
         reply.map(Some)
     }

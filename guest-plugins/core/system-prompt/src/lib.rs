@@ -14,7 +14,7 @@ const IDENTITY: &str =
     "You are an agent running in dsh. Use your tools to do the work, and check it before you answer.";
 const MAX_NAME_BYTES: usize = 256;
 const MAX_PART_BYTES: usize = 256 << 10;
-/// For all that one row adds to a prompt through the open registry.
+/// The limit for everything that one row adds to a prompt through the open registry.
 const MAX_ROW_BYTES: usize = 512 << 10;
 
 #[derive(Deserialize, JsonSchema)]
@@ -39,20 +39,21 @@ impl Default for Config {
 struct SystemPrompt {
     cx: Context,
     config: Config,
-    parts: Registry<Registered>,
-    /// The rows whose faults the user has been told of.
+    parts: Registry<RegisteredPart>,
+    /// The rows that the user has been warned about.
     warned: RefCell<BTreeSet<String>>,
 }
 
-struct Registered {
+struct RegisteredPart {
     part: Part,
-    /// Anyone may register such a part, so a fault in it is that plugin's alone: the part is left out.
+    /// Whether the part came through the open registry. If such a part fails, it is left out and the prompt is still
+    /// built.
     is_open: bool,
     row: String,
 }
 
 /// How many bytes each row has added to one prompt.
-type Shares = BTreeMap<String, usize>;
+type BytesByRow = BTreeMap<String, usize>;
 
 impl State for SystemPrompt {}
 export!(SystemPrompt: registry, system_prompt, api::assemble);
@@ -99,8 +100,8 @@ impl system_prompt::Guest for SystemPrompt {
         let this = Self::get();
         let mut parts = this.parts.visible(&cx.scopes());
         parts.sort_by_key(|entry| entry.value.part.order);
-        let mut shares = Shares::new();
-        let (assembly, complete) = this.collect(cx, agent, variables, &parts, &mut shares).await?;
+        let mut bytes_by_row = BytesByRow::new();
+        let (assembly, complete) = this.collect(cx, agent, variables, &parts, &mut bytes_by_row).await?;
         let Assembly { sections, contexts, tools, variables, extra, .. } =
             api::assemble::dispatch(cx, None, assembly, async |_, assembly| Ok(assembly)).await?;
         let mut texts = Vec::new();
@@ -108,7 +109,7 @@ impl system_prompt::Guest for SystemPrompt {
             let expanded =
                 template::expand(&text, &variables).map_err(|why| invalid(format!("the section `{name}` {why}")));
             match parts.iter().find(|entry| entry.name == name) {
-                Some(entry) => texts.extend(this.accept(&entry.value, expanded, text.len(), &mut shares)?),
+                Some(entry) => texts.extend(this.accept(&entry.value, expanded, text.len(), &mut bytes_by_row)?),
                 None => texts.push(expanded?),
             }
         }
@@ -138,7 +139,7 @@ impl SystemPrompt {
             return Err(invalid(format!("`{}` is no name for a variable; use a-z, 0-9 and _", part.name)));
         }
         let name = part.name.clone();
-        let registered = Registered { part, is_open, row: source.owner() };
+        let registered = RegisteredPart { part, is_open, row: source.owner() };
         self.parts
             .insert(&name, source, registered, self.announce(name.clone()))
             .map_err(|holder| duplicate(&holder))?;
@@ -156,8 +157,8 @@ impl SystemPrompt {
         cx: &Context,
         agent: Option<String>,
         variables: Vec<NamedText>,
-        parts: &[Rc<Entry<Registered>>],
-        shares: &mut Shares,
+        parts: &[Rc<Entry<RegisteredPart>>],
+        bytes_by_row: &mut BytesByRow,
     ) -> Result<(Assembly, Option<NamedText>)> {
         let tools = tools::catalog::schemas(cx).await?;
         let mut assembly =
@@ -172,7 +173,7 @@ impl SystemPrompt {
             };
             let text = text.and_then(|text| if text.len() > MAX_PART_BYTES { Err(too_long()) } else { Ok(text) });
             cx.check()?;
-            let Some(text) = self.accept(&entry.value, text, 0, shares)? else { continue };
+            let Some(text) = self.accept(&entry.value, text, 0, bytes_by_row)? else { continue };
             let named = NamedText { name: part.name.clone(), text };
             match part.kind {
                 PartKind::Section => assembly.sections.push(named),
@@ -189,25 +190,26 @@ impl SystemPrompt {
         Ok((assembly, complete))
     }
 
-    /// Leaves out an open part that failed or passes its row's share, of which it has `counted` bytes already.
+    /// Returns the text, or nothing for an open part that failed or would take its row past the limit. `counted` bytes
+    /// of the part are in the row's total already.
     fn accept(
         &self,
-        Registered { is_open, row, .. }: &Registered,
+        RegisteredPart { is_open, row, .. }: &RegisteredPart,
         text: Result<String>,
         counted: usize,
-        shares: &mut Shares,
+        bytes_by_row: &mut BytesByRow,
     ) -> Result<Option<String>> {
-        let share = shares.entry(row.clone()).or_default();
+        let used = bytes_by_row.entry(row.clone()).or_default();
         let why = match text {
             text if !is_open => return text.map(Some),
-            Ok(text) if *share + text.len() <= MAX_ROW_BYTES + counted => {
-                *share += text.len().saturating_sub(counted);
+            Ok(text) if *used + text.len() <= MAX_ROW_BYTES + counted => {
+                *used += text.len().saturating_sub(counted);
                 return Ok(Some(text));
             }
             Ok(_) => format!("a row can add at most {MAX_ROW_BYTES} bytes"),
             Err(error) => error.message,
         };
-        // Once a row, or its faults could use up this plugin's allowance of warnings.
+        // Warn once for each row, so that one row can't use up this plugin's allowance of warnings.
         if self.warned.borrow_mut().insert(row.clone()) {
             warn!("left out a part of the prompt from {row}: {}", dsh_sdk::text::head(&why, 300));
         }
@@ -223,7 +225,7 @@ fn too_long() -> Error {
     invalid(format!("a part of the prompt can have at most {MAX_PART_BYTES} bytes"))
 }
 
-fn duplicate(holder: &Entry<Registered>) -> Error {
+fn duplicate(holder: &Entry<RegisteredPart>) -> Error {
     let message = format!("the prompt part `{}` is registered by {} already", holder.name, holder.handle.owner());
     Error::new("DUPLICATE_PROMPT_PART", message)
 }

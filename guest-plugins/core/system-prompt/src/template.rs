@@ -1,4 +1,4 @@
-//! `{{name}}` in a section.
+//! Expands `{{name}}` in a section.
 
 use crate::MAX_PART_BYTES;
 use dsh_sdk::system_prompt::NamedText;
@@ -8,7 +8,7 @@ pub fn is_name(name: &str) -> bool {
         && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_')
 }
 
-/// In one pass, so that a value stays text whatever it holds.
+/// Expands in one pass, so that a value which holds `{{name}}` is not expanded again.
 pub fn expand(mut text: &str, variables: &[NamedText]) -> Result<String, String> {
     let mut expanded = String::with_capacity(text.len());
     while let Some((before, (name, after))) =

@@ -1,15 +1,16 @@
 //! Which tools there are, and which of them a scope sees.
 
-use crate::presentation::{Presentation, RUN_CODE};
+use crate::presentation::Presentation;
 use dsh_sdk::llm::ToolSchema;
 use dsh_sdk::prelude::*;
-use dsh_sdk::tools::{self, Concurrency, Definition, Filter, Mode};
+use dsh_sdk::tools::{self, Concurrency, Definition, Filter, Mode, RUN_CODE};
 use dsh_sdk::{Entry, Registry, schema, uuid};
 use serde_json::{Value, json};
 use std::rc::Rc;
 
 const MAX_DEFINITION_BYTES: usize = 64 << 10;
-/// For all of one row's tools that a scope sees. Every request carries them, so one row could make it too large.
+/// The limit for all of one row's tools that a scope sees. Every request carries them, so one row could make it too
+/// large.
 const MAX_ROW_BYTES: usize = 512 << 10;
 
 pub struct Catalog {
@@ -22,17 +23,17 @@ impl State for Catalog {}
 
 pub struct Tool {
     pub definition: Definition,
-    /// Its item in a list of tools.
-    pub offer: String,
+    /// The tool's item in the JSON list that the model is offered.
+    pub list_item: String,
     pub parameters: Value,
     pub output: Value,
-    pub powers: Powers,
+    pub privileges: Privileges,
     row: String,
 }
 
-/// What outlasts the policies, and so takes a grant.
+/// Abilities that act after the policies have run, and therefore need a grant.
 #[derive(Default)]
-pub struct Powers {
+pub struct Privileges {
     pub hooks: Option<Callback>,
     pub may_conclude: bool,
 }
@@ -56,14 +57,14 @@ impl Catalog {
         cx: &Context,
         definition: Definition,
         body: Callback,
-        powers: Powers,
+        privileges: Privileges,
     ) -> Result<()> {
         let name = definition.name.clone();
         let invalid = |why| Error::new("INVALID_TOOL", format!("the tool `{}` {why}", dsh_sdk::text::head(&name, 64)));
         if cx.scopes().first() != body.scope().as_ref() {
             return Err(invalid("must be registered in the scope that its callback was made in".into()));
         }
-        if definition.concurrency == Concurrency::PerCall && powers.hooks.is_none() {
+        if definition.concurrency == Concurrency::PerCall && privileges.hooks.is_none() {
             return Err(invalid("needs hooks to decide which calls are parallel".into()));
         }
         let (parameters, output) = check(&definition).map_err(invalid)?;
@@ -72,7 +73,7 @@ impl Catalog {
         if others.chain([&definition]).map(size).sum::<usize>() > MAX_ROW_BYTES {
             return Err(invalid(format!("would take its row past {MAX_ROW_BYTES} bytes of tool definitions")));
         }
-        let tool = Tool { offer: offer(&definition)?, definition, parameters, output, powers, row };
+        let tool = Tool { list_item: list_item(&definition)?, definition, parameters, output, privileges, row };
         self.tools.insert(&name, body, tool, self.announce(vec![name.clone()])).map_err(|holder| duplicate(&holder))?;
         self.announce(vec![name]).await;
         Ok(())
@@ -91,7 +92,7 @@ impl Catalog {
         if let Some(unknown) = filter.allow.iter().chain(&filter.deny).flatten().find(|name| !known.contains(name)) {
             return invalid(format!("there is no tool `{unknown}`; there are {}", known.join(", ")));
         }
-        let hidden: Vec<_> = known.into_iter().filter(|name| !lets_through(&filter, name)).collect();
+        let hidden: Vec<_> = known.into_iter().filter(|name| !allows(&filter, name)).collect();
         _ = self.filters.insert(&uuid(), lifetime, filter, self.announce(hidden.clone()));
         self.announce(hidden).await;
         Ok(())
@@ -103,24 +104,24 @@ impl Catalog {
         }
     }
 
-    /// In name order.
+    /// The tools that the scope of `cx` sees, in name order.
     pub fn visible(&self, cx: &Context) -> Vec<Rc<Entry<Tool>>> {
         let scopes = cx.scopes();
-        self.unfiltered(&scopes, self.tools.visible(&scopes))
+        self.apply_filters(&scopes, self.tools.visible(&scopes))
     }
 
     pub fn find(&self, cx: &Context, name: &str) -> Option<Rc<Entry<Tool>>> {
         let scopes = cx.scopes();
-        self.unfiltered(&scopes, self.tools.get(&scopes, name).into_iter().collect()).pop()
+        self.apply_filters(&scopes, self.tools.get(&scopes, name).into_iter().collect()).pop()
     }
 
-    /// A filter hides only the tools that its scope inherits. `run_code` is a way to call those that are left, so
-    /// the mode alone decides on it.
-    fn unfiltered(&self, scopes: &[u64], mut tools: Vec<Rc<Entry<Tool>>>) -> Vec<Rc<Entry<Tool>>> {
+    /// A filter hides only the tools that its scope inherits. `run_code` is a way to call those that are left, so only
+    /// the mode decides whether it is visible.
+    fn apply_filters(&self, scopes: &[u64], mut tools: Vec<Rc<Entry<Tool>>>) -> Vec<Rc<Entry<Tool>>> {
         for filter in self.filters.visible(scopes) {
             tools.retain(|tool| {
                 let is_own = tool.distance(scopes) <= filter.distance(scopes);
-                is_own || tool.name == RUN_CODE || lets_through(&filter.value, &tool.name)
+                is_own || tool.name == RUN_CODE || allows(&filter.value, &tool.name)
             });
         }
         tools.retain(|tool| tool.name != RUN_CODE || Presentation::get().mode(scopes) != Mode::Native);
@@ -128,12 +129,12 @@ impl Catalog {
     }
 }
 
-fn offer(Definition { name, description, parameters, .. }: &Definition) -> Result<String> {
+fn list_item(Definition { name, description, parameters, .. }: &Definition) -> Result<String> {
     let parameters = serde_json::from_str(parameters)?;
     Ok(serde_json::to_string(&ToolSchema { name: name.into(), description: description.into(), parameters })?)
 }
 
-fn lets_through(filter: &Filter, name: &str) -> bool {
+fn allows(filter: &Filter, name: &str) -> bool {
     let lists = |names: &Vec<String>| names.iter().any(|listed| listed == name);
     filter.allow.as_ref().is_none_or(lists) && !filter.deny.as_ref().is_some_and(lists)
 }
@@ -148,7 +149,7 @@ fn size(Definition { description, parameters, output, extra, traits, .. }: &Defi
     [description, parameters, output].into_iter().chain(extra).chain(&traits.extra).map(String::len).sum()
 }
 
-/// Gives the schemas that its arguments and its output are held to.
+/// Checks a definition, and returns the schemas for the tool's arguments and output.
 fn check(definition: &Definition) -> Result<(Value, Value), String> {
     let Definition { name, parameters, output, .. } = definition;
     if !(1..=64).contains(&name.len())
@@ -211,6 +212,6 @@ mod tests {
     fn deny_beats_allow() {
         let names = |names: &[&str]| Some(names.iter().map(|name| name.to_string()).collect());
         let filter = Filter { allow: names(&["a", "b"]), deny: names(&["b"]) };
-        assert_eq!(["a", "b", "c"].map(|name| lets_through(&filter, name)), [true, false, false]);
+        assert_eq!(["a", "b", "c"].map(|name| allows(&filter, name)), [true, false, false]);
     }
 }

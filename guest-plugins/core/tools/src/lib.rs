@@ -4,12 +4,12 @@ mod catalog;
 mod pipeline;
 mod presentation;
 
-use catalog::{Catalog, Powers};
+use catalog::{Catalog, Privileges};
 use dsh_sdk::approval::approval;
 use dsh_sdk::prelude::*;
-use dsh_sdk::tools::{self, Call, Definition, Filter, Mode, Outcome, admitted, executor, registry, scoping};
+use dsh_sdk::tools::{self, Call, Definition, Filter, Mode, Outcome, RUN_CODE, admitted, executor, registry, scoping};
 use pipeline::Execution;
-use presentation::{Config, Presentation, RUN_CODE};
+use presentation::{Config, Presentation};
 use std::cell::Cell;
 
 struct Tools;
@@ -32,13 +32,13 @@ impl Plugin for Tools {
 impl registry::Guest for Tools {
     async fn register(cx: &Context, definition: Definition, tool: Callback) -> Result<()> {
         Catalog::get().check_unused(cx, &definition.name)?;
-        Catalog::get().add(cx, definition, tool, Powers::default()).await
+        Catalog::get().add(cx, definition, tool, Privileges::default()).await
     }
 }
 
 impl scoping::Guest for Tools {
     async fn shadow(cx: &Context, definition: Definition, tool: Callback, hooks: Option<Callback>) -> Result<()> {
-        Catalog::get().add(cx, definition, tool, Powers { hooks, may_conclude: true }).await
+        Catalog::get().add(cx, definition, tool, Privileges { hooks, may_conclude: true }).await
     }
 
     async fn restrict(cx: &Context, filter: Filter, lifetime: Callback) -> Result<()> {
@@ -81,7 +81,7 @@ impl tools::catalog::Guest for Tools {
             }
             _ => Catalog::get().visible(cx),
         };
-        Ok(["[", &Vec::from_iter(tools.iter().map(|tool| tool.value.offer.as_str())).join(","), "]"].concat())
+        Ok(["[", &Vec::from_iter(tools.iter().map(|tool| tool.value.list_item.as_str())).join(","), "]"].concat())
     }
 }
 

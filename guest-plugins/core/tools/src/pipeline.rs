@@ -1,11 +1,13 @@
 //! The stages that every call passes. Whatever goes wrong in one becomes the call's outcome.
 
 use crate::catalog::{Catalog, Tool};
-use crate::presentation::{Presentation, RUN_CODE};
+use crate::presentation::Presentation;
 use dsh_sdk::approval::{Answer, Question, approval};
 use dsh_sdk::llm::{Block, Content, Message, PluginSource, Role, Source};
 use dsh_sdk::prelude::*;
-use dsh_sdk::tools::{self, Call, Concurrency, FinishedCall, Outcome, Permission, Review, Verdict, hooks};
+use dsh_sdk::tools::{
+    self, Call, Concurrency, FinishedCall, Outcome, Permission, RUN_CODE, Review, Traits, Verdict, hooks,
+};
 use dsh_sdk::{Entry, schema};
 use serde_json::Value;
 use std::rc::Rc;
@@ -16,64 +18,65 @@ const MAX_NOTES_BYTES: usize = 512 << 10;
 
 pub struct Execution {
     call: Call,
-    /// As it was when the call was admitted, so that policy and body are about the same tool.
+    /// The tool as it was when the call was admitted, so that the policies and the body see the same tool.
     tool: Option<Rc<Entry<Tool>>>,
-    progress: Progress,
+    stage: Stage,
 }
 
-enum Progress {
+enum Stage {
     Allowed,
-    /// Denied or run, and yet to be reviewed.
-    Answered(Outcome),
-    /// A listener failed, or the mode does not offer the tool. It skips the review.
-    Broken(Error),
+    /// The call was denied or has run, and its outcome has yet to be reviewed.
+    Unreviewed(Outcome),
+    /// A listener failed, or the mode does not offer the tool. The call skips the review.
+    Failed(Error),
 }
 
 impl Execution {
     pub async fn admit(cx: &Context, mut call: Call) -> Self {
         if call.parent_id.is_none() && !Presentation::get().is_direct(&cx.scopes(), &call.name) {
             let why = format!("there is no tool `{}` to call directly; call tools from {RUN_CODE}", call.name);
-            return Self { call, tool: None, progress: Progress::Broken(Error::new("UNKNOWN_TOOL", why)) };
+            return Self { call, tool: None, stage: Stage::Failed(Error::new("UNKNOWN_TOOL", why)) };
         }
         let tool = Catalog::get().find(cx, &call.name);
         call.traits = tool.as_ref().map(|tool| tool.value.definition.traits.clone());
-        let progress = match refusal(cx, &call).await {
-            Ok(None) => Progress::Allowed,
-            Ok(Some(reason)) => Progress::Answered(Error::new("TOOL_DENIED", reason).into()),
-            Err(error) => Progress::Broken(error),
+        let stage = match denial_reason(cx, &call).await {
+            Ok(None) => Stage::Allowed,
+            Ok(Some(reason)) => Stage::Unreviewed(Error::new("TOOL_DENIED", reason).into()),
+            Err(error) => Stage::Failed(error),
         };
-        Self { call, tool, progress }
+        Self { call, tool, stage }
     }
 
     pub async fn run(mut self, cx: &Context) -> Self {
-        if !matches!(self.progress, Progress::Allowed) {
+        if !matches!(self.stage, Stage::Allowed) {
             return self;
         }
         let (call, tool) = (self.call.clone(), self.tool.clone());
         let body = async move |cx: &Context, _| Ok(run_body(cx, call, tool).await.unwrap_or_else(Outcome::from));
-        self.progress = match tools::execute::dispatch(cx, Some(&self.call.name), self.call.clone(), body).await {
-            Ok(outcome) if outcome.error.is_none() && cx.is_cancelled() => Progress::Answered(Error::aborted().into()),
-            Ok(outcome) => Progress::Answered(outcome),
-            Err(error) => Progress::Broken(error),
+        self.stage = match tools::execute::dispatch(cx, Some(&self.call.name), self.call.clone(), body).await {
+            Ok(outcome) if outcome.error.is_none() && cx.is_cancelled() => Stage::Unreviewed(Error::aborted().into()),
+            Ok(outcome) => Stage::Unreviewed(outcome),
+            Err(error) => Stage::Failed(error),
         };
         self
     }
 
     pub async fn finish(self, cx: &Context) -> Outcome {
-        let Self { call, tool, progress } = self;
+        let Self { call, tool, stage } = self;
         let tool = tool.as_deref().map(|tool| &tool.value);
-        let mut outcome = match progress {
-            Progress::Allowed => Error::new("ABORTED_BEFORE_DISPATCH", "the call never ran").into(),
-            Progress::Answered(outcome) => review(cx, &call, tool, outcome).await.unwrap_or_else(Outcome::from),
-            Progress::Broken(error) => error.into(),
+        let mut outcome = match stage {
+            Stage::Allowed => Error::new("ABORTED_BEFORE_DISPATCH", "the call never ran").into(),
+            Stage::Unreviewed(outcome) => review(cx, &call, tool, outcome).await.unwrap_or_else(Outcome::from),
+            Stage::Failed(error) => error.into(),
         };
         let finished = |outcome: &Outcome| FinishedCall { call: call.clone(), outcome: outcome.clone() };
-        if let Some(hooks) = tool.and_then(|tool| tool.powers.hooks.as_ref()) {
+        if let Some(hooks) = tool.and_then(|tool| tool.privileges.hooks.as_ref()) {
             match hooks::finalize(hooks, cx, finished(&outcome)).await {
                 Ok(content) => outcome.content = content,
                 Err(error) => outcome = error.into(),
             }
         }
+        outcome.set_only_read_files(call.traits.as_ref().is_some_and(Traits::only_reads_files));
         _ = tools::result::dispatch(cx, Some(&call.name), || finished(&outcome)).await;
         outcome
     }
@@ -83,14 +86,14 @@ pub async fn is_parallel(cx: &Context, mut call: Call) -> bool {
     let Some(tool) = Catalog::get().find(cx, &call.name) else { return false };
     let Ok(arguments) = checked_arguments(&tool.value, &call.arguments) else { return false };
     call.arguments = arguments;
-    match (tool.value.definition.concurrency, &tool.value.powers.hooks) {
+    match (tool.value.definition.concurrency, &tool.value.privileges.hooks) {
         (Concurrency::PerCall, Some(hooks)) => hooks::is_parallel(hooks, cx, call).await == Ok(true),
         (concurrency, _) => concurrency == Concurrency::Parallel,
     }
 }
 
-/// Policy, then approval, then guards. Gives the reason if one of them says no.
-async fn refusal(cx: &Context, call: &Call) -> Result<Option<String>> {
+/// Runs the policies, then approval, then the guards. Returns the reason if one of them denies the call.
+async fn denial_reason(cx: &Context, call: &Call) -> Result<Option<String>> {
     let topic = Some(call.name.as_str());
     match tools::pre_execute::dispatch(cx, topic, call.clone(), async |_, _| Ok(Permission::Allow)).await? {
         Permission::Allow => {}
@@ -133,8 +136,8 @@ async fn run_body(cx: &Context, mut call: Call, tool: Option<Rc<Entry<Tool>>>) -
         (None, value) => check_output(&tool.value, value.as_deref().unwrap_or("null"))?,
         (Some(_), _) => outcome.value = None,
     }
-    outcome.concludes_turn &= tool.value.powers.may_conclude && outcome.error.is_none();
-    // Its notes are those of its nested calls, which have been through here and keep their authors.
+    outcome.concludes_turn &= tool.value.privileges.may_conclude && outcome.error.is_none();
+    // The notes of `run_code` come from its nested calls. They have passed this check already and keep their authors.
     if tool.name == RUN_CODE {
         return Ok(outcome);
     }
@@ -147,7 +150,7 @@ async fn run_body(cx: &Context, mut call: Call, tool: Option<Rc<Entry<Tool>>>) -
     Ok(outcome)
 }
 
-/// A tool speaks as itself: never as the user, the system or another call.
+/// Attributes a note to the tool's row, so that it can't pose as the user, the system or another call.
 fn as_note(Message { mut content, source, .. }: Message, row: String) -> Message {
     content.retain(|block| matches!(block, Block::Text(_) | Block::Image(_)));
     let source = match source {
@@ -187,11 +190,11 @@ async fn review(cx: &Context, call: &Call, tool: Option<&Tool>, mut outcome: Out
             let tool =
                 tool.ok_or_else(|| Error::new("INVALID_TOOL_OUTPUT", "a listener gave a value to a failed call"))?;
             check_output(tool, &value)?;
-            outcome.content = match &tool.powers.hooks {
+            outcome.content = match &tool.privileges.hooks {
                 Some(hooks) => hooks::render(hooks, cx, call.clone(), value.clone()).await?,
                 None => vec![Content::Text(serde_json::from_str(&value).unwrap_or_else(|_| value.clone()))],
             };
-            // It was made from the old value, and may hold what the listener took out.
+            // `meta` was made from the old value, and may hold what the listener took out.
             (outcome.value, outcome.meta) = (Some(value), None);
         }
         Verdict::Block(feedback) => outcome = Error::new("TOOL_BLOCKED", feedback).into(),

@@ -2,11 +2,9 @@
 
 use dsh_sdk::Registry;
 use dsh_sdk::prelude::*;
-use dsh_sdk::tools::Mode;
+use dsh_sdk::tools::{Mode, RUN_CODE};
 use std::num::NonZero;
 
-/// Code Mode's tool. Only a plugin that may shadow tools can take the name.
-pub const RUN_CODE: &str = "run_code";
 /// Every mode is registered under one name, so that the nearest hides the rest.
 const KEY: &str = "mode";
 

@@ -1,16 +1,16 @@
 //! Enforces reading before writing: an agent may change a file only if the file is still as the agent last saw it. The
 //! versions that an agent saw are in its session log, so they survive a resume.
 
-use dsh_sdk::Next;
-use dsh_sdk::agent;
 use dsh_sdk::fs::{self, ChangeIntent, Observation};
 use dsh_sdk::host::file_types::Precondition;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, EventData, TurnEnd, TurnEndReason};
-use std::cell::RefCell;
+use dsh_sdk::{Next, PerAgent, agent};
 use std::collections::BTreeMap;
 
 const OBSERVED: &str = "fs/observed";
+/// The key that calls without an agent share. No session has an empty id.
+const NO_AGENT: &str = "";
 
 struct ObservationPolicy;
 export!(ObservationPolicy: fs::observed, fs::write_intent, fs::edit_intent, agent::disposed);
@@ -23,10 +23,7 @@ impl Plugin for ObservationPolicy {
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
         let observations = Observations::default().install();
         fs::observed::listen(&cx, async |cx, observation| observations.log(cx, observation).await)?;
-        agent::disposed::listen(&cx, async |_, agent| {
-            observations.forget(agent);
-            Ok(())
-        })?;
+        observations.by_agent.forget_disposed_agents(&cx)?;
         // Later listeners still run, so that they can refuse.
         fs::write_intent::listen(&cx, async |cx, intent, next: NextListener<'_>| {
             observations.load_from_log(cx, &intent.agent).await?;
@@ -61,7 +58,7 @@ struct ObservedEvent {
 
 #[derive(Default)]
 struct Observations {
-    by_agent: RefCell<BTreeMap<Option<String>, AgentObservations>>,
+    by_agent: PerAgent<AgentObservations>,
 }
 
 impl State for Observations {}
@@ -77,27 +74,25 @@ impl Observations {
 
     /// Loads the versions in the agent's log. This happens once, and only for an agent that changes a file.
     async fn load_from_log(&self, cx: &Context, agent: &Option<String>) -> Result<()> {
-        let is_loaded = self.by_agent.borrow().get(agent).is_some_and(|known| known.is_loaded);
-        let Some(id) = agent.as_ref().filter(|_| !is_loaded) else { return Ok(()) };
+        let is_loaded = |id| self.by_agent.with(id, |known| known.is_loaded) == Some(true);
+        let Some(id) = agent.as_deref().filter(|id| !is_loaded(*id)) else { return Ok(()) };
         let events = session::read_all(cx, id, 0, &[OBSERVED, "step/start", "turn/end"]).await?;
         let mut versions = logged_versions(events.into_iter().map(|event| event.data));
-        let mut by_agent = self.by_agent.borrow_mut();
-        let known = by_agent.entry(agent.clone()).or_default();
-        versions.append(&mut known.versions);
-        *known = AgentObservations { versions, is_loaded: true };
+        self.by_agent.with_or_default(id, |known| {
+            versions.append(&mut known.versions);
+            *known = AgentObservations { versions, is_loaded: true };
+        });
         Ok(())
     }
 
     fn record(&self, Observation { agent, path, version, .. }: Observation) {
-        self.by_agent.borrow_mut().entry(agent).or_default().versions.insert(path, version);
-    }
-
-    fn forget(&self, agent: String) {
-        self.by_agent.borrow_mut().remove(&Some(agent));
+        self.by_agent
+            .with_or_default(agent.as_deref().unwrap_or(NO_AGENT), |known| known.versions.insert(path, version));
     }
 
     fn last_version(&self, intent: &ChangeIntent) -> Option<Option<String>> {
-        self.by_agent.borrow().get(&intent.agent)?.versions.get(&intent.path).cloned()
+        self.by_agent
+            .with(intent.agent.as_deref().unwrap_or(NO_AGENT), |known| known.versions.get(&intent.path).cloned())?
     }
 
     fn before_write(&self, intent: &ChangeIntent) -> Precondition {
@@ -170,7 +165,7 @@ mod tests {
         assert_eq!(decisions(&observations, "me", "/gone"), (Precondition::Absent, Err("FS_NOT_FOUND".into())));
         assert_eq!(decisions(&observations, "me", "/b"), unseen);
         assert_eq!(decisions(&observations, "other", "/a"), unseen);
-        observations.forget("me".into());
+        observations.by_agent.remove("me");
         assert_eq!(decisions(&observations, "me", "/a"), unseen);
     }
 }

@@ -6,7 +6,7 @@ mod root;
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::spill;
-use dsh_sdk::tools::{self, Call, Tool};
+use dsh_sdk::tools::{self, Call, Tool, ToolKind};
 use std::num::NonZeroU32;
 use std::time::Duration;
 
@@ -54,7 +54,7 @@ impl Plugin for ToolFsSearch {
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
         let timeout = Duration::from_millis(config.install().timeout_ms.get().into());
-        let tool = |name, description| Tool::new(name, description).read_only().timeout(timeout);
+        let tool = |name, description| Tool::new(name, description).read_only().kind(ToolKind::Search).timeout(timeout);
         tool("glob", glob::DESCRIPTION).register(&cx, glob::run).await?;
         tool("grep", grep::DESCRIPTION).register(&cx, grep::run).await
     }

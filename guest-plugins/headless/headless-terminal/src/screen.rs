@@ -3,7 +3,7 @@
 use dsh_sdk::approval::Question;
 use dsh_sdk::llm::{Block, Chunk, ToolCallBlock};
 use dsh_sdk::session::{EventData, ToolResult};
-use dsh_sdk::text::harmless;
+use dsh_sdk::text::escape_controls;
 use serde_json::Value;
 
 pub const EVENT_TYPES: [&str; 6] =
@@ -72,7 +72,8 @@ impl Screen {
     /// Renders an approval prompt. The reason and the command are never truncated, and each of their lines is marked,
     /// so that none can be mistaken for the prompt itself.
     pub fn question(&mut self, question: &Question) -> String {
-        let quoted = |text: &String| harmless(text).lines().map(|line| format!("  │ {line}\n")).collect::<String>();
+        let quoted =
+            |text: &String| escape_controls(text).lines().map(|line| format!("  │ {line}\n")).collect::<String>();
         let reason = question.reason.as_ref().map(|reason| format!("Reason:\n{}", quoted(reason)));
         let detail = question.detail.as_ref().map(|detail| format!("It would run:\n{}", quoted(detail)));
         let heading = self.line(YELLOW, &format!("{} needs your approval.", question.tool_name), usize::MAX);
@@ -82,7 +83,7 @@ impl Screen {
     fn stream(&mut self, style: &'static str, text: &str) -> String {
         let ended = if self.streaming == Some(style) { String::new() } else { self.end_line() };
         self.streaming = Some(style);
-        ended + &self.styled(style, &harmless(text))
+        ended + &self.styled(style, &escape_controls(text))
     }
 
     fn line(&mut self, style: &str, text: &str, columns: usize) -> String {
@@ -92,7 +93,7 @@ impl Screen {
 
     /// Truncates the text to one line of the terminal.
     fn fit_line(&self, style: &str, text: &str, columns: usize) -> String {
-        let mut line = harmless(text.trim_end()).replace(['\n', '\t'], " ");
+        let mut line = escape_controls(text.trim_end()).replace(['\n', '\t'], " ");
         if let Some((cut, _)) = line.char_indices().nth(columns.saturating_sub(2)) {
             line.replace_range(cut.., "…");
         }

@@ -22,10 +22,10 @@ pub struct Child {
 }
 
 impl Tree {
-    pub fn open(&mut self, Header { id, delegation_depth, .. }: Header) {
-        if delegation_depth > 0 {
-            let label = text::tail(&id, 8).into();
-            self.0.entry(id).or_insert(Child { depth: delegation_depth, label });
+    pub fn open(&mut self, header: Header) {
+        if header.is_subagent() {
+            let child = Child { depth: header.delegation_depth.max(1), label: text::tail(&header.id, 8).into() };
+            self.0.entry(header.id).or_insert(child);
         }
     }
 

@@ -56,9 +56,8 @@ impl EventStream {
     }
 }
 
-/// Only a subagent's lines name a parent. A fork has a parent too, but it is not a subagent.
 fn tag(header: &Header) -> String {
-    fields(&header.id, header.parent_session.as_deref().filter(|_| header.delegation_depth > 0))
+    fields(&header.id, header.parent_agent())
 }
 
 fn fields(session: &str, parent: Option<&str>) -> String {

@@ -99,7 +99,7 @@ impl Report {
         if self.is_json || answer.is_empty() {
             return Ok(());
         }
-        let answer = if console::is_terminal(Channel::Stdout) { text::harmless(&answer).into() } else { answer };
+        let answer = if console::is_terminal(Channel::Stdout) { text::escape_controls(&answer).into() } else { answer };
         console::print(&(answer + "\n"))
     }
 
@@ -156,5 +156,5 @@ impl Report {
 }
 
 pub fn print_error(why: &str) {
-    console::print_error(&format!("dsh: {}\n", text::harmless(why)));
+    console::print_error(&format!("dsh: {}\n", text::escape_controls(why)));
 }

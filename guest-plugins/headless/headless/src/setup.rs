@@ -7,17 +7,9 @@ use dsh_sdk::headless::types::{Opening, RunOptions};
 use dsh_sdk::host::env;
 use dsh_sdk::prelude::*;
 use dsh_sdk::preset::presets;
-use dsh_sdk::session::{self, EventData, archive};
+use dsh_sdk::session::{self, ApprovalPolicyEvent, PluginEvent, SandboxModeEvent, archive};
 use dsh_sdk::structured_output::structured_output;
 use dsh_sdk::{SandboxMode, available, plan};
-use serde_json::json;
-
-const MODE: &str = "sandbox/mode";
-
-#[derive(Serialize, Deserialize)]
-struct ModeSet {
-    mode: SandboxMode,
-}
 
 /// Runs the checks that need no session, so that a bad flag fails before one is created.
 pub async fn check(cx: &Context, options: &RunOptions) -> Result<()> {
@@ -60,14 +52,14 @@ pub async fn apply(cx: &Context, agent: &str, options: &RunOptions) -> Result<()
 /// has logged.
 async fn set_permission(cx: &Context, agent: &str, is_fresh: bool) -> Result<()> {
     let asked = startup::permission(cx).await?.or_else(|| env::get("DSH_PERMISSION_MODE").filter(|_| !is_fresh));
-    let logged_mode = session::latest_data::<ModeSet>(cx, agent, MODE).await?.map(|set| set.mode);
+    let logged_mode = SandboxModeEvent::latest(cx, agent).await?.map(|event| event.mode);
     let is_unconfined = |mode| mode == Some(SandboxMode::DangerFullAccess);
     match asked.as_deref().and_then(SandboxMode::from_name) {
         Some(mode) if Some(mode) != logged_mode => {
-            let mut drafts = vec![EventData::other(MODE, &ModeSet { mode })?.into()];
+            let mut drafts = vec![SandboxModeEvent::new(mode).draft()?];
             // Full access comes with a policy of never asking, which would leave a narrower mode no way to escalate.
             if !is_fresh && is_unconfined(logged_mode) {
-                drafts.push(EventData::other("approval/policy", &json!({"policy": Policy::Ask}))?.into());
+                drafts.push(ApprovalPolicyEvent::new(Policy::Ask).draft()?);
             }
             session::store::append(cx, agent.into(), drafts).await?;
         }

@@ -10,11 +10,11 @@ use std::time::Duration;
 pub struct LocalJob {
     state: RefCell<Job>,
     canceller: Canceller,
-    /// Let go once it has nothing more to give.
+    /// Dropped once the job has ended and its last output has been read.
     work: RefCell<Option<Callback>>,
     answer: RefCell<Option<String>>,
     waiters: Cell<u32>,
-    /// It has ended, and the listeners of `done` have returned.
+    /// The job has ended, and the listeners of `done` have returned.
     is_settled: Cell<bool>,
     changed: Signal,
 }
@@ -42,7 +42,7 @@ impl LocalJob {
         self.state.borrow().id.clone()
     }
 
-    /// For people: the id and the start of the label.
+    /// The id and the start of the label, for messages to the user.
     pub fn title(&self) -> String {
         let Job { id, spec, .. } = &*self.state.borrow();
         format!("{id} ({})", text::head(spec.label.trim().lines().next().unwrap_or_default(), 80))

@@ -8,20 +8,18 @@ use dsh_sdk::background::{ending, pending};
 use dsh_sdk::jobs::{Job, JobOutput, JobSpec, JobStatus, jobs, launcher};
 use dsh_sdk::prelude::*;
 use dsh_sdk::tools::catalog;
-use dsh_sdk::{task, warn};
+use dsh_sdk::{PerAgent, task, warn};
 use job::LocalJob;
 use owner::Owner;
-use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::rc::Rc;
 use std::time::Duration;
 
-const DEFAULT_MOST: usize = 10;
+const DEFAULT_MAX_RUNNING: usize = 10;
 
 struct Jobs {
-    most: usize,
-    owners: RefCell<BTreeMap<String, Rc<Owner>>>,
+    max_running: usize,
+    owners: PerAgent<Rc<Owner>>,
 }
 impl State for Jobs {}
 export!(Jobs: jobs, launcher, pending, ending);
@@ -37,16 +35,15 @@ impl Plugin for Jobs {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
-        let most = config.max_concurrent_jobs_per_owner.map_or(DEFAULT_MOST, NonZeroUsize::get);
-        Self { most, owners: RefCell::default() }.install();
+        let max_running = config.max_concurrent_jobs_per_owner.map_or(DEFAULT_MAX_RUNNING, NonZeroUsize::get);
+        Self { max_running, owners: PerAgent::default() }.install();
         pending::listen(&cx, wait_for_awaited)?;
         ending::listen(&cx, end_with_run)?;
         Ok(())
     }
 
     async fn unload() {
-        let jobs: Vec<_> = Self::get().owners.borrow().values().flat_map(|owner| owner.jobs()).collect();
-        end(&jobs).await;
+        kill_and_wait(&Self::get().owners.filter_map(|_, owner| Some(owner.jobs())).concat()).await;
     }
 
     fn describe(manifest: &mut Manifest) {
@@ -56,34 +53,28 @@ impl Plugin for Jobs {
 }
 
 impl Jobs {
-    async fn owner(&'static self, cx: &Context, agent: &str) -> Result<Rc<Owner>> {
+    async fn owner(&self, cx: &Context, agent: &str) -> Result<Rc<Owner>> {
         let cx = agents::context_of(cx, agent.into()).await?;
-        if let Some(owner) = self.live_owner(agent) {
+        if let Some(owner) = self.owners.get(agent) {
             return Ok(owner);
         }
         let owner = Rc::new(Owner::new(cx));
-        self.owners.borrow_mut().insert(agent.into(), owner.clone());
+        self.owners.insert_scoped(&owner.cx, agent, owner.clone());
         let watched = owner.clone();
         task::spawn(async move {
             watched.cx.cancelled().await;
-            self.owners.borrow_mut().retain(|_, other| !Rc::ptr_eq(other, &watched));
-            end(&watched.jobs()).await;
+            kill_and_wait(&watched.jobs()).await;
         });
         Ok(owner)
     }
 
-    /// An agent that was resumed under the same id has none of its earlier jobs.
-    fn live_owner(&self, agent: &str) -> Option<Rc<Owner>> {
-        self.owners.borrow().get(agent).filter(|owner| !owner.cx.is_cancelled()).cloned()
-    }
-
-    fn of(agent: &str) -> Vec<Rc<LocalJob>> {
-        Self::get().live_owner(agent).map(|owner| owner.jobs()).unwrap_or_default()
+    fn of_agent(agent: &str) -> Vec<Rc<LocalJob>> {
+        Self::get().owners.get(agent).map(|owner| owner.jobs()).unwrap_or_default()
     }
 
     fn find(agent: &str, id: &str) -> Result<Rc<LocalJob>> {
-        Self::of(agent).into_iter().find(|job| job.id().eq_ignore_ascii_case(id.trim())).ok_or_else(|| {
-            let newest: Vec<_> = Self::of(agent).iter().rev().take(10).map(|job| job.id()).collect();
+        Self::of_agent(agent).into_iter().find(|job| job.id().eq_ignore_ascii_case(id.trim())).ok_or_else(|| {
+            let newest: Vec<_> = Self::of_agent(agent).iter().rev().take(10).map(|job| job.id()).collect();
             let known = match newest.is_empty() {
                 true => "you have none, and jobs don't outlast the run that started them".into(),
                 false => format!("your newest are {}", newest.join(", ")),
@@ -93,33 +84,34 @@ impl Jobs {
     }
 
     /// The jobs of `root`, in whose scope `cx` is, and of its descendants.
-    fn under(cx: &Context, root: &str) -> Vec<Rc<LocalJob>> {
+    fn of_agent_and_descendants(cx: &Context, root: &str) -> Vec<Rc<LocalJob>> {
         let scope = cx.scopes().first().copied();
         let is_beneath = |owner: &Owner| scope.is_some_and(|scope| owner.cx.scopes().contains(&scope));
-        let owners = Self::get().owners.borrow();
-        let owners = owners.iter().filter(|(agent, owner)| *agent == root || is_beneath(owner));
-        owners.flat_map(|(_, owner)| owner.jobs()).collect()
+        Self::get()
+            .owners
+            .filter_map(|agent, owner| (agent == root || is_beneath(owner)).then(|| owner.jobs()))
+            .concat()
     }
 }
 
 async fn wait_for_awaited(cx: &Context, root: String) -> Result<Option<String>> {
-    let jobs = Jobs::under(cx, &root);
+    let jobs = Jobs::of_agent_and_descendants(cx, &root);
     let Some(job) = jobs.iter().find(|job| job.is_awaited() && !job.is_settled()) else { return Ok(None) };
     _ = cx.until_cancelled(job.settled()).await;
     Ok(Some(format!("the job {}", job.title())))
 }
 
 async fn end_with_run(cx: &Context, root: String) -> Result<()> {
-    let jobs = Jobs::under(cx, &root);
+    let jobs = Jobs::of_agent_and_descendants(cx, &root);
     for job in jobs.iter().filter(|job| !job.is_awaited() && job.snapshot().status == JobStatus::Running) {
         warn!("ending the background job {}, which was still running", job.title());
     }
-    end(&jobs).await;
+    kill_and_wait(&jobs).await;
     Ok(())
 }
 
-/// All are told before any is awaited, so that their grace periods overlap.
-async fn end(jobs: &[Rc<LocalJob>]) {
+/// Every job is killed before any is awaited, so that their grace periods overlap.
+async fn kill_and_wait(jobs: &[Rc<LocalJob>]) {
     jobs.iter().for_each(|job| _ = job.kill());
     for job in jobs {
         job.settled().await;
@@ -128,18 +120,18 @@ async fn end(jobs: &[Rc<LocalJob>]) {
 
 impl launcher::Guest for Jobs {
     async fn start(cx: &Context, spec: JobSpec, work: Callback) -> Result<String> {
-        if !catalog::definitions(cx).await?.iter().any(|tool| tool.name == "job_output") {
+        if !catalog::definitions(cx).await?.iter().any(|tool| tool.traits.reads_jobs()) {
             let why = "this agent has no job_output tool to read a job with; leave out run_in_background";
             return Err(Error::new("JOB_TOOLS_UNAVAILABLE", why));
         }
         let this = Self::get();
-        this.owner(cx, &spec.agent).await?.start(cx, spec, work, this.most).await
+        this.owner(cx, &spec.agent).await?.start(cx, spec, work, this.max_running).await
     }
 }
 
 impl jobs::Guest for Jobs {
     async fn all(_: &Context, agent: String) -> Result<Vec<Job>> {
-        Ok(Self::of(&agent).iter().map(|job| job.snapshot()).collect())
+        Ok(Self::of_agent(&agent).iter().map(|job| job.snapshot()).collect())
     }
 
     async fn read(cx: &Context, agent: String, id: String) -> Result<JobOutput> {

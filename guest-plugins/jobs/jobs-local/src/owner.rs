@@ -9,40 +9,40 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 pub struct Owner {
-    /// The agent's own; cancelled when it is gone.
+    /// The agent's own context, which is cancelled when the agent is gone.
     pub cx: Context,
     jobs: RefCell<Vec<Rc<LocalJob>>>,
     started_by_kind: RefCell<BTreeMap<String, u32>>,
-    /// Admitted, and still in `begin`.
-    beginning: Cell<usize>,
+    /// How many jobs are admitted and still in `begin`.
+    starting: Cell<usize>,
 }
 
 impl Owner {
     pub fn new(cx: Context) -> Self {
-        Self { cx, jobs: RefCell::default(), started_by_kind: RefCell::default(), beginning: Cell::new(0) }
+        Self { cx, jobs: RefCell::default(), started_by_kind: RefCell::default(), starting: Cell::new(0) }
     }
 
     pub fn jobs(&self) -> Vec<Rc<LocalJob>> {
         self.jobs.borrow().clone()
     }
 
-    pub async fn start(&self, cx: &Context, spec: JobSpec, work: Callback, most: usize) -> Result<String> {
-        let live = self.beginning.get() + self.jobs.borrow().iter().filter(|job| !job.has_ended()).count();
-        if live >= most {
+    pub async fn start(&self, cx: &Context, spec: JobSpec, work: Callback, max_running: usize) -> Result<String> {
+        let live = self.starting.get() + self.jobs.borrow().iter().filter(|job| !job.has_ended()).count();
+        if live >= max_running {
             let message =
-                format!("the limit of {most} running jobs is reached; wait for one, or end one with job_kill");
+                format!("the limit of {max_running} running jobs is reached; wait for one, or end one with job_kill");
             return Err(Error::new("TOO_MANY_JOBS", message));
         }
         let canceller = Canceller::new(&cx.detach());
-        self.beginning.update(|count| count + 1);
+        self.starting.update(|count| count + 1);
         let begun = work::begin(&work, &canceller.context()).await;
-        self.beginning.update(|count| count - 1);
+        self.starting.update(|count| count - 1);
         begun?;
 
         let id = self.next_id(&spec.kind);
         let job = Rc::new(LocalJob::new(id.clone(), spec, work.clone(), canceller));
         self.jobs.borrow_mut().push(job.clone());
-        // Nobody would learn its id.
+        // The caller or the agent is gone, so nobody would learn the job's id.
         if cx.is_cancelled() || self.cx.is_cancelled() {
             job.kill();
         }

@@ -1,13 +1,13 @@
 //! `job_list`, `job_output` and `job_kill`, and the notice that tells an agent of a job's end.
 
 mod notices;
-mod shown;
+mod view;
 
 use dsh_sdk::agent::{disposed, inbox};
 use dsh_sdk::jobs::{done, jobs};
 use dsh_sdk::prelude::*;
 use dsh_sdk::tools::{self, Call, Tool};
-use shown::{Killed, Listing, Reading};
+use view::{KillOutput, ListOutput, ReadOutput};
 
 struct ToolJobs;
 export!(ToolJobs: tools::tool, done, inbox, disposed);
@@ -60,20 +60,20 @@ impl Plugin for ToolJobs {
         Tool::new("job_list", "List your background jobs.").read_only().register(&cx, list).await?;
         let description = "Read what a background job wrote since the last read. You are told when one ends, so don't \
             poll; but a command may be ended once you give your final answer, so wait for any that matters.";
-        Tool::new("job_output", description).read_only().register(&cx, output).await?;
+        Tool::new("job_output", description).read_only().reads_jobs().register(&cx, output).await?;
         Tool::new("job_kill", "Stop a background job.").register(&cx, kill).await
     }
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct List {}
+struct ListArgs {}
 
-async fn list(cx: &Context, call: &Call, _: List) -> Result<Listing> {
+async fn list(cx: &Context, call: &Call, _: ListArgs) -> Result<ListOutput> {
     Ok(jobs::all(cx, call.agent()?.into()).await?.into())
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Read {
+struct ReadArgs {
     job_id: String,
     /// Wait for its end first.
     wait: Option<bool>,
@@ -81,7 +81,7 @@ struct Read {
     timeout_ms: Option<f64>,
 }
 
-async fn output(cx: &Context, call: &Call, Read { job_id, wait, timeout_ms }: Read) -> Result<Reading> {
+async fn output(cx: &Context, call: &Call, ReadArgs { job_id, wait, timeout_ms }: ReadArgs) -> Result<ReadOutput> {
     let (agent, config) = (call.agent()?, Config::get());
     if wait == Some(true) {
         if timeout_ms.is_some_and(|limit| limit <= 0.0) {
@@ -94,12 +94,12 @@ async fn output(cx: &Context, call: &Call, Read { job_id, wait, timeout_ms }: Re
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Kill {
+struct KillArgs {
     job_id: String,
     #[expect(dead_code, reason = "displays take it from the logged call")]
     reason: Option<String>,
 }
 
-async fn kill(cx: &Context, call: &Call, Kill { job_id, .. }: Kill) -> Result<Killed> {
+async fn kill(cx: &Context, call: &Call, KillArgs { job_id, .. }: KillArgs) -> Result<KillOutput> {
     Ok(jobs::kill(cx, call.agent()?.into(), job_id).await?.into())
 }

@@ -28,7 +28,7 @@ pub const USAGE: &str = "USAGE";
 
 /// Refuses a subagent's session, because a subagent resumed on its own would lack the limits that its parent set.
 pub fn refuse_subagent(header: &Header, remedy: &str) -> Result<()> {
-    let Some(parent) = header.parent_session.as_ref().filter(|_| header.is_subagent()) else { return Ok(()) };
+    let Some(parent) = header.parent_agent() else { return Ok(()) };
     Err(Error::new(USAGE, format!("{} is a subagent's session; resume its parent {parent}, or {remedy}", header.id)))
 }
 

@@ -67,7 +67,7 @@ impl<'a> Change<'a> {
 
 fn explain_denial(cx: &Context, mut error: Error) -> Error {
     if error.is("FS_SANDBOX_DENIED") {
-        Denial::File.tell_user(cx.sandbox_mode());
+        Denial::File.warn_user(cx.sandbox_mode());
         error.message = format!("{}\n{}", error.message, Denial::File.explain(cx));
     }
     error

@@ -13,7 +13,7 @@ mod window;
 mod write;
 
 use dsh_sdk::prelude::*;
-use dsh_sdk::tools::Tool;
+use dsh_sdk::tools::{Tool, ToolKind};
 use std::num::NonZeroUsize;
 
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -53,17 +53,20 @@ impl State for Config {}
 /// `fs::edit_intent`.
 pub async fn register_text_tools(cx: &Context, config: Config) -> Result<()> {
     config.install();
-    Tool::new("read", read::DESCRIPTION).read_only().register(cx, read::run).await?;
-    Tool::new("write", write::DESCRIPTION).register(cx, write::run).await?;
-    Tool::new("edit", edit::DESCRIPTION).register(cx, edit::run).await
+    Tool::new("read", read::DESCRIPTION).read_only().kind(ToolKind::Read).paged().register(cx, read::run).await?;
+    Tool::new("write", write::DESCRIPTION).kind(ToolKind::Edit).register(cx, write::run).await?;
+    Tool::new("edit", edit::DESCRIPTION).kind(ToolKind::Edit).register(cx, edit::run).await
 }
 
 pub async fn register_read_image(cx: Context) -> Result<()> {
-    Tool::new("read_image", image::DESCRIPTION).read_only().register(&cx, image::run).await
+    Tool::new("read_image", image::DESCRIPTION).read_only().kind(ToolKind::Read).register(&cx, image::run).await
 }
 
 /// Registers `str_replace_editor`, whose `view` command shows at most `max_chars` characters.
 pub async fn register_editor(cx: &Context, description: Option<&str>, max_chars: NonZeroUsize) -> Result<()> {
     Config { read_max_bytes: max_chars, ..Config::default() }.install();
-    Tool::new("str_replace_editor", description.unwrap_or(editor::DESCRIPTION)).register(cx, editor::run).await
+    Tool::new("str_replace_editor", description.unwrap_or(editor::DESCRIPTION))
+        .kind(ToolKind::Edit)
+        .register(cx, editor::run)
+        .await
 }

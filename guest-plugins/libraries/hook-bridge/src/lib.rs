@@ -9,9 +9,9 @@ mod verdict;
 use dsh_sdk::host::files;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::persistence;
-use dsh_sdk::{agent, tools, warn};
+use dsh_sdk::{PerAgent, agent, tools, warn};
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -66,7 +66,7 @@ struct Bridge {
     config: Config,
     hooks: Vec<file::Hook>,
     /// For each agent that has begun a turn, how often Stop hooks have kept its current turn going.
-    stops: RefCell<BTreeMap<String, u32>>,
+    stops: PerAgent<u32>,
     /// The commands whose failure has been reported to the user.
     warned: RefCell<BTreeSet<String>>,
 }
@@ -88,7 +88,7 @@ pub async fn install(cx: &Context, dialect: Dialect, config: Config) -> Result<(
                 return Ok(());
             }
         };
-    let this = Bridge { dialect, config, hooks, stops: RefCell::default(), warned: RefCell::default() }.install();
+    let this = Bridge { dialect, config, hooks, stops: PerAgent::default(), warned: RefCell::default() }.install();
     if this.has_hooks_for("PreToolUse") {
         tools::pre_execute::listen(cx, async move |cx, call, next| this.before_tool(cx, call, next).await)?;
     }
@@ -97,11 +97,7 @@ pub async fn install(cx: &Context, dialect: Dialect, config: Config) -> Result<(
     }
     agent::pre_step::listen(cx, async move |cx, step, next| this.before_step(cx, step, next).await)?;
     agent::turn_stopping::listen(cx, async move |cx, turn| this.before_stop(cx, turn).await)?;
-    let forget = async move |_: &Context, agent: String| {
-        this.stops.borrow_mut().remove(&agent);
-        Ok(())
-    };
-    agent::disposed::listen(cx, forget).map(drop)
+    this.stops.forget_disposed_agents(cx)
 }
 
 pub fn describe(manifest: &mut Manifest) {

@@ -29,9 +29,9 @@ impl Bridge {
         let (agent, mut verdict) = (&step.agent, Verdict::default());
         let prompts: Vec<_> =
             step.messages.iter().filter(|message| message.source == Source::User).map(Message::text).collect();
-        let is_new = !self.stops.borrow().contains_key(agent);
+        let is_new = self.stops.get(agent).is_none();
         if step.at.step == 1 {
-            self.stops.borrow_mut().insert(agent.clone(), 0);
+            self.stops.insert(agent, 0);
         }
         if (is_new || !prompts.is_empty()) && is_subagent(cx, agent).await? {
             if is_new {
@@ -105,7 +105,7 @@ impl Bridge {
         if is_subagent(cx, &agent).await? {
             return self.run(cx, &agent, "SubagentStop", Some(SUBAGENT_TYPE), subagent_fields(&agent)).await.map(drop);
         }
-        let blocks = self.stops.borrow().get(&agent).copied().unwrap_or(0);
+        let blocks = self.stops.get(&agent).unwrap_or(0);
         let verdict = self.run(cx, &agent, "Stop", None, json!({"stop_hook_active": blocks > 0})).await?;
         let Decision::Block(why) = verdict.decision else { return Ok(()) };
         if blocks >= self.config.max_stop_blocks {
@@ -114,13 +114,13 @@ impl Bridge {
             );
             return Ok(());
         }
-        self.stops.borrow_mut().insert(agent.clone(), blocks + 1);
+        self.stops.insert(&agent, blocks + 1);
         agents::send(cx, agent, self.notes(vec![why]).remove(0), InboxQueue::NextStep, true).await
     }
 }
 
 async fn is_subagent(cx: &Context, agent: &str) -> Result<bool> {
-    Ok(log::header_of(cx, agent.into()).await?.origin.is_some())
+    Ok(log::header_of(cx, agent.into()).await?.is_subagent())
 }
 
 fn subagent_fields(agent: &str) -> Value {

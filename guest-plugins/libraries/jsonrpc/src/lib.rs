@@ -5,7 +5,7 @@ mod lines;
 pub mod message;
 pub mod server;
 
-use dsh_sdk::subprocess::{LastWords, Output, child};
+use dsh_sdk::subprocess::{Output, StderrTail, child};
 use dsh_sdk::task::{self, Signal};
 use dsh_sdk::{Blob, Callback, Context, Error, Result, host};
 use framing::{Framing, Reader};
@@ -111,7 +111,7 @@ impl Peer {
         program: &impl Program,
         serve: impl Fn(&str, &Value) -> Result<Value>,
     ) -> String {
-        let (mut reader, mut stderr) = (Reader::new(self.protocol.framing), LastWords::default());
+        let (mut reader, mut stderr) = (Reader::new(self.protocol.framing), StderrTail::default());
         loop {
             let outputs = match program.output(cx).await {
                 Ok(outputs) => outputs,

@@ -5,7 +5,7 @@ mod shell;
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::shell::env;
-use dsh_sdk::tools::{Call, Tool};
+use dsh_sdk::tools::{Call, Tool, ToolKind};
 use output::Output;
 use shell::{Exit, Shell};
 use std::cell::RefCell;
@@ -45,7 +45,7 @@ pub async fn register(cx: &Context, dialect: &str, config: Config) -> Result<()>
         format!("Run a command in your {dialect} shell, which keeps its folder and variables. It has no stdin.");
     let description = config.description.clone().unwrap_or(default_description);
     Shells { config, by_agent: RefCell::default() }.install();
-    Tool::new(dialect, description).register(cx, run).await
+    Tool::new(dialect, description).kind(ToolKind::Execute).register(cx, run).await
 }
 
 pub fn describe(manifest: &mut Manifest) {

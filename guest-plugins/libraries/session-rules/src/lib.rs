@@ -1,20 +1,20 @@
-//! What makes a session log valid. The store enforces [`shape`] and [`surface`], the invariants plugin [`order`],
+//! What makes a session log valid. The store enforces [`shape`] and [`history`], the invariants plugin [`order`],
 //! and [`verify`] checks a finished log against all three.
 
+pub mod history;
 pub mod order;
 pub mod shape;
-pub mod surface;
 #[cfg(test)]
 mod tests;
 
 use dsh_sdk::session::format;
+use history::{Change, History};
 use order::Order;
-use surface::{Change, Surface};
 
 /// An error says which rule is broken, as a clause about the event.
-pub type Checked = Result<(), String>;
+pub type CheckResult = Result<(), String>;
 
-fn require(holds: bool, otherwise: &str) -> Checked {
+fn require(holds: bool, otherwise: &str) -> CheckResult {
     if holds { Ok(()) } else { Err(otherwise.into()) }
 }
 
@@ -26,7 +26,7 @@ pub struct Violation {
 
 /// Every broken rule in a log's lines after its header, up to the first line that is not the next event.
 pub fn verify(lines: &str) -> Vec<Violation> {
-    let (surface, mut change, mut order) = (Surface::default(), Change::default(), Order::default());
+    let (history, mut change, mut order) = (History::default(), Change::default(), Order::default());
     let (mut violations, mut seq) = (Vec::new(), 0);
     for line in lines.lines() {
         let event = match format::decode(line) {
@@ -39,7 +39,7 @@ pub fn verify(lines: &str) -> Vec<Violation> {
         };
         let verdicts = [
             shape::line(line).and_then(|()| shape::event(&event)),
-            surface.stage(&mut change, &event, &line.into()),
+            history.stage(&mut change, &event, &line.into()),
             order.advance(&event.data, event.surface),
         ];
         let broken = verdicts.into_iter().filter_map(Result::err);

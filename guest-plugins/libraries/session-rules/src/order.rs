@@ -1,13 +1,13 @@
 //! How turns, steps, calls and results must follow each other.
 
-use crate::{Checked, require};
+use crate::{CheckResult, require};
 use dsh_sdk::llm::{Block, Source};
 use dsh_sdk::session::{EventData, Position, SurfaceOp, ToolResult};
 
 /// The error code of the one kind of result that needs no logged call.
 pub const TOOL_NOT_STARTED: &str = "TOOL_NOT_STARTED";
 
-/// Where a log stands after the events that it has been shown.
+/// The state of a log after the events seen so far.
 #[derive(Default)]
 pub struct Order {
     /// The last turn to start, and the last step to start in it.
@@ -19,8 +19,8 @@ pub struct Order {
 }
 
 impl Order {
-    /// Takes in the event even if it breaks a rule, so that one fault is reported once.
-    pub fn advance(&mut self, data: &EventData, surface: Option<SurfaceOp>) -> Checked {
+    /// Advances past the event even if it breaks a rule, so that each violation is reported once.
+    pub fn advance(&mut self, data: &EventData, surface: Option<SurfaceOp>) -> CheckResult {
         match data {
             EventData::TurnStart(turn) => {
                 let verdict = require(!self.in_turn, "the turn before it has not ended");
@@ -29,30 +29,30 @@ impl Order {
                 verdict
             }
             EventData::TurnEnd(end) => {
-                let verdict = self.names_open_turn(end.turn).and(require(!self.in_step, "a step is still open"));
+                let verdict = self.require_open_turn(end.turn).and(require(!self.in_step, "a step is still open"));
                 (self.in_turn, self.in_step) = (false, false);
                 verdict
             }
             EventData::StepStart(at) => {
-                let verdict = self.names_open_turn(at.turn);
+                let verdict = self.require_open_turn(at.turn);
                 let verdict = verdict.and(require(!self.in_step, "the step before it has not ended"));
                 let verdict = verdict.and(follows("step", self.step, at.step));
                 *self = Self { turn: at.turn, step: at.step, in_turn: true, in_step: true, unanswered: Vec::new() };
                 verdict
             }
             EventData::StepEnd(at) => {
-                let verdict = self.names_open_step(*at);
+                let verdict = self.require_open_step(*at);
                 self.in_step = false;
                 verdict
             }
-            EventData::AssistantChunk(chunk) => self.names_open_step(chunk.at),
-            EventData::AssistantMessage(reply) => self.names_open_step(reply.at),
+            EventData::AssistantChunk(chunk) => self.require_open_step(chunk.at),
+            EventData::AssistantMessage(reply) => self.require_open_step(reply.at),
             EventData::ToolCall(call) => {
                 self.unanswered.push(call.call.id.clone());
-                self.names_open_step(call.at)
+                self.require_open_step(call.at)
             }
             EventData::ToolResult(result) if surface == Some(SurfaceOp::Append) => {
-                self.names_open_step(result.at).and(self.answer(result))
+                self.require_open_step(result.at).and(self.answer(result))
             }
             EventData::ToolResult(_)
             | EventData::TodoWrite(_)
@@ -62,18 +62,18 @@ impl Order {
         }
     }
 
-    fn names_open_turn(&self, turn: u32) -> Checked {
+    fn require_open_turn(&self, turn: u32) -> CheckResult {
         require(self.in_turn, "no turn is open")?;
         if turn == self.turn { Ok(()) } else { Err(format!("it names turn {turn}, but turn {} is open", self.turn)) }
     }
 
-    fn names_open_step(&self, Position { turn, step }: Position) -> Checked {
-        self.names_open_turn(turn)?;
+    fn require_open_step(&self, Position { turn, step }: Position) -> CheckResult {
+        self.require_open_turn(turn)?;
         require(self.in_step, "no step is open")?;
         if step == self.step { Ok(()) } else { Err(format!("it names step {step}, but step {} is open", self.step)) }
     }
 
-    fn answer(&mut self, result: &ToolResult) -> Checked {
+    fn answer(&mut self, result: &ToolResult) -> CheckResult {
         let Source::Tool(id) = &result.message.source else { return Ok(()) };
         if let Some(index) = self.unanswered.iter().position(|call| call == id) {
             self.unanswered.remove(index);
@@ -85,7 +85,7 @@ impl Order {
     }
 }
 
-fn follows(what: &str, last: u32, number: u32) -> Checked {
+fn follows(what: &str, last: u32, number: u32) -> CheckResult {
     let expected = u64::from(last) + 1;
     if expected == u64::from(number) { Ok(()) } else { Err(format!("{what} {expected} is due, not {what} {number}")) }
 }

@@ -1,12 +1,12 @@
-//! What a header or an event must be like on its own. The rules that depend on earlier events are in `surface`
-//! and `order`.
+//! What a header or an event must be like on its own. The rules that depend on earlier events are in `history` and
+//! `order`.
 
-use crate::{Checked, require};
+use crate::{CheckResult, require};
 use dsh_sdk::llm::{Block, Message, Role, Source};
 use dsh_sdk::session::{Event, EventData, Header, RequestHeader, SeqRange, format};
 use dsh_sdk::{Error, Result};
 
-/// Far more than a model can be sent, and little enough to cross to whoever stores it.
+/// This is far more than a model can be sent, and small enough to pass to the plugin that stores it.
 pub const MAX_LINE_BYTES: usize = 32 << 20;
 
 pub fn header(header: &Header) -> Result<()> {
@@ -19,11 +19,11 @@ pub fn header(header: &Header) -> Result<()> {
     }
 }
 
-pub fn line(line: &str) -> Checked {
+pub fn line(line: &str) -> CheckResult {
     require(line.len() <= MAX_LINE_BYTES, "it takes more than the 32 MiB that one event may; keep the bulk in a file")
 }
 
-pub fn event(event: &Event) -> Checked {
+pub fn event(event: &Event) -> CheckResult {
     if event.data.message().is_some() {
         require(event.surface.is_some(), "an event with a message must say where it goes on the surface")?;
         sources(&event.sources, event.seq)?;
@@ -40,7 +40,7 @@ pub fn event(event: &Event) -> Checked {
     }
 }
 
-fn sources(sources: &[SeqRange], seq: u64) -> Checked {
+fn sources(sources: &[SeqRange], seq: u64) -> CheckResult {
     let are_earlier = sources.iter().all(|range| range.first <= range.last && range.last < seq);
     require(are_earlier, "its sources must be earlier events")?;
     let sorted = sorted(sources);
@@ -53,19 +53,19 @@ pub(crate) fn sorted(sources: &[SeqRange]) -> Vec<SeqRange> {
     sorted
 }
 
-fn message(message: &Message, role: Role) -> Checked {
+fn message(message: &Message, role: Role) -> CheckResult {
     require(!message.id.is_empty(), "its message has no id")?;
     require(message.role == role, "its message has the wrong role")?;
     require(!matches!(&message.source, Source::Other(other) if other.kind.is_empty()), "its source has no kind")
 }
 
-fn assistant_message(assistant: &Message) -> Checked {
+fn assistant_message(assistant: &Message) -> CheckResult {
     message(assistant, Role::Assistant)?;
     let names_model = matches!(&assistant.source, Source::Model(by) if !by.provider.is_empty() && !by.model.is_empty());
     require(names_model, "its source must name a provider and a model")
 }
 
-fn tool_result(result: &Message) -> Checked {
+fn tool_result(result: &Message) -> CheckResult {
     message(result, Role::User)?;
     let answers_one_call = matches!(
         (&result.source, result.content.as_slice()),
@@ -74,7 +74,7 @@ fn tool_result(result: &Message) -> Checked {
     require(answers_one_call, "its message must have a tool source and one tool-result block with the same call id")
 }
 
-fn request_header(RequestHeader { config, adapter_defaults, .. }: &RequestHeader) -> Checked {
+fn request_header(RequestHeader { config, adapter_defaults, .. }: &RequestHeader) -> CheckResult {
     require(!config.provider.is_empty() && !config.model.is_empty(), "its config must name a provider and a model")?;
     require(config.reasoning_effort.as_deref() != Some(""), "its reasoning effort is empty")?;
     let is_set = |name: &String| match name.as_str() {

@@ -43,7 +43,7 @@ fn found(lines: &str) -> Vec<String> {
 }
 
 #[test]
-fn a_sound_log_has_no_violations() {
+fn a_valid_log_has_no_violations() {
     for words in ["T1 S1 Ca Cb Rb Ra W s1 S2 Nc s2 t1 T2 t2", "T1 S1 Ca s1 t1", "T1 S1 Ca"] {
         assert_eq!(found(&log(words)), [""; 0], "{words}");
     }
@@ -69,7 +69,7 @@ fn each_fault_is_reported_once_with_its_seq() {
 }
 
 #[test]
-fn shapes_the_surface_and_seqs_are_checked_too() {
+fn shapes_the_history_and_seqs_are_checked_too() {
     let sound = log("T1 S1 Ca Ra s1 t1");
     for (from, to, fault) in [
         (r#""id":"m""#, r#""id":"""#, "3 tool/result: its message has no id"),

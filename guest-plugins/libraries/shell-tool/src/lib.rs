@@ -8,7 +8,7 @@ use dsh_sdk::jobs::{JobSpec, launcher};
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::{Escalate, policy};
 use dsh_sdk::shell::{ShellRequest, background, env, shell};
-use dsh_sdk::tools::{Call, Tool};
+use dsh_sdk::tools::{Call, Tool, ToolKind};
 use finished::FinishedCommand;
 use output::CommandOutput;
 
@@ -46,7 +46,7 @@ struct Arguments {
 /// Registers the tool, which is named after its dialect. The plugin must export `tools::tool`.
 pub async fn register(cx: &Context, dialect: &str, description: &str, config: Config) -> Result<()> {
     let hidden: &[&str] = if config.install().allows_background() { &[] } else { &["run_in_background"] };
-    Tool::new(dialect, description).without(hidden).register(cx, run).await
+    Tool::new(dialect, description).kind(ToolKind::Execute).without(hidden).register(cx, run).await
 }
 
 pub fn describe(manifest: &mut Manifest) {
@@ -78,7 +78,7 @@ async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<CommandO
     }
     let finished = FinishedCommand::new(shell::run(cx, request).await?, available(policy::NAME));
     if let Some((denial, mode)) = finished.denial() {
-        denial.tell_user(mode);
+        denial.warn_user(mode);
     }
     Ok(CommandOutput::Foreground(finished))
 }

@@ -3,7 +3,7 @@
 use crate::diff::{self, Kind};
 use crate::humanize::one_line;
 use crate::{Call, Entry, Transcript};
-use dsh_sdk::text::harmless;
+use dsh_sdk::text::escape_controls;
 
 const STYLE: &str = include_str!("page.css");
 const MAIN_ARGUMENT_CHARS: usize = 200;
@@ -77,5 +77,5 @@ fn pre(class: &str, text: &str) -> String {
 
 /// Escapes text for an element's content. Quotes need no escape, since no logged text goes into an attribute.
 fn escaped(text: &str) -> String {
-    harmless(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    escape_controls(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }

@@ -1,6 +1,6 @@
 //! Formats numbers, times and snippets for people to read.
 
-use dsh_sdk::text::harmless;
+use dsh_sdk::text::escape_controls;
 use std::time::{Duration, UNIX_EPOCH};
 
 const LAST_SECOND_OF_9999: u64 = 253_402_300_799;
@@ -40,7 +40,7 @@ pub fn count(number: u64, noun: &str) -> String {
 /// Collapses whitespace, escapes control codes and truncates the text to `limit` characters.
 pub fn one_line(text: &str, limit: usize) -> String {
     let spaced = text.split_whitespace().flat_map(|word| [' '].into_iter().chain(word.chars())).skip(1);
-    cut(&harmless(&spaced.take(limit.saturating_add(1)).collect::<String>()), limit)
+    cut(&escape_controls(&spaced.take(limit.saturating_add(1)).collect::<String>()), limit)
 }
 
 pub fn cut(line: &str, limit: usize) -> String {

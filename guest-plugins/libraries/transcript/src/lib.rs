@@ -112,7 +112,7 @@ impl Transcript {
     /// Labelled facts about the whole session.
     pub fn facts(&self) -> Vec<(&'static str, String)> {
         let Self { header, models, turns, total, .. } = self;
-        let relation = if header.origin.is_some() { "Subagent of" } else { "Forked from" };
+        let relation = if header.is_subagent() { "Subagent of" } else { "Forked from" };
         let facts = [
             ("Session", Some(header.id.clone())),
             (relation, header.parent_session.clone()),

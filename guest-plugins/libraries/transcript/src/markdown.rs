@@ -2,7 +2,7 @@
 
 use crate::humanize::one_line;
 use crate::{Call, Entry, Transcript, diff};
-use dsh_sdk::text::harmless;
+use dsh_sdk::text::escape_controls;
 
 const MAIN_ARGUMENT_CHARS: usize = 200;
 
@@ -47,11 +47,11 @@ fn prose(text: &str) -> String {
     if ["<", "](", "]:"].iter().any(|markup| text.contains(markup)) {
         return fenced("text", text);
     }
-    harmless(text).trim_end().lines().map(|line| format!("> {line}\n")).collect()
+    escape_controls(text).trim_end().lines().map(|line| format!("> {line}\n")).collect()
 }
 
 fn fenced(language: &str, text: &str) -> String {
-    dsh_sdk::text::fenced(language, harmless(text).trim_end()) + "\n"
+    dsh_sdk::text::fenced(language, escape_controls(text).trim_end()) + "\n"
 }
 
 fn inline(text: &str) -> String {

@@ -4,7 +4,10 @@ use crate::humanize::{duration, one_line};
 use crate::{Call, CallResult, Cost, Entry, Transcript, diff};
 use dsh_sdk::llm::{Block, Content, Message, Source, ToolCallBlock};
 use dsh_sdk::session::format::Line;
-use dsh_sdk::session::{AssistantMessage, Event, EventData, Header, SurfaceOp, ToolResult, TurnEndReason};
+use dsh_sdk::session::{
+    AssistantMessage, Event, EventData, Header, PlanModeEvent, PluginEvent, SandboxModeEvent, SurfaceOp, ToolResult,
+    TurnEndReason,
+};
 use serde_json::Value;
 use std::collections::BTreeMap;
 
@@ -113,7 +116,7 @@ impl Reader {
             EventData::ToolResult(result) => self.add_result(result, time),
             EventData::Other(other) => {
                 let data = serde_json::from_str(&other.data).unwrap_or_default();
-                let is_initial = self.transcript.turns == 0 && other.kind == "sandbox/mode";
+                let is_initial = self.transcript.turns == 0 && other.kind == SandboxModeEvent::TYPE;
                 self.transcript
                     .entries
                     .extend(describe_other_event(&other.kind, &data).filter(|_| !is_initial).map(Entry::OtherEvent));
@@ -165,6 +168,11 @@ pub fn main_argument(arguments: &Value) -> Option<&str> {
     MAIN_ARGUMENTS.iter().find_map(|name| arguments[name].as_str())
 }
 
+/// A setting that can't be parsed is shown as it was logged.
+fn describe_setting<T: PluginEvent>(data: &Value, describe: impl FnOnce(T) -> String) -> String {
+    T::deserialize(data).map_or_else(|_| format!("{}: {data}", T::TYPE), describe)
+}
+
 fn describe_other_event(event_type: &str, data: &Value) -> Option<String> {
     let text = |pointer| data.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
     Some(match event_type {
@@ -174,8 +182,12 @@ fn describe_other_event(event_type: &str, data: &Value) -> Option<String> {
         }
         "approval/asked" => format!("{} asked for approval: {}", text("/toolName"), text("/reason")),
         "approval/decided" => format!("approval: {}", text("/outcome")),
-        "sandbox/mode" => format!("sandbox mode: {}", text("/mode")),
-        "plan/mode" => format!("plan mode {}", if data["active"] == true { "on" } else { "off" }),
+        SandboxModeEvent::TYPE => {
+            describe_setting(data, |event: SandboxModeEvent| format!("sandbox mode: {}", event.mode.name()))
+        }
+        PlanModeEvent::TYPE => describe_setting(data, |event: PlanModeEvent| {
+            format!("plan mode {}", if event.active { "on" } else { "off" })
+        }),
         "command/run" => format!("/{} {}", text("/name"), text("/args").trim()),
         "command/done" if !text("/text").is_empty() => text("/text").into(),
         "compaction/summary" => "earlier messages were summarised for the model".into(),

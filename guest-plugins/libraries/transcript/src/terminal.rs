@@ -6,7 +6,7 @@ use crate::humanize::{count, cut, one_line};
 use crate::{Call, Entry, Transcript};
 use dsh_sdk::host::console::{self, Channel};
 use dsh_sdk::host::env;
-use dsh_sdk::text::harmless;
+use dsh_sdk::text::escape_controls;
 
 pub const BOLD: &str = "1";
 pub const DIM: &str = "2";
@@ -54,7 +54,7 @@ impl Style {
         let (limit, columns) = if self.full { (usize::MAX, usize::MAX) } else { (limit, BRIEF_COLUMNS) };
         // A diff's heading is a path, which may hold a line break.
         let show = |code, line: &str| {
-            format!("{margin}{}\n", self.paint(code, &cut(&harmless(&line.replace('\n', " ")), columns)))
+            format!("{margin}{}\n", self.paint(code, &cut(&escape_controls(&line.replace('\n', " ")), columns)))
         };
         let shown: String = lines.by_ref().take(limit).map(|(code, line)| show(code, line)).collect();
         match lines.count() as u64 {

@@ -1,11 +1,10 @@
 //! `/permission`: shows a session's preset, or changes it.
 
 use crate::presets::Config;
-use crate::{MODE, POLICY, PRESET, settings_of};
+use crate::{PresetEvent, settings_of};
 use dsh_sdk::commands::{Command, Invocation};
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::{EventData, store};
-use serde_json::json;
+use dsh_sdk::session::{ApprovalPolicyEvent, PluginEvent, SandboxModeEvent, store};
 
 pub async fn register(cx: Context) -> Result<()> {
     let command = Command::new("permission", "Show or change what the agent may do without asking");
@@ -20,12 +19,13 @@ async fn run(cx: &Context, Invocation { agent, input, .. }: Invocation) -> Resul
     }
     let unknown = || Error::new("UNKNOWN_PRESET", format!("`{input}` is not one of the presets: {}", config.names()));
     let (name, wanted) = config.find(&input).ok_or_else(unknown)?;
-    let events = [
-        Some((PRESET, json!({"preset": name}))),
-        (wanted.sandbox != current.sandbox).then(|| (MODE, json!({"mode": wanted.sandbox}))),
-        (wanted.approval != current.approval).then(|| (POLICY, json!({"policy": wanted.approval}))),
-    ];
-    let drafts = events.into_iter().flatten().map(|(event_type, data)| Ok(EventData::other(event_type, &data)?.into()));
-    store::append(cx, agent, drafts.collect::<Result<_>>()?).await?;
+    let mut drafts = vec![PresetEvent { preset: name.into() }.draft()?];
+    if wanted.sandbox != current.sandbox {
+        drafts.push(SandboxModeEvent::new(wanted.sandbox).draft()?);
+    }
+    if wanted.approval != current.approval {
+        drafts.push(ApprovalPolicyEvent::new(wanted.approval).draft()?);
+    }
+    store::append(cx, agent, drafts).await?;
     Ok(format!("Permission: {name} ({wanted})."))
 }

@@ -6,14 +6,19 @@ mod presets;
 use dsh_sdk::approval::approval;
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::policy;
-use dsh_sdk::session::{self, EventData, Header, log, store};
+use dsh_sdk::session::{self, ApprovalPolicyEvent, Header, PluginEvent, SandboxModeEvent, log, store};
 use dsh_sdk::{commands, injection};
 use presets::{Config, Settings};
-use serde_json::json;
 
-const PRESET: &str = "permission/preset";
-const MODE: &str = "sandbox/mode";
-const POLICY: &str = "approval/policy";
+/// Records which preset a session's settings came from.
+#[derive(Serialize, Deserialize)]
+struct PresetEvent {
+    preset: String,
+}
+
+impl PluginEvent for PresetEvent {
+    const TYPE: &'static str = "permission/preset";
+}
 
 struct PermissionPresets;
 export!(PermissionPresets: session::created, commands::command, injection);
@@ -26,7 +31,10 @@ impl Plugin for PermissionPresets {
         config.check().map_err(Error::config)?;
         let config = config.install();
         injection::inject(&cx, &[commands::registry::NAME], command::register)?;
-        session::created::listen(&cx, async move |cx, header: Header| pin(cx, config, &header.id).await).map(drop)
+        session::created::listen(&cx, async move |cx, header: Header| {
+            log_missing_settings(cx, config, &header.id).await
+        })
+        .map(drop)
     }
 
     fn describe(manifest: &mut Manifest) {
@@ -40,9 +48,9 @@ async fn settings_of(cx: &Context, session: &str) -> Result<Settings> {
 }
 
 /// Logs whichever of the three events the session lacks.
-async fn pin(cx: &Context, config: &Config, session: &str) -> Result<()> {
+async fn log_missing_settings(cx: &Context, config: &Config, session: &str) -> Result<()> {
     let mut logged = Vec::new();
-    for event_type in [PRESET, MODE, POLICY, "session/end-seed"] {
+    for event_type in [PresetEvent::TYPE, SandboxModeEvent::TYPE, ApprovalPolicyEvent::TYPE, "session/end-seed"] {
         logged.extend(log::latest(cx, session.into(), event_type.into()).await?.map(|_| event_type));
     }
     let (preset, settings) = match config.default_preset().filter(|_| logged.is_empty()) {
@@ -52,11 +60,12 @@ async fn pin(cx: &Context, config: &Config, session: &str) -> Result<()> {
             (config.name_of(settings), settings)
         }
     };
-    let preset = preset.map(|name| (PRESET, json!({"preset": name})));
-    let settings = [(MODE, json!({"mode": settings.sandbox})), (POLICY, json!({"policy": settings.approval}))];
-    let missing = preset.into_iter().chain(settings).filter(|(event_type, _)| !logged.contains(event_type));
-    let drafts = missing.map(|(event_type, data)| Ok(EventData::other(event_type, &data)?.into()));
-    let drafts = drafts.collect::<Result<Vec<_>>>()?;
+    let mut drafts = Vec::from_iter(preset.map(|name| PresetEvent { preset: name.into() }.draft()).transpose()?);
+    drafts.extend([
+        SandboxModeEvent::new(settings.sandbox).draft()?,
+        ApprovalPolicyEvent::new(settings.approval).draft()?,
+    ]);
+    drafts.retain(|draft| !logged.contains(&draft.data.event_type()));
     if !drafts.is_empty() {
         store::append(cx, session.into(), drafts).await?;
     }

@@ -38,8 +38,7 @@ pub struct Settings {
 
 impl fmt::Display for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let approval = if self.approval == Policy::Ask { "ask" } else { "never" };
-        write!(f, "sandbox {}, approval {approval}", self.sandbox.name())
+        write!(f, "sandbox {}, approval {}", self.sandbox.name(), self.approval.name())
     }
 }
 
@@ -74,7 +73,7 @@ impl Config {
         self.presets.keys().map(String::as_str).collect::<Vec<_>>().join(", ")
     }
 
-    /// In whatever letter case it was typed, unless that is another preset's name.
+    /// Finds a preset by name. An exact match wins, and otherwise case is ignored.
     pub fn find(&self, typed: &str) -> Option<(&str, Settings)> {
         let loosely = || self.presets.iter().find(|(name, _)| name.eq_ignore_ascii_case(typed));
         self.presets.get_key_value(typed).or_else(loosely).map(|(name, preset)| (name.as_str(), preset.settings()))

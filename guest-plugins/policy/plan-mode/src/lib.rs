@@ -9,11 +9,10 @@ use dsh_sdk::llm::Message;
 use dsh_sdk::plan::mode::{self, Guest};
 use dsh_sdk::prelude::*;
 use dsh_sdk::questions::questions;
-use dsh_sdk::session::{self, EventData, InboxQueue};
+use dsh_sdk::session::{self, InboxQueue, PlanModeEvent, PluginEvent};
 use dsh_sdk::system_prompt::{self, Part};
 use dsh_sdk::tools;
 
-const EVENT: &str = "plan/mode";
 const GUIDANCE: &str = "Plan mode is on. Study the task and the code, and change nothing, even if the task says to. \
                         When you have a plan that someone could carry out as written, hand it to exit_plan_mode.";
 
@@ -27,17 +26,12 @@ struct Config {
     section: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Switched {
-    active: bool,
-}
-
 impl Plugin for PlanMode {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
         let guidance = config.section.unwrap_or(GUIDANCE.into());
-        // A context rather than a section, so that a switch leaves the cached start of the request as it is.
+        // This is a context rather than a section, so that a switch leaves the cached start of the request as it is.
         let guide = async move |cx: &Context, agent: Option<String>| match agent {
             Some(agent) if Self::is_on(cx, agent.clone()).await? => Ok(guidance.clone()),
             _ => Ok(String::new()),
@@ -57,13 +51,13 @@ impl Plugin for PlanMode {
 
 impl Guest for PlanMode {
     async fn is_on(cx: &Context, agent: String) -> Result<bool> {
-        Ok(session::watched::latest_data::<Switched>(cx, &agent, EVENT).await?.is_some_and(|switched| switched.active))
+        Ok(PlanModeEvent::latest_cached(cx, &agent).await?.is_some_and(|event| event.active))
     }
 
     async fn set(cx: &Context, agent: String, active: bool) -> Result<bool> {
         let changes = Self::is_on(cx, agent.clone()).await? != active;
         if changes {
-            session::append(cx, &agent, EventData::other(EVENT, &Switched { active })?).await?;
+            session::append(cx, &agent, PlanModeEvent { active }.draft()?).await?;
         }
         Ok(changes)
     }

@@ -4,7 +4,7 @@ use crate::PlanMode;
 use dsh_sdk::plan::mode::Guest;
 use dsh_sdk::prelude::*;
 use dsh_sdk::questions::{Answer, Choice, Form, Question, questions};
-use dsh_sdk::tools::{Call, Output, Tool};
+use dsh_sdk::tools::{Call, Output, Tool, ToolKind};
 use dsh_sdk::{available, warn};
 use std::sync::Once;
 
@@ -28,7 +28,8 @@ impl Output for Approved {
 }
 
 pub async fn register(cx: &Context) -> Result<()> {
-    Tool::new("exit_plan_mode", "In plan mode only: ask the user to approve your plan.").register(cx, review).await
+    let tool = Tool::new("exit_plan_mode", "In plan mode only: ask the user to approve your plan.");
+    tool.kind(ToolKind::SwitchMode).asks_user().register(cx, review).await
 }
 
 async fn review(cx: &Context, call: &Call, Arguments { plan }: Arguments) -> Result<Approved> {

@@ -1,20 +1,17 @@
-//! Tells a model when it keeps making the same call. It counts what the model asked for, so denied calls too,
-//! and no result has to pass through here.
+//! Tells a model when it keeps making the same call. It counts what the model asked for, so denied calls count too, and
+//! no result has to pass through this plugin.
 
 mod streak;
 
-use dsh_sdk::Next;
 use dsh_sdk::agent::{self, StepDecision, StepProposal};
 use dsh_sdk::llm::{Message, Source};
 use dsh_sdk::prelude::*;
-use std::cell::RefCell;
-use std::collections::BTreeMap;
+use dsh_sdk::{Next, PerAgent};
 use streak::{Config, Streak};
 
 struct Reminder {
     config: Config,
-    /// By the agent's scope.
-    agents: RefCell<BTreeMap<u64, Streak>>,
+    streaks: PerAgent<Streak>,
 }
 impl State for Reminder {}
 export!(Reminder: agent::pre_step, agent::disposed);
@@ -26,13 +23,9 @@ impl Plugin for Reminder {
         if config.thresholds.is_empty() || config.thresholds.iter().any(|count| *count < 2) {
             return Err(Error::config("`thresholds` must list counts of 2 or more"));
         }
-        let this = Self { config, agents: RefCell::default() }.install();
+        let this = Self { config, streaks: PerAgent::default() }.install();
         agent::pre_step::listen(&cx, before_step)?;
-        let forget = async move |cx: &Context, _| {
-            this.agents.borrow_mut().remove(&own_scope(cx));
-            Ok(())
-        };
-        agent::disposed::listen(&cx, forget).map(drop)
+        this.streaks.forget_disposed_agents(&cx)
     }
 }
 
@@ -42,7 +35,7 @@ async fn before_step(
     next: Next<'_, StepProposal, StepDecision>,
 ) -> Result<StepDecision> {
     let this = Reminder::get();
-    let known = this.agents.borrow_mut().remove(&own_scope(cx));
+    let known = this.streaks.remove(&step.agent);
     let is_prompted = step.messages.iter().any(|message| message.source == Source::User);
     let mut streak = known.filter(|_| !is_prompted).unwrap_or_default();
     let mut reminder = None;
@@ -52,11 +45,7 @@ async fn before_step(
             reminder = Some(Message::notice("repeat-tool-reminder", &summary, text));
         }
     }
-    this.agents.borrow_mut().insert(own_scope(cx), streak);
+    this.streaks.insert(&step.agent, streak);
     step.messages.splice(..0, reminder);
     next.run(cx, step).await
-}
-
-fn own_scope(cx: &Context) -> u64 {
-    cx.scopes().first().copied().unwrap_or_default()
 }

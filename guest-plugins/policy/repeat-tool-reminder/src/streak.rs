@@ -37,7 +37,7 @@ pub struct Streak {
 }
 
 impl Streak {
-    /// Returns the reminder that this call is due, if any.
+    /// Returns the reminder that this call triggers, if any.
     pub fn push(&mut self, config: &Config, tool: &str, arguments: &str) -> Option<String> {
         if !config.counts(tool) {
             return None;

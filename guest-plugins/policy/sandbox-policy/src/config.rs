@@ -1,4 +1,4 @@
-//! The defaults, with the user's folders made real paths.
+//! The policy's config, with the user's folders resolved to real paths.
 
 use dsh_sdk::host::file_types::FileKind;
 use dsh_sdk::host::files;

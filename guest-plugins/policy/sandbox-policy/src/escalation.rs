@@ -1,13 +1,13 @@
 //! Asking the user to let one call run under a wider mode.
 
-use crate::standing::Standing;
+use crate::effective_mode::EffectiveMode;
 use dsh_sdk::approval::{Answer, Policy, Question, approval};
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::Escalation;
 use dsh_sdk::{SandboxMode, available, warn};
 use std::sync::Once;
 
-/// `Ok` only for a clear yes.
+/// Returns `Ok` only if the user allows the call.
 pub async fn approve(cx: &Context, current: SandboxMode, request: Escalation) -> Result<()> {
     let Escalation { agent, tool_name, call_id, mode, justification, detail, .. } = request;
     let wanted = mode.name();
@@ -50,8 +50,8 @@ pub async fn approve(cx: &Context, current: SandboxMode, request: Escalation) ->
     }
 }
 
-pub fn unless_planning(standing: Standing) -> Result<()> {
-    if standing.is_planning {
+pub fn refuse_if_planning(effective_mode: EffectiveMode) -> Result<()> {
+    if effective_mode.is_planning {
         return refuse("plan mode is on, so no call can leave read-only; put this change in the plan".into());
     }
     Ok(())

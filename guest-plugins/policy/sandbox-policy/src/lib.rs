@@ -1,10 +1,10 @@
 //! Gives each tool call its agent's confinement, and a wider one when the user allows it.
 
 mod config;
+mod effective_mode;
 mod escalation;
-mod grounds;
+mod folders;
 mod prompt;
-mod standing;
 
 use config::Config;
 use dsh_sdk::approval::approval;
@@ -14,17 +14,17 @@ use dsh_sdk::session::persistence;
 use dsh_sdk::spill::spill;
 use dsh_sdk::system_prompt::{self, Part};
 use dsh_sdk::tools::{self, Call, Outcome};
-use dsh_sdk::{Confinement, ListenOptions, Next, SandboxMode, agent};
-use grounds::Grounds;
-use standing::Standing;
-use std::cell::RefCell;
-use std::collections::BTreeMap;
+use dsh_sdk::{Confinement, ListenOptions, Next, PerAgent, SandboxMode, agent};
+use effective_mode::EffectiveMode;
+use folders::AgentFolders;
 use std::rc::Rc;
+
+/// The key that calls without an agent share. No session has an empty id.
+const NO_AGENT: &str = "";
 
 struct SandboxPolicy {
     config: Config,
-    /// Calls that no agent makes share the key `None`.
-    grounds: RefCell<BTreeMap<Option<String>, Rc<Grounds>>>,
+    folders: PerAgent<Rc<AgentFolders>>,
 }
 impl State for SandboxPolicy {}
 export!(SandboxPolicy: policy, tools::execute, agent::disposed, system_prompt::text);
@@ -33,19 +33,16 @@ impl Plugin for SandboxPolicy {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
-        let this = Self { config: config.resolved(&cx).await?, grounds: RefCell::default() }.install();
+        let this = Self { config: config.resolved(&cx).await?, folders: PerAgent::default() }.install();
         let confine = async move |cx: &Context, call: Call, next: Next<'_, Call, Outcome>| {
             next.run(&cx.confine(&this.confinement(cx, &call.agent).await?)?, call).await
         };
-        // Outermost, so that what other wrappers do for a call is confined like the call.
+        // This listener is outermost, so that what other wrappers do for a call is confined like the call.
         tools::execute::listen_with(&cx, ListenOptions { prepend: true, ..ListenOptions::default() }, confine)?;
-        agent::disposed::listen(&cx, async move |_, agent| {
-            this.grounds.borrow_mut().remove(&Some(agent));
-            Ok(())
-        })?;
+        this.folders.forget_disposed_agents(&cx)?;
         let describe = async move |cx: &Context, agent| {
-            let Standing { mode, is_planning } = this.standing(cx, &agent).await?;
-            Ok(prompt::describe(&this.bounds(cx, &agent, mode).await?, is_planning))
+            let EffectiveMode { mode, is_planning } = this.effective_mode(cx, &agent).await?;
+            Ok(prompt::describe(&this.confinement_so_far(cx, &agent, mode).await?, is_planning))
         };
         Part::context("sandbox:policy", 110).register_computed(&cx, describe).await.map(drop)
     }
@@ -61,39 +58,42 @@ impl Plugin for SandboxPolicy {
 }
 
 impl SandboxPolicy {
-    async fn standing(&self, cx: &Context, agent: &Option<String>) -> Result<Standing> {
-        Standing::of(cx, agent.as_deref(), self.grounds(cx, agent).await?.is_subagent, self.config.mode).await
+    async fn effective_mode(&self, cx: &Context, agent: &Option<String>) -> Result<EffectiveMode> {
+        EffectiveMode::of(cx, agent.as_deref(), self.folders(cx, agent).await?.is_subagent, self.config.mode).await
     }
 
-    async fn grounds(&self, cx: &Context, agent: &Option<String>) -> Result<Rc<Grounds>> {
-        if let Some(known) = self.grounds.borrow().get(agent) {
-            return Ok(known.clone());
+    async fn folders(&self, cx: &Context, agent: &Option<String>) -> Result<Rc<AgentFolders>> {
+        let key = agent.as_deref().unwrap_or(NO_AGENT);
+        if let Some(known) = self.folders.get(key) {
+            return Ok(known);
         }
-        let surveyed = Rc::new(Grounds::survey(cx, &self.config, agent.as_deref()).await?);
+        let resolved = AgentFolders::resolve(cx, &self.config, agent.as_deref()).await?;
         // Parallel first calls must end up with the same temp folder.
-        Ok(self.grounds.borrow_mut().entry(agent.clone()).or_insert(surveyed).clone())
+        let folders = self.folders.get(key).unwrap_or_else(|| Rc::new(resolved));
+        self.folders.insert(key, folders.clone());
+        Ok(folders)
     }
 
     /// The confinement for `cx`, without the temp folder if that has yet to be made.
-    async fn bounds(&self, cx: &Context, agent: &Option<String>, mode: SandboxMode) -> Result<Confinement> {
-        let grounds = self.grounds(cx, agent).await?;
+    async fn confinement_so_far(&self, cx: &Context, agent: &Option<String>, mode: SandboxMode) -> Result<Confinement> {
+        let folders = self.folders(cx, agent).await?;
         Ok(match cx.confinement() {
-            Some(inherited) => grounds.inherit(mode, inherited),
-            None => grounds.confinement(mode, self.config.network),
+            Some(inherited) => folders.inherit(mode, inherited),
+            None => folders.confinement(mode, self.config.network),
         })
     }
 
     async fn confinement(&self, cx: &Context, agent: &Option<String>) -> Result<Confinement> {
         if cx.confinement().is_none() {
-            self.grounds(cx, agent).await?.make_temp()?;
+            self.folders(cx, agent).await?.make_temp()?;
         }
-        self.bounds(cx, agent, self.standing(cx, agent).await?.mode).await
+        self.confinement_so_far(cx, agent, self.effective_mode(cx, agent).await?.mode).await
     }
 }
 
 impl policy::Guest for SandboxPolicy {
     async fn mode_of(cx: &Context, agent: String) -> Result<SandboxMode> {
-        standing::own_mode(cx, &agent, Self::get().config.mode).await
+        effective_mode::own_mode(cx, &agent, Self::get().config.mode).await
     }
 
     async fn confine(cx: &Context, agent: Option<String>) -> Result<Context> {
@@ -103,10 +103,10 @@ impl policy::Guest for SandboxPolicy {
     async fn escalate(cx: &Context, request: Escalation) -> Result<Context> {
         let (this, agent, mode) = (Self::get(), Some(request.agent.clone()), request.mode);
         let current = this.confinement(cx, &agent).await?;
-        escalation::unless_planning(this.standing(cx, &agent).await?)?;
+        escalation::refuse_if_planning(this.effective_mode(cx, &agent).await?)?;
         escalation::approve(cx, current.mode, request).await?;
-        // Plan mode may have begun while the question stood.
-        escalation::unless_planning(this.standing(cx, &agent).await?)?;
+        // Plan mode may have begun while the question was open.
+        escalation::refuse_if_planning(this.effective_mode(cx, &agent).await?)?;
         cx.confine(&Confinement { mode, ..current })
     }
 }

@@ -2,7 +2,7 @@
 
 use dsh_sdk::llm::Content;
 use dsh_sdk::prelude::*;
-use dsh_sdk::tools::{self, FinishedCall, Review, Verdict};
+use dsh_sdk::tools::{self, FinishedCall, Review, Traits, Verdict};
 use dsh_sdk::{ListenOptions, Next, spill, text};
 
 struct SpillPolicy;
@@ -21,9 +21,11 @@ impl Plugin for SpillPolicy {
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
         let Some(cap) = config.max_inline_bytes else { return Ok(()) };
-        // Outermost, so that the cap also holds for what other listeners put in the result's place.
+        // This listener is outermost, so that the cap also holds for what other listeners put in the result's place.
         let options = ListenOptions { prepend: true, ..Default::default() };
-        tools::post_execute::listen_with(&cx, options, async move |cx, done, next| bound(cx, done, next, cap).await)?;
+        tools::post_execute::listen_with(&cx, options, async move |cx, done, next| {
+            spill_if_long(cx, done, next, cap).await
+        })?;
         Ok(())
     }
 
@@ -32,9 +34,14 @@ impl Plugin for SpillPolicy {
     }
 }
 
-async fn bound(cx: &Context, done: FinishedCall, next: Next<'_, FinishedCall, Review>, cap: usize) -> Result<Review> {
-    // `read` is how a spilled result comes back, and a nested call's result goes to a program.
-    if done.call.name == "read" || done.call.parent_id.is_some() {
+async fn spill_if_long(
+    cx: &Context,
+    done: FinishedCall,
+    next: Next<'_, FinishedCall, Review>,
+    cap: usize,
+) -> Result<Review> {
+    // A paged tool is how the model reads a spilled result, and a nested call's result goes to a program.
+    if done.call.traits.as_ref().is_some_and(Traits::is_paged) || done.call.parent_id.is_some() {
         return next.run(cx, done).await;
     }
     let (agent, tool) = (done.call.agent.clone(), done.call.name.clone());
@@ -61,7 +68,7 @@ fn text_over(cap: usize, content: &[Content]) -> Option<String> {
     (texts.iter().map(|text| text.len()).sum::<usize>() > cap).then(|| texts.concat())
 }
 
-/// Within `cap`, unless the notice alone is longer.
+/// The start and the end of `long` around a notice. It fits in `cap`, unless the notice alone is longer.
 fn preview(long: &str, path: &str, cap: usize) -> String {
     let notice = format!("\n\n[Cut here. All {} bytes are in {path} for read or grep.]\n\n", long.len());
     let room = cap.saturating_sub(notice.len());

@@ -2,7 +2,7 @@
 
 use dsh_sdk::approval::{Answer, Policy, Question, approval, request};
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::{self, EventData, log};
+use dsh_sdk::session::{self, ApprovalPolicyEvent, EventData, PluginEvent, log};
 use dsh_sdk::{uuid, warn};
 
 struct UserApproval;
@@ -23,14 +23,9 @@ impl Default for Config {
     }
 }
 
-#[derive(Deserialize)]
-struct PolicySet {
-    policy: Policy,
-}
-
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Asked<'a> {
+struct AskedEvent<'a> {
     id: &'a str,
     tool_name: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -40,7 +35,7 @@ struct Asked<'a> {
 }
 
 #[derive(Serialize)]
-struct Decided<'a> {
+struct DecidedEvent<'a> {
     id: &'a str,
     outcome: &'a str,
 }
@@ -56,24 +51,24 @@ impl Plugin for UserApproval {
 
 impl approval::Guest for UserApproval {
     async fn policy_of(cx: &Context, agent: String) -> Result<Policy> {
-        let logged = session::latest_data::<PolicySet>(cx, &agent, "approval/policy").await?;
-        Ok(logged.map_or(Config::get().policy, |set| set.policy))
+        let logged = ApprovalPolicyEvent::latest(cx, &agent).await?;
+        Ok(logged.map_or(Config::get().policy, |event| event.policy))
     }
 
     async fn ask(cx: &Context, question: Question) -> Result<Answer> {
         // A question that is logged gets its answer logged, also when the turn is cancelled.
-        let steady = &cx.detach();
+        let detached = &cx.detach();
         let (agent, id) = (&question.agent.clone(), &uuid());
-        if last_seq(steady, agent, "turn/start").await? <= last_seq(steady, agent, "turn/end").await? {
+        if last_seq(detached, agent, "turn/start").await? <= last_seq(detached, agent, "turn/end").await? {
             return Err(Error::new("NO_OPEN_TURN", "approval can be asked for only during a turn"));
         }
-        let policy = Self::policy_of(steady, agent.clone()).await?;
+        let policy = Self::policy_of(detached, agent.clone()).await?;
         let Question { tool_name, call_id, reason, .. } = &question;
-        let asked = EventData::other("approval/asked", &Asked { id, tool_name, call_id, reason })?;
-        session::append(steady, agent, asked).await?;
+        let asked = EventData::other("approval/asked", &AskedEvent { id, tool_name, call_id, reason })?;
+        session::append(detached, agent, asked).await?;
         let answer = decide(cx, policy, question).await;
-        let decided = EventData::other("approval/decided", &Decided { id, outcome: name_of(answer) })?;
-        session::append(steady, agent, decided).await?;
+        let decided = EventData::other("approval/decided", &DecidedEvent { id, outcome: name_of(answer) })?;
+        session::append(detached, agent, decided).await?;
         Ok(answer)
     }
 }

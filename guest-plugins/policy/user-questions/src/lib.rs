@@ -10,7 +10,7 @@ use dsh_sdk::tools;
 use std::collections::BTreeSet;
 use terminal::Terminal;
 
-/// More would not be read.
+/// A person would not read more questions than this.
 const MAX_QUESTIONS: usize = 20;
 const MAX_CHOICES: usize = 50;
 
@@ -46,7 +46,7 @@ impl Plugin for UserQuestions {
 impl questions::Guest for UserQuestions {
     async fn ask(cx: &Context, form: Form) -> Result<FilledForm> {
         check(&form.questions)?;
-        if log::header_of(cx, form.agent.clone()).await?.origin.as_deref() == Some("subagent") {
+        if log::header_of(cx, form.agent.clone()).await?.is_subagent() {
             let why = "a subagent may not ask the user; decide yourself, or put the question in your answer";
             return Err(Error::new("DELEGATED_CALLER", why));
         }

@@ -4,15 +4,15 @@ use dsh_sdk::host::console;
 use dsh_sdk::prelude::*;
 use dsh_sdk::questions::{Answer, Choice, FilledForm, Form, Question};
 use dsh_sdk::task::Mutex;
-use dsh_sdk::text::harmless;
+use dsh_sdk::text::escape_controls;
 
-/// Is held through a whole form, so that the questions of two agents don't mix.
+/// The lock is held through a whole form, so that the questions of two agents don't mix.
 #[derive(Default)]
 pub struct Terminal(Mutex<()>);
 impl State for Terminal {}
 
 impl Terminal {
-    /// `UNAVAILABLE` if there is none.
+    /// Fails with `UNAVAILABLE` if there is no terminal.
     pub async fn fill(&self, cx: &Context, form: Form) -> Result<FilledForm> {
         let _asking = cx.until_cancelled(self.0.lock()).await?;
         let mut answers = Vec::new();
@@ -27,10 +27,11 @@ impl Terminal {
     }
 }
 
-/// Every line of the model's has a margin, so that none can pass for an option or for another prompt.
+/// Every line that the model wrote gets a prefix, so that none can pass for an option or for another prompt.
 fn prompt(question: &Question) -> String {
-    let flat = |text: &str| harmless(text.trim()).replace(['\n', '\t'], " ");
-    let marked = |mark, text: &str| text.trim().lines().map(|line| format!("{mark} {}\n", harmless(line))).collect();
+    let flat = |text: &str| escape_controls(text.trim()).replace(['\n', '\t'], " ");
+    let marked =
+        |mark, text: &str| text.trim().lines().map(|line| format!("{mark} {}\n", escape_controls(line))).collect();
     let heading = question.header.iter().map(|header| format!("? [{}]\n", flat(header)));
     let texts = question.detail.iter().map(|detail| marked("  │", detail)).chain([marked("?", &question.text)]);
     let is_numbered = is_numbered(&question.choices);
@@ -49,7 +50,7 @@ fn prompt(question: &Question) -> String {
     format!("{}{request}: ", heading.chain(texts).chain(choices).collect::<String>())
 }
 
-/// Among labels that are numbers, `2` could mean two things.
+/// Choices are not numbered if a label is a number, since `2` could then mean two things.
 fn is_numbered(choices: &[Choice]) -> bool {
     choices.iter().all(|choice| choice.label.trim().parse::<usize>().is_err())
 }

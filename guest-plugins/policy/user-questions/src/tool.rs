@@ -8,31 +8,31 @@ use dsh_sdk::tools::{Call, Output, Tool};
 
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {
-    questions: Vec<Asked>,
+    questions: Vec<QuestionArgs>,
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Asked {
+struct QuestionArgs {
     id: String,
     question: String,
     header: Option<String>,
-    options: Option<Vec<Offered>>,
+    options: Option<Vec<OptionArgs>>,
     multi_select: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Offered {
+struct OptionArgs {
     label: String,
     description: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
 struct Answers {
-    answers: Vec<Given>,
+    answers: Vec<AnswerOutput>,
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Given {
+struct AnswerOutput {
     id: String,
     selected: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -46,19 +46,24 @@ impl Output for Answers {
 }
 
 pub async fn register(cx: &Context) -> Result<()> {
-    Tool::new("ask_user_question", "Ask the user what only they can decide, and wait.").register(cx, ask).await
+    Tool::new("ask_user_question", "Ask the user what only they can decide, and wait.")
+        .asks_user()
+        .register(cx, ask)
+        .await
 }
 
 async fn ask(cx: &Context, call: &Call, arguments: Arguments) -> Result<Answers> {
     let questions = arguments.questions.into_iter().map(Question::from).collect();
     let filled = UserQuestions::ask(cx, Form { agent: call.agent()?.into(), questions, extra: None }).await?;
-    let answers = filled.answers.into_iter().map(|Answer { id, selected, custom }| Given { id, selected, custom });
+    let answers =
+        filled.answers.into_iter().map(|Answer { id, selected, custom }| AnswerOutput { id, selected, custom });
     Ok(Answers { answers: answers.collect() })
 }
 
-impl From<Asked> for Question {
-    fn from(Asked { id, question, header, options, multi_select }: Asked) -> Self {
-        let choices = options.into_iter().flatten().map(|Offered { label, description }| Choice { label, description });
+impl From<QuestionArgs> for Question {
+    fn from(QuestionArgs { id, question, header, options, multi_select }: QuestionArgs) -> Self {
+        let choices =
+            options.into_iter().flatten().map(|OptionArgs { label, description }| Choice { label, description });
         let multi_select = multi_select.unwrap_or(false);
         Self { id, header, text: question, detail: None, choices: choices.collect(), multi_select, extra: None }
     }

@@ -33,9 +33,9 @@ impl Plugin for McpCli {
                 Err(why) => Err((format!("{why}\nSee `dsh mcp --help`."), 2)),
             };
             app::exit(match ended {
-                Ok(said) => console::print(&text::harmless(&said)).map_or(1, |()| 0),
+                Ok(said) => console::print(&text::escape_controls(&said)).map_or(1, |()| 0),
                 Err((why, code)) => {
-                    console::print_error(&format!("dsh: {}\n", text::harmless(&why)));
+                    console::print_error(&format!("dsh: {}\n", text::escape_controls(&why)));
                     code
                 }
             });

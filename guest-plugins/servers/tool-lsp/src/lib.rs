@@ -4,7 +4,7 @@ use dsh_sdk::fs::fs;
 use dsh_sdk::lsp::{Position, Query, lsp};
 use dsh_sdk::prelude::*;
 use dsh_sdk::text;
-use dsh_sdk::tools::{self, Call, Output, Tool};
+use dsh_sdk::tools::{self, Call, Output, Tool, ToolKind};
 use std::time::Duration;
 
 #[derive(Deserialize, JsonSchema)]
@@ -70,6 +70,7 @@ impl Plugin for ToolLsp {
     async fn apply(cx: Context, config: Config) -> Result<()> {
         let limit = Duration::from_millis(config.install().timeout_ms);
         Tool::new("lsp", "Ask a language server about the symbol at a position.")
+            .kind(ToolKind::Search)
             .timeout(limit)
             .register(&cx, ask)
             .await

@@ -30,7 +30,7 @@ async fn before_request(cx: &Context, request: Request, next: Next<'_, Request, 
     next.run(cx, request).await
 }
 
-/// A guard runs after approval, so the answer is stored too. Unlike a wrapper, it is spared the tool's output.
+/// A guard runs after approval, so the answer is stored too. Unlike a wrapper, a guard is not sent the tool's output.
 async fn before_tool(cx: &Context, call: Call) -> Result<Option<String>> {
     let has_side_effects = call.traits.is_some_and(|traits| !traits.read_only);
     if let Some(agent) = call.agent.filter(|_| has_side_effects && call.parent_id.is_none()) {

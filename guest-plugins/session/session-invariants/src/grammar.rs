@@ -2,7 +2,7 @@
 
 use dsh_sdk::llm::{Block, Chunk, FinishReason};
 use dsh_sdk::session::EventData;
-use dsh_session_rules::Checked;
+use dsh_session_rules::CheckResult;
 use std::collections::BTreeMap;
 
 #[derive(Default)]
@@ -13,7 +13,7 @@ pub struct Grammar {
 }
 
 impl Grammar {
-    pub fn advance(&mut self, data: &EventData) -> Checked {
+    pub fn advance(&mut self, data: &EventData) -> CheckResult {
         match data {
             EventData::AssistantChunk(event) => return self.push(&event.chunk),
             EventData::StepStart(_) => *self = Self::default(),
@@ -22,7 +22,7 @@ impl Grammar {
         Ok(())
     }
 
-    fn push(&mut self, chunk: &Chunk) -> Checked {
+    fn push(&mut self, chunk: &Chunk) -> CheckResult {
         match chunk {
             Chunk::BlockStart(start) => match self.open.insert(start.index, start.block_type.clone()) {
                 Some(_) => Err(format!("block {} is open already", start.index)),
@@ -47,7 +47,7 @@ impl Grammar {
         }
     }
 
-    fn expect(&self, index: u32, block_type: &str) -> Checked {
+    fn expect(&self, index: u32, block_type: &str) -> CheckResult {
         match self.open.get(&index) {
             Some(open) if open == block_type => Ok(()),
             _ => Err(format!("no {block_type} block {index} is open")),
@@ -71,7 +71,7 @@ mod tests {
     use super::*;
     use dsh_sdk::llm::{BlockEnd, BlockStart, Deltas, Failure, Usage};
 
-    fn verdict(words: &str) -> Checked {
+    fn verdict(words: &str) -> CheckResult {
         let mut grammar = Grammar::default();
         words.split(' ').try_for_each(|word| {
             grammar.push(&match word {

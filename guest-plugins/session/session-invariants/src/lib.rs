@@ -1,26 +1,24 @@
-//! Refuses events and requests that break the rules of a session, for testing loops, adapters and other plugins.
-//! It adds a crossing to every event, so the bundles leave it off.
+//! Refuses events and requests that break the rules of a session, for testing loops, adapters and other plugins. It
+//! adds a cross-plugin call to every event, so the bundles leave it off.
 
 mod grammar;
 mod request;
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, EventData, Header, ProposedEvent, SurfaceOp};
-use dsh_sdk::{Level, ListenOptions, llm};
-use dsh_session_rules::Checked;
+use dsh_sdk::{Level, ListenOptions, PerAgent, llm};
+use dsh_session_rules::CheckResult;
 use dsh_session_rules::order::Order;
 use grammar::Grammar;
-use std::cell::RefCell;
-use std::collections::BTreeMap;
 
 #[derive(Default)]
 struct Invariants {
-    traces: RefCell<BTreeMap<String, Trace>>,
+    traces: PerAgent<Trace>,
 }
 impl State for Invariants {}
 export!(Invariants: session::created, session::appending, session::disposed, llm::stream);
 
-/// What the events before seq `next` lead one to expect.
+/// The state of the checks after the events before seq `next`.
 #[derive(Default)]
 struct Trace {
     next: u64,
@@ -36,10 +34,7 @@ impl Plugin for Invariants {
         let first = || ListenOptions { prepend: true, global: true, ..ListenOptions::default() };
         session::created::listen_with(&cx, first(), async |cx, header| this.check_seed(cx, header).await)?;
         session::appending::listen_with(&cx, first(), async |cx, event| this.check_event(cx, event).await)?;
-        session::disposed::listen_with(&cx, first(), async |_, id| {
-            this.traces.borrow_mut().remove(&id);
-            Ok(())
-        })?;
+        this.traces.forget_closed_sessions(&cx)?;
         llm::stream::listen_with(&cx, first(), async |cx, request, next| {
             request::check(cx, &request).await?;
             next.run(cx, request).await
@@ -51,25 +46,26 @@ impl Plugin for Invariants {
 impl Invariants {
     async fn check_seed(&self, cx: &Context, header: Header) -> Result<()> {
         let trace = Trace::of_log(cx, &header.id).await?;
-        self.traces.borrow_mut().insert(header.id, trace);
+        self.traces.insert(&header.id, trace);
         Ok(())
     }
 
     async fn check_event(&self, cx: &Context, ProposedEvent { session, seq, draft }: ProposedEvent) -> Result<()> {
-        let kept = self.traces.borrow_mut().remove(&session);
+        let kept = self.traces.remove(&session);
         // A trace runs ahead of the log once a batch has been refused.
         let mut trace = match kept.filter(|trace| trace.next == seq) {
             Some(trace) => trace,
             None => Trace::of_log(cx, &session).await?,
         };
         let (ordered, grammatical) = trace.advance(&draft.data, draft.surface);
-        self.traces.borrow_mut().insert(session.clone(), trace);
+        self.traces.insert(&session, trace);
         ordered.and(grammatical).map_err(|why| broken_by(&session, seq, &draft.data, &why))
     }
 }
 
 impl Trace {
-    /// Whether streams kept to their grammar is a matter for the adapters of this run, not for those of a seed.
+    /// Checks only the order of the logged events. The stream grammar is checked for this run's adapters, not for a
+    /// seed.
     async fn of_log(cx: &Context, id: &str) -> Result<Self> {
         let mut trace = Self::default();
         for event in session::read_all(cx, id, 0, &[]).await? {
@@ -79,7 +75,7 @@ impl Trace {
         Ok(trace)
     }
 
-    fn advance(&mut self, data: &EventData, surface: Option<SurfaceOp>) -> (Checked, Checked) {
+    fn advance(&mut self, data: &EventData, surface: Option<SurfaceOp>) -> (CheckResult, CheckResult) {
         self.next += data.seq_count();
         (self.order.advance(data, surface), self.grammar.advance(data))
     }
@@ -89,7 +85,7 @@ fn broken_by(session: &str, seq: u64, data: &EventData, why: &str) -> Error {
     violation(format!("event {seq} of {session}, {}: {why}", data.event_type()))
 }
 
-/// Also logged, since whoever broke the rule may swallow the error.
+/// The violation is also logged, since whoever broke the rule may swallow the error.
 fn violation(message: String) -> Error {
     dsh_sdk::log(Level::Error, &format!("INVARIANT: {message}"));
     Error::new("INVARIANT", message)

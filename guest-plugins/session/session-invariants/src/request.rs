@@ -14,13 +14,13 @@ pub async fn check(cx: &Context, request: &Request) -> Result<()> {
     else {
         return Err(violation(format!("{id} makes a request, and has logged no request/header")));
     };
-    if plain_config(&request.config) != plain_config(&logged.header.config) {
+    if normalized_config(&request.config) != normalized_config(&logged.header.config) {
         return differs("the model or its settings");
     }
     if request.system != logged.header.system {
         return differs("the system prompt");
     }
-    if respelled(&request.tools) != respelled(&logged.header.tools) {
+    if normalized_json(&request.tools) != normalized_json(&logged.header.tools) {
         return differs("the tools");
     }
     let derived = log::history(cx, id.clone()).await?;
@@ -40,11 +40,11 @@ async fn fetch(cx: &Context, range: Option<&HistoryRange>) -> Result<Vec<Message
     Ok(messages)
 }
 
-fn plain_config(config: &CallConfig) -> CallConfig {
-    CallConfig { extra: config.extra.as_deref().map(respelled).filter(|extra| extra != "{}"), ..config.clone() }
+fn normalized_config(config: &CallConfig) -> CallConfig {
+    CallConfig { extra: config.extra.as_deref().map(normalized_json).filter(|extra| extra != "{}"), ..config.clone() }
 }
 
 /// A log keeps the order of keys, but not white space.
-fn respelled(json: &str) -> String {
+fn normalized_json(json: &str) -> String {
     serde_json::from_str::<Value>(json).map_or_else(|_| json.into(), |value| value.to_string())
 }

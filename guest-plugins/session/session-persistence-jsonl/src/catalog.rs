@@ -8,21 +8,21 @@ use dsh_sdk::session::archive_types::{Listing, StoredSession, UnreadableLog};
 use dsh_sdk::{Error, Result};
 use std::cmp::Reverse;
 
-/// Holds nearly every header.
+/// Nearly every header fits in this many bytes.
 const SHORT_HEAD: u32 = 512;
 const LONG_HEAD: u32 = 256 << 10;
 const BATCH: usize = 2048;
 const SUGGESTIONS: usize = 5;
-const USUAL_PREFIX: &str = "session-";
+const ID_PREFIX: &str = "session-";
 
 struct Folder {
     id: String,
-    /// From the root.
+    /// The path relative to the root.
     path: String,
 }
 
 /// A log file, not yet known to be valid.
-pub struct Found {
+pub struct LogLocation {
     pub id: String,
     pub folder: String,
     pub compression: Compression,
@@ -35,7 +35,7 @@ pub enum Match {
     Prefix,
 }
 
-impl Found {
+impl LogLocation {
     pub fn path(&self) -> String {
         format!("{}/{}", self.folder, paths::file_name(self.compression))
     }
@@ -65,7 +65,7 @@ pub async fn list(config: &Config, cwd: Option<String>) -> Result<Listing> {
     for batch in folders.chunks(BATCH) {
         for found in probe(config, batch.iter().collect()).await? {
             match found.describe(config).await {
-                // Several folders can have one project name.
+                // Several working folders can have one project name.
                 Ok(session) if cwd.is_some() && session.header.cwd != cwd => {}
                 Ok(session) => sessions.push(session),
                 Err(error) => unreadable.push(UnreadableLog { id: found.id, error }),
@@ -77,7 +77,7 @@ pub async fn list(config: &Config, cwd: Option<String>) -> Result<Listing> {
 }
 
 /// A whole id costs one look into each project, however many sessions there are.
-pub async fn find(config: &Config, wanted: &str, how: Match) -> Result<Found> {
+pub async fn find(config: &Config, wanted: &str, how: Match) -> Result<LogLocation> {
     let projects = projects(config).await?;
     let guess = |project: &String| Folder { id: wanted.into(), path: format!("{project}/{}", paths::session(wanted)) };
     let guesses: Vec<Folder> = projects.iter().map(guess).collect();
@@ -143,7 +143,7 @@ async fn folders(config: &Config, projects: Vec<String>) -> Result<(Vec<Folder>,
 }
 
 /// The logs in these folders. The configured kind of file wins, so a copy unpacked for reading does no harm.
-async fn probe(config: &Config, mut folders: Vec<&Folder>) -> Result<Vec<Found>> {
+async fn probe(config: &Config, mut folders: Vec<&Folder>) -> Result<Vec<LogLocation>> {
     let mut found = Vec::new();
     for compression in [config.compression, config.compression.other()] {
         let files = folders.iter().map(|folder| format!("{}/{}", folder.path, paths::file_name(compression)));
@@ -154,25 +154,25 @@ async fn probe(config: &Config, mut folders: Vec<&Folder>) -> Result<Vec<Found>>
                 continue;
             };
             let path = format!("{}/{}", config.root.trim_end_matches('/'), folder.path);
-            found.push(Found { id: folder.id.clone(), folder: path, compression, head });
+            found.push(LogLocation { id: folder.id.clone(), folder: path, compression, head });
         }
     }
     Ok(found)
 }
 
-fn spellings(id: &str) -> impl Iterator<Item = &str> {
-    [id].into_iter().chain(id.strip_prefix(USUAL_PREFIX))
+fn id_forms(id: &str) -> impl Iterator<Item = &str> {
+    [id].into_iter().chain(id.strip_prefix(ID_PREFIX))
 }
 
 fn has_prefix(id: &str, prefix: &str) -> bool {
-    let starts_so = |id: &str| id.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));
-    !prefix.is_empty() && spellings(id).any(starts_so)
+    let has_start = |id: &str| id.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));
+    !prefix.is_empty() && id_forms(id).any(has_start)
 }
 
 fn not_found<'a>(root: &str, wanted: &str, ids: impl Iterator<Item = &'a str>) -> Error {
     let wanted = dsh_sdk::text::head(wanted, 100);
     let distance = |id: &str| strsim::levenshtein(wanted, dsh_sdk::text::head(id, wanted.len()));
-    let mut ranked: Vec<_> = ids.filter(|id| *id != wanted).map(|id| (spellings(id).map(distance).min(), id)).collect();
+    let mut ranked: Vec<_> = ids.filter(|id| *id != wanted).map(|id| (id_forms(id).map(distance).min(), id)).collect();
     ranked.sort_unstable();
     let nearest: Vec<_> = ranked.into_iter().take(SUGGESTIONS).map(|(_, id)| id).collect();
     let hint =

@@ -13,12 +13,13 @@ const MAY_HAVE_RUN: &str = "The run stopped after this call began, so it may or 
 const NEVER_BEGAN: &str = "The run stopped before this call began. Make it again if you still need it.";
 
 /// A call that the model asked for, and the seq of its `tool/call` if it has one.
-struct Unanswered {
+struct UnansweredCall {
     id: String,
-    begun: Option<u64>,
+    call_seq: Option<u64>,
 }
 
-/// As lines, with the seq after them. They take the time of the last event, so a log always gets the same ones.
+/// The closing events as lines, and the seq after them. They take the time of the last event, so a log always gets the
+/// same ones.
 pub fn of(scan: &Scan) -> Result<(String, u64)> {
     let (Some(turn), Some(last)) = (scan.open_turn, scan.lines.lines().next_back()) else {
         return Ok((String::new(), scan.next));
@@ -41,8 +42,8 @@ fn last_time(line: &str) -> Result<u64> {
     Ok(format::decode(format::unpack(line)?.lines().next_back().unwrap_or(line))?.time)
 }
 
-fn unanswered(step: &str) -> Result<(Position, Vec<Unanswered>)> {
-    let (mut position, mut calls) = (Position { turn: 0, step: 0 }, Vec::<Unanswered>::new());
+fn unanswered(step: &str) -> Result<(Position, Vec<UnansweredCall>)> {
+    let (mut position, mut calls) = (Position { turn: 0, step: 0 }, Vec::<UnansweredCall>::new());
     for text in step.lines() {
         let line = Line::parse(text)?;
         if line.event_type() == "assistant/chunk" {
@@ -52,15 +53,18 @@ fn unanswered(step: &str) -> Result<(Position, Vec<Unanswered>)> {
         match data {
             EventData::StepStart(at) => position = at,
             EventData::AssistantMessage(reply) => {
-                calls.extend(reply.message.tool_calls().map(|call| Unanswered { id: call.id.clone(), begun: None }));
+                calls.extend(
+                    reply.message.tool_calls().map(|call| UnansweredCall { id: call.id.clone(), call_seq: None }),
+                );
             }
             EventData::ToolCall(logged) => {
-                if let Some(call) = calls.iter_mut().find(|call| call.id == logged.call.id && call.begun.is_none()) {
-                    call.begun = Some(seq);
+                if let Some(call) = calls.iter_mut().find(|call| call.id == logged.call.id && call.call_seq.is_none()) {
+                    call.call_seq = Some(seq);
                 }
             }
             EventData::ToolResult(result) if surface == Some(SurfaceOp::Append) => {
-                let answers = |call: &Unanswered| matches!(&result.message.source, Source::Tool(id) if *id == call.id);
+                let answers =
+                    |call: &UnansweredCall| matches!(&result.message.source, Source::Tool(id) if *id == call.id);
                 if let Some(index) = calls.iter().position(answers) {
                     calls.remove(index);
                 }
@@ -71,8 +75,8 @@ fn unanswered(step: &str) -> Result<(Position, Vec<Unanswered>)> {
     Ok((position, calls))
 }
 
-fn result(at: Position, seq: u64, Unanswered { id, begun }: Unanswered) -> Draft {
-    let (name, code, text) = match begun {
+fn result(at: Position, seq: u64, UnansweredCall { id, call_seq }: UnansweredCall) -> Draft {
+    let (name, code, text) = match call_seq {
         Some(_) => ("ToolOutcomeUnknownError", "TOOL_OUTCOME_UNKNOWN", MAY_HAVE_RUN),
         None => ("ToolNotStartedError", TOOL_NOT_STARTED, NEVER_BEGAN),
     };
@@ -86,7 +90,7 @@ fn result(at: Position, seq: u64, Unanswered { id, begun }: Unanswered) -> Draft
     };
     let error = Some(ErrorInfo { name: name.into(), code: code.into() });
     let result = EventData::ToolResult(ToolResult { at, message, error, meta: None });
-    Draft::from(result).citing(begun.map(SeqRange::one).into_iter().collect())
+    Draft::from(result).citing(call_seq.map(SeqRange::one).into_iter().collect())
 }
 
 #[cfg(test)]

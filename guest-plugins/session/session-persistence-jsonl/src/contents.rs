@@ -6,24 +6,24 @@ use dsh_sdk::host::zstd::{self, FramesEnd};
 use dsh_sdk::session::{Header, format};
 use dsh_sdk::{Error, Result};
 
-/// Unpacked. It leaves room within the 256 MB that may cross between the bundled rows.
+/// The limit on a log's uncompressed size. It leaves room within the 256 MB that may pass between the bundled rows.
 pub const MAX_LOG_BYTES: u64 = 240 << 20;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 const FRAME_MAGIC: &[u8] = &[0x28, 0xB5, 0x2F, 0xFD];
 
 pub struct Contents {
     pub scan: Scan,
-    /// How many bytes of the file are sound.
-    pub sound: usize,
-    /// Where the lines start, in those of `scan`, that were read from past the sound bytes.
-    pub rescued: usize,
-    pub rest: Rest,
+    /// How many bytes of the file are valid.
+    pub valid_bytes: usize,
+    /// The offset in `scan.lines` of the lines that were recovered from beyond the valid bytes.
+    pub recovered_start: usize,
+    pub tail: Tail,
 }
 
-/// What follows the sound bytes.
+/// What follows the valid bytes.
 #[derive(Debug, PartialEq)]
-pub enum Rest {
-    /// At most a line that lacks only its newline.
+pub enum Tail {
+    /// Nothing, or a line that lacks only its newline.
     Nothing,
     Torn,
     Damaged(String),
@@ -38,7 +38,7 @@ fn no_header() -> Error {
     Error::new("CORRUPT_LOG", "it does not start with a whole session header; restore the file, or remove the session")
 }
 
-/// `start` is the start of a file.
+/// Reads the header from `start`, the first bytes of a file.
 pub fn header(start: &[u8], compression: Compression) -> Result<Header> {
     let text = match compression {
         Compression::None => start.to_vec(),
@@ -70,47 +70,47 @@ fn read_plain(id: &str, bytes: &[u8]) -> Result<Contents> {
     let start = header_length(bytes)?;
     let end = bytes.iter().rposition(|byte| *byte == b'\n').map_or(start, |last| last + 1);
     let mut scan = Scan::new(id, bytes.len());
-    let fault = scan.feed(&bytes[start..end])?;
-    let rescued = scan.lines.len();
-    let (sound, rest) = match fault {
-        None => (end, if scan.feed(&bytes[end..])?.is_some() { Rest::Torn } else { Rest::Nothing }),
-        // A crash tears only the last turn, so a turn that ends later shows that this is something else.
-        Some(fault) if positions(&bytes[start + fault.offset..end], br#""turn/end""#).next().is_some() => {
-            (start + fault.offset, Rest::Damaged(fault.why))
+    let bad_line = scan.feed(&bytes[start..end])?;
+    let recovered_start = scan.lines.len();
+    let (valid_bytes, tail) = match bad_line {
+        None => (end, if scan.feed(&bytes[end..])?.is_some() { Tail::Torn } else { Tail::Nothing }),
+        // A crash tears only the last turn, so a turn that ends later shows that this is damage.
+        Some(bad_line) if positions(&bytes[start + bad_line.offset..end], br#""turn/end""#).next().is_some() => {
+            (start + bad_line.offset, Tail::Damaged(bad_line.why))
         }
-        Some(fault) => (start + fault.offset, Rest::Torn),
+        Some(bad_line) => (start + bad_line.offset, Tail::Torn),
     };
-    Ok(Contents { scan, sound, rescued, rest })
+    Ok(Contents { scan, valid_bytes, recovered_start, tail })
 }
 
 fn read_frames(id: &str, bytes: &[u8]) -> Result<Contents> {
     let frames = zstd::decompress(bytes, MAX_LOG_BYTES + 1).map_err(|_| too_large())?;
-    let (sound, unpacked) = (frames.consumed as usize, frames.content.len() + frames.partial.len());
-    if unpacked as u64 > MAX_LOG_BYTES || frames.end == FramesEnd::Clean && sound < bytes.len() {
+    let (valid_bytes, unpacked) = (frames.consumed as usize, frames.content.len() + frames.partial.len());
+    if unpacked as u64 > MAX_LOG_BYTES || frames.end == FramesEnd::Clean && valid_bytes < bytes.len() {
         return Err(too_large());
     }
     let mut scan = Scan::new(id, unpacked);
-    let fault = scan.feed(&frames.content[header_length(&frames.content)?..])?;
-    let (rescued, tail) = (scan.lines.len(), &bytes[sound..]);
-    let rest = match (fault, frames.end) {
-        (Some(fault), _) => Rest::Damaged(fault.why),
-        (None, FramesEnd::Clean) => Rest::Nothing,
-        (None, FramesEnd::Cut) if !holds_later_frame(tail) => {
+    let bad_line = scan.feed(&frames.content[header_length(&frames.content)?..])?;
+    let (recovered_start, tail_bytes) = (scan.lines.len(), &bytes[valid_bytes..]);
+    let tail = match (bad_line, frames.end) {
+        (Some(bad_line), _) => Tail::Damaged(bad_line.why),
+        (None, FramesEnd::Clean) => Tail::Nothing,
+        (None, FramesEnd::Cut) if !holds_later_frame(tail_bytes) => {
             scan.feed(&frames.partial)?;
-            Rest::Torn
+            Tail::Torn
         }
         // After a power cut, a file can have its new size and not its new content.
-        (None, FramesEnd::Corrupt) if tail.iter().all(|byte| *byte == 0) => Rest::Torn,
-        (None, _) => Rest::Damaged(format!("the compressed frame at byte {sound} is not valid")),
+        (None, FramesEnd::Corrupt) if tail_bytes.iter().all(|byte| *byte == 0) => Tail::Torn,
+        (None, _) => Tail::Damaged(format!("the compressed frame at byte {valid_bytes} is not valid")),
     };
-    Ok(Contents { scan, sound, rescued, rest })
+    Ok(Contents { scan, valid_bytes, recovered_start, tail })
 }
 
 /// A frame whose stated length is damaged looks cut, but whole frames follow it.
-fn holds_later_frame(tail: &[u8]) -> bool {
+fn holds_later_frame(tail_bytes: &[u8]) -> bool {
     const TRIES: usize = 8;
-    let mut starts = positions(tail, FRAME_MAGIC).filter(|start| *start > 0).take(TRIES);
-    starts.any(|start| zstd::decompress(&tail[start..], 1).is_ok_and(|frames| frames.consumed > 0))
+    let mut starts = positions(tail_bytes, FRAME_MAGIC).filter(|start| *start > 0).take(TRIES);
+    starts.any(|start| zstd::decompress(&tail_bytes[start..], 1).is_ok_and(|frames| frames.consumed > 0))
 }
 
 fn positions(bytes: &[u8], wanted: &[u8]) -> impl Iterator<Item = usize> {
@@ -126,27 +126,27 @@ mod tests {
     const END: &str =
         "{\"type\":\"turn/end\",\"seq\":1,\"time\":1,\"data\":{\"turn\":1,\"reason\":{\"kind\":\"completed\"}}}\n";
 
-    fn read(parts: &[&str]) -> (String, usize, Rest) {
-        let Contents { scan, sound, rest, .. } = read_plain("id", parts.concat().as_bytes()).unwrap();
-        (scan.lines, sound, rest)
+    fn read(parts: &[&str]) -> (String, usize, Tail) {
+        let Contents { scan, valid_bytes, tail, .. } = read_plain("id", parts.concat().as_bytes()).unwrap();
+        (scan.lines, valid_bytes, tail)
     }
 
     #[test]
     fn a_file_as_editors_save_it_reads_like_a_clean_one() {
         let clean = [HEADER, START, END].concat();
         for saved in [clean.replace('\n', "\r\n"), format!("\u{feff}{clean}\n \n"), clean.trim_end().into()] {
-            let (lines, _, rest) = read(&[&saved]);
-            assert_eq!((lines, rest), ([START, END].concat(), Rest::Nothing));
+            let (lines, _, tail) = read(&[&saved]);
+            assert_eq!((lines, tail), ([START, END].concat(), Tail::Nothing));
         }
     }
 
     #[test]
     fn a_bad_line_is_a_torn_tail_unless_a_turn_ends_after_it() {
-        let torn = (START.to_string(), HEADER.len() + START.len(), Rest::Torn);
+        let torn = (START.to_string(), HEADER.len() + START.len(), Tail::Torn);
         assert_eq!(read(&[HEADER, START, &END[..30]]), torn);
         assert_eq!(read(&[HEADER, START, "\0\0\n", START]), torn);
         for bad in ["\0\0\n", START] {
-            assert!(matches!(read(&[HEADER, START, bad, END]), (lines, _, Rest::Damaged(_)) if lines == START));
+            assert!(matches!(read(&[HEADER, START, bad, END]), (lines, _, Tail::Damaged(_)) if lines == START));
         }
     }
 }

@@ -8,22 +8,22 @@ use dsh_sdk::{Error, Result, debug, random};
 pub struct LogFile {
     file: File,
     pub compression: Compression,
-    written: Extent,
-    synced: Extent,
+    written: Checkpoint,
+    synced: Checkpoint,
     /// After a failure, whatever lies past `written` is not to be trusted.
     is_torn: bool,
 }
 
-/// A start of the log that ends with a batch.
+/// A position in the file at the end of a batch.
 #[derive(Clone, Copy, PartialEq)]
-struct Extent {
+struct Checkpoint {
     bytes: u64,
-    /// The seq after its last event.
+    /// The seq of the first event after this position.
     next: u64,
 }
 
 impl LogFile {
-    /// The file appears whole and locked or not at all, and never in place of another.
+    /// Creates the file atomically and already locked. It never replaces another file.
     pub async fn publish(
         folder: &str,
         compression: Compression,
@@ -41,7 +41,7 @@ impl LogFile {
         let path = format!("{folder}/{}", paths::file_name(compression));
         let temporary = format!("{path}.{:012x}.tmp", random() >> 80);
         let file = File::open(temporary.clone(), OpenMode::Create).await?;
-        let extent = Extent { bytes: content.len() as u64, next };
+        let checkpoint = Checkpoint { bytes: content.len() as u64, next };
         let published = async {
             file.append(content).await?;
             file.sync().await?;
@@ -51,7 +51,7 @@ impl LogFile {
             storage::remove(temporary).await.unwrap_or_else(|error| debug!("{error}"));
             return Err(error);
         }
-        Ok(Self { file, compression, written: extent, synced: extent, is_torn: false })
+        Ok(Self { file, compression, written: checkpoint, synced: checkpoint, is_torn: false })
     }
 
     /// Takes over a locked file, putting `lines` in place of all that follows its first `bytes`.
@@ -63,8 +63,8 @@ impl LogFile {
         next: u64,
     ) -> Result<Self> {
         let is_torn = file.size()? != bytes;
-        let extent = Extent { bytes, next };
-        let mut this = Self { file, compression, written: extent, synced: extent, is_torn };
+        let checkpoint = Checkpoint { bytes, next };
+        let mut this = Self { file, compression, written: checkpoint, synced: checkpoint, is_torn };
         if !lines.is_empty() {
             this.append(lines, next).await?;
         } else if is_torn {
@@ -73,7 +73,7 @@ impl LogFile {
         this.sync().await.map(|()| this)
     }
 
-    /// The seq of the first event that it lacks.
+    /// The seq of the first event that the file lacks.
     pub fn next(&self) -> u64 {
         self.written.next
     }
@@ -86,7 +86,7 @@ impl LogFile {
         let bytes = self.written.bytes + batch.len() as u64;
         let appended = self.file.append(batch).await;
         self.is_torn = appended.is_err();
-        appended.map(|()| self.written = Extent { bytes, next })
+        appended.map(|()| self.written = Checkpoint { bytes, next })
     }
 
     pub async fn sync(&mut self) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Records of version 0 in shapes that it no longer has. They are upgraded as they are read, and stay as they are on
+//! Records in shapes that version 0 of the format once had. They are upgraded as they are read, and stay as they are on
 //! disk. What is neither old nor current is left for the store to refuse.
 
 use dsh_sdk::session::format::Line;
@@ -17,7 +17,7 @@ pub struct Upgrader {
 
 /// The fields by which a current message is known, found without building the rest.
 #[derive(Deserialize)]
-struct Marks {
+struct MessageFields {
     id: Option<IgnoredAny>,
     role: Option<IgnoredAny>,
     message: Option<IgnoredAny>,
@@ -33,7 +33,7 @@ impl Upgrader {
         let may_be_old = match line.event_type() {
             "assistant/message" | "tool/result" if starts_as_current(line.json()) => false,
             "user/message" | "assistant/message" | "tool/result" => {
-                matches!(serde_json::from_str(line.json()), Ok(Marks { id: None, role: None, message: None }))
+                matches!(serde_json::from_str(line.json()), Ok(MessageFields { id: None, role: None, message: None }))
             }
             other => matches!(other, "turn/start" | "turn/end" | "steering/message"),
         };
@@ -86,7 +86,7 @@ impl Upgrader {
     }
 }
 
-/// Spares most messages a second parse: at the top level of their data, only numbers precede the mark.
+/// Saves a second parse of most messages: in current data, only `turn` and `step` precede `message`.
 fn starts_as_current(data: &str) -> bool {
     let mut rest = data.strip_prefix('{').unwrap_or_default();
     for number in [r#""turn":"#, r#""step":"#] {

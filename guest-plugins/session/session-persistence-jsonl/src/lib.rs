@@ -29,14 +29,14 @@ struct Persistence {
     cx: Context,
     config: Config,
     writers: RefCell<BTreeMap<String, Rc<Writer>>>,
-    /// Locked and repaired, and waiting for their sessions to be created.
-    loaded: RefCell<Vec<Loaded>>,
+    /// Logs that are locked and repaired, and wait for their sessions to be created.
+    loaded: RefCell<Vec<ClaimedLog>>,
     stopped: Signal,
 }
 impl State for Persistence {}
 export!(Persistence: session::persistence, session::archive, session::custody, session::created, session::flush);
 
-struct Loaded {
+struct ClaimedLog {
     header: Header,
     file: LogFile,
     claim: Callback,
@@ -127,7 +127,7 @@ impl Persistence {
         let loaded = self.loaded.borrow_mut().extract_if(.., |loaded| loaded.header == header).next();
         let writer = Rc::new(Writer::new(header, &self.config, loaded.map(|loaded| loaded.file)));
         self.writers.borrow_mut().insert(writer.id().into(), writer.clone());
-        task::spawn(self.follow(writer));
+        task::spawn(self.write_in_background(writer));
     }
 
     fn unlock_unclaimed(&self) {
@@ -170,7 +170,7 @@ impl Persistence {
     }
 
     /// Stores what no flush asks for. The first waiting event starts the delay, and later ones don't extend it.
-    async fn follow(&self, writer: Rc<Writer>) {
+    async fn write_in_background(&self, writer: Rc<Writer>) {
         let mut awaited = writer.seen();
         while session::log::reached(&self.cx, writer.id().into(), awaited).await == Ok(true) {
             task::sleep(Duration::from_millis(self.config.write_batch_max_delay_ms.into())).await;
@@ -214,7 +214,7 @@ impl session::custody::Guest for Persistence {
     async fn load(_: &Context, id: String, claim: Callback) -> Result<LoadedLog> {
         let this = Self::get();
         let (log, file) = recovery::load(&this.config, &id).await?;
-        this.loaded.borrow_mut().push(Loaded { header: log.session.header.clone(), file, claim: claim.clone() });
+        this.loaded.borrow_mut().push(ClaimedLog { header: log.session.header.clone(), file, claim: claim.clone() });
         task::spawn(async move {
             claim.gone().await;
             this.unlock_unclaimed();

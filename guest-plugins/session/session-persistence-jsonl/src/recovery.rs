@@ -1,7 +1,7 @@
 //! Opens a stored log: to look at it, to go on writing it, or to delete it.
 
-use crate::catalog::{self, Found, Match};
-use crate::contents::{self, Contents, MAX_LOG_BYTES, Rest};
+use crate::catalog::{self, LogLocation, Match};
+use crate::contents::{self, Contents, MAX_LOG_BYTES, Tail};
 use crate::file::LogFile;
 use crate::scan::Scan;
 use crate::{Config, closers};
@@ -11,7 +11,7 @@ use dsh_sdk::session::archive_types::{LoadedLog, LogNotice, StoredLog};
 use dsh_sdk::{Blob, Error, Result, now, task};
 use std::time::Duration;
 
-/// A reader holds the lock for an instant, to see whether anyone else does.
+/// Locking is retried because a reader holds the lock for an instant, to see whether anyone else does.
 const LOCK_TRIES: u32 = 5;
 const LOCK_PAUSE: Duration = Duration::from_millis(20);
 
@@ -19,15 +19,18 @@ pub async fn inspect(config: &Config, id: &str) -> Result<StoredLog> {
     let found = catalog::find(config, id, Match::Whole).await?;
     let (session, path) = (found.describe(config).await?, found.path());
     let is_in_use = File::open(path.clone(), OpenMode::Append).await.is_err_and(|error| error.is("STORAGE_LOCKED"));
-    let (bytes, Contents { scan, sound, rest, .. }) =
+    let (bytes, Contents { scan, valid_bytes, tail, .. }) =
         read(&found, &File::open(path.clone(), OpenMode::Read).await?).await?;
     let mut notices = Vec::new();
-    match rest {
-        Rest::Damaged(why) => notices.push(notice("DAMAGED", damage(&found, &scan, &why))),
-        Rest::Torn if !is_in_use => {
-            notices.push(notice("TORN_TAIL", format!("{path} ends in a torn write of {} bytes", bytes.len() - sound)));
+    match tail {
+        Tail::Damaged(why) => notices.push(notice("DAMAGED", damage(&found, &scan, &why))),
+        Tail::Torn if !is_in_use => {
+            notices.push(notice(
+                "TORN_TAIL",
+                format!("{path} ends in a torn write of {} bytes", bytes.len() - valid_bytes),
+            ));
         }
-        Rest::Torn | Rest::Nothing => {}
+        Tail::Torn | Tail::Nothing => {}
     }
     notices.extend(unknown_event(&found, &scan).map(|message| notice("UNKNOWN_EVENT", message)));
     let mut closers = String::new();
@@ -44,8 +47,8 @@ pub async fn load(config: &Config, id: &str) -> Result<(LoadedLog, LogFile)> {
     let found = catalog::find(config, id, Match::Whole).await?;
     let (session, path) = (found.describe(config).await?, found.path());
     let file = lock(&found).await?;
-    let (bytes, Contents { scan, sound, rescued, rest }) = read(&found, &file).await?;
-    if let Rest::Damaged(why) = &rest {
+    let (bytes, Contents { scan, valid_bytes, recovered_start, tail }) = read(&found, &file).await?;
+    if let Tail::Damaged(why) = &tail {
         return Err(Error::new("CORRUPT_LOG", damage(&found, &scan, why)));
     }
     if let Some(message) = unknown_event(&found, &scan) {
@@ -54,14 +57,14 @@ pub async fn load(config: &Config, id: &str) -> Result<(LoadedLog, LogFile)> {
     let (closers, next) = closers::of(&scan).map_err(|error| corrupt(&found, error))?;
     let mut notices = Vec::new();
     let repair = async {
-        if rest == Rest::Torn {
-            let (aside, length) = (set_aside(&found.folder, &bytes[sound..]).await?, bytes.len() - sound);
+        if tail == Tail::Torn {
+            let (aside, length) = (set_aside(&found.folder, &bytes[valid_bytes..]).await?, bytes.len() - valid_bytes);
             let message =
                 format!("the log of {id} ended in a torn write; its {length} bytes were set aside in {aside}");
             notices.push(notice("TORN_TAIL", message));
         }
-        let lines = [&scan.lines[rescued..], &closers].concat();
-        LogFile::continue_at(file, found.compression, sound as u64, lines, next).await
+        let lines = [&scan.lines[recovered_start..], &closers].concat();
+        LogFile::continue_at(file, found.compression, valid_bytes as u64, lines, next).await
     };
     let file = repair.await.map_err(|cause| {
         Error::new("SESSION_NOT_STORED", format!("can't repair {path}: {cause}. Make room there or make it writable"))
@@ -82,7 +85,7 @@ pub async fn remove(config: &Config, id: &str) -> Result<()> {
     storage::remove(found.folder).await
 }
 
-async fn lock(found: &Found) -> Result<File> {
+async fn lock(found: &LogLocation) -> Result<File> {
     for _ in 0..LOCK_TRIES {
         match File::open(found.path(), OpenMode::Append).await {
             Err(error) if error.is("STORAGE_LOCKED") => task::sleep(LOCK_PAUSE).await,
@@ -94,7 +97,7 @@ async fn lock(found: &Found) -> Result<File> {
     Err(Error::new("SESSION_LOCKED", message))
 }
 
-async fn read(found: &Found, file: &File) -> Result<(Vec<u8>, Contents)> {
+async fn read(found: &LogLocation, file: &File) -> Result<(Vec<u8>, Contents)> {
     let named = |error: Error| Error::new(&error.code, format!("{}: {error}", found.path()));
     let size = file.size()?;
     if size > MAX_LOG_BYTES {
@@ -121,12 +124,12 @@ fn interruption(id: &str, scan: &Scan) -> Option<LogNotice> {
     scan.open_turn.map(|turn| notice("INTERRUPTED_TURN", message(turn)))
 }
 
-fn unknown_event(found: &Found, scan: &Scan) -> Option<String> {
+fn unknown_event(found: &LogLocation, scan: &Scan) -> Option<String> {
     let (seq, event_type) = scan.unknown.as_ref()?;
     Some(format!("{}: event {seq} has the unsupported type {event_type:?}, and is not marked ignorable", found.path()))
 }
 
-fn damage(found: &Found, scan: &Scan, why: &str) -> String {
+fn damage(found: &LogLocation, scan: &Scan, why: &str) -> String {
     let remedy = match scan.last_ended_turn {
         Some(turn) => format!("Restore the file, or fork the session at its last whole turn: {}@{turn}", found.id),
         None => "Restore the file, or start a new session".into(),
@@ -134,6 +137,6 @@ fn damage(found: &Found, scan: &Scan, why: &str) -> String {
     format!("{} is damaged at event {}: {why}. {remedy}", found.path(), scan.next)
 }
 
-fn corrupt(found: &Found, cause: Error) -> Error {
+fn corrupt(found: &LogLocation, cause: Error) -> Error {
     Error::new("CORRUPT_LOG", format!("{} is damaged in its last turn: {cause}", found.path()))
 }

@@ -7,9 +7,9 @@ use dsh_sdk::{Error, Result};
 use dsh_session_rules::shape;
 
 pub struct Scan {
-    /// Upgraded, and each with a plain newline.
+    /// The lines read so far, upgraded, each ending in a plain newline.
     pub lines: String,
-    /// The seq after them.
+    /// The seq after those lines.
     pub next: u64,
     pub open_turn: Option<u32>,
     pub last_ended_turn: Option<u32>,
@@ -23,7 +23,7 @@ pub struct Scan {
 }
 
 /// A line that is not the next event.
-pub struct Fault {
+pub struct BadLine {
     pub offset: usize,
     pub why: String,
 }
@@ -42,8 +42,8 @@ impl Scan {
         }
     }
 
-    /// Takes in lines up to the first fault. Blank ones are skipped.
-    pub fn feed(&mut self, bytes: &[u8]) -> Result<Option<Fault>> {
+    /// Reads lines up to the first bad one. Blank lines are skipped.
+    pub fn feed(&mut self, bytes: &[u8]) -> Result<Option<BadLine>> {
         let (text, is_all_text) = match str::from_utf8(bytes) {
             Ok(text) => (text, true),
             Err(_) => (bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid()), false),
@@ -61,11 +61,11 @@ impl Scan {
             if !trimmed.is_empty()
                 && let Err(error) = self.push(trimmed)
             {
-                return Ok(Some(Fault { offset, why: error.message }));
+                return Ok(Some(BadLine { offset, why: error.message }));
             }
             offset += line.len();
         }
-        Ok((!is_all_text).then(|| Fault { offset, why: "its line is not UTF-8".into() }))
+        Ok((!is_all_text).then(|| BadLine { offset, why: "its line is not UTF-8".into() }))
     }
 
     fn push(&mut self, text: &str) -> Result<()> {

@@ -10,7 +10,7 @@ use std::cell::Cell;
 pub struct Writer {
     header: Header,
     config: &'static Config,
-    /// A loaded log keeps its own, whatever the config says.
+    /// A loaded log keeps its own compression, whatever the config says.
     pub compression: Compression,
     target: Mutex<Target>,
     seen: Cell<u64>,
@@ -20,7 +20,7 @@ enum Target {
     /// No file exists before the first event.
     Unpublished,
     Open(LogFile),
-    /// With the seq of the first event that the file lacks.
+    /// The file is closed. The number is the seq of the first event that it lacks.
     Released(u64),
 }
 
@@ -45,7 +45,7 @@ impl Writer {
         &self.header.id
     }
 
-    /// The seq after the last event that it has written or tried to.
+    /// The seq after the last event that the writer has written or tried to write.
     pub fn seen(&self) -> u64 {
         self.seen.get()
     }

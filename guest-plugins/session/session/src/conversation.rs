@@ -1,4 +1,4 @@
-//! The messages of a surface, as adapters fetch them.
+//! The messages of a session's history, as adapters fetch them.
 
 use crate::log::page;
 use dsh_sdk::llm::Message;
@@ -7,7 +7,7 @@ use dsh_sdk::{Error, Result};
 use std::cell::RefCell;
 use std::rc::Rc;
 
-/// The lines of the surface's messages. It only grows; a replacement starts another.
+/// The lines of the history's messages. A conversation only grows, and a replacement starts a new one.
 #[derive(Default)]
 pub struct Conversation {
     lines: RefCell<Vec<Rc<str>>>,

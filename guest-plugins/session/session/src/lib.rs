@@ -1,10 +1,10 @@
 //! The session store. It holds live sessions in memory; whoever listens to `session/flush` keeps them for longer.
 
 mod conversation;
+mod fifo_lock;
 mod live;
 mod log;
 mod projections;
-mod queue;
 #[cfg(test)]
 mod tests;
 mod watches;
@@ -24,7 +24,7 @@ use std::rc::Rc;
 #[derive(Default)]
 struct Store {
     sessions: RefCell<BTreeMap<String, Rc<Session>>>,
-    projections: Registry<projections::Types>,
+    projections: Registry<projections::EventTypes>,
 }
 impl State for Store {}
 export!(Store: session::store, session::log, session::projections, llm::history);

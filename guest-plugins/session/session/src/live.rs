@@ -1,9 +1,9 @@
 //! A live session: its log, and the events around each change to it.
 
 use crate::conversation::Conversation;
+use crate::fifo_lock::FifoLock;
 use crate::log::Log;
 use crate::projections::{self, Progress};
-use crate::queue::Queue;
 use crate::watches::Watches;
 use dsh_sdk::llm::{self, HistoryRange};
 use dsh_sdk::prelude::*;
@@ -14,18 +14,19 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 pub struct Session {
-    /// In the session's scope, and never cancelled.
+    /// A context in the session's scope that is never cancelled.
     pub cx: Context,
-    /// Those of `cx`.
+    /// The scopes of `cx`.
     pub scopes: Vec<u64>,
     pub header: Header,
     pub log: RefCell<Log>,
     pub progress: Progress,
     pub watches: Watches,
     phase: Cell<Phase>,
-    changes: Queue,
-    /// The scope in which the listeners of `appending` are running, by which their own appends are known.
-    vetting: Cell<Option<u64>>,
+    write_lock: FifoLock,
+    /// The scope in which the listeners of `appending` are running, which identifies the appends that they make
+    /// themselves.
+    appending_scope: Cell<Option<u64>>,
     history: RefCell<Option<Generation>>,
     prompts: RefCell<Option<Generation>>,
     grown_or_closed: Signal,
@@ -60,8 +61,8 @@ impl Session {
             progress: Progress::default(),
             watches: Watches::default(),
             phase: Phase::Open.into(),
-            changes: Queue::default(),
-            vetting: Cell::default(),
+            write_lock: FifoLock::default(),
+            appending_scope: Cell::default(),
             history: RefCell::default(),
             prompts: RefCell::default(),
             grown_or_closed: Signal::default(),
@@ -70,11 +71,11 @@ impl Session {
     }
 
     pub async fn append(self: &Rc<Self>, caller: &Context, drafts: Vec<Draft>) -> Result<u64> {
-        if self.vetting.get().is_some_and(|scope| caller.scopes().contains(&scope)) {
+        if self.appending_scope.get().is_some_and(|scope| caller.scopes().contains(&scope)) {
             let message = "a listener of session/appending can't append to that session; listen to session/event";
             return Err(Error::new("INVALID_EVENT", message));
         }
-        let _turn = self.changes.enter().await;
+        let _guard = self.write_lock.acquire().await;
         if self.phase.get() != Phase::Open {
             return Err(not_found(&self.header.id));
         }
@@ -83,7 +84,7 @@ impl Session {
             (log.next(), log.prepare(drafts, now())?)
         };
         for event in &events {
-            self.vet(event).await?;
+            self.run_appending_listeners(event).await?;
         }
         self.log.borrow_mut().commit(batch);
         for event in &events {
@@ -100,7 +101,7 @@ impl Session {
         Ok(first)
     }
 
-    async fn vet(&self, event: &Event) -> Result<()> {
+    async fn run_appending_listeners(&self, event: &Event) -> Result<()> {
         let topic = Some(event.data.event_type());
         if !dsh_sdk::event::has_listeners(&self.cx, session::appending::NAME, topic) {
             return Ok(());
@@ -109,10 +110,10 @@ impl Session {
         let cx = scope.context();
         let Event { data, surface, sources, extra, .. } = event.clone();
         let draft = Draft { data, surface, sources, extra };
-        self.vetting.set(cx.scopes().first().copied());
+        self.appending_scope.set(cx.scopes().first().copied());
         let proposed = || ProposedEvent { session: self.header.id.clone(), seq: event.seq, draft };
         let verdict = session::appending::dispatch(&cx, topic, proposed).await;
-        self.vetting.set(None);
+        self.appending_scope.set(None);
         verdict
     }
 
@@ -138,14 +139,14 @@ impl Session {
     }
 
     pub fn history(&self) -> Result<HistoryRange> {
-        self.hand_out(self.log.borrow().conversation(), &mut self.history.borrow_mut())
+        self.range_of(self.log.borrow().conversation(), &mut self.history.borrow_mut())
     }
 
     pub fn prompts(&self) -> Result<HistoryRange> {
-        self.hand_out(self.log.borrow().prompts(), &mut self.prompts.borrow_mut())
+        self.range_of(self.log.borrow().prompts(), &mut self.prompts.borrow_mut())
     }
 
-    fn hand_out(&self, conversation: Rc<Conversation>, current: &mut Option<Generation>) -> Result<HistoryRange> {
+    fn range_of(&self, conversation: Rc<Conversation>, current: &mut Option<Generation>) -> Result<HistoryRange> {
         let generation = match current {
             Some(generation) if Rc::ptr_eq(&generation.conversation, &conversation) => generation,
             outdated => {
@@ -160,7 +161,7 @@ impl Session {
 
     /// Lets the appends under way finish and refuses later ones. False if another call did so first.
     pub async fn begin_closing(&self) -> bool {
-        let _turn = self.changes.enter().await;
+        let _guard = self.write_lock.acquire().await;
         let was_open = self.phase.get() == Phase::Open;
         if was_open {
             self.phase.set(Phase::Closing);

@@ -4,8 +4,8 @@ use crate::conversation::Conversation;
 use dsh_sdk::session::format::{self, DeltaRun, Line};
 use dsh_sdk::session::{Draft, Event, EventData, EventPage, LogText};
 use dsh_sdk::{Error, Result};
+use dsh_session_rules::history::{Change, History, VisibleMessage};
 use dsh_session_rules::shape;
-use dsh_session_rules::surface::{Change, Shown, Surface};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -22,15 +22,15 @@ pub struct Log {
     /// and they still share a row.
     open_run: Option<DeltaRun>,
     next: u64,
-    surface: Surface,
+    history: History,
     conversation: Rc<Conversation>,
-    /// The `user/message` events among those.
+    /// The `user/message` events of `conversation`.
     prompts: Rc<Conversation>,
 }
 
 struct Record {
     seq: u64,
-    /// With its newline.
+    /// The line, including its newline.
     line: Rc<str>,
 }
 
@@ -51,26 +51,27 @@ impl Log {
     pub fn seeded(seed: &str, time: u64) -> Result<Self> {
         let (mut log, mut change) = (Self::default(), Change::default());
         for text in seed.split_inclusive('\n') {
-            log.sow(&mut change, text).map_err(|why| {
+            log.add_seed_line(&mut change, text).map_err(|why| {
                 Error::new("INVALID_SEED", format!("the session's history is not valid at event {}: {why}", log.next))
             })?;
         }
-        log.change_surface(change);
+        log.change_history(change);
         if log.latest(EventData::EndSeed.event_type())?.is_none_or(|mark| mark.seq + 1 < log.next) {
             log.commit(log.prepare(vec![EventData::EndSeed.into()], time)?.0);
         }
         Ok(log)
     }
 
-    fn sow(&mut self, change: &mut Change, ended: &str) -> Result<(), String> {
-        let text = ended.trim_end_matches(['\r', '\n']);
+    fn add_seed_line(&mut self, change: &mut Change, raw_line: &str) -> Result<(), String> {
+        let text = raw_line.trim_end_matches(['\r', '\n']);
         shape::line(text)?;
         let parsed = Line::parse(text).map_err(|error| error.message)?;
         let seqs = parsed.seqs().map_err(|error| error.message)?;
         if seqs.start != self.next {
             return Err(format!("it has seq {}", seqs.start));
         }
-        let mut line: Rc<str> = if ended[text.len()..] == *"\n" { ended.into() } else { [text, "\n"].concat().into() };
+        let mut line: Rc<str> =
+            if raw_line[text.len()..] == *"\n" { raw_line.into() } else { [text, "\n"].concat().into() };
         // Chunks are most of a log, and nothing derives from them.
         if parsed.event_type() != CHUNK || parsed.has_surface_fields() {
             let event = parsed.event().map_err(|error| error.message)?;
@@ -78,7 +79,7 @@ impl Log {
             if !parsed.is_supported() {
                 line = format::encode(&event).map_err(|error| error.message)?.into();
             }
-            self.surface.stage(change, &event, &line)?;
+            self.history.stage(change, &event, &line)?;
         }
         self.push(parsed.event_type(), Record { seq: seqs.start, line });
         self.next = seqs.end;
@@ -118,7 +119,7 @@ impl Log {
             return Ok(Entry::Deltas(run));
         }
         let line: Rc<str> = format::encode(event)?.into();
-        shape::line(&line).and_then(|()| self.surface.stage(change, event, &line)).map_err(invalid)?;
+        shape::line(&line).and_then(|()| self.history.stage(change, event, &line)).map_err(invalid)?;
         Ok(Entry::Line { event_type: event_type.into(), record: Record { seq: event.seq, line } })
     }
 
@@ -138,15 +139,15 @@ impl Log {
                 }
             }
         }
-        self.change_surface(batch.change);
+        self.change_history(batch.change);
         self.next = batch.next;
     }
 
-    fn change_surface(&mut self, change: Change) {
+    fn change_history(&mut self, change: Change) {
         if change.has_replacement() {
             (self.conversation, self.prompts) = Default::default();
         }
-        for Shown { line, is_prompt } in self.surface.commit(change) {
+        for VisibleMessage { line, is_prompt } in self.history.commit(change) {
             if is_prompt {
                 self.prompts.push(line.clone());
             }
@@ -154,8 +155,8 @@ impl Log {
         }
     }
 
-    /// The next seq. No event of these types will be read with deltas from both sides of it.
-    pub fn settle(&mut self, types: &[String]) -> u64 {
+    /// Returns the next seq, and ensures that no event of these types will be read with deltas from both sides of it.
+    pub fn seal_for(&mut self, types: &[String]) -> u64 {
         if includes_chunks(types) {
             self.seal_run();
         }
@@ -245,7 +246,7 @@ fn has_deltas(event: &Event) -> bool {
     matches!(&event.data, EventData::AssistantChunk(event) if event.chunk.deltas().is_some())
 }
 
-/// As many leading items as make one answer, and at least one.
+/// The leading items that fit in one page, and at least one.
 pub fn page<T>(items: impl Iterator<Item = T>, size: impl Fn(&T) -> usize) -> impl Iterator<Item = T> {
     let mut bytes = 0;
     items.take(PAGE_LENGTH).take_while(move |item| {

@@ -177,18 +177,18 @@ proptest! {
 
     #[test]
     fn the_log_agrees_with_plain_lists(actions in prop::collection::vec((0..8, any::<[Index; 2]>()), 1..40)) {
-        let (mut log, mut events, mut surface) = (Log::default(), Vec::<Event>::new(), Vec::<u64>::new());
+        let (mut log, mut events, mut history) = (Log::default(), Vec::<Event>::new(), Vec::<u64>::new());
         for (action, [one, other]) in actions {
             let seq = log.next();
             let draft = match action {
                 0 | 1 => {
-                    surface.push(seq);
+                    history.push(seq);
                     user(&seq.to_string())
                 }
-                2 if !surface.is_empty() => {
-                    let first = one.index(surface.len());
-                    let last = first + other.index(surface.len() - first);
-                    let replaced: Vec<u64> = surface.splice(first..=last, [seq]).collect();
+                2 if !history.is_empty() => {
+                    let first = one.index(history.len());
+                    let last = first + other.index(history.len() - first);
+                    let replaced: Vec<u64> = history.splice(first..=last, [seq]).collect();
                     replacing(user(&seq.to_string()), replaced[0], replaced[last - first], &replaced)
                 }
                 _ => delta(&seq.to_string()),
@@ -202,7 +202,7 @@ proptest! {
                 prop_assert_eq!(unpacked(&log.read(start as u64, &[]).unwrap().events), &events[start..]);
             }
         }
-        let expected: Vec<String> = surface.iter().map(u64::to_string).collect();
+        let expected: Vec<String> = history.iter().map(u64::to_string).collect();
         prop_assert_eq!(&ids(&log), &expected);
         prop_assert_eq!(&ids(&Log::seeded(&lines(&mut log), 0).unwrap()), &expected);
         prop_assert_eq!(log.latest("user/message").unwrap(), events.into_iter().rfind(|event| event.surface.is_some()));

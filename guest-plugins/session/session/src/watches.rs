@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 const MAX_WATCHES: usize = 64;
 const MAX_TYPE_BYTES: usize = 256;
 
-/// By event type.
+/// One shared lifetime for each watched event type.
 #[derive(Default)]
 pub struct Watches(RefCell<BTreeMap<String, Callback>>);
 

@@ -3,15 +3,13 @@
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{log, persistence};
 use dsh_sdk::shell::env;
-use dsh_sdk::{agent, available};
-use std::cell::RefCell;
-use std::collections::BTreeMap;
+use dsh_sdk::{PerAgent, agent, available};
 
 type Variables = Vec<(String, String)>;
 
 struct ShellEnv {
     common: Variables,
-    by_agent: RefCell<BTreeMap<String, Variables>>,
+    by_agent: PerAgent<Variables>,
 }
 impl State for ShellEnv {}
 export!(ShellEnv: env, agent::disposed);
@@ -34,12 +32,8 @@ impl Plugin for ShellEnv {
         let mut common = vec![("DSH_SHELL".into(), "1".into())];
         common.extend(config.dsh_home.map(|home| ("DSH_HOME".into(), home)));
         common.extend(config.web_url.map(|url| ("DSH_WEB_URL".into(), url)));
-        let this = Self { common, by_agent: RefCell::default() }.install();
-        let forget = async move |_: &Context, agent: String| {
-            this.by_agent.borrow_mut().remove(&agent);
-            Ok(())
-        };
-        agent::disposed::listen(&cx, forget).map(drop)
+        let this = Self { common, by_agent: PerAgent::default() }.install();
+        this.by_agent.forget_disposed_agents(&cx)
     }
 
     fn describe(manifest: &mut Manifest) {
@@ -51,8 +45,8 @@ impl env::Guest for ShellEnv {
     async fn variables(cx: &Context, agent: Option<String>) -> Result<Variables> {
         let this = Self::get();
         let Some(agent) = agent else { return Ok(this.common.clone()) };
-        if let Some(known) = this.by_agent.borrow().get(&agent) {
-            return Ok(known.clone());
+        if let Some(known) = this.by_agent.get(&agent) {
+            return Ok(known);
         }
         let mut variables = this.common.clone();
         variables.push(("DSH_SESSION_ID".into(), agent.clone()));
@@ -60,7 +54,7 @@ impl env::Guest for ShellEnv {
             let file = persistence::locate(cx, log::header_of(cx, agent.clone()).await?).await?;
             variables.extend(file.map(|file| ("DSH_SESSION_JSONL".into(), file)));
         }
-        this.by_agent.borrow_mut().insert(agent, variables.clone());
+        this.by_agent.insert(&agent, variables.clone());
         Ok(variables)
     }
 }

@@ -5,8 +5,8 @@ use dsh_jsonrpc::framing::{Framing, Reader};
 use dsh_sdk::SandboxMode;
 use dsh_sdk::prelude::*;
 use dsh_sdk::subagent::StopReason;
-use dsh_sdk::subprocess::LastWords;
 use dsh_sdk::subprocess::Output;
+use dsh_sdk::subprocess::StderrTail;
 use serde_json::{Value, json};
 use std::rc::Rc;
 
@@ -46,7 +46,7 @@ impl Dialect for ClaudeCode {
         let send = async |message| _ = child.write(cx, Framing::Lines.wrap(&message).into()).await;
         let request = json!({"subtype": "set_permission_mode", "mode": mode});
         send(json!({"type": "control_request", "request_id": "mode", "request": request})).await;
-        let (mut reader, mut stderr) = (Reader::new(Framing::Lines), LastWords::default());
+        let (mut reader, mut stderr) = (Reader::new(Framing::Lines), StderrTail::default());
         loop {
             for output in child.next(cx).await? {
                 let messages = match output {

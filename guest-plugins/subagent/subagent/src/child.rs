@@ -46,12 +46,7 @@ impl Child {
         }
         let guard = Tree::get().register(&group, uuid(), Descriptor::new(mode, &provider.name, &request))?;
         let scope = prepare_scope(cx, &guard, request.tool_filter).await?;
-        let header = Header {
-            parent_session: Some(request.parent.clone()),
-            origin: Some("subagent".into()),
-            delegation_depth: parent.header.delegation_depth.saturating_add(1),
-            ..Header::new(&guard.id, parent.header.cwd)
-        };
+        let header = Header::subagent(&guard.id, &parent.header);
         let config = choose_model(parent.config, request.model);
         let logged = EventData::other(descriptor::EVENT, &guard.descriptor.logged(&config))?;
         let (info, scoped) = (AgentInfo { header, config, extra: None }, scope.context());
@@ -80,7 +75,7 @@ impl Child {
         let scoped = scope.context();
         for notice in revival::resume(&scoped, guard.id.clone(), config, Callback::lifetime(&scoped)?).await?.notices {
             if notice.code != "INTERRUPTED_TURN" {
-                warn!("subagent {}: {}", guard.id, text::harmless(&notice.message));
+                warn!("subagent {}: {}", guard.id, text::escape_controls(&notice.message));
             }
         }
         Self::open(guard, scope, false).await

@@ -94,7 +94,7 @@ async fn load(cx: &Context, group: &Rc<ChildGroup>, child: String) -> Result<Chi
         _ => Error::new("NOT_RESUMABLE", format!("subagent {child} can't be continued: {error}")),
     };
     let stored = StoredChild::read(cx, &child).await.map_err(not_resumable)?;
-    let parent = stored.header().parent_session.as_deref().filter(|_| stored.header().origin.is_some());
+    let parent = stored.header().parent_agent();
     check_sender(&group.parent, &child, parent, Mode::Continuable)?;
     let descriptor = stored.descriptor().map_err(not_resumable)?;
     check_sender(&group.parent, &child, parent, descriptor.mode)?;

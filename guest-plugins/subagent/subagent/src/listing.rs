@@ -39,9 +39,9 @@ fn entry(id: String, parent: &str, depth: u32) -> Child {
 /// headers form a loop.
 fn walk(root: &str, headers: Vec<Header>, descendants: bool) -> Vec<Child> {
     let mut by_parent = BTreeMap::<String, BTreeSet<(u64, String)>>::new();
-    for Header { id, created_at, parent_session, origin, .. } in headers {
-        if let Some(parent) = parent_session.filter(|_| origin.is_some() && id != root) {
-            by_parent.entry(parent).or_default().insert((created_at, id));
+    for header in headers {
+        if let Some(parent) = header.parent_agent().filter(|_| header.id != root) {
+            by_parent.entry(parent.into()).or_default().insert((header.created_at, header.id));
         }
     }
     let mut children_of = |parent: &str, depth| -> Vec<Child> {

@@ -45,7 +45,7 @@ fn details(outcome: &Outcome) -> String {
     match (outcome.stop_reason, outcome.text()) {
         (StopReason::Completed, text) if text.is_empty() => "It gave no answer.".into(),
         (StopReason::Completed, text) => format!("Its answer:\n{text}"),
-        _ => outcome.remains(),
+        _ => outcome.failure_details(),
     }
 }
 

@@ -5,11 +5,10 @@ use crate::tree::ChildGroup;
 use dsh_sdk::approval::Policy;
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::policy;
-use dsh_sdk::session::{self, EventData, Header, store};
+use dsh_sdk::session::{ApprovalPolicyEvent, Header, PlanModeEvent, PluginEvent, SandboxModeEvent, store};
 use dsh_sdk::system_prompt::{Part, system_prompt};
 use dsh_sdk::tools::{Filter, catalog, scoping};
 use dsh_sdk::{Confinement, available};
-use serde_json::{Value, json};
 
 /// The kernel lets scopes nest 64 deep. The difference leaves room for the scopes that a child and its plugins open.
 const MAX_SCOPES: usize = 56;
@@ -65,17 +64,16 @@ pub async fn without_unknown_tools(cx: &Context, mut filter: Filter) -> Result<F
 /// Logs the child's policies, which override any that it inherited, and returns the seq of the first. `cx` is the
 /// child's context.
 pub async fn log_policies(cx: &Context, child: &str, is_new: bool) -> Result<u64> {
-    let mut events = vec![("approval/policy", json!({"policy": Policy::Never, "source": "delegation"}))];
+    let mut drafts = vec![ApprovalPolicyEvent::delegated(Policy::Never).draft()?];
     // A resumed child keeps its logged mode. Its parent's confinement narrows that mode only while the confinement
     // lasts.
     if is_new {
-        events.insert(0, ("sandbox/mode", json!({"mode": cx.sandbox_mode(), "source": "delegation"})));
+        drafts.insert(0, SandboxModeEvent::delegated(cx.sandbox_mode()).draft()?);
     }
     // A fork may have copied a plan mode that its parent has since left. The parent's own plan mode applies to the
     // child in any case.
-    if session::latest_data::<Value>(cx, child, "plan/mode").await?.is_some_and(|plan| plan["active"] == true) {
-        events.push(("plan/mode", json!({"active": false})));
+    if PlanModeEvent::latest(cx, child).await?.is_some_and(|plan| plan.active) {
+        drafts.push(PlanModeEvent { active: false }.draft()?);
     }
-    let drafts = events.iter().map(|(event_type, data)| Ok(EventData::other(event_type, data)?.into()));
-    store::append(cx, child.into(), drafts.collect::<Result<_>>()?).await
+    store::append(cx, child.into(), drafts).await
 }

@@ -2,6 +2,7 @@
 
 use crate::descriptor::Descriptor;
 use dsh_sdk::Canceller;
+use dsh_sdk::PerAgent;
 use dsh_sdk::agent::{AgentInfo, agents};
 use dsh_sdk::prelude::*;
 use dsh_sdk::task::{self, Mutex, Signal};
@@ -14,7 +15,7 @@ use std::rc::Rc;
 pub struct Tree {
     max_live: usize,
     /// Each parent's live children, by the parent's id.
-    groups: RefCell<BTreeMap<String, Rc<ChildGroup>>>,
+    groups: PerAgent<Rc<ChildGroup>>,
     live_children: RefCell<BTreeMap<String, Rc<LiveChild>>>,
 }
 impl State for Tree {}
@@ -50,16 +51,15 @@ pub struct LiveGuard(Rc<LiveChild>);
 
 impl Tree {
     pub fn new(max_live: usize) -> Self {
-        Self { max_live, groups: RefCell::default(), live_children: RefCell::default() }
+        Self { max_live, groups: PerAgent::default(), live_children: RefCell::default() }
     }
 
-    /// The entry of a disposed agent is ignored, since the agent may be resumed under the same id and then starts with
-    /// no children.
+    /// An agent that is resumed under the same id starts without a group.
     pub fn find_group(&self, parent: &str) -> Option<Rc<ChildGroup>> {
-        self.groups.borrow().get(parent).filter(|group| !group.cx.is_cancelled()).cloned()
+        self.groups.get(parent)
     }
 
-    pub async fn group(&'static self, cx: &Context, parent: &str) -> Result<Rc<ChildGroup>> {
+    pub async fn group(&self, cx: &Context, parent: &str) -> Result<Rc<ChildGroup>> {
         let cx = agents::context_of(cx, parent.into()).await.map_err(|_| parent_unavailable(parent))?;
         if let Some(group) = self.find_group(parent) {
             return Ok(group);
@@ -74,12 +74,7 @@ impl Tree {
             events: Cell::new(0),
             changed: Signal::default(),
         });
-        self.groups.borrow_mut().insert(parent.into(), group.clone());
-        let watched = group.clone();
-        task::spawn(async move {
-            watched.cx.cancelled().await;
-            self.groups.borrow_mut().retain(|_, other| !Rc::ptr_eq(other, &watched));
-        });
+        self.groups.insert_scoped(&group.cx, parent, group.clone());
         Ok(group)
     }
 
@@ -106,7 +101,7 @@ impl Tree {
     }
 
     pub async fn close(&self) {
-        let groups: Vec<_> = self.groups.borrow().values().cloned().collect();
+        let groups = self.groups.filter_map(|_, group| Some(group.clone()));
         join_all(groups.iter().map(|group| group.close())).await;
     }
 }

@@ -32,8 +32,8 @@ impl Work for Job {
         let outcome = started.finish(cx).await?;
         let (kind, detail, output) = match outcome.stop_reason {
             StopReason::Completed => (EndKind::Completed, None, outcome.text()),
-            StopReason::Aborted => (EndKind::Killed, None, outcome.remains()),
-            failure => (EndKind::Failed, Some(failure.name().into()), outcome.remains()),
+            StopReason::Aborted => (EndKind::Killed, None, outcome.failure_details()),
+            failure => (EndKind::Failed, Some(failure.name().into()), outcome.failure_details()),
         };
         Ok(Ending { kind, detail, output: Some(output), extra: None })
     }

@@ -112,5 +112,8 @@ fn answer(outcome: &Outcome) -> Result<String> {
         StopReason::Aborted => "ABORTED",
         _ => "SUBAGENT_FAILED",
     };
-    Err(Error::new(code, format!("the subagent {}.\n{}", outcome.stop_reason.verb(), outcome.remains()).trim_end()))
+    Err(Error::new(
+        code,
+        format!("the subagent {}.\n{}", outcome.stop_reason.verb(), outcome.failure_details()).trim_end(),
+    ))
 }

@@ -13,7 +13,7 @@ use dsh_jsonrpc::server::{Methods, Server};
 use dsh_sdk::commands::commands;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{LoggedEvent, archive, event};
-use dsh_sdk::{approval, plan, questions, sandbox};
+use dsh_sdk::{approval, plan, questions, sandbox, tools};
 use dsh_transcript::titles::Titles;
 use serde_json::{Value, json};
 use session::Session;
@@ -78,6 +78,7 @@ impl Plugin for Acp {
     fn describe(manifest: &mut Manifest) {
         AgentManager::describe(manifest)
             .optional(commands::NAME)
+            .optional(tools::catalog::NAME)
             .optional(plan::mode::NAME)
             .optional(sandbox::policy::NAME);
     }

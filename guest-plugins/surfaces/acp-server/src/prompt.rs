@@ -41,6 +41,7 @@ pub async fn run(session: &Session, Prompt { prompt }: Prompt) -> Result<Value> 
         return Err(invalid_params("the prompt is empty"));
     }
     let cx = session.prompt.borrow_mut().insert(Canceller::new(&session.cx)).context();
+    session.refresh_tool_kinds().await;
     let answered = answer(&cx, session, prompt).await;
     session.prompt.take();
     let reason = match answered {

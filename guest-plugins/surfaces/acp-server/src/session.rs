@@ -9,8 +9,10 @@ use dsh_sdk::commands::commands;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, CancelCause, Event, log};
 use dsh_sdk::task::{self, Signal};
+use dsh_sdk::tools::{ToolKind, catalog};
 use serde_json::{Value, json};
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -67,6 +69,7 @@ pub async fn load(params: OpenParams, replays: bool) -> Result<Value> {
     };
     if replays {
         let (log, mut translator) = (session::read_all_lines(&session.cx, &id, 0).await?, session.translator(true));
+        translator.tool_kinds = session.tool_kinds().await;
         dsh_transcript::events(&log.lines).flat_map(|event| translator.of(&event)).for_each(|it| session.update(it));
     }
     Ok(json!({"modes": session.announce().await?}))
@@ -91,6 +94,19 @@ impl Session {
 
     fn translator(&self, is_replay: bool) -> Translator {
         Translator::new(self.agent.header.cwd.clone().unwrap_or_default(), is_replay)
+    }
+
+    /// Without a tool registry there are no tools, and so no kinds.
+    async fn tool_kinds(&self) -> BTreeMap<String, ToolKind> {
+        let tools = catalog::definitions(&self.cx).await.unwrap_or_default().into_iter();
+        tools.filter_map(|tool| Some((tool.name, tool.traits.kind()?))).collect()
+    }
+
+    /// Reads the tools' kinds before a prompt, since tools come and go. Doing so while events are being translated
+    /// would put the updates out of order.
+    pub async fn refresh_tool_kinds(&self) {
+        let kinds = self.tool_kinds().await;
+        self.translator.borrow_mut().tool_kinds = kinds;
     }
 
     /// Returns the session's modes, and sends its commands just after the response, since the editor learns of the

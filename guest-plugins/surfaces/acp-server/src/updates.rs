@@ -3,8 +3,10 @@
 use dsh_sdk::llm::{Block, Chunk, Source, ToolCallBlock, Usage};
 use dsh_sdk::session::{Event, EventData, SurfaceOp, Todo, TodoStatus, ToolResult};
 use dsh_sdk::text::fenced;
+use dsh_sdk::tools::ToolKind;
 use dsh_transcript::humanize::one_line;
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 
 const TITLE_CHARS: usize = 200;
 pub const REPLY: &str = "agent_message_chunk";
@@ -18,6 +20,8 @@ pub struct Translator {
     context_window: Option<u64>,
     /// Whether the editor has been sent text from a request that has not ended.
     is_in_reply: bool,
+    /// The kind that each of the session's tools declares, by the tool's name.
+    pub tool_kinds: BTreeMap<String, ToolKind>,
 }
 
 pub fn chunk(kind: &str, text: &str) -> Value {
@@ -85,15 +89,15 @@ impl Translator {
 
     fn call(&self, ToolCallBlock { id, name, arguments }: &ToolCallBlock) -> Value {
         let input: Value = serde_json::from_str(arguments).unwrap_or_else(|_| json!(arguments));
-        let kind = match name.as_str() {
-            "read" | "read_image" => "read",
-            "write" | "edit" | "str_replace_editor" => "edit",
-            "glob" | "grep" | "lsp" => "search",
-            "bash" | "pwsh" | "run_code" | "terminal_send" => "execute",
-            "web_search" | "web_fetch" => "fetch",
-            "todo_write" => "think",
-            "exit_plan_mode" => "switch_mode",
-            _ => "other",
+        let kind = match self.tool_kinds.get(name) {
+            Some(ToolKind::Read) => "read",
+            Some(ToolKind::Edit) => "edit",
+            Some(ToolKind::Search) => "search",
+            Some(ToolKind::Execute) => "execute",
+            Some(ToolKind::Fetch) => "fetch",
+            Some(ToolKind::Think) => "think",
+            Some(ToolKind::SwitchMode) => "switch_mode",
+            None => "other",
         };
         let path = input["file_path"].as_str().or(input["path"].as_str().filter(|_| kind == "edit"));
         json!({

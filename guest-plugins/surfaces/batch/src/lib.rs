@@ -53,7 +53,7 @@ impl Plugin for Runner {
         task::spawn(async {
             app::ready().await;
             app::exit(this.run_all().await.unwrap_or_else(|error| {
-                console::print_error(&format!("dsh: {}\n", text::harmless(&error.message)));
+                console::print_error(&format!("dsh: {}\n", text::escape_controls(&error.message)));
                 if error.is(USAGE) { 2 } else { 1 }
             }));
         });

@@ -45,7 +45,7 @@ impl Progress {
         let (total, completed) = (self.total, self.completed.get());
         let left = Some(total - completed - self.failed.get()).filter(|left| *left > 0);
         let left = left.map(|left| format!(", and {left} have yet to run")).unwrap_or_default();
-        let (clear, results) = (if self.is_shown { CLEAR } else { "" }, dsh_sdk::text::harmless(results));
+        let (clear, results) = (if self.is_shown { CLEAR } else { "" }, dsh_sdk::text::escape_controls(results));
         console::print_error(&format!("{clear}dsh: {completed} of {total} tasks completed{left}; see {results}\n"));
         completed == total
     }

@@ -10,7 +10,7 @@ use dsh_sdk::agent::{AgentInfo, agents};
 use dsh_sdk::headless::types::Limits;
 use dsh_sdk::llm::Message;
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::{self, EventData, Header, InboxQueue, TurnEndReason};
+use dsh_sdk::session::{self, Header, InboxQueue, PluginEvent, SandboxModeEvent, TurnEndReason};
 use dsh_sdk::{monotonic, task, warn};
 use serde_json::json;
 
@@ -78,7 +78,7 @@ async fn run_agent(runner: &Runner, task: &Task, id: &str, outcome: &mut Outcome
     let halt = Halt::watch(cx, limits);
     let meter = meter::install(cx, limits, &halt, |_| {})?;
     if let Some(mode) = task.permission {
-        session::append(cx, id, EventData::other("sandbox/mode", &json!({"mode": mode}))?).await?;
+        session::append(cx, id, SandboxModeEvent::new(mode).draft()?).await?;
     }
     agents::send(cx, id.into(), Message::user(&task.prompt), InboxQueue::NextTurn, true).await?;
     let settled = dsh_agent_control::wait_until_done(&halt.child_context(cx), id, 0).await;

@@ -4,7 +4,7 @@
 use crate::tasks::Task;
 use dsh_sdk::host::{process, storage};
 use dsh_sdk::prelude::*;
-use dsh_sdk::subprocess::{Command, ExitStatus, LastWords, Output};
+use dsh_sdk::subprocess::{Command, ExitStatus, Output, StderrTail};
 use dsh_sdk::{Confinement, SandboxMode};
 
 /// Runs git so that no setting of the user or the workspace can change a diff or run a program.
@@ -62,7 +62,7 @@ impl Workspace {
             &cx.confine(&Confinement { mode, roots, temp: None, network: false, readable: Vec::new(), extra: None })?;
         let script = [GIT, script].concat();
         let argv = ["sh", "-c", &script, &self.folder].into_iter().chain(arguments.iter().copied());
-        let (child, mut stderr) = (process::spawn(cx, Command::new(argv, "/")).await?, LastWords::default());
+        let (child, mut stderr) = (process::spawn(cx, Command::new(argv, "/")).await?, StderrTail::default());
         loop {
             for output in child.next(cx).await? {
                 match output {

@@ -5,7 +5,7 @@ mod output;
 use dsh_sdk::jobs::{self, EndKind, Ending, JobSpec, launcher};
 use dsh_sdk::prelude::*;
 use dsh_sdk::terminals::{Opening, terminals};
-use dsh_sdk::tools::{self, Call, Output, Tool};
+use dsh_sdk::tools::{self, Call, Output, Tool, ToolKind};
 use output::{ReadOutput, SendOutput, SignalOutput, TerminalInfo, TerminalList};
 
 struct ToolTerminal;
@@ -17,7 +17,7 @@ impl Plugin for ToolTerminal {
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
         Tool::new("terminal_open", "Open a terminal, for a program that asks for input.").register(&cx, open).await?;
         let description = "Type into a terminal and wait. Only stdin_read and session_exit mean that it has finished.";
-        Tool::new("terminal_send", description).register(&cx, send).await?;
+        Tool::new("terminal_send", description).kind(ToolKind::Execute).register(&cx, send).await?;
         Tool::new("terminal_read", "Read what a terminal has shown.").read_only().register(&cx, read).await?;
         Tool::new("terminal_signal", "Signal a terminal's foreground program.").register(&cx, signal).await?;
         Tool::new("terminal_close", "Close a terminal and end all that runs in it.").register(&cx, close).await?;

@@ -9,12 +9,12 @@ use dsh_sdk::agent::{self, agents};
 use dsh_sdk::children::{self, ChildRow, Component};
 use dsh_sdk::prelude::*;
 use dsh_sdk::structured_output::{structured_output, validator};
-use dsh_sdk::task::{self, Mutex};
-use dsh_sdk::{available, system_prompt, text, tools, warn};
+use dsh_sdk::task::Mutex;
+use dsh_sdk::{PerAgent, available, system_prompt, text, tools, warn};
 use output_schema::OutputSchema;
 use serde_json::Value;
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use tool::Requirement;
 
@@ -22,7 +22,7 @@ const MAX_VIOLATIONS_BYTES: usize = 4096;
 
 struct StructuredOutput {
     cx: Context,
-    by_agent: RefCell<BTreeMap<String, Rc<Requirement>>>,
+    by_agent: PerAgent<Rc<Requirement>>,
     mounting: Mutex<()>,
     warned_keywords: RefCell<BTreeSet<String>>,
 }
@@ -34,7 +34,7 @@ impl Plugin for StructuredOutput {
     type Config = NoConfig;
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
-        Self { cx, by_agent: RefCell::default(), mounting: Mutex::new(()), warned_keywords: RefCell::default() }
+        Self { cx, by_agent: PerAgent::default(), mounting: Mutex::new(()), warned_keywords: RefCell::default() }
             .install();
         Ok(())
     }
@@ -94,19 +94,15 @@ impl structured_output::Guest for StructuredOutput {
         let this = Self::get();
         let (output_schema, scope) =
             (this.parse_schema(cx, &schema).await?, agents::context_of(cx, agent.clone()).await?);
-        if this.by_agent.borrow().get(&agent).is_some_and(|earlier| !earlier.scope.is_cancelled()) {
+        if this.by_agent.get(&agent).is_some() {
             return Err(Error::new("ALREADY_REQUIRED", format!("the agent {agent} has an output schema already")));
         }
         let requirement = Requirement::register(scope, agent.clone(), output_schema).await?;
-        this.by_agent.borrow_mut().insert(agent, requirement.clone());
-        task::spawn(async move {
-            requirement.scope.cancelled().await;
-            this.by_agent.borrow_mut().retain(|_, other| !Rc::ptr_eq(other, &requirement));
-        });
+        this.by_agent.insert_scoped(&requirement.scope, &agent, requirement.clone());
         Ok(())
     }
 
     async fn take(_: &Context, agent: String) -> Result<Option<String>> {
-        Ok(Self::get().by_agent.borrow().get(&agent).and_then(|requirement| requirement.value.take()))
+        Ok(Self::get().by_agent.get(&agent).and_then(|requirement| requirement.value.take()))
     }
 }

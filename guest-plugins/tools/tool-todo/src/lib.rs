@@ -2,7 +2,7 @@
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, EventData, Todo, TodoStatus};
-use dsh_sdk::tools::{self, Call, Output, Tool};
+use dsh_sdk::tools::{self, Call, Output, Tool, ToolKind};
 use std::collections::BTreeSet;
 
 struct ToolTodo;
@@ -61,7 +61,7 @@ impl Plugin for ToolTodo {
             session::append(cx, call.agent()?, EventData::TodoWrite(todos)).await?;
             Ok(counts)
         };
-        Tool::new("todo_write", description).register(&cx, write).await
+        Tool::new("todo_write", description).kind(ToolKind::Think).register(&cx, write).await
     }
 }
 

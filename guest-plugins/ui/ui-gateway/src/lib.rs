@@ -54,7 +54,7 @@ impl Plugin for Gateway {
         task::spawn(async move {
             app::ready().await;
             if let Err(error) = this.serve(&cx, open).await {
-                console::print_error(&format!("dsh: {}\n", text::harmless(&error.message)));
+                console::print_error(&format!("dsh: {}\n", text::escape_controls(&error.message)));
                 app::exit(1);
             }
         });

@@ -98,7 +98,7 @@ fn filled(form: Form, given: Vec<Answer>) -> FilledForm {
 impl prompts::Guest for Prompts {
     async fn watch(cx: &Context, seen: u64) -> Result<OpenPrompts> {
         let Self { revision, approvals, forms } = Self::get();
-        cx.until_cancelled(revision.past(seen)).await?;
+        cx.until_cancelled(revision.changed_since(seen)).await?;
         Ok(OpenPrompts {
             revision: revision.current(),
             approvals: approvals.list(|id, question| OpenApproval { id, question }),

@@ -36,7 +36,7 @@ impl Follower {
             if let Some(page) = self.stored(cx, id, start).await? {
                 return Ok(page);
             }
-            cx.until_cancelled(task::race(revision.past(seen), task::sleep(POLL_INTERVAL))).await?;
+            cx.until_cancelled(task::race(revision.changed_since(seen), task::sleep(POLL_INTERVAL))).await?;
         }
     }
 

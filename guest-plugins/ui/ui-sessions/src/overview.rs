@@ -55,7 +55,7 @@ impl SessionList {
     pub async fn watch(&self, cx: &Context, seen: u64) -> Result<Overview> {
         let revision = &Sessions::get().revision;
         if seen != 0 {
-            cx.until_cancelled(task::race(revision.past(seen), task::sleep(POLL_INTERVAL))).await?;
+            cx.until_cancelled(task::race(revision.changed_since(seen), task::sleep(POLL_INTERVAL))).await?;
             task::sleep(DEBOUNCE).await;
         }
         let (revision, saved) = (revision.current(), load_saved().await?);
@@ -73,7 +73,7 @@ impl SessionList {
             title: None,
             cwd: header.cwd.clone(),
             modified_at,
-            parent: header.parent_session.clone().filter(|_| header.is_subagent()),
+            parent: header.parent_agent().map(String::from),
             is_archived: saved.archived.contains(&header.id),
             is_running: false,
             model: None,

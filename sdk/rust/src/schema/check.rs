@@ -24,24 +24,24 @@ pub fn check(schema: &Value) -> Result<(), String> {
     })
 }
 
-/// Checks `value` against `schema`. Two habits of models are mended rather than refused: an optional field that
-/// can't be `null` or blank is dropped if it is, and `3.0` for an integer becomes `3`.
+/// Checks `value` against `schema`. Two common mistakes of models are corrected rather than refused: an optional field
+/// that is `null` or blank but may not be is dropped, and `3.0` for an integer becomes `3`.
 pub fn conform(schema: &Value, value: &mut Value) -> Result<(), String> {
     let mut budget = Budget(MAX_WORK);
     let visited = visit(schema, value, &mut budget);
-    budget.spend(1).and(visited).map_err(|Misfit { path, problem }| match path.trim_start_matches('.') {
+    budget.spend(1).and(visited).map_err(|Mismatch { path, problem }| match path.trim_start_matches('.') {
         "" => format!("the value {problem}"),
         path => format!("`{path}` {problem}"),
     })
 }
 
-/// Both schema and value may be a stranger's, and alternatives multiply the work.
+/// Bounds the work of a check, since schema and value may both be untrusted, and alternatives multiply the work.
 struct Budget(usize);
 
 impl Budget {
-    fn spend(&mut self, work: usize) -> Result<(), Misfit> {
+    fn spend(&mut self, work: usize) -> Result<(), Mismatch> {
         self.0 = self.0.saturating_sub(work);
-        if self.0 == 0 { Err(misfit("takes too long to check; simplify the schema")) } else { Ok(()) }
+        if self.0 == 0 { Err(mismatch("takes too long to check; simplify the schema")) } else { Ok(()) }
     }
 }
 
@@ -55,26 +55,26 @@ fn weight(value: &Value) -> usize {
     }
 }
 
-struct Misfit {
+struct Mismatch {
     path: String,
     problem: String,
 }
 
-impl Misfit {
+impl Mismatch {
     fn inside(self, step: String) -> Self {
         Self { path: step + &self.path, ..self }
     }
 }
 
-fn misfit(problem: impl Into<String>) -> Misfit {
-    Misfit { path: String::new(), problem: problem.into() }
+fn mismatch(problem: impl Into<String>) -> Mismatch {
+    Mismatch { path: String::new(), problem: problem.into() }
 }
 
 fn type_names(names: &Value) -> impl Iterator<Item = &Value> {
     names.as_array().map_or(std::slice::from_ref(names), Vec::as_slice).iter()
 }
 
-fn listed<'a>(values: impl Iterator<Item = &'a Value>) -> String {
+fn join_alternatives<'a>(values: impl Iterator<Item = &'a Value>) -> String {
     values.map(|value| value.as_str().map_or(value.to_string(), String::from)).collect::<Vec<_>>().join(" or ")
 }
 
@@ -94,22 +94,22 @@ fn has_type(name: &Value, value: &mut Value) -> bool {
     }
 }
 
-fn visit(schema: &Value, value: &mut Value, budget: &mut Budget) -> Result<(), Misfit> {
+fn visit(schema: &Value, value: &mut Value, budget: &mut Budget) -> Result<(), Mismatch> {
     let schema = match schema {
         Value::Object(schema) => schema,
-        Value::Bool(false) => return Err(misfit("is not allowed")),
+        Value::Bool(false) => return Err(mismatch("is not allowed")),
         _ => return Ok(()),
     };
     budget.spend(
         1 + ["type", "enum", "const", "required"].iter().filter_map(|key| schema.get(*key)).map(weight).sum::<usize>(),
     )?;
     if let Some(names) = schema.get("type").filter(|names| !type_names(names).any(|name| has_type(name, value))) {
-        return Err(misfit(format!("must be of type {}", listed(type_names(names)))));
+        return Err(mismatch(format!("must be of type {}", join_alternatives(type_names(names)))));
     }
     let allowed = schema.get("enum").and_then(Value::as_array).map(Vec::as_slice);
     for values in allowed.into_iter().chain(schema.get("const").map(std::slice::from_ref)) {
         if !values.contains(value) {
-            return Err(misfit(format!("must be {}", listed(values.iter()))));
+            return Err(mismatch(format!("must be {}", join_alternatives(values.iter()))));
         }
     }
     if let Some(Value::Array(cases)) = schema.get("oneOf") {
@@ -119,14 +119,14 @@ fn visit(schema: &Value, value: &mut Value, budget: &mut Budget) -> Result<(), M
             visit(case, &mut copy, budget).ok().map(|()| copy)
         });
         let (Some(only), None) = (fits.next(), fits.next()) else {
-            return Err(misfit("must fit exactly one of its alternatives"));
+            return Err(mismatch("must fit exactly one of its alternatives"));
         };
         *value = only;
     }
     match (value, schema.get("items")) {
         (Value::Object(fields), _) => visit_fields(schema, fields, budget),
         (Value::Array(items), Some(item_schema)) => items.iter_mut().enumerate().try_for_each(|(index, item)| {
-            visit(item_schema, item, budget).map_err(|misfit| misfit.inside(format!("[{index}]")))
+            visit(item_schema, item, budget).map_err(|mismatch| mismatch.inside(format!("[{index}]")))
         }),
         _ => Ok(()),
     }
@@ -140,17 +140,17 @@ fn visit_fields(
     schema: &Map<String, Value>,
     fields: &mut Map<String, Value>,
     budget: &mut Budget,
-) -> Result<(), Misfit> {
+) -> Result<(), Mismatch> {
     let required = schema.get("required").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
     if let Some(missing) = required.iter().filter_map(Value::as_str).find(|name| !fields.contains_key(*name)) {
-        return Err(misfit("is required").inside(format!(".{missing}")));
+        return Err(mismatch("is required").inside(format!(".{missing}")));
     }
     let mut outcome = Ok(());
     fields.retain(|name, field| {
         let declared = schema.get("properties").and_then(|properties| properties.get(name));
         match declared.or(schema.get("additionalProperties")).map(|field_schema| visit(field_schema, field, budget)) {
             Some(Err(_)) if is_blank(field) && !required.iter().any(|other| other == name) => return false,
-            Some(Err(misfit)) if outcome.is_ok() => outcome = Err(misfit.inside(format!(".{name}"))),
+            Some(Err(mismatch)) if outcome.is_ok() => outcome = Err(mismatch.inside(format!(".{name}"))),
             _ => {}
         }
         true
@@ -173,7 +173,7 @@ mod tests {
     }
 
     #[test]
-    fn misfits_name_their_place() {
+    fn mismatches_name_their_path() {
         for (mut value, expected) in [
             (json!("text"), "the value must be of type object"),
             (json!({}), "`path` is required"),
@@ -188,7 +188,7 @@ mod tests {
     }
 
     #[test]
-    fn habits_of_models_are_mended() {
+    fn common_mistakes_of_models_are_corrected() {
         let mut value = json!({"path": "p", "limit": 3.0, "tags": null, "when": 0});
         assert_eq!(conform(&schema(), &mut value), Ok(()));
         assert_eq!(value.to_string(), r#"{"path":"p","limit":3,"when":0}"#);

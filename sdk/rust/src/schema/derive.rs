@@ -16,7 +16,7 @@ pub fn of_config<T: JsonSchema>() -> Value {
     generate::<T>(SchemaSettings::draft2020_12())
 }
 
-/// For a model to read: an optional field is simply not required, and the type's own comment is left out.
+/// The schema that a model reads. An optional field is simply not required, and the type's own comment is left out.
 pub fn of_parameters<T: JsonSchema>() -> Value {
     let mut schema = generate::<T>(SchemaSettings::draft2020_12());
     if let Value::Object(root) = &mut schema {

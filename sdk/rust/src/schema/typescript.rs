@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-/// On one line. With `describe`, fields get their descriptions as comments.
+/// The TypeScript type of `schema`, on one line. With `describe`, fields get their descriptions as comments.
 pub fn type_of(schema: &Value, describe: bool) -> String {
     alternatives(schema, describe).join(" | ")
 }
@@ -47,7 +47,7 @@ pub fn key(name: &str) -> String {
     if is_identifier { name.into() } else { Value::from(name).to_string() }
 }
 
-/// On one line, and unable to end itself early.
+/// A one-line doc comment that `text` can't close early.
 pub fn comment(text: &str) -> String {
     format!("/** {} */", Vec::from_iter(text.split_whitespace()).join(" ").replace("*/", "*\\/"))
 }

@@ -1,14 +1,19 @@
 //! Session logs.
 
 pub mod format;
+mod plugin_events;
 pub mod watched;
 
 pub use crate::wit::session::{types::*, *};
 use crate::{Context, Result};
+pub use plugin_events::{ApprovalPolicyEvent, PlanModeEvent, PluginEvent, SandboxModeEvent};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-/// For a new session.
+/// The only value of a header's `origin`.
+const SUBAGENT: &str = "subagent";
+
+/// A random id for a new session.
 pub fn new_id() -> String {
     format!("session-{}", crate::uuid())
 }
@@ -29,8 +34,28 @@ impl Header {
         }
     }
 
+    /// The header of a subagent that begins now, in its parent's folder.
+    pub fn subagent(id: impl Into<String>, parent: &Self) -> Self {
+        Self {
+            parent_session: Some(parent.id.clone()),
+            origin: Some(SUBAGENT.into()),
+            delegation_depth: parent.delegation_depth.saturating_add(1),
+            ..Self::new(id, parent.cwd.clone())
+        }
+    }
+
+    /// Whether another agent started this one to do a task for it. A resumed subagent is still a subagent. A user's
+    /// fork is not, even if it copies one.
+    ///
+    /// dsh sets both `origin` and `delegation_depth` on a subagent. Another writer may set only one of them, and
+    /// either counts, since a subagent may do less than a top-level agent.
     pub fn is_subagent(&self) -> bool {
-        self.origin.as_deref() == Some("subagent") || self.delegation_depth > 0
+        self.origin.as_deref() == Some(SUBAGENT) || self.delegation_depth > 0
+    }
+
+    /// The id of the agent that this subagent works for. Unlike `parent_session`, it is absent for a user's fork.
+    pub fn parent_agent(&self) -> Option<&str> {
+        self.parent_session.as_deref().filter(|_| self.is_subagent())
     }
 }
 
@@ -40,7 +65,7 @@ impl EventData {
         Ok(Self::Other(Other { kind: event_type.into(), data: serde_json::to_string(data)? }))
     }
 
-    /// Its type in the log, which is also its topic.
+    /// The event's type in the log, which is also its topic.
     pub fn event_type(&self) -> &str {
         match self {
             Self::TurnStart(_) => "turn/start",
@@ -61,7 +86,7 @@ impl EventData {
         }
     }
 
-    /// The message of a surface event.
+    /// The message of an event that the model sees.
     pub fn message(&self) -> Option<&crate::llm::Message> {
         match self {
             Self::UserMessage(message) => Some(message),
@@ -71,13 +96,13 @@ impl EventData {
         }
     }
 
-    /// How many seqs it takes.
+    /// How many seqs the event takes.
     pub fn seq_count(&self) -> u64 {
         if let Self::AssistantChunk(event) = self { event.chunk.seq_count() } else { 1 }
     }
 }
 
-/// A surface event goes to the end of the surface.
+/// An event with a message goes to the end of the history.
 impl From<EventData> for Draft {
     fn from(data: EventData) -> Self {
         Self { surface: data.message().map(|_| SurfaceOp::Append), data, sources: Vec::new(), extra: None }
@@ -91,7 +116,7 @@ impl Draft {
 }
 
 impl RequestHeader {
-    /// The config less what its adapter filled in.
+    /// The config without the defaults that its adapter filled in.
     pub fn chosen_config(&self) -> crate::llm::CallConfig {
         let was_filled_in = |field: &str| self.adapter_defaults.iter().any(|default| default == field);
         let mut config = self.config.clone();
@@ -100,7 +125,7 @@ impl RequestHeader {
         config
     }
 
-    /// The last in these log lines.
+    /// The last request header in these log lines.
     pub fn last_in(lines: &str) -> Option<Self> {
         let candidates = lines.lines().rev().filter(|line| line.contains(r#""request/header""#));
         candidates.filter_map(|line| format::Line::parse(line).ok()?.data().ok()).find_map(|data| match data {
@@ -123,10 +148,10 @@ pub async fn append(cx: &Context, session: &str, event: impl Into<Draft>) -> Res
 
 /// The data of the last event of a type that a plugin owns.
 pub async fn latest_data<T: DeserializeOwned>(cx: &Context, session: &str, event_type: &str) -> Result<Option<T>> {
-    own_data(log::latest(cx, session.into(), event_type.into()).await?)
+    plugin_data(log::latest(cx, session.into(), event_type.into()).await?)
 }
 
-fn own_data<T: DeserializeOwned>(event: Option<Event>) -> Result<Option<T>> {
+fn plugin_data<T: DeserializeOwned>(event: Option<Event>) -> Result<Option<T>> {
     match event {
         Some(Event { data: EventData::Other(other), .. }) => Ok(Some(serde_json::from_str(&other.data)?)),
         _ => Ok(None),
@@ -154,5 +179,26 @@ pub async fn read_all(cx: &Context, session: &str, mut start: u64, types: &[&str
         events.extend(page.events);
         let Some(last) = events.last().filter(|_| page.more) else { return Ok(events) };
         start = last.seq + last.data.seq_count();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn either_mark_makes_a_subagent_and_a_fork_has_no_parent_agent() {
+        for (fields, is_subagent, parent) in [
+            (r#""delegationDepth":0"#, false, None),
+            (r#""delegationDepth":0,"parentSession":"p","seedLength":3"#, false, None),
+            (r#""delegationDepth":1,"parentSession":"p","seedLength":3,"origin":"subagent""#, true, Some("p")),
+            (r#""delegationDepth":0,"parentSession":"p","origin":"subagent""#, true, Some("p")),
+            (r#""delegationDepth":2,"parentSession":"p""#, true, Some("p")),
+            (r#""delegationDepth":1"#, true, None),
+        ] {
+            let line = format!(r#"{{"type":"session","version":0,"id":"s","createdAt":1,{fields}}}"#);
+            let header = format::decode_header(&line).unwrap();
+            assert_eq!((header.is_subagent(), header.parent_agent()), (is_subagent, parent), "{fields}");
+        }
     }
 }

@@ -68,7 +68,7 @@ impl Decoder {
     /// Called when the body has ended cleanly.
     pub fn end(&mut self) -> Result<(), Failure> {
         let unframed = self.unframed.take();
-        match unframed.as_deref().map(|body| sse::without_mark(body).trim_ascii()) {
+        match unframed.as_deref().map(|body| sse::without_bom(body).trim_ascii()) {
             Some([]) => Err(failure::empty()),
             Some(body) if !sse::could_be_events(body) => self.parser.unstreamed(body),
             _ => self.parser.end(),

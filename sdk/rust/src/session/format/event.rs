@@ -54,7 +54,7 @@ pub fn write_data(data: &EventData, out: &mut Writer) {
     };
 }
 
-/// How to read the data of a type that has a case of its own.
+/// The parser for an event type that has a case of its own in [`EventData`].
 pub fn reader(event_type: &str) -> Option<fn(&mut Fields) -> Parsed<EventData>> {
     Some(match event_type {
         "turn/start" => |data| data.take("turn").map(EventData::TurnStart),
@@ -190,7 +190,7 @@ impl Object for RequestHeader {
     fn write_fields(&self, out: &mut Writer) {
         out.field("config", &self.config);
         if !self.adapter_defaults.is_empty() {
-            out.field("adapterDefaults", &Marks(self.adapter_defaults.clone()));
+            out.field("adapterDefaults", &NameSet(self.adapter_defaults.clone()));
         }
         out.optional("system", &self.system);
         match ToolSchema::list(&self.tools) {
@@ -202,7 +202,7 @@ impl Object for RequestHeader {
     fn read_fields(fields: &mut Fields) -> Parsed<Self> {
         Ok(Self {
             config: fields.take("config")?,
-            adapter_defaults: fields.or_default::<Marks>("adapterDefaults")?.0,
+            adapter_defaults: fields.or_default::<NameSet>("adapterDefaults")?.0,
             system: fields.optional("system")?,
             tools: read_tools(fields)?,
         })
@@ -217,9 +217,9 @@ fn read_tools(fields: &mut Fields) -> Parsed<String> {
 
 /// A set of names, as an object whose values are all `true`.
 #[derive(Default)]
-struct Marks(Vec<String>);
+struct NameSet(Vec<String>);
 
-impl Object for Marks {
+impl Object for NameSet {
     fn write_fields(&self, out: &mut Writer) {
         for name in &self.0 {
             out.field(name, &true);
@@ -227,8 +227,8 @@ impl Object for Marks {
     }
 
     fn read_fields(fields: &mut Fields) -> Parsed<Self> {
-        let marks = std::mem::take(&mut fields.0).into_iter();
-        let names = marks.map(|(name, mark)| match mark {
+        let entries = std::mem::take(&mut fields.0).into_iter();
+        let names = entries.map(|(name, value)| match value {
             Node::Bool(true) => Ok(name.into()),
             _ => Err(format!(".{name} must be true")),
         });

@@ -2,7 +2,7 @@
 
 use super::read::without_lone_surrogates;
 use super::{Fields, Parsed, Writer};
-use crate::session::Header;
+use crate::session::{Header, SUBAGENT};
 use crate::{Error, Result};
 
 const VERSION: u64 = 0;
@@ -56,7 +56,7 @@ fn read(fields: &mut Fields) -> Parsed<Header> {
     if header.id.is_empty() {
         return Err(".id must not be empty".into());
     }
-    if header.origin.as_ref().is_some_and(|origin| origin != "subagent") {
+    if header.origin.as_ref().is_some_and(|origin| origin != SUBAGENT) {
         return Err(".origin must be `subagent` or absent".into());
     }
     Ok(header)

@@ -48,7 +48,7 @@ const PLUGIN_TYPES: &[&str] = &[
     "web/deepseek-search-llm-request",
 ];
 
-/// The header's type, a retired one, and none.
+/// No event may have the header's type, the retired `request/header-delta` or an empty type.
 const FORBIDDEN_TYPES: [&str; 3] = ["session", "request/header-delta", ""];
 
 /// Events of any other type are written `ignorable`, so that a log opens without the plugin that wrote them.
@@ -81,7 +81,7 @@ impl<'a> Line<'a> {
         serde_json::from_str(text).map_err(|error| invalid(format!("not an event: {error}")))
     }
 
-    /// `assistant/chunk` for a packed row.
+    /// The event's type, which is `assistant/chunk` for a packed row.
     pub fn event_type(&self) -> &str {
         if self.is_row() { "assistant/chunk" } else { &self.line_type }
     }
@@ -95,41 +95,42 @@ impl<'a> Line<'a> {
         self.ignorable == Some(true) || is_known_type(self.event_type())
     }
 
-    /// Whether it has a place on the surface or names sources, as only an event with a message may.
+    /// Whether the line has a place in the history or names sources, which only an event with a message may.
     pub fn has_surface_fields(&self) -> bool {
         self.surface_op.is_some() || self.source_event_seqs.is_some()
     }
 
-    /// The seqs that it takes. Much quicker than [`Line::event`], since it checks the envelope and not the data.
+    /// The seqs that the line takes. This is much quicker than [`Line::event`], since it checks the envelope and not
+    /// the data.
     #[inline]
     pub fn seqs(&self) -> Result<Range<u64>> {
         let count = if self.is_row() { run::row_length(self.data.get()) } else { Ok(1) };
-        self.stamp().and_then(|(seq, _)| Ok(seq..seq + count?)).map_err(|why| self.fault(&why))
+        self.seq_and_time().and_then(|(seq, _)| Ok(seq..seq + count?)).map_err(|why| self.error_for(&why))
     }
 
-    /// Its data as it was written.
+    /// The line's data as it was written.
     pub fn json(&self) -> &'a str {
         self.data.get()
     }
 
-    /// Only the data, which a line without `seq` and `time` has too.
+    /// Decodes only the data, so it also works for a line without `seq` and `time`.
     #[inline]
     pub fn data(&self) -> Result<EventData> {
-        Ok(self.read_data().map_err(|why| self.fault(&why))?.0)
+        Ok(self.read_data().map_err(|why| self.error_for(&why))?.0)
     }
 
     /// A packed row is one event. Unless its deltas share one time, its `extra` has the gaps between them as `dt`.
     #[inline]
     pub fn event(&self) -> Result<Event> {
-        self.read_event().map_err(|why| self.fault(&why))
+        self.read_event().map_err(|why| self.error_for(&why))
     }
 
-    fn fault(&self, why: &str) -> Error {
+    fn error_for(&self, why: &str) -> Error {
         invalid(format!("{}: {why}", self.line_type))
     }
 
-    /// Its seq and time, if its envelope is valid.
-    fn stamp(&self) -> Parsed<(u64, u64)> {
+    /// Fails if the line's envelope is not valid.
+    fn seq_and_time(&self) -> Parsed<(u64, u64)> {
         let is_row = self.is_row();
         let (seq, time) = match (self.seq, self.time, self.seq0, self.time0) {
             (Some(seq), Some(time), None, None) if !is_row => (seq, time),
@@ -150,7 +151,7 @@ impl<'a> Line<'a> {
 
     #[inline]
     fn read_event(&self) -> Parsed<Event> {
-        let (seq, time) = self.stamp()?;
+        let (seq, time) = self.seq_and_time()?;
         let surface = self.surface_op.as_ref().map(read_surface_op).transpose()?;
         let sources = ranges(self.source_event_seqs.as_deref().unwrap_or_default());
         let (data, extra) = self.read_data()?;
@@ -170,7 +171,7 @@ impl<'a> Line<'a> {
     }
 }
 
-/// One line of a log. Code: `INVALID_EVENT`.
+/// Decodes one line of a log. Code: `INVALID_EVENT`.
 pub fn decode(line: &str) -> Result<Event> {
     Line::parse(line)?.event()
 }
@@ -249,7 +250,7 @@ fn read_surface_op(op: &Node) -> Parsed<SurfaceOp> {
     }
 }
 
-/// Keeps the order, and joins only neighbours that count up.
+/// Groups seqs into ranges. It keeps their order, and joins only consecutive ones.
 fn ranges(seqs: &[u64]) -> Vec<SeqRange> {
     let runs = seqs.chunk_by(|seq, next| seq.checked_add(1) == Some(*next));
     runs.map(|run| SeqRange { first: run[0], last: run[run.len() - 1] }).collect()

@@ -2,7 +2,7 @@
 //!
 //! Nothing is lost either way. An unknown case becomes `other`. An unknown field goes into the `extra` of the nearest
 //! record that has one, under its path from there: a message's may be `{"source": {"rpcId": "7"}}`. An event's `extra`
-//! stands for its `data`.
+//! holds the unknown fields of its `data`.
 
 mod event;
 mod header;
@@ -29,7 +29,7 @@ use write::Writer;
 trait Json: Sized {
     fn write(&self, out: &mut Writer);
 
-    /// Also gives what it has no place for.
+    /// Also returns the unknown fields that the type has no place for.
     fn read(value: Node) -> Parsed<(Self, Option<Node>)>;
 }
 

@@ -48,16 +48,16 @@ impl Serialize for Node<'_> {
 
 impl<'de: 'a, 'a> Deserialize<'de> for Node<'a> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        input.deserialize_any(Builder)
+        input.deserialize_any(NodeVisitor)
     }
 }
 
 #[derive(serde::Deserialize)]
 struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
-struct Builder;
+struct NodeVisitor;
 
-impl<'a> Visitor<'a> for Builder {
+impl<'a> Visitor<'a> for NodeVisitor {
     type Value = Node<'a>;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -7,7 +7,7 @@ use crate::Other;
 use serde_json::Number;
 use std::borrow::Cow;
 
-/// An error reads on from the name of the value, like `.message.id is missing`.
+/// An error is a text to append to the name of the value, like `.message.id is missing`.
 pub type Parsed<T> = Result<T, String>;
 
 /// The fields of an object that have not been taken yet.
@@ -28,7 +28,7 @@ impl<'a> Fields<'a> {
         self.0.iter().rfind(|(name, _)| name == key).map(|(_, value)| value)
     }
 
-    /// Of a key that is written twice the last counts, as in JavaScript.
+    /// If a key is written twice, the last value counts, as in JavaScript.
     fn remove(&mut self, key: &str) -> Option<(Cow<'a, str>, Node<'a>)> {
         self.0.extract_if(.., |(name, _)| name == key).last()
     }
@@ -55,12 +55,12 @@ impl<'a> Fields<'a> {
         self.remove(key).map(|(_, value)| value.to_json())
     }
 
-    /// All that is left.
+    /// Takes all remaining fields, as JSON.
     pub fn extra(&mut self) -> Option<String> {
         (!self.0.is_empty()).then(|| Node::Object(std::mem::take(&mut self.0)).to_json())
     }
 
-    /// All that is left, as an unknown case.
+    /// Takes all remaining fields, as an unknown case.
     pub fn other(&mut self, kind: &str) -> Other {
         Other { kind: kind.into(), data: self.extra().unwrap_or_else(|| "{}".into()) }
     }
@@ -76,9 +76,9 @@ fn within(key: &str, why: &str) -> String {
 
 /// JavaScript strings may hold half of a surrogate pair, and Rust's may not, so each half becomes U+FFFD.
 pub fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
-    let mut mended = Cow::Borrowed(json);
+    let mut replaced = Cow::Borrowed(json);
     if memchr::memchr_iter(b'\\', json.as_bytes()).all(|at| json.as_bytes().get(at + 1) != Some(&b'u')) {
-        return mended;
+        return replaced;
     }
     let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     let mut next_escape = 0;
@@ -87,12 +87,12 @@ pub fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
             next_escape = at + 2;
             match (unit(at), unit(at + 6)) {
                 (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => next_escape = at + 12,
-                (Some(0xD800..=0xDFFF), _) => mended.to_mut().replace_range(at..at + 6, "\\ufffd"),
+                (Some(0xD800..=0xDFFF), _) => replaced.to_mut().replace_range(at..at + 6, "\\ufffd"),
                 _ => {}
             }
         }
     }
-    mended
+    replaced
 }
 
 impl<T: Object> Json for T {

@@ -44,7 +44,7 @@ impl Kind {
 }
 
 impl DeltaRun {
-    /// `INVALID_EVENT` unless the event holds well-formed deltas.
+    /// Fails with `INVALID_EVENT` unless the event holds well-formed deltas.
     pub fn of(event: &Event) -> Result<Self> {
         Self::read(event).map_err(|why| invalid(format!("{}: {why}", event.data.event_type())))
     }
@@ -78,7 +78,7 @@ impl DeltaRun {
         self.seq
     }
 
-    /// Roughly the bytes that it takes in memory.
+    /// Roughly the bytes that the run takes in memory.
     pub fn size(&self) -> usize {
         self.deltas.text.len() + 12 * self.times.len()
     }
@@ -97,7 +97,7 @@ impl DeltaRun {
         continues
     }
 
-    /// Without the deltas before `seq`, though never without the last.
+    /// Drops the deltas before `seq`, but always keeps the last one.
     pub fn starting_at(mut self, seq: u64) -> Self {
         let skipped = seq.saturating_sub(self.seq).min(self.times.len() as u64 - 1) as usize;
         let offset = self.deltas.ends.drain(..skipped).next_back().unwrap_or(0);
@@ -212,7 +212,7 @@ fn gaps_as_extra(gaps: &[i64]) -> Option<String> {
     })
 }
 
-/// The same lines with each packed row spelled out, one event a line.
+/// The same lines with each packed row expanded, one event a line.
 pub fn unpack(lines: &str) -> Result<String> {
     let mut unpacked = String::with_capacity(lines.len());
     for text in lines.split_inclusive('\n') {

@@ -1,9 +1,9 @@
-//! What a model is asked with, and what it streams back.
+//! A request's config, and the chunks that a model streams back.
 
 use super::{Fields, Node, Object, Parsed, Writer};
 use crate::llm::{BlockEnd, BlockStart, CallConfig, CallDeltas, Chunk, Deltas, Failure, Finish, FinishReason, Usage};
 
-/// Deltas are written as one. [`DeltaRun`](super::DeltaRun) takes them apart first.
+/// Packed deltas would be written as one delta, so [`DeltaRun`](super::DeltaRun) splits them first.
 impl Object for Chunk {
     fn write_fields(&self, out: &mut Writer) {
         match self {

@@ -78,7 +78,7 @@ fn what_could_not_be_read_back_is_not_written() {
 }
 
 #[test]
-fn bad_lines_name_their_fault() {
+fn errors_name_what_is_wrong_with_a_line() {
     let cases = [
         ("turn/start", r#""seq":90,"#, "", "must have `seq`"),
         ("turn/start", r#""seq""#, r#""new":1,"seq""#, "unknown field `new`"),
@@ -100,15 +100,18 @@ fn bad_lines_name_their_fault() {
     assert_eq!([code("new", "sandboxMode"), code(r#""s""#, r#""""#), code("delegation", "")], ["INVALID_HEADER"; 3]);
 }
 
-/// The places of all objects, and of all strings that may hold anything.
-fn places(value: &Value, path: &str, objects: &mut Vec<String>, texts: &mut Vec<String>) {
+/// Collects the paths of all objects, and of all strings that may hold anything.
+fn collect_paths(value: &Value, path: &str, objects: &mut Vec<String>, texts: &mut Vec<String>) {
     match value {
         Value::Object(fields) if !path.ends_with("adapterDefaults") => {
             objects.push(path.into());
-            fields.iter().for_each(|(key, field)| places(field, &format!("{path}/{key}"), objects, texts));
+            fields.iter().for_each(|(key, field)| collect_paths(field, &format!("{path}/{key}"), objects, texts));
         }
         Value::Array(items) => {
-            items.iter().enumerate().for_each(|(index, item)| places(item, &format!("{path}/{index}"), objects, texts));
+            items
+                .iter()
+                .enumerate()
+                .for_each(|(index, item)| collect_paths(item, &format!("{path}/{index}"), objects, texts));
         }
         Value::String(_) if ["text", "id", "name", "arguments", "system"].iter().any(|key| path.ends_with(key)) => {
             texts.push(path.into());
@@ -143,7 +146,7 @@ proptest! {
     ) {
         let mut line: Value = serde_json::from_str(line).unwrap();
         let (mut objects, mut texts) = (Vec::new(), Vec::new());
-        places(&line["data"], "/data", &mut objects, &mut texts);
+        collect_paths(&line["data"], "/data", &mut objects, &mut texts);
         for (number, (place, field, text)) in changes.into_iter().enumerate() {
             if !objects.is_empty() {
                 line.pointer_mut(place.get::<String>(&objects)).unwrap()[format!("unknown{number}")] = field;

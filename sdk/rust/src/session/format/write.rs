@@ -10,27 +10,27 @@ pub const MAX_INTEGER: u64 = (1 << 53) - 1;
 /// Leaves room for the enclosing event within the 128 levels that `serde_json` reads.
 const MAX_DEPTH: usize = 100;
 
-/// Remembers its first fault, so that writing needs no error handling until `finish`.
+/// Remembers its first error, so that writing needs no error handling until `finish`.
 #[derive(Default)]
 pub struct Writer {
     bytes: Vec<u8>,
     /// Where the innermost open object starts.
     object_start: usize,
-    fault: Option<String>,
+    error: Option<String>,
     /// Whether an `extra` or an `other` has added fields, which the types did not check.
     pub has_merged: bool,
 }
 
 impl Writer {
     pub fn finish(self) -> Result<String, String> {
-        match self.fault {
-            Some(fault) => Err(fault),
+        match self.error {
+            Some(error) => Err(error),
             None => Ok(String::from_utf8(self.bytes).expect("JSON is UTF-8")),
         }
     }
 
     pub fn refuse(&mut self, why: impl Into<String>) {
-        self.fault.get_or_insert(why.into());
+        self.error.get_or_insert(why.into());
     }
 
     pub fn raw(&mut self, json: &str) {
@@ -145,7 +145,7 @@ pub fn is_minus_zero(number: f64) -> bool {
     number == 0.0 && number.is_sign_negative()
 }
 
-/// False if `extra` would change a value, and not only add to objects.
+/// Adds the fields of `extra` to `target`. Returns false if that would change an existing value.
 fn merge(target: &mut Value, extra: Value) -> bool {
     match (target, extra) {
         (Value::Object(target), Value::Object(extra)) => {

@@ -1,12 +1,12 @@
 //! The events that the model sees as messages, in the order it sees them.
 
-use crate::{Checked, require, shape};
+use crate::{CheckResult, require, shape};
 use dsh_sdk::session::{Event, EventData, SeqRange, SurfaceOp, format};
 use serde_json::Value;
 use std::rc::Rc;
 
 #[derive(Default)]
-pub struct Surface {
+pub struct History {
     nodes: Vec<Node>,
 }
 
@@ -18,22 +18,22 @@ struct Node {
     is_prompt: bool,
 }
 
-pub struct Shown {
+pub struct VisibleMessage {
     pub line: Rc<str>,
-    /// It is a `user/message`.
+    /// Whether the event is a `user/message`.
     pub is_prompt: bool,
 }
 
-/// What a batch will do to the surface.
+/// What a batch will do to the history.
 #[derive(Default)]
 pub struct Change {
-    /// The whole surface as of the batch's last replacement.
+    /// The whole history as of the batch's last replacement.
     rewritten: Option<Vec<Node>>,
     appended: Vec<Node>,
 }
 
-impl Surface {
-    pub fn stage(&self, change: &mut Change, event: &Event, line: &Rc<str>) -> Checked {
+impl History {
+    pub fn stage(&self, change: &mut Change, event: &Event, line: &Rc<str>) -> CheckResult {
         let is_blank = matches!(&event.data, EventData::AssistantMessage(reply) if reply.message.content.is_empty());
         let is_prompt = matches!(event.data, EventData::UserMessage(_));
         let node = || Node { seq: event.seq, line: (!is_blank).then(|| line.clone()), is_prompt };
@@ -52,8 +52,8 @@ impl Surface {
         Ok(())
     }
 
-    /// Gives the lines of the messages that it added, or of all if the change had a replacement.
-    pub fn commit(&mut self, change: Change) -> impl Iterator<Item = Shown> {
+    /// Applies a change. Returns the messages that it added, or all messages if it had a replacement.
+    pub fn commit(&mut self, change: Change) -> impl Iterator<Item = VisibleMessage> {
         let first = if change.has_replacement() { 0 } else { self.nodes.len() };
         if let Some(nodes) = change.rewritten {
             self.nodes = nodes;
@@ -61,7 +61,7 @@ impl Surface {
         self.nodes.extend(change.appended);
         self.nodes[first..]
             .iter()
-            .filter_map(|node| Some(Shown { line: node.line.clone()?, is_prompt: node.is_prompt }))
+            .filter_map(|node| Some(VisibleMessage { line: node.line.clone()?, is_prompt: node.is_prompt }))
     }
 }
 
@@ -76,7 +76,7 @@ fn position(nodes: &[Node], seq: u64) -> Result<usize, String> {
     position.ok_or_else(|| format!("it replaces event {seq}, which is not on the surface"))
 }
 
-fn check_replacement(replaced: &[Node], event: &Event, line: &str) -> Checked {
+fn check_replacement(replaced: &[Node], event: &Event, line: &str) -> CheckResult {
     let sources = shape::sorted(&event.sources);
     let covering = |seq| sources.get(sources.partition_point(|range: &SeqRange| range.last < seq));
     if let Some(Node { seq, .. }) = replaced.iter().find(|node| covering(node.seq).is_none_or(|by| by.first > node.seq))
@@ -94,7 +94,7 @@ fn check_replacement(replaced: &[Node], event: &Event, line: &str) -> Checked {
 
 /// The type and data of a line, without the content of its tool result.
 fn without_result(line: &str) -> Option<(Value, Value)> {
-    // Through the codec, which mends text that `Value` can't hold.
+    // The line goes through the codec first, which replaces the lone surrogates that `Value` can't hold.
     let mut line: Value = serde_json::from_str(&format::encode(&format::decode(line).ok()?).ok()?).ok()?;
     line.pointer_mut("/data/message/content/0/content")?.take();
     Some((line["type"].take(), line["data"].take()))

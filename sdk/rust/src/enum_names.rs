@@ -1,4 +1,4 @@
-//! WIT enums in config, logs and schemas, spelled as in WIT.
+//! Serde and schema support for the WIT enums that appear in config and logs, under their WIT names.
 
 use crate::SandboxMode;
 use crate::approval::Policy;
@@ -10,7 +10,7 @@ use std::borrow::Cow;
 impl Policy {
     pub const ALL: [Self; 2] = [Self::Ask, Self::Never];
 
-    /// As users and logs spell it.
+    /// The policy's name in config and logs.
     pub fn name(self) -> &'static str {
         match self {
             Self::Ask => "ask",
@@ -19,7 +19,7 @@ impl Policy {
     }
 }
 
-macro_rules! spelled_by_name {
+macro_rules! serde_by_name {
     ($($type:ident),+) => {$(
         impl Serialize for $type {
             fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -48,7 +48,7 @@ macro_rules! spelled_by_name {
     )+};
 }
 
-spelled_by_name!(SandboxMode, Policy);
+serde_by_name!(SandboxMode, Policy);
 
 #[cfg(test)]
 mod tests {

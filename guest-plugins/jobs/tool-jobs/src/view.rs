@@ -9,7 +9,7 @@ const LABEL_BYTES: usize = 200;
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Shown {
+pub struct JobView {
     id: String,
     kind: String,
     label: String,
@@ -22,14 +22,14 @@ pub struct Shown {
     finished_at: Option<u64>,
 }
 
-impl From<Job> for Shown {
+impl From<Job> for JobView {
     fn from(Job { id, spec, status, detail, started_at, finished_at, .. }: Job) -> Self {
         Self { id, kind: spec.kind, label: spec.label, status: status.name(), detail, started_at, finished_at }
     }
 }
 
-impl Shown {
-    pub fn ending(&self) -> String {
+impl JobView {
+    pub fn end_summary(&self) -> String {
         format!("Background job {} has ended {}: {}", self.id, self.status_line(), self.short_label())
     }
 
@@ -49,37 +49,37 @@ impl Shown {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Listing(Vec<Shown>);
+pub struct ListOutput(Vec<JobView>);
 
-impl From<Vec<Job>> for Listing {
+impl From<Vec<Job>> for ListOutput {
     fn from(jobs: Vec<Job>) -> Self {
-        Self(jobs.into_iter().map(Shown::from).collect())
+        Self(jobs.into_iter().map(JobView::from).collect())
     }
 }
 
-impl Output for Listing {
+impl Output for ListOutput {
     fn render(&self) -> String {
         if self.0.is_empty() {
             return "(no background jobs)".into();
         }
-        let line = |job: &Shown| format!("{} [{}] {}: {}", job.id, job.kind, job.status, job.short_label());
+        let line = |job: &JobView| format!("{} [{}] {}: {}", job.id, job.kind, job.status, job.short_label());
         self.0.iter().map(line).collect::<Vec<_>>().join("\n")
     }
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Reading {
+pub struct ReadOutput {
     text: String,
-    job: Shown,
+    job: JobView,
 }
 
-impl From<JobOutput> for Reading {
+impl From<JobOutput> for ReadOutput {
     fn from(JobOutput { text, job }: JobOutput) -> Self {
         Self { text, job: job.into() }
     }
 }
 
-impl Output for Reading {
+impl Output for ReadOutput {
     fn render(&self) -> String {
         let text = if self.text.is_empty() { "(no new output)" } else { &self.text };
         format!("{}\n{}", text.strip_suffix('\n').unwrap_or(text), self.job.status_line())
@@ -87,9 +87,9 @@ impl Output for Reading {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Killed {
+pub struct KillOutput {
     outcome: KillOutcome,
-    job: Shown,
+    job: JobView,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -99,7 +99,7 @@ enum KillOutcome {
     AlreadyFinished,
 }
 
-impl From<Job> for Killed {
+impl From<Job> for KillOutput {
     fn from(job: Job) -> Self {
         let outcome =
             if job.status.has_ended() { KillOutcome::AlreadyFinished } else { KillOutcome::CancellationRequested };
@@ -107,7 +107,7 @@ impl From<Job> for Killed {
     }
 }
 
-impl Output for Killed {
+impl Output for KillOutput {
     fn render(&self) -> String {
         match self.outcome {
             KillOutcome::CancellationRequested => format!("cancellation requested for {}", self.job.id),

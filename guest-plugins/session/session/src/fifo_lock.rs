@@ -5,31 +5,31 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 
 #[derive(Default)]
-pub struct Queue {
+pub struct FifoLock {
     tickets: RefCell<VecDeque<u64>>,
     moved: Signal,
 }
 
 /// A place in the queue, given up when dropped.
-pub struct Turn<'a> {
-    queue: &'a Queue,
+pub struct Guard<'a> {
+    lock: &'a FifoLock,
     ticket: u64,
 }
 
-impl Queue {
-    pub async fn enter(&self) -> Turn<'_> {
+impl FifoLock {
+    pub async fn acquire(&self) -> Guard<'_> {
         let ticket = self.tickets.borrow().back().map_or(0, |last| last + 1);
         self.tickets.borrow_mut().push_back(ticket);
-        let turn = Turn { queue: self, ticket };
+        let guard = Guard { lock: self, ticket };
         self.moved.until(|| self.tickets.borrow().front() == Some(&ticket)).await;
-        turn
+        guard
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for Guard<'_> {
     fn drop(&mut self) {
-        self.queue.tickets.borrow_mut().retain(|ticket| *ticket != self.ticket);
-        self.queue.moved.notify();
+        self.lock.tickets.borrow_mut().retain(|ticket| *ticket != self.ticket);
+        self.lock.moved.notify();
     }
 }
 
@@ -39,10 +39,10 @@ mod tests {
     use futures::FutureExt;
 
     #[test]
-    fn turns_come_in_order_and_skip_those_who_left() {
-        let queue = Queue::default();
-        let first = queue.enter().now_or_never().unwrap();
-        let [mut second, mut leaving, mut last] = [(); 3].map(|()| Box::pin(queue.enter()));
+    fn the_lock_is_granted_in_order_and_skips_dropped_waiters() {
+        let lock = FifoLock::default();
+        let first = lock.acquire().now_or_never().unwrap();
+        let [mut second, mut leaving, mut last] = [(); 3].map(|()| Box::pin(lock.acquire()));
         assert!([&mut second, &mut leaving, &mut last].into_iter().all(|waiting| waiting.now_or_never().is_none()));
 
         drop((leaving, first));

@@ -9,27 +9,27 @@ use dsh_sdk::spill::spill;
 use dsh_sdk::{Confinement, SandboxMode, available};
 use std::cell::OnceCell;
 
-pub struct Grounds {
+pub struct AgentFolders {
     pub is_subagent: bool,
     roots: Vec<String>,
     readable: Vec<String>,
-    /// A subagent's, which the confinement that it inherits can't have named.
+    /// A subagent's spill folder, which the confinement that it inherits can't have named.
     own_spill: Option<String>,
-    /// With its path. Dropping it ends what the agent's commands left running.
+    /// The temp folder and its path. Dropping the folder ends what the agent's commands left running.
     temp: OnceCell<(Folder, String)>,
 }
 
-impl Grounds {
-    pub async fn survey(cx: &Context, config: &Config, agent: Option<&str>) -> Result<Self> {
+impl AgentFolders {
+    pub async fn resolve(cx: &Context, config: &Config, agent: Option<&str>) -> Result<Self> {
         let mut workspace = config.workspace_root.clone();
         let (mut readable, mut own_spill, mut is_subagent) = (Vec::new(), None, false);
         if let Some(agent) = agent {
             let header = log::header_of(cx, agent.into()).await?;
-            is_subagent = header.origin.is_some();
+            is_subagent = header.is_subagent();
             workspace = header.cwd.clone().or(workspace);
             if available(persistence::NAME) {
                 let file = persistence::locate(cx, header).await?;
-                readable.extend(file.map(|file| own_part(&file, agent).into()));
+                readable.extend(file.map(|file| readable_log_path(&file, agent).into()));
             }
             if available(spill::NAME) {
                 let folder = spill::folder(cx, agent.into()).await?;
@@ -53,10 +53,11 @@ impl Grounds {
         Ok(())
     }
 
-    /// A caller that took away all that is readable gets none of it back.
+    /// Narrows an inherited confinement to `mode`, and makes a subagent's spill folder readable. If the caller removed
+    /// every readable path, none is added.
     pub fn inherit(&self, mode: SandboxMode, mut inherited: Confinement) -> Confinement {
-        let is_due = |folder: &String| !inherited.readable.is_empty() && !inherited.readable.contains(folder);
-        let own = self.own_spill.clone().filter(is_due);
+        let is_missing = |folder: &String| !inherited.readable.is_empty() && !inherited.readable.contains(folder);
+        let own = self.own_spill.clone().filter(is_missing);
         inherited.readable.extend(own);
         Confinement { mode: mode.min(inherited.mode), ..inherited }
     }
@@ -68,7 +69,7 @@ impl Grounds {
 }
 
 /// The log's folder if it is the session's own; a backend may keep all logs side by side.
-fn own_part<'a>(log_file: &'a str, session: &str) -> &'a str {
+fn readable_log_path<'a>(log_file: &'a str, session: &str) -> &'a str {
     let folder = log_file.rsplit_once('/').map(|(folder, _)| folder);
     folder.filter(|folder| folder.rsplit('/').next() == Some(session)).unwrap_or(log_file)
 }
@@ -77,7 +78,7 @@ fn own_part<'a>(log_file: &'a str, session: &str) -> &'a str {
 mod tests {
     #[test]
     fn other_sessions_logs_stay_hidden() {
-        assert_eq!(super::own_part("/logs/ws/s1/session.jsonl", "s1"), "/logs/ws/s1");
-        assert_eq!(super::own_part("/logs/s1.jsonl", "s1"), "/logs/s1.jsonl");
+        assert_eq!(super::readable_log_path("/logs/ws/s1/session.jsonl", "s1"), "/logs/ws/s1");
+        assert_eq!(super::readable_log_path("/logs/s1.jsonl", "s1"), "/logs/s1.jsonl");
     }
 }
