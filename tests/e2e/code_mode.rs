@@ -8,8 +8,9 @@ fn program(code: &str) -> Reply {
     call("run_code", json!({"code": code, "description": "a test"}))
 }
 
-/// Has the engine compiled first, so that the tests don't all compile it at once.
-pub fn user_in(mode: &str) -> User {
+/// Returns a user in the given tools mode. The engine is compiled first, so that the tests don't all compile it at
+/// once.
+pub fn user_in_mode(mode: &str) -> User {
     static COMPILED: Once = Once::new();
     let new = |mode: &str| {
         let mut user = User::new();
@@ -20,7 +21,7 @@ pub fn user_in(mode: &str) -> User {
     new(mode)
 }
 
-/// What the model is told of each program, all in one turn that must go on to its end.
+/// Runs the programs in one turn, which must reach its end, and returns the result that the model gets for each.
 #[track_caller]
 fn results<'a>(user: &User, flags: &[&str], programs: impl IntoIterator<Item = &'a str>) -> Vec<String> {
     let run = user.task(flags, programs.into_iter().map(program).chain([say("ok")])).ok();
@@ -38,19 +39,19 @@ fn assert_results(user: &User, flags: &[&str], cases: &[(&str, &[&str])]) {
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
-/// `+name` for each start of a nested call and `-name` for each end.
+/// Lists the logged nested calls, with `+name` for each start and `-name` for each end.
 fn dispatches(user: &User) -> Vec<String> {
-    let mark = |event: &Value| match event["type"].as_str()? {
+    let label = |event: &Value| match event["type"].as_str()? {
         "tool/code-dispatch-start" => Some(format!("+{}", event["data"]["name"].as_str()?)),
         "tool/code-dispatch" => Some(format!("-{}", event["data"]["name"].as_str()?)),
         "tool/result" => Some("result".into()),
         _ => None,
     };
-    user.logged().iter().filter_map(mark).collect()
+    user.logged().iter().filter_map(label).collect()
 }
 
 #[test]
-fn native_mode_neither_offers_nor_loads_any_of_it() {
+fn native_mode_neither_offers_run_code_nor_loads_the_engine() {
     let mut user = User::new();
     let run = user.set("DSH_LOG", "debug").task(&[], [program("return 1"), say("ok")]).ok();
     assert!(!run.last_request().tools().contains(&"run_code".into()));
@@ -62,7 +63,7 @@ fn native_mode_neither_offers_nor_loads_any_of_it() {
 
 #[test]
 fn code_mode_offers_one_tool_and_declares_the_rest() {
-    let user = user_in("code");
+    let user = user_in_mode("code");
     let run =
         user.task(&[], [bash("touch direct"), program("await tools.bash({command: 'touch nested'})"), say("ok")]).ok();
     assert_eq!(run.last_request().tools(), ["run_code"]);
@@ -76,7 +77,7 @@ fn code_mode_offers_one_tool_and_declares_the_rest() {
 
 #[test]
 fn both_modes_work_side_by_side_and_nested_calls_are_logged() {
-    let user = user_in("both");
+    let user = user_in_mode("both");
     let code = "interface Out { stdout: {text: string} }
         const out = await tools.bash({command: 'echo 21'}) as Out;
         console.log('got %s', out.stdout.text.trim(), {a: [1]});
@@ -102,17 +103,17 @@ fn both_modes_work_side_by_side_and_nested_calls_are_logged() {
 
 #[test]
 fn a_mode_that_cannot_work_is_explained() {
-    let run = user_in("sideways").task(&[], []);
+    let run = user_in_mode("sideways").task(&[], []);
     assert!(run.code != Some(0) && run.model.requests().is_empty());
     assert_has(&run.err, &["mode", "both"]);
-    let user = user_in("code");
+    let user = user_in_mode("code");
     let run = user.task(&[&user.patch("- {id: tool-code, disabled: true}")], []).exits(1);
     assert_has(&run.err, &["enable the row tool-code"]);
 }
 
 #[test]
 fn reads_overlap_up_to_the_limit_and_other_calls_run_alone() {
-    let user = user_in("code");
+    let user = user_in_mode("code");
     user.file("a", "text");
     let patch = user.patch("- {id: tools, config: {mode: code, maxParallelSubCalls: 2}}");
     let code = "const read = () => tools.read({file_path: 'a'});
@@ -122,7 +123,7 @@ fn reads_overlap_up_to_the_limit_and_other_calls_run_alone() {
     assert_eq!(order[6..], ["+bash", "-bash", "+read", "-read", "result"]);
     assert!(order[..3].contains(&"-read".into()), "{order:?}");
 
-    // Each waits for the other, so they end only if they overlap.
+    // Each subagent waits for the other, so they end only if they overlap.
     let arrived = std::sync::Barrier::new(2);
     let model = Model::answering(move |_, request| match request.texts("user").concat() {
         text if text.contains("meet") => (arrived.wait(), say("met")).1,
@@ -132,12 +133,12 @@ fn reads_overlap_up_to_the_limit_and_other_calls_run_alone() {
         ),
         _ => say("ok"),
     });
-    assert_eq!(user_in("code").start_task(&[], model).finish().ok().results()[0].matches("met").count(), 2);
+    assert_eq!(user_in_mode("code").start_task(&[], model).finish().ok().results()[0].matches("met").count(), 2);
 }
 
 #[test]
 fn nested_calls_pass_every_guard() {
-    let user = user_in("code");
+    let user = user_in_mode("code");
     user.file("unread", "old");
     let outside = user.outside.join("written");
     let escape = format!("await tools.write({{file_path: {}, content: 'x'}})", json!(outside));
@@ -163,7 +164,7 @@ fn nested_calls_pass_every_guard() {
 fn a_program_has_the_language_and_nothing_else() {
     let missing = "return ['process', 'require', 'fetch', 'setTimeout', 'Deno'].filter(name => name in globalThis)";
     assert_results(
-        &user_in("code"),
+        &user_in_mode("code"),
         &[],
         &[
             (missing, &["[]"]),
@@ -181,7 +182,7 @@ fn a_program_has_the_language_and_nothing_else() {
 #[test]
 fn a_broken_program_gives_its_kind_line_and_logs() {
     assert_results(
-        &user_in("code"),
+        &user_in_mode("code"),
         &[],
         &[
             ("let a = 1;\r\nconst = 2", &["Error: the program failed (syntax, line 2)"]),
@@ -214,12 +215,12 @@ fn a_broken_program_gives_its_kind_line_and_logs() {
 }
 
 #[test]
-fn a_program_that_passes_a_limit_is_ended() {
-    let limited = |config: &str, cases: &[(&str, &[&str])]| {
-        let user = user_in("code");
+fn a_program_that_exceeds_a_limit_is_ended() {
+    let assert_with_limits = |config: &str, cases: &[(&str, &[&str])]| {
+        let user = user_in_mode("code");
         assert_results(&user, &[&user.patch(&format!("- {{id: code-runtime, config: {config}}}"))], cases);
     };
-    limited(
+    assert_with_limits(
         "{computeMs: 1000}",
         &[
             ("console.log('so far');\nwhile (true) {}", &["(timeout, line 2): it computed for over 1000 ms", "so far"]),
@@ -228,7 +229,7 @@ fn a_program_that_passes_a_limit_is_ended() {
             ("await tools.bash({command: 'sleep 1.5'}); return 'waiting is free'", &["waiting is free"]),
         ],
     );
-    limited(
+    assert_with_limits(
         "{maxOldGenerationSizeMb: 32, maxOutputBytes: 100}",
         &[
             (
@@ -239,12 +240,15 @@ fn a_program_that_passes_a_limit_is_ended() {
             ("return 'x'.repeat(200)", &["(output-limit)"]),
         ],
     );
-    limited("{maxWallMs: 1000}", &[("await tools.bash({command: 'sleep 600'})", &["(timeout): it took over 1000 ms"])]);
+    assert_with_limits(
+        "{maxWallMs: 1000}",
+        &[("await tools.bash({command: 'sleep 600'})", &["(timeout): it took over 1000 ms"])],
+    );
 }
 
 #[test]
 fn open_calls_are_cancelled_and_logged_before_the_result() {
-    let user = user_in("code");
+    let user = user_in_mode("code");
     user.file("a", "text");
     let code = "const first = tools.read({file_path: 'a'});
         tools.bash({command: 'sleep 600'}); tools.bash({command: 'touch late'});
@@ -258,7 +262,7 @@ fn open_calls_are_cancelled_and_logged_before_the_result() {
 
 #[test]
 fn an_interrupt_ends_a_program_in_the_middle_of_a_loop() {
-    let user = user_in("code");
+    let user = user_in_mode("code");
     let code = "await tools.write({file_path: 'began', content: ''}); console.log('so far'); for (;;);";
     let running = user.start_task(&[], Model::new([program(code)]));
     wait_for("the program to begin", || user.ws.join("began").exists());

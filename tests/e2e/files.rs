@@ -19,7 +19,8 @@ fn edit(path: impl AsRef<Path>, old: &str, new: &str) -> Reply {
     call("edit", json!({"file_path": path.as_ref(), "old_string": old, "new_string": new}))
 }
 
-/// Makes each call in a step of its own, and checks that its result holds the given text.
+/// Makes each call in a step of its own, and checks that its result contains the given text. Text that starts with
+/// `Error: ` means that the call must fail.
 #[track_caller]
 pub fn expect(user: &User, flags: &[&str], steps: impl IntoIterator<Item = (Reply, &'static str)>) -> Vec<String> {
     let (script, expected): (Vec<_>, Vec<_>) = steps.into_iter().unzip();
@@ -35,17 +36,17 @@ pub fn expect(user: &User, flags: &[&str], steps: impl IntoIterator<Item = (Repl
     results
 }
 
-fn text(path: impl AsRef<Path>) -> String {
+fn read_text(path: impl AsRef<Path>) -> String {
     fs::read_to_string(path).unwrap()
 }
 
-fn names(folder: &Path) -> Vec<String> {
-    let mut names: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name()).collect();
-    names.sort();
-    names.into_iter().map(|name| name.into_string().unwrap()).collect()
+fn file_names(folder: &Path) -> Vec<String> {
+    let mut file_names: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name()).collect();
+    file_names.sort();
+    file_names.into_iter().map(|name| name.into_string().unwrap()).collect()
 }
 
-fn read_shows_a_part_and_says_how_to_go_on() {
+fn read_shows_a_part_and_says_how_to_continue() {
     let user = User::new();
     user.file("a b/é.txt", b"\xef\xbb\xbfone\r\ncaf\xe9\nthree");
     user.file("empty", "");
@@ -105,10 +106,10 @@ fn a_file_near_the_limit_can_be_edited() {
     let filler = "a line of ordinary text, here\r\n".repeat(1_000_000);
     let path = user.file("big", format!("{filler}old\r\n"));
     expect(&user, &[], [(read("big"), "1: a line"), (edit("big", "old", "new\nnewer"), "Edited")]);
-    assert!(text(path) == format!("{filler}new\r\nnewer\r\n"));
+    assert!(read_text(path) == format!("{filler}new\r\nnewer\r\n"));
 }
 
-fn a_change_needs_a_read_of_the_file_as_it_is() {
+fn a_change_needs_a_read_of_the_current_version() {
     let user = User::new();
     let path = user.file("a", "one\n");
     symlink("a", user.ws.join("link")).unwrap();
@@ -130,11 +131,11 @@ fn a_change_needs_a_read_of_the_file_as_it_is() {
         (write("b", "third"), "Created"),
     ];
     expect(&user, &[], steps);
-    assert_eq!([text(&path), text(user.ws.join("b"))], ["three\nmore\n", "third"]);
+    assert_eq!([read_text(&path), read_text(user.ws.join("b"))], ["three\nmore\n", "third"]);
 
     let no_policy = user.patch("- id: fs-observation-policy\n  disabled: true\n");
     expect(&user, &[&no_policy], [(edit("a", "three", "four"), "Edited"), (write("b", "x"), "Replaced")]);
-    assert_eq!(text(path), "four\nmore\n");
+    assert_eq!(read_text(path), "four\nmore\n");
 }
 
 fn an_edit_changes_only_its_bytes_and_logs_a_diff() {
@@ -168,44 +169,44 @@ fn modes_and_links_are_kept_and_new_files_follow_the_umask() {
         rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o027));
         Ok(())
     };
-    // SAFETY: between fork and exec it only makes a system call.
+    // SAFETY: between fork and exec the closure only makes a system call.
     Running::new(unsafe { command.pre_exec(set_umask) }, model).finish().ok();
 
-    assert_eq!([text(script), text(shared)], ["a new text", "a new text"]);
+    assert_eq!([read_text(script), read_text(shared)], ["a new text", "a new text"]);
     assert!(user.ws.join("soft").is_symlink());
     let mode = |name| fs::metadata(user.ws.join(name)).unwrap().mode() & 0o777;
     assert_eq!(["script", "deep", "deep/new"].map(mode), [0o751, 0o750, 0o640]);
-    assert_eq!(names(&user.ws), ["deep", "hard", "script", "shared", "soft"]);
+    assert_eq!(file_names(&user.ws), ["deep", "hard", "script", "shared", "soft"]);
 }
 
 #[test]
-fn a_write_that_runs_out_of_room_changes_nothing() {
-    const ROOM: u64 = 100_000;
+fn a_write_that_runs_out_of_space_changes_nothing() {
+    const MAX_FILE_BYTES: u64 = 100_000;
     let user = User::new();
     let [plain, linked] = ["plain", "linked"].map(|name| user.file(name, "old"));
     fs::hard_link(&linked, user.outside.join("link")).unwrap();
-    let long = "x".repeat(2 * ROOM as usize);
+    let long = "x".repeat(2 * MAX_FILE_BYTES as usize);
     let steps = ["plain", "linked", "new/file"].into_iter().flat_map(|name| [read(name), write(name, &long)]);
     let model = Model::new(steps.chain([say("done")]));
     let mut command = user.command(&model, &[&HEADLESS[..], &["go"]].concat());
     let limit_files = || {
         // SAFETY: ignoring a signal installs no handler.
         unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
-        let limit = rustix::process::Rlimit { current: Some(ROOM), maximum: Some(ROOM) };
+        let limit = rustix::process::Rlimit { current: Some(MAX_FILE_BYTES), maximum: Some(MAX_FILE_BYTES) };
         Ok(rustix::process::setrlimit(rustix::process::Resource::Fsize, limit)?)
     };
-    // SAFETY: between fork and exec it only makes two system calls.
+    // SAFETY: between fork and exec the closure only makes two system calls.
     let results = Running::new(unsafe { command.pre_exec(limit_files) }, model).finish().ok().results();
 
     results.iter().skip(1).step_by(2).for_each(|result| assert_has(result, &["Error: ", "too large"]));
-    assert_eq!([text(plain), text(linked)], ["old", "old"]);
-    assert_eq!(names(&user.ws), ["linked", "plain"]);
+    assert_eq!([read_text(plain), read_text(linked)], ["old", "old"]);
+    assert_eq!(file_names(&user.ws), ["linked", "plain"]);
 }
 
 #[test]
 fn writes_stay_in_the_workspace_and_a_denial_says_how_to_allow_one() {
     let mut user = User::new();
-    let theirs = user.file("../outside/theirs", "old");
+    let outside_file = user.file("../outside/theirs", "old");
     symlink(&user.outside, user.ws.join("link")).unwrap();
     symlink(user.outside.join("a"), user.ws.join("dangling")).unwrap();
     user.file(".git/HEAD", "ref: refs/heads/main\n");
@@ -218,8 +219,8 @@ fn writes_stay_in_the_workspace_and_a_denial_says_how_to_allow_one() {
         (write(".git/hooks/pre-push", "x"), "Error: hooks"),
     ];
     expect(&user, &[], steps);
-    assert_eq!((names(&user.outside), text(theirs)), (vec!["theirs".into()], "old".into()));
-    assert_eq!(names(&user.ws.join(".git")), ["HEAD"]);
+    assert_eq!((file_names(&user.outside), read_text(outside_file)), (vec!["theirs".into()], "old".into()));
+    assert_eq!(file_names(&user.ws.join(".git")), ["HEAD"]);
 
     user.set("DSH_PERMISSION_MODE", "read-only");
     expect(&user, &[], [(write("a", "x"), "Error: sandbox_permissions workspace-write")]);
@@ -242,11 +243,11 @@ fn an_escalation_shows_the_change_and_covers_one_call() {
     terminal.wait_for("[y/N]");
     terminal.press("y\n");
     assert_has(&terminal.finish().ok().err, &["outside/allowed\n", "the-text"]);
-    assert_eq!(names(&user.outside), ["allowed"]);
+    assert_eq!(file_names(&user.outside), ["allowed"]);
 }
 
 #[test]
-fn the_harnesss_own_files_are_out_of_reach() {
+fn the_files_of_dsh_itself_are_protected() {
     let mut user = User::new();
     let store = user.file("../home/.credentials.yaml", "version: 1\nrefs:\n  OTHER_KEY: stored-secret\n");
     fs::set_permissions(&store, Permissions::from_mode(0o600)).unwrap();
@@ -276,7 +277,7 @@ fn the_harnesss_own_files_are_out_of_reach() {
 }
 
 #[test]
-fn the_providers_grant_bounds_every_mode() {
+fn the_grant_of_the_fs_provider_limits_every_mode() {
     let mut user = User::new();
     user.set("DSH_PERMISSION_MODE", "danger-full-access");
     user.file("a", "inside");
@@ -308,11 +309,11 @@ fn file_tools_and_commands_share_a_temp_folder() {
 }
 
 here_and_over_ssh!(
-    read_shows_a_part_and_says_how_to_go_on,
+    read_shows_a_part_and_says_how_to_continue,
     what_is_not_a_text_file_is_refused_without_waiting,
     huge_files_and_lines_are_read_in_little_memory,
     a_file_near_the_limit_can_be_edited,
-    a_change_needs_a_read_of_the_file_as_it_is,
+    a_change_needs_a_read_of_the_current_version,
     an_edit_changes_only_its_bytes_and_logs_a_diff,
     file_tools_and_commands_share_a_temp_folder,
 );

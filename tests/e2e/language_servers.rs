@@ -3,13 +3,13 @@
 use crate::files::expect;
 use crate::support::*;
 
-fn serving(user: &User, command: &[&str], extension: &str, language: &str) -> String {
+fn server_patch(user: &User, command: &[&str], extension: &str, language: &str) -> String {
     let server = json!({"command": command[0], "args": command[1..], "extensionToLanguage": {extension: language}});
     let rows = json!([{"id": "language-servers", "disabled": false}, {"id": "lsp-stdio", "config": {"servers": {"mine": server}}}]);
     user.patch(&rows.to_string())
 }
 
-fn ask(operation: &str, file: &str, line: u32, character: u32) -> Reply {
+fn lsp(operation: &str, file: &str, line: u32, character: u32) -> Reply {
     call("lsp", json!({"operation": operation, "file_path": file, "line": line, "character": character}))
 }
 
@@ -17,13 +17,13 @@ fn clangd_answers_about_the_file_as_it_is_now() {
     let user = User::new();
     user.file("my code/a.c", "int twice(int n) { return 2 * n; }\r\nint main(void) { /* 🙂 */ return twice(1); }\r\n");
     let steps = [
-        (ask("goToDefinition", "my code/a.c", 2, 34), "my code/a.c:1:5"),
-        (ask("findReferences", "my code/a.c", 1, 5), "my code/a.c:2:34"),
-        (ask("hover", "my code/a.c", 2, 34), "int twice(int n)"),
+        (lsp("goToDefinition", "my code/a.c", 2, 34), "my code/a.c:1:5"),
+        (lsp("findReferences", "my code/a.c", 1, 5), "my code/a.c:2:34"),
+        (lsp("hover", "my code/a.c", 2, 34), "int twice(int n)"),
         (bash("sed -i '1i// new' 'my code/a.c'"), ""),
-        (ask("goToDefinition", "my code/a.c", 3, 34), "my code/a.c:2:5"),
+        (lsp("goToDefinition", "my code/a.c", 3, 34), "my code/a.c:2:5"),
     ];
-    expect(&user, &[&serving(&user, &["clangd"], ".c", "c")], steps);
+    expect(&user, &[&server_patch(&user, &["clangd"], ".c", "c")], steps);
 }
 
 here_and_over_ssh!(clangd_answers_about_the_file_as_it_is_now);
@@ -35,21 +35,21 @@ fn pyright_follows_an_import() {
     user.file("main.py", "from shapes import area\n\narea(2)\n");
     user.file("notes.txt", "");
     let steps = [
-        (ask("goToDefinition", "main.py", 3, 1), "shapes.py:1:5"),
-        (ask("hover", "main.py", 3, 1), "side: int"),
-        (ask("hover", "main.py", 2, 1), "Nothing was found"),
-        (ask("hover", "notes.txt", 1, 1), "Error: notes.txt"),
-        (ask("hover", "main.py", 0, 1), "Error: start at 1"),
+        (lsp("goToDefinition", "main.py", 3, 1), "shapes.py:1:5"),
+        (lsp("hover", "main.py", 3, 1), "side: int"),
+        (lsp("hover", "main.py", 2, 1), "Nothing was found"),
+        (lsp("hover", "notes.txt", 1, 1), "Error: notes.txt"),
+        (lsp("hover", "main.py", 0, 1), "Error: start at 1"),
     ];
-    expect(&user, &[&serving(&user, &["pyright-langserver", "--stdio"], ".py", "python")], steps);
+    expect(&user, &[&server_patch(&user, &["pyright-langserver", "--stdio"], ".py", "python")], steps);
 }
 
 #[test]
-fn a_server_that_is_missing_dies_or_talks_nonsense_is_named() {
+fn the_error_names_a_server_that_is_missing_exits_or_sends_junk() {
     let user = User::new();
     user.file("a.c", "");
     for command in [&["no-such-server"][..], &["false"], &["yes", "junk"]] {
-        let steps = [(ask("hover", "a.c", 1, 1), "Error: mine"), (bash("echo on"), "on")];
-        expect(&user, &[&serving(&user, command, ".c", "c")], steps);
+        let steps = [(lsp("hover", "a.c", 1, 1), "Error: mine"), (bash("echo on"), "on")];
+        expect(&user, &[&server_patch(&user, command, ".c", "c")], steps);
     }
 }

@@ -3,7 +3,7 @@
 use crate::support::*;
 use rustix::process::Signal;
 
-/// A patch for the DeepSeek row, with retries that hardly wait.
+/// Returns a patch for the DeepSeek row, with retries that hardly wait.
 pub fn deepseek(user: &User, config: &str) -> String {
     let policy = "retryPolicy: {maxRetries: 2, backoff: {initialDelayMs: 1, maxDelayMs: 1}}";
     user.patch(&format!("- id: llm-deepseek\n  config: {{{policy}, {config}}}\n"))
@@ -101,7 +101,7 @@ fn retries_are_logged_and_counted_for_each_step() {
 }
 
 #[test]
-fn always_retries_anything() {
+fn the_retry_mode_always_retries_any_failure() {
     let user = User::new();
     let patch = user.patch("- id: llm-deepseek\n  config: {retryPolicy: {mode: always, backoff: {maxDelayMs: 1}}}\n");
     let script = std::iter::repeat_n(failure(400, "no"), 7).chain([say("at last")]);
@@ -129,7 +129,7 @@ fn a_long_wait_is_announced() {
 }
 
 #[test]
-fn a_lasting_failure_is_explained_and_not_retried() {
+fn a_permanent_failure_is_explained_and_not_retried() {
     let cases = [
         (failure(401, "bad key"), "AUTH", "check the key in DEEPSEEK_API_KEY"),
         (failure(402, "Insufficient Balance"), "QUOTA", "Insufficient Balance"),

@@ -1,4 +1,5 @@
-//! What is particular to work over SSH. The tests named `over_ssh` run the tools there.
+//! Behaviour that is specific to working over SSH. The tests named `over_ssh` in other files run the tools over SSH
+//! too.
 
 use crate::files::expect;
 use crate::support::*;
@@ -6,7 +7,7 @@ use crate::support::*;
 const UNCONFINED: &str = "--permission=danger-full-access";
 
 #[test]
-fn the_work_happens_on_the_other_side_and_only_with_full_access() {
+fn tools_run_on_the_remote_machine_and_only_with_full_access() {
     let user = User::new();
     let (_sshd, mut config) = ssh::serve(&user);
     config["workspace"] = json!(user.outside);

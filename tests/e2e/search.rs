@@ -7,7 +7,7 @@ use std::os::unix::fs::symlink;
 use std::process::Command;
 use std::time::{Duration, UNIX_EPOCH};
 
-/// Each file is older than the next.
+/// Returns a user with a small project, in which each file is older than the next.
 fn project() -> User {
     let user = User::new();
     let files: [(&str, &[u8]); 8] = [
@@ -87,8 +87,8 @@ fn a_search_stops_at_its_limits() {
     expect(&user, &[], [(grep(), "Found 10000 matches and stopped")]);
 
     user.file("slow", "hay\n".repeat(20_000_000));
-    let hasty = user.patch("- id: tool-fs-search\n  config: {timeoutMs: 1}\n");
-    expect(&user, &[&hasty], [(call("grep", json!({"pattern": "absent"})), "Error: timed out")]);
+    let short_timeout = user.patch("- id: tool-fs-search\n  config: {timeoutMs: 1}\n");
+    expect(&user, &[&short_timeout], [(call("grep", json!({"pattern": "absent"})), "Error: timed out")]);
 }
 
 here_and_over_ssh!(

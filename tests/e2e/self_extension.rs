@@ -8,11 +8,11 @@ fn define(plugin: Value, code: &str) -> Reply {
     call("cordis_define", json!({"plugin": plugin, "name": "n", "purpose": "p", "code": {"host": code}}))
 }
 
-fn first(code: &str) -> Reply {
+fn define_new(code: &str) -> Reply {
     define(json!({"kind": "new", "idPrefix": "own"}), code)
 }
 
-fn revise(code: &str) -> Reply {
+fn define_version(code: &str) -> Reply {
     define(json!({"kind": "existing", "pluginId": "own-1"}), code)
 }
 
@@ -21,24 +21,24 @@ fn start(version: u32, mode: &str) -> Reply {
 }
 
 #[test]
-fn a_plugin_runs_is_replaced_only_by_one_that_starts_and_is_unwound() {
-    let (count, own) = (|| call("count", json!({})), json!({"pluginId": "own-1"}));
+fn a_plugin_runs_is_replaced_only_by_a_version_that_starts_and_can_be_removed() {
+    let (count, plugin) = (|| call("count", json!({})), json!({"pluginId": "own-1"}));
     let script = [
-        first("let = ;"),
-        first(COUNTER),
+        define_new("let = ;"),
+        define_new(COUNTER),
         start(1, "run"),
         count(),
-        revise("\nthrow new Error('not ready')"),
+        define_version("\nthrow new Error('not ready')"),
         start(2, "update"),
-        revise("ctx.tool({name: 'count'}, () => 'no'); ctx.tool({name: 'bash'}, () => 'mine')"),
+        define_version("ctx.tool({name: 'count'}, () => 'no'); ctx.tool({name: 'bash'}, () => 'mine')"),
         start(3, "update"),
         count(),
-        revise("ctx.tool({name: 'count'}, () => ({many: true}))"),
+        define_version("ctx.tool({name: 'count'}, () => ({many: true}))"),
         start(4, "update"),
         count(),
         call("cordis_inspect_self", json!({"pluginId": "own-1", "packageId": "pkg-2"})),
-        call("cordis_stop", own.clone()),
-        call("cordis_undefine", own),
+        call("cordis_stop", plugin.clone()),
+        call("cordis_undefine", plugin),
         call("cordis_inspect_self", json!({})),
         call(
             "cordis_inspect_query",
@@ -59,13 +59,13 @@ fn a_plugin_runs_is_replaced_only_by_one_that_starts_and_is_unwound() {
 }
 
 #[test]
-fn its_code_has_no_more_authority_than_the_session() {
+fn plugin_code_has_no_more_authority_than_the_session() {
     let user = User::new();
     let code = "ctx.tool({name: 'try'}, async ({name, args}, tools) => name ? await tools[name](args) : [typeof fetch, typeof process]);
                 ctx.tool({name: 'hoard'}, () => { for (let text = 'x', kept = []; ; ) kept.push((text += text)) })";
     let attempt = |name: &str, args| call("try", json!({"name": name, "args": args}));
     let script = [
-        first(code),
+        define_new(code),
         start(1, "run"),
         attempt("", json!({})),
         attempt("write", json!({"file_path": "made", "content": ""})),

@@ -5,8 +5,9 @@ use rustix::fs::{FlockOperation, flock};
 use rustix::process::Signal;
 use std::fs::{self, File};
 
-/// Holds a lock on the file `held` for as long as it lives, which shows from outside any namespace.
-const HOLDER: &str = r#"perl -e 'open F, ">held"; flock F, 2; open B, ">began"; sleep 1000'"#;
+/// A command that holds a lock on the file `held` for as long as it runs. The lock is visible from outside any
+/// namespace.
+const LOCK_HOLDER: &str = r#"perl -e 'open F, ">held"; flock F, 2; open B, ">began"; sleep 1000'"#;
 const UNTIL_BEGUN: &str = "until [ -e began ]; do sleep 0.01; done";
 
 fn holder_is_gone(user: &User) -> bool {
@@ -17,7 +18,7 @@ fn results(user: &User, flags: &[&str], steps: impl IntoIterator<Item = Reply>) 
     user.task(flags, steps.into_iter().chain([say("ok")])).ok().results()
 }
 
-fn limited(command: &str, timeout_ms: u64) -> Reply {
+fn bash_with_timeout(command: &str, timeout_ms: u64) -> Reply {
     call("bash", json!({"command": command, "timeoutMs": timeout_ms}))
 }
 
@@ -65,8 +66,8 @@ fn a_timeout_is_independent_of_the_exit_status() {
     let patch = user.patch("- id: bash-sandbox\n  config: {timeoutMs: 100, maxTimeoutMs: 2000, graceMs: 2000}\n");
     let steps = [
         bash("exec sleep 1000"),
-        limited("trap 'echo bye; exit 0' TERM; echo hi; sleep 1000 & wait", 999_999),
-        limited(&format!("trap '' TERM; {HOLDER} & wait"), 2000),
+        bash_with_timeout("trap 'echo bye; exit 0' TERM; echo hi; sleep 1000 & wait", 999_999),
+        bash_with_timeout(&format!("trap '' TERM; {LOCK_HOLDER} & wait"), 2000),
         bash("flock -n held echo gone"),
     ];
     let results = results(&user, &[&patch], steps);
@@ -100,7 +101,7 @@ fn long_output_keeps_its_end_and_all_of_it_can_be_read_back() {
 fn output_at_the_limit_is_whole_and_endless_output_leaves_no_file() {
     let user = User::new();
     let config = "- id: bash-sandbox\n  config: {maxOutputBytes: 4, maxSpillBytes: 100000}\n";
-    let steps = [bash("printf abcd"), bash("yes | head -c 100002"), limited("yes", 2000), bash("sleep 0.1")];
+    let steps = [bash("printf abcd"), bash("yes | head -c 100002"), bash_with_timeout("yes", 2000), bash("sleep 0.1")];
     let results = results(&user, &[&user.patch(config)], steps);
     assert_eq!(results[..2], ["abcd", "y\ny\n[output truncated; the rest was not saved]"]);
     assert_has(&results[2], &["the rest was not saved", "[timed out after 2000ms]"]);
@@ -117,7 +118,7 @@ fn the_tool_works_without_its_optional_rows() {
 }
 
 #[test]
-fn commands_get_the_session_s_variables_and_no_secret() {
+fn commands_get_the_session_variables_and_no_secret() {
     let mut user = User::new();
     user.set("db_Password", "hush").set("DSH_STALE", "hush").set("ACME_AUTH", "hush").set("STORED", "hush");
     user.set("PLAIN", "kept").file(".env", "FROM_FILE=kept\nFILE_TOKEN=hush\n");
@@ -141,7 +142,7 @@ fn commands_get_the_session_s_variables_and_no_secret() {
     assert_eq!(results[1], "readable\n");
 }
 
-fn a_background_child_neither_holds_the_call_nor_dies_of_writing_after_it() {
+fn a_background_child_does_not_block_the_call_and_can_still_write_afterwards() {
     let child = "(until [ -e go ]; do sleep 0.01; done; seq 200000 && touch survived) & echo back";
     let steps = [bash(child), bash("touch go; until [ -e survived ]; do sleep 0.01; done; echo survived")];
     assert_eq!(results(&User::new(), &[], steps), ["back\n", "survived\n"]);
@@ -153,7 +154,7 @@ fn detached_processes_and_the_temp_folder_end_with_the_run() {
         let mut user = User::new();
         let temps = user.outside.display().to_string();
         user.set("DSH_SANDBOX", backend).set("TMPDIR", temps);
-        let detach = format!("(setsid nohup {HOLDER} >/dev/null 2>&1 &); {UNTIL_BEGUN}; touch $TMPDIR/x");
+        let detach = format!("(setsid nohup {LOCK_HOLDER} >/dev/null 2>&1 &); {UNTIL_BEGUN}; touch $TMPDIR/x");
         let results =
             results(&user, &["--permission", mode], [bash(&detach), bash("flock -n held true || echo alive")]);
         assert_eq!(results[1], "alive\n", "{mode} {backend}");
@@ -162,10 +163,10 @@ fn detached_processes_and_the_temp_folder_end_with_the_run() {
     }
 }
 
-fn a_signal_ends_the_command_politely_and_its_call_gets_a_result() {
+fn a_signal_ends_the_command_gracefully_and_its_call_gets_a_result() {
     for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143)] {
         let user = User::new();
-        let command = format!("trap 'touch tidied; exit' TERM; {HOLDER} & wait");
+        let command = format!("trap 'touch tidied; exit' TERM; {LOCK_HOLDER} & wait");
         let running = user.start_task(&[], Model::new([bash(&command)]));
         wait_for("the command to begin", || user.ws.join("began").exists());
         running.signal(signal);
@@ -176,9 +177,9 @@ fn a_signal_ends_the_command_politely_and_its_call_gets_a_result() {
     }
 }
 
-fn a_command_that_ignores_sigterm_does_not_spoil_an_interrupt() {
+fn an_interrupt_also_ends_a_command_that_ignores_sigterm() {
     let user = User::new();
-    let running = user.start_task(&[], Model::new([bash(&format!("trap '' TERM; {HOLDER}"))]));
+    let running = user.start_task(&[], Model::new([bash(&format!("trap '' TERM; {LOCK_HOLDER}"))]));
     wait_for("the command to begin", || user.ws.join("began").exists());
     running.signal(Signal::INT);
     running.finish().exits(130);
@@ -189,12 +190,12 @@ fn a_command_that_ignores_sigterm_does_not_spoil_an_interrupt() {
 #[test]
 fn a_program_outside_the_process_grant_is_refused_with_the_line_that_grants_it() {
     let user = User::new();
-    let granting = |program| {
+    let run_with_grant = |program| {
         let grants = format!("{{provide: [subprocess], process: [{{program: {program}}}]}}");
         results(&user, &[&user.patch(&format!("- id: subprocess\n  grants: {grants}\n"))], [bash("echo ran")])
     };
-    assert_has(&granting("git")[0], &["Error: ", "{program: \"bash\"}"]);
-    assert_eq!(granting("bash"), ["ran\n"]);
+    assert_has(&run_with_grant("git")[0], &["Error: ", "{program: \"bash\"}"]);
+    assert_eq!(run_with_grant("bash"), ["ran\n"]);
 }
 
 fn an_archive_with_other_owners_unpacks() {
@@ -212,8 +213,8 @@ here_and_over_ssh!(
     long_output_keeps_its_end_and_all_of_it_can_be_read_back,
     output_at_the_limit_is_whole_and_endless_output_leaves_no_file,
     the_tool_works_without_its_optional_rows,
-    a_background_child_neither_holds_the_call_nor_dies_of_writing_after_it,
-    a_signal_ends_the_command_politely_and_its_call_gets_a_result,
-    a_command_that_ignores_sigterm_does_not_spoil_an_interrupt,
+    a_background_child_does_not_block_the_call_and_can_still_write_afterwards,
+    a_signal_ends_the_command_gracefully_and_its_call_gets_a_result,
+    an_interrupt_also_ends_a_command_that_ignores_sigterm,
     an_archive_with_other_owners_unpacks,
 );

@@ -3,8 +3,9 @@
 use crate::commands::enter;
 use crate::support::*;
 
-/// A user with a collector, and the flag that makes its requests readable.
-fn collecting(mode: &str, reply: Reply) -> (User, Model, String) {
+/// Returns a user, a collector, and a patch flag that turns off compression so that the collector's requests are
+/// readable.
+fn user_with_collector(mode: &str, reply: Reply) -> (User, Model, String) {
     let (mut user, collector) = (User::new(), Model::answering(move |_, _| reply.clone()));
     let url = format!("{}/v1/logs", collector.url);
     user.set("DSH_TELEMETRY_MODE", mode).set("DSH_TELEMETRY_OTLP_URL", &url).set("COLLECTOR_KEY", "collector-secret");
@@ -14,7 +15,7 @@ fn collecting(mode: &str, reply: Reply) -> (User, Model, String) {
     (user, collector, patch)
 }
 
-/// The event's type or the signal's name, for each record.
+/// Returns the event type or the operation name of each record that the collector has received.
 fn received(collector: &Model) -> Vec<String> {
     let list = |value: &Value| value.as_array().unwrap().clone();
     let scopes =
@@ -30,7 +31,7 @@ fn count(names: &[String], name: &str) -> usize {
 
 #[test]
 fn full_sharing_sends_each_event_once_and_no_secret() {
-    let (user, collector, patch) = collecting("full", Reply::raw("{}"));
+    let (user, collector, patch) = user_with_collector("full", Reply::raw("{}"));
     user.task(&[&patch], [bash("echo DB_PASSWORD=hunter2 for Project Zebra"), say("found sk-0123456789abcdef")]).ok();
     user.task(&[&patch, "--continue"], [failure(400, "no")]).exits(1);
     let names = received(&collector);
@@ -46,8 +47,8 @@ fn full_sharing_sends_each_event_once_and_no_secret() {
 }
 
 #[test]
-fn feedback_releases_the_session_up_to_itself() {
-    let (user, collector, patch) = collecting("FEEDBACK_ONLY", Reply::raw("{}"));
+fn feedback_sends_the_session_up_to_the_feedback() {
+    let (user, collector, patch) = user_with_collector("FEEDBACK_ONLY", Reply::raw("{}"));
     user.task(&[&patch], [say("one")]).ok();
     assert!(collector.requests().is_empty());
     for turns in [1, 2] {
@@ -62,8 +63,8 @@ fn feedback_releases_the_session_up_to_itself() {
 }
 
 #[test]
-fn nothing_is_sent_unless_it_is_asked_for_and_has_somewhere_to_go() {
-    let (mut user, collector, patch) = collecting("FULL", Reply::raw("{}"));
+fn nothing_is_sent_unless_telemetry_is_on_and_has_a_collector() {
+    let (mut user, collector, patch) = user_with_collector("FULL", Reply::raw("{}"));
     user.set("DSH_TELEMETRY_DISABLED", "0").task(&[&patch], [say("ok")]).ok();
     user.env.remove("DSH_TELEMETRY_DISABLED");
     assert_has(
@@ -78,8 +79,8 @@ fn nothing_is_sent_unless_it_is_asked_for_and_has_somewhere_to_go() {
 }
 
 #[test]
-fn a_collector_that_fails_costs_only_a_warning() {
-    let (user, _collector, patch) = collecting("FULL", failure(503, "down"));
+fn a_collector_that_fails_causes_only_a_warning() {
+    let (user, _collector, patch) = user_with_collector("FULL", failure(503, "down"));
     let run = user.task(&[&patch], [say("ok")]).ok();
     assert_eq!(run.out, "ok\n");
     assert_has(&run.err, &["not delivered", "503"]);

@@ -3,8 +3,8 @@
 use crate::files::expect;
 use crate::support::*;
 
-/// So that only a prompt ends a wait, however slow the machine.
-const PATIENT: &str =
+/// The time limits are so long that only a prompt ends a wait, however slow the machine is.
+const LONG_WAITS: &str =
     "- {id: terminals, disabled: false}\n- {id: terminal-bash, config: {idleMs: 100000, timeoutMs: 100000}}\n";
 
 fn open() -> Reply {
@@ -37,7 +37,7 @@ fn a_terminal_is_real_and_keeps_its_state() {
         (call("terminal_close", json!({"sessionId": "main"})), "Closed"),
         (call("terminal_list", json!({})), "(no terminals)"),
     ];
-    expect(&user, &[&user.patch(PATIENT)], steps);
+    expect(&user, &[&user.patch(LONG_WAITS)], steps);
 }
 
 here_and_over_ssh!(a_terminal_is_real_and_keeps_its_state);
@@ -47,7 +47,7 @@ fn a_terminal_is_in_the_sandbox() {
     let user = User::new();
     let steps =
         [(open(), "running"), (send("touch made ../outside/made; echo key=${DEEPSEEK_API_KEY-none}"), "key=none")];
-    expect(&user, &[&user.patch(PATIENT)], steps);
+    expect(&user, &[&user.patch(LONG_WAITS)], steps);
     assert!(user.ws.join("made").exists() && !user.outside.join("made").exists());
 }
 

@@ -15,7 +15,7 @@ fn page(content_type: &str, body: impl Into<Vec<u8>>) -> Reply {
     Reply::raw(body).header("content-type", content_type)
 }
 
-fn answer(body: Value) -> Reply {
+fn json_reply(body: Value) -> Reply {
     page("application/json", body.to_string())
 }
 
@@ -23,7 +23,7 @@ fn redirect(location: &str) -> Reply {
     Reply { status: 302, ..Reply::raw("") }.header("location", location)
 }
 
-fn fetching(user: &User, config: Value) -> String {
+fn fetch_patch(user: &User, config: Value) -> String {
     let rows = json!([
         {"id": "web-fetch-http", "disabled": false, "config": config},
         {"id": "tool-web", "config": {"fetch": true}},
@@ -37,8 +37,8 @@ fn deepseek_searches_with_the_chat_key_and_only_real_results_count() {
     let prose =
         json!({"type": "text", "text": "made up", "citations": [{"url": "https://a.test/", "cited_text": "quoted"}]});
     let api = Model::new([
-        answer(json!({"content": [{"type": "web_search_tool_result", "content": [result]}, prose]})),
-        answer(json!({"content": [prose]})),
+        json_reply(json!({"content": [{"type": "web_search_tool_result", "content": [result]}, prose]})),
+        json_reply(json!({"content": [prose]})),
         Reply::raw("<html>junk"),
         failure(500, "down"),
     ]);
@@ -65,7 +65,7 @@ fn exa_and_perplexity_are_chosen_by_name_and_get_their_own_keys() {
     for (name, variable, target, reply) in
         [("exa", "EXA_API_KEY", "/search", exa), ("perplexity", "PERPLEXITY_API_KEY", "/chat/completions", perplexity)]
     {
-        let (api, mut user) = (Model::new([answer(reply)]), User::new());
+        let (api, mut user) = (Model::new([json_reply(reply)]), User::new());
         user.set("DSH_WEB_SEARCH_PROVIDER", name);
         expect(&user, &[], [(search("otters"), "Error: no row offers the web provider")]);
 
@@ -94,7 +94,7 @@ fn pages_become_markdown_in_any_charset() {
         (get("/meta"), "日本"),
         (get("/absent"), "(HTTP 404)\n\nno such page"),
     ];
-    assert_lacks(&expect(&user, &[&fetching(&user, json!({"allowedOrigins": [site.url]}))], steps)[0], "evil");
+    assert_lacks(&expect(&user, &[&fetch_patch(&user, json!({"allowedOrigins": [site.url]}))], steps)[0], "evil");
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn a_private_address_is_fetched_only_if_the_config_names_it() {
         (fetch(site.url.clone()), "Error: redirects to another origin"),
         (fetch("file:///none".into()), "Error: http:// or https://"),
     ];
-    expect(&user, &[&fetching(&user, json!({"allowedOrigins": [site.url]}))], steps);
+    expect(&user, &[&fetch_patch(&user, json!({"allowedOrigins": [site.url]}))], steps);
     assert!(other.requests().is_empty());
 }
 
@@ -130,5 +130,5 @@ fn pages_that_are_endless_binary_or_stalled_end_at_a_limit() {
         (get("/stalled"), "Error: /stalled took over"),
     ];
     let config = json!({"allowedOrigins": [site.url], "maxResponseBytes": 1000, "timeoutMs": 3000});
-    expect(&user, &[&fetching(&user, config)], steps);
+    expect(&user, &[&fetch_patch(&user, config)], steps);
 }

@@ -1,6 +1,6 @@
 //! `workflow` and `ralph`, with real subagents.
 
-use crate::code_mode::user_in;
+use crate::code_mode::user_in_mode;
 use crate::support::*;
 use rustix::process::Signal;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -10,7 +10,7 @@ fn workflow(script: &str) -> Reply {
     call("workflow", json!({"script": script, "meta": {"name": "test", "description": "d"}, "args": {"n": 3}}))
 }
 
-/// The root gets `steps` and then ends. A child is answered from its prompt.
+/// Returns a model that gives the root agent `steps` and then ends. `child` answers each subagent, given its prompt.
 fn model(steps: Vec<Reply>, child: impl Fn(&str, &Request) -> Reply + Send + Sync + 'static) -> Model {
     Model::answering(move |_, request| match request.texts("user") {
         texts if texts.iter().any(|text| text.contains("do the task")) => {
@@ -31,7 +31,7 @@ fn echo(prompt: &str, _: &Request) -> Reply {
     }
 }
 
-/// The `tool-workflow/` events of every session, as their name and data.
+/// Returns the name and the data of the `tool-workflow/` events in every session.
 fn events(user: &User) -> Vec<(String, Value)> {
     let read = |log| String::from_utf8(zstd::decode_all(&std::fs::read(log).unwrap()[..]).unwrap()).unwrap();
     let text: String = user.session_logs().into_iter().map(read).collect();
@@ -46,7 +46,7 @@ fn field(events: &[(String, Value)], name: &str, field: &str) -> Vec<Value> {
 
 #[test]
 fn a_script_directs_agents_and_the_run_is_logged() {
-    let user = user_in("native");
+    let user = user_in_mode("native");
     let script = "phase('one'); log('begun');
         const both = await parallel([() => agent('#a', {label: 'first'}), () => agent('#fail'), () => { throw 1 }]);
         phase('two');
@@ -70,9 +70,9 @@ fn a_script_directs_agents_and_the_run_is_logged() {
 
 #[test]
 fn agents_overlap_up_to_the_limit() {
-    let user = user_in("native");
-    let (pair, working, most) = (Barrier::new(2), AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
-    let seen = most.clone();
+    let user = user_in_mode("native");
+    let (pair, working, peak) = (Barrier::new(2), AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
+    let seen = peak.clone();
     let child = move |_: &str, _: &Request| {
         seen.fetch_max(working.fetch_add(1, SeqCst) + 1, SeqCst);
         pair.wait();
@@ -83,12 +83,12 @@ fn agents_overlap_up_to_the_limit() {
     let patch = user.patch("- {id: workflow-worker-thread, config: {maxConcurrentAgents: 2}}");
     let run = user.start_task(&[&patch], model(vec![script], child)).finish().ok();
     assert_has(&run.results()[0], &["done,done,done,done,done,done"]);
-    assert_eq!(most.load(SeqCst), 2);
+    assert_eq!(peak.load(SeqCst), 2);
 }
 
 #[test]
 fn misuse_ends_the_run_whatever_the_script_catches() {
-    let user = user_in("native");
+    let user = user_in_mode("native");
     let cases = [
         ("\nconst = 1", "(syntax, line 2)"),
         ("log('so far');\nthrow new Error('no')", "(exception, line 2): Error: no\nLogs:\nso far"),
@@ -119,17 +119,17 @@ fn misuse_ends_the_run_whatever_the_script_catches() {
 }
 
 #[test]
-fn every_agent_gets_its_end_when_the_script_or_the_user_stops() {
-    let user = user_in("native");
+fn every_agent_gets_an_end_event_when_the_script_ends_or_the_user_interrupts() {
+    let user = user_in_mode("native");
     let steps =
         vec![workflow("agent('#stall'); return agent('#a')"), workflow("await agent('#stall', {label: 'last'})")];
     let running = user.start_task(&[], model(steps, echo));
-    let asked =
+    let last_request_with =
         |text: &str| running.model.requests().iter().rposition(|request| request.texts("user").concat().contains(text));
     let is_second_step = |request: &Request| request.texts("tool").len() == 1;
     wait_for("the second script's agent", || {
         let second = running.model.requests().iter().position(is_second_step);
-        second.is_some() && asked("#stall") > second
+        second.is_some() && last_request_with("#stall") > second
     });
     running.signal(Signal::INT);
     running.finish().exits(130);
@@ -169,7 +169,7 @@ fn ralph_passes_on_only_the_last_report_until_it_ends() {
         (json!({"objective": " "}), &["Error: the objective is blank"]),
     ];
     let steps = cases.iter().map(|(arguments, _)| call("ralph", arguments.clone())).collect();
-    let run = user_in("native").start_task(&[], model(steps, child)).finish().ok();
+    let run = user_in_mode("native").start_task(&[], model(steps, child)).finish().ok();
     assert_eq!(run.results().len(), cases.len());
     run.results().iter().zip(cases).for_each(|(result, (_, parts))| assert_has(result, parts));
     let third = run.model.requests().into_iter().find(|request| request.body.contains("You are round 3")).unwrap();
