@@ -23,7 +23,7 @@ pub trait Methods: 'static {
     async fn call(&'static self, method: &str, params: Value) -> Result<Value>;
 
     /// Called when the client has gone or dsh was told to stop. Returning false makes the exit code 1.
-    async fn wind_down(&'static self) -> bool;
+    async fn shut_down(&'static self) -> bool;
 }
 
 #[derive(Default)]
@@ -48,7 +48,7 @@ impl Server {
             let ended = task::race(stopped, self.changed.until(|| self.is_ending.get()));
             task::race(self.read(&cx, methods), ended).await;
             self.end();
-            let succeeded = methods.wind_down().await;
+            let succeeded = methods.shut_down().await;
             task::race(self.changed.until(|| self.open_calls.get() == 0), task::sleep(SHUTDOWN_GRACE)).await;
             self.changed.until(|| !self.is_writing.get() && self.unsent.borrow().is_empty()).await;
             app::exit(if succeeded { 0 } else { 1 });

@@ -106,7 +106,7 @@ impl Methods for Acp {
         Ok(json!({}))
     }
 
-    async fn wind_down(&'static self) -> bool {
+    async fn shut_down(&'static self) -> bool {
         self.manager.close_all().await
     }
 }

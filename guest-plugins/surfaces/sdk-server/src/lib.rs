@@ -95,7 +95,7 @@ impl Methods for SdkServer {
         Ok(json!({}))
     }
 
-    async fn wind_down(&'static self) -> bool {
+    async fn shut_down(&'static self) -> bool {
         let _lock = self.request_lock.lock().await;
         self.manager.close_all().await
     }
