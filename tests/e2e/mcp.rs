@@ -6,7 +6,7 @@ use std::process::Command;
 
 const SERVER: &str = include_str!("../servers/mcp_server.py");
 
-/// One that has the `mcp` package.
+/// The path of a Python that has the `mcp` package.
 fn python() -> String {
     std::env::var("MCP_PYTHON").expect("./x test sets MCP_PYTHON")
 }
@@ -25,7 +25,7 @@ fn add_stdio(user: &User, flags: &[&str]) {
 }
 
 /// Makes the first call, then the second until its result has `wanted`.
-fn until(user: &User, first: Reply, again: fn() -> Reply, wanted: &'static str) -> Vec<String> {
+fn call_until(user: &User, first: Reply, again: fn() -> Reply, wanted: &'static str) -> Vec<String> {
     let model = Model::answering(move |count, request| match count {
         0 => first.clone(),
         _ if request.texts("tool").last().unwrap().contains(wanted) => say("done"),
@@ -67,21 +67,22 @@ fn a_changed_list_is_followed_and_a_dead_server_restarted() {
     let user = User::new();
     add_stdio(&user, &[]);
     expect(&user, &[], [(tool("grow", json!({})), "grown"), (tool("extra", json!({})), "brand new")]);
-    assert_has(&until(&user, tool("die", json!({})), sum, "40002")[0], &["Error: ", "the MCP server demo"]);
+    assert_has(&call_until(&user, tool("die", json!({})), sum, "40002")[0], &["Error: ", "the MCP server demo"]);
 }
 
 #[test]
 fn streamable_http_carries_a_secret_and_list_changes_and_reconnects() {
     let (mut user, port) = (User::new(), free_port());
     let script = user.file("server.py", SERVER);
-    let mut twice = Command::new("sh");
-    twice.args(["-c", r#""$@"; exec "$@""#, "sh", &python()]).arg(script).arg(port.to_string());
-    let _server = Daemon::start(&mut twice, port);
+    // The shell starts the server a second time after it dies.
+    let mut command = Command::new("sh");
+    command.args(["-c", r#""$@"; exec "$@""#, "sh", &python()]).arg(script).arg(port.to_string());
+    let _server = Daemon::start(&mut command, port);
     let url = format!("http://127.0.0.1:{port}/mcp");
     mcp(user.set("SERVER_TOKEN", "hush-hush"), &["add", "demo", "--url", &url, "--secret", "SERVER_TOKEN"]).ok();
     expect(&user, &[], [(sum(), "40002"), (tool("bearer", json!({})), "matches: True")]);
-    until(&user, tool("grow", json!({})), || tool("extra", json!({})), "brand new");
-    assert_has(&until(&user, tool("die", json!({})), sum, "40002")[0], &["Error: ", "the MCP server demo"]);
+    call_until(&user, tool("grow", json!({})), || tool("extra", json!({})), "brand new");
+    assert_has(&call_until(&user, tool("die", json!({})), sum, "40002")[0], &["Error: ", "the MCP server demo"]);
 }
 
 #[test]
@@ -89,10 +90,8 @@ fn a_slow_call_ends_and_the_server_stays_usable() {
     let user = User::new();
     add_stdio(&user, &[]);
     let file = user.home.join("mcp.yml");
-    let hasty = std::fs::read_to_string(&file)
-        .unwrap()
-        .replace("\"serverName\"", "\"toolCallTimeoutMs\": 3000, \"serverName\"");
-    user.file(file, hasty);
+    let text = std::fs::read_to_string(&file).unwrap();
+    user.file(file, text.replace("serverName:", "toolCallTimeoutMs: 3000\n    serverName:"));
     expect(&user, &[], [(tool("stall", json!({})), "Error: demo did not answer within 3000 ms"), (sum(), "40002")]);
 }
 
@@ -109,4 +108,38 @@ fn servers_are_imported_listed_and_removed_and_broken_ones_stop_no_run() {
     mcp(&user, &["remove", "junk"]).ok();
     assert_eq!(mcp(&user, &["list"]).ok().out, "absent  no-such-server  [no network]\nmute  false  [no network]\n");
     assert_has(&mcp(&user, &["remove", "junk"]).exits(1).err, &["dsh mcp list"]);
+}
+
+#[test]
+fn add_and_remove_keep_the_comments_and_the_other_rows() {
+    let user = User::new();
+    let block = "# Mine.\n- id: mine # off for now\n  name: mcp-client\n  disabled: true\n  config: {command: !!js process.execPath}\n# End.\n";
+    let flow =
+        "# Mine.\n[\n  # Off for now.\n  {\"id\": \"mine\", \"name\": \"mcp-client\", \"disabled\": true} # why\n]\n";
+    for text in [block, flow, &format!("\u{feff}---\n{block}...\n").replace('\n', "\r\n"), "# None yet.\n", ""] {
+        let path = user.file(user.home.join("mcp.yml"), text);
+        mcp(&user, &["add", "extra", "--", "no-such-server", "a # b"]).ok();
+        let added = std::fs::read_to_string(&path).unwrap();
+        assert_has(&added, &Vec::from_iter(text.lines().filter_map(|line| Some(&line[line.find('#')?..]))));
+        assert_has(&mcp(&user, &["list"]).ok().out, &["extra  no-such-server a # b  [no network]\n"]);
+        assert_has(&user.task(&[], [say("ok")]).ok().err, &["MCP server extra"]);
+
+        mcp(&user, &["remove", "extra"]).ok();
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), text);
+    }
+}
+
+#[test]
+fn a_file_that_can_not_be_edited_is_left_as_it_is() {
+    let user = User::new();
+    for (bytes, cause) in [
+        (&b"# caf\xe9\n- {id: a}\n"[..], "save it as UTF-8"),
+        (b"id: a\n", "must be a list of rows"),
+        (b"- {id: a\n", "mcp.yml:2: invalid YAML"),
+        (b"- {id: &key a}\n- {id: b, *key : 1}\n", "use an editor"),
+    ] {
+        let path = user.file(user.home.join("mcp.yml"), bytes);
+        assert_has(&mcp(&user, &["remove", "a"]).exits(1).err, &[cause]);
+        assert_eq!(std::fs::read(path).unwrap(), bytes);
+    }
 }

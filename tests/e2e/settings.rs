@@ -36,8 +36,8 @@ fn a_write_keeps_comments_and_a_stale_one_is_refused() {
     let user = User::new();
     let path =
         user.file(user.home.join("settings.yaml"), "# mine\nother: {a: 1}\nagent-default-model:\n  model: old # why\n");
-    let clerk = row("agent/clerk", json!({"grants": {"call": ["settings", "settings/store"]}}));
-    let patch = user.patch(&format!("- {{id: settings, disabled: false}}\n{}", insert(&[clerk])));
+    let writer = row("agent/settings-writer", json!({"grants": {"call": ["settings", "settings/store"]}}));
+    let patch = user.patch(&format!("- {{id: settings, disabled: false}}\n{}", insert(&[writer])));
     let run = user.task(&[&patch], [call("choose_model", json!({"model": "new", "twice": true})), say("ok")]).ok();
     assert_has(&run.results()[0], &["have changed"]);
     assert_has(&std::fs::read_to_string(path).unwrap(), &["# mine\nother: {a: 1}\n", "# why"]);

@@ -11,7 +11,7 @@ use crate::plugin::{self, Kind, Plugin};
 use crate::row::{Inherited, is_optional};
 use crate::settings::Settings;
 use crate::source::Source;
-use crate::tree::{Branch, MAX_ROWS, Tree, Unmatched, duplicate_id, too_many_rows};
+use crate::tree::{EntryRef, MAX_ROWS, Tree, Unmatched, duplicate_id, too_many_rows};
 use crate::yaml::{self, Node, check_keys, field};
 use crate::{Environment, Error, Position, Result, Row, evaluate, files};
 
@@ -22,28 +22,29 @@ const PLUGIN_ONLY_KEYS: [&str; 5] = ["optional", "restart", "grants", "limits", 
 /// What a run mounts.
 #[derive(Clone, Debug, Default)]
 pub struct Composition {
-    /// The plugin rows in order, disabled ones too. Groups and includes have given way to their rows.
+    /// The plugin rows in order, disabled ones too. Groups and includes are replaced by their rows.
     pub rows: Vec<Row>,
     /// Every manifest, patch and included file that was read, or would have been if it existed. Components are not
     /// listed: see [`Row::plugin`].
     pub files: Vec<PathBuf>,
-    /// Where `settings.yaml` is or would be, if a row names a section of it. Unlike the others, a plugin may write it.
+    /// Where `settings.yaml` is or would be, if a row names a section of it. Unlike the other files, a plugin may write
+    /// it.
     pub settings_file: Option<PathBuf>,
     /// The profile's own warnings, followed by those from composing it.
     pub warnings: Vec<String>,
 }
 
-pub(crate) fn compose(tree: &Tree, env: &Environment, so_far: Composition) -> Result<Composition> {
+pub(crate) fn compose(tree: &Tree, env: &Environment, initial: Composition) -> Result<Composition> {
     let mut composer = Composer {
         env,
-        composition: so_far,
+        composition: initial,
         ids: HashMap::new(),
-        unnamed: HashMap::new(),
-        open_includes: Vec::new(),
+        generated_id_counts: HashMap::new(),
+        include_stack: Vec::new(),
         includes_read: 0,
         settings: None,
     };
-    tree.roots().try_for_each(|branch| composer.visit(branch, "", &Inherited::default()))?;
+    tree.roots().try_for_each(|entry_ref| composer.visit(entry_ref, "", &Inherited::default()))?;
     let mut composition = composer.composition;
     composition.files = IndexSet::<PathBuf>::from_iter(composition.files).into_iter().collect();
     Ok(composition)
@@ -53,18 +54,18 @@ struct Composer<'a> {
     env: &'a Environment,
     composition: Composition,
     ids: HashMap<String, Position>,
-    /// How many rows without an id there have been, by the stem of the ids that they were given.
-    unnamed: HashMap<String, usize>,
-    open_includes: Vec<PathBuf>,
+    /// Counts the rows that were written without an id, by the stem of their generated ids.
+    generated_id_counts: HashMap<String, usize>,
+    include_stack: Vec<PathBuf>,
     includes_read: usize,
     settings: Option<Settings>,
 }
 
 impl Composer<'_> {
-    /// `prefix` sets the ids of an included file apart.
-    fn visit(&mut self, branch: Branch, prefix: &str, outer: &Inherited) -> Result<()> {
-        let id = self.claim_id(branch.entry(), prefix)?;
-        self.expand(branch, &id, prefix, outer).map_err(|error| error.in_row(&id))
+    /// `prefix` starts each id, so that the ids of an included file differ from all others.
+    fn visit(&mut self, entry_ref: EntryRef, prefix: &str, outer: &Inherited) -> Result<()> {
+        let id = self.claim_id(entry_ref.entry(), prefix)?;
+        self.expand(entry_ref, &id, prefix, outer).map_err(|error| error.in_row(&id))
     }
 
     fn claim_id(&mut self, entry: &Entry, prefix: &str) -> Result<String> {
@@ -72,7 +73,7 @@ impl Composer<'_> {
             Some(id) => format!("{prefix}{id}"),
             None => {
                 let stem = format!("{prefix}{}", stem(&entry.kind));
-                let count = self.unnamed.entry(stem.clone()).or_default();
+                let count = self.generated_id_counts.entry(stem.clone()).or_default();
                 *count += 1;
                 format!("{stem}#{count}")
             }
@@ -86,8 +87,8 @@ impl Composer<'_> {
         }
     }
 
-    fn expand(&mut self, branch: Branch, id: &str, prefix: &str, outer: &Inherited) -> Result<()> {
-        let entry = branch.entry();
+    fn expand(&mut self, entry_ref: EntryRef, id: &str, prefix: &str, outer: &Inherited) -> Result<()> {
+        let entry = entry_ref.entry();
         let inherited = outer.extended(entry, id, self.env)?;
         if matches!(entry.kind, Kind::Group | Kind::Include)
             && let Some((key, node)) = PLUGIN_ONLY_KEYS.iter().find_map(|key| Some((key, entry.field(key)?)))
@@ -102,7 +103,7 @@ impl Composer<'_> {
                 }
                 self.composition.rows.push(row);
             }
-            Kind::Group => branch.children().try_for_each(|child| self.visit(child, prefix, &inherited))?,
+            Kind::Group => entry_ref.children().try_for_each(|child| self.visit(child, prefix, &inherited))?,
             Kind::Include | Kind::OtherFile(_) if inherited.disabled => {}
             Kind::Include => self.include(entry, id, &inherited)?,
             Kind::OtherFile(_) => {
@@ -121,44 +122,45 @@ impl Composer<'_> {
             Some(settings) => settings,
             unread => {
                 let path = self.composition.settings_file.insert(Settings::path(self.env));
-                unread.insert(Settings::load(path).map_err(Error::of_no_row)?)
+                unread.insert(Settings::load(path).map_err(Error::without_row)?)
             }
         };
-        settings.section(namespace).map_err(Error::of_no_row)
+        settings.section(namespace).map_err(Error::without_row)
     }
 
     fn include(&mut self, entry: &Entry, id: &str, inherited: &Inherited) -> Result<()> {
         let no_path = || Error::at(&entry.at, "an include needs \"config: {path: FILE}\"");
         let config = entry.field("config").ok_or_else(no_path)?.as_map("an include's config")?;
-        // `enableLogs` means nothing here, but files written for the reference may set it.
+        // `enableLogs` means nothing here, but files written for the reference implementation may set it.
         check_keys(config, &["path", "patches", "initial", "enableLogs"])?;
-        let written = field(config, "path").ok_or_else(no_path)?;
-        let path = evaluate::to_json(written, Scope::before_services(self.env))?.unwrap_or_default();
-        let path = files::resolve(written.at.dir(), path.as_str().ok_or_else(|| written.expected("path", "a string"))?);
+        let path_node = field(config, "path").ok_or_else(no_path)?;
+        let path = evaluate::to_json(path_node, Scope::before_services(self.env))?.unwrap_or_default();
+        let path =
+            files::resolve(path_node.at.dir(), path.as_str().ok_or_else(|| path_node.expected("path", "a string"))?);
 
-        self.open_include(&path, &written.at)?;
-        let mut tree = Tree::from_rows(read_rows(&path, field(config, "initial"), &written.at)?, "an included file")?;
+        self.push_include(&path, &path_node.at)?;
+        let mut tree = Tree::from_rows(read_rows(&path, field(config, "initial"), &path_node.at)?, "an included file")?;
         if let Some(patches) = field(config, "patches") {
             tree.apply(patches.clone().into_list("patches")?, Unmatched::Warn, &mut self.composition.warnings)?;
         }
-        tree.roots().try_for_each(|branch| self.visit(branch, &format!("{id}:"), inherited))?;
-        self.open_includes.pop();
+        tree.roots().try_for_each(|entry_ref| self.visit(entry_ref, &format!("{id}:"), inherited))?;
+        self.include_stack.pop();
         Ok(())
     }
 
-    fn open_include(&mut self, path: &Path, at: &Position) -> Result<()> {
-        let identity = files::identity(path);
-        if self.open_includes.contains(&identity) {
+    fn push_include(&mut self, path: &Path, at: &Position) -> Result<()> {
+        let canonical = files::canonical(path);
+        if self.include_stack.contains(&canonical) {
             return Err(Error::at(at, format!("{} includes itself; break the cycle", path.display())));
         }
-        if self.open_includes.len() == MAX_INCLUDE_DEPTH {
+        if self.include_stack.len() == MAX_INCLUDE_DEPTH {
             return Err(Error::at(at, format!("includes nest deeper than the limit of {MAX_INCLUDE_DEPTH}")));
         }
         if self.includes_read == MAX_INCLUDES {
             return Err(Error::at(at, format!("there are more includes than the limit of {MAX_INCLUDES}")));
         }
         self.includes_read += 1;
-        self.open_includes.push(identity);
+        self.include_stack.push(canonical);
         self.composition.files.push(path.to_owned());
         Ok(())
     }
@@ -171,7 +173,7 @@ fn read_rows(path: &Path, initial: Option<&Node>, at: &Position) -> Result<Node>
     }
 }
 
-/// What the id of a row without one starts with.
+/// The start of the id that is generated for a row that has none.
 fn stem(kind: &Kind) -> String {
     match kind {
         Kind::Plugin(Plugin::Bundled(name)) => name.replace(['/', '\\'], "-"),

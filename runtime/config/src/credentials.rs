@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use serde_json::json;
+
 use crate::source::Source;
-use crate::yaml::{self, Map, Node, Value, check_keys, field};
+use crate::yaml::{self, Document, Map, Node, Value, check_keys, field};
 use crate::{Environment, Error, Position, Result, Variables, files};
 
 /// Every secret that a run can look up. Load it again to see a changed file.
@@ -59,7 +61,7 @@ impl Credentials {
         Ok(Self { by_name: credentials, stored_names })
     }
 
-    /// The secret of that name from the first source that has it. An empty variable counts as unset.
+    /// Returns the secret `name` from the first source that has it. An empty variable counts as unset.
     pub fn get(&self, name: &str) -> Option<&Credential> {
         self.by_name.get(name)
     }
@@ -67,6 +69,18 @@ impl Credentials {
     /// The names in the credentials file, whichever source wins for them.
     pub fn stored_names(&self) -> &[String] {
         &self.stored_names
+    }
+
+    /// Returns the text of the credentials file with `name` set to `secret`, or without `name` if there is no secret.
+    /// Returns `None` if there is no such entry to remove. Fails if the file is malformed.
+    pub fn edited(env: &Environment, name: &str, secret: Option<&str>) -> Result<Option<String>> {
+        let path = Self::path(env);
+        edit(files::read_text(&path)?.unwrap_or_default(), &secret_file(&path), name, secret)
+    }
+
+    /// Whether an entry may have this name.
+    pub fn is_name(name: &str) -> bool {
+        is_name(name)
     }
 }
 
@@ -76,7 +90,7 @@ impl Credential {
         &self.value
     }
 
-    /// Where it was found.
+    /// Where the secret was found.
     pub fn source(&self) -> CredentialSource {
         self.source
     }
@@ -107,11 +121,39 @@ fn read_refs(path: &Path) -> Result<Vec<(String, String)>> {
     let Some(text) = files::read_text(path)? else { return Ok(Vec::new()) };
     #[cfg(unix)]
     check_private(path)?;
-    let file = Source { secret: true, ..Source::file(path) }.whole();
+    let file = secret_file(path);
     refs_of(yaml::read(&text, &file)?, &file)
 }
 
-pub(crate) fn refs_of(document: Node, file: &Position) -> Result<Vec<(String, String)>> {
+fn secret_file(path: &Path) -> Position {
+    Source { secret: true, ..Source::file(path) }.whole()
+}
+
+fn edit(text: String, file: &Position, name: &str, secret: Option<&str>) -> Result<Option<String>> {
+    let mut document = Document::read(text, file.clone())?;
+    let refs = refs_of(document.root().clone(), file)?;
+    let has_version = document.root().as_map("the file").is_ok_and(|map| map.contains_key("version"));
+    // A file without a version has its entries at the top level.
+    let is_flat = !has_version && !refs.is_empty();
+    let path: &[&str] = if is_flat { &[name] } else { &["refs", name] };
+    match secret {
+        Some(secret) => {
+            if !is_flat {
+                document.set(&["version"], &json!(1))?;
+            }
+            document.set(path, &json!(secret))?;
+        }
+        None if refs.iter().any(|(stored, _)| stored == name) => document.remove(path)?,
+        None => return Ok(None),
+    }
+    // In a flat file, a name such as `version` would make the whole file unreadable.
+    refs_of(document.root().clone(), file)
+        .map_err(|_| Error::at(file, "this entry can't be stored; use another name"))?;
+    Ok(Some(document.text().to_owned()))
+}
+
+/// The names and secrets in a credentials file.
+fn refs_of(document: Node, file: &Position) -> Result<Vec<(String, String)>> {
     if document.is_null() || document.as_map("the file")?.is_empty() {
         return Ok(Vec::new());
     }
@@ -157,7 +199,7 @@ fn secrets(by_name: &Map) -> Result<Vec<(String, String)>> {
     pairs.collect()
 }
 
-pub(crate) fn is_name(name: &str) -> bool {
+fn is_name(name: &str) -> bool {
     name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
@@ -191,5 +233,59 @@ fn check_record(key: &str, record: &Node) -> Result<()> {
             payload.to_plain_json().map(drop)
         }
         _ => Err(Error::at(&record.at, "a record needs \"kind: api-key\" or \"kind: grant\"")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn file() -> Position {
+        secret_file(Path::new("/c.yaml"))
+    }
+
+    fn edited(text: &str, secret: Option<&str>) -> String {
+        edit(text.into(), &file(), "KEY", secret).unwrap().unwrap()
+    }
+
+    #[test]
+    fn setting_keeps_the_other_entries_and_the_comments() {
+        for (before, after) in [
+            ("", "version: 1\nrefs:\n  KEY: new\n"),
+            ("# mine", "# mine\nversion: 1\nrefs:\n  KEY: new\n"),
+            ("{}\n", "version: 1\nrefs:\n  KEY: new\n"),
+            ("version: 1\nrefs: # none\n", "version: 1\nrefs: # none\n  KEY: new\n"),
+            ("A: 'a' # flat\n", "A: 'a' # flat\nKEY: new\n"),
+            ("version: 1\nrefs:\n KEY: 'o #ld' # work\n B: b\n", "version: 1\nrefs:\n KEY: new # work\n B: b\n"),
+            ("version: 1\nrefs: {A: a, KEY: old} # c\n", "version: 1\nrefs: {A: a, KEY: \"new\"} # c\n"),
+        ] {
+            assert_eq!(edited(before, Some("new")), after, "{before:?}");
+        }
+    }
+
+    #[test]
+    fn removing_takes_only_the_entry() {
+        let records = "records:\n  a/b: {kind: api-key, key: k}\n";
+        let text = format!("version: 1\nrefs:\n  # why\n  KEY: old\n  A: a\n{records}");
+        assert_eq!(edited(&text, None), text.replace("  KEY: old\n", ""));
+        assert_eq!(edit("A: a\n".into(), &file(), "KEY", None).unwrap(), None);
+    }
+
+    #[test]
+    fn a_file_that_is_or_would_become_malformed_is_refused() {
+        assert!(edit("version: 2\n".into(), &file(), "KEY", Some("new")).is_err());
+        assert!(edit("A: a\n".into(), &file(), "version", Some("new")).is_err());
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn any_secret_reads_back(secret in "[!-~]{1,12}") {
+            let text = edited("version: 1\nrefs:\n  KEY: old # note\n", Some(&secret));
+            prop_assert_eq!(refs_of(yaml::read(&text, &file()).unwrap(), &file()).unwrap(), [("KEY".into(), secret)]);
+        }
     }
 }

@@ -4,29 +4,29 @@ use indexmap::IndexSet;
 
 use crate::files;
 use crate::plugin::{Kind, Plugin};
-use crate::tree::{Branch, Tree};
+use crate::tree::{EntryRef, Tree};
 use crate::yaml::{self, Map, Node, Value};
 
 pub(crate) fn dump(tree: &Tree) -> String {
     let mut out = String::new();
     let mut last_header = String::new();
-    for branch in tree.roots() {
-        let header = header(branch);
+    for entry_ref in tree.roots() {
+        let header = header(entry_ref);
         if header != last_header {
             out.push_str(&header);
             last_header = header;
         }
-        let mut row = to_node(branch);
+        let mut row = to_node(entry_ref);
         make_paths_absolute(&mut row);
         yaml::write_list_item(&mut out, &row);
     }
     if out.is_empty() { "[]\n".to_owned() } else { out }
 }
 
-fn header(branch: Branch) -> String {
+fn header(entry_ref: EntryRef) -> String {
     let mut layers = IndexSet::new();
-    collect_patching_layers(branch, &mut layers);
-    let mut header = format!("# == {}", branch.entry().at.file());
+    collect_patching_layers(entry_ref, &mut layers);
+    let mut header = format!("# == {}", entry_ref.entry().at.file());
     if !layers.is_empty() {
         header = format!("{header}, patched by {}", Vec::from_iter(layers).join(", "));
     }
@@ -34,25 +34,25 @@ fn header(branch: Branch) -> String {
     header.replace(char::is_control, " ") + "\n"
 }
 
-fn collect_patching_layers<'a>(branch: Branch<'a>, layers: &mut IndexSet<&'a str>) {
-    layers.extend(branch.entry().patched_at.iter().map(|at| at.file()));
-    for child in branch.children() {
+fn collect_patching_layers<'a>(entry_ref: EntryRef<'a>, layers: &mut IndexSet<&'a str>) {
+    layers.extend(entry_ref.entry().patched_at.iter().map(|at| at.file()));
+    for child in entry_ref.children() {
         collect_patching_layers(child, layers);
     }
 }
 
-fn to_node(branch: Branch) -> Node {
-    let entry = branch.entry();
+fn to_node(entry_ref: EntryRef) -> Node {
+    let entry = entry_ref.entry();
     let node = |value| Node { value, at: entry.at.clone() };
     let mut fields = entry.fields.clone();
     if entry.kind == Kind::Group {
-        fields.insert("config".to_owned(), node(Value::List(branch.children().map(to_node).collect())));
+        fields.insert("config".to_owned(), node(Value::List(entry_ref.children().map(to_node).collect())));
     }
     node(Value::Map(fields))
 }
 
-/// Paths are relative to the file that holds them, and a dump may be saved anywhere. Takes a row, a patch, or a list
-/// of either.
+/// Paths are relative to the file that holds them, and a dump may be saved anywhere. `node` is a row, a patch, or a
+/// list of either.
 fn make_paths_absolute(node: &mut Node) {
     match &mut node.value {
         Value::List(items) => items.iter_mut().for_each(make_paths_absolute),

@@ -26,7 +26,7 @@ pub(crate) struct Entry {
     pub name: String,
     pub kind: Kind,
     pub at: Position,
-    /// Every key as last set. A group's `config` is held by the tree, as its children.
+    /// The latest value of each key. A group's `config` is not here: the tree holds it as the group's children.
     pub fields: Map,
     /// The patches that changed the entry, in order.
     pub patched_at: Vec<Position>,

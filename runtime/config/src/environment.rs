@@ -21,7 +21,7 @@ const REFUSED_NAMES: &[&[&str]] = &[
 ];
 const REFUSED_PREFIXES: [&str; 4] = ["DSH_", "XDG_", "DYLD_", "BASH_FUNC_"];
 
-/// What a launch knows of its surroundings. It is fixed once loaded.
+/// The folders and variables of one launch. They do not change once they are loaded.
 #[derive(Clone, Debug)]
 pub struct Environment {
     cwd: PathBuf,
@@ -53,7 +53,7 @@ impl Environment {
         let mut warnings = Vec::new();
         let workspace_file = read_dotenv(&cwd, &mut warnings)?;
         // When the home is the workspace, its `.env` earns no more trust than any other workspace's.
-        let is_workspace = files::identity(&home) == files::identity(&cwd);
+        let is_workspace = files::canonical(&home) == files::canonical(&cwd);
         let home_file = if is_workspace { Variables::default() } else { read_dotenv(&home, &mut warnings)? };
 
         let all = Variables::stack(&[&home_file, &workspace_file, &process]);
@@ -82,9 +82,10 @@ impl Environment {
         self.user_home.as_deref()
     }
 
-    /// A path that the user wrote, as seen from the working directory. A leading `~` or `$DSH_HOME` expands.
+    /// Resolves a path that the user wrote against the working directory. A leading `~` or `$DSH_HOME` expands.
     ///
-    /// An empty path stays empty for its user to refuse, since it is more likely an unset variable than the workspace.
+    /// An empty path stays empty so that the caller can refuse it: it more likely comes from an unset variable than
+    /// means the workspace.
     pub fn absolute(&self, path: &Path) -> PathBuf {
         if let Ok(rest) = path.strip_prefix("$DSH_HOME") {
             return files::resolve(&self.home, rest);
@@ -132,7 +133,7 @@ fn harness_home(process: &Variables, cwd: &Path) -> Result<PathBuf> {
 
 fn read_dotenv(dir: &Path, warnings: &mut Vec<String>) -> Result<Variables> {
     let path = dir.join(".env");
-    let text = files::read_foreign_text(&path).unwrap_or_else(|error| {
+    let text = files::read_text_lossy(&path).unwrap_or_else(|error| {
         warnings.push(format!("{}; skipped", error.into_warning()));
         None
     });
@@ -159,12 +160,12 @@ impl Variables {
         Self(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
     }
 
-    /// Later layers win.
+    /// Merges the layers. A later layer overrides an earlier one.
     fn stack(layers: &[&Self]) -> Self {
         Self::from_pairs(layers.iter().flat_map(|layer| layer.iter()))
     }
 
-    /// A variable that names a path. Blank counts as unset.
+    /// Reads a variable as a path. A blank value counts as unset.
     fn path(&self, name: &str) -> Option<&Path> {
         self.0.get(OsStr::new(name)).filter(|value| !value.to_string_lossy().trim().is_empty()).map(Path::new)
     }

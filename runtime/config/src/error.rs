@@ -7,11 +7,12 @@ use crate::Position;
 /// A result whose error is meant for the person who wrote the configuration.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What is wrong and how to mend it. Displays as `file:line: row "id": message`, less the parts that don't apply.
+/// Says what is wrong and how to fix it. Displays as `file:line: row "id": message`, without the parts that don't
+/// apply.
 #[derive(Clone, Debug)]
 pub struct Error {
     position: Option<Position>,
-    /// Empty if the fault is no row's, although it was found while one was read.
+    /// The id is empty if the error was found while a row was read, but is not about that row.
     row: Option<String>,
     message: String,
 }
@@ -36,11 +37,12 @@ impl Error {
         self
     }
 
-    pub(crate) fn of_no_row(self) -> Self {
+    /// Keeps a later `in_row` from naming a row.
+    pub(crate) fn without_row(self) -> Self {
         self.in_row("")
     }
 
-    /// The same problem as a warning: `[file] line 3: row "id": message`.
+    /// Formats the error as a warning: `[file] line 3: row "id": message`.
     pub(crate) fn into_warning(mut self) -> String {
         match self.position.take() {
             Some(position) => match position.line() {

@@ -1,4 +1,4 @@
-//! Evaluates a row's config and grants, keeping the workspace's `.env` away from all that grants depend on.
+//! Evaluates a row's config and grants. No value that a grant depends on can read the workspace's `.env`.
 
 use std::collections::BTreeSet;
 
@@ -9,10 +9,10 @@ use crate::schema::{self, Step};
 use crate::yaml::{Node, Value};
 use crate::{Environment, Error, Position, Result, Row, ServiceRead, ServiceValues, settings};
 
-/// Set to `true` at the top of a config's schema by a plugin whose settings decide what others may do.
+/// A plugin whose settings decide what others may do sets this keyword to `true` at the top of its config's schema.
 const TRUSTED_KEYWORD: &str = "x-dsh-trusted";
 
-/// What a row starts with.
+/// The evaluated config and grants that a row starts with.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Evaluated {
     /// The config with the schema's defaults filled in. `{}` if the row has none.
@@ -59,7 +59,7 @@ impl Row {
         if self.may_confine() || config_schema.is_some_and(|schema| schema[TRUSTED_KEYWORD] == true) {
             guarded.push(&[]);
         }
-        let scopes = Scopes { guarded: trusted, elsewhere: Scope { variables: trusted.env.all(), ..trusted } };
+        let scopes = Scopes { trusted, untrusted: Scope { variables: trusted.env.all(), ..trusted } };
         let mut config = or_empty(self.config.as_ref().map(|config| scopes.to_json(config, &guarded)))?;
         let mut warnings = Vec::new();
         if let Some(section) = &self.settings {
@@ -75,7 +75,7 @@ impl Row {
         Ok((config, warnings))
     }
 
-    /// Judged before the grants are evaluated, so an expression counts as a yes.
+    /// Whether the row may have the `confine` grant. The grants are not evaluated yet, so an expression counts as true.
     fn may_confine(&self) -> bool {
         match self.grants.as_ref().map(|grants| &grants.value) {
             Some(Value::Map(grants)) => grants.get("confine").is_some_and(|grant| grant.value != Value::Bool(false)),
@@ -100,7 +100,7 @@ fn or_empty(evaluated: Option<Result<Option<Json>>>) -> Result<Json> {
 
 /// Evaluates every expression under `node` in one scope. `None` stands for `undefined`.
 pub(crate) fn to_json(node: &Node, scope: Scope) -> Result<Option<Json>> {
-    Scopes { guarded: scope, elsewhere: scope }.to_json(node, &[])
+    Scopes { trusted: scope, untrusted: scope }.to_json(node, &[])
 }
 
 pub(crate) fn is_truthy(source: &str, at: &Position, scope: Scope) -> Result<bool> {
@@ -108,20 +108,21 @@ pub(crate) fn is_truthy(source: &str, at: &Position, scope: Scope) -> Result<boo
 }
 
 struct Scopes<'a> {
-    guarded: Scope<'a>,
-    elsewhere: Scope<'a>,
+    trusted: Scope<'a>,
+    untrusted: Scope<'a>,
 }
 
 impl Scopes<'_> {
-    /// `guarded` holds the paths, from `node` down, that grants read. An empty path covers all that is below.
+    /// `guarded` holds the paths below `node` that grants read, which get the trusted scope. An empty path covers
+    /// everything below `node`.
     fn to_json(&self, node: &Node, guarded: &[&[String]]) -> Result<Option<Json>> {
         match &node.value {
             Value::Js(source) => {
-                let scope = if guarded.is_empty() { self.elsewhere } else { self.guarded };
+                let scope = if guarded.is_empty() { self.untrusted } else { self.trusted };
                 parse(source, &node.at)?.to_json(scope, node.at.dir()).map_err(|cause| js_error(&node.at, &cause))
             }
             Value::List(items) => {
-                // Any item can shift the others, so a path into a list covers all of it.
+                // An item that is `undefined` shifts the later ones, so a path into a list covers the whole list.
                 let guarded: &[&[String]] = if guarded.is_empty() { &[] } else { &[&[]] };
                 items.iter().filter_map(|item| self.to_json(item, guarded).transpose()).collect::<Result<_>>().map(Some)
             }
@@ -138,7 +139,7 @@ impl Scopes<'_> {
     }
 }
 
-/// What is left of `path` below `key`, unless it leads elsewhere.
+/// Returns the rest of `path` below `key`, or `None` if the path starts with another key.
 fn descend<'a>(path: &'a [String], key: &str) -> Option<&'a [String]> {
     match path.split_first() {
         Some((first, rest)) => (first == key).then_some(rest),

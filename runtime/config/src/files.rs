@@ -1,4 +1,4 @@
-//! Bounded reading of text files, and path arithmetic.
+//! Reads text files up to a size limit, and resolves paths.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use crate::source::Source;
 use crate::{Error, Result};
 
-const MAX_FILE_MIB: u64 = 1;
+pub(crate) const MAX_FILE_MIB: u64 = 1;
 pub(crate) const MAX_FILE_BYTES: u64 = MAX_FILE_MIB << 20;
 
 /// The text of a file, or `None` if there is no such file. Pipes work, as in `--patch <(...)`.
@@ -20,7 +20,7 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
 
 /// Like [`read_text`], for a file that may be meant for another program: bad bytes are replaced, and a pipe, which
 /// could block for ever, is refused.
-pub(crate) fn read_foreign_text(path: &Path) -> Result<Option<String>> {
+pub(crate) fn read_text_lossy(path: &Path) -> Result<Option<String>> {
     if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
         return Err(error(path, "this is not a regular file"));
     }
@@ -56,7 +56,7 @@ pub(crate) fn error(path: &Path, message: impl Into<String>) -> Error {
     Error::at(&Source::file(path).whole(), message)
 }
 
-/// `path` as seen from `base`, with `.` and `..` folded away. Links are not followed.
+/// Resolves `path` against `base`, and removes its `.` and `..` parts. Links are not followed.
 pub(crate) fn resolve(base: &Path, path: impl AsRef<Path>) -> PathBuf {
     let mut resolved = PathBuf::new();
     for component in base.join(path).components() {
@@ -71,7 +71,7 @@ pub(crate) fn resolve(base: &Path, path: impl AsRef<Path>) -> PathBuf {
     resolved
 }
 
-/// One spelling for every path to the same file, as far as it exists.
-pub(crate) fn identity(path: &Path) -> PathBuf {
+/// Returns the canonical path, so that two paths to one file compare equal. A path that does not exist stays as it is.
+pub(crate) fn canonical(path: &Path) -> PathBuf {
     fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
 }

@@ -5,12 +5,13 @@
 //! 3. [`Profile::compose`] expands groups and includes into a flat list of [`Row`]s.
 //! 4. [`Row::evaluate`] gives a row's config and grants, each time that the row starts.
 //!
+//! [`Document`] edits a YAML text and keeps its comments. [`PatchFile`] and [`Credentials::edited`] are built on it.
+//!
 //! The crate reads files and writes none. It takes the process's variables and working directory from its caller,
 //! and knows nothing of what a row does.
 
 mod compose;
 mod credentials;
-mod credentials_edit;
 mod dotenv;
 mod dump;
 mod entry;
@@ -20,7 +21,7 @@ mod evaluate;
 mod files;
 mod js;
 mod nearest;
-mod patch_edit;
+mod patch_file;
 mod plugin;
 mod profile;
 mod row;
@@ -39,12 +40,13 @@ pub use evaluate::Evaluated;
 pub use files::read_text;
 pub use js::{ServiceRead, ServiceValues};
 pub use nearest::nearest;
-pub use patch_edit::PatchText;
+pub use patch_file::PatchFile;
 pub use plugin::Plugin;
 pub use profile::{Builtins, Profile};
 pub use row::{Positions, Restart, Row};
 pub use source::Position;
-pub use standalone::{parse_yaml, read_rows};
+pub use standalone::{parse_document, parse_yaml, read_rows};
+pub use yaml::Document;
 
 /// Settings that make every run of a property test the same.
 #[cfg(test)]

@@ -1,11 +1,11 @@
 //! Suggestions for mistyped names.
 
-/// Longer text is no typo of a name, and comparing it takes quadratic time.
+/// Text that is longer than this is not a mistyped name, and comparing it would take quadratic time.
 const MAX_NAME_BYTES: usize = 200;
 const MAX_LISTED: usize = 16;
 
-/// The candidate that `name` most likely stands for: one a few edits away, else the shortest that contains it.
-/// Case is ignored, and the first of equals wins.
+/// The candidate that `name` most likely stands for: one a few edits away, else the shortest that contains it. Case is
+/// ignored, and the first candidate wins a tie.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     if name.len() > MAX_NAME_BYTES {
         return None;
@@ -21,7 +21,7 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     ranked.min_by_key(|(edits, _)| *edits).map(|(_, candidate)| candidate)
 }
 
-/// Stricter than [`nearest`]: the same but for case, `-`, `_` and one slip.
+/// Whether the names differ only in case, `-`, `_` and at most one edit. This is stricter than [`nearest`].
 pub(crate) fn is_typo(name: &str, known: &str) -> bool {
     let bare = |name: &str| name.replace(['-', '_'], "").to_lowercase();
     name.len() <= MAX_NAME_BYTES && strsim::osa_distance(&bare(name), &bare(known)) <= 1
@@ -43,7 +43,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn finds_typos_and_parts_but_not_strangers() {
+    fn finds_typos_and_substrings_but_not_unrelated_names() {
         let ids = ["tool-fs", "tool-bash", "tool-pwsh", "baseURL", "llm"];
         for (name, expected) in [
             ("tool-bsah", Some("tool-bash")),

@@ -23,7 +23,7 @@ impl Plugin {
     }
 }
 
-/// Two names that resolve to the same value name the same thing.
+/// What a row's name resolves to. Two names mean the same if their kinds are equal.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Kind {
     Plugin(Plugin),

@@ -27,7 +27,7 @@ pub struct Row {
     pub restart: Restart,
     /// Services to wait for beyond the plugin's own, those of enclosing groups first.
     pub inject: Vec<String>,
-    /// Per-caller config by service, merged shallowly from the outermost group inwards.
+    /// The config that each service gets for this caller, merged shallowly from the outermost group inwards.
     pub intercept: BTreeMap<String, Json>,
     /// The realm of each isolated service: `@label` for a shared one, `#<id>` for one private to a row or group.
     pub isolate: BTreeMap<String, String>,
@@ -91,7 +91,8 @@ impl Row {
         })
     }
 
-    /// The names that a grant lists as plain text. Those that an expression gives are known only once the row starts.
+    /// The names that a grant lists as plain text. Names from an expression are left out, since they are known only
+    /// once the row starts.
     pub fn names_in_grant(&self, grant: &str) -> impl Iterator<Item = &str> + use<'_> {
         let listed = self.grants.as_ref().and_then(|grants| grants.as_map("grants").ok()?.get(grant));
         let items = if let Some(Node { value: Value::List(items), .. }) = listed { &items[..] } else { &[] };
@@ -147,7 +148,7 @@ pub(crate) struct Inherited {
 }
 
 impl Inherited {
-    /// These settings with those of `entry` on top.
+    /// Returns these settings with those of `entry` applied on top.
     pub fn extended(&self, entry: &Entry, id: &str, env: &Environment) -> Result<Self> {
         let mut inner = self.clone();
         if let Some(disabled) = entry.field("disabled") {

@@ -9,7 +9,7 @@ use crate::source::Source;
 use crate::yaml::{self, Map, Node, field};
 use crate::{Environment, Error, Result, files};
 
-/// Each costs another check of the whole config.
+/// Each skipped key costs another check of the whole config.
 const MAX_SKIPPED_KEYS: usize = 32;
 
 pub(crate) struct Settings(Map);
@@ -36,7 +36,7 @@ impl Settings {
         Ok(Some(section.clone()))
     }
 
-    /// A section whose name is one that rows know, but for its case or its `_`.
+    /// Reports a section whose name differs from `namespace` only in case, or in having `_` for `-`.
     fn misspelling(&self, namespace: &str) -> Option<Error> {
         let is_misspelt = |name: &str| name != namespace && name.replace('_', "-").eq_ignore_ascii_case(namespace);
         let (name, node) = self.0.iter().find(|(name, _)| is_misspelt(name))?;
@@ -60,8 +60,8 @@ pub(crate) fn merge(config: &mut Json, settings: Json) {
     }
 }
 
-/// Takes out of `config` the keys from `section` that the schema lacks, with a warning for each: the reference shares
-/// the file, and knows more of them. One that looks like a typo stays, to be refused.
+/// Removes from `config` the keys of `section` that the schema lacks, with a warning for each. The reference
+/// implementation shares the file and knows more keys. A key that looks like a typo stays, so that it is refused.
 pub(crate) fn skip_foreign_keys(config: &mut Json, section: &Node, schema: &Json, env: &Environment) -> Vec<String> {
     let mut warnings = Vec::new();
     while warnings.len() < MAX_SKIPPED_KEYS
@@ -76,10 +76,10 @@ pub(crate) fn skip_foreign_keys(config: &mut Json, section: &Node, schema: &Json
 }
 
 fn remove(config: &mut Json, mismatch: &Mismatch) -> Option<Json> {
-    let (Step::Key(key), way) = mismatch.path.split_last()? else { return None };
-    let holder = way.iter().try_fold(config, |json, step| match step {
+    let (Step::Key(key), parent_path) = mismatch.path.split_last()? else { return None };
+    let parent = parent_path.iter().try_fold(config, |json, step| match step {
         Step::Key(key) => json.get_mut(key),
         Step::Index(index) => json.get_mut(*index),
     });
-    holder?.as_object_mut()?.remove(key)
+    parent?.as_object_mut()?.remove(key)
 }

@@ -8,9 +8,9 @@ use std::sync::Arc;
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Source {
     pub name: String,
-    /// What relative paths and `baseUrl` start from.
+    /// The folder that relative paths and `baseUrl` start from.
     pub dir: PathBuf,
-    /// Whether messages must keep the source's text to themselves.
+    /// Whether the source holds secrets, so that messages must not repeat its text.
     pub secret: bool,
 }
 
@@ -27,8 +27,8 @@ impl Source {
         Position { source: Arc::new(self), line: None }
     }
 
-    /// Quotes a key or tag for a message. A slip can put a secret in a key's place, so a secret source shows only
-    /// what reads as a name.
+    /// Quotes a key or tag for a message. A typo can put a secret in a key's place, so a secret source shows only text
+    /// that looks like a name.
     pub fn quote(&self, text: &str) -> String {
         let reads_as_name = text.len() <= 30 && text.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_');
         if self.secret && !reads_as_name { "(not shown)".to_owned() } else { format!("{text:?}") }

@@ -10,12 +10,12 @@ use crate::{Error, Position, Result, nearest};
 pub(crate) const MAX_ROWS: usize = 2000;
 const MAX_GROUP_DEPTH: usize = 16;
 
-/// What becomes of a patch that has no row to change.
+/// What to do with a patch that matches no row.
 #[derive(Clone, Copy)]
 pub(crate) enum Unmatched<'a> {
-    /// For a layer that several profiles share, where the row may belong to another.
+    /// Warn. This suits a layer that several profiles share, since the row may belong to another profile.
     Warn,
-    /// For a layer written for this profile, where it is a typo, unless it names one of these ids.
+    /// Fail, unless the patch names one of these ids. In a layer written for this profile, the id is likely a typo.
     FailExcept(&'a [&'a str]),
 }
 
@@ -33,20 +33,20 @@ struct Slot {
     depth: usize,
 }
 
-/// An entry, with the way to its children.
+/// A reference to an entry of the tree, which also gives its children.
 #[derive(Clone, Copy)]
-pub(crate) struct Branch<'a> {
+pub(crate) struct EntryRef<'a> {
     tree: &'a Tree,
     index: usize,
 }
 
-impl<'a> Branch<'a> {
+impl<'a> EntryRef<'a> {
     pub fn entry(self) -> &'a Entry {
         &self.tree.slots[self.index].entry
     }
 
-    pub fn children(self) -> impl Iterator<Item = Branch<'a>> {
-        self.tree.slots[self.index].children.iter().map(move |&index| Branch { tree: self.tree, index })
+    pub fn children(self) -> impl Iterator<Item = EntryRef<'a>> {
+        self.tree.slots[self.index].children.iter().map(move |&index| EntryRef { tree: self.tree, index })
     }
 }
 
@@ -57,8 +57,8 @@ impl Tree {
         Ok(tree)
     }
 
-    pub fn roots(&self) -> impl Iterator<Item = Branch<'_>> {
-        self.roots.iter().map(|&index| Branch { tree: self, index })
+    pub fn roots(&self) -> impl Iterator<Item = EntryRef<'_>> {
+        self.roots.iter().map(|&index| EntryRef { tree: self, index })
     }
 
     pub fn apply(&mut self, patches: Vec<Node>, unmatched: Unmatched, warnings: &mut Vec<String>) -> Result<()> {
@@ -181,7 +181,7 @@ impl Tree {
         Ok(())
     }
 
-    /// The slots stay, out of reach, so that no index changes.
+    /// The children's slots become unreachable but are not freed, so that no index changes.
     fn remove_children(&mut self, index: usize) {
         for child in std::mem::take(&mut self.slots[index].children) {
             if let Some(id) = &self.slots[child].entry.id {

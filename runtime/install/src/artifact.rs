@@ -7,7 +7,7 @@ pub const MAX_MEGABYTES: usize = 128;
 
 pub struct Artifact {
     pub bytes: Vec<u8>,
-    /// `sha256:` and hex, as in registries.
+    /// The digest is `sha256:` and hex digits, as in registries.
     pub digest: String,
 }
 
@@ -28,7 +28,7 @@ pub fn check_digest(found: &str, expected: &str) -> Result<()> {
     Ok(())
 }
 
-/// An installed component is named after its digest, which must still be true each time that it is loaded.
+/// An installed component's file is named after its digest. This checks, at each load, that the content still matches.
 pub fn check_pin(path: &Path, bytes: &[u8]) -> Result<(), String> {
     let named = path.file_stem().unwrap_or_default().to_string_lossy().replacen('-', ":", 1);
     if is_digest(&named) && !named.eq_ignore_ascii_case(&digest(bytes)) {

@@ -19,7 +19,7 @@ pub struct Bundle {
     pub files: BTreeMap<PathBuf, Vec<u8>>,
 }
 
-/// The same files always give the same bytes. Hidden ones are left out.
+/// Packs a folder into an archive, without its hidden files. The same files always give the same bytes.
 pub fn pack(folder: &Path) -> Result<Vec<u8>> {
     ensure!(folder.join(MANIFEST).is_file(), "it is a folder with neither a plugin.yml nor a bundle's {MANIFEST}");
     let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
@@ -51,14 +51,14 @@ fn check_size(files: usize, bytes: usize) -> Result<()> {
     Ok(())
 }
 
-/// `path` without `.` parts, unless it leads out of the bundle.
+/// Returns `path` without its `.` parts, or `None` if it leads out of the bundle.
 pub fn inner_path(path: &Path) -> Option<PathBuf> {
     let parts = path.components().filter(|part| *part != Component::CurDir);
     parts.map(|part| matches!(part, Component::Normal(_)).then_some(part)).collect()
 }
 
 fn unpack(bytes: &[u8]) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
-    // Long names are read before any check of ours, so the stream has a bound of its own.
+    // The tar reader reads a long file name before we can check anything, so the stream has its own size limit.
     let mut archive = tar::Archive::new(GzDecoder::new(bytes).take(2 * (MAX_MEGABYTES << 20) as u64));
     let (mut files, mut size, damaged) = (BTreeMap::new(), 0, "the archive is damaged or cut; get it again");
     for (count, entry) in archive.entries()?.enumerate() {
@@ -74,7 +74,7 @@ fn unpack(bytes: &[u8]) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
             _ => bail!("{} is a link or leads out of the bundle; a bundle holds only its own files", path.display()),
         }
     }
-    // Only the end of the stream has the checksum.
+    // The checksum is at the end of the gzip stream, so the rest must be read too.
     std::io::copy(&mut archive.into_inner(), &mut std::io::sink()).context(damaged)?;
     let manifest = files.keys().filter(|path| path.ends_with(MANIFEST)).min_by_key(|path| path.iter().count());
     let root =
@@ -98,7 +98,7 @@ impl Bundle {
         let name = manifest["name"].as_str().unwrap_or_default();
         let parts = name.strip_prefix('@').and_then(|scoped| scoped.split_once('/')).map_or([name; 2], Into::into);
         ensure!(
-            parts.into_iter().all(crate::offer::is_plain_name) && !name.starts_with("@deepseek-ai/"),
+            parts.into_iter().all(crate::candidate::is_plain_name) && !name.starts_with("@deepseek-ai/"),
             "{name:?} can't be a bundle's name; use NAME or @SCOPE/NAME, with a scope of your own"
         );
         let description = manifest["description"].as_str().map(String::from);

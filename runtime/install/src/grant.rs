@@ -1,10 +1,10 @@
-//! Grants taken apart, so that each piece is shown, allowed and compared by itself.
+//! Splits a row's grants into single grants, so that each is shown, allowed and compared by itself.
 
 use anyhow::{Result, bail};
 use serde_json::{Map, Value, json};
 use std::fmt;
 
-const OF_INTERFACES: [&str; 4] = ["call", "provide", "listen", "dispatch"];
+const INTERFACE_KEYS: [&str; 4] = ["call", "provide", "listen", "dispatch"];
 
 /// A flag that is true, or one item of a list.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,13 +14,14 @@ pub struct Grant {
 }
 
 impl Grant {
-    /// Not a row's: it lets a bundle's patch do more than add rows of its own components.
+    /// This grant belongs to a bundle, not to a row. It lets the bundle's patch do more than add rows of its own
+    /// components.
     pub const PATCH: &str = "patch";
 
-    /// Each meaning has one spelling.
+    /// Normalizes the value, so that two spellings of one grant compare equal.
     pub fn new(key: &str, value: impl Into<Value>) -> Self {
         let value = match (key, value.into()) {
-            (_, Value::String(name)) if OF_INTERFACES.contains(&key) => dsh_kernel::short_name(&name).into(),
+            (_, Value::String(name)) if INTERFACE_KEYS.contains(&key) => dsh_kernel::short_name(&name).into(),
             ("http", Value::String(origin)) => json!({"origin": origin}),
             ("process", Value::String(program)) => json!({"program": program}),
             ("fs", Value::String(path)) => match path.rsplit_once(':') {
@@ -32,7 +33,7 @@ impl Grant {
         Self { key: key.into(), value }
     }
 
-    /// What follows `--grant`: `KEY`, `KEY=TEXT` or `KEY={YAML}`.
+    /// Parses the value of `--grant`: `KEY`, `KEY=TEXT` or `KEY={YAML}`.
     pub fn parse(flag: &str) -> Result<Self> {
         Ok(match flag.split_once('=') {
             None | Some((_, "true")) => Self::new(flag.trim_end_matches("=true"), true),
@@ -42,21 +43,21 @@ impl Grant {
     }
 
     pub fn split(grants: &Map<String, Value>) -> Result<Vec<Self>> {
-        let mut pieces = Vec::new();
+        let mut singles = Vec::new();
         for (key, value) in grants {
             match value {
                 Value::Null | Value::Bool(false) => {}
-                Value::Bool(true) => pieces.push(Self::new(key, true)),
-                Value::Array(items) => pieces.extend(items.iter().map(|item| Self::new(key, item.clone()))),
+                Value::Bool(true) => singles.push(Self::new(key, true)),
+                Value::Array(items) => singles.extend(items.iter().map(|item| Self::new(key, item.clone()))),
                 _ => bail!("the grant {key:?} must be true or a list"),
             }
         }
-        Ok(pieces)
+        Ok(singles)
     }
 
-    pub fn join<'a>(pieces: impl IntoIterator<Item = &'a Self>) -> Map<String, Value> {
+    pub fn join<'a>(singles: impl IntoIterator<Item = &'a Self>) -> Map<String, Value> {
         let mut grants = Map::new();
-        for Self { key, value } in pieces {
+        for Self { key, value } in singles {
             match grants.entry(key).or_insert(json!([])) {
                 Value::Array(items) if items.contains(value) => {}
                 Value::Array(items) if *value != true => items.push(value.clone()),
@@ -66,7 +67,7 @@ impl Grant {
         grants
     }
 
-    /// As a shell must be given it.
+    /// Returns the `--grant` flag for this grant, quoted for a shell.
     pub fn flag(&self) -> String {
         let text = self.to_string();
         let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"=:/._-".contains(&byte));
@@ -74,7 +75,7 @@ impl Grant {
     }
 }
 
-/// The shortest form that `parse` takes back.
+/// Writes the shortest form that `parse` reads as the same grant.
 impl fmt::Display for Grant {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let texts = self.value.as_object().map_or(vec![&self.value], |fields| fields.values().collect());

@@ -2,11 +2,11 @@
 
 use crate::artifact::{digest, is_digest};
 use crate::bundle::Bundle;
-use crate::offer::is_policy;
-use crate::undo::Undo;
-use crate::{Artifact, Grant, Location, Offer};
+use crate::candidate::is_policy;
+use crate::transaction::Transaction;
+use crate::{Artifact, Candidate, Grant, Location};
 use anyhow::{Context, Result, ensure};
-use dsh_config::PatchText;
+use dsh_config::PatchFile;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
@@ -23,18 +23,18 @@ const FORMAT: u32 = 1;
 pub struct Pin {
     pub source: String,
     pub digest: String,
-    /// What the user allowed.
+    /// The grants that the user allowed.
     pub grants: Map<String, Value>,
-    /// Those of them that the plugin did not ask for, which outlast an update.
+    /// The allowed grants that the plugin did not request. An update keeps them.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub extra: Map<String, Value>,
-    /// Present for a bundle: the rows that it is known to add.
+    /// The ids of the rows that a bundle is known to add. A single plugin has `None`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rows: Option<Vec<String>>,
 }
 
 impl Pin {
-    /// A path stays one even if nothing is there now.
+    /// A source that is a path is read as a path even if nothing is there now.
     pub fn location(&self) -> Result<Location> {
         if self.source.starts_with('/') {
             Ok(Location::Path(self.source.clone().into()))
@@ -45,7 +45,7 @@ impl Pin {
 }
 
 #[derive(Deserialize, Serialize)]
-struct Lock {
+struct Lockfile {
     version: u32,
     plugins: BTreeMap<String, Pin>,
 }
@@ -55,11 +55,11 @@ pub struct Installation {
     /// The profile's bundles while it has no `package.json`.
     default_bundles: Vec<String>,
     pub pins: BTreeMap<String, Pin>,
-    /// Keeps other changes out.
-    _turn: File,
+    /// The lock on the home folder, which makes other installs wait.
+    _home_lock: File,
 }
 
-/// Relative to the profile's folder.
+/// Returns the path of the component with this digest, relative to the profile's folder.
 fn component_name(digest: &str) -> String {
     format!("./plugins/{}.wasm", digest.replace(':', "-"))
 }
@@ -82,20 +82,20 @@ impl Installation {
             .mode(0o700)
             .create(home)
             .with_context(|| format!("can't make {}", home.display()))?;
-        let turn = File::open(home)?;
-        turn.lock()?;
-        let lock = read_json(&folder.join(LOCK))?.unwrap_or(Lock { version: FORMAT, plugins: BTreeMap::new() });
+        let home_lock = File::open(home)?;
+        home_lock.lock()?;
+        let lock = read_json(&folder.join(LOCK))?.unwrap_or(Lockfile { version: FORMAT, plugins: BTreeMap::new() });
         ensure!(lock.version == FORMAT, "{} is from a later dsh; use that one", folder.join(LOCK).display());
-        let is_sound = |(id, pin): (&String, &Pin)| {
+        let is_valid = |(id, pin): (&String, &Pin)| {
             is_digest(&pin.digest)
                 && crate::bundle::inner_path(id.as_ref()).is_some_and(|path| path.file_name().is_some())
         };
         ensure!(
-            lock.plugins.iter().all(is_sound),
+            lock.plugins.iter().all(is_valid),
             "{} has a bad name or digest; mend or restore it",
             folder.join(LOCK).display()
         );
-        Ok(Self { folder, default_bundles, pins: lock.plugins, _turn: turn })
+        Ok(Self { folder, default_bundles, pins: lock.plugins, _home_lock: home_lock })
     }
 
     pub fn pin(&self, id: &str) -> Result<&Pin> {
@@ -109,14 +109,14 @@ impl Installation {
         self.folder.join("node_modules").join(name)
     }
 
-    /// Where the file that has the pinned digest is kept. For a bundle that is its archive.
-    fn kept(&self, pin: &Pin) -> PathBuf {
+    /// The path of the file that has the pinned digest. For a bundle, that file is its archive.
+    fn stored_path(&self, pin: &Pin) -> PathBuf {
         self.folder.join(component_name(&pin.digest)).with_extension(if pin.rows.is_some() { "tgz" } else { "wasm" })
     }
 
-    /// Absent if it is missing or has changed.
-    pub fn kept_artifact(&self, pin: &Pin) -> Option<Artifact> {
-        fs::read(self.kept(pin)).ok().filter(|bytes| digest(bytes) == pin.digest).map(Artifact::new)
+    /// Returns the pinned file, or `None` if it is missing or has changed.
+    pub fn stored_artifact(&self, pin: &Pin) -> Option<Artifact> {
+        fs::read(self.stored_path(pin)).ok().filter(|bytes| digest(bytes) == pin.digest).map(Artifact::new)
     }
 
     pub fn is_intact(&self, id: &str, pin: &Pin) -> bool {
@@ -126,39 +126,46 @@ impl Installation {
                 .iter()
                 .all(|(name, bytes)| fs::read(self.bundle_folder(id).join(name)).is_ok_and(|found| found == *bytes))
         };
-        self.kept_artifact(pin)
-            .is_some_and(|kept| pin.rows.is_none() || Bundle::read(&kept.bytes).is_ok_and(is_unpacked))
+        self.stored_artifact(pin)
+            .is_some_and(|stored| pin.rows.is_none() || Bundle::read(&stored.bytes).is_ok_and(is_unpacked))
     }
 
-    /// Adds the offer, or puts it in the place of its former version. `check` sees the result, and an error undoes it.
-    pub fn install(&mut self, offer: &Offer, grants: &[Grant], check: impl FnOnce() -> Result<()>) -> Result<()> {
-        let (id, asked, former) = (&offer.id, offer.asked(), self.pins.get(&offer.id).cloned());
+    /// Adds the candidate, or replaces its former version. `check` runs on the changed profile, and an error from it
+    /// rolls the change back.
+    pub fn install(
+        &mut self,
+        candidate: &Candidate,
+        grants: &[Grant],
+        check: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let (id, requested, former) =
+            (&candidate.id, candidate.requested_grants(), self.pins.get(&candidate.id).cloned());
         ensure!(
-            former.as_ref().is_none_or(|former| former.rows.is_some() == offer.is_bundle()),
+            former.as_ref().is_none_or(|former| former.rows.is_some() == candidate.is_bundle()),
             "a plugin and a bundle can't replace each other; remove {id} first"
         );
         let pin = Pin {
-            source: offer.location.to_string(),
-            digest: offer.artifact.digest.clone(),
+            source: candidate.location.to_string(),
+            digest: candidate.artifact.digest.clone(),
             grants: Grant::join(grants),
-            extra: Grant::join(grants.iter().filter(|grant| !asked.contains(grant))),
-            rows: offer.is_bundle().then(|| offer.row_ids().map(String::from).collect()),
+            extra: Grant::join(grants.iter().filter(|grant| !requested.contains(grant))),
+            rows: candidate.is_bundle().then(|| candidate.row_ids().map(String::from).collect()),
         };
-        let (mut undo, mut patch) = (self.begin()?, PatchText::read(&self.folder.join(PATCH))?);
-        let is_taken = offer.is_bundle() && former.is_none() && self.bundle_folder(id).exists();
+        let (mut transaction, mut patch) = (self.begin()?, PatchFile::read(&self.folder.join(PATCH))?);
+        let is_taken = candidate.is_bundle() && former.is_none() && self.bundle_folder(id).exists();
         ensure!(!is_taken, "{} is there already; move it away first", self.bundle_folder(id).display());
-        self.write_files(&mut undo, id, &pin, &offer.artifact)?;
+        self.write_files(&mut transaction, id, &pin, &candidate.artifact)?;
         match &former {
-            _ if offer.is_bundle() => {
+            _ if candidate.is_bundle() => {
                 let known = former.as_ref().and_then(|former| former.rows.clone()).unwrap_or_default();
                 known
                     .iter()
-                    .filter(|row| offer.row_ids().all(|kept| kept != *row))
+                    .filter(|row| candidate.row_ids().all(|kept| kept != *row))
                     .try_for_each(|row| patch.remove(row))?;
-                for part in offer.parts.iter().filter(|part| !known.contains(&part.id) || is_policy(&part.grants)) {
-                    patch.append(&json!({"id": part.id, "optional": !is_policy(&part.grants)}))?;
+                for row in candidate.rows.iter().filter(|row| !known.contains(&row.id) || is_policy(&row.grants)) {
+                    patch.append(&json!({"id": row.id, "optional": !is_policy(&row.grants)}))?;
                 }
-                self.list_bundle(&mut undo, id, true)?;
+                self.set_bundle_listed(&mut transaction, id, true)?;
             }
             None => {
                 let row = json!({"id": id, "name": component_name(&pin.digest), "optional": !is_policy(grants), "grants": pin.grants});
@@ -167,7 +174,7 @@ impl Installation {
             Some(former) => {
                 patch.set(id, "name", &component_name(&pin.digest).into())?;
                 if former.grants != pin.grants {
-                    // Only the difference, since the user may have changed the row's grants by hand.
+                    // Only the difference is applied, since the user may have changed the row's grants by hand.
                     let held = Grant::split(&former.grants)?;
                     let mut written = Grant::split(patch.get(id, "grants")?.as_object().unwrap_or(&Map::new()))?;
                     written.retain(|grant| grants.contains(grant) || !held.contains(grant));
@@ -180,43 +187,43 @@ impl Installation {
             }
         }
         self.pins.insert(id.clone(), pin);
-        self.finish(undo, &patch, former, check)
+        self.finish(transaction, &patch, former, check)
     }
 
     pub fn remove(&mut self, id: &str) -> Result<()> {
-        let (pin, mut undo) = (self.pin(id)?.clone(), self.begin()?);
-        let mut patch = PatchText::read(&self.folder.join(PATCH))?;
+        let (pin, mut transaction) = (self.pin(id)?.clone(), self.begin()?);
+        let mut patch = PatchFile::read(&self.folder.join(PATCH))?;
         pin.rows.clone().unwrap_or(vec![id.into()]).iter().try_for_each(|row| patch.remove(row))?;
         if pin.rows.is_some() {
-            self.list_bundle(&mut undo, id, false)?;
-            undo.remove(&self.bundle_folder(id))?;
+            self.set_bundle_listed(&mut transaction, id, false)?;
+            transaction.remove(&self.bundle_folder(id))?;
         }
         self.pins.remove(id);
-        self.finish(undo, &patch, Some(pin), || Ok(()))
+        self.finish(transaction, &patch, Some(pin), || Ok(()))
     }
 
-    /// Writes the files of what is pinned again.
+    /// Writes the files of a pinned plugin or bundle again.
     pub fn restore(&self, id: &str, artifact: &Artifact) -> Result<()> {
-        let mut undo = self.begin()?;
-        self.write_files(&mut undo, id, self.pin(id)?, artifact).map(|()| undo.keep())
+        let mut transaction = self.begin()?;
+        self.write_files(&mut transaction, id, self.pin(id)?, artifact).map(|()| transaction.commit())
     }
 
-    fn begin(&self) -> Result<Undo> {
-        Undo::new(self.folder.ancestors().find(|folder| folder.exists()).unwrap_or(&self.folder))
+    fn begin(&self) -> Result<Transaction> {
+        Transaction::new(self.folder.ancestors().find(|folder| folder.exists()).unwrap_or(&self.folder))
     }
 
-    fn write_files(&self, undo: &mut Undo, id: &str, pin: &Pin, artifact: &Artifact) -> Result<()> {
-        undo.write(&self.kept(pin), &artifact.bytes)?;
+    fn write_files(&self, transaction: &mut Transaction, id: &str, pin: &Pin, artifact: &Artifact) -> Result<()> {
+        transaction.write(&self.stored_path(pin), &artifact.bytes)?;
         if pin.rows.is_some() {
-            undo.remove(&self.bundle_folder(id))?;
+            transaction.remove(&self.bundle_folder(id))?;
             for (name, bytes) in Bundle::read(&artifact.bytes)?.files {
-                undo.write(&self.bundle_folder(id).join(name), &bytes)?;
+                transaction.write(&self.bundle_folder(id).join(name), &bytes)?;
             }
         }
         Ok(())
     }
 
-    fn list_bundle(&self, undo: &mut Undo, name: &str, is_listed: bool) -> Result<()> {
+    fn set_bundle_listed(&self, transaction: &mut Transaction, name: &str, is_listed: bool) -> Result<()> {
         let path = self.folder.join(MANIFEST);
         let blank = json!({"private": true, "dsh": {"profile": {"bundles": self.default_bundles}}});
         let mut manifest: Value = read_json(&path)?.unwrap_or(blank);
@@ -226,24 +233,27 @@ impl Installation {
         if is_listed && !bundles.contains(&name.into()) {
             bundles.push(name.into());
         }
-        undo.write(&path, &pretty(&manifest)?)
+        transaction.write(&path, &pretty(&manifest)?)
     }
 
     fn finish(
         &self,
-        mut undo: Undo,
-        patch: &PatchText,
+        mut transaction: Transaction,
+        patch: &PatchFile,
         former: Option<Pin>,
         check: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        undo.write(&self.folder.join(LOCK), &pretty(&Lock { version: FORMAT, plugins: self.pins.clone() })?)?;
+        transaction
+            .write(&self.folder.join(LOCK), &pretty(&Lockfile { version: FORMAT, plugins: self.pins.clone() })?)?;
         let text = patch.text();
-        undo.write(&self.folder.join(PATCH), text.as_bytes())?;
+        transaction.write(&self.folder.join(PATCH), text.as_bytes())?;
         // The user may have mounted the same file under a second id.
         let is_used = |old: &Pin| {
             self.pins.values().any(|pin| pin.digest == old.digest) || text.contains(&old.digest.replace(':', "-"))
         };
-        former.filter(|former| !is_used(former)).map_or(Ok(()), |former| undo.remove(&self.kept(&former)))?;
-        check().map(|()| undo.keep())
+        former
+            .filter(|former| !is_used(former))
+            .map_or(Ok(()), |former| transaction.remove(&self.stored_path(&former)))?;
+        check().map(|()| transaction.commit())
     }
 }

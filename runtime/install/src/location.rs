@@ -19,12 +19,12 @@ pub enum Location {
 }
 
 impl Location {
-    /// What exists as a path is one.
+    /// Text without a scheme is a path if that path exists.
     pub fn parse(text: &str) -> Result<Self> {
         let host = text.split_once('/').map(|(first, _)| first).filter(|first| !first.starts_with('.'));
         match text.split_once("://").map(|(scheme, rest)| (scheme.to_lowercase(), rest)) {
             Some((scheme, reference)) if scheme == "oci" => Ok(Self::Registry(Reference::parse(reference)?)),
-            Some(_) => Ok(Self::Url(transfer::checked(Url::parse(text).context("this is no valid URL")?)?)),
+            Some(_) => Ok(Self::Url(transfer::check_url(Url::parse(text).context("this is no valid URL")?)?)),
             None if Path::new(text).exists() => Ok(Self::Path(std::path::absolute(text)?)),
             None if host.is_some_and(|host| host.contains(['.', ':']) || host == "localhost")
                 && !text.ends_with(".wasm") =>
@@ -38,7 +38,7 @@ impl Location {
         }
     }
 
-    /// The id that its row gets unless the user chooses one.
+    /// The id that the plugin's row gets unless the user chooses one.
     pub fn stem(&self) -> String {
         let path = match self {
             Self::Path(path) => path.clone(),
@@ -46,7 +46,7 @@ impl Location {
             Self::Registry(reference) => return reference.repository.rsplit('/').next().unwrap_or_default().into(),
         };
         let path = path.canonicalize().ok().filter(|_| matches!(self, Self::Path(_))).unwrap_or(path);
-        // Every project builds a plugin.wasm, so its folder says more.
+        // Every project builds a plugin.wasm, so the name of its folder makes a better id.
         let named = path.parent().filter(|parent| path.ends_with("plugin.wasm") && parent.file_name().is_some());
         named.unwrap_or(&path).file_stem().unwrap_or_default().to_string_lossy().into()
     }
@@ -67,7 +67,7 @@ impl Location {
         fetched.await.with_context(|| format!("can't get {self}"))
     }
 
-    /// Gives the reference by digest.
+    /// Pushes the artifact to a registry, and returns its reference by digest.
     pub async fn push(machine: &Machine, reference: &str, artifact: &Artifact) -> Result<String> {
         let reference = Reference::parse(reference.trim_start_matches("oci://"))?;
         Registry::new(machine, &reference).push(artifact).await.with_context(|| format!("can't push to {reference}"))
@@ -89,7 +89,7 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// In a form that `parse` takes back.
+/// Writes a form that `parse` reads as the same location.
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {

@@ -47,16 +47,17 @@ impl Reference {
         Ok(reference)
     }
 
-    /// A registry on this machine is spoken to in plain HTTP, as Docker does.
+    /// A registry on loopback is reached over plain HTTP, as Docker does.
     fn url(&self, path: &str) -> Result<Url> {
         ensure!(!self.host.contains(['?', '#', '\\']), "it is no host");
         let host = if self.host == "docker.io" { "registry-1.docker.io" } else { &self.host };
         let at = |scheme| Url::parse(&format!("{scheme}://{host}/v2/{}/{path}", self.repository));
-        transfer::checked(if transfer::is_loopback(&at("https")?) { at("http")? } else { at("https")? })
+        transfer::check_url(if transfer::is_loopback(&at("https")?) { at("http")? } else { at("https")? })
     }
 
-    /// The credential that holds `USER:PASSWORD` for this registry, and no other.
-    fn login_name(&self) -> String {
+    /// The name of the credential that holds `USER:PASSWORD` for this registry. A host that looks alike gets another
+    /// name.
+    fn credential_name(&self) -> String {
         let spelled = self.host.to_uppercase().replace('-', "__").replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         format!("REGISTRY_SECRET_{spelled}")
     }
@@ -86,7 +87,7 @@ impl<'a> Registry<'a> {
         Self { machine, reference, authorization: None }
     }
 
-    /// With the digest of the layer, that is what is fetched, wherever the tag has moved.
+    /// If `layer` gives a digest, that layer is fetched even if the tag has moved.
     pub async fn pull(&mut self, layer: Option<&str>) -> Result<Vec<u8>> {
         let layer = match layer {
             Some(layer) => layer.to_lowercase(),
@@ -134,12 +135,12 @@ impl<'a> Registry<'a> {
         Ok(format!("{host}/{repository}@{}", digest(manifest.as_bytes())))
     }
 
-    /// Gives the descriptor.
+    /// Uploads a blob, and returns its descriptor for the manifest.
     async fn upload(&mut self, media_type: &str, bytes: &[u8]) -> Result<Value> {
         let (digest, octets) = (digest(bytes), "application/octet-stream");
-        let opened = self.send(Method::POST, self.reference.url("blobs/uploads/")?, Some((octets, &[]))).await?;
-        ensure!(opened.status().is_success(), "the server answered {}", opened.status());
-        let mut url = transfer::location(&opened)?;
+        let session = self.send(Method::POST, self.reference.url("blobs/uploads/")?, Some((octets, &[]))).await?;
+        ensure!(session.status().is_success(), "the server answered {}", session.status());
+        let mut url = transfer::location(&session)?;
         url.query_pairs_mut().append_pair("digest", &digest);
         transfer::body(self.send(Method::PUT, url, Some((octets, bytes))).await?).await?;
         Ok(json!({"mediaType": media_type, "digest": digest, "size": bytes.len()}))
@@ -167,23 +168,23 @@ impl<'a> Registry<'a> {
                 .get(WWW_AUTHENTICATE)
                 .filter(|_| may_log_in && response.url().origin() == url.origin() && is_registry)
             {
-                Some(challenge) => self.authorization = self.answer(challenge.to_str()?).await?,
+                Some(challenge) => self.authorization = self.authorize(challenge.to_str()?).await?,
                 None => break,
             }
         }
         bail!(
             "the registry refused; check the name, or store USER:PASSWORD with `dsh auth {}`",
-            self.reference.login_name()
+            self.reference.credential_name()
         )
     }
 
-    async fn answer(&self, challenge: &str) -> Result<Option<HeaderValue>> {
+    async fn authorize(&self, challenge: &str) -> Result<Option<HeaderValue>> {
         let credentials = self.machine.credentials();
-        let login = credentials.get(&self.reference.login_name());
+        let login = credentials.get(&self.reference.credential_name());
         let basic =
             login.map(|login| format!("Basic {}", STANDARD.encode(login.expose().trim())).try_into()).transpose()?;
         let Some(mut url) = token_url(challenge)? else { return Ok(basic) };
-        url = transfer::checked(url)?;
+        url = transfer::check_url(url)?;
         ensure!(
             transfer::is_loopback(&self.reference.url("")?) || !transfer::is_loopback(&url),
             "the registry named a login on this machine"
@@ -197,7 +198,7 @@ impl<'a> Registry<'a> {
     }
 }
 
-/// Where a `Bearer` challenge says to get a token.
+/// Returns the URL from which a `Bearer` challenge says to get a token.
 fn token_url(challenge: &str) -> Result<Option<Url>> {
     let Some((_, fields)) = challenge.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
     else {
@@ -244,7 +245,7 @@ mod tests {
 
     #[test]
     fn a_lookalike_host_gets_no_others_login() {
-        let name = |host: &str| Reference::parse(&format!("{host}/x")).unwrap().login_name();
+        let name = |host: &str| Reference::parse(&format!("{host}/x")).unwrap().credential_name();
         assert_eq!(name("ghcr.io"), "REGISTRY_SECRET_GHCR_IO");
         assert_ne!(name("registry.acme.com"), name("registry-acme.com"));
     }

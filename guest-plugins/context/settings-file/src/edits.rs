@@ -7,7 +7,7 @@ use serde_json::Value;
 
 const MAX_PATH_KEYS: usize = 32;
 
-/// The map under `key`, in place of anything else that is there.
+/// Returns the map under `key`. Any other value there is replaced by an empty map.
 pub fn map_at<'a>(map: &'a mut Object, key: &str) -> &'a mut Object {
     let value = map.entry(key).or_insert(Value::Null);
     if !value.is_object() {
@@ -26,17 +26,17 @@ pub fn merge(map: &mut Object, patch: Object) {
 }
 
 pub fn apply(section: &mut Object, Edit { path, value }: Edit) -> Result<()> {
-    let Some((key, way)) = path.split_last().filter(|_| path.len() <= MAX_PATH_KEYS) else {
+    let Some((key, parent_path)) = path.split_last().filter(|_| path.len() <= MAX_PATH_KEYS) else {
         return Err(invalid(format!("an edit's path needs 1 to {MAX_PATH_KEYS} keys")));
     };
     match value {
         Some(value) => {
             let value = serde_json::from_str(&value)?;
-            way.iter().fold(section, |map, key| map_at(map, key)).insert(key.clone(), value);
+            parent_path.iter().fold(section, |map, key| map_at(map, key)).insert(key.clone(), value);
         }
         None => {
-            let holder = way.iter().try_fold(section, |map, key| map.get_mut(key)?.as_object_mut());
-            holder.and_then(|map| map.shift_remove(key));
+            let parent = parent_path.iter().try_fold(section, |map, key| map.get_mut(key)?.as_object_mut());
+            parent.and_then(|map| map.shift_remove(key));
         }
     }
     Ok(())

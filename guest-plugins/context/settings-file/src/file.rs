@@ -1,6 +1,6 @@
-//! The file itself. Its lock is the reference's, so the two can share a home.
+//! Reads and writes `settings.yaml`. The lock file is the one that the reference implementation uses, so that the two
+//! programs can share a home.
 
-use crate::rewrite::rewrite;
 use crate::{Object, invalid};
 use dsh_sdk::host::storage::{self, OpenMode};
 use dsh_sdk::host::yaml;
@@ -19,7 +19,7 @@ impl File {
         Self(format!("{folder}/settings.yaml"))
     }
 
-    /// Empty if there is no file.
+    /// Returns the file's text, which is empty if there is no file.
     pub async fn read(&self) -> Result<String> {
         let bytes = match storage::File::open(self.0.clone(), OpenMode::Read).await {
             Err(error) if error.is("FS_NOT_FOUND") => Vec::new(),
@@ -32,25 +32,23 @@ impl File {
     }
 
     pub fn parse(&self, text: &str) -> Result<Object> {
-        let json = yaml::parse(text.trim_start_matches('\u{feff}'), &self.0).map_err(|error| invalid(error.message))?;
+        let json = yaml::parse(text, &self.0).map_err(|error| invalid(error.message))?;
         let document = serde_json::from_str::<Option<Object>>(&json);
         Ok(document.map_err(|_| invalid(format!("{} must be a map of sections", self.0)))?.unwrap_or_default())
     }
 
-    /// Reads, edits and replaces the file under its lock, and gives what it then holds.
+    /// Reads, edits and replaces the file under its lock, and returns its new content.
     pub async fn change(&self, edit: impl AsyncFnOnce(&mut Object) -> Result<()>) -> Result<Object> {
         let lock = self.lock().await?;
         let changed = async {
             let text = self.read().await?;
-            let former = self.parse(&text)?;
-            let mut document = former.clone();
+            let mut document = self.parse(&text)?;
             edit(&mut document).await?;
-            let rewritten = rewrite(&text, &former, &document);
-            if self.parse(&rewritten).ok().as_ref() != Some(&document) {
-                let cause = "would then mean something else, as when it uses anchors, or be too large";
-                return Err(invalid(format!("{} {cause}; edit it yourself", self.0)));
-            }
-            self.replace(rewritten).await.map(|()| document)
+            let edited = yaml::set(&text, &self.0, &[], &serde_json::to_string(&document)?);
+            let edited = edited.map_err(|error| invalid(error.message))?;
+            // A later read must give the same revision, and the file may spell a number or order keys differently.
+            let document = self.parse(&edited)?;
+            self.replace(edited).await.map(|()| document)
         };
         let changed = changed.await;
         storage::remove(lock).await.and(changed)
@@ -61,7 +59,7 @@ impl File {
         for _ in 0..LOCK_ATTEMPTS {
             match storage::File::open(lock.clone(), OpenMode::Create).await {
                 Err(error) if error.is("FS_ALREADY_EXISTS") => task::sleep(LOCK_PAUSE).await,
-                made => return made.map(|_| lock),
+                created => return created.map(|_| lock),
             }
         }
         Err(Error::new(
@@ -71,11 +69,11 @@ impl File {
     }
 
     async fn replace(&self, text: String) -> Result<()> {
-        let draft = format!("{}.new", self.0);
-        storage::remove(draft.clone()).await?;
-        let file = storage::File::open(draft.clone(), OpenMode::Create).await?;
+        let temp_path = format!("{}.new", self.0);
+        storage::remove(temp_path.clone()).await?;
+        let file = storage::File::open(temp_path.clone(), OpenMode::Create).await?;
         file.append(text.into_bytes()).await?;
         file.sync().await?;
-        storage::rename(draft, self.0.clone(), true).await
+        storage::rename(temp_path, self.0.clone(), true).await
     }
 }

@@ -2,7 +2,6 @@
 
 mod edits;
 mod file;
-mod rewrite;
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::settings::{Edit, Section, settings, store, updated, updating};
@@ -36,11 +35,11 @@ impl Default for Config {
 struct Settings {
     cx: Context,
     file: File,
-    /// Held while the file is read or written, so that changes are announced in order.
-    turn: task::Mutex<()>,
-    /// What the last look at the file gave, good or not.
-    seen: RefCell<Result<String>>,
-    /// The last good content.
+    /// This lock is held while the file is read or written, so that changes are announced in order.
+    lock: task::Mutex<()>,
+    /// The result of the last read of the file, whether or not its text is valid.
+    last_read: RefCell<Result<String>>,
+    /// The last content that was valid.
     document: RefCell<Object>,
 }
 
@@ -53,8 +52,8 @@ impl Plugin for Settings {
     async fn apply(cx: Context, config: Config) -> Result<()> {
         let file = File::in_folder(&config.dsh_home);
         let text = file.read().await?;
-        let (document, seen) = (file.parse(&text)?.into(), Ok(text).into());
-        let this = Self { cx, file, turn: task::Mutex::new(()), seen, document }.install();
+        let (document, last_read) = (file.parse(&text)?.into(), Ok(text).into());
+        let this = Self { cx, file, lock: task::Mutex::new(()), last_read, document }.install();
         if config.watch {
             task::every(&this.cx, Duration::from_millis(config.debounce_ms), async move || this.refresh().await);
         }
@@ -68,19 +67,20 @@ impl Plugin for Settings {
 }
 
 impl Settings {
-    /// Does not wait for a write, whose listeners may be the ones that are reading.
+    /// Reads the file again, unless a write is under way. Waiting could deadlock, since the caller may be one of that
+    /// write's listeners.
     async fn refresh(&self) {
-        let Some(_turn) = self.turn.try_lock() else { return };
+        let Some(_guard) = self.lock.try_lock() else { return };
         let text = self.file.read().await;
-        if self.seen.replace(text.clone()) != text {
+        if self.last_read.replace(text.clone()) != text {
             match text.and_then(|text| self.file.parse(&text)) {
-                Ok(document) => self.adopt(document).await,
+                Ok(document) => self.publish(document).await,
                 Err(error) => warn!("keeping the settings as they were: {error}"),
             }
         }
     }
 
-    async fn adopt(&self, document: Object) {
+    async fn publish(&self, document: Object) {
         let former = self.document.replace(document.clone());
         for namespace in BTreeSet::from_iter(former.keys().chain(document.keys())) {
             if former.get(namespace) != document.get(namespace) {
@@ -97,7 +97,7 @@ impl Settings {
         change: impl FnOnce(&mut Object) -> Result<()>,
     ) -> Result<Section> {
         check_namespace(namespace)?;
-        let _turn = self.turn.lock().await;
+        let _guard = self.lock.lock().await;
         let edit = async |document: &mut Object| {
             if expected.is_some_and(|expected| section(document, namespace).revision != expected) {
                 let message = format!("the settings of {namespace} have changed; read them again");
@@ -108,7 +108,7 @@ impl Settings {
         };
         let document = self.file.change(edit).await?;
         let written = section(&document, namespace);
-        self.adopt(document).await;
+        self.publish(document).await;
         Ok(written)
     }
 }

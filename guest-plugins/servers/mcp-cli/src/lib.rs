@@ -1,17 +1,16 @@
-//! `dsh mcp`: keeps the file of rows that the base bundle includes for MCP servers.
+//! `dsh mcp`: lists and edits the file of rows that the base bundle includes for MCP servers.
 
+mod file;
 mod request;
 mod server;
 
-use dsh_sdk::host::storage::{self, File, OpenMode};
-use dsh_sdk::host::{app, console, launch, yaml};
+use dsh_sdk::host::{app, console, launch};
 use dsh_sdk::prelude::*;
 use dsh_sdk::{task, text};
+use file::ServerFile;
 use request::{HELP, Request};
 use serde_json::Value;
 use server::Server;
-
-const HEADING: &str = "# The rows of `dsh mcp`, which rewrites this file and keeps no comments.\n";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -25,15 +24,19 @@ export!(McpCli);
 impl Plugin for McpCli {
     type Config = Config;
 
+    fn describe(manifest: &mut Manifest) {
+        manifest.app("mcp", HELP).actions(&["add", "import", "list", "remove"]);
+    }
+
     async fn apply(_: Context, Config { file }: Config) -> Result<()> {
         task::spawn(async move {
             app::ready().await;
-            let ended = match Request::parse(app::arguments()) {
+            let result = match Request::parse(app::arguments()) {
                 Ok(request) => run(&file, request).await.map_err(|error| (error.message, 1)),
                 Err(why) => Err((format!("{why}\nSee `dsh mcp --help`."), 2)),
             };
-            app::exit(match ended {
-                Ok(said) => console::print(&text::escape_controls(&said)).map_or(1, |()| 0),
+            app::exit(match result {
+                Ok(output) => console::print(&text::escape_controls(&output)).map_or(1, |()| 0),
                 Err((why, code)) => {
                     console::print_error(&format!("dsh: {}\n", text::escape_controls(&why)));
                     code
@@ -44,32 +47,38 @@ impl Plugin for McpCli {
     }
 }
 
-async fn run(file: &str, request: Request) -> Result<String> {
-    let (servers, network) = match request {
-        Request::Help => return Ok(HELP.into()),
-        Request::List => return Ok(load(file).await?.iter().map(line).collect()),
-        Request::Remove(name) => {
-            let remove = |rows: &mut Vec<Value>| match rows.iter().position(|row| row["id"] == name) {
-                Some(at) => Ok(format!("Removed {}", line(&rows.remove(at)))),
-                None => Err(invalid(format!("there is no MCP server {name:?}; `dsh mcp list` shows them"))),
-            };
-            return change(file, remove).await;
+/// Returns the text to print.
+async fn run(path: &str, request: Request) -> Result<String> {
+    match request {
+        Request::Help => Ok(HELP.into()),
+        Request::List => Ok(ServerFile::read(path).await?.rows().iter().map(summary).collect()),
+        Request::Remove(name) => ServerFile::change(path, |file| remove(file, &name)).await,
+        Request::Add { name, server, network } => {
+            ServerFile::change(path, |file| add(file, &name, *server, network)).await
         }
-        Request::Add { name, server, network } => (vec![(name, *server)], network),
-        Request::Import { file, network } => (read_servers(file).await?, network),
-    };
-    // All of them or none.
-    let add = |rows: &mut Vec<Value>| {
-        let added = servers.into_iter().map(|(name, server)| {
-            if rows.iter().any(|row| row["id"] == name) {
-                return Err(invalid(format!("there is an MCP server {name:?} already; remove it first")));
-            }
-            rows.push(server.into_row(&name, network).map_err(|why| invalid(format!("can't add {name:?}: {why}")))?);
-            Ok(format!("Added {}", line(&rows[rows.len() - 1])))
-        });
-        added.collect()
-    };
-    change(file, add).await
+        Request::Import { file: source, network } => {
+            // One change holds all of the servers, so that a bad one leaves the file as it was.
+            let servers = read_servers(source).await?.into_iter();
+            ServerFile::change(path, |file| servers.map(|(name, server)| add(file, &name, server, network)).collect())
+                .await
+        }
+    }
+}
+
+fn add(file: &mut ServerFile, name: &str, server: Server, network: bool) -> Result<String> {
+    if file.find(name).is_some() {
+        return Err(invalid(format!("there is an MCP server {name:?} already; remove it first")));
+    }
+    let row = server.into_row(name, network).map_err(|why| invalid(format!("can't add {name:?}: {why}")))?;
+    let output = format!("Added {}", summary(&row));
+    file.push(row).map(|()| output)
+}
+
+fn remove(file: &mut ServerFile, name: &str) -> Result<String> {
+    match file.find(name) {
+        Some(index) => Ok(format!("Removed {}", summary(&file.remove(index)?))),
+        None => Err(invalid(format!("there is no MCP server {name:?}; `dsh mcp list` shows them"))),
+    }
 }
 
 async fn read_servers(file: String) -> Result<Vec<(String, Server)>> {
@@ -85,12 +94,12 @@ async fn read_servers(file: String) -> Result<Vec<(String, Server)>> {
     servers.ok_or_else(|| unusable("it has none".into()))?.iter().map(read).collect()
 }
 
-/// What a server is, and what it is given.
-fn line(row: &Value) -> String {
+/// One line that gives a server's name, its command or URL, and its grants.
+fn summary(row: &Value) -> String {
     let (config, grant) = (&row["config"], &row["grants"]["process"][0]);
     let texts =
         |value: &Value| Vec::from_iter(value.as_array().into_iter().flatten().filter_map(Value::as_str)).join(" ");
-    let place = match config["url"].as_str() {
+    let target = match config["url"].as_str() {
         Some(url) => url.split('?').next().unwrap_or(url).into(),
         None => format!("{} {}", config["command"].as_str().unwrap_or_default(), texts(&config["args"])),
     };
@@ -102,36 +111,7 @@ fn line(row: &Value) -> String {
         (row["disabled"] == true).then(|| "disabled".into()),
     ];
     let notes: String = notes.into_iter().flatten().map(|note| format!("  [{note}]")).collect();
-    format!("{}  {}{notes}\n", row["id"].as_str().unwrap_or_default(), place.trim_end())
-}
-
-async fn load(file: &str) -> Result<Vec<Value>> {
-    let bytes = match File::open(file.into(), OpenMode::Read).await {
-        Err(error) if error.is("FS_NOT_FOUND") => Vec::new(),
-        opened => opened?.read(0, u64::MAX).await?,
-    };
-    let rows: Option<Vec<Value>> = serde_json::from_str(&yaml::parse(&String::from_utf8_lossy(&bytes), file)?)?;
-    Ok(rows.unwrap_or_default())
-}
-
-/// The draft is also the lock, so that two changes at once can't lose one.
-async fn change(file: &str, edit: impl FnOnce(&mut Vec<Value>) -> Result<String>) -> Result<String> {
-    let path = format!("{file}.new");
-    let draft = File::open(path.clone(), OpenMode::Create).await;
-    let draft =
-        draft.map_err(|error| invalid(format!("{error}; unless another `dsh mcp` is running, remove {path}")))?;
-    let write = async {
-        let mut rows = load(file).await?;
-        let said = edit(&mut rows)?;
-        draft.append(format!("{HEADING}{:#}\n", Value::from(rows)).into()).await?;
-        draft.sync().await?;
-        storage::rename(path.clone(), file.into(), true).await.map(|()| said)
-    };
-    let written = write.await;
-    if written.is_err() {
-        storage::remove(path).await?;
-    }
-    written
+    format!("{}  {}{notes}\n", row["id"].as_str().unwrap_or_default(), target.trim_end())
 }
 
 fn invalid(why: String) -> Error {

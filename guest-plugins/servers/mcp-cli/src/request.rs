@@ -1,4 +1,4 @@
-//! The command line.
+//! Parses the command line.
 
 use crate::server::Server;
 use lexopt::prelude::*;
@@ -48,7 +48,7 @@ impl Request {
     }
 }
 
-/// No message repeats the text, which may hold a key.
+/// Splits a name from its value. The error does not repeat the text, which may hold a secret.
 fn pair(text: &str, separator: char) -> Result<(String, String), String> {
     let (name, value) = text.split_once(separator).ok_or(format!("write a name, `{separator}` and its value"))?;
     Ok((name.trim().into(), value.trim().into()))

@@ -1,4 +1,4 @@
-//! A server as the usual `mcpServers` JSON has it, and the row that mounts it with the least that it needs.
+//! A server in the usual `mcpServers` JSON format, and the row that mounts it with only the grants that it needs.
 
 use dsh_sdk::prelude::*;
 use serde_json::{Value, json};
@@ -17,8 +17,8 @@ pub struct Server {
     pub disabled: bool,
 }
 
-/// Of `PREFIX${NAME}`, the prefix and the name.
-fn reference(value: &str) -> Option<(&str, &str)> {
+/// Splits `PREFIX${NAME}` into the prefix and the name.
+fn parse_reference(value: &str) -> Option<(&str, &str)> {
     let (prefix, name) = value.strip_suffix('}')?.rsplit_once("${")?;
     let name = name.strip_prefix("env:").unwrap_or(name);
     name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_').then_some((prefix, name))
@@ -31,8 +31,8 @@ impl Server {
         }
         let (mut config, grants) = match (&self.command, &self.url) {
             _ if self.r#type.as_deref() == Some("sse") => return Err("the old SSE transport is not supported".into()),
-            (Some(command), None) => self.over_stdio(command, network)?,
-            (None, Some(url)) => self.over_http(url)?,
+            (Some(command), None) => self.stdio_config_and_grants(command, network)?,
+            (None, Some(url)) => self.http_config_and_grants(url)?,
             _ => return Err("it needs either a command or a URL".into()),
         };
         if config.to_string().contains("${") {
@@ -40,7 +40,7 @@ impl Server {
             return Err(format!("{rule}; write the rest out"));
         }
         config["serverName"] = name.into();
-        // The row has its own time limits, and results may hold images.
+        // The client enforces its own time limits, and its results may hold images, so the kernel's limits are raised.
         let limits =
             json!({"callTimeoutMs": 0, "busyMs": 30_000, "memoryMb": 1024, "messageMb": 128, "hostMemoryMb": 512});
         let (disabled, optional) = (self.disabled, true);
@@ -49,25 +49,27 @@ impl Server {
         )
     }
 
-    fn over_stdio(&self, command: &str, network: bool) -> Result<(Value, Value), String> {
+    fn stdio_config_and_grants(&self, command: &str, network: bool) -> Result<(Value, Value), String> {
         if command.contains('/') && !command.starts_with('/') {
             return Err(format!("{command} would depend on the workspace; give its absolute path"));
         }
         let mut env = self.env.clone();
-        let secrets: Vec<_> =
-            env.extract_if(.., |name, value| reference(value) == Some(("", name))).map(|(name, _)| name).collect();
+        let secrets: Vec<_> = env
+            .extract_if(.., |name, value| parse_reference(value) == Some(("", name)))
+            .map(|(name, _)| name)
+            .collect();
         let mut config = json!({"transport": "stdio", "command": command, "args": self.args, "env": env});
         self.cwd.iter().for_each(|cwd| config["cwd"] = json!(cwd));
         let process = json!([{"program": command, "args": self.args, "network": network, "secrets": secrets}]);
         Ok((config, json!({"call": ["attachments", "sandbox/policy"], "process": process, "http": []})))
     }
 
-    fn over_http(&self, url: &str) -> Result<(Value, Value), String> {
+    fn http_config_and_grants(&self, url: &str) -> Result<(Value, Value), String> {
         if !url.starts_with("http://") && !url.starts_with("https://") {
             return Err("its URL must start with http:// or https://".into());
         }
         let (mut headers, mut grant) = (self.headers.clone(), json!({"origin": url}));
-        let secret = self.headers.iter().find_map(|(header, value)| Some((header, reference(value)?)));
+        let secret = self.headers.iter().find_map(|(header, value)| Some((header, parse_reference(value)?)));
         if let Some((header, (prefix, name))) = secret {
             headers.remove(header);
             grant["secret"] = json!({"name": name, "header": header, "prefix": prefix});

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use dsh_config::{Credentials, Environment, Profile};
 use dsh_host::Machine;
 use dsh_install::consent::describe;
-use dsh_install::{Artifact, Grant, Installation, Location, Neighbours, Offer, Pin};
+use dsh_install::{Artifact, Candidate, Grant, Installation, Location, Pin, TargetProfile};
 
 struct Installer {
     /// The profile itself is read only when it is needed, so that these commands can repair a broken one.
@@ -45,10 +45,10 @@ pub async fn run(environment: Environment, spec: ProfileSpec, command: InstallCo
 }
 
 /// The plugins that a new one would run beside. Rows that fail to load are left out, since they can't affect it.
-fn neighbours(tree: &Tree) -> Neighbours<'_> {
+fn target_profile(tree: &Tree) -> TargetProfile<'_> {
     let loaded = load::plugins(&tree.kernel, tree.plan.enabled().map(|row| &row.plugin), &LoadedPlugins::new());
     let plugins = tree.plan.enabled().filter_map(|row| Some((row.id.clone(), loaded[&row.plugin].clone().ok()?)));
-    Neighbours { kernel: &tree.kernel, machine: &tree.machine, plugins: plugins.collect() }
+    TargetProfile { kernel: &tree.kernel, machine: &tree.machine, plugins: plugins.collect() }
 }
 
 fn merge_grants(grants: Vec<Grant>, more: &[Grant]) -> Result<Vec<Grant>> {
@@ -64,44 +64,51 @@ impl Installer {
         let pin = self.installation.pins.get(source).filter(|_| !std::path::Path::new(source).exists());
         let location = pin.map_or_else(|| Location::parse(source), Pin::location)?;
         let artifact = match pin {
-            Some(pin) => {
-                self.installation.kept_artifact(pin).context("its file is missing or changed; run `dsh plugin sync`")?
-            }
+            Some(pin) => self
+                .installation
+                .stored_artifact(pin)
+                .context("its file is missing or changed; run `dsh plugin sync`")?,
             None => location.fetch(&self.machine, None).await?,
         };
-        let offer = Offer::of(location, pin.map(|_| source.into()), artifact, &neighbours(&self.tree()?))?;
-        print_escaped(&describe(&offer, &offer.asked(), None))
+        let candidate =
+            Candidate::load(location, pin.map(|_| source.into()), artifact, &target_profile(&self.tree()?))?;
+        print_escaped(&describe(&candidate, &candidate.requested_grants(), None))
     }
 
     async fn add(&mut self, source: &str, id: Option<String>, flags: &ConsentFlags) -> Result<()> {
         let (location, tree) = (Location::parse(source)?, self.tree()?);
-        let (artifact, profile) = (location.fetch(&self.machine, flags.digest.as_deref()).await?, neighbours(&tree));
-        let offer = Offer::of(location, id, artifact, &profile)?;
+        let (artifact, profile) =
+            (location.fetch(&self.machine, flags.digest.as_deref()).await?, target_profile(&tree));
+        let candidate = Candidate::load(location, id, artifact, &profile)?;
         ensure!(
-            !self.installation.pins.contains_key(&offer.id),
+            !self.installation.pins.contains_key(&candidate.id),
             "{} is installed already; use `dsh plugin update`, or --id",
-            offer.id
+            candidate.id
         );
-        for id in offer.row_ids() {
+        for id in candidate.row_ids() {
             ensure!(
                 tree.plan.rows.iter().all(|row| row.id != id),
                 "the profile has a row {id} already; choose another with --id"
             );
         }
-        let grants = self.grants(&offer, &flags.grant, &profile)?;
-        consent::obtain(&describe(&offer, &grants, None), &offer.asked(), flags)?;
-        self.install(&offer, &grants)?;
-        print_escaped(&format!("Added {} to the profile {}\n", offer.id, self.spec.profile))
+        let grants = self.grants(&candidate, &flags.grant, &profile)?;
+        consent::obtain(&describe(&candidate, &grants, None), &candidate.requested_grants(), flags)?;
+        self.install(&candidate, &grants)?;
+        print_escaped(&format!("Added {} to the profile {}\n", candidate.id, self.spec.profile))
     }
 
-    fn grants(&self, offer: &Offer, given: &[Grant], profile: &Neighbours) -> Result<Vec<Grant>> {
-        let grants = if offer.is_bundle() { offer.asked() } else { merge_grants(offer.asked(), given)? };
-        offer.check(&grants, profile).map(|()| grants)
+    fn grants(&self, candidate: &Candidate, given: &[Grant], profile: &TargetProfile) -> Result<Vec<Grant>> {
+        let grants = if candidate.is_bundle() {
+            candidate.requested_grants()
+        } else {
+            merge_grants(candidate.requested_grants(), given)?
+        };
+        candidate.check(&grants, profile).map(|()| grants)
     }
 
-    fn install(&mut self, offer: &Offer, grants: &[Grant]) -> Result<()> {
+    fn install(&mut self, candidate: &Candidate, grants: &[Grant]) -> Result<()> {
         let composes = || self.spec.compose(&self.machine.environment).map(drop).context("the profile stays as it was");
-        self.installation.install(offer, grants, composes)
+        self.installation.install(candidate, grants, composes)
     }
 
     async fn update(&mut self, id: &str, source: Option<String>, flags: &ConsentFlags) -> Result<()> {
@@ -114,17 +121,17 @@ impl Installer {
             return print_escaped(&format!("{id} is up to date\n"));
         }
         let tree = self.tree()?;
-        let profile = neighbours(&tree);
-        let offer = Offer::of(location, Some(id.into()), artifact, &profile)?;
-        let grants = self.grants(&offer, &merge_grants(Grant::split(&pin.extra)?, &flags.grant)?, &profile)?;
+        let profile = target_profile(&tree);
+        let candidate = Candidate::load(location, Some(id.into()), artifact, &profile)?;
+        let grants = self.grants(&candidate, &merge_grants(Grant::split(&pin.extra)?, &flags.grant)?, &profile)?;
         // A patch can do anything, so a changed one is always a new request.
         let is_new = |grant: &Grant| !granted.contains(grant) || grant.key == Grant::PATCH && !is_same;
         let wanted: Vec<_> = grants.iter().filter(|grant| is_new(grant)).cloned().collect();
         if !wanted.is_empty() {
-            consent::obtain(&describe(&offer, &grants, Some(&granted)), &wanted, flags)?;
+            consent::obtain(&describe(&candidate, &grants, Some(&granted)), &wanted, flags)?;
         }
-        self.install(&offer, &grants)?;
-        print_escaped(&format!("Updated {id} to {}\n", offer.artifact.digest))
+        self.install(&candidate, &grants)?;
+        print_escaped(&format!("Updated {id} to {}\n", candidate.artifact.digest))
     }
 
     async fn update_all(&mut self, flags: &ConsentFlags) -> Result<()> {
@@ -163,7 +170,7 @@ impl Installer {
 
     async fn sync(&self) -> Result<()> {
         for (id, pin) in self.installation.pins.iter().filter(|(id, pin)| !self.installation.is_intact(id, pin)) {
-            let artifact = match self.installation.kept_artifact(pin) {
+            let artifact = match self.installation.stored_artifact(pin) {
                 Some(kept) => kept,
                 None => pin.location()?.fetch(&self.machine, Some(&pin.digest)).await?,
             };
@@ -178,7 +185,7 @@ impl Installer {
         let location = Location::parse(source)?;
         let artifact: Artifact = location.fetch(&self.machine, None).await?;
         let id = (!artifact.is_bundle()).then(|| "plugin".into());
-        let offer = Offer::of(location, id, artifact, &neighbours(&self.tree()?))?;
-        print_escaped(&format!("Pushed {}\n", Location::push(&self.machine, reference, &offer.artifact).await?))
+        let candidate = Candidate::load(location, id, artifact, &target_profile(&self.tree()?))?;
+        print_escaped(&format!("Pushed {}\n", Location::push(&self.machine, reference, &candidate.artifact).await?))
     }
 }

@@ -1,4 +1,4 @@
-//! Walks an expression, spending from a budget.
+//! Evaluates an expression within a budget of work.
 
 use std::path::Path;
 use std::rc::Rc;
@@ -7,7 +7,8 @@ use super::ast::{Access, Element, Expr, Link, Operator};
 use super::value::{Budget, Value, trim};
 use super::{Result, Scope};
 
-/// A run of operators makes a deep tree with no nesting that the parser would count.
+/// A long run of operators makes a deep tree that the parser does not count as nesting, so the evaluator has its own
+/// limit.
 const MAX_DEPTH: usize = 100;
 
 pub(super) struct Evaluator<'a> {
@@ -32,7 +33,7 @@ impl<'a> Evaluator<'a> {
         self.depth += 1;
         let value = self.step(expr)?;
         self.depth -= 1;
-        // Whoever takes a string may copy or scan it, so each one is paid for by its length.
+        // The caller may copy or scan a string, so each string costs its length.
         self.budget.spend(1, value.text_length())?;
         Ok(value)
     }
@@ -155,9 +156,9 @@ fn add(left: &Value, right: &Value) -> Result<Value> {
     }
 }
 
-fn items_of(value: Value, user: &str) -> Result<Rc<[Value]>> {
+fn items_of(value: Value, operation: &str) -> Result<Rc<[Value]>> {
     match value {
         Value::Array(items) => Ok(items),
-        other => Err(format!("{user} needs an array, but it got {}", other.kind())),
+        other => Err(format!("{operation} needs an array, but it got {}", other.kind())),
     }
 }

@@ -1,4 +1,4 @@
-//! Everything that an expression can call, or ask about its surroundings.
+//! The built-in functions and properties that an expression can use.
 
 use std::ops::RangeInclusive;
 use std::path::Path;
@@ -54,7 +54,7 @@ impl Function {
         })
     }
 
-    /// Whether it is written without parentheses.
+    /// Whether the function is written without parentheses.
     pub fn is_property(self) -> bool {
         matches!(self, Self::Platform | Self::ExecPath | Self::BaseUrl)
     }
@@ -101,7 +101,7 @@ impl Function {
     }
 }
 
-/// The names that Node.js gives.
+/// Returns the name that Node.js gives this platform.
 fn platform() -> &'static str {
     match std::env::consts::OS {
         "macos" => "darwin",

@@ -6,10 +6,10 @@ use std::str::Chars;
 use super::Result;
 use super::value::parse_number;
 
-/// Also bounds how deep a tree or a value can get, and so the stack that dropping one takes.
+/// This limit also bounds the depth of a tree or a value, and so the stack that is needed to drop it.
 const MAX_TOKENS: usize = 1000;
 
-/// Longest first, so that a prefix never wins.
+/// Longer symbols come first, so that a symbol is never mistaken for its prefix.
 const SYMBOLS: [&str; 21] = [
     "===", "!==", "...", "??", "?.", "||", "&&", "=>", "(", ")", "[", "]", "{", "}", ",", ".", "?", ":", "!", "+", "-",
 ];

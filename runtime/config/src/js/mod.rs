@@ -21,10 +21,10 @@ use crate::{Environment, Variables};
 /// The service and the field in `ctx.service.field`.
 pub type ServiceRead = (String, String);
 
-/// What the caller fetched for each [`ServiceRead`]. Null or a missing entry reads as `undefined`.
+/// The value that the caller fetched for each [`ServiceRead`]. Null or a missing entry reads as `undefined`.
 pub type ServiceValues = BTreeMap<ServiceRead, Json>;
 
-/// Errors here are bare causes. The caller adds the position and the row.
+/// An error here is only a message. The caller adds the position and the row.
 type Result<T> = std::result::Result<T, String>;
 
 /// A parsed expression, and what it reads.
@@ -40,9 +40,9 @@ pub(crate) struct Expression {
 pub(crate) struct Scope<'a> {
     pub env: &'a Environment,
     pub variables: &'a Variables,
-    /// Absent where the expression is evaluated before any service runs.
+    /// The services are absent if the expression is evaluated before any service runs.
     pub services: Option<&'a ServiceValues>,
-    /// Present in grants alone.
+    /// The config is present only for expressions in grants.
     pub config: Option<&'a Json>,
 }
 

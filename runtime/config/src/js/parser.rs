@@ -1,4 +1,4 @@
-//! Recursive descent over the tokens.
+//! Parses the tokens by recursive descent.
 
 use super::ast::{Access, Element, Expr, Link, Operator};
 use super::functions::Function;
@@ -10,7 +10,8 @@ use crate::nearest::suggest;
 const MAX_NESTING: usize = 32;
 const GLOBALS: [&str; 8] = ["process", "ctx", "config", "dshHomePath", "baseUrl", "Number", "JSON", "Object"];
 
-/// From the loosest binding to the tightest. `??` stands apart, as it may not be mixed with the first two.
+/// The binary operators, from the lowest precedence to the highest. `??` is parsed separately, since it may not be
+/// mixed with `||` or `&&`.
 const LEVELS: [&[(&str, Operator)]; 4] = [
     &[("||", Operator::Or)],
     &[("&&", Operator::And)],
@@ -30,7 +31,7 @@ pub(super) fn parse(tokens: &[Token]) -> Result<Expression> {
 }
 
 struct Parser<'a> {
-    /// What is left to read.
+    /// The tokens that are left to read.
     tokens: &'a [Token<'a>],
     nesting: usize,
     parameters: Vec<&'a str>,
@@ -63,7 +64,7 @@ impl<'a> Parser<'a> {
 
     fn short_circuit(&mut self) -> Result<Expr> {
         let mut left = self.binary(EQUALITY_LEVEL)?;
-        if self.sees("??") {
+        if self.is_next("??") {
             while self.eat("??") {
                 left = Expr::Binary(Operator::Coalesce, Box::new(left), Box::new(self.binary(EQUALITY_LEVEL)?));
             }
@@ -72,7 +73,7 @@ impl<'a> Parser<'a> {
                 left = self.extend_binary(left, level)?;
             }
         }
-        if self.sees("??") || self.sees("||") || self.sees("&&") {
+        if self.is_next("??") || self.is_next("||") || self.is_next("&&") {
             return Err("`??` can't be mixed with `||` or `&&`; add parentheses".to_owned());
         }
         Ok(left)
@@ -106,10 +107,10 @@ impl<'a> Parser<'a> {
     fn chain(&mut self) -> Result<Expr> {
         let base = self.primary()?;
         let mut links = Vec::new();
-        while self.sees(".") || self.sees("?.") || self.sees("[") {
-            let is_optional = self.sees("?.");
+        while self.is_next(".") || self.is_next("?.") || self.is_next("[") {
+            let is_optional = self.is_next("?.");
             let access = match self.tokens {
-                [_, Token::Name(method), Token::Symbol("("), rest @ ..] if !self.sees("[") => {
+                [_, Token::Name(method), Token::Symbol("("), rest @ ..] if !self.is_next("[") => {
                     self.tokens = rest;
                     self.method(method)?
                 }
@@ -153,7 +154,7 @@ impl<'a> Parser<'a> {
             return Err("map and filter take a function of one parameter, such as `p => p.name`".to_owned());
         };
         self.tokens = rest;
-        if self.sees("{") {
+        if self.is_next("{") {
             return Err("a function body can't be a block; to return an object, write `p => ({...})`".to_owned());
         }
         self.parameters.push(parameter);
@@ -238,7 +239,7 @@ impl<'a> Parser<'a> {
         Ok(format!("node:{}.{}", module.strip_prefix("node:").unwrap_or(module), self.dotted_name()?))
     }
 
-    /// Notes the keys that follow `config`, and leaves them to be read as a chain.
+    /// Records the keys that follow `config` without consuming them, so that they are then parsed as a chain.
     fn config(&mut self) -> Expr {
         let keys = self.tokens.chunks(2).map_while(|pair| match pair {
             [Token::Symbol("." | "?."), Token::Name(key)] => Some((*key).to_owned()),
@@ -263,7 +264,7 @@ impl<'a> Parser<'a> {
         let mut items = Vec::new();
         while !self.eat(close) {
             items.push(item(self)?);
-            if !self.eat(",") && !self.sees(close) {
+            if !self.eat(",") && !self.is_next(close) {
                 return Err(self.expected(&format!("`,` or `{close}`")));
             }
         }
@@ -283,16 +284,16 @@ impl<'a> Parser<'a> {
         Ok(name)
     }
 
-    fn sees(&self, symbol: &str) -> bool {
+    fn is_next(&self, symbol: &str) -> bool {
         matches!(self.tokens.first(), Some(Token::Symbol(next)) if *next == symbol)
     }
 
     fn eat(&mut self, symbol: &str) -> bool {
-        let is_next = self.sees(symbol);
-        if is_next {
+        let found = self.is_next(symbol);
+        if found {
             self.tokens = &self.tokens[1..];
         }
-        is_next
+        found
     }
 
     fn expect(&mut self, symbol: &str) -> Result<()> {

@@ -10,17 +10,18 @@ use crate::yaml::json_number;
 
 const MAX_RESULT_DEPTH: usize = 64;
 const BUDGET_BYTES: usize = 16 << 20;
-/// What a step or a value counts for, so that one budget bounds both time and memory.
+/// The cost of one step or one value. Counting it in bytes lets one budget bound both time and memory.
 const STEP_BYTES: usize = 64;
 
-/// How often an input can be copied or scanned at no cost to the rest of the budget.
+/// The budget grows by enough to copy or scan each input this many times.
 const PASSES_OVER_INPUT: usize = 16;
 
 /// The work that one evaluation has left.
 pub(super) struct Budget(usize);
 
 impl Budget {
-    /// It grows with the `inputs`, whose size is not the expression's doing and is limited by whoever made them.
+    /// The budget grows with the `inputs`, because the expression does not control their size and their producers limit
+    /// it.
     pub fn new<'a>(inputs: impl Iterator<Item = &'a Json>) -> Self {
         Self(inputs.map(weight).sum::<usize>().saturating_mul(PASSES_OVER_INPUT).saturating_add(BUDGET_BYTES))
     }
@@ -32,7 +33,7 @@ impl Budget {
     }
 }
 
-/// What one pass over `json` costs.
+/// The cost of one pass over `json`.
 fn weight(json: &Json) -> usize {
     let content = match json {
         Json::String(text) => text.len(),
@@ -160,7 +161,7 @@ impl Value {
         }
     }
 
-    /// JavaScript's `Number(value)`, with the same exception.
+    /// JavaScript's `Number(value)`, except that arrays and objects are refused.
     pub fn to_number(&self) -> Result<f64> {
         match self {
             Self::Undefined => Ok(f64::NAN),

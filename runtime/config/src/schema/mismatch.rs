@@ -1,4 +1,4 @@
-//! How a config fails its schema, in words.
+//! Describes how a config fails its schema.
 
 use std::fmt;
 
@@ -28,7 +28,7 @@ pub(super) enum Problem {
     },
     UnknownKey {
         remedy: String,
-        /// Whether a known key is close to it.
+        /// Whether the key is close to a known key.
         is_typo: bool,
     },
     Missing,
@@ -102,7 +102,7 @@ impl fmt::Display for Mismatch {
 }
 
 fn write_choices(f: &mut fmt::Formatter<'_>, types: &[String], constants: &[Json], found: &Json) -> fmt::Result {
-    // Null stands for "optional", which is no advice to someone who has set the value.
+    // Null only means that the value is optional, which does not help someone who has set it.
     let types = types.iter().filter(|name| *name != "null").map(|name| type_in_words(name).to_owned());
     let choices: Vec<String> =
         constants.iter().filter(|json| !json.is_null()).map(Json::to_string).chain(types).collect();

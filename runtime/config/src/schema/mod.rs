@@ -2,7 +2,7 @@
 //! `"format": "path"` absolute, since plugins don't know the working directory.
 //!
 //! A general validator would do neither of the two things that matter here: complete the config, and say which key or
-//! alternative was meant. Keywords that it doesn't know are passed over, and left to the plugin's own parsing.
+//! alternative was meant. Keywords that this module doesn't know are ignored, and left to the plugin's own parsing.
 
 mod mismatch;
 #[cfg(test)]
@@ -40,7 +40,7 @@ pub(crate) fn conform(value: &mut Json, schema: &Json, env: &Environment) -> Res
     conform_to_any(value, list(&schema["anyOf"]), env)
 }
 
-/// A keyword's value as a list, whether it holds several things, one or none.
+/// Returns a keyword's value as a list, whether it holds several items, one or none.
 fn list(keyword: &Json) -> &[Json] {
     match keyword {
         Json::Array(items) => items,
@@ -85,7 +85,7 @@ fn conform_object(object: &mut Map<String, Json>, schema: &Json, env: &Environme
     let properties = schema["properties"].as_object().unwrap_or(&no_properties);
     let additional = &schema["additionalProperties"];
 
-    // Tags first: the other keys of the wrong alternative are not worth a message.
+    // Tags are checked first, since errors about the other keys of a wrong alternative would mislead.
     for (key, property) in properties.iter().filter(|(_, property)| property.get("const").is_some()) {
         if let Some(tag) = object.get(key) {
             check_choice(tag, property).map_err(|mismatch| mismatch.under(Step::Key(key.clone())))?;
@@ -101,7 +101,7 @@ fn conform_object(object: &mut Map<String, Json>, schema: &Json, env: &Environme
         conform(value, property, env).map_err(|mismatch| mismatch.under(Step::Key(key.clone())))?;
     }
     for (key, property) in properties {
-        // A null default is `None`. Left out, it reads as `undefined` in grants and drops out of them.
+        // A null default stands for `None`. The key is left out, so that grants read it as `undefined` and omit it.
         if !object.contains_key(key) && !property["default"].is_null() {
             object.insert(key.clone(), default_of(property, env));
         }
@@ -112,7 +112,8 @@ fn conform_object(object: &mut Map<String, Json>, schema: &Json, env: &Environme
     }
 }
 
-/// The default, with the defaults inside it filled in. One that breaks its own schema is no fault of the user's.
+/// Returns the default with its nested defaults filled in. A default that breaks its own schema is returned as it is,
+/// since the user is not at fault.
 fn default_of(schema: &Json, env: &Environment) -> Json {
     let mut filled = schema["default"].clone();
     if conform(&mut filled, schema, env).is_ok() { filled } else { schema["default"].clone() }
@@ -121,7 +122,7 @@ fn default_of(schema: &Json, env: &Environment) -> Json {
 fn conform_to_any(value: &mut Json, alternatives: &[Json], env: &Environment) -> Result {
     let mut mismatches = Vec::new();
     for alternative in alternatives {
-        // On a copy, so that an alternative that fails leaves no defaults behind.
+        // Each alternative gets a copy, so that one that fails leaves no defaults behind.
         let mut candidate = value.clone();
         match conform(&mut candidate, alternative, env) {
             Ok(()) => {

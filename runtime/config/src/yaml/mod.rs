@@ -1,5 +1,6 @@
-//! A YAML tree that keeps positions and `!!js` expressions.
+//! A YAML tree that keeps positions and `!!js` expressions, with its reader, writer and editor.
 
+mod edit;
 mod read;
 #[cfg(test)]
 mod tests;
@@ -12,8 +13,9 @@ use crate::nearest::suggest;
 use crate::schema::Step;
 use crate::{Error, Position, Result};
 
+pub use edit::Document;
 pub(crate) use read::read;
-pub(crate) use write::{write_list_item, write_map};
+pub(crate) use write::write_list_item;
 
 pub(crate) type Map = IndexMap<String, Node>;
 
@@ -45,6 +47,24 @@ impl PartialEq for Node {
 }
 
 impl Node {
+    fn from_json(json: &Json, at: &Position) -> Self {
+        let value = match json {
+            Json::Null => Value::Null,
+            Json::Bool(flag) => Value::Bool(*flag),
+            // The reader takes `1.0` for the integer 1, and the two must compare equal.
+            Json::Number(number) if number.is_f64() => {
+                Value::Number(number.as_f64().and_then(json_number).unwrap_or(number.clone()))
+            }
+            Json::Number(number) => Value::Number(number.clone()),
+            Json::String(text) => Value::String(text.clone()),
+            Json::Array(items) => Value::List(items.iter().map(|item| Self::from_json(item, at)).collect()),
+            Json::Object(map) => {
+                Value::Map(map.iter().map(|(key, value)| (key.clone(), Self::from_json(value, at))).collect())
+            }
+        };
+        Self { value, at: at.clone() }
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(self.value, Value::Null)
     }
@@ -77,7 +97,7 @@ impl Node {
         }
     }
 
-    /// The items of a list. Null, which is what an empty file or key reads as, has none.
+    /// Returns the items of a list. An empty file or key reads as null, which counts as an empty list.
     pub fn into_list(self, what: &str) -> Result<Vec<Node>> {
         match self.value {
             Value::List(items) => Ok(items),
@@ -94,7 +114,7 @@ impl Node {
         })
     }
 
-    /// Converts a value in which `!!js` has no place.
+    /// Converts the value to JSON. Fails if it holds `!!js`.
     pub fn to_plain_json(&self) -> Result<Json> {
         Ok(match &self.value {
             Value::Null => Json::Null,
@@ -105,6 +125,15 @@ impl Node {
             Value::List(items) => items.iter().map(Node::to_plain_json).collect::<Result<_>>()?,
             Value::Map(map) => Json::Object(to_plain_object(map)?),
         })
+    }
+
+    fn to_unevaluated_json(&self) -> Json {
+        match &self.value {
+            Value::Js(source) => format!("!!js {source}").into(),
+            Value::List(items) => items.iter().map(Self::to_unevaluated_json).collect(),
+            Value::Map(map) => map.iter().map(|(key, node)| (key.clone(), node.to_unevaluated_json())).collect(),
+            _ => self.to_plain_json().unwrap_or_default(),
+        }
     }
 
     pub fn expected(&self, what: &str, shape: &str) -> Error {
@@ -125,7 +154,7 @@ pub(crate) fn to_plain_object(map: &Map) -> Result<serde_json::Map<String, Json>
     map.iter().map(|(key, node)| Ok((key.clone(), node.to_plain_json()?))).collect()
 }
 
-/// The value of a key. One that is left empty counts as absent.
+/// Returns the value of a key. A key that is left empty counts as absent.
 pub(crate) fn field<'a>(map: &'a Map, key: &str) -> Option<&'a Node> {
     map.get(key).filter(|node| !node.is_null())
 }

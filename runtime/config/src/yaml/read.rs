@@ -8,13 +8,13 @@ use serde_json::Number;
 use super::{Map, Node, Value, json_number};
 use crate::{Error, Position, Result};
 
-const MAX_DEPTH: usize = 64;
+pub(super) const MAX_DEPTH: usize = 64;
 const MAX_EXPANDED_MIB: usize = 4;
-/// What a node counts for on top of its text, so that many empty ones add up too.
+/// The size that each node adds on top of its text, so that many empty nodes reach the limit too.
 const NODE_BYTES: usize = 32;
 const QUOTE_JS: &str = "put the whole expression after !!js in double quotes";
 
-/// Reads the one document in `text`. A file with none reads as null.
+/// Reads the one document in `text`. A text without a document reads as null.
 pub(crate) fn read(text: &str, file: &Position) -> Result<Node> {
     // The parser takes a NUL for the end of the file and would drop the rest.
     if let Some(line) = text.lines().position(|line| line.contains('\0')) {
@@ -40,14 +40,14 @@ struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     text: &'a str,
     file: &'a Position,
-    anchors: HashMap<usize, Anchored>,
+    anchors: HashMap<usize, Anchor>,
     /// The size of the tree so far, with aliases expanded.
     size: usize,
     /// The greatest depth reached inside the node that is being read.
     deepest: usize,
 }
 
-struct Anchored {
+struct Anchor {
     node: Node,
     size: usize,
     height: usize,
@@ -117,14 +117,14 @@ impl<'a> Reader<'a> {
         let node = Node { value, at };
         if anchor != 0 {
             let (size, height) = (self.size - size_before, self.deepest - depth);
-            self.anchors.insert(anchor, Anchored { node: node.clone(), size, height });
+            self.anchors.insert(anchor, Anchor { node: node.clone(), size, height });
         }
         self.deepest = self.deepest.max(deepest_before);
         Ok(node)
     }
 
     fn alias(&mut self, anchor: usize, depth: usize, at: &Position) -> Result<Value> {
-        let Some(&Anchored { size, height, .. }) = self.anchors.get(&anchor) else {
+        let Some(&Anchor { size, height, .. }) = self.anchors.get(&anchor) else {
             return Err(Error::at(at, "this alias refers to a value that contains it"));
         };
         self.grow(size, depth + height, at)?;
@@ -200,9 +200,9 @@ fn scalar(text: String, style: ScalarStyle, tag: Option<&Tag>, at: &Position) ->
     }
 }
 
-fn check_collection_tag(tag: Option<&Tag>, fitting: &str, at: &Position) -> Result<()> {
+fn check_collection_tag(tag: Option<&Tag>, expected: &str, at: &Position) -> Result<()> {
     match tag {
-        Some(tag) if core_name(tag) != Some(fitting) => Err(tag_error(tag, at)),
+        Some(tag) if core_name(tag) != Some(expected) => Err(tag_error(tag, at)),
         _ => Ok(()),
     }
 }
@@ -218,7 +218,7 @@ fn tag_error(tag: &Tag, at: &Position) -> Error {
     Error::at(at, message)
 }
 
-/// What unquoted text means, if it is anything but a string.
+/// Returns the null, boolean or number that unquoted text stands for, or `None` if the text is a string.
 pub(super) fn typed_scalar(text: &str) -> Option<Value> {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),

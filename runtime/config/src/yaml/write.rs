@@ -1,44 +1,75 @@
-//! Writes the tree as block YAML that reads back the same.
+//! Writes the tree as YAML that reads back the same.
 
 use super::read::typed_scalar;
-use super::{Map, Node, Value};
+use super::{Node, Value};
 
 /// Appends `node` as one item of a top-level list.
 pub(crate) fn write_list_item(out: &mut String, node: &Node) {
     out.push_str("- ");
-    write_node(out, node, 2);
+    write_value(out, &node.value, 2);
 }
 
-/// The lines of `map`, each from column `indent`. An empty map has none.
-pub(crate) fn write_map(map: &Map, indent: usize) -> String {
+/// Writes `value` in block style, from column 0 and with a final newline.
+pub(super) fn block(value: &Value) -> String {
     let mut out = String::new();
-    for (key, value) in map {
-        out.push_str(&" ".repeat(indent));
-        write_entry(&mut out, key, value, indent);
-    }
+    write_value(&mut out, value, 0);
     out
 }
 
-fn write_entry(out: &mut String, key: &str, value: &Node, indent: usize) {
+/// Whether the entries of a flow collection share one line or each take their own.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Wrap {
+    Inline,
+    Lines,
+}
+
+/// Writes `value` in flow style. Apart from `!!js` the result is JSON, so that a file that is JSON stays JSON.
+pub(super) fn flow(value: &Value, wrap: Wrap) -> String {
+    let (open, close) = match value {
+        Value::List(_) => ('[', ']'),
+        Value::Map(_) => ('{', '}'),
+        Value::String(text) => return double_quoted(text),
+        Value::Js(source) => return format!("!!js {}", double_quoted(source)),
+        _ => return block(value).trim_end().to_owned(),
+    };
+    match flow_entries(value, wrap) {
+        entries if entries.is_empty() || wrap == Wrap::Inline => format!("{open}{entries}{close}"),
+        entries => format!("{open}\n  {}\n{close}", entries.replace('\n', "\n  ")),
+    }
+}
+
+/// Writes the entries of a list or map in flow style, without the brackets around them.
+pub(super) fn flow_entries(collection: &Value, wrap: Wrap) -> String {
+    let entries: Vec<String> = match collection {
+        Value::List(items) => items.iter().map(|item| flow(&item.value, wrap)).collect(),
+        Value::Map(map) => {
+            map.iter().map(|(key, node)| format!("{}: {}", double_quoted(key), flow(&node.value, wrap))).collect()
+        }
+        _ => Vec::new(),
+    };
+    entries.join(if wrap == Wrap::Inline { ", " } else { ",\n" })
+}
+
+fn write_entry(out: &mut String, key: &str, value: &Value, indent: usize) {
     let gap = if is_block(value) { format!("\n{}", " ".repeat(indent + 2)) } else { " ".to_owned() };
     out.push_str(&format!("{}:{gap}", string(key)));
-    write_node(out, value, indent + 2);
+    write_value(out, value, indent + 2);
 }
 
 /// Writes from the middle of a line. Any further lines start at column `indent`.
-fn write_node(out: &mut String, node: &Node, indent: usize) {
+fn write_value(out: &mut String, value: &Value, indent: usize) {
     let margin = |index: usize| " ".repeat(if index == 0 { 0 } else { indent });
-    match &node.value {
+    match value {
         Value::List(items) if !items.is_empty() => {
             for (index, item) in items.iter().enumerate() {
                 out.push_str(&format!("{}- ", margin(index)));
-                write_node(out, item, indent + 2);
+                write_value(out, &item.value, indent + 2);
             }
         }
         Value::Map(map) if !map.is_empty() => {
-            for (index, (key, value)) in map.iter().enumerate() {
+            for (index, (key, node)) in map.iter().enumerate() {
                 out.push_str(&margin(index));
-                write_entry(out, key, value, indent);
+                write_entry(out, key, &node.value, indent);
             }
         }
         Value::List(_) => out.push_str("[]\n"),
@@ -51,8 +82,9 @@ fn write_node(out: &mut String, node: &Node, indent: usize) {
     }
 }
 
-fn is_block(node: &Node) -> bool {
-    match &node.value {
+/// Whether the value starts on the line after its key.
+pub(super) fn is_block(value: &Value) -> bool {
+    match value {
         Value::List(items) => !items.is_empty(),
         Value::Map(map) => !map.is_empty(),
         _ => false,
@@ -66,6 +98,10 @@ fn string(text: &str) -> String {
     if !text.contains(|c| c == '\'' || needs_escape(c)) {
         return format!("'{text}'");
     }
+    double_quoted(text)
+}
+
+fn double_quoted(text: &str) -> String {
     let mut quoted = String::from('"');
     for c in text.chars() {
         match c {

@@ -1,4 +1,4 @@
-//! Changes to a profile's files that are all taken back unless they are kept.
+//! Changes to a profile's files that are all rolled back unless they are committed.
 
 use anyhow::{Context, Result};
 use std::fs;
@@ -6,9 +6,9 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
-pub struct Undo {
-    /// Holds what was replaced or removed, on the profile's file system.
-    attic: TempDir,
+pub struct Transaction {
+    /// Holds what was removed. The folder is on the profile's file system, so that a rename can move files there.
+    backups: TempDir,
     steps: Vec<Step>,
 }
 
@@ -18,23 +18,23 @@ enum Step {
     Moved { from: PathBuf, to: PathBuf },
 }
 
-/// Whole or not at all. A link stays a link, and a file keeps its mode.
+/// Replaces a file atomically. A link stays a link, and a file keeps its mode.
 fn replace(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     let path = path.canonicalize().unwrap_or(path.into());
-    let mut staged = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-    staged.write_all(bytes)?;
+    let mut temp = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+    temp.write_all(bytes)?;
     if let Ok(former) = path.metadata() {
-        staged.as_file().set_permissions(former.permissions())?;
+        temp.as_file().set_permissions(former.permissions())?;
     }
-    staged.as_file().sync_all()?;
-    Ok(staged.persist(path).map(drop)?)
+    temp.as_file().sync_all()?;
+    Ok(temp.persist(path).map(drop)?)
 }
 
-impl Undo {
+impl Transaction {
     pub fn new(home: &Path) -> Result<Self> {
-        let attic =
+        let backups =
             TempDir::with_prefix_in(".undo", home).with_context(|| format!("can't write in {}", home.display()))?;
-        Ok(Self { attic, steps: Vec::new() })
+        Ok(Self { backups, steps: Vec::new() })
     }
 
     pub fn write(&mut self, path: &Path, bytes: &[u8]) -> Result<()> {
@@ -51,22 +51,22 @@ impl Undo {
         write().with_context(|| format!("can't write {}", path.display()))
     }
 
-    /// A file or a folder. There need be none.
+    /// Removes a file or a folder, if it exists.
     pub fn remove(&mut self, path: &Path) -> Result<()> {
         if path.symlink_metadata().is_ok() {
-            let to = self.attic.path().join(self.steps.len().to_string());
+            let to = self.backups.path().join(self.steps.len().to_string());
             fs::rename(path, &to).with_context(|| format!("can't remove {}", path.display()))?;
             self.steps.push(Step::Moved { from: path.into(), to });
         }
         Ok(())
     }
 
-    pub fn keep(mut self) {
+    pub fn commit(mut self) {
         self.steps.clear();
     }
 }
 
-impl Drop for Undo {
+impl Drop for Transaction {
     fn drop(&mut self) {
         for step in self.steps.drain(..).rev() {
             let (undone, path) = match step {

@@ -14,16 +14,18 @@ pub const SENDS: &str = "sends";
 pub const SHELL: &str = "shell";
 pub const POLICY: &str = "policy";
 
-pub struct Meaning {
-    /// They finish the sentence "It may …". What a plugin wrote is quoted in them.
-    pub words: String,
+pub struct Explanation {
+    /// The words that finish the sentence "It may …". Any text that a plugin wrote is in quotes.
+    pub action: String,
     pub risks: Vec<&'static str>,
 }
 
-pub fn explain(Grant { key, value }: &Grant) -> Meaning {
+pub fn explain(Grant { key, value }: &Grant) -> Explanation {
     let shown = |value: &Value| value.as_str().map_or_else(|| quoted(&value.to_string()), quoted);
-    let (words, risks) = match key.as_str() {
-        "call" | "provide" | "listen" | "dispatch" => return of_interface(key, value.as_str().unwrap_or_default()),
+    let (action, risks) = match key.as_str() {
+        "call" | "provide" | "listen" | "dispatch" => {
+            return explain_interface(key, value.as_str().unwrap_or_default());
+        }
         "http" => {
             let origin = if value["origin"] == "*" { "any public site".into() } else { shown(&value["origin"]) };
             let secret = value["secret"].get("name").map(|name| format!(", with your secret {}", shown(name)));
@@ -56,13 +58,13 @@ pub fn explain(Grant { key, value }: &Grant) -> Meaning {
         Grant::PATCH => ("change any row, grant anything and read your variables".into(), vec![SHELL]),
         _ => (format!("use the unknown grant {}", quoted(key)), vec![SHELL]),
     };
-    Meaning { words, risks }
+    Explanation { action, risks }
 }
 
-fn of_interface(key: &str, name: &str) -> Meaning {
+fn explain_interface(key: &str, name: &str) -> Explanation {
     if let Some(entry) = INTERFACES[key][name].as_array() {
         let mut texts = entry.iter().filter_map(Value::as_str);
-        return Meaning { words: texts.next().unwrap_or_default().into(), risks: texts.collect() };
+        return Explanation { action: texts.next().unwrap_or_default().into(), risks: texts.collect() };
     }
     let verb = match key {
         "call" => "call the service",
@@ -76,5 +78,5 @@ fn of_interface(key: &str, name: &str) -> Meaning {
         "call" | "dispatch" => vec![SENDS],
         _ => vec![READS],
     };
-    Meaning { words: format!("{verb} {}", quoted(name)), risks }
+    Explanation { action: format!("{verb} {}", quoted(name)), risks }
 }
