@@ -12,7 +12,9 @@ lint_rust() {
   rustfmt --check --edition 2024 "${rust_projects[@]}"
   native clippy "${debug[@]}" --workspace --all-targets -- -D warnings
   "$debug_dsh" plugin new "$scratch/rust" --lang rust >/dev/null
-  cp tests/conformance/common/wit/* "$scratch/rust/.dsh/wit/deps"
+  # `dsh plugin build` would raise the versions in the project's WIT like this.
+  sed "s/@1\.0\.0/@$(sed -n 's/^package dsh:plugin@\(.*\);/\1/p' wit/plugin.wit)/" tests/conformance/common/wit/probe.wit \
+    >"$scratch/rust/.dsh/wit/deps/probe.wit"
   for source in "${rust_projects[@]}"; do
     cp "$source" "$scratch/rust/src/lib.rs"
     (cd "$scratch/rust" && CARGO_PROFILE_DEV_DEBUG=false CARGO_TARGET_DIR=$target/guests cargo clippy -- -D warnings)

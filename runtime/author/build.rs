@@ -3,12 +3,13 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-/// The guests' workspace lends the Rust SDK its settings and its pinned dependencies.
+/// The Rust SDK inherits its settings and its pinned dependencies from the guests' workspace, so those files are
+/// embedded too.
 const INPUTS: [&str; 4] = ["wit/deps", "sdk", "guest-plugins/Cargo.toml", "guest-plugins/Cargo.lock"];
-const LITTER: [&str; 3] = ["__pycache__", "node_modules", "target"];
+const GENERATED: [&str; 3] = ["__pycache__", "node_modules", "target"];
 
 fn main() -> std::io::Result<()> {
-    // Not fixed when this script is compiled: checkouts may share a target folder.
+    // The path is resolved when the script runs, not when it is compiled, because checkouts may share a target folder.
     let root = Path::new("../..").canonicalize()?;
     let mut list = String::new();
     for input in INPUTS {
@@ -25,7 +26,7 @@ fn add(root: &Path, name: &Path, list: &mut String) -> std::io::Result<()> {
         return Ok(());
     }
     let mut children = path.read_dir()?.map(|entry| Ok(entry?.file_name())).collect::<std::io::Result<Vec<_>>>()?;
-    children.retain(|child| !child.to_string_lossy().starts_with('.') && !LITTER.iter().any(|litter| child == litter));
+    children.retain(|child| !child.to_string_lossy().starts_with('.') && !GENERATED.iter().any(|name| child == name));
     children.sort();
     children.iter().try_for_each(|child| add(root, &name.join(child), list))
 }

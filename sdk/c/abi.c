@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-// What the host allocates is freed as it is loaded.
+// The host allocates memory through this function. `dsh__load` frees that memory as it reads the value.
 __attribute__((export_name("cabi_realloc"))) void *dsh__realloc(void *old, size_t old_size, size_t align, size_t size) {
   if (size == 0) return (void *)align;
   void *memory = realloc(old_size ? old : NULL, size);
@@ -161,7 +161,7 @@ static void require(dsh_value value, dsh__type type, const char *name) {
     dsh_panic("%s must be %s, not %s", name, types[type], dsh_json(value));
 }
 
-static size_t place_of(const dsh__shape *shape, const char *member, const char *name) {
+static size_t index_of(const dsh__shape *shape, const char *member, const char *name) {
   for (size_t at = 0; at < shape->count; at++) {
     if (strcmp(shape->members[at].name, member) == 0) return at;
   }
@@ -181,7 +181,7 @@ static void store_sequence(const dsh__shape *shape, dsh_value value, uint8_t *me
 static void store_fields(const dsh__shape *shape, dsh_value value, uint8_t *memory, const char *name) {
   bool is_record = shape->kind == DSH__RECORD;
   require(value, is_record ? DSH__AN_OBJECT : DSH__A_LIST, name);
-  for (size_t at = 0; is_record && at < value->length; at++) place_of(shape, value->keys[at], name);
+  for (size_t at = 0; is_record && at < value->length; at++) index_of(shape, value->keys[at], name);
   for (size_t at = 0; at < shape->count; at++) {
     const dsh__member *field = &shape->members[at];
     dsh_value item = is_record ? dsh_get(value, field->name) : dsh_at(value, at);
@@ -191,7 +191,7 @@ static void store_fields(const dsh__shape *shape, dsh_value value, uint8_t *memo
 
 static void store_case(const dsh__shape *shape, dsh_value value, uint8_t *memory, const char *name) {
   bool is_option = shape->kind == DSH__OPTION, has_payload = value && value->type == DSH__AN_OBJECT && value->length;
-  size_t place = is_option ? value != NULL : place_of(shape, has_payload ? value->keys[0] : dsh_string(value), name);
+  size_t place = is_option ? value != NULL : index_of(shape, has_payload ? value->keys[0] : dsh_string(value), name);
   write_bits(memory, tag_size(shape), place);
   dsh__store(shape->members[place].shape, is_option ? value : dsh_at(value, 0), memory + shape->members[place].offset,
              name);
@@ -204,7 +204,7 @@ static uint64_t bits_of(const dsh__shape *shape, dsh_value value, const char *na
       return dsh_bool(value);
     case DSH__FLAGS:
       for (size_t at = 0; at < dsh_length(value); at++)
-        bits.u64 |= 1ULL << place_of(shape, dsh_string(dsh_at(value, at)), name);
+        bits.u64 |= 1ULL << index_of(shape, dsh_string(dsh_at(value, at)), name);
       return bits.u64;
     case DSH__CHAR: {
       require(value, DSH__A_STRING, name);

@@ -12,23 +12,23 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-// Like JSON. A record is an object, and a case is its name or an object with that one key. NULL is null.
+// A value is like JSON. A record is an object, and a case is its name or an object with that one key. NULL is null.
 typedef struct dsh_node *dsh_value;
 
 // Reads JSON whose keys need no quotes and whose strings may be in single ones, with these marks for arguments:
 // %s a string, %d an int, %f a double, %b a bool, %v a value. For example `dsh_make("{deny: %s}", reason)`.
 dsh_value dsh_make(const char *format, ...);
-// Gives an error if it is not JSON.
+// Parses JSON, or gives an error.
 dsh_value dsh_parse(const char *json);
 dsh_value dsh_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 dsh_value dsh_bytes(const void *bytes, size_t length);
-// Return it to fail the call. As an object it has `code` and `message`.
+// Makes an error. Return it to fail the call. As an object it has `code` and `message`.
 dsh_value dsh_error(const char *code, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 // Follows keys with dots between them. NULL if one is missing.
 dsh_value dsh_get(dsh_value object, const char *path);
 dsh_value dsh_at(dsh_value list, size_t index);
-// Of a list, an object or a string.
+// The length of a list, an object or a string.
 size_t dsh_length(dsh_value value);
 // These give "", 0 or false for a value of another type.
 const char *dsh_string(dsh_value value);
@@ -39,7 +39,7 @@ const char *dsh_json(dsh_value value);
 void dsh_push(dsh_value list, dsh_value item);
 void dsh_set(dsh_value object, const char *key, dsh_value item);
 
-// Goes on with a result, and with the value that was passed along.
+// A step continues after a pending value. It gets the result, and the value that was passed as `kept`.
 typedef dsh_value (*dsh_step)(dsh_value result, dsh_value kept);
 // An error skips the step of `dsh_then`, and reaches that of `dsh_always`.
 dsh_value dsh_then(dsh_value pending, dsh_step step, dsh_value kept);
@@ -58,7 +58,7 @@ dsh_value dsh_append(const char *type, dsh_value data);
 // A request to a granted origin, to which the host adds the grant's secret. `options` may have `method`, `headers`
 // (a list of pairs) and `body`. The result has `status`, `headers` and `body`.
 dsh_value dsh_fetch(const char *url, dsh_value options);
-// Whole files within the `fs` grant. Paths are absolute.
+// These read and write whole files within the `fs` grant. Paths are absolute.
 dsh_value dsh_read_file(const char *path);
 dsh_value dsh_write_file(const char *path, dsh_value content);
 

@@ -10,7 +10,7 @@ dsh_value dsh_append(const char *type, dsh_value data) {
                   dsh_make("[%v, [{data: {other: {kind: %s, data: %s}}}]]", session, type, dsh_json(data)));
 }
 
-static dsh_value joined(dsh_value parts) {
+static dsh_value concatenate(dsh_value parts) {
   dsh_value whole = dsh__node(DSH__A_STRING);
   size_t size = 0;
   for (size_t at = 0; at < parts->length; at++) size += parts->items[at]->length;
@@ -27,9 +27,9 @@ static dsh_value joined(dsh_value parts) {
 static dsh_value read_body(dsh_value part, dsh_value state) {
   dsh_value response = dsh_get(state, "response"), parts = dsh_get(state, "parts");
   if (part && part->length == 0) {
-    dsh_value status = dsh__now("host/http", "response.status", response);
-    dsh_value headers = dsh__now("host/http", "response.headers", response);
-    return dsh_make("{status: %v, headers: %v, body: %v}", status, headers, joined(parts));
+    dsh_value status = dsh__call_sync("host/http", "response.status", response);
+    dsh_value headers = dsh__call_sync("host/http", "response.headers", response);
+    return dsh_make("{status: %v, headers: %v, body: %v}", status, headers, concatenate(parts));
   }
   if (part) dsh_push(parts, part);
   return dsh_then(dsh_call("host/http", "response.read", response), read_body, state);
@@ -47,7 +47,7 @@ dsh_value dsh_fetch(const char *url, dsh_value options) {
 }
 
 static dsh_value read_blob(dsh_value part, DSH__UNUSED dsh_value kept) {
-  return dsh__now("kernel/types", "blob.read", dsh_make("[%v, 0, 1e15]", dsh_get(part, "bytes")));
+  return dsh__call_sync("kernel/types", "blob.read", dsh_make("[%v, 0, 1e15]", dsh_get(part, "bytes")));
 }
 
 dsh_value dsh_read_file(const char *path) {
@@ -55,6 +55,6 @@ dsh_value dsh_read_file(const char *path) {
 }
 
 dsh_value dsh_write_file(const char *path, dsh_value content) {
-  dsh_value blob = dsh__now("kernel/types", "blob", dsh_make("[%v]", content));
+  dsh_value blob = dsh__call_sync("kernel/types", "blob", dsh_make("[%v]", content));
   return dsh_call("host/files", "write", dsh_make("[%s, %v, 'any']", path, blob));
 }

@@ -1,4 +1,4 @@
-// What the SDK's files, and the `world.c` that a build generates, share.
+// Declarations that are shared by the SDK's files and the `world.c` that a build generates.
 #ifndef DSH_INTERNAL_H
 #define DSH_INTERNAL_H
 
@@ -52,13 +52,13 @@ typedef struct dsh__shape {
 typedef struct {
   const char *interface, *name, *role;
   const dsh__shape *parameters, *result;
-  // The import itself, or what an export returns through.
+  // For an import, this calls it. For an export, this returns its result to the host.
   dsh__stub stub;
-  int context_place;
+  int context_index;
   bool is_export, is_async, can_fail;
 } dsh__function;
 
-// It ends with one that has no interface.
+// All the functions of the world. The last entry has a NULL interface.
 extern const dsh__function dsh__functions[];
 
 typedef enum {
@@ -134,7 +134,7 @@ uint32_t dsh__enter(const dsh__function *function, const dsh__flat *in);
 uint32_t dsh__resume(uint32_t event, uint32_t subtask, uint32_t state);
 const dsh__function *dsh__find(const char *interface, const char *name, bool is_export);
 // Calls an import that is not async.
-dsh_value dsh__now(const char *interface, const char *name, dsh_value arguments);
+dsh_value dsh__call_sync(const char *interface, const char *name, dsh_value arguments);
 uint32_t dsh__token(const dsh__function *function, dsh_value via);
 
 // plugin.c. `arguments` is a list, without the mode and the context.

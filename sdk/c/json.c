@@ -1,4 +1,4 @@
-// Values from and to JSON.
+// Converts values from and to JSON.
 #include "internal.h"
 
 #include <math.h>
@@ -11,7 +11,7 @@ enum { MAX_DEPTH = 128 };
 
 typedef struct {
   const char *at;
-  // Present for `dsh_make`.
+  // The arguments for the marks of `dsh_make`. NULL when reading plain JSON.
   va_list *arguments;
   bool failed;
 } reader;

@@ -1,4 +1,4 @@
-// What the macros of dsh.h are made of.
+// The helpers that the macros of dsh.h expand to.
 #ifndef DSH_MACROS_H
 #define DSH_MACROS_H
 

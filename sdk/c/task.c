@@ -12,7 +12,7 @@ BUILT_IN("[subtask-drop]") void dsh__drop_subtask(uint32_t subtask);
 BUILT_IN("[context-get-0]") dsh__task *dsh__saved_task(void);
 BUILT_IN("[context-set-0]") void dsh__save_task(dsh__task *task);
 
-// The component model's numbers.
+// Constants from the component model's canonical ABI.
 enum { EXIT = 0, WAIT = 2, SUBTASK_EVENT = 1, RETURNED = 2 };
 
 dsh__task *dsh__current;
@@ -46,8 +46,9 @@ dsh_value dsh_always(dsh_value pending, dsh_step step, dsh_value kept) {
   return node;
 }
 
-// Gives the number of slots that it filled: one, with an address, if there would be more than `most`.
-static size_t pass(const dsh__shape *shape, dsh_value value, const char *name, size_t most, dsh__flat *flat) {
+// Lowers a value, and gives the number of slots that it filled. A value that needs more than `most` slots is passed by
+// address, in one.
+static size_t lower(const dsh__shape *shape, dsh_value value, const char *name, size_t most, dsh__flat *flat) {
   uint8_t *memory = dsh__allocate(shape ? shape->size : 0);
   dsh__store(shape, value, memory, name);
   size_t count = dsh__flat_count(shape);
@@ -59,15 +60,15 @@ static size_t pass(const dsh__shape *shape, dsh_value value, const char *name, s
   return count;
 }
 
-// Gives the status of an async import. `reply` is where the result is, or will be.
+// Starts a call to an import, and gives its status. `reply` is set to where the result is, or will be.
 static uint32_t start(dsh_value call, void **reply) {
   const dsh__function *function = call->function;
   dsh_value arguments = dsh__node(DSH__A_LIST);
   for (size_t at = 0, given = 0; at < function->parameters->count; at++) {
-    dsh_push(arguments, (int)at == function->context_place ? dsh__current->context : dsh_at(call->arguments, given++));
+    dsh_push(arguments, (int)at == function->context_index ? dsh__current->context : dsh_at(call->arguments, given++));
   }
   dsh__flat in[DSH__MAX_FLAT + 1] = {0}, out = {0};
-  size_t count = pass(function->parameters, arguments, function->name,
+  size_t count = lower(function->parameters, arguments, function->name,
                       function->is_async ? DSH__MAX_FLAT_ASYNC : DSH__MAX_FLAT, in);
   *reply = dsh__allocate(function->result ? function->result->size : 0);
   in[count].u64 = (uintptr_t)*reply;
@@ -85,7 +86,7 @@ static dsh_value result_of(const dsh__function *function, const void *reply) {
   return error ? error : dsh_get(result, "ok");
 }
 
-dsh_value dsh__now(const char *interface, const char *name, dsh_value arguments) {
+dsh_value dsh__call_sync(const char *interface, const char *name, dsh_value arguments) {
   dsh_value call = dsh_call(interface, name, arguments);
   void *reply;
   start(call, &reply);
@@ -94,14 +95,14 @@ dsh_value dsh__now(const char *interface, const char *name, dsh_value arguments)
 
 uint32_t dsh__token(const dsh__function *function, dsh_value via) {
   return (uint32_t)dsh_number(
-      dsh__now("kernel/types", dsh_text("%s.token", function->role)->text, dsh_make("[%v]", via)));
+      dsh__call_sync("kernel/types", dsh_text("%s.token", function->role)->text, dsh_make("[%v]", via)));
 }
 
 static uint32_t finish(dsh__task *task, dsh_value value) {
   const dsh__function *function = task->function;
   dsh__flat flat[DSH__MAX_FLAT] = {0};
   dsh_value result = dsh_make(dsh_is_error(value) ? "{err: %v}" : "{ok: %v}", value);
-  pass(function->result, result, "the result", DSH__MAX_FLAT, flat);
+  lower(function->result, result, "the result", DSH__MAX_FLAT, flat);
   for (dsh_value held = task->handles; held; held = held->next) {
     if (held->drop) held->drop(&(dsh__flat){held->handle}, NULL);
   }
@@ -148,8 +149,8 @@ uint32_t dsh__enter(const dsh__function *function, const dsh__flat *in) {
   dsh_value given = dsh__load(function->parameters, memory), own = dsh__node(DSH__A_LIST);
   if (!is_flat) free(memory);
   task->via = dsh_at(given, 0);
-  task->context = dsh_at(given, function->context_place > 0);
-  for (size_t at = function->context_place + 1; at < given->length; at++) dsh_push(own, given->items[at]);
+  task->context = dsh_at(given, function->context_index > 0);
+  for (size_t at = function->context_index + 1; at < given->length; at++) dsh_push(own, given->items[at]);
   return dsh__run(task, dsh__serve(function, own));
 }
 

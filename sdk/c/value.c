@@ -6,7 +6,7 @@
 #include <string.h>
 
 void *dsh__allocate(size_t size) {
-  // The link to the block before takes a whole unit of alignment.
+  // The link to the previous block is padded, so that the memory after it stays aligned.
   void **block = calloc(1, sizeof(max_align_t) + size);
   if (!block) abort();
   *block = dsh__current->blocks;
@@ -80,12 +80,12 @@ dsh_value dsh_error(const char *code, const char *format, ...) {
 
 void dsh_log(const char *level, const char *format, ...) {
   FORMAT_INTO(message);
-  dsh__now("kernel/basics", "log", dsh_make("[%s, %v]", level, message));
+  dsh__call_sync("kernel/basics", "log", dsh_make("[%s, %v]", level, message));
 }
 
 void dsh_panic(const char *format, ...) {
   FORMAT_INTO(message);
-  dsh__now("kernel/basics", "report_panic", dsh_make("[%v]", dsh_text("panicked: %s", message->text)));
+  dsh__call_sync("kernel/basics", "report_panic", dsh_make("[%v]", dsh_text("panicked: %s", message->text)));
   __builtin_trap();
 }
 
@@ -107,7 +107,7 @@ dsh_value dsh_at(dsh_value list, size_t index) {
 
 dsh_value dsh_get(dsh_value object, const char *path) {
   size_t length = strcspn(path, ".");
-  // From the end, so that the last counts where JSON repeats a key.
+  // The search runs backwards, so that the last value wins when JSON repeats a key.
   for (size_t at = has_keys(object) ? object->length : 0; at-- > 0;) {
     if (strlen(object->keys[at]) == length && memcmp(object->keys[at], path, length) == 0) {
       return path[length] ? dsh_get(object->items[at], path + length + 1) : object->items[at];
@@ -116,7 +116,7 @@ dsh_value dsh_get(dsh_value object, const char *path) {
   return NULL;
 }
 
-static void *grown(const void *items, size_t length, size_t capacity) {
+static void *grow(const void *items, size_t length, size_t capacity) {
   void *larger = dsh__allocate(capacity * sizeof(void *));
   return length ? memcpy(larger, items, length * sizeof(void *)) : larger;
 }
@@ -125,8 +125,8 @@ void dsh_push(dsh_value list, dsh_value item) {
   if (!is(list, DSH__A_LIST) && !has_keys(list)) dsh_panic("only a list or an object can be added to");
   if (list->length == list->capacity) {
     list->capacity = list->capacity * 2 + 4;
-    list->items = grown(list->items, list->length, list->capacity);
-    list->keys = has_keys(list) ? grown(list->keys, list->length, list->capacity) : NULL;
+    list->items = grow(list->items, list->length, list->capacity);
+    list->keys = has_keys(list) ? grow(list->keys, list->length, list->capacity) : NULL;
   }
   list->items[list->length++] = item;
 }

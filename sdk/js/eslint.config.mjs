@@ -7,7 +7,7 @@ export default [
   ...typescript.configs.recommended,
   {
     // Playwright reads a fixture's needs from its pattern, so one that needs nothing has an empty one.
-    files: ["tests/surfaces/**"],
+    files: ["tests/clients/**"],
     rules: { "no-empty-pattern": "off" },
   },
   {

@@ -1,4 +1,4 @@
-"""What the build runs, once. The component starts from the memory that this leaves."""
+"""The build runs this module once. The component starts from a snapshot of the memory that it leaves."""
 
 import importlib
 import json

@@ -4,11 +4,13 @@
 //! gets a world of its own, so that a component's type holds exactly what it uses. Packages from other namespaces,
 //! which `dsh plugin build` adds to a project's copy of `wit/`, go under `own`.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use heck::{ToSnakeCase, ToUpperCamelCase};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
-use wit_bindgen_core::wit_parser::{Handle, InterfaceId, LiveTypes, Resolve, Type, TypeDefKind, TypeId};
+use wit_bindgen_core::wit_parser::{
+    Function, Handle, InterfaceId, LiveTypes, Resolve, Stability, Type, TypeDefKind, TypeId,
+};
 use wit_bindgen_core::{Files, WorldGenerator, dealias};
 use wit_bindgen_rust::{Opts, WithOption, to_rust_ident};
 
@@ -30,7 +32,7 @@ fn main() -> Result<()> {
         additional_derive_ignore: types_with_handles(&resolve),
         ..Opts::default()
     };
-    // The generator displays an error as its debug form; ours has a message for that.
+    // wit-bindgen displays an error in its debug form. Ours displays its message instead.
     let imports = bind(&resolve, "all", &imports, options)?;
     let imports = imports.replacen(r#"write!(f, "{:?}", self)"#, "f.write_str(&self.message)", 1);
     let mut source = format!("#[doc(hidden)] pub mod imports {{ {imports} }}\n");
@@ -95,7 +97,11 @@ impl Interface {
                 "/// The interface's name in WIT.\npub const NAME: &str = {:?};",
                 self.wit_name.replace('%', "")
             )?;
-            writeln!(body, "#[doc(hidden)] pub mod world {{ {} }}", self.export_bindings(resolve, all)?)?;
+            writeln!(
+                body,
+                "#[doc(hidden)] #[allow(unused_variables)] pub mod world {{ {} }}",
+                self.export_bindings(resolve, all)?
+            )?;
             writeln!(body, "pub use world::{{export, exports::{namespace}::{package}::{name}::Guest}};")?;
             body += &self.event_glue(resolve).unwrap_or_default();
         }
@@ -112,7 +118,7 @@ impl Interface {
         let shared = all.iter().filter(|other| used.contains(&other.id));
         let mut with: Vec<_> =
             shared.map(|i| (i.wit_name.replace('%', ""), WithOption::Path(i.import_path()))).collect();
-        // Or else the export would have types of its own, apart from those of the import.
+        // The export reuses the import's types. Otherwise wit-bindgen would generate a second, distinct set.
         for (name, id) in resolve.interfaces[self.id].types.iter().filter(|_| self.is_own()) {
             if !matches!(resolve.types[*id].kind, TypeDefKind::Type(_)) {
                 let path = format!("{}::{}", self.import_path(), name.to_upper_camel_case());
@@ -124,6 +130,7 @@ impl Interface {
             with,
             generate_all: true,
             pub_export_macro: true,
+            disable_custom_section_link_helpers: true,
             default_bindings_module: Some(format!("$crate::wit::{parent}{}::{}::world", self.package, self.name)),
             ..Opts::default()
         };
@@ -131,7 +138,37 @@ impl Interface {
             .map(|part| part.trim_end_matches('_'))
             .join("-")
             .replace('_', "-");
-        bind(resolve, &world, &format!("export {};", self.wit_name), options)
+        let mut source = bind(resolve, &world, &format!("export {};", self.wit_name), options)?;
+        // The source ends with a section that describes this world's imports. The world `all` has them already, and
+        // every plugin would carry a copy for each interface, which makes it slow to pack.
+        let section = source.rfind("#[unsafe(link_section").and_then(|at| source[..at].rfind("#[cfg("));
+        source.truncate(section.context("wit-bindgen wrote no section")?);
+        for function in resolve.interfaces[self.id].functions.values().filter(|it| self.is_addition(resolve, it)) {
+            self.add_default_body(&mut source, function)?;
+        }
+        Ok(source)
+    }
+
+    /// Whether the function was added to the interface in a later version, and can return an error.
+    fn is_addition(&self, resolve: &Resolve, function: &Function) -> bool {
+        let since = |stability: &Stability| match stability {
+            Stability::Stable { since, .. } => Some(since.clone()),
+            _ => None,
+        };
+        let can_fail = matches!(function.result.and_then(|ty| kind(resolve, ty)), Some(TypeDefKind::Result(_)));
+        can_fail && since(&function.stability) > since(&resolve.interfaces[self.id].stability)
+    }
+
+    /// Makes a method of `Guest` optional, so that source code written before the function existed still compiles.
+    fn add_default_body(&self, source: &mut String, function: &Function) -> Result<()> {
+        let declaration = format!("async fn {}(", to_rust_ident(&function.name));
+        let find_from = |from: usize, text: &str| Some(from + source[from..].find(text)?);
+        let end = ["pub trait Guest", &declaration, ";"].into_iter().try_fold(0, find_from);
+        let end = end.with_context(|| format!("`{}` must be an async function", function.name))?;
+        let message =
+            format!("the plugin does not implement `{}` of {}", function.name, self.wit_name.replace('%', ""));
+        source.replace_range(end..=end, &format!("{{ Err(crate::Error::new(\"UNIMPLEMENTED\", {message:?})) }}"));
+        Ok(())
     }
 
     fn event_glue(&self, resolve: &Resolve) -> Option<String> {

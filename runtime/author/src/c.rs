@@ -32,15 +32,15 @@ pub fn build(project: &Project, toolchains: &Toolchains) -> Result<(Vec<u8>, Vec
     Ok((encoder.validate(true).encode()?, manifest))
 }
 
-/// The linker would take the names of functions with it, which stacks need.
+/// Removes the DWARF sections. Stripping in the linker would also remove the function names, which stack traces need.
 fn without_dwarf(module: &[u8]) -> Result<Vec<u8>> {
-    let mut lean = Module::new();
+    let mut stripped = Module::new();
     for payload in Parser::new(0).parse_all(module) {
         let payload = payload?;
         let is_dwarf = matches!(&payload, Payload::CustomSection(section) if section.name().starts_with(".debug_"));
         if let Some((id, range)) = payload.as_section().filter(|_| !is_dwarf) {
-            lean.section(&RawSection { id, data: &module[range] });
+            stripped.section(&RawSection { id, data: &module[range] });
         }
     }
-    Ok(lean.finish())
+    Ok(stripped.finish())
 }

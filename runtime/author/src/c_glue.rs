@@ -1,4 +1,4 @@
-//! A world as C: the tables that `sdk/c/abi.c` works from, and a stub for each import and export.
+//! Generates the C code for a world: the tables that `sdk/c/abi.c` works from, and a stub for each import and export.
 
 use crate::shapes::{self, Shape};
 use crate::world::{self, World};
@@ -9,28 +9,29 @@ use std::fmt::Write;
 use wit_parser::abi::{AbiVariant, WasmSignature, WasmType};
 use wit_parser::{Function, Int, InterfaceId, Mangling, Resolve, SizeAlign, Type, TypeOwner, WorldKey};
 
-struct Glue<'a> {
+struct Generator<'a> {
     resolve: &'a Resolve,
     sizes: SizeAlign,
     shapes: HashMap<Type, String>,
     code: String,
-    names: usize,
+    name_count: usize,
 }
 
 pub fn generate(world: &World) -> Result<String> {
     let resolve = &world.resolve;
-    let mut glue = Glue { resolve, sizes: SizeAlign::default(), shapes: HashMap::new(), code: String::new(), names: 0 };
-    glue.sizes.fill(resolve);
+    let mut generator =
+        Generator { resolve, sizes: SizeAlign::default(), shapes: HashMap::new(), code: String::new(), name_count: 0 };
+    generator.sizes.fill(resolve);
     let mut table = String::new();
     let directions = world.imports().map(|id| (id, false)).chain(world.exports().map(|id| (id, true)));
     let functions =
         directions.flat_map(|(id, out)| resolve.interfaces[id].functions.values().map(move |it| (id, it, out)));
-    for (place, (id, function, is_export)) in functions.enumerate() {
-        writeln!(table, "  {},", glue.function(place, id, function, is_export)?)?;
+    for (index, (id, function, is_export)) in functions.enumerate() {
+        writeln!(table, "  {},", generator.function(index, id, function, is_export)?)?;
     }
     Ok(format!(
         "#include \"internal.h\"\n\n{}\nconst dsh__function dsh__functions[] = {{\n{table}  {{0}},\n}};\n",
-        glue.code
+        generator.code
     ))
 }
 
@@ -43,8 +44,8 @@ fn c_type(ty: &WasmType) -> &'static str {
     }
 }
 
-/// The member of `dsh__flat` that holds it.
-fn slot(ty: &WasmType) -> &'static str {
+/// The member of `dsh__flat` that holds a value of this type.
+fn flat_member(ty: &WasmType) -> &'static str {
     match c_type(ty) {
         "uint32_t" => "u32",
         "uint64_t" => "u64",
@@ -53,21 +54,21 @@ fn slot(ty: &WasmType) -> &'static str {
     }
 }
 
-fn listed(parts: impl Iterator<Item = String>, if_empty: &str) -> String {
+fn join_or(parts: impl Iterator<Item = String>, if_empty: &str) -> String {
     Some(Vec::from_iter(parts).join(", ")).filter(|list| !list.is_empty()).unwrap_or(if_empty.into())
 }
 
-impl Glue<'_> {
-    fn name(&mut self, stem: &str) -> String {
-        self.names += 1;
-        format!("dsh__{stem}{}", self.names)
+impl Generator<'_> {
+    fn unique_name(&mut self, stem: &str) -> String {
+        self.name_count += 1;
+        format!("dsh__{stem}{}", self.name_count)
     }
 
-    fn function(&mut self, place: usize, id: InterfaceId, function: &Function, is_export: bool) -> Result<String> {
+    fn function(&mut self, index: usize, id: InterfaceId, function: &Function, is_export: bool) -> Result<String> {
         let (resolve, is_async) = (self.resolve, function.kind.is_async());
         let (full, short) = (world::full_name(resolve, id), world::short_name(resolve, id));
         let stub = if is_export {
-            self.export(place, &format!("{full}#{}", function.name), function)?;
+            self.export(index, &format!("{full}#{}", function.name), function)?;
             let (module, name, signature) =
                 function.task_return_import(resolve, Some(&WorldKey::Interface(id)), Mangling::Legacy);
             self.import(&module, &name, &signature)?
@@ -79,24 +80,26 @@ impl Glue<'_> {
         };
         let parameters = self.record("TUPLE", function.params.iter().map(|it| (it.name.clone(), it.ty)).collect())?;
         let result = function.result.map_or(Ok("NULL".into()), |ty| self.shape(ty))?;
-        let can_fail = function.result != shapes::success(resolve, function);
+        let can_fail = function.result != shapes::ok_type(resolve, function);
         // `[method]response.read` is `response.read`, and `[constructor]blob` is `blob`.
         let name = function.name.rsplit(']').next().unwrap_or_default().replace('-', "_");
         let (role, cx) =
-            (world::role(resolve, id), shapes::context_place(resolve, function).map_or(-1, |place| place as i32));
+            (world::role(resolve, id), shapes::context_index(resolve, function).map_or(-1, |index| index as i32));
         Ok(format!(
             "{{{short:?}, {name:?}, {role:?}, {parameters}, {result}, {stub}, {cx}, {is_export}, {is_async}, {can_fail}}}"
         ))
     }
 
-    /// Gives the name of a `dsh__stub` that calls it.
+    /// Declares a core import, and returns the name of a `dsh__stub` that calls it.
     fn import(&mut self, module: &str, name: &str, signature: &WasmSignature) -> Result<String> {
-        let (raw, stub, result) = (self.name("import"), self.name("stub"), signature.results.first());
-        let types = listed(signature.params.iter().map(|ty| c_type(ty).into()), "void");
+        let (raw, stub, result) = (self.unique_name("import"), self.unique_name("stub"), signature.results.first());
+        let types = join_or(signature.params.iter().map(|ty| c_type(ty).into()), "void");
         let arguments =
-            listed(signature.params.iter().enumerate().map(|(at, ty)| format!("in[{at}].{}", slot(ty))), "");
-        let (returned, keep) =
-            (result.map_or("void", c_type), result.map(|ty| format!("out->{} = ", slot(ty))).unwrap_or_default());
+            join_or(signature.params.iter().enumerate().map(|(at, ty)| format!("in[{at}].{}", flat_member(ty))), "");
+        let (returned, keep) = (
+            result.map_or("void", c_type),
+            result.map(|ty| format!("out->{} = ", flat_member(ty))).unwrap_or_default(),
+        );
         writeln!(
             self.code,
             "__attribute__((import_module({module:?}), import_name({name:?}))) {returned} {raw}({types});"
@@ -108,22 +111,23 @@ impl Glue<'_> {
         Ok(stub)
     }
 
-    fn export(&mut self, place: usize, name: &str, function: &Function) -> Result<()> {
+    fn export(&mut self, index: usize, name: &str, function: &Function) -> Result<()> {
         let flat = self.resolve.wasm_signature(AbiVariant::GuestExportAsync, function).params;
-        let parameters = listed(flat.iter().enumerate().map(|(at, ty)| format!("{} p{at}", c_type(ty))), "void");
-        let stores =
-            String::from_iter(flat.iter().enumerate().map(|(at, ty)| format!("in[{at}].{} = p{at}; ", slot(ty))));
-        let (entry, callback) = (self.name("export"), self.name("callback"));
+        let parameters = join_or(flat.iter().enumerate().map(|(at, ty)| format!("{} p{at}", c_type(ty))), "void");
+        let stores = String::from_iter(
+            flat.iter().enumerate().map(|(at, ty)| format!("in[{at}].{} = p{at}; ", flat_member(ty))),
+        );
+        let (entry, callback) = (self.unique_name("export"), self.unique_name("callback"));
         Ok(writeln!(
             self.code,
             "__attribute__((export_name(\"[async-lift]{name}\"))) uint32_t {entry}({parameters}) {{\n  \
-             dsh__flat in[DSH__MAX_FLAT] = {{0}}; {stores}return dsh__enter(&dsh__functions[{place}], in);\n}}\n\
+             dsh__flat in[DSH__MAX_FLAT] = {{0}}; {stores}return dsh__enter(&dsh__functions[{index}], in);\n}}\n\
              __attribute__((export_name(\"[callback][async-lift]{name}\"))) \
              uint32_t {callback}(uint32_t event, uint32_t subtask, uint32_t state) {{ return dsh__resume(event, subtask, state); }}"
         )?)
     }
 
-    /// Gives its address.
+    /// Defines the `dsh__shape` of a type once, and returns a C expression for its address.
     fn shape(&mut self, ty: Type) -> Result<String> {
         if let Some(known) = self.shapes.get(&ty) {
             return Ok(known.clone());
@@ -198,8 +202,10 @@ impl Glue<'_> {
         for (name, ty, offset) in members {
             write!(list, "{{{name:?}, {}, {offset}}}, ", ty.map_or(Ok("NULL".into()), |ty| self.shape(ty))?)?;
         }
-        let (name, members) =
-            (self.name("shape"), if count == 0 { "NULL".into() } else { format!("(const dsh__member[]){{{list}}}") });
+        let (name, members) = (
+            self.unique_name("shape"),
+            if count == 0 { "NULL".into() } else { format!("(const dsh__member[]){{{list}}}") },
+        );
         writeln!(
             self.code,
             "static const dsh__shape {name} = {{DSH__{kind}, {size}, {align}, {count}, {members}, {drop}}};"

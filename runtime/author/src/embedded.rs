@@ -1,4 +1,4 @@
-//! The files inside the binary, and writing them out.
+//! The files that are embedded in the binary, and functions that write them out.
 
 use anyhow::{Context, Result};
 use std::fs;
@@ -8,7 +8,7 @@ use std::path::Path;
 
 static FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/files.rs"));
 
-/// The name within `folder`, and the text, of each file beneath it.
+/// Lists the embedded files beneath `folder`, each as its relative name and its text.
 pub fn files(folder: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
     FILES.iter().filter_map(move |(name, text)| Some((name.strip_prefix(folder)?.strip_prefix('/')?, *text)))
 }
@@ -17,12 +17,12 @@ pub fn unpack(folder: &str, into: &Path) -> Result<()> {
     files(folder).try_for_each(|(name, text)| refresh(&into.join(name), text))
 }
 
-/// Leaves a file that is right alone, so that build tools see no change.
+/// Writes the file only if its content differs, so that build tools see no needless change.
 pub fn refresh(path: &Path, text: &str) -> Result<()> {
     if fs::read(path).is_ok_and(|present| present == text.as_bytes()) { Ok(()) } else { write(path, text.as_bytes()) }
 }
 
-/// Whole or not at all, since a running dsh may be watching.
+/// Writes the file atomically, because a running dsh may be watching it.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     let folder = path.parent().context("a file lies in a folder")?;
     let write = || -> std::io::Result<()> {

@@ -39,7 +39,8 @@ pub fn build(project: &Project, toolchains: &Toolchains) -> Result<(Vec<u8>, Vec
     Ok((fs::read(scratch.join("built.wasm"))?, fs::read(scratch.join("manifest.json"))?))
 }
 
-/// The engine looks an export up by its last name alone, so namesakes share one object.
+/// Generates the entry module. The engine finds an exported interface by the last part of its name, so interfaces with
+/// the same last part share one object.
 fn entry(world: &World, source: &str) -> Result<String> {
     let mut code = format!("import {{ bind, exported }} from './sdk/exports.ts';\nimport '../{source}';\n");
     let mut modules = String::new();

@@ -1,4 +1,4 @@
-//! TypeScript's view of the services and events in a project's world.
+//! Generates the TypeScript declarations of the services and events in a project's world.
 
 use crate::shapes::{self, Shape};
 use crate::world::{self, World};
@@ -12,17 +12,21 @@ pub fn declare(world: &World) -> Result<String> {
     for id in world.interfaces() {
         let (name, mut members) = (world::short_name(resolve, id), String::new());
         let is_event = ["emit", "parallel", "serial", "waterfall"].contains(&world::role(resolve, id));
-        for function in shapes::plain_functions(resolve, id) {
-            let skipped = shapes::context_place(resolve, function).map_or(0, |place| place + 1);
-            let parameters = function.params.iter().skip(skipped).map(|parameter| spell(resolve, parameter.ty));
+        for function in shapes::freestanding_functions(resolve, id) {
+            let skipped = shapes::context_index(resolve, function).map_or(0, |index| index + 1);
+            let parameters =
+                function.params.iter().skip(skipped).map(|parameter| typescript_type(resolve, parameter.ty));
             let parameters = parameters.collect::<Result<Vec<_>>>()?.join(", ");
-            let result = shapes::success(resolve, function).map_or(Ok("void".into()), |ty| spell(resolve, ty))?;
+            let result =
+                shapes::ok_type(resolve, function).map_or(Ok("void".into()), |ty| typescript_type(resolve, ty))?;
+            let added = shapes::is_addition(resolve, id, function);
             let (function, via) = (function.name.to_lower_camel_case(), if skipped == 2 { "[Handle]" } else { "[]" });
             match is_event {
+                true if added => {}
                 true => write!(members, "event: {parameters}; result: {result};")?,
                 false => write!(
                     members,
-                    "\n      {function}: {{ via: {via}; parameters: [{parameters}]; result: {result} }};"
+                    "\n      {function}: {{ via: {via}; parameters: [{parameters}]; result: {result}; added: {added} }};"
                 )?,
             }
         }
@@ -36,7 +40,7 @@ pub fn declare(world: &World) -> Result<String> {
     ))
 }
 
-fn spell(resolve: &Resolve, ty: Type) -> Result<String> {
+fn typescript_type(resolve: &Resolve, ty: Type) -> Result<String> {
     let joined = |parts: Result<Vec<String>>, separator| parts.map(|parts| parts.join(separator));
     let quoted = |names: Vec<String>| Vec::from_iter(names.iter().map(|name| format!("{name:?}"))).join(" | ");
     Ok(match shapes::shape(resolve, ty)? {
@@ -44,17 +48,20 @@ fn spell(resolve: &Resolve, ty: Type) -> Result<String> {
         Shape::Scalar(name) if name == "string" || name == "char" => "string".into(),
         Shape::Scalar(_) => "number".into(),
         Shape::Bytes => "Uint8Array".into(),
-        Shape::List(item) => format!("Array<{}>", spell(resolve, item)?),
-        Shape::Option(inner) => format!("{} | null", spell(resolve, inner)?),
-        Shape::Tuple(items) => format!("[{}]", joined(items.into_iter().map(|ty| spell(resolve, ty)).collect(), ", ")?),
+        Shape::List(item) => format!("Array<{}>", typescript_type(resolve, item)?),
+        Shape::Option(inner) => format!("{} | null", typescript_type(resolve, inner)?),
+        Shape::Tuple(items) => {
+            format!("[{}]", joined(items.into_iter().map(|ty| typescript_type(resolve, ty)).collect(), ", ")?)
+        }
         Shape::Record(fields) => {
-            let field =
-                |(name, ty): (String, Type)| Ok(format!("{}: {}", name.to_lower_camel_case(), spell(resolve, ty)?));
+            let field = |(name, ty): (String, Type)| {
+                Ok(format!("{}: {}", name.to_lower_camel_case(), typescript_type(resolve, ty)?))
+            };
             format!("{{ {} }}", joined(fields.into_iter().map(field).collect(), "; ")?)
         }
         Shape::Variant(cases) => {
             let case = |(name, payload): (String, Option<Type>)| match payload {
-                Some(ty) => Ok(format!("{{ {name:?}: {} }}", spell(resolve, ty)?)),
+                Some(ty) => Ok(format!("{{ {name:?}: {} }}", typescript_type(resolve, ty)?)),
                 None => Ok(format!("{name:?}")),
             };
             joined(cases.into_iter().map(case).collect(), " | ")?

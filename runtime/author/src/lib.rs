@@ -14,6 +14,7 @@ mod reference;
 mod rust;
 mod shapes;
 mod toolchain;
+mod wit;
 mod world;
 
 pub use project::{Language, Project};

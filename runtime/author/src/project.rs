@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 const SETTINGS: &str = "plugin.yml";
 const PLACEHOLDER: &str = "my-plugin";
-const IGNORED: &str = "/.dsh\n/plugin.wasm\n/target\n__pycache__\nnode_modules\n";
+const GITIGNORE: &str = "/.dsh\n/plugin.wasm\n/target\n__pycache__\nnode_modules\n";
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
 #[serde(try_from = "String")]
@@ -45,13 +45,15 @@ pub struct Project {
     pub description: Option<String>,
     #[serde(default)]
     pub grants: Map<String, Value>,
-    /// Interfaces that take no grant: callbacks, open services and the host's free capabilities.
+    /// The interfaces that the plugin uses without a grant: callbacks, open services and the host's free capabilities.
     #[serde(default)]
     pub(crate) uses: Vec<String>,
     #[serde(default)]
     pub(crate) optional: Vec<String>,
     #[serde(default)]
     services: Map<String, Value>,
+    #[serde(default)]
+    apps: Map<String, Value>,
     #[serde(default)]
     pub test_config: Map<String, Value>,
 }
@@ -66,7 +68,7 @@ fn check_name(name: &str) -> Result<()> {
 }
 
 impl Project {
-    /// Makes `folder`, whose last part is the plugin's name.
+    /// Creates a project in `folder`. The last part of the path is the plugin's name.
     pub fn create(folder: &Path, language: Language) -> Result<Self> {
         let name = folder.file_name().unwrap_or(folder.as_os_str()).to_string_lossy();
         check_name(&name)?;
@@ -74,13 +76,14 @@ impl Project {
         ensure!(is_free, "{} exists already; choose another name, or remove it", folder.display());
         let own = format!("sdk/templates/{language:?}").to_lowercase();
         for (file, text) in embedded::files("sdk/templates/common").chain(embedded::files(&own)) {
-            // A manifest under its real name would be taken for a package of this repository.
+            // Templates have a suffix, because tools would take a manifest with its real name for a package of this
+            // repository.
             let file = file.strip_suffix(".template").unwrap_or(file);
             embedded::write(&folder.join(file), text.replace(PLACEHOLDER, &name).as_bytes())?;
         }
-        embedded::write(&folder.join(".gitignore"), IGNORED.as_bytes())?;
+        embedded::write(&folder.join(".gitignore"), GITIGNORE.as_bytes())?;
         let project = Self::open(folder)?;
-        // So that an editor finds the SDK before the first build.
+        // The SDK is unpacked now, so that an editor finds it before the first build.
         project.unpack()?;
         Ok(project)
     }
@@ -112,7 +115,7 @@ impl Project {
         self.folder.join("tests.yml")
     }
 
-    /// Holds only what a build can make again.
+    /// The folder for generated files. A build can recreate everything in it.
     pub fn scratch(&self) -> PathBuf {
         self.folder.join(".dsh")
     }
@@ -120,11 +123,11 @@ impl Project {
     /// Whether a change to this path calls for a new build.
     pub fn is_source(&self, path: &Path) -> bool {
         let Ok(inner) = path.strip_prefix(&self.folder) else { return false };
-        let is_made = |part: &str| {
+        let is_generated = |part: &str| {
             part.starts_with('.')
                 || ["target", "node_modules", "__pycache__", "plugin.wasm", "Cargo.lock"].contains(&part)
         };
-        inner != Path::new("") && !inner.iter().any(|part| is_made(&part.to_string_lossy()))
+        inner != Path::new("") && !inner.iter().any(|part| is_generated(&part.to_string_lossy()))
     }
 
     fn unpack(&self) -> Result<()> {
@@ -136,7 +139,8 @@ impl Project {
         }
     }
 
-    /// A failure leaves the last `plugin.wasm` as it was. Toolchains are kept beneath `cache`.
+    /// Builds `plugin.wasm` and returns its size. A failure leaves the previous file as it was. Toolchains are stored
+    /// beneath `cache`.
     pub fn build(&self, cache: &Path) -> Result<u64> {
         self.unpack()?;
         let lock = File::create(self.scratch().join("lock"))?;
@@ -148,13 +152,16 @@ impl Project {
             Language::Js => js::build(self, &toolchains),
             Language::C => c::build(self, &toolchains),
         }?;
-        dsh_pack::stamp(&mut component, self.complete(serde_json::from_slice(&manifest)?).to_string().as_bytes());
+        dsh_pack::stamp(
+            &mut component,
+            self.complete_manifest(serde_json::from_slice(&manifest)?).to_string().as_bytes(),
+        );
         embedded::write(&self.component(), &component)?;
         Ok(component.len() as u64)
     }
 
     /// Adds what `plugin.yml` says to the manifest that the code gave.
-    fn complete(&self, mut manifest: Value) -> Value {
+    fn complete_manifest(&self, mut manifest: Value) -> Value {
         if let Some(description) = &self.description {
             manifest["description"] = description.as_str().into();
         }
@@ -164,14 +171,10 @@ impl Project {
             optional.into_iter().chain(self.optional.iter().map(|name| name.as_str().into())).collect();
         let services = manifest["services"].as_object().cloned().unwrap_or_default();
         manifest["services"] = services.into_iter().chain(self.services.clone()).collect();
+        for (name, app) in &self.apps {
+            manifest["apps"][name] = app.clone();
+        }
         manifest
-    }
-
-    /// The files of the project's `wit` folder, each a whole package, in name order.
-    pub(crate) fn own_wit(&self) -> Result<Vec<(PathBuf, String)>> {
-        let read = |path: PathBuf| Ok((dsh_config::read_text(&path)?.unwrap_or_default(), path));
-        let files = self.files_in("wit", "wit").into_iter().map(read).collect::<Result<Vec<_>>>()?;
-        Ok(files.into_iter().map(|(text, path)| (path, text)).collect())
     }
 
     pub(crate) fn files_in(&self, folder: &str, extension: &str) -> Vec<PathBuf> {

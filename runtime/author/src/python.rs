@@ -19,7 +19,7 @@ pub fn build(project: &Project, toolchains: &Toolchains) -> Result<(Vec<u8>, Vec
 
     let mut command = Command::new(bin.join("componentize-py"));
     command.current_dir(&scratch).env_remove("VIRTUAL_ENV").args(["--quiet", "--wit-path", "wit"]);
-    // Its own names change with what else is in the world.
+    // The modules are named explicitly, because componentize-py's default names depend on what else is in the world.
     let directions = world.imports().map(|id| ("import", id)).chain(world.exports().map(|id| ("export", id)));
     for (direction, id) in directions {
         command.arg(format!(
@@ -32,7 +32,7 @@ pub fn build(project: &Project, toolchains: &Toolchains) -> Result<(Vec<u8>, Vec
     Ok((fs::read(scratch.join("built.wasm"))?, fs::read(scratch.join("manifest.json"))?))
 }
 
-/// Only pure Python can run in the component.
+/// Installs `requirements.txt`. Only pure Python packages are accepted, because nothing else can run in the component.
 fn install_requirements(project: &Project, bin: &Path) -> Result<()> {
     let (list, folder) = (project.folder.join("requirements.txt"), project.scratch().join("packages"));
     let (wanted, installed) = (fs::read(&list).unwrap_or_default(), folder.join("requirements.txt"));

@@ -1,6 +1,6 @@
 //! `docs/plugins/reference.md`, from the WIT and its comments.
 
-use crate::{embedded, world};
+use crate::{embedded, wit, world};
 use anyhow::Result;
 use std::fmt::Write;
 use wit_parser::{Docs, Function, Handle, Resolve, Type, TypeDefKind};
@@ -17,14 +17,14 @@ pub fn reference() -> Result<String> {
     let folder = tempfile::tempdir()?;
     embedded::unpack("wit/deps", &folder.path().join("deps"))?;
     embedded::write(&folder.path().join("root.wit"), b"package dsh:reference;")?;
-    let (resolve, _) = world::parse(folder.path())?;
+    let (resolve, _) = wit::parse(folder.path())?;
     let mut packages: Vec<_> = resolve.packages.iter().map(|(_, package)| package).collect();
     packages.sort_by_key(|package| &package.name.name);
     let mut page = INTRODUCTION.to_string();
     for package in packages {
         let shown = package.interfaces.values().filter(|id| world::role(&resolve, **id) != "other");
-        for (place, id) in shown.enumerate() {
-            if place == 0 {
+        for (index, id) in shown.enumerate() {
+            if index == 0 {
                 write!(page, "\n## {}\n{}", package.name.name, paragraph(&package.docs))?;
             }
             let (interface, name) = (&resolve.interfaces[*id], world::short_name(&resolve, *id));
@@ -47,23 +47,23 @@ fn paragraph(docs: &Docs) -> String {
 }
 
 fn signature(resolve: &Resolve, function: &Function) -> String {
-    let own = function.params.iter().skip(crate::shapes::context_place(resolve, function).map_or(0, |place| place + 1));
-    let parameters = Vec::from_iter(own.map(|it| format!("{}: {}", it.name, spell(resolve, it.ty)))).join(", ");
-    let result = crate::shapes::success(resolve, function).map(|ty| format!(" -> {}", spell(resolve, ty)));
+    let own = function.params.iter().skip(crate::shapes::context_index(resolve, function).map_or(0, |index| index + 1));
+    let parameters = Vec::from_iter(own.map(|it| format!("{}: {}", it.name, wit_type(resolve, it.ty)))).join(", ");
+    let result = crate::shapes::ok_type(resolve, function).map(|ty| format!(" -> {}", wit_type(resolve, ty)));
     format!("{}({parameters}){}", function.name, result.unwrap_or_default())
 }
 
-fn spell(resolve: &Resolve, ty: Type) -> String {
+fn wit_type(resolve: &Resolve, ty: Type) -> String {
     let Type::Id(id) = ty else { return format!("{ty:?}").to_lowercase() };
     match (&resolve.types[id].name, &resolve.types[id].kind) {
         (Some(name), _) => name.clone(),
-        (None, TypeDefKind::List(item)) => format!("list<{}>", spell(resolve, *item)),
-        (None, TypeDefKind::Option(item)) => format!("option<{}>", spell(resolve, *item)),
+        (None, TypeDefKind::List(item)) => format!("list<{}>", wit_type(resolve, *item)),
+        (None, TypeDefKind::Option(item)) => format!("option<{}>", wit_type(resolve, *item)),
         (None, TypeDefKind::Tuple(tuple)) => {
-            format!("tuple<{}>", Vec::from_iter(tuple.types.iter().map(|item| spell(resolve, *item))).join(", "))
+            format!("tuple<{}>", Vec::from_iter(tuple.types.iter().map(|item| wit_type(resolve, *item))).join(", "))
         }
         (None, TypeDefKind::Handle(Handle::Own(resource) | Handle::Borrow(resource))) => {
-            spell(resolve, Type::Id(*resource))
+            wit_type(resolve, Type::Id(*resource))
         }
         (None, other) => other.as_str().into(),
     }

@@ -1,7 +1,7 @@
 //! Builds a Rust project with Cargo. The linker leaves out what it doesn't use, so it needs no world.
 
 use crate::toolchain::{Toolchains, run};
-use crate::{Project, embedded, world};
+use crate::{Project, embedded, wit};
 use anyhow::{Context, Result, ensure};
 use dsh_pack::toolchain::TARGET;
 use serde_json::Value;
@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use wit_component::ComponentEncoder;
 
-/// The release that conda-forge has with the guest target, for machines where rustup can't add it.
-const FALLBACK: &str = "1.96.0";
+/// The Rust release to get from conda-forge on machines where rustup can't add the guest target.
+const FALLBACK_VERSION: &str = "1.96.0";
 
 pub fn unpack(project: &Project) -> Result<()> {
-    world::unpack(project)?;
+    wit::unpack(project)?;
     embedded::unpack("sdk/rust", &project.scratch().join("sdk/rust"))?;
     embedded::unpack("guest-plugins", &project.scratch().join("guest-plugins"))?;
     let lock = project.folder.join("Cargo.lock");
@@ -27,20 +27,24 @@ pub fn unpack(project: &Project) -> Result<()> {
 fn rustc(toolchains: &Toolchains) -> Result<PathBuf> {
     dsh_pack::toolchain::rustc().or_else(|_| {
         if run(Command::new("rustup").args(["target", "add", TARGET])).is_err() {
-            let packages = [format!("rust={FALLBACK}"), format!("rust-std-{TARGET}={FALLBACK}")];
+            let packages = [format!("rust={FALLBACK_VERSION}"), format!("rust-std-{TARGET}={FALLBACK_VERSION}")];
             let install = |folder: &Path| {
                 let create = ["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"];
                 run(Command::new("micromamba").args(create).arg(folder).args(packages))
             };
-            toolchains.get(&format!("rust-{FALLBACK}"), "rustup (see https://rustup.rs) or micromamba", install)?;
+            toolchains.get(
+                &format!("rust-{FALLBACK_VERSION}"),
+                "rustup (see https://rustup.rs) or micromamba",
+                install,
+            )?;
         }
         dsh_pack::toolchain::rustc()
     })
 }
 
 pub fn build(project: &Project, toolchains: &Toolchains) -> Result<(Vec<u8>, Vec<u8>)> {
-    // Cargo would show a fault in the WIT as a build script's.
-    world::parse(&project.scratch().join("wit"))?;
+    // The WIT is checked first, because Cargo would report a mistake in it as a failure of the build script.
+    wit::parse(&project.scratch().join("wit"))?;
     let rustc = rustc(toolchains)?;
     let mut cargo = Command::new(rustc.with_file_name("cargo"));
     cargo.args(["build", "--release", "--lib", "--message-format=json-render-diagnostics", "--target", TARGET]);

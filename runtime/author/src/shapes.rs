@@ -1,20 +1,21 @@
-//! A world as a table, from which an SDK converts values and finds functions at run time.
+//! Describes a world as a table, which an SDK uses at run time to find functions and convert values.
 
 use crate::world::{self, World};
 use anyhow::{Result, bail};
+use semver::Version;
 use serde_json::{Map, Value, json};
-use wit_parser::{Function, FunctionKind, Handle, InterfaceId, Resolve, Type, TypeDefKind, TypeId};
+use wit_parser::{Function, FunctionKind, Handle, InterfaceId, Resolve, Stability, Type, TypeDefKind, TypeId};
 
 /// A type, one level deep and without aliases.
 pub enum Shape {
-    /// Its name in WIT.
+    /// A primitive type, by its name in WIT.
     Scalar(String),
     Bytes,
     List(Type),
     Option(Type),
     Tuple(Vec<Type>),
     Record(Vec<(String, Type)>),
-    /// Also a `result`, with the cases `ok` and `err`.
+    /// A variant, or a `result` with the cases `ok` and `err`.
     Variant(Vec<(String, Option<Type>)>),
     Enum(Vec<String>),
     Flags(Vec<String>),
@@ -46,36 +47,47 @@ pub fn shape(resolve: &Resolve, ty: Type) -> Result<Shape> {
     })
 }
 
-/// What a function gives when it does not fail.
-pub fn success(resolve: &Resolve, function: &Function) -> Option<Type> {
+/// The type that a function returns when it succeeds.
+pub fn ok_type(resolve: &Resolve, function: &Function) -> Option<Type> {
     match function.result? {
         Type::Id(id) if let TypeDefKind::Result(result) = &resolve.types[id].kind => result.ok,
         other => Some(other),
     }
 }
 
-/// Which parameter the SDK fills with the current context.
-pub fn context_place(resolve: &Resolve, function: &Function) -> Option<usize> {
+/// The index of the parameter that the SDK fills with the current context.
+pub fn context_index(resolve: &Resolve, function: &Function) -> Option<usize> {
     let first = usize::from(function.kind.resource().is_some() && function.name.starts_with("[method]"));
-    (first..2).find(|place| world::borrowed(resolve, function, *place) == Some("context"))
+    (first..2).find(|index| world::borrowed(resolve, function, *index) == Some("context"))
 }
 
-pub fn plain_functions(resolve: &Resolve, id: InterfaceId) -> impl Iterator<Item = &Function> {
+/// Whether a later version added the function to its interface. A provider's source may leave such a function out.
+pub fn is_addition(resolve: &Resolve, id: InterfaceId, function: &Function) -> bool {
+    since(&function.stability) > since(&resolve.interfaces[id].stability)
+}
+
+fn since(stability: &Stability) -> Option<&Version> {
+    if let Stability::Stable { since, .. } = stability { Some(since) } else { None }
+}
+
+pub fn freestanding_functions(resolve: &Resolve, id: InterfaceId) -> impl Iterator<Item = &Function> {
     let is_plain = |kind: &FunctionKind| matches!(kind, FunctionKind::Freestanding | FunctionKind::AsyncFreestanding);
     resolve.interfaces[id].functions.values().filter(move |function| is_plain(&function.kind))
 }
 
-/// The interfaces by their short names. With `types`, each function has its shapes, as places in that list.
+/// Lists the interfaces by their short names. If `types` is given, shapes are added to it, and each function refers to
+/// them by index.
 pub fn table(world: &World, mut types: Option<&mut Vec<Value>>) -> Result<Value> {
     let (resolve, mut interfaces) = (&world.resolve, Map::new());
     for id in world.interfaces() {
         let mut functions = Map::new();
-        for function in plain_functions(resolve, id) {
-            let mut entry = json!({"cx": context_place(resolve, function)});
+        for function in freestanding_functions(resolve, id) {
+            let mut entry =
+                json!({"cx": context_index(resolve, function), "added": is_addition(resolve, id, function)});
             if let Some(types) = &mut types {
                 let parameters = function.params.iter().map(|parameter| intern(resolve, parameter.ty, types));
                 entry["parameters"] = parameters.collect::<Result<Value>>()?;
-                entry["result"] = success(resolve, function).map(|ty| intern(resolve, ty, types)).transpose()?.into();
+                entry["result"] = ok_type(resolve, function).map(|ty| intern(resolve, ty, types)).transpose()?.into();
             }
             functions.insert(function.name.clone(), entry);
         }

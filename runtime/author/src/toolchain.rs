@@ -5,11 +5,11 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-/// The folder that holds them all.
+/// The folder in which all toolchains are installed.
 pub struct Toolchains(pub PathBuf);
 
 impl Toolchains {
-    /// The folder of `name`, which `install` fills unless it has before.
+    /// Returns the folder of the toolchain `name`, and first calls `install` to fill it if that has not been done.
     pub fn get(&self, name: &str, needs: &str, install: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
         let folder = self.0.join(name);
         let done = folder.join(".complete");
@@ -25,7 +25,7 @@ impl Toolchains {
         Ok(folder)
     }
 
-    /// The `bin` folder of a virtual environment with this package.
+    /// Returns the `bin` folder of a virtual environment that has this package.
     pub fn get_from_pypi(&self, package: &str, version: &str) -> Result<PathBuf> {
         let install = |folder: &Path| {
             run(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
@@ -42,7 +42,7 @@ pub fn pip(bin: &Path) -> Command {
     pip
 }
 
-/// All that it prints goes to stderr.
+/// Runs a command, with all of its output sent to stderr.
 pub fn run(command: &mut Command) -> Result<()> {
     let name = Path::new(command.get_program()).file_name().unwrap_or_default().to_string_lossy().into_owned();
     let status = command.stdin(Stdio::null()).stdout(std::io::stderr()).status();

@@ -1,15 +1,15 @@
-//! The world of a project whose toolchain can't leave out what the code doesn't use. It follows from `plugin.yml`.
+//! Derives a project's world from its `plugin.yml`. The toolchains for Python, JavaScript and C need one, because they
+//! keep every import whether or not the code uses it.
 
+use crate::wit::{self, Versions};
 use crate::{Project, embedded};
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use std::collections::BTreeSet;
-use std::fs;
-use std::path::PathBuf;
 use wit_parser::{Function, Handle, InterfaceId, Resolve, Type, TypeDefKind, TypeId, WorldId, WorldItem};
 
 const IMPORTS: [&str; 5] = ["kernel/fiber", "kernel/basics", "kernel/wait", "tools/registry", "system-prompt/registry"];
 const EXPORTS: [&str; 4] = ["kernel/plugin", "kernel/cleanup", "tools/tool", "system-prompt/text"];
-/// A grant, and the interface that it opens.
+/// Each grant with the interface that it allows a plugin to import.
 const CAPABILITIES: [(&str, &str); 12] = [
     ("app", "host/app"),
     ("console", "host/console"),
@@ -30,43 +30,17 @@ pub struct World {
     pub id: WorldId,
 }
 
-/// Writes our packages and the project's to `.dsh/wit/deps`, and gives the parent of that.
-pub fn unpack(project: &Project) -> Result<PathBuf> {
-    let folder = project.scratch().join("wit");
-    let mut wanted: Vec<_> =
-        embedded::files("wit/deps").map(|(name, text)| (name.to_string(), text.to_string())).collect();
-    for (path, text) in project.own_wit()? {
-        wanted.push((format!("own.{}", path.file_name().unwrap_or_default().display()), text));
-    }
-    for stale in fs::read_dir(folder.join("deps")).into_iter().flatten().flatten() {
-        if !wanted.iter().any(|(name, _)| stale.file_name() == **name) {
-            fs::remove_file(stale.path())?;
-        }
-    }
-    wanted.iter().try_for_each(|(name, text)| embedded::refresh(&folder.join("deps").join(name), text))?;
-    embedded::refresh(&folder.join("package.wit"), "package dsh-project:project;\n")?;
-    Ok(folder)
-}
-
-pub fn parse(folder: &std::path::Path) -> Result<(Resolve, wit_parser::PackageId)> {
-    let mut resolve = Resolve::default();
-    match resolve.push_dir(folder) {
-        Ok((package, _)) => Ok((resolve, package)),
-        Err(error) => bail!("{}", resolve.render_error(&error)),
-    }
-}
-
 impl World {
     pub fn of(project: &Project) -> Result<Self> {
-        let folder = unpack(project)?;
+        let (folder, versions) = wit::unpack(project)?;
         embedded::refresh(&folder.join("world.wit"), "")?;
-        let items = items(project, &parse(&folder)?.0).context("plugin.yml")?;
+        let items = items(project, &wit::parse(&folder)?.0, &versions).context("plugin.yml")?;
         embedded::refresh(&folder.join("world.wit"), &format!("world project {{\n{items}}}\n"))?;
-        let (resolve, package) = parse(&folder)?;
+        let (resolve, package) = wit::parse(&folder)?;
         Ok(Self { id: resolve.select_world(&[package], None)?, resolve })
     }
 
-    /// With those that only lend their types.
+    /// The imported interfaces, including those that are imported only for their types.
     pub fn imports(&self) -> impl Iterator<Item = InterfaceId> {
         self.resolve.worlds[self.id].imports.values().filter_map(interface_of)
     }
@@ -84,7 +58,7 @@ fn interface_of(item: &WorldItem) -> Option<InterfaceId> {
     if let WorldItem::Interface { id, .. } = item { Some(*id) } else { None }
 }
 
-fn items(project: &Project, resolve: &Resolve) -> Result<String> {
+fn items(project: &Project, resolve: &Resolve, versions: &Versions) -> Result<String> {
     let granted = |grant: &str| -> Result<Vec<String>> {
         let names =
             project.grants.get(grant).filter(|names| !names.is_null()).cloned().map(serde_json::from_value).transpose();
@@ -92,7 +66,7 @@ fn items(project: &Project, resolve: &Resolve) -> Result<String> {
     };
     let mut items = BTreeSet::new();
     let mut add = |direction: &'static str, name: &str, both_ways_if: &str| -> Result<()> {
-        let id = find(resolve, name)?;
+        let id = find(resolve, &versions.upgrade(name))?;
         let directions = if role(resolve, id) == both_ways_if { vec!["import", "export"] } else { vec![direction] };
         let name = full_name(resolve, id).replace(':', ":%").replace('/', "/%");
         items.extend(directions.into_iter().map(|direction| format!("  {direction} %{name};\n")));
@@ -113,16 +87,16 @@ fn items(project: &Project, resolve: &Resolve) -> Result<String> {
     Ok(items.into_iter().collect())
 }
 
-/// A project's own version of one of our packages comes before ours, as it is the later one.
+/// Finds an interface by its short or full name. If several versions match, the latest wins.
 fn find(resolve: &Resolve, name: &str) -> Result<InterfaceId> {
     let all = || resolve.interfaces.iter().map(|(id, _)| id);
-    let is_meant = |id: &InterfaceId| {
+    let is_match = |id: &InterfaceId| {
         let full = full_name(resolve, *id);
         name == short_name(resolve, *id) || name == full || full.split('@').next() == Some(name)
     };
     let version =
         |id: &InterfaceId| resolve.interfaces[*id].package.map(|package| &resolve.packages[package].name.version);
-    all().filter(is_meant).max_by_key(version).with_context(|| {
+    all().filter(is_match).max_by_key(version).with_context(|| {
         let known: Vec<_> = all().map(|id| short_name(resolve, id)).collect();
         let hint = dsh_config::nearest(name, known.iter().map(String::as_str));
         let remedy =
@@ -135,7 +109,7 @@ pub fn full_name(resolve: &Resolve, id: InterfaceId) -> String {
     resolve.id_of(id).unwrap_or_default()
 }
 
-/// As grants spell it.
+/// The interface's name as grants write it.
 pub fn short_name(resolve: &Resolve, id: InterfaceId) -> String {
     let full = full_name(resolve, id);
     let unversioned = full.split('@').next().unwrap_or_default();
@@ -147,7 +121,7 @@ pub fn short_name(resolve: &Resolve, id: InterfaceId) -> String {
     }
 }
 
-/// `service`, `callback` or an event's mode; `other` for types and for what the kernel and the host offer.
+/// Returns `service`, `callback` or an event's mode. Interfaces of types, of the kernel and of the host are `other`.
 pub fn role(resolve: &Resolve, id: InterfaceId) -> &str {
     let is_built_in = ["dsh:kernel/", "dsh:host/"].iter().any(|package| full_name(resolve, id).starts_with(package));
     let first = resolve.interfaces[id].functions.values().next().and_then(|function| borrowed(resolve, function, 0));
@@ -157,9 +131,9 @@ pub fn role(resolve: &Resolve, id: InterfaceId) -> &str {
     }
 }
 
-/// The resource that the parameter at `place` borrows, if it does.
-pub fn borrowed<'a>(resolve: &'a Resolve, function: &Function, place: usize) -> Option<&'a str> {
-    let Type::Id(id) = function.params.get(place)?.ty else { return None };
+/// The name of the resource that the parameter at `index` borrows, if it borrows one.
+pub fn borrowed<'a>(resolve: &'a Resolve, function: &Function, index: usize) -> Option<&'a str> {
+    let Type::Id(id) = function.params.get(index)?.ty else { return None };
     let TypeDefKind::Handle(Handle::Borrow(resource)) = resolve.types[id].kind else { return None };
     resolve.types[dealias(resolve, resource)].name.as_deref()
 }

@@ -1,10 +1,10 @@
 //! The kernel's own interfaces, as guests import them.
 
 use crate::context::is_within;
-use crate::handles::{Callback, Canceller, Emit, Parallel, Scope, Serial, Via, Waterfall};
+use crate::handles::{Callback, Canceller, Emit, ModeData, Parallel, Scope, Serial, Waterfall};
 use crate::injection::Injection;
+use crate::interfaces::{self, Kind};
 use crate::registration::{Listener, Registration, Role};
-use crate::surface::{self, Kind};
 use crate::{Blob, Confinement, Context, Error, SandboxMode, State, grants, internal};
 use bindings::dsh::kernel::{basics, children, fiber, library, types, wait, workers};
 use std::sync::LazyLock;
@@ -38,8 +38,8 @@ pub mod bindings {
     });
 }
 
-/// Names, topics and confinements stay in the host, so they are kept small.
-const MAX_KEPT_BYTES: usize = 64 << 10;
+/// The host stores names, topics and confinements outside the guest's memory limit, so their size is capped.
+const MAX_STORED_BYTES: usize = 64 << 10;
 
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
     types::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
@@ -51,17 +51,17 @@ pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
     wait::add_to_linker::<_, HasSelf<State>>(linker, |state| state)
 }
 
-fn check_kept<'a>(texts: impl IntoIterator<Item = &'a String>) -> Result<(), Error> {
-    if texts.into_iter().map(|text| text.len() + size_of::<String>()).sum::<usize>() > MAX_KEPT_BYTES {
-        return Err(Error::invalid(format!("it gave the kernel over {MAX_KEPT_BYTES} bytes of names to keep")));
+fn check_stored_size<'a>(texts: impl IntoIterator<Item = &'a String>) -> Result<(), Error> {
+    if texts.into_iter().map(|text| text.len() + size_of::<String>()).sum::<usize>() > MAX_STORED_BYTES {
+        return Err(Error::invalid(format!("it gave the kernel over {MAX_STORED_BYTES} bytes of names to keep")));
     }
     Ok(())
 }
 
 impl State {
-    /// The export of this kind that the guest means by `name`.
+    /// Finds the exported interface of this kind that `name` refers to.
     fn exported(&self, kind: Kind, name: &str) -> Result<crate::key::Key, Error> {
-        let found = surface::find(&self.instance.row.plugin.surface.exports, kind, name);
+        let found = interfaces::find(&self.instance.row.plugin.interfaces.exports, kind, name);
         found.map(|interface| interface.key.clone()).ok_or_else(|| {
             let kind = if kind == Kind::Event { "an event" } else { "a callback" };
             Error::invalid(format!("it does not export {kind} named `{name}`; add that to its exports"))
@@ -83,7 +83,7 @@ impl State {
         cx: &Resource<Context>,
         to: Confinement,
     ) -> Result<Result<Resource<Context>, Error>> {
-        check_kept(to.roots.iter().chain(&to.temp).chain(&to.readable).chain(&to.extra))?;
+        check_stored_size(to.roots.iter().chain(&to.temp).chain(&to.readable).chain(&to.extra))?;
         let mode = match to.mode {
             SandboxMode::ReadOnly => "read-only",
             SandboxMode::WorkspaceWrite => "workspace-write",
@@ -92,7 +92,9 @@ impl State {
         self.instance.audit("confine", mode, allowed);
         if !allowed {
             let remedy = crate::missing_grants(["confine: true"]);
-            return Ok(Err(self.instance.blame(Error::denied(format!("it tried to widen a confinement; {remedy}")))));
+            return Ok(Err(self
+                .instance
+                .report_misuse(Error::denied(format!("it tried to widen a confinement; {remedy}")))));
         }
         self.derive(cx, |cx| cx.under(to)).map(Ok)
     }
@@ -247,8 +249,8 @@ macro_rules! mode {
     ($host:ident, $mode:ident $(, $token:ident, $chain:expr)?) => {
         impl types::$host for State {
             fn new(&mut self, topic: Option<String> $(, $token: u32)?) -> Result<Resource<$mode>> {
-                check_kept(&topic)?;
-                let via = Via { topic: topic.map(Into::into), token: 0 $(+ $token)? };
+                check_stored_size(&topic)?;
+                let via = ModeData { topic: topic.map(Into::into), token: 0 $(+ $token)? };
                 Ok(self.table.push($mode(via $(, $chain)?))?)
             }
 
@@ -276,8 +278,8 @@ impl fiber::Host for State {
     ) -> Result<Result<(), Error>> {
         let (cx, instance) = (self.table.get(&cx)?, &self.instance);
         let fiber::ListenOptions { topics, prepend, once, global } = options;
-        check_kept(&topics)?;
-        instance.check_ledger()?;
+        check_stored_size(&topics)?;
+        instance.check_effect_count()?;
         Ok(self.exported(Kind::Event, &event).and_then(|event| {
             let allowed = instance.grants.listen.allows(&event);
             instance.audit("listen", event.short(), allowed);
@@ -291,10 +293,11 @@ impl fiber::Host for State {
 
     fn has_listeners(&mut self, cx: Resource<Context>, event: String, topic: Option<String>) -> Result<bool> {
         let (cx, instance) = (self.table.get(&cx)?, &self.instance);
-        let Some(event) = surface::find(&instance.row.plugin.surface.imports, Kind::Event, &event) else {
+        let Some(event) = interfaces::find(&instance.row.plugin.interfaces.imports, Kind::Event, &event) else {
             return Ok(false);
         };
-        // Without the grant the dispatch should go ahead and be refused, whether or not anybody listens yet.
+        // Without the grant the answer is true, so that the dispatch goes ahead and is refused even if nobody listens
+        // yet.
         let wiring = instance.kernel.wiring.lock();
         let mut hearing = wiring
             .listeners(&event.key, cx, topic.as_deref())
@@ -304,20 +307,21 @@ impl fiber::Host for State {
 
     fn inject(&mut self, cx: Resource<Context>, services: Vec<String>, token: u32) -> Result<Result<(), Error>> {
         let (cx, instance) = (self.table.get(&cx)?, &self.instance);
-        let surface = &instance.row.plugin.surface;
-        instance.check_ledger()?;
-        check_kept(&services)?;
-        if surface.entry_point("enter").is_none() {
+        let interfaces = &instance.row.plugin.interfaces;
+        instance.check_effect_count()?;
+        check_stored_size(&services)?;
+        if interfaces.entry_point("enter").is_none() {
             return Ok(Err(Error::invalid("it does not export `dsh:kernel/injection`; add that to its exports")));
         }
         let key = |name: &String| {
-            let imported = surface::find(&surface.imports, Kind::Service, name).map(|service| service.key.clone());
+            let imported =
+                interfaces::find(&interfaces.imports, Kind::Service, name).map(|service| service.key.clone());
             imported.ok_or_else(|| Error::invalid(format!("it injects `{name}`, but calls no such service")))
         };
         let registered = services.iter().map(key).collect::<Result<_, _>>().and_then(|services| {
             Registration::new(instance, cx, token, Role::Injection(Injection::new(services, cx.clone())))
         });
-        instance.kernel.wiring.lock().poke(instance.fiber);
+        instance.kernel.wiring.lock().wake(instance.fiber);
         Ok(registered.map(drop))
     }
 
@@ -328,7 +332,7 @@ impl fiber::Host for State {
     }
 
     fn available(&mut self, service: String) -> Result<bool> {
-        let imported = surface::find(&self.instance.row.plugin.surface.imports, Kind::Service, &service);
+        let imported = interfaces::find(&self.instance.row.plugin.interfaces.imports, Kind::Service, &service);
         Ok(imported.is_some_and(|service| self.instance.provider(&service.key).is_some()))
     }
 }

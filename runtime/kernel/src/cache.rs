@@ -1,4 +1,5 @@
-//! Compiled components on disk, keyed by content and engine. They are native code: only this module writes them.
+//! Caches compiled components on disk, keyed by content and engine. Entries are native code, so only this module may
+//! write them.
 
 use crate::Source;
 use std::fs::DirBuilder;
@@ -22,30 +23,31 @@ impl Cache {
         Some(self.folder.as_ref()?.join(format!("{digest}.cwasm")))
     }
 
-    /// Maps the entry. One that is missing or can't be loaded is a miss.
+    /// Maps an entry into memory. An entry that is missing or can't be loaded counts as a miss.
     pub fn get(&self, digest: &str) -> Option<Component> {
-        // SAFETY: entries come from `keep`, are replaced only by renaming, and lie in a private folder that the
-        // host keeps from plugins and commands.
+        // SAFETY: entries are written by `insert`, are replaced only by renaming, and are in a private folder that the
+        // host hides from plugins and commands.
         unsafe { Component::deserialize_file(&self.engine, self.entry(digest)?) }.ok()
     }
 
-    /// The code that came with a component, unless there is none that suits this processor. It goes through the cache,
-    /// since only the pages of a mapped file that are used take memory.
+    /// Loads the precompiled code that came with a component, if it suits this processor. The code is written to the
+    /// cache and mapped from there, because only the used pages of a mapped file take memory.
     pub fn unpack(&self, source: &Source) -> Option<Component> {
         let code = dsh_engine::unpack(source.compiled).ok().filter(|code| !code.is_empty())?;
-        self.keep(source.digest(), &code);
-        // SAFETY: whoever made the source vouches for its code.
+        self.insert(source.digest(), &code);
+        // SAFETY: the caller of `Source::embedded` guaranteed that the precompiler produced this code.
         self.get(source.digest()).or_else(|| unsafe { Component::deserialize(&self.engine, &code) }.ok())
     }
 
     pub fn compile(&self, digest: &str, bytes: &[u8]) -> wasmtime::Result<Component> {
+        tracing::debug!("compiling the component {digest}");
         let component = Component::new(&self.engine, bytes)?;
-        self.keep(digest, &component.serialize()?);
+        self.insert(digest, &component.serialize()?);
         Ok(component)
     }
 
-    /// A cache that can't be written only costs time.
-    fn keep(&self, digest: &str, code: &[u8]) {
+    /// A failure to write is only logged, because a missing entry costs nothing but time.
+    fn insert(&self, digest: &str, code: &[u8]) {
         if let (Some(folder), Some(entry)) = (&self.folder, self.entry(digest))
             && let Err(error) = store(folder, &entry, code)
         {
@@ -73,7 +75,7 @@ mod tests {
     fn precompiled_code_loads_whatever_state_the_cache_is_in() {
         let system = if cfg!(target_os = "macos") { "apple-darwin" } else { "unknown-linux-gnu" };
         let precompiler = dsh_engine::Precompiler::new(&format!("{}-{system}", std::env::consts::ARCH)).unwrap();
-        // SAFETY: the precompiler made it of these bytes.
+        // SAFETY: the precompiler produced the code from these bytes.
         let source =
             unsafe { Source::embedded(EMPTY_COMPONENT, "d", "{}", precompiler.pack(EMPTY_COMPONENT).unwrap().leak()) };
         let (engine, scratch) = (Engine::new(&dsh_engine::config()).unwrap(), tempfile::tempdir().unwrap());
@@ -81,7 +83,7 @@ mod tests {
             assert!(Cache::new(&engine, unusable).unpack(&source).is_some());
         }
         let cache = Cache::new(&engine, Some(scratch.path()));
-        cache.keep("d", b"damaged");
+        cache.insert("d", b"damaged");
         assert!(cache.get("d").is_none() && cache.unpack(&source).is_some() && cache.get("d").is_some());
         assert!(cache.unpack(&Source::of_bytes(EMPTY_COMPONENT.into(), "").unwrap()).is_none());
     }

@@ -1,8 +1,8 @@
 //! One call into an instance, and the clock that bounds it.
 
-use crate::limits::exceeds;
-use crate::parcel::Parcel;
-use crate::surface::Function;
+use crate::interfaces::Function;
+use crate::limits::{Limit, exceeds};
+use crate::payload::Payload;
 use crate::{Error, Instance};
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -11,60 +11,60 @@ use std::time::{Duration, Instant};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-/// What the callee returned, or the kernel's answer in its place.
-pub(crate) type Reply = Result<Parcel, Error>;
+/// The callee's result, or an error from the kernel if the callee could not answer.
+pub(crate) type Reply = Result<Payload, Error>;
 
-/// A call in the callee's queue or store. It is timed for as long as this exists.
-pub(crate) struct Message {
+/// A call that is queued or running. Its clock runs until this value is dropped.
+pub(crate) struct QueuedCall {
     pub function: Arc<Function>,
-    pub arguments: Parcel,
-    pub reply: oneshot::Sender<Parcel>,
-    pub clock: Timed,
+    pub arguments: Payload,
+    pub reply: oneshot::Sender<Payload>,
+    pub clock: ClockGuard,
 }
 
 pub(crate) struct Clock {
     function: Arc<Function>,
     cancel: CancellationToken,
     waits: AtomicU32,
-    /// Since the last tick.
-    began_a_wait: AtomicBool,
-    /// In all, and since it was cancelled.
+    /// Whether the call has started a wait since the last tick.
+    began_waiting: AtomicBool,
+    /// The time that the call has used in total, and since it was cancelled.
     spent: Mutex<(Duration, Duration)>,
 }
 
 impl Clock {
-    pub fn is_for_the_kernel(&self) -> bool {
+    pub fn is_entry_point(&self) -> bool {
         self.function.key.as_str().starts_with("dsh:kernel/")
     }
 }
 
-/// Keeps a clock in its instance's list.
-pub(crate) struct Timed {
+/// Keeps a call's clock in its instance's list until it is dropped.
+pub(crate) struct ClockGuard {
     instance: Arc<Instance>,
     clock: Arc<Clock>,
     began: Instant,
 }
 
-/// While one exists, a call's clock stands still.
-pub struct Waiting(Option<Arc<Clock>>);
+/// Pauses a call's clock until it is dropped.
+pub struct ClockPause(Option<Arc<Clock>>);
 
-impl Waiting {
+impl ClockPause {
     pub(crate) fn new(clock: Option<Arc<Clock>>) -> Self {
         if let Some(clock) = &clock {
             clock.waits.fetch_add(1, Relaxed);
-            clock.began_a_wait.store(true, Relaxed);
+            clock.began_waiting.store(true, Relaxed);
         }
         Self(clock)
     }
 }
 
-impl Drop for Waiting {
+impl Drop for ClockPause {
     fn drop(&mut self) {
         self.0.iter().for_each(|clock| _ = clock.waits.fetch_sub(1, Relaxed));
     }
 }
 
-impl Drop for Timed {
+impl Drop for ClockGuard {
     fn drop(&mut self) {
         self.instance.clocks.lock().remove(&Arc::as_ptr(&self.clock).addr());
         let (took, Function { key, name, .. }) = (self.began.elapsed(), &*self.clock.function);
@@ -75,17 +75,19 @@ impl Drop for Timed {
 }
 
 impl Instance {
-    /// Calls this instance's export of what `caller` imports as `import`.
+    /// Calls the export of this instance that matches the caller's `import`.
     pub(crate) fn call(
         self: &Arc<Self>,
         caller: &Instance,
         import: &Function,
-        mut arguments: Parcel,
+        mut arguments: Payload,
     ) -> impl Future<Output = Reply> + use<> {
-        let id = &self.row.id;
-        let export = self.row.plugin.surface.export(&import.key).and_then(|found| found.function(&import.name));
-        let sent = match export.filter(|export| export.shape == import.shape) {
-            None => Err(Error::unavailable(format!("{id} has no matching `{}` in `{}`", import.name, import.key))),
+        let export = self.row.plugin.interfaces.export(&import.key).and_then(|found| found.function(&import.name));
+        let sent = match export {
+            None => Err(self.unimplemented(import)),
+            Some(export) if export.type_hash != import.type_hash => {
+                Err(Error::unavailable(format!("{} has no matching `{}` in `{}`", self.id(), import.name, import.key)))
+            }
             Some(_) if arguments.size > self.row.limits.message_bytes() => Err(too_large("arguments", self)),
             Some(export) => {
                 let intercept = caller.row.intercept(&import.key, &self.row.plugin);
@@ -99,27 +101,34 @@ impl Instance {
         async move { sent?.await }
     }
 
+    /// The error for a function that was added to an interface after this instance's plugin was built.
+    fn unimplemented(&self, Function { key, name, .. }: &Function) -> Error {
+        let built_against = self.row.plugin.interfaces.export(key).map_or(key.as_str(), |interface| &interface.name);
+        let cause = format!("the plugin {} was built against {built_against}, which has no `{name}`", self.id());
+        Error::new("UNIMPLEMENTED", format!("{cause}; update that plugin"))
+    }
+
     /// Queues the call now. Dropping the future cancels the callee's context.
     pub(crate) fn send(
         self: &Arc<Self>,
         function: &Arc<Function>,
-        mut arguments: Parcel,
+        mut arguments: Payload,
     ) -> impl Future<Output = Reply> + use<> {
         let mut cx = arguments.contexts().next();
         let cancel = cx.as_ref().map_or_else(CancellationToken::new, |cx| cx.cancel.child_token());
-        let clock = self.time(function, cancel.clone());
+        let clock = self.start_clock(function, cancel.clone());
         if let Some(cx) = &mut cx {
             (cx.cancel, cx.clock) = (cancel.clone(), Some(clock.clock.clone()));
         }
         let (reply, replied) = oneshot::channel();
         let started = self.is_alive();
-        _ = self.mailbox.send(Message { function: function.clone(), arguments, reply, clock });
+        _ = self.call_queue.send(QueuedCall { function: function.clone(), arguments, reply, clock });
         let (callee, abandoned) = (self.clone(), cancel.drop_guard());
         async move {
             let reply = tokio::select! {
                 biased;
                 Ok(reply) = replied => reply,
-                () = callee.stopped.cancelled() => return Err(callee.fault(started)),
+                () = callee.stopped.cancelled() => return Err(callee.stopped_error(started)),
             };
             abandoned.disarm();
             Ok(reply)
@@ -127,16 +136,21 @@ impl Instance {
     }
 
     /// Queues a call that nobody waits for.
-    pub(crate) fn post(self: &Arc<Self>, function: &Arc<Function>, arguments: Parcel) {
-        let clock = self.time(function, CancellationToken::new());
-        _ = self.mailbox.send(Message { function: function.clone(), arguments, reply: oneshot::channel().0, clock });
+    pub(crate) fn post(self: &Arc<Self>, function: &Arc<Function>, arguments: Payload) {
+        let clock = self.start_clock(function, CancellationToken::new());
+        _ = self.call_queue.send(QueuedCall {
+            function: function.clone(),
+            arguments,
+            reply: oneshot::channel().0,
+            clock,
+        });
     }
 
-    pub(crate) fn time(self: &Arc<Self>, function: &Arc<Function>, cancel: CancellationToken) -> Timed {
+    pub(crate) fn start_clock(self: &Arc<Self>, function: &Arc<Function>, cancel: CancellationToken) -> ClockGuard {
         let (function, spent) = (function.clone(), Mutex::default());
-        let clock = Arc::new(Clock { function, cancel, waits: 0.into(), began_a_wait: false.into(), spent });
+        let clock = Arc::new(Clock { function, cancel, waits: 0.into(), began_waiting: false.into(), spent });
         self.clocks.lock().insert(Arc::as_ptr(&clock).addr(), clock.clone());
-        Timed { instance: self.clone(), clock, began: Instant::now() }
+        ClockGuard { instance: self.clone(), clock, began: Instant::now() }
     }
 
     /// Adds `tick` to each call that is not waiting, and ends the instance if one has taken too long.
@@ -145,25 +159,27 @@ impl Instance {
         let overdue = self.clocks.lock().values().find_map(|clock| {
             let (total, cancelled) = &mut *clock.spent.lock();
             let is_waiting = clock.waits.load(Relaxed) > 0;
-            // A cancelled call may see its waits out, but one that keeps starting more is not winding down.
-            let goes_on = clock.began_a_wait.swap(false, Relaxed) || !is_waiting;
+            // A cancelled call may finish the waits that it has started. If it keeps starting new ones, it is ignoring
+            // the cancellation.
+            let is_working = clock.began_waiting.swap(false, Relaxed) || !is_waiting;
             *total += if is_waiting { Duration::ZERO } else { tick };
-            *cancelled += if goes_on && clock.cancel.is_cancelled() { tick } else { Duration::ZERO };
+            *cancelled += if is_working && clock.cancel.is_cancelled() { tick } else { Duration::ZERO };
             let call = || format!("`{}` of `{}`", clock.function.name, clock.function.key);
             if exceeds(*total, limits.call_timeout_ms) {
-                Some(format!("{} took over {} ms (limits.callTimeoutMs)", call(), limits.call_timeout_ms))
+                let why = format!("{} took over {} ms (limits.callTimeoutMs)", call(), limits.call_timeout_ms);
+                Some((why, Limit::CallTimeout))
             } else if exceeds(*cancelled, limits.cancel_grace_ms) {
-                Some(format!(
-                    "{} ignored cancellation for {} ms (limits.cancelGraceMs)",
-                    call(),
-                    limits.cancel_grace_ms
+                let grace = limits.cancel_grace_ms;
+                Some((
+                    format!("{} ignored cancellation for {grace} ms (limits.cancelGraceMs)", call()),
+                    Limit::CancelGrace,
                 ))
             } else {
                 None
             }
         });
-        if let Some(why) = overdue {
-            self.kill(why);
+        if let Some((why, limit)) = overdue {
+            self.kill(why, Some(limit));
         }
     }
 }

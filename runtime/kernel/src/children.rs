@@ -14,7 +14,7 @@ const MAX_DEPTH: usize = 4;
 /// Compiling a larger component takes long enough to look like a hang.
 const SLOW_TO_COMPILE_BYTES: usize = 2 << 20;
 
-pub(crate) type Loading = OnceLock<Result<Arc<Plugin>, String>>;
+pub(crate) type LoadedPlugin = OnceLock<Result<Arc<Plugin>, String>>;
 
 impl Host for State {}
 
@@ -30,7 +30,7 @@ impl<T> HostWithStore<T> for HasSelf<State> {
     }
 }
 
-/// With `limits`, the child is a worker.
+/// Mounts a child. If `limits` is given, the child is a worker.
 pub(crate) async fn start<T>(
     accessor: &Accessor<T, HasSelf<State>>,
     cx: Resource<Context>,
@@ -51,7 +51,7 @@ pub(crate) async fn start<T>(
     let _waiting = cx.waiting();
     let mounted = async {
         let (source, settings) = (source?, settings(&parent, &child.config, &child.grants)?);
-        let limits = limits.map(|asked| parent.limits().tightened(&asked)).transpose();
+        let limits = limits.map(|asked| parent.limits().tightened_by(&asked)).transpose();
         let limits = limits.map_err(|error| format!("its limits are invalid: {error}"))?;
         let plugin = tokio::select! {
             biased;
@@ -65,7 +65,8 @@ pub(crate) async fn start<T>(
     Ok(mounted.map_err(|why| Error::new("CHILD_FAILED", format!("its child `{}` can't start: {why}", child.name))))
 }
 
-/// A bundled plugin is loaded once, however many ask for it at the same time or later.
+/// Loads the child's component. A bundled plugin is loaded only once, even when several parents ask for it at the same
+/// time.
 async fn load(parent: &Instance, source: Source, bundled: Option<String>) -> Result<Arc<Plugin>, String> {
     let kernel = Kernel(parent.kernel.clone());
     let loading = match bundled {
@@ -141,7 +142,7 @@ fn settings(parent: &Instance, config: &str, grants: &str) -> Result<Settings, S
     let object =
         |name, text| serde_json::from_str(text).map_err(|error| format!("its {name} must be a JSON object: {error}"));
     let settings = Settings { config: object("config", config)?, grants: object("grants", grants)? };
-    match beyond(&settings.grants, &parent.grants.written) {
+    match excess_grants(&settings.grants, &parent.grants.written) {
         lines if lines.is_empty() => Ok(settings),
         lines => Err(format!(
             "{} can't pass on what it lacks: {}",
@@ -151,8 +152,8 @@ fn settings(parent: &Instance, config: &str, grants: &str) -> Result<Settings, S
     }
 }
 
-/// The grants of `child` that `parent` does not have in the same words.
-fn beyond(child: &Map<String, Value>, parent: &Map<String, Value>) -> Vec<String> {
+/// Lists the grants of `child` that `parent` lacks. Grants are compared literally.
+fn excess_grants(child: &Map<String, Value>, parent: &Map<String, Value>) -> Vec<String> {
     let is_held = |wanted: &Value, held: Option<&Value>| match (wanted, held) {
         (Value::Null | Value::Bool(false), _) => true,
         (Value::Array(wanted), Some(Value::Array(held))) => wanted.iter().all(|item| held.contains(item)),
@@ -179,7 +180,7 @@ mod tests {
             (json!({"fs": [{"path": "/a", "access": "write"}]}), vec![r#"fs: [{"path":"/a","access":"write"}]"#]),
             (json!({"process": []}), vec!["process: []"]),
         ] {
-            assert_eq!(beyond(child.as_object().unwrap(), parent.as_object().unwrap()), lacking);
+            assert_eq!(excess_grants(child.as_object().unwrap(), parent.as_object().unwrap()), lacking);
         }
     }
 }

@@ -1,4 +1,6 @@
-use crate::call::{Clock, Waiting};
+//! The context of a call: its caller, scope, confinement and cancellation.
+
+use crate::call::{Clock, ClockPause};
 use crate::handles::ScopeNode;
 use crate::{Confinement, Error, SandboxMode};
 use std::sync::Arc;
@@ -13,25 +15,25 @@ static READ_ONLY: Confinement = Confinement {
     extra: None,
 };
 
-/// What travels with a call. Guests hold it only by handle.
+/// The state that is passed along with a call. Guests hold it only by handle.
 #[derive(Clone)]
 pub struct Context {
     pub(crate) caller: Arc<str>,
-    /// It has never left the instance that it was made for.
+    /// True if the context has never left the instance that it was made for.
     pub(crate) is_own: bool,
     pub(crate) scope: Option<Arc<ScopeNode>>,
-    /// The injection that its holder's registrations end with.
+    /// The injection that this context belongs to. Registrations made with the context end when the injection does.
     pub(crate) group: Option<Arc<ScopeNode>>,
     pub(crate) cancel: CancellationToken,
     pub(crate) confinement: Option<Arc<Confinement>>,
     pub(crate) intercept: Option<Arc<str>>,
-    /// Of the call that brought it to its present holder.
+    /// The clock of the call that passed the context to its current holder.
     pub(crate) clock: Option<Arc<Clock>>,
 }
 
-/// What bounds a use of a capability, besides the row's grants.
+/// The restriction on a use of a capability, in addition to the row's grants.
 pub enum Authority<'a> {
-    /// The plugin works for itself.
+    /// The plugin is acting on its own behalf, so only its grants apply.
     Own,
     Confined(&'a Confinement),
 }
@@ -57,7 +59,7 @@ impl Context {
         }
     }
 
-    /// Read-only unless a policy made another.
+    /// The context's confinement, which is read-only unless a policy has set another.
     pub fn confinement(&self) -> &Confinement {
         self.confinement.as_deref().unwrap_or(&READ_ONLY)
     }
@@ -66,14 +68,15 @@ impl Context {
         &self.cancel
     }
 
-    /// Drops `work` and gives `ABORTED` once the context is cancelled.
+    /// Runs `work`, but drops it and returns `ABORTED` once the context is cancelled.
     pub async fn until_cancelled<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         self.cancel.run_until_cancelled(work).await.unwrap_or_else(|| Err(Error::aborted()))
     }
 
-    /// Stops the call's clock until the guard is dropped: the plugin is waiting on another, or on a person.
-    pub fn waiting(&self) -> Waiting {
-        Waiting::new(self.clock.clone())
+    /// Pauses the call's clock until the guard is dropped. Use it while the plugin waits on another plugin or on a
+    /// person.
+    pub fn waiting(&self) -> ClockPause {
+        ClockPause::new(self.clock.clone())
     }
 
     pub(crate) fn scopes(&self) -> impl Iterator<Item = u64> {
@@ -89,7 +92,8 @@ impl Context {
     }
 }
 
-/// Paths must be kept or dropped whole: a folder beneath a root could be a link that leads out of it.
+/// Whether `inner` allows nothing that `outer` forbids. Paths must match exactly, because a folder beneath a root could
+/// be a link that leads out of it.
 pub(crate) fn is_within(inner: &Confinement, outer: &Confinement) -> bool {
     let is_subset = |inner: &[String], outer: &[String]| inner.iter().all(|path| outer.contains(path));
     outer.mode == SandboxMode::DangerFullAccess

@@ -1,10 +1,10 @@
-//! The event modes.
+//! Delivers an event to its listeners in each of the modes: emit, parallel, serial and waterfall.
 
 use crate::call::Reply;
-use crate::handles::{Emit, Parallel, Serial, Via, Waterfall};
-use crate::parcel::{Handle, Parcel};
+use crate::handles::{Emit, ModeData, Parallel, Serial, Waterfall};
+use crate::interfaces::Function;
+use crate::payload::{Handle, Payload};
 use crate::registration::Registration;
-use crate::surface::Function;
 use crate::{Context, Error, Instance, grants, internal};
 use futures::future::join_all;
 use parking_lot::Mutex;
@@ -17,18 +17,19 @@ use wasmtime::component::Val;
 struct Dispatch {
     dispatcher: Arc<Instance>,
     event: Arc<Function>,
-    via: Via,
+    via: ModeData,
     listeners: Vec<Arc<Registration>>,
 }
 
-/// What a waterfall listener's `next` runs.
+/// The rest of a waterfall, which a listener runs by calling `next`.
 pub(crate) struct Chain {
     dispatch: Arc<Dispatch>,
     rest: usize,
-    /// As the listener got it.
+    /// The context that the listener was called with.
     context: Context,
     used: AtomicBool,
-    /// Kept for a listener that may be skipped, in case it dies after `next` has returned.
+    /// The result of `next`. It is saved for an optional listener, in case that listener dies after `next` has
+    /// returned.
     reply: Option<Mutex<Option<Reply>>>,
 }
 
@@ -36,7 +37,7 @@ pub(crate) async fn dispatch(
     caller: &Arc<Instance>,
     event: &Arc<Function>,
     mode: Handle,
-    mut arguments: Parcel,
+    mut arguments: Payload,
 ) -> Reply {
     let (mode_name, via) = match &mode {
         Handle::Waterfall(Waterfall(_, Some(chain))) => return chain.next(caller, event, arguments).await,
@@ -47,15 +48,15 @@ pub(crate) async fn dispatch(
         _ => unreachable!("signatures are checked at load"),
     };
     if internal::is_internal(&event.key) {
-        return Err(caller.blame(Error::invalid(format!("only the kernel dispatches `{}`", event.key))));
+        return Err(caller.report_misuse(Error::invalid(format!("only the kernel dispatches `{}`", event.key))));
     }
     let allowed = caller.grants.dispatch.allows(&event.key);
     caller.audit("dispatch", event.key.short(), allowed);
     if !allowed {
-        return Err(caller.blame(grants::denied("dispatch", &event.key)));
+        return Err(caller.report_misuse(grants::denied("dispatch", &event.key)));
     }
     let cx = arguments.context();
-    internal::dispatching(caller, &event.key, mode_name, via.topic.as_deref(), cx).await?;
+    internal::check_dispatch(caller, &event.key, mode_name, via.topic.as_deref(), cx).await?;
     let listeners = caller.kernel.wiring.lock().listeners(&event.key, cx, via.topic.as_deref()).cloned().collect();
     let dispatch = Arc::new(Dispatch { dispatcher: caller.clone(), event: event.clone(), via, listeners });
     match mode {
@@ -67,22 +68,24 @@ pub(crate) async fn dispatch(
 }
 
 impl Dispatch {
-    /// A row that is starting again is not held up by what its last instance listened to.
-    fn admits(&self, listener: &Registration) -> Result<bool, Error> {
+    /// Like `Registration::should_call`, except that a restarting row is not blocked by its previous instance's
+    /// listeners.
+    fn should_call(&self, listener: &Registration) -> Result<bool, Error> {
         listener
-            .admits()
+            .should_call()
             .or_else(|down| if listener.owner.fiber == self.dispatcher.fiber { Ok(false) } else { Err(down) })
     }
 
-    /// Gives nothing if the listener's row is optional and died, so that the event goes on without it.
+    /// Calls one listener. Returns `None` if its row is optional and the call failed, so that the event continues
+    /// without it.
     fn call(
         &self,
         listener: &Arc<Registration>,
-        mut arguments: Parcel,
+        mut arguments: Payload,
         chain: Option<Arc<Chain>>,
     ) -> impl Future<Output = Option<Reply>> + use<> {
-        let via = Via { topic: self.via.topic.clone(), token: listener.token };
-        let mode = &mut arguments.slots[0].handle;
+        let via = ModeData { topic: self.via.topic.clone(), token: listener.token };
+        let mode = &mut arguments.handles[0].handle;
         *mode = match mode {
             Handle::Emit(_) => Handle::Emit(Emit(via)),
             Handle::Parallel(_) => Handle::Parallel(Parallel(via)),
@@ -91,7 +94,7 @@ impl Dispatch {
         };
         let owner = listener.owner.clone();
         let reply = owner.call(&self.dispatcher, &self.event, arguments);
-        listener.called();
+        listener.after_call();
         async move {
             match reply.await {
                 Err(error) if owner.row.optional => {
@@ -105,17 +108,17 @@ impl Dispatch {
         }
     }
 
-    async fn emit(&self, mut arguments: Parcel) -> Reply {
-        // Nobody waits for the listeners, so the end of the dispatcher's work is not theirs.
+    async fn emit(&self, mut arguments: Payload) -> Reply {
+        // The dispatcher does not wait for the listeners, so cancelling its work must not cancel them.
         *arguments.context() = arguments.context().detached();
         let slot = self.dispatcher.undelivered_emits.clone().acquire_owned().await;
-        let listeners = self.listeners.iter().filter(|listener| matches!(self.admits(listener), Ok(true)));
+        let listeners = self.listeners.iter().filter(|listener| matches!(self.should_call(listener), Ok(true)));
         let deliveries = join_all(listeners.map(|listener| {
             let (reply, owner) = (self.call(listener, arguments.clone(), None), listener.owner.clone());
             let event = self.event.key.clone();
             async move {
-                if let Some(Err(error)) = reply.await.and_then(Result::ok).as_ref().map(Parcel::result) {
-                    owner.blame(Error {
+                if let Some(Err(error)) = reply.await.and_then(Result::ok).as_ref().map(Payload::result) {
+                    owner.report_misuse(Error {
                         message: format!("its listener for `{event}` failed: {}", error.message),
                         ..error
                     });
@@ -126,35 +129,35 @@ impl Dispatch {
             let _held = slot;
             deliveries.await;
         });
-        Ok(Parcel::ok(None))
+        Ok(Payload::ok(None))
     }
 
-    async fn parallel(&self, arguments: Parcel) -> Reply {
-        let replies = join_all(self.listeners.iter().map(async |listener| match self.admits(listener) {
+    async fn parallel(&self, arguments: Payload) -> Reply {
+        let replies = join_all(self.listeners.iter().map(async |listener| match self.should_call(listener) {
             Ok(true) => self.call(listener, arguments.clone(), None).await,
             Ok(false) => None,
             Err(down) => Some(Err(down)),
         }));
         let is_failure = |reply: &Reply| !reply.as_ref().is_ok_and(|reply| reply.result().is_ok());
-        replies.await.into_iter().flatten().find(is_failure).unwrap_or_else(|| Ok(Parcel::ok(None)))
+        replies.await.into_iter().flatten().find(is_failure).unwrap_or_else(|| Ok(Payload::ok(None)))
     }
 
-    async fn serial(&self, arguments: Parcel) -> Reply {
+    async fn serial(&self, arguments: Payload) -> Reply {
         for listener in &self.listeners {
-            if self.admits(listener)?
+            if self.should_call(listener)?
                 && let Some(reply) = self.call(listener, arguments.clone(), None).await.transpose()?
                 && !matches!(reply.result(), Ok(None | Some(Val::Option(None))))
             {
                 return Ok(reply);
             }
         }
-        Ok(Parcel::ok(self.event.returns_value.then_some(Val::Option(None))))
+        Ok(Payload::ok(self.event.returns_value.then_some(Val::Option(None))))
     }
 
     /// Runs the listeners from `first` on, around the dispatcher's default.
-    async fn waterfall(self: &Arc<Self>, first: usize, mut arguments: Parcel) -> Reply {
+    async fn waterfall(self: &Arc<Self>, first: usize, mut arguments: Payload) -> Reply {
         for (index, listener) in self.listeners.iter().enumerate().skip(first) {
-            if !self.admits(listener)? {
+            if !self.should_call(listener)? {
                 continue;
             }
             let optional = listener.owner.row.optional;
@@ -173,31 +176,34 @@ impl Dispatch {
             }
             if chain.used.swap(true, Relaxed) {
                 let kept = chain.reply.as_ref().and_then(|reply| reply.lock().take());
-                return kept.unwrap_or_else(|| Err(listener.owner.fault(true)));
+                return kept.unwrap_or_else(|| Err(listener.owner.stopped_error(true)));
             }
         }
-        arguments.slots[0].handle =
-            Handle::Waterfall(Waterfall(self.via.clone(), Some(self.spent_chain(&mut arguments))));
+        arguments.handles[0].handle =
+            Handle::Waterfall(Waterfall(self.via.clone(), Some(self.empty_chain(&mut arguments))));
         self.dispatcher.call(&self.dispatcher, &self.event, arguments).await
     }
 
-    /// The default has nothing left to call.
-    fn spent_chain(self: &Arc<Self>, arguments: &mut Parcel) -> Arc<Chain> {
+    /// The chain for the dispatcher's default, which has no `next` to call.
+    fn empty_chain(self: &Arc<Self>, arguments: &mut Payload) -> Arc<Chain> {
         let context = arguments.context().clone();
         Arc::new(Chain { dispatch: self.clone(), rest: self.listeners.len(), context, used: true.into(), reply: None })
     }
 }
 
 impl Chain {
-    async fn next(&self, listener: &Instance, event: &Function, mut arguments: Parcel) -> Reply {
+    async fn next(&self, listener: &Instance, event: &Function, mut arguments: Payload) -> Reply {
         let expected = &self.dispatch.event;
-        if (&event.key, &event.name, event.shape) != (&expected.key, &expected.name, expected.shape) {
-            return Err(listener.blame(Error::invalid(format!("it used a handle that is not for `{}`", event.key))));
+        if (&event.key, &event.name, event.type_hash) != (&expected.key, &expected.name, expected.type_hash) {
+            return Err(
+                listener.report_misuse(Error::invalid(format!("it used a handle that is not for `{}`", event.key)))
+            );
         }
         if self.used.swap(true, Relaxed) {
-            return Err(listener.blame(Error::invalid(format!("it called `next` twice in `{}`", event.key))));
+            return Err(listener.report_misuse(Error::invalid(format!("it called `next` twice in `{}`", event.key))));
         }
-        // Whichever context the listener passes, the rest keeps the scope, and is cancelled with the dispatch.
+        // Whichever context the listener passes, the rest of the chain keeps the dispatch's scope and is cancelled with
+        // the dispatch.
         let cx = arguments.context();
         let cancel = cx.cancel.child_token();
         (cx.scope, cx.cancel) = (self.context.scope.clone(), cancel.clone());

@@ -1,3 +1,5 @@
+//! Constructors for the error record that guests receive.
+
 use crate::Error;
 
 impl Error {

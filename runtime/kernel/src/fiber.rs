@@ -1,10 +1,10 @@
 //! The life of one row: a task that starts and stops instances as providers come and go.
 
-use crate::admission::{self, Admitted};
+use crate::admission::{self, Admission};
 use crate::instance::Providers;
 use crate::kernel::Shared;
-use crate::limits::exceeds;
-use crate::parcel::{Handle, Parcel, Slot};
+use crate::limits::{Limit, exceeds};
+use crate::payload::{Handle, PassedHandle, Payload};
 use crate::registration::Registration;
 use crate::wiring::{FiberId, Wiring};
 use crate::{Error, FiberState, Instance, Row, State, injection, internal, settings, store};
@@ -20,7 +20,7 @@ use wasmtime::component::Val;
 
 const MAX_RESTARTS: u32 = 3;
 const FIRST_BACK_OFF: Duration = Duration::from_millis(50);
-/// An instance that lasted this long does not count towards `MAX_RESTARTS`.
+/// The crash of an instance that ran for this long resets the count of restarts.
 const STABLE_AFTER: Duration = Duration::from_secs(60);
 const MAX_REASON_BYTES: usize = 4096;
 const UNLOAD_GRACE: Duration = Duration::from_secs(3);
@@ -28,55 +28,55 @@ const UNLOAD_GRACE: Duration = Duration::from_secs(3);
 pub(crate) struct Fiber {
     kernel: Arc<Shared>,
     id: FiberId,
-    /// Its row's id.
+    /// The id of the fiber's row.
     name: String,
     wake: Arc<Notify>,
-    /// Stopped instances whose listeners still hold their events shut.
-    holding: Vec<Arc<Instance>>,
+    /// Stopped instances whose listeners still block their events. See `Registration::is_blocking`.
+    blocking_instances: Vec<Arc<Instance>>,
     restarts: u32,
 }
 
-struct Running {
+struct RunningInstance {
     instance: Arc<Instance>,
     store: JoinHandle<Store<State>>,
 }
 
-enum End {
-    /// Its row or a provider changed.
+enum StopReason {
+    /// The instance's row or one of its providers changed.
     Superseded,
     NotStarted(String),
     Crashed(String),
 }
 
-/// What an active fiber wakes for.
+/// A change that an active fiber must react to.
 enum Change {
-    End(End),
+    Stop(StopReason),
     Row(Arc<Row>),
     Injection(Arc<Registration>),
 }
 
 impl Fiber {
     pub fn spawn(kernel: Arc<Shared>, id: FiberId, name: String, wake: Arc<Notify>) {
-        tokio::spawn(Self { kernel, id, name, wake, holding: Vec::new(), restarts: 0 }.run());
+        tokio::spawn(Self { kernel, id, name, wake, blocking_instances: Vec::new(), restarts: 0 }.run());
     }
 
     async fn run(mut self) {
         let id = self.id;
-        internal::mounted(&self.kernel, &self.name, true);
+        internal::emit_mounted(&self.kernel, &self.name, true);
         let startable = |wiring: &Wiring| match &wiring.slots[&id] {
             slot if slot.unmounting => Some(None),
             slot => wiring.resolve(&slot.row).ok().map(|providers| Some((slot.row.clone(), providers))),
         };
         while let Some((mut row, providers)) = self.idle_until(startable).await {
-            self.kernel.wiring.lock().slot(id).restart_asked = false;
-            self.enter(FiberState::Loading);
-            let failure = match self.live(&mut row, &providers).await {
-                End::Superseded => self.lost_state(&row, &providers),
-                End::NotStarted(why) if self.restarts == 0 => Some(why),
-                End::NotStarted(why) | End::Crashed(why) => self.back_off(&row, why).await,
+            self.kernel.wiring.lock().slot(id).restart_requested = false;
+            self.set_state(FiberState::Loading);
+            let failure = match self.run_instance(&mut row, &providers).await {
+                StopReason::Superseded => self.lost_provider_failure(&row, &providers),
+                StopReason::NotStarted(why) if self.restarts == 0 => Some(why),
+                StopReason::NotStarted(why) | StopReason::Crashed(why) => self.back_off(&row, why).await,
             };
             if let Some(why) = failure {
-                self.enter(FiberState::Failed(why));
+                self.set_state(FiberState::Failed(why));
                 let retry = |wiring: &Wiring| {
                     let rewired = row.restart && !wiring.is_current(&row, &providers) && wiring.resolve(&row).is_ok();
                     (self.is_replaced(wiring, &row) || rewired).then_some(())
@@ -84,61 +84,65 @@ impl Fiber {
                 self.idle_until(retry).await;
                 self.restarts = 0;
             }
-            self.enter(FiberState::Pending);
+            self.set_state(FiberState::Pending);
         }
-        // A policy's events stay shut until every row is gone, or until the change that removes it is final.
+        // A policy's events stay blocked until shutdown has removed every row, or until the transaction that removes
+        // the policy is final.
         if self.kernel.closing.is_cancelled() || self.kernel.transaction.try_lock().is_err() {
-            self.kernel.holding.lock().append(&mut self.holding);
+            self.kernel.blocking_instances.lock().append(&mut self.blocking_instances);
         } else if let Some(parent) = self.stopped_parent() {
-            parent.stopped_children.lock().append(&mut self.holding);
+            parent.stopped_children.lock().append(&mut self.blocking_instances);
         }
-        self.release_holds();
-        internal::mounted(&self.kernel, &self.name, false);
+        self.unblock_events();
+        internal::emit_mounted(&self.kernel, &self.name, false);
         let mut wiring = self.kernel.wiring.lock();
         let _slot = wiring.slots.remove(&self.id);
         wiring.changed.send_replace(());
     }
 
-    /// One instance, from admission until it is gone. `row` follows the updates that the instance outlives.
-    async fn live(&mut self, row: &mut Arc<Row>, providers: &Providers) -> End {
+    /// Runs one instance from admission until it is unloaded. `row` is updated whenever the instance accepts a new row
+    /// without restarting.
+    async fn run_instance(&mut self, row: &mut Arc<Row>, providers: &Providers) -> StopReason {
         let (running, mut config) = match self.instantiate(row, providers).await {
             Ok(started) => started,
-            Err(_) if self.is_superseded(&self.kernel.wiring.lock(), row, providers) => return End::Superseded,
-            Err(why) => return End::NotStarted(why),
+            Err(_) if self.is_superseded(&self.kernel.wiring.lock(), row, providers) => return StopReason::Superseded,
+            Err(why) => return StopReason::NotStarted(why),
         };
         let (instance, since) = (running.instance.clone(), Instant::now());
         let applied = self.apply(&instance, &config).await;
         let is_applied = applied.is_ok();
         let end = match applied.and_then(|()| self.publish(&instance)) {
             Ok(true) => self.stay_active(&instance, row, &mut config).await,
-            Err(why) if !self.is_superseded(&self.kernel.wiring.lock(), row, providers) => End::NotStarted(why),
-            _ => End::Superseded,
+            Err(why) if !self.is_superseded(&self.kernel.wiring.lock(), row, providers) => StopReason::NotStarted(why),
+            _ => StopReason::Superseded,
         };
-        if matches!(end, End::Superseded) || matches!(end, End::Crashed(_)) && since.elapsed() > STABLE_AFTER {
+        if matches!(end, StopReason::Superseded)
+            || matches!(end, StopReason::Crashed(_)) && since.elapsed() > STABLE_AFTER
+        {
             self.restarts = 0;
         }
         self.unload(running, is_applied).await;
         end
     }
 
-    async fn instantiate(&self, row: &Arc<Row>, providers: &Providers) -> Result<(Running, String), String> {
+    async fn instantiate(&self, row: &Arc<Row>, providers: &Providers) -> Result<(RunningInstance, String), String> {
         let settings = settings::evaluate(row, providers).await?;
-        let Admitted { grants, capabilities } = admission::admit(&self.kernel, self.id, row, &settings.grants)?;
+        let Admission { grants, capabilities } = admission::admit(&self.kernel, self.id, row, &settings.grants)?;
         let (instance, messages) = Instance::new(self.kernel.clone(), self.id, row.clone(), grants, providers.clone());
         self.kernel.wiring.lock().slot(self.id).instance = Some(instance.clone());
         let store = store::spawn(instance.clone(), messages, capabilities);
-        Ok((Running { instance, store }, Value::Object(settings.config).to_string()))
+        Ok((RunningInstance { instance, store }, Value::Object(settings.config).to_string()))
     }
 
     async fn apply(&self, instance: &Arc<Instance>, config: &str) -> Result<(), String> {
-        let apply = instance.row.plugin.surface.entry_point("apply").expect("checked at load");
-        let root = Slot { handle: Handle::Context(instance.root.clone()), owned: true };
-        let applied = instance.send(apply, Parcel::new(vec![root], [Val::String(config.into())]));
+        let apply = instance.row.plugin.interfaces.entry_point("apply").expect("checked at load");
+        let root = PassedHandle { handle: Handle::Context(instance.root.clone()), owned: true };
+        let applied = instance.send(apply, Payload::new(vec![root], [Val::String(config.into())]));
         let reply = self.kernel.closing.run_until_cancelled(applied).await.ok_or("dsh is shutting down")?;
-        let reply = reply.map_err(|fault| instance.failure.get().cloned().unwrap_or(fault.message))?;
+        let reply = reply.map_err(|error| instance.failure.get().cloned().unwrap_or(error.message))?;
         reply.result().map(drop).map_err(|Error { mut message, .. }| {
             message.truncate(message.floor_char_boundary(MAX_REASON_BYTES));
-            // Indented, so that no line of it can pass for a message of the embedder's.
+            // Later lines are indented, so that a plugin can't make one look like a message from the embedder.
             message.replace('\n', "\n  ")
         })
     }
@@ -152,21 +156,21 @@ impl Fiber {
             }
             wiring.provide(instance)?;
         }
-        self.hand_over_to(instance);
-        self.enter(FiberState::Active);
-        internal::provided(instance, true);
+        self.unblock_events_if_ready(instance);
+        self.set_state(FiberState::Active);
+        internal::emit_provided(instance, true);
         Ok(true)
     }
 
-    async fn stay_active(&mut self, instance: &Arc<Instance>, row: &mut Arc<Row>, config: &mut String) -> End {
+    async fn stay_active(&mut self, instance: &Arc<Instance>, row: &mut Arc<Row>, config: &mut String) -> StopReason {
         let mut busy_since = Instant::now();
         loop {
             let change = |wiring: &Wiring| {
                 let slot = &wiring.slots[&self.id];
                 if let Some(why) = instance.failure.get() {
-                    Some(Change::End(End::Crashed(why.clone())))
-                } else if slot.unmounting || slot.restart_asked || !wiring.is_current(row, &instance.providers) {
-                    Some(Change::End(End::Superseded))
+                    Some(Change::Stop(StopReason::Crashed(why.clone())))
+                } else if slot.unmounting || slot.restart_requested || !wiring.is_current(row, &instance.providers) {
+                    Some(Change::Stop(StopReason::Superseded))
                 } else if !Arc::ptr_eq(&slot.row, row) {
                     Some(Change::Row(slot.row.clone()))
                 } else {
@@ -179,16 +183,19 @@ impl Fiber {
                 busy_since = Instant::now();
             }
             match change {
-                Change::End(end) => return end,
+                Change::Stop(end) => return end,
                 Change::Injection(_) if exceeds(busy_since.elapsed(), row.limits.call_timeout_ms) => {
-                    instance.kill("its injections never came to rest (limits.callTimeoutMs)".into());
+                    instance.kill(
+                        "its injections never came to rest (limits.callTimeoutMs)".into(),
+                        Some(Limit::CallTimeout),
+                    );
                 }
                 Change::Injection(stale) => {
                     self.refresh(&stale, row).await;
-                    self.hand_over_to(instance);
+                    self.unblock_events_if_ready(instance);
                 }
-                Change::Row(updated) if settings::absorbs(instance, &updated, config).await => *row = updated,
-                Change::Row(_) => return End::Superseded,
+                Change::Row(updated) if settings::update_in_place(instance, &updated, config).await => *row = updated,
+                Change::Row(_) => return StopReason::Superseded,
             }
         }
     }
@@ -207,19 +214,20 @@ impl Fiber {
         }
     }
 
-    /// Dependents go first, while their provider still answers. Then come the guest's own clean-up, its effects
-    /// newest first, and last its store.
-    async fn unload(&mut self, Running { instance, store }: Running, applied: bool) {
-        self.enter(FiberState::Unloading);
+    /// Unloads an instance. Its dependents stop first, while it still answers their calls. Then the guest's own
+    /// clean-up runs, its effects are undone newest first, and its store is dropped.
+    async fn unload(&mut self, RunningInstance { instance, store }: RunningInstance, applied: bool) {
+        self.set_state(FiberState::Unloading);
         if self.kernel.wiring.lock().withdraw(&instance) {
-            internal::provided(&instance, false);
+            internal::emit_provided(&instance, false);
         }
         let dependents_gone = || self.kernel.until(|wiring| wiring.dependents(&instance).next().is_none());
         instance.stopped.run_until_cancelled(dependents_gone()).await;
         if let Some(unload) =
-            instance.row.plugin.surface.entry_point("unload").filter(|_| applied && instance.is_alive())
+            instance.row.plugin.interfaces.entry_point("unload").filter(|_| applied && instance.is_alive())
         {
-            let unloaded = tokio::time::timeout(UNLOAD_GRACE, instance.send(unload, Parcel::new(Vec::new(), []))).await;
+            let unloaded =
+                tokio::time::timeout(UNLOAD_GRACE, instance.send(unload, Payload::new(Vec::new(), []))).await;
             match (unloaded, instance.failure.get()) {
                 (_, Some(why)) => tracing::warn!(row = instance.id(), "failed while unloading: {why}"),
                 (Err(_), None) => tracing::warn!(row = instance.id(), "did not unload within {UNLOAD_GRACE:?}"),
@@ -228,14 +236,14 @@ impl Fiber {
         }
         instance.stopped.cancel();
         let store = store.await;
-        instance.ledger.undo_all().await;
+        instance.effects.undo_all().await;
         drop(store);
         dependents_gone().await;
         let _instance = self.kernel.wiring.lock().slot(self.id).instance.take();
-        self.holding.push(instance);
+        self.blocking_instances.push(instance);
     }
 
-    /// Waits before the next try, or gives the reason back if there is to be none.
+    /// Waits before the next restart. Returns the reason for the failure instead if the row is not to be restarted.
     async fn back_off(&mut self, row: &Row, why: String) -> Option<String> {
         if !row.restart {
             return Some(why);
@@ -251,7 +259,7 @@ impl Fiber {
     }
 
     /// A row that can't be restarted fails when it loses a provider.
-    fn lost_state(&self, row: &Arc<Row>, providers: &Providers) -> Option<String> {
+    fn lost_provider_failure(&self, row: &Arc<Row>, providers: &Providers) -> Option<String> {
         let wiring = self.kernel.wiring.lock();
         if row.restart || self.is_replaced(&wiring, row) {
             return None;
@@ -260,10 +268,11 @@ impl Fiber {
         Some(format!("it lost {}, and can't start again without losing its state", gone.id()))
     }
 
-    /// Releases the holds once `instance` has all of its listeners, those of its injections too.
-    fn hand_over_to(&mut self, instance: &Instance) {
+    /// Unblocks the events of earlier instances once `instance` has registered all its listeners, including those of
+    /// its injections.
+    fn unblock_events_if_ready(&mut self, instance: &Instance) {
         if instance.is_alive() && instance.stale_injection(&self.kernel.wiring.lock()).is_none() {
-            self.release_holds();
+            self.unblock_events();
         }
     }
 
@@ -272,13 +281,13 @@ impl Fiber {
         wiring.slots.get(&wiring.slots[&self.id].parent?)?.instance.clone().filter(|parent| !parent.is_alive())
     }
 
-    fn release_holds(&mut self) {
-        self.holding.drain(..).for_each(|instance| instance.end_registrations());
+    fn unblock_events(&mut self) {
+        self.blocking_instances.drain(..).for_each(|instance| instance.end_registrations());
     }
 
     fn is_replaced(&self, wiring: &Wiring, row: &Arc<Row>) -> bool {
         let slot = &wiring.slots[&self.id];
-        slot.unmounting || slot.restart_asked || !Arc::ptr_eq(&slot.row, row)
+        slot.unmounting || slot.restart_requested || !Arc::ptr_eq(&slot.row, row)
     }
 
     fn is_superseded(&self, wiring: &Wiring, row: &Arc<Row>, providers: &Providers) -> bool {
@@ -301,9 +310,9 @@ impl Fiber {
         }
     }
 
-    fn enter(&self, state: FiberState) {
+    fn set_state(&self, state: FiberState) {
         tracing::debug!(row = self.name, "{state:?}");
-        internal::entered(&self.kernel, &self.name, &state);
+        internal::emit_state(&self.kernel, &self.name, &state);
         let mut wiring = self.kernel.wiring.lock();
         wiring.slot(self.id).state = state;
         wiring.changed.send_replace(());

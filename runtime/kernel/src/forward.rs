@@ -1,9 +1,9 @@
 //! Links each function that a plugin imports from another to a forwarder, which finds the callee at each call.
 
 use crate::call::{Reply, too_large};
-use crate::parcel::{Handle, Parcel};
+use crate::interfaces::{Function, Interfaces};
+use crate::payload::{Handle, Payload};
 use crate::registration::Role;
-use crate::surface::{Function, Surface};
 use crate::{Error, Instance, State, dispatch, grants};
 use std::sync::Arc;
 use wasmtime::component::{Accessor, Linker, Val};
@@ -12,8 +12,8 @@ use wasmtime::{AsContextMut, Result};
 /// Roughly the host memory that a queued call takes, besides its arguments.
 const CALL_BYTES: usize = 1024;
 
-pub(crate) fn link(linker: &mut Linker<State>, surface: &Surface) -> Result<()> {
-    for interface in &surface.imports {
+pub(crate) fn link(linker: &mut Linker<State>, interfaces: &Interfaces) -> Result<()> {
+    for interface in &interfaces.imports {
         let mut slot = linker.instance(&interface.name)?;
         for function in &interface.functions {
             let import = function.clone();
@@ -31,21 +31,22 @@ pub(crate) fn link(linker: &mut Linker<State>, surface: &Surface) -> Result<()> 
 
 async fn forward(accessor: &Accessor<State>, import: &Arc<Function>, arguments: &[Val]) -> Result<Val> {
     let (caller, mut arguments) = accessor.with(|mut access| {
-        let parcel = Parcel::pack(arguments.to_vec(), &mut access.as_context_mut())?;
-        wasmtime::error::Ok((access.get().instance.clone(), parcel))
+        let payload = Payload::pack(arguments.to_vec(), &mut access.as_context_mut())?;
+        wasmtime::error::Ok((access.get().instance.clone(), payload))
     })?;
     arguments.charge = Some(Arc::new(caller.charge(arguments.size + CALL_BYTES)?));
     let cx = arguments.context().clone();
-    let via = arguments.slots[0].handle.clone();
+    let via = arguments.handles[0].handle.clone();
     let calls_itself = matches!(&via, Handle::Callback(own) if Arc::ptr_eq(&own.registration().owner, &caller));
-    // The tree waits for `apply` and `enter`, so nothing that they wait for in turn stops their clock.
-    let is_starting = cx.clock.as_ref().is_some_and(|clock| clock.is_for_the_kernel());
+    // Start-up waits for `apply` and `enter`, so their clocks keep running while they call other plugins.
+    let is_starting = cx.clock.as_ref().is_some_and(|clock| clock.is_entry_point());
     let waiting = (!calls_itself && !is_starting).then(|| cx.waiting());
     let reply = match via {
         Handle::Context(_) => call_service(&caller, import, arguments).await,
         Handle::Callback(callback) => match callback.registration() {
             target if !matches!(&target.role, Role::Callback(Some(key)) if *key == import.key) => {
-                // Nobody is blamed: the caller may be a registry that was given this handle to get it stopped.
+                // The misuse is not reported against the caller, which may be a registry that another plugin gave a
+                // wrong handle in order to get it stopped.
                 let (caller, owner, key) = (caller.id(), target.owner.id(), &import.key);
                 Err(Error::invalid(format!("{caller} used a handle from {owner} that is not for `{key}`")))
             }
@@ -53,14 +54,14 @@ async fn forward(accessor: &Accessor<State>, import: &Arc<Function>, arguments: 
             target if target.owner.is_alive() => {
                 Err(Error::unavailable(format!("{} ended the handle", target.owner.id())))
             }
-            target => Err(target.owner.fault(false)),
+            target => Err(target.owner.stopped_error(false)),
         },
         mode => dispatch::dispatch(&caller, import, mode, arguments).await,
     };
     drop(waiting);
     let mut reply = match reply {
         Ok(reply) if reply.size > caller.limits().message_bytes() => too_large("result", &caller).into(),
-        reply => reply.unwrap_or_else(Parcel::from),
+        reply => reply.unwrap_or_else(Payload::from),
     };
     for returned in reply.contexts() {
         (returned.caller, returned.is_own) = (cx.caller.clone(), false);
@@ -69,21 +70,22 @@ async fn forward(accessor: &Accessor<State>, import: &Arc<Function>, arguments: 
     accessor.with(|mut access| Ok(reply.unpack(&mut access.as_context_mut())?.0.remove(0)))
 }
 
-async fn call_service(caller: &Arc<Instance>, import: &Function, arguments: Parcel) -> Reply {
+async fn call_service(caller: &Arc<Instance>, import: &Function, arguments: Payload) -> Reply {
     let key = &import.key;
     let provider = caller.provider(key).ok_or_else(|| Error::unavailable(format!("no plugin provides `{key}`")))?;
     if !provider.row.plugin.manifest.is_open(key) {
         let allowed = caller.grants.call.allows(key);
         caller.audit("call", key.short(), allowed);
         if !allowed {
-            return Err(caller.blame(grants::denied("call", key)));
+            return Err(caller.report_misuse(grants::denied("call", key)));
         }
     }
     provider.call(caller, import, arguments).await
 }
 
 impl Instance {
-    /// A hard inject keeps its provider through its own clean-up. An optional one has whichever there is now.
+    /// Finds the provider of a service. A hard inject keeps the same provider until this instance has unloaded. An
+    /// optional service uses the current provider.
     pub(crate) fn provider(&self, key: &crate::key::Key) -> Option<Arc<Instance>> {
         match self.providers.iter().find(|(injected, _)| injected == key) {
             Some((_, provider)) => Some(provider.clone()),

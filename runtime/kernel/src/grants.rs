@@ -11,7 +11,7 @@ pub(crate) struct Grants {
     pub dispatch: Names,
     pub confine: bool,
     pub mount: bool,
-    /// All of them, as the row gave them.
+    /// All of the row's grants, as the row wrote them.
     pub written: Map<String, Value>,
 }
 
@@ -58,7 +58,7 @@ pub fn missing_grants<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
     format!("it needs more than its row grants. If you trust it with this, add to the row:\n  grants:{lines}")
 }
 
-/// The line that grants these interfaces, unless there are none.
+/// Formats the line of YAML that grants these interfaces. Returns `None` if there are no interfaces.
 pub(crate) fn line<'a>(grant: &str, keys: impl IntoIterator<Item = &'a Key>) -> Option<String> {
     let quoted = |key: &Key| if key.short().contains(':') { format!("\"{key}\"") } else { key.to_string() };
     let names: Vec<_> = keys.into_iter().map(quoted).collect();

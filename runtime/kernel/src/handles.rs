@@ -1,8 +1,8 @@
-//! The kernel's resources, as they lie in a store's table.
+//! The host's side of the kernel's WIT resources, as they are stored in a guest's resource table.
 
 use crate::dispatch::Chain;
 use crate::registration::Registration;
-use crate::{Charge, Context, Effect, Error, Instance};
+use crate::{Charge, Context, Effect, Error, Instance, LimitExceeded};
 use parking_lot::Mutex;
 use std::ops::Deref;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -16,7 +16,7 @@ const MAX_SCOPE_DEPTH: usize = 64;
 pub struct Blob(Arc<(Vec<u8>, Charge)>);
 
 impl Blob {
-    pub fn new(bytes: Vec<u8>, maker: &Arc<Instance>) -> Result<Self, Error> {
+    pub fn new(bytes: Vec<u8>, maker: &Arc<Instance>) -> Result<Self, LimitExceeded> {
         let charge = maker.charge(bytes.capacity())?;
         Ok(Self(Arc::new((bytes, charge))))
     }
@@ -33,7 +33,8 @@ impl Deref for Blob {
 #[derive(Clone)]
 pub struct Callback {
     target: Arc<EndOnDrop>,
-    /// Each copy counts against whoever made it, wherever it goes, so that nobody can fill another's table.
+    /// Each copy counts against the limit of the instance that made it, wherever it is passed, so that no plugin can
+    /// fill another's table.
     _copy: Arc<Charge>,
 }
 
@@ -105,8 +106,8 @@ impl ScopeNode {
         })
     }
 
-    /// False if the scope has closed.
-    pub fn adopt(&self, registration: &Arc<Registration>) -> bool {
+    /// Adds a registration that ends with the scope. Returns false if the scope has already closed.
+    pub fn add_member(&self, registration: &Arc<Registration>) -> bool {
         let mut members = self.members.lock();
         if members.len() == members.capacity() {
             members.retain(|member| member.strong_count() > 0);
@@ -122,22 +123,22 @@ impl ScopeNode {
     }
 }
 
-/// An event's mode handle: the topic for a dispatcher, the token for a listener.
+/// The data in an event's mode handle. A dispatcher sets the topic, and a listener reads the token.
 #[derive(Clone)]
-pub(crate) struct Via {
+pub(crate) struct ModeData {
     pub topic: Option<Arc<str>>,
     pub token: u32,
 }
 
 #[derive(Clone)]
-pub struct Emit(pub(crate) Via);
+pub struct Emit(pub(crate) ModeData);
 
 #[derive(Clone)]
-pub struct Parallel(pub(crate) Via);
+pub struct Parallel(pub(crate) ModeData);
 
 #[derive(Clone)]
-pub struct Serial(pub(crate) Via);
+pub struct Serial(pub(crate) ModeData);
 
-/// A listener's handle also has the rest of the chain.
+/// The handle that a listener receives also carries the rest of the chain.
 #[derive(Clone)]
-pub struct Waterfall(pub(crate) Via, pub(crate) Option<Arc<Chain>>);
+pub struct Waterfall(pub(crate) ModeData, pub(crate) Option<Arc<Chain>>);

@@ -3,7 +3,7 @@
 use crate::handles::ScopeNode;
 use crate::instance::Providers;
 use crate::key::Key;
-use crate::parcel::{Handle, Parcel, Slot};
+use crate::payload::{Handle, PassedHandle, Payload};
 use crate::registration::{Registration, Role};
 use crate::wiring::Wiring;
 use crate::{Context, Instance};
@@ -14,7 +14,7 @@ use wasmtime::component::Val;
 pub(crate) struct Injection {
     services: Vec<Key>,
     context: Context,
-    /// The providers that it was last entered with, and what it registered then.
+    /// The providers that the injection was last entered with, and the registrations that it made then.
     entered: Mutex<Option<(Providers, Arc<ScopeNode>)>>,
 }
 
@@ -52,7 +52,7 @@ impl Instance {
     }
 }
 
-/// Cancels an `enter` that is running, if there is no more point to it.
+/// Cancels a running `enter` if its instance is superseded or its providers have changed.
 pub(crate) fn interrupt(registration: &Registration, is_superseded: bool) {
     let (Role::Injection(injection), instance) = (&registration.role, &registration.owner) else { return };
     let is_stale = injection.is_stale(&instance.kernel.wiring.lock(), instance);
@@ -66,18 +66,20 @@ pub(crate) async fn refresh(registration: &Registration) {
     let (Role::Injection(injection), instance) = (&registration.role, &registration.owner) else { return };
     injection.leave();
     let providers = injection.providers(&instance.kernel.wiring.lock(), instance);
-    let (Some(providers), Some(enter)) = (providers, instance.row.plugin.surface.entry_point("enter")) else { return };
+    let (Some(providers), Some(enter)) = (providers, instance.row.plugin.interfaces.entry_point("enter")) else {
+        return;
+    };
     let group = ScopeNode::new(None);
     *injection.entered.lock() = Some((providers, group.clone()));
     let cx = Context { cancel: group.closed.child_token(), group: Some(group.clone()), ..injection.context.clone() };
     let arguments =
-        Parcel::new(vec![Slot { handle: Handle::Context(cx), owned: true }], [Val::U32(registration.token)]);
-    if let Ok(Err(error)) = instance.send(enter, arguments).await.as_ref().map(Parcel::result) {
+        Payload::new(vec![PassedHandle { handle: Handle::Context(cx), owned: true }], [Val::U32(registration.token)]);
+    if let Ok(Err(error)) = instance.send(enter, arguments).await.as_ref().map(Payload::result) {
         // A policy that stayed active without its listeners would let everything pass.
         if !instance.row.optional && !group.closed.is_cancelled() {
-            return instance.kill(error.message);
+            return instance.kill(error.message, None);
         }
         group.close();
-        instance.blame(error);
+        instance.report_misuse(error);
     }
 }

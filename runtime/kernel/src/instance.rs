@@ -1,12 +1,12 @@
 //! A running plugin as the rest of the kernel sees it. Its store is in `store.rs`.
 
-use crate::call::{Clock, Message};
+use crate::call::{Clock, QueuedCall};
+use crate::effects::EffectList;
 use crate::grants::Grants;
 use crate::kernel::Shared;
 use crate::key::Key;
-use crate::ledger::Ledger;
-use crate::limits::megabytes;
-use crate::parcel::Parcel;
+use crate::limits::{Limit, LimitExceeded, megabytes};
+use crate::payload::Payload;
 use crate::registration::Registration;
 use crate::wiring::FiberId;
 use crate::{Context, Effect, Error, Limits, Row, Usage};
@@ -33,17 +33,18 @@ pub struct Instance {
     pub(crate) row: Arc<Row>,
     pub(crate) grants: Grants,
     pub(crate) providers: Providers,
-    /// What `apply` is given.
+    /// The context that `apply` receives.
     pub(crate) root: Context,
-    pub(crate) mailbox: mpsc::UnboundedSender<Message>,
+    pub(crate) call_queue: mpsc::UnboundedSender<QueuedCall>,
     pub(crate) clocks: Mutex<HashMap<usize, Arc<Clock>>>,
     pub(crate) registrations: Mutex<HashMap<u32, Arc<Registration>>>,
-    /// Those that stopped with it, whose holds last as long as its own.
+    /// Children that stopped with this instance. Their listeners block events for as long as this instance's listeners
+    /// do.
     pub(crate) stopped_children: Mutex<Vec<Arc<Instance>>>,
-    pub(crate) ledger: Ledger,
+    pub(crate) effects: EffectList,
     pub(crate) undelivered_emits: Arc<Semaphore>,
     pub(crate) stopped: CancellationToken,
-    /// Why it was stopped, unless that was in order.
+    /// Why the instance was killed. Empty after an orderly unload.
     pub(crate) failure: OnceLock<String>,
     pub(crate) usage: Mutex<Usage>,
     host_memory: Arc<AtomicUsize>,
@@ -77,8 +78,8 @@ impl Instance {
         row: Arc<Row>,
         grants: Grants,
         providers: Providers,
-    ) -> (Arc<Self>, mpsc::UnboundedReceiver<Message>) {
-        let (mailbox, messages) = mpsc::unbounded_channel();
+    ) -> (Arc<Self>, mpsc::UnboundedReceiver<QueuedCall>) {
+        let (call_queue, messages) = mpsc::unbounded_channel();
         let stopped = CancellationToken::new();
         let scope = kernel.wiring.lock().slot(fiber).scope.clone();
         let instance = Self {
@@ -89,12 +90,12 @@ impl Instance {
             row,
             grants,
             providers,
-            mailbox,
+            call_queue,
             stopped,
             clocks: Mutex::default(),
             registrations: Mutex::default(),
             stopped_children: Mutex::default(),
-            ledger: Ledger::default(),
+            effects: EffectList::default(),
             failure: OnceLock::new(),
             usage: Mutex::new(Usage::starting_now()),
             host_memory: Arc::default(),
@@ -104,7 +105,7 @@ impl Instance {
         (Arc::new(instance), messages)
     }
 
-    /// Its row's id.
+    /// The id of the instance's row.
     pub fn id(&self) -> &str {
         &self.row.id
     }
@@ -121,14 +122,14 @@ impl Instance {
     /// Records something that must not outlive the instance. `undo` runs at unload, in reverse order of
     /// recording, unless the [`Effect`] was dropped before.
     pub fn effect(&self, label: String, undo: impl Future<Output = ()> + Send + 'static) -> Effect {
-        self.ledger.record(label, Box::pin(undo))
+        self.effects.record(label, Box::pin(undo))
     }
 
     /// Accounts for host memory that is held on the instance's behalf.
-    pub fn charge(&self, bytes: usize) -> Result<Charge, Error> {
+    pub fn charge(&self, bytes: usize) -> Result<Charge, LimitExceeded> {
         let limit = self.row.limits.host_memory_mb;
         Charge::new(&self.host_memory, bytes, megabytes(limit)).ok_or_else(|| {
-            Error::new("TOO_LARGE", format!("it holds over {limit} MB of host memory (limits.hostMemoryMb)"))
+            Limit::HostMemory.exceeded(format!("it holds over {limit} MB of host memory (limits.hostMemoryMb)"))
         })
     }
 
@@ -141,8 +142,8 @@ impl Instance {
         }
     }
 
-    /// Logs a line for the plugin. Fails once it has shown users more than its limit.
-    pub fn log(&self, level: Level, message: &str) -> Result<(), Error> {
+    /// Logs a line for the plugin. Fails once the plugin's warnings and errors exceed its limit.
+    pub fn log(&self, level: Level, message: &str) -> Result<(), LimitExceeded> {
         let (row, message) = (self.id(), &message[..message.floor_char_boundary(MAX_LOG_LINE)]);
         if level <= Level::WARN {
             let (since, bytes) = &mut *self.logged.lock();
@@ -152,10 +153,7 @@ impl Instance {
             *bytes += row.len() + message.len() + 64;
             let limit = self.row.limits.log_kb;
             if *bytes > (limit as usize) << 10 {
-                return Err(Error::new(
-                    "TOO_LARGE",
-                    format!("it logged over {limit} KB in ten seconds (limits.logKb)"),
-                ));
+                return Err(Limit::Log.exceeded(format!("it logged over {limit} KB in ten seconds (limits.logKb)")));
             }
         }
         match level {
@@ -168,23 +166,23 @@ impl Instance {
         Ok(())
     }
 
-    /// Shows the user something that the plugin did wrong.
-    pub(crate) fn blame(&self, error: Error) -> Error {
+    /// Warns the user about something that the plugin did wrong, and returns the error.
+    pub(crate) fn report_misuse(&self, error: Error) -> Error {
         if let Err(flood) = self.log(Level::WARN, &error.message) {
-            self.kill(flood.message);
+            self.kill(flood.message, Some(flood.limit));
         }
         error
     }
 
-    pub(crate) fn check_ledger(&self) -> Result<(), Error> {
-        if self.ledger.len() < self.row.limits.handles as usize { Ok(()) } else { Err(self.too_many_handles()) }
+    pub(crate) fn check_effect_count(&self) -> Result<(), LimitExceeded> {
+        if self.effects.len() < self.row.limits.handles as usize { Ok(()) } else { Err(self.too_many_handles()) }
     }
 
-    fn too_many_handles(&self) -> Error {
-        Error::new("TOO_LARGE", format!("it holds over {} handles (limits.handles)", self.row.limits.handles))
+    fn too_many_handles(&self) -> LimitExceeded {
+        Limit::Handles.exceeded(format!("it holds over {} handles (limits.handles)", self.row.limits.handles))
     }
 
-    pub(crate) fn count_callback(&self) -> Result<Charge, Error> {
+    pub(crate) fn count_callback(&self) -> Result<Charge, LimitExceeded> {
         Charge::new(&self.callback_copies, 1, self.row.limits.handles as usize).ok_or_else(|| self.too_many_handles())
     }
 
@@ -192,33 +190,37 @@ impl Instance {
         !self.stopped.is_cancelled()
     }
 
-    /// No more of its code runs. Its fiber does the rest.
-    pub(crate) fn kill(&self, why: String) {
+    /// Stops the guest's code at once. The instance's fiber then cleans up.
+    pub(crate) fn kill(&self, why: String, exceeded: Option<Limit>) {
         if self.is_alive() {
             _ = self.failure.set(why);
-            self.kernel.wiring.lock().poke(self.fiber);
+            {
+                let mut wiring = self.kernel.wiring.lock();
+                wiring.slots.entry(self.fiber).and_modify(|slot| slot.exceeded_limit = exceeded);
+                wiring.wake(self.fiber);
+            }
             self.stopped.cancel();
         }
     }
 
-    /// The kernel's answer to a call that this instance can't answer.
-    pub(crate) fn fault(&self, call_started: bool) -> Error {
+    /// The error for a call that this instance can't answer because it has stopped.
+    pub(crate) fn stopped_error(&self, call_started: bool) -> Error {
         let why = self.failure.get().map_or("was unloaded".into(), |why| format!("failed: {why}"));
         Error::new(if call_started { "DIED" } else { "UNAVAILABLE" }, format!("the plugin {} {why}", self.id()))
     }
 
-    /// Ends the listeners that stayed as holds after it stopped.
+    /// Ends the listeners that went on blocking their events after the instance stopped.
     pub(crate) fn end_registrations(&self) {
         let registrations: Vec<_> = self.registrations.lock().values().cloned().collect();
-        registrations.iter().for_each(|registration| _ = registration.retire());
+        registrations.iter().for_each(|registration| _ = registration.unregister());
         let children = std::mem::take(&mut *self.stopped_children.lock());
         children.iter().for_each(|child| child.end_registrations());
     }
 
     /// Tells the guest that a token has ended.
     pub(crate) fn release(self: &Arc<Self>, token: u32) {
-        if let Some(release) = self.row.plugin.surface.entry_point("release").filter(|_| self.is_alive()) {
-            self.post(release, Parcel::new(Vec::new(), [Val::U32(token)]));
+        if let Some(release) = self.row.plugin.interfaces.entry_point("release").filter(|_| self.is_alive()) {
+            self.post(release, Payload::new(Vec::new(), [Val::U32(token)]));
         }
     }
 }

@@ -1,32 +1,32 @@
 //! The events of `dsh:internal`, which the kernel itself dispatches.
 
-use crate::handles::{Emit, Serial, Via};
+use crate::handles::{Emit, ModeData, Serial};
+use crate::interfaces::Function;
 use crate::kernel::Shared;
 use crate::key::Key;
-use crate::parcel::{Handle, Parcel, Slot};
+use crate::payload::{Handle, PassedHandle, Payload};
 use crate::registration::Registration;
-use crate::surface::Function;
 use crate::wiring::Wiring;
 use crate::{Context, Error, FiberState, Instance};
 use std::sync::{Arc, LazyLock};
 use tokio_util::sync::CancellationToken;
 use wasmtime::component::Val;
 
-static PLUGIN: LazyLock<Key> = LazyLock::new(|| Key::of("dsh:internal/plugin@1.0.0"));
-static STATUS: LazyLock<Key> = LazyLock::new(|| Key::of("dsh:internal/status@1.0.0"));
-static SERVICE: LazyLock<Key> = LazyLock::new(|| Key::of("dsh:internal/service@1.0.0"));
-static DISPATCH: LazyLock<Key> = LazyLock::new(|| Key::of("dsh:internal/dispatch@1.0.0"));
-static UPDATE: LazyLock<Key> = LazyLock::new(|| Key::of("dsh:internal/update@1.0.0"));
+static PLUGIN: LazyLock<Key> = LazyLock::new(|| Key::of("dsh:internal/plugin@1"));
+static STATUS: LazyLock<Key> = LazyLock::new(|| Key::of("dsh:internal/status@1"));
+static SERVICE: LazyLock<Key> = LazyLock::new(|| Key::of("dsh:internal/service@1"));
+static DISPATCH: LazyLock<Key> = LazyLock::new(|| Key::of("dsh:internal/dispatch@1"));
+static UPDATE: LazyLock<Key> = LazyLock::new(|| Key::of("dsh:internal/update@1"));
 
 pub(crate) fn is_internal(event: &Key) -> bool {
     event.as_str().starts_with("dsh:internal/")
 }
 
-pub(crate) fn mounted(kernel: &Shared, row: &str, mounted: bool) {
+pub(crate) fn emit_mounted(kernel: &Shared, row: &str, mounted: bool) {
     emit(kernel, &PLUGIN, row, || record([("row", text(row)), ("mounted", Val::Bool(mounted))]));
 }
 
-pub(crate) fn entered(kernel: &Shared, row: &str, state: &FiberState) {
+pub(crate) fn emit_state(kernel: &Shared, row: &str, state: &FiberState) {
     let (name, reason) = match state {
         FiberState::Pending => ("pending", None),
         FiberState::Loading => ("loading", None),
@@ -35,11 +35,11 @@ pub(crate) fn entered(kernel: &Shared, row: &str, state: &FiberState) {
         FiberState::Failed(why) => ("failed", Some(why.as_str())),
     };
     emit(kernel, &STATUS, row, || {
-        record([("row", text(row)), ("state", Val::Enum(name.into())), ("reason", maybe(reason))])
+        record([("row", text(row)), ("state", Val::Enum(name.into())), ("reason", optional_text(reason))])
     });
 }
 
-pub(crate) fn provided(provider: &Instance, provided: bool) {
+pub(crate) fn emit_provided(provider: &Instance, provided: bool) {
     for service in provider.row.plugin.provides() {
         let change =
             || record([("row", text(provider.id())), ("service", text(service)), ("provided", Val::Bool(provided))]);
@@ -47,7 +47,7 @@ pub(crate) fn provided(provider: &Instance, provided: bool) {
     }
 }
 
-/// Those who want to hear of another plugin's dispatch.
+/// The listeners of `internal/dispatch` that observe this dispatch. A plugin does not observe its own.
 pub(crate) fn dispatch_observers<'a>(
     wiring: &'a Wiring,
     dispatcher: &'a Instance,
@@ -57,8 +57,8 @@ pub(crate) fn dispatch_observers<'a>(
     wiring.listeners(&DISPATCH, cx, Some(event.short())).filter(|observer| observer.owner.fiber != dispatcher.fiber)
 }
 
-/// An error blocks the dispatch.
-pub(crate) async fn dispatching(
+/// Tells the observers about a dispatch. An error from any of them blocks the dispatch.
+pub(crate) async fn check_dispatch(
     dispatcher: &Instance,
     event: &Key,
     mode: &str,
@@ -72,9 +72,10 @@ pub(crate) async fn dispatching(
             ("row", text(dispatcher.id())),
             ("event", text(event.short())),
             ("mode", text(mode)),
-            ("topic", maybe(topic)),
+            ("topic", optional_text(topic)),
         ];
-        ask(&observer, &DISPATCH, record(fields), Context { scope: cx.scope.clone(), ..kernel_context() }).await?;
+        call_serial(&observer, &DISPATCH, record(fields), Context { scope: cx.scope.clone(), ..kernel_context() })
+            .await?;
     }
     Ok(())
 }
@@ -88,13 +89,14 @@ pub(crate) async fn is_update_vetoed(instance: &Instance, config: &str) -> bool 
     let listeners: Vec<_> =
         instance.kernel.wiring.lock().listeners(&UPDATE, &cx, Some(row)).filter(concerned).cloned().collect();
     for listener in listeners {
-        match ask(&listener, &UPDATE, record([("row", text(row)), ("config", text(config))]), cx.clone()).await {
+        match call_serial(&listener, &UPDATE, record([("row", text(row)), ("config", text(config))]), cx.clone()).await
+        {
             Ok(Some(reason)) => {
                 tracing::debug!(row, "keeps running: {reason}");
                 return true;
             }
             Ok(None) => {}
-            Err(error) => _ = listener.owner.blame(error),
+            Err(error) => _ = listener.owner.report_misuse(error),
         }
     }
     false
@@ -103,38 +105,38 @@ pub(crate) async fn is_update_vetoed(instance: &Instance, config: &str) -> bool 
 fn emit(kernel: &Shared, event: &Key, topic: &str, payload: impl Fn() -> Val) {
     let cx = kernel_context();
     let listeners: Vec<_> = kernel.wiring.lock().listeners(event, &cx, Some(topic)).cloned().collect();
-    for listener in listeners.iter().filter(|listener| listener.admits().unwrap_or(false)) {
+    for listener in listeners.iter().filter(|listener| listener.should_call().unwrap_or(false)) {
         if let Some((function, arguments)) =
-            prepare(listener, event, |via| Handle::Emit(Emit(via)), cx.clone(), payload())
+            prepare_call(listener, event, |via| Handle::Emit(Emit(via)), cx.clone(), payload())
         {
             listener.owner.post(function, arguments);
-            listener.called();
+            listener.after_call();
         }
     }
 }
 
-/// One step of a serial event. Gives the listener's text, if it returned some.
-async fn ask(listener: &Registration, event: &Key, payload: Val, cx: Context) -> Result<Option<String>, Error> {
-    let prepared = prepare(listener, event, |via| Handle::Serial(Serial(via)), cx, payload);
-    let (true, Some((function, arguments))) = (listener.admits()?, prepared) else { return Ok(None) };
+/// Calls one listener of a serial event, and returns its text if it gave any.
+async fn call_serial(listener: &Registration, event: &Key, payload: Val, cx: Context) -> Result<Option<String>, Error> {
+    let prepared = prepare_call(listener, event, |via| Handle::Serial(Serial(via)), cx, payload);
+    let (true, Some((function, arguments))) = (listener.should_call()?, prepared) else { return Ok(None) };
     let reply = listener.owner.send(function, arguments);
-    listener.called();
+    listener.after_call();
     match reply.await {
         Err(_) if listener.owner.row.optional => Ok(None),
         reply => Ok(reply?.result()?.map(crate::json::from_val).and_then(|value| value.as_str().map(String::from))),
     }
 }
 
-fn prepare<'a>(
+fn prepare_call<'a>(
     listener: &'a Registration,
     event: &Key,
-    mode: impl FnOnce(Via) -> Handle,
+    mode: impl FnOnce(ModeData) -> Handle,
     cx: Context,
     payload: Val,
-) -> Option<(&'a Arc<Function>, Parcel)> {
-    let function = listener.owner.row.plugin.surface.export(event)?.function("on")?;
-    let handles = [mode(Via { topic: None, token: listener.token }), Handle::Context(cx)];
-    Some((function, Parcel::new(handles.map(|handle| Slot { handle, owned: false }).into(), [payload])))
+) -> Option<(&'a Arc<Function>, Payload)> {
+    let function = listener.owner.row.plugin.interfaces.export(event)?.function("on")?;
+    let handles = [mode(ModeData { topic: None, token: listener.token }), Handle::Context(cx)];
+    Some((function, Payload::new(handles.map(|handle| PassedHandle { handle, owned: false }).into(), [payload])))
 }
 
 pub(crate) fn kernel_context() -> Context {
@@ -149,6 +151,6 @@ fn text(text: &str) -> Val {
     Val::String(text.into())
 }
 
-fn maybe(value: Option<&str>) -> Val {
+fn optional_text(value: Option<&str>) -> Val {
     Val::Option(value.map(|value| Box::new(text(value))))
 }

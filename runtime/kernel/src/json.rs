@@ -29,7 +29,7 @@ pub(crate) fn from_val(value: &Val) -> Value {
     }
 }
 
-/// An object must have these fields and no others, though it may leave out an option.
+/// Converts a JSON object, which must have exactly these fields, except that it may leave out an option.
 pub(crate) fn fields_to_vals<'a>(
     object: &Value,
     fields: impl Iterator<Item = (&'a str, Type)>,
@@ -107,7 +107,7 @@ fn case<'a>(
     Ok((name.into(), payload.map(|ty| field_to_val(json, name, &ty).map(Box::new)).transpose()?))
 }
 
-/// How JavaScript spells a WIT name.
+/// Converts a WIT name to the form that JavaScript uses.
 pub(crate) fn camel_case(name: &str) -> String {
     let mut words = name.split('-');
     let first = words.next().unwrap_or_default().to_string();

@@ -1,8 +1,10 @@
+//! The kernel's public API: loading components, and mounting and unmounting rows.
+
 use crate::cache::Cache;
-use crate::children::Loading;
+use crate::children::LoadedPlugin;
 use crate::fiber::Fiber;
 use crate::handles::ScopeNode;
-use crate::wiring::{FiberId, Slot, Wiring};
+use crate::wiring::{FiberId, FiberSlot, Wiring};
 use crate::{
     FiberState, Instance, Link, Plugin, Row, Settings, Source, State, Status, admission, library, settings, watchdog,
 };
@@ -17,23 +19,24 @@ use tokio_util::sync::CancellationToken;
 use wasmtime::Engine;
 use wasmtime::component::{Component, Linker};
 
-/// What the embedder lets plugins do, behind grants. `imports` are full interface names that it `offers`.
+/// The capabilities that the embedder gives plugins, behind grants. `imports` are the full names of interfaces for
+/// which `offers` is true.
 pub trait Capabilities: Send + Sync {
     fn offers(&self, interface: &str) -> bool;
 
-    /// The keys of a row's `grants` that it reads.
+    /// The keys of a row's `grants` that the embedder reads.
     fn grant_keys(&self) -> &[&str];
 
     fn link(&self, linker: &mut Linker<State>, imports: &[String]) -> wasmtime::Result<()>;
 
-    /// The lines that `grants` lacks for these imports.
+    /// The lines of YAML that must be added to `grants` to allow these imports.
     fn missing_grants(&self, imports: &[String], grants: &Map<String, Value>) -> Vec<String>;
 
     /// Checks the grants and makes [`State::capabilities`] for one instance.
     fn admit(&self, row: &Row, imports: &[String], grants: &Map<String, Value>) -> Result<Box<dyn Any + Send>, String>;
 }
 
-/// Call [`Kernel::shutdown`] before dropping it.
+/// A handle to the kernel. Call [`Kernel::shutdown`] before dropping the last one.
 #[derive(Clone)]
 pub struct Kernel(pub(crate) Arc<Shared>);
 
@@ -47,24 +50,26 @@ pub(crate) struct Shared {
     pub wiring: Mutex<Wiring>,
     pub transaction: tokio::sync::Mutex<()>,
     pub closing: CancellationToken,
-    /// Instances of rows that went during shutdown or a transaction, whose listeners still hold their events shut.
-    pub holding: Mutex<Vec<Arc<Instance>>>,
+    /// Instances of rows that were removed during shutdown or a transaction, and whose listeners still block their
+    /// events.
+    pub blocking_instances: Mutex<Vec<Arc<Instance>>>,
     /// The bundled plugins that have been mounted as children, by digest.
-    pub loaded: Mutex<HashMap<String, Arc<Loading>>>,
+    pub loaded: Mutex<HashMap<String, Arc<LoadedPlugin>>>,
     cache: Cache,
 }
 
 impl Shared {
-    pub async fn until(&self, holds: impl Fn(&Wiring) -> bool) {
+    pub async fn until(&self, condition: impl Fn(&Wiring) -> bool) {
         let mut changed = self.wiring.lock().changed.subscribe();
-        while !holds(&self.wiring.lock()) {
+        while !condition(&self.wiring.lock()) {
             _ = changed.changed().await;
         }
     }
 }
 
 impl Kernel {
-    /// Compiled code is kept in `cache`, which the embedder must keep plugins and commands from writing.
+    /// Compiled code is stored in the folder `cache`. The embedder must prevent plugins and commands from writing
+    /// there.
     pub fn new(capabilities: Arc<dyn Capabilities>, bundled: Bundled, cache: Option<&Path>) -> wasmtime::Result<Self> {
         let engine = Engine::new(&dsh_engine::config())?;
         let shared = Arc::new(Shared {
@@ -75,7 +80,7 @@ impl Kernel {
             wiring: Mutex::default(),
             transaction: Default::default(),
             closing: CancellationToken::new(),
-            holding: Mutex::default(),
+            blocking_instances: Mutex::default(),
             loaded: Mutex::default(),
         });
         watchdog::start(Arc::downgrade(&shared))?;
@@ -88,7 +93,7 @@ impl Kernel {
         let functions = library::functions(&component);
         let plugin = match (self.0.bundled)(library::ADAPTER).filter(|_| !functions.is_empty()) {
             Some(adapter) => Plugin::link(&adapter, &self.component(&adapter, || ())?, host)?
-                .adapting(source, &component, functions, host),
+                .with_library(source, &component, functions, host),
             None => Plugin::link(source, &component, host),
         };
         plugin.map(Arc::new)
@@ -116,10 +121,10 @@ impl Kernel {
 
     /// Calls a function of no arguments in a service of an active row, as `!!js ctx.service.field` does.
     pub async fn read(&self, id: &str, field: &str) -> Result<Value, String> {
-        let is_it = |slot: &&Slot| slot.row.id == id && slot.state == FiberState::Active;
-        let instance = self.0.wiring.lock().slots.values().find(is_it).and_then(|slot| slot.instance.clone());
+        let is_wanted = |slot: &&FiberSlot| slot.row.id == id && slot.state == FiberState::Active;
+        let instance = self.0.wiring.lock().slots.values().find(is_wanted).and_then(|slot| slot.instance.clone());
         let instance = instance.ok_or_else(|| format!("{id} is not active"))?;
-        settings::read(&instance, instance.row.plugin.surface.services_provided(), field, "").await
+        settings::read(&instance, instance.row.plugin.interfaces.services_provided(), field, "").await
     }
 
     /// Adds a row after the others, or replaces the row with its id. It starts when its injects have providers.
@@ -129,7 +134,7 @@ impl Kernel {
             Some(fiber) if Arc::ptr_eq(&wiring.slots[&fiber].row, &row) => {}
             Some(fiber) => {
                 wiring.slot(fiber).row = row;
-                wiring.poke(fiber);
+                wiring.wake(fiber);
             }
             None => _ = self.add(&mut wiring, row, None, None),
         }
@@ -149,17 +154,18 @@ impl Kernel {
             None => wiring.slots.values().map(|slot| slot.order.0 + 1).max().unwrap_or(0),
         };
         Fiber::spawn(self.0.clone(), fiber, row.id.clone(), wake.clone());
-        let slot = Slot {
+        let slot = FiberSlot {
             row,
             order: (place, fiber),
             parent,
             scope,
             is_worker: false,
+            exceeded_limit: None,
             state: FiberState::Pending,
             instance: None,
             busy: true,
             unmounting: self.0.closing.is_cancelled(),
-            restart_asked: false,
+            restart_requested: false,
             wake,
         };
         wiring.slots.insert(fiber, slot);
@@ -167,17 +173,17 @@ impl Kernel {
         fiber
     }
 
-    /// Gives a row a new instance, or a failed one another try.
+    /// Restarts a row's instance, or tries a failed row again.
     pub fn restart(&self, id: &str) {
         let mut wiring = self.0.wiring.lock();
         if let Some(fiber) = wiring.find(id) {
-            wiring.slot(fiber).restart_asked = true;
-            wiring.poke(fiber);
+            wiring.slot(fiber).restart_requested = true;
+            wiring.wake(fiber);
         }
     }
 
     /// Puts the named rows in this order, before any others.
-    pub fn arrange(&self, ids: &[&str]) {
+    pub fn reorder(&self, ids: &[&str]) {
         let mut wiring = self.0.wiring.lock();
         for slot in wiring.slots.values_mut() {
             let top_level = slot.row.id.split('/').next();
@@ -196,7 +202,7 @@ impl Kernel {
         {
             let mut wiring = self.0.wiring.lock();
             wiring.slots.entry(fiber).and_modify(|slot| slot.unmounting = true);
-            wiring.poke(fiber);
+            wiring.wake(fiber);
         }
         self.0.until(|wiring| !wiring.slots.contains_key(&fiber)).await;
     }
@@ -217,7 +223,7 @@ impl Kernel {
         self.0.wiring.lock().statuses()
     }
 
-    /// Which row each row calls, and whose events it hears, now.
+    /// The current links between rows: the services that each calls, and the events that each hears.
     pub fn links(&self) -> Vec<Link> {
         self.0.wiring.lock().links()
     }
@@ -229,16 +235,16 @@ impl Kernel {
             let mut wiring = self.0.wiring.lock();
             for fiber in Vec::from_iter(wiring.slots.keys().rev().copied()) {
                 wiring.slot(fiber).unmounting = true;
-                wiring.poke(fiber);
+                wiring.wake(fiber);
             }
         }
         self.0.until(|wiring| wiring.slots.is_empty()).await;
-        self.release_holds();
+        self.unblock_events();
     }
 
-    pub(crate) fn release_holds(&self) {
-        let holding = std::mem::take(&mut *self.0.holding.lock());
-        holding.iter().for_each(|instance| instance.end_registrations());
+    pub(crate) fn unblock_events(&self) {
+        let blocking_instances = std::mem::take(&mut *self.0.blocking_instances.lock());
+        blocking_instances.iter().for_each(|instance| instance.end_registrations());
     }
 }
 

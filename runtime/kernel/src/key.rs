@@ -1,11 +1,13 @@
+//! The names by which imports are matched with exports.
+
 use std::fmt;
 use std::sync::Arc;
 
-/// What plugins are wired by: an interface's name and its semver-compatible track, such as `dsh:fs/fs@1`.
+/// An interface's name and its range of compatible versions, such as `dsh:fs/fs@1`. Plugins are wired by key.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Key {
     text: Arc<str>,
-    /// Where `unversioned` ends, and where `short` lies. Every call asks for them.
+    /// The bounds of `unversioned` and `short` within `text`. They are stored because every call needs them.
     name_end: usize,
     short: (usize, usize),
 }
@@ -41,12 +43,13 @@ impl Key {
         &self.text[..self.name_end]
     }
 
-    /// How grants and messages spell it. It follows from the name alone, so that no plugin can claim another's.
+    /// The name that grants and messages use. It is derived from the interface's name alone, so that no plugin can
+    /// claim another's.
     pub fn short(&self) -> &str {
         &self.text[self.short.0..self.short.1]
     }
 
-    /// Whether a user or a guest means this interface by `name`.
+    /// Whether `name`, as a user or a guest wrote it, refers to this interface.
     pub fn is_called(&self, name: &str) -> bool {
         let version = || name.strip_prefix(self.unversioned());
         name == self.short() || version().is_some_and(|version| version.is_empty() || version.starts_with('@'))

@@ -1,6 +1,6 @@
 //! Components that know nothing of dsh, and the interface through which their adapter calls them.
 
-use crate::api::bindings::dsh::kernel::library::{Function as Described, Host, HostWithStore};
+use crate::api::bindings::dsh::kernel::library::{Function as Description, Host, HostWithStore};
 use crate::{Error, State, json, schema};
 use serde_json::Value;
 use wasmtime::component::types::{ComponentFunc, ComponentItem};
@@ -16,13 +16,14 @@ pub(crate) struct Library {
 }
 
 pub(crate) struct Function {
-    pub described: Described,
+    pub description: Description,
     export: ComponentExportIndex,
     parameters: Vec<(String, Type)>,
     result_count: usize,
 }
 
-/// Those that JSON can call. A component that was built against any version of our WIT has none.
+/// Lists the exported functions that can be called with JSON. A component that exports any `dsh:` interface is not a
+/// library, so it has none.
 pub(crate) fn functions(component: &Component) -> Vec<Function> {
     let (engine, ty) = (component.engine(), component.component_type());
     if ty.exports(engine).any(|(name, _)| name.starts_with("dsh:")) {
@@ -52,20 +53,20 @@ fn describe(component: &Component, interface: Option<&str>, name: &str, ty: &Com
         Some(Type::Result(result)) => schema::of_payload(result.err()).and(schema::of_payload(result.ok())),
         result => schema::of_payload(result),
     };
-    let described = Described {
+    let description = Description {
         interface: interface.map(String::from),
         name: name.into(),
         parameters: schema::of_fields(parameters.iter().map(|(name, ty)| (name.as_str(), ty.clone())))?.to_string(),
         output: output?.to_string(),
     };
     let export = component.get_export_index(parent.as_ref(), name)?;
-    Some(Function { described, export, parameters, result_count: ty.results().len() })
+    Some(Function { description, export, parameters, result_count: ty.results().len() })
 }
 
 impl Host for State {
-    fn functions(&mut self) -> Result<Vec<Described>> {
+    fn functions(&mut self) -> Result<Vec<Description>> {
         let functions = self.instance.row.plugin.library.iter().flat_map(|library| &library.functions);
-        Ok(functions.map(|function| function.described.clone()).collect())
+        Ok(functions.map(|function| function.description.clone()).collect())
     }
 }
 
@@ -90,7 +91,7 @@ impl<T: Send> HostWithStore<T> for HasSelf<State> {
                 "FUNCTION_FAILED",
                 match json(error.as_deref()) {
                     Value::String(text) => text,
-                    Value::Null => format!("{} failed", function.described.name),
+                    Value::Null => format!("{} failed", function.description.name),
                     other => other.to_string(),
                 },
             )),

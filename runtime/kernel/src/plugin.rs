@@ -1,5 +1,7 @@
+//! Reads a component's bytes, and links the compiled component into a plugin.
+
+use crate::interfaces::Interfaces;
 use crate::library::{self, Library};
-use crate::surface::Surface;
 use crate::{Capabilities, Manifest, State, api, forward};
 use std::borrow::Cow;
 use std::io::Read;
@@ -13,15 +15,15 @@ const MAX_MEGABYTES: u64 = 128;
 pub struct Source {
     pub(crate) bytes: Cow<'static, [u8]>,
     pub(crate) digest: Cow<'static, str>,
-    /// As `dsh_engine` packs it, or empty.
+    /// The precompiled code as `dsh_engine` packs it, or empty.
     pub(crate) compiled: &'static [u8],
-    /// A copy of its manifest section.
+    /// A copy of the component's manifest section.
     manifest: Option<&'static str>,
 }
 
 impl Source {
-    /// `digest` must be the BLAKE3 hash of `bytes` in hex, and `manifest` theirs. Taking both on trust keeps the bytes
-    /// from being paged in.
+    /// `digest` must be the BLAKE3 hash of `bytes` in hex, and `manifest` must be their manifest section. Neither is
+    /// checked, so that the bytes need not be paged in.
     ///
     /// # Safety
     /// `compiled` is run as native code, so it must be empty or what `dsh_engine::Precompiler` made of `bytes`.
@@ -78,7 +80,7 @@ impl Source {
 pub struct Plugin {
     pub manifest: Manifest,
     pub digest: String,
-    pub(crate) surface: Surface,
+    pub(crate) interfaces: Interfaces,
     pub(crate) linked: InstancePre<State>,
     pub(crate) library: Option<Library>,
 }
@@ -87,28 +89,28 @@ impl Plugin {
     pub(crate) fn link(source: &Source, component: &Component, host: &dyn Capabilities) -> Result<Self, String> {
         let manifest =
             source.manifest.map_or_else(|| Manifest::read(&source.bytes), |json| Manifest::parse(json.as_bytes()))?;
-        let surface = Surface::read(component, |name| host.offers(name))?;
-        if surface.entry_point("apply").is_none() {
+        let interfaces = Interfaces::read(component, |name| host.offers(name))?;
+        if interfaces.entry_point("apply").is_none() {
             let ty = component.component_type();
             let other = ty.exports(component.engine()).find(|(name, _)| name.starts_with("dsh:kernel/plugin@"));
             let but = other.map(|(name, _)| format!(" but `{name}`")).unwrap_or_default();
             return Err(format!(
-                "it does not export `dsh:kernel/plugin@1.0.0`{but}; build it against this version's WIT"
+                "it does not export version 1 of `dsh:kernel/plugin`{but}; build it against this version's WIT"
             ));
         }
         let link = || {
             let mut linker = Linker::new(component.engine());
             api::link(&mut linker)?;
-            host.link(&mut linker, &surface.capabilities)?;
-            forward::link(&mut linker, &surface)?;
+            host.link(&mut linker, &interfaces.capabilities)?;
+            forward::link(&mut linker, &interfaces)?;
             linker.instantiate_pre(component)
         };
         let linked = link().map_err(|error| format!("{error:#}; build it against this version's WIT"))?;
-        Ok(Self { manifest, digest: source.digest().into(), surface, linked, library: None })
+        Ok(Self { manifest, digest: source.digest().into(), interfaces, linked, library: None })
     }
 
-    /// Makes this plugin, the adapter, stand for a library.
-    pub(crate) fn adapting(
+    /// Attaches a library to this plugin, which must be the library adapter.
+    pub(crate) fn with_library(
         mut self,
         source: &Source,
         component: &Component,
@@ -122,18 +124,18 @@ impl Plugin {
         let linked = host.link(&mut linker, &capabilities).and_then(|()| linker.instantiate_pre(component));
         let linked =
             linked.map_err(|error| format!("{error:#}; a component that is no plugin may import only WASI 0.2"))?;
-        self.surface.capabilities.extend(capabilities);
+        self.interfaces.capabilities.extend(capabilities);
         self.manifest.description = None;
         Ok(Self { digest: source.digest().into(), library: Some(Library { linked, functions }), ..self })
     }
 
-    /// The services that it provides, as grants spell them.
+    /// The short names of the services that the plugin provides.
     pub fn provides(&self) -> impl Iterator<Item = &str> {
-        self.surface.services_provided().map(|service| service.key.short())
+        self.interfaces.services_provided().map(|service| service.key.short())
     }
 
-    /// Whether it provides the service that a pending row's status calls `name`.
+    /// Whether the plugin provides the service that a pending row's status lists as `name`.
     pub fn offers(&self, name: &str) -> bool {
-        self.surface.services_provided().any(|service| self.manifest.calls(&service.key, name))
+        self.interfaces.services_provided().any(|service| self.manifest.calls(&service.key, name))
     }
 }

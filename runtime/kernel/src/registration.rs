@@ -1,4 +1,5 @@
-//! A listener, callback or injection: a token of one instance, which ends with that instance or with its scope.
+//! A listener, callback or injection. Each belongs to one instance, which knows it by a token, and ends with that
+//! instance or with its scope.
 
 use crate::injection::Injection;
 use crate::key::Key;
@@ -19,7 +20,7 @@ pub(crate) struct Registration {
 
 pub(crate) enum Role {
     Listener(Listener),
-    /// The interface that it calls, unless it is only a lifetime.
+    /// The interface that the callback calls, or `None` if the callback only marks a lifetime.
     Callback(Option<Key>),
     Injection(Injection),
 }
@@ -52,7 +53,7 @@ impl Registration {
         if this.listener().is_some() {
             owner.kernel.wiring.lock().add_listener(this.clone());
         }
-        if !cx.scope.iter().chain(&cx.group).all(|node| node.adopt(&this)) {
+        if !cx.scope.iter().chain(&cx.group).all(|node| node.add_member(&this)) {
             this.end();
         }
         Ok(this)
@@ -66,22 +67,23 @@ impl Registration {
         !self.ended.is_cancelled() && self.owner.is_alive()
     }
 
-    /// Whether to call this listener. A required row that is down fails the event rather than let it pass unchecked.
-    /// That holds even if the row is back by now: a dispatch that began earlier does not know its new listeners.
-    pub fn admits(&self) -> Result<bool, Error> {
-        if self.is_hold() {
-            return Err(self.owner.fault(false));
+    /// Whether to call this listener. If its row is required and down, the event fails instead of passing unchecked.
+    /// That is so even if the row has restarted, because a dispatch that began earlier does not know the new listeners.
+    pub fn should_call(&self) -> Result<bool, Error> {
+        if self.is_blocking() {
+            return Err(self.owner.stopped_error(false));
         }
-        Ok(self.is_alive() && (!self.is_once() || self.retire()))
+        Ok(self.is_alive() && (!self.is_once() || self.unregister()))
     }
 
-    /// A required row's listeners stay until the row is back, so that its events fail meanwhile.
-    fn is_hold(&self) -> bool {
+    /// When a required row stops, its listeners stay registered until the row is back, and block their events by
+    /// failing them.
+    fn is_blocking(&self) -> bool {
         self.listener().is_some() && !self.owner.row.optional && !self.owner.is_alive()
     }
 
-    /// Follows the queuing of a call that `admits` let through.
-    pub fn called(&self) {
+    /// Call this after queuing a call that `should_call` allowed.
+    pub fn after_call(&self) {
         if self.is_once() {
             self.owner.release(self.token);
         }
@@ -92,13 +94,13 @@ impl Registration {
     }
 
     pub fn end(&self) {
-        if !self.is_hold() && self.retire() {
+        if !self.is_blocking() && self.unregister() {
             self.owner.release(self.token);
         }
     }
 
-    /// Ends it without telling its owner. True for the one call that did.
-    pub fn retire(&self) -> bool {
+    /// Ends the registration without telling its owner. Returns false if it had already ended.
+    pub fn unregister(&self) -> bool {
         let Some(_effect) = self.effect.lock().take() else { return false };
         self.ended.cancel();
         let _entry = self.owner.registrations.lock().remove(&self.token);

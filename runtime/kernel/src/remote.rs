@@ -1,8 +1,8 @@
 //! Calls in JSON to the services that their providers mark as remote.
 
+use crate::interfaces::Function;
 use crate::json::{self, camel_case};
-use crate::parcel::{Handle, Parcel, Slot};
-use crate::surface::Function;
+use crate::payload::{Handle, PassedHandle, Payload};
 use crate::{Context, Error, Instance, schema};
 use serde_json::Value;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ pub struct Method {
 }
 
 impl Method {
-    /// Those of its parameters and its result. Absent if it passes a handle.
+    /// The schemas of the method's parameters and result, or `None` if it passes a handle.
     pub fn schemas(&self) -> Option<(Value, Value)> {
         let Some(Type::Result(result)) = self.function.ty.results().next() else { return None };
         Some((schema::of_fields(self.function.ty.params().skip(1))?, schema::of_payload(result.ok())?))
@@ -28,10 +28,10 @@ impl Method {
         let parsed = serde_json::from_str(arguments).map_err(|error| invalid(error.to_string()))?;
         let values = json::fields_to_vals(&parsed, self.function.ty.params().skip(1)).map_err(invalid)?;
         let _waiting = cx.waiting();
-        let slots = vec![Slot { handle: Handle::Context(cx), owned: false }];
-        let mut parcel = Parcel::new(slots, values.into_iter().map(|(_, value)| value));
-        parcel.size = arguments.len();
-        let reply = self.provider.call(caller, &self.function, parcel).await?;
+        let handles = vec![PassedHandle { handle: Handle::Context(cx), owned: false }];
+        let mut payload = Payload::new(handles, values.into_iter().map(|(_, value)| value));
+        payload.size = arguments.len();
+        let reply = self.provider.call(caller, &self.function, payload).await?;
         if reply.size > caller.limits().message_bytes() {
             return Err(crate::call::too_large("result", caller));
         }
@@ -40,14 +40,14 @@ impl Method {
 }
 
 impl Instance {
-    /// The methods at the paths that `wanted` takes, among the services that this row sees now.
+    /// Lists the methods whose paths `wanted` accepts, among the services that this row can see now.
     pub fn remote_methods(&self, wanted: impl Fn(&str) -> bool) -> Vec<Method> {
         let (wiring, mut methods) = (self.kernel.wiring.lock(), Vec::new());
         for provider in wiring.instances() {
-            let (manifest, surface) = (&provider.row.plugin.manifest, &provider.row.plugin.surface);
+            let (manifest, interfaces) = (&provider.row.plugin.manifest, &provider.row.plugin.interfaces);
             let is_seen = |key| wiring.provider(&self.row, key).is_some_and(|seen| Arc::ptr_eq(seen, provider));
-            for service in surface.services_provided().filter(|it| manifest.is_remote(&it.key) && is_seen(&it.key)) {
-                // It follows from the name alone, so that no plugin can take another's route.
+            for service in interfaces.services_provided().filter(|it| manifest.is_remote(&it.key) && is_seen(&it.key)) {
+                // The route is derived from the interface's name alone, so that no plugin can take another's.
                 let namespace = service.key.short().replace([':', '/'], ".");
                 let paths = service.functions.iter().map(|it| (format!("{namespace}/{}", camel_case(&it.name)), it));
                 methods.extend(paths.filter(|(path, _)| wanted(path)).map(|(path, function)| Method {

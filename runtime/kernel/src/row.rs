@@ -1,3 +1,5 @@
+//! A row: one plugin with its settings, as the embedder mounts it.
+
 use crate::key::Key;
 use crate::{Limits, Plugin};
 use serde_json::{Map, Value};
@@ -9,7 +11,7 @@ pub type ServiceValues = BTreeMap<(String, String), Value>;
 
 type Evaluate = dyn Fn(&ServiceValues) -> Result<Settings, String> + Send + Sync;
 
-/// What a row starts its plugin with.
+/// The config and the grants that a row starts its plugin with.
 #[derive(Clone, Default)]
 pub struct Settings {
     pub config: Map<String, Value>,
@@ -19,23 +21,23 @@ pub struct Settings {
 /// One mount of a plugin.
 #[derive(Clone)]
 pub struct Row {
-    /// Without slashes.
+    /// The row's id. The embedder's ids have no slashes, which mark children.
     pub id: String,
     pub plugin: Arc<Plugin>,
     /// While a row that is not optional is down, the events that it listened to fail.
     pub optional: bool,
-    /// False for a plugin whose state would be lost.
+    /// Whether the row may be restarted. It is false for a plugin whose state would be lost.
     pub restart: bool,
     /// Services to wait for, besides those that the plugin imports.
     pub inject: Vec<String>,
     /// The realm of each service that is not in the common one.
     pub isolate: BTreeMap<String, String>,
-    /// What each service is told about this caller.
+    /// The config that each service receives with this row's calls.
     pub intercept: BTreeMap<String, Value>,
     pub limits: Limits,
-    /// Services' functions of no arguments whose results `evaluate` needs. The services are injects too.
+    /// The service functions, without arguments, whose results `evaluate` needs. The row also waits for those services.
     pub reads: Vec<(String, String)>,
-    /// Runs at every start.
+    /// Computes the row's settings at every start.
     pub evaluate: Arc<Evaluate>,
 }
 
@@ -56,13 +58,13 @@ impl Row {
         }
     }
 
-    /// The services that it waits for, by the names that [`Plugin::offers`] takes.
+    /// The services that the row waits for, by the names that [`Plugin::offers`] takes.
     pub fn needs(&self) -> impl Iterator<Item = &str> {
         self.imported_injects().map(Key::short).chain(self.named_injects())
     }
 
     pub(crate) fn imported_injects(&self) -> impl Iterator<Item = &Key> {
-        let imported = self.plugin.surface.services_needed().map(|service| &service.key);
+        let imported = self.plugin.interfaces.services_needed().map(|service| &service.key);
         imported.filter(|key| !self.plugin.manifest.is_optional(key))
     }
 
@@ -70,8 +72,9 @@ impl Row {
         self.inject.iter().chain(self.reads.iter().map(|(service, _)| service)).map(String::as_str)
     }
 
-    /// Whether an instance of this row could serve as one of `other`, given the same settings.
-    pub(crate) fn is_mounted_like(&self, other: &Self) -> bool {
+    /// Whether the two rows are the same apart from their settings, so that an instance of one could serve for the
+    /// other.
+    pub(crate) fn differs_only_in_settings(&self, other: &Self) -> bool {
         let Self { id: _, plugin, optional, restart, inject, isolate, intercept, limits, reads, evaluate: _ } = self;
         Arc::ptr_eq(plugin, &other.plugin)
             && (optional, restart, inject, isolate) == (&other.optional, &other.restart, &other.inject, &other.isolate)

@@ -1,4 +1,5 @@
-//! The JSON Schema of a component type, for values as `json.rs` spells them. Absent where there is no such spelling.
+//! The JSON Schema of a component type, matching the conversion in `json.rs`. Each function returns `None` for a type
+//! that has no JSON form.
 
 use crate::json::camel_case;
 use serde_json::{Map, Value, json};

@@ -1,23 +1,24 @@
-//! Works out what a row starts its plugin with.
+//! Computes the config and the grants that a row starts its plugin with.
 
 use crate::instance::Providers;
+use crate::interfaces::Interface;
 use crate::internal::{is_update_vetoed, kernel_context};
-use crate::parcel::{Handle, Parcel, Slot};
-use crate::surface::Interface;
+use crate::payload::{Handle, PassedHandle, Payload};
 use crate::{Context, Instance, Row, ServiceValues, Settings, admission, json};
 use serde_json::Value;
 use std::sync::Arc;
 
-/// `providers` are the row's own, as the wiring resolved them.
+/// `providers` must be the providers that the wiring resolved for `row`.
 pub(crate) async fn evaluate(row: &Row, providers: &Providers) -> Result<Settings, String> {
     admission::check_providers(row, providers)?;
     (row.evaluate)(&read_services(row, providers).await?)
 }
 
-/// Whether a running instance can go on as `updated`: nothing but its config differs, and either that comes to the
-/// same or a listener takes it over. `config` is what the instance has, and follows.
-pub(crate) async fn absorbs(instance: &Instance, updated: &Row, config: &mut String) -> bool {
-    if !instance.row.is_mounted_like(updated) {
+/// Returns true if a running instance can continue under the row `updated`. Only the config may differ, and it must
+/// either evaluate to the same value or be taken over by a listener. `config` is the instance's current config, and is
+/// updated.
+pub(crate) async fn update_in_place(instance: &Instance, updated: &Row, config: &mut String) -> bool {
+    if !instance.row.differs_only_in_settings(updated) {
         return false;
     }
     let Ok(settings) = evaluate(updated, &instance.providers).await else { return false };
@@ -30,14 +31,14 @@ async fn read_services(row: &Row, providers: &Providers) -> Result<ServiceValues
     for (service, field) in &row.reads {
         let named = providers.iter().find(|(key, provider)| provider.row.plugin.manifest.calls(key, service));
         let (key, provider) = named.expect("reads are injects");
-        let value = read(provider, provider.row.plugin.surface.export(key).into_iter(), field, &row.id).await;
+        let value = read(provider, provider.row.plugin.interfaces.export(key).into_iter(), field, &row.id).await;
         values
             .insert((service.clone(), field.clone()), value.map_err(|why| format!("`ctx.{service}.{field}`: {why}"))?);
     }
     Ok(values)
 }
 
-/// Calls the function of no arguments that JavaScript would spell `field`.
+/// Calls the function without arguments whose name in camel case is `field`.
 pub(crate) async fn read<'a>(
     provider: &Arc<Instance>,
     services: impl Iterator<Item = &'a Interface>,
@@ -52,6 +53,7 @@ pub(crate) async fn read<'a>(
         .position(|name| name == field)
         .ok_or_else(|| format!("{} has only {}", provider.id(), names.join(", ")))?;
     let cx = Handle::Context(Context { caller: caller.into(), ..kernel_context() });
-    let reply = provider.send(functions[place], Parcel::new(vec![Slot { handle: cx, owned: false }], [])).await;
+    let reply =
+        provider.send(functions[place], Payload::new(vec![PassedHandle { handle: cx, owned: false }], [])).await;
     reply.and_then(|reply| Ok(reply.result()?.map(json::from_val).unwrap_or_default())).map_err(|error| error.message)
 }

@@ -1,4 +1,6 @@
-/// Where a fiber is in its life. One transition runs at a time; changes meanwhile are seen when it ends.
+//! The state of fibers, as the embedder sees it.
+
+/// The state of a fiber. One transition runs at a time, and changes that arrive during it are handled when it ends.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum FiberState {
     /// Some inject has no provider.
@@ -6,11 +8,11 @@ pub enum FiberState {
     Loading,
     Active,
     Unloading,
-    /// Says why. It starts again when its row is replaced or a provider changes.
+    /// The fiber failed for this reason. It starts again when its row is replaced or a provider changes.
     Failed(String),
 }
 
-/// A fiber as it is now.
+/// A snapshot of one fiber.
 #[derive(Clone, Debug)]
 pub struct Status {
     pub id: String,
@@ -18,7 +20,7 @@ pub struct Status {
     pub state: FiberState,
     /// The injects that have no provider.
     pub missing: Vec<String>,
-    /// Its live effects, oldest first, such as `listener tools/result`.
+    /// The fiber's live effects, oldest first, such as `listener tools/result`.
     pub effects: Vec<String>,
 }
 
@@ -28,6 +30,6 @@ pub struct Link {
     pub from: String,
     pub to: String,
     pub is_event: bool,
-    /// As grants spell it.
+    /// The interface's short name, as in grants.
     pub interface: String,
 }

@@ -1,8 +1,8 @@
 //! An instance's store, and the task that serves its calls.
 
-use crate::call::Message;
-use crate::limits::{exceeds, megabytes};
-use crate::parcel::{Handle, Parcel};
+use crate::call::QueuedCall;
+use crate::limits::{Limit, LimitExceeded, exceeds, megabytes};
+use crate::payload::{Handle, Payload};
 use crate::watchdog::EPOCH;
 use crate::{Error, Instance, stack};
 use futures::future::poll_fn;
@@ -14,7 +14,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use wasmtime::component::{Accessor, AccessorTask, ResourceTable, ResourceTableError, Val};
-use wasmtime::{AsContextMut, ResourceLimiter, Result, Store, Trap, UpdateDeadline, bail, format_err};
+use wasmtime::{AsContextMut, ResourceLimiter, Result, Store, Trap, UpdateDeadline, format_err};
 
 /// The data of a plugin's store.
 pub struct State {
@@ -30,14 +30,15 @@ pub struct State {
 
 /// How long a guest has run since it last returned or waited.
 #[derive(Default)]
-struct Busy {
+struct BusyTimer {
     epochs: AtomicU32,
-    /// The store's task is suspended only because an epoch ended.
+    /// True while the store's task is suspended only because an epoch ended.
     preempted: AtomicBool,
 }
 
-impl Busy {
-    /// A blocking import waits without returning to the store's event loop, so only the task can tell that it did.
+impl BusyTimer {
+    /// Resets the count whenever `work` resumes after a real wait. A blocking import waits without returning to the
+    /// store's event loop, so the wait can only be seen from the task that polls the store.
     async fn watch<T>(&self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         poll_fn(|task| {
@@ -50,25 +51,28 @@ impl Busy {
     }
 }
 
-/// Runs the instance until it is stopped. The store comes back, so that it outlives the ledger.
+/// Runs the instance until it is stopped. The task returns the store, so that the store is dropped only after the
+/// effects are undone.
 pub(crate) fn spawn(
     instance: Arc<Instance>,
-    messages: mpsc::UnboundedReceiver<Message>,
+    queue: mpsc::UnboundedReceiver<QueuedCall>,
     capabilities: Box<dyn Any + Send>,
 ) -> JoinHandle<Store<State>> {
-    let busy = Arc::<Busy>::default();
+    let busy = Arc::<BusyTimer>::default();
     let mut store = new_store(&instance, capabilities, busy.clone());
     tokio::spawn(async move {
-        // Raced from outside: nothing inside the store's event loop is polled while a guest spins.
-        let outcome = instance.stopped.run_until_cancelled(busy.watch(serve(&mut store, messages, &busy.epochs))).await;
+        // The stop signal is awaited outside the store, because nothing inside its event loop is polled while a guest
+        // spins.
+        let outcome = instance.stopped.run_until_cancelled(busy.watch(serve(&mut store, queue, &busy.epochs))).await;
         if let Some(Err(error)) = outcome {
-            instance.kill(explain(&error, store.data()) + &stack::describe(&error));
+            let (why, exceeded) = describe_trap(&error, store.data());
+            instance.kill(why + &stack::describe(&error), exceeded);
         }
         store
     })
 }
 
-fn new_store(instance: &Arc<Instance>, capabilities: Box<dyn Any + Send>, busy: Arc<Busy>) -> Store<State> {
+fn new_store(instance: &Arc<Instance>, capabilities: Box<dyn Any + Send>, busy: Arc<BusyTimer>) -> Store<State> {
     let limits = instance.limits().clone();
     let (handles, calls) = (limits.handles as usize, limits.queued_calls as usize);
     let mut table = ResourceTable::new();
@@ -83,7 +87,8 @@ fn new_store(instance: &Arc<Instance>, capabilities: Box<dyn Any + Send>, busy: 
     store.set_epoch_deadline(1);
     store.epoch_deadline_callback(move |_| {
         if exceeds(EPOCH * busy.epochs.fetch_add(1, Relaxed), limits.busy_ms) {
-            bail!("it ran for over {} ms without yielding (limits.busyMs)", limits.busy_ms);
+            let why = format!("it ran for over {} ms without yielding (limits.busyMs)", limits.busy_ms);
+            return Err(Limit::Busy.exceeded(why).into());
         }
         busy.preempted.store(true, Relaxed);
         Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
@@ -93,12 +98,13 @@ fn new_store(instance: &Arc<Instance>, capabilities: Box<dyn Any + Send>, busy: 
 
 async fn serve(
     store: &mut Store<State>,
-    mut messages: mpsc::UnboundedReceiver<Message>,
+    mut queue: mpsc::UnboundedReceiver<QueuedCall>,
     busy: &AtomicU32,
 ) -> Result<()> {
     let instance = store.data().instance.clone();
     let plugin = &instance.row.plugin;
-    let starting = plugin.surface.entry_point("apply").map(|apply| instance.time(apply, CancellationToken::new()));
+    let starting =
+        plugin.interfaces.entry_point("apply").map(|apply| instance.start_clock(apply, CancellationToken::new()));
     let exports = plugin.linked.instantiate_async(&mut *store).await?;
     if let Some(library) = &plugin.library {
         store.data_mut().library = Some(library.linked.instantiate_async(&mut *store).await?);
@@ -108,9 +114,9 @@ async fn serve(
     let receive = async |accessor: &Accessor<State>| {
         let mut receive = pin!(async {
             loop {
-                let turn = running.clone().acquire_owned().await?;
-                let Some(message) = messages.recv().await else { return Ok(()) };
-                accessor.spawn(Call { exports, message, _turn: turn })?;
+                let permit = running.clone().acquire_owned().await?;
+                let Some(message) = queue.recv().await else { return Ok(()) };
+                accessor.spawn(CallTask { exports, message, _permit: permit })?;
             }
         });
         let back_in_event_loop = poll_fn(|task| {
@@ -122,16 +128,16 @@ async fn serve(
     store.run_concurrent(receive).await?
 }
 
-struct Call {
+struct CallTask {
     exports: wasmtime::component::Instance,
-    message: Message,
-    _turn: OwnedSemaphorePermit,
+    message: QueuedCall,
+    _permit: OwnedSemaphorePermit,
 }
 
-impl AccessorTask<State> for Call {
+impl AccessorTask<State> for CallTask {
     async fn run(self, accessor: &Accessor<State>) -> Result<()> {
-        let Self { exports, message: Message { function, arguments, reply, clock: _clock }, _turn } = self;
-        let (func, (arguments, lent)) = accessor.with(|mut access| {
+        let Self { exports, message: QueuedCall { function, arguments, reply, clock: _clock }, _permit } = self;
+        let (func, (arguments, borrowed)) = accessor.with(|mut access| {
             let mut store = access.as_context_mut();
             let func = function.export.and_then(|index| exports.get_func(&mut store, index));
             let func = func.ok_or_else(|| format_err!("`{}` is not exported", function.name))?;
@@ -141,28 +147,34 @@ impl AccessorTask<State> for Call {
         func.call_concurrent(accessor, &arguments, &mut results).await?;
         accessor.with(|mut access| {
             let mut store = access.as_context_mut();
-            lent.into_iter().try_for_each(|resource| Handle::take(resource, &mut store).map(drop))?;
-            _ = reply.send(Parcel::pack(results, &mut store)?);
+            borrowed.into_iter().try_for_each(|resource| Handle::take(resource, &mut store).map(drop))?;
+            _ = reply.send(Payload::pack(results, &mut store)?);
             Ok(())
         })
     }
 }
 
-/// The cause of a trap in a line, with the limit to raise if there is one.
-fn explain(error: &wasmtime::Error, state: &State) -> String {
+/// Describes a trap in one line, and says which limit caused it, if one did.
+fn describe_trap(error: &wasmtime::Error, state: &State) -> (String, Option<Limit>) {
     let cause = error.root_cause().to_string();
     match (&state.panic, error.downcast_ref::<Trap>()) {
-        (Some(panic), _) => format!("it {}", panic.replace('\n', " ")),
-        (None, Some(Trap::StackOverflow)) => "it overflowed its stack".into(),
-        (None, Some(_)) => format!("it trapped ({})", cause.trim_start_matches("wasm trap: ")),
-        (None, None) if let Some(error) = error.downcast_ref::<Error>() => error.message.clone(),
+        (Some(panic), _) => (format!("it {}", panic.replace('\n', " ")), None),
+        (None, Some(Trap::StackOverflow)) => ("it overflowed its stack".into(), None),
+        (None, Some(_)) => (format!("it trapped ({})", cause.trim_start_matches("wasm trap: ")), None),
+        (None, None) if let Some(LimitExceeded { limit, message }) = error.downcast_ref() => {
+            (message.clone(), Some(limit.clone()))
+        }
+        (None, None) if let Some(error) = error.downcast_ref::<Error>() => (error.message.clone(), None),
         (None, None) if let Some(ResourceTableError::Full) = error.downcast_ref() => {
-            "it holds too many handles, timers or open calls (limits.handles, limits.queuedCalls)".into()
+            let why = "it holds too many handles, timers or open calls (limits.handles, limits.queuedCalls)";
+            (why.into(), Some(Limit::Handles))
         }
+        // Wasmtime does not export the type of this error.
         (None, None) if cause.contains("fuel") => {
-            format!("it sent a message of over {} MB (limits.messageMb)", state.instance.limits().message_mb)
+            let limit_mb = state.instance.limits().message_mb;
+            (format!("it sent a message of over {limit_mb} MB (limits.messageMb)"), Some(Limit::Message))
         }
-        (None, None) => cause,
+        (None, None) => (cause, None),
     }
 }
 
@@ -174,7 +186,9 @@ impl MemoryBudget {
         let (used, limit_mb) = (&mut self.0.usage.lock().memory_bytes, self.0.limits().memory_mb);
         *used = used.saturating_add(bytes);
         if *used > megabytes(limit_mb) {
-            bail!("it needs over {limit_mb} MB of memory (limits.memoryMb)");
+            return Err(Limit::Memory
+                .exceeded(format!("it needs over {limit_mb} MB of memory (limits.memoryMb)"))
+                .into());
         }
         Ok(true)
     }

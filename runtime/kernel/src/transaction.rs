@@ -7,71 +7,76 @@ use std::sync::Arc;
 
 /// Why a change was not made.
 #[derive(Debug)]
-pub enum Refusal {
-    /// A row's id and the reason. Nothing was touched.
+pub enum ReconcileError {
+    /// The row with this id is invalid for this reason. Nothing was changed.
     Invalid(String, String),
-    /// These rows did not start, and the former list is back.
+    /// These rows did not start, so the previous list was restored.
     RolledBack(Vec<Status>),
 }
 
 impl Kernel {
     /// Makes `rows` the mounted list, in this order. A row that is the same `Arc` as the mounted one is untouched.
-    pub async fn reconcile(&self, rows: Vec<Arc<Row>>) -> Result<(), Refusal> {
-        let _alone = self.0.transaction.lock().await;
-        let outcome = self.attempt(&rows).await;
-        self.release_holds();
+    pub async fn reconcile(&self, rows: Vec<Arc<Row>>) -> Result<(), ReconcileError> {
+        let _exclusive = self.0.transaction.lock().await;
+        let outcome = self.apply_or_roll_back(&rows).await;
+        self.unblock_events();
         outcome
     }
 
-    /// Gives a row a new instance and waits for the others to follow, unless that would lose live state.
-    pub async fn renew(&self, id: &str) -> Result<(), String> {
-        let _alone = self.0.transaction.lock().await;
+    /// Restarts a row and waits for its dependents to follow. Fails if that would lose live state.
+    pub async fn restart_if_stateless(&self, id: &str) -> Result<(), String> {
+        let _exclusive = self.0.transaction.lock().await;
         self.0.wiring.lock().check_stateless(id)?;
         self.restart(id);
         self.settled().await;
         Ok(())
     }
 
-    async fn attempt(&self, rows: &[Arc<Row>]) -> Result<(), Refusal> {
+    async fn apply_or_roll_back(&self, rows: &[Arc<Row>]) -> Result<(), ReconcileError> {
         let statuses = self.settled().await;
         let former = self.0.wiring.lock().top_level_rows();
         let changed: Vec<_> = rows.iter().filter(|row| !former.iter().any(|old| Arc::ptr_eq(old, row))).collect();
         self.check(rows, &former, &changed).await?;
         self.apply(rows).await;
         let was_active = |id: &str| statuses.iter().any(|status| status.id == id && status.state == FiberState::Active);
-        let is_trouble = |status: &Status| match (&status.state, changed.iter().any(|row| row.id == status.id)) {
+        let is_failure = |status: &Status| match (&status.state, changed.iter().any(|row| row.id == status.id)) {
             (FiberState::Active, _) => false,
             (FiberState::Failed(_), true) => true,
             (_, is_changed) => !status.optional && (is_changed || was_active(&status.id)),
         };
-        let troubled: Vec<_> = self.settled().await.into_iter().filter(is_trouble).collect();
-        if troubled.is_empty() {
+        let failures: Vec<_> = self.settled().await.into_iter().filter(is_failure).collect();
+        if failures.is_empty() {
             return Ok(());
         }
         self.apply(&former).await;
-        Err(Refusal::RolledBack(troubled))
+        Err(ReconcileError::RolledBack(failures))
     }
 
-    /// Finds what it can without disturbing a running plugin.
-    async fn check(&self, rows: &[Arc<Row>], former: &[Arc<Row>], changed: &[&Arc<Row>]) -> Result<(), Refusal> {
+    /// Makes the checks that are possible without disturbing a running plugin.
+    async fn check(&self, rows: &[Arc<Row>], former: &[Arc<Row>], changed: &[&Arc<Row>]) -> Result<(), ReconcileError> {
         let mut ids = BTreeSet::new();
         if let Some(twice) = rows.iter().find(|row| !ids.insert(&row.id)) {
-            return Err(Refusal::Invalid(twice.id.clone(), "two rows have this id".into()));
+            return Err(ReconcileError::Invalid(twice.id.clone(), "two rows have this id".into()));
         }
         for old in former.iter().filter(|old| !rows.iter().any(|row| Arc::ptr_eq(old, row))) {
-            self.0.wiring.lock().check_stateless(&old.id).map_err(|why| Refusal::Invalid(old.id.clone(), why))?;
+            self.0
+                .wiring
+                .lock()
+                .check_stateless(&old.id)
+                .map_err(|why| ReconcileError::Invalid(old.id.clone(), why))?;
         }
         for row in changed {
             let Ok(providers) = self.0.wiring.lock().resolve(row) else { continue };
             let checked = settings::evaluate(row, &providers)
                 .await
                 .and_then(|settings| self.check_grants(row, &settings, rows.iter().map(|row| &row.plugin)));
-            checked.map_err(|why| Refusal::Invalid(row.id.clone(), why))?;
+            checked.map_err(|why| ReconcileError::Invalid(row.id.clone(), why))?;
         }
         Ok(())
     }
 
-    /// A row that goes makes way first if it provides a service. Otherwise it stays until the new ones are up.
+    /// Mounts `rows` and unmounts the rest. A removed row that provides a service is unmounted first. Any other stays
+    /// until the new rows are up.
     async fn apply(&self, rows: &[Arc<Row>]) {
         let mounted = self.0.wiring.lock().top_level_rows();
         let leaving = mounted.iter().rev().filter(|old| !rows.iter().any(|row| row.id == old.id));
@@ -80,12 +85,12 @@ impl Kernel {
             self.unmount(&old.id).await;
         }
         rows.iter().for_each(|row| self.mount(row.clone()));
-        self.arrange(&Vec::from_iter(rows.iter().map(|row| row.id.as_str())));
+        self.reorder(&Vec::from_iter(rows.iter().map(|row| row.id.as_str())));
         self.settled().await;
         for old in &others {
             self.unmount(&old.id).await;
         }
-        // They may have held a name that a new row wanted.
+        // A new row may have failed because a removed row still held a name that it wanted.
         if !others.is_empty() {
             let is_new =
                 |id: &str| rows.iter().any(|row| row.id == id && !mounted.iter().any(|old| Arc::ptr_eq(old, row)));
@@ -97,14 +102,15 @@ impl Kernel {
 }
 
 impl Wiring {
-    /// In row order, without children.
+    /// The mounted rows in order, without children.
     fn top_level_rows(&self) -> Vec<Arc<Row>> {
         let mut slots: Vec<_> = self.slots.values().filter(|slot| slot.parent.is_none()).collect();
         slots.sort_by_key(|slot| slot.order);
         slots.into_iter().map(|slot| slot.row.clone()).collect()
     }
 
-    /// Fails if a running row that can't be restarted is this one or its child, or needs one of them.
+    /// Fails if restarting the row `id` would restart a row that holds live state: the row itself, a child, or a
+    /// dependent of either.
     fn check_stateless(&self, id: &str) -> Result<(), String> {
         let mut reached =
             Vec::from_iter(self.instances().filter(|instance| instance.id().split('/').next() == Some(id)));

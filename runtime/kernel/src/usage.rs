@@ -12,7 +12,7 @@ pub struct Usage {
     pub started_at: SystemTime,
     pub memory_bytes: usize,
     pub calls: u64,
-    /// From when each call was queued until it returned.
+    /// The total time of the calls, each counted from when it was queued until it returned.
     pub call_time: Duration,
     pub slowest_call: Duration,
     pub denials: VecDeque<Denial>,
@@ -28,7 +28,7 @@ pub struct Denial {
 pub struct Report {
     pub status: Status,
     pub description: Option<String>,
-    /// With the grants of its instance, if it has one.
+    /// The usage and the grants of the row's instance, if it has one.
     pub running: Option<(Usage, Map<String, Value>)>,
 }
 
@@ -54,8 +54,8 @@ impl Usage {
 }
 
 impl Instance {
-    /// All the rows of this instance's kernel, in order, and how they are wired.
-    pub fn survey(&self) -> (Vec<Report>, Vec<Link>) {
+    /// Reports on all the rows of this instance's kernel, in order, and lists the links between them.
+    pub fn reports(&self) -> (Vec<Report>, Vec<Link>) {
         let wiring = self.kernel.wiring.lock();
         let report = |status: Status| {
             let slot = &wiring.slots[&wiring.find(&status.id)?];

@@ -1,4 +1,4 @@
-//! A thread of its own keeps time, since a guest that spins holds up a thread of the runtime.
+//! Keeps time on a dedicated thread, because a guest that spins blocks the runtime's thread.
 
 use crate::kernel::Shared;
 use std::sync::Weak;
@@ -6,18 +6,18 @@ use std::time::Duration;
 
 /// How often a running guest yields to the others.
 pub(crate) const EPOCH: Duration = Duration::from_millis(10);
-const EPOCHS_A_TICK: u32 = 5;
+const EPOCHS_PER_TICK: u32 = 5;
 
 /// Time is counted in ticks, not read from a clock, so a process that was suspended does not find every call overdue.
 pub(crate) fn start(kernel: Weak<Shared>) -> std::io::Result<()> {
     let watch = move || {
-        for epoch in (0..EPOCHS_A_TICK).cycle() {
+        for epoch in (0..EPOCHS_PER_TICK).cycle() {
             std::thread::sleep(EPOCH);
             let Some(kernel) = kernel.upgrade() else { return };
             kernel.engine.increment_epoch();
             if epoch == 0 {
                 let instances: Vec<_> = kernel.wiring.lock().instances().cloned().collect();
-                instances.iter().for_each(|instance| instance.advance_clocks(EPOCH * EPOCHS_A_TICK));
+                instances.iter().for_each(|instance| instance.advance_clocks(EPOCH * EPOCHS_PER_TICK));
             }
         }
     };

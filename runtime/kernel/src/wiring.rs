@@ -1,10 +1,11 @@
-//! Who is mounted, who provides what and who listens to what. All of it changes under one lock.
+//! The mounted rows, the providers of services and the listeners of events. One lock guards all of them.
 
 use crate::handles::ScopeNode;
 use crate::instance::Providers;
+use crate::interfaces::Interface;
 use crate::key::Key;
+use crate::limits::Limit;
 use crate::registration::Registration;
-use crate::surface::Interface;
 use crate::{Context, FiberState, Instance, Link, Row, Status};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -13,31 +14,33 @@ use tokio::sync::{Notify, watch};
 
 pub(crate) type FiberId = u64;
 
-/// What others know of a fiber, and ask of it.
-pub(crate) struct Slot {
+/// The part of a fiber's state that other tasks read, and the requests that they make of it.
+pub(crate) struct FiberSlot {
     pub row: Arc<Row>,
-    /// Its place in row order. A child comes after its parent, by when it was mounted.
+    /// The fiber's position in row order. Children follow their parent, in the order that they were mounted.
     pub order: (usize, FiberId),
     pub parent: Option<FiberId>,
     /// The scope that a child works in.
     pub scope: Option<Arc<ScopeNode>>,
-    /// Its parent answers for it, so it has no status.
+    /// A worker has no status, because its parent handles its failures.
     pub is_worker: bool,
+    /// The limit that ended the fiber's last killed instance. A worker's parent asks for it after the instance is gone.
+    pub exceeded_limit: Option<Limit>,
     pub state: FiberState,
-    /// From the start of loading to the end of unloading.
+    /// The instance, from the start of loading to the end of unloading.
     pub instance: Option<Arc<Instance>>,
-    /// It has work in hand, or has yet to look at a change.
+    /// True while the fiber is working, or has not yet looked at a change.
     pub busy: bool,
     pub unmounting: bool,
-    pub restart_asked: bool,
+    pub restart_requested: bool,
     pub wake: Arc<Notify>,
 }
 
 #[derive(Default)]
 pub(crate) struct Wiring {
-    pub slots: BTreeMap<FiberId, Slot>,
+    pub slots: BTreeMap<FiberId, FiberSlot>,
     pub next_fiber: FiberId,
-    /// Several providers of a key are in different realms.
+    /// A key has several providers only if they are in different realms.
     services: HashMap<Key, Vec<Arc<Instance>>>,
     listeners: HashMap<Key, Vec<Arc<Registration>>>,
     /// Signalled when a fiber changes state or falls idle.
@@ -49,7 +52,7 @@ impl Wiring {
         self.slots.values().filter_map(|slot| slot.instance.as_ref())
     }
 
-    pub fn slot(&mut self, fiber: FiberId) -> &mut Slot {
+    pub fn slot(&mut self, fiber: FiberId) -> &mut FiberSlot {
         self.slots.get_mut(&fiber).expect("a fiber removes its own slot, last")
     }
 
@@ -61,15 +64,15 @@ impl Wiring {
         self.slots.values().all(|slot| !slot.busy)
     }
 
-    /// Has the fiber look at the wiring again.
-    pub fn poke(&mut self, fiber: FiberId) {
+    /// Makes the fiber look at the wiring again.
+    pub fn wake(&mut self, fiber: FiberId) {
         if let Some(slot) = self.slots.get_mut(&fiber) {
             slot.busy = true;
             slot.wake.notify_one();
         }
     }
 
-    fn poke_where(&mut self, concerned: impl Fn(&Slot) -> bool) {
+    fn wake_where(&mut self, concerned: impl Fn(&FiberSlot) -> bool) {
         for slot in self.slots.values_mut().filter(|slot| concerned(slot)) {
             slot.busy = true;
             slot.wake.notify_one();
@@ -83,7 +86,7 @@ impl Wiring {
     fn provider_named(&self, row: &Row, name: &str) -> Option<(Key, Arc<Instance>)> {
         let all = self.services.iter().flat_map(|(key, providers)| providers.iter().map(move |one| (key, one)));
         let named = all.filter(|(key, one)| one.row.plugin.manifest.calls(key, name) && row.sees(key, &one.row));
-        // A name can be claimed, so the earliest row has it.
+        // Several rows can claim the same name. The earliest one wins.
         let (key, provider) = named.min_by_key(|(_, one)| self.slots.get(&one.fiber).map(|slot| slot.order))?;
         Some((key.clone(), provider.clone()))
     }
@@ -109,9 +112,9 @@ impl Wiring {
         providers.iter().all(|(key, had)| self.provider(row, key).is_some_and(|now| Arc::ptr_eq(now, had)))
     }
 
-    /// Says which service of `row` another row provides already.
-    pub fn check_vacant(&self, row: &Row) -> Result<(), String> {
-        row.plugin.surface.services_provided().try_for_each(|service| match self.provider(row, &service.key) {
+    /// Fails if another row already provides one of this row's services.
+    pub fn check_no_other_provider(&self, row: &Row) -> Result<(), String> {
+        row.plugin.interfaces.services_provided().try_for_each(|service| match self.provider(row, &service.key) {
             Some(other) => {
                 Err(format!("{} provides `{}` already; disable one of the two rows", other.id(), service.key))
             }
@@ -120,20 +123,20 @@ impl Wiring {
     }
 
     pub fn provide(&mut self, instance: &Arc<Instance>) -> Result<(), String> {
-        self.check_vacant(&instance.row)?;
+        self.check_no_other_provider(&instance.row)?;
         let mut provides_any = false;
-        for service in instance.row.plugin.surface.services_provided() {
+        for service in instance.row.plugin.interfaces.services_provided() {
             self.services.entry(service.key.clone()).or_default().push(instance.clone());
             provides_any = true;
         }
-        let is_waiting = |slot: &Slot| matches!(slot.state, FiberState::Pending | FiberState::Failed(_));
-        self.poke_where(|slot| {
+        let is_waiting = |slot: &FiberSlot| matches!(slot.state, FiberState::Pending | FiberState::Failed(_));
+        self.wake_where(|slot| {
             provides_any && (is_waiting(slot) || slot.instance.as_ref().is_some_and(|other| other.has_injections()))
         });
         Ok(())
     }
 
-    /// False if it provided nothing.
+    /// Removes the instance's services. Returns false if it provided none.
     pub fn withdraw(&mut self, instance: &Arc<Instance>) -> bool {
         if !self.services.values().flatten().any(|provider| Arc::ptr_eq(provider, instance)) {
             return false;
@@ -142,7 +145,7 @@ impl Wiring {
             providers.retain(|provider| !Arc::ptr_eq(provider, instance));
             !providers.is_empty()
         });
-        self.poke_where(|slot| {
+        self.wake_where(|slot| {
             slot.instance.as_ref().is_some_and(|other| depends_on(other, instance) || other.has_injections())
         });
         true
@@ -165,12 +168,12 @@ impl Wiring {
         }
     }
 
-    /// Call after rows have changed places.
+    /// Sorts the listeners again. Call it after the order of rows has changed.
     pub fn reorder_listeners(&mut self) {
         self.listeners.values_mut().for_each(|listeners| sort(listeners, &self.slots));
     }
 
-    /// Those who hear a dispatch under `cx`, in order.
+    /// The listeners that hear a dispatch under `cx`, in order.
     pub fn listeners(
         &self,
         event: &Key,
@@ -196,7 +199,7 @@ impl Wiring {
                     interface: key.to_string(),
                 });
             };
-            for Interface { key, .. } in &slot.row.plugin.surface.imports {
+            for Interface { key, .. } in &slot.row.plugin.interfaces.imports {
                 self.provider(&slot.row, key).inspect(|provider| link(key, provider, false));
                 if slot.instance.as_ref().is_some_and(|instance| instance.grants.dispatch.allows(key)) {
                     self.listeners.get(key).into_iter().flatten().for_each(|listener| link(key, &listener.owner, true));
@@ -209,16 +212,16 @@ impl Wiring {
         links.into_iter().collect()
     }
 
-    /// In row order.
+    /// The status of each row, in row order.
     pub fn statuses(&self) -> Vec<Status> {
         let mut slots: Vec<_> = self.slots.values().filter(|slot| !slot.is_worker).collect();
         slots.sort_by_key(|slot| slot.order);
-        let status = |slot: &Slot| Status {
+        let status = |slot: &FiberSlot| Status {
             id: slot.row.id.clone(),
             optional: slot.row.optional,
             state: slot.state.clone(),
             missing: self.resolve(&slot.row).err().unwrap_or_default(),
-            effects: slot.instance.as_ref().map(|instance| instance.ledger.labels()).unwrap_or_default(),
+            effects: slot.instance.as_ref().map(|instance| instance.effects.labels()).unwrap_or_default(),
         };
         slots.into_iter().map(status).collect()
     }
@@ -228,8 +231,9 @@ fn depends_on(dependent: &Instance, provider: &Arc<Instance>) -> bool {
     dependent.providers.iter().any(|(_, injected)| Arc::ptr_eq(injected, provider))
 }
 
-/// The same order on every boot, however activation raced. The sort is stable, which keeps registration order.
-fn sort(listeners: &mut [Arc<Registration>], slots: &BTreeMap<FiberId, Slot>) {
+/// Sorts listeners into an order that does not depend on which row started first. The sort is stable, so a row's
+/// listeners stay in registration order.
+fn sort(listeners: &mut [Arc<Registration>], slots: &BTreeMap<FiberId, FiberSlot>) {
     listeners.sort_by_key(|registration| {
         let prepend = registration.listener().is_some_and(|listener| listener.prepend);
         (Reverse(prepend), slots.get(&registration.owner.fiber).map(|slot| slot.order))

@@ -1,12 +1,18 @@
-//! Children for work that may hang or crash, and whose parent deals with that.
+//! Workers: children for work that may hang or crash, and whose failures the parent handles.
 
 use crate::api::bindings::dsh::kernel::children::ChildRow;
-use crate::api::bindings::dsh::kernel::workers::{Host, HostWithStore};
+use crate::api::bindings::dsh::kernel::workers::{Host, HostWithStore, Limit};
 use crate::{Context, Error, Kernel, State, children};
 use wasmtime::Result;
 use wasmtime::component::{Accessor, HasSelf, Resource};
 
-impl Host for State {}
+impl Host for State {
+    fn exceeded_limit(&mut self, name: String) -> Result<Option<Limit>> {
+        let wiring = self.instance.kernel.wiring.lock();
+        let slot = wiring.find(&format!("{}/{name}", self.instance.id())).map(|fiber| &wiring.slots[&fiber]);
+        Ok(slot.filter(|slot| slot.is_worker).and_then(|slot| slot.exceeded_limit.clone()))
+    }
+}
 
 impl<T> HostWithStore<T> for HasSelf<State> {
     async fn start(
@@ -23,7 +29,7 @@ impl<T> HostWithStore<T> for HasSelf<State> {
         let (fiber, instance) = {
             let mut wiring = parent.kernel.wiring.lock();
             let Some(fiber) = wiring.find(&format!("{}/{name}", parent.id())) else { return Ok(()) };
-            // First, so that its fiber does not take the stop for a failure.
+            // This is set before the instance stops, so that its fiber does not treat the stop as a failure.
             wiring.slot(fiber).unmounting = true;
             (fiber, wiring.slot(fiber).instance.clone())
         };

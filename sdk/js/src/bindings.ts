@@ -1,4 +1,4 @@
-// The engine's imports, reached by the names that grants use, and what the plugin's tokens stand for.
+// Finds and calls the engine's imports by the names that grants use, and maps tokens to their handlers.
 
 import { camelCase, lift, lower } from "./values.ts";
 
@@ -17,7 +17,7 @@ export type Raw = any;
 export type Handlers = Record<string, (...parameters: Raw[]) => unknown>;
 
 export interface Signature {
-  /** The place of the context among the parameters. */
+  /** The index of the context among the parameters. */
   cx: number | null;
   parameters: number[];
   result: number | null;
@@ -46,12 +46,12 @@ export function find(name: string, direction: "imported" | "exported", setting: 
 /** The kernel's resources. */
 export const kernel = (): Raw => interfaces["kernel/types"].module;
 
-export function remember(owner: Interface, handlers: Handlers): number {
+export function addTarget(owner: Interface, handlers: Handlers): number {
   targets.set(++tokens, [owner, handlers]);
   return tokens;
 }
 
-/** Runs generated code, with its failure as a `PluginError`. */
+/** Runs generated code, and rethrows its error result as a `PluginError`. */
 export async function checked(work: () => unknown): Promise<Raw> {
   try {
     return await work();
@@ -62,8 +62,8 @@ export async function checked(work: () => unknown): Promise<Raw> {
 }
 
 export async function call(cx: Raw, owner: Interface, name: string, ...given: unknown[]): Promise<Raw> {
-  const { cx: place, parameters, result } = owner.functions[name];
-  if (place !== null) given.splice(place, 0, cx);
+  const { cx: index, parameters, result } = owner.functions[name];
+  if (index !== null) given.splice(index, 0, cx);
   const lowered = parameters.map((type, at) => lower(given[at], type, `an argument of ${camelCase(name)}`));
   return lift(await checked(() => owner.module[camelCase(name)](...lowered)), result);
 }

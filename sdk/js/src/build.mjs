@@ -59,7 +59,7 @@ try {
   await writeManifest();
   await writeComponent();
 } catch (error) {
-  // esbuild has shown its own.
+  // esbuild has already printed its own errors.
   if (!Object.hasOwn(Object(error), "errors")) process.stderr.write(`${error}\n`);
   process.exitCode = 1;
 }

@@ -7,7 +7,7 @@ import {
   find,
   interfaces,
   kernel,
-  remember,
+  addTarget,
   targets,
 } from "./bindings.ts";
 import type { Answer, Caller, EventOf, Events, Handle, Provider, ResultOf, Sent, Services } from "./types.ts";
@@ -33,9 +33,9 @@ export interface ToolCall {
   cwd: string | null;
 }
 
-/** Who is calling, in which scope and under which confinement. It is valid until its function returns. */
+/** Who is calling, in which scope and under which confinement. It is valid until the call returns. */
 export class Context {
-  /** Present in a tool. */
+  /** The tool call that is running. It is set only inside a tool. */
   call?: ToolCall;
   /** Set it in a tool, to say how the web app shows the call. The model never sees it. */
   card?: { title?: string; sections: object[] };
@@ -68,7 +68,7 @@ export class Context {
     const owner = find(name, "imported", "grants.dispatch");
     if (owner.role === "waterfall" && !options.default)
       throw new TypeError(`${name} is a waterfall, so it needs a default`);
-    const token = options.default ? [remember(owner, { on: options.default })] : [];
+    const token = options.default ? [addTarget(owner, { on: options.default })] : [];
     const mode = new (kernel()[camelCase(`-${owner.role}`)])(options.topic ?? null, ...token);
     try {
       return await call(this.raw, owner, "on", mode, event);
@@ -141,5 +141,5 @@ export class Context {
 
 export function handle(cx: Context, name: string, handlers: Handlers): Promise<Handle> {
   const owner = find(name, "exported", "uses");
-  return checked(() => kernel().Callback.create(cx.raw, owner.name, remember(owner, handlers)));
+  return checked(() => kernel().Callback.create(cx.raw, owner.name, addTarget(owner, handlers)));
 }

@@ -1,6 +1,6 @@
 // What a plugin declares at its top level. It all takes effect, in order, when the plugin starts.
 
-import { type Handlers, type Interface, type Raw, call, find, interfaces, remember } from "./bindings.ts";
+import { type Handlers, type Interface, type Raw, call, find, interfaces, addTarget } from "./bindings.ts";
 import { type Context, type ToolCall, handle } from "./context.ts";
 import { type Fields, type Infer, t, withDefaults } from "./schema.ts";
 import type { Answer, EventOf, Events, Maybe, Provider, ResultOf, Sent, Services } from "./types.ts";
@@ -9,7 +9,7 @@ export const starters: ((cx: Context) => unknown)[] = [];
 export const providers: [Interface, Handlers][] = [];
 export const config = { schema: t.object({}).json, values: {} };
 
-/** An error keeps the plugin from starting. */
+/** Runs a function when the plugin starts. An error from it keeps the plugin from starting. */
 export function onStart(starter: (cx: Context) => unknown): void {
   starters.push(starter);
 }
@@ -77,7 +77,7 @@ export function on<E extends keyof Events & string>(
     const owner = find(name, "exported", "grants.listen");
     const on = (event: Raw, cx: Context, via: Raw): unknown =>
       listener(event, cx, (event) => call(cx.raw, owner, "on", via, event));
-    return call(cx.raw, interfaces["kernel/fiber"], "listen", owner.name, remember(owner, { on }), options);
+    return call(cx.raw, interfaces["kernel/fiber"], "listen", owner.name, addTarget(owner, { on }), options);
   });
 }
 

@@ -1,4 +1,4 @@
-// What the engine calls, which passes each call on to the plugin's own function.
+// The exports that the engine calls. Each passes the call on to the plugin's own function.
 
 import { type Handlers, type Interface, PluginError, type Raw, interfaces, targets } from "./bindings.ts";
 import { Context } from "./context.ts";
@@ -38,7 +38,7 @@ function stackOf(error: Error): string {
   return places.map(([name, place]) => (place ? `\n  at ${name} (${place})` : "")).join("");
 }
 
-async function failing(work: () => Promise<unknown>): Promise<unknown> {
+async function withErrorResult(work: () => Promise<unknown>): Promise<unknown> {
   try {
     return await work();
   } catch (thrown) {
@@ -50,7 +50,7 @@ async function failing(work: () => Promise<unknown>): Promise<unknown> {
 
 const entryPoints: Handlers = {
   apply: (cx: Raw, given: string) =>
-    failing(async () => {
+    withErrorResult(async () => {
       isStarted = true;
       Object.assign(config.values, withDefaults(config.schema, JSON.parse(given)));
       for (const starter of starters) await starter(new Context(cx));
@@ -60,12 +60,15 @@ const entryPoints: Handlers = {
 };
 
 /** Interfaces that share a last name are told apart by the token. */
-async function serve(namesakes: Interface[], name: string, given: Raw[]): Promise<unknown> {
+async function serve(candidates: Interface[], name: string, given: Raw[]): Promise<unknown> {
   const isService = !("token" in given[0]);
-  const target = isService ? providers.find(([owner]) => namesakes.includes(owner)) : targets.get(given[0].token());
+  const target = isService ? providers.find(([owner]) => candidates.includes(owner)) : targets.get(given[0].token());
   if (!target)
-    throw new PluginError("UNAVAILABLE", `the plugin has nothing that answers ${name} of ${namesakes[0].name}`);
-  const [{ functions }, handlers] = target;
+    throw new PluginError("UNAVAILABLE", `the plugin has nothing that answers ${name} of ${candidates[0].name}`);
+  const [owner, handlers] = target;
+  const { functions } = owner;
+  if (!handlers[camelCase(name)])
+    throw new PluginError("UNIMPLEMENTED", `the plugin does not implement \`${name}\` of ${owner.name}`);
   const skipped = isService ? 1 : 2;
   const own = functions[name].parameters.slice(skipped).map((type, at) => lift(given[skipped + at], type));
   const answer = await handlers[camelCase(name)](...own, new Context(given[skipped - 1]), given[0]);
@@ -77,11 +80,11 @@ export function exported(lastName: string): Handlers {
   const all = Object.values(interfaces).filter((entry) => entry.exported && entry.name.split(/[/@]/)[1] === lastName);
   for (const owner of all) {
     for (const name of Object.keys(owner.functions)) {
-      const namesakes = all.filter((other) => name in other.functions);
-      if (namesakes.filter((other) => other.role === "service").length > 1) {
+      const candidates = all.filter((other) => name in other.functions);
+      if (candidates.filter((other) => other.role === "service").length > 1) {
         throw new Error(`one JavaScript plugin can't provide two services named ${lastName} that both have ${name}`);
       }
-      const forward = (...given: Raw[]): unknown => failing(() => serve(namesakes, name, given));
+      const forward = (...given: Raw[]): unknown => withErrorResult(() => serve(candidates, name, given));
       handlers[camelCase(name)] = owner.name.startsWith("dsh:kernel/") ? entryPoints[name] : forward;
     }
   }

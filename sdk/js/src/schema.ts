@@ -22,23 +22,23 @@ export class Schema<T> {
 export type Fields = Record<string, Schema<unknown>>;
 export type Infer<F extends Fields> = { [K in keyof F]: F[K]["value"] };
 
-const made = <T>(json: Json, description?: string): Schema<T> => new Schema({ ...json, description });
+const create = <T>(json: Json, description?: string): Schema<T> => new Schema({ ...json, description });
 
 /** The last argument of each is what the model, or the user, reads about the value. */
 export const t = {
-  string: (description?: string): Schema<string> => made({ type: "string" }, description),
-  number: (description?: string): Schema<number> => made({ type: "number" }, description),
-  integer: (description?: string): Schema<number> => made({ type: "integer" }, description),
-  boolean: (description?: string): Schema<boolean> => made({ type: "boolean" }, description),
-  json: (description?: string): Schema<unknown> => made({}, description),
+  string: (description?: string): Schema<string> => create({ type: "string" }, description),
+  number: (description?: string): Schema<number> => create({ type: "number" }, description),
+  integer: (description?: string): Schema<number> => create({ type: "integer" }, description),
+  boolean: (description?: string): Schema<boolean> => create({ type: "boolean" }, description),
+  json: (description?: string): Schema<unknown> => create({}, description),
   oneOf: <const C extends string>(choices: readonly C[], description?: string): Schema<C> =>
-    made({ type: "string", enum: choices }, description),
+    create({ type: "string", enum: choices }, description),
   array: <T>(item: Schema<T>, description?: string): Schema<T[]> =>
-    made({ type: "array", items: item.json }, description),
+    create({ type: "array", items: item.json }, description),
   object<F extends Fields>(fields: F, description?: string): Schema<Infer<F>> {
     const properties = Object.fromEntries(Object.entries(fields).map(([name, field]) => [name, field.json]));
     const required = Object.keys(fields).filter((name) => fields[name].isRequired);
-    return made({ type: "object", properties, required, additionalProperties: false }, description);
+    return create({ type: "object", properties, required, additionalProperties: false }, description);
   },
 };
 

@@ -1,6 +1,6 @@
 /* eslint-disable @typescript-eslint/no-empty-object-type -- each build adds the project's own members */
 
-/** Something of the kernel's, such as a callback or a blob. */
+/** One of the kernel's resources, such as a callback or a blob. */
 export interface Handle {
   readonly __handle: never;
 }
@@ -24,7 +24,7 @@ type Omissible<T> = {
 
 export type Maybe<T> = T | Promise<T>;
 
-/** What a listener or a provider gives back. Nothing stands for an absent option. */
+/** What a listener or a provider gives back. It may return nothing for an absent option. */
 export type Answer<T> = Maybe<Sent<T> | (null extends T ? void : never)>;
 
 export type EventOf<E extends keyof Events> = Events[E] extends { event: infer T } ? T : never;
@@ -40,8 +40,13 @@ export type Caller<S> = {
     : never;
 };
 
-export type Provider<S, C> = {
+type Methods<S, C> = {
   [F in keyof S]: S[F] extends { parameters: infer P extends unknown[]; result: infer R }
     ? (...parameters: [...P, C]) => Answer<R>
     : never;
 };
+
+type Additions<S> = { [F in keyof S]: S[F] extends { added: true } ? F : never }[keyof S];
+
+/** A provider may leave out the functions that later versions added to its interface. */
+export type Provider<S, C> = Methods<Omit<S, Additions<S>>, C> & Partial<Methods<Pick<S, Additions<S>>, C>>;

@@ -24,15 +24,17 @@ class Error(Exception):
 class Interface:
     name: str
     role: str
-    # The place of the context among each function's parameters.
+    # The index of the context among each function's parameters.
     functions: dict[str, int | None]
+    # The functions that later versions added, which a provider may leave out.
+    additions: set[str]
     imported: Any
     exported: Any
 
 
 interfaces: dict[str, Interface] = {}
 support: dict[str, Any] = {}
-# Of the call that is being served.
+# The context of the call that is being served.
 context: ContextVar[Any] = ContextVar("context")
 
 
@@ -45,9 +47,10 @@ def load(table: dict[str, Any]) -> None:
         exported = getattr(exports, module.capitalize()) if entry["exported"] else None
         functions = {_identifier(name): function["cx"] for name, function in entry["functions"].items()}
         for name in functions:
-            # Reading hints imports modules, which only works now.
+            # Reading hints imports modules, which works only at build time, so they are cached now.
             hints(getattr(imported or exported, name))
-        interfaces[short] = Interface(entry["name"], entry["role"], functions, imported, exported)
+        additions = {_identifier(name) for name, function in entry["functions"].items() if function["added"]}
+        interfaces[short] = Interface(entry["name"], entry["role"], functions, additions, imported, exported)
 
 
 def _identifier(name: str) -> str:
@@ -67,10 +70,10 @@ def kernel() -> Any:
 
 
 def call(interface: Interface, name: str, *arguments: Any) -> Any:
-    """Adds the current context. Gives an awaitable if the function is async."""
-    function, place, given = getattr(interface.imported, name), interface.functions[name], list(arguments)
-    if place is not None:
-        given.insert(place, context.get())
+    """Calls an import with the current context added. Gives an awaitable if the function is async."""
+    function, index, given = getattr(interface.imported, name), interface.functions[name], list(arguments)
+    if index is not None:
+        given.insert(index, context.get())
     parameters = [(parameter, hint) for parameter, hint in hints(function).items() if parameter != "return"]
     if len(given) > len(parameters):
         raise TypeError(f"{name} got {len(given) - len(parameters)} more arguments than it takes")
@@ -95,6 +98,6 @@ def checked(function: Callable[..., Any], *arguments: Any) -> Any:
     return later(result) if inspect.iscoroutine(result) else lift(result)
 
 
-async def settled(result: Any) -> Any:
+async def maybe_await(result: Any) -> Any:
     """Lets a plugin's functions be async or not."""
     return await result if inspect.isawaitable(result) else result

@@ -7,7 +7,7 @@ import traceback
 from typing import Any
 
 from . import _schema, _state
-from ._bindings import Error, Interface, context, interfaces, kernel, settled, support
+from ._bindings import Error, Interface, context, interfaces, kernel, maybe_await, support
 from ._seams import via
 from ._values import hints, lift, lower
 
@@ -58,7 +58,7 @@ async def _apply(_: Any, cx: Any, config: str) -> None:
         for instance in _state.configs:
             type(instance).__init__(instance, **_schema.read_arguments(type(instance), json.loads(config)))
         for starter in _state.starters:
-            await settled(starter())
+            await maybe_await(starter())
     except Exception as cause:  # noqa: BLE001
         raise _failure(cause) from None
 
@@ -72,17 +72,19 @@ async def _unload(_: Any) -> None:
 
 
 def _method(interface: Interface, name: str) -> Any:
-    result_hint, place = hints(getattr(interface.exported, name))["return"], interface.functions[name] or 0
+    result_hint, index = hints(getattr(interface.exported, name))["return"], interface.functions[name] or 0
 
     async def method(_: Any, *arguments: Any) -> Any:
-        borrowed, own = arguments[: place + 1], arguments[place + 1 :]
+        borrowed, own = arguments[: index + 1], arguments[index + 1 :]
         context.set(borrowed[-1])
         via.set(borrowed[0])
         try:
-            target = _state.targets.get(borrowed[0].token()) if place else _state.providers.get(interface.name)
+            target = _state.targets.get(borrowed[0].token()) if index else _state.providers.get(interface.name)
             if target is None:
                 raise Error("UNAVAILABLE", f"the plugin has nothing that answers {name} of {interface.name}")
-            return lower(await settled(target[name](*map(lift, own))), result_hint, f"the result of {name}")
+            if name not in target:
+                raise Error("UNIMPLEMENTED", f"the plugin does not implement `{name}` of {interface.name}")
+            return lower(await maybe_await(target[name](*map(lift, own))), result_hint, f"the result of {name}")
         except Exception as cause:  # noqa: BLE001
             raise _failure(cause) from None
         finally:

@@ -12,7 +12,7 @@ _SIMPLE = {str: "string", int: "integer", float: "number", bool: "boolean", type
 
 
 def of_parameters(function: Callable[..., Any]) -> dict[str, Any]:
-    """Also of a dataclass, whose fields are its parameters."""
+    """The schema of a function's parameters, or of a dataclass's fields."""
     hints = typing.get_type_hints(function, include_extras=True)
     parameters = inspect.signature(function).parameters
     if untyped := parameters.keys() - hints.keys():
@@ -68,7 +68,7 @@ def _read(value: Any, hint: Any) -> Any:
 
 
 def plain(value: Any) -> Any:
-    """For `json.dumps`."""
+    """Converts a dataclass or an enum, as the `default` of `json.dumps`."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return dataclasses.asdict(value)
     if isinstance(value, enum.Enum):

@@ -29,7 +29,8 @@ def use(name: str) -> Any:
 
 
 def _methods(interface: Interface, target: Any) -> dict[str, _state.Handler]:
-    return {name: getattr(target, name) for name in interface.functions}
+    names = [name for name in interface.functions if name not in interface.additions or hasattr(target, name)]
+    return {name: getattr(target, name) for name in names}
 
 
 def provide(name: str) -> Callable[[type[T]], type[T]]:
@@ -51,7 +52,7 @@ def callback(name: str, target: Any) -> Any:
 
 
 def handle(interface: Interface, functions: dict[str, _state.Handler]) -> Any:
-    return checked(kernel().Callback.create, context.get(), interface.name, _state.remember(functions))
+    return checked(kernel().Callback.create, context.get(), interface.name, _state.add_target(functions))
 
 
 def on(event: str, *, topics: Sequence[str] = (), prepend: bool = False, once: bool = False) -> Callable[[F], F]:
@@ -64,7 +65,7 @@ def on(event: str, *, topics: Sequence[str] = (), prepend: bool = False, once: b
             return function(payload, functools.partial(call, interface, "on", via.get()))
 
         def listen() -> None:
-            token = _state.remember({"on": wrap if interface.role == "waterfall" else function})
+            token = _state.add_target({"on": wrap if interface.role == "waterfall" else function})
             call(interfaces["kernel/fiber"], "listen", interface.name, token, options)
 
         _state.start(listen)
@@ -81,7 +82,7 @@ async def dispatch(event: str, payload: Any, *, topic: str | None = None, defaul
         return await call(interface, "on", mode(topic), payload)
     if default is None:
         raise TypeError(f"{event} is a waterfall, so it needs a default")
-    token = _state.remember({"on": default})
+    token = _state.add_target({"on": default})
     try:
         return await call(interface, "on", mode(topic, token), payload)
     finally:

@@ -1,4 +1,4 @@
-"""What the plugin has declared, and what its tokens stand for."""
+"""What the plugin has declared, and the handlers that its tokens refer to."""
 
 import itertools
 from collections.abc import Callable
@@ -8,17 +8,17 @@ Handler = Callable[..., Any]
 T = TypeVar("T")
 F = TypeVar("F", bound=Handler)
 
-# Run in order when the plugin starts.
+# These functions run in order when the plugin starts.
 starters: list[Callable[[], Any]] = []
 configs: list[Any] = []
-# By the interface's full name.
+# The methods of each provided service, by the interface's full name.
 providers: dict[str, Any] = {}
 # The functions of each listener and callback, by name.
 targets: dict[int, dict[str, Handler]] = {}
 _tokens = itertools.count()
 
 
-def remember(functions: dict[str, Handler]) -> int:
+def add_target(functions: dict[str, Handler]) -> int:
     token = next(_tokens)
     targets[token] = functions
     return token

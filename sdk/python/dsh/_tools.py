@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import Any, overload
 
 from . import _schema, _state
-from ._bindings import Error, call, find, interfaces, settled
+from ._bindings import Error, call, find, interfaces, maybe_await
 from ._seams import handle
 from ._state import F
 
@@ -41,7 +41,7 @@ def _declare(function: Any, name: str | None, read_only: bool) -> Any:
 
     async def run(tool_call: dict[str, Any]) -> dict[str, Any]:
         _call.set(tool_call)
-        result = await settled(function(**_schema.read_arguments(function, json.loads(tool_call["arguments"]))))
+        result = await maybe_await(function(**_schema.read_arguments(function, json.loads(tool_call["arguments"]))))
         value = json.dumps(result, default=_schema.plain, ensure_ascii=False)
         text = result if isinstance(result, str) else value
         return {"content": [{"text": text}], "value": value, "meta": tool_call.get("meta")}

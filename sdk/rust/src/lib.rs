@@ -75,6 +75,7 @@ pub mod system_prompt;
 pub mod task;
 pub mod text;
 pub mod tools;
+pub mod workers;
 
 #[doc(hidden)]
 #[allow(clippy::all, unused_imports, rustdoc::all)]
@@ -163,7 +164,7 @@ pub use wit::kernel::fiber::{ListenOptions, available};
 pub use wit::kernel::types::{
     Blob, Callback, Canceller, Confinement, Context, Emit, Other, Parallel, SandboxMode, Scope, Serial, Waterfall,
 };
-pub use wit::kernel::{children, library, workers};
+pub use wit::kernel::{children, library};
 pub use wit::{headless, host, own, plan};
 
 #[expect(clippy::derivable_impls, reason = "the type is generated")]

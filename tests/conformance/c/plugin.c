@@ -39,6 +39,10 @@ DSH_TOOL(owner, "", DSH_STRING(tool, "")) {
   return dsh_then(dsh_call("tools/catalog", "owners", NULL), find_owner, dsh_text("%s", args->tool));
 }
 
+DSH_TOOL(yaml, "", DSH_STRING(text, "")) {
+  return dsh_call("host/yaml", "parse", dsh_make("[%s, 'text']", args->text));
+}
+
 static dsh_value hear(dsh_value event) {
   heard[strlen(heard) % 7] = *dsh_string(event);
   return NULL;

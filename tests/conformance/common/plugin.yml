@@ -8,5 +8,5 @@ grants:
   dispatch: ["acme:probe/notice", "acme:probe/gather", "acme:probe/vote", "acme:probe/veto", "acme:probe/shape"]
   http: []
   fs: []
-uses: [tools/catalog]
+uses: [tools/catalog, host/yaml]
 optional: ["acme:probe/mirror"]

@@ -30,6 +30,10 @@ tool("owner", { description: "", parameters: { tool: t.string() } }, async ({ to
   return new Map(await cx.use("tools/catalog").owners()).get(tool);
 });
 
+tool("yaml", { description: "", parameters: { text: t.string() } }, ({ text }, cx) =>
+  cx.use("host/yaml").parse(text, "text"),
+);
+
 on("acme:probe/notice", (event) => void heard.push(event));
 on("acme:probe/gather", (event) => void heard.push(event));
 on("acme:probe/vote", () => {});

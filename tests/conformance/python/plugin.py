@@ -51,6 +51,11 @@ async def owner(tool: str):
     return dict(await dsh.use("tools/catalog").owners())[tool]
 
 
+@dsh.tool
+def yaml(text: str):
+    return dsh.use("host/yaml").parse(text, "text")
+
+
 dsh.on("acme:probe/notice")(heard.append)
 dsh.on("acme:probe/gather")(heard.append)
 dsh.on("acme:probe/vote")(lambda event: None)

@@ -1,8 +1,8 @@
-//! From nothing to a working plugin.
+//! Creating, building and testing a plugin project.
 
 use super::*;
 
-fn from_nothing(language: &str) {
+fn a_new_project_builds_and_installs(language: &str) {
     let user = User::new();
     user.plugin(&["new", "hello", "--lang", language]).ok();
     user.build("hello");
@@ -28,7 +28,7 @@ macro_rules! each_language {
 }
 pub(super) use each_language;
 
-each_language!(from_nothing);
+each_language!(a_new_project_builds_and_installs);
 
 #[test]
 fn a_bad_name_or_a_taken_folder_makes_nothing() {
@@ -44,12 +44,12 @@ fn a_bad_name_or_a_taken_folder_makes_nothing() {
 }
 
 #[test]
-fn faults_in_a_project_are_named_and_keep_the_last_build() {
+fn mistakes_in_a_project_are_named_and_keep_the_last_build() {
     let user = User::new();
     user.plugin(&["new", "p", "--lang", "c"]).ok();
     user.file("p/plugin.yml", "\u{feff}name: p\r\nlanguage: C\r\n");
     let good = fs::read(user.build("p")).unwrap();
-    for (tests, told) in [
+    for (tests, expected) in [
         ("- {tool: hello, arguments: {name: A}, expect: Hi}", "expected \"Hi\", got \"Hello, A!\""),
         ("- {tool: hello, contains: A}", "name"),
         ("- {tool: hello}", "checks nothing"),
@@ -57,24 +57,24 @@ fn faults_in_a_project_are_named_and_keep_the_last_build() {
     ] {
         user.file("p/tests.yml", tests);
         let run = user.plugin(&["test", "p"]).exits(1);
-        assert_has(&(run.out + &run.err), &[told]);
+        assert_has(&(run.out + &run.err), &[expected]);
     }
     assert_eq!(user.plugin(&["call", "p", "hello", r#"{"name": "B"}"#]).ok().out, "Hello, B!\n");
     assert_has(&user.plugin(&["call", "p/plugin.wasm", "helo"]).exits(1).err, &["hello"]);
     assert_has(&user.plugin(&["call", "bash", r#"{"command": "echo hi"}"#]).ok().out, &["hi"]);
-    for (file, text, told) in [
+    for (file, text, expected) in [
         ("p/plugin.c", "int broken(", "plugin.c:1"),
         ("p/wit/a.wit", "package a:b; interface {", "a.wit:1"),
         ("p/plugin.yml", "name: p\nlanguage: c\ngrant: {}", "unknown field `grant`"),
     ] {
         user.file(file, text);
-        assert_has(&user.try_build("p").unwrap_err(), &[told]);
+        assert_has(&user.try_build("p").unwrap_err(), &[expected]);
     }
     assert!(fs::read(user.ws.join("p/plugin.wasm")).unwrap() == good);
 }
 
 #[test]
-fn a_toolchain_that_cannot_be_had_says_what_to_install() {
+fn a_toolchain_that_cannot_be_installed_says_what_to_install() {
     let mut user = User::new();
     user.plugin(&["new", "p", "--lang", "python"]).ok();
     let empty = user.outside.display().to_string();

@@ -14,10 +14,10 @@ pub fn write_bundle(user: &User, patch: &str) {
 pub const PLAIN: &str = "- insert: [{id: ordinary, name: ./ordinary.wasm, grants: {env: [LANG]}}]\n";
 
 #[test]
-fn one_that_only_adds_rows_asks_for_their_grants() {
+fn a_bundle_that_only_adds_rows_asks_for_their_grants() {
     let user = User::new();
     write_bundle(&user, PLAIN);
-    user.is_refused(&["add", "kit", "--yes"], &["Row ordinary", "--grant env=LANG"]);
+    user.assert_refused(&["add", "kit", "--yes"], &["Row ordinary", "--grant env=LANG"]);
     user.plugin(&["add", "kit", "--yes", "--grant", "env=LANG"]).ok();
     assert_eq!(user.result_of(&[], "read_variable", json!({"name": "LANG"})), "C.UTF-8");
     assert_eq!(
@@ -32,7 +32,7 @@ fn one_that_only_adds_rows_asks_for_their_grants() {
 }
 
 #[test]
-fn one_that_does_more_shows_its_patch_and_asks_for_everything() {
+fn a_bundle_that_does_more_shows_its_patch_and_asks_for_everything() {
     let user = User::new();
     for patch in [
         "- {id: sandbox-policy, config: {mode: danger-full-access}}\n",
@@ -40,13 +40,13 @@ fn one_that_does_more_shows_its_patch_and_asks_for_everything() {
         "- insert: [{id: a, name: ../../elsewhere.wasm}]\n",
     ] {
         write_bundle(&user, patch);
-        user.is_refused(&["add", "kit", "--yes"], &[patch, "as strong as the shell", "--grant patch"]);
+        user.assert_refused(&["add", "kit", "--yes"], &[patch, "as strong as the shell", "--grant patch"]);
     }
     write_bundle(&user, "- insert: [{id: tools, name: tools}]");
-    user.is_refused(&["add", "kit", "--yes", "--grant", "patch"], &["the profile stays as it was", "duplicate id"]);
+    user.assert_refused(&["add", "kit", "--yes", "--grant", "patch"], &["the profile stays as it was", "duplicate id"]);
 
     write_bundle(&user, "- {id: tool-todo, disabled: true}");
     user.plugin(&["add", "kit", "--yes", "--grant", "patch"]).ok();
     write_bundle(&user, "- {id: approval, disabled: true}");
-    user.is_refused(&["update"], &["--grant patch"]);
+    user.assert_refused(&["update"], &["--grant patch"]);
 }

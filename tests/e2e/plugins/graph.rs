@@ -3,7 +3,7 @@
 use super::*;
 
 #[test]
-fn it_draws_the_wiring_and_says_why_a_row_waits() {
+fn the_graph_draws_the_wiring_and_says_why_a_row_waits() {
     let user = User::new();
     let whole = user.plugin(&["graph"]).ok();
     assert_has(

@@ -1,4 +1,4 @@
-//! Consent, pins, and leaving the profile as it was.
+//! Installing plugins: consent, pinned digests, and failures that leave the profile unchanged.
 
 use super::*;
 
@@ -9,14 +9,17 @@ fn with_greeter() -> User {
 }
 
 #[test]
-fn a_plugin_comes_and_goes_and_the_users_patch_stays() {
+fn adding_and_removing_a_plugin_keeps_the_users_patch() {
     let user = with_greeter();
     let mine = "# Mine.\r\n- id: tool-todo # too chatty\r\n  disabled: true\r\n";
     let patch = user.file(user.profile_file("cordis.patch.yml"), mine);
-    user.is_refused(&["add", "greeter.wasm"], &["no terminal", "--yes --grant listen=tools/pre-execute"]);
-    user.is_refused(&["add", "greeter.wasm", "--yes"], &["see every tool call", "--grant listen=tools/pre-execute"]);
-    user.plugin(&[&["add", "greeter.wasm"], &AGREE[..]].concat()).ok();
-    user.is_refused(&[&["add", "greeter.wasm"], &AGREE[..]].concat(), &["installed already"]);
+    user.assert_refused(&["add", "greeter.wasm"], &["no terminal", "--yes --grant listen=tools/pre-execute"]);
+    user.assert_refused(
+        &["add", "greeter.wasm", "--yes"],
+        &["see every tool call", "--grant listen=tools/pre-execute"],
+    );
+    user.plugin(&[&["add", "greeter.wasm"], &CONSENT[..]].concat()).ok();
+    user.assert_refused(&[&["add", "greeter.wasm"], &CONSENT[..]].concat(), &["installed already"]);
     let text = fs::read_to_string(&patch).unwrap();
     assert!(text.starts_with(mine) && text.contains("optional: false\r\n"), "a policy is required:\n{text}");
 
@@ -25,7 +28,7 @@ fn a_plugin_comes_and_goes_and_the_users_patch_stays() {
     assert_has(&user.plugin(&["list"]).ok().out, &["greeter  /", "sha256:", "listen=tools/pre-execute"]);
     assert_has(&user.plugin(&["inspect", "greeter"]).ok().out, &["it is a policy"]);
 
-    user.is_refused(&["remove", "greter"], &["did you mean greeter?"]);
+    user.assert_refused(&["remove", "greter"], &["did you mean greeter?"]);
     user.plugin(&["remove", "greeter"]).ok();
     assert_eq!(fs::read_to_string(patch).unwrap(), mine);
     assert_eq!(fs::read_dir(user.profile_file("plugins")).unwrap().count(), 0);
@@ -45,7 +48,7 @@ fn an_update_gives_back_no_grant_that_the_user_took_away() {
 }
 
 #[test]
-fn a_terminal_is_asked() {
+fn consent_is_asked_for_on_a_terminal() {
     let user = with_greeter();
     for (keys, code) in [("\n", 1), ("Y\n", 0)] {
         assert!(user.profiles().is_empty());
@@ -60,7 +63,7 @@ fn a_terminal_is_asked() {
 #[test]
 fn a_changed_file_does_not_load_until_it_is_restored() {
     let user = with_greeter();
-    user.plugin(&[&["add", "greeter.wasm"], &AGREE[..]].concat()).ok();
+    user.plugin(&[&["add", "greeter.wasm"], &CONSENT[..]].concat()).ok();
     let installed = fs::read_dir(user.profile_file("plugins")).unwrap().next().unwrap().unwrap().path();
     fs::write(installed, greeter_with(json!({}))).unwrap();
     assert_has(&user.task(&[], []).exits(1).err, &["does not have the digest", "dsh plugin sync"]);
@@ -74,7 +77,7 @@ fn bad_input_is_refused_with_its_cause() {
     let user = with_greeter();
     let whole = fs::read(user.ws.join("greeter.wasm")).unwrap();
     let mut later = whole.clone();
-    let (old, new) = (b"dsh:kernel/plugin@1.0.0", b"dsh:kernel/plugin@2.0.0");
+    let (old, new) = (b"dsh:kernel/plugin@1.", b"dsh:kernel/plugin@2.");
     (0..whole.len())
         .filter(|at| whole[*at..].starts_with(old))
         .for_each(|at| later[at..at + new.len()].copy_from_slice(new));
@@ -92,7 +95,7 @@ fn bad_input_is_refused_with_its_cause() {
         (&[&*url("greeter"), &zeros][..], "its digest is sha256:"),
         (&[&url("cut")], "the download was cut"),
         (&[&url("gone")], "404"),
-        (&["later.wasm"], "but `dsh:kernel/plugin@2.0.0`"),
+        (&["later.wasm"], "but `dsh:kernel/plugin@2."),
         (&["half.wasm"], "not a valid component"),
         (&["odd.wasm"], "no usable URL"),
         (&["greeter.wasm", "--id", "../x"], "can't be a row's id"),
@@ -101,9 +104,9 @@ fn bad_input_is_refused_with_its_cause() {
         (&["greeter.wasm", "--profile", "headles"], "unknown profile"),
         (&["left-pad"], "there is no file left-pad"),
     ] {
-        user.is_refused(&[&["add"], arguments, &AGREE[..]].concat(), &[cause]);
+        user.assert_refused(&[&["add"], arguments, &CONSENT[..]].concat(), &[cause]);
     }
-    assert_has(&user.plugin(&[&["add", &url("moved")], &AGREE[..]].concat()).ok().out, &["Added moved"]);
+    assert_has(&user.plugin(&[&["add", &url("moved")], &CONSENT[..]].concat()).ok().out, &["Added moved"]);
 }
 
 #[test]

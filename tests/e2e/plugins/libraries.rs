@@ -1,9 +1,9 @@
-//! A component that knows nothing of dsh.
+//! Libraries: components that know nothing of dsh.
 
 use super::*;
 
 #[test]
-fn its_functions_become_tools_under_the_rows_grants() {
+fn a_librarys_functions_become_tools_under_the_rows_grants() {
     let mut user = User::new();
     user.set("SHOWN", "yes").set("HIDDEN", "no");
     let config = json!({"prefix": "geo_", "descriptions": {"area": "Adds areas."}});
@@ -30,7 +30,7 @@ fn its_functions_become_tools_under_the_rows_grants() {
 }
 
 #[test]
-fn it_installs_like_a_plugin() {
+fn a_library_installs_like_a_plugin() {
     let mut user = User::new();
     let file = guest("wasi/ordinary").display().to_string();
     assert_has(

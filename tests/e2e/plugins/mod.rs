@@ -18,6 +18,12 @@ use std::process::Command;
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
+/// The version that all packages of the live WIT share.
+pub fn wit_version() -> String {
+    let wit = fs::read_to_string(format!("{ROOT}/wit/plugin.wit")).unwrap();
+    wit.lines().find_map(|line| line.strip_prefix("package dsh:plugin@")?.strip_suffix(';')).unwrap().into()
+}
+
 impl User {
     fn plugin(&self, arguments: &[&str]) -> Run {
         self.dsh(&[&["plugin"], arguments].concat(), [])
@@ -33,7 +39,7 @@ impl User {
         self
     }
 
-    /// With no limit on its time, since a first build downloads and compiles.
+    /// Builds a project with no time limit, because a first build downloads and compiles.
     fn try_build(&self, folder: &str) -> Result<PathBuf, String> {
         let mut author = Self::in_folder(&self.root).with_toolchains();
         author.ws.clone_from(&self.ws);
@@ -56,14 +62,20 @@ impl User {
         assert!(copied.unwrap().success());
     }
 
-    /// A C plugin, which is the quickest to build.
+    /// Makes the project build against the first release of the WIT, instead of the WIT in the binary.
+    fn use_released_wit(&self, project: &str) {
+        fs::create_dir_all(self.ws.join(project).join("wit")).unwrap();
+        self.copy_in("tests/released-wit/1.0.0/deps", &format!("{project}/wit/dsh"));
+    }
+
+    /// Writes and builds a plugin in C, which is the quickest language to build.
     fn build_c(&self, name: &str, settings: &str, code: &str) -> PathBuf {
         self.file(format!("{name}/plugin.yml"), format!("name: {name}\nlanguage: c\n{settings}"));
         self.file(format!("{name}/plugin.c"), format!("#include <dsh.h>\n{code}"));
         self.build(name)
     }
 
-    /// Every file of every profile.
+    /// The content of every file of every profile.
     fn profiles(&self) -> BTreeMap<PathBuf, Vec<u8>> {
         fn walk(path: &Path) -> Vec<(PathBuf, Vec<u8>)> {
             let children = fs::read_dir(path).into_iter().flatten().flat_map(|entry| walk(&entry.unwrap().path()));
@@ -76,15 +88,15 @@ impl User {
         self.home.join("profiles/headless").join(name)
     }
 
-    /// The command fails with these words, and changes nothing.
+    /// Asserts that the command fails with these words and changes nothing.
     #[track_caller]
-    fn is_refused(&self, arguments: &[&str], words: &[&str]) {
+    fn assert_refused(&self, arguments: &[&str], words: &[&str]) {
         let before = self.profiles();
         assert_has(&self.plugin(arguments).exits(1).err, words);
         assert!(self.profiles() == before, "{arguments:?} changed the profile");
     }
 
-    /// What a headless run's one call to a tool gives.
+    /// Makes one call to a tool in a headless run, and returns its result.
     fn result_of(&self, flags: &[&str], tool: &str, arguments: Value) -> String {
         self.task(flags, [call(tool, arguments), say("ok")]).ok().results().remove(0)
     }
@@ -97,4 +109,4 @@ fn greeter_with(manifest: Value) -> Vec<u8> {
     [&whole[..8], &stamped, &whole[8..]].concat()
 }
 
-const AGREE: [&str; 3] = ["--yes", "--grant", "listen=tools/pre-execute"];
+const CONSENT: [&str; 3] = ["--yes", "--grant", "listen=tools/pre-execute"];

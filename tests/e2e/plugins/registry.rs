@@ -1,4 +1,4 @@
-//! Against the CNCF Distribution registry, on loopback.
+//! Pushing and pulling plugins, with the CNCF Distribution registry on loopback.
 
 use super::*;
 
@@ -43,7 +43,7 @@ fn push_add_run_update_and_remove() {
     assert_eq!(running(), "2");
 
     publish(3, "grants: {env: [HOME]}");
-    user.is_refused(&["update", "hello", "--yes"], &["NEW read the variable \"HOME\"", "--grant env=HOME"]);
+    user.assert_refused(&["update", "hello", "--yes"], &["NEW read the variable \"HOME\"", "--grant env=HOME"]);
     user.plugin(&["update", "hello", "--yes", "--grant", "env=HOME"]).ok();
     assert_eq!(running(), "3");
 
@@ -53,11 +53,11 @@ fn push_add_run_update_and_remove() {
     user.plugin(&["remove", "hello"]).ok();
     assert_has(&running(), &["Error: "]);
 
-    user.is_refused(&["add", &format!("{host}/acme/hello:9"), "--yes"], &["404"]);
+    user.assert_refused(&["add", &format!("{host}/acme/hello:9"), "--yes"], &["404"]);
     let layer =
         serde_json::from_str::<Value>(&manifest).unwrap()["layers"][0]["digest"].as_str().unwrap()[7..].to_string();
     fs::write(blobs.join(&layer[..2]).join(&layer).join("data"), greeter_with(json!({}))).unwrap();
-    user.is_refused(&["add", &first, "--yes"], &["it was changed or damaged"]);
+    user.assert_refused(&["add", &first, "--yes"], &["it was changed or damaged"]);
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn a_bundle_travels_through_a_registry_that_wants_a_login() {
     let (_registry, host) = serve(&user, &format!("auth: {{htpasswd: {{realm: test, path: {logins:?}}}}}"));
     let (reference, name) = (format!("{host}/kit"), format!("REGISTRY_SECRET_{}", host.replace(['.', ':'], "_")));
     bundles::write_bundle(&user, bundles::PLAIN);
-    user.is_refused(&["push", "kit", &reference], &[&format!("dsh auth {name}")]);
+    user.assert_refused(&["push", "kit", &reference], &[&format!("dsh auth {name}")]);
     user.set(&name, "me:open-sesame").plugin(&["push", "kit", &reference]).ok();
     user.plugin(&["add", &reference, "--yes", "--grant", "env=LANG"]).ok();
     assert_eq!(user.result_of(&[], "read_variable", json!({"name": "LANG"})), "C.UTF-8");
@@ -82,6 +82,9 @@ fn a_token_is_fetched_where_the_challenge_says() {
         Some("Bearer t0") => Reply::raw(r#"{"layers": [{"mediaType": "application/vnd.oci.image.layer.v1.tar"}]}"#),
         _ => failure(401, "who?").header("www-authenticate", &challenge),
     });
-    user.is_refused(&["add", &(registry.url.replace("http://", "oci://") + "/a"), "--yes"], &["so it is no plugin"]);
+    user.assert_refused(
+        &["add", &(registry.url.replace("http://", "oci://") + "/a"), "--yes"],
+        &["so it is no plugin"],
+    );
     assert_eq!(tokens.last().target, "/token?service=r&scope=repository%3Aa%3Apull");
 }

@@ -8,7 +8,7 @@ use dsh_sdk::children::{ChildRow, Component};
 use dsh_sdk::code::{Completion, Failure, Program, engine, runtime, supervisor};
 use dsh_sdk::prelude::*;
 use dsh_sdk::task::{self, Signal, race};
-use dsh_sdk::workers;
+use dsh_sdk::workers::{self, Limit};
 use run::Run;
 use serde_json::{Value, json};
 use std::cell::{Cell, RefCell};
@@ -17,13 +17,13 @@ use std::future::pending;
 use std::rc::Rc;
 use std::time::Duration;
 
-/// As many children as the kernel allows. Further programs wait their turn.
+/// The kernel allows a plugin this many children. Further programs wait their turn.
 const MAX_ENGINES: usize = 64;
 
 struct CodeRuntime {
     row: String,
     config: Config,
-    /// By the id of the engine's row.
+    /// The programs that are running, by the id of their engine's row.
     runs: RefCell<BTreeMap<String, Rc<Run>>>,
     started: Cell<u64>,
     run_ended: Signal,
@@ -48,7 +48,7 @@ impl Plugin for CodeRuntime {
     }
 
     fn describe(manifest: &mut Manifest) {
-        // Open, so that an engine needs no grant at all.
+        // The supervisor is open, so that an engine needs no grant at all.
         manifest.name(runtime::NAME, "codeRuntime").open(supervisor::NAME);
     }
 }
@@ -56,7 +56,7 @@ impl Plugin for CodeRuntime {
 impl runtime::Guest for CodeRuntime {
     async fn run(cx: &Context, program: Program, bindings: Callback) -> Result<Completion> {
         let this = Self::get();
-        this.wait_for_room(cx).await?;
+        this.wait_for_free_engine(cx).await?;
         this.started.update(|started| started + 1);
         let (name, run) = (format!("engine-{}", this.started.get()), Rc::new(Run::new(this.config.max_output_bytes)));
         let id = format!("{}/{name}", this.row);
@@ -70,8 +70,8 @@ impl runtime::Guest for CodeRuntime {
 }
 
 impl CodeRuntime {
-    /// Bounded, since every engine may be waiting for a subagent that needs one too.
-    async fn wait_for_room(&self, cx: &Context) -> Result<()> {
+    /// The wait has a time limit, because every engine may be waiting for a subagent that needs an engine too.
+    async fn wait_for_free_engine(&self, cx: &Context) -> Result<()> {
         let room = cx.until_cancelled(self.run_ended.until(|| self.runs.borrow().len() < MAX_ENGINES));
         race(room, async {
             task::sleep(Duration::from_millis(self.config.max_wall_ms.get())).await;
@@ -101,8 +101,8 @@ impl CodeRuntime {
         let finished = async {
             match engine::run(&handle, cx, program, bindings).await {
                 Ok(Completion { failure: Some(failure), .. }) => Err(failure),
-                Ok(Completion { value, .. }) => value.map(|value| checked(run, value)).transpose(),
-                Err(death) => Err(self.explain(run, &death, busy_ms)),
+                Ok(Completion { value, .. }) => value.map(|value| check_value(run, value)).transpose(),
+                Err(error) => Err(self.explain(name, run, &error, busy_ms)),
             }
         };
         let overdue = async {
@@ -117,22 +117,19 @@ impl CodeRuntime {
             .await)
     }
 
-    /// The kernel's message names the limit that the engine passed.
-    fn explain(&self, run: &Run, death: &Error, busy_ms: u64) -> Failure {
-        let passed = |limit: &str| death.message.contains(&format!("limits.{limit}"));
-        let computed =
+    /// Explains to the model why the engine `name` did not finish its program.
+    fn explain(&self, name: &str, run: &Run, error: &Error, busy_ms: u64) -> Failure {
+        let timeout =
             |ms| run.failure_in_loop("timeout", format!("it computed for over {ms} ms; does a loop never end?"));
-        if passed("busyMs") {
-            computed(busy_ms)
-        } else if passed("callTimeoutMs") {
-            computed(self.config.compute_ms.get())
-        } else if passed("memoryMb") {
-            let message = format!("it needed over {} MB of memory; keep less at a time", self.config.memory_mb);
-            run.failure_in_loop("worker-exit", message)
-        } else if passed("messageMb") {
-            run.too_much_output()
-        } else {
-            run::failure("worker-exit", &death.message)
+        match Limit::from_error(name, error) {
+            Some(Limit::Busy) => timeout(busy_ms),
+            Some(Limit::CallTimeout) => timeout(self.config.compute_ms.get()),
+            Some(Limit::Memory) => {
+                let message = format!("it needed over {} MB of memory; keep less at a time", self.config.memory_mb);
+                run.failure_in_loop("worker-exit", message)
+            }
+            Some(Limit::Message) => run.too_much_output(),
+            _ => run::failure("worker-exit", &error.message),
         }
     }
 
@@ -142,8 +139,8 @@ impl CodeRuntime {
     }
 }
 
-fn checked(run: &Run, value: String) -> Result<String, Failure> {
-    if !run.spend(value.len()) {
+fn check_value(run: &Run, value: String) -> Result<String, Failure> {
+    if !run.count_output(value.len()) {
         return Err(run.too_much_output());
     }
     match serde_json::from_str::<Value>(&value) {

@@ -1,4 +1,4 @@
-//! What is known of a run outside its engine, and so outlasts it.
+//! The state of one program's run. It is kept outside the engine, so that it survives if the engine dies.
 
 use dsh_sdk::code::{Completion, Failure};
 use dsh_sdk::task::Signal;
@@ -11,7 +11,7 @@ const MAX_LINES: usize = 100_000;
 #[derive(Default)]
 pub struct Run {
     pub engine: Cell<Option<Callback>>,
-    /// Of the last loop that kept the program busy.
+    /// The line of the last loop that kept the program busy.
     pub loop_line: Cell<Option<u32>>,
     logs: RefCell<Vec<String>>,
     output_bytes: Cell<usize>,
@@ -27,26 +27,26 @@ impl Run {
     /// Keeps as much of the line as fits.
     pub fn log(&self, line: String) {
         let room = self.max_output_bytes.saturating_sub(self.output_bytes.get());
-        if !self.is_over() {
+        if !self.is_over_limit() {
             self.logs.borrow_mut().extend((room > 0).then(|| text::head(&line, room).into()));
         }
-        if !self.spend(line.len() + 1) {
+        if !self.count_output(line.len() + 1) {
             self.overflow.notify();
         }
     }
 
-    /// False once the output has passed its limit.
-    pub fn spend(&self, bytes: usize) -> bool {
+    /// Adds to the size of the output. Returns false once the output has passed its limit.
+    pub fn count_output(&self, bytes: usize) -> bool {
         self.output_bytes.update(|spent| spent.saturating_add(bytes));
-        !self.is_over()
+        !self.is_over_limit()
     }
 
-    fn is_over(&self) -> bool {
+    fn is_over_limit(&self) -> bool {
         self.output_bytes.get() > self.max_output_bytes || self.logs.borrow().len() > MAX_LINES
     }
 
     pub async fn overflowed(&self) -> Failure {
-        self.overflow.until(|| self.is_over()).await;
+        self.overflow.until(|| self.is_over_limit()).await;
         self.too_much_output()
     }
 
@@ -62,7 +62,7 @@ impl Run {
     pub fn complete(&self, ended: Result<Option<String>, Failure>) -> Completion {
         let (value, failure) = match ended {
             // The program may end before the overflow is noticed.
-            _ if self.is_over() => (None, Some(self.too_much_output())),
+            _ if self.is_over_limit() => (None, Some(self.too_much_output())),
             Ok(value) => (value, None),
             Err(failure) => (None, Some(failure)),
         };
@@ -91,7 +91,7 @@ mod tests {
     fn endless_short_lines_fail_the_run_too() {
         let run = Run::new(usize::MAX);
         (0..MAX_LINES).for_each(|_| run.log(String::new()));
-        assert!(!run.is_over());
+        assert!(!run.is_over_limit());
         run.log(String::new());
         assert_eq!(run.complete(Ok(None)).failure.unwrap().kind, "output-limit");
     }

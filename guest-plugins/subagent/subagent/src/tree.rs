@@ -5,7 +5,7 @@ use dsh_sdk::Canceller;
 use dsh_sdk::PerAgent;
 use dsh_sdk::agent::{AgentInfo, agents};
 use dsh_sdk::prelude::*;
-use dsh_sdk::task::{self, Mutex, Signal};
+use dsh_sdk::task::{Mutex, Signal};
 use futures::future::join_all;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;

@@ -1,4 +1,5 @@
 use dsh_sdk::files;
+use dsh_sdk::host::yaml;
 use dsh_sdk::http::{self, Request};
 use dsh_sdk::own::probe::mirror::{self, Color, Figure, Rights, Sample};
 use dsh_sdk::own::probe::{gather, notice, shape, veto, vote};
@@ -62,6 +63,7 @@ impl Plugin for Probe {
         Tool::new("greet", "Greets someone.").register(&cx, greet).await?;
         Tool::new("reflect", "").register(&cx, reflect).await?;
         Tool::new("owner", "").register(&cx, owner).await?;
+        Tool::new("yaml", "").register(&cx, async |_, _, Text { text }| yaml::parse(&text, "text")).await?;
         Tool::new("events", "").register(&cx, events).await?;
         Tool::new("post", "").register(&cx, post).await?;
         Tool::new("copy", "").register(&cx, copy).await?;

@@ -20,7 +20,7 @@ pub(crate) enum Kind {
 
 pub(crate) struct Interface {
     pub key: Key,
-    /// With its full version.
+    /// The interface's name, with its full version.
     pub name: String,
     pub kind: Kind,
     pub functions: Vec<Arc<Function>>,
@@ -29,16 +29,17 @@ pub(crate) struct Interface {
 pub(crate) struct Function {
     pub key: Key,
     pub name: String,
-    /// Equal for equal types. Unchecked, a caller built against other WIT would trap the callee.
-    pub shape: u64,
+    /// A hash of the function's type. Calls compare it, because a caller built against different WIT would otherwise
+    /// trap the callee.
+    pub type_hash: u64,
     pub ty: ComponentFunc,
     pub returns_value: bool,
-    /// Present for an export.
+    /// The index of the function in its component, if it is an export.
     pub export: Option<ComponentExportIndex>,
 }
 
 #[derive(Default)]
-pub(crate) struct Surface {
+pub(crate) struct Interfaces {
     pub imports: Vec<Interface>,
     pub exports: Vec<Interface>,
     /// Imports that the embedder supplies, by full name.
@@ -48,24 +49,24 @@ pub(crate) struct Surface {
     pub entry_points: Vec<Arc<Function>>,
 }
 
-impl Surface {
+impl Interfaces {
     pub fn read(component: &Component, is_capability: impl Fn(&str) -> bool) -> Result<Self, String> {
         let (engine, ty) = (component.engine(), component.component_type());
-        let mut reader = Reader { component, resources: Vec::new() };
-        let mut surface = Self::default();
+        let mut reader = TypeReader { component, resources: Vec::new() };
+        let mut interfaces = Self::default();
         for (name, import) in ty.imports(engine) {
             match import.ty {
                 ComponentItem::ComponentInstance(instance) if name.starts_with(KERNEL) => {
-                    reader.note(name, &instance);
-                    surface.mounts_children |= MOUNTING.contains(&Key::of(name).as_str());
+                    reader.record_resources(name, &instance);
+                    interfaces.mounts_children |= MOUNTING.contains(&Key::of(name).as_str());
                 }
-                ComponentItem::ComponentInstance(_) if is_capability(name) => surface.capabilities.push(name.into()),
+                ComponentItem::ComponentInstance(_) if is_capability(name) => interfaces.capabilities.push(name.into()),
                 ComponentItem::ComponentInstance(instance) => {
                     let unknown = |why| {
                         let cause = format!("it imports `{name}`, which dsh does not offer and no plugin could");
                         format!("{cause} ({why}); build it against dsh's WIT")
                     };
-                    surface.imports.extend(reader.interface(name, &instance, false).map_err(unknown)?);
+                    interfaces.imports.extend(reader.interface(name, &instance, false).map_err(unknown)?);
                 }
                 ComponentItem::Type(_) | ComponentItem::Resource(_) => {}
                 _ => return Err(format!("it imports `{name}`, which is not an interface; build it against dsh's WIT")),
@@ -73,23 +74,23 @@ impl Surface {
         }
         for (name, export) in ty.exports(engine) {
             let ComponentItem::ComponentInstance(instance) = export.ty else { continue };
-            // An interface without a package has no key. Toolchains export such for their own use.
+            // An interface without a package has no key. Toolchains export such interfaces for their own use.
             if !name.contains(':') {
                 continue;
             }
             if ENTRY_POINTS.contains(&Key::of(name).as_str()) {
                 let functions =
                     reader.functions(&instance).map(|(function, ty)| reader.function(name, function, &ty, true));
-                surface.entry_points.extend(functions.map(Arc::new));
+                interfaces.entry_points.extend(functions.map(Arc::new));
             } else if !name.starts_with(KERNEL) && !is_capability(name) {
                 let unusable = |why| format!("it exports `{name}`, which no plugin could call: {why}");
-                surface.exports.extend(reader.interface(name, &instance, true).map_err(unusable)?);
+                interfaces.exports.extend(reader.interface(name, &instance, true).map_err(unusable)?);
             }
         }
-        Ok(surface)
+        Ok(interfaces)
     }
 
-    pub fn interfaces(&self) -> impl Iterator<Item = &Interface> + Clone {
+    pub fn all(&self) -> impl Iterator<Item = &Interface> + Clone {
         self.imports.iter().chain(&self.exports)
     }
 
@@ -116,21 +117,21 @@ impl Interface {
     }
 }
 
-/// The interface of this kind that a guest means by `name`. An exact version wins, where it has two.
+/// Finds the interface of this kind that `name` refers to. If the guest has two versions of it, an exact version wins.
 pub(crate) fn find<'a>(interfaces: &'a [Interface], kind: Kind, name: &str) -> Option<&'a Interface> {
     let mut candidates = interfaces.iter().filter(|interface| interface.kind == kind);
     let exact = candidates.clone().find(|interface| interface.name == name);
     exact.or_else(|| candidates.find(|interface| interface.key.is_called(name)))
 }
 
-struct Reader<'a> {
+struct TypeReader<'a> {
     component: &'a Component,
-    /// The kernel's resources, which a component's type knows only by identity.
+    /// The names of the kernel's resources. A component's type identifies a resource but does not name it.
     resources: Vec<(ResourceType, String)>,
 }
 
-impl Reader<'_> {
-    fn note(&mut self, name: &str, instance: &ComponentInstance) {
+impl TypeReader<'_> {
+    fn record_resources(&mut self, name: &str, instance: &ComponentInstance) {
         if Key::of(name).as_str() == KERNEL_TYPES {
             for (name, item) in instance.exports(self.component.engine()) {
                 if let ComponentItem::Resource(resource) = item.ty {
@@ -151,18 +152,18 @@ impl Reader<'_> {
         let parent = exported.then(|| self.component.get_export_index(None, interface)).flatten();
         let export = parent.and_then(|parent| self.component.get_export_index(Some(&parent), name));
         let returns_value = ty.results().any(|result| matches!(result, Type::Result(result) if result.ok().is_some()));
-        Function { key: Key::of(interface), name: name.into(), shape: 0, ty: ty.clone(), returns_value, export }
+        Function { key: Key::of(interface), name: name.into(), type_hash: 0, ty: ty.clone(), returns_value, export }
     }
 
-    /// Nothing for an interface that only has types.
+    /// Returns `None` for an interface that only has types.
     fn interface(&self, name: &str, instance: &ComponentInstance, exported: bool) -> Result<Option<Interface>, String> {
         let (mut kind, mut functions) = (None, Vec::new());
         for (function, ty) in self.functions(instance) {
-            let (its_kind, shape) = self.signature(&ty).map_err(|why| format!("`{function}` {why}"))?;
+            let (its_kind, type_hash) = self.signature(&ty).map_err(|why| format!("`{function}` {why}"))?;
             if *kind.get_or_insert(its_kind) != its_kind {
                 return Err(format!("`{function}` starts with another kind of handle than the functions before it"));
             }
-            functions.push(Arc::new(Function { shape, ..self.function(name, function, &ty, exported) }));
+            functions.push(Arc::new(Function { type_hash, ..self.function(name, function, &ty, exported) }));
         }
         Ok(kind.map(|kind| Interface { key: Key::of(name), name: name.into(), kind, functions }))
     }
@@ -198,13 +199,13 @@ impl Reader<'_> {
             }
             _ => {}
         }
-        let mut hasher = Spelling(Vec::with_capacity(4096));
+        let mut hasher = BufferedHasher(Vec::with_capacity(4096));
         (first.map(|mode| if mode == "bail" { "serial" } else { mode }), ty.params().len()).hash(&mut hasher);
         parameters.map(Some).chain([result.ok()]).try_for_each(|ty| self.hash(ty, &mut hasher))?;
         Ok((kind, hasher.finish()))
     }
 
-    fn hash(&self, ty: Option<Type>, hasher: &mut Spelling) -> Result<(), &'static str> {
+    fn hash(&self, ty: Option<Type>, hasher: &mut BufferedHasher) -> Result<(), &'static str> {
         ty.as_ref().map(std::mem::discriminant).hash(hasher);
         let Some(ty) = ty else { return Ok(()) };
         let mut member = |name: &str, ty| {
@@ -234,21 +235,22 @@ impl Reader<'_> {
     }
 }
 
-/// Hashes all at once, since a type comes in thousands of small pieces.
-struct Spelling(Vec<u8>);
+/// Collects its input and hashes it in one pass, which is faster for a type that is written in thousands of small
+/// pieces.
+struct BufferedHasher(Vec<u8>);
 
-impl Hasher for Spelling {
+impl Hasher for BufferedHasher {
     fn write(&mut self, bytes: &[u8]) {
         self.0.extend_from_slice(bytes);
     }
 
-    /// Only discriminants are written so.
+    /// Only enum discriminants are hashed as `isize`, and they fit in a byte.
     fn write_isize(&mut self, case: isize) {
         self.0.push(case as u8);
     }
 
     fn finish(&self) -> u64 {
-        // Keyed, so that a plugin can't craft a type that collides with another.
+        // The hash has a random key, so that a plugin can't craft a type that collides with another.
         static KEYS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
         KEYS.hash_one(&self.0)
     }

@@ -1,4 +1,5 @@
-//! What an instance has done that must be undone. The kernel keeps it, since a guest that trapped can't tidy up.
+//! The effects of an instance that must be undone when it stops. The kernel keeps the list, because a guest that
+//! trapped can't clean up.
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
@@ -8,7 +9,7 @@ use std::sync::{Arc, Weak};
 type Undo = BoxFuture<'static, ()>;
 
 #[derive(Default)]
-pub(crate) struct Ledger(Arc<Mutex<Entries>>);
+pub(crate) struct EffectList(Arc<Mutex<Entries>>);
 
 #[derive(Default)]
 struct Entries {
@@ -16,19 +17,20 @@ struct Entries {
     live: BTreeMap<u64, (String, Undo)>,
 }
 
-/// An entry in an instance's ledger. Dropping it strikes the entry out, for an effect that ended by itself.
+/// An entry in an instance's list of effects. Drop it when the effect ends by itself, which removes the entry without
+/// undoing it.
 pub struct Effect {
-    ledger: Weak<Mutex<Entries>>,
+    effects: Weak<Mutex<Entries>>,
     id: u64,
 }
 
-impl Ledger {
+impl EffectList {
     pub fn record(&self, label: String, undo: Undo) -> Effect {
         let mut entries = self.0.lock();
         entries.next += 1;
         let id = entries.next;
         entries.live.insert(id, (label, undo));
-        Effect { ledger: Arc::downgrade(&self.0), id }
+        Effect { effects: Arc::downgrade(&self.0), id }
     }
 
     pub fn len(&self) -> usize {
@@ -39,7 +41,7 @@ impl Ledger {
         self.0.lock().live.values().map(|(label, _)| label.clone()).collect()
     }
 
-    /// Newest first, each finished before the next begins.
+    /// Undoes the effects one at a time, newest first.
     pub async fn undo_all(&self) {
         loop {
             let Some((_, (_, undo))) = self.0.lock().live.pop_last() else { return };
@@ -50,9 +52,9 @@ impl Ledger {
 
 impl Drop for Effect {
     fn drop(&mut self) {
-        if let Some(ledger) = self.ledger.upgrade() {
-            // Dropped outside the lock, since what it holds may be an effect too.
-            let _entry = ledger.lock().live.remove(&self.id);
+        if let Some(effects) = self.effects.upgrade() {
+            // The entry is dropped outside the lock, because it may own another effect.
+            let _entry = effects.lock().live.remove(&self.id);
         }
     }
 }
@@ -63,7 +65,7 @@ mod tests {
 
     #[tokio::test]
     async fn live_effects_are_undone_newest_first_and_one_at_a_time() {
-        let (ledger, undone) = (Ledger::default(), Arc::new(Mutex::new(Vec::new())));
+        let (list, undone) = (EffectList::default(), Arc::new(Mutex::new(Vec::new())));
         let mut effects = Vec::from_iter((0..4).map(|n| {
             let undone = undone.clone();
             let undo = async move {
@@ -72,11 +74,11 @@ mod tests {
                 }
                 undone.lock().push(n);
             };
-            ledger.record(n.to_string(), Box::pin(undo))
+            list.record(n.to_string(), Box::pin(undo))
         }));
         drop(effects.remove(1));
-        assert_eq!(ledger.labels(), ["0", "2", "3"]);
-        ledger.undo_all().await;
-        assert_eq!((undone.lock().clone(), ledger.len()), (vec![3, 2, 0], 0));
+        assert_eq!(list.labels(), ["0", "2", "3"]);
+        list.undo_all().await;
+        assert_eq!((undone.lock().clone(), list.len()), (vec![3, 2, 0], 0));
     }
 }

@@ -1,4 +1,4 @@
-//! Values on their way from one store to another.
+//! The arguments or the result of a call, in transit from one store to another.
 
 use crate::handles::{Callback, Emit, Parallel, Serial, Waterfall};
 use crate::{Blob, Charge, Context, Error, State};
@@ -39,29 +39,30 @@ macro_rules! handles {
 handles!(Context, Callback, Blob, Emit, Parallel, Serial, Waterfall);
 
 #[derive(Clone)]
-pub(crate) struct Slot {
+pub(crate) struct PassedHandle {
     pub handle: Handle,
     pub owned: bool,
 }
 
-/// A resource belongs to one store, so each is listed beside the values, in the order they are visited.
+/// A resource belongs to one store, so the resources are taken out of `values` and listed in `handles`, in the order
+/// that they are visited.
 #[derive(Clone)]
-pub(crate) struct Parcel {
+pub(crate) struct Payload {
     values: Vec<Val>,
-    pub slots: Vec<Slot>,
-    /// Roughly the host memory that it takes.
+    pub handles: Vec<PassedHandle>,
+    /// Roughly the host memory that the values take.
     pub size: usize,
-    /// Its sender pays until it is delivered, even after giving up on the call.
+    /// The payload counts against its sender's host memory until it is delivered, even if the sender abandons the call.
     pub charge: Option<Arc<Charge>>,
 }
 
-/// Stands where a resource was. No type that may cross lifts to an empty tuple.
-const HOLE: Val = Val::Tuple(Vec::new());
+/// Marks the place of a resource in `values`. No type that may cross between plugins lifts to an empty tuple.
+const PLACEHOLDER: Val = Val::Tuple(Vec::new());
 
-impl Parcel {
-    /// For the kernel's own calls: `slots` come first, then `values`.
-    pub fn new(slots: Vec<Slot>, values: impl IntoIterator<Item = Val>) -> Self {
-        Self { values: slots.iter().map(|_| HOLE).chain(values).collect(), slots, size: 0, charge: None }
+impl Payload {
+    /// Builds the arguments of a call that the kernel makes: `handles` come first, then `values`.
+    pub fn new(handles: Vec<PassedHandle>, values: impl IntoIterator<Item = Val>) -> Self {
+        Self { values: handles.iter().map(|_| PLACEHOLDER).chain(values).collect(), handles, size: 0, charge: None }
     }
 
     pub fn ok(value: Option<Val>) -> Self {
@@ -69,56 +70,56 @@ impl Parcel {
     }
 
     pub fn pack(mut values: Vec<Val>, store: Store) -> Result<Self> {
-        let (mut slots, mut size) = (Vec::new(), 0);
+        let (mut handles, mut size) = (Vec::new(), 0);
         for value in &mut values {
             visit(value, &mut |leaf| {
                 size += size_of::<Val>();
                 match leaf {
                     Val::String(text) => size += text.len(),
                     Val::Resource(resource) => {
-                        slots.push(Slot { owned: resource.owned(), handle: Handle::take(*resource, store)? });
-                        *leaf = HOLE;
+                        handles.push(PassedHandle { owned: resource.owned(), handle: Handle::take(*resource, store)? });
+                        *leaf = PLACEHOLDER;
                     }
                     _ => {}
                 }
                 Ok(())
             })?;
         }
-        Ok(Self { values, slots, size, charge: None })
+        Ok(Self { values, handles, size, charge: None })
     }
 
-    /// Also returns the resources that are only lent, to take back after the call.
+    /// Puts the values into a store. Also returns the borrowed resources, which the caller must remove after the call.
     pub fn unpack(mut self, store: Store) -> Result<(Vec<Val>, Vec<ResourceAny>)> {
-        let (mut slots, mut lent) = (self.slots.into_iter(), Vec::new());
+        let (mut handles, mut borrowed) = (self.handles.into_iter(), Vec::new());
         for value in &mut self.values {
-            if slots.len() == 0 {
+            if handles.len() == 0 {
                 break;
             }
             visit(value, &mut |leaf| {
-                if let (Val::Tuple(_), true) = (&leaf, slots.len() > 0) {
-                    let Slot { handle, owned } = slots.next().expect("just checked");
+                if let (Val::Tuple(_), true) = (&leaf, handles.len() > 0) {
+                    let PassedHandle { handle, owned } = handles.next().expect("just checked");
                     let resource = handle.put(store)?;
-                    lent.extend((!owned).then_some(resource));
+                    borrowed.extend((!owned).then_some(resource));
                     *leaf = Val::Resource(resource);
                 }
                 Ok(())
             })?;
         }
-        Ok((self.values, lent))
+        Ok((self.values, borrowed))
     }
 
     pub fn contexts(&mut self) -> impl Iterator<Item = &mut Context> {
-        self.slots
+        self.handles
             .iter_mut()
-            .filter_map(|slot| if let Handle::Context(cx) = &mut slot.handle { Some(cx) } else { None })
+            .filter_map(|passed| if let Handle::Context(cx) = &mut passed.handle { Some(cx) } else { None })
     }
 
-    /// The context of a call: by the rules for signatures, the first in its arguments.
+    /// The context of a call, which the rules for signatures make the first context in its arguments.
     pub fn context(&mut self) -> &mut Context {
         self.contexts().next().expect("signatures are checked at load")
     }
 
-    /// Reads it as the result of a call.
+    /// Interprets the payload as the result of a call.
     pub fn result(&self) -> Result<Option<&Val>, Error> {
         match self.values.first() {
             Some(Val::Result(Ok(value))) => Ok(value.as_deref()),
@@ -133,7 +134,7 @@ impl Parcel {
     }
 }
 
-impl From<Error> for Parcel {
+impl From<Error> for Payload {
     fn from(Error { code, message }: Error) -> Self {
         let fields = vec![("code".into(), Val::String(code)), ("message".into(), Val::String(message))];
         Self::new(Vec::new(), [Val::Result(Err(Some(Box::new(Val::Record(fields)))))])
