@@ -18,7 +18,7 @@ With a debug build, which is quick to make:
   demo           watch a replayed model fix a failing test; needs no key
   test [NAME]    run every test, or the Rust tests whose names contain NAME
   e2e [NAME]     run only end-to-end tests; the quickest check of an edit
-  surfaces       run only the tests of the web app, ACP, the SDK and external agents
+  clients        run only the tests that use a browser, an ACP or SDK client, or another agent
   lint           check formatting, and run the linters and the type checkers
   format         format the code
 
@@ -72,7 +72,8 @@ run_demo() {
 
 demo() {
   need python python3 --version
-  build_dsh "${debug[@]}"
+  # The first build is the one to keep short, so it skips unused plugins and the state for incremental builds.
+  CARGO_INCREMENTAL=0 DSH_ONLY_PLUGINS=$(<"$root/examples/demo/plugins.txt") build_dsh "${debug[@]}"
   make_scratch
   run_demo "$debug_dsh"
 }
@@ -94,14 +95,14 @@ run_tests() {
   guests test --locked --workspace --exclude 'test-guests-*' "$@"
   native_tests "$@"
   # Arguments are for cargo, so a run that has a filter leaves out the tests that cargo doesn't run.
-  if [ $# = 0 ] || [ "$*" = --no-fail-fast ]; then run_surface_tests "$debug_dsh"; fi
+  if [ $# = 0 ] || [ "$*" = --no-fail-fast ]; then run_client_tests "$debug_dsh"; fi
 }
 
-# run_surface_tests DSH PLAYWRIGHT-ARGUMENTS...
-run_surface_tests() {
-  npm_install "$root/tests/surfaces"
+# run_client_tests DSH PLAYWRIGHT-ARGUMENTS...
+run_client_tests() {
+  npm_install "$root/tests/clients"
   get_browser
-  (cd "$root/tests/surfaces" && DSH=$1 npx playwright test "${@:2}")
+  (cd "$root/tests/clients" && DSH=$1 npx playwright test "${@:2}")
 }
 
 e2e() {
@@ -109,14 +110,14 @@ e2e() {
   native_tests --test e2e "$@"
 }
 
-surfaces() {
+clients() {
   get_test_tools
   if [ -n "${BENCH:-}" ]; then
     build
-    run_surface_tests "$release_dsh" "$@"
+    run_client_tests "$release_dsh" "$@"
   else
     native_tests --test e2e --no-run
-    run_surface_tests "$debug_dsh" "$@"
+    run_client_tests "$debug_dsh" "$@"
   fi
 }
 
@@ -130,7 +131,7 @@ shift || true
 [ "$command" = run ] || use_local_caches
 case $command in
   setup | build | demo | dist | lint | format) $command ;;
-  run | bench | e2e | surfaces) $command "$@" ;;
+  run | bench | e2e | clients) $command "$@" ;;
   test) run_tests "$@" ;;
   -h | --help | help) usage ;;
   *) usage >&2 && exit 2 ;;

@@ -17,8 +17,13 @@ fn main() -> Result<()> {
     println!("cargo::rustc-env=DSH_GUESTS_TARGET_DIR={}", guests.display());
 
     let profile = if std::env::var("PROFILE")? == "release" { "release" } else { "quick" };
+    // `./x demo` names the plugins that it loads, since the others take longer to build than these.
+    println!("cargo::rerun-if-env-changed=DSH_ONLY_PLUGINS");
+    let only = std::env::var("DSH_ONLY_PLUGINS").ok();
+    let only = only.as_ref().map(|names| Vec::from_iter(names.split_whitespace()));
+    let plugins = dsh_pack::build(&root.join("guest-plugins"), only.as_deref(), profile, &guests)?;
     let (mut labels, mut contents) = (String::new(), String::new());
-    for dsh_pack::Built { name, component } in dsh_pack::build(&root.join("guest-plugins"), profile, &guests)? {
+    for dsh_pack::Built { name, component } in plugins {
         // Embed a copy, since another build that shares the guests' folder may replace the file after it was hashed.
         let (bytes, copy) = (std::fs::read(component)?, out.join(&name).with_extension("wasm"));
         std::fs::write(&copy, &bytes)?;

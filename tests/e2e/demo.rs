@@ -1,6 +1,7 @@
 //! The replayed model, and the demo that it plays.
 
 use crate::support::*;
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -38,6 +39,28 @@ fn the_demo_fixes_its_failing_test_without_a_key() {
     let results = user.logged_data("tool/result");
     assert_has(&results[0].to_string(), &["FAILED (failures=1)"]);
     assert_has(&results[3].to_string(), &["Ran 3 tests", "OK"]);
+}
+
+/// The bundled plugins of these rows and of the groups among them, unless they are disabled.
+fn bundled_plugins(rows: &Value) -> BTreeSet<String> {
+    let of_row = |row: &Value| match row["name"].as_str().unwrap() {
+        "cordis:group" => bundled_plugins(&row["config"]),
+        name => name.strip_prefix("@deepseek-ai/dsh-").map(|name| name.replace('/', "-")).into_iter().collect(),
+    };
+    rows.as_array().unwrap().iter().filter(|row| row["disabled"] != true).flat_map(of_row).collect()
+}
+
+#[test]
+fn the_demo_builds_the_plugins_that_it_loads() {
+    let arguments = ["--profile", "headless", &format!("--patch={DEMO}/replay.yml"), "--dump-config"];
+    let dump = User::new().dsh(&arguments, []).ok().out.replace("!!js ", "");
+    let rows = dsh_config::parse_yaml(&dump, "the dump").unwrap();
+    let names = String::from_iter(bundled_plugins(&rows).into_iter().map(|name| name + "\n"));
+    let path = format!("{DEMO}/plugins.txt");
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(&path, &names).unwrap();
+    }
+    assert_eq!(fs::read_to_string(path).unwrap(), names, "run UPDATE_DOCS=1 ./x e2e demo");
 }
 
 #[test]

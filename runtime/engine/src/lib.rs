@@ -1,7 +1,7 @@
 //! The build and the kernel must compile alike, or the kernel can't load what the build made.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use wasmtime::{Config, Engine, Result};
+use wasmtime::{Config, Engine, OptLevel, Result};
 
 /// Unpacking is as quick at any level, and higher ones would add minutes to a build.
 const ZSTD_LEVEL: i32 = 9;
@@ -11,6 +11,10 @@ pub fn config() -> Config {
     config.wasm_component_model_async(true).epoch_interruption(true);
     // Neither is needed to report a trap, and both slow down loading.
     config.native_unwind_info(false).generate_address_map(false);
+    // A debug build compiles every plugin at its first run, and that takes longer than running them.
+    if cfg!(debug_assertions) {
+        config.cranelift_opt_level(OptLevel::None);
+    }
     config
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use wasm_encoder::{ComponentSection, CustomSection};
-use wasmi::{Engine, ExternType, Linker, Module, Store};
+use wasmi::{CompilationMode, Config, Engine, ExternType, Linker, Module, Store};
 use wasmparser::{Parser, Payload};
 use wit_component::ComponentEncoder;
 
@@ -33,7 +33,8 @@ pub fn stamped(component: &[u8]) -> Option<&[u8]> {
 /// The config's schema is derived by the guest's own code. That runs once, here, in an interpreter with no imports,
 /// so that loading never has to run a plugin to learn about it.
 pub fn manifest(module: &[u8]) -> Result<Option<Vec<u8>>> {
-    let engine = Engine::default();
+    // Little of the module runs, so the rest is neither validated nor translated.
+    let engine = Engine::new(Config::default().compilation_mode(CompilationMode::Lazy));
     let module = Module::new(&engine, module)?;
     if module.get_export(MANIFEST_EXPORT).is_none() {
         return Ok(None);

@@ -16,8 +16,9 @@ pub struct Built {
     pub component: PathBuf,
 }
 
-/// Builds the `cdylib` libraries and examples of the packages in `folder` and beneath it, in name order.
-pub fn build(folder: &Path, profile: &str, target_dir: &Path) -> Result<Vec<Built>> {
+/// Builds the `cdylib` libraries and examples of the packages in `folder` and beneath it, in name order. If `only` is
+/// given, the packages that it does not name are left out. Its names have no leading `dsh-`.
+pub fn build(folder: &Path, only: Option<&[&str]>, profile: &str, target_dir: &Path) -> Result<Vec<Built>> {
     let folder = folder.canonicalize()?;
     let metadata = run(cargo(&folder).args(["metadata", "--no-deps", "--format-version=1"]))?;
     let metadata: Value = serde_json::from_slice(&metadata)?;
@@ -26,7 +27,9 @@ pub fn build(folder: &Path, profile: &str, target_dir: &Path) -> Result<Vec<Buil
     build.arg(target_dir).env("RUSTC", toolchain::rustc()?);
 
     let (mut modules, mut has_libraries) = (BTreeMap::new(), false);
-    for package in list(&metadata["packages"]) {
+    let is_named =
+        |package: &&Value| only.is_none_or(|names| names.contains(&text(&package["name"]).trim_start_matches("dsh-")));
+    for package in list(&metadata["packages"]).filter(is_named) {
         let manifest = Path::new(text(&package["manifest_path"]));
         let is_wanted = manifest.starts_with(&folder);
         // Cargo derives features from the selected packages. A smaller selection would build the SDK a second time.

@@ -16,7 +16,7 @@ pub fn guests(folder: &str) -> BTreeMap<String, PathBuf> {
     static BUILT: Mutex<BTreeMap<String, BTreeMap<String, PathBuf>>> = Mutex::new(BTreeMap::new());
     let build = || {
         let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/guests").join(folder);
-        let built = dsh_pack::build(&source, "quick", Path::new(env!("DSH_GUESTS_TARGET_DIR"))).unwrap();
+        let built = dsh_pack::build(&source, None, "quick", Path::new(env!("DSH_GUESTS_TARGET_DIR"))).unwrap();
         built.into_iter().map(|built| (built.name, built.component)).collect()
     };
     BUILT.lock().unwrap_or_else(PoisonError::into_inner).entry(folder.into()).or_insert_with(build).clone()
