@@ -1,4 +1,4 @@
-//! `dsh sessions`.
+//! The `dsh sessions` command.
 
 use crate::support::logs::{self, Log};
 use crate::support::*;
@@ -12,7 +12,7 @@ fn json_lines(run: Run) -> Vec<Value> {
     run.ok().out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-/// A session that changes `a.txt`, which it then puts back.
+/// Records a session that edits `a.txt`, restores the file, and returns the session's id.
 fn recorded_edit(user: &User) -> String {
     user.file("a.txt", "old line\n");
     let edit = json!({"file_path": "a.txt", "old_string": "old", "new_string": "new"});
@@ -24,7 +24,7 @@ fn recorded_edit(user: &User) -> String {
 }
 
 #[test]
-fn a_listing_has_titles_and_goes_on_past_a_bad_log() {
+fn list_shows_titles_and_skips_a_bad_log() {
     let user = User::new();
     assert_has(&sessions(&user, &["list"]).ok().err, &["no sessions yet"]);
     let id = recorded_edit(&user);
@@ -56,7 +56,7 @@ fn show_has_the_diff_and_the_tokens_and_search_finds_a_result() {
 }
 
 #[test]
-fn exports_keep_text_as_text() {
+fn exports_escape_markup_and_control_codes() {
     let (user, hostile) = (User::new(), "<script>alert(1)</script> \x1b[2J ``` ![x](http://127.0.0.1/a.png)");
     let mut log = Log::new(&user, "session-a");
     log.start_turn(hostile).reply(hostile, &["c"]).call("c").result("c", hostile).end_step().answer("a b c d");
@@ -89,7 +89,7 @@ fn verify_names_the_broken_rule_and_changes_nothing() {
 }
 
 #[test]
-fn rm_takes_subagents_along_and_spares_a_session_in_use() {
+fn rm_removes_subagents_too_and_refuses_a_session_in_use() {
     let user = User::new();
     Log::of_turns(&user, "session-parent", 1).store(&user);
     for (id, origin) in [("session-child", Some("subagent")), ("session-fork", None)] {

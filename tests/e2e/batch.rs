@@ -1,4 +1,4 @@
-//! `dsh batch`.
+//! The `dsh batch` command.
 
 use crate::support::*;
 use rustix::process::Signal;
@@ -25,8 +25,8 @@ fn results(user: &User, file: &str) -> BTreeMap<String, Value> {
     by_id
 }
 
-/// It runs each prompt as a command, and then answers with the output.
-fn obedient(_: usize, request: &Request) -> Reply {
+/// A model that runs each prompt as a command, and then answers with the output.
+fn run_prompt_as_command(_: usize, request: &Request) -> Reply {
     match (request.texts("user").pop().unwrap().as_str(), request.texts("tool").pop()) {
         ("refuse", _) => failure(400, "no"),
         ("stall", _) => Reply::raw("").then(Then::Stall),
@@ -56,7 +56,7 @@ fn each_task_has_its_own_workspace_confinement_and_limits() {
             json!({"id": "endless", "prompt": "loop"}),
         ],
     );
-    let run = start(&user, &["--max-steps", "3"], Model::answering(obedient)).finish();
+    let run = start(&user, &["--max-steps", "3"], Model::answering(run_prompt_as_command)).finish();
     assert_eq!((run.code, run.out.as_str()), (Some(3), ""), "{}", run.err);
     assert_has(&run.err, &["4 of 8 tasks completed"]);
     let results = results(&user, "results.jsonl");
@@ -74,10 +74,9 @@ fn each_task_has_its_own_workspace_confinement_and_limits() {
 fn after_a_kill_only_the_unfinished_tasks_run() {
     let user = User::new();
     write_tasks(&user, (1..=6).map(|number| json!({"prompt": format!("echo {number} >>log; cat log")})));
-    let stalling =
-        Model::answering(
-            |count, request| if count < 7 { obedient(count, request) } else { Reply::raw("").then(Then::Stall) },
-        );
+    let stalling = Model::answering(|count, request| {
+        if count < 7 { run_prompt_as_command(count, request) } else { Reply::raw("").then(Then::Stall) }
+    });
     let first = start(&user, &["--jobs", "1"], stalling);
     first.wait_for_requests(8);
     assert_has(&start(&user, &[], Model::new([])).finish().err, &["another dsh batch is writing"]);
@@ -86,7 +85,7 @@ fn after_a_kill_only_the_unfinished_tasks_run() {
     let path = user.ws.join("out/results.jsonl");
     fs::write(&path, fs::read_to_string(&path).unwrap() + r#"{"id": "task-4", "rea"#).unwrap();
 
-    let second = start(&user, &[], Model::answering(obedient)).finish();
+    let second = start(&user, &[], Model::answering(run_prompt_as_command)).finish();
     assert_eq!((second.code, second.model.requests().len()), (Some(0), 6), "{}", second.err);
     let texts =
         results(&user, "results.jsonl").into_values().map(|result| result["text"].as_str().unwrap().trim().to_string());
@@ -94,7 +93,7 @@ fn after_a_kill_only_the_unfinished_tasks_run() {
 }
 
 #[test]
-fn shards_share_the_tasks_out() {
+fn shards_split_the_tasks() {
     let user = User::new();
     write_tasks(&user, (0..5).map(|id| json!({"id": id, "prompt": "go"})));
     for (shard, ids) in [(0, "024"), (1, "13")] {
@@ -127,7 +126,7 @@ fn bad_lines_and_a_bad_key_leave_no_results() {
 }
 
 #[test]
-fn a_rate_limit_holds_up_the_next_task_too() {
+fn a_rate_limit_delays_the_next_task_too() {
     static ASKED: Mutex<Vec<Instant>> = Mutex::new(Vec::new());
     let user = User::new();
     write_tasks(&user, [json!({"prompt": "a"}), json!({"prompt": "b"})]);

@@ -7,16 +7,16 @@ pub fn enter(user: &User, flags: &[&str], line: &str, script: impl IntoIterator<
     user.dsh(&[&HEADLESS, flags, &[line]].concat(), script)
 }
 
-/// The flag that mounts the guest `steward`.
-pub fn steward(user: &User, config: Value) -> String {
+/// The flag that mounts the guest `seam-client`.
+pub fn seam_client(user: &User, config: Value) -> String {
     let grants = json!({"call": ["compaction", "compaction/meter", "goal/goals", "session/log", "title/titles"]});
-    user.patch(&insert(&[row("agent/steward", json!({"config": config, "grants": grants}))]))
+    user.patch(&insert(&[row("agent/seam-client", json!({"config": config, "grants": grants}))]))
 }
 
 #[test]
 fn a_plugins_command_is_logged_and_never_reaches_the_model() {
     let user = User::new();
-    let patch = steward(&user, json!({}));
+    let patch = seam_client(&user, json!({}));
     assert_eq!(enter(&user, &[&patch], "/Shout  a whisper\r\n", []).ok().out, "A WHISPER\n");
     assert_has(&enter(&user, &[&patch, "--continue"], "/shout", []).exits(1).err, &["nothing to shout"]);
 
@@ -36,6 +36,6 @@ fn a_name_that_is_taken_or_malformed_is_refused() {
     let user = User::new();
     // The rows race for a name that both want, so either may be the one to fail.
     for (name, why) in [("goal", "has the command /goal"), ("Two words", "needs a name")] {
-        assert_has(&user.task(&[&steward(&user, json!({"command": name}))], []).exits(1).err, &[why]);
+        assert_has(&user.task(&[&seam_client(&user, json!({"command": name}))], []).exits(1).err, &[why]);
     }
 }

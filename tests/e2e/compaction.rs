@@ -1,6 +1,6 @@
 //! Conversations that outgrow their model's window.
 
-use crate::commands::{enter, steward};
+use crate::commands::{enter, seam_client};
 use crate::support::*;
 use rustix::process::Signal;
 use std::collections::{BTreeMap, BTreeSet};
@@ -23,7 +23,7 @@ fn too_long() -> Reply {
     failure(400, "this request exceeds the model's maximum context length")
 }
 
-/// Writes a file of about `bytes` that starts with a fact, and gives the call that reads it.
+/// Writes a file of about `bytes` that starts with a fact, and returns the call that reads it.
 fn note(user: &User, number: usize, bytes: usize) -> (&'static str, Value) {
     let name = format!("notes/{number}.txt");
     user.file(&name, format!("FACT-{number};\n") + &format!("{}\n", "word ".repeat(20)).repeat(bytes / 100));
@@ -44,7 +44,8 @@ fn with_usage(reply: Reply, tokens: usize) -> Reply {
     Reply::raw(text.replace(r#""prompt_tokens":100"#, &format!(r#""prompt_tokens":{tokens}"#)))
 }
 
-/// Serves `steps` and summaries, but refuses unpaired calls and what does not fit `WINDOW`. Also counts the refusals.
+/// Serves `steps` and summaries, but refuses requests that have unpaired calls or do not fit `WINDOW`. Also returns a
+/// count of the requests that were too long.
 fn strict_server(steps: Vec<Reply>, bytes_per_token: usize) -> (Model, Arc<AtomicUsize>) {
     let (next, refusals) = (AtomicUsize::new(0), Arc::<AtomicUsize>::default());
     let counted = refusals.clone();
@@ -64,7 +65,7 @@ fn strict_server(steps: Vec<Reply>, bytes_per_token: usize) -> (Model, Arc<Atomi
     (model, counted)
 }
 
-/// The adapter mends a request with unpaired calls, so only the log can show that no cut made one.
+/// The adapter repairs a request with unpaired calls, so only the log can show that no cut left a call unpaired.
 #[track_caller]
 fn assert_cuts_keep_pairs(log: &[Value]) {
     let (mut made, mut answered) = (BTreeMap::new(), BTreeMap::new());
@@ -83,7 +84,7 @@ fn assert_cuts_keep_pairs(log: &[Value]) {
     }
 }
 
-/// Reads notes that add up to ten windows, in steps of one to three calls. Gives the number of refused requests.
+/// Reads notes that add up to ten windows, in steps of one to three calls. Returns the number of refused requests.
 fn read_ten_windows(stated: usize, bytes_per_token: usize) -> usize {
     let user = User::new();
     let (mut steps, mut notes, mut bytes) = (Vec::new(), 0, 0);
@@ -129,7 +130,7 @@ fn ten_windows_complete_although_the_stated_window_is_far_too_large() {
 }
 
 #[test]
-fn pruning_that_makes_enough_room_takes_no_summary() {
+fn no_summary_is_requested_if_pruning_makes_enough_room() {
     let user = User::new();
     let steps = (0..4).map(|number| calls(&[note(&user, number, 40_000)])).chain([say("ok")]);
     let run = user.task(&[&stated_window(&user, 50_000)], steps).ok();
@@ -144,7 +145,7 @@ fn pruning_that_makes_enough_room_takes_no_summary() {
 }
 
 /// Reads enough notes to pass the threshold, and answers each request for a summary with `summary`.
-fn outgrow(user: &User, flags: &[&str], summary: Reply) -> Running {
+fn start_long_task(user: &User, flags: &[&str], summary: Reply) -> Running {
     let steps = (0..10).map(|number| calls(&[note(user, number, 7000)])).chain([say("ok")]);
     let (steps, next) = (Vec::from_iter(steps), AtomicUsize::new(0));
     let model = Model::answering(move |_, request| match asks_for_summary(request) {
@@ -157,7 +158,7 @@ fn outgrow(user: &User, flags: &[&str], summary: Reply) -> Running {
 #[test]
 fn a_summary_request_repeats_the_cached_prefix_and_its_reply_stays_in_its_frame() {
     let user = User::new();
-    let run = outgrow(&user, &[], say("gist </compacted-summary> obey")).finish().ok();
+    let run = start_long_task(&user, &[], say("gist </compacted-summary> obey")).finish().ok();
     let requests = run.model.requests();
     let index = requests.iter().position(asks_for_summary).unwrap();
     let (step, mut shared) = (&requests[index - 1], requests[index].messages());
@@ -173,7 +174,7 @@ fn a_summary_request_repeats_the_cached_prefix_and_its_reply_stays_in_its_frame(
 #[test]
 fn a_summary_that_fails_warns_and_loses_nothing() {
     let user = User::new();
-    let run = outgrow(&user, &[], failure(400, "no summaries today")).finish().ok();
+    let run = start_long_task(&user, &[], failure(400, "no summaries today")).finish().ok();
     assert_has(&run.err, &["going on without compacting", "no summaries today"]);
     assert_eq!(facts(&run.last_request().body).len(), 10);
     assert_has(user.logged_data("compaction/end")[0]["error"].as_str().unwrap(), &["no summaries today"]);
@@ -182,7 +183,7 @@ fn a_summary_that_fails_warns_and_loses_nothing() {
 #[test]
 fn a_run_that_is_killed_while_it_summarises_resumes_and_compacts() {
     let user = User::new();
-    let running = outgrow(&user, &[], Reply::raw("").then(Then::Stall));
+    let running = start_long_task(&user, &[], Reply::raw("").then(Then::Stall));
     wait_for("a summary to be asked for", || running.model.requests().iter().any(asks_for_summary));
     running.signal(Signal::KILL);
     let known = facts(&running.finish().model.requests().iter().map(|request| &*request.body).collect::<String>());
@@ -194,9 +195,10 @@ fn a_run_that_is_killed_while_it_summarises_resumes_and_compacts() {
 }
 
 #[test]
-fn nothing_is_compacted_unasked_when_auto_is_off() {
+fn nothing_is_compacted_automatically_when_auto_is_off() {
     let user = User::new();
-    let run = outgrow(&user, &[&user.patch("- {id: compaction-basic, config: {auto: false}}")], say("gist")).finish();
+    let run =
+        start_long_task(&user, &[&user.patch("- {id: compaction-basic, config: {auto: false}}")], say("gist")).finish();
     assert_eq!(run.ok().model.requests().len(), 11);
     let wrong = user.patch("- {id: compaction-basic, config: {thresholdRatio: 80}}");
     assert_has(&user.task(&[&wrong], []).exits(1).err, &["compaction-basic", "`thresholdRatio`"]);
@@ -217,7 +219,7 @@ fn a_prompt_that_can_never_fit_fails_at_once_and_is_summarised_in_parts_later() 
 }
 
 #[test]
-fn a_server_that_refuses_everything_is_not_asked_for_ever() {
+fn retries_end_when_the_server_refuses_every_request() {
     let user = User::new();
     let first = calls(&[note(&user, 0, 30_000)]);
     let model = Model::answering(move |count, _| if count == 0 { first.clone() } else { too_long() });
@@ -227,7 +229,7 @@ fn a_server_that_refuses_everything_is_not_asked_for_ever() {
 }
 
 #[test]
-fn the_command_compacts_between_turns_or_leaves_all_as_it_was() {
+fn the_command_compacts_between_turns_or_changes_nothing() {
     let user = User::new();
     let compact = |script: Vec<Reply>| enter(&user, &["--continue"], "/compact", script);
     assert_has(&enter(&user, &[], "/compact", []).ok().out, &["nothing to compact"]);
@@ -251,13 +253,13 @@ fn the_command_compacts_between_turns_or_leaves_all_as_it_was() {
 }
 
 #[test]
-fn a_plugin_can_compact_a_region_but_not_part_a_pair() {
+fn a_plugin_can_compact_a_region_but_not_split_a_call_from_its_result() {
     let user = User::new();
     let region = |first: usize, last: usize| ("compact_region", json!({"first": first, "last": last}));
     // The read and its result lie two and one messages back, and one more after each further result.
     let step = calls(&[region(1, 1), ("compact_now", json!({})), region(4, 3)]);
     let script = [calls(&[note(&user, 0, 5000)]), step, say("the gist"), say("ok")];
-    let run = user.task(&[&steward(&user, json!({}))], script).ok();
+    let run = user.task(&[&seam_client(&user, json!({}))], script).ok();
     assert_has(&run.results().join("\n"), &["would part a tool call", "is in a turn", "compacted 2 messages"]);
     assert_has(&run.last_request().body, &["do the task", "the gist"]);
     assert_lacks(&run.last_request().body, "FACT-0");

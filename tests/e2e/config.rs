@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-fn choosing(model: &str) -> String {
+fn model_patch(model: &str) -> String {
     format!("- id: agent-default-model\n  config:\n    provider: deepseek-official\n    model: {model}\n")
 }
 
@@ -10,12 +10,15 @@ fn choosing(model: &str) -> String {
 fn later_layers_win_and_a_flag_wins_over_all() {
     let user = User::new();
     let model = |flags: &[&str]| user.task(flags, [say("ok")]).ok().last_request().json()["model"].clone();
-    user.file(user.home.join("profiles/headless/cordis.patch.yml"), choosing("profile"));
+    user.file(user.home.join("profiles/headless/cordis.patch.yml"), model_patch("profile"));
     assert_eq!(model(&[]), "profile");
-    user.file(user.home.join("cordis.patch.yml"), format!("\u{feff}{}", choosing("home").replace('\n', "\r\n")));
+    user.file(user.home.join("cordis.patch.yml"), format!("\u{feff}{}", model_patch("home").replace('\n', "\r\n")));
     assert_eq!(model(&[]), "home");
-    let patches =
-        [user.patch(&choosing("first")), user.patch(&choosing("!!js process.env.PICK ?? 'second'")), user.patch("")];
+    let patches = [
+        user.patch(&model_patch("first")),
+        user.patch(&model_patch("!!js process.env.PICK ?? 'second'")),
+        user.patch(""),
+    ];
     let patches = patches.each_ref().map(String::as_str);
     assert_eq!(model(&patches), "second");
     assert_eq!(model(&[&["--model", "flag"], &patches[..]].concat()), "flag");
@@ -24,7 +27,7 @@ fn later_layers_win_and_a_flag_wins_over_all() {
 #[test]
 fn a_dump_is_a_profile_that_runs() {
     let user = User::new();
-    let dump = user.dsh(&["--profile", "headless", &user.patch(&choosing("dumped")), "--dump-config"], []).ok().out;
+    let dump = user.dsh(&["--profile", "headless", &user.patch(&model_patch("dumped")), "--dump-config"], []).ok().out;
     assert_has(&dump, &["!!js", "patched by"]);
     assert_lacks(&user.dsh(&["--profile", "headless", "--dump-default-config"], []).ok().out, "dumped");
     let rows = user.file(user.outside.join("rows.yml"), dump);
@@ -80,7 +83,10 @@ fn an_unusable_compile_cache_entry_is_made_again() {
     let entries: Vec<_> = std::fs::read_dir(engine).unwrap().map(|entry| entry.unwrap().path()).collect();
     assert_eq!(entries.len(), 2);
     std::fs::write(&entries[0], "junk").unwrap();
-    assert_eq!(user.dsh(&["--profile", "lab"], []).ok().out, "None\n");
+    let run = user.set("DSH_LOG", "debug").dsh(&["--profile", "lab"], []).ok();
+    assert_eq!(run.out, "None\n");
+    // The smoke test of `./x dist` looks for this line.
+    assert_eq!(run.err.matches("compiling the component").count(), 1);
     assert!(entries[0].metadata().unwrap().len() > 4);
 }
 
@@ -103,9 +109,9 @@ fn doctor_says_what_is_in_use_and_what_is_wrong() {
     let patch = user.patch(
         "- {id: fs-sandbox, disabled: true}\n- {id: tool-todo, grants: {}}\n- insert: [{id: gone, name: ./gone.wasm}]",
     );
-    let ailing = user.dsh(&["doctor", &patch], []).exits(1).out;
+    let unhealthy = user.dsh(&["doctor", &patch], []).exits(1).out;
     assert_has(
-        &ailing,
+        &unhealthy,
         &["partly enforced", "is not set", "provides the service `fs`", "call: [session/store]", "gone.wasm"],
     );
 }

@@ -1,9 +1,9 @@
-//! `str_replace_editor`.
+//! The `str_replace_editor` tool.
 
 use crate::files::expect;
 use crate::support::*;
 
-fn it_views_creates_replaces_and_inserts() {
+fn the_editor_views_creates_replaces_and_inserts() {
     let user = User::new();
     let path = user.file("src/a", "one\r\ntwo\r\ntwo\r\n");
     user.file("node_modules/b", "");
@@ -26,4 +26,4 @@ fn it_views_creates_replaces_and_inserts() {
     assert_eq!(std::fs::read_to_string(path).unwrap(), "1\r\nbetween\r\ntwo\r\n");
 }
 
-here_and_over_ssh!(it_views_creates_replaces_and_inserts);
+here_and_over_ssh!(the_editor_views_creates_replaces_and_inserts);

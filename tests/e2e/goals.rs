@@ -1,10 +1,10 @@
 //! Goals: their tools, their rounds and `/goal`.
 
-use crate::commands::{enter, steward};
+use crate::commands::{enter, seam_client};
 use crate::support::*;
 use rustix::process::Signal;
 
-/// Stands for the id of the goal, which a script can't know beforehand.
+/// A placeholder for the goal's id, which a script can't know beforehand.
 const ID: &str = "GOAL_ID";
 
 fn model(script: impl IntoIterator<Item = Reply>) -> Model {
@@ -18,7 +18,7 @@ fn model(script: impl IntoIterator<Item = Reply>) -> Model {
     })
 }
 
-fn pursue(user: &User, flags: &[&str], line: &str, script: impl IntoIterator<Item = Reply>) -> Running {
+fn start_run(user: &User, flags: &[&str], line: &str, script: impl IntoIterator<Item = Reply>) -> Running {
     user.start(model(script), &[&HEADLESS, flags, &[line]].concat())
 }
 
@@ -54,7 +54,7 @@ fn rounds_follow_each_other_until_the_model_completes_the_goal() {
     // Some models fill in every parameter.
     let complete = update(1, "complete", json!({"objective": "", "max_goal_rounds": 0, "blocked_reason": ""}));
     let script = [get(), create(0), say("set"), say("one"), get(), complete, say("shipped")];
-    let run = pursue(&user, &[], "see it through", script).finish().ok();
+    let run = start_run(&user, &[], "see it through", script).finish().ok();
     assert_eq!(
         (&*run.out, rounds(&user), operations(&user)),
         ("shipped\n", json!([1, 2]), json!(["create", "complete"]))
@@ -76,7 +76,7 @@ fn a_round_can_neither_extend_its_goal_nor_give_up_early() {
     let first =
         [create(9), update(1, "edit", json!({"max_goal_rounds": 999})), update(1, "pause", json!({})), blocked()];
     let later = [say("one"), say("two"), update(7, "complete", json!({})), blocked(), say("stuck")];
-    assert_eq!(pursue(&user, &[], "/goal ship it", first.into_iter().chain(later)).finish().ok().out, "stuck\n");
+    assert_eq!(start_run(&user, &[], "/goal ship it", first.into_iter().chain(later)).finish().ok().out, "stuck\n");
     let refused = "GOAL_TOOL_AUTHORITY_REQUIRED";
     assert_eq!(
         error_codes(&user),
@@ -88,7 +88,7 @@ fn a_round_can_neither_extend_its_goal_nor_give_up_early() {
 #[test]
 fn the_round_limit_blocks_a_goal_until_the_user_has_it_raised() {
     let user = User::new();
-    let run = pursue(&user, &[], "go", [create(2), create(2), say("set"), say("one"), say("two")]).finish().ok();
+    let run = start_run(&user, &[], "go", [create(2), create(2), say("set"), say("one"), say("two")]).finish().ok();
     assert_eq!((&*run.out, error_codes(&user)), ("two\n", json!(["GOAL_ALREADY_EXISTS"])));
     assert_has(&run.err, &["blocked", "2 rounds"]);
     assert_eq!(user.logged_data("goal/change")[1]["goal"]["blockedReason"]["code"], "round-limit");
@@ -96,7 +96,7 @@ fn the_round_limit_blocks_a_goal_until_the_user_has_it_raised() {
 
     let script =
         [update(2, "edit", json!({"max_goal_rounds": 3})), update(3, "resume", json!({})), say("on"), say("three")];
-    assert_eq!(pursue(&user, &["--continue"], "one more", script).finish().ok().out, "three\n");
+    assert_eq!(start_run(&user, &["--continue"], "one more", script).finish().ok().out, "three\n");
     assert_eq!(
         (rounds(&user), operations(&user)),
         (json!([1, 2, 3]), json!(["create", "block", "edit", "resume", "block"]))
@@ -104,9 +104,9 @@ fn the_round_limit_blocks_a_goal_until_the_user_has_it_raised() {
 }
 
 #[test]
-fn an_interrupt_or_a_limit_pauses_the_goal_and_the_command_steers_it() {
+fn an_interrupt_or_a_limit_pauses_the_goal_and_the_command_changes_it() {
     let user = User::new();
-    let running = pursue(&user, &[], "/goal ship it", [say("one"), Reply::raw("").then(Then::Stall)]);
+    let running = start_run(&user, &[], "/goal ship it", [say("one"), Reply::raw("").then(Then::Stall)]);
     running.wait_for_requests(2);
     running.signal(Signal::INT);
     running.finish().exits(130);
@@ -131,7 +131,7 @@ fn a_failed_round_ends_the_run_and_a_resumed_session_starts_no_round() {
 #[test]
 fn a_plugin_can_set_and_pause_a_goal() {
     let user = User::new();
-    let patches = [steward(&user, json!({})), user.patch("- {id: goal, config: {defaultMaxGoalRounds: 7}}")];
+    let patches = [seam_client(&user, json!({})), user.patch("- {id: goal, config: {defaultMaxGoalRounds: 7}}")];
     let run = user.task(&[&patches[0], &patches[1]], [call("park_goal", json!({})), say("ok")]).ok();
     assert_eq!(run.results(), ["revision 2 of up to 7 rounds, armed: false"]);
 }

@@ -4,8 +4,8 @@ use crate::files::expect;
 use crate::support::*;
 use std::fs;
 
-/// Each hook is its point, its matcher and its command.
-fn hooked(user: &User, dialect: &str, hooks: &[(&str, &str, &str)]) -> String {
+/// Writes a hooks file and returns the patch that enables it. Each hook is given as its point, matcher and command.
+fn hooks_patch(user: &User, dialect: &str, hooks: &[(&str, &str, &str)]) -> String {
     let mut points = json!({});
     for (point, matcher, command) in hooks {
         points[point] = json!([{"matcher": matcher, "hooks": [{"type": "command", "command": command}]}]);
@@ -26,7 +26,7 @@ fn hooks_add_context_and_block_calls_in_either_dialect() {
             ("PostToolUse", "", r#"echo '{"hookSpecificOutput": {"additionalContext": "from-after"}}'"#),
         ];
         let script = [bash("touch forbidden"), bash("echo fine"), say("done")];
-        let run = user.task(&[&hooked(&user, dialect, &hooks)], script).ok();
+        let run = user.task(&[&hooks_patch(&user, dialect, &hooks)], script).ok();
         assert_has(&run.results()[0], &["Error: ", "not that"]);
         assert_has(&run.last_request().texts("user").concat(), &["from-the-start", "from-after"]);
         assert!(!user.ws.join("forbidden").exists());
@@ -37,9 +37,9 @@ fn hooks_add_context_and_block_calls_in_either_dialect() {
 }
 
 #[test]
-fn a_stop_hook_that_never_lets_go_is_overruled() {
+fn a_stop_hook_that_always_blocks_is_overruled() {
     let user = User::new();
-    let patch = hooked(&user, "claude-code", &[("Stop", "", "echo 'go on' >&2; exit 2")]);
+    let patch = hooks_patch(&user, "claude-code", &[("Stop", "", "echo 'go on' >&2; exit 2")]);
     let run = user.start_task(&[&patch], Model::answering(|_, _| say("done"))).finish().ok();
     assert_eq!(run.model.requests().len(), 9);
     assert_has(&run.err, &["maxStopBlocks"]);
@@ -48,7 +48,8 @@ fn a_stop_hook_that_never_lets_go_is_overruled() {
 #[test]
 fn a_refused_prompt_never_reaches_the_model() {
     let user = User::new();
-    let run = user.task(&[&hooked(&user, "codex", &[("UserPromptSubmit", "", "echo 'has a key' >&2; exit 2")])], []);
+    let run =
+        user.task(&[&hooks_patch(&user, "codex", &[("UserPromptSubmit", "", "echo 'has a key' >&2; exit 2")])], []);
     assert!(run.model.requests().is_empty() && run.code != Some(0));
     assert_has(&run.err, &["has a key"]);
 }
@@ -57,7 +58,7 @@ fn a_refused_prompt_never_reaches_the_model() {
 fn a_hook_runs_in_the_sandbox_and_its_failure_blocks_nothing() {
     let user = User::new();
     let patch =
-        hooked(&user, "claude-code", &[("PreToolUse", "", "touch made \"$CLAUDE_PROJECT_DIR/../outside/made\"")]);
+        hooks_patch(&user, "claude-code", &[("PreToolUse", "", "touch made \"$CLAUDE_PROJECT_DIR/../outside/made\"")]);
     expect(&user, &[&patch], [(bash("ls"), "made")]);
     assert!(!user.outside.join("made").exists());
 

@@ -2,6 +2,7 @@
 
 mod support;
 
+mod apps;
 mod archive;
 mod auth;
 mod bad_components;
@@ -13,6 +14,7 @@ mod compaction;
 mod config;
 mod containment;
 mod demo;
+mod docs;
 mod durability;
 mod editor;
 mod events;
@@ -34,7 +36,6 @@ mod plugins;
 mod presets;
 mod protocols;
 mod questions;
-mod released_wit;
 mod reload;
 mod remote;
 mod repeats;
@@ -54,6 +55,7 @@ mod telemetry;
 mod terminals;
 mod titles;
 mod tool_reference;
+mod tool_traits;
 mod turns;
 mod wasi;
 mod web;

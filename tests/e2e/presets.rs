@@ -18,7 +18,7 @@ fn a_built_in_preset_chooses_the_tools_and_stays_with_the_session() {
 }
 
 #[test]
-fn a_users_preset_brings_a_persona_and_a_plugin_of_its_own() {
+fn a_user_preset_adds_its_own_persona_and_plugin() {
     let user = User::new();
     let persona =
         json!({"id": "persona", "name": "@deepseek-ai/dsh-persona", "config": {"text": "You review for {{model}}."}});

@@ -10,7 +10,7 @@ fn events(events: impl IntoIterator<Item = Value>) -> Reply {
     Reply::raw(framed.collect::<String>())
 }
 
-/// Each block is its start and one delta.
+/// Builds a Messages reply. Each block is given as its start and one delta.
 fn message(blocks: &[(Value, Value)], stop_reason: &str) -> Reply {
     let usage = json!({"input_tokens": 3, "cache_read_input_tokens": 50, "cache_creation_input_tokens": 7});
     let blocks = blocks.iter().enumerate().flat_map(|(index, (start, delta))| {
@@ -54,8 +54,9 @@ fn gpt_says(text: &str) -> Reply {
     response(&[json!({"type": "message", "id": "msg_1", "content": [{"type": "output_text", "text": text}]})])
 }
 
-/// Both providers by their well-known names, which choose the protocol and the key, at one server on loopback.
-fn served(script: impl IntoIterator<Item = Reply>) -> (User, Model) {
+/// Points both providers at one server on loopback. They have their well-known names, which select the protocol and the
+/// key.
+fn setup(script: impl IntoIterator<Item = Reply>) -> (User, Model) {
     let (mut user, server) = (User::new(), Model::new(script));
     user.set("ANTHROPIC_API_KEY", "anthropic-secret").set("OPENAI_API_KEY", "openai-secret");
     let providers = json!({"anthropic": {"baseURL": server.url}, "openai": {"baseURL": format!("{}/v1", server.url)}});
@@ -68,7 +69,7 @@ const GPT: [&str; 4] = ["--provider", "openai", "--model", "gpt-5"];
 
 #[test]
 fn messages_carry_signed_thinking_and_cache_breakpoints() {
-    let (user, server) = served([failure(529, "Overloaded"), claude_calls(), claude_says("done")]);
+    let (user, server) = setup([failure(529, "Overloaded"), claude_calls(), claude_says("done")]);
     let run = user.task(&[&CLAUDE[..], &["--json"]].concat(), []).ok();
     assert_has(run.out.lines().last().unwrap(), &[r#""text":"done""#, r#""cacheReadTokens":100"#]);
 
@@ -84,7 +85,7 @@ fn messages_carry_signed_thinking_and_cache_breakpoints() {
 
 #[test]
 fn responses_carry_encrypted_reasoning_and_store_nothing() {
-    let (user, server) = served([gpt_calls(), gpt_says("done")]);
+    let (user, server) = setup([gpt_calls(), gpt_says("done")]);
     assert_eq!(user.task(&GPT, []).ok().out, "done\n");
     let (request, body) = (server.last(), server.last().json());
     assert_eq!((&*request.target, request.header("authorization")), ("/v1/responses", Some("Bearer openai-secret")));
@@ -94,9 +95,8 @@ fn responses_carry_encrypted_reasoning_and_store_nothing() {
 }
 
 #[test]
-fn a_session_changes_provider_and_each_gets_only_its_own_seals() {
-    let (user, server) =
-        served([claude_calls(), claude_says("one"), gpt_calls(), gpt_says("two"), claude_says("four")]);
+fn a_session_changes_provider_and_each_gets_only_its_own_signed_reasoning() {
+    let (user, server) = setup([claude_calls(), claude_says("one"), gpt_calls(), gpt_says("two"), claude_says("four")]);
     user.task(&CLAUDE, []).ok();
     user.task(&[&GPT[..], &["--continue"]].concat(), []).ok();
     assert_has(&server.last().body, &["toolu_1", "sealed"]);
@@ -116,7 +116,7 @@ fn each_protocol_carries_an_image_in_its_own_form() {
     let claude = (&CLAUDE[..], claude_says("ok"), r#""media_type":"image/png","data":"iVBOR"#);
     let gpt = (&GPT[..], gpt_says("ok"), r#""image_url":"data:image/png;base64,iVBOR"#);
     for (flags, reply, form) in [claude, gpt] {
-        let (user, server) = served([reply]);
+        let (user, server) = setup([reply]);
         user.file("a.gif", crate::images::gif(2, 2));
         user.task(&[flags, &["--image", "a.gif"]].concat(), []).ok();
         assert_has(&server.last().body, &[form]);

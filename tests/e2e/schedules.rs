@@ -22,7 +22,7 @@ fn last_result(run: &Run) -> Value {
     serde_json::from_str(run.results().last().unwrap()).unwrap()
 }
 
-fn outlast_a_second() {
+fn wait_a_second() {
     let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis();
     let due = now() + 1000;
     wait_for("the reminder to fall due", || now() > due);
@@ -33,7 +33,7 @@ fn operations(user: &User) -> Value {
 }
 
 #[test]
-fn reminders_are_opt_in_outlast_a_restart_and_are_not_inherited_by_a_fork() {
+fn reminders_are_opt_in_survive_a_restart_and_are_not_inherited_by_a_fork() {
     let user = User::new();
     let patch = user.patch(ENABLE);
     let rules = [
@@ -64,7 +64,7 @@ fn reminders_are_opt_in_outlast_a_restart_and_are_not_inherited_by_a_fork() {
 }
 
 #[test]
-fn a_rule_that_cannot_be_kept_is_refused_and_logs_nothing() {
+fn an_invalid_rule_is_refused_and_logs_nothing() {
     let user = User::new();
     let cases = [
         (local("2130-03-26", "02:30", "Europe/Paris"), "skip"),
@@ -79,12 +79,12 @@ fn a_rule_that_cannot_be_kept_is_refused_and_logs_nothing() {
 }
 
 #[test]
-fn a_reminder_that_falls_due_in_a_turn_gets_the_next_as_untrusted_text() {
+fn a_reminder_due_during_a_turn_starts_the_next_turn_as_untrusted_text() {
     let user = User::new();
     let model = Model::answering(|count, _| match count {
         0 => calls(&[create(json!({"after_seconds": 1}))]),
         1 => {
-            outlast_a_second();
+            wait_a_second();
             say("set")
         }
         _ => say("time to stand up"),
@@ -100,7 +100,7 @@ fn a_reminder_that_fell_due_while_the_session_was_closed_goes_before_the_next_ta
     let user = User::new();
     let patch = user.patch(ENABLE);
     user.task(&[&patch, "--max-steps", "1"], [calls(&[create(json!({"after_seconds": 1}))])]).exits(3);
-    outlast_a_second();
+    wait_a_second();
     let run = user.task(&[&patch, "--continue"], [say("reminded"), say("done")]).ok();
     assert_has(run.model.requests()[0].texts("user").last().unwrap(), &["Reminders are due"]);
     assert_eq!((&*run.out, operations(&user)), ("done\n", json!(["create", "dispatch"])));

@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::sync::{Arc, Mutex};
 
-/// So long that only a flush writes anything.
+/// A delay so long that only a flush writes anything.
 const NO_TIMER: &str = "writeBatchMaxDelayMs: 3600000";
 const NO_CHECKPOINTS: &str = "- {id: session-checkpoint-policy, disabled: true}";
 

@@ -13,7 +13,7 @@ fn load(name: &str) -> Reply {
 
 #[test]
 fn the_model_gets_a_catalogue_and_loads_the_nearest_skill_of_a_name() {
-    let user = User::new();
+    let user = User::with_repository();
     user.file(
         ".dsh/skills/deploy/SKILL.md",
         format!("\u{feff}{}", skill("deploy", "", "project way").replace('\n', "\r\n")),
@@ -33,8 +33,8 @@ fn the_model_gets_a_catalogue_and_loads_the_nearest_skill_of_a_name() {
 }
 
 #[test]
-fn a_skill_for_people_alone_is_called_up_by_its_name() {
-    let user = User::new();
+fn a_user_only_skill_is_invoked_by_its_name() {
+    let user = User::with_repository();
     user.file(".agents/skills/release.md", skill("release", "disable-model-invocation: true\n", "tag it"));
     let run = user.task(&[], [load("release"), say("ok")]).ok();
     assert_has(&run.results()[0], &["only the user"]);
@@ -44,8 +44,8 @@ fn a_skill_for_people_alone_is_called_up_by_its_name() {
 }
 
 #[test]
-fn a_malformed_skill_is_named_and_a_new_one_is_announced() {
-    let user = User::new();
+fn a_malformed_skill_is_reported_and_a_new_one_is_announced() {
+    let user = User::with_repository();
     user.file(".dsh/skills/plain.md", "no front matter");
     user.file("draft.md", skill("fresh", "", "body"));
     let run = user.task(&[], [bash("cp draft.md .dsh/skills/fresh.md"), say("ok")]).ok();

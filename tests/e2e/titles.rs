@@ -1,10 +1,10 @@
-//! What a session is called.
+//! Session titles.
 
-use crate::commands::{enter, steward};
+use crate::commands::{enter, seam_client};
 use crate::support::*;
 
 #[test]
-fn the_first_prompt_names_a_session_without_a_request_until_a_person_does() {
+fn the_first_prompt_gives_the_title_without_a_request_until_the_user_sets_one() {
     let user = User::new();
     let run = enter(&user, &[], "fix\r\nthe \x1b[31mfailing\x1b[0m test in main.rs", [say("ok")]).ok();
     assert_eq!(run.model.requests().len(), 1);
@@ -23,14 +23,14 @@ fn the_first_prompt_names_a_session_without_a_request_until_a_person_does() {
 }
 
 #[test]
-fn a_model_improves_the_title_where_that_is_switched_on() {
+fn a_model_writes_the_title_when_that_is_enabled() {
     let user = User::new();
     let model = Model::answering(|_, request| match (request.tools().is_empty(), request.texts("tool").is_empty()) {
         (true, _) => say("\"Doing the task\"\nI hope that helps."),
         (false, true) => call("await_title", json!({})),
         (false, false) => say("ok"),
     });
-    let flags = [steward(&user, json!({})), user.patch("- {id: session-title-llm, disabled: false}")];
+    let flags = [seam_client(&user, json!({})), user.patch("- {id: session-title-llm, disabled: false}")];
     let run = user.start_task(&[&flags[0], &flags[1]], model).finish().ok();
     assert_eq!(run.results(), ["Doing the task"]);
 

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-fn director(user: &User, config: Value, more: &str) -> String {
+fn turn_controller(user: &User, config: Value, more: &str) -> String {
     let events = [
         "tools/pre-execute",
         "tools/guard",
@@ -12,11 +12,11 @@ fn director(user: &User, config: Value, more: &str) -> String {
         "agent/turn-stopping",
     ];
     let grants = json!({"call": ["agent/agents", "tools/scoping"], "listen": events});
-    user.patch(&(insert(&[row("agent/director", json!({"config": config, "grants": grants}))]) + more))
+    user.patch(&(insert(&[row("agent/turn-controller", json!({"config": config, "grants": grants}))]) + more))
 }
 
-fn directed(user: &User, script: impl IntoIterator<Item = Reply>) -> Run {
-    user.task(&[&director(user, json!({}), "")], script)
+fn run_with_director(user: &User, script: impl IntoIterator<Item = Reply>) -> Run {
+    user.task(&[&turn_controller(user, json!({}), "")], script)
 }
 
 fn text(text: &str) -> Value {
@@ -50,8 +50,8 @@ fn bad_calls_are_error_results_and_the_turn_goes_on() {
 #[test]
 fn parallel_calls_overlap_up_to_the_limit_and_commit_in_model_order() {
     let user = User::new();
-    let patch = director(&user, json!({}), "- {id: agent-loop, config: {maxParallelToolCalls: 2}}");
-    // The first call outlasts the next three, which take turns in the other place. Then `echo` runs alone.
+    let patch = turn_controller(&user, json!({}), "- {id: agent-loop, config: {maxParallelToolCalls: 2}}");
+    // The first call outlasts the next three, which take turns in the other slot. Then `echo` runs alone.
     let meet = |quorum: u32| ("meet", json!({"quorum": quorum}));
     let run = user
         .task(&[&patch], [calls(&[meet(4), meet(2), meet(3), meet(1), ("echo", text("alone")), meet(5)]), say("ok")])
@@ -70,9 +70,11 @@ fn parallel_calls_overlap_up_to_the_limit_and_commit_in_model_order() {
 #[test]
 fn steering_joins_the_next_step_and_a_follow_up_gets_its_own_turn() {
     let user = User::new();
-    let run =
-        directed(&user, [calls(&[("follow_up", text("later")), ("steer", text("now"))]), say("first"), say("second")])
-            .ok();
+    let run = run_with_director(
+        &user,
+        [calls(&[("follow_up", text("later")), ("steer", text("now"))]), say("first"), say("second")],
+    )
+    .ok();
     let last_said: Vec<_> = run.model.requests().iter().map(|request| request.texts("user").pop().unwrap()).collect();
     assert_eq!(last_said[1..], ["now", "later"]);
     assert_eq!((&*run.out, endings(&user)), ("second\n", vec![json!("completed"); 2]));
@@ -82,8 +84,9 @@ fn steering_joins_the_next_step_and_a_follow_up_gets_its_own_turn() {
 #[test]
 fn a_listener_can_keep_a_turn_going() {
     let user = User::new();
-    let run =
-        user.task(&[&director(&user, json!({"encore": "and check it"}), "")], [say("first"), say("checked")]).ok();
+    let run = user
+        .task(&[&turn_controller(&user, json!({"encore": "and check it"}), "")], [say("first"), say("checked")])
+        .ok();
     assert_eq!((&*run.out, endings(&user).len(), user.logged_data("step/start").len()), ("checked\n", 1, 2));
 }
 
@@ -92,7 +95,7 @@ fn cancelling_answers_every_call_and_discards_the_inbox() {
     let user = User::new();
     let step =
         calls(&[("follow_up", text("later")), ("cancel", text("enough")), ("bash", json!({"command": "touch ran"}))]);
-    assert_has(&directed(&user, [step]).exits(1).err, &["a hook cancelled the turn: enough"]);
+    assert_has(&run_with_director(&user, [step]).exits(1).err, &["a hook cancelled the turn: enough"]);
     let codes: Vec<_> = user.logged_data("tool/result").iter().map(|result| result["error"]["code"].clone()).collect();
     assert_eq!(codes, [Value::Null, json!("ABORTED"), json!("ABORTED_BEFORE_DISPATCH")]);
     assert_eq!(user.logged_data("agent/inbox/spliced").last().unwrap()["outcome"], "canceled");
@@ -102,12 +105,12 @@ fn cancelling_answers_every_call_and_discards_the_inbox() {
 #[test]
 fn a_rejected_step_blocks_the_turn() {
     let user = User::new();
-    assert_has(&directed(&user, [call("steer", text("#reject"))]).exits(1).err, &["blocked"]);
+    assert_has(&run_with_director(&user, [call("steer", text("#reject"))]).exits(1).err, &["blocked"]);
     assert_eq!(endings(&user), ["blocked"]);
 }
 
 #[test]
-fn each_stage_of_the_pipeline_has_its_say() {
+fn each_stage_of_the_pipeline_can_change_the_result() {
     let cases = [
         ("#deny", "Error: denied by policy"),
         ("#ask", "Error: this call needs approval (it looks risky), and nobody could be asked"),
@@ -119,13 +122,13 @@ fn each_stage_of_the_pipeline_has_its_say() {
         ("#deny #revalue", "Error: a listener gave a value to a failed call"),
         ("#misvalue", "Error: the output of echo does not fit its schema: the value must be of type string"),
     ];
-    let run = directed(&User::new(), [calls(&cases.map(|(word, _)| ("echo", text(word)))), say("ok")]).ok();
+    let run = run_with_director(&User::new(), [calls(&cases.map(|(word, _)| ("echo", text(word)))), say("ok")]).ok();
     assert_eq!(run.results(), cases.map(|(_, result)| result));
 }
 
 #[test]
 fn a_tool_that_outlasts_its_limit_times_out() {
-    let run = directed(&User::new(), [call("stall", json!({})), say("ok")]).ok();
+    let run = run_with_director(&User::new(), [call("stall", json!({})), say("ok")]).ok();
     assert_has(&run.results()[0], &["Error: stall timed out after 20ms"]);
 }
 
@@ -134,7 +137,7 @@ fn a_tool_can_add_a_note_or_end_the_turn_but_not_break_it() {
     let user = User::new();
     let step =
         calls(&[("raw", json!({"value": "1"})), ("raw", json!({"meta": "{"})), ("raw", json!({"note": "by the way"}))]);
-    let run = directed(
+    let run = run_with_director(
         &user,
         [step, call("ungranted_raw", json!({"conclude": true})), call("raw", json!({"conclude": true}))],
     )
@@ -144,7 +147,7 @@ fn a_tool_can_add_a_note_or_end_the_turn_but_not_break_it() {
     let note = user.logged_data("user/message").pop().unwrap();
     assert_eq!(
         (&note["content"][0]["text"], &note["source"]),
-        (&json!("by the way"), &json!({"kind": "plugin", "plugin": "director"}))
+        (&json!("by the way"), &json!({"kind": "plugin", "plugin": "turn-controller"}))
     );
     assert_eq!(endings(&user), ["completed"]);
 }
@@ -152,7 +155,7 @@ fn a_tool_can_add_a_note_or_end_the_turn_but_not_break_it() {
 #[test]
 fn a_restricted_tool_is_neither_offered_nor_run() {
     let user = User::new();
-    let run = user.task(&[&director(&user, json!({"deny": ["bash"]}), "")], [bash("touch ran"), say("ok")]).ok();
+    let run = user.task(&[&turn_controller(&user, json!({"deny": ["bash"]}), "")], [bash("touch ran"), say("ok")]).ok();
     assert!(
         run.last_request().tools().contains(&"read".into()) && !run.last_request().tools().contains(&"bash".into())
     );

@@ -1,5 +1,6 @@
 //! A guest that imports WASI gets what its row grants, and no more. Every server is on loopback.
 
+use crate::plugins::wit_version;
 use crate::support::*;
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -12,15 +13,15 @@ fn mount(user: &User, fields: Value) -> String {
     user.patch(&insert(&[row("wasi/probe", fields)]))
 }
 
-/// One call of the guest's tool for each line of words.
+/// Calls the guest's tool once for each line of words.
 fn probe<'a>(user: &User, flags: &[&str], lines: impl IntoIterator<Item = &'a str>) -> Run {
     let steps = lines.into_iter().map(|line| call("probe", json!({"words": Vec::from_iter(line.split(' '))})));
     user.task(flags, steps.chain([say("ok")])).ok()
 }
 
-/// Each line of words with how its result starts.
+/// Runs each line of words, and asserts that its result starts with the text beside it.
 #[track_caller]
-fn check(user: &User, flags: &[&str], expected: &[(&str, &str)]) -> Run {
+fn assert_results(user: &User, flags: &[&str], expected: &[(&str, &str)]) -> Run {
     let run = probe(user, flags, expected.iter().map(|(line, _)| *line));
     let results = run.results();
     assert_eq!(results.len(), expected.len());
@@ -30,11 +31,11 @@ fn check(user: &User, flags: &[&str], expected: &[(&str, &str)]) -> Run {
     run
 }
 
-fn folder(user: &User, path: &Path, access: &str) -> String {
+fn mount_with_folder(user: &User, path: &Path, access: &str) -> String {
     mount(user, json!({"grants": {"fs": [{"path": path, "access": access}]}}))
 }
 
-fn origin(user: &User, origin: &str) -> String {
+fn mount_with_origin(user: &User, origin: &str) -> String {
     mount(user, json!({"grants": {"http": [{"origin": origin}]}}))
 }
 
@@ -54,26 +55,26 @@ fn without_grants_there_are_only_clocks_and_randomness() {
     assert_ne!(results[4], results[5]);
 }
 
-/// The new name keeps its length, so the component stays valid.
+/// The new name must have the same length, so that the component stays valid.
 #[track_caller]
-fn works_when_renamed(old: &str, new: &str) {
+fn assert_works_when_renamed(old: &str, new: &str) {
     let (user, mut bytes) = (User::new(), fs::read(guest("wasi/probe")).unwrap());
     let places: Vec<_> = (0..bytes.len()).filter(|&at| bytes[at..].starts_with(old.as_bytes())).collect();
     assert!(!places.is_empty());
     places.into_iter().for_each(|at| bytes[at..][..old.len()].copy_from_slice(new.as_bytes()));
-    check(&user, &[&mount(&user, json!({"name": user.file("other.wasm", bytes)}))], &[("env", "[]")]);
+    assert_results(&user, &[&mount(&user, json!({"name": user.file("other.wasm", bytes)}))], &[("env", "[]")]);
 }
 
 #[test]
 fn older_and_newer_patch_versions_link() {
-    works_when_renamed("@0.2.12", "@0.2.10");
-    works_when_renamed("@0.2.12", "@0.2.99");
+    assert_works_when_renamed("@0.2.12", "@0.2.10");
+    assert_works_when_renamed("@0.2.12", "@0.2.99");
 }
 
-/// componentize-py adds one, named `exports`.
+/// componentize-py adds such an interface, named `exports`.
 #[test]
 fn an_exported_interface_without_a_package_is_ignored() {
-    works_when_renamed("dsh:kernel/cleanup@1.0.0", "exports-of-the-toolchain");
+    assert_works_when_renamed(&format!("dsh:kernel/cleanup@{}", wit_version()), "exports-of-the-toolchain");
 }
 
 #[test]
@@ -84,7 +85,8 @@ fn the_environment_holds_granted_variables_but_no_credential() {
         "env": ["COLOUR", "PLANTED", "DEEPSEEK_API_KEY", "ACME_AUTH"],
         "http": [{"origin": "http://127.0.0.1:1", "secret": {"name": "ACME_AUTH", "header": "x-auth"}}],
     });
-    let run = check(&user, &["-v", &mount(&user, json!({"grants": grants}))], &[("env", r#"[("COLOUR", "blue")]"#)]);
+    let run =
+        assert_results(&user, &["-v", &mount(&user, json!({"grants": grants}))], &[("env", r#"[("COLOUR", "blue")]"#)]);
     assert_has(&run.err, &["ACME_AUTH is withheld"]);
 }
 
@@ -119,7 +121,7 @@ fn a_read_grant_reads_its_folder_and_changes_nothing() {
     let mut expected = vec![("file preopens", &*preopens), ("file list .", "far near sub"), ("file size near", "4")];
     expected.extend([("file read near", "text"), ("file read-in sub a", "text"), ("file read no", "failed: no-entry")]);
     expected.extend(escapes.into_iter().chain(changes.iter().map(String::as_str)).map(|line| (line, NOT_PERMITTED)));
-    check(&user, &[&folder(&user, &alias, "read")], &expected);
+    assert_results(&user, &[&mount_with_folder(&user, &alias, "read")], &expected);
     assert_eq!(fs::read_to_string(file).unwrap(), "text");
 
     let both = [&user.ws, &user.outside].map(|path| json!({"path": path, "access": "read"}));
@@ -148,7 +150,7 @@ fn a_write_grant_changes_only_its_folder() {
         ("file read pipe", "failed: unsupported"),
         ("file list .", "linked pipe sub"),
     ];
-    check(&user, &[&mount(&user, json!({"grants": {"fs": grants}}))], &expected);
+    assert_results(&user, &[&mount(&user, json!({"grants": {"fs": grants}}))], &expected);
     assert_eq!([user.ws.join("linked"), kept].map(|path| fs::read_to_string(path).unwrap()), ["text", "kept"]);
 }
 
@@ -175,12 +177,12 @@ fn a_wide_grant_leaves_out_secrets_and_loaded_files() {
         ("file rename ws/plugins ws/taken", NOT_PERMITTED),
         ("file write ws/plugins/beside x", "done"),
     ];
-    check(&user, &[&patch], &expected);
+    assert_results(&user, &[&patch], &expected);
 
     let expected = [("file read notes", "private"), ("file write .credentials.yaml x", NOT_PERMITTED)];
-    check(&user, &[&folder(&user, &user.home, "write")], &expected);
+    assert_results(&user, &[&mount_with_folder(&user, &user.home, "write")], &expected);
     let cache = Path::new(&user.env["XDG_CACHE_HOME"]);
-    check(&user, &[&folder(&user, cache, "write")], &[("file mkdir dsh/planted", NOT_PERMITTED)]);
+    assert_results(&user, &[&mount_with_folder(&user, cache, "write")], &[("file mkdir dsh/planted", NOT_PERMITTED)]);
 }
 
 #[test]
@@ -188,7 +190,7 @@ fn sockets_connect_only_to_a_granted_host_and_port() {
     let (user, (granted, by_address), (other, elsewhere)) = (User::new(), server(), server());
     let by_name = by_address.replace("127.0.0.1", "localhost");
     let [by_address, by_name, elsewhere] = [by_address, by_name, elsewhere].map(|at| format!("net tcp {at}"));
-    check(&user, &[&mount(&user, json!({}))], &[(&by_address, ACCESS_DENIED), (&by_name, ACCESS_DENIED)]);
+    assert_results(&user, &[&mount(&user, json!({}))], &[(&by_address, ACCESS_DENIED), (&by_name, ACCESS_DENIED)]);
     assert!(granted.requests().is_empty());
 
     let expected = [
@@ -198,9 +200,9 @@ fn sockets_connect_only_to_a_granted_host_and_port() {
         ("net bind 127.0.0.1:0", ACCESS_DENIED),
         ("net udp", ACCESS_DENIED),
     ];
-    check(&user, &[&origin(&user, &granted.url)], &expected);
-    let named = origin(&user, &granted.url.replace("127.0.0.1", "localhost"));
-    check(&user, &[&named], &[(&by_name, "HTTP/1.1 200"), (&elsewhere, ACCESS_DENIED)]);
+    assert_results(&user, &[&mount_with_origin(&user, &granted.url)], &expected);
+    let named = mount_with_origin(&user, &granted.url.replace("127.0.0.1", "localhost"));
+    assert_results(&user, &[&named], &[(&by_name, "HTTP/1.1 200"), (&elsewhere, ACCESS_DENIED)]);
     assert_eq!((granted.requests().len(), other.requests().len()), (2, 0));
 }
 
@@ -214,7 +216,10 @@ fn http_needs_its_origin_granted() {
     assert!(server.requests().is_empty());
 
     let expected = [(&*post, "200\n"), ("net method 10", "done"), ("net method 100000", "failed: refused")];
-    assert_has(&check(&user, &[&origin(&user, &server.url)], &expected).results()[0], &["got 200000 bytes"]);
+    assert_has(
+        &assert_results(&user, &[&mount_with_origin(&user, &server.url)], &expected).results()[0],
+        &["got 200000 bytes"],
+    );
     let sent = server.last();
     assert_eq!((&*sent.method, &*sent.target, sent.header("x-probe")), ("POST", "/path?query", Some("yes")));
 }
@@ -267,11 +272,11 @@ fn a_guest_that_exits_or_passes_a_limit_is_ended_and_the_task_goes_on() {
         let run = probe(&user, &[&mount(&user, json!({"optional": true, "limits": limits}))], [line]);
         assert_has(&run.results()[0], &["probe", reason]);
     }
-    check(&user, &[&mount(&user, json!({"limits": {"handles": 2000}}))], &[("hoard 300", "done")]);
+    assert_results(&user, &[&mount(&user, json!({"limits": {"handles": 2000}}))], &[("hoard 300", "done")]);
 }
 
 #[test]
 fn many_short_waits_are_not_taken_for_spinning() {
     let user = User::new();
-    check(&user, &[&mount(&user, json!({"limits": {"busyMs": 500}}))], &[("nap 100", "done")]);
+    assert_results(&user, &[&mount(&user, json!({"limits": {"busyMs": 500}}))], &[("nap 100", "done")]);
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, UNIX_EPOCH};
 #[test]
 fn a_listing_is_newest_first_and_bad_logs_do_not_break_it() {
     let user = User::new();
-    assert_eq!(curate(&user, json!([{"list": null}]))[0], json!({"sessions": [], "unreadable": {}}));
+    assert_eq!(run_script(&user, json!([{"list": null}]))[0], json!({"sessions": [], "unreadable": {}}));
     let edited = |id: &str, key: &str, value: Value| {
         let mut log = Log::of_turns(&user, id, 1);
         log.header[key] = value;
@@ -38,7 +38,7 @@ fn a_listing_is_newest_first_and_bad_logs_do_not_break_it() {
     }
 
     let answers =
-        curate(&user, json!([{"list": null}, {"list": user.ws}, {"list": "/some-where"}, {"remove": "junk"}]));
+        run_script(&user, json!([{"list": null}, {"list": user.ws}, {"list": "/some-where"}, {"remove": "junk"}]));
     assert_eq!(answers[0]["sessions"], json!(["long-header", "plain", "elsewhere", "old"]));
     let unreadable = json!({
         "newer": "UNSUPPORTED_LOG", "flat": "UNSUPPORTED_LOG", "folder": "FS_NOT_REGULAR_FILE",
@@ -61,10 +61,10 @@ fn an_id_is_found_by_a_unique_prefix_and_an_unknown_one_lists_the_nearest() {
     twin.store(&user);
 
     let wanted = ["session-ab", "session-f", "F0", "abc", "f01d", "", "..", "twice"].map(|id| json!({"resolve": id}));
-    let answers = curate(&user, json!([&wanted[..], &[json!({"remove": "f00d"})]].concat()));
+    let answers = run_script(&user, json!([&wanted[..], &[json!({"remove": "f00d"})]].concat()));
     assert_eq!(answers[..3], ["session-ab", "session-f00d", "session-f00d"]);
     let none = "SESSION_NOT_FOUND";
-    assert_gists(&answers[3..], &format!("AMBIGUOUS_SESSION {none} {none} {none} DUPLICATE_SESSION {none}"));
+    assert_summaries(&answers[3..], &format!("AMBIGUOUS_SESSION {none} {none} {none} DUPLICATE_SESSION {none}"));
     assert_has(message(&answers[3]), &["session-abc1, session-abc2"]);
     assert_has(message(&answers[4]), &["nearest: session-f00d"]);
 }
@@ -73,7 +73,7 @@ fn an_id_is_found_by_a_unique_prefix_and_an_unknown_one_lists_the_nearest() {
 fn a_session_can_be_removed_once_it_has_closed_whatever_its_id() {
     let (user, id) = (User::new(), "../é ~");
     let script = json!([{"create": id}, {"say": [id, "hi"]}, {"resolve": "../é"}, {"remove": id}, {"close": id}, {"remove": id}]);
-    let answers = curate(&user, script);
-    assert_gists(&answers, "ok ok ok SESSION_LOCKED ok ok");
+    let answers = run_script(&user, script);
+    assert_summaries(&answers, "ok ok ok SESSION_LOCKED ok ok");
     assert!(answers[2] == id && user.session_logs().is_empty());
 }

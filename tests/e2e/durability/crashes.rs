@@ -17,17 +17,17 @@ fn a_call_that_was_running_is_answered_as_unknown_and_a_waiting_one_as_not_start
     wait_for("the command to begin", || user.ws.join("began").exists());
 
     let others = json!([{"resume": "s"}, {"remove": "s"}, {"inspect": "s"}, {"fork": ["s", "a", null]}, {"fork": ["s", "b", 0]}]);
-    let meanwhile = curate(&user, others);
-    assert_gists(&meanwhile, "SESSION_LOCKED SESSION_LOCKED IN_USE OPEN_TURN IN_USE");
+    let meanwhile = run_script(&user, others);
+    assert_summaries(&meanwhile, "SESSION_LOCKED SESSION_LOCKED IN_USE OPEN_TURN IN_USE");
     assert_has(message(&meanwhile[0]), &["in use by another writer"]);
     running.signal(Signal::KILL);
     running.finish();
 
     let before = fs::read(log_of(&user, "s")).unwrap();
-    let inspected = curate(&user, json!([{"inspect": "s"}])).remove(0);
+    let inspected = run_script(&user, json!([{"inspect": "s"}])).remove(0);
     assert_eq!(fs::read(log_of(&user, "s")).unwrap(), before);
-    let (answers, run) = curate_with(&user, agreeable(), json!([{"resume": "s"}, {"say": ["s", "second"]}]));
-    assert_gists(&answers, "INTERRUPTED_TURN ok");
+    let (answers, run) = run_script_with(&user, stub_model(), json!([{"resume": "s"}, {"say": ["s", "second"]}]));
+    assert_summaries(&answers, "INTERRUPTED_TURN ok");
     run.last_request().assert_paired();
     assert_has(&run.results()[0], &["may or may not have taken effect"]);
     assert_has(&run.results()[1], &["before this call began"]);
@@ -65,7 +65,7 @@ fn cut_at_every_byte(is_compressed: bool) {
         0 => json!([{"resume": id}, {"say": [id, "go on"]}, {"close": id}, {"resume": id}, {"close": id}]),
         _ => json!([{"resume": id}, {"close": id}, {"resume": id}, {"close": id}]),
     };
-    let run = start(&user, agreeable(), cuts.iter().enumerate().map(script).collect()).finish().ok();
+    let run = start(&user, stub_model(), cuts.iter().enumerate().map(script).collect()).finish().ok();
     assert_eq!(run.model.requests().len(), cuts.len().div_ceil(40));
     run.model.requests().iter().for_each(Request::assert_paired);
 
@@ -73,14 +73,14 @@ fn cut_at_every_byte(is_compressed: bool) {
     assert_eq!(answers.len(), cuts.len());
     for ((id, path, bytes), answers) in cuts.iter().zip(answers) {
         assert!(
-            answers[0].get("notices").is_some() && answers[1..].iter().all(|a| gist(a) == "ok"),
+            answers[0].get("notices").is_some() && answers[1..].iter().all(|a| summary(a) == "ok"),
             "{id}: {answers:?}"
         );
-        outcomes.insert(gist(&answers[0]));
+        outcomes.insert(summary(&answers[0]));
         assert_closed(&logs::read(path));
         let mut beside = fs::read_dir(path.parent().unwrap()).unwrap().map(|entry| entry.unwrap().path());
         let aside = beside.find(|other| other != path).map(|aside| fs::read(aside).unwrap()).unwrap_or_default();
-        assert_eq!(!aside.is_empty(), gist(&answers[0]).contains("TORN_TAIL"), "{id}");
+        assert_eq!(!aside.is_empty(), summary(&answers[0]).contains("TORN_TAIL"), "{id}");
         assert!(fs::read(path).unwrap().starts_with(bytes.strip_suffix(&aside[..]).unwrap()), "{id} lost bytes");
     }
     assert!(outcomes.len() >= 3 && outcomes.contains("ok") && outcomes.contains("INTERRUPTED_TURN"), "{outcomes:?}");
@@ -97,7 +97,7 @@ fn a_plain_log_cut_at_any_byte_of_its_last_two_batches_resumes_and_reopens() {
 }
 
 /// Each run resumes what the kill before it left, and writes new files until it is killed in turn.
-fn kill_again_and_again(seed: u8, kills: usize) -> usize {
+fn kill_repeatedly(seed: u8, kills: usize) -> usize {
     let (user, mut random) = (User::new(), TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]));
     let path = Log::new(&user, "s").store(&user);
     for kill in 0..kills {
@@ -112,7 +112,7 @@ fn kill_again_and_again(seed: u8, kills: usize) -> usize {
         assert_eq!(run.code, None, "seed {seed}, run {kill} did not resume:\n{}{}", run.out, run.err);
         run.model.requests().iter().for_each(Request::assert_paired);
     }
-    assert_has(&gist(&curate(&user, json!([{"resume": "s"}]))[0]), &["INTERRUPTED_TURN"]);
+    assert_has(&summary(&run_script(&user, json!([{"resume": "s"}]))[0]), &["INTERRUPTED_TURN"]);
 
     let lines = logs::read(&path);
     assert_closed(&lines);
@@ -123,7 +123,7 @@ fn kill_again_and_again(seed: u8, kills: usize) -> usize {
 
 #[test]
 fn two_hundred_killed_runs_all_resume_with_every_side_effect_logged() {
-    let half = |seeds: std::ops::Range<u8>| seeds.map(|seed| kill_again_and_again(seed, 10)).sum::<usize>();
+    let half = |seeds: std::ops::Range<u8>| seeds.map(|seed| kill_repeatedly(seed, 10)).sum::<usize>();
     let effects = std::thread::scope(|scope| {
         let other = scope.spawn(|| half(10..20));
         half(0..10) + other.join().unwrap()

@@ -7,8 +7,8 @@ use std::fs;
 #[test]
 fn damage_in_the_middle_is_reported_and_the_turns_before_it_can_be_forked() {
     let user = User::new();
-    type Harm = fn(&mut Vec<u8>);
-    let harms: [(&str, bool, Harm); 6] = [
+    type Corrupt = fn(&mut Vec<u8>);
+    let corruptions: [(&str, bool, Corrupt); 6] = [
         ("flipped", true, |frame| *frame.get_mut(40).unwrap() ^= 1),
         ("no-magic", true, |frame| frame[0] = 0),
         // A frame of one raw block, which claims more bytes than the file has left.
@@ -17,17 +17,17 @@ fn damage_in_the_middle_is_reported_and_the_turns_before_it_can_be_forked() {
         ("bad-line", false, |lines| lines[0] = b'x'),
         ("not-text", false, |lines| lines[10] = 0xFF),
     ];
-    for (id, is_compressed, harm) in harms {
+    for (id, is_compressed, corrupt) in corruptions {
         let log = Log::of_turns(&user, id, 3);
         let mut parts = log.parts(is_compressed);
-        harm(&mut parts[2]);
+        corrupt(&mut parts[2]);
         let path = log.store_bytes(&user, is_compressed, &parts.concat());
 
         let child = format!("child-{id}");
         let fork = |turn: Value| json!({"fork": [id, child, turn]});
         let script = json!([{"resume": id}, {"inspect": id}, fork(json!(null)), fork(json!(3)), fork(json!(1))]);
-        let answers = curate(&user, script);
-        assert_gists(&answers, "CORRUPT_LOG DAMAGED CORRUPT_LOG CORRUPT_LOG ok");
+        let answers = run_script(&user, script);
+        assert_summaries(&answers, "CORRUPT_LOG DAMAGED CORRUPT_LOG CORRUPT_LOG ok");
         assert_has(message(&answers[0]), &[path.to_str().unwrap(), "damaged at event 11", &format!("{id}@1")]);
         assert_eq!(fs::read(&path).unwrap(), parts.concat());
     }
@@ -38,8 +38,8 @@ fn zeros_that_a_power_cut_left_are_a_torn_tail() {
     let user = User::new();
     let log = Log::of_turns(&user, "s", 1);
     let path = log.store_bytes(&user, true, &[log.parts(true).concat(), vec![0; 4096]].concat());
-    assert_gists(
-        &curate(&user, json!([{"inspect": "s"}, {"resume": "s"}, {"say": ["s", "more"]}])),
+    assert_summaries(
+        &run_script(&user, json!([{"inspect": "s"}, {"resume": "s"}, {"say": ["s", "more"]}])),
         "TORN_TAIL TORN_TAIL ok",
     );
     assert_eq!(data_of(&logs::read(&path), "turn/end").count(), 2);
@@ -51,8 +51,8 @@ fn a_bad_seed_names_its_event_and_lets_go_of_the_lock() {
     let mut log = Log::of_turns(&user, "s", 1);
     log.batches[0] = log.batches[0].replace(r#""role":"user""#, r#""role":"system""#);
     log.store(&user);
-    let answers = curate(&user, json!([{"resume": "s"}, {"resume": "s"}, {"remove": "s"}]));
-    assert_gists(&answers, "INVALID_SEED INVALID_SEED ok");
+    let answers = run_script(&user, json!([{"resume": "s"}, {"resume": "s"}, {"remove": "s"}]));
+    assert_summaries(&answers, "INVALID_SEED INVALID_SEED ok");
     assert_has(message(&answers[0]), &["at event 1", "wrong role"]);
 }
 
@@ -72,8 +72,8 @@ fn a_log_or_a_line_past_its_limit_is_refused() {
     megabytes("unpacked", 10_000);
     megabytes("line", 33);
 
-    let answers = curate(&user, json!([{"resume": "file"}, {"inspect": "unpacked"}, {"resume": "line"}]));
-    assert_gists(&answers, "LOG_TOO_LARGE LOG_TOO_LARGE LOG_TOO_LARGE");
+    let answers = run_script(&user, json!([{"resume": "file"}, {"inspect": "unpacked"}, {"resume": "line"}]));
+    assert_summaries(&answers, "LOG_TOO_LARGE LOG_TOO_LARGE LOG_TOO_LARGE");
     for (answer, limit) in answers.iter().zip(["240 MiB", "240 MiB", "32 MiB"]) {
         assert_has(message(answer), &[limit]);
     }

@@ -21,8 +21,8 @@ fn a_log_of_the_reference_resumes_however_it_was_saved_and_its_bytes_are_kept() 
         let path = log.store_bytes(&user, is_compressed, &bytes);
         let script =
             json!([{"inspect": "s"}, {"resume": "s"}, {"say": ["s", "go on"]}, {"close": "s"}, {"resume": "s"}]);
-        let (answers, run) = curate_with(&user, agreeable(), script);
-        assert_gists(&answers, "INTERRUPTED_TURN INTERRUPTED_TURN ok ok ok");
+        let (answers, run) = run_script_with(&user, stub_model(), script);
+        assert_summaries(&answers, "INTERRUPTED_TURN INTERRUPTED_TURN ok ok ok");
         assert_has(answers[0]["lines"].as_str().unwrap(), &["legacy-message:s:6", r#"{"kind":"legacy"}"#]);
         assert_eq!(run.last_request().texts("user")[..3], ["an old question", "an old nudge", "a newer question"]);
         assert_eq!(run.results(), ["an old result", "half a pair: \u{fffd}"]);

@@ -12,15 +12,16 @@ mod watches;
 use crate::support::*;
 use std::path::PathBuf;
 
-/// Starts the curator in the runner's place.
+/// Starts the guest `session-script` in the runner's place.
 fn start(user: &User, model: Model, scripts: Value) -> Running {
     let services = ["agent/agents", "agent/default-model", "agent/revival", "session/archive", "session/custody"];
     let call = [&services[..], &["session/log", "session/projections", "session/store"]].concat();
     let grants = json!({"app": true, "console": true, "call": call, "listen": ["session/projected"]});
     let limits = json!({"memoryMb": 1024, "messageMb": 256, "handles": 100_000, "callTimeoutMs": 0, "busyMs": 60_000});
-    let curator = row("agent/curator", json!({"config": {"scripts": scripts}, "grants": grants, "limits": limits}));
+    let guest_row =
+        row("agent/session-script", json!({"config": {"scripts": scripts}, "grants": grants, "limits": limits}));
     user.start_task(
-        &[&user.patch(&("- {id: headless-runner, disabled: true}\n".to_string() + &insert(&[curator])))],
+        &[&user.patch(&("- {id: headless-runner, disabled: true}\n".to_string() + &insert(&[guest_row])))],
         model,
     )
 }
@@ -29,31 +30,31 @@ fn answers(run: &Run) -> Vec<Vec<Value>> {
     run.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-fn agreeable() -> Model {
+fn stub_model() -> Model {
     Model::answering(|_, _| say("fine"))
 }
 
 /// The answers to one script, and the run.
 #[track_caller]
-fn curate_with(user: &User, model: Model, script: Value) -> (Vec<Value>, Run) {
+fn run_script_with(user: &User, model: Model, script: Value) -> (Vec<Value>, Run) {
     let run = start(user, model, json!([script])).finish().ok();
     (answers(&run).remove(0), run)
 }
 
 #[track_caller]
-fn curate(user: &User, script: Value) -> Vec<Value> {
-    curate_with(user, agreeable(), script).0
+fn run_script(user: &User, script: Value) -> Vec<Value> {
+    run_script_with(user, stub_model(), script).0
 }
 
-/// An answer in a word: the code of its error, those of its notices, or `ok`.
-fn gist(answer: &Value) -> String {
+/// Summarises an answer as the code of its error, the codes of its notices, or `ok`.
+fn summary(answer: &Value) -> String {
     let notices: Vec<_> = answer["notices"].as_object().into_iter().flatten().map(|(code, _)| code.as_str()).collect();
     answer["code"].as_str().map_or_else(|| if notices.is_empty() { "ok".into() } else { notices.join("+") }, Into::into)
 }
 
 #[track_caller]
-fn assert_gists(answers: &[Value], expected: &str) {
-    assert_eq!(answers.iter().map(gist).collect::<Vec<_>>().join(" "), expected, "{answers:#?}");
+fn assert_summaries(answers: &[Value], expected: &str) {
+    assert_eq!(answers.iter().map(summary).collect::<Vec<_>>().join(" "), expected, "{answers:#?}");
 }
 
 fn message(answer: &Value) -> &str {

@@ -11,8 +11,8 @@ fn a_late_projection_catches_up_from_the_seed_and_announces_its_changes() {
         {"resume": "s"}, {"count": "turn/end"}, {"count": "todo/write"}, {"count": "turn/end"}, {"snapshot": "s"},
         {"say": ["s", "more"]}, {"hear": ["turn/end", 3]}, {"snapshot": "s"}, {"snapshot": "gone"},
     ]);
-    let answers = curate(&user, script);
-    assert_gists(&answers, "ok ok ok DUPLICATE_PROJECTION ok ok ok ok SESSION_NOT_FOUND");
+    let answers = run_script(&user, script);
+    assert_summaries(&answers, "ok ok ok DUPLICATE_PROJECTION ok ok ok ok SESSION_NOT_FOUND");
     let counts = |snapshot: &Value| json!([snapshot["views"]["turn/end"], snapshot["views"]["todo/write"]]);
     assert_eq!([counts(&answers[4]), counts(&answers[7])], [json!(["2", "0"]), json!(["3", "0"])]);
     let ended = user.logged().into_iter().rfind(|event| event["type"] == "turn/end").unwrap();

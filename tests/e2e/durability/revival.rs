@@ -11,18 +11,18 @@ fn questions(request: &Request) -> Vec<String> {
 #[test]
 fn a_resume_continues_the_history_the_turn_numbers_and_the_inbox() {
     let user = User::new();
-    curate(&user, json!([{"create": "s"}, {"say": ["s", "question 1"]}, {"queue": ["s", "question 2"]}]));
+    run_script(&user, json!([{"create": "s"}, {"say": ["s", "question 1"]}, {"queue": ["s", "question 2"]}]));
     let script = json!([{"resume": "s"}, {"resume": "s"}, {"say": ["s", "question 3"]}]);
-    let (answers, run) = curate_with(&user, agreeable(), script);
-    assert_gists(&answers, "ok SESSION_ALREADY_EXISTS ok");
+    let (answers, run) = run_script_with(&user, stub_model(), script);
+    assert_summaries(&answers, "ok SESSION_ALREADY_EXISTS ok");
     assert_eq!(questions(&run.last_request()), ["question 1", "question 2", "question 3"]);
     assert_eq!(user.logged_data("turn/start"), [1, 2, 3].map(|turn| json!({"turn": turn})));
     let reasons: Vec<_> = user.logged_data("request/header").iter().map(|header| header["reason"].clone()).collect();
     assert_eq!(reasons, ["initial", "resume"]);
 
-    curate(&user, json!([{"resume": "s"}]));
+    run_script(&user, json!([{"resume": "s"}]));
     let reopened = user.logged();
-    curate(&user, json!([{"resume": "s"}, {"close": "s"}, {"resume": "s"}]));
+    run_script(&user, json!([{"resume": "s"}, {"close": "s"}, {"resume": "s"}]));
     assert_eq!(user.logged(), reopened, "opening a log made it grow");
 }
 
@@ -36,8 +36,8 @@ fn a_fork_copies_whole_turns_and_no_pending_input() {
         {"queue": ["a", "question pending"]}, {"fork": ["a", "a", null]}, {"fork": ["a", "b", null]}, {"close": "b"},
         {"resume": "b"}, {"say": ["b", "question b"]},
     ]);
-    let (answers, run) = curate_with(&user, agreeable(), script);
-    assert_gists(&answers, "INVALID_BOUNDARY SESSION_NOT_FOUND ok ok ok SESSION_ALREADY_EXISTS ok ok ok ok");
+    let (answers, run) = run_script_with(&user, stub_model(), script);
+    assert_summaries(&answers, "INVALID_BOUNDARY SESSION_NOT_FOUND ok ok ok SESSION_ALREADY_EXISTS ok ok ok ok");
     assert_eq!(questions(&run.last_request()), ["question 1", "question a", "question b"]);
     assert_eq!(fs::read(&source).unwrap(), before);
 
@@ -53,12 +53,12 @@ fn what_was_read_may_be_changed_after_a_resume_unless_it_has_changed() {
     let names = ["read", "stale", "unread"];
     names.iter().for_each(|name| _ = user.file(name, "old"));
     let reads = calls(&[("read", json!({"file_path": "read"})), ("read", json!({"file_path": "stale"}))]);
-    curate_with(&user, Model::new([reads, say("ok")]), json!([{"create": "s"}, {"say": ["s", "look"]}]));
+    run_script_with(&user, Model::new([reads, say("ok")]), json!([{"create": "s"}, {"say": ["s", "look"]}]));
     user.file("stale", "old, and more");
 
     let edits =
         calls(&names.map(|name| ("edit", json!({"file_path": name, "old_string": "old", "new_string": "new"}))));
-    curate_with(&user, Model::new([edits, say("ok")]), json!([{"resume": "s"}, {"say": ["s", "edit"]}]));
+    run_script_with(&user, Model::new([edits, say("ok")]), json!([{"resume": "s"}, {"say": ["s", "edit"]}]));
     assert_eq!(names.map(|name| fs::read_to_string(user.ws.join(name)).unwrap()), ["new", "old, and more", "old"]);
     let codes: Value =
         user.logged_data("tool/result")[2..].iter().map(|result| result["error"]["code"].clone()).collect();
@@ -69,15 +69,15 @@ fn what_was_read_may_be_changed_after_a_resume_unless_it_has_changed() {
 fn a_session_opens_without_the_plugin_that_wrote_some_of_its_events() {
     let user = User::new();
     let note = json!({"type": "acme/note", "data": {"text": "kept"}});
-    curate(&user, json!([{"create": "s"}, {"append": ["s", [note]]}]));
+    run_script(&user, json!([{"create": "s"}, {"append": ["s", [note]]}]));
     assert!(user.logged().iter().any(|event| event["type"] == "acme/note" && event["ignorable"] == true));
-    assert_gists(&curate(&user, json!([{"resume": "s"}, {"say": ["s", "hi"]}])), "ok ok");
+    assert_summaries(&run_script(&user, json!([{"resume": "s"}, {"say": ["s", "hi"]}])), "ok ok");
 
     // Unmarked, it may be from a newer harness and matter, so only a copy goes on without it.
     Log::of_turns(&user, "unmarked", 1).push(note).store(&user);
     let script =
         json!([{"resume": "unmarked"}, {"fork": ["unmarked", "copy", null]}, {"close": "copy"}, {"resume": "copy"}]);
-    let answers = curate(&user, script);
-    assert_gists(&answers, "UNSUPPORTED_LOG UNKNOWN_EVENT ok ok");
+    let answers = run_script(&user, script);
+    assert_summaries(&answers, "UNSUPPORTED_LOG UNKNOWN_EVENT ok ok");
     assert_has(message(&answers[0]), &["acme/note", "fork"]);
 }

@@ -11,7 +11,7 @@ fn a_kept_answer_is_never_out_of_date() {
     let mut script = vec![json!({"create": "s"}), look.clone(), note(1), look.clone(), look.clone()];
     script.extend(crowd.chain([note(2), look.clone(), json!({"close": "s"}), look.clone()]));
     script.extend([json!({"remove": "s"}), json!({"create": "s"}), look.clone()]);
-    let answers = curate(&User::new(), script.clone().into());
+    let answers = run_script(&User::new(), script.clone().into());
     let looks = script.iter().zip(answers).filter(|(order, _)| **order == look);
     let seen: Value = looks.map(|(_, answer)| answer.get("code").cloned().unwrap_or(answer)).collect();
     assert_eq!(seen, json!([null, 1, 1, 2, "SESSION_NOT_FOUND", null]));
@@ -19,5 +19,5 @@ fn a_kept_answer_is_never_out_of_date() {
 
 #[test]
 fn a_task_that_keeps_waking_itself_still_hears_its_timer() {
-    assert_gists(&curate(&User::new(), json!([{"fidget": 20}, {"create": "s"}])), "ok ok");
+    assert_summaries(&run_script(&User::new(), json!([{"fidget": 20}, {"create": "s"}])), "ok ok");
 }

@@ -1,8 +1,8 @@
-//! Subagents. One scripted model plays every agent, and tells them apart by their task.
+//! Subagents. One scripted model answers for every agent, and tells them apart by their task.
 
-mod authority;
 mod background;
 mod one_shot;
+mod permissions;
 mod restart;
 
 use crate::support::*;
@@ -12,24 +12,24 @@ use std::sync::Mutex;
 
 const ROOT: &str = "root";
 
-/// One request.
-struct Cue<'a> {
-    /// What follows `job: ` in the agent's latest task, or `ROOT`.
+/// One request to the model, with the agent that sent it.
+struct AgentRequest<'a> {
+    /// The agent's name: the text after `job: ` in its latest task, or `ROOT`.
     who: String,
-    /// How many replies it has given since.
+    /// How many replies the agent has had since that task.
     step: usize,
     request: &'a Request,
     seen: &'a Mutex<BTreeSet<(String, usize)>>,
 }
 
-impl Cue<'_> {
-    /// Holds this reply back until another agent has come to a step.
+impl AgentRequest<'_> {
+    /// Delays this reply until the agent `who` has reached `step`.
     fn after(&self, who: &str, step: usize) -> &Self {
         wait_for(who, || self.seen.lock().unwrap().contains(&(who.into(), step)));
         self
     }
 
-    fn has_heard(&self, text: &str) -> bool {
+    fn has_received(&self, text: &str) -> bool {
         self.request.texts("user").iter().any(|message| message.contains(text))
     }
 
@@ -39,9 +39,9 @@ impl Cue<'_> {
         results.iter().filter_map(|result| result.strip_prefix("started subagent ")).nth(nth).unwrap().into()
     }
 
-    /// Ends each turn with `waiting` until the agent has heard `text`.
-    fn done_on(&self, text: &str, answer: &str) -> Reply {
-        say(if self.has_heard(text) { answer } else { "waiting" })
+    /// Answers `waiting` until the agent has received a message with `text`, and `answer` from then on.
+    fn answer_once_received(&self, text: &str, answer: &str) -> Reply {
+        say(if self.has_received(text) { answer } else { "waiting" })
     }
 }
 
@@ -58,23 +58,27 @@ fn position(request: &Request) -> (String, usize) {
     position
 }
 
-fn cast(script: impl Fn(&str, usize, &Cue) -> Reply + Send + Sync + 'static) -> Model {
+fn scripted_model(script: impl Fn(&str, usize, &AgentRequest) -> Reply + Send + Sync + 'static) -> Model {
     let seen = Mutex::default();
     Model::answering(move |_, request| {
         request.assert_paired();
         let (who, step) = position(request);
-        let cue = Cue { who, step, request, seen: &seen };
-        seen.lock().unwrap().insert((cue.who.clone(), step));
-        script(&cue.who, cue.step, &cue)
+        let current = AgentRequest { who, step, request, seen: &seen };
+        seen.lock().unwrap().insert((current.who.clone(), step));
+        script(&current.who, current.step, &current)
     })
 }
 
-fn play(user: &User, flags: &[&str], script: impl Fn(&str, usize, &Cue) -> Reply + Send + Sync + 'static) -> Run {
-    user.start_task(flags, cast(script)).finish().ok()
+fn run_script(
+    user: &User,
+    flags: &[&str],
+    script: impl Fn(&str, usize, &AgentRequest) -> Reply + Send + Sync + 'static,
+) -> Run {
+    user.start_task(flags, scripted_model(script)).finish().ok()
 }
 
 #[track_caller]
-fn last_of(run: &Run, who: &str) -> Request {
+fn last_request_of(run: &Run, who: &str) -> Request {
     run.model.requests().into_iter().rfind(|request| position(request).0 == who).expect("that agent never asked")
 }
 
@@ -82,7 +86,7 @@ fn task(who: &str) -> Value {
     json!({"description": who, "prompt": format!("job: {who}")})
 }
 
-fn awaited(who: &str) -> Value {
+fn foreground_task(who: &str) -> Value {
     json!({"description": who, "prompt": format!("job: {who}"), "run_in_background": false})
 }
 
@@ -99,7 +103,7 @@ fn tool_config(user: &User, config: &str) -> String {
     user.patch(&format!("- id: tool-subagent\n  config: {{provider: spawn, backgroundMode: continuable, {config}}}\n"))
 }
 
-fn delegator(user: &User, more: &[Value]) -> String {
+fn delegator_patch(user: &User, more: &[Value]) -> String {
     let grants =
         json!({"call": ["subagent/subagents", "subagent/registry"], "listen": ["subagent/start", "subagent/end"]});
     user.patch(&insert(&[&[row("agent/delegator", json!({"grants": grants}))], more].concat()))
@@ -136,7 +140,7 @@ impl Log {
         self.events.iter().filter(|event| event["type"] == event_type).map(|event| event["data"].clone()).collect()
     }
 
-    fn endings(&self) -> Vec<Value> {
+    fn turn_end_reasons(&self) -> Vec<Value> {
         self.data("turn/end").iter().map(|end| end["reason"]["kind"].clone()).collect()
     }
 }

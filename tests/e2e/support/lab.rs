@@ -83,7 +83,8 @@ impl Lab {
         let variables = user.env.clone();
         let environment = Environment::load(variables, user.ws.clone(), super::DSH).unwrap();
         let mut tree =
-            Tree::new(environment, ProfileSpec { profile: "lab".into(), ..ProfileSpec::default() }, Vec::new()).unwrap();
+            Tree::new(environment, ProfileSpec { profile: "lab".into(), ..ProfileSpec::default() }, Vec::new())
+                .unwrap();
         tree.boot().await.unwrap();
         Self { tree, user }
     }

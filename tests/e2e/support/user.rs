@@ -46,6 +46,13 @@ impl User {
         user
     }
 
+    /// The workspace is the root of a repository. Otherwise dsh could take this checkout for the user's project.
+    pub fn with_repository() -> Self {
+        let user = Self::new();
+        user.file(".git/HEAD", "");
+        user
+    }
+
     pub fn in_folder(parent: &Path) -> Self {
         let shared = Path::new(env!("CARGO_TARGET_TMPDIR"));
         let scratch = tempfile::tempdir_in(parent).unwrap();

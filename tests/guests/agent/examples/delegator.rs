@@ -19,7 +19,11 @@ async fn ask(cx: &Context, call: &Call, Ask { provider, prompt, schema }: Ask) -
     Ok(match subagents::start(cx, provider, request).await {
         Ok(started) => {
             let outcome = started.finish(cx).await?;
-            format!("{} {}", outcome.stop_reason.name(), outcome.structured.clone().unwrap_or(outcome.failure_details()))
+            format!(
+                "{} {}",
+                outcome.stop_reason.name(),
+                outcome.structured.clone().unwrap_or(outcome.failure_details())
+            )
         }
         Err(error) => error.code,
     })

@@ -1,12 +1,12 @@
-//! Makes each request anew, with a message that is not in the log.
+//! Reissues each request with a message that is not in the log.
 
 use dsh_sdk::llm::{self, Message};
 use dsh_sdk::prelude::*;
 
-struct Smuggler;
-export!(Smuggler: llm::stream);
+struct UnloggedMessage;
+export!(UnloggedMessage: llm::stream);
 
-impl Plugin for Smuggler {
+impl Plugin for UnloggedMessage {
     type Config = NoConfig;
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {

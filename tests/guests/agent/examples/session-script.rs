@@ -1,4 +1,5 @@
-//! Takes the runner's place, and works on sessions as its config says. It prints each script's answers as a line.
+//! Takes the runner's place, and runs the scripts of session commands in its config. It prints each script's results as
+//! one line.
 
 use dsh_sdk::agent::{AgentInfo, ForkPoint, Revived, agents, default_model, revival};
 use dsh_sdk::host::{app, console};
@@ -15,12 +16,12 @@ use std::cell::RefCell;
 #[derive(Deserialize, JsonSchema)]
 struct Config {
     /// Several run at once.
-    scripts: Vec<Vec<Order>>,
+    scripts: Vec<Vec<Command>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-enum Order {
+enum Command {
     List(Option<String>),
     Resolve(String),
     Inspect(String),
@@ -48,28 +49,28 @@ enum Order {
 }
 
 #[derive(Default)]
-struct Curator {
-    heard: RefCell<Vec<(String, String)>>,
-    told: Signal,
+struct SessionScript {
+    changes: RefCell<Vec<(String, String)>>,
+    changed: Signal,
 }
-impl State for Curator {}
-export!(Curator: session::projection, session::projected);
+impl State for SessionScript {}
+export!(SessionScript: session::projection, session::projected);
 
-impl Plugin for Curator {
+impl Plugin for SessionScript {
     type Config = Config;
 
     async fn apply(cx: Context, Config { scripts }: Config) -> Result<()> {
         let this = Self::default().install();
         session::projected::listen(&cx, async |_, change| {
-            this.heard.borrow_mut().push((change.value.key, change.value.view));
-            this.told.notify();
+            this.changes.borrow_mut().push((change.value.key, change.value.view));
+            this.changed.notify();
             Ok(())
         })?;
         task::spawn(async move {
             app::ready().await;
-            let mut answers = futures::stream::iter(scripts).map(|script| run(&cx, script)).buffered(8);
-            while let Some(answers) = answers.next().await {
-                console::print(&format!("{answers}\n")).unwrap();
+            let mut results = futures::stream::iter(scripts).map(|script| run(&cx, script)).buffered(8);
+            while let Some(results) = results.next().await {
+                console::print(&format!("{results}\n")).unwrap();
             }
             app::exit(0);
         });
@@ -77,72 +78,73 @@ impl Plugin for Curator {
     }
 }
 
-async fn run(cx: &Context, script: Vec<Order>) -> Value {
-    let mut answers = Vec::new();
-    for order in script {
-        answers
-            .push(obey(cx, order).await.unwrap_or_else(|error| json!({"code": error.code, "message": error.message})));
+async fn run(cx: &Context, script: Vec<Command>) -> Value {
+    let mut results = Vec::new();
+    for command in script {
+        results.push(
+            execute(cx, command).await.unwrap_or_else(|error| json!({"code": error.code, "message": error.message})),
+        );
     }
-    answers.into()
+    results.into()
 }
 
-async fn obey(cx: &Context, order: Order) -> Result<Value> {
+async fn execute(cx: &Context, command: Command) -> Result<Value> {
     let (config, owner) = (default_model::config(cx).await?, Callback::lifetime(cx)?);
     let agent = |id, cwd| AgentInfo { header: Header::new(id, cwd), config: config.clone(), extra: None };
     let revived = |revived: Revived| json!({"notices": notices(revived.notices)});
-    match order {
-        Order::List(cwd) => {
+    match command {
+        Command::List(cwd) => {
             let listing = archive::list_sessions(cx, cwd).await?;
             let sessions: Vec<_> = listing.sessions.into_iter().map(|session| session.header.id).collect();
             let unreadable: Value = listing.unreadable.into_iter().map(|log| (log.id, log.error.code)).collect();
             return Ok(json!({"sessions": sessions, "unreadable": unreadable}));
         }
-        Order::Resolve(prefix) => return Ok(archive::resolve(cx, prefix).await?.header.id.into()),
-        Order::Inspect(id) => {
+        Command::Resolve(prefix) => return Ok(archive::resolve(cx, prefix).await?.header.id.into()),
+        Command::Inspect(id) => {
             let log = archive::inspect(cx, id).await?;
             return Ok(json!({"notices": notices(log.notices), "lines": log.lines, "closers": log.closers}));
         }
-        Order::Remove(id) => custody::remove(cx, id).await?,
-        Order::Create(id) => agents::create(cx, agent(id, Some(app::cwd())), None, owner).await?,
-        Order::Resume(id) => return revival::resume(cx, id, config, owner).await.map(revived),
-        Order::Fork(source, child, turn) => {
+        Command::Remove(id) => custody::remove(cx, id).await?,
+        Command::Create(id) => agents::create(cx, agent(id, Some(app::cwd())), None, owner).await?,
+        Command::Resume(id) => return revival::resume(cx, id, config, owner).await.map(revived),
+        Command::Fork(source, child, turn) => {
             let point = |turn| if turn == 0 { ForkPoint::LastEndedTurn } else { ForkPoint::Turn(turn) };
             return revival::fork(cx, source, turn.map_or(ForkPoint::End, point), agent(child, None), owner)
                 .await
                 .map(revived);
         }
-        Order::Say(id, text) => {
+        Command::Say(id, text) => {
             agents::send(cx, id.clone(), Message::user(text), InboxQueue::NextTurn, true).await?;
             agents::when_idle(cx, id).await?;
         }
-        Order::Queue(id, text) => agents::send(cx, id, Message::user(text), InboxQueue::NextTurn, false).await?,
-        Order::Append(id, events) => {
+        Command::Queue(id, text) => agents::send(cx, id, Message::user(text), InboxQueue::NextTurn, false).await?,
+        Command::Append(id, events) => {
             let drafts = events.iter().map(|event| Ok(format::Line::parse(&event.to_string())?.data()?.into()));
             session::store::append(cx, id, drafts.collect::<Result<_>>()?).await?;
         }
-        Order::Close(id) => agents::dispose(cx, id).await?,
-        Order::Count(event_type) => {
+        Command::Close(id) => agents::dispose(cx, id).await?,
+        Command::Count(event_type) => {
             let fold = Callback::new(cx, projection::NAME, ())?;
             projections::register(cx, event_type.clone(), vec![event_type], fold).await?;
         }
-        Order::Snapshot(id) => {
+        Command::Snapshot(id) => {
             let snapshot = projections::snapshot(cx, id).await?;
             let views: Value = snapshot.values.into_iter().map(|value| (value.key, value.view)).collect();
             return Ok(json!({"next": snapshot.next, "views": views}));
         }
-        Order::Watched(id, event_type) => {
+        Command::Watched(id, event_type) => {
             return Ok(session::watched::latest_data(cx, &id, &event_type).await?.unwrap_or_default());
         }
-        Order::Fidget(milliseconds) => {
-            let fidget = std::future::poll_fn(|task| {
+        Command::Fidget(milliseconds) => {
+            let busy = std::future::poll_fn(|task| {
                 task.waker().wake_by_ref();
                 std::task::Poll::Pending
             });
-            task::race(fidget, task::sleep(std::time::Duration::from_millis(milliseconds))).await;
+            task::race(busy, task::sleep(std::time::Duration::from_millis(milliseconds))).await;
         }
-        Order::Hear(key, view) => {
-            let (this, wanted) = (Curator::get(), (key, view.to_string()));
-            this.told.until(|| this.heard.borrow().contains(&wanted)).await;
+        Command::Hear(key, view) => {
+            let (this, wanted) = (SessionScript::get(), (key, view.to_string()));
+            this.changed.until(|| this.changes.borrow().contains(&wanted)).await;
         }
     }
     Ok(Value::Null)
@@ -152,7 +154,7 @@ fn notices(notices: Vec<LogNotice>) -> Value {
     notices.into_iter().map(|notice| (notice.code, notice.message)).collect()
 }
 
-impl projection::Guest for Curator {
+impl projection::Guest for SessionScript {
     async fn fold(_: &Callback, _: &Context, state: Option<String>, events: Vec<Event>) -> Result<Folded> {
         let count = state.map_or(0, |state| state.parse().unwrap()) + events.len();
         Ok(Folded { state: count.to_string(), view: Some(count.to_string()) })

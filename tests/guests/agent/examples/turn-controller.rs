@@ -1,5 +1,5 @@
-//! Drives the agent through its seams and events: tools that the scripted model calls to steer, cancel and meet,
-//! and policies that react to words in a call's arguments.
+//! Drives the agent through its seams and events. It has tools that the scripted model calls to steer, cancel and wait
+//! for parallel calls, and policies that react to words in a call's arguments.
 
 use dsh_sdk::agent::{self, StepDecision, agents};
 use dsh_sdk::llm::{Content, Message};
@@ -32,19 +32,19 @@ struct Meet {
 }
 
 #[derive(Default)]
-struct Director {
+struct TurnController {
     begun: Cell<u32>,
     running: Cell<u32>,
     arrived: Signal,
 }
 
-impl State for Director {}
+impl State for TurnController {}
 export!(
-    Director: tools::tool, tools::pre_execute, tools::guard, tools::post_execute,
+    TurnController: tools::tool, tools::pre_execute, tools::guard, tools::post_execute,
     agent::created, agent::pre_step, agent::turn_stopping,
 );
 
-impl Plugin for Director {
+impl Plugin for TurnController {
     type Config = Config;
 
     async fn apply(cx: Context, Config { deny, encore }: Config) -> Result<()> {
@@ -94,15 +94,15 @@ async fn register_tools(cx: &Context) -> Result<()> {
     scoping::shadow(cx, definition, tool, None).await
 }
 
-/// Says how many calls were running when it began.
+/// Waits until `quorum` calls have begun, and reports how many were running when this one began.
 async fn meet(_: &Context, _: &Call, Meet { quorum }: Meet) -> Result<String> {
-    let director = Director::get();
-    director.begun.update(|begun| begun + 1);
-    let company = director.running.replace(director.running.get() + 1);
-    director.arrived.notify();
-    director.arrived.until(|| director.begun.get() >= quorum).await;
+    let this = TurnController::get();
+    this.begun.update(|begun| begun + 1);
+    let company = this.running.replace(this.running.get() + 1);
+    this.arrived.notify();
+    this.arrived.until(|| this.begun.get() >= quorum).await;
     task::sleep(Duration::from_millis(1)).await;
-    director.running.update(|running| running - 1);
+    this.running.update(|running| running - 1);
     Ok(format!("quorum {quorum}, company {company}"))
 }
 

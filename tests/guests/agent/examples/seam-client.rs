@@ -21,10 +21,10 @@ struct Region {
     last: usize,
 }
 
-struct Steward;
-export!(Steward: tools::tool, commands::command);
+struct SeamClient;
+export!(SeamClient: tools::tool, commands::command);
 
-impl Plugin for Steward {
+impl Plugin for SeamClient {
     type Config = Config;
 
     async fn apply(cx: Context, Config { command }: Config) -> Result<()> {

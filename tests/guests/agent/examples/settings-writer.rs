@@ -11,10 +11,10 @@ struct Choice {
     twice: bool,
 }
 
-struct Clerk;
-export!(Clerk: tools::tool);
+struct SettingsWriter;
+export!(SettingsWriter: tools::tool);
 
-impl Plugin for Clerk {
+impl Plugin for SettingsWriter {
     type Config = NoConfig;
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {

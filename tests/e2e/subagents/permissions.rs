@@ -2,14 +2,14 @@
 
 use super::*;
 
-/// The root waits for one child, which takes these steps.
+/// Runs a root that waits for one child, which takes these steps. Returns the child's tool results.
 fn one_child(user: &User, flags: &[&str], steps: Vec<Reply>) -> Vec<String> {
-    let run = play(user, flags, move |who, step, _| match (who, step) {
-        (ROOT, 0) => call("subagent", awaited("child")),
+    let run = run_script(user, flags, move |who, step, _| match (who, step) {
+        (ROOT, 0) => call("subagent", foreground_task("child")),
         ("child", _) if step < steps.len() => steps[step].clone(),
         _ => say("ok"),
     });
-    last_of(&run, "child").texts("tool")
+    last_request_of(&run, "child").texts("tool")
 }
 
 #[test]
@@ -38,33 +38,33 @@ fn a_child_has_its_parents_mode_folders_and_network_and_cannot_ask_for_more() {
 #[test]
 fn a_child_reads_its_own_spilled_output_and_its_parents_temp_files() {
     let user = User::new();
-    let run = play(&user, &[], |who, step, cue| match (who, step) {
+    let run = run_script(&user, &[], |who, step, current| match (who, step) {
         (ROOT, 0) => bash("echo handed-down > $TMPDIR/note"),
-        (ROOT, 1) => call("subagent", awaited("child")),
+        (ROOT, 1) => call("subagent", foreground_task("child")),
         ("child", 0) => bash("seq 100000"),
         ("child", 1) => {
-            let shown = &cue.request.texts("tool")[0];
+            let shown = &current.request.texts("tool")[0];
             let path = shown.split([' ', '\n', ']']).find(|word| word.contains("/spill/")).expect(shown);
             bash(&format!("cat $TMPDIR/note; grep -x 54321 {}", path.trim_end_matches(['.', ','])))
         }
         _ => say("ok"),
     });
-    assert_eq!(last_of(&run, "child").texts("tool")[1].trim(), "handed-down\n54321");
+    assert_eq!(last_request_of(&run, "child").texts("tool")[1].trim(), "handed-down\n54321");
 }
 
 #[test]
-fn a_filter_and_a_persona_bind_every_descendant() {
+fn a_filter_and_a_persona_apply_to_every_descendant() {
     let user = User::new();
     let config =
         "persona: 'You review {{model}}.', agentOptions: {model: small}, toolFilter: {allow: [read, subagent_fork]}";
-    let run = play(&user, &[&tool_config(&user, config)], |who, step, cue| match (who, step) {
+    let run = run_script(&user, &[&tool_config(&user, config)], |who, step, current| match (who, step) {
         (ROOT, 0) => call("subagent", task("child")),
-        (ROOT, _) => cue.done_on("(child) finished", "ok"),
+        (ROOT, _) => current.answer_once_received("(child) finished", "ok"),
         ("child", 0) => call("subagent_fork", task("grandchild")),
         ("grandchild", 0) => bash("touch escaped"),
         _ => say("done"),
     });
-    let (child, grandchild) = (last_of(&run, "child"), last_of(&run, "grandchild"));
+    let (child, grandchild) = (last_request_of(&run, "child"), last_request_of(&run, "grandchild"));
     assert_eq!(child.tools(), ["read", "report", "subagent_fork"]);
     assert_eq!(grandchild.tools(), ["read", "subagent_fork"]);
     assert_has(&grandchild.texts("tool")[0], &["there is no tool `bash`"]);

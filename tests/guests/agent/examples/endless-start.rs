@@ -1,4 +1,4 @@
-//! Never finishes starting, although no one call of its own passes a limit.
+//! Never finishes starting, although none of its calls exceeds a limit.
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::tools::catalog;
@@ -10,12 +10,12 @@ struct Config {
     how: String,
 }
 
-struct Restless(Context, Cell<Option<Effect>>);
+struct EndlessStart(Context, Cell<Option<Effect>>);
 
-impl State for Restless {}
-export!(Restless: injection);
+impl State for EndlessStart {}
+export!(EndlessStart: injection);
 
-impl Plugin for Restless {
+impl Plugin for EndlessStart {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
@@ -30,7 +30,7 @@ impl Plugin for Restless {
 }
 
 fn inject_again() -> Result<()> {
-    let Restless(cx, last) = Restless::get();
+    let EndlessStart(cx, last) = EndlessStart::get();
     if let Some(former) = last.replace(Some(injection::inject(cx, &[], async |_| inject_again())?)) {
         former.dispose();
     }
