@@ -1,4 +1,4 @@
-# The bundle @deepseek-ai/dsh-acp-app, after surface.yml.
+# The bundle @deepseek-ai/dsh-acp-app, after frontend.yml.
 - id: surface-startup
   config: {profile: acp}
 

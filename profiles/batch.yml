@@ -1,4 +1,4 @@
-# The bundle @deepseek-ai/dsh-batch, after surface.yml.
+# The bundle @deepseek-ai/dsh-batch, after frontend.yml.
 - id: surface-startup
   config: {profile: batch}
 

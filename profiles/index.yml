@@ -9,10 +9,10 @@ defaultKey: DEEPSEEK_API_KEY
 bundles:
   "@deepseek-ai/dsh-base": [base.yml]
   "@deepseek-ai/dsh-headless": [headless.yml]
-  "@deepseek-ai/dsh-web-app": [surface.yml, web.yml]
-  "@deepseek-ai/dsh-acp-app": [surface.yml, acp.yml]
-  "@deepseek-ai/dsh-sdk-app": [surface.yml, sdk.yml]
-  "@deepseek-ai/dsh-batch": [surface.yml, batch.yml]
+  "@deepseek-ai/dsh-web-app": [frontend.yml, web.yml]
+  "@deepseek-ai/dsh-acp-app": [frontend.yml, acp.yml]
+  "@deepseek-ai/dsh-sdk-app": [frontend.yml, sdk.yml]
+  "@deepseek-ai/dsh-batch": [frontend.yml, batch.yml]
 
 # Each entry has the format of `dsh.profile` in the package.json of a user's profile.
 profiles:

@@ -1,4 +1,4 @@
-# The bundle @deepseek-ai/dsh-sdk-app, after surface.yml.
+# The bundle @deepseek-ai/dsh-sdk-app, after frontend.yml.
 - id: surface-startup
   config: {profile: sdk}
 

@@ -1,4 +1,4 @@
-# The bundle @deepseek-ai/dsh-web-app, after surface.yml.
+# The bundle @deepseek-ai/dsh-web-app, after frontend.yml.
 - id: surface-startup
   config: {profile: web}
 

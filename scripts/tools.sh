@@ -83,7 +83,7 @@ get_browser() {
     CHROMIUM=$tools/chromium/chromium
     cp "$root/scripts/chromium" "$CHROMIUM"
   else
-    (cd "$root/tests/surfaces" && npx playwright install chromium)
+    (cd "$root/tests/clients" && npx playwright install chromium)
   fi
 }
 

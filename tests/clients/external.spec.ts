@@ -98,7 +98,7 @@ const responsesStream = (item) => [
 ];
 
 test("dsh delegates to the real Codex", async ({ user, model }) => {
-  const packages = join(TESTS, "surfaces/node_modules/@openai");
+  const packages = join(TESTS, "clients/node_modules/@openai");
   const vendor = join(
     packages,
     readdirSync(packages).find((name) => name.startsWith("codex-")),

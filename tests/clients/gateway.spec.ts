@@ -130,7 +130,7 @@ test("the page's types are those of the WIT", async ({ user }) => {
   const file = join(TESTS, "../webapp/src/api/types.ts");
   const types = await (await fetch(`${server.link.origin}/api/types.ts`, { headers: server.headers })).text();
   if (process.env.UPDATE_DOCS) writeFileSync(file, types);
-  expect(readFileSync(file, "utf8"), "run UPDATE_DOCS=1 ./x surfaces gateway").toBe(types);
+  expect(readFileSync(file, "utf8"), "run UPDATE_DOCS=1 ./x clients gateway").toBe(types);
 });
 
 test("a client that reads nothing does not hold up the agent", async ({ user, model }) => {

@@ -22,7 +22,7 @@ export class User {
 
   constructor(model: Model) {
     mkdirSync(SCRATCH, { recursive: true });
-    this.root = realpathSync(mkdtempSync(join(SCRATCH, "surface-")));
+    this.root = realpathSync(mkdtempSync(join(SCRATCH, "client-")));
     [this.ws, this.home] = ["project", "home"].map((name) => mkdirSync(join(this.root, name), { recursive: true }));
     this.env = {
       PATH: process.env.PATH,
@@ -59,7 +59,7 @@ export class User {
   /** Builds the project in `../plugin`, after `edit` has changed its source, and returns its row. */
   plugin(edit = (source: string) => source) {
     const project = join(this.root, "forecast");
-    cpSync(join(TESTS, "surfaces/plugin"), project, { recursive: true });
+    cpSync(join(TESTS, "clients/plugin"), project, { recursive: true });
     this.write(join(project, "plugin.ts"), edit(this.read(join(project, "plugin.ts"))));
     // The toolchain comes from the real user's cache and registry.
     execFileSync(DSH, ["plugin", "build", project], { env: { ...process.env, DSH_HOME: this.home } });
