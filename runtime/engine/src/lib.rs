@@ -3,8 +3,8 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use wasmtime::{Config, Engine, OptLevel, Result};
 
-/// Unpacking is as quick at any level, and higher ones would add minutes to a build.
-const ZSTD_LEVEL: i32 = 9;
+/// The lowest level with optimal parsing, which saves 5%. Unpacking is about as quick at any level.
+const ZSTD_LEVEL: i32 = 16;
 
 pub fn config() -> Config {
     let mut config = Config::new();
