@@ -18,7 +18,8 @@
         busyMs: 60000
         callTimeoutMs: 0
         cancelGraceMs: 0
-        messageMb: 256
+        # A whole session log must fit in one message.
+        messageMb: 1280
         handles: 1000000
         queuedCalls: 65536
         logKb: 1024
@@ -368,8 +369,8 @@
       restart: never
       grants:
         call:
-          [agent/agents, agent/revival, sandbox/policy, session/archive, session/log, session/store, structured-output,
-           system-prompt, tools/scoping]
+          [agent/agents, agent/revival, sandbox/policy, session/archive, session/log, session/store, spill,
+           structured-output, system-prompt, tools/scoping]
         provide: [subagent/subagents, subagent/continuable, subagent/registry]
         listen: [agent/created, background/pending, background/ending]
         dispatch:
@@ -410,6 +411,8 @@
     # need, such as a workspace inside one, are granted by name.
     - id: agent-instructions
       name: "@deepseek-ai/dsh-agent-instructions"
+      config:
+        claudeHome: !!js process.env.CLAUDE_CONFIG_DIR || undefined
       grants:
         call: [session/log]
         listen: [agent/pre-step, agent/disposed, fs/observed]
@@ -417,6 +420,8 @@
       limits: *roomy
     - id: skill-filesystem
       name: "@deepseek-ai/dsh-skill-filesystem"
+      config:
+        claudeHome: !!js process.env.CLAUDE_CONFIG_DIR || undefined
       grants:
         provide: [skill/registry, skill/skills, skill/folders]
         fs: !!js >-
@@ -470,9 +475,8 @@
     - id: bash-sandbox
       name: "@deepseek-ai/dsh-bash-sandbox"
       settings: shell
-      config: {timeoutMs: 60000}
       grants:
-        call: [sandbox, spill, subprocess]
+        call: [jobs/launcher, sandbox, spill, subprocess]
         provide: [shell, shell/background]
       limits: *roomy
     - id: shell-env
@@ -624,9 +628,9 @@
     - id: jobs
       name: "@deepseek-ai/dsh-jobs-local"
       grants:
-        call: [agent/agents]
+        call: [agent/agents, session/log, session/store]
         provide: [jobs, jobs/launcher]
-        listen: [background/pending, background/ending]
+        listen: [agent/pre-step, background/pending, background/ending]
         dispatch: [jobs/done]
       limits: *roomy
     - id: tool-jobs

@@ -44,7 +44,7 @@
         busyMs: 60000
         callTimeoutMs: 0
         cancelGraceMs: 0
-        messageMb: 256
+        messageMb: 1280
         handles: 1000000
         queuedCalls: 65536
         hostMemoryMb: 4096

@@ -47,7 +47,7 @@
         http: !!js >-
           Object.values(config.providers ?? {}).map(p => ({origin: p.baseURL,
             secret: p.apiKeyEnv && {name: p.apiKeyEnv, header: 'authorization', prefix: 'Bearer '}}))
-      limits: &roomy {memoryMb: 4096, busyMs: 60000, callTimeoutMs: 0, cancelGraceMs: 0, messageMb: 256, queuedCalls: 65536, handles: 1000000}
+      limits: &roomy {memoryMb: 4096, busyMs: 60000, callTimeoutMs: 0, cancelGraceMs: 0, messageMb: 1280, queuedCalls: 65536, handles: 1000000}
 
     - id: headless-terminal
       name: "@deepseek-ai/dsh-headless-terminal"
@@ -55,7 +55,7 @@
         console: true
         env: [NO_COLOR, TERM]
         provide: [headless/progress]
-        call: [headless/startup]
+        call: [agent/agents, headless/startup]
         listen: [session/created, session/event, approval/request]
       limits: *roomy
 

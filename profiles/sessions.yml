@@ -6,6 +6,8 @@
       grants:
         app: true
         console: true
+        # The row removes the temp folder of a session.
+        confine: true
         env: [NO_COLOR, TERM]
         call: [attachments/removal, session/archive, session/custody, spill/removal]
-      limits: {memoryMb: 4096, busyMs: 60000, callTimeoutMs: 0, messageMb: 1024, hostMemoryMb: 4096}
+      limits: {memoryMb: 4096, busyMs: 60000, callTimeoutMs: 0, messageMb: 1280, hostMemoryMb: 4096}

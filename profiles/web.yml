@@ -49,6 +49,7 @@
     - id: web-prompts
       name: "@deepseek-ai/dsh-ui-prompts"
       grants:
+        call: [agent/agents]
         provide: [ui/prompts]
         listen: [approval/request, questions/request]
       limits: *roomy

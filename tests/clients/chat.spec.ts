@@ -31,7 +31,9 @@ test("a task shows its diff, and waits for each approval", async ({ page, user, 
   expect(existsSync(allowed)).toBe(false);
   await press(page, "Allow once");
   await expect(approval.locator("ins")).toHaveText("proposed line");
+  await approval.getByRole("textbox").fill("not that file");
   await press(page, "Reject");
+  await expect(conversation(page)).toContainText("I refused that call of write: not that file");
   await expect(conversation(page).locator("strong")).toHaveText("adds");
   expect([existsSync(allowed), existsSync(refused), user.read("sum.py")]).toEqual([
     true,

@@ -135,6 +135,43 @@ fn a_rate_limit_delays_the_next_task_too() {
         if count == 0 { failure(429, "slow down").header("retry-after", "2") } else { say("ok") }
     });
     start(&user, &["--jobs", "1", &user.patch("- {id: llm-retry, disabled: true}")], model).finish();
-    let [refused, next] = ASKED.lock().unwrap()[..] else { panic!("each task asks once") };
+    let [refused, next, _] = ASKED.lock().unwrap()[..] else { panic!("the refused task asks again, the other once") };
     assert!(next - refused >= Duration::from_secs(2));
+}
+
+#[test]
+fn a_diff_has_the_changes_in_every_repository_and_every_tracked_file() {
+    let user = User::new();
+    let setup = "export GIT_CONFIG_PARAMETERS=\"'user.name=n' 'user.email=e@x' 'protocol.file.allow=always'\"
+        repo() { git init -q $1 && (cd $1 && echo old >a && echo old >kept.log && echo '*.log' >.gitignore && git add -f . && git commit -qm m); }
+        repo lib && repo main && repo main/side.log && cd main && git submodule -q add ../lib sub";
+    assert!(Command::new("sh").args(["-c", setup]).current_dir(&user.ws).status().unwrap().success());
+    let prompt = "for file in sub/a sub/kept.log sub/new side.log/a kept.log noise.log; do echo new >$file; done; rm a
+        git init -q 'new app' && echo new >'new app/a' && git init -q fetched.log && echo new >fetched.log/a";
+    write_tasks(&user, [json!({"id": "t", "prompt": prompt, "workspace": "main"})]);
+    start(&user, &[], Model::answering(run_prompt_as_command)).finish().ok();
+
+    let diff = fs::read_to_string(user.ws.join("out/diffs/t.diff")).unwrap();
+    let changed =
+        Vec::from_iter(diff.lines().filter_map(|line| Some(line.strip_prefix("diff --git ")?.split_once(" b/")?.1)));
+    assert_eq!(changed, ["a", "kept.log", "new app/a", "side.log/a", "sub/a", "sub/kept.log", "sub/new"]);
+}
+
+#[test]
+fn an_outage_uses_up_no_task_and_a_failure_of_one_task_is_its_result() {
+    let user = User::new();
+    write_tasks(&user, (0..12).map(|number| json!({"id": format!("t{number}"), "prompt": format!("task-{number}.")})));
+    let flags = ["--jobs", "2", &user.patch("- {id: llm-deepseek, config: {retryPolicy: {maxRetries: 0}}}")];
+    let down = start(&user, &flags, Model::answering(|_, _| failure(503, "unavailable"))).finish().exits(1);
+    assert_has(&down.err, &["seems to be down: unavailable", "12 have yet to run"]);
+    assert!(down.model.requests().len() <= 5);
+
+    let mended =
+        Model::answering(|_, request| if request.body.contains("task-0.") { failure(500, "bug") } else { say("ok") });
+    start(&user, &["--jobs", "1", flags[2]], mended).finish().exits(3);
+    let results = results(&user, "results.jsonl");
+    assert_eq!(
+        (results.len(), &results["t0"]["error"]["code"], &results["t1"]["reason"]),
+        (12, &json!("SERVER"), &json!("completed"))
+    );
 }

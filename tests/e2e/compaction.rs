@@ -235,7 +235,6 @@ fn the_command_compacts_between_turns_or_changes_nothing() {
     assert_has(&enter(&user, &[], "/compact", []).ok().out, &["nothing to compact"]);
     user.task(&["--continue"], [calls(&[note(&user, 0, 5000)]), say("read it")]).ok();
 
-    assert_has(&enter(&user, &["--continue"], "/compact now", []).exits(1).err, &["takes nothing"]);
     assert_has(&compact(vec![say(&"long ".repeat(5000))]).exits(1).err, &["the summary takes"]);
     assert!(user.logged_data("compaction/summary").is_empty());
     // A model that goes on calling tools is asked again without any.
@@ -263,4 +262,58 @@ fn a_plugin_can_compact_a_region_but_not_split_a_call_from_its_result() {
     assert_has(&run.results().join("\n"), &["would part a tool call", "is in a turn", "compacted 2 messages"]);
     assert_has(&run.last_request().body, &["do the task", "the gist"]);
     assert_lacks(&run.last_request().body, "FACT-0");
+}
+
+#[test]
+fn the_users_words_the_todos_and_a_loaded_skill_outlast_every_summary() {
+    let user = User::with_repository();
+    let body = format!("{}middle-rule\n{}", "detail\n".repeat(300), "detail\n".repeat(200));
+    user.file(".dsh/skills/release.md", format!("---\nname: release\ndescription: d\n---\n{body}"));
+    let todos = json!({"todos": [{"content": "open-item", "status": "pending"}]});
+    let first = [call("skill", json!({"name": "release"})), call("todo_write", todos), calls(&[note(&user, 0, 200)])];
+    let rewrite = call("write", json!({"file_path": "notes/0.txt", "content": "from memory"}));
+    let steps = first.into_iter().chain((1..24).map(|number| calls(&[note(&user, number, 6000)])));
+    let (model, _) = strict_server(steps.chain([rewrite, say("ok")]).collect(), 4);
+    let run = user
+        .start(model, &[&HEADLESS[..], &[&stated_window(&user, WINDOW), "never touch vendor/"]].concat())
+        .finish()
+        .ok();
+
+    assert!(user.logged_data("compaction/summary").len() > 1);
+    let summary = run.last_request().texts("user").into_iter().find(|text| text.contains(SUMMARY)).unwrap();
+    assert_has(&summary, &["never touch vendor/", "[pending] open-item", body.trim()]);
+    assert_has(run.results().last().unwrap(), &["compaction has removed what you read"]);
+}
+
+#[test]
+fn instructions_that_nearly_fill_the_window_cause_one_summary() {
+    let user = User::with_repository();
+    let bare = user.task(&[], [say("ok")]).ok().last_request().body.len();
+    user.file("AGENTS.md", "a rule of the project. ".repeat((WINDOW * 4 * 83 / 100 - bare) / 23));
+    let (model, _) =
+        strict_server((0..9).map(|number| bash(&format!("echo {number}"))).chain([say("ok")]).collect(), 4);
+    let run = user.start_task(&[&stated_window(&user, WINDOW)], model).finish().ok();
+    assert_eq!(run.model.requests().iter().filter(|request| asks_for_summary(request)).count(), 1);
+}
+
+#[test]
+fn a_note_after_the_command_goes_to_the_summariser() {
+    let user = User::new();
+    user.task(&[], [calls(&[note(&user, 0, 6000)]), say("ok")]).ok();
+    let run = enter(&user, &["--continue"], "/compact the failing tests", [say("short")]).ok();
+    assert_has(&run.last_request().texts("user").pop().unwrap(), &["what to keep: the failing tests"]);
+}
+
+#[test]
+fn input_that_does_not_fit_fails_the_run_and_is_summarised_later_only_with_a_warning() {
+    let user = User::new();
+    let (input, (model, _)) = (user.file("../diff", "+a line\n".repeat(20_000)), strict_server(Vec::new(), 4));
+    let window = stated_window(&user, WINDOW);
+    let mut command = user.command(&model, &[&HEADLESS[..], &[&window, "--stdin", "review this"]].concat());
+    let run = Running::new(command.stdin(std::fs::File::open(input).unwrap()), model).finish().exits(1);
+    assert_has(&run.err, &["does not fit the model's window; put it in a file"]);
+    assert!(!run.model.requests().iter().any(asks_for_summary));
+
+    let later = user.start_task(&["--continue", &window], strict_server(vec![say("ok")], 4).0).finish().ok();
+    assert_has(&later.err, &["gets only a summary"]);
 }

@@ -56,11 +56,7 @@ fn the_demo_builds_the_plugins_that_it_loads() {
     let dump = User::new().dsh(&arguments, []).ok().out.replace("!!js ", "");
     let rows = dsh_config::parse_yaml(&dump, "the dump").unwrap();
     let names = String::from_iter(bundled_plugins(&rows).into_iter().map(|name| name + "\n"));
-    let path = format!("{DEMO}/plugins.txt");
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        fs::write(&path, &names).unwrap();
-    }
-    assert_eq!(fs::read_to_string(path).unwrap(), names, "run UPDATE_DOCS=1 ./x e2e demo");
+    assert_generated(&format!("{DEMO}/plugins.txt"), &names, "demo");
 }
 
 #[test]

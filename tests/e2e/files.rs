@@ -7,15 +7,15 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-fn read(path: impl AsRef<Path>) -> Reply {
+pub fn read(path: impl AsRef<Path>) -> Reply {
     call("read", json!({"file_path": path.as_ref()}))
 }
 
-fn write(path: impl AsRef<Path>, content: &str) -> Reply {
+pub fn write(path: impl AsRef<Path>, content: &str) -> Reply {
     call("write", json!({"file_path": path.as_ref(), "content": content}))
 }
 
-fn edit(path: impl AsRef<Path>, old: &str, new: &str) -> Reply {
+pub fn edit(path: impl AsRef<Path>, old: &str, new: &str) -> Reply {
     call("edit", json!({"file_path": path.as_ref(), "old_string": old, "new_string": new}))
 }
 

@@ -12,10 +12,9 @@ fn read(path: &str) -> Reply {
 
 #[test]
 fn files_are_sent_once_from_the_broadest_to_the_most_specific() {
-    let user = User::new();
+    let user = User::with_repository();
     user.file(user.home.join("AGENTS.md"), "home rule");
     user.file("../AGENTS.md", "beyond the project");
-    user.file(".git/HEAD", "");
     user.file("AGENTS.md", "root rule\n");
     user.file("CLAUDE.md", "\u{feff}root rule\r\n\r\n");
     user.file("AGENTS.local.md", "");

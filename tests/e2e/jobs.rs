@@ -62,3 +62,46 @@ fn a_job_is_confined_and_counted() {
     assert_has(&results[3], &["limit of 1 running jobs"]);
     assert!(!user.outside.join("made").exists());
 }
+
+#[test]
+fn a_slow_command_without_a_limit_goes_on_as_a_job() {
+    let user = User::new();
+    user.file(user.home.join("settings.yaml"), "shell: {timeoutMs: 300}");
+    let slow = bash("echo first; until [ -e go ]; do sleep 0.01; done; echo last; exit 3");
+    let limited = call("bash", json!({"command": "sleep 7304", "timeoutMs": 20}));
+    let results = user
+        .task(
+            &[],
+            [
+                slow,
+                limited,
+                call("write", json!({"file_path": "go", "content": ""})),
+                output("bash-1", true),
+                say("ok"),
+            ],
+        )
+        .ok()
+        .results();
+    assert_has(&results[0], &["now as background job bash-1"]);
+    assert_has(&results[1], &["[timed out after 20ms]"]);
+    assert_has(&results[3], &["last\n[status: completed, exit code: 3]"]);
+    assert_eq!([&*results[0], &results[3]].concat().matches("first").count(), 1);
+
+    let full = user.patch("- {id: jobs, config: {maxConcurrentJobsPerOwner: 1}}");
+    let results = user.task(&[&full], [background("sleep 7305"), bash("sleep 7306"), say("ok")]).ok().results();
+    assert_has(&results[1], &["[timed out after 300ms]"]);
+    assert_eq!(["7304", "7305", "7306"].map(sleepers), [0; 3]);
+}
+
+#[test]
+fn a_resumed_session_is_told_once_which_jobs_are_gone_and_gets_new_ids() {
+    let user = User::new();
+    user.task(&[], [background("true"), output("bash-1", true), background("sleep 7307"), say("ok")]).ok();
+    let script = [background("true"), output("bash-3", true), say("ok")];
+    assert_eq!(user.task(&["--continue"], script).ok().results()[3], "started background job bash-3");
+    let told = user.task(&["--continue"], [say("ok")]).ok().last_request().texts("user");
+    let [note] = &Vec::from_iter(told.iter().filter(|text| text.contains("were ended with the run")))[..] else {
+        panic!("{told:?}")
+    };
+    assert!(note.ends_with("need.\n- bash-2 (sleep 7307)"), "{note}");
+}

@@ -143,3 +143,16 @@ fn a_file_that_can_not_be_edited_is_left_as_it_is() {
         assert_eq!(std::fs::read(path).unwrap(), bytes);
     }
 }
+
+#[test]
+fn a_fault_of_a_server_spoils_nothing_else() {
+    let user = User::new();
+    let script = user.file("server.py", include_str!("../servers/sloppy_mcp_server.py")).display().to_string();
+    mcp(&user, &["add", "demo", "--", &python(), &script]).ok();
+    let steps = [
+        (tool("deep", json!({})), "Error: its answer can't be read"),
+        (tool("echo", json!({"count": "3", "more": "4"})), "{\"count\": 3, \"more\": \"4\"} \u{fffd}"),
+        (tool("bare", json!({})), "{}"),
+    ];
+    expect(&user, &[], steps);
+}

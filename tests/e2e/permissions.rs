@@ -169,12 +169,12 @@ fn without_a_terminal_an_escalation_is_refused_and_logged() {
 fn an_escalation_that_is_incomplete_or_no_wider_asks_nobody() {
     let user = User::new();
     let steps = [
-        escalated("touch ran", "workspace-write"),
+        escalated("echo as usual", "workspace-write"),
         call("bash", json!({"command": "touch ran", "sandbox_permissions": "danger-full-access"})),
         call("bash", json!({"command": "echo plain", "sandbox_permissions": "", "justification": null})),
     ];
     let results = run(&user, &[], steps).results();
-    assert_has(&results[0], &["Error: ", "not wider"]);
+    assert_eq!(results[0], "as usual\n");
     assert_has(&results[1], &["Error: ", "both or neither"]);
     assert_eq!(results[2], "plain\n");
     assert_eq!((exist(&user, ["ws/ran"]), user.logged_data("approval/asked").len()), ([false], 0));
@@ -248,4 +248,32 @@ fn the_workspace_s_env_file_sets_no_mode_policy_or_preset() {
     run(&user, &[&patch], [bash("touch a ../outside/a")]);
     assert_eq!(exist(&user, ["ws/a", "outside/a"]), [true, false]);
     assert_eq!(user.logged_data("approval/policy")[0]["policy"], "ask");
+}
+
+#[test]
+fn the_sandbox_is_blamed_only_for_what_it_did() {
+    let (user, outside) = (User::new(), Model::new([]));
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let innocent = [
+        "echo 'AssertionError: expected Permission denied'; exit 1".into(),
+        "echo \"open: 'data/a': Permission denied\"; echo '/etc/a: Permission denied'; exit 1".into(),
+        "echo \"[Errno 30] Read-only file system: 'data/a'\"; exit 1".into(),
+        format!("exec 3<>/dev/tcp/127.0.0.1/{closed}"),
+    ];
+    let quiet = run(&user, &[], innocent.iter().map(|command: &String| bash(command)));
+    assert_lacks(&(quiet.results().concat() + &quiet.err), "sandbox");
+
+    user.file("../.netrc", "secret");
+    let guilty = ["cd ../outside && touch a", "cat ~/.netrc", &fetch(&outside)];
+    run(&user, &[], guilty.map(bash)).results().iter().for_each(|result| assert_has(result, &["[sandbox: "]));
+}
+
+#[test]
+fn asking_for_no_more_than_the_current_mode_just_runs() {
+    for mode in ["workspace-write", "danger-full-access"] {
+        let user = User::new();
+        let bare = call("write", json!({"file_path": "b", "content": "", "sandbox_permissions": mode}));
+        run(&user, &["--permission", mode], [escalated("touch a", "workspace-write"), bare]);
+        assert_eq!((exist(&user, ["ws/a", "ws/b"]), outcomes(&user).len()), ([true; 2], 0));
+    }
 }

@@ -61,7 +61,8 @@ fn a_reply_cut_at_the_token_limit_runs_no_call() {
     let cut = String::from_utf8(bash("touch ran").parts.remove(0))
         .unwrap()
         .replace(r#""finish_reason":"tool_calls""#, r#""finish_reason":"length""#);
-    assert_has(&user.task(&[], [Reply::raw(cut)]).exits(1).err, &["token limit"]);
+    let run = user.start_task(&[], Model::answering(move |_, _| Reply::raw(cut.clone()))).finish().exits(1);
+    assert_has(&run.err, &["token limit"]);
     assert!(!user.ws.join("ran").exists());
 }
 

@@ -43,3 +43,10 @@ fn a_write_keeps_comments_and_a_stale_one_is_refused() {
     assert_has(&std::fs::read_to_string(path).unwrap(), &["# mine\nother: {a: 1}\n", "# why"]);
     assert_eq!(model_used(&user, &[]), "new");
 }
+
+#[test]
+fn a_setting_that_its_plugin_refuses_names_the_file() {
+    let user = User::new();
+    user.file(user.home.join("settings.yaml"), "llm-deepseek:\n  reasoningEffort: LOW\n");
+    assert_has(&user.task(&[], []).exits(1).err, &["\"LOW\"", "settings.yaml:1"]);
+}

@@ -63,9 +63,9 @@ fn bad_calls_name_their_cause_and_run_nothing() {
 
 fn a_timeout_is_independent_of_the_exit_status() {
     let user = User::new();
-    let patch = user.patch("- id: bash-sandbox\n  config: {timeoutMs: 100, maxTimeoutMs: 2000, graceMs: 2000}\n");
+    let patch = user.patch("- id: bash-sandbox\n  config: {maxTimeoutMs: 2000, graceMs: 2000}\n");
     let steps = [
-        bash("exec sleep 1000"),
+        bash_with_timeout("exec sleep 1000", 100),
         bash_with_timeout("trap 'echo bye; exit 0' TERM; echo hi; sleep 1000 & wait", 999_999),
         bash_with_timeout(&format!("trap '' TERM; {LOCK_HOLDER} & wait"), 2000),
         bash("flock -n held echo gone"),
@@ -103,7 +103,7 @@ fn output_at_the_limit_is_whole_and_endless_output_leaves_no_file() {
     let config = "- id: bash-sandbox\n  config: {maxOutputBytes: 4, maxSpillBytes: 100000}\n";
     let steps = [bash("printf abcd"), bash("yes | head -c 100002"), bash_with_timeout("yes", 2000), bash("sleep 0.1")];
     let results = results(&user, &[&user.patch(config)], steps);
-    assert_eq!(results[..2], ["abcd", "y\ny\n[output truncated; the rest was not saved]"]);
+    assert_eq!(results[..2], ["abcd", "y\n[99999 bytes omitted]\ny\n[output truncated; the rest was not saved]"]);
     assert_has(&results[2], &["the rest was not saved", "[timed out after 2000ms]"]);
     let folders = fs::read_dir(user.home.join("spill")).into_iter().flatten();
     assert_eq!(folders.flat_map(|folder| fs::read_dir(folder.unwrap().path()).unwrap()).count(), 0);
@@ -121,7 +121,7 @@ fn the_tool_works_without_its_optional_rows() {
 fn commands_get_the_session_variables_and_no_secret() {
     let mut user = User::new();
     user.set("db_Password", "hush").set("DSH_STALE", "hush").set("ACME_AUTH", "hush").set("STORED", "hush");
-    user.set("PLAIN", "kept").file(".env", "FROM_FILE=kept\nFILE_TOKEN=hush\n");
+    user.set("PLAIN", "kept").file(".env", "FROM_FILE=hush\nFILE_TOKEN=hush\n");
     let store = user.file(user.home.join(".credentials.yaml"), "version: 1\nrefs: {STORED: hush}\n");
     fs::set_permissions(store, std::os::unix::fs::PermissionsExt::from_mode(0o600)).unwrap();
     let patch = user.patch("- id: llm-deepseek\n  config: {apiKeyEnv: ACME_AUTH}\n");
@@ -133,10 +133,7 @@ fn commands_get_the_session_variables_and_no_secret() {
     let own =
         [format!("DSH_HOME={home}\n"), format!("DSH_SESSION_ID={session}\n"), format!("DSH_SESSION_JSONL={log}\n")];
     assert_has(&results[0], &own.each_ref().map(String::as_str));
-    assert_has(
-        &results[0],
-        &["PLAIN=kept", "FROM_FILE=kept", "DSH_SHELL=1", "NO_COLOR=1", "TERM=dumb", "GIT_PAGER=cat"],
-    );
+    assert_has(&results[0], &["PLAIN=kept", "DSH_SHELL=1", "NO_COLOR=1", "TERM=dumb", "GIT_PAGER=cat"]);
     assert_lacks(&results[0], "hush");
     assert_lacks(&results[0], KEY);
     assert_eq!(results[1], "readable\n");
@@ -205,7 +202,42 @@ fn an_archive_with_other_owners_unpacks() {
     assert_eq!(results(&user, &[], [bash(command)]), ["packed"]);
 }
 
+fn progress_frames_are_dropped() {
+    let command = r"echo warning; for n in $(seq 9000); do printf '\rfetching %d' $n; done; echo";
+    assert_eq!(
+        results(&User::new(), &[], [bash(command)]),
+        ["warning\n[8999 progress frames omitted]\nfetching 9000\n"]
+    );
+}
+
+#[test]
+fn commands_get_settings_but_neither_secrets_nor_the_projects_variables() {
+    let mut user = User::new();
+    user.file(".env", "DATABASE=dev");
+    user.file(user.home.join(".env"), "MINE=yes");
+    user.set("MAX_TOKENS", "512").set("SMTP_PASS", "hunter22");
+    user.set("GIT_CONFIG_COUNT", "1").set("GIT_CONFIG_KEY_0", "a.b").set("GIT_CONFIG_VALUE_0", "c");
+    let run = user
+        .task(&[], [bash("echo ${DATABASE-none} ${SMTP_PASS-none} $MINE $MAX_TOKENS $(git config a.b)"), say("ok")])
+        .ok();
+    assert_eq!(run.results(), ["none none yes 512 c\n"]);
+    assert_eq!(run.last_request().body.matches("look secret: DEEPSEEK_API_KEY, SMTP_PASS.").count(), 1);
+}
+
+#[test]
+fn a_cancelled_command_is_remembered_with_its_output() {
+    for flags in [&[][..], &["--preset", "minimal"]] {
+        let user = User::new();
+        let running = user.start_task(flags, Model::new([bash(&format!("echo half-$((6*7)); seq 99; {LOCK_HOLDER}"))]));
+        wait_for("the command", || user.ws.join("began").exists());
+        running.signal(Signal::INT);
+        running.finish().exits(130);
+        assert_has(&results(&user, &["--continue"], [])[0], &["Error: the command began", "half-42"]);
+    }
+}
+
 here_and_over_ssh!(
+    progress_frames_are_dropped,
     streams_and_exits_are_ordinary_results,
     workdir_starts_at_the_workspace,
     bad_calls_name_their_cause_and_run_nothing,

@@ -57,7 +57,7 @@ fn a_capped_search_saves_its_full_list() {
     let user = User::new();
     (0..300).for_each(|number| _ = user.file(format!("{number:03}.txt"), "needle\n"));
     let glob = || call("glob", json!({"pattern": "*"}));
-    let steps = [(glob(), "Showing 100 of 300 files"), (call("grep", json!({"pattern": "needle"})), "the first 250")];
+    let steps = [(glob(), "Showing 100 of 300 paths"), (call("grep", json!({"pattern": "needle"})), "the first 250")];
     let results = expect(&user, &[], steps);
     let [paths, lines] = [0, 1].map(|index| fs::read_to_string(saved_in(&results[index])).unwrap());
     assert_eq!([paths.lines().count(), lines.lines().count()], [300, 300]);

@@ -56,10 +56,7 @@ fn the_page_is_current() {
             page.truncate(page.trim_end().len() + 1);
         }
     }
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::write(PAGE, &page).unwrap();
-    }
-    assert!(std::fs::read_to_string(PAGE).unwrap() == page, "run UPDATE_DOCS=1 ./x test tool_reference");
+    assert_generated(PAGE, &page, "reference");
 }
 
 #[test]

@@ -8,7 +8,6 @@ use crate::watch::Watcher;
 use crate::{auth, doctor, index, log, workspace};
 use anyhow::{Context, Result};
 use dsh_config::Profile;
-use std::io::{ErrorKind, Write};
 
 pub const FAILED: u8 = 1;
 
@@ -37,6 +36,7 @@ pub fn launch(mut arguments: Arguments, report: &mut Report) -> Result<u8> {
     if arguments.dump_config {
         return dump(&spec.load(&environment)?);
     }
+    dsh_sandbox::raise_open_file_limit();
     block_on(async {
         let signals = Signals::catch()?;
         let tree = Tree::new(environment, spec, arguments.app)?;
@@ -65,10 +65,7 @@ fn dump(profile: &Profile) -> Result<u8> {
 }
 
 pub(crate) fn print(text: &str) -> Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("can't write to stdout"),
-        _ => Ok(()),
-    }
+    dsh_host::stdio::print(text).context("can't write to stdout")
 }
 
 pub(crate) async fn run(

@@ -70,7 +70,9 @@ pub fn source(name: &PluginName) -> Result<Source, String> {
 pub fn with_position(row: &dsh_config::Row, message: &str) -> String {
     let prefix = format!("row \"{}\": ", row.id);
     let position = if message.contains("grant") { &row.positions.grants } else { &row.positions.row };
-    if message.contains(&prefix) { message.into() } else { format!("{position}: {prefix}{message}") }
+    // The user's settings are a likelier cause than a bundled row.
+    let settings = row.settings_position().map(|at| format!(" (its settings are at {at})")).unwrap_or_default();
+    if message.contains(&prefix) { message.into() } else { format!("{position}: {prefix}{message}{settings}") }
 }
 
 pub fn kernel_row(row: &dsh_config::Row, plugin: Arc<Plugin>, machine: Arc<Machine>) -> Result<Row, String> {

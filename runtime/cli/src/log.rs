@@ -37,7 +37,7 @@ pub fn install(verbosity: u8, filter: Option<&str>, audit: Option<&Path>, trace:
 
 /// Prints a message of the launcher's own.
 pub fn show(message: &str) {
-    _ = std::io::stderr().write_all(format!("dsh: {}\n", escape_controls(message)).as_bytes());
+    dsh_host::stdio::print_error(&format!("dsh: {}\n", escape_controls(message)));
 }
 
 /// Escapes the characters that could control a terminal or reorder its text.

@@ -29,6 +29,5 @@ fn main() {
             usage.exit_code() as u8
         }
     };
-    report.print(code, || command_line.blank_report());
-    std::process::exit(code.into());
+    std::process::exit(report.print(code, || command_line.blank_report()).into());
 }

@@ -65,6 +65,11 @@ pub struct Positions {
 }
 
 impl Row {
+    /// Where its section of `settings.yaml` is, if it has one.
+    pub fn settings_position(&self) -> Option<&Position> {
+        self.settings.as_ref().map(|section| &section.at)
+    }
+
     pub(crate) fn new(id: &str, plugin: &Plugin, entry: &Entry, inherited: Inherited) -> Result<Self> {
         let position = |key| entry.fields.get(key).map_or(&entry.at, |node| &node.at).clone();
         let limits = entry.field("limits").map(|limits| to_plain_object(limits.as_map("limits")?)).transpose()?;

@@ -1,12 +1,12 @@
 //! The process's standard streams.
 
 use crate::view::{clamp_to_message_limit, context, wait_untimed};
-use crate::{HasView, View, view};
+use crate::{HasView, View, stdio, view};
 use bindings::dsh::host::console::{self, Channel, Host, HostWithStore};
 use dsh_kernel::{Context, Error, State};
 use rustix::termios::{QueueSelector, tcflush, tcgetwinsize};
 use std::fs::File;
-use std::io::{self, ErrorKind, IsTerminal, Read, Write, stderr, stdin, stdout};
+use std::io::{self, IsTerminal, Read, stderr, stdin, stdout};
 use std::os::unix::fs::OpenOptionsExt;
 use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncReadExt, Interest};
@@ -39,8 +39,12 @@ impl Host for View<'_> {
     }
 
     fn print_error(&mut self, text: String) -> Result<()> {
-        _ = stderr().write_all(text.as_bytes());
+        stdio::print_error(&text);
         Ok(())
+    }
+
+    fn has_unread_input(&mut self) -> Result<bool> {
+        Ok(!stdin().is_terminal() && rustix::io::ioctl_fionread(stdin()).is_ok_and(|bytes| bytes > 0))
     }
 }
 
@@ -93,10 +97,7 @@ impl<T> HostWithStore<T> for HasView {
 }
 
 fn print(text: &str) -> Result<(), Error> {
-    match stdout().write_all(text.as_bytes()).and_then(|()| stdout().flush()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(io_error("write to stdout", error)),
-        _ => Ok(()),
-    }
+    stdio::print(text).map_err(|error| io_error("write to stdout", error))
 }
 
 /// Reads an answer from the terminal itself, since stdin may have held the task. The terminal is opened anew so that
@@ -108,7 +109,7 @@ async fn read_answer(prompt: &str) -> io::Result<Option<String>> {
     let flags = rustix::fs::OFlags::NONBLOCK.bits() as i32;
     let terminal = File::options().read(true).custom_flags(flags).open("/dev/tty")?;
     tcflush(&terminal, QueueSelector::IFlush)?;
-    stderr().write_all(prompt.as_bytes())?;
+    stdio::print_error(prompt);
     // A terminal returns one line per read.
     let mut line = [0; 4096];
     // SAFETY: the `AsyncFd` owns the file, so the descriptor stays open and unchanged.

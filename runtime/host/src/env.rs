@@ -15,8 +15,10 @@ pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
 
 impl Host for View<'_> {
     fn get(&mut self, name: String) -> Result<Option<String>> {
-        let allowed = self.granted.env.contains(&name) && !is_secret(&name, &self.machine().secret_names.lock());
+        let value = self.machine().environment.trusted().get(&name);
+        let is_withheld = value.is_some_and(|value| is_secret(&name, value, &self.machine().secret_names.lock()));
+        let allowed = self.granted.env.contains(&name) && !is_withheld;
         self.instance.audit("env", &name, allowed);
-        Ok(self.machine().environment.trusted().get(&name).filter(|_| allowed).map(String::from))
+        Ok(value.filter(|_| allowed).map(String::from))
     }
 }

@@ -19,6 +19,7 @@ mod process;
 mod remote;
 mod rows;
 mod server;
+pub mod stdio;
 mod storage;
 mod temp;
 mod wasi;

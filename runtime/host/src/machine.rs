@@ -5,7 +5,7 @@ use dsh_kernel::{Confinement, SandboxMode};
 use dsh_sandbox::{Mode, Protected, Sandbox};
 use parking_lot::Mutex;
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use tokio::sync::mpsc;
 
@@ -55,10 +55,20 @@ impl Machine {
         self.credentials.lock().clone()
     }
 
+    /// Replaces a leading `~` with the user's home. Any other path stays as it is.
+    pub(crate) fn expand_home(&self, path: &str) -> PathBuf {
+        expand_home(self.environment.user_home(), path)
+    }
+
     /// A request of the launcher's own, with the proxies and roots that plugins get. No redirect is followed.
     pub async fn exchange(&self, request: reqwest::Request) -> Result<reqwest::Response, dsh_kernel::Error> {
         self.network.exchange(request, AddressScope::Anywhere).await
     }
+}
+
+pub(crate) fn expand_home(home: Option<&Path>, path: &str) -> PathBuf {
+    let inside = home.zip(Path::new(path).strip_prefix("~").ok());
+    inside.map_or(path.into(), |(home, rest)| home.iter().chain(rest).collect())
 }
 
 /// A context's confinement in the sandbox's terms.

@@ -11,6 +11,9 @@ use crate::Rules;
 
 pub(crate) type Env = BTreeMap<OsString, OsString>;
 
+/// The entries of a temp folder that hold caches.
+pub(crate) const FOLDERS: [&str; 2] = [".cache", CARGO_HOME];
+
 const CACHES: [(&str, &str); 7] = [
     ("npm_config_cache", ".cache/npm"),
     ("YARN_CACHE_FOLDER", ".cache/yarn"),
@@ -73,8 +76,9 @@ pub(crate) fn redirect_powershell(env: &mut Env, visible_temp: &Path) {
 }
 
 impl CargoSeed {
-    /// Builds the home in `staging`, which commands cannot reach, and moves it into place.
-    pub fn install(&self, staging: &Path) -> io::Result<()> {
+    /// Builds the home beside the temp folder, where commands cannot reach it, and moves it into place.
+    pub fn install(&self) -> io::Result<()> {
+        let staging = self.to.ancestors().nth(2).ok_or(io::ErrorKind::NotFound)?;
         let home = tempfile::tempdir_in(staging)?;
         for name in CARGO_LINKS {
             let from = self.from.join(name);

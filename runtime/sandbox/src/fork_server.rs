@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use crate::Backend;
 use crate::error::Context;
+use crate::file_limit;
 use crate::wire::{self, Ready};
 
 /// How long to wait for a helper to do what normally takes a few milliseconds. A process in uninterruptible sleep
@@ -39,6 +40,7 @@ impl ForkServer {
             .arg0("dsh-sandbox")
             .env_clear()
             .envs(env::var_os("LD_LIBRARY_PATH").map(|value| ("LD_LIBRARY_PATH", value)))
+            .envs(file_limit::original().map(|limit| (file_limit::VARIABLE, limit)))
             .env(wire::HELPER_VARIABLE, backend.map_or(wire::UNCONFINED, Backend::name))
             .stdin(OwnedFd::from(their_liveness))
             .stdout(OwnedFd::from(their_control))

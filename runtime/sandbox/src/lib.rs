@@ -18,6 +18,7 @@ mod child;
 mod command;
 mod confinement;
 mod error;
+mod file_limit;
 mod fork_server;
 mod helper;
 #[cfg(target_os = "linux")]
@@ -36,7 +37,9 @@ pub use child::{Child, Exit};
 pub use command::{Command, Stdin};
 pub use confinement::{Confinement, Mode, Protected};
 pub use error::Error;
+pub use file_limit::raise_open_file_limit;
 pub use output::Output;
 pub use paths::{Action, Denial, Reason, Rules};
 pub use rustix::process::Signal;
 pub use sandbox::{Baseline, Sandbox};
+pub use temp::remove as remove_temp;

@@ -13,7 +13,7 @@ use crate::backend::Probe;
 use crate::caches::{self, Env};
 use crate::fork_server::ForkServer;
 use crate::paths::{Layout, LayoutBuilder};
-use crate::temp::{self, TempFolders};
+use crate::temp::TempFolders;
 use crate::wire::{Launch, Plan};
 use crate::{Backend, Child, Command, Confinement, Enforcement, Error, Mode, Protected, Report, Rules};
 
@@ -99,7 +99,12 @@ impl Sandbox {
         temp
     }
 
-    /// Ends every process that was started with this temp folder, and removes it.
+    /// Like [`Sandbox::new_temp`], for a folder whose files outlast the run. Its parent must be hidden from commands.
+    pub fn open_temp(&self, folder: &Path) -> io::Result<PathBuf> {
+        self.state.temps.lock().as_mut().ok_or_else(|| io::Error::other(Error::ShutDown))?.open(folder)
+    }
+
+    /// Ends every process that was started with this temp folder, and removes what need not last of it.
     pub async fn release_temp(&self, temp: &Path) {
         let (state, temp) = (self.state.clone(), temp.to_owned());
         run_blocking(move || state.release(&temp)).await;
@@ -193,8 +198,8 @@ impl Sandbox {
                 caches::redirect_powershell(&mut env, &rules.to_visible(temp));
             }
             let seed = writes.then(|| caches::redirect(&mut env, &rules, temp, confinement.network)).flatten();
-            if let Some((seed, staging)) = seed.zip(self.state.temp_parent())
-                && let Some(Err(error)) = run_blocking(move || seed.install(&staging)).await
+            if let Some(seed) = seed
+                && let Some(Err(error)) = run_blocking(move || seed.install()).await
             {
                 tracing::debug!("cargo starts without the user's downloads: {error}");
             }
@@ -257,11 +262,12 @@ impl State {
 
     fn release(&self, temp: &Path) {
         let mut servers = self.servers.lock();
+        if self.temps.lock().as_mut().is_some_and(|temps| temps.leave(temp)) {
+            return;
+        }
         let released = servers.iter_mut().flat_map(|all| all.extract_if(|key, _| key.temp.as_deref() == Some(temp)));
         stop_all(released.map(|(_, server)| server).collect());
-        if self.temps.lock().as_ref().is_some_and(|temps| temps.owns(temp)) {
-            temp::remove(temp);
-        }
+        self.temps.lock().iter_mut().for_each(|temps| temps.clean(temp));
     }
 
     /// Closes the sandbox if it started nothing, which spares such a run the switch to a blocking thread.
@@ -269,7 +275,7 @@ impl State {
         let Some(mut servers) = self.servers.try_lock() else { return false };
         let mut temps = self.temps.lock();
         let unused =
-            servers.as_ref().is_none_or(HashMap::is_empty) && temps.as_ref().and_then(TempFolders::parent).is_none();
+            servers.as_ref().is_none_or(HashMap::is_empty) && temps.as_ref().is_none_or(TempFolders::is_unused);
         if unused {
             (*servers, *temps) = (None, None);
         }
@@ -282,9 +288,7 @@ impl State {
         let mut servers = self.servers.lock();
         stop_all(servers.take().into_iter().flat_map(HashMap::into_values).collect());
         let temps = self.temps.lock().take();
-        if let Some(parent) = temps.as_ref().and_then(TempFolders::parent) {
-            temp::remove(parent);
-        }
+        temps.into_iter().for_each(TempFolders::clean_all);
     }
 }
 

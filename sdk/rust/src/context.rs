@@ -30,7 +30,7 @@ impl Context {
     pub async fn with_timeout<T>(&self, limit: Duration, work: impl AsyncFnOnce(&Context) -> T) -> (T, bool) {
         let canceller = Canceller::new(self);
         let limited = canceller.context();
-        match select(pin!(work(&limited)), pin!(task::sleep(limit))).await {
+        match select(pin!(work(&limited)), pin!(deadline(limit))).await {
             Either::Left((done, _)) => (done, false),
             Either::Right(((), work)) => {
                 canceller.cancel();
@@ -42,6 +42,17 @@ impl Context {
     /// The mode that the host enforces for a caller's context.
     pub fn sandbox_mode(&self) -> SandboxMode {
         self.confinement().map_or(SandboxMode::ReadOnly, |confinement| confinement.mode)
+    }
+}
+
+/// Returns after `limit`. A timer that fires late means that the process was paused, as by Ctrl-Z. What ended during the
+/// pause then gets a moment to be noticed.
+async fn deadline(limit: Duration) {
+    const NOTICEABLE: Duration = Duration::from_millis(50);
+    let began = crate::monotonic();
+    task::sleep(limit).await;
+    if crate::monotonic() - began > limit.saturating_add(NOTICEABLE) {
+        task::sleep(10 * NOTICEABLE).await;
     }
 }
 

@@ -1,5 +1,6 @@
 //! Single fields of a WIT record's `extra`, which is a JSON object as text.
 
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 /// Anything but an object counts as having no fields.
@@ -13,6 +14,11 @@ fn fields(extra: &Option<String>) -> Map<String, Value> {
 /// `Null` if there is no such field.
 pub fn get(extra: &Option<String>, key: &str) -> Value {
     fields(extra).get_mut(key).map(Value::take).unwrap_or_default()
+}
+
+/// The field as a `T`, or `None` if it is missing or of another type.
+pub fn get_as<T: DeserializeOwned>(extra: &Option<String>, key: &str) -> Option<T> {
+    serde_json::from_value(fields(extra).get_mut(key)?.take()).ok()
 }
 
 /// Sets one field and keeps the others.

@@ -46,7 +46,6 @@ mod error;
 #[doc(hidden)]
 pub mod event;
 mod executor;
-mod extra;
 pub mod http;
 mod per_agent;
 #[doc(hidden)]
@@ -56,16 +55,21 @@ mod state;
 mod system;
 mod tokens;
 
+pub mod approval;
 pub mod attachments;
 pub mod commands;
 pub mod completion;
+pub mod extra;
 pub mod files;
+pub mod fs;
 pub mod injection;
 pub mod jobs;
 pub mod llm;
 pub mod sandbox;
 pub mod schema;
 pub mod session;
+pub mod shell;
+pub mod skill;
 pub mod spill;
 pub mod sse;
 pub mod stash;
@@ -109,14 +113,10 @@ macro_rules! packages {
 packages! {
     /// Agents, their inbox and the loop that drives them.
     agent,
-    /// Asking a person before something happens.
-    approval,
     /// Measuring and shortening conversations.
     compaction,
     /// Running code that a model wrote.
     code,
-    /// The files of the machine that the agent works on.
-    fs,
     /// Objectives that outlast a turn.
     goal,
     /// Events that the kernel itself dispatches.
@@ -131,10 +131,6 @@ packages! {
     preset,
     /// The user's `settings.yaml`.
     settings,
-    /// Running one shell command.
-    shell,
-    /// Instructions that a model loads when it needs them.
-    skill,
     /// The profiles that run many sessions.
     surface,
     /// Interactive shells on pseudo-terminals.

@@ -23,7 +23,9 @@ impl Escalate {
     /// The context to run `call` under: `cx`, or a wider one if the model asked and the user agreed. `detail` tells the
     /// user everything that would happen.
     pub async fn context(&self, cx: &Context, call: &Call, detail: impl FnOnce() -> String) -> Result<Context> {
-        let Some((mode, justification)) = self.request().map_err(|why| Error::new("INVALID_ARGS", why))? else {
+        let Some((mode, justification)) =
+            self.request(cx.sandbox_mode()).map_err(|why| Error::new("INVALID_ARGS", why))?
+        else {
             return Ok(cx.clone());
         };
         if !available(policy::NAME) {
@@ -41,16 +43,17 @@ impl Escalate {
         policy::escalate(cx, escalation).await
     }
 
-    fn request(&self) -> Result<Option<(SandboxMode, &str)>, &'static str> {
+    /// Some models fill in every parameter on every call, so only a mode wider than `current` is a request.
+    fn request(&self, current: SandboxMode) -> Result<Option<(SandboxMode, &str)>, &'static str> {
         fn non_blank(field: &Option<String>) -> Option<&str> {
             field.as_deref().map(str::trim).filter(|text| !text.is_empty())
         }
         match (non_blank(&self.sandbox_permissions).map(SandboxMode::from_name), non_blank(&self.justification)) {
-            (None, None) => Ok(None),
+            (None, _) => Ok(None),
+            (Some(Some(mode)), _) if mode <= current => Ok(None),
             (Some(Some(mode)), Some(justification)) => Ok(Some((mode, justification))),
             (Some(None), _) => Err("`sandbox_permissions` must be workspace-write or danger-full-access"),
             (Some(_), None) => Err("`sandbox_permissions` needs a `justification`; give both or neither"),
-            (None, Some(_)) => Err("`justification` needs `sandbox_permissions`; give both or neither"),
         }
     }
 }
@@ -145,17 +148,18 @@ mod tests {
     fn requested(mut arguments: Value) -> Result<Option<SandboxMode>, String> {
         conform(&of_parameters::<Arguments>(), &mut arguments)?;
         let Arguments { escalate } = serde_json::from_value(arguments).unwrap();
-        Ok(escalate.request()?.map(|(mode, _)| mode))
+        Ok(escalate.request(SandboxMode::WorkspaceWrite)?.map(|(mode, _)| mode))
     }
 
     #[test]
-    fn an_escalation_needs_both_fields_and_blank_is_absent() {
+    fn only_a_wider_mode_is_an_escalation_and_it_needs_a_reason() {
         for (mode, justification, expected) in [
             (json!(null), json!(null), Ok(None)),
             (json!(""), json!(" "), Ok(None)),
             (json!("danger-full-access"), json!("why"), Ok(Some(SandboxMode::DangerFullAccess))),
-            (json!("workspace-write"), json!(""), Err("needs a `justification`")),
-            (json!(" "), json!("why"), Err("needs `sandbox_permissions`")),
+            (json!("danger-full-access"), json!(""), Err("needs a `justification`")),
+            (json!("workspace-write"), json!(""), Ok(None)),
+            (json!(" "), json!("why"), Ok(None)),
             (json!("root"), json!("why"), Err("must be workspace-write or danger-full-access")),
         ] {
             match (requested(json!({"sandbox_permissions": mode, "justification": justification})), expected) {

@@ -17,6 +17,23 @@ pub fn tail(text: &str, bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }
 
+/// The start and the end of `text` around `notice`. It fits in `bytes`, unless the notice alone is longer.
+pub fn both_ends(text: &str, notice: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let room = bytes.saturating_sub(notice.len());
+    [head(text, room.div_ceil(2)), notice, tail(text, room / 2)].concat()
+}
+
+/// Appends `line` so that it starts a line.
+pub fn add_line(text: &mut String, line: &str) {
+    if !text.is_empty() && !text.ends_with('\n') {
+        text.push('\n');
+    }
+    text.push_str(line);
+}
+
 /// A block of Markdown in which `text` stays text, whatever it holds.
 pub fn fenced(language: &str, text: &str) -> String {
     let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
@@ -47,6 +64,16 @@ mod tests {
     fn cuts_never_split_a_character() {
         assert_eq!((head("aé中", 4), tail("aé中", 4)), ("aé", "中"));
         assert_eq!((head("ab", 9), tail("ab", 9), head("中", 2), tail("中", 2)), ("ab", "ab", "", ""));
+    }
+
+    #[test]
+    fn both_ends_and_the_notice_fit_in_the_limit() {
+        let long = format!("start{}end", "中".repeat(100));
+        for bytes in 20..60 {
+            let shown = both_ends(&long, "[cut]", bytes);
+            assert!(shown.len() <= bytes && shown.starts_with("start") && shown.ends_with("end"), "{shown}");
+        }
+        assert_eq!([both_ends(&long, "[cut]", 0), both_ends("short", "[cut]", 5)], ["[cut]", "short"]);
     }
 
     #[test]

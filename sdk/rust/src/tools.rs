@@ -152,10 +152,11 @@ impl<P: Plugin> tool::Guest for P {
 }
 
 impl Call {
-    /// `path` made absolute from the caller's folder.
+    /// `path` made absolute from the caller's folder. One that starts at `~` stays so, since only the machine that
+    /// has the files knows its home.
     pub fn absolute(&self, path: &str) -> Result<String> {
         match &self.cwd {
-            _ if path.starts_with('/') => Ok(path.into()),
+            _ if path.starts_with('/') || path == "~" || path.starts_with("~/") => Ok(path.into()),
             Some(cwd) => Ok(format!("{}/{path}", cwd.trim_end_matches('/'))),
             None => Err(Error::new("INVALID_ARGS", "this session has no working folder; give an absolute path")),
         }

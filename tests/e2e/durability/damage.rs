@@ -74,7 +74,7 @@ fn a_log_or_a_line_past_its_limit_is_refused() {
 
     let answers = run_script(&user, json!([{"resume": "file"}, {"inspect": "unpacked"}, {"resume": "line"}]));
     assert_summaries(&answers, "LOG_TOO_LARGE LOG_TOO_LARGE LOG_TOO_LARGE");
-    for (answer, limit) in answers.iter().zip(["240 MiB", "240 MiB", "32 MiB"]) {
+    for (answer, limit) in answers.iter().zip(["1024 MiB", "1024 MiB", "32 MiB"]) {
         assert_has(message(answer), &[limit]);
     }
 }

@@ -101,10 +101,7 @@ fn dev_follows_each_save() {
 #[test]
 fn the_reference_is_current() {
     let (path, page) = (format!("{ROOT}/docs/plugins/reference.md"), dsh_author::reference().unwrap());
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        fs::write(&path, &page).unwrap();
-    }
-    assert!(fs::read_to_string(path).unwrap() == page, "run UPDATE_DOCS=1 ./x test reference");
+    assert_generated(&path, &page, "reference");
     let glossary =
         dsh_config::parse_yaml(&fs::read_to_string(format!("{ROOT}/profiles/grants.yml")).unwrap(), "").unwrap();
     for name in ["call", "listen"].iter().flat_map(|grant| glossary[grant].as_object().unwrap().keys()) {

@@ -14,7 +14,7 @@ fn answer(arguments: Value) -> Reply {
 fn stdout_is_the_one_value_that_fits() {
     let user = User::new();
     user.file("my schema.json", SIMPLE);
-    let script = [say("It is 3."), answer(json!({"größe": "3"})), answer(json!({"größe": 3}))];
+    let script = [say("It is 3."), answer(json!({"größe": "three"})), answer(json!({"größe": 3}))];
     let run = user.task(&["--output-schema", "my schema.json"], script).ok();
     assert_eq!((&*run.out, &*run.err, run.model.requests().len()), ("{\"größe\":3}\n", "", 3));
     assert_has(&run.results()[0], &["`größe` must be of type integer"]);

@@ -43,3 +43,12 @@ pub fn assert_has(text: &str, parts: &[&str]) {
 pub fn assert_lacks(text: &str, part: &str) {
     assert!(!text.contains(part), "{part:?} is in:\n{text}");
 }
+
+/// Checks a file that the test `filter` generates. With `UPDATE_DOCS` set, it writes the file first.
+#[track_caller]
+pub fn assert_generated(path: &str, content: &str, filter: &str) {
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(path, content).unwrap();
+    }
+    assert!(std::fs::read_to_string(path).unwrap() == content, "run UPDATE_DOCS=1 ./x e2e {filter}");
+}

@@ -112,6 +112,10 @@ export interface Methods {
     args: {id: number; answers?: {id: string; selected: string[]; custom?: string | null}[] | null};
     result: null;
   };
+  "ui.prompts/refuse": {
+    args: {id: number; reason: string};
+    result: null;
+  };
   "ui.prompts/watch": {
     args: {seen: number};
     result: {revision: number; approvals: {id: number; question: {agent: string; toolName: string; callId?: string | null; reason?: string | null; detail?: string | null; extra?: string | null}}[]; forms: {id: number; form: {agent: string; questions: {id: string; header?: string | null; text: string; detail?: string | null; choices: {label: string; description?: string | null}[]; multiSelect: boolean; extra?: string | null}[]; extra?: string | null}}[]; extra?: string | null};

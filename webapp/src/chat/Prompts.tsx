@@ -1,5 +1,5 @@
 import { MessageCircleQuestion, ShieldAlert } from "lucide-react";
-import { type SubmitEvent } from "react";
+import { type SubmitEvent, useState } from "react";
 import { call } from "../api/client";
 import type { OpenPrompts } from "../api/aliases";
 import { cardOf } from "../cards/card";
@@ -13,7 +13,7 @@ import { Markdown } from "../text/Markdown";
 
 export function Approval({ id, question, pending }: OpenPrompts["approvals"][number] & { pending?: Call }) {
   const hunks = pending ? cardOf(pending).sections.filter((section) => section.type === "diff") : [];
-  const decide = (allows: boolean) => () => call("ui.prompts/decide", { id, allows });
+  const [reason, setReason] = useState("");
   const detail = question.detail && <pre tabIndex={0}>{escapeInvisible(question.detail)}</pre>;
   return (
     <section className="prompt" aria-label={t("Approval")}>
@@ -37,9 +37,18 @@ export function Approval({ id, question, pending }: OpenPrompts["approvals"][num
           detail
         )}
       </div>
+      <input
+        value={reason}
+        onChange={(event) => {
+          setReason(event.target.value);
+        }}
+        aria-label={t("If you reject it, tell the model why")}
+        placeholder={t("If you reject it, tell the model why")}
+        autoComplete="off"
+      />
       <footer>
-        <Button onClick={decide(false)}>{t("Reject")}</Button>
-        <Button className="primary" onClick={decide(true)}>
+        <Button onClick={() => call("ui.prompts/refuse", { id, reason })}>{t("Reject")}</Button>
+        <Button className="primary" onClick={() => call("ui.prompts/decide", { id, allows: true })}>
           {t("Allow once")}
         </Button>
       </footer>

@@ -64,6 +64,7 @@ export const CHINESE = {
   Grants: "授权",
   Holds: "持有",
   "in progress": "进行中",
+  "If you reject it, tell the model why": "如果拒绝，请告诉模型原因",
   "In your own words": "自行填写",
   interrupted: "已中断",
   Jobs: "后台任务",

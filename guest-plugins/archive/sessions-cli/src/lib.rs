@@ -6,6 +6,7 @@ mod options;
 mod output;
 mod remove;
 mod search;
+mod subagents;
 mod verify;
 
 use dsh_sdk::host::app;
@@ -67,7 +68,8 @@ async fn print_session(cx: &Context, options: &Options) -> Result<bool> {
     if options.format == Format::Jsonl {
         print_json(&(format::encode_header(&session.header)? + &lines))?;
     } else {
-        let transcript = Transcript::read(session.header, &(lines + &closers));
+        let mut transcript = Transcript::read(session.header, &(lines + &closers));
+        subagents::add_to(cx, &mut transcript).await?;
         print(&match (options.action, options.format) {
             (Action::Show, _) => terminal::write(&transcript, Style::of_stdout(options.full)),
             (_, Format::Html) => html::write(&transcript),

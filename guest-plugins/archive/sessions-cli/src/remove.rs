@@ -1,9 +1,11 @@
-//! `dsh sessions rm`: removes a session together with its spill files, its images and the sessions of its subagents.
+//! `dsh sessions rm`: removes a session together with its spill files, its temp folder, its images and
+//! the sessions of its subagents.
 
 use crate::attachments;
 use crate::list::without_prefix;
 use crate::output::{print, print_error};
 use dsh_sdk::available;
+use dsh_sdk::host::temp;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::archive_types::Listing;
 use dsh_sdk::session::{archive, custody};
@@ -56,6 +58,7 @@ async fn resolve_id(cx: &Context, name: &str, listing: &Listing) -> Result<Strin
 
 async fn remove(cx: &Context, id: &str) -> Result<()> {
     custody::remove(cx, id.into()).await?;
+    temp::remove(id.into()).await;
     if available(removal::NAME) {
         removal::remove(cx, id.into()).await?;
     }

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 const HOME_SCOPE: &str = "user-global";
+const CLAUDE_SCOPE: &str = "user-claude";
 
 #[derive(Deserialize, Serialize)]
 pub struct Source {
@@ -46,6 +47,7 @@ impl Source {
 impl Update {
     pub fn new(action: Action, folder: &Folder, name: &str, content: Option<Rc<Content>>) -> Self {
         let (scope, path) = match folder {
+            Folder::ClaudeHome => (CLAUDE_SCOPE, format!("~/.claude/{name}")),
             Folder::Home => (HOME_SCOPE, format!("$DSH_HOME/{name}")),
             Folder::Project(relative_path) if relative_path.is_empty() => (".", name.into()),
             Folder::Project(relative_path) => (relative_path.as_str(), format!("{relative_path}/{name}")),
@@ -69,6 +71,7 @@ impl SentFiles {
             let Some((relative_path, name)) = scope.split_once('\0') else { continue };
             let folder = match relative_path {
                 HOME_SCOPE if !path.starts_with(HOME_SCOPE) => Folder::Home,
+                CLAUDE_SCOPE if !path.starts_with(CLAUDE_SCOPE) => Folder::ClaudeHome,
                 "." => Folder::Project(String::new()),
                 // A log may come from elsewhere, so a path that leaves the project is ignored.
                 _ if relative_path.split('/').any(|step| step == "..") => continue,
@@ -106,7 +109,9 @@ mod tests {
 
     #[test]
     fn each_change_is_reported_once_and_a_failed_read_is_no_change() {
-        for folder in [Folder::Home, Folder::Project(String::new()), Folder::Project(HOME_SCOPE.into())] {
+        for folder in
+            [Folder::ClaudeHome, Folder::Home, Folder::Project(String::new()), Folder::Project(HOME_SCOPE.into())]
+        {
             let mut sent = SentFiles::default();
             for (found, expected) in [
                 (Some(Some("one")), Some(Set)),

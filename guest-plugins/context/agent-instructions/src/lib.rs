@@ -1,6 +1,7 @@
 //! Gives the model the user's and the project's instruction files, and tells it when they change.
 
 mod changes;
+mod claude;
 mod config;
 mod message;
 mod scan;
@@ -124,7 +125,7 @@ impl AgentInstructions {
         } else if touched.is_empty() {
             return Ok(None);
         }
-        folders.insert(Folder::Home);
+        folders.extend([Folder::ClaudeHome, Folder::Home]);
         if let Some((root, cwd)) = location.as_ref() {
             touched.insert(cwd.clone());
             let above = touched.iter().flat_map(|folder| path::ancestors(folder));

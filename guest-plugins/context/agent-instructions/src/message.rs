@@ -1,6 +1,7 @@
 //! Renders the message for a set of updates, within a budget of bytes.
 
 use crate::changes::{Action, Update};
+use crate::scan::Content;
 use dsh_context_files::frame::{REMINDER, escape_closing_tag, framed};
 use dsh_sdk::text::head;
 
@@ -43,11 +44,24 @@ pub fn render(updates: &[Update], budget: usize) -> Rendered {
 /// The section is escaped here, so that framing it later does not change its length.
 fn section(Update { change, content }: &Update) -> String {
     let heading = match change.action {
-        Action::Set => format!("Instructions from {}:", change.path),
+        Action::Set => format!("Instructions from {}{}:", change.path, reach(&change.path, content.as_deref())),
         Action::Replace => format!("{} has changed. In place of its earlier instructions:", change.path),
         Action::Remove => format!("The instructions from {} no longer apply.", change.path),
     };
     escape_closing_tag(REMINDER, &content.iter().fold(heading, |heading, content| heading + GAP + &content.text))
+}
+
+/// Where a file applies, if that is not the folder that holds it.
+fn reach(path: &str, content: Option<&Content>) -> &'static str {
+    let front_matter = content.and_then(|content| content.text.strip_prefix("---")?.split_once("\n---"));
+    match path.split('/').any(|name| name == crate::claude::FOLDER) {
+        true if front_matter.is_some_and(|(fields, _)| fields.contains("\npaths:")) => {
+            ", only for files that match its `paths`"
+        }
+        true if path.starts_with("~/") => ", for all work",
+        true => ", for the folder that holds .claude",
+        false => "",
+    }
 }
 
 fn notice(budget: usize, dropped: &[&str], cut: Option<&str>) -> String {
@@ -63,7 +77,7 @@ fn notice(budget: usize, dropped: &[&str], cut: Option<&str>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::scan::{Content, Folder};
+    use crate::scan::Folder;
 
     fn updates(texts: [&str; 2]) -> Vec<Update> {
         let set = |(relative_path, text): (&str, &str)| {

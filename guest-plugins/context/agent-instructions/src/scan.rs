@@ -1,10 +1,13 @@
 //! Finds the instruction files of a folder.
 
+use crate::claude;
 use crate::config::Config;
 use dsh_context_files::disk::{self, Disk, FileCache};
 use dsh_context_files::path;
 use dsh_sdk::host::file_types::FileKind;
 use dsh_sdk::prelude::*;
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 const USER_FILE: &str = "AGENTS.md";
@@ -12,6 +15,7 @@ const USER_FILE: &str = "AGENTS.md";
 /// A folder sorts before those beneath it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Folder {
+    ClaudeHome,
     Home,
     /// The path relative to the project's root.
     Project(String),
@@ -38,11 +42,13 @@ pub struct Scanner {
     pub config: Config,
     pub disk: Disk,
     contents: FileCache<Content>,
+    /// The `.claude` folders whose settings have been looked at.
+    checked_settings: RefCell<BTreeSet<String>>,
 }
 
 impl Scanner {
     pub fn new(cx: Context, config: Config) -> Self {
-        Self { config, disk: Disk::new(cx), contents: FileCache::default() }
+        Self { config, disk: Disk::new(cx), contents: FileCache::default(), checked_settings: RefCell::default() }
     }
 
     /// The real paths of the project's root and of `cwd`.
@@ -55,12 +61,25 @@ impl Scanner {
     /// folder can't be read.
     pub async fn files(&self, folder: &Folder, root: Option<&str>) -> Option<Vec<File>> {
         let (folder, names, project) = match folder {
+            Folder::ClaudeHome => {
+                // Without `HOME`, the `~` stays unexpanded.
+                let home = Some(&self.config.claude_home).filter(|home| home.starts_with('/'))?;
+                (home.clone(), self.claude_files(home, None).await?, None)
+            }
             Folder::Home => (self.config.dsh_home.clone(), vec![USER_FILE.to_string()], None),
             Folder::Project(relative_path) => {
                 let folder = path::join(root?, relative_path);
                 let entries = self.disk.entries(&folder).await.ok()?;
-                let names = self.config.candidates().filter_map(|name| disk::find_entry(&entries, name));
-                (folder, names.map(String::from).collect(), root)
+                let mut names = Vec::new();
+                let claude = path::join(&folder, claude::FOLDER);
+                if entries.iter().any(|entry| entry.name == claude::FOLDER) && claude != self.config.claude_home {
+                    let inside = self.claude_files(&claude, root).await.unwrap_or_default();
+                    names.extend(inside.iter().map(|name| path::join(claude::FOLDER, name)));
+                }
+                names.extend(
+                    self.config.candidates().filter_map(|name| disk::find_entry(&entries, name)).map(String::from),
+                );
+                (folder, names, root)
             }
         };
         let mut files: Vec<File> = Vec::new();
@@ -81,6 +100,16 @@ impl Scanner {
             }
         }
         Some(files)
+    }
+
+    async fn claude_files(&self, folder: &str, project: Option<&str>) -> Option<Vec<String>> {
+        if !self.config.candidates().any(|name| name == claude::MEMORY) {
+            return Some(Vec::new());
+        }
+        if self.checked_settings.borrow_mut().insert(folder.into()) {
+            claude::name_unused_settings(&self.disk, folder, project).await;
+        }
+        claude::instruction_files(&self.disk, folder).await.ok()
     }
 
     async fn read(&self, file: &str, project: Option<&str>) -> Result<Option<Rc<Content>>> {

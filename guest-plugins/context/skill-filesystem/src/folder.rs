@@ -1,28 +1,34 @@
-//! The skills in one folder: `NAME/SKILL.md` and `NAME.md`.
+//! The skills in one folder: `NAME.md`, and `NAME/SKILL.md` there or in a subfolder.
 
+use crate::claude::{self, Kind};
 use crate::front_matter;
 use dsh_context_files::disk::{self, Disk, FileCache};
 use dsh_context_files::path;
-use dsh_sdk::host::file_types::{DirEntry, FileInfo, FileKind};
+use dsh_sdk::host::file_types::{FileInfo, FileKind};
 use dsh_sdk::host::yaml;
 use dsh_sdk::prelude::*;
 use dsh_sdk::skill::{LoadedSkill, Skill};
+use serde_json::Value;
+use std::collections::VecDeque;
 use std::rc::Rc;
 
 pub const MAX_BYTES: usize = 1 << 20;
-const MAX_ENTRIES: usize = 512;
+const MAX_ENTRIES: usize = 2048;
+const MAX_DEPTH: usize = 4;
 const SKILL_FILE: &str = "SKILL.md";
 
 pub struct Root {
     pub folder: String,
     /// The project's root, or `None` for one of the user's own folders.
     pub project: Option<String>,
+    /// What the folder holds, if it is one of Claude Code's.
+    pub claude: Option<Kind>,
 }
 
 pub struct SkillFile {
     pub skill: Rc<Skill>,
     pub file: String,
-    pub project: Option<String>,
+    pub root: Rc<Root>,
 }
 
 pub struct Reader {
@@ -37,34 +43,44 @@ impl Reader {
 
     /// Lists the skills in `root`, at the cost of one `stat` for each unchanged skill. Sets `complete` to false if
     /// something could not be read.
-    pub async fn scan(&self, root: &Root, complete: &mut bool) -> Vec<SkillFile> {
+    pub async fn scan(&self, root: Root, complete: &mut bool) -> Vec<SkillFile> {
         let mut skip = |place: &str, error: Error| {
             *complete &= !disk::is_transient(&error);
             self.disk.warn(format!("skipped {place}: {error}"));
         };
-        let entries =
-            self.disk.entries(&root.folder).await.map_err(|error| skip(&root.folder, error)).unwrap_or_default();
-        if entries.len() > MAX_ENTRIES {
-            self.disk.warn(format!("{} has more than {MAX_ENTRIES} entries; the rest are skipped", root.folder));
-        }
-        let mut all = Vec::new();
-        for entry in entries.iter().take(MAX_ENTRIES) {
-            match self.read_entry(root, entry).await {
-                Ok(found) => all.extend(found),
-                Err(error) => skip(&format!("the skill {}", path::join(&root.folder, &entry.name)), error),
+        let (mut folders, mut budget) = (VecDeque::from([(root.folder.clone(), 1)]), MAX_ENTRIES);
+        let (root, mut all) = (Rc::new(root), Vec::new());
+        while let Some((folder, depth)) = folders.pop_front() {
+            let entries = self.disk.entries(&folder).await.map_err(|error| skip(&folder, error)).unwrap_or_default();
+            // In a subfolder of skills, a loose Markdown file is more likely a note than a skill.
+            let takes_loose_files = depth == 1 || root.claude.is_some_and(|kind| kind != Kind::Skill);
+            let is_wanted = |name: &&String| {
+                !name.starts_with('.')
+                    && !name.eq_ignore_ascii_case("README.md")
+                    && (takes_loose_files || !path::is_markdown(name))
+            };
+            for name in entries.iter().map(|entry| &entry.name).filter(is_wanted) {
+                let Some(left) = budget.checked_sub(1) else {
+                    self.disk
+                        .warn(format!("{} has more than {MAX_ENTRIES} entries; the rest are skipped", root.folder));
+                    return all;
+                };
+                let entry = path::join(&folder, name);
+                budget = left;
+                match self.read_entry(&root, entry.clone()).await {
+                    Ok(Some(found)) => all.push(found),
+                    Ok(None) => folders.extend((depth < MAX_DEPTH).then_some((entry, depth + 1))),
+                    Err(error) => skip(&format!("the skill {entry}"), error),
+                }
             }
         }
         all
     }
 
-    async fn read_entry(&self, Root { folder, project }: &Root, entry: &DirEntry) -> Result<Option<SkillFile>> {
-        if entry.name.starts_with('.') || entry.name.eq_ignore_ascii_case("README.md") {
-            return Ok(None);
-        }
-        let Some((file, info)) = self.file_of(path::join(folder, &entry.name)).await? else { return Ok(None) };
-        let read = async { Ok(self.load(&file, project.as_deref()).await?.skill) };
-        let skill = self.skills.get(&file, &info, read).await?;
-        Ok(Some(SkillFile { skill, file, project: project.clone() }))
+    async fn read_entry(&self, root: &Rc<Root>, entry: String) -> Result<Option<SkillFile>> {
+        let Some((file, info)) = self.file_of(entry).await? else { return Ok(None) };
+        let skill = self.skills.get(&file, &info, async { Ok(self.load(&file, root).await?.skill) }).await?;
+        Ok(Some(SkillFile { skill, file, root: root.clone() }))
     }
 
     async fn file_of(&self, entry: String) -> Result<Option<(String, FileInfo)>> {
@@ -79,12 +95,28 @@ impl Reader {
         }
     }
 
-    pub async fn load(&self, file: &str, project: Option<&str>) -> Result<LoadedSkill> {
-        let text = self.disk.text(file, MAX_BYTES as u64, project).await?;
-        let (head, body) = front_matter::split(&text).map_err(disk::unusable)?;
-        let fields = yaml::parse(head, path::name(file))
-            .map_err(|error| disk::unusable(format!("{error} (a value that holds \": \" needs quotes)")))?;
-        let skill = front_matter::read(serde_json::from_str(&fields)?).map_err(disk::unusable)?;
-        Ok(LoadedSkill { skill: Skill { folder: path::parent(file).map(String::from), ..skill }, body: body.into() })
+    pub async fn load(&self, file: &str, root: &Root) -> Result<LoadedSkill> {
+        let text = self.disk.text(file, MAX_BYTES as u64, root.project.as_deref()).await?;
+        let (head, body) = match front_matter::split(&text) {
+            Err(_) if root.claude.is_some() && !text.trim_start().starts_with("---") => ("", text.trim()),
+            parts => parts.map_err(disk::unusable)?,
+        };
+        let parse =
+            |text: &str| serde_json::from_str::<Value>(&yaml::parse(text, path::name(file))?).map_err(Error::from);
+        let fields = front_matter::parse(head, parse).map_err(|error| disk::unusable(error.message))?;
+        let folder = path::parent(file).unwrap_or_default();
+        let loaded = match root.claude {
+            None => front_matter::read(fields).map(|skill| LoadedSkill { skill, body: body.into() }),
+            Some(kind) => {
+                let named = if path::name(file).eq_ignore_ascii_case(SKILL_FILE) {
+                    folder
+                } else {
+                    &file[..file.len() - ".md".len()]
+                };
+                claude::read(kind, fields, path::relative(&root.folder, named).unwrap_or_default(), folder, body)
+            }
+        };
+        let LoadedSkill { skill, body } = loaded.map_err(disk::unusable)?;
+        Ok(LoadedSkill { skill: Skill { folder: Some(folder.into()), ..skill }, body })
     }
 }

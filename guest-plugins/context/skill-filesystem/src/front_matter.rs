@@ -2,7 +2,7 @@
 
 use dsh_sdk::skill::Skill;
 use dsh_sdk::text::head;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 const MAX_NAME_BYTES: usize = 64;
 
@@ -18,6 +18,30 @@ pub fn split(text: &str) -> Result<(&str, &str), &'static str> {
     }
     let (fence, _) = lines.find(|(_, line)| *line == "---").ok_or("its front matter lacks the closing line of ---")?;
     Ok((&text[..fence.start], text[fence.end..].trim()))
+}
+
+/// Parses front matter with `yaml`. People write values such as `[file] [line]` and `Use when: …`, which are not YAML,
+/// and other tools accept them. So if the whole can't be parsed, each field that can't be is taken as plain text.
+pub fn parse<E>(head: &str, yaml: impl Fn(&str) -> Result<Value, E>) -> Result<Value, E> {
+    let error = match yaml(head) {
+        Err(error) => error,
+        parsed => return parsed,
+    };
+    let lines =
+        Vec::from_iter(head.lines().filter(|line| !["", "---"].contains(&line.trim_end()) && !line.starts_with('#')));
+    let mut fields = Map::new();
+    for field in lines.chunk_by(|_, next| next.starts_with([' ', '\t', '-'])).map(|lines| lines.join("\n")) {
+        let is_key = |key: &str| key.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        let (key, value) = match (yaml(&field), field.split_once(": ")) {
+            (Ok(Value::Object(parsed)), _) if let Some(only) = parsed.clone().into_iter().next() => only,
+            (_, Some((key, text))) if is_key(key) => (key.into(), text.trim().into()),
+            _ => return Err(error),
+        };
+        if fields.insert(key, value).is_some() {
+            return Err(error);
+        }
+    }
+    Ok(fields.into())
 }
 
 /// Keys match in any letter case, with or without `-` and `_`. Unknown keys are ignored, since other tools use them.

@@ -1,11 +1,12 @@
 //! Provides skills: those in the project's and the user's folders, and those that plugins register.
 
+mod claude;
 mod config;
 mod folder;
 mod front_matter;
 
 use config::Config;
-use dsh_context_files::path;
+use dsh_context_files::{disk, path};
 use dsh_sdk::Registry;
 use dsh_sdk::prelude::*;
 use dsh_sdk::skill::{Listing, LoadedSkill, Skill, folders, registry, skills};
@@ -13,7 +14,8 @@ use folder::{Reader, Root, SkillFile};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-const PROJECT_FOLDERS: [&str; 2] = [".dsh/skills", ".agents/skills"];
+/// Each with whether it is Claude Code's folder rather than one of skills.
+const PROJECT_FOLDERS: [(&str, bool); 3] = [(".dsh/skills", false), (".agents/skills", false), (".claude", true)];
 /// The most skills of one row that may be visible in a scope.
 const MAX_ROW_SKILLS: usize = 256;
 
@@ -68,20 +70,36 @@ impl Skills {
         root
     }
 
+    /// Replaces each of Claude Code's folders with those in it that hold skills.
+    async fn roots(&self, folders: Vec<(String, bool)>, project: Option<String>) -> Vec<Root> {
+        let mut roots = Vec::new();
+        for (folder, is_claude) in folders {
+            if !is_claude {
+                roots.push(Root { folder, project: project.clone(), claude: None });
+                continue;
+            }
+            let entries = self.reader.disk.entries(&folder).await.unwrap_or_default();
+            roots.extend(claude::FOLDERS.into_iter().filter_map(|(name, kind)| {
+                let folder = path::join(&folder, disk::find_entry(&entries, name)?);
+                Some(Root { folder, project: project.clone(), claude: Some(kind) })
+            }));
+        }
+        roots
+    }
+
     /// Returns the first skill of each name, and whether every folder could be read.
     async fn collect_skills(&self, cx: &Context, cwd: Option<String>) -> (BTreeMap<String, Origin>, bool) {
         let (mut origins, mut complete) = (Vec::new(), true);
         if let Some(cwd) = cwd.filter(|_| self.config.include_default_roots) {
             let project = self.project_of(cwd).await;
-            for folder in PROJECT_FOLDERS {
-                let root = Root { folder: path::join(&project, folder), project: Some(project.clone()) };
-                origins.extend(self.reader.scan(&root, &mut complete).await.into_iter().map(Origin::File));
+            let folders = PROJECT_FOLDERS.map(|(folder, is_claude)| (path::join(&project, folder), is_claude));
+            for root in self.roots(folders.into(), Some(project)).await {
+                origins.extend(self.reader.scan(root, &mut complete).await.into_iter().map(Origin::File));
             }
         }
         origins.extend(self.registered.visible(&cx.scopes()).into_iter().map(Origin::Registered));
-        for folder in self.config.user_folders() {
-            let found = self.reader.scan(&Root { folder, project: None }, &mut complete).await;
-            origins.extend(found.into_iter().map(Origin::File));
+        for root in self.roots(self.config.user_folders(), None).await {
+            origins.extend(self.reader.scan(root, &mut complete).await.into_iter().map(Origin::File));
         }
         let mut by_name = BTreeMap::new();
         for origin in origins {
@@ -100,7 +118,7 @@ impl skills::Guest for Skills {
     async fn load(cx: &Context, cwd: Option<String>, name: String) -> Result<LoadedSkill> {
         let this = Self::get();
         match this.collect_skills(cx, cwd).await.0.remove(&name) {
-            Some(Origin::File(SkillFile { file, project, .. })) => this.reader.load(&file, project.as_deref()).await,
+            Some(Origin::File(SkillFile { file, root, .. })) => this.reader.load(&file, &root).await,
             Some(Origin::Registered(entry)) => Ok(entry.value.clone()),
             None => Err(Error::new("SKILL_NOT_FOUND", format!("there is no skill {name:?}"))),
         }
@@ -136,7 +154,7 @@ impl folders::Guest for Skills {
     async fn readable(_: &Context) -> Result<Vec<String>> {
         let this = Self::get();
         let mut readable = Vec::new();
-        for folder in this.config.user_folders() {
+        for Root { folder, .. } in this.roots(this.config.user_folders(), None).await {
             if this.reader.disk.entries(&folder).await.is_ok_and(|entries| !entries.is_empty()) {
                 readable.push(folder);
             }

@@ -4,6 +4,7 @@ use dsh_context_files::frame::framed;
 use dsh_sdk::prelude::*;
 use dsh_sdk::skill::LoadedSkill;
 use dsh_sdk::tools::Output;
+use serde_json::{Value, json};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -29,9 +30,20 @@ impl From<LoadedSkill> for Loaded {
     }
 }
 
+impl Loaded {
+    /// The words by which compaction names the skill.
+    pub fn title(&self) -> String {
+        format!("the skill {}", self.name)
+    }
+}
+
 impl Output for Loaded {
     fn render(&self) -> String {
         let base = self.resource_base.as_ref().map(|base| format!("Its relative paths start at {}\n", base.path));
         framed("skill_content", &format!("Skill: {}\n{}\n{}", self.name, base.unwrap_or_default(), self.content))
+    }
+
+    fn meta(&self) -> Option<Value> {
+        Some(json!({"keepAs": self.title()}))
     }
 }

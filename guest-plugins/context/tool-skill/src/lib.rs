@@ -1,6 +1,7 @@
 //! Shows skills to the model through a catalogue and the `skill` tool, and loads those that a person invokes with
 //! `/name`.
 
+mod arguments;
 mod catalogue;
 mod content;
 
@@ -12,11 +13,12 @@ use dsh_sdk::llm::{Message, Source};
 use dsh_sdk::prelude::*;
 use dsh_sdk::skill::{Listing, skills};
 use dsh_sdk::tools::{self, Call, Tool};
-use dsh_sdk::{Next, PerAgent, session};
+use dsh_sdk::{Next, PerAgent, extra, session};
 use serde_json::json;
 use std::collections::BTreeSet;
 
 const TOOL: &str = "skill";
+const MAX_SUGGESTIONS: usize = 20;
 
 #[derive(Deserialize, JsonSchema, Serialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -24,11 +26,13 @@ struct Config {
     /// How many characters of each description the catalogue shows.
     #[schemars(range(min = 3))]
     catalog_description_max_length: usize,
+    /// The budget of the whole catalogue. Past it, descriptions are shortened, and then skills are left out.
+    catalog_max_bytes: usize,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { catalog_description_max_length: 500 }
+        Self { catalog_description_max_length: 500, catalog_max_bytes: 16_000 }
     }
 }
 
@@ -65,7 +69,15 @@ async fn load(cx: &Context, call: &Call, Arguments { name }: Arguments) -> Resul
         Ok(loaded) if loaded.skill.model_invocable => Ok(loaded.into()),
         Ok(_) => Err(Error::new("SKILL_NOT_FOUND", format!("only the user can call up the skill {name:?}"))),
         Err(error) if error.is("SKILL_NOT_FOUND") => {
-            Err(Error::new(&error.code, format!("{error}; use a name from the latest catalogue")))
+            let (listing, word) = (skills::all(cx, call.cwd.clone()).await?, name.to_lowercase());
+            let offered = listing.skills.iter().filter(|skill| skill.model_invocable);
+            let near =
+                offered.filter(|skill| skill.name.contains(&word) || skill.description.to_lowercase().contains(&word));
+            let remedy = match Vec::from_iter(near.take(MAX_SUGGESTIONS).map(|skill| &*skill.name)).join(", ") {
+                names if names.is_empty() => "use a name from the latest catalogue".into(),
+                names => format!("these mention it: {names}"),
+            };
+            Err(Error::new(&error.code, format!("{error}; {remedy}")))
         }
         Err(error) => Err(error),
     }
@@ -95,7 +107,7 @@ impl ToolSkill {
             None => skills::all(cx, cwd.clone()).await?,
         };
         let invoked_skills = invoked_skills(cx, &cwd, &listing, &messages).await?;
-        let update = catalogue.update(cx, &agent, &listing, self.config.catalog_description_max_length).await?;
+        let update = catalogue.update(cx, &agent, &listing, &self.config).await?;
         self.states.insert(&agent, (cwd, catalogue, Some(listing)));
         messages.splice(..0, update);
         messages.extend(invoked_skills);
@@ -111,16 +123,24 @@ async fn invoked_skills(
     listing: &Listing,
     messages: &[Message],
 ) -> Result<Vec<Message>> {
-    let mut unused: BTreeSet<_> =
-        listing.skills.iter().filter(|skill| skill.user_invocable).map(|skill| &*skill.name).collect();
-    let mut notes = Vec::new();
+    let (mut used, mut notes) = (BTreeSet::new(), Vec::new());
     for text in messages.iter().filter(|message| message.source == Source::User).map(Message::text) {
-        for name in text.split_whitespace().filter_map(|word| word.strip_prefix('/')) {
-            if unused.remove(name) {
-                let loaded = Loaded::from(skills::load(cx, cwd.clone(), name.into()).await?);
-                let text = format!("The user has called up this skill. Follow it.\n{}", tools::Output::render(&loaded));
-                notes.push(note("skill-invocation", &json!({"name": name, "form": "instructions"}), text)?);
+        let mut end = 0;
+        for word in text.split_inclusive(char::is_whitespace) {
+            end += word.len();
+            let invoked = word.trim_end().strip_prefix('/').and_then(|name| listing.invoked_by(name));
+            let Some(name) = invoked.map(|skill| &skill.name).filter(|name| used.insert(*name)) else { continue };
+            let mut loaded = skills::load(cx, cwd.clone(), name.clone()).await?;
+            if extra::get(&loaded.skill.extra, "takesArguments") == true {
+                loaded.body = arguments::substitute(&loaded.body, text[end..].trim());
             }
+            let loaded = Loaded::from(loaded);
+            let text = format!("The user has called up this skill. Follow it.\n{}", tools::Output::render(&loaded));
+            notes.push(note(
+                "skill-invocation",
+                &json!({"name": name, "form": "instructions", "keepAs": loaded.title()}),
+                text,
+            )?);
         }
     }
     Ok(notes)

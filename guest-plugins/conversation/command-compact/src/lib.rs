@@ -11,14 +11,19 @@ impl Plugin for CommandCompact {
     type Config = NoConfig;
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
-        Command::new("compact", "Replace the conversation so far with a summary.").register(&cx, compact).await
+        Command::new("compact", "Replace the conversation so far with a summary.")
+            .input("[what to keep]")
+            .register(&cx, compact)
+            .await
     }
 }
 
-async fn compact(cx: &Context, Invocation { id, agent, .. }: Invocation) -> Result<Reply> {
-    let Some(Compacted { summary_seq, messages, tokens_before, tokens_after, .. }) =
-        compaction::compact_now(cx, agent, Some(id)).await?
-    else {
+async fn compact(cx: &Context, Invocation { id, agent, input, .. }: Invocation) -> Result<Reply> {
+    let compacted = match input.is_empty() {
+        true => compaction::compact_now(cx, agent, Some(id)).await?,
+        false => compaction::compact_with_note(cx, agent, Some(id), input).await?,
+    };
+    let Some(Compacted { summary_seq, messages, tokens_before, tokens_after, .. }) = compacted else {
         return Ok(String::from("There is nothing to compact yet.").into());
     };
     let messages = if messages == 1 { "1 message".into() } else { format!("{messages} messages") };

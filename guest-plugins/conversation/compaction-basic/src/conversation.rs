@@ -2,6 +2,7 @@
 
 use crate::config::{Config, Policy};
 use crate::cut;
+use crate::kept::Kept;
 use crate::log_events::{self, Attempt};
 use crate::summary::{Summarizer, Summary};
 use dsh_sdk::agent::{Activity, agents};
@@ -9,11 +10,15 @@ use dsh_sdk::compaction::{Compacted, Entry, Measurement, meter};
 use dsh_sdk::llm::{self, HistoryRange};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, Event, EventData, RequestHeader, log, store};
-use dsh_sdk::{debug, uuid};
+use dsh_sdk::{debug, uuid, warn};
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 /// A smaller span is not worth compacting, since no summary is much shorter than this.
 const MIN_SPAN_TOKENS: u64 = 256;
+/// What is kept word for word takes at most an eighth of the window, and at most this.
+const MAX_KEPT_TOKENS: u64 = 32_000;
+const BYTES_PER_TOKEN: u64 = 4;
 
 pub struct Conversation<'a> {
     pub cx: &'a Context,
@@ -24,6 +29,8 @@ pub struct Conversation<'a> {
     pub size: Measurement,
     /// The context window that the model is believed to have, in tokens.
     pub window: u64,
+    /// What the user wants a summary to keep.
+    pub note: String,
 }
 
 impl<'a> Conversation<'a> {
@@ -44,6 +51,7 @@ impl<'a> Conversation<'a> {
             entries: meter::entries(cx, agent.into()).await?,
             size: meter::measure(cx, agent.into()).await?,
             window: window.unwrap_or(u64::MAX),
+            note: String::new(),
         }))
     }
 
@@ -76,10 +84,33 @@ impl<'a> Conversation<'a> {
 
     /// Whether the entries before `cut`, not counting an earlier summary, are large enough to be worth compacting.
     pub async fn is_worth_compacting(&self, cut: usize) -> Result<bool> {
-        let summary = log::latest(self.cx, self.agent.into(), log_events::SUMMARY.into()).await?;
-        let replacement = summary.map(|event| event.seq + 1);
+        let replacement = self.last_replacement().await?;
         let fresh = self.entries[..cut].iter().filter(|entry| Some(entry.seq) != replacement);
         Ok(fresh.map(|entry| entry.tokens).sum::<u64>() >= MIN_SPAN_TOKENS)
+    }
+
+    async fn last_seq(&self, event_type: &str) -> Result<Option<u64>> {
+        Ok(log::latest(self.cx, self.agent.into(), event_type.into()).await?.map(|event| event.seq))
+    }
+
+    async fn last_replacement(&self) -> Result<Option<u64>> {
+        Ok(self.last_seq(log_events::SUMMARY).await?.map(|seq| seq + 1))
+    }
+
+    /// The index of the first input that no reply has followed, among those logged after seq `since`.
+    async fn first_unanswered(&self, since: Option<u64>) -> Result<usize> {
+        let (since, replacement) =
+            (since.max(self.last_seq("assistant/message").await?), self.last_replacement().await?);
+        let is_new =
+            |entry: &Entry| Some(entry.seq) > since && entry.answers.is_none() && Some(entry.seq) != replacement;
+        Ok(self.entries.iter().position(is_new).unwrap_or(self.entries.len()))
+    }
+
+    /// The last safe cut before this turn's new input. An answer to a summary of that input would pass for an answer
+    /// to the input itself.
+    pub async fn before_new_input(&self) -> Result<usize> {
+        let first = self.first_unanswered(self.last_seq("turn/start").await?).await?;
+        Ok(cut::safe(&self.entries).into_iter().rfind(|cut| *cut <= first).unwrap_or(0))
     }
 
     /// Replaces entries with their summary. `span` is not empty, and runs from one safe cut to another.
@@ -91,17 +122,24 @@ impl<'a> Conversation<'a> {
         if turn.is_some() {
             session::append(self.cx, self.agent, attempt.start()?).await?;
         }
-        let compacted = async { self.commit(&attempt, &self.summarize(span).await?).await }.await;
+        let unseen =
+            self.entries.get(self.first_unanswered(None).await?.max(span.start)..span.end).map_or(0, cut::tokens);
+        let compacted = async { self.commit(&attempt, &self.summarize(span.clone()).await?, span).await }.await;
         if let (Err(error), Some(_)) = (&compacted, turn) {
             session::append(self.cx, self.agent, attempt.end(Some(error))?).await?;
         }
         let compacted = compacted?;
+        if unseen > self.window / 4 {
+            warn!(
+                "about {unseen} tokens of earlier input did not fit the model's window, so it gets only a summary of them"
+            );
+        }
         debug!("compacted {} tokens of {} to {}", compacted.tokens_before, self.agent, compacted.tokens_after);
         self.refresh().await.map(|()| compacted)
     }
 
     async fn open_turn(&self) -> Result<Option<u32>> {
-        let ended = log::latest(self.cx, self.agent.into(), "turn/end".into()).await?.map(|end| end.seq);
+        let ended = self.last_seq("turn/end").await?;
         Ok(match log::latest(self.cx, self.agent.into(), "turn/start".into()).await? {
             Some(Event { seq, data: EventData::TurnStart(turn), .. }) if Some(seq) > ended => Some(turn),
             _ => None,
@@ -118,6 +156,7 @@ impl<'a> Conversation<'a> {
             cx: self.cx,
             agent: self.agent,
             model,
+            note: &self.note,
             span: HistoryRange { start, end, ..log::history(self.cx, self.agent.into()).await? },
             span_tokens: scaled(cut::tokens(&self.entries[span])),
             usable_window,
@@ -130,9 +169,20 @@ impl<'a> Conversation<'a> {
             .map_err(|failure| summary_error(format!("no summary could be had: {}: {}", failure.code, failure.message)))
     }
 
-    async fn commit(&self, attempt: &Attempt<'_>, summary: &Summary) -> Result<Compacted> {
-        let message = attempt.message(summary);
+    /// What follows the summary of `span`, within a share of the tokens that the summary has `freed`.
+    async fn kept(&self, span: Range<usize>, freed: u64) -> Result<String> {
+        let seqs = |entries: &[Entry]| BTreeSet::from_iter(entries.iter().map(|entry| entry.seq));
+        let (inside, after) = (seqs(&self.entries[span.clone()]), seqs(&self.entries[span.end..]));
+        // A span from the start also takes the place of all that earlier summaries replaced.
+        let is_replaced = |seq| inside.contains(&seq) || span.start == 0 && !after.contains(&seq);
+        let tokens = (((self.window / 8).min(MAX_KEPT_TOKENS) as f64 / self.scale()) as u64).min(freed * 2 / 3);
+        Ok(Kept::read(self.cx, self.agent, is_replaced).await?.render((tokens * BYTES_PER_TOKEN) as usize))
+    }
+
+    async fn commit(&self, attempt: &Attempt<'_>, summary: &Summary, span: Range<usize>) -> Result<Compacted> {
         let tokens_before = cut::tokens(attempt.span);
+        let bare: u64 = meter::estimate(self.cx, vec![attempt.message(summary, "")]).await?.into_iter().sum();
+        let message = attempt.message(summary, &self.kept(span, tokens_before.saturating_sub(bare)).await?);
         let tokens_after = meter::estimate(self.cx, vec![message.clone()]).await?.into_iter().sum();
         if summary.text.is_empty() || tokens_after >= tokens_before {
             return Err(summary_error(format!(

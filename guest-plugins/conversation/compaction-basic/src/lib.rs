@@ -3,6 +3,7 @@
 mod config;
 mod conversation;
 mod cut;
+mod kept;
 mod log_events;
 mod prune;
 mod summary;
@@ -63,6 +64,15 @@ impl compaction::Guest for Compactor {
     }
 
     async fn compact_now(cx: &Context, agent: String, command: Option<String>) -> Result<Option<Compacted>> {
+        Self::compact_with_note(cx, agent, command, String::new()).await
+    }
+
+    async fn compact_with_note(
+        cx: &Context,
+        agent: String,
+        command: Option<String>,
+        note: String,
+    ) -> Result<Option<Compacted>> {
         require_idle(cx, &agent).await?;
         let lock = Self::retry_state(&agent);
         let _guard = lock.try_lock().ok_or_else(busy)?;
@@ -71,6 +81,7 @@ impl compaction::Guest for Compactor {
         if !conversation.is_worth_compacting(cut).await? {
             return Ok(None);
         }
+        conversation.note = note;
         conversation.compact(0..cut, command).await.map(Some)
     }
 

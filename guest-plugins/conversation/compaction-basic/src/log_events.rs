@@ -46,11 +46,11 @@ impl Attempt<'_> {
         event(SUMMARY, [self.ids(), shadowed_fields(self.span), written])
     }
 
-    /// What the model sees in place of the span.
-    pub fn message(&self, summary: &Summary) -> Message {
+    /// What the model sees in place of the span. `kept` follows the summary.
+    pub fn message(&self, summary: &Summary, kept: &str) -> Message {
         let source = PluginSource { plugin: PLUGIN.into(), form: None, extra: Some(self.ids().to_string()) };
         let body = summary.text.replace("</compacted-summary", "<\\/compacted-summary");
-        let text = format!("{PREFACE}\n\n<compacted-summary>\n{body}\n</compacted-summary>");
+        let text = format!("{PREFACE}\n\n<compacted-summary>\n{body}\n</compacted-summary>{kept}");
         Message::new(Role::User, Source::Plugin(source), vec![Block::Text(text)])
     }
 

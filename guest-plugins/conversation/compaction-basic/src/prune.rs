@@ -1,7 +1,7 @@
 //! Cuts the middle out of long tool results. This needs no model request.
 
 use crate::config::Pruning;
-use crate::log_events;
+use crate::{kept, log_events};
 use dsh_sdk::compaction::Entry;
 use dsh_sdk::llm::{Block, Content};
 use dsh_sdk::prelude::*;
@@ -37,6 +37,9 @@ impl Pruning {
     }
 
     fn replacement(&self, event: Event) -> Option<Draft> {
+        if kept::instructions_name(&event.data).is_some() {
+            return None;
+        }
         // A replacement may change only the content.
         let Event { seq, data: EventData::ToolResult(mut result), extra, .. } = event else { return None };
         let Some(Block::ToolResult(block)) = result.message.content.first_mut() else { return None };

@@ -1,7 +1,7 @@
 //! Has a model summarise a span, however large.
 
 use crate::transcript;
-use dsh_retry_policy::RetryPolicy;
+use dsh_retry_policy::{OUTAGE_CODES, RetryPolicy};
 use dsh_sdk::completion::{Completion, complete};
 use dsh_sdk::llm::{CallConfig, Failure, FinishReason, HistoryRange, Message, ModelInfo, Request, Usage};
 use dsh_sdk::prelude::*;
@@ -12,7 +12,7 @@ use std::time::Duration;
 const MIN_REPLY_TOKENS: u64 = 512;
 /// A model that refuses even a part this small can't help.
 const MIN_PART_TOKENS: u64 = 128;
-/// This limit applies even to a provider whose policy is to retry for ever.
+/// Unless the server is down, this limit applies even to a provider whose policy is to retry for ever.
 const MAX_RETRIES: u32 = 3;
 
 const INSTRUCTIONS: &str = "Whoever goes on with the work will have the summary and nothing else of it. Use these headings, \
@@ -32,6 +32,8 @@ pub struct Summarizer<'a> {
     pub cx: &'a Context,
     pub agent: &'a str,
     pub model: ModelInfo,
+    /// What the user wants kept. It may be empty.
+    pub note: &'a str,
     pub span: HistoryRange,
     pub span_tokens: u64,
     /// The most tokens that the model is believed to accept. This drops below its stated window once it has refused a
@@ -109,7 +111,9 @@ impl Summarizer<'_> {
     }
 
     fn instructions(&self) -> String {
-        format!("{INSTRUCTIONS}, in at most {} words.", self.reply_limit().min(self.span_tokens) / 3)
+        let note = (!self.note.is_empty()).then(|| format!("\n\nThe user's note on what to keep: {}", self.note));
+        let words = self.reply_limit().min(self.span_tokens) / 3;
+        format!("{INSTRUCTIONS}, in at most {words} words.{}", note.unwrap_or_default())
     }
 
     fn reply_limit(&self) -> u64 {
@@ -153,7 +157,11 @@ impl Summarizer<'_> {
 
     fn delay(&self, retry: u32, failure: &Failure) -> Option<Duration> {
         let policy: RetryPolicy = serde_json::from_str(self.model.retry_policy.as_deref()?).ok()?;
-        if retry > MAX_RETRIES || is_too_long(failure) || !policy.covers(&failure.code) {
+        let most = if OUTAGE_CODES.contains(&failure.code.as_str()) { u32::MAX } else { MAX_RETRIES };
+        if retry > policy.limit(&failure.code).unwrap_or(MAX_RETRIES).min(most)
+            || is_too_long(failure)
+            || !policy.covers(&failure.code)
+        {
             return None;
         }
         let chance = f64::from(random() as u32) / f64::from(u32::MAX);

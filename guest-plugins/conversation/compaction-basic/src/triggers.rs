@@ -14,7 +14,7 @@ use dsh_sdk::{Next, warn};
 /// What the triggers remember of one agent.
 #[derive(Default)]
 pub struct RetryState {
-    /// After a summary has failed, the size at which to try again, so that not every step pays for another attempt.
+    /// After an attempt, the size at which to try again, so that not every step pays for one that gains nothing.
     retry_at_tokens: u64,
     /// The step that last overflowed, and how often it has.
     overflows: Option<(Position, u32)>,
@@ -25,11 +25,26 @@ pub async fn before_step(
     step: StepProposal,
     next: Next<'_, StepProposal, StepDecision>,
 ) -> Result<StepDecision> {
-    if let Err(error) = compact_if_near_limit(cx, &step.agent, &step.messages).await {
+    let compacted = compact_if_near_limit(cx, &step.agent, &step.messages).await;
+    if let Err(error) = &compacted {
         cx.check()?;
         warn!("going on without compacting the conversation: {error}");
     }
-    next.run(cx, step).await
+    let agent = step.agent.clone();
+    let decision = next.run(cx, step).await?;
+    if let (Ok(true), StepDecision::Enter(messages)) = (compacted, &decision) {
+        wait_for_growth(cx, &agent, messages).await?;
+    }
+    Ok(decision)
+}
+
+/// Other plugins send their instructions again after a summary, among `incoming`. If those alone nearly fill the window,
+/// the next summary would gain as little, so it waits until the conversation has grown.
+async fn wait_for_growth(cx: &Context, agent: &str, incoming: &[Message]) -> Result<()> {
+    let Some(conversation) = Conversation::open(cx, agent).await? else { return Ok(()) };
+    let total = conversation.size.total + meter::estimate(cx, incoming.into()).await?.iter().sum::<u64>();
+    Compactor::retry_state(agent).lock().await.retry_at_tokens = total + conversation.window / 16;
+    Ok(())
 }
 
 pub async fn after_failure(
@@ -102,13 +117,21 @@ pub async fn recover(cx: &Context, agent: &str, at: Option<Position>) -> Result<
     let normal_cut = (earlier == 0).then(|| cut::keeping_within(&conversation.entries, conversation.retained()));
     // The newest results are given up only if nothing else could be.
     let last_resort_cut = (earlier > 0 || !has_pruned).then(|| cut::last_resort(&conversation.entries));
-    for cut in normal_cut.into_iter().chain(last_resort_cut) {
+    let last_cut = conversation.before_new_input().await?;
+    for cut in normal_cut.into_iter().chain(last_resort_cut).map(|cut| cut.min(last_cut)) {
         if conversation.is_worth_compacting(cut).await? {
             return match conversation.compact(0..cut, None).await {
                 Err(error) if !has_pruned || cx.is_cancelled() => Err(error),
                 _ => Ok(true),
             };
         }
+    }
+    let input = cut::tokens(&conversation.entries[last_cut..]);
+    if !has_pruned && input > conversation.size.header {
+        warn!(
+            "the input of about {input} tokens does not fit the model's window; put it in a file and name that in the \
+             task, split it, or choose a model with a larger window"
+        );
     }
     Ok(has_pruned)
 }

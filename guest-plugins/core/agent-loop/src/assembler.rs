@@ -26,6 +26,8 @@ pub struct Reply {
     pub usage: Option<Usage>,
     pub reason: FinishReason,
     pub replay_state: Option<String>,
+    /// The tool of the last call, if the token limit made the reply lose its calls.
+    pub cut_call: Option<String>,
 }
 
 impl Assembler {
@@ -101,8 +103,10 @@ impl Assembler {
         }
         let keep = |block: &Block| reason != FinishReason::MaxTokens || !matches!(block, Block::ToolCall(_));
         let kept: Vec<bool> = blocks.iter().map(keep).collect();
-        blocks.retain(keep);
-        Reply { blocks, usage: self.usage, replay_state: replay_state.and_then(|state| align(&state, &kept)), reason }
+        let dropped = blocks.extract_if(.., |block| !keep(block)).last();
+        let cut_call = if let Some(Block::ToolCall(call)) = dropped { Some(call.name) } else { None };
+        let replay_state = replay_state.and_then(|state| align(&state, &kept));
+        Reply { blocks, usage: self.usage, replay_state, reason, cut_call }
     }
 }
 

@@ -5,6 +5,7 @@ mod calls;
 mod pool;
 mod request;
 mod snapshot;
+mod text_calls;
 mod turn;
 
 use dsh_sdk::PerAgent;
@@ -62,7 +63,7 @@ impl agent::driver::Guest for AgentLoop {
     async fn run_turn(via: &Callback, cx: &Context, agent: AgentInfo, number: u32) -> Result<AfterTurn> {
         let this = via.target::<Self>()?;
         let cache = this.cache_of(cx, &agent.header.id).await?;
-        Turn { cx, agent, number, cache, max_parallel: this.max_parallel }.run().await
+        Turn { cx, agent, number, cache, max_parallel: this.max_parallel, lost_calls: 0.into() }.run().await
     }
 }
 

@@ -1,6 +1,7 @@
 //! A step's model request, with its retries. Whatever the model is sent is in the log first.
 
 use crate::assembler::{Assembler, Reply};
+use crate::text_calls;
 use crate::turn::Turn;
 use dsh_sdk::agent::{self, Recovery, RequestFailure, RequestProposal};
 use dsh_sdk::llm::{
@@ -19,8 +20,17 @@ const MAX_TOKENS: &str = "maxTokens";
 
 pub enum ReplyOutcome {
     Calls(Vec<ToolCallBlock>),
-    /// The reply reached the token limit, so none of its calls can be trusted to be whole.
+    /// The reply reached the token limit before it made any call.
     Truncated,
+    /// The model meant to call a tool, and can try again.
+    LostCall(LostCall),
+}
+
+pub enum LostCall {
+    /// The reply reached the token limit in a call to this tool, so none of its calls can be trusted to be whole.
+    Cut(String),
+    /// The reply has a call to this tool as text.
+    AsText(String),
 }
 
 impl Turn<'_> {
@@ -46,8 +56,10 @@ impl Turn<'_> {
                     self.recover(at, model, failure).await?;
                     continue;
                 }
-                FinishReason::MaxTokens => ReplyOutcome::Truncated,
-                _ => ReplyOutcome::Calls(reply.blocks.iter().filter_map(as_call).cloned().collect()),
+                FinishReason::MaxTokens => {
+                    reply.cut_call.clone().map(LostCall::Cut).map_or(ReplyOutcome::Truncated, ReplyOutcome::LostCall)
+                }
+                _ => calls_in(&reply.blocks, &prompt.tools),
             };
             self.log_reply(at, reply, chunks, model.config, false).await?;
             return Ok(outcome);
@@ -163,6 +175,15 @@ impl Turn<'_> {
         let message = Message::new(Role::Assistant, Source::Model(source), blocks);
         let event = EventData::AssistantMessage(AssistantMessage { at, message, usage, interrupted });
         self.log(vec![Draft::from(event).citing(chunks)]).await
+    }
+}
+
+fn calls_in(blocks: &[Block], tools: &str) -> ReplyOutcome {
+    let calls = Vec::from_iter(blocks.iter().filter_map(as_call).cloned());
+    let in_text = |block: &Block| if let Block::Text(text) = block { text_calls::find(text, tools) } else { None };
+    match calls.is_empty().then(|| blocks.iter().find_map(in_text)).flatten() {
+        Some(tool) => ReplyOutcome::LostCall(LostCall::AsText(tool)),
+        None => ReplyOutcome::Calls(calls),
     }
 }
 

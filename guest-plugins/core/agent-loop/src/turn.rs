@@ -2,13 +2,17 @@
 
 use crate::LogCache;
 use crate::calls::{PreviousCalls, StepCalls};
-use crate::request::ReplyOutcome;
-use dsh_sdk::agent::{self, AfterTurn, AgentInfo, StepDecision, StepProposal, TurnFailure, TurnRef, drivers};
+use crate::request::{LostCall, ReplyOutcome};
+use dsh_sdk::agent::{self, AfterTurn, AgentInfo, StepDecision, StepProposal, TurnFailure, TurnRef, agents, drivers};
 use dsh_sdk::llm::{Failure, Message};
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::{self, Draft, EventData, Position, TurnEnd, TurnEndReason};
+use dsh_sdk::session::{self, Draft, EventData, InboxQueue, Position, TurnEnd, TurnEndReason};
 use dsh_sdk::system_prompt::{NamedText, Prompt, system_prompt};
+use std::cell::Cell;
 use std::rc::Rc;
+
+/// How many replies in a row may lose their calls and get another try.
+const MAX_LOST_CALLS: u32 = 2;
 
 pub struct Turn<'a> {
     pub cx: &'a Context,
@@ -16,6 +20,7 @@ pub struct Turn<'a> {
     pub number: u32,
     pub cache: Rc<LogCache>,
     pub max_parallel: usize,
+    pub lost_calls: Cell<u32>,
 }
 
 impl Turn<'_> {
@@ -126,7 +131,9 @@ impl Turn<'_> {
         let messages = messages.into_iter().map(EventData::UserMessage);
         self.log([EventData::StepStart(at)].into_iter().chain(messages).map(Draft::from).collect()).await?;
         let outcome = async {
+            let lost_before = self.lost_calls.take();
             match self.request(at, prompt).await? {
+                ReplyOutcome::LostCall(lost) => self.ask_again(lost, lost_before).await,
                 ReplyOutcome::Truncated => Ok(Some(TurnEndReason::MaxTokens)),
                 ReplyOutcome::Calls(calls) if calls.is_empty() => Ok(Some(TurnEndReason::Completed)),
                 ReplyOutcome::Calls(calls) => {
@@ -138,6 +145,32 @@ impl Turn<'_> {
         let outcome = outcome.await;
         self.log(vec![EventData::StepEnd(at).into()]).await?;
         outcome
+    }
+
+    /// Tells the model that its call did not run. Returns the turn's outcome if it has had too many tries.
+    async fn ask_again(&self, lost: LostCall, lost_before: u32) -> Result<Option<TurnEndReason>, Failure> {
+        self.lost_calls.set(lost_before + 1);
+        let (summary, advice) = match (lost, lost_before < MAX_LOST_CALLS) {
+            (LostCall::Cut(_), false) => return Ok(Some(TurnEndReason::MaxTokens)),
+            (LostCall::AsText(tool), false) => {
+                let remedy = "check that the server parses this model's tool calls, or choose another model";
+                return Err(Failure::new(
+                    "TOOL_CALL_AS_TEXT",
+                    format!("the model keeps writing its call of {tool} as text; {remedy}"),
+                ));
+            }
+            (LostCall::Cut(tool), true) => (
+                format!("The reply reached the output limit in a call of {tool}"),
+                "Make smaller calls. For a long file, write its start and then add to it",
+            ),
+            (LostCall::AsText(tool), true) => (
+                format!("The reply has a call of {tool} as plain text"),
+                "Call the tool through the tool interface. If you meant only to show that text, put it in a code block",
+            ),
+        };
+        let note = Message::notice("agent-loop", &summary, format!("{summary}, so none of its calls ran. {advice}."));
+        agents::send(self.cx, self.id(), note, InboxQueue::NextStep, false).await?;
+        Ok(None)
     }
 
     async fn may_stop(&self) -> Result<bool> {

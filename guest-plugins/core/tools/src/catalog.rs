@@ -6,6 +6,7 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::tools::{self, Concurrency, Definition, Filter, Mode, RUN_CODE};
 use dsh_sdk::{Entry, Registry, schema, uuid};
 use serde_json::{Value, json};
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 const MAX_DEFINITION_BYTES: usize = 64 << 10;
@@ -25,10 +26,26 @@ pub struct Tool {
     pub definition: Definition,
     /// The tool's item in the JSON list that the model is offered.
     pub list_item: String,
+    /// The schema that the registry checks.
     pub parameters: Value,
+    /// The whole schema of a tool that checks its own arguments, parsed at its first call.
+    own_parameters: OnceCell<Value>,
     pub output: Value,
     pub privileges: Privileges,
     row: String,
+}
+
+impl Tool {
+    /// The arguments with values in place of the strings that spell them, if there are any such strings.
+    pub fn converted(&self, arguments: &str) -> Option<String> {
+        let parse = || serde_json::from_str(&self.definition.parameters).unwrap_or_default();
+        let schema = if self.definition.traits.self_checking {
+            self.own_parameters.get_or_init(parse)
+        } else {
+            &self.parameters
+        };
+        crate::arguments::from_strings(schema, arguments)
+    }
 }
 
 /// Abilities that act after the policies have run, and therefore need a grant.
@@ -73,7 +90,15 @@ impl Catalog {
         if others.chain([&definition]).map(size).sum::<usize>() > MAX_ROW_BYTES {
             return Err(invalid(format!("would take its row past {MAX_ROW_BYTES} bytes of tool definitions")));
         }
-        let tool = Tool { list_item: list_item(&definition)?, definition, parameters, output, privileges, row };
+        let tool = Tool {
+            list_item: list_item(&definition)?,
+            definition,
+            parameters,
+            own_parameters: OnceCell::new(),
+            output,
+            privileges,
+            row,
+        };
         self.tools.insert(&name, body, tool, self.announce(vec![name.clone()])).map_err(|holder| duplicate(&holder))?;
         self.announce(vec![name]).await;
         Ok(())

@@ -1,5 +1,6 @@
 //! The tool registry, and the pipeline that guards every call.
 
+mod arguments;
 mod catalog;
 mod pipeline;
 mod presentation;

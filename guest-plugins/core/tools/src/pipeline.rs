@@ -1,5 +1,6 @@
 //! The stages that every call passes. Whatever goes wrong in one becomes the call's outcome.
 
+use crate::arguments;
 use crate::catalog::{Catalog, Tool};
 use crate::presentation::Presentation;
 use dsh_sdk::approval::{Answer, Question, approval};
@@ -9,7 +10,6 @@ use dsh_sdk::tools::{
     self, Call, Concurrency, FinishedCall, Outcome, Permission, RUN_CODE, Review, Traits, Verdict, hooks,
 };
 use dsh_sdk::{Entry, schema};
-use serde_json::Value;
 use std::rc::Rc;
 
 /// Notes are never spilled, and stay in every later request.
@@ -39,6 +39,8 @@ impl Execution {
         }
         let tool = Catalog::get().find(cx, &call.name);
         call.traits = tool.as_ref().map(|tool| tool.value.definition.traits.clone());
+        // Strings are converted first, so that the policies judge the values that the body will get.
+        call.arguments = tool.as_ref().and_then(|tool| tool.value.converted(&call.arguments)).unwrap_or(call.arguments);
         let stage = match denial_reason(cx, &call).await {
             Ok(None) => Stage::Allowed,
             Ok(Some(reason)) => Stage::Unreviewed(Error::new("TOOL_DENIED", reason).into()),
@@ -54,7 +56,7 @@ impl Execution {
         let (call, tool) = (self.call.clone(), self.tool.clone());
         let body = async move |cx: &Context, _| Ok(run_body(cx, call, tool).await.unwrap_or_else(Outcome::from));
         self.stage = match tools::execute::dispatch(cx, Some(&self.call.name), self.call.clone(), body).await {
-            Ok(outcome) if outcome.error.is_none() && cx.is_cancelled() => Stage::Unreviewed(Error::aborted().into()),
+            Ok(outcome) if outcome.error.is_none() && cx.is_cancelled() => Stage::Unreviewed(finished_late(outcome)),
             Ok(outcome) => Stage::Unreviewed(outcome),
             Err(error) => Stage::Failed(error),
         };
@@ -84,7 +86,8 @@ impl Execution {
 
 pub async fn is_parallel(cx: &Context, mut call: Call) -> bool {
     let Some(tool) = Catalog::get().find(cx, &call.name) else { return false };
-    let Ok(arguments) = checked_arguments(&tool.value, &call.arguments) else { return false };
+    let converted = tool.value.converted(&call.arguments).unwrap_or(call.arguments);
+    let Ok(arguments) = arguments::checked(&tool.value.parameters, &converted) else { return false };
     call.arguments = arguments;
     match (tool.value.definition.concurrency, &tool.value.privileges.hooks) {
         (Concurrency::PerCall, Some(hooks)) => hooks::is_parallel(hooks, cx, call).await == Ok(true),
@@ -126,12 +129,18 @@ async fn run_body(cx: &Context, mut call: Call, tool: Option<Rc<Entry<Tool>>>) -
         let names: Vec<_> = Catalog::get().visible(cx).iter().map(|tool| tool.name.clone()).collect();
         Error::new("UNKNOWN_TOOL", format!("there is no tool `{}`; the tools are {}", call.name, names.join(", ")))
     })?;
-    call.arguments = checked_arguments(&tool.value, &call.arguments)
+    call.arguments = arguments::checked(&tool.value.parameters, &call.arguments)
         .map_err(|why| Error::new("INVALID_ARGS", format!("invalid arguments for {}: {why}", call.name)))?;
     if cx.is_cancelled() {
         return Err(Error::new("ABORTED_BEFORE_DISPATCH", "the call was cancelled before it began"));
     }
-    let mut outcome = tools::tool::run(&tool.handle, cx, call).await?;
+    let mut outcome =
+        tools::tool::run(&tool.handle, cx, call).await.map_err(|error| match error == Error::aborted() {
+            true => {
+                Error::new(&error.code, "the call began and was then cancelled, so it may have done part of its work")
+            }
+            false => error,
+        })?;
     match (&outcome.error, &outcome.value) {
         (None, value) => check_output(&tool.value, value.as_deref().unwrap_or("null"))?,
         (Some(_), _) => outcome.value = None,
@@ -150,6 +159,13 @@ async fn run_body(cx: &Context, mut call: Call, tool: Option<Rc<Entry<Tool>>>) -
     Ok(outcome)
 }
 
+/// A call that ends well after it was cancelled counts as aborted, but the model must learn that it had its effect.
+fn finished_late(Outcome { content, meta, .. }: Outcome) -> Outcome {
+    let mut aborted = Outcome::from(Error::new("ABORTED", "the call was cancelled too late to stop it. Its result:\n"));
+    aborted.content.extend(content);
+    Outcome { meta, ..aborted }
+}
+
 /// Attributes a note to the tool's row, so that it can't pose as the user, the system or another call.
 fn as_note(Message { mut content, source, .. }: Message, row: String) -> Message {
     content.retain(|block| matches!(block, Block::Text(_) | Block::Image(_)));
@@ -158,13 +174,6 @@ fn as_note(Message { mut content, source, .. }: Message, row: String) -> Message
         _ => PluginSource { plugin: row, form: None, extra: None },
     };
     Message::new(Role::User, Source::Plugin(source), content)
-}
-
-fn checked_arguments(tool: &Tool, text: &str) -> Result<String, String> {
-    let text = if text.trim().is_empty() { "{}" } else { text };
-    let mut arguments: Value = serde_json::from_str(text).map_err(|error| format!("they are not JSON ({error})"))?;
-    schema::conform(&tool.parameters, &mut arguments)?;
-    Ok(arguments.to_string())
 }
 
 fn check_output(tool: &Tool, value: &str) -> Result<()> {

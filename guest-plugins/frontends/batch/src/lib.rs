@@ -1,6 +1,7 @@
 //! `dsh batch`. A task is finished once its line is in the results, so a run that is killed repeats only the rest.
 
 mod progress;
+mod queue;
 mod rate_limit;
 mod results;
 mod run;
@@ -15,6 +16,7 @@ use dsh_sdk::surface::{Batch, startup};
 use dsh_sdk::{Canceller, agent, task, text};
 use futures::future::join_all;
 use progress::Progress;
+use queue::{Attempt, Queue};
 use results::Results;
 use std::cell::{OnceCell, RefCell};
 
@@ -79,13 +81,25 @@ impl Runner {
         let own: Vec<_> = all.into_iter().skip(shard as usize).step_by(shards as usize).collect();
         let (results, finished) = Results::open(&self.batch).await?;
         let progress = Progress::new(own.len(), own.iter().filter_map(|task| finished.get(&task.id).copied()));
-        let waiting = RefCell::new(own.iter().filter(|task| !finished.contains_key(&task.id)));
-        let cx = self.stop.context();
+        let queue = RefCell::new(Queue::new(own.iter().filter(|task| !finished.contains_key(&task.id)), jobs as usize));
+        let (cx, outage) = (self.stop.context(), RefCell::new(String::new()));
         let work = async || {
-            while let Some(task) = { waiting.borrow_mut().next().filter(|_| !cx.is_cancelled()) } {
-                let recorded = async { results.add(&run::run(self, task).await?).await };
+            while let Some(Attempt { task, is_last }) = { queue.borrow_mut().next().filter(|_| !cx.is_cancelled()) } {
+                let recorded = async {
+                    let outcome = run::run(self, task).await?;
+                    match &outcome.outage {
+                        Some(why) if !is_last => {
+                            outage.replace(why.clone());
+                            queue.borrow_mut().park(task);
+                            return Ok(());
+                        }
+                        None if outcome.steps > 0 => queue.borrow_mut().server_is_up(),
+                        _ => {}
+                    }
+                    results.add(&outcome).await.map(|is_completed| progress.add(is_completed))
+                };
                 match recorded.await {
-                    Ok(is_completed) => progress.add(is_completed),
+                    Ok(()) => {}
                     Err(_) if cx.is_cancelled() => {}
                     Err(error) => {
                         _ = self.fatal_error.set(error);
@@ -95,6 +109,11 @@ impl Runner {
             }
         };
         join_all((0..jobs).map(|_| work())).await;
+        if queue.borrow().is_stalled() && !cx.is_cancelled() {
+            let why =
+                format!("the model's server seems to be down: {}. Run the same command again to go on", outage.take());
+            _ = self.fatal_error.set(Error::new("OUTAGE", why));
+        }
         let all_completed = progress.finish(&results.path);
         self.fatal_error.get().cloned().map_or(Ok(if all_completed { 0 } else { SOME_NOT_COMPLETED }), Err)
     }

@@ -25,6 +25,9 @@ pub struct Outcome {
     pub duration_ms: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub meta: Option<Value>,
+    /// What the model's server last said, if the task ended because it was down.
+    #[serde(skip)]
+    pub outage: Option<String>,
 }
 
 pub struct Results {

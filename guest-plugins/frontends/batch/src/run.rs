@@ -6,13 +6,14 @@ use crate::tasks::Task;
 use crate::workspace::Workspace;
 use dsh_agent_control::halt::Halt;
 use dsh_agent_control::meter;
+use dsh_retry_policy::RetryPolicy;
 use dsh_sdk::agent::{AgentInfo, agents};
 use dsh_sdk::headless::types::Limits;
 use dsh_sdk::llm::Message;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, Header, InboxQueue, PluginEvent, SandboxModeEvent, TurnEndReason};
 use dsh_sdk::{monotonic, task, warn};
-use serde_json::json;
+use serde_json::{Value, json};
 
 /// These errors are caused by the batch's setup, not by a task. The task gets no result, so it runs again once the
 /// setup is fixed.
@@ -84,6 +85,11 @@ async fn run_agent(runner: &Runner, task: &Task, id: &str, outcome: &mut Outcome
     let settled = dsh_agent_control::wait_until_done(&halt.child_context(cx), id, 0).await;
     (outcome.steps, outcome.usage) = (meter.steps.get(), meter.tokens.get());
     outcome.text = dsh_agent_control::last_answer(cx, id, 0).await?.unwrap_or_default();
+    outcome.outage = match &settled {
+        Ok(Some(TurnEndReason::Error(failure))) => is_outage(&failure.code).then(|| failure.message.clone()),
+        Err(_) => unanswered_retry(cx, id).await?,
+        _ => None,
+    };
     match (settled, halt.cause()) {
         (Err(_), Some(cause)) => Ok(cause.reason()),
         (Err(error), None) => Err(error),
@@ -93,4 +99,21 @@ async fn run_agent(runner: &Runner, task: &Task, id: &str, outcome: &mut Outcome
         (Ok(Some(TurnEndReason::Blocked)), _) => Ok("blocked"),
         (Ok(_), _) => Ok("aborted"),
     }
+}
+
+/// An empty reply is worth a retry too, but it shows that the server is up.
+fn is_outage(code: &str) -> bool {
+    RetryPolicy::default().covers(code) && code != "EMPTY_RESPONSE"
+}
+
+/// The failure that the agent was waiting out when a limit stopped it.
+async fn unanswered_retry(cx: &Context, id: &str) -> Result<Option<String>> {
+    let last = async |event_type: &str| {
+        session::log::latest(cx, id.into(), event_type.into()).await.map(|event| event.map(|event| event.seq))
+    };
+    if last("llm/retry").await? <= last("assistant/message").await? {
+        return Ok(None);
+    }
+    let failure = session::latest_data::<Value>(cx, id, "llm/retry").await?.unwrap_or_default()["failure"].take();
+    Ok(failure["message"].as_str().filter(|_| failure["code"].as_str().is_some_and(is_outage)).map(String::from))
 }

@@ -27,16 +27,32 @@ pub struct Task {
     pub model: Option<String>,
     pub preset: Option<String>,
     pub permission: Option<SandboxMode>,
+    #[serde(default, deserialize_with = "count")]
     pub max_steps: Option<NonZeroU64>,
+    #[serde(default, deserialize_with = "count")]
     pub token_budget: Option<NonZeroU64>,
+    #[serde(default, deserialize_with = "count")]
     pub timeout_seconds: Option<NonZeroU64>,
     /// This value is copied to the task's result.
     pub meta: Option<Value>,
 }
 
 fn text_or_number<'a, D: serde::Deserializer<'a>>(input: D) -> Result<String, D::Error> {
-    let id = Value::deserialize(input)?;
-    Ok(id.as_str().map_or_else(|| id.to_string(), String::from))
+    Ok(match without_point(Value::deserialize(input)?) {
+        Value::Null => String::new(),
+        Value::String(id) => id,
+        other => other.to_string(),
+    })
+}
+
+fn count<'a, D: serde::Deserializer<'a>>(input: D) -> Result<Option<NonZeroU64>, D::Error> {
+    serde_json::from_value(without_point(Value::deserialize(input)?)).map_err(serde::de::Error::custom)
+}
+
+/// A data frame writes `40.0` for 40 if any cell of the column is empty.
+fn without_point(value: Value) -> Value {
+    let whole = value.as_f64().filter(|number| value.is_f64() && number.fract() == 0.0 && number.abs() < 2f64.powi(53));
+    whole.map_or(value, |whole| (whole as i64).into())
 }
 
 pub async fn load(cx: &Context, Batch { tasks: path, out, .. }: &Batch) -> Result<Vec<Task>> {
@@ -118,6 +134,14 @@ mod tests {
     fn bom_crlf_and_blank_lines_are_ignored() {
         let (tasks, errors) = parse("\u{feff}{\"prompt\": \"a\", \"id\": 7}\r\n \r\n{\"prompt\": \"b\"}");
         assert_eq!((Vec::from_iter(tasks.iter().map(|task| &*task.id)), errors), (vec!["7", "task-2"], vec![]));
+    }
+
+    #[test]
+    fn a_data_frame_s_numbers_and_empty_cells_are_taken() {
+        let (tasks, _) =
+            parse("{\"id\":7.0,\"prompt\":\"a\",\"maxSteps\":40.0}\n{\"id\":null,\"prompt\":\"b\",\"maxSteps\":null}");
+        let read = Vec::from_iter(tasks.iter().map(|task| (&*task.id, task.max_steps.map(u64::from))));
+        assert_eq!(read, [("7", Some(40)), ("task-2", None)]);
     }
 
     #[test]

@@ -7,9 +7,17 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::subprocess::{Command, ExitStatus, Output, StderrTail};
 use dsh_sdk::{Confinement, SandboxMode};
 
-/// Runs git so that no setting of the user or the workspace can change a diff or run a program.
-const GIT: &str = r#"set -eu
-snap() { GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1 git --git-dir="$0/base" --work-tree="$0/workspace" "$@"; }
+const FUNCTIONS: &str = include_str!("snapshot.sh");
+/// Adds the workspace and each repository in it. Before the task that includes ignored ones. Afterwards it leaves out
+/// those that are ignored and new, such as the sources that a build has fetched.
+const SNAPSHOT: &str = r#"
+cd "$0/workspace"
+snap add --update
+add_files
+find . -name .git -prune ! -path ./.git -exec sh -c "$FUNCTIONS"'
+  for git; do
+    if [ ! -e "$0/tree" ] || ! snap check-ignore --quiet -- "${git%/.git}"; then (cd "${git%/.git}" && add_files); fi
+  done' "$0" {} +
 "#;
 /// A shared clone, unlike a worktree, writes nothing to its source.
 const PREPARE: &str = r#"[ ! -e "$0" ] || { chmod -R u+w "$0"; rm -rf "$0"; }
@@ -21,13 +29,9 @@ if [ -n "$2" ]; then
   git -C "$0/workspace" checkout --quiet --detach "$commit"
 elif [ -n "$1" ]; then
   cp -pRP "$1/." "$0/workspace"
-fi
-cd "$0/workspace"
-snap add --all
-snap write-tree >"$0/tree""#;
-const DIFF: &str = r#"cd "$0/workspace"
-snap add --all
-read -r tree <"$0/tree"
+fi"#;
+const SAVE_TREE: &str = r#"snap write-tree >"$0/tree""#;
+const DIFF: &str = r#"read -r tree <"$0/tree"
 snap diff --cached --binary "$tree" >"$0/diff""#;
 
 pub struct Workspace {
@@ -39,7 +43,7 @@ impl Workspace {
     pub async fn prepare(cx: &Context, out: &str, task: &Task) -> Result<Self> {
         let this = Self { folder: format!("{out}/work/{}", task.id) };
         let given = [&task.workspace, &task.revision].map(|word| word.as_deref().unwrap_or_default());
-        this.run(cx, SandboxMode::DangerFullAccess, PREPARE, &given).await.map(|()| this)
+        this.run(cx, SandboxMode::DangerFullAccess, &[PREPARE, SNAPSHOT, SAVE_TREE], &given).await.map(|()| this)
     }
 
     pub fn path(&self) -> String {
@@ -48,7 +52,7 @@ impl Workspace {
 
     /// Git runs in the sandbox here, since it looks into repositories that the agent may have planted.
     pub async fn save_diff(&self, cx: &Context, target: String) -> Result<()> {
-        self.run(cx, SandboxMode::WorkspaceWrite, DIFF, &[]).await?;
+        self.run(cx, SandboxMode::WorkspaceWrite, &[SNAPSHOT, DIFF], &[]).await?;
         storage::rename(format!("{}/diff", self.folder), target, true).await
     }
 
@@ -56,13 +60,15 @@ impl Workspace {
         storage::remove(self.folder).await
     }
 
-    async fn run(&self, cx: &Context, mode: SandboxMode, script: &str, arguments: &[&str]) -> Result<()> {
+    async fn run(&self, cx: &Context, mode: SandboxMode, parts: &[&str], arguments: &[&str]) -> Result<()> {
         let roots = vec![self.folder.clone()];
         let cx =
             &cx.confine(&Confinement { mode, roots, temp: None, network: false, readable: Vec::new(), extra: None })?;
-        let script = [GIT, script].concat();
+        let script = FUNCTIONS.to_string() + &parts.concat();
         let argv = ["sh", "-c", &script, &self.folder].into_iter().chain(arguments.iter().copied());
-        let (child, mut stderr) = (process::spawn(cx, Command::new(argv, "/")).await?, StderrTail::default());
+        let mut command = Command::new(argv, "/");
+        command.env.push(("FUNCTIONS".into(), FUNCTIONS.into()));
+        let (child, mut stderr) = (process::spawn(cx, command).await?, StderrTail::default());
         loop {
             for output in child.next(cx).await? {
                 match output {

@@ -1,12 +1,13 @@
-use crate::Config;
 use crate::root::Root;
+use crate::{Config, skipped};
 use dsh_sdk::fs::fs;
 use dsh_sdk::host::file_types::WalkQuery;
 use dsh_sdk::prelude::*;
 use dsh_sdk::tools::{Call, Output};
+use serde_json::json;
 use std::collections::BTreeMap;
 
-pub const DESCRIPTION: &str = "Find files by name, hidden and ignored ones too. Lists the oldest first.";
+pub const DESCRIPTION: &str = "Find files and folders by name. Skips what git ignores. Lists the oldest first.";
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
@@ -14,11 +15,13 @@ pub struct Arguments {
     pattern: String,
     /// The folder to search. Default: the working folder.
     path: Option<String>,
+    include_ignored: Option<bool>,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct GlobOutput {
     root: String,
+    /// A folder's path ends in `/`.
     paths: Vec<String>,
     /// More files match than `paths` holds.
     truncated: bool,
@@ -32,20 +35,34 @@ impl Output for GlobOutput {
     }
 }
 
-pub async fn run(cx: &Context, call: &Call, Arguments { pattern, path }: Arguments) -> Result<GlobOutput> {
-    let config = Config::get();
+pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<GlobOutput> {
+    let (config, Arguments { pattern, path, include_ignored }) = (Config::get(), arguments);
     if pattern.trim().is_empty() {
         return Err(Error::new("INVALID_ARGS", "pattern is empty; use * for every file"));
     }
     let path = path.as_deref().filter(|path| !path.is_empty()).unwrap_or(".");
-    let (root, glob) = match split_off_folder(&pattern) {
-        Some((folder, glob)) if folder.starts_with('/') => (Root::new(call, folder)?, glob),
-        Some((folder, glob)) => (Root::new(call, &format!("{path}/{folder}"))?, glob),
-        None => (Root::new(call, path)?, pattern.as_str()),
+    let base = Root::new(cx, call, path).await?;
+    let (folder, glob) = split_off_folder(&pattern);
+    let root = match folder {
+        _ if folder.starts_with('/') || folder.starts_with("~/") => Root::new(cx, call, folder).await?,
+        _ => Root::new(cx, call, &format!("{}/{folder}", base.absolute)).await?,
     };
-    let limit = config.glob_max_saved.max(config.glob_max_results).get();
-    let query = WalkQuery { root: root.absolute.clone(), glob: glob.into(), skips_ignored: false, limit, extra: None };
-    let walked = fs::walk(cx, query).await?;
+    let query = WalkQuery {
+        root: root.absolute.clone(),
+        glob: glob.into(),
+        skips_ignored: include_ignored != Some(true),
+        limit: config.glob_max_saved.max(config.glob_max_results).get(),
+        extra: Some(json!({"folders": true}).to_string()),
+    };
+    let shown_root =
+        if folder.starts_with(['/', '~']) || folder.starts_with("../") { &root } else { &base }.display.clone();
+    let walked = match fs::walk(cx, query).await {
+        Err(error) if !folder.is_empty() && (error.is("FS_NOT_FOUND") || error.is("FS_NOT_DIRECTORY")) => {
+            let text = format!("No files found: there is no folder {}", root.display);
+            return Ok(GlobOutput { root: shown_root, paths: Vec::new(), truncated: false, text });
+        }
+        walked => walked?,
+    };
 
     let paths: Vec<String> = walked.paths.iter().map(|path| root.display_path(path)).collect();
     let (cap, total) = (config.glob_max_results.get() as usize, walked.total);
@@ -60,20 +77,18 @@ pub async fn run(cx: &Context, call: &Call, Arguments { pattern, path }: Argumen
         };
         let shown: Vec<&str> = picks.into_iter().map(|index| paths[index].as_str()).collect();
         let rest = crate::save(cx, call, paths.len(), &(paths.join("\n") + "\n")).await;
-        format!("{}\n\n(Showing {} of {total} files. {rest})", shown.join("\n"), shown.len())
+        format!("{}\n\n(Showing {} of {total} paths. {rest})", shown.join("\n"), shown.len())
     };
-    Ok(GlobOutput { root: root.display, truncated: total > paths.len() as u64, paths, text })
+    let text = text + &skipped::describe(&walked.extra, &root, total > 0);
+    Ok(GlobOutput { root: shown_root, truncated: total > paths.len() as u64, paths, text })
 }
 
-/// A pattern that starts with `/` or `../` names its own root, which is the folders before its first wildcard. The rest
-/// of the pattern keeps its leading `/`, which anchors it to that root.
-fn split_off_folder(pattern: &str) -> Option<(&str, &str)> {
-    if !pattern.starts_with('/') && !pattern.starts_with("../") {
-        return None;
-    }
-    let literal = &pattern[..pattern.find(['*', '?', '[', '{', '\\']).unwrap_or(pattern.len())];
-    let last_slash = literal.rfind('/')?;
-    Some((&pattern[..=last_slash], &pattern[last_slash..]))
+/// Splits off the folders before the first wildcard. The search starts there, so it follows the links and enters the
+/// ignored folders that the pattern spells out. The rest keeps its leading `/`, which anchors it to that folder.
+fn split_off_folder(pattern: &str) -> (&str, &str) {
+    let name_end = pattern.trim_end_matches('/').len();
+    let literal = &pattern[..pattern.find(['*', '?', '[', '{', '\\']).unwrap_or(name_end)];
+    literal.rfind('/').map_or(("", pattern), |last_slash| (&pattern[..=last_slash], &pattern[last_slash..]))
 }
 
 /// Returns the indexes of up to `cap` paths, taken from each top-level entry in turn, in their original order.
@@ -96,13 +111,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_pattern_that_leaves_the_root_names_its_own() {
+    fn the_folders_that_a_pattern_spells_out_are_its_root() {
         for (pattern, expected) in [
-            ("src/*.rs", None),
-            ("/ws/src/**/*.rs", Some(("/ws/src/", "/**/*.rs"))),
-            ("/ws/a.rs", Some(("/ws/", "/a.rs"))),
-            ("/e*/a", Some(("/", "/e*/a"))),
-            ("../lib/{a,b}/*", Some(("../lib/", "/{a,b}/*"))),
+            ("*.rs", ("", "*.rs")),
+            ("src/", ("", "src/")),
+            ("src/*.rs", ("src/", "/*.rs")),
+            ("/ws/src/**/*.rs", ("/ws/src/", "/**/*.rs")),
+            ("/ws/a.rs", ("/ws/", "/a.rs")),
+            ("/e*/a", ("/", "/e*/a")),
+            ("../lib/{a,b}/*", ("../lib/", "/{a,b}/*")),
         ] {
             assert_eq!(split_off_folder(pattern), expected, "{pattern}");
         }

@@ -2,7 +2,9 @@
 
 mod glob;
 mod grep;
+mod matches;
 mod root;
+mod skipped;
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::spill;
@@ -26,7 +28,7 @@ struct Config {
     grep_max_matches: NonZeroU32,
     /// How many lines `grep` collects for the saved list before it stops.
     grep_max_saved: NonZeroU32,
-    /// Longer matching lines are cut.
+    /// Of a longer line, only the text around the match is shown.
     grep_max_line_bytes: NonZeroU32,
     /// How long one call may take.
     timeout_ms: NonZeroU32,

@@ -1,7 +1,8 @@
 //! The folder where a search starts, and the form in which its result paths are shown.
 
-use dsh_sdk::Result;
+use dsh_sdk::fs::fs;
 use dsh_sdk::tools::Call;
+use dsh_sdk::{Context, Result};
 
 pub struct Root {
     pub absolute: String,
@@ -11,8 +12,10 @@ pub struct Root {
 }
 
 impl Root {
-    pub fn new(call: &Call, path: &str) -> Result<Self> {
-        Ok(Self::within(call.cwd.as_deref(), &call.absolute(path)?))
+    pub async fn new(cx: &Context, call: &Call, path: &str) -> Result<Self> {
+        let path = call.absolute(path)?;
+        let absolute = if path.starts_with('~') { fs::resolve(cx, path).await? } else { path };
+        Ok(Self::within(call.cwd.as_deref(), &absolute))
     }
 
     fn within(cwd: Option<&str>, absolute: &str) -> Self {

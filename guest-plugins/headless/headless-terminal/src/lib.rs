@@ -1,5 +1,6 @@
 //! Shows progress and asks for approval when stderr is a terminal. Otherwise it listens to nothing.
 
+mod activity;
 mod screen;
 mod tree;
 
@@ -56,10 +57,12 @@ async fn show(_: &Context, LoggedEvent { session, event }: LoggedEvent) -> Resul
     let columns = console::columns().unwrap_or(80) as usize;
     let (mut screen, mut tree) = (Terminal::get().screen.borrow_mut(), Terminal::get().tree.borrow_mut());
     let shown = match tree.child(&session) {
-        Some(child) => child.describe(&event.data).map(|(style, text)| screen.subagent_line(style, &text, columns)),
-        None => Some(screen.show(&event.data, columns)),
+        Some(child) => {
+            child.describe(&event.data).iter().map(|(style, text)| screen.subagent_line(style, text, columns)).collect()
+        }
+        None => screen.show(&event.data, columns),
     };
-    console::print_error(&shown.unwrap_or_default());
+    console::print_error(&shown);
     Ok(())
 }
 
@@ -69,10 +72,20 @@ async fn ask(cx: &Context, question: Question, next: Next<'_, Question, Answer>)
     let prompt = terminal.screen.borrow_mut().question(&question);
     match console::ask(cx, prompt).await {
         Ok(Some(line)) if ["y", "yes"].contains(&line.trim().to_lowercase().as_str()) => Ok(Answer::AllowedOnce),
-        Ok(_) => Ok(Answer::Rejected),
+        Ok(line) => {
+            question.explain_refusal(cx, reason_in(&line.unwrap_or_default())).await?;
+            Ok(Answer::Rejected)
+        }
         Err(error) if error.is("ABORTED") => Ok(Answer::Cancelled),
         Err(_) => next.run(cx, question).await,
     }
+}
+
+/// The words of a refusal, without a leading "no".
+fn reason_in(line: &str) -> &str {
+    let is_separator = |c: char| c.is_whitespace() || ",.:;-!".contains(c);
+    let (first, rest) = line.trim().split_once(is_separator).unwrap_or((line.trim(), ""));
+    if ["n", "no"].contains(&first.to_lowercase().as_str()) { rest.trim_start_matches([' ', ',', ':']) } else { line }
 }
 
 impl progress::Guest for Terminal {
@@ -80,5 +93,14 @@ impl progress::Guest for Terminal {
         let mut screen = Self::get().screen.borrow_mut();
         console::print_error(&screen.end_line());
         Ok(screen.ends_with_reply() && console::is_terminal(Channel::Stdout))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_bare_no_has_no_reason() {
+        let reasons = ["N", " no. ", "", "n, use --dry-run", "not on main"].map(super::reason_in);
+        assert_eq!(reasons, ["", "", "", "use --dry-run", "not on main"]);
     }
 }

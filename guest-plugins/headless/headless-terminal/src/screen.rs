@@ -1,21 +1,20 @@
 //! Turns session events into terminal output. Control codes in text from models and tools are always escaped.
 
+use crate::activity::{Activity, DIM, YELLOW};
 use dsh_sdk::approval::Question;
-use dsh_sdk::llm::{Block, Chunk, ToolCallBlock};
-use dsh_sdk::session::{EventData, ToolResult};
+use dsh_sdk::llm::Chunk;
+use dsh_sdk::session::EventData;
 use dsh_sdk::text::escape_controls;
-use serde_json::Value;
 
-pub const EVENT_TYPES: [&str; 6] =
-    ["assistant/chunk", "assistant/message", "tool/call", "tool/result", "llm/retry", "compaction/start"];
-
-/// The arguments that best describe a call, in order of preference.
-const MAIN_ARGUMENTS: [&str; 6] = ["command", "pattern", "file_path", "path", "url", "description"];
-
-const BOLD: &str = "1";
-pub const DIM: &str = "2";
-pub const RED: &str = "31";
-const YELLOW: &str = "33";
+pub const EVENT_TYPES: [&str; 7] = [
+    "assistant/chunk",
+    "assistant/message",
+    "tool/call",
+    "tool/result",
+    "tool/code-dispatch",
+    "llm/retry",
+    "compaction/start",
+];
 
 pub struct Screen {
     colour: bool,
@@ -24,11 +23,12 @@ pub struct Screen {
     /// Lines that wait until the unfinished line has ended.
     deferred: String,
     ends_with_reply: bool,
+    activity: Activity,
 }
 
 impl Screen {
     pub fn new(colour: bool) -> Self {
-        Self { colour, streaming: None, deferred: String::new(), ends_with_reply: false }
+        Self { colour, streaming: None, deferred: String::new(), ends_with_reply: false, activity: Activity::default() }
     }
 
     pub fn ends_with_reply(&self) -> bool {
@@ -55,7 +55,7 @@ impl Screen {
                 self.ends_with_reply = self.streaming.is_some() && !reply.message.text().trim().is_empty();
                 self.end_line()
             }
-            other => activity(other).map(|(style, text)| self.line(style, &text, columns)).unwrap_or_default(),
+            other => self.activity.lines(other).iter().map(|(style, text)| self.line(style, text, columns)).collect(),
         }
     }
 
@@ -77,7 +77,10 @@ impl Screen {
         let reason = question.reason.as_ref().map(|reason| format!("Reason:\n{}", quoted(reason)));
         let detail = question.detail.as_ref().map(|detail| format!("It would run:\n{}", quoted(detail)));
         let heading = self.line(YELLOW, &format!("{} needs your approval.", question.tool_name), usize::MAX);
-        heading + &reason.unwrap_or_default() + &detail.unwrap_or_default() + "Allow once? [y/N] "
+        heading
+            + &reason.unwrap_or_default()
+            + &detail.unwrap_or_default()
+            + "To refuse with a reason, type it.\nAllow once? [y/N] "
     }
 
     fn stream(&mut self, style: &'static str, text: &str) -> String {
@@ -105,40 +108,10 @@ impl Screen {
     }
 }
 
-/// The style and text of the line for something that an agent does besides talking.
-pub fn activity(event: &EventData) -> Option<(&'static str, String)> {
-    match event {
-        EventData::ToolCall(event) => Some((BOLD, format!("• {} {}", event.call.name, main_argument(&event.call)))),
-        EventData::ToolResult(result) => Some((RED, format!("  {}", failure_line(result)?))),
-        EventData::Other(other) if other.kind == "compaction/start" => {
-            Some((DIM, "Summarising earlier messages".into()))
-        }
-        EventData::Other(other) if other.kind == "llm/retry" => {
-            let retry: Value = serde_json::from_str(&other.data).unwrap_or_default();
-            let seconds = retry["delayMs"].as_f64().unwrap_or_default() / 1000.0;
-            let cause = retry["failure"]["message"].as_str().unwrap_or_default();
-            Some((YELLOW, format!("Retrying in {seconds:.1} s: {cause}")))
-        }
-        _ => None,
-    }
-}
-
-fn main_argument(call: &ToolCallBlock) -> String {
-    let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
-    MAIN_ARGUMENTS.iter().find_map(|name| arguments[name].as_str()).unwrap_or(&call.arguments).into()
-}
-
-/// Returns an error's message, or the sandbox's note on what it denied.
-fn failure_line(result: &ToolResult) -> Option<&str> {
-    let Some(Block::ToolResult(block)) = result.message.content.first() else { return None };
-    let mut lines = block.content.iter().filter_map(|content| content.as_text()).flat_map(str::lines);
-    if block.is_error { lines.next() } else { lines.rfind(|line| line.starts_with("[sandbox:")) }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use dsh_sdk::llm::Deltas;
+    use dsh_sdk::llm::{Deltas, ToolCallBlock};
     use dsh_sdk::session::{AssistantChunk, Position, ToolCall};
 
     const AT: Position = Position { turn: 1, step: 1 };
@@ -170,7 +143,7 @@ mod tests {
         let detail = Some("ls\nAllow once? [y/N] \r\x1b[1Arm -r .".into());
         let question =
             Question { agent: "".into(), tool_name: "bash".into(), call_id: None, reason: None, detail, extra: None };
-        let expected = "bash needs your approval.\nIt would run:\n  │ ls\n  │ Allow once? [y/N] \\r\\u{1b}[1Arm -r .\nAllow once? [y/N] ";
+        let expected = "bash needs your approval.\nIt would run:\n  │ ls\n  │ Allow once? [y/N] \\r\\u{1b}[1Arm -r .\nTo refuse with a reason, type it.\nAllow once? [y/N] ";
         assert_eq!(Screen::new(false).question(&question), expected);
     }
 }

@@ -1,6 +1,6 @@
 //! The subagents of a run. Their lines are indented by depth and labelled, since several work at once.
 
-use crate::screen::{self, DIM, RED};
+use crate::activity::{Activity, DIM, Line, RED};
 use dsh_sdk::session::{EventData, Header, TurnEndReason};
 use dsh_sdk::text;
 use serde_json::Value;
@@ -19,12 +19,17 @@ pub struct Tree(BTreeMap<String, Child>);
 pub struct Child {
     depth: u32,
     label: String,
+    activity: Activity,
 }
 
 impl Tree {
     pub fn open(&mut self, header: Header) {
         if header.is_subagent() {
-            let child = Child { depth: header.delegation_depth.max(1), label: text::tail(&header.id, 8).into() };
+            let child = Child {
+                depth: header.delegation_depth.max(1),
+                label: text::tail(&header.id, 8).into(),
+                activity: Activity::default(),
+            };
             self.0.entry(header.id).or_insert(child);
         }
     }
@@ -35,24 +40,23 @@ impl Tree {
 }
 
 impl Child {
-    /// Returns the style and text of the event's line, if it has one. A child's replies are meant for its parent, so
-    /// they are not shown.
-    pub fn describe(&mut self, event: &EventData) -> Option<(&'static str, String)> {
-        let (style, branch, text) = match event {
+    /// A child's replies are meant for its parent, so they have no lines.
+    pub fn describe(&mut self, event: &EventData) -> Vec<Line> {
+        let (branch, lines) = match event {
             EventData::Other(other) if other.kind == DESCRIPTOR => {
-                let descriptor: Value = serde_json::from_str(&other.data).ok()?;
-                self.label = text::head(descriptor["label"].as_str()?, MAX_LABEL_BYTES).into();
-                return None;
+                let descriptor: Value = serde_json::from_str(&other.data).unwrap_or_default();
+                self.label = text::head(descriptor["label"].as_str().unwrap_or(&self.label), MAX_LABEL_BYTES).into();
+                return Vec::new();
             }
-            EventData::TurnStart(_) => (DIM, '┌', "started".into()),
+            EventData::TurnStart(_) => ('┌', vec![(DIM, "started".into())]),
             EventData::TurnEnd(end) => match &end.reason {
-                TurnEndReason::Completed => (DIM, '└', "done".into()),
-                TurnEndReason::Error(failure) => (RED, '└', format!("failed: {}", failure.message)),
-                _ => (RED, '└', "stopped".into()),
+                TurnEndReason::Completed => ('└', vec![(DIM, "done".into())]),
+                TurnEndReason::Error(failure) => ('└', vec![(RED, format!("failed: {}", failure.message))]),
+                _ => ('└', vec![(RED, "stopped".into())]),
             },
-            other => screen::activity(other).map(|(style, text)| (style, '│', text))?,
+            other => ('│', self.activity.lines(other)),
         };
         let indent = "│ ".repeat(self.depth.min(MAX_INDENT) as usize - 1);
-        Some((style, format!("  {indent}{branch} [{}] {text}", self.label)))
+        lines.into_iter().map(|(style, text)| (style, format!("  {indent}{branch} [{}] {text}", self.label))).collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::denials::Denial;
 use crate::outcome::Report;
-use dsh_sdk::host::console;
+use crate::stdout::Stdout;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::format;
 use dsh_sdk::session::{self, Event, Header, LoggedEvent};
@@ -21,7 +21,7 @@ pub struct EventStream {
 }
 
 impl EventStream {
-    pub fn install(cx: &Context, report: &Rc<Report>) -> Result<Rc<Self>> {
+    pub fn install(cx: &Context, report: &Rc<Report>, stdout: Rc<Stdout>) -> Result<Rc<Self>> {
         let stream = Rc::<Self>::default();
         let (opening, printing, closing) = (stream.clone(), stream.clone(), stream.clone());
         // This listener runs before those that append to a new session.
@@ -30,7 +30,9 @@ impl EventStream {
             opening.tags.borrow_mut().insert(header.id.clone(), tag(&header));
             Ok(())
         })?;
-        session::event::listen(cx, async move |_, logged| printing.print(&logged))?;
+        session::event::listen(cx, async move |_, logged| {
+            printing.lines_of(&logged).map(|lines| stdout.print(&lines))
+        })?;
         session::disposed::listen(cx, async move |_, id| {
             closing.tags.borrow_mut().remove(&id);
             closing.closed.notify();
@@ -44,13 +46,13 @@ impl EventStream {
         Ok(stream)
     }
 
-    fn print(&self, LoggedEvent { session, event }: &LoggedEvent) -> Result<()> {
+    fn lines_of(&self, LoggedEvent { session, event }: &LoggedEvent) -> Result<String> {
         let tag = self.tags.borrow().get(session).cloned();
-        console::print(&lines(event, &tag.unwrap_or_else(|| fields(session, None)))?)
+        lines(event, &tag.unwrap_or_else(|| fields(session, None)))
     }
 
     /// Waits until the session's `disposed` event arrives. Events arrive in order, so all earlier ones have been
-    /// printed by then.
+    /// queued by then.
     pub async fn drained(&self, session: &str) {
         self.closed.until(|| !self.tags.borrow().contains_key(session)).await;
     }

@@ -7,6 +7,7 @@ mod input;
 mod open;
 mod outcome;
 mod setup;
+mod stdout;
 mod task_run;
 
 use dsh_agent_control::halt::{Cause, Halt};
@@ -22,6 +23,7 @@ use dsh_sdk::{attachments, commands, llm, plan, preset, skill, task, tools};
 use events::EventStream;
 use outcome::{Answer, Ending, Report};
 use std::rc::Rc;
+use stdout::Stdout;
 use task_run::TaskRun;
 
 #[derive(Deserialize, JsonSchema)]
@@ -42,7 +44,15 @@ impl Plugin for Runner {
         task::spawn(async move {
             app::ready().await;
             let report = Rc::new(Report::new(options.json_lines));
-            let ending = run(&cx, config.task, options, &report).await.unwrap_or_else(Ending::Failed);
+            let halt = Halt::watch(&cx, options.limits);
+            let stdout = options.json_lines.then(|| Stdout::open(&cx, halt.clone()));
+            let mut ending =
+                run(&cx, config.task, options, &report, halt, stdout.clone()).await.unwrap_or_else(Ending::Failed);
+            if let Some(stdout) = stdout
+                && let Err(error) = stdout.flush().await
+            {
+                ending = ending.or_failed(error);
+            }
             app::exit(report.end(ending));
         });
         Ok(())
@@ -61,8 +71,14 @@ impl llm::chunks::Guest for Runner {
     }
 }
 
-async fn run(cx: &Context, task: String, options: RunOptions, report: &Rc<Report>) -> Result<Ending> {
-    let halt = Halt::watch(cx, options.limits);
+async fn run(
+    cx: &Context,
+    task: String,
+    options: RunOptions,
+    report: &Rc<Report>,
+    halt: Rc<Halt>,
+    stdout: Option<Rc<Stdout>>,
+) -> Result<Ending> {
     let (signalled, counted) = (halt.clone(), report.clone());
     task::spawn(async move { signalled.trigger(Cause::Signal(app::stop_requested().await)) });
     // The meter is installed only if its counts are used, so that other runs don't pay for it.
@@ -72,8 +88,9 @@ async fn run(cx: &Context, task: String, options: RunOptions, report: &Rc<Report
             counted.set("usage", meter.tokens.get());
         })?;
     }
-    let stream = options.json_lines.then(|| EventStream::install(cx, report)).transpose()?;
+    let stream = stdout.map(|stdout| EventStream::install(cx, report, stdout)).transpose()?;
     setup::check(cx, &options).await?;
+    let has_named_input = input::warn_if_unread();
 
     let id = open::open(cx, &options.opening).await?;
     report.set_session(Some(&id));
@@ -86,6 +103,8 @@ async fn run(cx: &Context, task: String, options: RunOptions, report: &Rc<Report
     let ending = task_run.shut_down(result.await).await;
 
     let is_on_screen = progress::finish(cx).await == Ok(true);
+    // A slow writer may have had nothing in the pipe at the start.
+    _ = has_named_input || input::warn_if_unread();
     let answer = match options.output_schema {
         Some(_) => structured_output::take(cx, id.clone()).await.map(Answer::Structured),
         None => task_run.answer(is_on_screen).await,

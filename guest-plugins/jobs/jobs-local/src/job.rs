@@ -1,9 +1,10 @@
 //! One job, from its start to its end.
 
+use crate::history;
 use dsh_sdk::jobs::{EndKind, Ending, Job, JobOutput, JobSpec, JobStatus, done, work};
 use dsh_sdk::prelude::*;
 use dsh_sdk::task::{self, Signal};
-use dsh_sdk::{Canceller, now, text, warn};
+use dsh_sdk::{Canceller, debug, now, text, warn};
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
@@ -16,6 +17,8 @@ pub struct LocalJob {
     waiters: Cell<u32>,
     /// The job has ended, and the listeners of `done` have returned.
     is_settled: Cell<bool>,
+    /// The job was stopped without the model's knowledge.
+    is_abandoned: Cell<bool>,
     changed: Signal,
 }
 
@@ -30,6 +33,7 @@ impl LocalJob {
             answer: RefCell::default(),
             waiters: Cell::new(0),
             is_settled: Cell::new(false),
+            is_abandoned: Cell::new(false),
             changed: Signal::default(),
         }
     }
@@ -71,6 +75,10 @@ impl LocalJob {
             true => Ending::new(EndKind::Killed),
             false => Ending { detail: Some(error.message), ..Ending::new(EndKind::Failed) },
         });
+        let (id, agent) = (self.id(), self.state.borrow().spec.agent.clone());
+        if !self.is_abandoned.get() && !owner.is_cancelled() {
+            _ = history::log_ends(owner, &agent, vec![id]).await.inspect_err(|error| debug!("{error}"));
+        }
         self.answer.replace(ending.output);
         let job = {
             let mut job = self.state.borrow_mut();
@@ -121,6 +129,12 @@ impl LocalJob {
             self.canceller.cancel();
         }
         job.clone()
+    }
+
+    /// Kills the job because its run or its agent is ending. The model is told so if the session is resumed.
+    pub fn abandon(&self) {
+        self.is_abandoned.update(|was| was || self.state.borrow().status == JobStatus::Running);
+        self.kill();
     }
 
     fn reported_if_ended(&self) -> Job {

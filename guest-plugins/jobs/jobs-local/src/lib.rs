@@ -1,14 +1,15 @@
 //! The `jobs` seam, in memory.
 
+mod history;
 mod job;
 mod owner;
 
-use dsh_sdk::agent::agents;
+use dsh_sdk::agent::{StepDecision, StepProposal, agents, pre_step};
 use dsh_sdk::background::{ending, pending};
 use dsh_sdk::jobs::{Job, JobOutput, JobSpec, JobStatus, jobs, launcher};
 use dsh_sdk::prelude::*;
 use dsh_sdk::tools::catalog;
-use dsh_sdk::{PerAgent, task, warn};
+use dsh_sdk::{ListenOptions, Next, PerAgent, task, warn};
 use job::LocalJob;
 use owner::Owner;
 use std::num::NonZeroUsize;
@@ -22,7 +23,7 @@ struct Jobs {
     owners: PerAgent<Rc<Owner>>,
 }
 impl State for Jobs {}
-export!(Jobs: jobs, launcher, pending, ending);
+export!(Jobs: jobs, launcher, pending, ending, pre_step);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -37,6 +38,7 @@ impl Plugin for Jobs {
     async fn apply(cx: Context, config: Config) -> Result<()> {
         let max_running = config.max_concurrent_jobs_per_owner.map_or(DEFAULT_MAX_RUNNING, NonZeroUsize::get);
         Self { max_running, owners: PerAgent::default() }.install();
+        pre_step::listen_with(&cx, ListenOptions::topics(["input"]), name_lost_jobs)?;
         pending::listen(&cx, wait_for_awaited)?;
         ending::listen(&cx, end_with_run)?;
         Ok(())
@@ -54,11 +56,15 @@ impl Plugin for Jobs {
 
 impl Jobs {
     async fn owner(&self, cx: &Context, agent: &str) -> Result<Rc<Owner>> {
-        let cx = agents::context_of(cx, agent.into()).await?;
         if let Some(owner) = self.owners.get(agent) {
             return Ok(owner);
         }
-        let owner = Rc::new(Owner::new(cx));
+        let (cx, used_ids) = (agents::context_of(cx, agent.into()).await?, history::used_ids(cx, agent).await?);
+        // Another call may have made the owner meanwhile.
+        if let Some(owner) = self.owners.get(agent) {
+            return Ok(owner);
+        }
+        let owner = Rc::new(Owner::new(cx, &used_ids));
         self.owners.insert_scoped(&owner.cx, agent, owner.clone());
         let watched = owner.clone();
         task::spawn(async move {
@@ -94,6 +100,24 @@ impl Jobs {
     }
 }
 
+async fn name_lost_jobs(
+    cx: &Context,
+    step: StepProposal,
+    next: Next<'_, StepProposal, StepDecision>,
+) -> Result<StepDecision> {
+    // A session's first turn has no earlier run.
+    let (agent, may_have_lost) = (step.agent.clone(), step.at.step == 1 && step.at.turn > 1);
+    let mut decision = next.run(cx, step).await?;
+    if let StepDecision::Enter(messages) = &mut decision
+        && may_have_lost
+        && !messages.is_empty()
+    {
+        let is_live = |id: &str| Jobs::of_agent(&agent).iter().any(|job| job.id() == id && !job.has_ended());
+        messages.splice(..0, history::note_on_lost_jobs(cx, &agent, is_live).await?);
+    }
+    Ok(decision)
+}
+
 async fn wait_for_awaited(cx: &Context, root: String) -> Result<Option<String>> {
     let jobs = Jobs::of_agent_and_descendants(cx, &root);
     let Some(job) = jobs.iter().find(|job| job.is_awaited() && !job.is_settled()) else { return Ok(None) };
@@ -112,7 +136,7 @@ async fn end_with_run(cx: &Context, root: String) -> Result<()> {
 
 /// Every job is killed before any is awaited, so that their grace periods overlap.
 async fn kill_and_wait(jobs: &[Rc<LocalJob>]) {
-    jobs.iter().for_each(|job| _ = job.kill());
+    jobs.iter().for_each(|job| job.abandon());
     for job in jobs {
         job.settled().await;
     }

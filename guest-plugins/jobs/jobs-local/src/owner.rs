@@ -1,9 +1,10 @@
 //! One agent's jobs.
 
+use crate::history;
 use crate::job::LocalJob;
 use dsh_sdk::jobs::{JobSpec, work};
 use dsh_sdk::prelude::*;
-use dsh_sdk::{Canceller, task};
+use dsh_sdk::{Canceller, debug, task};
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -18,8 +19,11 @@ pub struct Owner {
 }
 
 impl Owner {
-    pub fn new(cx: Context) -> Self {
-        Self { cx, jobs: RefCell::default(), started_by_kind: RefCell::default(), starting: Cell::new(0) }
+    /// `used_ids` are those of the session's earlier runs, oldest first.
+    pub fn new(cx: Context, used_ids: &[String]) -> Self {
+        let numbered = used_ids.iter().filter_map(|id| id.rsplit_once('-'));
+        let counts = numbered.filter_map(|(kind, number)| Some((kind.to_string(), number.parse().ok()?)));
+        Self { cx, jobs: RefCell::default(), started_by_kind: RefCell::new(counts.collect()), starting: Cell::new(0) }
     }
 
     pub fn jobs(&self) -> Vec<Rc<LocalJob>> {
@@ -39,12 +43,15 @@ impl Owner {
         self.starting.update(|count| count - 1);
         begun?;
 
-        let id = self.next_id(&spec.kind);
+        let (id, agent) = (self.next_id(&spec.kind), spec.agent.clone());
         let job = Rc::new(LocalJob::new(id.clone(), spec, work.clone(), canceller));
         self.jobs.borrow_mut().push(job.clone());
+        if let Err(error) = history::log_start(&self.cx, &agent, id.clone(), job.title()).await {
+            debug!("the start of the job {id} is not in the log: {error}");
+        }
         // The caller or the agent is gone, so nobody would learn the job's id.
         if cx.is_cancelled() || self.cx.is_cancelled() {
-            job.kill();
+            job.abandon();
         }
         let owner = self.cx.clone();
         task::spawn(async move { job.run(&owner, work).await });
@@ -54,7 +61,7 @@ impl Owner {
     fn next_id(&self, kind: &str) -> String {
         let mut started = self.started_by_kind.borrow_mut();
         let count = started.entry(kind.into()).or_default();
-        *count += 1;
+        *count = count.saturating_add(1);
         format!("{kind}-{count}")
     }
 }

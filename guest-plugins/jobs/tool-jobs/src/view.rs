@@ -4,6 +4,7 @@ use dsh_sdk::jobs::{Job, JobOutput};
 use dsh_sdk::prelude::*;
 use dsh_sdk::text;
 use dsh_sdk::tools::Output;
+use serde_json::{Value, json};
 
 const LABEL_BYTES: usize = 200;
 
@@ -83,6 +84,13 @@ impl Output for ReadOutput {
     fn render(&self) -> String {
         let text = if self.text.is_empty() { "(no new output)" } else { &self.text };
         format!("{}\n{}", text.strip_suffix('\n').unwrap_or(text), self.job.status_line())
+    }
+
+    fn meta(&self) -> Option<Value> {
+        let JobView { id, status, detail, .. } = &self.job;
+        let is_well =
+            ["running", "completed"].contains(status) && detail.as_ref().is_none_or(|detail| detail == "exit code: 0");
+        Some(json!({"status": format!("{id}: {}", detail.as_deref().unwrap_or(status)), "failed": !is_well}))
     }
 }
 

@@ -13,8 +13,13 @@ use std::time::Duration;
 pub enum Cause {
     Signal(StopSignal),
     Steps(u64),
-    Tokens { budget: u64, used: u64 },
+    Tokens {
+        budget: u64,
+        used: u64,
+    },
     Time(Duration),
+    /// The output of the run can't be written.
+    Output,
 }
 
 impl Cause {
@@ -24,6 +29,7 @@ impl Cause {
             Self::Steps(_) => "step-limit",
             Self::Tokens { .. } => "token-limit",
             Self::Time(_) => "time-limit",
+            Self::Output => "error",
         }
     }
 
@@ -31,6 +37,7 @@ impl Cause {
         match self {
             Self::Signal(StopSignal::Interrupt) => 130,
             Self::Signal(StopSignal::Terminate) => 143,
+            Self::Output => 1,
             _ => 3,
         }
     }
@@ -44,6 +51,7 @@ impl Cause {
                 Some(format!("stopped at the token limit, after {used} (--token-budget {budget})"))
             }
             Self::Time(limit) => Some(format!("stopped at the time limit (--timeout {limit:?})")),
+            Self::Output => Some("stopped, because the output can't be written".into()),
         }
     }
 }

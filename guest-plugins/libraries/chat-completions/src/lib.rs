@@ -13,6 +13,8 @@ use serde_json::Value;
 /// The replay state of a reply whose reasoning came in the field `reasoning`, not `reasoning_content`. The reasoning is
 /// sent back in the same field.
 const PLAIN_REASONING_FIELD: &str = r#"{"response":{"reasoningField":"reasoning"}}"#;
+/// Likewise for reasoning that came in the content, between `<think>` tags.
+const INLINE_REASONING: &str = r#"{"response":{"reasoningField":"content"}}"#;
 
 /// The ways in which servers differ. The default suits most.
 #[derive(Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use crate::file;
 use dsh_sdk::Blob;
-use dsh_sdk::fs::{ChangeIntent, fs};
+use dsh_sdk::fs::{ChangeIntent, Seen, fs};
 use dsh_sdk::host::file_types::Precondition;
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::{Denial, Escalate};
@@ -47,7 +47,7 @@ impl<'a> Change<'a> {
         explain_denial(&self.cx, error)
     }
 
-    pub async fn commit(&self, bytes: &[u8], expect: Precondition) -> Result<()> {
+    pub async fn commit(&self, bytes: &[u8], expect: Precondition, seen: Seen) -> Result<()> {
         let written = fs::write(&self.cx, self.path.clone(), &Blob::new(bytes), expect).await;
         let info = written.map_err(|error| match error.code.as_str() {
             "FS_STALE_VERSION" => self.stale_error(),
@@ -58,7 +58,7 @@ impl<'a> Change<'a> {
             _ => self.explain_denial(error),
         })?;
         // The file has changed, so the call must not look as if it had failed.
-        if let Err(error) = file::observe(&self.cx, self.call, &info.path, Some(info.version)).await {
+        if let Err(error) = file::observe(&self.cx, self.call, &info.path, Some(info.version), seen).await {
             dsh_sdk::warn!("the change to {} was not recorded: {error}", info.path);
         }
         Ok(())

@@ -1,7 +1,8 @@
 use crate::change::Change;
+use crate::encoding::{self, Encoding};
 use crate::replace::{ReplaceError, Replacement};
 use crate::{Config, diff, file};
-use dsh_sdk::fs::{edit_intent, fs};
+use dsh_sdk::fs::{Seen, edit_intent, fs};
 use dsh_sdk::host::file_types::{FilePart, Precondition};
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::Escalate;
@@ -62,7 +63,8 @@ pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Edit
         .await
 }
 
-/// `transform` takes the file's bytes and path, and returns the new bytes and the number of places that changed.
+/// `transform` takes the file's decoded content and its path, and returns the new content and the number of places that
+/// changed.
 pub async fn rewrite(
     change: Change<'_>,
     transform: impl FnOnce(&[u8], &str) -> Result<(Vec<u8>, usize)>,
@@ -70,10 +72,14 @@ pub async fn rewrite(
     let config = Config::get();
     let expect = edit_intent::dispatch(&change.cx, None, change.intent(), async |_, _| Ok(Precondition::Any)).await?;
 
-    let (before, version) = load(&change, expect, config.edit_max_bytes.get()).await?;
+    let (stored, version) = load(&change, expect, config.edit_max_bytes.get()).await?;
+    let encoding = Encoding::of(&stored);
+    let before = encoding.decode(&change.path, &stored)?;
+    file::check_text(&change.path, &before)?;
     let (after, count) = transform(&before, &change.path)?;
+    encoding::check_unknown_bytes(&change.path, &before, &after)?;
     let diff = diff::meta(&change.path, &before, &after);
-    change.commit(&after, Precondition::Version(version)).await?;
+    change.commit(&encoding.encode(&after), Precondition::Version(version), Seen::Edited).await?;
 
     let small = before.len().max(after.len()) <= config.diff_basis_max_bytes.get();
     let text = |bytes| small.then(|| String::from_utf8_lossy(bytes).into());
@@ -94,12 +100,10 @@ async fn load(change: &Change<'_>, expect: Precondition, max_bytes: usize) -> Re
     if info.size > max_bytes as u64 {
         return Err(to_error(ReplaceError::TooLarge, &change.path, max_bytes));
     }
-    let bytes = bytes.to_vec();
-    file::check_text(&change.path, &bytes)?;
-    Ok((bytes, info.version))
+    Ok((bytes.to_vec(), info.version))
 }
 
-fn to_error(why: ReplaceError, path: &str, max_bytes: usize) -> Error {
+pub fn to_error(why: ReplaceError, path: &str, max_bytes: usize) -> Error {
     let (code, message) = match why {
         ReplaceError::Empty => {
             ("INVALID_ARGS", "old_string is empty; to create or replace a whole file, use write".into())
@@ -122,7 +126,7 @@ fn to_error(why: ReplaceError, path: &str, max_bytes: usize) -> Error {
             "FS_AMBIGUOUS_EDIT",
             format!(
                 "each \u{fffd} here stands for bytes of {path} that are not UTF-8, and it is unclear which ones \
-                 new_string keeps; edit the text between them instead"
+                 the new text keeps; edit the text between them instead"
             ),
         ),
         ReplaceError::TooLarge => (

@@ -130,10 +130,9 @@ async fn list(cx: &Context, folder: &str, depth: usize, max_bytes: usize) -> Res
     Ok(listing)
 }
 
-/// Inserts `text` after line `line`. The new lines use the file's line endings, and a byte order mark stays first.
+/// Inserts `text` after line `line`. The new lines use the file's line endings.
 fn insert_lines(before: &[u8], line: usize, text: &str) -> Result<Vec<u8>> {
-    let body = before.strip_prefix("\u{feff}".as_bytes()).unwrap_or(before);
-    let lines: Vec<_> = body.split_inclusive(|byte| *byte == b'\n').collect();
+    let lines: Vec<_> = before.split_inclusive(|byte| *byte == b'\n').collect();
     let Some((above, below)) = lines.split_at_checked(line) else {
         return Err(Error::new("INVALID_ARGS", format!("insert_line must be from 0 to {}", lines.len())));
     };
@@ -141,16 +140,16 @@ fn insert_lines(before: &[u8], line: usize, text: &str) -> Result<Vec<u8>> {
     let text = Vec::from_iter(text.lines()).join(end);
     let lacks_newline = above.last().is_some_and(|last| !last.ends_with(b"\n"));
     let added = if lacks_newline { format!("{end}{text}") } else { text + end };
-    Ok([&before[..before.len() - body.len()], &above.concat(), added.as_bytes(), &below.concat()].concat())
+    Ok([&above.concat(), added.as_bytes(), &below.concat()].concat())
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
-    fn inserted_lines_keep_the_line_endings_and_byte_order_mark() {
+    fn inserted_lines_keep_the_line_endings() {
         for (before, line, text, after) in [
             ("", 0, "x", Some("x\n")),
-            ("\u{feff}a\r\nb\r\n", 0, "x\ny\n", Some("\u{feff}x\r\ny\r\na\r\nb\r\n")),
+            ("a\r\nb\r\n", 0, "x\ny\n", Some("x\r\ny\r\na\r\nb\r\n")),
             ("a\nb", 1, "", Some("a\n\nb")),
             ("a\nb", 2, "x", Some("a\nb\nx")),
             ("a\n", 2, "x", None),

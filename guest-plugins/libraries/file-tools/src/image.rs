@@ -1,6 +1,6 @@
 //! The `read_image` tool.
 
-use crate::file;
+use crate::{file, missing};
 use dsh_sdk::attachments::{MAX_IMAGE_BYTES, Upload, attachments};
 use dsh_sdk::fs::fs;
 use dsh_sdk::llm::{self, Image};
@@ -43,7 +43,11 @@ pub async fn run(cx: &Context, call: &Call, Arguments { file_path }: Arguments) 
         llm::require_images(cx, change.header.config).await?;
     }
     // One byte more than the limit is read, so that the store can tell when the image is too large.
-    let part = fs::read(cx, file::locate(call, &file_path)?, 0, MAX_IMAGE_BYTES + 1).await?;
+    let path = file::locate(call, &file_path)?;
+    let part = match fs::read(cx, path.clone(), 0, MAX_IMAGE_BYTES + 1).await {
+        Err(error) if error.is("FS_NOT_FOUND") => return Err(missing::explain(cx, &path, error).await),
+        part => part?,
+    };
     let image = attachments::save_image(cx, Upload::of_file(&file_path, part.bytes)).await?;
     let Image { media_type, bytes, width, height, .. } = image.clone();
     Ok(ImageOutput { path: part.info.path, media_type, bytes, width, height, image: vec![image] })

@@ -1,7 +1,9 @@
+use crate::encoding::Encoding;
+use crate::normalize::REPLACEMENT_CHAR;
 use crate::window::{Bounds, Line, Window};
-use crate::{Config, file};
-use dsh_sdk::fs::fs;
-use dsh_sdk::host::file_types::FilePart;
+use crate::{Config, file, missing};
+use dsh_sdk::fs::{Seen, fs};
+use dsh_sdk::host::file_types::{FileInfo, FilePart};
 use dsh_sdk::prelude::*;
 use dsh_sdk::tools::{Call, Output};
 use std::fmt::Write;
@@ -53,7 +55,22 @@ impl ReadOutput {
             Some(total) => write!(text, "\n(Lines {first}-{last} of {total}. Continue with {next}.)"),
             None => write!(text, "\n(Lines {first}-{last} of a very large file. Continue with {next}.)"),
         };
+        if text.contains(REPLACEMENT_CHAR) {
+            _ = write!(
+                text,
+                "\n(A {REPLACEMENT_CHAR} may stand for bytes that are not UTF-8. Edits in ASCII keep them.)"
+            );
+        }
         text
+    }
+
+    fn seen(&self) -> Seen {
+        let runs = self.lines.split(|line| line.is_cut);
+        let lines = Vec::from_iter(runs.filter_map(|run| Some((run.first()?.number, run.last()?.number))));
+        match self.total_lines {
+            Some(total) if total == 0 || lines == [(1, total)] => Seen::All,
+            total => Seen::Part { lines, total },
+        }
     }
 }
 
@@ -64,20 +81,25 @@ pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Read
     let chunk_size = config.read_stream_min_size.get().max(SAMPLE_BYTES) as u64;
 
     let FilePart { info, bytes } = match fs::read(cx, path.clone(), 0, chunk_size).await {
-        Err(missing) if missing.is("FS_NOT_FOUND") => {
-            file::observe(cx, call, &fs::resolve(cx, path).await?, None).await?;
-            return Err(missing);
+        Err(error) if error.is("FS_NOT_FOUND") => {
+            file::observe(cx, call, &fs::resolve(cx, path.clone()).await?, None, Seen::All).await?;
+            return Err(missing::explain(cx, &path, error).await);
         }
         first => first?,
     };
     let mut bytes = bytes.to_vec();
-    file::check_text(&info.path, &bytes[..bytes.len().min(SAMPLE_BYTES)])?;
+    let encoding = Encoding::of(&bytes);
+    if encoding.is_utf16() && info.size > chunk_size {
+        bytes = read_whole(cx, &info).await?;
+    }
+    let content = encoding.decode(&info.path, &bytes)?;
+    file::check_text(&info.path, &content[..content.len().min(SAMPLE_BYTES)])?;
 
     let mut window = Window::new(bounds);
-    window.feed(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
+    window.feed(&content);
     let mut position = bytes.len() as u64;
     let reached_the_end = loop {
-        if (bytes.len() as u64) < chunk_size {
+        if (bytes.len() as u64) < chunk_size || encoding.is_utf16() {
             break true;
         }
         if window.is_full() && info.size.saturating_sub(position) > MAX_BYTES_TO_COUNT {
@@ -95,9 +117,20 @@ pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Read
         let message = format!("offset {offset} is past the end of {}, which has {count} lines", info.path);
         return Err(Error::new("FS_NOT_FOUND", message));
     }
+    let output = ReadOutput { path: info.path, offset, lines, total_lines: reached_the_end.then_some(count) };
     // This is the version from before the first chunk was read. If the file has changed since, a later edit is refused.
-    file::observe(cx, call, &info.path, Some(info.version)).await?;
-    Ok(ReadOutput { path: info.path, offset, lines, total_lines: reached_the_end.then_some(count) })
+    file::observe(cx, call, &output.path, Some(info.version), output.seen()).await?;
+    Ok(output)
+}
+
+/// UTF-16 is decoded in one piece.
+async fn read_whole(cx: &Context, FileInfo { path, size, .. }: &FileInfo) -> Result<Vec<u8>> {
+    let max_bytes = Config::get().edit_max_bytes.get() as u64;
+    if *size > max_bytes {
+        let message = format!("{path} is UTF-16 of over {max_bytes} bytes; read it with a command such as iconv");
+        return Err(Error::new("FS_TOO_LARGE", message));
+    }
+    Ok(fs::read(cx, path.clone(), 0, max_bytes).await?.bytes.to_vec())
 }
 
 fn bounds(arguments: &Arguments, config: &Config) -> Result<Bounds> {

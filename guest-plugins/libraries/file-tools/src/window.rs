@@ -17,6 +17,8 @@ pub struct Bounds {
 pub struct Line {
     pub number: u64,
     pub text: String,
+    #[serde(skip)]
+    pub is_cut: bool,
 }
 
 pub struct Window {
@@ -77,10 +79,12 @@ impl Window {
 
     fn end_line(&mut self) {
         if self.wants_current() {
-            let text = truncate_line(&String::from_utf8_lossy(&self.current), self.bounds.max_line_chars);
+            let whole = String::from_utf8_lossy(&self.current);
+            let text = truncate_line(&whole, self.bounds.max_line_chars);
+            let is_cut = text != whole;
             self.bytes_shown += text.len() + 1;
             let fits = self.bytes_shown <= self.bounds.max_bytes || self.lines.is_empty();
-            self.lines.extend(fits.then_some(Line { number: self.lines_ended + 1, text }));
+            self.lines.extend(fits.then_some(Line { number: self.lines_ended + 1, text, is_cut }));
             self.full = !fits || self.lines.len() == self.bounds.max_lines;
             self.current.clear();
         }

@@ -1,13 +1,15 @@
 use crate::change::Change;
-use crate::{Config, diff};
-use dsh_sdk::fs::{fs, write_intent};
+use crate::encoding::{self, Encoding};
+use crate::replace::Replacement;
+use crate::{Config, diff, edit, normalize};
+use dsh_sdk::fs::{ChangeIntent, Seen, fs, write_intent};
 use dsh_sdk::host::file_types::Precondition;
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::Escalate;
 use dsh_sdk::tools::{Call, Output};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-pub const DESCRIPTION: &str = "Create a file, or replace all of one that you have read. Makes missing folders.";
+pub const DESCRIPTION: &str = "Create a file, or replace one that you have read whole. Makes missing folders.";
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
@@ -65,26 +67,89 @@ pub async fn write_file(
 ) -> Result<WriteOutput> {
     let Arguments { file_path, content, escalate } = arguments;
     let change = Change::begin(cx, call, &file_path, &escalate, |path| format!("write {path}\n{content}")).await?;
-    let expect = write_intent::dispatch(&change.cx, None, change.intent(), async |_, _| Ok(Precondition::Any)).await?;
+    let previous = Previous::read(&change).await;
+    let is_missing = matches!(previous, Previous::Missing);
+    let extra = Some(json!({"missing": is_missing, "byProgram": call.parent_id.is_some()}).to_string());
+    let intent = ChangeIntent { extra, ..change.intent() };
+    let expect = write_intent::dispatch(&change.cx, None, intent, async |_, _| Ok(Precondition::Any)).await?;
     let expect = required.unwrap_or(expect);
-    let (operation, before) = match expect {
-        Precondition::Absent => (Operation::Create, None),
-        _ => read_previous(&change).await,
+
+    let (encoding, before, after) = match previous {
+        Previous::Text { encoding, content: before, version }
+            if expect == Precondition::Any || expect == Precondition::Version(version.clone()) =>
+        {
+            let after = in_style_of(&change.path, &before, &content)?;
+            encoding::check_unknown_bytes(&change.path, &before, &after)?;
+            (encoding, Some(before), after)
+        }
+        _ => (Encoding::Unmarked, None, content.clone().into_bytes()),
     };
-    change.commit(content.as_bytes(), expect).await?;
+    change.commit(&encoding.encode(&after), expect, Seen::Written).await?;
+    let before = before.filter(|before| before.len() <= Config::get().diff_basis_max_bytes.get());
+    let operation = if is_missing { Operation::Create } else { Operation::Update };
+    let before = before.map(|before| String::from_utf8_lossy(&before).into());
     Ok(WriteOutput { path: change.path, operation, before, after: content })
 }
 
-/// Reads the current content, only to describe the change. Errors are ignored, because the write itself reports
-/// whatever prevents it.
-async fn read_previous(change: &Change<'_>) -> (Operation, Option<String>) {
-    let max_bytes = Config::get().diff_basis_max_bytes.get() as u64;
-    match fs::read(&change.cx, change.path.clone(), 0, max_bytes).await {
-        Err(error) if error.is("FS_NOT_FOUND") => (Operation::Create, None),
-        Ok(part) if part.info.size <= max_bytes => {
-            let text = Some(part.bytes.to_vec()).filter(|bytes| !bytes.contains(&0));
-            (Operation::Update, text.map(|bytes| String::from_utf8_lossy(&bytes).into()))
+/// Returns `content` with the line endings of `before`, and with its bytes for the lines that stay. `read` shows
+/// neither, so the model can't repeat them.
+fn in_style_of(path: &str, before: &[u8], content: &str) -> Result<Vec<u8>> {
+    let shown = normalize::text(before);
+    // A `\r\n` in the content can only be deliberate.
+    if shown.as_bytes() == before || content.contains("\r\n") {
+        return Ok(content.into());
+    }
+    if shown == content {
+        return Ok(before.into());
+    }
+    let replaced = Replacement::new(&shown, content, false).and_then(|whole| whole.apply(before, usize::MAX));
+    replaced.map(|(after, _)| after).map_err(|why| edit::to_error(why, path, usize::MAX))
+}
+
+/// What is at the path before the write.
+enum Previous {
+    Missing,
+    Text {
+        encoding: Encoding,
+        content: Vec<u8>,
+        version: String,
+    },
+    /// The file is binary or very large, or it can't be read, in which case the write itself reports why.
+    Other,
+}
+
+impl Previous {
+    async fn read(change: &Change<'_>) -> Self {
+        let max_bytes = Config::get().edit_max_bytes.get() as u64;
+        let part = match fs::read(&change.cx, change.path.clone(), 0, max_bytes).await {
+            Err(error) if error.is("FS_NOT_FOUND") => return Self::Missing,
+            Ok(part) if part.info.size <= max_bytes => part,
+            _ => return Self::Other,
+        };
+        let stored = part.bytes.to_vec();
+        let encoding = Encoding::of(&stored);
+        match encoding.decode(&change.path, &stored) {
+            Ok(content) => Self::Text { encoding, content: content.into(), version: part.info.version },
+            Err(_) => Self::Other,
         }
-        _ => (Operation::Update, None),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_rewrite_keeps_the_line_endings_and_the_bytes_that_were_hidden() {
+        let cases: [(&[u8], &str, &[u8]); 7] = [
+            (b"a\r\nb\r\n", "x\ny\nz\n", b"x\r\ny\r\nz\r\n"),
+            (b"a\r\nb", "x\nb\nc\n", b"x\r\nb\r\nc\r\n"),
+            (b"a\r\nb\nc\r\n", "a\nb\nx\n", b"a\r\nb\nx\r\n"),
+            (b"a\r\n", "a\n", b"a\r\n"),
+            (b"a\r\n", "", b""),
+            (b"a\n", "b\r\n", b"b\r\n"),
+            (b"# \xbc\xc6\na = 1\n", "# \u{fffd}\u{fffd}\na = 2\n", b"# \xbc\xc6\na = 2\n"),
+        ];
+        for (before, content, expected) in cases {
+            assert_eq!(super::in_style_of("f", before, content).unwrap(), expected, "{content:?}");
+        }
     }
 }

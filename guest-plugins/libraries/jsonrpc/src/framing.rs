@@ -1,5 +1,6 @@
 //! Splits a byte stream into messages, however the bytes are chunked.
 
+use crate::{json, message};
 use serde_json::Value;
 
 pub const MAX_MESSAGE_BYTES: usize = 100 << 20;
@@ -40,13 +41,15 @@ impl Reader {
         match self.framing {
             Framing::Lines => {
                 for end in memchr::memchr_iter(b'\n', bytes).map(|at| known + at) {
-                    messages.extend(serde_json::from_slice(&self.buffer[start..end]).ok().filter(Value::is_object));
+                    let line = &self.buffer[start..end];
+                    let parsed = json::parse(line).map_or_else(|error| message::unreadable(line, &error), Some);
+                    messages.extend(parsed.filter(Value::is_object));
                     start = end + 1;
                 }
             }
             Framing::Headers => {
                 while let Some((body, length)) = next_body(&self.buffer[start..])? {
-                    messages.push(serde_json::from_slice(body).map_err(|_| "sent a message that is not JSON")?);
+                    messages.push(json::parse(body).map_err(|_| "sent a message that is not JSON")?);
                     start += length;
                 }
             }

@@ -1,6 +1,7 @@
 //! A JSON-RPC client that talks to a program over its stdin and stdout. [`server`] is the server side.
 
 pub mod framing;
+pub mod json;
 mod lines;
 pub mod message;
 pub mod server;

@@ -1,7 +1,9 @@
 //! Builds and reads JSON-RPC requests, responses and notifications.
 
 use dsh_sdk::{Error, Result, text};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 
 /// The error code for a method that the other side does not have.
 pub const UNKNOWN_METHOD: &str = "RPC_UNKNOWN_METHOD";
@@ -32,6 +34,14 @@ pub fn response(id: &Value, result: Result<Value>) -> Value {
             json!({"jsonrpc": "2.0", "id": id, "error": {"code": number, "message": message, "data": {"code": code}}})
         }
     }
+}
+
+/// If `line` is a response that can't be parsed, such as one that is nested too deeply, returns an error response in its
+/// place. The request would otherwise wait for ever.
+pub(crate) fn unreadable(line: &[u8], cause: &serde_json::Error) -> Option<Value> {
+    let fields: BTreeMap<String, &RawValue> = serde_json::from_slice(line).ok()?;
+    let id = serde_json::from_str(fields.get("id").filter(|_| !fields.contains_key("method"))?.get()).ok()?;
+    Some(response(&id, Err(Error::new(NOT_JSON, format!("its answer can't be read: {cause}")))))
 }
 
 pub fn unknown_method(method: &str) -> Error {

@@ -46,7 +46,10 @@ impl Endpoint {
             follow_redirects: true,
             extra: None,
         };
-        let response = http::send(cx, request).await?;
+        let response = http::send(cx, request).await.map_err(|error| {
+            let extra = error.is("TRANSPORT").then(|| r#"{"unreachable":true}"#.into());
+            Failure { extra, ..error.into() }
+        })?;
         let status = response.status();
         if (200..300).contains(&status) {
             return Ok(response);

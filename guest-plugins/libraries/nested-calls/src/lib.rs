@@ -132,6 +132,9 @@ impl NestedCalls {
         });
         if let Some(outcome) = outcome {
             data["isError"] = outcome.error.is_some().into();
+            if let Some(meta) = &outcome.meta {
+                data["meta"] = serde_json::from_str(meta).unwrap_or_default();
+            }
             data["content"] = serde_json::from_str(&format::encode_content(&outcome.content)?)?;
         }
         session::append(&self.cx.detach(), agent, EventData::other(event_type, &data)?).await.map(drop)

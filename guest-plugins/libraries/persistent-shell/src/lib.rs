@@ -4,9 +4,10 @@ mod output;
 mod shell;
 
 use dsh_sdk::prelude::*;
-use dsh_sdk::shell::env;
-use dsh_sdk::tools::{Call, Tool, ToolKind};
+use dsh_sdk::shell::{INTERRUPTED, env};
+use dsh_sdk::tools::{self, Call, Tool, ToolKind};
 use output::Output;
+use serde_json::{Value, json};
 use shell::{Exit, Shell};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -16,7 +17,7 @@ use std::time::Duration;
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Config {
     timeout_ms: u64,
-    /// How much of the start of the output a result keeps.
+    /// How many bytes of the output a result keeps, from its start and its end.
     max_output_chars: usize,
     /// What the model is told of the tool, in place of the usual.
     description: Option<String>,
@@ -37,6 +38,27 @@ impl State for Shells {}
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {
     command: String,
+    #[expect(dead_code, reason = "displays take it from the logged call")]
+    description: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(transparent)]
+struct Finished {
+    text: String,
+    /// How the command failed, if it did.
+    #[serde(skip)]
+    status: Option<String>,
+}
+
+impl tools::Output for Finished {
+    fn render(&self) -> String {
+        self.text.clone()
+    }
+
+    fn meta(&self) -> Option<Value> {
+        Some(json!({"status": self.status.as_ref()?, "failed": true}))
+    }
 }
 
 /// Registers the tool, which is named after its dialect. The plugin must export `tools::tool`.
@@ -52,7 +74,7 @@ pub fn describe(manifest: &mut Manifest) {
     manifest.optional(env::NAME);
 }
 
-async fn run(cx: &Context, call: &Call, Arguments { command }: Arguments) -> Result<String> {
+async fn run(cx: &Context, call: &Call, Arguments { command, .. }: Arguments) -> Result<Finished> {
     if command.trim().is_empty() || command.contains('\0') {
         return Err(Error::new("INVALID_ARGS", "`command` must have text, and no NUL character"));
     }
@@ -69,19 +91,22 @@ async fn run(cx: &Context, call: &Call, Arguments { command }: Arguments) -> Res
         None => (Shell::start(cx, call).await?, ""),
     };
     let (mut output, limit) = (Output::new(config.max_output_chars), Duration::from_millis(config.timeout_ms));
-    let ending = match cx.with_timeout(limit, async |cx| shell.run(cx, &command, &mut output).await).await {
+    let lost = |status: String| Some((format!("[{status}; the next call gets a new shell]"), status));
+    let failure = match cx.with_timeout(limit, async |cx| shell.run(cx, &command, &mut output).await).await {
         (Ok(Exit::Command(code)), _) => {
             by_agent.borrow_mut().insert(agent.into(), shell);
-            (code != 0).then(|| format!("[exit code: {code}]"))
+            (code != 0).then(|| (format!("[exit code: {code}]"), format!("exit code {code}")))
         }
-        (Ok(Exit::Shell(status)), _) => {
-            Some(format!("[the shell ended with {}; the next call gets a new one]", status.describe()))
-        }
+        (Ok(Exit::Shell(status)), _) => lost(format!("the shell ended with {}", status.describe())),
         (Err(error), has_expired) => {
             shell.stop(cx).await;
-            let timed_out = format!("[timed out after {}ms; the next call gets a new shell]", config.timeout_ms);
-            Some(has_expired.then_some(timed_out).ok_or(error)?)
+            if cx.is_cancelled() {
+                let output = output.render(Some("[the next call gets a new shell]".into()));
+                return Err(Error::new("ABORTED", format!("{INTERRUPTED}\n{output}")));
+            }
+            lost(has_expired.then(|| format!("timed out after {}ms", config.timeout_ms)).ok_or(error)?)
         }
     };
-    Ok(preface.to_string() + &output.render(ending))
+    let (ending, status) = failure.unzip();
+    Ok(Finished { text: preface.to_string() + &output.render(ending), status })
 }

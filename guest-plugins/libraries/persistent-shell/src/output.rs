@@ -1,20 +1,19 @@
-//! Collects the start of one command's output, up to the marker that ends it.
+//! Collects one command's output, up to the marker that ends it.
 
-use dsh_sdk::text;
+use dsh_command_output::{Excerpt, Shown};
 
 /// This many bytes are held back, which is enough for a marker, an exit code and a newline that have only partly
 /// arrived.
 const HELD_BYTES: usize = 64;
 
 pub struct Output {
-    max_chars: usize,
-    kept: Vec<u8>,
+    kept: Excerpt,
     held: Vec<u8>,
 }
 
 impl Output {
-    pub fn new(max_chars: usize) -> Self {
-        Self { max_chars, kept: Vec::new(), held: Vec::new() }
+    pub fn new(max_bytes: usize) -> Self {
+        Self { kept: Excerpt::new(max_bytes), held: Vec::new() }
     }
 
     /// Adds output, and returns the exit code once `marker` has arrived.
@@ -28,16 +27,14 @@ impl Output {
             Some((at, code.parse().ok()?))
         });
         let safe = end.map_or(self.held.len().saturating_sub(HELD_BYTES), |(at, _)| at);
-        // One character more than the limit is kept, so that `render` can tell that the output was cut.
-        let remaining = (self.max_chars.saturating_add(1).saturating_mul(4)).saturating_sub(self.kept.len());
-        self.kept.extend(self.held.drain(..safe).take(remaining));
+        self.kept.push(self.held.drain(..safe).as_slice());
         end.map(|(_, code)| code).inspect(|_| self.held.clear())
     }
 
-    pub fn render(self, ending: Option<String>) -> String {
-        let whole = String::from_utf8_lossy(&[self.kept, self.held].concat()).into_owned();
-        let shown = text::first_chars(&whole, self.max_chars);
-        let cut = (shown.len() < whole.len()).then_some("[output truncated; send it to a file and read that in parts]");
+    pub fn render(mut self, ending: Option<String>) -> String {
+        self.kept.push(&self.held);
+        let Shown { text: shown, is_cut } = self.kept.take(false);
+        let cut = is_cut.then_some("[output truncated; send it to a file and read that in parts]");
         let lines =
             Some(shown.trim_end()).filter(|text| !text.is_empty()).into_iter().chain(cut).chain(ending.as_deref());
         Some(Vec::from_iter(lines).join("\n")).filter(|text| !text.is_empty()).unwrap_or("(no output)".into())
@@ -51,7 +48,7 @@ mod tests {
     #[test]
     fn the_marker_is_found_however_the_output_is_split() {
         let stream = format!("{} M:x\nlastM:-12\n", "é".repeat(100));
-        for (size, max_chars, ending) in [(1, 999, "M:x\nlast"), (7, 999, "M:x\nlast"), (999, 3, "in parts]")] {
+        for (size, max_chars, ending) in [(1, 999, "M:x\nlast"), (7, 999, "M:x\nlast"), (999, 30, "in parts]")] {
             let mut output = Output::new(max_chars);
             assert_eq!(stream.as_bytes().chunks(size).find_map(|piece| output.push(piece, "M:")), Some(-12));
             let shown = output.render(None);

@@ -4,8 +4,10 @@ use dsh_sdk::SandboxMode;
 use dsh_sdk::host::process_types::{Enforcement, ExitStatus};
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::Denial;
-use dsh_sdk::shell::{Captured, SandboxReport, ShellResult};
+use dsh_sdk::shell::{self, Captured, SandboxReport, ShellResult};
+use dsh_sdk::text::add_line;
 use dsh_sdk::tools::Output;
+use serde_json::{Value, json};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -98,38 +100,15 @@ impl From<SandboxReport> for Sandbox {
     }
 }
 
-impl Stream {
-    fn is_empty(&self) -> bool {
-        self.text.is_empty() && !self.truncated
+impl From<&Stream> for Captured {
+    fn from(Stream { text, truncated, spill_path }: &Stream) -> Self {
+        Self { text: text.clone(), truncated: *truncated, spill_path: spill_path.clone() }
     }
-
-    fn append_to(&self, shown: &mut String) {
-        add_line(shown, &self.text);
-        match &self.spill_path {
-            Some(path) => add_line(shown, &format!("[output truncated; full output: {path}]")),
-            None if self.truncated => add_line(shown, "[output truncated; the rest was not saved]"),
-            None => {}
-        }
-    }
-}
-
-fn add_line(text: &mut String, line: &str) {
-    if !text.is_empty() && !text.ends_with('\n') {
-        text.push('\n');
-    }
-    text.push_str(line);
 }
 
 impl Output for FinishedCommand {
     fn render(&self) -> String {
-        let mut shown = String::new();
-        self.stdout.append_to(&mut shown);
-        if !self.stderr.is_empty() {
-            add_line(&mut shown, "[stderr]");
-            self.stderr.append_to(&mut shown);
-        } else if self.stdout.is_empty() {
-            shown.push_str("(no output)");
-        }
+        let mut shown = shell::render(&(&self.stdout).into(), &(&self.stderr).into());
         if let Some(Sandbox { suspected: Some(denial), mode, .. }) = self.sandbox {
             add_line(&mut shown, &denial.notice(mode, self.can_escalate));
         }
@@ -143,13 +122,21 @@ impl Output for FinishedCommand {
         }
         shown
     }
+
+    fn meta(&self) -> Option<Value> {
+        let status = match (&self.signal, self.exit_code) {
+            _ if self.timed_out => format!("timed out after {}ms", self.timeout_ms),
+            (Some(signal), _) => format!("killed by {signal}"),
+            (None, code) => format!("exit code {}", code.filter(|code| *code != 0)?),
+        };
+        Some(json!({"status": status, "failed": true}))
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use dsh_sdk::schema;
-    use serde_json::json;
 
     fn result(stdout: &str, stderr: &str, status: ExitStatus) -> ShellResult {
         let whole = |text: &str| Captured { text: text.into(), truncated: false, spill_path: None };

@@ -3,19 +3,19 @@
 mod finished;
 mod output;
 
-use dsh_sdk::available;
 use dsh_sdk::jobs::{JobSpec, launcher};
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::{Escalate, policy};
 use dsh_sdk::shell::{ShellRequest, background, env, shell};
 use dsh_sdk::tools::{Call, Tool, ToolKind};
+use dsh_sdk::{available, extra};
 use finished::FinishedCommand;
 use output::CommandOutput;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Config {
-    /// False takes `run_in_background` away.
+    /// False takes `run_in_background` away, and a slow command is then ended rather than made a job.
     enable_run_in_background: Option<bool>,
 }
 impl State for Config {}
@@ -32,7 +32,7 @@ struct Arguments {
     /// What it does, in a few words, for the user.
     #[expect(dead_code, reason = "displays take it from the logged call")]
     description: Option<String>,
-    /// Raise it for slow builds and tests.
+    /// Kills it after this long. Without it, a slow command becomes a background job.
     #[serde(rename = "timeoutMs")]
     timeout_ms: Option<f64>,
     /// Where it runs; by default the workspace.
@@ -56,8 +56,9 @@ pub fn describe(manifest: &mut Manifest) {
 async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<CommandOutput> {
     arguments.check().map_err(|why| Error::new("INVALID_ARGS", why))?;
     let Arguments { command, timeout_ms, workdir, run_in_background, escalate, .. } = arguments;
-    let is_job = run_in_background == Some(true);
-    if is_job && !(Config::get().allows_background() && available(launcher::NAME) && available(background::NAME)) {
+    let (is_job, has_jobs) =
+        (run_in_background == Some(true), Config::get().allows_background() && available(launcher::NAME));
+    if is_job && !(has_jobs && available(background::NAME)) {
         let why = "`run_in_background` is not available; end the command with `> FILE 2>&1 &` and read the file later";
         return Err(Error::new("INVALID_ARGS", why));
     }
@@ -69,14 +70,21 @@ async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<CommandO
     let agent = call.agent.clone();
     let env = if available(env::NAME) { env::variables(cx, agent.clone()).await? } else { Vec::new() };
     let timeout_ms = timeout_ms.map(|limit| limit.ceil() as u64);
-    let request =
+    let mut request =
         ShellRequest { dialect: call.name.clone(), command, cwd, timeout_ms, env, stdin: None, agent, extra: None };
     if is_job {
         let (agent, label) = (call.agent()?.into(), request.command.clone());
         let spec = JobSpec { agent, kind: call.name.clone(), label, awaited: false, extra: None };
         return Ok(CommandOutput::job(launcher::start(cx, spec, background::prepare(cx, request).await?).await?));
     }
-    let finished = FinishedCommand::new(shell::run(cx, request).await?, available(policy::NAME));
+    if has_jobs && timeout_ms.is_none() {
+        extra::set(&mut request.extra, "jobKind", call.name.as_str());
+    }
+    let result = shell::run(cx, request).await?;
+    if let Some(id) = extra::get_as(&result.extra, "jobId") {
+        return Ok(CommandOutput::still_running(id, result));
+    }
+    let finished = FinishedCommand::new(result, available(policy::NAME));
     if let Some((denial, mode)) = finished.denial() {
         denial.warn_user(mode);
     }

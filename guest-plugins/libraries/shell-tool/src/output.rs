@@ -2,13 +2,22 @@
 
 use crate::finished::FinishedCommand;
 use dsh_sdk::prelude::*;
+use dsh_sdk::shell::{self, Captured, ShellResult};
+use dsh_sdk::text::add_line;
 use dsh_sdk::tools::Output;
+use serde_json::{Value, json};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(untagged, rename_all_fields = "camelCase")]
 pub enum CommandOutput {
     Foreground(FinishedCommand),
-    Background { kind: Kind, job_id: String },
+    Background {
+        kind: Kind,
+        job_id: String,
+        /// What the model is told of a command that became a job because it was slow.
+        #[serde(skip)]
+        report: Option<String>,
+    },
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -19,7 +28,20 @@ pub enum Kind {
 
 impl CommandOutput {
     pub fn job(job_id: String) -> Self {
-        Self::Background { kind: Kind::Background, job_id }
+        Self::Background { kind: Kind::Background, job_id, report: None }
+    }
+
+    pub fn still_running(job_id: String, ShellResult { stdout, stderr, timeout_ms, .. }: ShellResult) -> Self {
+        // The file with the whole output is named when the job ends.
+        let [stdout, stderr] = [stdout, stderr].map(|stream| Captured { truncated: false, ..stream });
+        let mut report = shell::render(&stdout, &stderr);
+        let advice =
+            "Wait for it with job_output before you rely on it or give your final answer, or end it with job_kill";
+        add_line(
+            &mut report,
+            &format!("[still running after {timeout_ms}ms, now as background job {job_id}. {advice}]"),
+        );
+        Self::Background { kind: Kind::Background, job_id, report: Some(report) }
     }
 }
 
@@ -27,7 +49,17 @@ impl Output for CommandOutput {
     fn render(&self) -> String {
         match self {
             Self::Foreground(finished) => finished.render(),
+            Self::Background { report: Some(report), .. } => report.clone(),
             Self::Background { job_id, .. } => format!("started background job {job_id}"),
+        }
+    }
+
+    fn meta(&self) -> Option<Value> {
+        match self {
+            Self::Foreground(finished) => finished.meta(),
+            Self::Background { job_id, .. } => {
+                Some(json!({"status": format!("runs as job {job_id}"), "failed": false}))
+            }
         }
     }
 }
@@ -36,7 +68,6 @@ impl Output for CommandOutput {
 mod tests {
     use super::*;
     use dsh_sdk::schema;
-    use serde_json::json;
 
     #[test]
     fn a_job_has_its_documented_shape_and_fits_the_schema() {

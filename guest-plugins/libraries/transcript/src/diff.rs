@@ -47,8 +47,7 @@ pub fn between(title: &str, old: &str, new: &str) -> Vec<Line> {
 }
 
 /// Builds the diff from a tool result's metadata, `{diffs: [{path, oldText, newText}], truncated?}`.
-pub(crate) fn from_tool_meta(meta: &str) -> Vec<Line> {
-    let meta: Value = serde_json::from_str(meta).unwrap_or_default();
+pub(crate) fn from_tool_meta(meta: &Value) -> Vec<Line> {
     let hunks = meta["diffs"].as_array().into_iter().flatten().flat_map(|hunk| {
         let [path, old, new] = ["path", "oldText", "newText"].map(|key| hunk[key].as_str().unwrap_or_default());
         between(path, old, new)

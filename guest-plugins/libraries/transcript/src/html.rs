@@ -48,17 +48,23 @@ fn entry(entry: &Entry) -> String {
     }
 }
 
-/// Calls that changed a file or failed are shown expanded.
+/// Calls that changed a file, failed or made other calls are shown expanded.
 fn call(call: &Call) -> String {
     let (open, result) = match &call.result {
         None => ("", String::new()),
-        Some(outcome) if outcome.is_error => (" open", pre("failed", &outcome.text)),
+        Some(outcome) if outcome.has_failed => (" open", pre("failed", &outcome.text)),
         Some(outcome) if outcome.diff.is_empty() => ("", pre("", &outcome.text)),
         Some(outcome) => (" open", format!("<pre>{}</pre>", outcome.diff.iter().map(diff_line).collect::<String>())),
     };
     let (name, main_argument) = (escaped(&call.name), escaped(&one_line(&call.main_argument, MAIN_ARGUMENT_CHARS)));
-    let summary = format!("<b>{name}</b> <code>{main_argument}</code> ({})", call.status());
-    format!("<details{open}><summary>{summary}</summary>{}{result}</details>", pre("arguments", &call.arguments))
+    let summary = format!("<b>{name}</b> <code>{main_argument}</code> ({})", escaped(&call.status()));
+    let inner: String = call.inner.iter().map(|(by, calls)| inner_calls(by, calls)).collect();
+    let open = if inner.is_empty() { open } else { " open" };
+    format!("<details{open}><summary>{summary}</summary>{}{inner}{result}</details>", pre("arguments", &call.arguments))
+}
+
+fn inner_calls(by: &str, calls: &[Call]) -> String {
+    format!("<blockquote><p>{}:</p>{}</blockquote>", escaped(by), calls.iter().map(call).collect::<String>())
 }
 
 fn diff_line(line: &diff::Line) -> String {

@@ -1,6 +1,7 @@
 //! A stored session as people read it. [`Transcript::read`] turns a log into entries, and one module for each format
 //! writes them out. All logged text is untrusted: no format lets it act as anything but text.
 
+mod call;
 pub mod diff;
 pub mod html;
 pub mod humanize;
@@ -12,7 +13,8 @@ pub mod terminal;
 mod tests;
 pub mod titles;
 
-pub use read::{events, main_argument, text_of, title};
+pub use call::{Call, CallResult, main_argument};
+pub use read::{events, text_of, title};
 
 use dsh_sdk::llm::Usage;
 use dsh_sdk::session::{CancelCause, Header, TurnEndReason};
@@ -58,21 +60,6 @@ pub enum Entry {
     },
 }
 
-pub struct Call {
-    pub name: String,
-    /// The argument that best describes the call.
-    pub main_argument: String,
-    pub arguments: String,
-    pub result: Option<CallResult>,
-}
-
-pub struct CallResult {
-    pub text: String,
-    pub is_error: bool,
-    pub diff: Vec<diff::Line>,
-    pub milliseconds: u64,
-}
-
 #[derive(Clone, Copy, Default)]
 pub struct Cost {
     pub steps: u64,
@@ -109,6 +96,25 @@ impl Transcript {
         self.title.as_deref().unwrap_or(&self.header.id)
     }
 
+    /// Puts the calls of a subagent under the call that started it.
+    pub fn add_subagent(&mut self, child: Self) {
+        let prompt =
+            child.entries.iter().find_map(|entry| if let Entry::Prompt(text) = entry { Some(text) } else { None });
+        let calls =
+            self.entries.iter_mut().filter_map(|entry| if let Entry::Call(call) = entry { Some(call) } else { None });
+        // Several calls may have been running. The subagent's prompt is among the arguments of its own.
+        let running = calls.filter(|call| call.was_running_at(child.header.created_at));
+        let Some(parent) =
+            running.max_by_key(|call| (prompt.is_some_and(|text| call.has_argument(text)), call.inner.is_empty()))
+        else {
+            return;
+        };
+        let by = format!("subagent {}", child.header.id);
+        let own =
+            child.entries.into_iter().filter_map(|entry| if let Entry::Call(call) = entry { Some(call) } else { None });
+        parent.inner.push((by, own.collect()));
+    }
+
     /// Labelled facts about the whole session.
     pub fn facts(&self) -> Vec<(&'static str, String)> {
         let Self { header, models, turns, total, .. } = self;
@@ -134,16 +140,6 @@ impl Entry {
             Self::OtherEvent(text) => Some(text.clone()),
             Self::TurnEnd { outcome, cost, .. } => Some(format!("{outcome}: {}, {cost}", count(cost.steps, "step"))),
             _ => None,
-        }
-    }
-}
-
-impl Call {
-    fn status(&self) -> String {
-        match &self.result {
-            None => "no result".into(),
-            Some(outcome) if outcome.is_error => format!("failed, {}", duration(outcome.milliseconds)),
-            Some(outcome) => duration(outcome.milliseconds),
         }
     }
 }

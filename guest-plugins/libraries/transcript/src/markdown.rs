@@ -33,12 +33,18 @@ fn call(call: &Call) -> String {
         [] => format!("\n{}", fenced("text", &outcome.text)),
         lines => format!("\n{}", fenced("diff", &diff::joined(lines))),
     });
+    let inner: String = call.inner.iter().map(|(by, calls)| inner_calls(by, calls)).collect();
     format!(
-        "**{name}** {main_argument} ({})\n\n{}{}",
-        call.status(),
+        "**{name}** {main_argument} ({})\n\n{}{inner}{}",
+        inline(&call.status()),
         fenced("json", &call.arguments),
         result.unwrap_or_default()
     )
+}
+
+fn inner_calls(by: &str, calls: &[Call]) -> String {
+    let blocks = Vec::from_iter([format!("*{}:*\n", inline(by))].into_iter().chain(calls.iter().map(call)));
+    format!("\n{}", blocks.join("\n").lines().map(|line| format!("> {line}\n")).collect::<String>())
 }
 
 /// People and models write Markdown, which is kept unless it might hold a tag or a link. The text goes in a block

@@ -1,7 +1,7 @@
 //! Turns the lines of a log into a transcript's entries.
 
 use crate::humanize::{duration, one_line};
-use crate::{Call, CallResult, Cost, Entry, Transcript, diff};
+use crate::{Call, CallResult, Cost, Entry, Transcript};
 use dsh_sdk::llm::{Block, Content, Message, Source, ToolCallBlock};
 use dsh_sdk::session::format::Line;
 use dsh_sdk::session::{
@@ -12,8 +12,7 @@ use serde_json::Value;
 use std::collections::BTreeMap;
 
 const TITLE_CHARS: usize = 80;
-/// The arguments that best describe a call, in order of preference.
-const MAIN_ARGUMENTS: [&str; 8] = ["command", "code", "pattern", "file_path", "path", "url", "description", "plan"];
+const FROM_CODE: &str = "called from code";
 
 /// Returns the events of a log, without the chunks, which its messages repeat. The archive has checked that the lines
 /// parse.
@@ -59,12 +58,23 @@ pub fn text_of(message: &Message) -> String {
 
 impl Transcript {
     pub fn read(header: Header, log: &str) -> Self {
+        Self::read_from(header, log, 0)
+    }
+
+    /// Like [`Transcript::read`], without what the session copied from its parent.
+    pub fn read_own(header: Header, log: &str) -> Self {
+        let start = header.seed_length.unwrap_or(0);
+        Self::read_from(header, log, start)
+    }
+
+    fn read_from(header: Header, log: &str, start: u64) -> Self {
         let (models, entries) = (Vec::new(), Vec::new());
         let transcript = Self { header, title: title(log), models, turns: 0, total: Cost::default(), entries };
         let mut reader =
             Reader { transcript, turn: Cost::default(), turn_began: 0, step_began: 0, open_calls: BTreeMap::new() };
         // Replacements only shorten what the model sees, so the transcript shows the original events.
-        let originals = events(log).filter(|event| !matches!(event.surface, Some(SurfaceOp::Replace(_))));
+        let originals =
+            events(log).filter(|event| event.seq >= start && !matches!(event.surface, Some(SurfaceOp::Replace(_))));
         originals.for_each(|event| reader.add(event));
         reader.transcript
     }
@@ -75,13 +85,17 @@ struct Reader {
     turn: Cost,
     turn_began: u64,
     step_began: u64,
-    /// The entry index and start time of each call that has no result yet, by call id.
-    open_calls: BTreeMap<String, (usize, u64)>,
+    /// The entry index of each call that has no result yet, by call id.
+    open_calls: BTreeMap<String, usize>,
 }
 
 impl Reader {
     fn push(&mut self, entry: Entry) {
         self.transcript.entries.push(entry);
+    }
+
+    fn open_call(&mut self, id: &str) -> Option<&mut Call> {
+        if let Entry::Call(call) = &mut self.transcript.entries[*self.open_calls.get(id)?] { Some(call) } else { None }
     }
 
     fn add(&mut self, Event { time, data, .. }: Event) {
@@ -109,11 +123,12 @@ impl Reader {
             }),
             EventData::AssistantMessage(reply) => self.add_reply(reply, time),
             EventData::ToolCall(event) => {
-                if let Some((_, began)) = self.open_calls.get_mut(&event.call.id) {
-                    *began = time;
-                }
+                self.open_call(&event.call.id).into_iter().for_each(|call| call.began = Some(time));
             }
             EventData::ToolResult(result) => self.add_result(result, time),
+            EventData::Other(other) if other.kind == "tool/code-dispatch" => {
+                self.add_call_from_code(&serde_json::from_str(&other.data).unwrap_or_default());
+            }
             EventData::Other(other) => {
                 let data = serde_json::from_str(&other.data).unwrap_or_default();
                 let is_initial = self.transcript.turns == 0 && other.kind == SandboxModeEvent::TYPE;
@@ -142,10 +157,8 @@ impl Reader {
                 Block::Text(text) if !text.trim().is_empty() => self.push(Entry::Reply(text)),
                 Block::Reasoning(text) if !text.trim().is_empty() => self.push(Entry::Reasoning(text)),
                 Block::ToolCall(ToolCallBlock { id, name, arguments }) => {
-                    self.open_calls.insert(id, (self.transcript.entries.len(), time));
-                    let parsed = serde_json::from_str::<Value>(&arguments).unwrap_or_default();
-                    let main_argument = main_argument(&parsed).unwrap_or(&arguments).into();
-                    self.push(Entry::Call(Call { name, main_argument, arguments, result: None }));
+                    self.open_calls.insert(id, self.transcript.entries.len());
+                    self.push(Entry::Call(Call::new(name, arguments)));
                 }
                 _ => {}
             }
@@ -154,18 +167,19 @@ impl Reader {
 
     fn add_result(&mut self, ToolResult { message, meta, .. }: ToolResult, time: u64) {
         let Some(Block::ToolResult(block)) = message.content.first() else { return };
-        let Some((index, began)) = self.open_calls.remove(&block.call_id) else { return };
-        if let Entry::Call(call) = &mut self.transcript.entries[index] {
-            let (text, diff) = (text_of(&message), meta.as_deref().map(diff::from_tool_meta).unwrap_or_default());
-            call.result =
-                Some(CallResult { text, is_error: block.is_error, diff, milliseconds: time.saturating_sub(began) });
-        }
+        let Some(call) = self.open_call(&block.call_id) else { return };
+        let meta = meta.and_then(|meta| serde_json::from_str(&meta).ok()).unwrap_or_default();
+        (call.result, call.ended) = (Some(CallResult::new(text_of(&message), block.is_error, &meta)), Some(time));
+        self.open_calls.remove(&block.call_id);
     }
-}
 
-/// Returns the argument that best describes a call.
-pub fn main_argument(arguments: &Value) -> Option<&str> {
-    MAIN_ARGUMENTS.iter().find_map(|name| arguments[name].as_str())
+    fn add_call_from_code(&mut self, data: &Value) {
+        let Some(Call { inner, .. }) = self.open_call(data["rootCallId"].as_str().unwrap_or_default()) else { return };
+        if inner.is_empty() {
+            inner.push((FROM_CODE.into(), Vec::new()));
+        }
+        inner[0].1.push(Call::from_code(data));
+    }
 }
 
 /// A setting that can't be parsed is shown as it was logged.
@@ -191,9 +205,6 @@ fn describe_other_event(event_type: &str, data: &Value) -> Option<String> {
         "command/run" => format!("/{} {}", text("/name"), text("/args").trim()),
         "command/done" if !text("/text").is_empty() => text("/text").into(),
         "compaction/summary" => "earlier messages were summarised for the model".into(),
-        "tool/code-dispatch" => {
-            format!("called from code: {} {}", text("/name"), main_argument(&data["arguments"]).unwrap_or(""))
-        }
         _ => return None,
     })
 }

@@ -50,6 +50,17 @@ impl Style {
         self.block(margin, BRIEF_LINES, text.trim_end().lines().map(|line| (code, line)))
     }
 
+    /// Like `brief`, but it keeps the end too, where a command says how it went.
+    fn both_ends(self, code: &str, margin: &str, text: &str) -> String {
+        let mut lines = Vec::from_iter(text.trim_end().lines().map(|line| (code, line)));
+        let omitted = lines.len().saturating_sub(BRIEF_LINES);
+        let notice = format!("… {}", count(omitted as u64, "more line"));
+        if omitted > 0 && !self.full {
+            lines.splice(BRIEF_LINES / 2..BRIEF_LINES / 2 + omitted, [(DIM, notice.as_str())]);
+        }
+        self.block(margin, usize::MAX, lines.into_iter())
+    }
+
     fn block<'a>(self, margin: &str, limit: usize, mut lines: impl Iterator<Item = (&'a str, &'a str)>) -> String {
         let (limit, columns) = if self.full { (usize::MAX, usize::MAX) } else { (limit, BRIEF_COLUMNS) };
         // A diff's heading is a path, which may hold a line break.
@@ -75,13 +86,26 @@ impl Style {
 
     fn call(self, call: &Call) -> String {
         let [name, main_argument] = [&call.name, &call.main_argument].map(|text| one_line(text, BRIEF_COLUMNS));
-        let status = self.paint(DIM, &format!("({})", call.status()));
+        let has_failed = call.result.as_ref().is_some_and(|result| result.has_failed);
+        let status =
+            self.paint(if has_failed { RED } else { DIM }, &format!("({})", one_line(&call.status(), BRIEF_COLUMNS)));
         let arguments = if self.full { self.whole(DIM, "    ", &call.arguments) } else { String::new() };
         let result = call.result.as_ref().map(|outcome| match &outcome.diff[..] {
-            [] => self.brief(if outcome.is_error { RED } else { DIM }, "  │ ", &outcome.text),
+            [] => self.both_ends(if outcome.is_error { RED } else { DIM }, "  │ ", &outcome.text),
             lines => self.diff("  │ ", lines),
         });
-        format!("• {} {main_argument} {status}\n{arguments}{}", self.paint(BOLD, &name), result.unwrap_or_default())
+        let inner: String = call.inner.iter().map(|(by, calls)| self.inner_calls(by, calls)).collect();
+        format!(
+            "• {} {main_argument} {status}\n{arguments}{inner}{}",
+            self.paint(BOLD, &name),
+            result.unwrap_or_default()
+        )
+    }
+
+    fn inner_calls(self, by: &str, calls: &[Call]) -> String {
+        let shown: String =
+            [self.line(DIM, &format!("· {by}:"))].into_iter().chain(calls.iter().map(|call| self.call(call))).collect();
+        shown.lines().map(|line| format!("    {line}\n")).collect()
     }
 
     fn entry(self, entry: &Entry) -> String {

@@ -21,6 +21,7 @@ fn log(text: &str) -> String {
         ("user/message", message("user", json!({"kind": "plugin", "plugin": text}), said.clone())),
         ("user/message", message("user", json!({"kind": "user"}), said.clone())),
         ("assistant/message", json!({"turn": 1, "step": 1, "message": reply, "usage": usage})),
+        ("tool/call", json!({"turn": 1, "step": 1, "callId": "c", "name": text, "arguments": "{}"})),
         ("tool/result", json!({"turn": 1, "step": 1, "message": result, "meta": meta})),
         ("command/run", json!({"name": text})),
         ("turn/end", json!({"turn": 1, "reason": {"kind": "error", "error": {"code": "E", "message": text}}})),
@@ -44,7 +45,7 @@ Session     s
 Folder      x
 Started     1970-01-01 00:00 UTC
 Model       p/x
-Total       1 turn, 1 step, 1,200 tokens in (1,000 cached), 7 out, 700 ms
+Total       1 turn, 1 step, 1,200 tokens in (1,000 cached), 7 out, 800 ms
 
 ── Turn 1, 1970-01-01 00:00 UTC
 · note from x: x
@@ -60,7 +61,7 @@ step 1: 1,200 tokens in (1,000 cached), 7 out, 300 ms
   │ +x
 · /x
 
-✗ failed (E: x): 1 step, 1,200 tokens in (1,000 cached), 7 out, 700 ms
+✗ failed (E: x): 1 step, 1,200 tokens in (1,000 cached), 7 out, 800 ms
 ";
     assert_eq!(terminal::write(&transcript("x"), PLAIN), expected);
 }

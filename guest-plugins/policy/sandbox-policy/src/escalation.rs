@@ -4,20 +4,13 @@ use crate::effective_mode::EffectiveMode;
 use dsh_sdk::approval::{Answer, Policy, Question, approval};
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::Escalation;
-use dsh_sdk::{SandboxMode, available, warn};
+use dsh_sdk::{available, warn};
 use std::sync::Once;
 
 /// Returns `Ok` only if the user allows the call.
-pub async fn approve(cx: &Context, current: SandboxMode, request: Escalation) -> Result<()> {
+pub async fn approve(cx: &Context, request: Escalation) -> Result<()> {
     let Escalation { agent, tool_name, call_id, mode, justification, detail, .. } = request;
     let wanted = mode.name();
-    if mode <= current {
-        let current = current.name();
-        return refuse(format!(
-            "{wanted} is not wider than the current mode, {current}; repeat the call without sandbox_permissions \
-             and justification"
-        ));
-    }
     let question = Question {
         agent: agent.clone(),
         tool_name,

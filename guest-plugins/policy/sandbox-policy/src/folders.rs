@@ -15,6 +15,8 @@ pub struct AgentFolders {
     readable: Vec<String>,
     /// A subagent's spill folder, which the confinement that it inherits can't have named.
     own_spill: Option<String>,
+    /// The id of a session that is stored, and so has a temp folder that outlasts the run.
+    stored_as: Option<String>,
     /// The temp folder and its path. Dropping the folder ends what the agent's commands left running.
     temp: OnceCell<(Folder, String)>,
 }
@@ -22,13 +24,14 @@ pub struct AgentFolders {
 impl AgentFolders {
     pub async fn resolve(cx: &Context, config: &Config, agent: Option<&str>) -> Result<Self> {
         let mut workspace = config.workspace_root.clone();
-        let (mut readable, mut own_spill, mut is_subagent) = (Vec::new(), None, false);
+        let (mut readable, mut own_spill, mut stored_as, mut is_subagent) = (Vec::new(), None, None, false);
         if let Some(agent) = agent {
             let header = log::header_of(cx, agent.into()).await?;
             is_subagent = header.is_subagent();
             workspace = header.cwd.clone().or(workspace);
             if available(persistence::NAME) {
                 let file = persistence::locate(cx, header).await?;
+                stored_as = Some(agent.into());
                 readable.extend(file.map(|file| readable_log_path(&file, agent).into()));
             }
             if available(spill::NAME) {
@@ -41,12 +44,12 @@ impl AgentFolders {
             readable.extend(skill::folders::readable(cx).await?);
         }
         let roots = workspace.into_iter().chain(config.additional_roots.iter().cloned()).collect();
-        Ok(Self { is_subagent, roots, readable, own_spill, temp: OnceCell::new() })
+        Ok(Self { is_subagent, roots, readable, own_spill, stored_as, temp: OnceCell::new() })
     }
 
     pub fn make_temp(&self) -> Result<()> {
         if self.temp.get().is_none() {
-            let folder = Folder::create()?;
+            let folder = self.stored_as.as_deref().map_or_else(Folder::create, Folder::open)?;
             let path = folder.path();
             self.temp.get_or_init(|| (folder, path));
         }

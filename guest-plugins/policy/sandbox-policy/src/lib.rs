@@ -103,8 +103,11 @@ impl policy::Guest for SandboxPolicy {
     async fn escalate(cx: &Context, request: Escalation) -> Result<Context> {
         let (this, agent, mode) = (Self::get(), Some(request.agent.clone()), request.mode);
         let current = this.confinement(cx, &agent).await?;
+        if mode <= current.mode {
+            return cx.confine(&current);
+        }
         escalation::refuse_if_planning(this.effective_mode(cx, &agent).await?)?;
-        escalation::approve(cx, current.mode, request).await?;
+        escalation::approve(cx, request).await?;
         // Plan mode may have begun while the question was open.
         escalation::refuse_if_planning(this.effective_mode(cx, &agent).await?)?;
         cx.confine(&Confinement { mode, ..current })

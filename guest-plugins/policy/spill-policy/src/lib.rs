@@ -3,7 +3,7 @@
 use dsh_sdk::llm::Content;
 use dsh_sdk::prelude::*;
 use dsh_sdk::tools::{self, FinishedCall, Review, Traits, Verdict};
-use dsh_sdk::{ListenOptions, Next, spill, text};
+use dsh_sdk::{ListenOptions, Next, spill};
 
 struct SpillPolicy;
 export!(SpillPolicy: tools::post_execute);
@@ -53,8 +53,8 @@ async fn spill_if_long(
         Verdict::ReplaceValue(_) | Verdict::Block(_) => None,
     };
     if let Some(long) = long {
-        match spill::save(cx, agent.as_deref(), &tool, &long).await {
-            Ok(path) => review.verdict = Verdict::ReplaceContent(vec![Content::Text(preview(&long, &path, cap))]),
+        match spill::shorten(cx, agent.as_deref(), &tool, &long, cap).await {
+            Ok(preview) => review.verdict = Verdict::ReplaceContent(vec![Content::Text(preview)]),
             Err(error) => dsh_sdk::warn!("a long result of {tool} stays whole, as it could not be saved: {error}"),
         }
     }
@@ -66,13 +66,6 @@ fn text_over(cap: usize, content: &[Content]) -> Option<String> {
     let texts = content.iter().map(|part| if let Content::Text(text) = part { Some(text.as_str()) } else { None });
     let texts: Vec<&str> = texts.collect::<Option<_>>()?;
     (texts.iter().map(|text| text.len()).sum::<usize>() > cap).then(|| texts.concat())
-}
-
-/// The start and the end of `long` around a notice. It fits in `cap`, unless the notice alone is longer.
-fn preview(long: &str, path: &str, cap: usize) -> String {
-    let notice = format!("\n\n[Cut here. All {} bytes are in {path} for read or grep.]\n\n", long.len());
-    let room = cap.saturating_sub(notice.len());
-    [text::head(long, room.div_ceil(2)), &notice, text::tail(long, room / 2)].concat()
 }
 
 #[cfg(test)]
@@ -87,15 +80,5 @@ mod tests {
         assert_eq!(text_over(4, &[text("ab"), text("cd")]), None);
         assert_eq!(text_over(3, &[text("ab"), text("cd")]).as_deref(), Some("abcd"));
         assert_eq!(text_over(1, &[text("ab"), other]), None);
-    }
-
-    #[test]
-    fn a_preview_keeps_both_ends_and_the_path_within_the_cap() {
-        let long = format!("start{}end", "中".repeat(1000));
-        for cap in 100..200 {
-            let shown = preview(&long, "/spill/a.txt", cap);
-            assert!(shown.len() <= cap && shown.starts_with("start") && shown.ends_with("end"), "{shown}");
-        }
-        assert!(preview(&long, "/spill/a.txt", 0).contains("3008 bytes are in /spill/a.txt"));
     }
 }

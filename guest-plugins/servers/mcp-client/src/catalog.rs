@@ -14,19 +14,34 @@ const MAX_PAGES: usize = 100;
 pub struct ListedTool {
     pub name: String,
     pub description: Option<String>,
+    #[serde(default)]
     pub input_schema: Value,
     #[serde(default)]
     pub annotations: Value,
 }
 
+impl ListedTool {
+    /// A tool without a schema takes any arguments.
+    pub fn read(listed: Value) -> Result<Self> {
+        let name = listed["name"].clone();
+        let mut tool =
+            Self::deserialize(listed).map_err(|error| Error::new("MCP_MALFORMED", format!("{name}: {error}")))?;
+        if tool.input_schema.is_null() || tool.input_schema.is_object() && tool.input_schema["type"].is_null() {
+            tool.input_schema["type"] = "object".into();
+        }
+        Ok(tool)
+    }
+}
+
+/// The tools are read one by one, so that a bad one spoils no other.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Page {
-    tools: Vec<ListedTool>,
+    tools: Vec<Value>,
     next_cursor: Option<String>,
 }
 
-pub async fn list(cx: &Context, connection: &Connection) -> Result<Vec<ListedTool>> {
+pub async fn list(cx: &Context, connection: &Connection) -> Result<Vec<Value>> {
     let (mut tools, mut params) = (Vec::new(), connection.has_tools.then(|| json!({})));
     for _ in 0..MAX_PAGES {
         let Some(asked) = params else { return Ok(tools) };

@@ -164,7 +164,7 @@ impl Session {
 
     fn receive(&self, json: &[u8]) -> Result<()> {
         let message: Value =
-            serde_json::from_slice(json).map_err(|_| Error::new("MCP_HTTP", "it did not answer in JSON"))?;
+            dsh_jsonrpc::json::parse(json).map_err(|_| Error::new("MCP_HTTP", "it did not answer in JSON"))?;
         if let Some(version) = message["result"]["protocolVersion"].as_str() {
             self.headers.borrow_mut().entry("mcp-protocol-version").or_insert(version.into());
         }

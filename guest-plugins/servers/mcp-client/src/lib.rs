@@ -105,10 +105,8 @@ impl Client {
         Ok(())
     }
 
-    async fn register_tool(
-        &'static self,
-        ListedTool { name, description, input_schema, annotations }: ListedTool,
-    ) -> Result<Effect> {
+    async fn register_tool(&'static self, listed: Value) -> Result<Effect> {
+        let ListedTool { name, description, input_schema, annotations } = ListedTool::read(listed)?;
         let is_read_only = annotations["readOnlyHint"] == true;
         let tool = Tool::new(&catalog::public_name(&self.config.server_name, &name), description.unwrap_or_default());
         let body = async move |cx: &Context, call: Call| self.call(cx, &name, is_read_only, &call.arguments).await;

@@ -6,8 +6,10 @@ use dsh_sdk::host::zstd::{self, FramesEnd};
 use dsh_sdk::session::{Header, format};
 use dsh_sdk::{Error, Result};
 
-/// The limit on a log's uncompressed size. It leaves room within the 256 MB that may pass between the bundled rows.
-pub const MAX_LOG_BYTES: u64 = 240 << 20;
+/// The limit on a log's uncompressed size. Opening a log holds up to three copies of it, in a memory of 4 GiB.
+pub const MAX_LOG_BYTES: u64 = 1 << 30;
+/// Room for the lines that end an interrupted turn, so that adding them does not move the whole log.
+const CLOSERS_BYTES: usize = 256 << 10;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 const FRAME_MAGIC: &[u8] = &[0x28, 0xB5, 0x2F, 0xFD];
 
@@ -69,7 +71,7 @@ pub fn read(id: &str, bytes: &[u8], compression: Compression) -> Result<Contents
 fn read_plain(id: &str, bytes: &[u8]) -> Result<Contents> {
     let start = header_length(bytes)?;
     let end = bytes.iter().rposition(|byte| *byte == b'\n').map_or(start, |last| last + 1);
-    let mut scan = Scan::new(id, bytes.len());
+    let mut scan = Scan::new(id, bytes.len() + CLOSERS_BYTES);
     let bad_line = scan.feed(&bytes[start..end])?;
     let recovered_start = scan.lines.len();
     let (valid_bytes, tail) = match bad_line {
@@ -89,7 +91,7 @@ fn read_frames(id: &str, bytes: &[u8]) -> Result<Contents> {
     if unpacked as u64 > MAX_LOG_BYTES || frames.end == FramesEnd::Clean && valid_bytes < bytes.len() {
         return Err(too_large());
     }
-    let mut scan = Scan::new(id, unpacked);
+    let mut scan = Scan::new(id, unpacked + CLOSERS_BYTES);
     let bad_line = scan.feed(&frames.content[header_length(&frames.content)?..])?;
     let (recovered_start, tail_bytes) = (scan.lines.len(), &bytes[valid_bytes..]);
     let tail = match (bad_line, frames.end) {

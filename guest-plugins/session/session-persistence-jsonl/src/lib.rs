@@ -23,6 +23,8 @@ use std::rc::Rc;
 use std::time::Duration;
 use writer::Writer;
 
+/// A session stops this far short of the largest log that can be opened, since its last step still adds to it.
+const MAX_SESSION_BYTES: u64 = contents::MAX_LOG_BYTES / 4 * 3;
 const CLOSING_GRACE: Duration = Duration::from_secs(2);
 
 struct Persistence {
@@ -39,6 +41,8 @@ export!(Persistence: session::persistence, session::archive, session::custody, s
 struct ClaimedLog {
     header: Header,
     file: LogFile,
+    /// Its size without compression.
+    bytes: u64,
     claim: Callback,
 }
 
@@ -57,6 +61,9 @@ struct Config {
     /// How long an event may wait to be written, if no flush comes first.
     #[serde(default = "default_write_batch_max_delay_ms")]
     write_batch_max_delay_ms: u32,
+    /// A session whose log has this size, without compression, takes no more steps. At most and by default, 768 MiB.
+    #[serde(default)]
+    max_session_bytes: Option<u64>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -70,6 +77,12 @@ enum Compression {
 impl Compression {
     fn other(self) -> Self {
         if self == Self::Zstd { Self::None } else { Self::Zstd }
+    }
+}
+
+impl Config {
+    fn max_session_bytes(&self) -> u64 {
+        self.max_session_bytes.unwrap_or(MAX_SESSION_BYTES)
     }
 }
 
@@ -90,6 +103,9 @@ impl Plugin for Persistence {
         }
         if config.write_batch_max_delay_ms == 0 {
             return Err(Error::config("`writeBatchMaxDelayMs` must be at least 1"));
+        }
+        if config.max_session_bytes() > MAX_SESSION_BYTES {
+            return Err(Error::config(format!("`maxSessionBytes` can be at most {MAX_SESSION_BYTES}")));
         }
         let (writers, loaded, stopped) = Default::default();
         let this = Self { cx, config, writers, loaded, stopped }.install();
@@ -125,7 +141,7 @@ impl Persistence {
 
     fn start(&'static self, header: Header) {
         let loaded = self.loaded.borrow_mut().extract_if(.., |loaded| loaded.header == header).next();
-        let writer = Rc::new(Writer::new(header, &self.config, loaded.map(|loaded| loaded.file)));
+        let writer = Rc::new(Writer::new(header, &self.config, loaded.map(|loaded| (loaded.file, loaded.bytes))));
         self.writers.borrow_mut().insert(writer.id().into(), writer.clone());
         task::spawn(self.write_in_background(writer));
     }
@@ -165,8 +181,9 @@ impl Persistence {
         let stored = writer.store(&self.cx, request.next, request.durability).await;
         if request.closing {
             self.stop(&writer).await;
+            return stored;
         }
-        stored
+        stored.and_then(|()| writer.check_size())
     }
 
     /// Stores what no flush asks for. The first waiting event starts the delay, and later ones don't extend it.
@@ -214,7 +231,12 @@ impl session::custody::Guest for Persistence {
     async fn load(_: &Context, id: String, claim: Callback) -> Result<LoadedLog> {
         let this = Self::get();
         let (log, file) = recovery::load(&this.config, &id).await?;
-        this.loaded.borrow_mut().push(ClaimedLog { header: log.session.header.clone(), file, claim: claim.clone() });
+        this.loaded.borrow_mut().push(ClaimedLog {
+            header: log.session.header.clone(),
+            file,
+            bytes: log.seed.size(),
+            claim: claim.clone(),
+        });
         task::spawn(async move {
             claim.gone().await;
             this.unlock_unclaimed();

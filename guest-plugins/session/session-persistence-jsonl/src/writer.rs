@@ -4,7 +4,7 @@ use crate::file::LogFile;
 use crate::{Compression, Config, paths};
 use dsh_sdk::session::{self, Durability, Header, LogText, format};
 use dsh_sdk::task::Mutex;
-use dsh_sdk::{Context, Error, Result};
+use dsh_sdk::{Context, Error, Result, warn};
 use std::cell::Cell;
 
 pub struct Writer {
@@ -14,6 +14,9 @@ pub struct Writer {
     pub compression: Compression,
     target: Mutex<Target>,
     seen: Cell<u64>,
+    /// The size of the log without compression.
+    bytes: Cell<u64>,
+    has_warned: Cell<bool>,
 }
 
 enum Target {
@@ -35,10 +38,21 @@ impl Target {
 }
 
 impl Writer {
-    pub fn new(header: Header, config: &'static Config, loaded: Option<LogFile>) -> Self {
+    /// `loaded` is the file of a session that is continued, with the size of its content.
+    pub fn new(header: Header, config: &'static Config, loaded: Option<(LogFile, u64)>) -> Self {
+        let (loaded, bytes) = loaded.unzip();
+        let (bytes, has_warned) = (Cell::new(bytes.unwrap_or(0)), Cell::new(false));
         let compression = loaded.as_ref().map_or(config.compression, |file| file.compression);
         let target = loaded.map_or(Target::Unpublished, Target::Open);
-        Self { header, config, compression, seen: Cell::new(target.next()), target: Mutex::new(target) }
+        Self {
+            header,
+            config,
+            compression,
+            seen: Cell::new(target.next()),
+            target: Mutex::new(target),
+            bytes,
+            has_warned,
+        }
     }
 
     pub fn id(&self) -> &str {
@@ -70,6 +84,22 @@ impl Writer {
         }
     }
 
+    /// Fails once the log is full, which stops the agent while the log can still be opened. The user is warned before.
+    pub fn check_size(&self) -> Result<()> {
+        let (bytes, limit, id) = (self.bytes.get(), self.config.max_session_bytes(), self.id());
+        if bytes > limit {
+            let remedy = format!("start a new session, or go on from an earlier turn with --fork {id}@TURN");
+            return Err(Error::new(
+                "SESSION_FULL",
+                format!("the log of this session has passed its limit of {limit} bytes; {remedy}"),
+            ));
+        }
+        if bytes > limit / 4 * 3 && !self.has_warned.replace(true) {
+            warn!("the log of {id} has {bytes} bytes and may have {limit}; start a new session soon");
+        }
+        Ok(())
+    }
+
     /// Closes the file, so that another writer may open it.
     pub async fn release(&self) {
         let mut target = self.target.lock().await;
@@ -78,11 +108,14 @@ impl Writer {
 
     async fn write(&self, target: &mut Target, LogText { lines, next }: LogText) -> Result<()> {
         let lines = if self.config.pack_chunks { lines } else { format::unpack(&lines)? };
+        let added = lines.len() as u64;
         if let Target::Open(file) = target {
-            return file.append(lines, next).await;
+            file.append(lines, next).await?;
+        } else {
+            let header = format::encode_header(&self.header)?;
+            *target = Target::Open(LogFile::publish(&self.folder(), self.compression, header, lines, next).await?);
         }
-        let header = format::encode_header(&self.header)?;
-        *target = Target::Open(LogFile::publish(&self.folder(), self.compression, header, lines, next).await?);
+        self.bytes.update(|bytes| bytes + added);
         Ok(())
     }
 

@@ -1,8 +1,7 @@
-//! Captures one output stream. Its end is kept in memory and, once it overflows, all of it is saved in a spill file.
+//! Captures one output stream. Its ends are kept in memory and, once it overflows, all of it is saved in a spill file.
 
 use crate::Config;
-use crate::tail::Tail;
-use crate::unread::Unread;
+use dsh_command_output::{Excerpt, Shown};
 use dsh_sdk::prelude::*;
 use dsh_sdk::shell::Captured;
 use dsh_sdk::spill::{spill, writer};
@@ -13,67 +12,69 @@ use std::rc::Rc;
 pub struct Capture {
     label: &'static str,
     agent: Option<String>,
-    config: &'static Config,
-    tail: Tail,
+    excerpt: Excerpt,
     total: u64,
+    /// The stream as it came, while it is too short to need a file.
+    unsaved: Option<Vec<u8>>,
     /// The spill file, present only while it holds the whole stream. Dropping the handle removes the file.
     file: Option<Callback>,
-    unread: Option<Rc<RefCell<Unread>>>,
+    unread: Option<Rc<RefCell<Excerpt>>>,
 }
 
 impl Capture {
-    pub fn new(label: &'static str, agent: Option<String>, config: &'static Config) -> Self {
-        Self { label, agent, config, tail: Tail::new(config.max_output_bytes), total: 0, file: None, unread: None }
+    pub fn new(label: &'static str, agent: Option<String>) -> Self {
+        let excerpt = Excerpt::new(Config::get().max_output_bytes);
+        Self { label, agent, excerpt, total: 0, unsaved: Some(Vec::new()), file: None, unread: None }
     }
 
-    /// Also copies the stream to `unread`, where it can be read while the command runs.
-    pub fn tee(self, unread: Rc<RefCell<Unread>>) -> Self {
-        Self { unread: Some(unread), ..self }
+    /// From now on, also copies the stream to `unread`, where it can be read while the command runs.
+    pub fn tee(&mut self, unread: Rc<RefCell<Excerpt>>) {
+        self.unread = Some(unread);
     }
 
-    pub async fn push(&mut self, cx: &Context, bytes: &Blob) {
-        let (size, kept) = (bytes.size(), self.config.max_output_bytes as u64);
-        let was_whole = !self.is_truncated();
-        self.total += size;
-        if self.total > self.config.max_spill_bytes {
-            self.file = None;
-        } else if let Err(error) = self.save(cx, bytes, was_whole).await {
+    pub async fn push(&mut self, cx: &Context, blob: &Blob) {
+        let bytes = blob.to_vec();
+        self.total += bytes.len() as u64;
+        self.excerpt.push(&bytes);
+        self.unread.iter().for_each(|unread| unread.borrow_mut().push(&bytes));
+        if self.total > Config::get().max_spill_bytes {
+            (self.unsaved, self.file) = (None, None);
+        } else if let Err(error) = self.save(cx, blob, &bytes).await {
             self.file = None;
             self.warn_unsaved(&error);
         }
-        let end = bytes.read(size.saturating_sub(kept), kept);
-        self.tail.push(&end);
-        if let Some(unread) = &self.unread {
-            unread.borrow_mut().push(&end, size);
-        }
     }
 
+    pub fn so_far(&self) -> Captured {
+        let Shown { text, is_cut } = self.excerpt.clone().take(false);
+        Captured { text, truncated: is_cut, spill_path: None }
+    }
+
+    /// Keeps the spill file if anything is missing from the text.
     pub async fn finish(self, cx: &Context) -> Captured {
-        let spill_path = match &self.file {
+        let captured = self.so_far();
+        let spill_path = match self.file.as_ref().filter(|_| captured.truncated) {
             Some(file) => writer::finish(file, cx).await.inspect_err(|error| self.warn_unsaved(error)).ok(),
             None => None,
         };
-        let truncated = self.is_truncated();
-        Captured { text: self.tail.text(truncated), truncated, spill_path }
+        Captured { spill_path, ..captured }
     }
 
-    async fn save(&mut self, cx: &Context, bytes: &Blob, was_whole: bool) -> Result<()> {
-        if was_whole && self.is_truncated() && available(spill::NAME) {
+    async fn save(&mut self, cx: &Context, blob: &Blob, bytes: &[u8]) -> Result<()> {
+        if let Some(file) = &self.file {
+            return writer::append(file, cx, blob).await;
+        }
+        self.unsaved.iter_mut().for_each(|unsaved| unsaved.extend_from_slice(bytes));
+        let overflowed = self.unsaved.take_if(|unsaved| unsaved.len() > Config::get().max_output_bytes);
+        if let Some(start) = overflowed.filter(|_| available(spill::NAME)) {
             let file = spill::create(cx, self.agent.clone(), self.label.into()).await?;
-            writer::append(&file, cx, &Blob::new(self.tail.bytes())).await?;
+            writer::append(&file, cx, &Blob::new(&start)).await?;
             self.file = Some(file);
         }
-        match &self.file {
-            Some(file) => writer::append(file, cx, bytes).await,
-            None => Ok(()),
-        }
-    }
-
-    fn is_truncated(&self) -> bool {
-        self.total > self.config.max_output_bytes as u64
+        Ok(())
     }
 
     fn warn_unsaved(&self, error: &Error) {
-        warn!("only the end of a command's {} is kept, since it could not be saved: {error}", self.label);
+        warn!("only the ends of a command's {} are kept, since it could not be saved: {error}", self.label);
     }
 }

@@ -1,65 +1,88 @@
 //! A command as a background job.
 
+use crate::Config;
 use crate::process::Process;
-use crate::unread::Unread;
-use crate::{Config, Shell};
+use dsh_command_output::{Excerpt, Shown};
 use dsh_sdk::host::process_types::ExitStatus;
-use dsh_sdk::jobs::{EndKind, Ending, Work};
+use dsh_sdk::jobs::{self, EndKind, Ending, JobSpec, Work, launcher};
 use dsh_sdk::prelude::*;
-use dsh_sdk::shell::ShellRequest;
+use dsh_sdk::shell::{self, ShellRequest};
+use dsh_sdk::text::add_line;
+use dsh_sdk::{debug, extra};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 pub struct Job {
     request: ShellRequest,
-    shell: Cell<Option<Shell>>,
-    /// The unread output of stdout and of stderr.
-    unread: [Rc<RefCell<Unread>>; 2],
+    /// The command, from its start until `run` takes it.
+    process: Rc<RefCell<Option<Process>>>,
+    /// Stdout and stderr.
+    streams: [Stream; 2],
     /// The lines to show after the last output. This is `None` until the command has ended.
     trailer: RefCell<Option<Vec<String>>>,
-    spill_paths: RefCell<[Option<String>; 2]>,
+}
+
+struct Stream {
+    unread: Rc<RefCell<Excerpt>>,
+    /// Whether the model has missed some of it, and has yet to be told where the whole is.
+    has_gaps: Cell<bool>,
+    spill_path: RefCell<Option<String>>,
 }
 
 impl Job {
     pub fn new(request: ShellRequest) -> Self {
-        let unread = [(); 2].map(|()| Rc::new(RefCell::new(Unread::new(Config::get().max_output_bytes))));
-        Self { request, shell: Cell::new(None), unread, trailer: RefCell::default(), spill_paths: RefCell::default() }
+        let unread = || Rc::new(RefCell::new(Excerpt::new(Config::get().max_output_bytes)));
+        let streams = [(); 2].map(|()| Stream { unread: unread(), has_gaps: false.into(), spill_path: None.into() });
+        Self { request, process: Rc::default(), streams, trailer: RefCell::default() }
     }
 
-    /// If reads of a stream have skipped bytes, returns a notice that says where the full output is. The notice is
-    /// returned only once.
-    fn truncation_notice(&self, index: usize) -> Option<String> {
-        if !std::mem::take(&mut self.unread[index].borrow_mut().has_skipped) {
-            return None;
-        }
-        Some(match &self.spill_paths.borrow()[index] {
-            Some(path) => format!("[output truncated; full output: {path}]"),
-            None => "[output truncated; the rest was not saved]".into(),
+    /// Lets a running command go on as a job, if its request asks for that, and returns the job's id. Otherwise it
+    /// gives the command back, unless the job had begun when `cx` was cancelled.
+    pub async fn adopt(cx: &Context, request: &ShellRequest, process: Process) -> Result<String, Option<Process>> {
+        let Some((kind, agent)) = extra::get_as(&request.extra, "jobKind").zip(request.agent.clone()) else {
+            return Err(Some(process));
+        };
+        let job = Self::new(ShellRequest { stdin: None, ..request.clone() });
+        let shared = job.process.clone();
+        shared.replace(Some(process));
+        let spec = JobSpec { agent, kind, label: request.command.clone(), awaited: false, extra: None };
+        let started = async { launcher::start(cx, spec, jobs::offer(cx, job)?).await };
+        started.await.map_err(|error| {
+            debug!("a slow command can't become a job: {error}");
+            shared.take()
         })
     }
 }
 
 impl Work for Job {
     async fn begin(&self, cx: &Context) -> Result<()> {
-        self.shell.set(Some(Shell::start(cx, &self.request).await?));
+        let mut process = match self.process.take() {
+            Some(adopted) => adopted,
+            None => Process::start(cx, &self.request).await?,
+        };
+        for (capture, stream) in process.captures.iter_mut().zip(&self.streams) {
+            stream.has_gaps.set(capture.so_far().truncated);
+            capture.tee(stream.unread.clone());
+        }
+        self.process.replace(Some(process));
         Ok(())
     }
 
     async fn run(&self, cx: &Context) -> Result<Ending> {
-        let shell = self.shell.take().ok_or_else(|| Error::new("INVALID", "call `begin` first"))?;
-        let [stdout, stderr] = crate::captures(&self.request);
-        let (stdout, stderr) = (stdout.tee(self.unread[0].clone()), stderr.tee(self.unread[1].clone()));
-        let mut process = Process::new(cx, &shell.child, stdout, stderr);
+        let mut process = self.process.take().ok_or_else(|| Error::new("INVALID", "call `begin` first"))?;
         let (status, was_stopped) = match process.communicate(cx, self.request.stdin.clone()).await {
-            Err(_) if cx.is_cancelled() => (process.terminate(Config::get().grace_ms).await?, true),
+            Err(_) if cx.is_cancelled() => (process.terminate().await?, true),
             exit => (exit?, false),
         };
-        let (stdout, stderr) = process.finish().await;
+        let (output, denial) = process.finish(&self.request, &status).await;
 
-        let denial = shell.denial(cx, &status, &stdout, &stderr).filter(|_| !was_stopped);
-        let notice = denial.map(|denial| denial.notice(cx.sandbox_mode(), cx.confinement().is_some()));
+        let notice =
+            denial.filter(|_| !was_stopped).map(|denial| denial.notice(cx.sandbox_mode(), cx.confinement().is_some()));
         self.trailer.replace(Some(notice.into_iter().collect()));
-        self.spill_paths.replace([stdout.spill_path, stderr.spill_path]);
+        self.streams
+            .iter()
+            .zip(output)
+            .for_each(|(stream, captured)| _ = stream.spill_path.replace(captured.spill_path));
         let (kind, detail) = match status {
             ExitStatus::Signal(name) => (EndKind::Killed, format!("signal: {name}")),
             ExitStatus::Code(code) if was_stopped => (EndKind::Killed, format!("exit code: {code}")),
@@ -69,21 +92,19 @@ impl Work for Job {
     }
 
     async fn read(&self, _: &Context) -> Result<String> {
-        let trailer = self.trailer.borrow_mut().as_mut().map(std::mem::take);
-        let mut parts = Vec::new();
-        for (index, heading) in ["", "[stderr]\n"].into_iter().enumerate() {
-            let text = self.unread[index].borrow_mut().take(trailer.is_none());
-            let whole = trailer.as_ref().and_then(|_| self.truncation_notice(index));
-            if !text.is_empty() || whole.is_some() {
-                parts.push(format!("{heading}{text}"));
-                parts.extend(whole);
+        let (trailer, mut shown) = (self.trailer.borrow_mut().as_mut().map(std::mem::take), String::new());
+        for (stream, heading) in self.streams.iter().zip(["", "[stderr]\n"]) {
+            let Shown { text, is_cut } = stream.unread.borrow_mut().take(trailer.is_none());
+            stream.has_gaps.update(|has_gaps| has_gaps || is_cut);
+            let names_file = trailer.is_some() && stream.has_gaps.take();
+            if !text.is_empty() || names_file {
+                add_line(&mut shown, &format!("{heading}{text}"));
+            }
+            if names_file {
+                add_line(&mut shown, &shell::truncation_notice(stream.spill_path.borrow().as_deref()));
             }
         }
-        Ok(parts.into_iter().chain(trailer.into_iter().flatten()).fold(String::new(), |mut shown, part| {
-            if !shown.is_empty() && !shown.ends_with('\n') {
-                shown.push('\n');
-            }
-            shown + &part
-        }))
+        trailer.iter().flatten().for_each(|line| add_line(&mut shown, line));
+        Ok(shown)
     }
 }

@@ -4,22 +4,16 @@ mod capture;
 mod denial;
 mod job;
 mod process;
-mod tail;
-mod unread;
 
-use capture::Capture;
-use dsh_sdk::host::process_types::{Command, Enforcement, ExitStatus};
-use dsh_sdk::jobs::{self, work};
+use dsh_sdk::extra;
+use dsh_sdk::host::process_types::ExitStatus;
+use dsh_sdk::jobs::{self, launcher, work};
 use dsh_sdk::prelude::*;
-use dsh_sdk::sandbox::{Denial, sandbox};
 use dsh_sdk::shell::{Captured, SandboxReport, ShellRequest, ShellResult, background, shell};
 use dsh_sdk::spill::spill;
-use dsh_sdk::subprocess::subprocess;
+use job::Job;
 use process::Process;
 use std::time::Duration;
-
-/// This is the longest argument that Linux passes to a program.
-const MAX_COMMAND_BYTES: usize = 128 * 1024 - 1;
 
 struct BashSandbox;
 export!(BashSandbox: shell, background, work);
@@ -27,11 +21,11 @@ export!(BashSandbox: shell, background, work);
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 struct Config {
-    /// The time limit of a command that names none.
+    /// How long a command that names no limit is waited for. It then becomes a job, or is ended if it can't.
     timeout_ms: u64,
     /// The longest time limit that a command can get.
     max_timeout_ms: u64,
-    /// How much of the end of each stream a result keeps.
+    /// How much of each stream a result keeps, from its start and its end.
     max_output_bytes: usize,
     /// The longest stream that is saved whole to a file.
     max_spill_bytes: u64,
@@ -68,7 +62,7 @@ impl Plugin for BashSandbox {
     }
 
     fn describe(manifest: &mut Manifest) {
-        manifest.optional(spill::NAME);
+        manifest.optional(spill::NAME).optional(launcher::NAME);
     }
 }
 
@@ -76,67 +70,46 @@ impl shell::Guest for BashSandbox {
     async fn run(cx: &Context, request: ShellRequest) -> Result<ShellResult> {
         let config = Config::get();
         let timeout_ms = request.timeout_ms.unwrap_or(config.timeout_ms).min(config.max_timeout_ms);
-        let shell = Shell::start(cx, &request).await?;
-
-        let [stdout, stderr] = captures(&request);
-        let mut process = Process::new(cx, &shell.child, stdout, stderr);
-        let limit = Duration::from_millis(timeout_ms);
-        let (exit, expired) = cx.with_timeout(limit, async |cx| process.communicate(cx, request.stdin).await).await;
-        let (status, timed_out) = match exit {
-            Ok(status) => (status, false),
-            Err(_) if expired || cx.is_cancelled() => {
-                let status = process.terminate(config.grace_ms).await;
-                cx.check()?;
-                (status?, true)
-            }
-            Err(error) => return Err(error),
+        let mut process = Process::start(cx, &request).await?;
+        let (mode, enforcement) = (cx.sandbox_mode(), process.enforcement.clone());
+        let result = |status, timed_out, [stdout, stderr]: [Captured; 2], denied| {
+            let sandbox = Some(SandboxReport { mode, enforcement, denied });
+            ShellResult { status, timed_out, timeout_ms, stdout, stderr, sandbox, extra: None }
         };
-        let (stdout, stderr) = process.finish().await;
 
-        let denied = shell.denial(cx, &status, &stdout, &stderr).map(|denial| denial.name().into());
-        let sandbox = Some(SandboxReport { mode: cx.sandbox_mode(), enforcement: shell.enforcement, denied });
-        Ok(ShellResult { status, timed_out, timeout_ms, stdout, stderr, sandbox, extra: None })
+        let communicate = async |cx: &Context| process.communicate(cx, request.stdin.clone()).await;
+        let (status, timed_out) = match cx.with_timeout(Duration::from_millis(timeout_ms), communicate).await {
+            (Ok(status), _) => (status, false),
+            (Err(_), _) if cx.is_cancelled() => return Err(interrupt(process, &request).await),
+            (Err(_), true) => {
+                let so_far = process.captures.each_ref().map(capture::Capture::so_far);
+                process = match Job::adopt(cx, &request, process).await {
+                    Ok(id) => {
+                        let mut running = result(ExitStatus::Code(0), false, so_far, None);
+                        extra::set(&mut running.extra, "jobId", id);
+                        return Ok(running);
+                    }
+                    Err(refused) => refused.ok_or_else(Error::aborted)?,
+                };
+                (process.terminate().await?, true)
+            }
+            (Err(error), false) => return Err(error),
+        };
+        let (output, denial) = process.finish(&request, &status).await;
+        Ok(result(status, timed_out, output, denial.map(|denial| denial.name().into())))
     }
+}
+
+/// Ends a cancelled command. The error has its output, so that the model does not take it for one that never ran.
+async fn interrupt(mut process: Process, request: &ShellRequest) -> Error {
+    _ = process.terminate().await;
+    let ([stdout, stderr], _) = process.finish(request, &ExitStatus::Code(0)).await;
+    let output = dsh_sdk::shell::render(&stdout, &stderr);
+    Error::new("ABORTED", format!("{}\n{output}", dsh_sdk::shell::INTERRUPTED))
 }
 
 impl background::Guest for BashSandbox {
     async fn prepare(cx: &Context, request: ShellRequest) -> Result<Callback> {
-        jobs::offer(cx, job::Job::new(request))
+        jobs::offer(cx, Job::new(request))
     }
-}
-
-struct Shell {
-    child: Callback,
-    enforcement: Enforcement,
-}
-
-impl Shell {
-    async fn start(cx: &Context, request: &ShellRequest) -> Result<Self> {
-        let wrapped = sandbox::wrap(cx, command(request)?).await?;
-        let child = subprocess::spawn(&wrapped.context, wrapped.command).await?;
-        Ok(Self { child, enforcement: wrapped.enforcement })
-    }
-
-    fn denial(&self, cx: &Context, status: &ExitStatus, stdout: &Captured, stderr: &Captured) -> Option<Denial> {
-        if self.enforcement == Enforcement::Unconfined || *status == ExitStatus::Code(0) {
-            return None;
-        }
-        let network = cx.confinement().is_some_and(|confinement| confinement.network);
-        denial::infer(status, &stdout.text, &stderr.text, network)
-    }
-}
-
-fn captures(request: &ShellRequest) -> [Capture; 2] {
-    ["stdout", "stderr"].map(|label| Capture::new(label, request.agent.clone(), Config::get()))
-}
-
-fn command(request: &ShellRequest) -> Result<Command> {
-    let size = request.command.len();
-    if size > MAX_COMMAND_BYTES {
-        let limit = format!("the command is {size} bytes long and the limit is {MAX_COMMAND_BYTES}");
-        return Err(Error::new("SPAWN_FAILED", format!("{limit}; put it in a file and run that")));
-    }
-    let mut command = Command::script(&request.dialect, &request.command, &request.cwd)?;
-    command.env.extend(request.env.iter().cloned());
-    Ok(Command { pipe_stdin: request.stdin.is_some(), ..command })
 }

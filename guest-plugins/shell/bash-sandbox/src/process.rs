@@ -1,33 +1,42 @@
 //! Drives a shell process from its start to its exit.
 
 use crate::capture::Capture;
+use crate::{Config, denial};
 use dsh_sdk::Blob;
-use dsh_sdk::host::process_types::{ExitStatus, Output};
+use dsh_sdk::host::process_types::{Command, Enforcement, ExitStatus, Output};
 use dsh_sdk::prelude::*;
-use dsh_sdk::shell::Captured;
-use dsh_sdk::subprocess::child;
+use dsh_sdk::sandbox::{Denial, sandbox};
+use dsh_sdk::shell::{Captured, ShellRequest};
+use dsh_sdk::subprocess::{child, subprocess};
 use futures::future::join;
 
-pub struct Process<'a> {
+/// This is the longest argument that Linux passes to a program.
+const MAX_COMMAND_BYTES: usize = 128 * 1024 - 1;
+
+pub struct Process {
     /// A detached context for the work that must continue after a timeout or a cancellation: ending the command, and
     /// saving its output.
     detached: Context,
-    child: &'a Callback,
-    stdout: Capture,
-    stderr: Capture,
+    child: Callback,
+    pub enforcement: Enforcement,
+    /// Stdout and stderr.
+    pub captures: [Capture; 2],
 }
 
-impl<'a> Process<'a> {
-    pub fn new(cx: &Context, child: &'a Callback, stdout: Capture, stderr: Capture) -> Self {
-        Self { detached: cx.detach(), child, stdout, stderr }
+impl Process {
+    pub async fn start(cx: &Context, request: &ShellRequest) -> Result<Self> {
+        let wrapped = sandbox::wrap(cx, command(request)?).await?;
+        let child = subprocess::spawn(&wrapped.context, wrapped.command).await?;
+        let captures = ["stdout", "stderr"].map(|label| Capture::new(label, request.agent.clone()));
+        Ok(Self { detached: cx.detach(), child, enforcement: wrapped.enforcement, captures })
     }
 
     /// Writes stdin and reads the output concurrently, since a command may not take more input until its output is
     /// read.
     pub async fn communicate(&mut self, cx: &Context, stdin: Option<String>) -> Result<ExitStatus> {
-        let child = self.child;
+        let child = stdin.as_ref().map(|_| self.child.clone());
         let feed = async {
-            let Some(text) = stdin else { return Ok(()) };
+            let Some((text, child)) = stdin.zip(child.as_ref()) else { return Ok(()) };
             child::write(child, cx, Some(Blob::new(text.as_bytes()))).await?;
             child::write(child, cx, None).await
         };
@@ -38,31 +47,48 @@ impl<'a> Process<'a> {
 
     /// Ends the command and keeps reading meanwhile, so that a signal handler's final output neither blocks it nor gets
     /// lost.
-    pub async fn terminate(&mut self, grace_ms: u64) -> Result<ExitStatus> {
-        let (child, cx) = (self.child, self.detached.clone());
-        let (terminated, exit) = join(child::terminate(child, &cx, grace_ms), self.read_until_exit(&cx)).await;
+    pub async fn terminate(&mut self) -> Result<ExitStatus> {
+        let (child, cx, grace_ms) = (self.child.clone(), self.detached.clone(), Config::get().grace_ms);
+        let (terminated, exit) = join(child::terminate(&child, &cx, grace_ms), self.read_until_exit(&cx)).await;
         terminated.and(exit)
     }
 
-    /// Returns what was captured of stdout and of stderr.
-    pub async fn finish(self) -> (Captured, Captured) {
-        (self.stdout.finish(&self.detached).await, self.stderr.finish(&self.detached).await)
+    /// Returns what was captured of stdout and of stderr, and what the sandbox denied the command if it failed.
+    pub async fn finish(self, request: &ShellRequest, status: &ExitStatus) -> ([Captured; 2], Option<Denial>) {
+        let (cx, [stdout, stderr]) = (&self.detached, self.captures);
+        let output = [stdout.finish(cx).await, stderr.finish(cx).await];
+        if self.enforcement == Enforcement::Unconfined || *status == ExitStatus::Code(0) {
+            return (output, None);
+        }
+        let denial = denial::find(cx, request, status, &output).await;
+        (output, denial)
     }
 
     async fn read_until_exit(&mut self, cx: &Context) -> Result<ExitStatus> {
         loop {
             cx.check()?;
-            let outputs = child::next(self.child, cx).await?;
+            let outputs = child::next(&self.child, cx).await?;
             if outputs.is_empty() {
                 return Err(Error::new("INVALID", "the subprocess provider ended the output without an exit status"));
             }
             for output in outputs {
                 match output {
-                    Output::Stdout(bytes) => self.stdout.push(&self.detached, &bytes).await,
-                    Output::Stderr(bytes) => self.stderr.push(&self.detached, &bytes).await,
+                    Output::Stdout(bytes) => self.captures[0].push(&self.detached, &bytes).await,
+                    Output::Stderr(bytes) => self.captures[1].push(&self.detached, &bytes).await,
                     Output::Exit(status) => return Ok(status),
                 }
             }
         }
     }
+}
+
+fn command(request: &ShellRequest) -> Result<Command> {
+    let size = request.command.len();
+    if size > MAX_COMMAND_BYTES {
+        let limit = format!("the command is {size} bytes long and the limit is {MAX_COMMAND_BYTES}");
+        return Err(Error::new("SPAWN_FAILED", format!("{limit}; put it in a file and run that")));
+    }
+    let mut command = Command::script(&request.dialect, &request.command, &request.cwd)?;
+    command.env.extend(request.env.iter().cloned());
+    Ok(Command { pipe_stdin: request.stdin.is_some(), ..command })
 }

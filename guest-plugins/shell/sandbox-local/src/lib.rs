@@ -1,6 +1,6 @@
 //! The default `sandbox` provider. The host confines each command by its context, so nothing is wrapped.
 
-use dsh_sdk::host::process::{self, Command, Enforcement};
+use dsh_sdk::host::process::{self, Command, Enforcement, Failure};
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::{WrappedCommand, sandbox};
 use dsh_sdk::warn;
@@ -43,5 +43,9 @@ impl sandbox::Guest for SandboxLocal {
             WARNED.call_once(|| warn!("the command sandbox is only partly enforced on this machine. {gaps}"));
         }
         Ok(WrappedCommand { command, context: cx.clone(), enforcement })
+    }
+
+    async fn causes(cx: &Context, failures: Vec<Failure>) -> Result<bool> {
+        Ok(process::causes(cx, failures).await)
     }
 }

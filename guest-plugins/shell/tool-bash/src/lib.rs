@@ -5,7 +5,7 @@ use dsh_sdk::tools;
 use dsh_shell_tool::Config;
 
 const DESCRIPTION: &str = "Run a command in a new bash shell with no stdin or terminal; cd and variables don't carry \
-    over. Long output keeps its end. What it starts with & keeps running for later calls.";
+    over. Long output keeps its ends. What it starts with & keeps running for later calls.";
 
 struct ShellTool;
 export!(ShellTool: tools::tool);

@@ -118,6 +118,7 @@ async fn launch(child: Child, message: Message) -> Result<()> {
 /// Sends a message to the parent. A busy parent reads it at its next step. A closing parent is not woken, and reads it
 /// after a resume.
 async fn deliver(group: &ChildGroup, message: Message, wake: bool) -> Result<()> {
+    let message = notice::within_budget(&group.cx, &group.parent, message).await;
     let wake = wake && !group.is_closing();
     let sent = agents::send(&group.cx, group.parent.clone(), message, InboxQueue::NextStep, wake).await;
     group.notify_change();

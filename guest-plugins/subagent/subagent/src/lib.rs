@@ -80,6 +80,7 @@ impl Plugin for Subagents {
             .optional(agent::revival::NAME)
             .optional(archive::NAME)
             .optional(policy::NAME)
+            .optional(dsh_sdk::spill::spill::NAME)
             .optional(structured_output::NAME);
     }
 }

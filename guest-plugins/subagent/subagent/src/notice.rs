@@ -1,10 +1,25 @@
 //! The messages that pass between a parent and its children.
 
 use crate::tree::LiveChild;
-use dsh_sdk::Other;
 use dsh_sdk::llm::{Block, Content, Message, Role, Source};
 use dsh_sdk::subagent::{Outcome, StopReason};
+use dsh_sdk::{Context, Other, spill, text};
 use serde_json::json;
+
+/// A message is never pruned as a tool result is, so a child may put only this much into its parent's conversation.
+const MAX_MESSAGE_BYTES: usize = 32_000;
+
+/// Shortens a message for `parent` that is too long, and saves its whole text where the parent can read it.
+pub async fn within_budget(cx: &Context, parent: &str, mut message: Message) -> Message {
+    let whole = message.text();
+    if whole.len() > MAX_MESSAGE_BYTES {
+        let shortened = spill::shorten(cx, Some(parent), "subagent", &whole, MAX_MESSAGE_BYTES).await;
+        let shortened = shortened.unwrap_or_else(|_| text::both_ends(&whole, "\n\n[Cut here.]\n\n", MAX_MESSAGE_BYTES));
+        message.content.retain(|block| !matches!(block, Block::Text(_)));
+        message.content.insert(0, Block::Text(shortened));
+    }
+    message
+}
 
 pub fn message(source: Source, content: Vec<Content>) -> Message {
     let blocks = content.into_iter().map(|part| match part {

@@ -32,6 +32,7 @@ pub async fn report_interrupted_children(cx: &Context, parent: &Header) -> Resul
         let can_go_on = run.mode == Mode::Continuable && outcome.stop_reason != StopReason::Completed;
         let advice = if can_go_on { "send_message continues it where it stopped." } else { "" };
         let message = notice::ended(&run.child_id, &run.label, &outcome, advice);
+        let message = notice::within_budget(cx, &parent.id, message).await;
         agents::send(cx, parent.id.clone(), message, InboxQueue::NextStep, false).await?;
         run_log::log_end(cx, &parent.id, &run.child_id, outcome.stop_reason).await?;
     }

@@ -15,7 +15,8 @@ const ID_BITS: u32 = 53;
 #[derive(Default)]
 struct Prompts {
     revision: Revision,
-    approvals: PromptQueue<Question, bool>,
+    /// A refusal has the user's reason, which may be empty.
+    approvals: PromptQueue<Question, Result<(), String>>,
     forms: PromptQueue<Form, Option<Vec<Answer>>>,
 }
 impl State for Prompts {}
@@ -60,10 +61,12 @@ impl Plugin for Prompts {
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
         let this = Self::default().install();
-        approval::request::listen(&cx, async |cx, question, _| {
-            Ok(match this.approvals.ask(cx, question).await {
-                Some(true) => approval::Answer::AllowedOnce,
-                Some(false) => approval::Answer::Rejected,
+        approval::request::listen(&cx, async |cx, question: Question, _| {
+            Ok(match this.approvals.ask(cx, question.clone()).await {
+                Some(Ok(())) => approval::Answer::AllowedOnce,
+                Some(Err(reason)) => {
+                    question.explain_refusal(cx, &reason).await.map(|()| approval::Answer::Rejected)?
+                }
                 None => approval::Answer::Cancelled,
             })
         })?;
@@ -108,7 +111,11 @@ impl prompts::Guest for Prompts {
     }
 
     async fn decide(_: &Context, id: u64, allows: bool) -> Result<()> {
-        Self::get().approvals.answer(id, allows)
+        Self::get().approvals.answer(id, if allows { Ok(()) } else { Err(String::new()) })
+    }
+
+    async fn refuse(_: &Context, id: u64, reason: String) -> Result<()> {
+        Self::get().approvals.answer(id, Err(reason))
     }
 
     async fn fill(_: &Context, id: u64, answers: Option<Vec<Answer>>) -> Result<()> {

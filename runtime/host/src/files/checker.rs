@@ -4,6 +4,7 @@ use super::Error;
 use super::errors::WithPath;
 use super::grants::Access;
 use super::policy::{AccessError, Policy};
+use crate::machine::expand_home;
 use dsh_kernel::Instance;
 use dsh_sandbox::Denial;
 use std::io;
@@ -40,11 +41,17 @@ pub struct PathChecker {
     /// The name of the grant that the policy came from.
     key: &'static str,
     policy: Policy,
+    /// The folder that `~` stands for, if paths may start with it.
+    home: Option<PathBuf>,
 }
 
 impl PathChecker {
     pub fn new(instance: Arc<Instance>, key: &'static str, policy: Policy) -> Self {
-        Self { instance, key, policy }
+        Self { instance, key, policy, home: None }
+    }
+
+    pub fn with_home(self, home: Option<&Path>) -> Self {
+        Self { home: home.map(Into::into), ..self }
     }
 
     pub fn check(&self, path: &str, access: Access, last_link: LastLink) -> Result<CheckedPath, Error> {
@@ -79,11 +86,17 @@ impl PathChecker {
         self.policy.decide(real, Access::Read).is_ok()
     }
 
+    /// Whether the link at this real path leads to a folder that may be listed.
+    pub fn links_to_folder(&self, real: &Path) -> bool {
+        let rules = &self.policy.rules;
+        rules.resolve(&rules.to_visible(real)).is_ok_and(|target| self.is_visible(&target) && target.is_dir())
+    }
+
     fn locate(&self, path: &str, last_link: LastLink) -> Result<CheckedPath, Error> {
         if path.len() > MAX_PATH_BYTES || path.contains('\0') {
             return Err(Error::invalid(format!("a path has at most {MAX_PATH_BYTES} bytes, and no NUL")));
         }
-        let (path, rules) = (Path::new(path), &self.policy.rules);
+        let (path, rules) = (&expand_home(self.home.as_deref(), path), &self.policy.rules);
         let real = match path.parent().zip(path.file_name()).filter(|_| last_link == LastLink::Keep) {
             Some((parent, name)) => rules.to_host(&rules.resolve(parent).at(path)?.join(name)).into_owned(),
             None => rules.resolve(path).at(path)?,

@@ -5,12 +5,17 @@
 
 pub(crate) mod checker;
 pub(crate) mod errors;
+mod git_index;
 pub(crate) mod grants;
+mod ignores;
+mod long_line;
 pub(crate) mod open;
 mod pattern;
 pub(crate) mod policy;
 pub(crate) mod read;
 mod search;
+mod skipped;
+mod staging;
 mod tree;
 mod walk;
 mod write;
@@ -26,6 +31,7 @@ use file_types::{MatchedFile, MatchedLine, SearchQuery, SearchResult, WalkQuery,
 use grants::Access;
 use pattern::Pattern;
 use policy::Policy;
+use serde::de::DeserializeOwned;
 use tree::Tree;
 use wasmtime::Result;
 use wasmtime::component::{Accessor, Linker, Resource};
@@ -62,7 +68,8 @@ fn begin_call<T>(accessor: &Accessor<T, HasView>, cx: &Resource<Context>) -> Res
         let view = access.get();
         let cx = view.table.get(cx)?.clone();
         let policy = Policy::new(view.granted.fs.clone(), &view.machine().sandbox, cx.authority());
-        Ok((cx, PathChecker::new(view.instance.clone(), "fs", policy)))
+        let home = view.machine().environment.user_home();
+        Ok((cx, PathChecker::new(view.instance.clone(), "fs", policy).with_home(home)))
     })
 }
 
@@ -80,10 +87,24 @@ async fn run_traversal<T: Send + 'static>(
     let _waiting = cx.waiting();
     let work = move || {
         let pattern = glob.as_deref().map(Pattern::new).transpose()?;
-        work(Tree { root, checker, pattern, skip_ignored: false, stop })
+        work(Tree {
+            root,
+            checker,
+            pattern,
+            skip_ignored: false,
+            finds_folders: false,
+            stop,
+            skipped: Default::default(),
+        })
     };
     let found = cx.until_cancelled(run_blocking(work)).await;
     if cx.cancellation().is_cancelled() { Err(Error::aborted()) } else { found }
+}
+
+/// Reads the options in a query's `extra`.
+fn options<T: DeserializeOwned + Default>(extra: &Option<String>) -> Result<T, Error> {
+    let parsed = extra.as_deref().map(serde_json::from_str).transpose();
+    parsed.map(Option::unwrap_or_default).map_err(|error| Error::invalid(format!("the query's `extra`: {error}")))
 }
 
 impl file_types::Host for View<'_> {}
@@ -155,8 +176,8 @@ impl<T> HostWithStore<T> for HasView {
     }
 
     async fn walk(accessor: &Accessor<T, Self>, cx: Resource<Context>, query: WalkQuery) -> HostResult<WalkResult> {
-        let WalkQuery { root, glob, skips_ignored, limit, .. } = query;
-        let walk = move |tree| walk::walk(Tree { skip_ignored: skips_ignored, ..tree }, limit);
+        let (root, glob) = (query.root.clone(), query.glob.clone());
+        let walk = move |tree| walk::walk(tree, &query);
         Ok(run_traversal(begin_call(accessor, &cx)?, &root, Some(glob), walk).await)
     }
 
@@ -166,7 +187,7 @@ impl<T> HostWithStore<T> for HasView {
         query: SearchQuery,
     ) -> HostResult<SearchResult> {
         let (root, glob) = (query.root.clone(), query.include.clone());
-        let search = move |tree| search::search(Tree { skip_ignored: true, ..tree }, &query);
+        let search = move |tree| search::search(tree, &query);
         Ok(run_traversal(begin_call(accessor, &cx)?, &root, glob, search).await)
     }
 }

@@ -12,34 +12,43 @@ pub struct Pattern {
     start: PathBuf,
     /// How many components a matching path has, unless `**` leaves that open.
     max_depth: Option<usize>,
-    /// Whether the glob spells out a name that starts with a dot.
-    pub names_hidden: bool,
+    /// Whether the glob ends in a `/`.
+    only_folders: bool,
 }
 
 impl Pattern {
     pub fn new(text: &str) -> Result<Self, Error> {
+        let (only_folders, text) = (text.ends_with('/'), text.trim_end_matches('/'));
         let any_depth = !text.contains('/');
         let text = text.trim_start_matches("./").trim_start_matches('/');
         let invalid = |error| Error::new("SEARCH_INVALID_PATTERN", format!("{error}; escape a literal with \\"));
-        let glob = GlobBuilder::new(text).literal_separator(true).empty_alternates(true).build().map_err(invalid)?;
+        let build = |text: &str| GlobBuilder::new(text).literal_separator(true).empty_alternates(true).build();
+        // Web frameworks name folders like `[id]`, so brackets count both as a class and as themselves.
+        let with_brackets = build(&escape_brackets(text)).map_err(invalid)?;
         let literal = &text[..text.find(['*', '?', '[', '{', '\\']).unwrap_or(text.len())];
         Ok(Self {
-            glob: GlobSet::new([glob]).map_err(invalid)?,
+            glob: GlobSet::new(build(text).into_iter().chain(text.contains('[').then_some(with_brackets)))
+                .map_err(invalid)?,
             any_depth,
             start: literal.rsplit_once('/').map_or("", |(folders, _)| folders).into(),
             max_depth: (!any_depth && !text.contains("**")).then(|| text.split('/').count()),
-            names_hidden: text.split('/').any(|name| name.starts_with('.') || name.starts_with("{.")),
+            only_folders,
         })
     }
 
-    pub fn matches(&self, relative: &Path) -> bool {
-        self.glob.is_match(relative.file_name().filter(|_| self.any_depth).unwrap_or(relative.as_os_str()))
+    pub fn matches(&self, relative: &Path, is_folder: bool) -> bool {
+        (is_folder || !self.only_folders)
+            && self.glob.is_match(relative.file_name().filter(|_| self.any_depth).unwrap_or(relative.as_os_str()))
     }
 
     pub fn may_match_beneath(&self, folder: &Path) -> bool {
         (folder.starts_with(&self.start) || self.start.starts_with(folder))
             && self.max_depth.is_none_or(|depth| folder.iter().count() < depth)
     }
+}
+
+fn escape_brackets(text: &str) -> String {
+    text.replace(r"\[", "[").replace(r"\]", "]").replace('[', r"\[").replace(']', r"\]")
 }
 
 #[cfg(test)]
@@ -62,9 +71,13 @@ mod tests {
             ("src/**", "src/a/b", true),
             ("{a,b/c}/*", "b/c/d", true),
             (r"app/\[id\]/*", "app/[id]/page", true),
+            ("app/[id]/*", "app/[id]/page", true),
+            ("**/[user-id]/[[...all]].ts", "a/[user-id]/[[...all]].ts", true),
+            ("[ab].rs", "b.rs", true),
+            ("*/", "a", false),
         ] {
             let (pattern, path) = (Pattern::new(glob).unwrap(), Path::new(path));
-            assert_eq!(pattern.matches(path), matches, "{glob} {path:?}");
+            assert_eq!(pattern.matches(path, false), matches, "{glob} {path:?}");
             assert!(!matches || path.ancestors().skip(1).all(|folder| pattern.may_match_beneath(folder)), "{glob}");
         }
     }

@@ -2,143 +2,237 @@
 
 use super::errors::WithPath;
 use super::open::open_in;
+use super::skipped::{Reason, Skipped};
 use super::tree::{Entry, MAX_RESULT_BYTES, Tree};
-use super::{Error, FileKind, MatchedFile, MatchedLine, SearchQuery, SearchResult, read};
+use super::{Error, FileKind, MatchedFile, MatchedLine, SearchQuery, SearchResult, long_line, options, read};
 use cap_std::fs::OpenOptions;
+use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkMatch};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use ignore::WalkState;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::path::Path;
+use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
-/// The search of a file stops at the first line that is longer than this.
+/// The buffer of each thread. A file that needs more, for a long line or a multiline search, waits for its turn.
+const THREAD_BUFFER_BYTES: usize = 512 << 10;
+/// A file that needs more than this is skipped.
 const MAX_BUFFER_BYTES: usize = 64 << 20;
-const TRUNCATION_MARK: &str = "... [line cut]";
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Options {
+    context: usize,
+    multiline: bool,
+    counts_only: bool,
+    include_ignored: bool,
+    max_bytes: Option<usize>,
+}
 
 pub fn search(tree: Tree, query: &SearchQuery) -> Result<SearchResult, Error> {
-    let search = &Search { query, stop: tree.stop.clone(), found: Mutex::default() };
-    let matcher = matcher(&query.pattern)?;
+    let (stop, skipped, options) = (tree.stop.clone(), tree.skipped.clone(), options(&query.extra)?);
+    let search = &Search { query, options, stop, skipped, found: Mutex::default(), large_buffer: Mutex::new(()) };
+    let matcher = matcher(&query.pattern, search.options.multiline)?;
     if read::stat(&tree.root)?.is_some_and(|root| root.kind == FileKind::Directory) {
-        tree.visit(|| {
-            let (mut searcher, matcher) = (searcher(), matcher.clone());
+        Tree { skip_ignored: !search.options.include_ignored, ..tree }.visit(|| {
+            let (mut searcher, matcher) = (search.searcher(THREAD_BUFFER_BYTES), matcher.clone());
             move |entry: Entry<'_>| {
-                if let Ok(file) = open_in(entry.folder, entry.name, OpenOptions::new().read(true)) {
-                    _ = search.file(&mut searcher, &matcher, file, entry.relative);
+                let file = open_in(entry.folder, entry.name, OpenOptions::new().read(true));
+                if file.and_then(|file| search.file(&mut searcher, &matcher, &file, entry.relative)).is_err() {
+                    search.skipped.add(Reason::Unreadable, entry.relative, false);
                 }
                 WalkState::Continue
             }
         })?;
     } else {
-        let (file, _) = read::open(&tree.root)?;
-        search.file(&mut searcher(), &matcher, file, Path::new("")).at(tree.root.as_ref())?;
+        let ((file, _), mut searcher) = (read::open(&tree.root)?, search.searcher(THREAD_BUFFER_BYTES));
+        search.file(&mut searcher, &matcher, &file, Path::new("")).at(tree.root.as_ref())?;
     }
     let Results { mut files, truncated, .. } = std::mem::take(&mut *search.found.lock());
-    files.sort_unstable_by(|a, b| a.path.cmp(&b.path));
-    Ok(SearchResult { files, truncated, extra: None })
+    files.sort_unstable_by(|a, b| a.0.path.cmp(&b.0.path));
+    let (files, details): (_, Vec<_>) = files.into_iter().unzip();
+    let extra = Some(json!({"files": details, "skipped": search.skipped.to_json()}).to_string());
+    Ok(SearchResult { files, truncated, extra })
 }
 
-fn matcher(pattern: &str) -> Result<RegexMatcher, Error> {
+fn matcher(pattern: &str, is_multiline: bool) -> Result<RegexMatcher, Error> {
     // `crlf` lets `$` match before `\r\n`; lines are still split at `\n`.
-    let built = RegexMatcherBuilder::new().multi_line(true).crlf(true).line_terminator(Some(b'\n')).build(pattern);
-    built.map_err(|error| {
-        let remedy = "a match lies within one line, and a literal ( [ { . * + ? needs a \\ before it";
+    let mut builder = RegexMatcherBuilder::new();
+    builder.multi_line(true).crlf(true).dot_matches_new_line(is_multiline);
+    // `read` hides the `\r` of a line ending, so a pattern can't be expected to name it.
+    let pattern = if is_multiline { allow_crlf(pattern) } else { pattern.into() };
+    builder.line_terminator((!is_multiline).then_some(b'\n')).build(&pattern).map_err(|error| {
+        let remedy = "a literal ( [ { . * + ? needs a \\ before it, and only a multiline match can span lines";
         Error::new("SEARCH_INVALID_PATTERN", format!("{error}\n{remedy}"))
     })
 }
 
-fn searcher() -> Searcher {
-    SearcherBuilder::new().binary_detection(BinaryDetection::quit(0)).heap_limit(Some(MAX_BUFFER_BYTES)).build()
+/// Lets each line break outside a character class match `\r\n` too.
+fn allow_crlf(pattern: &str) -> String {
+    let (mut widened, mut chars, mut class_depth) = (String::new(), pattern.chars(), 0u32);
+    while let Some(c) = chars.next() {
+        let escaped = (c == '\\').then(|| chars.next()).flatten();
+        class_depth = (class_depth + u32::from(c == '[')).saturating_sub(u32::from(c == ']'));
+        if class_depth == 0 && (c == '\n' || escaped == Some('n')) {
+            widened += r"(?:\r?\n)";
+        } else {
+            widened.extend([c].into_iter().chain(escaped));
+        }
+    }
+    widened
 }
 
 struct Search<'a> {
     query: &'a SearchQuery,
+    options: Options,
     stop: CancellationToken,
+    skipped: Arc<Skipped>,
     found: Mutex<Results>,
+    /// Held while a buffer larger than a thread's own exists.
+    large_buffer: Mutex<()>,
 }
 
 #[derive(Default)]
 struct Results {
-    files: Vec<MatchedFile>,
+    files: Vec<(MatchedFile, Details)>,
     counts: Counts,
     truncated: bool,
 }
 
+#[derive(Default, Serialize)]
+struct Details {
+    /// How many lines match.
+    matches: u64,
+    /// The numbers of the lines that are only context.
+    context: Vec<u64>,
+}
+
 #[derive(Default)]
 struct Counts {
-    lines: u64,
+    items: u64,
     bytes: usize,
 }
 
 impl Counts {
-    /// Counts a line, and says whether it is still within the limits.
-    fn try_add(&mut self, line: &MatchedLine, query: &SearchQuery) -> bool {
-        self.lines += 1;
-        self.bytes += line.text.len();
-        self.lines <= query.limit.into() && self.bytes <= MAX_RESULT_BYTES
+    /// Counts a line or a file, and says whether it is still within the limits.
+    fn try_add(&mut self, text: &str, search: &Search) -> bool {
+        self.items += 1;
+        self.bytes += text.len();
+        let max_bytes = search.options.max_bytes.unwrap_or(usize::MAX).min(MAX_RESULT_BYTES);
+        self.items <= search.query.limit.into() && self.bytes <= max_bytes
     }
 }
 
 impl Search<'_> {
-    fn file(&self, searcher: &mut Searcher, matcher: &RegexMatcher, file: File, relative: &Path) -> io::Result<()> {
-        let mut sink = LineSink { query: self.query, lines: Vec::new(), counts: Counts::default() };
-        let searched = searcher.search_reader(matcher, CancellableReader(file, &self.stop), &mut sink);
-        let mut lines = sink.lines;
-        if !lines.is_empty() {
-            let (path, mut found) = (relative.to_string_lossy().into_owned(), self.found.lock());
-            found.counts.bytes += path.len();
-            let fitting = lines.iter().take_while(|line| found.counts.try_add(line, self.query)).count();
-            if fitting < lines.len() {
-                lines.truncate(fitting);
-                found.truncated = true;
-                self.stop.cancel();
-            }
-            found.files.extend((fitting > 0).then_some(MatchedFile { path, lines }));
+    fn searcher(&self, buffer_bytes: usize) -> Searcher {
+        let context = if self.options.counts_only { 0 } else { self.options.context };
+        let mut builder = SearcherBuilder::new();
+        builder.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(buffer_bytes));
+        builder.multi_line(self.options.multiline).before_context(context).after_context(context).build()
+    }
+
+    fn file(
+        &self,
+        searcher: &mut Searcher,
+        matcher: &RegexMatcher,
+        mut file: &File,
+        relative: &Path,
+    ) -> io::Result<()> {
+        let lacks_room = |error: &io::Error| error.raw_os_error().is_none() && !self.stop.is_cancelled();
+        let mut searched = self.scan(searcher, matcher, file);
+        if searched.as_ref().is_err_and(lacks_room) {
+            let _turn = self.large_buffer.lock();
+            // The buffer grows in large steps, so it is held to what the file can need. UTF-16 grows by half as UTF-8.
+            let needed = file.metadata()?.len().saturating_mul(3) / 2 + THREAD_BUFFER_BYTES as u64;
+            file.rewind()?;
+            searched = self.scan(&mut self.searcher(needed.min(MAX_BUFFER_BYTES as u64) as usize), matcher, file);
         }
-        searched
+        match searched {
+            Ok(sink) if sink.is_binary => self.skipped.add(Reason::Binary, relative, false),
+            Ok(sink) if sink.details.matches > 0 => self.add(relative, sink),
+            Err(error) if lacks_room(&error) => self.skipped.add(Reason::TooLarge, relative, false),
+            Err(error) if !self.stop.is_cancelled() => return Err(error),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn scan<'a>(&'a self, searcher: &mut Searcher, matcher: &'a RegexMatcher, file: &File) -> io::Result<LineSink<'a>> {
+        let (lines, details, counts) = Default::default();
+        let mut sink = LineSink { search: self, matcher, lines, details, counts, is_binary: false };
+        searcher.search_reader(matcher, CancellableReader(file, &self.stop), &mut sink).map(|()| sink)
+    }
+
+    fn add(&self, relative: &Path, LineSink { mut lines, details, .. }: LineSink) {
+        let (path, mut found) = (relative.to_string_lossy().into_owned(), self.found.lock());
+        let is_whole = if self.options.counts_only {
+            found.counts.try_add(&path, self)
+        } else {
+            found.counts.bytes += path.len();
+            let fitting = lines.iter().take_while(|line| found.counts.try_add(&line.text, self)).count();
+            lines.split_off(fitting).is_empty()
+        };
+        if !is_whole {
+            found.truncated = true;
+            self.stop.cancel();
+        }
+        found.files.extend((is_whole || !lines.is_empty()).then_some((MatchedFile { path, lines }, details)));
     }
 }
 
 /// Collects the matches in one file. It takes one line more than the limit, which is how the total is known to be
 /// truncated.
 struct LineSink<'a> {
-    query: &'a SearchQuery,
+    search: &'a Search<'a>,
+    matcher: &'a RegexMatcher,
     lines: Vec<MatchedLine>,
+    details: Details,
     counts: Counts,
+    is_binary: bool,
+}
+
+impl LineSink<'_> {
+    fn push(&mut self, number: u64, line: &[u8]) -> bool {
+        if self.search.options.counts_only {
+            return true;
+        }
+        let find = |line: &[u8]| self.matcher.find(line).ok().flatten().map_or(0, |found| found.start());
+        let text = long_line::shown(line, self.search.query.max_line_bytes as usize, find);
+        let has_room = self.counts.try_add(&text, self.search);
+        self.lines.push(MatchedLine { number, text });
+        has_room
+    }
 }
 
 impl Sink for LineSink<'_> {
     type Error = io::Error;
 
     fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
-        let text = format_line(found.bytes(), self.query.max_line_bytes as usize);
-        let line = MatchedLine { number: found.line_number().unwrap_or_default(), text };
-        let more = self.counts.try_add(&line, self.query);
-        self.lines.push(line);
-        Ok(more)
+        Ok((found.line_number().unwrap_or_default()..).zip(found.lines()).all(|(number, line)| {
+            self.details.matches += 1;
+            self.push(number, line)
+        }))
+    }
+
+    fn context(&mut self, _: &Searcher, context: &SinkContext<'_>) -> io::Result<bool> {
+        let number = context.line_number().unwrap_or_default();
+        self.details.context.push(number);
+        Ok(self.push(number, context.bytes()))
     }
 
     fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
-        self.lines.clear();
+        self.is_binary = true;
         Ok(false)
     }
 }
 
-fn format_line(line: &[u8], max_bytes: usize) -> String {
-    let line = line.strip_suffix(b"\n").unwrap_or(line);
-    let line = line.strip_suffix(b"\r").unwrap_or(line);
-    let text = String::from_utf8_lossy(&line[..line.len().min(max_bytes.saturating_add(4))]);
-    if text.len() <= max_bytes {
-        text.into()
-    } else {
-        [&text[..text.floor_char_boundary(max_bytes)], TRUNCATION_MARK].concat()
-    }
-}
-
 /// Lets a search end in the middle of a huge file.
-struct CancellableReader<'a>(File, &'a CancellationToken);
+struct CancellableReader<'a>(&'a File, &'a CancellationToken);
 
 impl Read for CancellableReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -148,17 +242,8 @@ impl Read for CancellableReader<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-
     #[test]
-    fn a_line_loses_its_ending_and_is_cut_between_characters() {
-        for (line, expected) in [
-            (&b"abcd\r\n"[..], "abcd"),
-            (b"a\xff\n", "a\u{fffd}"),
-            (b"abcde", "abcd... [line cut]"),
-            ("ab中文".as_bytes(), "ab... [line cut]"),
-        ] {
-            assert_eq!(format_line(line, 4), expected);
-        }
+    fn only_a_line_break_outside_a_class_is_widened() {
+        assert_eq!(super::allow_crlf("a\\n+[^\\n]\\\\n\\[\n"), r"a(?:\r?\n)+[^\n]\\n\[(?:\r?\n)");
     }
 }

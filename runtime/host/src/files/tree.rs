@@ -1,14 +1,17 @@
-//! Visiting the files beneath a folder on several threads, for `walk` and `search`.
+//! Visiting the entries beneath a folder on several threads, for `walk` and `search`.
 
 use super::Error;
 use super::checker::{CheckedPath, PathChecker};
 use super::errors::WithPath;
+use super::ignores::Ignores;
 use super::open::open_folder;
 use super::pattern::Pattern;
+use super::skipped::{Reason, Skipped};
 use cap_std::fs::Dir;
 use ignore::{WalkBuilder, WalkState};
-use parking_lot::Mutex;
-use std::ffi::OsStr;
+use parking_lot::{Mutex, RwLock};
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,40 +21,43 @@ use tokio_util::sync::CancellationToken;
 pub const MAX_RESULT_BYTES: usize = 8 << 20;
 
 const VERSION_CONTROL: [&str; 6] = [".git", ".svn", ".hg", ".bzr", ".jj", ".sl"];
-const IGNORE_FILES: [&str; 3] = [".gitignore", ".ignore", ".git/info/exclude"];
 
 pub struct Tree {
     pub root: CheckedPath,
     pub checker: PathChecker,
     pub pattern: Option<Pattern>,
-    /// Whether to leave out dot files and what ignore files list.
+    /// Whether to leave out what git ignores.
     pub skip_ignored: bool,
+    /// Whether folders and links are visited, besides regular files.
+    pub finds_folders: bool,
     pub stop: CancellationToken,
+    pub skipped: Arc<Skipped>,
 }
 
 pub struct Entry<'a> {
     pub folder: &'a Dir,
     pub name: &'a OsStr,
     pub relative: &'a Path,
+    /// A link to a folder counts as one.
+    pub is_folder: bool,
 }
 
+/// The ignore rules of each folder that has been entered, by its path.
+type IgnoresByFolder = RwLock<HashMap<OsString, Arc<Ignores>>>;
+
 impl Tree {
-    /// Gives each thread a visitor of its own for regular files. Links are not followed, and what can't be read
-    /// is left out.
+    /// Gives each thread a visitor of its own for the entries that match. Links are not followed.
     pub fn visit<V: FnMut(Entry<'_>) -> WalkState + Send>(self, new_visitor: impl Fn() -> V) -> Result<(), Error> {
         open_folder(&self.root.real).and_then(|root| root.entries()).at(self.root.as_ref())?;
+        let ignores = IgnoresByFolder::default();
         if self.skip_ignored {
-            self.root.real.ancestors().try_for_each(check_ignore_files)?;
+            ignores.write().insert(self.root.real.clone().into(), Ignores::at(&self.root.real)?.into());
         }
-        let tree = Arc::new(self);
+        let (tree, failure) = (Arc::new(self), Arc::new(Mutex::new(None)));
         let mut builder = WalkBuilder::new(&tree.root.real);
-        let shows_hidden = tree.pattern.as_ref().is_some_and(|pattern| pattern.names_hidden);
-        builder.standard_filters(tree.skip_ignored).hidden(tree.skip_ignored && !shows_hidden);
-
-        let failure = Arc::new(Mutex::new(None));
-        builder.filter_entry({
+        builder.standard_filters(false).filter_entry({
             let (tree, failure) = (tree.clone(), failure.clone());
-            move |entry| tree.should_visit(entry).map_err(|error| *failure.lock() = Some(error)).unwrap_or(false)
+            move |entry| tree.admits(entry, &ignores).map_err(|error| *failure.lock() = Some(error)).unwrap_or(false)
         });
         builder.build_parallel().run(|| {
             let (tree, mut visitor) = (&tree, new_visitor());
@@ -61,15 +67,16 @@ impl Tree {
                 if tree.stop.is_cancelled() {
                     return WalkState::Quit;
                 }
-                let file = entry.as_ref().ok().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
-                let Some((file, parent)) = file.and_then(|file| Some((file, file.path().parent()?))) else {
+                let entry = entry.inspect_err(|error| tree.note_unreadable(error));
+                let Some(entry) = entry.ok().filter(|entry| entry.depth() > 0) else { return WalkState::Continue };
+                let (relative, is_folder) = (tree.relative(entry.path()), tree.is_folder(&entry));
+                let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
+                let Some(parent) = entry.path().parent().filter(|_| is_file || tree.lists(relative, is_folder)) else {
                     return WalkState::Continue;
                 };
                 last.take_if(|(path, _)| path.as_os_str() != parent.as_os_str());
                 match last.get_or_insert_with(|| (parent.into(), open_folder(parent).ok())) {
-                    (_, Some(folder)) => {
-                        visitor(Entry { folder, name: file.file_name(), relative: tree.relative(file.path()) })
-                    }
+                    (_, Some(folder)) => visitor(Entry { folder, name: entry.file_name(), relative, is_folder }),
                     (_, None) => WalkState::Continue,
                 }
             })
@@ -77,34 +84,60 @@ impl Tree {
         failure.lock().take().map_or(Ok(()), Err)
     }
 
-    fn should_visit(&self, entry: &ignore::DirEntry) -> Result<bool, Error> {
-        let (pattern, relative) = (self.pattern.as_ref(), self.relative(entry.path()));
-        let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-        let wanted = !VERSION_CONTROL.iter().any(|name| entry.file_name() == *name)
-            && pattern
-                .is_none_or(|glob| if is_folder { glob.may_match_beneath(relative) } else { glob.matches(relative) })
-            && self.checker.is_visible(entry.path());
-        if wanted && is_folder && self.skip_ignored {
-            check_ignore_files(entry.path())?;
+    /// Whether the entry matches, or is a folder that may hold a match.
+    fn admits(&self, entry: &ignore::DirEntry, ignores: &IgnoresByFolder) -> Result<bool, Error> {
+        let (path, relative, is_folder) = (entry.path(), self.relative(entry.path()), self.is_folder(entry));
+        let Some(kind) = entry.file_type().filter(|kind| kind.is_file() || kind.is_dir() || kind.is_symlink()) else {
+            return Ok(false);
+        };
+        let may_hold_match = is_folder && self.pattern.as_ref().is_none_or(|glob| glob.may_match_beneath(relative));
+        let matches = if is_folder { self.lists(relative, true) } else { self.matches(relative, false) };
+        let is_wanted = (may_hold_match || matches) && !VERSION_CONTROL.iter().any(|name| entry.file_name() == *name);
+        if !is_wanted || !self.checker.is_visible(path) {
+            return Ok(false);
         }
-        Ok(wanted)
+        let rules = path.parent().and_then(|parent| ignores.read().get(parent.as_os_str()).cloned());
+        if let Some(rules) = rules {
+            if rules.leaves_out(path, kind.is_dir()) {
+                self.skipped.add(Reason::Ignored, relative, is_folder);
+                return Ok(false);
+            }
+            if kind.is_dir() {
+                let inner = rules.inside(path)?;
+                ignores.write().insert(path.into(), inner.into());
+            }
+        }
+        if kind.is_symlink() && (may_hold_match || !self.finds_folders) {
+            self.skipped.add(Reason::Link, relative, is_folder);
+        }
+        Ok(true)
+    }
+
+    fn is_folder(&self, entry: &ignore::DirEntry) -> bool {
+        entry
+            .file_type()
+            .is_some_and(|kind| kind.is_dir() || kind.is_symlink() && self.checker.links_to_folder(entry.path()))
+    }
+
+    fn matches(&self, relative: &Path, is_folder: bool) -> bool {
+        self.pattern.as_ref().is_none_or(|glob| glob.matches(relative, is_folder))
+    }
+
+    /// Whether a folder or a link is itself a result.
+    fn lists(&self, relative: &Path, is_folder: bool) -> bool {
+        self.finds_folders && self.matches(relative, is_folder)
+    }
+
+    fn note_unreadable(&self, error: &ignore::Error) {
+        match error {
+            ignore::Error::WithPath { path, .. } => self.skipped.add(Reason::Unreadable, self.relative(path), true),
+            ignore::Error::WithDepth { err, .. } => self.note_unreadable(err),
+            _ => {}
+        }
     }
 
     fn relative<'a>(&self, path: &'a Path) -> &'a Path {
         let rest = &path.as_os_str().as_bytes()[self.root.real.as_os_str().len()..];
         Path::new(OsStr::from_bytes(rest.strip_prefix(b"/").unwrap_or(rest)))
-    }
-}
-
-/// Refuses ignore files that are pipes or devices. The walker reads them to their end, and a FIFO or a link to
-/// `/dev/zero` has none.
-fn check_ignore_files(folder: &Path) -> Result<(), Error> {
-    let endless = |path: &PathBuf| path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
-    match IGNORE_FILES.iter().map(|name| folder.join(name)).find(endless) {
-        Some(path) => Err(Error::new(
-            "FS_NOT_REGULAR_FILE",
-            format!("the ignore file {} is a pipe or a device; remove it, or search elsewhere", path.display()),
-        )),
-        None => Ok(()),
     }
 }

@@ -1,13 +1,21 @@
 //! Finding files by name.
 
 use super::tree::{MAX_RESULT_BYTES, Tree};
-use super::{Error, WalkResult};
+use super::{Error, WalkQuery, WalkResult, options};
 use cap_std::fs::MetadataExt;
 use ignore::WalkState;
 use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::json;
 use std::collections::BinaryHeap;
 
 type Modified = (i64, i64);
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Options {
+    folders: bool,
+}
 
 #[derive(Default)]
 struct OldestFiles {
@@ -28,13 +36,14 @@ impl OldestFiles {
     }
 }
 
-pub fn walk(tree: Tree, limit: u32) -> Result<WalkResult, Error> {
-    let oldest = Mutex::new(OldestFiles::default());
-    tree.visit(|| {
+pub fn walk(tree: Tree, query: &WalkQuery) -> Result<WalkResult, Error> {
+    let (oldest, skipped) = (Mutex::new(OldestFiles::default()), tree.skipped.clone());
+    let Options { folders } = options(&query.extra)?;
+    Tree { skip_ignored: query.skips_ignored, finds_folders: folders, ..tree }.visit(|| {
         |file| {
             if let Ok(metadata) = file.folder.symlink_metadata(file.name) {
-                let path = file.relative.to_string_lossy().into();
-                oldest.lock().add((metadata.mtime(), metadata.mtime_nsec()), path, limit as usize);
+                let path = format!("{}{}", file.relative.display(), if file.is_folder { "/" } else { "" });
+                oldest.lock().add((metadata.mtime(), metadata.mtime_nsec()), path, query.limit as usize);
             }
             WalkState::Continue
         }
@@ -42,5 +51,6 @@ pub fn walk(tree: Tree, limit: u32) -> Result<WalkResult, Error> {
     let OldestFiles { files, total, .. } = oldest.into_inner();
     let mut files = files.into_vec();
     files.sort_unstable();
-    Ok(WalkResult { paths: files.into_iter().map(|(_, path)| path).collect(), total, extra: None })
+    let extra = Some(json!({"skipped": skipped.to_json()}).to_string());
+    Ok(WalkResult { paths: files.into_iter().map(|(_, path)| path).collect(), total, extra })
 }

@@ -2,19 +2,20 @@
 
 use super::checker::CheckedPath;
 use super::errors::WithPath;
-use super::open::{EntryRef, open_in, require_regular};
+use super::open::{EntryRef, require_regular};
 use super::read::{info, version};
+use super::staging::{FolderLock, StagedFile};
 use super::{Error, FileInfo, Precondition};
-use cap_std::fs::{Metadata, MetadataExt, OpenOptions, OpenOptionsExt};
+use cap_std::fs::{Metadata, MetadataExt, OpenOptions};
 use parking_lot::Mutex;
 use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fsetxattr};
 use std::fs::{File, Permissions};
-use std::hash::{BuildHasher, DefaultHasher, Hash, Hasher, RandomState};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{FileExt, PermissionsExt, fchown};
 
-/// These locks ensure that of two writes in this process that expect the same version, only one wins. Paths share them
-/// by hash.
+/// These locks ensure that of two writes in this process that expect the same version, only one wins, even where a folder
+/// can't be locked. Paths share them by hash.
 static LOCKS: [Mutex<()>; 64] = [const { Mutex::new(()) }; 64];
 
 /// The most that Linux holds in one extended attribute, or in the list of their names.
@@ -34,8 +35,9 @@ pub fn write(path: &CheckedPath, bytes: &[u8], expect: &Precondition) -> Result<
 
 fn create_or_replace(path: &CheckedPath, bytes: &[u8], expect: &Precondition) -> io::Result<Metadata> {
     let (entry, new_folders) = EntryRef::create_parents(&path.real, 0o777)?;
+    let lock = FolderLock::take(&entry.folder);
     let exists = check_precondition(&entry, expect)?;
-    let file = if exists { replace(&entry, bytes, expect)? } else { create(&entry, bytes, expect)? };
+    let file = if exists { replace(&entry, &lock, bytes, expect)? } else { create(&entry, &lock, bytes, expect)? };
     new_folders.keep();
     Metadata::from_file(&file)
 }
@@ -53,19 +55,18 @@ fn check_precondition(entry: &EntryRef, expect: &Precondition) -> io::Result<boo
     }
 }
 
-fn create(entry: &EntryRef, bytes: &[u8], expect: &Precondition) -> io::Result<File> {
-    let (temp_file, mut file) = TempFile::beside(entry, 0o666)?;
-    file.write_all(bytes)?;
-    file.sync_all()?;
-    temp_file.0.rename_to(entry, matches!(expect, Precondition::Any))?;
-    Ok(file)
+fn create(entry: &EntryRef, lock: &FolderLock, bytes: &[u8], expect: &Precondition) -> io::Result<File> {
+    let mut staged = StagedFile::beside(entry, lock, 0o666)?;
+    staged.file.write_all(bytes)?;
+    staged.file.sync_all()?;
+    staged.publish(entry, matches!(expect, Precondition::Any))
 }
 
-fn replace(entry: &EntryRef, bytes: &[u8], expect: &Precondition) -> io::Result<File> {
+fn replace(entry: &EntryRef, lock: &FolderLock, bytes: &[u8], expect: &Precondition) -> io::Result<File> {
     // The file is opened for writing even if it is then replaced, since a rename would bypass its own permissions.
     let (old, metadata) = entry.open_regular(OpenOptions::new().read(true).write(true))?;
     if metadata.nlink() == 1 {
-        match replace_by_rename(entry, &old, &metadata, bytes, expect) {
+        match replace_by_rename(entry, lock, &old, &metadata, bytes, expect) {
             // Overwrite in place if the folder can't be changed, the owner can't be set, or the file is a mount point.
             Err(error)
                 if matches!(
@@ -83,23 +84,24 @@ fn replace(entry: &EntryRef, bytes: &[u8], expect: &Precondition) -> io::Result<
 /// crash.
 fn replace_by_rename(
     entry: &EntryRef,
+    lock: &FolderLock,
     old: &File,
     metadata: &Metadata,
     bytes: &[u8],
     expect: &Precondition,
 ) -> io::Result<File> {
-    let (temp_file, mut file) = TempFile::beside(entry, 0o600)?;
-    let ours = Metadata::from_file(&file)?;
+    let staged = StagedFile::beside(entry, lock, 0o600)?;
+    let mut file = &staged.file;
+    let ours = Metadata::from_file(file)?;
     if (ours.uid(), ours.gid()) != (metadata.uid(), metadata.gid()) {
-        fchown(&file, Some(metadata.uid()), Some(metadata.gid())).map_err(|_| ErrorKind::PermissionDenied)?;
+        fchown(file, Some(metadata.uid()), Some(metadata.gid())).map_err(|_| ErrorKind::PermissionDenied)?;
     }
     file.write_all(bytes)?;
-    copy_attributes(old, &file);
+    copy_attributes(old, file);
     file.set_permissions(Permissions::from_mode(metadata.mode()))?;
     file.sync_all()?;
     check_precondition(entry, expect)?;
-    temp_file.0.rename_to(entry, true)?;
-    Ok(file)
+    staged.publish(entry, true)
 }
 
 /// Copies the extended attributes, which include access lists. The system itself sets those that it does not let us
@@ -127,25 +129,6 @@ fn overwrite(file: &File, old_length: u64, bytes: &[u8]) -> io::Result<()> {
         _ = file.set_len(old_length);
         _ = file.write_all_at(&undo, 0);
     })
-}
-
-/// A file with a unique temporary name, which is removed when this is dropped.
-struct TempFile(EntryRef);
-
-impl TempFile {
-    fn beside(entry: &EntryRef, mode: u32) -> io::Result<(Self, File)> {
-        let name = format!(".dsh-{:016x}.tmp", RandomState::new().hash_one(())).into();
-        let temp_file = EntryRef { folder: entry.folder.try_clone()?, name };
-        let file =
-            open_in(&temp_file.folder, &temp_file.name, OpenOptions::new().write(true).create_new(true).mode(mode))?;
-        Ok((Self(temp_file), file))
-    }
-}
-
-impl Drop for TempFile {
-    fn drop(&mut self) {
-        _ = self.0.folder.remove_file(&self.0.name);
-    }
 }
 
 #[cfg(test)]
@@ -193,8 +176,20 @@ mod tests {
         let root = scratch.path().canonicalize().unwrap();
         let entry = EntryRef::find(&root.join("a")).unwrap();
         fs::write(root.join("a"), "theirs").unwrap();
-        assert_eq!(create(&entry, b"ours", &Precondition::Absent).unwrap_err().kind(), ErrorKind::AlreadyExists);
+        assert_eq!(
+            create(&entry, &FolderLock::take(&entry.folder), b"ours", &Precondition::Absent).unwrap_err().kind(),
+            ErrorKind::AlreadyExists
+        );
         assert_eq!((fs::read(root.join("a")).unwrap(), names(&root)), (b"theirs".into(), vec!["a".into()]));
+    }
+
+    #[test]
+    fn a_write_removes_the_file_that_a_killed_one_left() {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap();
+        fs::write(root.join(".dsh-write.tmp"), "left").unwrap();
+        write_at(&root.join("a"), "", Precondition::Absent).unwrap();
+        assert_eq!(names(&root), ["a"]);
     }
 
     #[test]

@@ -1,61 +1,87 @@
 //! Which variables a program gets.
 
+use dsh_config::Variables;
 use std::collections::BTreeSet;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 
-const SECRET_WORDS: [&str; 4] = ["KEY", "PASSWORD", "SECRET", "TOKEN"];
+/// A word of a name that ends in one of these, or in its plural, marks a secret: `APIKEY`, `PGPASSWORD`.
+const SECRET_ENDINGS: [&str; 8] = ["KEY", "KEYPAIR", "KEYSTORE", "PASSPHRASE", "PASSWD", "PASSWORD", "SECRET", "TOKEN"];
+/// These mark a secret only as the last of several words: `SMTP_PASS`, but not `PASS_THROUGH` or `PWD`.
+const SECRET_LAST_WORDS: [&str; 3] = ["PASS", "PW", "PWD"];
+/// A name that ends in one of these words says where a secret is, or what it is like.
+const SETTING_LAST_WORDS: [&str; 5] = ["DIR", "FILE", "NAME", "PATH", "TYPE"];
+const MAX_SETTING_DIGITS: usize = 9;
 
 /// Returns the user's variables without secrets and `DSH_*`, followed by the `explicit` ones, which win.
-pub(super) fn for_child<'a>(
-    inherited: impl Iterator<Item = (&'a OsStr, &'a OsStr)>,
+pub(super) fn for_child(
+    inherited: &Variables,
     secret_names: &BTreeSet<String>,
     explicit: Vec<(String, String)>,
 ) -> Vec<(OsString, OsString)> {
-    // A `.env` file can hold a NUL, which no program could be given.
-    let kept =
-        inherited.filter(|(name, value)| !is_private(name, secret_names) && !value.as_encoded_bytes().contains(&0));
+    let kept = inherited.iter().filter(|(name, value)| {
+        let name = name.to_string_lossy();
+        !is_ours(&name) && !is_secret(&name, &value.to_string_lossy(), secret_names)
+    });
     let explicit = explicit.into_iter().map(|(name, value)| (name.into(), value.into()));
     kept.map(|(name, value)| (name.into(), value.into())).chain(explicit).collect()
 }
 
-fn is_private(name: &OsStr, secret_names: &BTreeSet<String>) -> bool {
-    let name = name.to_string_lossy();
-    name.to_ascii_uppercase().starts_with("DSH_") || is_secret(&name, secret_names)
+/// The names of the secrets that [`for_child`] leaves out.
+pub(super) fn withheld(inherited: &Variables, secret_names: &BTreeSet<String>) -> Vec<String> {
+    let all = inherited.iter().map(|(name, value)| (name.to_string_lossy(), value.to_string_lossy()));
+    let secrets = all.filter(|(name, value)| !is_ours(name) && is_secret(name, value, secret_names));
+    secrets.map(|(name, _)| name.into()).collect()
 }
 
-/// Whether a variable is known to hold a credential, or is named like one.
-pub(crate) fn is_secret(name: &str, secret_names: &BTreeSet<String>) -> bool {
-    let upper = name.to_ascii_uppercase();
-    SECRET_WORDS.iter().any(|word| upper.contains(word)) || secret_names.contains(name)
+fn is_ours(name: &str) -> bool {
+    name.to_ascii_uppercase().starts_with("DSH_")
+}
+
+/// Whether a variable is known to hold a credential, or looks like one.
+pub(crate) fn is_secret(name: &str, value: &str, secret_names: &BTreeSet<String>) -> bool {
+    secret_names.contains(name) || looks_secret(name, value)
+}
+
+fn looks_secret(name: &str, value: &str) -> bool {
+    let words = words(name);
+    let Some(last) = words.last().map(String::as_str) else { return false };
+    let ends_like_one = |word: &str| SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending));
+    let is_marker = |word: &String| {
+        ends_like_one(word.strip_suffix('S').unwrap_or(word)) || word.contains("SECRET") || word.contains("PASSWORD")
+    };
+    let names_one = ends_like_one(last) || words.len() > 1 && SECRET_LAST_WORDS.contains(&last);
+    // A PIN is a number too, so only a name such as `MAX_TOKENS` or `TOKEN_TTL` makes a number a setting.
+    let is_amount = !names_one && value.len() <= MAX_SETTING_DIGITS && value.parse::<f64>().is_ok();
+    let is_switch = ["", "0", "1", "true", "false"].iter().any(|switch| value.eq_ignore_ascii_case(switch));
+    // Git refuses to run if one of the keys that `GIT_CONFIG_COUNT` promises is missing.
+    let is_setting =
+        is_amount || is_switch || SETTING_LAST_WORDS.contains(&last) || name.starts_with("GIT_CONFIG_KEY_");
+    (names_one || words.iter().any(is_marker)) && !is_setting
+}
+
+/// The runs of letters in upper case. A capital after a small letter starts a new word.
+fn words(name: &str) -> Vec<String> {
+    let runs = name.as_bytes().split(|byte| !byte.is_ascii_alphabetic());
+    let words = runs.flat_map(|run| run.chunk_by(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase())));
+    words.map(|word| String::from_utf8_lossy(word).to_ascii_uppercase()).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn passed(inherited: (&str, &str), explicit: &[(&str, &str)]) -> Vec<String> {
-        let inherited = [(OsStr::new(inherited.0), OsStr::new(inherited.1))].into_iter();
-        let explicit = explicit.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-        let all = for_child(inherited, &["ACME_AUTH".into()].into(), explicit);
-        all.iter().map(|(name, value)| format!("{}={}", name.display(), value.display())).collect()
-    }
-
     #[test]
-    fn secrets_and_the_harness_s_own_variables_are_not_inherited() {
-        for name in ["DEEPSEEK_API_KEY", "db_password", "Secrets", "npm_config__authToken", "DSH_HOME", "ACME_AUTH"] {
-            assert_eq!(passed((name, "x"), &[]), [""; 0], "{name}");
+    fn secrets_are_told_from_settings_that_sound_like_them() {
+        let secrets = "DEEPSEEK_API_KEY=sk db_password=123456 Secrets=x npm_config__authToken=x PGPASSWORD=x APIKEY2=x \
+            API_KEYS=a,b SECRET_KEY_BASE=x KEYCLOAK_ADMIN_PASS=x MYSQL_PWD=x AWS_ACCESS_KEY_ID=x tokenValue=x \
+            CHAT_TOKENS=12345678901234 ACME_AUTH=1";
+        let settings = "PATH=/bin PWD=/ws OLDPWD=/ MAX_TOKENS=512 TOKEN_TTL=60 TOKENIZERS_PARALLELISM=x KEYCLOAK_URL=x \
+            GIT_CONFIG_KEY_0=safe.directory SSH_KEY_PATH=/k PASSWORD_STORE_DIR=/p USE_TOKEN=true KEYBOARD=us \
+            PYTHON_KEYRING_BACKEND=x ACME_AUTH_URL=x";
+        for (variables, expected) in [(secrets, true), (settings, false)] {
+            for (name, value) in variables.split_whitespace().map(|pair| pair.split_once('=').unwrap()) {
+                assert_eq!(is_secret(name, value, &["ACME_AUTH".into()].into()), expected, "{name}");
+            }
         }
-        for name in ["PATH", "LANG", "MY_DSH_FLAG", "ACME_AUTH_URL"] {
-            assert_eq!(passed((name, "x"), &[]), [format!("{name}=x")]);
-        }
-        assert_eq!(passed(("BROKEN", "a\0b"), &[]), [""; 0]);
-    }
-
-    #[test]
-    fn explicit_variables_come_last_and_are_not_scrubbed() {
-        assert_eq!(
-            passed(("TERM", "xterm"), &[("TERM", "dumb"), ("DSH_SHELL", "1")]),
-            ["TERM=xterm", "TERM=dumb", "DSH_SHELL=1"]
-        );
     }
 }

@@ -1,5 +1,6 @@
 //! Programs, started inside the caller's confinement.
 
+mod blame;
 mod environment;
 mod grant;
 mod private_temp;
@@ -14,7 +15,7 @@ use crate::machine::for_sandbox;
 use crate::view::context;
 use crate::{HasView, Machine, View, view};
 use bindings::dsh::host::process::{self, Host, HostChild, HostChildWithStore, HostWithStore};
-use bindings::dsh::host::process_types::{Command, Enforcement, ExitStatus, Output};
+use bindings::dsh::host::process_types::{Command, Enforcement, ExitStatus, Failure, Output};
 use dsh_config::Credentials;
 use dsh_kernel::{Blob, Context, Effect, Error, State};
 use dsh_sandbox::{Exit, Mode, Stdin};
@@ -37,7 +38,11 @@ pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
     process::add_to_linker::<_, HasView>(linker, view)
 }
 
-impl Host for View<'_> {}
+impl Host for View<'_> {
+    fn withheld_variables(&mut self) -> Result<Vec<String>> {
+        Ok(environment::withheld(self.machine().environment.trusted(), &self.machine().secret_names.lock()))
+    }
+}
 
 impl<T> HostWithStore<T> for HasView {
     async fn spawn(
@@ -83,6 +88,12 @@ impl<T> HostWithStore<T> for HasView {
                 dsh_sandbox::Enforcement::Unconfined => Enforcement::Unconfined,
             },
         ))
+    }
+
+    async fn causes(accessor: &Accessor<T, Self>, cx: Resource<Context>, failures: Vec<Failure>) -> Result<bool> {
+        let confinement = for_sandbox(context(accessor, &cx)?.confinement());
+        let machine = accessor.with(|mut access| access.get().machine().clone());
+        Ok(tokio::task::spawn_blocking(move || blame::causes(&machine, &confinement, &failures)).await?)
     }
 }
 
@@ -163,14 +174,15 @@ async fn start(
     confinement.temp = private_temp.as_ref().map(|private_temp| private_temp.temp.clone()).or(confinement.temp);
 
     let added = command.env.into_iter().chain(secrets).collect();
-    let env = environment::for_child(machine.environment.all().iter(), &machine.secret_names.lock(), added);
+    // The workspace's `.env` is left to the project's own loaders, which let a variable that is already set win.
+    let env = environment::for_child(machine.environment.trusted(), &machine.secret_names.lock(), added);
     let stdin = match command.terminal {
         Some(size) => Stdin::Terminal { columns: size.columns, rows: size.rows },
         None if command.pipe_stdin => Stdin::Pipe,
         None => Stdin::Null,
     };
     let argv = command.argv.into_iter().map(Into::into).collect();
-    let command = dsh_sandbox::Command { argv, cwd: command.cwd.into(), env, stdin };
+    let command = dsh_sandbox::Command { argv, cwd: machine.expand_home(&command.cwd), env, stdin };
     let child = machine.sandbox.spawn(command, &confinement).await.map_err(sandbox_error)?;
     Ok(Running::new(child, redactor, private_temp))
 }

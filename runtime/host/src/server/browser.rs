@@ -16,6 +16,10 @@ pub fn open(machine: &Machine, url: &str) -> bool {
     let secrets = machine.secret_names.lock();
     let mut command = Command::new(if cfg!(target_os = "macos") { "open" } else { "xdg-open" });
     command.arg(url).current_dir("/").process_group(0).env_clear();
-    command.envs(variables.iter().filter(|(name, _)| !is_secret(&name.to_string_lossy(), &secrets)));
+    command.envs(
+        variables
+            .iter()
+            .filter(|(name, value)| !is_secret(&name.to_string_lossy(), &value.to_string_lossy(), &secrets)),
+    );
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().is_ok()
 }

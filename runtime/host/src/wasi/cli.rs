@@ -30,7 +30,11 @@ fn empty(state: &mut State) -> WasiCliCtxView<'_> {
 impl environment::Host for Wasi {
     fn get_environment(&mut self) -> Result<Vec<(String, String)>> {
         let variable = |name: &String| {
-            let allowed = !is_secret(name, &self.machine.secret_names.lock());
+            let allowed = !is_secret(
+                name,
+                self.machine.environment.trusted().get(name).unwrap_or_default(),
+                &self.machine.secret_names.lock(),
+            );
             self.instance.audit("env", name, allowed);
             if !allowed {
                 log_info(

@@ -16,7 +16,8 @@ pub fn of_config<T: JsonSchema>() -> Value {
     generate::<T>(SchemaSettings::draft2020_12())
 }
 
-/// The schema that a model reads. An optional field is simply not required, and the type's own comment is left out.
+/// The schema that a model reads. An optional field is simply not required, the type's own comment is left out, and
+/// an unknown field is refused, since dropping it would do something other than what the model meant.
 pub fn of_parameters<T: JsonSchema>() -> Value {
     let mut schema = generate::<T>(SchemaSettings::draft2020_12());
     if let Value::Object(root) = &mut schema {
@@ -24,7 +25,18 @@ pub fn of_parameters<T: JsonSchema>() -> Value {
         root.entry("properties").or_insert(Map::new().into());
     }
     reduce(&mut schema, false);
+    close(&mut schema);
     schema
+}
+
+fn close(schema: &mut Value) {
+    // Alternatives may declare more fields.
+    let Some(object) = schema.as_object_mut().filter(|object| !object.contains_key("oneOf")) else { return };
+    object.get_mut("items").into_iter().for_each(close);
+    if let Some(Value::Object(fields)) = object.get_mut("properties") {
+        fields.values_mut().for_each(close);
+        object.entry("additionalProperties").or_insert(false.into());
+    }
 }
 
 pub fn of_output<T: JsonSchema>() -> Value {
@@ -108,7 +120,7 @@ mod tests {
         });
         assert_eq!(
             of_parameters::<Paint>(),
-            json!({"type": "object", "properties": properties, "required": ["walls"]})
+            json!({"type": "object", "properties": properties, "required": ["walls"], "additionalProperties": false})
         );
     }
 

@@ -2,7 +2,8 @@
 
 use super::calls::{Calls, Fragment};
 use super::frame::{CallDelta, Delta, Frame};
-use crate::PLAIN_REASONING_FIELD;
+use super::think_tags::ThinkTags;
+use crate::{INLINE_REASONING, PLAIN_REASONING_FIELD};
 use dsh_llm_wire::failure;
 use dsh_llm_wire::reply::{Output, TextBuffer, check_size};
 use dsh_sdk::llm::{Block, BlockEnd, Chunk, Deltas, Failure, Finish, FinishReason, ToolCallBlock, Usage};
@@ -16,7 +17,9 @@ pub struct Blocks {
     bytes: usize,
     usage: Option<Usage>,
     finish_reason: String,
-    has_plain_reasoning: bool,
+    think_tags: ThinkTags,
+    /// Says where the reasoning came, if not in `reasoning_content`.
+    replay_state: Option<&'static str>,
 }
 
 #[derive(Default)]
@@ -46,7 +49,8 @@ impl Blocks {
             bytes: 0,
             usage: None,
             finish_reason: String::new(),
-            has_plain_reasoning: false,
+            think_tags: ThinkTags::default(),
+            replay_state: None,
         }
     }
 
@@ -74,15 +78,25 @@ impl Blocks {
         let is_plain = delta.reasoning_content.0.is_empty() && !delta.reasoning.0.is_empty();
         let reasoning = if is_plain { &delta.reasoning.0 } else { &delta.reasoning_content.0 };
         let text = if delta.content.0.is_empty() { &delta.refusal.0 } else { &delta.content.0 };
-        self.has_plain_reasoning |= is_plain;
+        self.replay_state = self.replay_state.or(is_plain.then_some(PLAIN_REASONING_FIELD));
         self.reasoning.push(reasoning, &mut self.out, "reasoning", Chunk::ReasoningDeltas);
-        self.text.push(text, &mut self.out, "text", Chunk::TextDeltas);
+        self.push_content(text, delta.tool_calls.as_ref().is_some_and(|calls| !calls.is_empty()));
         self.bytes += reasoning.len() + text.len();
         for call in delta.tool_calls.into_iter().flatten().flatten() {
             self.push_call(call);
             check_size(self.bytes, self.calls.all.len())?;
         }
         check_size(self.bytes, self.calls.all.len())
+    }
+
+    fn push_content(&mut self, content: &[u8], is_last: bool) {
+        if self.think_tags.is_done() {
+            return self.text.push(content, &mut self.out, "text", Chunk::TextDeltas);
+        }
+        let (reasoning, text) = self.think_tags.split(content, is_last);
+        self.replay_state = self.replay_state.or((!reasoning.is_empty()).then_some(INLINE_REASONING));
+        self.reasoning.push(&reasoning, &mut self.out, "reasoning", Chunk::ReasoningDeltas);
+        self.text.push(&text, &mut self.out, "text", Chunk::TextDeltas);
     }
 
     fn push_call(&mut self, delta: CallDelta) {
@@ -105,12 +119,13 @@ impl Blocks {
 
     /// Ends every block and then the reply. On a failure, the caller writes the finish.
     pub fn finish(&mut self) -> Result<(), Failure> {
+        self.push_content(&[], true);
         let reason = self.reason();
         if reason.is_ok() {
             self.end_blocks();
         }
         self.out.chunks.extend(self.usage.take().map(Chunk::Usage));
-        let replay_state = self.has_plain_reasoning.then(|| PLAIN_REASONING_FIELD.into());
+        let replay_state = self.replay_state.map(String::from);
         self.out.chunks.push(Chunk::Finish(Finish { reason: reason?, replay_state }));
         Ok(())
     }

@@ -6,6 +6,7 @@ mod frame;
 mod template;
 #[cfg(test)]
 mod tests;
+mod think_tags;
 
 use blocks::Blocks;
 use dsh_llm_wire::reply::Output;

@@ -3,7 +3,7 @@
 #[cfg(test)]
 mod tests;
 
-use crate::{Dialect, PLAIN_REASONING_FIELD};
+use crate::{Dialect, INLINE_REASONING, PLAIN_REASONING_FIELD};
 use dsh_llm_wire::Encoding;
 use dsh_llm_wire::request::{Call, Json, Reasoning, Transcript, block_text, is_plain_id};
 use dsh_sdk::llm::{Block, Message, ModelSource, Request, Role, Source, ToolSchema};
@@ -61,9 +61,13 @@ impl Encoding for Messages {
     }
 
     fn reply(&mut self, out: &mut Json, message: &Message, calls: &[Call], _: Reasoning) {
-        open_message(out, "assistant", &message.content.iter().map(block_text).collect::<String>());
         let reasoning = message.content.iter().map(|block| if let Block::Reasoning(text) = block { text } else { "" });
-        let reasoning: String = reasoning.collect();
+        let (mut reasoning, mut text): (String, String) =
+            (reasoning.collect(), message.content.iter().map(block_text).collect());
+        if self.own_source(message).is_some_and(|source| source.replay_state.as_deref() == Some(INLINE_REASONING)) {
+            text = format!("<think>{}</think>\n\n{text}", std::mem::take(&mut reasoning));
+        }
+        open_message(out, "assistant", &text);
         if let Some(field) = self.reasoning_field(message)
             && (self.dialect.sends_empty_reasoning || !reasoning.is_empty())
         {
