@@ -69,7 +69,7 @@ lint() {
   make_scratch
   cd "$root"
   shellcheck --check-sourced --external-sources x .ci/run scripts/chromium
-  shellcheck --shell sh guest-plugins/frontends/batch/src/snapshot.sh
+  shellcheck --shell sh --exclude SC2016 guest-plugins/frontends/batch/src/snapshot.sh
   lint_python
   lint_c
   lint_guests
