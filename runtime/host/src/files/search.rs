@@ -21,6 +21,8 @@ use tokio_util::sync::CancellationToken;
 
 /// The buffer of each thread. A file that needs more, for a long line or a multiline search, waits for its turn.
 const THREAD_BUFFER_BYTES: usize = 512 << 10;
+/// Such a file is read whole up to this size, since a buffer that grows in steps takes several times as much.
+const WHOLE_FILE_BYTES: u64 = 16 << 20;
 /// A file that needs more than this is skipped.
 const MAX_BUFFER_BYTES: usize = 64 << 20;
 
@@ -36,7 +38,7 @@ struct Options {
 
 pub fn search(tree: Tree, query: &SearchQuery) -> Result<SearchResult, Error> {
     let (stop, skipped, options) = (tree.stop.clone(), tree.skipped.clone(), options(&query.extra)?);
-    let search = &Search { query, options, stop, skipped, found: Mutex::default(), large_buffer: Mutex::new(()) };
+    let search = &Search { query, options, stop, skipped, found: Mutex::default(), large_buffer: Mutex::default() };
     let matcher = matcher(&query.pattern, search.options.multiline)?;
     if read::stat(&tree.root)?.is_some_and(|root| root.kind == FileKind::Directory) {
         Tree { skip_ignored: !search.options.include_ignored, ..tree }.visit(|| {
@@ -93,8 +95,8 @@ struct Search<'a> {
     stop: CancellationToken,
     skipped: Arc<Skipped>,
     found: Mutex<Results>,
-    /// Held while a buffer larger than a thread's own exists.
-    large_buffer: Mutex<()>,
+    /// Locked while a thread needs more than its own buffer.
+    large_buffer: Mutex<Vec<u8>>,
 }
 
 #[derive(Default)]
@@ -144,13 +146,22 @@ impl Search<'_> {
         relative: &Path,
     ) -> io::Result<()> {
         let lacks_room = |error: &io::Error| error.raw_os_error().is_none() && !self.stop.is_cancelled();
-        let mut searched = self.scan(searcher, matcher, file);
+        let stream = |searcher: &mut Searcher, file| {
+            self.scan(matcher, |sink| searcher.search_reader(matcher, CancellableReader(file, &self.stop), sink))
+        };
+        let mut searched = stream(searcher, file);
         if searched.as_ref().is_err_and(lacks_room) {
-            let _turn = self.large_buffer.lock();
-            // The buffer grows in large steps, so it is held to what the file can need. UTF-16 grows by half as UTF-8.
-            let needed = file.metadata()?.len().saturating_mul(3) / 2 + THREAD_BUFFER_BYTES as u64;
+            let (mut whole, size) = (self.large_buffer.lock(), file.metadata()?.len());
+            let mut searcher = self.searcher(MAX_BUFFER_BYTES);
             file.rewind()?;
-            searched = self.scan(&mut self.searcher(needed.min(MAX_BUFFER_BYTES as u64) as usize), matcher, file);
+            searched = if size > WHOLE_FILE_BYTES {
+                stream(&mut searcher, file)
+            } else {
+                whole.clear();
+                whole.reserve_exact(size as usize);
+                file.take(size).read_to_end(&mut whole)?;
+                self.scan(matcher, |sink| searcher.search_slice(matcher, &whole, sink))
+            };
         }
         match searched {
             Ok(sink) if sink.is_binary => self.skipped.add(Reason::Binary, relative, false),
@@ -162,10 +173,14 @@ impl Search<'_> {
         Ok(())
     }
 
-    fn scan<'a>(&'a self, searcher: &mut Searcher, matcher: &'a RegexMatcher, file: &File) -> io::Result<LineSink<'a>> {
+    fn scan<'a>(
+        &'a self,
+        matcher: &'a RegexMatcher,
+        search: impl FnOnce(&mut LineSink<'a>) -> io::Result<()>,
+    ) -> io::Result<LineSink<'a>> {
         let (lines, details, counts) = Default::default();
         let mut sink = LineSink { search: self, matcher, lines, details, counts, is_binary: false };
-        searcher.search_reader(matcher, CancellableReader(file, &self.stop), &mut sink).map(|()| sink)
+        search(&mut sink).map(|()| sink)
     }
 
     fn add(&self, relative: &Path, LineSink { mut lines, details, .. }: LineSink) {
