@@ -31,10 +31,10 @@ pub enum CredentialSource {
     Process,
     /// `<home>/.credentials.yaml`.
     CredentialsFile,
-    /// `<cwd>/.env`.
-    WorkspaceDotenv,
     /// `<home>/.env`.
     HomeDotenv,
+    /// `<cwd>/.env`.
+    WorkspaceDotenv,
 }
 
 impl Credentials {
@@ -48,8 +48,8 @@ impl Credentials {
         let stored = read_refs(&Self::path(env))?;
         let stored_names = stored.iter().map(|(name, _)| name.clone()).collect();
         let layers = [
-            (CredentialSource::HomeDotenv, text_pairs(&env.home_file)),
             (CredentialSource::WorkspaceDotenv, text_pairs(&env.workspace_file)),
+            (CredentialSource::HomeDotenv, text_pairs(&env.home_file)),
             (CredentialSource::CredentialsFile, stored),
             (CredentialSource::Process, text_pairs(&env.process)),
         ];

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use crate::{Error, Result, dotenv, files};
 
-/// Variables that decide which code runs or where requests go. No `.env` may set them.
+/// Variables that decide which code runs or where requests go. dsh takes them from no `.env`.
 const REFUSED_NAMES: &[&[&str]] = &[
     &["PATH", "HOME", "USERPROFILE", "SHELL", "EDITOR", "VISUAL", "PAGER", "BROWSER"],
-    &["DEEPSEEK_BASE_URL", "DEEPSEEK_SEARCH_BASE_URL", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"],
+    &["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"],
     &["SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"],
     &["LD_AUDIT", "LD_LIBRARY_PATH", "LD_PRELOAD", "ENV", "BASH_ENV", "BASHOPTS", "SHELLOPTS"],
     &["NODE_EXTRA_CA_CERTS", "NODE_OPTIONS", "NODE_PATH", "NODE_TLS_REJECT_UNAUTHORIZED"],
@@ -19,7 +19,9 @@ const REFUSED_NAMES: &[&[&str]] = &[
     &["GIT_ASKPASS", "GIT_EDITOR", "GIT_EXTERNAL_DIFF", "GIT_PAGER", "GIT_SSH", "GIT_SSH_COMMAND", "SSH_ASKPASS"],
     &["GIT_CONFIG_COUNT", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"],
 ];
-const REFUSED_PREFIXES: [&str; 4] = ["DSH_", "XDG_", "DYLD_", "BASH_FUNC_"];
+const REFUSED_PREFIXES: [&str; 3] = ["XDG_", "DYLD_", "BASH_FUNC_"];
+/// These are refused too, as is any name that starts with `DSH_`. Whoever wrote one meant it for dsh.
+const OWN_NAMES: [&str; 2] = ["DEEPSEEK_BASE_URL", "DEEPSEEK_SEARCH_BASE_URL"];
 
 /// The folders and variables of one launch. They do not change once they are loaded.
 #[derive(Clone, Debug)]
@@ -40,7 +42,7 @@ impl Environment {
     /// Takes the process's variables, its absolute working directory and its executable (for `process.execPath`),
     /// and reads `<cwd>/.env` and `<home>/.env`.
     ///
-    /// Fails if there is no home, or if either file sets a refused name. A file that can't be read only warns.
+    /// Fails if there is no home, or if the home's file sets a refused name. A file that can't be read only warns.
     pub fn load(
         variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
         cwd: impl Into<PathBuf>,
@@ -51,12 +53,12 @@ impl Environment {
         let (user_home, home) = (user_home(&process, &cwd), harness_home(&process, &cwd)?);
 
         let mut warnings = Vec::new();
-        let workspace_file = read_dotenv(&cwd, &mut warnings)?;
+        let workspace_file = read_workspace_file(&cwd, &mut warnings);
         // When the home is the workspace, its `.env` earns no more trust than any other workspace's.
         let is_workspace = files::canonical(&home) == files::canonical(&cwd);
-        let home_file = if is_workspace { Variables::default() } else { read_dotenv(&home, &mut warnings)? };
+        let home_file = if is_workspace { Variables::default() } else { read_home_file(&home, &mut warnings)? };
 
-        let all = Variables::stack(&[&home_file, &workspace_file, &process]);
+        let all = Variables::stack(&[&workspace_file, &home_file, &process]);
         let trusted = Variables::stack(&[&home_file, &process]);
         let executable = executable.into();
         Ok(Self { cwd, executable, home, user_home, process, workspace_file, home_file, all, trusted, warnings })
@@ -102,7 +104,7 @@ impl Environment {
         &self.executable
     }
 
-    /// Every variable: the process's, then the workspace's `.env`, then the home's.
+    /// Every variable: the process's, then the home's `.env`, then the workspace's.
     pub fn all(&self) -> &Variables {
         &self.all
     }
@@ -112,7 +114,7 @@ impl Environment {
         &self.trusted
     }
 
-    /// A line for each `.env` file that was skipped.
+    /// A line for each `.env` file that was skipped, and for settings in one that have no effect.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
@@ -131,13 +133,22 @@ fn harness_home(process: &Variables, cwd: &Path) -> Result<PathBuf> {
     }
 }
 
-fn read_dotenv(dir: &Path, warnings: &mut Vec<String>) -> Result<Variables> {
-    let path = dir.join(".env");
-    let text = files::read_text_lossy(&path).unwrap_or_else(|error| {
-        warnings.push(format!("{}; skipped", error.into_warning()));
-        None
-    });
-    let assignments = dotenv::parse(&text.unwrap_or_default());
+/// The file belongs to the project, so what dsh can't take from it is no error.
+fn read_workspace_file(workspace: &Path, warnings: &mut Vec<String>) -> Variables {
+    let path = workspace.join(".env");
+    // Python's virtual environments often have this name.
+    let assignments = if path.is_dir() { Vec::new() } else { read_dotenv(&path, warnings) };
+    let own = Vec::from_iter(assignments.iter().map(|(name, _)| name.as_str()).filter(|name| is_own(name)));
+    if !own.is_empty() {
+        let why = "a project's file may not change how dsh runs; export it in your shell instead";
+        warnings.push(format!("{}: ignoring {}, since {why}", path.display(), own.join(", ")));
+    }
+    Variables::from_pairs(assignments.into_iter().filter(|(name, _)| !is_refused(name)))
+}
+
+fn read_home_file(home: &Path, warnings: &mut Vec<String>) -> Result<Variables> {
+    let path = home.join(".env");
+    let assignments = read_dotenv(&path, warnings);
     if let Some((name, _)) = assignments.iter().find(|(name, _)| is_refused(name)) {
         let cause = format!("a .env file may not set {name}, which decides what runs or where requests go");
         return Err(files::error(&path, format!("{cause}; remove it there and export it in your shell")));
@@ -145,9 +156,23 @@ fn read_dotenv(dir: &Path, warnings: &mut Vec<String>) -> Result<Variables> {
     Ok(Variables::from_pairs(assignments))
 }
 
+fn read_dotenv(path: &Path, warnings: &mut Vec<String>) -> Vec<(String, String)> {
+    let text = files::read_text_lossy(path).unwrap_or_else(|error| {
+        warnings.push(format!("{}; skipped", error.into_warning()));
+        None
+    });
+    dotenv::parse(&text.unwrap_or_default())
+}
+
+fn is_own(name: &str) -> bool {
+    let name = name.to_uppercase();
+    name.starts_with("DSH_") || OWN_NAMES.contains(&name.as_str())
+}
+
 fn is_refused(name: &str) -> bool {
     let name = name.to_uppercase();
-    REFUSED_NAMES.iter().any(|names| names.contains(&name.as_str()))
+    is_own(&name)
+        || REFUSED_NAMES.iter().any(|names| names.contains(&name.as_str()))
         || REFUSED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 

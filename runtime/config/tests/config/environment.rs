@@ -28,7 +28,7 @@ fn layers_variables_and_keeps_the_workspace_out_of_the_trusted_view() {
     scratch.write("work/.env", b"\xef\xbb\xbfB=work\r\n# caf\xe9\r\nA=work\r\nD=work");
     let env = scratch.env_with(&[("A", "process")]).unwrap();
     let names = ["A", "B", "C", "D"];
-    assert_eq!(names.map(|name| env.all().get(name)), ["process", "work", "home", "work"].map(Some));
+    assert_eq!(names.map(|name| env.all().get(name)), ["process", "home", "home", "work"].map(Some));
     assert_eq!(names.map(|name| env.trusted().get(name)), [Some("process"), Some("home"), Some("home"), None]);
     assert_eq!(env.all().iter().count(), 5);
 }
@@ -42,13 +42,17 @@ fn a_home_that_is_the_workspace_is_not_trusted() {
 }
 
 #[test]
-fn refuses_names_that_steer_the_launch() {
-    for file in ["work/.env", "home/.env"] {
-        for name in ["dsh_permission_mode", "https_proxy", "PATH", "DEEPSEEK_BASE_URL", "LD_PRELOAD"] {
-            let scratch = Scratch::new();
-            scratch.write(file, format!("export {name}=x"));
-            assert_fails(scratch.env_with(&[]), &format!("{file}: a .env file may not set {name}"));
-        }
+fn names_that_steer_the_launch_are_ignored_in_the_workspace_and_refused_in_the_home() {
+    for (name, is_named) in
+        [("dsh_permission_mode", true), ("DEEPSEEK_BASE_URL", true), ("https_proxy", false), ("PYTHONPATH", false)]
+    {
+        let scratch = Scratch::new();
+        scratch.write("work/.env", format!("export {name}=x\nnot a setting\nA=kept"));
+        let env = scratch.env();
+        assert_eq!((env.all().get(name), env.all().get("A")), (None, Some("kept")));
+        assert_eq!(env.warnings().concat().contains(name), is_named, "{name}");
+        scratch.write("home/.env", format!("export {name}=x"));
+        assert_fails(scratch.env_with(&[]), &format!("home/.env: a .env file may not set {name}"));
     }
 }
 
@@ -58,14 +62,14 @@ fn an_unreadable_dotenv_only_warns() {
     scratch.write("work/.env/pyvenv.cfg", "");
     scratch.write("home/.env", "#".repeat(2 << 20));
     let env = scratch.env();
-    assert!(matches!(env.warnings(), [work, home] if work.contains("regular file") && home.contains("1 MiB")));
+    assert!(matches!(env.warnings(), [home] if home.contains("1 MiB")));
 }
 
 #[test]
 fn looks_credentials_up_in_order() {
     let scratch = Scratch::new();
-    scratch.write("home/.env", "A=s3cret-4\nB=s3cret-4\nC=s3cret-4\nD=s3cret-4");
-    scratch.write("work/.env", "A=s3cret-3\nB=s3cret-3\nC=s3cret-3");
+    scratch.write("work/.env", "A=s3cret-4\nB=s3cret-4\nC=s3cret-4\nD=s3cret-4");
+    scratch.write("home/.env", "A=s3cret-3\nB=s3cret-3\nC=s3cret-3");
     let records = "records:\r\n  llm/a: {kind: api-key, key: k, env: {E: v}}\r\n  llm/b: {kind: grant, payload: [1]}";
     write_credentials(
         &scratch,
@@ -77,8 +81,8 @@ fn looks_credentials_up_in_order() {
     for (name, value, source) in [
         ("A", "s3cret-1", CredentialSource::Process),
         ("B", "s3cret-2", CredentialSource::CredentialsFile),
-        ("C", "s3cret-3", CredentialSource::WorkspaceDotenv),
-        ("D", "s3cret-4", CredentialSource::HomeDotenv),
+        ("C", "s3cret-3", CredentialSource::HomeDotenv),
+        ("D", "s3cret-4", CredentialSource::WorkspaceDotenv),
     ] {
         assert_eq!(credentials.get(name).map(|found| (found.expose(), found.source())), Some((value, source)));
     }
