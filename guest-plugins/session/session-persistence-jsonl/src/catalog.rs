@@ -1,9 +1,11 @@
 //! Finds logs and reads their headers, many to a call.
 
+use crate::foreign::ForeignFile;
 use crate::{Compression, Config, contents, paths};
 use dsh_sdk::host::file_types::FileKind;
 use dsh_sdk::host::storage;
 use dsh_sdk::host::storage_survey::{self, FileHead};
+use dsh_sdk::session::Header;
 use dsh_sdk::session::archive_types::{Listing, StoredSession, UnreadableLog};
 use dsh_sdk::{Error, Result};
 use std::cmp::Reverse;
@@ -26,6 +28,8 @@ pub struct LogLocation {
     pub id: String,
     pub folder: String,
     pub compression: Compression,
+    /// Set if the folder has only another program's log.
+    pub foreign: Option<ForeignFile>,
     head: Result<FileHead>,
 }
 
@@ -37,16 +41,25 @@ pub enum Match {
 
 impl LogLocation {
     pub fn path(&self) -> String {
-        format!("{}/{}", self.folder, paths::file_name(self.compression))
+        format!("{}/{}", self.folder, self.file_name())
+    }
+
+    fn file_name(&self) -> &str {
+        self.foreign.as_ref().map_or(paths::file_name(self.compression), |file| &file.name)
+    }
+
+    fn header(&self, start: &[u8]) -> Result<Header> {
+        self.foreign.iter().try_for_each(ForeignFile::check_version)?;
+        contents::header(start, self.compression, self.foreign.is_some())
     }
 
     pub async fn describe(&self, config: &Config) -> Result<StoredSession> {
         let (head, path) = (self.head.as_ref().map_err(Error::clone)?, self.path());
-        let mut header = contents::header(&head.bytes, self.compression);
+        let mut header = self.header(&head.bytes);
         if header.is_err() && head.size > SHORT_HEAD.into() {
-            let name = vec![paths::file_name(self.compression).into()];
+            let name = vec![self.file_name().into()];
             if let Some(Ok(Some(long))) = storage_survey::heads(self.folder.clone(), name, LONG_HEAD).await?.pop() {
-                header = contents::header(&long.bytes, self.compression);
+                header = self.header(&long.bytes);
             }
         }
         let header = header.map_err(|error| Error::new(&error.code, format!("{path}: {error}")))?;
@@ -154,10 +167,34 @@ async fn probe(config: &Config, mut folders: Vec<&Folder>) -> Result<Vec<LogLoca
                 continue;
             };
             let path = format!("{}/{}", config.root.trim_end_matches('/'), folder.path);
-            found.push(LogLocation { id: folder.id.clone(), folder: path, compression, head });
+            found.push(LogLocation { id: folder.id.clone(), folder: path, compression, foreign: None, head });
         }
     }
+    found.extend(probe_foreign(config, folders).await?);
     Ok(found)
+}
+
+/// The other program keeps the earlier versions of a log, so the latest is taken.
+async fn probe_foreign(config: &Config, folders: Vec<&Folder>) -> Result<Vec<LogLocation>> {
+    let paths = folders.iter().map(|folder| folder.path.clone()).collect();
+    let listings = storage_survey::list_dirs(config.root.clone(), paths).await?;
+    let latest = Vec::from_iter(folders.into_iter().zip(listings).filter_map(|(folder, entries)| {
+        Some((folder, entries.ok()?.iter().filter_map(|entry| ForeignFile::named(&entry.name)).max()?))
+    }));
+    let files = latest.iter().map(|(folder, file)| format!("{}/{}", folder.path, file.name)).collect();
+    let heads = storage_survey::heads(config.root.clone(), files, SHORT_HEAD).await?;
+    let found = latest.into_iter().zip(heads).filter_map(|((folder, file), head)| {
+        let (path, compression) =
+            (format!("{}/{}", config.root.trim_end_matches('/'), folder.path), file.compression());
+        Some(LogLocation {
+            id: folder.id.clone(),
+            folder: path,
+            compression,
+            foreign: Some(file),
+            head: head.transpose()?,
+        })
+    });
+    Ok(found.collect())
 }
 
 fn id_forms(id: &str) -> impl Iterator<Item = &str> {

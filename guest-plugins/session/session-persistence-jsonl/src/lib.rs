@@ -5,6 +5,8 @@ mod catalog;
 mod closers;
 mod contents;
 mod file;
+mod foreign;
+mod import;
 mod legacy;
 mod paths;
 mod recovery;

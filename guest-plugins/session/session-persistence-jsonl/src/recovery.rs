@@ -3,11 +3,12 @@
 use crate::catalog::{self, LogLocation, Match};
 use crate::contents::{self, Contents, MAX_LOG_BYTES, Tail};
 use crate::file::LogFile;
+use crate::foreign::ForeignFile;
 use crate::scan::Scan;
-use crate::{Config, closers};
+use crate::{Compression, Config, closers};
 use dsh_sdk::host::storage::{self, File, OpenMode};
-use dsh_sdk::session::RequestHeader;
 use dsh_sdk::session::archive_types::{LoadedLog, LogNotice, StoredLog};
+use dsh_sdk::session::{RequestHeader, format};
 use dsh_sdk::{Blob, Error, Result, now, task};
 use std::time::Duration;
 
@@ -18,7 +19,8 @@ const LOCK_PAUSE: Duration = Duration::from_millis(20);
 pub async fn inspect(config: &Config, id: &str) -> Result<StoredLog> {
     let found = catalog::find(config, id, Match::Whole).await?;
     let (session, path) = (found.describe(config).await?, found.path());
-    let is_in_use = File::open(path.clone(), OpenMode::Append).await.is_err_and(|error| error.is("STORAGE_LOCKED"));
+    let is_in_use = found.foreign.is_none()
+        && File::open(path.clone(), OpenMode::Append).await.is_err_and(|error| error.is("STORAGE_LOCKED"));
     let (bytes, Contents { scan, valid_bytes, tail, .. }) =
         read(&found, &File::open(path.clone(), OpenMode::Read).await?).await?;
     let mut notices = Vec::new();
@@ -44,7 +46,11 @@ pub async fn inspect(config: &Config, id: &str) -> Result<StoredLog> {
 }
 
 pub async fn load(config: &Config, id: &str) -> Result<(LoadedLog, LogFile)> {
-    let found = catalog::find(config, id, Match::Whole).await?;
+    let (mut found, mut notices) = (catalog::find(config, id, Match::Whole).await?, Vec::new());
+    if found.foreign.is_some() {
+        notices.push(copy_foreign(config, &found).await?);
+        found = catalog::find(config, id, Match::Whole).await?;
+    }
     let (session, path) = (found.describe(config).await?, found.path());
     let file = lock(&found).await?;
     let (bytes, Contents { scan, valid_bytes, recovered_start, tail }) = read(&found, &file).await?;
@@ -55,7 +61,6 @@ pub async fn load(config: &Config, id: &str) -> Result<(LoadedLog, LogFile)> {
         return Err(Error::new("UNSUPPORTED_LOG", format!("{message}; fork the session to go on without it")));
     }
     let (closers, next) = closers::of(&scan).map_err(|error| corrupt(&found, error))?;
-    let mut notices = Vec::new();
     let repair = async {
         if tail == Tail::Torn {
             let (aside, length) = (set_aside(&found.folder, &bytes[valid_bytes..]).await?, bytes.len() - valid_bytes);
@@ -75,14 +80,29 @@ pub async fn load(config: &Config, id: &str) -> Result<(LoadedLog, LogFile)> {
     Ok((LoadedLog { session, seed, last_request, notices, extra: None }, file))
 }
 
+/// Stores another program's log in our format, beside the original.
+async fn copy_foreign(config: &Config, found: &LogLocation) -> Result<LogNotice> {
+    let header = format::encode_header(&found.describe(config).await?.header)?;
+    let (_, Contents { scan, .. }) = read(found, &File::open(found.path(), OpenMode::Read).await?).await?;
+    LogFile::publish(&found.folder, config.compression, header, scan.lines, scan.next).await?;
+    let message = format!("going on in a copy of {}; deepseek-harness will not see the new turns", found.path());
+    Ok(notice("IMPORTED", message))
+}
+
 pub async fn remove(config: &Config, id: &str) -> Result<()> {
     let found = catalog::find(config, id, Match::Whole).await?;
+    if found.foreign.is_some() {
+        let why = format!("{} belongs to deepseek-harness; remove the session there", found.path());
+        return Err(Error::new("UNSUPPORTED_LOG", why));
+    }
     let _lock = match lock(&found).await {
         Err(error) if error.is("SESSION_LOCKED") => return Err(error),
         // A log that can't even be opened has no writer.
         opened => opened,
     };
-    storage::remove(found.folder).await
+    let entries = storage::list_dir(found.folder.clone()).await.unwrap_or_default();
+    let has_foreign = entries.iter().any(|entry| ForeignFile::named(&entry.name).is_some());
+    storage::remove(if has_foreign { found.path() } else { found.folder }).await
 }
 
 async fn lock(found: &LogLocation) -> Result<File> {
@@ -104,6 +124,16 @@ async fn read(found: &LogLocation, file: &File) -> Result<(Vec<u8>, Contents)> {
         return Err(named(contents::too_large()));
     }
     let bytes = file.read(0, size).await?;
+    if let Some(foreign) = &found.foreign {
+        let bytes = foreign.convert(bytes).map_err(named)?.into_bytes();
+        return match contents::read(&found.id, &bytes, Compression::None).map_err(named)? {
+            contents if contents.tail == Tail::Nothing => Ok((bytes, contents)),
+            Contents { scan, .. } => {
+                let why = format!("its event {} can't be converted; open it in deepseek-harness", scan.next);
+                Err(named(Error::new("UNSUPPORTED_LOG", why)))
+            }
+        };
+    }
     let contents = contents::read(&found.id, &bytes, found.compression).map_err(named)?;
     Ok((bytes, contents))
 }
