@@ -87,7 +87,7 @@
     - id: agent-default-model
       name: "@deepseek-ai/dsh-agent-default-model"
       settings: agent-default-model
-      config: {provider: deepseek-official, model: deepseek-v4-flash}
+      config: {provider: deepseek-official, model: deepseek-flash}
       grants:
         provide: [agent/default-model]
     - id: system-prompt
@@ -181,10 +181,13 @@
       settings: llm-pi-ai
       grants:
         call: [attachments, llm/registry]
+        # Only a built-in provider has a `name`. Its key is optional, since nobody uses them all.
         http: !!js >-
-          Object.values(config.providers ?? {}).filter(p => p.baseURL).map(p => ({origin: p.baseURL,
-            secret: !p.apiKeyEnv ? undefined : p.api === 'anthropic-messages' ? {name: p.apiKeyEnv, header: 'x-api-key'}
-              : {name: p.apiKeyEnv, header: 'authorization', prefix: 'Bearer '}}))
+          [...Object.values(config.providers ?? {}).filter(p => p.baseURL), ...config.builtInProviders].map(p => ({
+            origin: p.baseURL,
+            secret: !p.apiKeyEnv ? undefined : {name: p.apiKeyEnv, optional: p.name ? true : false,
+              header: p.api === 'anthropic-messages' ? 'x-api-key' : 'authorization',
+              prefix: p.api === 'anthropic-messages' ? '' : 'Bearer '}}))
       limits: *roomy
 
     # Long conversations
@@ -407,6 +410,15 @@
         listen: [subagent/setup]
       limits: *roomy
 
+    - id: environment-context
+      name: "@deepseek-ai/dsh-environment-context"
+      config:
+        system: !!js process.platform
+      grants:
+        call: [fs, sandbox/policy, session/log, shell]
+        listen: [agent/disposed]
+      limits: *roomy
+
     # Instructions and skills. A grant of `/` leaves out the folders that the sandbox hides, so those that these rows
     # need, such as a workspace inside one, are granted by name.
     - id: agent-instructions
@@ -615,7 +627,8 @@
       disabled: true
       grants: &hookGrants
         call: [agent/agents, sandbox/policy, session/log, session/persistence, session/store, shell]
-        listen: [agent/pre-step, agent/turn-stopping, agent/disposed, tools/pre-execute, tools/post-execute]
+        listen:
+          [agent/pre-step, agent/turn-stopping, agent/disposed, approval/request, tools/pre-execute, tools/post-execute]
         fs: [{path: !!js config.configPath, access: read}]
       limits: *roomy
     - id: hooks-codex

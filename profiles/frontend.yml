@@ -29,6 +29,7 @@
     - id: llm-command-line
       name: "@deepseek-ai/dsh-llm-pi-ai"
       config:
+        builtInProviders: []
         providers:
           command-line: !!js >-
             ctx.surfaceStartup.given.baseUrl

@@ -40,6 +40,7 @@
     - id: llm-command-line
       name: "@deepseek-ai/dsh-llm-pi-ai"
       config:
+        builtInProviders: []
         providers:
           command-line: !!js "ctx.headlessStartup.baseUrl && {baseURL: ctx.headlessStartup.baseUrl, apiKeyEnv: ctx.headlessStartup.apiKeyEnv}"
       grants:

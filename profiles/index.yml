@@ -31,6 +31,9 @@ profiles:
         layer: {file: sessions.yml, only: sessions-cli, app: {plugin: sessions-cli, name: sessions}}
       - name: sessions replay
         layer: {file: sessions-replay.yml}
+      - name: models
+        usage: "[WORD]... [--json]"
+        layer: {file: models.yml, app: {plugin: models-cli, name: models}}
       - name: mcp
         usage: add|import|list|remove ...
         layer: {file: mcp.yml, only: mcp-cli, app: {plugin: mcp-cli, name: mcp}}

@@ -136,3 +136,17 @@ test("the editor's MCP servers serve only their own session, inside its sandbox"
   await prompt(await newSession(), "and you?");
   expect(JSON.stringify(model.requests.at(-1).tools)).not.toContain("mcp__");
 });
+
+test("a command runs beside an attachment, and a missing key asks for authentication", async ({ user, model }) => {
+  model.script(say("A plan."));
+  const { agent, newSession, of } = await connectEditor(user);
+  const attachment = { type: "resource", resource: { uri: "file:///a.txt", text: "attached-words" } };
+  const prompt = [attachment, { type: "text", text: "/plan use it" }];
+  await agent.request("session/prompt", { sessionId: await newSession(), prompt });
+  expect(texts(of("agent_message_chunk")).join("")).toContain("Plan mode is on");
+  expect(JSON.stringify(model.requests)).toContain("attached-words");
+
+  delete user.env.DEEPSEEK_API_KEY;
+  const keyless = await connectEditor(user);
+  await expect(keyless.prompt(await keyless.newSession(), "hello")).rejects.toMatchObject({ code: -32000 });
+});

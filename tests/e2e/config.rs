@@ -125,7 +125,9 @@ fn keys_of_the_reference_are_accepted_unless_safety_depends_on_them() {
 - {id: fs-sandbox, config: {cwd: !!js process.cwd(), diffBasisMaxBytes: 1}}
 - {id: bash-sandbox, config: {cwd: .}}
 - {id: sandbox, config: {probeTimeoutMs: 1, runnerCommand: []}}";
-    assert_eq!(user.task(&[&user.patch(harmless)], [say("ok")]).ok().out, "ok\n");
+    let warnings = user.task(&[&user.patch(harmless)], [say("ok")]).ok().err;
+    assert_has(&warnings, &["\"filesApiTimeoutMs\" has no effect", "\"cwd\"", "\"probeTimeoutMs\""]);
+    assert_lacks(&warnings, "inputModalities");
     let runner = user.patch("- {id: sandbox, config: {runnerCommand: [bwrap], runnerFailureSignatures: [bwrap]}}");
     assert_has(&user.task(&[&runner], []).exits(1).err, &["runnerCommand", "would not apply"]);
 }

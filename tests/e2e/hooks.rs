@@ -10,6 +10,10 @@ fn hooks_patch(user: &User, dialect: &str, hooks: &[(&str, &str, &str)]) -> Stri
     for (point, matcher, command) in hooks {
         points[point] = json!([{"matcher": matcher, "hooks": [{"type": "command", "command": command}]}]);
     }
+    enable(user, dialect, points)
+}
+
+fn enable(user: &User, dialect: &str, points: Value) -> String {
     let file = user.file("../hooks.json", json!({"hooks": points}).to_string());
     user.patch(
         &json!([{"id": format!("hooks-{dialect}"), "disabled": false, "config": {"configPath": file}}]).to_string(),
@@ -63,5 +67,77 @@ fn a_hook_runs_in_the_sandbox_and_its_failure_blocks_nothing() {
     assert!(!user.outside.join("made").exists());
 
     user.file("../hooks.json", "{broken");
-    assert_has(&user.task(&[&patch], [say("ok")]).ok().err, &["hooks.json", "not JSON"]);
+    assert_has(&user.task(&[&patch], []).exits(1).err, &["hooks.json", "not JSON"]);
+}
+
+/// A command that prints this as its `hookSpecificOutput`.
+fn answering(specific: Value) -> String {
+    format!("echo '{}'", json!({"hookSpecificOutput": specific}))
+}
+
+#[test]
+fn each_product_sees_a_write_in_its_own_terms() {
+    for (dialect, matcher, seen) in [
+        ("claude-code", "Bash, Write", r#""file_path":"[^"]*/ws/vendor/a""#),
+        ("codex", "^apply_patch$", "Add File: vendor/a"),
+    ] {
+        let user = User::new();
+        let patch = hooks_patch(&user, dialect, &[("PreToolUse", matcher, &format!("! grep -q '{seen}' || exit 2"))]);
+        let create = json!({"command": "create", "path": "./src/../vendor/a", "file_text": "x"});
+        let write = |path: &str| call("write", json!({"file_path": path, "content": "x"}));
+        expect(
+            &user,
+            &[&patch],
+            [
+                (write("vendor/a"), "Error: a PreToolUse"),
+                (call("str_replace_editor", create), "Error: a PreToolUse"),
+                (write("b"), "/b"),
+            ],
+        );
+        assert!(!user.ws.join("vendor").exists() && user.ws.join("b").exists());
+    }
+}
+
+#[test]
+fn rewritten_input_is_what_runs_and_the_other_guards_judge_it() {
+    let user = User::new();
+    let rewrite = |from: &str, to: &str| {
+        let output =
+            json!({"permissionDecision": "allow", "updatedInput": {"command": to}, "additionalContext": "a note"});
+        json!({"command": answering(output), "if": format!("Bash({from})")})
+    };
+    let guard = json!({"command": "sh", "args": ["-c", "echo \"$0\" >&2; exit 1", "$HOME; x"], "if": "Bash(rm *)", "onFailure": "block"});
+    let hooks = [guard, rewrite("touch a", "touch b"), rewrite("touch c", "true && rm b")];
+    let patch = enable(&user, "claude-code", json!({"PreToolUse": [{"hooks": hooks}]}));
+    let run = user.task(&[&patch], [bash("touch a"), bash("touch c"), say("ok")]).ok();
+    assert_eq!(["a", "b", "c"].map(|name| user.ws.join(name).exists()), [false, true, false]);
+    assert_has(&run.results()[1], &["Error: ", "$HOME; x"]);
+    assert_has(&run.last_request().texts("user").concat(), &["a note", "changed the arguments"]);
+}
+
+#[test]
+fn a_hook_can_redact_a_result_and_refuse_an_escalation_but_not_allow_one() {
+    let user = User::new();
+    let redact = answering(json!({"updatedToolOutput": {"stdout": "[hidden]", "stderr": ""}}));
+    let decide = |behavior: &str| answering(json!({"decision": {"behavior": behavior, "message": "not today"}}));
+    let escalated = || {
+        call(
+            "bash",
+            json!({"command": "touch ../outside/a", "sandbox_permissions": "danger-full-access", "justification": "j"}),
+        )
+    };
+    let patch = hooks_patch(
+        &user,
+        "claude-code",
+        &[("PostToolUse", "Bash", &redact), ("PermissionRequest", "", &decide("deny"))],
+    );
+    let run = user.task(&[&patch], [bash("echo $((6*7))secret"), escalated(), say("ok")]).ok();
+    assert_eq!(run.results()[0], "[hidden]");
+    assert_has(&run.last_request().body, &["not today"]);
+    assert_lacks(&json!(user.logged_data("tool/result")).to_string(), "42secret");
+
+    let allow = answering(json!({"permissionDecision": "allow"}));
+    let patch =
+        hooks_patch(&user, "claude-code", &[("PreToolUse", "", &allow), ("PermissionRequest", "", &decide("allow"))]);
+    expect(&user, &[&patch], [(escalated(), "Error: nobody can be asked")]);
 }

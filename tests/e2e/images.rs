@@ -30,7 +30,7 @@ fn images_reach_the_model_and_are_removed_with_the_last_session_that_uses_them()
     let run =
         user.task(&[&VISION_MODEL[..], &["--image", "small.GIF"]].concat(), [read_image("wide.gif"), say("ok")]).ok();
     assert_eq!(run.last_request().body.matches(DATA_URL).count(), 2);
-    assert_has(&json!(user.logged_data("tool/result")).to_string(), &["\"width\":2048"]);
+    assert_has(&json!(user.logged_data("tool/result")).to_string(), &["\"width\":2000"]);
     assert_lacks(&json!(user.logged()).to_string(), "iVBOR");
     let id_of = |log: &std::path::PathBuf| log.parent().unwrap().file_name().unwrap().to_str().unwrap().to_string();
     let first = id_of(&user.session_logs()[0]);
@@ -83,6 +83,9 @@ fn a_decoder_that_runs_out_of_memory_fails_only_its_image() {
 fn a_model_that_takes_no_images_is_sent_none() {
     let user = User::new();
     user.file("a.gif", gif(2, 2));
-    expect(&user, &[], [(read_image("a.gif"), "Error: image")]);
-    assert_has(&user.task(&["--image", "a.gif"], []).exits(2).err, &["deepseek-v4-flash", "image"]);
+    expect(&user, &["--model", "deepseek-v4-pro"], [(read_image("a.gif"), "Error: image")]);
+    assert_has(
+        &user.task(&["--model", "deepseek-v4-pro", "--image", "a.gif"], []).exits(2).err,
+        &["deepseek-v4-pro", "image"],
+    );
 }

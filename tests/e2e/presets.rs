@@ -29,7 +29,7 @@ fn a_user_preset_adds_its_own_persona_and_plugin() {
     user.file(user.home.join("settings.yaml"), "agent-presets: {default: reviewer}");
     let offer = user.patch("- {id: agent-presets, config: {grantable: {listen: [tools/pre-execute]}}}");
     let run = user.task(&[&offer], [call("greet", json!({"name": "Ada"})), bash("touch made"), say("ok")]).ok();
-    assert_has(&run.last_request().texts("system")[0], &["You review for deepseek-v4-flash."]);
+    assert_has(&run.last_request().texts("system")[0], &["You review for deepseek-flash."]);
     assert_eq!(run.last_request().tools(), ["glob", "greet", "grep"]);
     assert_has(&run.results()[0], &["Ada"]);
     assert!(!user.ws.join("made").exists());

@@ -62,5 +62,5 @@ fn the_page_is_current() {
 #[test]
 fn the_first_request_is_small() {
     let size = User::new().task(&[], [say("ok")]).ok().last_request().body.len();
-    assert!(size < 16_000, "{size}");
+    assert!(size < 28_000, "{size}");
 }

@@ -7,6 +7,7 @@ use dsh_config::{CredentialSource, Credentials, Environment, Row};
 use dsh_kernel::ServiceValues;
 use dsh_sandbox::{Enforcement, Protected, Sandbox};
 use serde_json::Value;
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
@@ -90,7 +91,9 @@ fn check_profile(tree: &Tree, name: &str, findings: &mut Findings) {
     let plugins = load::plugins(&tree.kernel, tree.plan.enabled().map(|row| &row.plugin), &LoadedPlugins::new());
     for row in tree.plan.enabled() {
         match grants_of(tree, row, &plugins) {
-            Ok(grants) => secret_names(&grants).for_each(|secret| check_secret(tree, row, secret, findings)),
+            Ok(grants) => {
+                secret_names(tree, &grants).into_iter().for_each(|secret| check_secret(tree, row, secret, findings))
+            }
             Err(why) => findings.add(
                 if row.optional { Health::Warning } else { Health::Problem },
                 "row",
@@ -116,8 +119,12 @@ fn grants_of(tree: &Tree, row: &Row, plugins: &LoadedPlugins) -> Result<Value, S
     Ok(settings.grants.into())
 }
 
-fn secret_names(grants: &Value) -> impl Iterator<Item = &str> {
-    grants["http"].as_array().into_iter().flatten().filter_map(|grant| grant["secret"]["name"].as_str())
+/// An optional secret is left out unless it is set.
+fn secret_names<'a>(tree: &Tree, grants: &'a Value) -> BTreeSet<&'a str> {
+    let credentials = tree.machine.credentials();
+    let secrets = grants["http"].as_array().into_iter().flatten().map(|grant| &grant["secret"]);
+    let named = secrets.filter_map(|secret| Some((secret["name"].as_str()?, secret["optional"] == true)));
+    named.filter(|(name, is_optional)| !is_optional || credentials.get(name).is_some()).map(|(name, _)| name).collect()
 }
 
 fn check_secret(tree: &Tree, row: &Row, name: &str, findings: &mut Findings) {

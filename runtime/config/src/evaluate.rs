@@ -19,7 +19,7 @@ pub struct Evaluated {
     pub config: Json,
     /// The grants, whose shape is for the caller to check. `{}` if the row has none.
     pub grants: Json,
-    /// A line for each key of `settings.yaml` that was skipped.
+    /// A line for each key of `settings.yaml` that was skipped, and for each key that has no effect.
     pub warnings: Vec<String>,
 }
 
@@ -71,6 +71,11 @@ impl Row {
         if let Some(config_schema) = config_schema {
             schema::conform(&mut config, config_schema, trusted.env)
                 .map_err(|mismatch| Error::at(self.locate(&mismatch.path), mismatch.to_string()))?;
+            for (path, reason) in schema::unused_keys(&config, config_schema) {
+                let Some(Step::Key(key)) = path.last() else { continue };
+                let message = format!("\"{key}\" has no effect, since {reason}; remove it");
+                warnings.push(Error::at(self.locate(&path), message).in_row(&self.id).into_warning());
+            }
         }
         Ok((config, warnings))
     }

@@ -33,18 +33,37 @@ impl Command {
         cx: &Context,
         body: impl AsyncFn(&Context, Invocation) -> Result<R> + 'static,
     ) -> Result<()> {
+        let (definition, callback) = self.define(cx, body)?;
+        registry::register(cx, definition, callback).await
+    }
+
+    /// The arguments for [`registry::register`], for a caller that wants the callback's effect.
+    pub fn define<R: Into<Reply>>(
+        self,
+        cx: &Context,
+        body: impl AsyncFn(&Context, Invocation) -> Result<R> + 'static,
+    ) -> Result<(Definition, Callback)> {
         let body = Rc::new(body);
         let erased: Body = Box::new(move |cx, invocation| {
             let body = body.clone();
             Box::pin(async move { body(cx, invocation).await.map(Into::into) })
         });
-        registry::register(cx, self.0, Callback::new(cx, command::NAME, erased)?).await
+        Ok((self.0, Callback::new(cx, command::NAME, erased)?))
     }
 }
 
 impl<P: Plugin> command::Guest for P {
     async fn run(via: &Callback, cx: &Context, invocation: Invocation) -> Result<Reply> {
         via.target::<Body>()?(cx, invocation).await
+    }
+}
+
+impl Reply {
+    /// A reply that starts a turn with `text`.
+    pub fn prompt(text: String) -> Self {
+        let mut reply = Self::from(String::new());
+        crate::extra::set(&mut reply.extra, "prompt", text);
+        reply
     }
 }
 

@@ -124,6 +124,16 @@ impl Usage {
         let cached = [self.cache_read_tokens, self.cache_write_tokens].into_iter().flatten();
         cached.fold(self.input_tokens, u64::saturating_add)
     }
+
+    /// What the request cost in US dollars, if the model's prices are known.
+    pub fn cost_usd(&self) -> Option<f64> {
+        crate::extra::get(&self.extra, "costUsd").as_f64()
+    }
+
+    /// The cost is rounded to a billionth, so that it has no long tail of digits in the log.
+    pub fn set_cost_usd(&mut self, cost: f64) {
+        crate::extra::set(&mut self.extra, "costUsd", (cost * 1e9).round() / 1e9);
+    }
 }
 
 impl Failure {

@@ -9,6 +9,12 @@ pub struct Events {
     after_cr: bool,
     name: Vec<u8>,
     data: Vec<u8>,
+    /// The id of the event that has yet to end.
+    id: Option<String>,
+    /// The id of the last whole event that had one, from which a broken stream can be resumed.
+    pub last_id: Option<String>,
+    /// How long the server wants a client to wait before it resumes.
+    pub retry_ms: Option<u64>,
 }
 
 impl Events {
@@ -54,10 +60,15 @@ impl Events {
             if !self.data.trim_ascii().is_empty() {
                 on_event(&self.name, self.data.trim_ascii())?;
             }
+            self.last_id = self.id.take().or(self.last_id.take());
             self.name.clear();
             self.data.clear();
         } else if let Some(name) = line.strip_prefix(b"event:") {
             self.name = name.trim_ascii().into();
+        } else if let Some(id) = line.strip_prefix(b"id:") {
+            self.id = Some(String::from_utf8_lossy(id.trim_ascii()).into());
+        } else if let Some(wait) = line.strip_prefix(b"retry:") {
+            self.retry_ms = String::from_utf8_lossy(wait.trim_ascii()).parse().ok().or(self.retry_ms);
         } else if let Some(error) = line.strip_prefix(b"error:") {
             // This field is not in the standard, but some versions of llama.cpp report errors with it.
             on_event(b"error", error.trim_ascii())?;

@@ -7,7 +7,8 @@ fn every_event_is_printed_in_order_and_then_the_result() {
     let words = ["a", "b", "c", "d"].map(|word| delta(json!({"content": word}))).concat();
     let run = user.task(&["--json"], [bash("true"), Reply::raw(words + &ending("stop"))]).ok();
     let (events, result) = events_and_result(&run);
-    let usage = json!({"inputTokens": 200, "outputTokens": 20, "cacheReadTokens": 0, "cacheWriteTokens": 0, "totalTokens": 220});
+    let usage = json!({"inputTokens": 200, "outputTokens": 20, "cacheReadTokens": 0, "cacheWriteTokens": 0, "totalTokens": 220,
+        "costUsd": result["usage"]["costUsd"].as_f64().unwrap()});
     let id = &events[0]["sessionId"];
     let expected = json!({"type": "result", "sessionId": id, "reason": "completed", "text": "abcd", "usage": usage,
         "steps": 2, "denials": [], "exitCode": 0});

@@ -78,7 +78,7 @@ fn a_conversation_moves_to_another_server_only_when_told_to() {
     assert_has(&refused.err, &["--base-url", "--model local", "deepseek-official"]);
     assert!(refused.model.requests().is_empty());
     let moved = user.task(&["--continue", "--provider", "deepseek-official"], [say("ok")]).ok().last_request();
-    assert_eq!(moved.json()["model"], "deepseek-v4-flash");
+    assert_eq!(moved.json()["model"], "deepseek-flash");
 }
 
 #[test]

@@ -64,6 +64,8 @@ impl User {
             ("LANG", "C.UTF-8".into()),
             ("HOME", root.display().to_string()),
             ("XDG_CACHE_HOME", shared.join("cache").display().to_string()),
+            // Git must not take this checkout for the user's repository.
+            ("GIT_CEILING_DIRECTORIES", shared.canonicalize().unwrap().display().to_string()),
             ("DSH_HOME", home.display().to_string()),
             ("DEEPSEEK_API_KEY", KEY.into()),
         ];

@@ -38,6 +38,8 @@ export function EventList({ events }: { events: LogEvent[] }) {
   const usages = events.flatMap((event) => usageOf(event) ?? []);
   const total = (part: (usage: (typeof usages)[number]) => number) =>
     compactNumber(usages.reduce((sum, usage) => sum + part(usage), 0));
+  const costs = usages.flatMap((usage) => usage.costUsd ?? []);
+  const cost = costs.reduce((sum, more) => sum + more, 0);
   return (
     <>
       <div className="column totals">
@@ -53,6 +55,7 @@ export function EventList({ events }: { events: LogEvent[] }) {
         <span>
           <b>{total((usage) => usage.outputTokens)}</b> {t("tokens out")}
         </span>
+        {costs.length > 0 && <b>${cost.toFixed(cost < 1 ? 4 : 2)}</b>}
         <input
           type="search"
           aria-label={t("Filter by type")}

@@ -6,9 +6,8 @@ use dsh_transcript::{outcome, text_of};
 use serde_json::Value;
 use std::collections::BTreeMap;
 
-/// This note is not compared. A replay is always confined to its copy, so a difference in it says nothing about the
-/// plugins.
-const SANDBOX_NOTE: &str = "sandbox:policy";
+/// These parts of the note describe the copy and the day of the replay, so they always differ.
+const UNCOMPARED_NOTES: [&str; 2] = ["sandbox:policy", "environment"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Observation {
@@ -70,7 +69,10 @@ impl Observer {
             Source::Plugin(source) if source.form.as_deref() == Some("snapshot") => {
                 let extra: Value =
                     serde_json::from_str(source.extra.as_deref().unwrap_or_default()).unwrap_or_default();
-                let sections = extra["sections"].as_array()?.iter().filter(|section| section["name"] != SANDBOX_NOTE);
+                let sections = extra["sections"]
+                    .as_array()?
+                    .iter()
+                    .filter(|section| UNCOMPARED_NOTES.iter().all(|name| section["name"] != *name));
                 let texts: Vec<_> = sections.filter_map(|section| section["text"].as_str()).collect();
                 return self.if_changed("the note on the session's state", texts.join("\n\n"));
             }

@@ -3,6 +3,7 @@
 mod changes;
 mod claude;
 mod config;
+mod imports;
 mod message;
 mod scan;
 

@@ -2,15 +2,18 @@
 
 use crate::claude;
 use crate::config::Config;
+use crate::imports;
 use dsh_context_files::disk::{self, Disk, FileCache};
 use dsh_context_files::path;
 use dsh_sdk::host::file_types::FileKind;
 use dsh_sdk::prelude::*;
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::rc::Rc;
 
 const USER_FILE: &str = "AGENTS.md";
+/// How many `@words` of one folder's files are looked up.
+const MAX_IMPORTS: usize = 256;
 
 /// A folder sorts before those beneath it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,12 +86,19 @@ impl Scanner {
             }
         };
         let mut files: Vec<File> = Vec::new();
-        for name in names {
-            let file = path::join(&folder, &name);
+        let mut pending = VecDeque::from_iter(names.into_iter().map(|name| (name, 0)));
+        let mut lookups = 0..MAX_IMPORTS;
+        while let Some((name, depth)) = pending.pop_front() {
+            let file = dsh_sdk::files::absolute(&folder, &name);
             match self.read(&file, project).await {
                 Ok(Some(content)) => {
                     let mut earlier = files.iter().filter_map(|file| file.content.as_ref());
                     if !content.text.is_empty() && !earlier.any(|other| other.text == content.text) {
+                        if depth < imports::MAX_DEPTH && (depth > 0 || imports::has_imports(&name)) {
+                            for (written, _) in imports::find(&content.text).into_iter().zip(&mut lookups) {
+                                pending.push_back((self.imported(&folder, &file, &written).await, depth + 1));
+                            }
+                        }
                         files.push(File { name, content: Some(content) });
                     }
                 }
@@ -100,6 +110,16 @@ impl Scanner {
             }
         }
         Some(files)
+    }
+
+    /// The name, as seen from `folder`, of what `file` imports as `written`.
+    async fn imported(&self, folder: &str, file: &str, written: &str) -> String {
+        let target = match written.starts_with("~/") {
+            true => written.into(),
+            false => dsh_sdk::files::absolute(path::parent(file).unwrap_or("/"), written),
+        };
+        let real = self.disk.real_path(&target).await;
+        path::relative(folder, &real).unwrap_or(&real).into()
     }
 
     async fn claude_files(&self, folder: &str, project: Option<&str>) -> Option<Vec<String>> {

@@ -32,7 +32,7 @@ struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        Self { catalog_description_max_length: 500, catalog_max_bytes: 16_000 }
+        Self { catalog_description_max_length: 1024, catalog_max_bytes: 16_000 }
     }
 }
 
@@ -60,7 +60,9 @@ impl Plugin for ToolSkill {
         let this = Self { config, states: PerAgent::default() }.install();
         agent::pre_step::listen(&cx, async move |cx, proposal, next| this.before_step(cx, proposal, next).await)?;
         this.states.forget_disposed_agents(&cx)?;
-        Tool::new(TOOL, "Load the instructions of a skill from the catalogue.").read_only().register(&cx, load).await
+        let description = "Load the instructions of a skill, before you start a task that its description \
+            covers. Only the names in the catalogue exist, and without a catalogue there are none.";
+        Tool::new(TOOL, description).read_only().register(&cx, load).await
     }
 }
 

@@ -153,6 +153,7 @@ impl<'a> Conversation<'a> {
         let scaled = |tokens: u64| (tokens as f64 * self.scale()) as u64;
         let (start, end) = (messages(&self.entries[..span.start]), messages(&self.entries[..span.end]));
         let summarizer = Summarizer {
+            has_more_room: false,
             cx: self.cx,
             agent: self.agent,
             model,

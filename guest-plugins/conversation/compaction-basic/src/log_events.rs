@@ -37,6 +37,7 @@ impl Attempt<'_> {
             without_nulls(json!({
                 "inputTokens": usage.input_tokens, "outputTokens": usage.output_tokens,
                 "cacheReadTokens": usage.cache_read_tokens, "cacheWriteTokens": usage.cache_write_tokens,
+                "costUsd": usage.cost_usd(),
             }))
         });
         let written = without_nulls(json!({

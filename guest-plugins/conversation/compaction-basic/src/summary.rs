@@ -40,6 +40,8 @@ pub struct Summarizer<'a> {
     /// smaller request.
     pub usable_window: u64,
     pub max_tokens: u64,
+    /// Whether a reply may take twice the usual tokens.
+    pub has_more_room: bool,
     pub usage: Option<Usage>,
 }
 
@@ -86,6 +88,15 @@ impl Summarizer<'_> {
             );
             let prompt = self.part_prompt(&summary, part);
             match self.send(|this| this.request(&prompt)).await {
+                // Reasoning counts against the limit too, so a cut-off reply may fit in a larger one.
+                Ok(Completion { reason: FinishReason::MaxTokens, .. }) if !self.has_more_room => {
+                    self.has_more_room = true
+                }
+                Ok(Completion { reason: FinishReason::MaxTokens, .. }) => {
+                    let why =
+                        "the summary was cut off at the output limit; raise `maxTokens` of the row compaction-basic";
+                    return Err(Failure::new("SUMMARY_CUT_OFF", why));
+                }
                 Ok(reply) if reply.text.trim().is_empty() => {
                     return Err(Failure::new("EMPTY_RESPONSE", "the model's reply had no text"));
                 }
@@ -122,7 +133,9 @@ impl Summarizer<'_> {
     }
 
     fn config(&self) -> CallConfig {
-        CallConfig { max_tokens: Some(self.reply_limit()), stop: Vec::new(), ..self.model.config.clone() }
+        let limit = self.reply_limit().saturating_mul(if self.has_more_room { 2 } else { 1 });
+        let max_tokens = Some(limit.min(self.model.config.max_tokens.unwrap_or(u64::MAX)));
+        CallConfig { max_tokens, stop: Vec::new(), ..self.model.config.clone() }
     }
 
     fn request(&self, prompt: &str) -> Request {
@@ -176,12 +189,15 @@ pub fn is_too_long(failure: &Failure) -> bool {
 
 fn add(first: Usage, second: Usage) -> Usage {
     let both = |first: Option<u64>, second| first.into_iter().chain(second).reduce(u64::saturating_add);
-    Usage {
+    let cost = first.cost_usd().into_iter().chain(second.cost_usd()).reduce(|first, second| first + second);
+    let mut sum = Usage {
         input_tokens: first.input_tokens.saturating_add(second.input_tokens),
         output_tokens: first.output_tokens.saturating_add(second.output_tokens),
         cache_read_tokens: both(first.cache_read_tokens, second.cache_read_tokens),
         cache_write_tokens: both(first.cache_write_tokens, second.cache_write_tokens),
         reasoning_tokens: both(first.reasoning_tokens, second.reasoning_tokens),
         extra: None,
-    }
+    };
+    cost.into_iter().for_each(|cost| sum.set_cost_usd(cost));
+    sum
 }

@@ -3,6 +3,8 @@
 
 use dsh_sdk::agent::agents;
 use dsh_sdk::commands::{self as api, Definition, Invocation, Reply, commands, registry};
+use dsh_sdk::extra;
+use dsh_sdk::llm::Message;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, EventData};
 use dsh_sdk::{Canceller, Entry, Registry, debug, task, text, uuid};
@@ -119,6 +121,10 @@ impl commands::Guest for Commands {
         };
         let done = CommandDone { command_id, kind, text: text::head(text, MAX_LOGGED_REPLY_BYTES), source_event_seq };
         session::append(cx, &agent, EventData::other("command/done", &done)?).await?;
+        if let Some(prompt) = reply.as_ref().ok().and_then(|reply| extra::get_as::<String>(&reply.extra, "prompt")) {
+            let message = Message::notice(&command.handle.owner(), &format!("/{name}"), prompt);
+            agents::send(cx, agent, message, session::InboxQueue::NextTurn, true).await?;
+        }
         reply.map(Some)
     }
 }

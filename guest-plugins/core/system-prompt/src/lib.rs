@@ -10,8 +10,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-const IDENTITY: &str =
-    "You are an agent running in dsh. Use your tools to do the work, and check it before you answer.";
+const IDENTITY: &str = include_str!("identity.txt");
 const MAX_NAME_BYTES: usize = 256;
 const MAX_PART_BYTES: usize = 256 << 10;
 /// The limit for everything that one row adds to a prompt through the open registry.
@@ -22,7 +21,7 @@ const MAX_ROW_BYTES: usize = 512 << 10;
 struct Config {
     /// Who the agent is. It may use `{{provider}}`, `{{model}}` and `{{cwd}}`.
     persona: String,
-    /// Whether the prompt opens by naming the harness.
+    /// Whether the prompt opens by naming the harness and saying how to work.
     include_harness_identity: bool,
     /// Whether the model is told of changing state, such as its sandbox mode.
     include_runtime_context: bool,
@@ -64,7 +63,7 @@ impl Plugin for SystemPrompt {
     async fn apply(cx: Context, config: Config) -> Result<()> {
         config.tool_order.as_deref().map(tool_order::check).transpose().map_err(Error::config)?;
         let this = Self { cx, config, parts: Registry::default(), warned: RefCell::default() }.install();
-        let identity = if this.config.include_harness_identity { IDENTITY } else { "" };
+        let identity = if this.config.include_harness_identity { IDENTITY.trim_end() } else { "" };
         for (name, order, text) in
             [("harness:identity", -100, identity), ("deployment:persona", 0, &this.config.persona)]
         {

@@ -10,11 +10,15 @@ use dsh_sdk::tools::{
     self, Call, Concurrency, FinishedCall, Outcome, Permission, RUN_CODE, Review, Traits, Verdict, hooks,
 };
 use dsh_sdk::{Entry, schema};
+use std::cell::Cell;
 use std::rc::Rc;
 
 /// Notes are never spilled, and stay in every later request.
 const MAX_NOTES: usize = 64;
 const MAX_NOTES_BYTES: usize = 512 << 10;
+
+/// Two policies could otherwise rewrite a call back and forth for ever.
+const MAX_REWRITES: usize = 8;
 
 pub struct Execution {
     call: Call,
@@ -41,7 +45,7 @@ impl Execution {
         call.traits = tool.as_ref().map(|tool| tool.value.definition.traits.clone());
         // Strings are converted first, so that the policies judge the values that the body will get.
         call.arguments = tool.as_ref().and_then(|tool| tool.value.converted(&call.arguments)).unwrap_or(call.arguments);
-        let stage = match denial_reason(cx, &call).await {
+        let stage = match denial_reason(cx, &mut call, tool.as_deref()).await {
             Ok(None) => Stage::Allowed,
             Ok(Some(reason)) => Stage::Unreviewed(Error::new("TOOL_DENIED", reason).into()),
             Err(error) => Stage::Failed(error),
@@ -95,10 +99,32 @@ pub async fn is_parallel(cx: &Context, mut call: Call) -> bool {
     }
 }
 
+/// Runs the policies. If one passes on other arguments, the call takes those and every policy judges it again.
+async fn permission(cx: &Context, call: &mut Call, tool: Option<&Entry<Tool>>) -> Result<Permission> {
+    let mut strictest = Permission::Allow;
+    for _ in 0..=MAX_REWRITES {
+        let passed_on = Rc::new(Cell::new(None));
+        let last = passed_on.clone();
+        let allow = async move |_: &Context, call: Call| {
+            last.set(Some(call.arguments));
+            Ok(Permission::Allow)
+        };
+        match tools::pre_execute::dispatch(cx, Some(&call.name), call.clone(), allow).await? {
+            Permission::Allow => {}
+            denial @ Permission::Deny(_) => return Ok(denial),
+            question => strictest = question,
+        }
+        let Some(rewritten) = passed_on.take().filter(|arguments| *arguments != call.arguments) else {
+            return Ok(strictest);
+        };
+        call.arguments = tool.and_then(|tool| tool.value.converted(&rewritten)).unwrap_or(rewritten);
+    }
+    Ok(Permission::Deny(format!("policies have rewritten this call over {MAX_REWRITES} times")))
+}
+
 /// Runs the policies, then approval, then the guards. Returns the reason if one of them denies the call.
-async fn denial_reason(cx: &Context, call: &Call) -> Result<Option<String>> {
-    let topic = Some(call.name.as_str());
-    match tools::pre_execute::dispatch(cx, topic, call.clone(), async |_, _| Ok(Permission::Allow)).await? {
+async fn denial_reason(cx: &Context, call: &mut Call, tool: Option<&Entry<Tool>>) -> Result<Option<String>> {
+    match permission(cx, call, tool).await? {
         Permission::Allow => {}
         Permission::Deny(reason) => return Ok(Some(reason)),
         Permission::Ask(reason) => {
@@ -114,7 +140,7 @@ async fn denial_reason(cx: &Context, call: &Call) -> Result<Option<String>> {
             }
         }
     }
-    tools::guard::dispatch(cx, topic, || call.clone()).await
+    tools::guard::dispatch(cx, Some(&call.name), || call.clone()).await
 }
 
 async fn ask(cx: &Context, call: &Call, reason: Option<String>) -> Answer {

@@ -56,15 +56,19 @@ pub async fn run(session: &Session, Prompt { prompt }: Prompt) -> Result<Value> 
     Ok(json!({"stopReason": reason}))
 }
 
-async fn answer(cx: &Context, session: &Session, parts: Vec<Part>) -> Result<Option<TurnEndReason>> {
+async fn answer(cx: &Context, session: &Session, mut parts: Vec<Part>) -> Result<Option<TurnEndReason>> {
     let (id, mode) = (&session.id, modes::current(session).await?);
     let (_, start) = dsh_agent_control::last_turn_end(cx, id).await?;
-    let reply = match &parts[..] {
-        [Part::Text { text }] if available(commands::NAME) => commands::execute(cx, id.clone(), text.clone()).await?,
-        _ => None,
-    };
-    match reply {
-        Some(reply) => session.update(updates::chunk(updates::REPLY, &reply.text)),
+    match take_command(cx, id, &mut parts).await? {
+        Some(line) => {
+            // What came with the command waits for the next step, which the command may start.
+            if !parts.is_empty() {
+                let attached = Message::new(Role::User, Source::User, content(cx, session, parts).await?);
+                agents::send(cx, id.clone(), attached, InboxQueue::NextStep, false).await?;
+            }
+            let reply = commands::execute(cx, id.clone(), line).await?;
+            reply.inspect(|reply| session.update(updates::chunk(updates::REPLY, &reply.text)));
+        }
         None => {
             let message = Message::new(Role::User, Source::User, content(cx, session, parts).await?);
             cx.check()?;
@@ -80,6 +84,18 @@ async fn answer(cx: &Context, session: &Session, parts: Vec<Part>) -> Result<Opt
     session.catch_up("turn/end", start).await?;
     modes::announce_change(session, mode).await?;
     settled
+}
+
+/// Takes the first text out of `parts` if it is one of the agent's commands.
+async fn take_command(cx: &Context, agent: &str, parts: &mut Vec<Part>) -> Result<Option<String>> {
+    let text =
+        |(at, part): (usize, &Part)| if let Part::Text { text } = part { Some((at, text.clone())) } else { None };
+    let Some((at, line)) = parts.iter().enumerate().find_map(text) else { return Ok(None) };
+    let Some((name, _)) = dsh_sdk::commands::parse(&line).filter(|_| available(commands::NAME)) else {
+        return Ok(None);
+    };
+    let is_command = commands::all(cx, agent.into()).await?.iter().any(|command| command.name == name);
+    Ok(is_command.then(|| parts.remove(at)).map(|_| line))
 }
 
 async fn content(cx: &Context, session: &Session, parts: Vec<Part>) -> Result<Vec<Block>> {

@@ -77,7 +77,7 @@ async fn run_agent(runner: &Runner, task: &Task, id: &str, outcome: &mut Outcome
         milliseconds: task.timeout_seconds.map(|seconds| seconds.get().saturating_mul(1000)).or(defaults.milliseconds),
     };
     let halt = Halt::watch(cx, limits);
-    let meter = meter::install(cx, limits, &halt, |_| {})?;
+    let meter = meter::install(cx, limits, meter::cost_budget(&runner.batch.extra), &halt, |_| {})?;
     if let Some(mode) = task.permission {
         session::append(cx, id, SandboxModeEvent::new(mode).draft()?).await?;
     }

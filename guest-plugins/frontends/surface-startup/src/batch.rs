@@ -21,7 +21,7 @@ pub fn set(batch: &mut Batch, flag: &str, parser: &mut Parser, start_dir: &str) 
         "--jobs" => batch.jobs = value(flag, parser, jobs)?,
         "--shard" => (batch.shard, batch.shards) = value(flag, parser, shard)?,
         "--keep" => batch.keeps_workspaces = true,
-        _ => return set_limit(&mut batch.limits, flag, parser),
+        _ => return set_limit(&mut batch.limits, &mut batch.extra, flag, parser),
     }
     Ok(true)
 }

@@ -13,9 +13,9 @@ export!(FsSandbox: fs);
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[expect(dead_code, reason = "some keys are only accepted, so that the reference's configs load")]
 struct Config {
-    /// Ignored: paths start at the session's working folder.
+    #[schemars(extend("x-dsh-unused" = "paths start at the session's folder"))]
     cwd: Option<String>,
-    /// Ignored: the tools make their own diffs.
+    #[schemars(extend("x-dsh-unused" = "the tools make their own diffs"))]
     diff_basis_max_bytes: Option<u64>,
 }
 

@@ -7,7 +7,10 @@ use dsh_sdk::tools::{Call, Output};
 use serde_json::json;
 use std::collections::BTreeMap;
 
-pub const DESCRIPTION: &str = "Find files and folders by name. Skips what git ignores. Lists the oldest first.";
+pub const DESCRIPTION: &str = "Find files and folders by name. Use it rather than find or ls to learn a project's \
+    layout. Folders end in /. It skips what git ignores unless include_ignored is set, and lists the oldest \
+    first. A long list is cut, and the result names a file that has all of it. An empty result says what was \
+    skipped.";
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {

@@ -7,7 +7,10 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::tools::{Call, Output};
 use serde_json::json;
 
-pub const DESCRIPTION: &str = "Find lines that match a regular expression. Skips binary files and what git ignores.";
+pub const DESCRIPTION: &str = "Find lines that match a regular expression. Use it rather than a shell command to \
+    find a definition or every use of a name. Put \\ before a literal ( [ { . * + or ?. It skips binary files, \
+    and what git ignores unless include_ignored is set. Many matches are cut, so narrow the search with path or \
+    include, or start with output_mode files_with_matches. A match does not count as reading the file.";
 
 const MAX_CONTEXT_LINES: u32 = 100;
 const MAX_SHOWN_BYTES: usize = 32 << 10;

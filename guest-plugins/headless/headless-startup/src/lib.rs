@@ -130,7 +130,7 @@ impl startup::Guest for Startup {
             output_schema: input.schema.clone(),
             images: options.images.clone(),
             attachment: input.attachment.clone(),
-            extra: None,
+            extra: options.extra.clone(),
         })
     }
 }

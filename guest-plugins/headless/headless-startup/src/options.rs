@@ -15,6 +15,7 @@ pub struct Options {
     pub json: bool,
     pub output_schema: Option<String>,
     pub limits: Limits,
+    pub extra: Option<String>,
     pub agent: AgentFlags,
 }
 
@@ -64,7 +65,7 @@ impl Options {
             "--image" => self.images.push(parser.value()?.string()?),
             "--json" => self.json = true,
             "--output-schema" => self.output_schema = Some(parser.value()?.string()?),
-            _ if set_limit(&mut self.limits, flag, parser)? => {}
+            _ if set_limit(&mut self.limits, &mut self.extra, flag, parser)? => {}
             _ => self.agent.set(flag, parser, start_dir)?,
         }
         Ok(())

@@ -9,17 +9,24 @@ use dsh_sdk::headless::{progress, startup};
 use dsh_sdk::host::console::{self, Channel};
 use dsh_sdk::host::env;
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::{self, Header, LoggedEvent};
+use dsh_sdk::session::{self, EventData, Header, LoggedEvent};
 use dsh_sdk::task::Mutex;
-use dsh_sdk::{ListenOptions, Next};
+use dsh_sdk::{ListenOptions, Next, monotonic};
+use dsh_transcript::Cost;
 use screen::Screen;
 use std::cell::RefCell;
+use std::time::Duration;
 use tree::Tree;
+
+const SUMMARY: &str = "compaction/summary";
 
 struct Terminal {
     screen: RefCell<Screen>,
     tree: RefCell<Tree>,
     asking: Mutex<()>,
+    /// What the agent and its subagents have used.
+    cost: RefCell<Cost>,
+    began: Duration,
 }
 
 impl State for Terminal {}
@@ -31,7 +38,8 @@ impl Plugin for Terminal {
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
         let plain =
             env::get("NO_COLOR").is_some_and(|value| !value.is_empty()) || env::get("TERM").as_deref() == Some("dumb");
-        Self { screen: RefCell::new(Screen::new(!plain)), tree: RefCell::default(), asking: Mutex::new(()) }.install();
+        let (screen, (tree, cost)) = (RefCell::new(Screen::new(!plain)), Default::default());
+        Self { screen, tree, asking: Mutex::new(()), cost, began: monotonic() }.install();
         if !console::is_terminal(Channel::Stderr) {
             return Ok(());
         }
@@ -40,7 +48,7 @@ impl Plugin for Terminal {
             session::created::listen(&cx, on_session_created)?;
             session::event::listen_with(
                 &cx,
-                ListenOptions::topics(screen::EVENT_TYPES.into_iter().chain(tree::EVENT_TYPES)),
+                ListenOptions::topics(screen::EVENT_TYPES.into_iter().chain(tree::EVENT_TYPES).chain([SUMMARY])),
                 show,
             )?;
         }
@@ -54,6 +62,14 @@ async fn on_session_created(_: &Context, header: Header) -> Result<()> {
 }
 
 async fn show(_: &Context, LoggedEvent { session, event }: LoggedEvent) -> Result<()> {
+    match &event.data {
+        EventData::AssistantMessage(reply) => Terminal::get().cost.borrow_mut().add_step(reply.usage.as_ref()),
+        EventData::Other(other) if other.kind == SUMMARY => {
+            let data: serde_json::Value = serde_json::from_str(&other.data).unwrap_or_default();
+            Terminal::get().cost.borrow_mut().add_usd(data["usage"]["costUsd"].as_f64());
+        }
+        _ => {}
+    }
     let columns = console::columns().unwrap_or(80) as usize;
     let (mut screen, mut tree) = (Terminal::get().screen.borrow_mut(), Terminal::get().tree.borrow_mut());
     let shown = match tree.child(&session) {
@@ -92,6 +108,8 @@ impl progress::Guest for Terminal {
     async fn finish(_: &Context) -> Result<bool> {
         let mut screen = Self::get().screen.borrow_mut();
         console::print_error(&screen.end_line());
+        let milliseconds = (monotonic() - Self::get().began).as_millis() as u64;
+        console::print_error(&screen.closing_line(Cost { milliseconds, ..*Self::get().cost.borrow() }));
         Ok(screen.ends_with_reply() && console::is_terminal(Channel::Stdout))
     }
 }

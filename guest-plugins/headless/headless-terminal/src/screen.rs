@@ -5,6 +5,8 @@ use dsh_sdk::approval::Question;
 use dsh_sdk::llm::Chunk;
 use dsh_sdk::session::EventData;
 use dsh_sdk::text::escape_controls;
+use dsh_transcript::Cost;
+use dsh_transcript::humanize::count;
 
 pub const EVENT_TYPES: [&str; 7] = [
     "assistant/chunk",
@@ -56,6 +58,15 @@ impl Screen {
                 self.end_line()
             }
             other => self.activity.lines(other).iter().map(|(style, text)| self.line(style, text, columns)).collect(),
+        }
+    }
+
+    /// Empty if no model has answered.
+    pub fn closing_line(&self, cost: Cost) -> String {
+        if cost.steps == 0 {
+            String::new()
+        } else {
+            self.styled(DIM, &format!("{}, {cost}", count(cost.steps, "step"))) + "\n"
         }
     }
 

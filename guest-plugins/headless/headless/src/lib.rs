@@ -82,8 +82,9 @@ async fn run(
     let (signalled, counted) = (halt.clone(), report.clone());
     task::spawn(async move { signalled.trigger(Cause::Signal(app::stop_requested().await)) });
     // The meter is installed only if its counts are used, so that other runs don't pay for it.
-    if report.is_json || options.limits.steps.or(options.limits.tokens).is_some() {
-        meter::install(cx, options.limits, &halt, move |meter: &Meter| {
+    let cost_budget = meter::cost_budget(&options.extra);
+    if report.is_json || cost_budget.is_some() || options.limits.steps.or(options.limits.tokens).is_some() {
+        meter::install(cx, options.limits, cost_budget, &halt, move |meter: &Meter| {
             counted.set("steps", meter.steps.get());
             counted.set("usage", meter.tokens.get());
         })?;

@@ -10,7 +10,7 @@ use dsh_sdk::{Blob, uuid, workers};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-const BOUNDS: Bounds = Bounds { max_pixels: 64_000_000, max_side: 8192, kept_side: 2048, kept_bytes: 4 << 20 };
+const BOUNDS: Bounds = Bounds { max_pixels: 64_000_000, max_side: 8192, kept_side: 2000, kept_bytes: 4 << 20 };
 const WORKER: &str = "codec";
 
 #[derive(Deserialize, JsonSchema)]

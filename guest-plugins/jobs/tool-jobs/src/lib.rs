@@ -57,11 +57,16 @@ impl Plugin for ToolJobs {
             if config.completion_delivery == Delivery::Quiet { 0 } else { config.max_consecutive_wakes },
         )?;
 
-        Tool::new("job_list", "List your background jobs.").read_only().register(&cx, list).await?;
+        Tool::new("job_list", "List your background jobs, with their ids and states.")
+            .read_only()
+            .register(&cx, list)
+            .await?;
         let description = "Read what a background job wrote since the last read. You are told when one ends, so don't \
             poll; but a command may be ended once you give your final answer, so wait for any that matters.";
         Tool::new("job_output", description).read_only().reads_jobs().register(&cx, output).await?;
-        Tool::new("job_kill", "Stop a background job.").register(&cx, kill).await
+        Tool::new("job_kill", "Stop a background job, such as a server that you are done with.")
+            .register(&cx, kill)
+            .await
     }
 }
 

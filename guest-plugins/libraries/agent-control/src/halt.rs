@@ -1,4 +1,4 @@
-//! Stops a run early, because of a signal or a limit on steps, tokens or time.
+//! Stops a run early, because of a signal or a limit on steps, tokens, cost or time.
 
 use dsh_sdk::Canceller;
 use dsh_sdk::headless::types::Limits;
@@ -17,6 +17,12 @@ pub enum Cause {
         budget: u64,
         used: u64,
     },
+    Cost {
+        budget: f64,
+        used: f64,
+    },
+    /// There is a cost budget, and a reply's cost is not known.
+    UnknownCost,
     Time(Duration),
     /// The output of the run can't be written.
     Output,
@@ -29,7 +35,8 @@ impl Cause {
             Self::Steps(_) => "step-limit",
             Self::Tokens { .. } => "token-limit",
             Self::Time(_) => "time-limit",
-            Self::Output => "error",
+            Self::Cost { .. } => "cost-limit",
+            Self::Output | Self::UnknownCost => "error",
         }
     }
 
@@ -37,7 +44,7 @@ impl Cause {
         match self {
             Self::Signal(StopSignal::Interrupt) => 130,
             Self::Signal(StopSignal::Terminate) => 143,
-            Self::Output => 1,
+            Self::Output | Self::UnknownCost => 1,
             _ => 3,
         }
     }
@@ -50,6 +57,14 @@ impl Cause {
             Self::Tokens { budget, used } => {
                 Some(format!("stopped at the token limit, after {used} (--token-budget {budget})"))
             }
+            Self::Cost { budget, used } => {
+                Some(format!("stopped at the cost limit, after ${used:.4} (--cost-budget {budget})"))
+            }
+            Self::UnknownCost => Some(
+                "stopped, because --cost-budget can't count: the model has no known prices, or its server reports no \
+                 usage; set the model's `cost`, or use --token-budget or --max-steps"
+                    .into(),
+            ),
             Self::Time(limit) => Some(format!("stopped at the time limit (--timeout {limit:?})")),
             Self::Output => Some("stopped, because the output can't be written".into()),
         }

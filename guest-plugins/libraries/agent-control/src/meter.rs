@@ -3,7 +3,7 @@
 
 use crate::halt::{Cause, Halt};
 use dsh_sdk::headless::types::Limits;
-use dsh_sdk::llm::{self, Chunk, FinishReason, Request, Usage};
+use dsh_sdk::llm::{self, Chunk, Finish, FinishReason, Request, Usage};
 use dsh_sdk::prelude::*;
 use dsh_sdk::{Next, warn};
 use std::cell::Cell;
@@ -18,6 +18,9 @@ pub struct Tokens {
     cache_read_tokens: u64,
     cache_write_tokens: u64,
     total_tokens: u64,
+    /// The cost of the replies whose prices are known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cost_usd: Option<f64>,
 }
 
 impl Tokens {
@@ -31,26 +34,37 @@ impl Tokens {
             *sum = sum.saturating_add(more);
             self.total_tokens = self.total_tokens.saturating_add(more);
         }
+        let costs = self.cost_usd.into_iter().chain(usage.cost_usd());
+        self.cost_usd = costs.reduce(|sum, more| ((sum + more) * 1e9).round() / 1e9);
         self
     }
 }
 
 pub struct Meter {
     limits: Limits,
+    cost_budget: Option<f64>,
+    has_unknown_cost: Cell<bool>,
     on_change: Box<dyn Fn(&Meter)>,
     pub steps: Cell<u64>,
     pub tokens: Cell<Tokens>,
+}
+
+/// The cost budget in the `extra` of the record that holds a run's other limits.
+pub fn cost_budget(extra: &Option<String>) -> Option<f64> {
+    dsh_sdk::extra::get_as(extra, "costBudgetUsd")
 }
 
 /// Starts counting. The plugin must export `llm::stream` and `llm::chunks`, and implement the latter with [`next`].
 pub fn install(
     cx: &Context,
     limits: Limits,
+    cost_budget: Option<f64>,
     halt: &Rc<Halt>,
     on_change: impl Fn(&Meter) + 'static,
 ) -> Result<Rc<Meter>> {
     let on_change = Box::new(on_change);
-    let installed = Rc::new(Meter { limits, on_change, steps: Cell::default(), tokens: Cell::default() });
+    let (has_unknown_cost, steps, tokens) = Default::default();
+    let installed = Rc::new(Meter { limits, cost_budget, has_unknown_cost, on_change, steps, tokens });
     let (halt, meter) = (halt.clone(), installed.clone());
     let check_limits = async move |cx: &Context, request: Request, next: Next<'_, Request, Callback>| {
         if let Some(cause) = halt.cause().or(meter.limit_reached()) {
@@ -71,7 +85,15 @@ impl Meter {
     fn limit_reached(&self) -> Option<Cause> {
         let used = self.tokens.get().total_tokens;
         let steps = self.limits.steps.filter(|max| self.steps.get() >= *max).map(Cause::Steps);
-        steps.or(self.limits.tokens.filter(|budget| used >= *budget).map(|budget| Cause::Tokens { budget, used }))
+        let tokens = self.limits.tokens.filter(|budget| used >= *budget).map(|budget| Cause::Tokens { budget, used });
+        steps.or(tokens).or_else(|| self.cost_limit_reached())
+    }
+
+    fn cost_limit_reached(&self) -> Option<Cause> {
+        let (budget, used) = (self.cost_budget?, self.tokens.get().cost_usd.unwrap_or(0.0));
+        (used >= budget)
+            .then_some(Cause::Cost { budget, used })
+            .or(self.has_unknown_cost.get().then_some(Cause::UnknownCost))
     }
 }
 
@@ -89,12 +111,15 @@ pub async fn next(via: &Callback, cx: &Context) -> Result<Vec<Chunk>> {
         match chunk {
             Chunk::Usage(usage) => {
                 reply.has_usage.set(true);
+                meter.has_unknown_cost.update(|unknown| unknown || usage.cost_usd().is_none());
                 meter.tokens.update(|tokens| tokens.add(usage));
                 (meter.on_change)(meter);
             }
-            Chunk::Finish(finish) if meter.limits.tokens.is_some() && !reply.has_usage.get() => {
+            Chunk::Finish(Finish { reason: FinishReason::Error(_) | FinishReason::Aborted(_), .. }) => {}
+            Chunk::Finish(_) if !reply.has_usage.get() => {
                 static WARNED: Once = Once::new();
-                if !matches!(finish.reason, FinishReason::Error(_) | FinishReason::Aborted(_)) {
+                meter.has_unknown_cost.set(true);
+                if meter.limits.tokens.is_some() {
                     WARNED.call_once(|| {
                         warn!("the server reports no usage, so --token-budget can't count; use --max-steps");
                     });

@@ -2,6 +2,7 @@
 
 use crate::USAGE;
 use dsh_sdk::agent::default_model;
+use dsh_sdk::extra;
 use dsh_sdk::llm::{CallConfig, ProviderInfo, llm};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::RequestHeader;
@@ -32,18 +33,28 @@ impl ModelChoice {
 }
 
 fn combine(
-    model_choice: ModelChoice,
+    mut model_choice: ModelChoice,
     last: Option<CallConfig>,
     default: CallConfig,
     known: &[ProviderInfo],
 ) -> Result<CallConfig> {
     let find = |name: &str| known.iter().find(|provider| provider.name == name);
+    if let (None, Some(both)) = (&model_choice.provider, &model_choice.model)
+        && let Some((provider, model)) = both.split_once('/').filter(|(provider, _)| find(provider).is_some())
+    {
+        (model_choice.provider, model_choice.model) = (Some(provider.into()), Some(model.into()));
+    }
+    let needs_model = |name: &str| find(name).is_some_and(|known| extra::get(&known.extra, "needsModel") == true);
     let mut config = match (model_choice.provider, last) {
         // A conversation goes to another server only when the user says so.
         (None, Some(last)) if find(&last.provider).is_none() => return Err(missing_provider_error(&last, known)),
         (None, last) => last.unwrap_or(default),
         (Some(provider), Some(last)) if provider == last.provider => last,
         (Some(provider), _) if provider == default.provider => default,
+        (Some(provider), _) if model_choice.model.is_none() && needs_model(&provider) => {
+            let why = format!("{provider} has no default model; add --model, and see `dsh models {provider}`");
+            return Err(Error::new(USAGE, why));
+        }
         // The default's settings may mean nothing to another provider.
         (Some(provider), _) => {
             let listed = find(&provider).map_or(&[][..], |provider| &provider.models);
@@ -97,6 +108,9 @@ mod tests {
             (Some("b"), None, Some("b"), "b old low"),
             (None, Some("m"), Some("b"), "b m low"),
             (Some("a"), None, Some("b"), "a default -"),
+            (None, Some("b/x/m"), None, "b x/m -"),
+            (None, Some("x/m"), None, "a x/m -"),
+            (Some("a"), Some("b/m"), None, "a b/m -"),
             (Some("b"), Some("m"), Some("gone"), "b m -"),
         ] {
             assert_eq!(chosen(provider, model, last), Ok(expected.into()));

@@ -8,6 +8,11 @@ pub fn count(text: &str) -> Result<u64, String> {
     scaled.filter(|count| *count > 0).ok_or("give a whole number above 0, such as 50 or 200k".into())
 }
 
+pub fn dollars(text: &str) -> Result<f64, String> {
+    let amount = text.trim_start_matches('$').parse().ok().filter(|amount: &f64| amount.is_finite() && *amount > 0.0);
+    amount.ok_or("give an amount of US dollars above 0, such as 2.50".into())
+}
+
 /// A bare number is seconds.
 pub fn milliseconds(text: &str) -> Result<u64, String> {
     let unit = if text.parse::<f64>().is_ok() { "s" } else { "" };
@@ -30,6 +35,12 @@ mod tests {
         for text in ["", "0", "-1", "soon", "1,5s", "inf", "1:30"] {
             assert!(milliseconds(text).is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn dollars_are_finite_and_above_zero() {
+        assert_eq!(["2.50", "$3"].map(dollars), [Ok(2.5), Ok(3.0)]);
+        assert!(["", "0", "-1", "2,50", "inf", "NaN"].map(dollars).iter().all(Result::is_err));
     }
 
     #[test]

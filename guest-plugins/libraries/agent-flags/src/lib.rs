@@ -55,11 +55,17 @@ impl AgentFlags {
     }
 }
 
-/// Applies one flag. Gives false if the flag sets no limit.
-pub fn set_limit(limits: &mut Limits, flag: &str, parser: &mut Parser) -> Result<bool, Error> {
+/// Applies one flag. Gives false if the flag sets no limit. `extra` is that of the record which holds the limits.
+pub fn set_limit(
+    limits: &mut Limits,
+    extra: &mut Option<String>,
+    flag: &str,
+    parser: &mut Parser,
+) -> Result<bool, Error> {
     match flag {
         "--max-steps" => limits.steps = Some(value(flag, parser, amounts::count)?),
         "--token-budget" => limits.tokens = Some(value(flag, parser, amounts::count)?),
+        "--cost-budget" => dsh_sdk::extra::set(extra, "costBudgetUsd", value(flag, parser, amounts::dollars)?),
         "--timeout" => limits.milliseconds = Some(value(flag, parser, amounts::milliseconds)?),
         _ => return Ok(false),
     }

@@ -4,6 +4,7 @@ use dsh_llm_wire::replay::Origin;
 use dsh_llm_wire::reply::{Items, Kind, Output, Text};
 use dsh_llm_wire::{EventParser, failure};
 use dsh_sdk::llm::{Failure, FinishReason, Usage};
+use dsh_sdk::text;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -27,11 +28,14 @@ struct Delta<'a> {
     signature: Text<'a>,
     partial_json: Text<'a>,
     stop_reason: Text<'a>,
+    stop_details: Value,
 }
 
 pub struct Events {
     items: Items,
     stop_reason: String,
+    /// Why the model refused, if it did.
+    explanation: String,
     /// The `input` that the latest call started with. Anthropic sends `{}`, and some other servers send the complete
     /// arguments.
     input: Value,
@@ -39,12 +43,18 @@ pub struct Events {
 
 impl Events {
     pub fn new(origin: Origin, salt: u32) -> Self {
-        Self { items: Items::new(origin, salt), stop_reason: String::new(), input: Value::Null }
+        Self {
+            items: Items::new(origin, salt),
+            stop_reason: String::new(),
+            explanation: String::new(),
+            input: Value::Null,
+        }
     }
 
     fn start_message(&mut self, message: &Value) -> Result<(), Failure> {
         self.update_usage(&message["usage"]);
         self.stop_reason = string(&message["stop_reason"]).into();
+        self.explanation = string(&message["stop_details"]["explanation"]).into();
         for block in message["content"].as_array().into_iter().flatten() {
             self.start_block(None, block)?;
             self.stop_block(None)?;
@@ -133,6 +143,9 @@ impl Events {
         self.items.finish(match self.stop_reason.as_str() {
             "" | "end_turn" | "tool_use" | "stop_sequence" | "pause_turn" => Ok(FinishReason::Stop),
             "max_tokens" => Ok(FinishReason::MaxTokens),
+            "refusal" if !self.explanation.is_empty() => {
+                Err(Failure::new("REFUSAL", format!("the model refused: {}", text::head(&self.explanation, 2000))))
+            }
             other => Err(failure::stopped_early(other)),
         })
     }
@@ -158,6 +171,7 @@ impl EventParser for Events {
                 self.update_usage(&event.usage);
                 if !delta.stop_reason.0.is_empty() {
                     self.stop_reason = String::from_utf8_lossy(&delta.stop_reason.0).into();
+                    self.explanation = string(&delta.stop_details["explanation"]).into();
                 }
                 Ok(())
             }

@@ -1,5 +1,6 @@
 //! The chat-completions protocol. An adapter says where to send a request and in which dialect.
 
+mod replay;
 mod reply;
 mod request;
 
@@ -9,12 +10,6 @@ use dsh_sdk::{Callback, Context, Result};
 use reply::Events;
 pub use request::Messages;
 use serde_json::Value;
-
-/// The replay state of a reply whose reasoning came in the field `reasoning`, not `reasoning_content`. The reasoning is
-/// sent back in the same field.
-const PLAIN_REASONING_FIELD: &str = r#"{"response":{"reasoningField":"reasoning"}}"#;
-/// Likewise for reasoning that came in the content, between `<think>` tags.
-const INLINE_REASONING: &str = r#"{"response":{"reasoningField":"content"}}"#;
 
 /// The ways in which servers differ. The default suits most.
 #[derive(Clone, Copy)]
@@ -31,6 +26,16 @@ pub struct Dialect {
     /// Whether a reply is complete only after `[DONE]`. Otherwise a finish reason and a clean end of the stream are
     /// enough.
     pub needs_done: bool,
+    /// Whether reasoning is sent back inside the reply's text.
+    pub inlines_reasoning: bool,
+    /// Whether the server refuses a user's message right after a tool's result.
+    pub needs_reply_after_results: bool,
+    /// Whether a call's id must be nine letters or digits, as at Mistral.
+    pub needs_short_ids: bool,
+    /// Whether a reply's first call must carry a signature, as at Google.
+    pub needs_signatures: bool,
+    /// The `cache_control` of a breakpoint, for a server that caches only up to one.
+    pub cache_control: Option<&'static str>,
 }
 
 impl Default for Dialect {
@@ -43,6 +48,11 @@ impl Default for Dialect {
             replays_any_reasoning: false,
             sends_empty_reasoning: false,
             needs_done: false,
+            inlines_reasoning: false,
+            needs_reply_after_results: false,
+            needs_short_ids: false,
+            needs_signatures: false,
+            cache_control: None,
         }
     }
 }
@@ -56,5 +66,5 @@ pub async fn open(
     request: &Request,
 ) -> Result<Callback> {
     let events = Events::new(dialect.needs_done, dsh_sdk::random() as u32);
-    dsh_llm_wire::open(cx, endpoint, Messages::new(&request.config.provider, dialect), fields, events, request).await
+    dsh_llm_wire::open(cx, endpoint, Messages::new(&request.config, dialect), fields, events, request).await
 }

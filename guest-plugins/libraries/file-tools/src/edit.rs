@@ -1,7 +1,7 @@
 use crate::change::Change;
 use crate::encoding::{self, Encoding};
 use crate::replace::{ReplaceError, Replacement};
-use crate::{Config, diff, file};
+use crate::{Config, diff, excerpt, file};
 use dsh_sdk::fs::{Seen, edit_intent, fs};
 use dsh_sdk::host::file_types::{FilePart, Precondition};
 use dsh_sdk::prelude::*;
@@ -9,7 +9,11 @@ use dsh_sdk::sandbox::Escalate;
 use dsh_sdk::tools::{Call, Output};
 use serde_json::Value;
 
-pub const DESCRIPTION: &str = "Replace exact text in a file that you have read.";
+pub const DESCRIPTION: &str = "Replace exact text in a file. This is the usual way to change one. Read the file \
+    first, and again after anything else has changed it. old_string must match exactly, with its indentation, \
+    and must occur once: add a line or two around it to make it so, or set replace_all to rename something \
+    throughout the file. Line endings and the encoding are kept. The result shows the changed lines, so there is \
+    no need to read them back. If nothing matches, the error shows the nearest text.";
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
@@ -35,14 +39,18 @@ pub struct EditOutput {
     count: usize,
     #[serde(skip)]
     diff: Value,
+    #[serde(skip)]
+    excerpt: String,
 }
 
 impl Output for EditOutput {
     fn render(&self) -> String {
-        match self.count {
+        let mut text = match self.count {
             1 => format!("Edited {}.", self.path),
             count => format!("Edited {} in {count} places.", self.path),
-        }
+        };
+        text.extend((!self.excerpt.is_empty()).then(|| format!(" It now has:\n{}", self.excerpt)));
+        text
     }
 
     fn meta(&self) -> Option<Value> {
@@ -59,8 +67,13 @@ pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Edit
         format!("edit {path}\nreplace{}:\n{old_string}\nwith:\n{new_string}", if all { " every" } else { "" })
     };
     let change = Change::begin(cx, call, &file_path, &escalate, detail).await?;
-    rewrite(change, |before, path| replacement.apply(before, max_bytes).map_err(|why| to_error(why, path, max_bytes)))
-        .await
+    let explain = |why: ReplaceError, before: &[u8], path: &str| {
+        let nearest = (why == ReplaceError::NotFound).then(|| excerpt::nearest(before, &old_string)).flatten();
+        let mut error = to_error(why, path, max_bytes);
+        error.message.extend(nearest.map(|lines| format!(". The nearest text is:\n{lines}")));
+        error
+    };
+    rewrite(change, |before, path| replacement.apply(before, max_bytes).map_err(|why| explain(why, before, path))).await
 }
 
 /// `transform` takes the file's decoded content and its path, and returns the new content and the number of places that
@@ -83,7 +96,14 @@ pub async fn rewrite(
 
     let small = before.len().max(after.len()) <= config.diff_basis_max_bytes.get();
     let text = |bytes| small.then(|| String::from_utf8_lossy(bytes).into());
-    Ok(EditOutput { path: change.path, before: text(&before), after: text(&after), count, diff })
+    Ok(EditOutput {
+        path: change.path,
+        before: text(&before),
+        after: text(&after),
+        count,
+        diff,
+        excerpt: excerpt::changed(&before, &after),
+    })
 }
 
 /// Reads the file and its version. The version is checked before any matching, since "no match" would be misleading for

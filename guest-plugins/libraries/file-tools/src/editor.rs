@@ -8,8 +8,9 @@ use dsh_sdk::text;
 use dsh_sdk::tools::{Call, Output};
 use serde_json::{Value, from_value, json};
 
-pub const DESCRIPTION: &str = "View a file or folder, create a file, replace text that occurs once, or insert lines. \
-    View a file before you change it.";
+pub const DESCRIPTION: &str = "View a file or folder, create a file, replace text that occurs exactly once, or \
+    insert lines. View a file before you change it, and again after anything else has changed it. create fails \
+    if the file exists. Line numbers in a view are not part of the text.";
 
 const FOLDER_DEPTH: usize = 2;
 const SKIPPED_NAMES: [&str; 2] = ["node_modules", "__pycache__"];
@@ -91,8 +92,10 @@ pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Edit
 }
 
 fn rename_parameters(Error { code, message }: Error) -> Error {
-    let message = message.replace(", or set replace_all", "").replace("old_string", "old_str");
-    Error { code, message: message.replace("new_string", "new_str") }
+    // The lines after the first are the file's own.
+    let (first, rest) = message.split_at(message.find('\n').unwrap_or(message.len()));
+    let first = first.replace(", or set replace_all", "").replace("old_string", "old_str");
+    Error { code, message: first.replace("new_string", "new_str") + rest }
 }
 
 async fn view(cx: &Context, call: &Call, path: String, range: Option<Vec<i64>>) -> Result<String> {

@@ -8,7 +8,8 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::session::{EventData, log};
 use dsh_sdk::tools::{Call, Output};
 
-pub const DESCRIPTION: &str = "Look at a PNG, JPEG, WebP or GIF file.";
+pub const DESCRIPTION: &str = "Look at a PNG, JPEG, WebP or GIF file, such as a screenshot or a diagram. A large \
+    one is scaled down. It fails if the model in use takes no images. For an SVG, use read.";
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {

@@ -5,6 +5,7 @@ mod diff;
 mod edit;
 mod editor;
 mod encoding;
+mod excerpt;
 mod file;
 mod image;
 mod missing;

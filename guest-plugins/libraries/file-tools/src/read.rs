@@ -8,7 +8,10 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::tools::{Call, Output};
 use std::fmt::Write;
 
-pub const DESCRIPTION: &str = "Show a text file with line numbers. A long file comes in parts.";
+pub const DESCRIPTION: &str = "Show a text file with line numbers, which are not part of its text. Use this rather \
+    than cat, since edit and write go by what you have read here. A long file comes in parts, and the result \
+    says where to continue; when you know the place, pass offset and limit. Very long lines are cut. It fails on \
+    a folder (use glob), an image (use read_image) and other binary files.";
 
 /// How much of a file's start decides whether it is text.
 const SAMPLE_BYTES: usize = 8192;

@@ -9,7 +9,10 @@ use dsh_sdk::sandbox::Escalate;
 use dsh_sdk::tools::{Call, Output};
 use serde_json::{Value, json};
 
-pub const DESCRIPTION: &str = "Create a file, or replace one that you have read whole. Makes missing folders.";
+pub const DESCRIPTION: &str = "Create a file, with any missing folders, or replace all of one. For a change to part \
+    of a file, use edit. Replacing is refused until you have read the whole file as it is now. Write a very long \
+    file in several calls, since one that passes your output limit is lost: write its start, then add to it with \
+    edit.";
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {

@@ -13,12 +13,12 @@ use dsh_sdk::{available, monotonic, text, uuid, warn};
 use serde_json::{Value, json};
 
 impl Bridge {
-    pub fn has_hooks_for(&self, point: &str) -> bool {
-        self.hooks.iter().any(|hook| hook.point == point)
+    pub fn has_hooks_for(&self, points: &[&str]) -> bool {
+        self.hooks.iter().any(|hook| points.contains(&hook.point))
     }
 
-    /// Runs the matching hooks. `subject` is the text that matchers are tested against, at the points that have one.
-    /// `fields` are added to the hooks' input.
+    /// Runs the hooks of a point that is not about a call. `subject` is the text that matchers are tested against, at
+    /// the points that have one.
     pub async fn run(
         &self,
         cx: &Context,
@@ -27,8 +27,21 @@ impl Bridge {
         subject: Option<&str>,
         fields: Value,
     ) -> Result<Verdict> {
-        let applies = |hook: &&Hook| hook.point == point && subject.is_none_or(|subject| hook.matches(subject));
-        let (hooks, mut verdict) = (Vec::from_iter(self.hooks.iter().filter(applies)), Verdict::default());
+        let applies =
+            |hook: &&Hook| hook.point == point && subject.is_none_or(|name| hook.matcher.matches(&[name], name));
+        self.run_all(cx, agent, point, Vec::from_iter(self.hooks.iter().filter(applies)), fields).await
+    }
+
+    /// `fields` are added to the hooks' input.
+    pub async fn run_all(
+        &self,
+        cx: &Context,
+        agent: &str,
+        point: &str,
+        hooks: Vec<&Hook>,
+        fields: Value,
+    ) -> Result<Verdict> {
+        let mut verdict = Verdict::default();
         if hooks.is_empty() {
             return Ok(verdict);
         }
@@ -49,17 +62,23 @@ impl Bridge {
 
         let confined = policy::confine(cx, Some(agent.into())).await?;
         for hook in hooks {
+            let env = self.variables(&cwd);
             let request = ShellRequest {
-                dialect: "bash".into(),
-                command: hook.command.clone(),
+                dialect: hook.shell.into(),
+                command: command_line(hook, &env)?,
                 cwd: cwd.clone(),
                 timeout_ms: Some(hook.timeout_ms.unwrap_or(self.config.default_timeout_ms)),
-                env: self.variables(&cwd),
+                env,
                 stdin: Some(format!("{input}\n")),
                 agent: Some(agent.into()),
                 extra: None,
             };
-            verdict.merge(self.run_one(&confined, agent, turn, hook, request).await?);
+            let own = self.run_one(&confined, agent, turn, hook, request).await?;
+            // The next hook gets the result as this one left it, or it would undo a redaction.
+            if let Some(output) = &own.updated_output {
+                input["tool_response"] = output.clone();
+            }
+            verdict.merge(own);
         }
         if let Decision::Halt(why) = &verdict.decision {
             agents::cancel(cx, agent.into(), CancelCause::Hook(why.clone()), true).await?;
@@ -90,7 +109,7 @@ impl Bridge {
         let dialect = self.dialect.name();
         record(
             "hook/invoked",
-            json!({"turn": turn, "point": point, "dialect": dialect, "matcher": hook.matcher, "handlerId": id}),
+            json!({"turn": turn, "point": point, "dialect": dialect, "matcher": hook.matcher.text, "handlerId": id}),
         )
         .await?;
         let (code, stdout, stderr) = match shell::run(cx, request).await {
@@ -103,21 +122,24 @@ impl Bridge {
             }
             Err(error) => (None, String::new(), error.message),
         };
-        let verdict = Verdict::of(point, code, &stdout, &stderr);
+        let mut verdict = Verdict::of(point, code, &stdout, &stderr);
         let summary = Some(text::first_chars(stderr.trim(), self.config.stderr_summary_max_chars))
             .filter(|text| !text.is_empty());
+        let failure = format!("the {point} hook `{}` failed", text::head(&hook.command, 80));
+        let cause = summary.unwrap_or("it gave no decision that can be read");
+        if hook.is_async {
+            verdict = Verdict { contexts: verdict.contexts, user_message: verdict.user_message, ..Verdict::default() };
+        } else if verdict.has_failed && hook.blocks_on_failure {
+            verdict.decision = Decision::Block(format!("{failure}, and it is set to block then: {cause}"));
+        }
         let result = json!({
             "turn": turn, "point": point, "handlerId": id, "decision": verdict.decision.name(), "exitCode": code,
             "stderrSummary": summary, "durationMs": (monotonic() - began).as_millis() as u64,
         });
         record("hook/result", result).await?;
         cx.check()?;
-        if !matches!(code, Some(0 | 2)) && self.warned.borrow_mut().insert(hook.command.clone()) {
-            warn!(
-                "the {point} hook `{}` failed, which blocks nothing: {}",
-                text::head(&hook.command, 80),
-                summary.unwrap_or_default()
-            );
+        if verdict.has_failed && !hook.blocks_on_failure && self.warned.borrow_mut().insert(hook.command.clone()) {
+            warn!("{failure}, which blocks nothing: {cause}");
         }
         verdict
             .user_message
@@ -125,4 +147,17 @@ impl Bridge {
             .for_each(|user_message| warn!("a {point} hook says: {}", text::head(user_message, 500)));
         Ok(verdict)
     }
+}
+
+/// A hook that has `args` is quoted word by word, so that the shell only starts it.
+fn command_line(hook: &Hook, folders: &[(String, String)]) -> Result<String> {
+    let Some(args) = &hook.args else { return Ok(hook.command.clone()) };
+    let fill = |word: &String| {
+        folders.iter().fold(word.clone(), |word, (name, path)| word.replace(&format!("${{{name}}}"), path))
+    };
+    let words = Vec::from_iter([&hook.command].into_iter().chain(args).map(fill));
+    let quoted = shlex::try_join(words.iter().map(String::as_str));
+    quoted
+        .map(|line| format!("exec -- {line}"))
+        .map_err(|why| Error::config(format!("a hook's `args` are not valid: {why}")))
 }

@@ -29,6 +29,8 @@ pub fn response(id: &Value, result: Result<Value>) -> Value {
                 INVALID_REQUEST => -32600,
                 UNKNOWN_METHOD => -32601,
                 INVALID_PARAMS => -32602,
+                // The Agent Client Protocol has this number for "authentication required".
+                "MISSING_CREDENTIAL" => -32000,
                 _ => -32603,
             };
             json!({"jsonrpc": "2.0", "id": id, "error": {"code": number, "message": message, "data": {"code": code}}})

@@ -1,4 +1,5 @@
 use crate::{Encoding, failure};
+use dsh_model_catalogue::Prices;
 use dsh_sdk::Context;
 use dsh_sdk::host::http::{self, Response};
 use dsh_sdk::llm::Failure;
@@ -17,6 +18,10 @@ pub struct Endpoint {
     pub headers: Vec<(String, String)>,
     /// Whether the model accepts images. If it does not, it is only told that an image was there.
     pub takes_images: bool,
+    /// Empty if they are not known.
+    pub prices: Vec<Prices>,
+    /// What to tell the user if the server reads only part of a request. Only local servers do that in silence.
+    pub truncation_remedy: Option<&'static str>,
 }
 
 impl Endpoint {
@@ -28,6 +33,8 @@ impl Endpoint {
             key: key.filter(|name| !name.is_empty()).map(String::from),
             idle_timeout_ms,
             takes_images: false,
+            prices: Vec::new(),
+            truncation_remedy: None,
             headers: headers.map(|(name, value)| (name.into(), value.into())).into(),
         }
     }
@@ -70,13 +77,16 @@ impl Endpoint {
         let header = |name: &str| headers.iter().find(|(key, value)| key == name && !value.is_empty()).map(|(_, v)| v);
         failure.request_id =
             ["x-request-id", "request-id", "x-deepseek-request-id"].into_iter().find_map(header).cloned();
-        failure.retry_after_ms = header("retry-after").and_then(|value| failure::retry_after_ms(value, dsh_sdk::now()));
+        let wait = header("retry-after").and_then(|value| failure::retry_after_ms(value, dsh_sdk::now()));
+        failure.retry_after_ms = wait.or(failure.retry_after_ms);
 
         let remedy = match (failure.code.as_str(), &self.key, failure.retry_after_ms) {
             // The host's own messages name the URL.
             ("ABORTED" | "TIMEOUT" | "TRANSPORT", ..) if failure.status.is_none() => return failure,
             ("AUTH", Some(key), _) => format!("; check the key in {key}"),
             ("AUTH", None, _) => "; no key was sent, so set the provider's apiKeyEnv".into(),
+            ("QUOTA", ..) => "; check the account's balance and limits, or choose another provider".into(),
+            ("REFUSAL" | "CONTENT_FILTER", ..) => "; word the request differently, or choose another model".into(),
             ("HTTP_404" | "HTTP_405", ..) => "; check the model's id, and the base URL, which often ends in /v1".into(),
             (.., Some(wait)) => format!("; it asks for a wait of {} s", wait.div_ceil(1000)),
             _ => String::new(),
@@ -86,6 +96,11 @@ impl Endpoint {
         failure.message += &format!(" ({status}from {url}{remedy})");
         failure
     }
+}
+
+/// Returns `key` if the row may send that secret to the server, and it is not set.
+pub fn missing_key<'a>(base_url: &str, key: &'a str) -> Option<&'a str> {
+    http::check(base_url.trim(), Some(key)).is_err_and(|error| error.is("MISSING_CREDENTIAL")).then_some(key)
 }
 
 /// Appends `path` to the base URL. People write the base with or without the path, and with or without the `/v1` that a

@@ -36,6 +36,16 @@ const TOO_LONG: &[&str] = &[
     "input is too long",
     "input tokens exceed",
     "reduce the length of the messages",
+    "prompt too long",
+    "prompt exceeds max length",
+    "input token count",
+    "range of input length",
+    "maximum allowed input length",
+    "too many tokens",
+    "token limit exceeded",
+    "request too large",
+    "too many images",
+    "too much media",
 ];
 
 /// Returns the failure that `body` describes. An error inside a stream has no `status`, though its body may name one.
@@ -57,8 +67,21 @@ pub fn reported(status: Option<u16>, body: &[u8]) -> Failure {
     let named_status = error["code"].as_u64().or_else(|| error["code"].as_str()?.parse().ok());
     let status = status.or(named_status.filter(|code| (400..600).contains(code)).map(|code| code as u16));
     let labels = [&error["code"], &error["type"]].map(|label| label.as_str().unwrap_or_default()).join(" ");
-    let code = classify(status, &format!("{labels} {message}").to_ascii_lowercase().replace(['_', '-'], " "));
-    Failure { status, ..Failure::new(&code, text::head(&message, MAX_MESSAGE_BYTES)) }
+    let words = format!("{labels} {message}").to_ascii_lowercase().replace(['_', '-'], " ");
+    let (is_brief_limit, retry_after_ms) = google_limit(&error["details"]);
+    let code = if is_brief_limit { "RATE_LIMIT".into() } else { classify(status, &words) };
+    Failure { status, retry_after_ms, ..Failure::new(&code, text::head(&message, MAX_MESSAGE_BYTES)) }
+}
+
+/// Google words a limit for a minute like one for a day, and only the details differ. Returns whether the limit soon
+/// passes, and the wait for such a limit.
+fn google_limit(details: &Value) -> (bool, Option<u64>) {
+    let details = || details.as_array().into_iter().flatten();
+    let violations = details().flat_map(|detail| detail["violations"].as_array().into_iter().flatten());
+    let quotas = Vec::from_iter(violations.filter_map(|violation| violation["quotaId"].as_str()));
+    let is_brief = !quotas.is_empty() && quotas.iter().all(|quota| quota.contains("PerMinute"));
+    let wait = details().find_map(|detail| retry_after_ms(detail["retryDelay"].as_str()?.strip_suffix('s')?, 0));
+    (is_brief, wait.filter(|_| is_brief))
 }
 
 fn classify(status: Option<u16>, words: &str) -> String {
@@ -68,7 +91,8 @@ fn classify(status: Option<u16>, words: &str) -> String {
         Some(413) => "INVALID_REQUEST",
         _ if mentions(OUT_OF_FUNDS) => "QUOTA",
         Some(429) => "RATE_LIMIT",
-        Some(400) | None if mentions(TOO_LONG) => "CONTEXT_WINDOW_EXCEEDED",
+        Some(408) => "TIMEOUT",
+        Some(400 | 422 | 500) | None if mentions(TOO_LONG) => "CONTEXT_WINDOW_EXCEEDED",
         Some(400) => "INVALID_REQUEST",
         None if mentions(&["rate limit"]) => "RATE_LIMIT",
         None if mentions(&["invalid request", "invalid prompt"]) => "INVALID_REQUEST",
@@ -82,6 +106,8 @@ fn classify(status: Option<u16>, words: &str) -> String {
 pub fn stopped_early(reason: &str) -> Failure {
     let code = match reason {
         "model_context_window_exceeded" => "CONTEXT_WINDOW_EXCEEDED".into(),
+        "error" | "network_error" | "insufficient_system_resource" => "SERVER".into(),
+        "model_length" => "CONTEXT_WINDOW_EXCEEDED".into(),
         other => other.to_ascii_uppercase(),
     };
     Failure::new(&code, format!("the model stopped early, with the reason {reason:?}"))
@@ -102,7 +128,7 @@ pub fn truncated() -> Failure {
 }
 
 pub fn empty() -> Failure {
-    Failure::new("EMPTY_RESPONSE", "the model's reply was empty")
+    Failure::new("EMPTY_RESPONSE", "the model's reply had no text and no tool call")
 }
 
 /// Returns the start of a body, on one line.
@@ -155,11 +181,25 @@ mod tests {
             (None, r#"{"type":"error","error":{"type":"rate_limit_error","message":"x"}}"#, "RATE_LIMIT", "x"),
             (None, r#"{"type":"error","code":"invalid_prompt","message":"x"}"#, "INVALID_REQUEST", "x"),
             (Some(400), "exceed context limit", "CONTEXT_WINDOW_EXCEEDED", "exceed context limit"),
+            (Some(408), "late", "TIMEOUT", "late"),
+            (Some(400), "Prompt too long", "CONTEXT_WINDOW_EXCEEDED", "Prompt too long"),
+            (Some(429), "too many tokens", "RATE_LIMIT", "too many tokens"),
             (None, r#"{"error":{"code":7,"message":"crashed"}}"#, "SERVER", "crashed"),
         ];
         for (status, body, code, message) in cases {
             let failure = reported(status, body.as_bytes());
             assert_eq!((failure.code.as_str(), failure.message.as_str()), (code, message), "{body}");
+        }
+    }
+
+    #[test]
+    fn googles_limit_for_a_minute_passes_and_that_for_a_day_does_not() {
+        for (quota, expected) in [("TokensPerMinute", ("RATE_LIMIT", Some(1500))), ("RequestsPerDay", ("QUOTA", None))]
+        {
+            let details = serde_json::json!([{"violations": [{"quotaId": quota}]}, {"retryDelay": "1.5s"}]);
+            let body = serde_json::json!([{"error": {"message": "exceeded your current quota", "details": details}}]);
+            let failure = reported(Some(429), body.to_string().as_bytes());
+            assert_eq!((failure.code.as_str(), failure.retry_after_ms), expected);
         }
     }
 

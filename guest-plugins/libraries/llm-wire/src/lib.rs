@@ -9,12 +9,13 @@ pub mod reply;
 pub mod request;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod truncation;
 
 use dsh_sdk::host::http::Response;
-use dsh_sdk::llm::{self, Chunk, Failure, Request};
+use dsh_sdk::llm::{self, Chunk, Failure, Request, Usage};
 use dsh_sdk::task::Mutex;
 use dsh_sdk::{Callback, Context, Result, debug};
-pub use endpoint::{DEFAULT_IDLE_TIMEOUT_MS, Endpoint};
+pub use endpoint::{DEFAULT_IDLE_TIMEOUT_MS, Endpoint, missing_key};
 use reply::Decoder;
 pub use reply::EventParser;
 pub use request::Encoding;
@@ -30,6 +31,8 @@ struct Stream {
     response: Response,
     decoder: Decoder,
     endpoint: Endpoint,
+    /// The size of the request's text, if the server may have cut it short.
+    text_bytes: Option<usize>,
 }
 
 /// Sends `request` and returns the reply's `chunks` callback. `encoding` must not have encoded anything yet.
@@ -43,7 +46,8 @@ pub async fn open<E: Encoding>(
 ) -> Result<Callback> {
     let post = async |reasoning| {
         let body = request::body(cx, request, &encoding, options, reasoning, endpoint.takes_images).await?;
-        Result::<_>::Ok(endpoint.post(cx, body).await)
+        let text_bytes = endpoint.truncation_remedy.and_then(|_| truncation::text_bytes(&body));
+        Result::<_>::Ok(endpoint.post(cx, body).await.map(|response| (response, text_bytes)))
     };
     let mut sent = post(Reasoning::Replayed).await?;
     // Signed reasoning is bound to an account and to the messages before it, so a new key or a compaction invalidates
@@ -56,7 +60,9 @@ pub async fn open<E: Encoding>(
         sent = post(Reasoning::Dropped).await?;
     }
     let reply = match sent {
-        Ok(response) => Reply::Streaming(Box::new(Stream { response, decoder: Decoder::new(parser), endpoint })),
+        Ok((response, text_bytes)) => {
+            Reply::Streaming(Box::new(Stream { response, decoder: Decoder::new(parser), endpoint, text_bytes }))
+        }
         Err(failure) => Reply::Refused(failure),
     };
     Callback::new(cx, llm::chunks::NAME, Mutex::new(reply))
@@ -86,12 +92,27 @@ impl Stream {
                 Err(error) => Err(error.into()),
             };
             let mut chunks = self.decoder.take_chunks();
+            for chunk in &mut chunks {
+                if let Chunk::Usage(usage) = chunk {
+                    self.on_usage(usage);
+                }
+            }
             if let Err(failure) = outcome {
                 chunks.push(Chunk::failed(self.endpoint.explain(failure, &self.response.headers())));
             }
             if !chunks.is_empty() {
                 return chunks;
             }
+        }
+    }
+
+    /// A cost that the server states itself is kept.
+    fn on_usage(&self, usage: &mut Usage) {
+        if let Some(cost) = usage.cost_usd().or_else(|| dsh_model_catalogue::cost_usd(&self.endpoint.prices, usage)) {
+            usage.set_cost_usd(cost);
+        }
+        if let Some((bytes, remedy)) = self.text_bytes.zip(self.endpoint.truncation_remedy) {
+            truncation::warn_if_cut(bytes, usage.request_tokens(), remedy);
         }
     }
 }

@@ -67,17 +67,24 @@ pub struct Cost {
     pub input: u64,
     pub cached: u64,
     pub output: u64,
+    /// The cost of the replies whose prices are known.
+    pub usd: Option<f64>,
     pub milliseconds: u64,
 }
 
 impl Cost {
-    fn add_step(&mut self, usage: Option<&Usage>) {
+    pub fn add_step(&mut self, usage: Option<&Usage>) {
         self.steps += 1;
         let Some(usage) = usage else { return };
         let (read, written) = (usage.cache_read_tokens.unwrap_or(0), usage.cache_write_tokens.unwrap_or(0));
         self.input = [usage.input_tokens, read, written].into_iter().fold(self.input, u64::saturating_add);
         self.cached = self.cached.saturating_add(read);
         self.output = self.output.saturating_add(usage.output_tokens);
+        self.add_usd(usage.cost_usd());
+    }
+
+    pub fn add_usd(&mut self, usd: Option<f64>) {
+        self.usd = self.usd.into_iter().chain(usd).reduce(|sum, more| sum + more);
     }
 }
 
@@ -86,6 +93,9 @@ impl fmt::Display for Cost {
         if self.input > 0 || self.output > 0 {
             let cached = if self.cached > 0 { format!(" ({} cached)", grouped(self.cached)) } else { String::new() };
             write!(f, "{} tokens in{cached}, {} out, ", grouped(self.input), grouped(self.output))?;
+        }
+        if let Some(usd) = self.usd {
+            write!(f, "${usd:.*}, ", if usd < 1.0 { 4 } else { 2 })?;
         }
         f.write_str(&duration(self.milliseconds))
     }

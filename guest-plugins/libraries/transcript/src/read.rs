@@ -130,7 +130,10 @@ impl Reader {
                 self.add_call_from_code(&serde_json::from_str(&other.data).unwrap_or_default());
             }
             EventData::Other(other) => {
-                let data = serde_json::from_str(&other.data).unwrap_or_default();
+                let data: Value = serde_json::from_str(&other.data).unwrap_or_default();
+                for sum in [&mut self.turn, &mut self.transcript.total] {
+                    sum.add_usd(data["usage"]["costUsd"].as_f64());
+                }
                 let is_initial = self.transcript.turns == 0 && other.kind == SandboxModeEvent::TYPE;
                 self.transcript
                     .entries

@@ -2,6 +2,7 @@
 
 use dsh_chat_completions::{self as completions, Dialect, Messages};
 use dsh_llm_wire::{self as wire, Endpoint};
+use dsh_model_catalogue::{self as catalogue, Prices, tables};
 use dsh_retry_policy::RetryPolicy;
 use dsh_sdk::host::env;
 use dsh_sdk::llm::{self, CallConfig, Chunk, ModelInfo, ProviderInfo, Request};
@@ -10,7 +11,7 @@ use serde_json::{Value, json};
 
 const PROVIDER: &str = "deepseek-official";
 const PUBLIC_URL: &str = "https://api.deepseek.com";
-const MODELS: [&str; 3] = ["deepseek-v4-flash", "deepseek-v4-pro", "deepseek-v4-flash-vision-exp"];
+const MODELS: [&str; 2] = ["deepseek-flash", "deepseek-v4-pro"];
 
 struct DeepSeek {
     config: Config,
@@ -43,25 +44,25 @@ struct Config {
     stream_idle_timeout_ms: u64,
     /// Which failures are retried, and how.
     retry_policy: RetryPolicy,
-    /// Ignored, as images are sent inline.
+    #[schemars(extend("x-dsh-unused" = "images are sent inline"))]
     max_request_files_bytes: Option<u64>,
-    /// Ignored.
+    #[schemars(extend("x-dsh-unused" = "images are sent inline"))]
     max_inline_request_image_bytes: Option<u64>,
-    /// Ignored.
+    #[schemars(extend("x-dsh-unused" = "compaction drops old images"))]
     max_images_per_request: Option<u64>,
-    /// Ignored.
+    #[schemars(extend("x-dsh-unused" = "images are sent inline"))]
     image_offload_byte_quantum: Option<u64>,
-    /// Ignored.
+    #[schemars(extend("x-dsh-unused" = "images are sent inline"))]
     inline_image_offload_byte_quantum: Option<u64>,
-    /// Ignored.
+    #[schemars(extend("x-dsh-unused" = "images are sent inline"))]
     image_offload_count_quantum: Option<u64>,
-    /// Ignored.
+    #[schemars(extend("x-dsh-unused" = "images are sent inline"))]
     files_api_timeout_ms: Option<u64>,
-    /// Ignored.
+    #[schemars(extend("x-dsh-unused" = "images are sent inline"))]
     file_expires_after_seconds: Option<u64>,
-    /// Ignored.
+    #[schemars(extend("x-dsh-unused" = "images are sent inline"))]
     file_refresh_margin_seconds: Option<u64>,
-    /// Ignored.
+    #[schemars(extend("x-dsh-unused" = "images are sent inline"))]
     file_quota_cleanup_batch: Option<u64>,
 }
 
@@ -85,13 +86,15 @@ struct Model {
     context_window: Option<u64>,
     /// The longest reply, for requests that set no limit.
     max_tokens: Option<u64>,
-    /// Such as `[text, image]`. If absent, it takes images if its id has `vision`.
+    /// Such as `[text, image]`. If absent, the catalogue decides, or else whether its id has `vision`.
     input_modalities: Option<Vec<String>>,
-    /// Ignored.
+    /// Overrides the catalogue's prices.
+    cost: Option<Prices>,
+    #[schemars(extend("x-dsh-unused" = "images are scaled when they are stored"))]
     image_pixel_budget: Option<u64>,
-    /// Ignored.
+    #[schemars(extend("x-dsh-unused" = "images are scaled when they are stored"))]
     image_max_bytes: Option<u64>,
-    /// Ignored.
+    #[schemars(extend("x-dsh-unused" = "images are scaled when they are stored"))]
     image_detail: Option<String>,
 }
 
@@ -128,7 +131,13 @@ impl Config {
 
     fn takes_images(&self, model: &str) -> bool {
         let stated = self.model(model).and_then(|model| model.input_modalities.as_ref());
-        stated.map_or(model.contains("vision"), |inputs| inputs.iter().any(|input| input == "image"))
+        let by_default = catalogued(model).map_or(model.contains("vision"), |known| known.takes_images);
+        stated.map_or(by_default, |inputs| inputs.iter().any(|input| input == "image"))
+    }
+
+    fn prices(&self, model: &str) -> Vec<Prices> {
+        let stated = self.model(model).and_then(|model| model.cost);
+        stated.map_or_else(|| catalogued(model).map_or(&[][..], |known| known.prices).into(), |prices| vec![prices])
     }
 
     fn default_effort(&self) -> &str {
@@ -155,6 +164,11 @@ impl Config {
     }
 }
 
+fn catalogued(model: &str) -> Option<&'static catalogue::Model> {
+    // The API serves this id as an alias.
+    catalogue::find(tables::DEEPSEEK, if model == "deepseek-v4-flash" { "deepseek-flash" } else { model })
+}
+
 impl Plugin for DeepSeek {
     type Config = Config;
 
@@ -164,8 +178,12 @@ impl Plugin for DeepSeek {
         let base_url = chosen.iter().flatten().find(|url| !url.trim().is_empty()).map_or(PUBLIC_URL, String::as_str);
         let endpoint = Endpoint::new::<Messages>(base_url, Some(&config.api_key_env), config.stream_idle_timeout_ms);
         let models = config.models.iter().map(|model| model.id.clone()).collect();
+        let mut extra = None;
+        if let Some(key) = wire::missing_key(base_url, &config.api_key_env) {
+            dsh_sdk::extra::set(&mut extra, "missingKey", key);
+        }
         let adapter = Callback::new(&cx, llm::adapter::NAME, Self { config, endpoint })?;
-        llm::registry::register(&cx, ProviderInfo { name: PROVIDER.into(), models, extra: None }, adapter).await
+        llm::registry::register(&cx, ProviderInfo { name: PROVIDER.into(), models, extra }, adapter).await
     }
 
     fn describe(manifest: &mut Manifest) {
@@ -180,10 +198,10 @@ impl llm::adapter::Guest for DeepSeek {
         let stated = config.model(&call.model).and_then(|model| model.context_window);
         Ok(ModelInfo {
             takes_images: config.takes_images(&call.model),
+            extra: catalogue::info_extra(catalogued(&call.model), &config.prices(&call.model)),
             config: call,
             context_window: stated.or(Some(config.default_context_window)),
             retry_policy: Some(config.retry_policy.to_json()),
-            extra: None,
         })
     }
 
@@ -196,13 +214,19 @@ impl llm::adapter::Guest for DeepSeek {
 
         let mut endpoint = endpoint.clone();
         endpoint.takes_images = config.takes_images(&request.config.model);
+        endpoint.prices = config.prices(&request.config.model);
         if let Some(session) = request.session.as_ref().filter(|id| id.bytes().all(|byte| byte.is_ascii_graphic())) {
             endpoint.headers.push(("x-deepseek-harness-session-id".into(), session.clone()));
         }
         if purpose == Some("compaction") {
             endpoint.headers.push(("x-deepseek-harness-compact".into(), "1".into()));
         }
-        let dialect = Dialect { replays_any_reasoning: true, needs_done: true, ..Dialect::default() };
+        let dialect = Dialect {
+            replays_any_reasoning: true,
+            sends_empty_reasoning: true,
+            needs_done: true,
+            ..Dialect::default()
+        };
         completions::open(cx, endpoint, dialect, &fields, &request).await
     }
 }

@@ -1,7 +1,7 @@
 //! The ways in which a server departs from its protocol.
 
 use dsh_sdk::prelude::*;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -12,11 +12,11 @@ pub struct Compat {
     pub supports_reasoning_effort: Option<bool>,
     /// Whether `stream_options` may be sent. Default: true.
     pub supports_usage_in_streaming: Option<bool>,
-    /// Without effect, since `store` is never sent.
+    #[schemars(extend("x-dsh-unused" = "chat completions never send `store`"))]
     pub supports_store: Option<bool>,
-    /// Without effect, since `strict` is never sent.
+    #[schemars(extend("x-dsh-unused" = "strict mode is never asked for"))]
     pub supports_strict_mode: Option<bool>,
-    /// The field that limits a reply. Default: `max_tokens`.
+    /// The field that limits a reply. Default: `max_tokens`, except for OpenAI's reasoning models.
     pub max_tokens_field: Option<MaxTokensField>,
     /// Name the tool in each result. Default: false.
     pub requires_tool_result_name: Option<bool>,
@@ -32,20 +32,26 @@ pub struct Compat {
     pub supports_temperature: Option<bool>,
     /// Send thinking back even without a signature. Default: false.
     pub allow_empty_signature: Option<bool>,
-    /// Without effect, since `strict` is never sent.
+    #[schemars(extend("x-dsh-unused" = "strict mode is never asked for"))]
     pub supports_strict_tools: Option<bool>,
-    /// Without effect, since no tool carries a cache breakpoint.
+    #[schemars(extend("x-dsh-unused" = "no tool carries a cache breakpoint"))]
     pub supports_cache_control_on_tools: Option<bool>,
-    /// Without effect, since eager streaming is never asked for.
+    #[schemars(extend("x-dsh-unused" = "eager streaming is never asked for"))]
     pub supports_eager_tool_input_streaming: Option<bool>,
-    /// Ignored.
-    pub cache_control_format: Option<String>,
-    /// Ignored.
-    pub chat_template_kwargs: Option<Value>,
-    /// Ignored.
+    /// Mark cache breakpoints in a chat completion. Default: for Claude at OpenRouter.
+    pub cache_control_format: Option<CacheControlFormat>,
+    /// Sent as `chat_template_kwargs` in a chat completion.
+    pub chat_template_kwargs: Option<Map<String, Value>>,
+    /// Put a reply between a tool's result and a user's message. Default: for Mistral.
     pub requires_assistant_after_tool_result: Option<bool>,
-    /// Ignored.
+    /// Send reasoning back inside the reply's text. Default: false.
     pub requires_thinking_as_text: Option<bool>,
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum CacheControlFormat {
+    Anthropic,
 }
 
 #[derive(Clone, Copy, Deserialize, Serialize, JsonSchema)]

@@ -1,21 +1,51 @@
-use crate::catalog;
 use crate::compat::Compat;
+use crate::known;
 use dsh_llm_wire::DEFAULT_IDLE_TIMEOUT_MS;
+use dsh_model_catalogue::{self as catalogue, Prices};
 use dsh_retry_policy::RetryPolicy;
 use dsh_sdk::prelude::*;
 use std::collections::BTreeMap;
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Config {
     /// By the name that requests use. A well-known name has defaults for `api`, `baseURL` and `apiKeyEnv`.
-    #[schemars(extend("allOf" = [catalog::defaults()]))]
+    #[schemars(extend("allOf" = [known::defaults()]))]
     pub providers: BTreeMap<String, Provider>,
+    /// The providers that work by name without being configured, as far as the row's grants allow.
+    pub built_in_providers: Vec<Address>,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Address {
+    pub name: String,
+    pub api: String,
+    #[serde(rename = "baseURL")]
+    pub base_url: String,
+    /// Empty for no key.
+    pub api_key_env: String,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let address = |known: &known::KnownProvider| Address {
+            name: known.name.into(),
+            api: known.api.into(),
+            base_url: known.base_url.into(),
+            api_key_env: known.key.into(),
+        };
+        Self { providers: BTreeMap::new(), built_in_providers: known::KNOWN.iter().map(address).collect() }
+    }
 }
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Provider {
+    #[serde(skip)]
+    pub known: Option<&'static known::KnownProvider>,
+    #[serde(skip)]
+    pub is_built_in: bool,
     /// The protocol: `openai-completions`, which is the default, `openai-responses` or `anthropic-messages`.
     pub api: Option<String>,
     /// What comes before the protocol's path, such as `http://127.0.0.1:8080/v1`.
@@ -31,7 +61,7 @@ pub struct Provider {
     pub model_overrides: BTreeMap<String, Model>,
     /// How the server departs from the usual.
     pub compat: Compat,
-    /// In tokens, for models that state none.
+    /// In tokens, for models that state none. It overrides the catalogue.
     #[schemars(range(min = 1))]
     pub default_context_window: Option<u64>,
     /// The longest reply, for `anthropic-messages` where neither the request nor the model sets a limit.
@@ -50,19 +80,19 @@ pub struct Provider {
     pub stream_idle_timeout_ms: u64,
     /// Which failures are retried, and how.
     pub retry_policy: RetryPolicy,
-    /// Ignored: replies always come as server-sent events.
+    #[schemars(extend("x-dsh-unused" = "replies always come as server-sent events"))]
     pub transport: Option<String>,
-    /// Ignored; see `streamIdleTimeoutMs`.
+    #[schemars(extend("x-dsh-unused" = "the only time limit is streamIdleTimeoutMs"))]
     pub timeout_ms: Option<u64>,
-    /// Ignored.
+    #[schemars(extend("x-dsh-unused" = "no WebSocket is used"))]
     pub websocket_connect_timeout_ms: Option<u64>,
-    /// For models that state no `input`. If absent, those of `anthropic` and `openai` take images.
+    /// For models that state no `input`. It overrides the catalogue.
     pub default_input: Option<Vec<String>>,
-    /// Ignored.
+    #[schemars(extend("x-dsh-unused" = "images are scaled when they are stored"))]
     pub max_request_image_bytes: Option<u64>,
-    /// Ignored.
+    #[schemars(extend("x-dsh-unused" = "images are scaled when they are stored"))]
     pub request_image_pixel_budget: Option<u64>,
-    /// Ignored.
+    #[schemars(extend("x-dsh-unused" = "images are scaled when they are stored"))]
     pub request_image_max_bytes: Option<u64>,
 }
 
@@ -77,6 +107,8 @@ pub enum CacheRetention {
 impl Default for Provider {
     fn default() -> Self {
         Self {
+            known: None,
+            is_built_in: false,
             api: None,
             base_url: None,
             api_key_env: None,
@@ -120,6 +152,8 @@ pub struct Model {
     pub reasoning_efforts: Option<Efforts>,
     /// Such as `[text, image]`.
     pub input: Option<Vec<String>>,
+    /// Overrides the catalogue's prices.
+    pub cost: Option<Prices>,
     /// Overrides the provider's, field by field.
     #[serde(default)]
     pub compat: Compat,
@@ -135,29 +169,61 @@ pub enum Efforts {
 }
 
 impl Provider {
-    /// Merges `modelOverrides` into the models, and applies the catalog's defaults for a provider with this name.
+    /// Merges `modelOverrides` into the models, and applies the defaults of a well-known provider with this name.
     pub fn apply_defaults(&mut self, name: &str) {
         let overrides = std::mem::take(&mut self.model_overrides);
         self.models.extend(overrides.into_iter().map(|(id, model)| Model { id, ..model }));
-        let Some(known) = catalog::find(name) else { return };
-        self.default_context_window = self.default_context_window.or(known.context_window);
-        if ["anthropic", "openai"].contains(&name) {
-            self.default_input.get_or_insert(vec!["image".into()]);
-        }
+        self.known = known::find(name);
+        let Some(known) = self.known else { return };
         let compat = &mut self.compat;
         compat.thinking_format = compat.thinking_format.or(known.thinking_format);
-        compat.supports_reasoning_effort.get_or_insert(known.takes_effort);
-        compat.requires_reasoning_content_on_assistant_messages.get_or_insert(known.wants_reasoning);
         compat.allow_empty_signature.get_or_insert(known.wants_reasoning);
+    }
+
+    /// Whether this is one of these well-known providers.
+    pub fn is(&self, names: &[&str]) -> bool {
+        self.known.is_some_and(|known| names.contains(&known.name))
     }
 
     pub fn model(&self, id: &str) -> Option<&Model> {
         self.models.iter().find(|model| model.id == id)
     }
 
+    pub fn catalogued(&self, model: &str) -> Option<&'static catalogue::Model> {
+        catalogue::find(self.known?.models, model)
+    }
+
+    pub fn context_window(&self, model: &str) -> Option<u64> {
+        let stated = self.model(model).and_then(|model| model.context_window).or(self.default_context_window);
+        stated.or(self.catalogued(model).map(|model| model.context_window)).or_else(|| self.known?.context_window)
+    }
+
+    /// The catalogue's limit holds only for a model whose config states none.
+    pub fn output_limit(&self, model: &str) -> u64 {
+        let is_stated = self.model(model).is_some_and(|model| model.max_tokens.is_some());
+        self.catalogued(model).filter(|_| !is_stated).map_or(u64::MAX, |model| model.output_limit)
+    }
+
     pub fn takes_images(&self, model: &str) -> bool {
-        let inputs = self.model(model).and_then(|model| model.input.as_ref()).or(self.default_input.as_ref());
-        inputs.into_iter().flatten().any(|input| input == "image")
+        match self.model(model).and_then(|model| model.input.as_ref()).or(self.default_input.as_ref()) {
+            Some(inputs) => inputs.iter().any(|input| input == "image"),
+            None => {
+                let is_usual = self.is(&["anthropic", "gemini", "google", "openai"]);
+                self.catalogued(model).map_or(is_usual, |model| model.takes_images)
+            }
+        }
+    }
+
+    pub fn prices(&self, model: &str) -> Vec<Prices> {
+        if let Some(stated) = self.model(model).and_then(|model| model.cost) {
+            return vec![stated];
+        }
+        // Anthropic charges twice the price of input for what it keeps an hour.
+        let is_long = matches!(self.cache_retention, CacheRetention::Long) && known::claude_version(model).is_some();
+        let tiers = self.catalogued(model).map_or(&[][..], |model| model.prices).iter();
+        tiers
+            .map(|tier| if is_long { Prices { cache_write: Some(2.0 * tier.input), ..*tier } } else { *tier })
+            .collect()
     }
 
     /// Returns the model's setting, or else the provider's.

@@ -1,31 +1,58 @@
-//! Providers that the config describes: Anthropic, OpenAI, OpenRouter, llama.cpp and any server like one of them.
+//! Providers that are well known or that the config describes: Anthropic, OpenAI, Gemini, OpenRouter, llama.cpp and any
+//! server like one of them.
 
-mod catalog;
 mod compat;
 mod config;
+mod known;
 mod protocols;
 mod reasoning;
 
-use config::{Config, Provider};
+use config::{Address, Config, Provider};
+use dsh_sdk::extra;
+use dsh_sdk::host::http;
 use dsh_sdk::llm::{self, CallConfig, Chunk, ModelInfo, ProviderInfo, Request};
 use dsh_sdk::prelude::*;
+use std::collections::BTreeMap;
 
 const CONTEXT_WINDOW: u64 = 262_144;
 
-struct PiAi;
+/// The providers by name.
+struct PiAi(BTreeMap<String, Provider>);
+impl State for PiAi {}
 export!(PiAi: llm::adapter, llm::chunks);
 
 impl Plugin for PiAi {
     type Config = Config;
 
-    async fn apply(cx: Context, config: Config) -> Result<()> {
-        for (name, mut provider) in config.providers {
-            provider.apply_defaults(&name);
-            let models = provider.models.iter().map(|model| model.id.clone()).collect();
-            let adapter = Callback::new(&cx, llm::adapter::NAME, provider)?;
-            llm::registry::register(&cx, ProviderInfo { name, models, extra: None }, adapter).await?;
+    async fn apply(cx: Context, Config { mut providers, built_in_providers }: Config) -> Result<()> {
+        for Address { name, api, base_url, api_key_env } in built_in_providers {
+            if !http::check(&base_url, Some(&api_key_env)).is_err_and(|error| error.is("DENIED")) {
+                let (api, base_url, api_key_env) = (Some(api), Some(base_url), Some(api_key_env));
+                providers.entry(name).or_insert(Provider {
+                    is_built_in: true,
+                    api,
+                    base_url,
+                    api_key_env,
+                    ..Provider::default()
+                });
+            }
         }
-        Ok(())
+        providers.iter_mut().for_each(|(name, provider)| provider.apply_defaults(name));
+        let (adapter, mut built_in) = (|| Callback::new(&cx, llm::adapter::NAME, ()), Vec::new());
+        for (name, provider) in &Self(providers).install().0 {
+            let mut info = provider.info(name);
+            if !provider.is_built_in {
+                llm::registry::register(&cx, info, adapter()?).await?;
+            } else {
+                extra::set(&mut info.extra, "needsModel", true);
+                built_in.push(info);
+            }
+        }
+        if built_in.is_empty() {
+            return Ok(());
+        }
+        let registered = llm::registry::register_defaults(&cx, built_in, adapter()?).await;
+        registered.or_else(|error| if error.is("UNIMPLEMENTED") { Ok(()) } else { Err(error) })
     }
 
     fn describe(manifest: &mut Manifest) {
@@ -33,7 +60,27 @@ impl Plugin for PiAi {
     }
 }
 
+impl PiAi {
+    fn provider(call: &CallConfig) -> Result<&'static Provider> {
+        let unknown = || Error::new("NO_ADAPTER", format!("this row has no provider named {:?}", call.provider));
+        Self::get().0.get(&call.provider).ok_or_else(unknown)
+    }
+}
+
 impl Provider {
+    fn info(&self, name: &str) -> ProviderInfo {
+        let mut extra = None;
+        let access = self.base_url.as_deref().zip(self.api_key_env.as_deref());
+        match (access.and_then(|(url, key)| dsh_llm_wire::missing_key(url, key)), self.known) {
+            (Some(key), _) => extra::set(&mut extra, "missingKey", key),
+            (None, Some(known)) => {
+                extra::set(&mut extra, "catalogue", Vec::from_iter(known.models.iter().map(|model| model.id)));
+            }
+            (None, None) => {}
+        }
+        ProviderInfo { name: name.into(), models: self.models.iter().map(|model| model.id.clone()).collect(), extra }
+    }
+
     fn fill_defaults(&self, call: &mut CallConfig) {
         call.max_tokens = call.max_tokens.or_else(|| self.model(&call.model)?.max_tokens);
         call.reasoning_effort = call.reasoning_effort.take().or_else(|| reasoning::default_effort(self, &call.model));
@@ -41,22 +88,25 @@ impl Provider {
 }
 
 impl llm::adapter::Guest for PiAi {
-    async fn describe(via: &Callback, _: &Context, mut config: CallConfig) -> Result<ModelInfo> {
-        let provider = via.target::<Provider>()?;
+    async fn describe(_: &Callback, _: &Context, mut config: CallConfig) -> Result<ModelInfo> {
+        let provider = Self::provider(&config)?;
         provider.fill_defaults(&mut config);
-        let stated = provider.model(&config.model).and_then(|model| model.context_window);
+        let model = &config.model;
         Ok(ModelInfo {
-            takes_images: provider.takes_images(&config.model),
-            config,
-            context_window: stated.or(provider.default_context_window).or(Some(CONTEXT_WINDOW)),
+            takes_images: provider.takes_images(model),
+            context_window: provider.context_window(model).or(Some(CONTEXT_WINDOW)),
             retry_policy: Some(provider.retry_policy.to_json()),
-            extra: None,
+            extra: dsh_model_catalogue::info_extra(provider.catalogued(model), &provider.prices(model)),
+            config,
         })
     }
 
-    async fn open(via: &Callback, cx: &Context, mut request: Request) -> Result<Callback> {
-        let provider = via.target::<Provider>()?;
-        provider.fill_defaults(&mut request.config);
+    async fn open(_: &Callback, cx: &Context, mut request: Request) -> Result<Callback> {
+        let (provider, call) = (Self::provider(&request.config)?, &mut request.config);
+        provider.fill_defaults(call);
+        // The log keeps what was asked for, since the session may move on to a model that takes it.
+        call.reasoning_effort = reasoning::fitted_effort(provider, call);
+        call.max_tokens = call.max_tokens.map(|asked| asked.min(provider.output_limit(&call.model)));
         provider.open(cx, &request).await
     }
 }

@@ -1,8 +1,8 @@
 //! Asks for a reasoning effort, which every family of servers does in its own way.
 
-use crate::catalog;
 use crate::compat::ThinkingFormat;
 use crate::config::{Efforts, Provider};
+use crate::known;
 use dsh_anthropic_messages::Thinking;
 use dsh_sdk::llm::CallConfig;
 use dsh_sdk::{Error, Result};
@@ -16,12 +16,25 @@ pub fn default_effort(provider: &Provider, model: &str) -> Option<String> {
     provider.reasoning.clone().filter(|effort| server_effort(provider, model, effort).is_ok())
 }
 
+/// Returns the nearest effort that the catalogue says the model takes, or `None` if it does not reason. A model whose
+/// config lists its efforts is left to that list.
+pub fn fitted_effort(provider: &Provider, call: &CallConfig) -> Option<String> {
+    let effort = call.reasoning_effort.as_deref()?;
+    let is_listed = provider.model(&call.model).is_some_and(|model| model.reasoning_efforts.is_some());
+    match provider.catalogued(&call.model).filter(|_| !is_listed) {
+        Some(model) => model.reasons.then(|| model.nearest_effort(effort).into()),
+        None => Some(effort.into()),
+    }
+}
+
 /// Returns the fields of a chat completion's body that ask for the call's effort.
 pub fn fields(provider: &Provider, call: &CallConfig) -> Result<Vec<(&'static str, Value)>> {
     let Some(effort) = call.reasoning_effort.as_deref() else { return Ok(Vec::new()) };
     let word = server_effort(provider, &call.model, effort)?;
     let thinks = effort != "off";
-    let takes_word = provider.compat(&call.model, |compat| compat.supports_reasoning_effort) != Some(false);
+    let takes_word = provider.compat(&call.model, |compat| compat.supports_reasoning_effort);
+    let takes_word = takes_word.or_else(|| provider.catalogued(&call.model)?.takes_effort);
+    let takes_word = takes_word.unwrap_or(provider.known.is_none_or(|known| known.takes_effort));
     let plain = word.filter(|_| takes_word).map(|word| ("reasoning_effort", word.into()));
     Ok(match provider.compat(&call.model, |compat| compat.thinking_format).unwrap_or(ThinkingFormat::Openai) {
         ThinkingFormat::Openai => plain.into_iter().collect(),
@@ -43,7 +56,7 @@ pub fn fields(provider: &Provider, call: &CallConfig) -> Result<Vec<(&'static st
 pub fn thinking(provider: &Provider, call: &CallConfig) -> Result<Thinking> {
     let Some(effort) = call.reasoning_effort.as_deref() else { return Ok(Thinking::Unspecified) };
     let word = server_effort(provider, &call.model, effort)?;
-    let adaptive_by_default = catalog::claude_version(&call.model).is_some_and(|version| version >= (4, 6));
+    let adaptive_by_default = known::claude_version(&call.model).is_some_and(|version| version >= (4, 6));
     if effort == "off" {
         return Ok(Thinking::Disabled);
     }
@@ -69,6 +82,9 @@ pub fn responses_effort(provider: &Provider, call: &CallConfig) -> Result<Option
 /// Returns the server's name for an effort, if it has one.
 fn server_effort<'a>(provider: &'a Provider, model: &str, effort: &'a str) -> Result<Option<&'a str>> {
     let choices = match provider.model(model).and_then(|model| model.reasoning_efforts.as_ref()) {
+        None if let Some(word) = provider.catalogued(model).and_then(|model| model.effort_word(effort)) => {
+            return Ok(Some(word));
+        }
         None | Some(Efforts::Any(_)) if effort == "off" => return Ok(None),
         None | Some(Efforts::Any(true)) => return Ok(Some(effort)),
         Some(Efforts::Any(false)) => "off".into(),

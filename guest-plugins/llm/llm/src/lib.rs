@@ -2,13 +2,14 @@
 
 use dsh_sdk::llm::{self, CallConfig, Chunk, ModelInfo, ProviderInfo, Request};
 use dsh_sdk::prelude::*;
-use dsh_sdk::{Entry, Registry, debug};
+use dsh_sdk::{Registry, debug};
 use std::cell::Cell;
-use std::rc::Rc;
 
 struct Llm {
     cx: Context,
     adapters: Registry<ProviderInfo>,
+    /// The providers that serve while nobody has registered their name, by the row that offers them.
+    defaults: Registry<Vec<ProviderInfo>>,
 }
 impl State for Llm {}
 export!(Llm: llm::llm, llm::registry, llm::stream, llm::chunks);
@@ -17,7 +18,7 @@ impl Plugin for Llm {
     type Config = NoConfig;
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
-        Self { cx, adapters: Registry::default() }.install();
+        Self { cx, adapters: Registry::default(), defaults: Registry::default() }.install();
         Ok(())
     }
 
@@ -27,12 +28,27 @@ impl Plugin for Llm {
 }
 
 impl Llm {
-    fn adapter(&self, cx: &Context, provider: &str) -> Result<Rc<Entry<ProviderInfo>>> {
+    fn adapter(&self, cx: &Context, provider: &str) -> Result<Callback> {
         let scopes = cx.scopes();
-        self.adapters.get(&scopes, provider).ok_or_else(|| {
-            let registered = self.adapters.visible(&scopes);
-            no_adapter(provider, &registered.iter().map(|entry| entry.name.as_str()).collect::<Vec<_>>())
-        })
+        if let Some(entry) = self.adapters.get(&scopes, provider) {
+            return Ok(entry.handle.clone());
+        }
+        let mut offers = self.defaults.visible(&scopes);
+        offers.retain(|entry| entry.value.iter().any(|offered| offered.name == provider));
+        // An optional row can't win a name from a required one.
+        offers.iter().min_by_key(|entry| !entry.handle.is_required()).map(|entry| entry.handle.clone()).ok_or_else(
+            || no_adapter(provider, &self.all(&scopes).iter().map(|known| known.name.as_str()).collect::<Vec<_>>()),
+        )
+    }
+
+    fn all(&self, scopes: &[u64]) -> Vec<ProviderInfo> {
+        let mut all = Vec::from_iter(self.adapters.visible(scopes).iter().map(|entry| entry.value.clone()));
+        for offered in self.defaults.visible(scopes).iter().flat_map(|entry| &entry.value) {
+            if all.iter().all(|known| known.name != offered.name) {
+                all.push(offered.clone());
+            }
+        }
+        all
     }
 
     async fn announce(&self, provider: String) {
@@ -52,12 +68,12 @@ fn no_adapter(provider: &str, registered: &[&str]) -> Error {
 
 impl llm::llm::Guest for Llm {
     async fn providers(cx: &Context) -> Result<Vec<ProviderInfo>> {
-        Ok(Self::get().adapters.visible(&cx.scopes()).iter().map(|entry| entry.value.clone()).collect())
+        Ok(Self::get().all(&cx.scopes()))
     }
 
     async fn describe(cx: &Context, config: CallConfig) -> Result<ModelInfo> {
         let adapter = Self::get().adapter(cx, &config.provider)?;
-        llm::adapter::describe(&adapter.handle, cx, config).await
+        llm::adapter::describe(&adapter, cx, config).await
     }
 
     async fn open(cx: &Context, request: Request) -> Result<Callback> {
@@ -71,7 +87,7 @@ impl llm::llm::Guest for Llm {
 
 async fn open_adapter(cx: &Context, request: Request) -> Result<Callback> {
     let adapter = Llm::get().adapter(cx, &request.config.provider)?;
-    llm::adapter::open(&adapter.handle, cx, request).await
+    llm::adapter::open(&adapter, cx, request).await
 }
 
 impl llm::registry::Guest for Llm {
@@ -82,6 +98,15 @@ impl llm::registry::Guest for Llm {
             Error::new("DUPLICATE_ADAPTER", format!("the row {owner} has the provider {name:?}; pick another name"))
         })?;
         llm.announce(name).await;
+        Ok(())
+    }
+
+    async fn register_defaults(_: &Context, providers: Vec<ProviderInfo>, adapter: Callback) -> Result<()> {
+        let (llm, row) = (Self::get(), adapter.owner());
+        let Some(first) = providers.first().map(|provider| provider.name.clone()) else { return Ok(()) };
+        let taken = |_| Error::new("DUPLICATE_ADAPTER", format!("the row {row} has registered its defaults already"));
+        llm.defaults.insert(&row, adapter, providers, llm.announce(first.clone())).map_err(taken)?;
+        llm.announce(first).await;
         Ok(())
     }
 }

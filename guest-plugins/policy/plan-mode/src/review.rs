@@ -28,7 +28,9 @@ impl Output for Approved {
 }
 
 pub async fn register(cx: &Context) -> Result<()> {
-    let tool = Tool::new("exit_plan_mode", "In plan mode only: ask the user to approve your plan.");
+    let description = "In plan mode only: ask the user to approve your plan. Once they do, you can change \
+        files. If they don't, revise the plan by what they said.";
+    let tool = Tool::new("exit_plan_mode", description);
     tool.kind(ToolKind::SwitchMode).asks_user().register(cx, review).await
 }
 

@@ -46,10 +46,10 @@ impl Output for Answers {
 }
 
 pub async fn register(cx: &Context) -> Result<()> {
-    Tool::new("ask_user_question", "Ask the user what only they can decide, and wait.")
-        .asks_user()
-        .register(cx, ask)
-        .await
+    let description = "Ask the user what only they can decide, and wait. Don't ask what you can look up, or \
+        for leave to go on. If nobody is there to answer, it fails; then choose sensibly and say what you \
+        assumed.";
+    Tool::new("ask_user_question", description).asks_user().register(cx, ask).await
 }
 
 async fn ask(cx: &Context, call: &Call, arguments: Arguments) -> Result<Answers> {

@@ -1,4 +1,4 @@
-//! Lists the server's tools, and gives them names that every model accepts.
+//! Lists what the server offers, and gives its tools names that every model accepts.
 
 use crate::connection::Connection;
 use dsh_sdk::prelude::*;
@@ -33,23 +33,21 @@ impl ListedTool {
     }
 }
 
-/// The tools are read one by one, so that a bad one spoils no other.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Page {
-    tools: Vec<Value>,
-    next_cursor: Option<String>,
-}
-
-pub async fn list(cx: &Context, connection: &Connection) -> Result<Vec<Value>> {
-    let (mut tools, mut params) = (Vec::new(), connection.has_tools.then(|| json!({})));
+/// Returns the items under `key` in every page of `method`. They are left unread, so that a bad one spoils no other.
+pub async fn list(cx: &Context, connection: &Connection, method: &str, key: &str) -> Result<Vec<Value>> {
+    let (mut items, mut params) = (Vec::new(), json!({}));
     for _ in 0..MAX_PAGES {
-        let Some(asked) = params else { return Ok(tools) };
-        let page: Page = serde_json::from_value(connection.peer.request(cx, "tools/list", asked).await?)?;
-        tools.extend(page.tools);
-        params = page.next_cursor.filter(|cursor| !cursor.is_empty()).map(|cursor| json!({"cursor": cursor}));
+        let mut page = connection.request(cx, method, params).await?;
+        let Some(Value::Array(listed)) = page.get_mut(key).map(Value::take) else {
+            return Err(Error::new("MCP_MALFORMED", format!("its answer to {method} has no `{key}`")));
+        };
+        items.extend(listed);
+        match page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty()) {
+            Some(cursor) => params = json!({"cursor": cursor}),
+            None => return Ok(items),
+        }
     }
-    Err(Error::new("MCP_UNSUPPORTED", format!("its list of tools has over {MAX_PAGES} pages")))
+    Err(Error::new("MCP_UNSUPPORTED", format!("its list of {key} has over {MAX_PAGES} pages")))
 }
 
 pub fn is_plain(c: char) -> bool {

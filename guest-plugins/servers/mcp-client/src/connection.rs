@@ -8,10 +8,18 @@ use dsh_sdk::host::process;
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::policy;
 use dsh_sdk::subprocess::Command;
+use dsh_sdk::task;
 use serde_json::{Value, json};
 use std::rc::Rc;
+use std::time::Duration;
 
-/// The supported protocol versions, newest first.
+/// This version has no handshake and no session. Each request says who asks, and in which version.
+pub const STATELESS_VERSION: &str = "2026-07-28";
+pub const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
+/// A stateless server may hand back its state, and ask to be called again with it.
+const MAX_ROUNDS: usize = 10;
+const PAUSE_BETWEEN_ROUNDS: Duration = Duration::from_millis(250);
+/// The supported versions that have a handshake, newest first.
 const VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 
 pub const PROTOCOL: Protocol = Protocol {
@@ -22,15 +30,17 @@ pub const PROTOCOL: Protocol = Protocol {
 
 pub struct Connection {
     pub peer: Rc<Peer>,
-    pub has_tools: bool,
+    /// The server's `capabilities` and `instructions`.
+    pub greeting: Value,
+    is_stateless: bool,
 }
 
 impl Connection {
-    /// `on_change` is called when the server says that its tools have changed.
+    /// `on_change` is called when the server says that its tools or prompts have changed.
     pub async fn open(cx: &Context, config: &'static Config, on_change: fn()) -> Result<Self> {
         let serve = move |method: &str, _: &Value| match method {
             "ping" => Ok(json!({})),
-            "notifications/tools/list_changed" => {
+            "notifications/tools/list_changed" | "notifications/prompts/list_changed" => {
                 on_change();
                 Ok(Value::Null)
             }
@@ -40,8 +50,46 @@ impl Connection {
             Some(program) => Peer::attach(cx, config.title(), start(cx, config, program).await?, PROTOCOL, serve),
             None => Peer::attach(cx, config.title(), HttpTransport::new(cx, config), PROTOCOL, serve),
         };
-        let has_tools = initialize(cx, &peer).await.inspect_err(|_| peer.close("did not start"))?;
-        Ok(Self { peer, has_tools })
+        let (greeting, is_stateless) = greet(cx, &peer).await.inspect_err(|_| peer.close("did not start"))?;
+        let connection = Self { peer, greeting, is_stateless };
+        if is_stateless {
+            connection.subscribe(cx);
+        }
+        Ok(connection)
+    }
+
+    /// `capability` is `tools`, `resources` or `prompts`.
+    pub fn has(&self, capability: &str) -> bool {
+        self.greeting["capabilities"][capability].is_object()
+    }
+
+    pub async fn request(&self, cx: &Context, method: &str, mut params: Value) -> Result<Value> {
+        if !self.is_stateless {
+            return self.peer.request(cx, method, params).await;
+        }
+        for _ in 0..MAX_ROUNDS {
+            let result = self.peer.request(cx, method, with_envelope(params.clone())).await?;
+            if result["resultType"] != "input_required" {
+                return Ok(result);
+            }
+            if result["inputRequests"].as_object().is_some_and(|requests| !requests.is_empty()) {
+                return Err(Error::new("MCP_UNSUPPORTED", "it asks for input, which dsh can't give it"));
+            }
+            params["requestState"] = result["requestState"].clone();
+            cx.until_cancelled(task::sleep(PAUSE_BETWEEN_ROUNDS)).await?;
+        }
+        Err(Error::new("MCP_UNSUPPORTED", format!("it gave no result in {MAX_ROUNDS} rounds")))
+    }
+
+    /// A stateless server tells of changes only while a request for them is open.
+    fn subscribe(&self, cx: &Context) {
+        let changes = |capability: &str| self.greeting["capabilities"][capability]["listChanged"] == true;
+        let (peer, cx, tools, prompts) = (self.peer.clone(), cx.detach(), changes("tools"), changes("prompts"));
+        let params =
+            with_envelope(json!({"notifications": {"toolsListChanged": tools, "promptsListChanged": prompts}}));
+        if tools || prompts {
+            task::spawn(async move { _ = peer.request(&cx, "subscriptions/listen", params).await });
+        }
     }
 }
 
@@ -59,19 +107,36 @@ async fn start(cx: &Context, config: &Config, program: &String) -> Result<proces
     process::spawn(&cx, command).await
 }
 
-/// Performs the handshake and returns whether the server has tools.
-async fn initialize(cx: &Context, peer: &Peer) -> Result<bool> {
-    let client = json!({"name": "dsh", "version": env!("CARGO_PKG_VERSION")});
-    let params = json!({"protocolVersion": VERSIONS[0], "capabilities": {}, "clientInfo": client});
-    let result = peer.request(cx, "initialize", params).await?;
+fn client_info() -> Value {
+    json!({"name": "dsh", "version": env!("CARGO_PKG_VERSION")})
+}
+
+fn with_envelope(mut params: Value) -> Value {
+    params["_meta"] = json!({
+        VERSION_KEY: STATELESS_VERSION,
+        "io.modelcontextprotocol/clientInfo": client_info(),
+        "io.modelcontextprotocol/clientCapabilities": {},
+    });
+    params
+}
+
+/// Returns what the server says of itself, and whether it is stateless. The handshake is tried first, because many
+/// older servers exit or stay silent when they get another request before it.
+async fn greet(cx: &Context, peer: &Peer) -> Result<(Value, bool)> {
+    let params = json!({"protocolVersion": VERSIONS[0], "capabilities": {}, "clientInfo": client_info()});
+    let result = match peer.request(cx, "initialize", params).await {
+        Ok(result) => result,
+        Err(refusal) if cx.is_cancelled() || peer.is_closed() => return Err(refusal),
+        Err(refusal) => {
+            let discovered = peer.request(cx, "server/discover", with_envelope(json!({}))).await;
+            return discovered.map(|greeting| (greeting, true)).map_err(|_| refusal);
+        }
+    };
     if !VERSIONS.iter().any(|version| result["protocolVersion"] == *version) {
-        let why = format!(
-            "it speaks the protocol version {}, and dsh speaks {}",
-            result["protocolVersion"],
-            VERSIONS.join(", ")
-        );
+        let (theirs, ours) = (&result["protocolVersion"], VERSIONS.join(", "));
+        let why = format!("it speaks the protocol version {theirs}, and dsh speaks {STATELESS_VERSION}, {ours}");
         return Err(Error::new("MCP_UNSUPPORTED", why));
     }
     peer.notify("notifications/initialized", json!({}));
-    Ok(result["capabilities"]["tools"].is_object())
+    Ok((result, false))
 }

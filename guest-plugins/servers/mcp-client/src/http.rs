@@ -1,7 +1,8 @@
 //! The Streamable HTTP transport, presented as a `Program`: each line of input is posted, and each message received is
-//! a line of output. Losing the session counts as the program's exit.
+//! a line of output. Losing the connection counts as the program's exit.
 
 use crate::config::Config;
+use crate::mirror::Mirror;
 use dsh_jsonrpc::framing::{Framing, MAX_MESSAGE_BYTES};
 use dsh_jsonrpc::{Program, message};
 use dsh_sdk::host::http::{self, Request, Response};
@@ -15,7 +16,11 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
+/// The code of a request that the server did not run, because it no longer knows the session.
+pub const SESSION_EXPIRED: &str = "MCP_SESSION_EXPIRED";
+/// The pause of a server that asks for none, and the shortest that one can ask for.
 const PAUSE_BETWEEN_STREAMS: Duration = Duration::from_secs(1);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 const DELETE_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
@@ -28,19 +33,28 @@ struct Session {
     headers: RefCell<BTreeMap<&'static str, String>>,
     /// The cancellers of the open requests, by request id, so that a cancelled request releases its connection.
     open: RefCell<BTreeMap<String, Canceller>>,
+    mirror: RefCell<Mirror>,
     received: RefCell<String>,
     lost: OnceCell<Error>,
     changed: Signal,
 }
 
+/// Where a stream of events can be resumed, and how soon.
+#[derive(Default)]
+struct Position {
+    last_id: Option<String>,
+    retry_ms: Option<u64>,
+}
+
 impl HttpTransport {
     pub fn new(cx: &Context, config: &'static Config) -> Self {
-        let (headers, open, received, lost, changed) = Default::default();
+        let (headers, open, mirror, received, lost, changed) = Default::default();
         Self(Rc::new(Session {
             config,
             canceller: Canceller::new(&cx.detach()),
             headers,
             open,
+            mirror,
             received,
             lost,
             changed,
@@ -61,18 +75,23 @@ impl Program for HttpTransport {
     async fn input(&self, _: &Context, bytes: Vec<u8>) -> Result<()> {
         let (session, sent) = (self.0.clone(), serde_json::from_slice::<Value>(&bytes)?);
         if sent["method"].is_string() && !sent["id"].is_null() {
-            task::spawn(async move { session.request(&sent["id"], bytes).await });
+            task::spawn(async move { session.request(&sent, bytes).await });
             return Ok(());
         }
         // Other messages are sent in order, since the server must get `initialized` before the next request.
-        let posted = session.send(&session.canceller.context(), session.post(bytes)).await;
+        // A stateless server has no session to tell, and takes a closed connection as the cancellation.
+        let is_stateless = !session.headers.borrow().contains_key("mcp-protocol-version");
+        let posted = match is_stateless && sent["method"] == "notifications/cancelled" {
+            true => Ok(()),
+            false => session.send(&session.canceller.context(), session.post(bytes)).await.map(drop),
+        };
         if let Some(request) = session.open.borrow().get(&sent["params"]["requestId"].to_string()) {
             request.cancel();
         }
         if sent["method"] == "notifications/initialized" {
             task::spawn(session.listen());
         }
-        posted.map(drop)
+        posted
     }
 
     async fn end(&self, cx: &Context, _: u64) -> Result<()> {
@@ -103,7 +122,7 @@ impl Session {
     async fn send(&self, cx: &Context, mut request: Request) -> Result<Response> {
         request.headers.extend(self.config.headers.clone());
         request.headers.extend(self.headers.borrow().iter().map(|(name, value)| (name.to_string(), value.clone())));
-        let is_post = request.method == "POST";
+        let has_session = self.headers.borrow().contains_key("mcp-session-id");
         let response = http::send(cx, Request { follow_redirects: true, ..request }).await;
         let response = response.inspect_err(|error| {
             if !error.is("ABORTED") {
@@ -117,38 +136,67 @@ impl Session {
                 format!("it answered HTTP {status}: {}", text::head(&String::from_utf8_lossy(&body), 300)),
             );
             // The protocol specifies 404 for a session that is gone, but the example servers in its SDKs answer 400.
-            if is_post && matches!(status, 400 | 404) {
-                self.mark_lost(&error);
-            }
-            return Err(error);
+            let is_expired = has_session && matches!(status, 400 | 404);
+            return Err(if is_expired { Error::new(SESSION_EXPIRED, error.message) } else { error });
         }
         self.headers.borrow_mut().extend(response.header("mcp-session-id").map(|id| ("mcp-session-id", id)));
         Ok(response)
     }
 
-    async fn request(&self, id: &Value, body: Vec<u8>) {
-        let canceller = Canceller::new(&self.canceller.context());
+    async fn request(&self, sent: &Value, body: Vec<u8>) {
+        let (id, canceller) = (&sent["id"], Canceller::new(&self.canceller.context()));
         let cx = canceller.context();
         self.open.borrow_mut().insert(id.to_string(), canceller);
-        let exchange = async { self.read(&cx, self.send(&cx, self.post(body)).await?).await };
-        let failure = exchange.await.err().unwrap_or_else(|| Error::new("MCP_HTTP", "its response held no answer"));
-        self.open.borrow_mut().remove(&id.to_string());
-        // If the answer has already arrived, no request waits for this id and the failure is ignored.
-        self.deliver(&message::response(id, Err(failure)));
+        let mut post = self.post(body);
+        post.headers.extend(self.mirror.borrow().headers(sent));
+        let failure = self.exchange(&cx, &id.to_string(), post).await.err();
+        if self.open.borrow_mut().remove(&id.to_string()).is_some() {
+            let failure = failure.unwrap_or_else(|| Error::new("MCP_HTTP", "its response held no answer"));
+            self.deliver(&message::response(id, Err(failure)));
+        }
+    }
+
+    /// A stream that ends before its answer is resumed, for as long as the server gives ids to its events.
+    async fn exchange(&self, cx: &Context, id: &str, post: Request) -> Result<()> {
+        let (mut response, mut position) = (self.send(cx, post).await?, Position::default());
+        loop {
+            let outcome = self.read(cx, response, &mut position).await;
+            if !self.open.borrow().contains_key(id) || position.last_id.is_none() {
+                return outcome;
+            }
+            // The request may have run, so its failure must not pass for one that can be repeated.
+            let resumed = self.resume(cx, &position).await;
+            response = resumed.map_err(|error| Error::new("MCP_HTTP", format!("its answer broke off: {error}")))?;
+        }
+    }
+
+    async fn resume(&self, cx: &Context, position: &Position) -> Result<Response> {
+        let pause = position.retry_ms.map_or(PAUSE_BETWEEN_STREAMS, Duration::from_millis);
+        cx.until_cancelled(task::sleep(pause.max(SHORTEST_PAUSE))).await?;
+        self.open_stream(cx, position).await
+    }
+
+    async fn open_stream(&self, cx: &Context, position: &Position) -> Result<Response> {
+        let mut get = Request::get(self.url()).header("accept", "text/event-stream");
+        get.headers.extend(position.last_id.clone().map(|id| ("last-event-id".into(), id)));
+        self.send(cx, get).await
     }
 
     /// Receives the messages that the server sends on its own. A server that never sends any refuses the request.
     async fn listen(self: Rc<Self>) {
-        let cx = self.canceller.context();
-        while let Ok(stream) = self.send(&cx, Request::get(self.url()).header("accept", "text/event-stream")).await {
-            _ = self.read(&cx, stream).await.inspect_err(|error| debug!("the stream of notifications broke: {error}"));
-            task::sleep(PAUSE_BETWEEN_STREAMS).await;
+        let (cx, mut position) = (self.canceller.context(), Position::default());
+        let mut opened = self.open_stream(&cx, &position).await;
+        while let Ok(stream) = opened {
+            let read = self.read(&cx, stream, &mut position).await;
+            _ = read.inspect_err(|error| debug!("the stream of notifications broke: {error}"));
+            opened = self.resume(&cx, &position).await;
         }
     }
 
-    async fn read(&self, cx: &Context, response: Response) -> Result<()> {
+    async fn read(&self, cx: &Context, response: Response, position: &mut Position) -> Result<()> {
         let too_large = || Error::new("MCP_HTTP", "it sent a message of over 100 MiB");
         if !response.header("content-type").is_some_and(|kind| kind.contains("text/event-stream")) {
+            position.last_id = None;
             let (body, is_cut) = response.read_up_to(cx, MAX_MESSAGE_BYTES).await?;
             return if is_cut { Err(too_large()) } else { self.receive(&body) };
         }
@@ -158,7 +206,10 @@ impl Session {
                 bytes if bytes.is_empty() => return Ok(()),
                 bytes => events.feed(&bytes, &mut |_, data| self.receive(data))?,
             }
+            position.last_id = events.last_id.take().or(position.last_id.take());
+            position.retry_ms = events.retry_ms.or(position.retry_ms);
         }
+        position.last_id = None;
         Err(too_large())
     }
 
@@ -168,7 +219,12 @@ impl Session {
         if let Some(version) = message["result"]["protocolVersion"].as_str() {
             self.headers.borrow_mut().entry("mcp-protocol-version").or_insert(version.into());
         }
+        self.mirror.borrow_mut().learn(&message["result"]);
         self.deliver(&message);
+        // A server may keep a resumed stream open after the answer, so the request lets go of it.
+        let answered =
+            message.get("method").is_none().then(|| self.open.borrow_mut().remove(&message["id"].to_string()));
+        answered.flatten().inspect(|request| request.cancel());
         Ok(())
     }
 

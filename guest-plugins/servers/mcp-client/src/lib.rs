@@ -1,10 +1,13 @@
-//! Offers the tools of one MCP server, and stays connected to that server.
+//! Offers the tools, resources and prompts of one MCP server, and stays connected to that server.
 
 mod catalog;
 mod config;
 mod connection;
 mod http;
+mod mirror;
 mod outcome;
+mod prompts;
+mod resources;
 
 use catalog::ListedTool;
 use config::Config;
@@ -12,34 +15,47 @@ use connection::Connection;
 use dsh_sdk::attachments::attachments;
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::policy;
+use dsh_sdk::system_prompt::{self, Part};
 use dsh_sdk::task::{self, Mutex, Signal};
 use dsh_sdk::tools::{self, Call, Outcome, Tool, registry};
-use dsh_sdk::{Effect, SandboxMode, debug, monotonic, warn};
+use dsh_sdk::{Effect, SandboxMode, available, commands, debug, monotonic, text, warn};
 use serde_json::{Value, json};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
+const MAX_INSTRUCTIONS_BYTES: usize = 4096;
+
 struct Client {
     cx: Context,
     config: Config,
     connection: RefCell<Result<Rc<Connection>>>,
-    /// The tools' registrations. The lock is held while they are replaced.
-    tools: Mutex<Vec<Effect>>,
+    /// The lock is held while they are replaced.
+    registrations: Mutex<Vec<Effect>>,
+    /// Held while a connection is made.
+    connecting: Mutex<()>,
     is_stale: Cell<bool>,
     became_stale: Signal,
 }
 impl State for Client {}
-export!(Client: tools::tool);
+export!(Client: tools::tool, commands::command);
 
 impl Plugin for Client {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
         config.check().map_err(Error::config)?;
-        let (tools, is_stale, became_stale) = Default::default();
-        let this =
-            Self { cx, config, connection: Err(Error::aborted()).into(), tools, is_stale, became_stale }.install();
+        let (registrations, connecting, is_stale, became_stale) = Default::default();
+        let this = Self {
+            cx,
+            config,
+            connection: Err(Error::aborted()).into(),
+            registrations,
+            connecting,
+            is_stale,
+            became_stale,
+        }
+        .install();
         match this.connect().await {
             Err(error) if this.config.fail_on_startup_error => return Err(error),
             Err(error) => warn!("{error}"),
@@ -51,6 +67,7 @@ impl Plugin for Client {
 
     fn describe(manifest: &mut Manifest) {
         manifest.optional(attachments::NAME).optional(policy::NAME);
+        manifest.optional(commands::registry::NAME).optional(system_prompt::registry::NAME);
     }
 }
 
@@ -72,7 +89,12 @@ impl Client {
         }
     }
 
+    /// Does nothing if another task has connected meanwhile.
     async fn connect(&'static self) -> Result<()> {
+        let _connecting = self.connecting.lock().await;
+        if self.connection.borrow().as_ref().is_ok_and(|connection| !connection.peer.is_closed()) {
+            return Ok(());
+        }
         let on_change = || {
             Self::get().is_stale.set(true);
             Self::get().became_stale.notify();
@@ -85,24 +107,83 @@ impl Client {
         self.refresh().await.inspect_err(|_| connection.peer.close("did not list its tools"))
     }
 
-    /// Lists the tools again if they are stale. If the listing fails, the registered tools stay as they were.
+    /// Lists what the server offers again, if that is stale. If listing the tools fails, all stays as it was.
     async fn refresh(&'static self) -> Result<()> {
-        let mut tools = self.tools.lock().await;
+        let mut registrations = self.registrations.lock().await;
         if !self.is_stale.take() {
             return Ok(());
         }
         let connection = self.connection.borrow().clone()?;
-        let listed = self
-            .with_timeout(&self.cx, self.config.startup_timeout_ms, async |cx| catalog::list(cx, &connection).await)
-            .await?;
-        tools.drain(..).for_each(Effect::dispose);
-        for tool in listed {
-            match self.register_tool(tool).await {
-                Ok(effect) => tools.push(effect),
-                Err(error) => warn!("skipping a tool of {}: {error}", self.config.title()),
+        let list = async |kind: &str| {
+            let method = format!("{kind}/list");
+            let work = async |cx: &Context| catalog::list(cx, &connection, &method, kind).await;
+            if connection.has(kind) {
+                self.with_timeout(&self.cx, self.config.startup_timeout_ms, work).await
+            } else {
+                Ok(Vec::new())
             }
+        };
+        let tools = list("tools").await?;
+        let prompts = if available(commands::registry::NAME) { list("prompts").await } else { Ok(Vec::new()) };
+        registrations.drain(..).for_each(Effect::dispose);
+        let mut keep = |what: &str, registered: Result<Effect>| match registered {
+            Ok(effect) => registrations.push(effect),
+            Err(error) => warn!("skipping {what} of {}: {error}", self.config.title()),
+        };
+        for tool in tools {
+            keep("a tool", self.register_tool(tool).await);
+        }
+        if connection.has("resources") {
+            self.register_resource_tools().await.into_iter().for_each(|tool| keep("the resources", tool));
+        }
+        for prompt in prompts.inspect_err(|error| warn!("{error}")).unwrap_or_default() {
+            keep("a prompt", self.register_prompt(prompt).await);
+        }
+        let instructions = connection.greeting["instructions"].as_str().unwrap_or_default().trim();
+        if !instructions.is_empty() && available(system_prompt::registry::NAME) {
+            keep("the instructions", self.register_instructions(instructions).await);
         }
         Ok(())
+    }
+
+    /// They go in a context rather than the system prompt, since they don't have the user's authority.
+    async fn register_instructions(&self, instructions: &str) -> Result<Effect> {
+        let quoted = text::fenced("", text::head(instructions, MAX_INSTRUCTIONS_BYTES));
+        let text = format!("How to use the tools of {}, in its own words:\n{quoted}", self.config.title());
+        Part::context(&format!("mcp:{}", self.config.server_name), 300).register(&self.cx, text).await
+    }
+
+    /// Sends requests with a time limit. If the server has forgotten the session, they are sent again in a new one.
+    async fn ask<T>(&'static self, cx: &Context, work: impl AsyncFn(&Context, &Connection) -> Result<T>) -> Result<T> {
+        let attempt = async || {
+            let connection = self.connection.borrow().clone()?;
+            let limited =
+                self.with_timeout(cx, self.config.tool_call_timeout_ms, async |cx| work(cx, &connection).await);
+            Result::<_>::Ok((limited.await, connection))
+        };
+        match attempt().await? {
+            (Err(error), expired) if error.is(http::SESSION_EXPIRED) => {
+                expired.peer.close("forgot the session");
+                self.connect().await?;
+                attempt().await?.0
+            }
+            (done, _) => done,
+        }
+    }
+
+    async fn request(&'static self, cx: &Context, method: &str, params: Value) -> Result<Value> {
+        self.ask(cx, async |cx, connection| connection.request(cx, method, params.clone()).await).await
+    }
+
+    async fn offer(
+        &self,
+        tool: Tool,
+        parameters: Value,
+        body: impl AsyncFn(&Context, Call) -> Result<Outcome> + 'static,
+    ) -> Result<Effect> {
+        let (definition, callback) = tool.define(&self.cx, parameters, json!({"type": "object"}), body)?;
+        let effect = callback.effect();
+        registry::register(&self.cx, definition, callback).await.map(|()| effect)
     }
 
     async fn register_tool(&'static self, listed: Value) -> Result<Effect> {
@@ -110,10 +191,7 @@ impl Client {
         let is_read_only = annotations["readOnlyHint"] == true;
         let tool = Tool::new(&catalog::public_name(&self.config.server_name, &name), description.unwrap_or_default());
         let body = async move |cx: &Context, call: Call| self.call(cx, &name, is_read_only, &call.arguments).await;
-        let (definition, callback) =
-            tool.self_checking().define(&self.cx, input_schema, json!({"type": "object"}), body)?;
-        let effect = callback.effect();
-        registry::register(&self.cx, definition, callback).await.map(|()| effect)
+        self.offer(tool.self_checking(), input_schema, body).await
     }
 
     async fn call(&'static self, cx: &Context, name: &str, is_read_only: bool, arguments: &str) -> Result<Outcome> {
@@ -123,10 +201,8 @@ impl Client {
                 format!("the mode is read-only, and {} does not mark this tool as read-only", self.config.title());
             return Err(Error::new("TOOL_DENIED", why));
         }
-        let connection = self.connection.borrow().clone()?;
         let params = json!({"name": name, "arguments": serde_json::from_str::<Value>(arguments)?});
-        let ask = async |cx: &Context| connection.peer.request(cx, "tools/call", params).await;
-        let result = self.with_timeout(cx, self.config.tool_call_timeout_ms, ask).await?;
+        let result = self.request(cx, "tools/call", params).await?;
         let outcome = outcome::from_result(cx, result).await;
         // The tools are refreshed now, so that the next step has any that this call added.
         _ = self.refresh().await.inspect_err(|error| warn!("{error}"));
@@ -150,7 +226,7 @@ impl Client {
             attempts += 1;
             _ = self.connect().await.inspect_err(|error| debug!("{error}"));
         }
-        let tools = std::mem::take(&mut *self.tools.lock().await);
+        let tools = std::mem::take(&mut *self.registrations.lock().await);
         if !tools.is_empty() {
             warn!("giving up on {}, so its tools are gone", self.config.title());
         }

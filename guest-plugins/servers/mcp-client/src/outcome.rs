@@ -9,8 +9,10 @@ use dsh_sdk::tools::Outcome;
 use serde_json::{Value, json};
 
 pub async fn from_result(cx: &Context, mut result: Value) -> Result<Outcome> {
-    let Some(Value::Array(mut blocks)) = result.get_mut("content").map(Value::take) else {
-        return Err(Error::new("MCP_MALFORMED", "its result has no `content`"));
+    let mut blocks = match result.get_mut("content").map(Value::take) {
+        Some(Value::Array(blocks)) => blocks,
+        None if result.get("structuredContent").is_some() => Vec::new(),
+        _ => return Err(Error::new("MCP_MALFORMED", "its result has no `content`")),
     };
     let (mut texts, mut images) = (Vec::new(), Vec::new());
     for block in &mut blocks {
@@ -25,7 +27,13 @@ pub async fn from_result(cx: &Context, mut result: Value) -> Result<Outcome> {
     }
     let mut value = json!({"content": blocks});
     if let Some(structured) = result.get("structuredContent") {
-        texts.extend(texts.is_empty().then(|| structured.to_string()));
+        let repeats_it = |text: &String| serde_json::from_str::<Value>(text).is_ok_and(|parsed| parsed == *structured);
+        // Servers wrap a result that is not an object as `{"result": …}`.
+        let wrapped = structured.get("result").filter(|_| structured.as_object().is_some_and(|all| all.len() == 1));
+        let is_shown = |inner: &Value| texts.iter().any(|text| inner == text.as_str() || inner.to_string().eq(text));
+        if !texts.iter().any(repeats_it) && !wrapped.is_some_and(is_shown) {
+            texts.push(structured.to_string());
+        }
         value["structuredContent"] = structured.clone();
     }
     if result["isError"] == true {
@@ -43,7 +51,7 @@ async fn image(cx: &Context, block: &mut Value) -> Result<Content> {
     attachments::save_image(cx, Upload { bytes, media_type: None, name: None, extra: None }).await.map(Content::Image)
 }
 
-fn text_of(block: &Value) -> String {
+pub fn text_of(block: &Value) -> String {
     let uri = block["uri"].as_str().or(block["resource"]["uri"].as_str());
     match (block["text"].as_str().or(block["resource"]["text"].as_str()), uri) {
         (Some(text), _) => text.into(),

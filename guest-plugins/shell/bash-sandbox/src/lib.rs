@@ -31,7 +31,7 @@ struct Config {
     max_spill_bytes: u64,
     /// How long a command has between SIGTERM and SIGKILL.
     grace_ms: u64,
-    /// Ignored: each request names its folder.
+    #[schemars(extend("x-dsh-unused" = "each command names its folder"))]
     cwd: Option<String>,
 }
 impl State for Config {}

@@ -15,9 +15,9 @@ export!(SandboxLocal: sandbox);
 struct Config {
     /// Refused unless empty: commands would not be confined as it asks.
     runner_command: Option<Vec<String>>,
-    /// Ignored, as there is no runner.
+    #[schemars(extend("x-dsh-unused" = "there is no runner"))]
     runner_failure_signatures: Option<Vec<String>>,
-    /// Ignored: the host probes for itself.
+    #[schemars(extend("x-dsh-unused" = "the host probes the sandbox by itself"))]
     probe_timeout_ms: Option<u64>,
 }
 

@@ -55,7 +55,9 @@ impl Plugin for ToolTodo {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
-        let description = "Keep a checklist for work of several steps, and update it as you go.";
+        let description = "Keep a checklist that the user can follow, for work of three or more steps. Each \
+            call replaces the whole list. Mark an item in_progress when you start it, and completed only once it \
+            is done and checked.";
         let write = async move |cx: &Context, call: &Call, arguments: Arguments| {
             let (todos, counts) = validate(arguments.todos, &config).map_err(|why| Error::new("INVALID_ARGS", why))?;
             session::append(cx, call.agent()?, EventData::TodoWrite(todos)).await?;

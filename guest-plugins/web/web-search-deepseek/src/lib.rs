@@ -28,7 +28,7 @@ impl Default for Config {
         Self {
             api_key_env: "DEEPSEEK_API_KEY".into(),
             base_url: "https://api.deepseek.com/anthropic/v1".into(),
-            model: "deepseek-v4-flash".into(),
+            model: "deepseek-flash".into(),
             api_version: "2023-06-01".into(),
             max_tokens: 4096,
             max_uses: 5,

@@ -7,6 +7,7 @@
 mod mismatch;
 #[cfg(test)]
 mod tests;
+mod unused;
 
 use std::path::Path;
 
@@ -16,6 +17,7 @@ use crate::Environment;
 use crate::nearest::{is_typo, suggest};
 use mismatch::Problem;
 pub(crate) use mismatch::{Mismatch, Step};
+pub(crate) use unused::unused_keys;
 
 type Result = std::result::Result<(), Mismatch>;
 

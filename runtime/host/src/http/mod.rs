@@ -66,7 +66,11 @@ pub(crate) async fn fetch(
     Ok(Response { status, headers, body: Arc::new(body), _memory, _effect })
 }
 
-impl Host for View<'_> {}
+impl Host for View<'_> {
+    fn check(&mut self, url: String, secret: Option<String>) -> Result<Result<(), Error>> {
+        Ok(send::check(self.machine(), &self.granted.http, &url, secret.as_deref()))
+    }
+}
 
 impl<T> HostWithStore<T> for HasView {
     async fn send(

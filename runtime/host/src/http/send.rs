@@ -74,6 +74,16 @@ pub async fn send(
     Ok(SendOutcome { response: follow.await?, redactor })
 }
 
+pub fn check(machine: &Machine, grants: &Grants, url: &str, secret: Option<&str>) -> Result<(), Error> {
+    let url = parse_url(url, None).map_err(|cause| Error::invalid(format!("bad URL: {cause}")))?;
+    grants.check_url(&url)?;
+    let Some(grant) = grants.secret(&url, secret)? else { return Ok(()) };
+    let credentials = machine.credentials();
+    let value = credentials.get(&grant.name).map(|credential| credential.expose());
+    let store = Credentials::path(&machine.environment);
+    secret::header(grant, value, &store)?.map(drop).ok_or_else(|| secret::missing_credential(&grant.name, &store))
+}
+
 struct Hop {
     method: Method,
     url: Url,

@@ -3,7 +3,7 @@
 use super::calls::{Calls, Fragment};
 use super::frame::{CallDelta, Delta, Frame};
 use super::think_tags::ThinkTags;
-use crate::{INLINE_REASONING, PLAIN_REASONING_FIELD};
+use crate::replay::{ReasoningField, ReplayState};
 use dsh_llm_wire::failure;
 use dsh_llm_wire::reply::{Output, TextBuffer, check_size};
 use dsh_sdk::llm::{Block, BlockEnd, Chunk, Deltas, Failure, Finish, FinishReason, ToolCallBlock, Usage};
@@ -18,8 +18,7 @@ pub struct Blocks {
     usage: Option<Usage>,
     finish_reason: String,
     think_tags: ThinkTags,
-    /// Says where the reasoning came, if not in `reasoning_content`.
-    replay_state: Option<&'static str>,
+    replay_state: ReplayState,
 }
 
 #[derive(Default)]
@@ -50,7 +49,7 @@ impl Blocks {
             usage: None,
             finish_reason: String::new(),
             think_tags: ThinkTags::default(),
-            replay_state: None,
+            replay_state: ReplayState::default(),
         }
     }
 
@@ -77,11 +76,17 @@ impl Blocks {
         // Servers that send both fields send the same text in each.
         let is_plain = delta.reasoning_content.0.is_empty() && !delta.reasoning.0.is_empty();
         let reasoning = if is_plain { &delta.reasoning.0 } else { &delta.reasoning_content.0 };
-        let text = if delta.content.0.is_empty() { &delta.refusal.0 } else { &delta.content.0 };
-        self.replay_state = self.replay_state.or(is_plain.then_some(PLAIN_REASONING_FIELD));
-        self.reasoning.push(reasoning, &mut self.out, "reasoning", Chunk::ReasoningDeltas);
+        let text = if delta.content.text.0.is_empty() { &delta.refusal.0 } else { &delta.content.text.0 };
+        self.push_reasoning(reasoning, if is_plain { ReasoningField::Reasoning } else { ReasoningField::default() });
+        self.push_reasoning(delta.content.thinking.as_bytes(), ReasoningField::ContentList);
+        for detail in delta.reasoning_details.into_iter().flatten() {
+            self.bytes +=
+                detail.as_object().into_iter().flatten().filter_map(|(_, v)| v.as_str()).map(str::len).sum::<usize>();
+            self.replay_state.push_detail(detail);
+        }
+        self.replay_state.extra_content.extend(delta.extra_content.map(|content| (String::new(), content)));
         self.push_content(text, delta.tool_calls.as_ref().is_some_and(|calls| !calls.is_empty()));
-        self.bytes += reasoning.len() + text.len();
+        self.bytes += reasoning.len() + text.len() + delta.content.thinking.len();
         for call in delta.tool_calls.into_iter().flatten().flatten() {
             self.push_call(call);
             check_size(self.bytes, self.calls.all.len())?;
@@ -89,13 +94,19 @@ impl Blocks {
         check_size(self.bytes, self.calls.all.len())
     }
 
+    fn push_reasoning(&mut self, delta: &[u8], field: ReasoningField) {
+        if !delta.is_empty() && self.reasoning.block.is_none() {
+            self.replay_state.response.reasoning_field = field;
+        }
+        self.reasoning.push(delta, &mut self.out, "reasoning", Chunk::ReasoningDeltas);
+    }
+
     fn push_content(&mut self, content: &[u8], is_last: bool) {
         if self.think_tags.is_done() {
             return self.text.push(content, &mut self.out, "text", Chunk::TextDeltas);
         }
         let (reasoning, text) = self.think_tags.split(content, is_last);
-        self.replay_state = self.replay_state.or((!reasoning.is_empty()).then_some(INLINE_REASONING));
-        self.reasoning.push(&reasoning, &mut self.out, "reasoning", Chunk::ReasoningDeltas);
+        self.push_reasoning(&reasoning, ReasoningField::Content);
         self.text.push(&text, &mut self.out, "text", Chunk::TextDeltas);
     }
 
@@ -109,6 +120,7 @@ impl Blocks {
         };
         self.bytes += fragment.arguments.len();
         let Some(call) = self.calls.assign(&fragment) else { return };
+        self.replay_state.extra_content.extend(delta.extra_content.map(|content| (call.id.clone(), content)));
         let added = call.arguments.push(fragment.arguments);
         if added.is_empty() && (call.block.is_some() || call.name.is_empty()) {
             return;
@@ -125,7 +137,7 @@ impl Blocks {
             self.end_blocks();
         }
         self.out.chunks.extend(self.usage.take().map(Chunk::Usage));
-        let replay_state = self.replay_state.map(String::from);
+        let replay_state = self.replay_state.encode();
         self.out.chunks.push(Chunk::Finish(Finish { reason: reason?, replay_state }));
         Ok(())
     }
@@ -137,7 +149,13 @@ impl Blocks {
             "length" => return Ok(FinishReason::MaxTokens),
             other => return Err(failure::stopped_early(other)),
         };
-        if self.out.opened == 0 { Err(failure::empty()) } else { Ok(reason) }
+        let has_text =
+            self.text.block.is_some() && (self.reasoning.block.is_none() || !self.text.text.text.trim().is_empty());
+        if has_text || self.calls.all.iter().any(|call| call.block.is_some()) {
+            Ok(reason)
+        } else {
+            Err(failure::empty())
+        }
     }
 
     fn end_blocks(&mut self) {
@@ -160,12 +178,19 @@ impl Blocks {
 fn usage(wire: &Value) -> Option<Usage> {
     let (prompt, completion) = (wire["prompt_tokens"].as_u64(), wire["completion_tokens"].as_u64());
     let cached = wire["prompt_tokens_details"]["cached_tokens"].as_u64().or(wire["prompt_cache_hit_tokens"].as_u64());
-    prompt.or(completion).map(|_| Usage {
-        input_tokens: prompt.unwrap_or(0).saturating_sub(cached.unwrap_or(0)),
-        output_tokens: completion.unwrap_or(0),
+    let written = wire["prompt_tokens_details"]["cache_write_tokens"].as_u64();
+    let (input, output) = (prompt.unwrap_or(0), completion.unwrap_or(0));
+    // Google and xAI count reasoning only in the total.
+    let uncounted = wire["total_tokens"].as_u64().filter(|_| prompt.is_some()).unwrap_or(0).saturating_sub(input);
+    let mut usage = prompt.or(completion).map(|_| Usage {
+        input_tokens: input.saturating_sub(cached.unwrap_or(0)).saturating_sub(written.unwrap_or(0)),
+        output_tokens: output.max(uncounted),
         cache_read_tokens: cached,
-        cache_write_tokens: None,
+        cache_write_tokens: written,
         reasoning_tokens: wire["completion_tokens_details"]["reasoning_tokens"].as_u64(),
         extra: None,
-    })
+    })?;
+    // OpenRouter says what it charged.
+    wire["cost"].as_f64().filter(|cost| *cost > 0.0).into_iter().for_each(|cost| usage.set_cost_usd(cost));
+    Some(usage)
 }

@@ -1,5 +1,6 @@
 //! The JSON of one event, borrowed from its bytes. A null, an empty string and a missing field all mean the same.
 
+use super::content::Content;
 use dsh_llm_wire::reply::{Scalar, Text};
 use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, SeqAccess, Visitor};
@@ -29,11 +30,13 @@ pub struct Choice<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct Delta<'a> {
-    pub content: Text<'a>,
+    pub content: Content<'a>,
     pub refusal: Text<'a>,
     pub reasoning_content: Text<'a>,
     pub reasoning: Text<'a>,
     pub tool_calls: Option<Vec<Option<CallDelta<'a>>>>,
+    pub reasoning_details: Option<Vec<Value>>,
+    pub extra_content: Option<Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -42,6 +45,7 @@ pub struct CallDelta<'a> {
     pub index: Scalar<'a>,
     pub id: Scalar<'a>,
     pub function: Option<Function<'a>>,
+    pub extra_content: Option<Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -49,6 +53,13 @@ pub struct CallDelta<'a> {
 pub struct Function<'a> {
     pub name: Text<'a>,
     pub arguments: Scalar<'a>,
+}
+
+impl Delta<'_> {
+    pub fn has_only_text(&self) -> bool {
+        let has_details = self.reasoning_details.as_ref().is_some_and(|details| !details.is_empty());
+        self.tool_calls.is_none() && self.extra_content.is_none() && !has_details
+    }
 }
 
 impl Frame<'_> {

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod calls;
+mod content;
 mod frame;
 mod template;
 #[cfg(test)]

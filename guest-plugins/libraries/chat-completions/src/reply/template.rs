@@ -7,7 +7,8 @@ use std::borrow::Cow;
 
 type Field = for<'a, 'b> fn(&'a mut Delta<'b>) -> &'a mut Text<'b>;
 
-const FIELDS: [Field; 4] = [|d| &mut d.content, |d| &mut d.reasoning_content, |d| &mut d.reasoning, |d| &mut d.refusal];
+const FIELDS: [Field; 4] =
+    [|d| &mut d.content.text, |d| &mut d.reasoning_content, |d| &mut d.reasoning, |d| &mut d.refusal];
 
 /// The bytes before and after the quoted text of a frame that held nothing but that text.
 pub struct Template {
@@ -20,7 +21,7 @@ impl Template {
     /// Makes a template from `frame`, which must have been parsed from `data`.
     pub fn from_frame(frame: &mut Frame, data: &[u8]) -> Option<Self> {
         let choice = frame.choices.as_mut()?.0.as_mut().filter(|choice| choice.finish_reason.0.is_empty())?;
-        let delta = choice.delta.as_mut().filter(|delta| delta.tool_calls.is_none() && frame.usage.is_none())?;
+        let delta = choice.delta.as_mut().filter(|delta| delta.has_only_text() && frame.usage.is_none())?;
         let mut filled = FIELDS.into_iter().filter(|field| !field(delta).0.is_empty());
         let (Some(field), None) = (filled.next(), filled.next()) else { return None };
         let Cow::Borrowed(text) = field(delta).0 else { return None };

@@ -74,8 +74,9 @@ fn reasoning_comes_under_either_name_or_both() {
     for fields in [json!({"reasoning": "r"}), json!({"reasoning_content": "r", "reasoning": "r"})] {
         check(delta(fields) + &text("a") + DONE, "(r) a stop");
     }
-    let chunks = decode(true, [(delta(json!({"reasoning": "r"})) + DONE).as_bytes()]);
+    let chunks = decode(true, [(delta(json!({"reasoning": "r"})) + &text("a") + DONE).as_bytes()]);
     assert!(matches!(chunks.last(), Some(Chunk::Finish(finish)) if finish.replay_state.is_some()));
+    check(delta(json!({"reasoning": "r"})) + &text("\n") + DONE, "EMPTY_RESPONSE");
 }
 
 #[test]

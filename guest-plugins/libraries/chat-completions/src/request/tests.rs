@@ -7,8 +7,10 @@ use proptest::test_runner::RngSeed;
 use serde_json::json;
 use std::collections::BTreeSet;
 
+const PLAIN_REASONING_FIELD: &str = r#"{"response":{"reasoningField":"reasoning"}}"#;
+
 fn body(history: &[Message], request: &Request, dialect: Dialect, fields: &[(&'static str, Value)]) -> String {
-    encode(Messages::new("p", dialect), history, request, fields, Reasoning::Replayed)
+    encode(Messages::new(&CallConfig::new("p", "m"), dialect), history, request, fields, Reasoning::Replayed)
 }
 
 fn sent(history: &[Message], dialect: Dialect) -> Vec<Value> {
@@ -93,6 +95,36 @@ fn reasoning_is_sent_back_in_its_own_field_to_providers_that_accept_it() {
         }
         assert_eq!(sent(&[reply], dialect), [expected]);
     }
+}
+
+#[test]
+fn a_strict_server_gets_short_ids_signatures_and_a_reply_after_results() {
+    let strict = Dialect {
+        needs_short_ids: true,
+        needs_signatures: true,
+        needs_reply_after_results: true,
+        ..Dialect::default()
+    };
+    let messages =
+        sent(&[calls(&["toolu_1", "abcDEF123"]), result("toolu_1", "a"), result("abcDEF123", "b"), user("c")], strict);
+    assert_eq!(
+        Vec::from_iter(messages.iter().map(|message| &message["role"])),
+        ["assistant", "tool", "tool", "assistant", "user"]
+    );
+    assert_eq!([&messages[1]["tool_call_id"], &messages[2]["tool_call_id"]], ["dsh000000", "abcDEF123"]);
+    let signatures = [0, 1].map(|at| &messages[0]["tool_calls"][at]["extra_content"]["google"]["thought_signature"]);
+    assert_eq!(signatures, [&json!(NO_SIGNATURE), &Value::Null]);
+}
+
+#[test]
+fn only_the_last_message_has_a_cache_breakpoint() {
+    let caching = Dialect { cache_control: Some(r#"{"type":"ephemeral"}"#), ..Dialect::default() };
+    let messages = sent(&[user("a"), calls(&["c"]), result("c", "o\"ut")], caching);
+    assert_eq!(messages[0]["content"], "a");
+    assert_eq!(
+        messages[2]["content"],
+        json!([{"type": "text", "text": "o\"ut", "cache_control": {"type": "ephemeral"}}])
+    );
 }
 
 #[test]

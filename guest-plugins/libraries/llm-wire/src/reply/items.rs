@@ -133,7 +133,9 @@ impl Items {
             FinishReason::MaxTokens => Ok(reason),
             _ if self.all.iter().any(Item::is_partial_call) => Err(failure::truncated()),
             _ if self.calls > 0 => Ok(FinishReason::ToolCalls),
-            _ if self.all.iter().all(|item| item.content.text.is_empty()) => Err(failure::empty()),
+            _ if self.all.iter().all(|item| item.kind == Kind::Reasoning || item.content.text.is_empty()) => {
+                Err(failure::empty())
+            }
             _ => Ok(FinishReason::Stop),
         }
     }

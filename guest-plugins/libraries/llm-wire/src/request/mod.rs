@@ -4,6 +4,7 @@ mod cache;
 mod images;
 mod json;
 mod sanitize;
+mod schema;
 mod tools;
 mod transcript;
 
@@ -34,6 +35,10 @@ pub trait Encoding: Clone + 'static {
     /// `from` is the reply that made the call.
     fn call_id<'a>(&self, logged: &'a str, from: &Message) -> Option<&'a str>;
 
+    /// Makes the id of a call whose own can't be sent.
+    fn make_id(&self, number: usize) -> String {
+        format!("call_dsh{number}")
+    }
     fn text(&mut self, out: &mut Json, role: Role, text: &str);
 
     /// Writes an image from the user. `data` is in base64.

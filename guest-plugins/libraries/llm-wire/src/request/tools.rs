@@ -1,6 +1,6 @@
 //! Caches the encoded tools of a request, which are usually the same as those of the previous request.
 
-use super::{Encoding, Json};
+use super::{Encoding, Json, schema};
 use dsh_sdk::Result;
 use dsh_sdk::llm::ToolSchema;
 use std::rc::Rc;
@@ -17,7 +17,10 @@ impl Tools {
         let (tools, mut field) = (ToolSchema::list(list)?, Json::default());
         if !tools.is_empty() {
             field.raw(r#","tools":["#);
-            tools.iter().for_each(|tool| E::tool(&mut field, tool));
+            for tool in tools {
+                let plain = schema::without_root_union(tool.parameters);
+                E::tool(&mut field, &ToolSchema { parameters: plain.as_deref().unwrap_or(tool.parameters), ..tool });
+            }
             field.end_list();
         }
         self.0 = Some(Rc::new((list.into(), field)));

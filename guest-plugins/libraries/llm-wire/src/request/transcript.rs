@@ -85,7 +85,7 @@ impl<E: Encoding> Transcript<E> {
         // Images are sent as user messages, since few servers accept an image in a tool's result.
         for image in message.images() {
             self.push_input(match images.0.get(&image.attachment_id) {
-                Some(data) => Input::Image { media_type: image.media_type.clone(), data: data.clone() },
+                Some((media_type, data)) => Input::Image { media_type: media_type.clone(), data: data.clone() },
                 None => Input::Text(Role::User, IMAGE_NOT_SHOWN.into()),
             });
         }
@@ -134,7 +134,7 @@ impl<E: Encoding> Transcript<E> {
         let mut id = self.encoding.call_id(&call.id, from).unwrap_or_default().to_owned();
         let mut number = self.used_ids.len();
         while id.is_empty() || !self.used_ids.insert(id.clone()) {
-            id = format!("call_dsh{number}");
+            id = self.encoding.make_id(number);
             number += 1;
         }
         let arguments = sanitize_arguments(&call.arguments).into_owned();
