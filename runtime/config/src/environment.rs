@@ -58,7 +58,7 @@ impl Environment {
         let is_workspace = files::canonical(&home) == files::canonical(&cwd);
         let home_file = if is_workspace { Variables::default() } else { read_home_file(&home, &mut warnings)? };
 
-        let all = Variables::stack(&[&workspace_file, &home_file, &process]);
+        let all = Variables::stack(&[&home_file, &workspace_file, &process]);
         let trusted = Variables::stack(&[&home_file, &process]);
         let executable = executable.into();
         Ok(Self { cwd, executable, home, user_home, process, workspace_file, home_file, all, trusted, warnings })
@@ -104,7 +104,7 @@ impl Environment {
         &self.executable
     }
 
-    /// Every variable: the process's, then the home's `.env`, then the workspace's.
+    /// Every variable: the process's, then the workspace's `.env`, then the home's.
     pub fn all(&self) -> &Variables {
         &self.all
     }

@@ -28,7 +28,7 @@ fn layers_variables_and_keeps_the_workspace_out_of_the_trusted_view() {
     scratch.write("work/.env", b"\xef\xbb\xbfB=work\r\n# caf\xe9\r\nA=work\r\nD=work");
     let env = scratch.env_with(&[("A", "process")]).unwrap();
     let names = ["A", "B", "C", "D"];
-    assert_eq!(names.map(|name| env.all().get(name)), ["process", "home", "home", "work"].map(Some));
+    assert_eq!(names.map(|name| env.all().get(name)), ["process", "work", "home", "work"].map(Some));
     assert_eq!(names.map(|name| env.trusted().get(name)), [Some("process"), Some("home"), Some("home"), None]);
     assert_eq!(env.all().iter().count(), 5);
 }
