@@ -35,7 +35,7 @@ profiles:
         usage: "[WORD]... [--json]"
         layer: {file: models.yml, app: {plugin: models-cli, name: models}}
       - name: mcp
-        usage: add|import|list|remove ...
+        usage: add|import|list|login|logout|remove ...
         layer: {file: mcp.yml, only: mcp-cli, app: {plugin: mcp-cli, name: mcp}}
       - name: serve-world
         layer: {file: serve-world.yml, only: world-server}

@@ -10,4 +10,5 @@
       grants:
         app: true
         console: true
+        operator: true
         storage: [!!js config.file, !!js config.file + '.new']

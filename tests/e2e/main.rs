@@ -34,6 +34,7 @@ mod language_servers;
 mod load;
 mod manual;
 mod mcp;
+mod mcp_login;
 mod mcp_protocol;
 mod models;
 mod ordinary_work;

@@ -24,6 +24,13 @@ fn add_stdio(user: &User, flags: &[&str]) {
     mcp(user, &[&["add", "demo"], flags, &["--", &python(), &script]].concat()).ok();
 }
 
+fn edit_row(user: &User, old: &str, new: &str) {
+    let file = user.home.join("mcp.yml");
+    let text = std::fs::read_to_string(&file).unwrap();
+    assert_has(&text, &[old]);
+    user.file(file, text.replace(old, new));
+}
+
 /// Makes the first call, then the second until its result has `wanted`.
 fn call_until(user: &User, first: Reply, again: fn() -> Reply, wanted: &'static str) -> Vec<String> {
     let model = Model::answering(move |count, request| match count {
@@ -76,7 +83,10 @@ fn streamable_http_carries_a_secret_and_list_changes_and_reconnects() {
     let script = user.file("server.py", SERVER);
     // The shell starts the server a second time after it dies.
     let mut command = Command::new("sh");
-    command.args(["-c", r#""$@"; exec "$@""#, "sh", &python()]).arg(script).arg(port.to_string());
+    command
+        .args(["-c", r#""$@"; exec "$@""#, "sh", &python()])
+        .arg(script)
+        .args([&port.to_string(), "streamable-http"]);
     let _server = Daemon::start(&mut command, port);
     let url = format!("http://127.0.0.1:{port}/mcp");
     mcp(user.set("SERVER_TOKEN", "hush-hush"), &["add", "demo", "--url", &url, "--secret", "SERVER_TOKEN"]).ok();
@@ -86,12 +96,51 @@ fn streamable_http_carries_a_secret_and_list_changes_and_reconnects() {
 }
 
 #[test]
+fn a_server_with_the_old_sse_transport_is_recognised() {
+    let (user, port) = (User::new(), free_port());
+    let script = user.file("server.py", SERVER);
+    let _server = Daemon::start(Command::new(python()).arg(script).args([&port.to_string(), "sse"]), port);
+    let server = json!({"type": "sse", "url": format!("http://127.0.0.1:{port}/sse")});
+    user.file(".mcp.json", json!({"mcpServers": {"demo": server}}).to_string());
+    mcp(&user, &["import", ".mcp.json"]).ok();
+    expect(&user, &[], [(sum(), "40002"), (tool("book", json!({})), "cancel")]);
+}
+
+#[test]
+fn a_form_is_checked_and_reviewed_and_the_persons_time_does_not_count() {
+    let user = User::new();
+    add_stdio(&user, &[]);
+    edit_row(&user, "serverName:", "toolCallTimeoutMs: 3000\n    serverName:");
+    let model = Model::new([tool("book", json!({})), say("ok")]);
+    let mut terminal = Terminal::start(&user, model, &[&HEADLESS[..], &["book it"]].concat(), false);
+    terminal.wait_for("Guests (required)");
+    std::thread::sleep(std::time::Duration::from_millis(3100));
+    let answers = ["two", "1", "change the answers", "2", "", "send"];
+    for (count, answer) in (1..).zip(answers) {
+        terminal
+            .wait_until(|screen| screen.matches("Your answer: ").count() + screen.matches("words: ").count() == count);
+        terminal.press(&format!("{answer}\n"));
+    }
+    let run = terminal.finish().ok();
+    assert_has(&run.err, &["[MCP server demo]", "Which table?", "Guests: (it must be a whole number)", "keeps Yes"]);
+    assert_eq!(run.results(), ["accept: guests=2 outside=True"]);
+}
+
+#[test]
+fn a_row_that_does_not_grant_questions_asks_none() {
+    let user = User::new();
+    add_stdio(&user, &[]);
+    edit_row(&user, "- questions", "- attachments");
+    let model = Model::new([tool("book", json!({})), say("ok")]);
+    let terminal = Terminal::start(&user, model, &[&HEADLESS[..], &["book it"]].concat(), false);
+    assert_eq!(terminal.finish().ok().results(), ["cancel: None"]);
+}
+
+#[test]
 fn a_slow_call_ends_and_the_server_stays_usable() {
     let user = User::new();
     add_stdio(&user, &[]);
-    let file = user.home.join("mcp.yml");
-    let text = std::fs::read_to_string(&file).unwrap();
-    user.file(file, text.replace("serverName:", "toolCallTimeoutMs: 3000\n    serverName:"));
+    edit_row(&user, "serverName:", "toolCallTimeoutMs: 3000\n    serverName:");
     expect(&user, &[], [(tool("stall", json!({})), "Error: demo did not answer within 3000 ms"), (sum(), "40002")]);
 }
 

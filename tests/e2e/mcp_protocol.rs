@@ -25,7 +25,7 @@ fn result_of(asked: &Value) -> Value {
 }
 
 /// Adds the server `s`. `special` answers the requests that it wants to, and gets null as the body of a GET.
-fn serve(user: &User, special: impl Fn(&Value, &Request) -> Option<Reply> + Send + Sync + 'static) -> Model {
+pub fn serve(user: &User, special: impl Fn(&Value, &Request) -> Option<Reply> + Send + Sync + 'static) -> Model {
     let server = Model::answering(move |_, request| {
         let asked: Value = serde_json::from_str(&request.body).unwrap_or_default();
         special(&asked, request).unwrap_or_else(|| match asked.is_null() {
@@ -37,7 +37,7 @@ fn serve(user: &User, special: impl Fn(&Value, &Request) -> Option<Reply> + Send
     server
 }
 
-fn look() -> Reply {
+pub fn look() -> Reply {
     call("mcp__s__look", json!({}))
 }
 
@@ -86,4 +86,31 @@ fn a_stateless_server_gets_the_version_and_the_method_with_each_request() {
     });
     assert_has(&user.task(&[], [look(), say("ok")]).ok().results()[0], &["1 order"]);
     assert_eq!(server.last().header("mcp-name"), Some("look"));
+}
+
+#[test]
+fn a_stateless_server_gets_the_answers_in_the_next_round() {
+    let user = User::new();
+    let _server = serve(&user, |asked, _| match (asked["method"].as_str()?, &asked["params"]) {
+        ("initialize", _) => Some(failure(400, "wrong version")),
+        ("tools/call", params) if params["requestState"] == "waiting" => {
+            Some(answer(asked, json!({"content": [{"type": "text", "text": params["inputResponses"].to_string()}]})))
+        }
+        ("tools/call", _) => {
+            let params = json!({"mode": "url", "message": "Pay.", "url": "https://bank.test@shop.test/pay"});
+            let requests = json!({"pay": {"method": "elicitation/create", "params": params}});
+            Some(answer(
+                asked,
+                json!({"resultType": "input_required", "inputRequests": requests, "requestState": "waiting"}),
+            ))
+        }
+        _ => None,
+    });
+    let mut terminal =
+        Terminal::start(&user, Model::new([look(), say("ok")]), &[&HEADLESS[..], &["pay"]].concat(), false);
+    terminal.wait_for("A number, or your own words: ");
+    terminal.press("2\n");
+    let run = terminal.finish().ok();
+    assert_has(&run.err, &["[MCP server s]", "this page at shop.test:"]);
+    assert_eq!(run.results(), [r#"{"pay":{"action":"decline"}}"#]);
 }

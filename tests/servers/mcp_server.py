@@ -1,4 +1,4 @@
-"""An MCP server on the official SDK. It speaks stdio, or streamable HTTP on the port that it is given."""
+"""An MCP server on the official SDK. It speaks stdio, or HTTP on the port that it is given."""
 
 import os
 import socket
@@ -6,6 +6,7 @@ import sys
 
 import anyio
 from mcp.server.fastmcp import Context, FastMCP
+from pydantic import BaseModel
 
 server = FastMCP("tests", port=int(sys.argv[1]) if sys.argv[1:] else 0)
 
@@ -56,4 +57,15 @@ def die() -> str:
     os._exit(1)
 
 
-server.run("streamable-http" if sys.argv[1:] else "stdio")
+class Booking(BaseModel):
+    guests: int
+    outside: bool = False
+
+
+@server.tool()
+async def book(ctx: Context) -> str:
+    answer = await ctx.elicit("Which table?", Booking)
+    return f"{answer.action}: {getattr(answer, 'data', None)}"
+
+
+server.run(sys.argv[2] if sys.argv[1:] else "stdio")

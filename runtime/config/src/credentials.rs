@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
 use crate::source::Source;
 use crate::yaml::{self, Document, Map, Node, Value, check_keys, field};
@@ -45,7 +45,8 @@ impl Credentials {
 
     /// Reads the credentials file, which may be absent. Fails if it is malformed or open to other users.
     pub fn load(env: &Environment) -> Result<Self> {
-        let stored = read_refs(&Self::path(env))?;
+        let path = Self::path(env);
+        let stored = refs_of(read_private(&path)?, &secret_file(&path))?;
         let stored_names = stored.iter().map(|(name, _)| name.clone()).collect();
         let layers = [
             (CredentialSource::WorkspaceDotenv, text_pairs(&env.workspace_file)),
@@ -76,6 +77,18 @@ impl Credentials {
     pub fn edited(env: &Environment, name: &str, secret: Option<&str>) -> Result<Option<String>> {
         let path = Self::path(env);
         edit(files::read_text(&path)?.unwrap_or_default(), &secret_file(&path), name, secret)
+    }
+
+    /// Reads the payload of the record `key`, if that is of the kind `grant`.
+    pub fn grant(env: &Environment, key: &str) -> Result<Option<Json>> {
+        let path = Self::path(env);
+        grant_in(&read_private(&path)?, key)
+    }
+
+    /// Like [`Self::edited`], for a record of the kind `grant`.
+    pub fn with_grant(env: &Environment, key: &str, payload: Option<Json>) -> Result<Option<String>> {
+        let path = Self::path(env);
+        edit_grant(files::read_text(&path)?.unwrap_or_default(), &secret_file(&path), key, payload)
     }
 
     /// Whether an entry may have this name.
@@ -117,12 +130,11 @@ fn text_pairs(variables: &Variables) -> Vec<(String, String)> {
     variables.iter().filter_map(|(name, value)| Some((name.to_str()?.into(), value.to_str()?.into()))).collect()
 }
 
-fn read_refs(path: &Path) -> Result<Vec<(String, String)>> {
-    let Some(text) = files::read_text(path)? else { return Ok(Vec::new()) };
+fn read_private(path: &Path) -> Result<Node> {
+    let text = files::read_text(path)?;
     #[cfg(unix)]
-    check_private(path)?;
-    let file = secret_file(path);
-    refs_of(yaml::read(&text, &file)?, &file)
+    text.as_ref().map(|_| check_private(path)).transpose()?;
+    yaml::read(&text.unwrap_or_default(), &secret_file(path))
 }
 
 fn secret_file(path: &Path) -> Position {
@@ -132,9 +144,7 @@ fn secret_file(path: &Path) -> Position {
 fn edit(text: String, file: &Position, name: &str, secret: Option<&str>) -> Result<Option<String>> {
     let mut document = Document::read(text, file.clone())?;
     let refs = refs_of(document.root().clone(), file)?;
-    let has_version = document.root().as_map("the file").is_ok_and(|map| map.contains_key("version"));
-    // A file without a version has its entries at the top level.
-    let is_flat = !has_version && !refs.is_empty();
+    let is_flat = is_flat(document.root());
     let path: &[&str] = if is_flat { &[name] } else { &["refs", name] };
     match secret {
         Some(secret) => {
@@ -150,6 +160,37 @@ fn edit(text: String, file: &Position, name: &str, secret: Option<&str>) -> Resu
     refs_of(document.root().clone(), file)
         .map_err(|_| Error::at(file, "this entry can't be stored; use another name"))?;
     Ok(Some(document.text().to_owned()))
+}
+
+/// A file without a version has its entries at the top level.
+fn is_flat(document: &Node) -> bool {
+    document.as_map("the file").is_ok_and(|map| !map.is_empty() && !map.contains_key("version"))
+}
+
+fn grant_in(document: &Node, key: &str) -> Result<Option<Json>> {
+    let payload =
+        ["records", key, "payload"].into_iter().try_fold(document, |node, key| field(node.as_map(key).ok()?, key));
+    payload.map(Node::to_plain_json).transpose()
+}
+
+fn edit_grant(text: String, file: &Position, key: &str, payload: Option<Json>) -> Result<Option<String>> {
+    let mut document = Document::read(text, file.clone())?;
+    let refs = refs_of(document.root().clone(), file)?;
+    let Some(payload) = payload else {
+        let was_stored = grant_in(document.root(), key)?.is_some();
+        return document.remove(&["records", key]).map(|()| was_stored.then(|| document.text().into()));
+    };
+    if is_flat(document.root()) {
+        let lines = document.text().trim_start_matches('\u{feff}').lines().filter(|line| line.trim_end() != "---");
+        let text = lines.fold(String::from("version: 1\nrefs:\n"), |text, line| format!("{text}  {line}\n"));
+        let keeps_all = |moved: &Document| refs_of(moved.root().clone(), file).is_ok_and(|moved| moved == refs);
+        document = Document::read(text, file.clone()).ok().filter(keeps_all).ok_or_else(|| {
+            Error::at(file, "to hold a login, start the file with \"version: 1\" and put the keys under \"refs:\"")
+        })?;
+    }
+    document.set(&["version"], &json!(1))?;
+    document.set(&["records", key], &json!({"kind": "grant", "payload": payload}))?;
+    Ok(Some(document.text().into()))
 }
 
 /// The names and secrets in a credentials file.
@@ -271,6 +312,19 @@ mod tests {
         let text = format!("version: 1\nrefs:\n  # why\n  KEY: old\n  A: a\n{records}");
         assert_eq!(edited(&text, None), text.replace("  KEY: old\n", ""));
         assert_eq!(edit("A: a\n".into(), &file(), "KEY", None).unwrap(), None);
+    }
+
+    #[test]
+    fn a_grant_is_stored_beside_the_keys_of_either_form() {
+        for text in ["", "\u{feff}---\r\nA: a # mine\r\n", "version: 1\nrefs: {A: a} # mine\n"] {
+            let root = |text: &str| Document::read(text.into(), file()).unwrap().root().clone();
+            let with = edit_grant(text.into(), &file(), "a/b", Some(json!({"token": "t: #"}))).unwrap().unwrap();
+            assert_eq!(grant_in(&root(&with), "a/b").unwrap(), Some(json!({"token": "t: #"})));
+            let without = edit_grant(with, &file(), "a/b", None).unwrap().unwrap();
+            assert_eq!(refs_of(root(&without), &file()).unwrap(), refs_of(root(text), &file()).unwrap());
+            assert_eq!(without.contains("# mine"), text.contains("# mine"));
+            assert_eq!(edit_grant(without, &file(), "a/b", None).unwrap(), None);
+        }
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use dsh_config::{Credentials, Environment};
+use serde_json::Value;
 use std::fs::{DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
@@ -21,12 +22,25 @@ pub fn parse_key(typed: &[u8]) -> Result<&str> {
 
 /// Stores a key, or removes it if `key` is `None`. Returns false if there was nothing to remove.
 pub fn change(environment: &Environment, name: &str, key: Option<&str>) -> Result<bool> {
-    let (home, path) = (environment.home(), Credentials::path(environment));
+    rewrite(environment, || Credentials::edited(environment, name, key))
+}
+
+/// Like [`change`], for the record of a login.
+pub(crate) fn change_grant(environment: &Environment, key: &str, payload: Option<Value>) -> Result<bool> {
+    rewrite(environment, || Credentials::with_grant(environment, key, payload))
+}
+
+pub(crate) fn private_home(environment: &Environment) -> io::Result<&Path> {
+    DirBuilder::new().recursive(true).mode(0o700).create(environment.home()).map(|()| environment.home())
+}
+
+fn rewrite(environment: &Environment, edited: impl FnOnce() -> dsh_config::Result<Option<String>>) -> Result<bool> {
+    let path = Credentials::path(environment);
     let failed = || format!("can't write {}", path.display());
-    DirBuilder::new().recursive(true).mode(0o700).create(home).with_context(failed)?;
+    let home = private_home(environment).and_then(File::open).with_context(failed)?;
     // The lock keeps two concurrent changes from overwriting each other.
-    let _lock = File::open(home).and_then(|home| home.lock().map(|()| home)).with_context(failed)?;
-    let Some(text) = Credentials::edited(environment, name, key)? else { return Ok(false) };
+    home.lock().with_context(failed)?;
+    let Some(text) = edited()? else { return Ok(false) };
     // The path is resolved so that a link, such as one into a folder of dotfiles, stays a link.
     replace(&path.canonicalize().unwrap_or(path.clone()), &text).with_context(failed).map(|()| true)
 }

@@ -7,12 +7,14 @@
 mod view;
 
 mod app;
+mod browser;
 mod console;
 mod env;
 mod files;
 mod http;
 pub mod keys;
 mod launch;
+mod login;
 mod machine;
 mod operator;
 mod process;
@@ -65,6 +67,7 @@ const CAPABILITIES: &[Capability] = &[
     Capability { interface: "dsh:host/server", grant: Some(("serve", "[\"HOST:PORT\"]")), link: server::link },
     Capability { interface: "dsh:host/remote", grant: Some(("remote", "true")), link: remote::link },
     Capability { interface: "dsh:host/operator", grant: Some(("operator", "true")), link: operator::link },
+    Capability { interface: "dsh:host/login", grant: Some(("operator", "true")), link: login::link },
     Capability { interface: "dsh:host/yaml", grant: None, link: yaml::link },
     Capability { interface: "dsh:host/storage", grant: None, link: storage::link },
     Capability { interface: "dsh:host/storage-survey", grant: None, link: storage::survey::link },

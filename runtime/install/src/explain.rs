@@ -29,6 +29,8 @@ pub fn explain(Grant { key, value }: &Grant) -> Explanation {
         "http" => {
             let origin = if value["origin"] == "*" { "any public site".into() } else { shown(&value["origin"]) };
             let secret = value["secret"].get("name").map(|name| format!(", with your secret {}", shown(name)));
+            let login = value.get("login").map(|name| format!(", with your login {}", shown(name)));
+            let secret = [secret, login].into_iter().flatten().reduce(|secret, login| secret + &login);
             let risks = if secret.is_some() { vec![SENDS, "secret"] } else { vec![SENDS] };
             (format!("send requests to {origin}{}", secret.unwrap_or_default()), risks)
         }
@@ -50,7 +52,7 @@ pub fn explain(Grant { key, value }: &Grant) -> Explanation {
         }
         "serve" => (format!("answer requests at {}", shown(value)), vec![SENDS]),
         "remote" => ("do all that the web app can".into(), vec![SHELL]),
-        "operator" => ("reload and disable plugins, and change your keys".into(), vec![SHELL]),
+        "operator" => ("reload and disable plugins, and change your keys and logins".into(), vec![SHELL]),
         "confine" => ("lift the sandbox".into(), vec![SHELL]),
         "mount" => ("start other plugins, with no more than its own grants".into(), vec![]),
         "console" => ("read what you type and write to your terminal".into(), vec![READS]),

@@ -61,7 +61,7 @@ pub(crate) fn check_grants(
     let calls = interfaces
         .services_needed()
         .map(|service| &service.key)
-        .filter(|key| !grants.call.allows(key))
+        .filter(|key| !grants.call.allows(key) && !row.plugin.manifest.needs_no_grant(key))
         .filter(|key| is_closed(key));
     let provides = interfaces.services_provided().map(|service| &service.key).filter(|key| !grants.provide.allows(key));
     let mut missing: Vec<_> =

@@ -333,7 +333,11 @@ impl fiber::Host for State {
 
     fn available(&mut self, service: String) -> Result<bool> {
         let imported = interfaces::find(&self.instance.row.plugin.interfaces.imports, Kind::Service, &service);
-        Ok(imported.is_some_and(|service| self.instance.provider(&service.key).is_some()))
+        Ok(imported.is_some_and(|service| {
+            let is_granted = self.instance.grants.call.allows(&service.key);
+            let provider = self.instance.provider(&service.key);
+            provider.is_some_and(|provider| is_granted || provider.row.plugin.manifest.is_open(&service.key))
+        }))
     }
 }
 

@@ -8,7 +8,7 @@ const SECTION: &str = "dsh-plugin";
 
 /// The metadata of a component that its type does not give. `wit/plugin.wit` gives the format.
 #[derive(Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Manifest {
     pub description: Option<String>,
     /// The JSON Schema of the plugin's config.
@@ -16,6 +16,7 @@ pub struct Manifest {
     /// The grants that the plugin asks for.
     pub grants: Option<serde_json::Map<String, Value>>,
     optional: Vec<String>,
+    if_granted: Vec<String>,
     services: BTreeMap<String, Service>,
 }
 
@@ -59,6 +60,11 @@ impl Manifest {
 
     pub(crate) fn is_optional(&self, key: &Key) -> bool {
         self.optional.iter().any(|name| key.is_called(name))
+    }
+
+    /// Whether the plugin does without this service if its row does not grant it.
+    pub(crate) fn needs_no_grant(&self, key: &Key) -> bool {
+        self.is_optional(key) && self.if_granted.iter().any(|name| key.is_called(name))
     }
 
     pub(crate) fn is_open(&self, key: &Key) -> bool {

@@ -28,9 +28,18 @@ impl Context {
     /// Runs `work` to its end under a context that is cancelled after `limit`, and also returns whether the limit was
     /// reached.
     pub async fn with_timeout<T>(&self, limit: Duration, work: impl AsyncFnOnce(&Context) -> T) -> (T, bool) {
+        self.with_deadline(task::deadline(limit), work).await
+    }
+
+    /// Like [`Context::with_timeout`], with a limit that is reached when `deadline` returns.
+    pub async fn with_deadline<T>(
+        &self,
+        deadline: impl Future<Output = ()>,
+        work: impl AsyncFnOnce(&Context) -> T,
+    ) -> (T, bool) {
         let canceller = Canceller::new(self);
         let limited = canceller.context();
-        match select(pin!(work(&limited)), pin!(deadline(limit))).await {
+        match select(pin!(work(&limited)), pin!(deadline)).await {
             Either::Left((done, _)) => (done, false),
             Either::Right(((), work)) => {
                 canceller.cancel();
@@ -42,17 +51,6 @@ impl Context {
     /// The mode that the host enforces for a caller's context.
     pub fn sandbox_mode(&self) -> SandboxMode {
         self.confinement().map_or(SandboxMode::ReadOnly, |confinement| confinement.mode)
-    }
-}
-
-/// Returns after `limit`. A timer that fires late means that the process was paused, as by Ctrl-Z. What ended during the
-/// pause then gets a moment to be noticed.
-async fn deadline(limit: Duration) {
-    const NOTICEABLE: Duration = Duration::from_millis(50);
-    let began = crate::monotonic();
-    task::sleep(limit).await;
-    if crate::monotonic() - began > limit.saturating_add(NOTICEABLE) {
-        task::sleep(10 * NOTICEABLE).await;
     }
 }
 

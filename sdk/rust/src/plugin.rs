@@ -32,6 +32,7 @@ pub struct NoConfig {}
 #[derive(Default)]
 pub struct Manifest {
     optional: Vec<&'static str>,
+    if_granted: Vec<&'static str>,
     services: Map<String, Value>,
     apps: Map<String, Value>,
 }
@@ -41,6 +42,12 @@ impl Manifest {
     pub fn optional(&mut self, service: &'static str) -> &mut Self {
         self.optional.push(service);
         self
+    }
+
+    /// Like [`Manifest::optional`], and the plugin also starts if its row does not grant the service.
+    pub fn if_granted(&mut self, service: &'static str) -> &mut Self {
+        self.if_granted.push(service);
+        self.optional(service)
     }
 
     /// Sets the name by which `inject` and `!!js ctx.name` refer to a service that the plugin provides.
@@ -112,6 +119,9 @@ pub fn leak_manifest<P: Plugin>(description: &str) -> u64 {
         "optional": manifest.optional,
         "services": manifest.services,
     });
+    if !manifest.if_granted.is_empty() {
+        json["ifGranted"] = manifest.if_granted.into();
+    }
     if !manifest.apps.is_empty() {
         json["apps"] = manifest.apps.into();
     }

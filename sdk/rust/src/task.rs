@@ -19,6 +19,17 @@ pub async fn sleep(duration: Duration) {
     wait::sleep(duration.as_millis().try_into().unwrap_or(u64::MAX)).await;
 }
 
+/// Returns after `limit`. A timer that fires late means that the process was paused, as by Ctrl-Z. What ended during the
+/// pause then gets a moment to be noticed.
+pub async fn deadline(limit: Duration) {
+    const NOTICEABLE: Duration = Duration::from_millis(50);
+    let began = crate::monotonic();
+    sleep(limit).await;
+    if crate::monotonic() - began > limit.saturating_add(NOTICEABLE) {
+        sleep(10 * NOTICEABLE).await;
+    }
+}
+
 /// Runs `tick` once after `delay`, unless `cx` or the returned canceller is cancelled first.
 pub fn after(cx: &Context, delay: Duration, tick: impl Future<Output = ()> + 'static) -> Canceller {
     timer(cx, async move |cx| {

@@ -40,6 +40,10 @@ impl Terminal {
         wait_for(text, || self.screen.so_far().contains(text));
     }
 
+    pub fn wait_until(&self, shows: impl Fn(&str) -> bool) {
+        wait_for("the screen", || shows(&self.screen.so_far()));
+    }
+
     pub fn press(&mut self, keys: &str) {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
     }

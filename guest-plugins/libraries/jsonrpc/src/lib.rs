@@ -12,6 +12,7 @@ use dsh_sdk::{Blob, Callback, Context, Error, Result, host};
 use framing::{Framing, Reader};
 use futures::StreamExt;
 use futures::channel::{mpsc, oneshot};
+use futures::future::LocalBoxFuture;
 use serde_json::Value;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -66,6 +67,8 @@ pub struct Protocol {
     pub answers_cancelled: bool,
 }
 
+type Deferred = dyn Fn(Value) -> LocalBoxFuture<'static, Result<Value>>;
+
 pub struct Peer {
     /// The name used in error messages, such as `the MCP server git`.
     name: String,
@@ -73,6 +76,7 @@ pub struct Peer {
     outbox: mpsc::UnboundedSender<String>,
     next_id: Cell<u64>,
     pending: RefCell<BTreeMap<u64, oneshot::Sender<Value>>>,
+    deferred: OnceCell<(&'static str, Box<Deferred>)>,
     close_reason: OnceCell<Error>,
     has_closed: Signal,
 }
@@ -87,8 +91,8 @@ impl Peer {
         serve: impl Fn(&str, &Value) -> Result<Value> + 'static,
     ) -> Rc<Self> {
         let (outbox, mut unsent) = mpsc::unbounded::<String>();
-        let (next_id, pending, close_reason, has_closed) = Default::default();
-        let peer = Rc::new(Self { name, protocol, outbox, next_id, pending, close_reason, has_closed });
+        let (next_id, pending, deferred, close_reason, has_closed) = Default::default();
+        let peer = Rc::new(Self { name, protocol, outbox, next_id, pending, deferred, close_reason, has_closed });
         let (cx, this) = (cx.detach(), peer.clone());
         task::spawn(async move {
             // Writing runs separately from the requests, so that a request can be cancelled while the program is not
@@ -136,7 +140,20 @@ impl Peer {
         }
     }
 
+    /// Has `answer` handle the requests of one method, each in a task of its own, since they may take long.
+    pub fn defer<F: Future<Output = Result<Value>> + 'static>(&self, method: &'static str, answer: fn(Value) -> F) {
+        self.deferred.get_or_init(|| (method, Box::new(move |params| Box::pin(answer(params)))));
+    }
+
     fn receive(&self, message: Value, serve: impl Fn(&str, &Value) -> Result<Value>) {
+        let deferred = self.deferred.get().filter(|(method, _)| message["method"] == *method);
+        if let Some(((_, answer), id)) = deferred.zip(message.get("id").cloned()) {
+            let (answer, outbox, framing) =
+                (answer(message["params"].clone()), self.outbox.clone(), self.protocol.framing);
+            return task::spawn(async move {
+                _ = outbox.unbounded_send(framing.wrap(&message::response(&id, answer.await)))
+            });
+        }
         match (message["method"].as_str(), message.get("id")) {
             (Some(method), Some(id)) => self.send(&message::response(id, serve(method, &message["params"]))),
             (Some(method), None) => _ = serve(method, &message["params"]),

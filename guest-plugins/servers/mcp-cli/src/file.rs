@@ -61,6 +61,17 @@ impl<'a> ServerFile<'a> {
         self.rows.iter().position(|row| row["id"] == name)
     }
 
+    pub fn index_of(&self, name: &str) -> Result<usize> {
+        self.find(name).ok_or_else(|| invalid(format!("there is no MCP server {name:?}; `dsh mcp list` shows them")))
+    }
+
+    /// Sets a value in the text of the row `name`.
+    pub fn set(&mut self, name: &str, field: &[&str], value: &Value) -> Result<()> {
+        let steps = [self.index_of(name)?.to_string()].into_iter().chain(field.iter().map(|step| step.to_string()));
+        self.text = yaml::set(&self.text, self.path, &Vec::from_iter(steps), &value.to_string())?;
+        Ok(())
+    }
+
     pub fn push(&mut self, row: Value) -> Result<()> {
         self.text = yaml::append(&self.text, self.path, &[], &row.to_string())?;
         self.rows.push(row);

@@ -1,6 +1,7 @@
 //! `dsh mcp`: lists and edits the file of rows that the base bundle includes for MCP servers.
 
 mod file;
+mod login;
 mod request;
 mod server;
 
@@ -25,14 +26,14 @@ impl Plugin for McpCli {
     type Config = Config;
 
     fn describe(manifest: &mut Manifest) {
-        manifest.app("mcp", HELP).actions(&["add", "import", "list", "remove"]);
+        manifest.app("mcp", HELP).actions(&["add", "import", "list", "login", "logout", "remove"]);
     }
 
-    async fn apply(_: Context, Config { file }: Config) -> Result<()> {
+    async fn apply(cx: Context, Config { file }: Config) -> Result<()> {
         task::spawn(async move {
             app::ready().await;
             let result = match Request::parse(app::arguments()) {
-                Ok(request) => run(&file, request).await.map_err(|error| (error.message, 1)),
+                Ok(request) => run(&cx, &file, request).await.map_err(|error| (error.message, 1)),
                 Err(why) => Err((format!("{why}\nSee `dsh mcp --help`."), 2)),
             };
             app::exit(match result {
@@ -48,11 +49,16 @@ impl Plugin for McpCli {
 }
 
 /// Returns the text to print.
-async fn run(path: &str, request: Request) -> Result<String> {
+async fn run(cx: &Context, path: &str, request: Request) -> Result<String> {
     match request {
         Request::Help => Ok(HELP.into()),
         Request::List => Ok(ServerFile::read(path).await?.rows().iter().map(summary).collect()),
-        Request::Remove(name) => ServerFile::change(path, |file| remove(file, &name)).await,
+        Request::Login(name, options) => login::log_in(cx, path, &name, options).await,
+        Request::Logout(name) => login::log_out(cx, path, &name).await,
+        Request::Remove(name) => {
+            let row = ServerFile::change(path, |file| file.remove(file.index_of(&name)?)).await?;
+            login::remove(cx, &row).await.map(|_| format!("Removed {}", summary(&row)))
+        }
         Request::Add { name, server, network } => {
             ServerFile::change(path, |file| add(file, &name, *server, network)).await
         }
@@ -72,13 +78,6 @@ fn add(file: &mut ServerFile, name: &str, server: Server, network: bool) -> Resu
     let row = server.into_row(name, network).map_err(|why| invalid(format!("can't add {name:?}: {why}")))?;
     let output = format!("Added {}", summary(&row));
     file.push(row).map(|()| output)
-}
-
-fn remove(file: &mut ServerFile, name: &str) -> Result<String> {
-    match file.find(name) {
-        Some(index) => Ok(format!("Removed {}", summary(&file.remove(index)?))),
-        None => Err(invalid(format!("there is no MCP server {name:?}; `dsh mcp list` shows them"))),
-    }
 }
 
 async fn read_servers(file: String) -> Result<Vec<(String, Server)>> {
@@ -108,6 +107,7 @@ fn summary(row: &Value) -> String {
     let notes = [
         grant.is_object().then(|| if grant["network"] == true { "network" } else { "no network" }.to_string()),
         (!secrets.is_empty()).then(|| format!("secrets: {secrets}")),
+        login::exists(row).then(|| "logged in".into()),
         (row["disabled"] == true).then(|| "disabled".into()),
     ];
     let notes: String = notes.into_iter().flatten().map(|note| format!("  [{note}]")).collect();

@@ -1,5 +1,6 @@
 //! Parses the command line.
 
+use crate::login;
 use crate::server::Server;
 use lexopt::prelude::*;
 
@@ -10,6 +11,8 @@ pub enum Request {
     List,
     Add { name: String, server: Box<Server>, network: bool },
     Import { file: String, network: bool },
+    Login(String, login::Options),
+    Logout(String),
     Remove(String),
 }
 
@@ -17,6 +20,7 @@ impl Request {
     pub fn parse(arguments: Vec<String>) -> Result<Self, lexopt::Error> {
         let (mut parser, mut server) = (lexopt::Parser::from_args(arguments), Box::<Server>::default());
         let (mut words, mut secrets, mut network) = (Vec::new(), Vec::new(), false);
+        let mut login = login::Options::default();
         while let Some(argument) = parser.next()? {
             match argument {
                 Short('h') | Long("help") => return Ok(Self::Help),
@@ -25,6 +29,9 @@ impl Request {
                 Long("secret") => secrets.push(parser.value()?.string()?),
                 Long("env") => server.env.extend([pair(&parser.value()?.string()?, '=')?]),
                 Long("header") => server.headers.extend([pair(&parser.value()?.string()?, ':')?]),
+                Long("scope") => login.scopes.extend(parser.value()?.string()?.split_whitespace().map(String::from)),
+                Long("client-id") => login.client_id = Some(parser.value()?.string()?),
+                Long("port") => login.port = parser.value()?.parse()?,
                 Value(word) => words.push(word.string()?),
                 _ => return Err(argument.unexpected()),
             }
@@ -35,7 +42,11 @@ impl Request {
                 None => server.env.insert(name.clone(), format!("${{{name}}}")),
             };
         }
+        let has_login_options = !login.scopes.is_empty() || login.client_id.is_some() || login.port != 0;
         Ok(match &Vec::from_iter(words.iter().map(String::as_str))[..] {
+            ["login", name] => Self::Login(name.to_string(), login),
+            _ if has_login_options => return Err("--scope, --client-id and --port go with login NAME".into()),
+            ["logout", name] => Self::Logout(name.to_string()),
             [] | ["list" | "ls"] => Self::List,
             ["remove" | "rm", name] => Self::Remove(name.to_string()),
             ["import", file] => Self::Import { file: file.to_string(), network },
@@ -43,7 +54,7 @@ impl Request {
                 (server.command, server.args) = (words.get(2).cloned(), words.iter().skip(3).cloned().collect());
                 Self::Add { name: name.to_string(), server, network }
             }
-            _ => return Err("give one of add NAME, import FILE, list and remove NAME".into()),
+            _ => return Err("give one of add NAME, import FILE, list, login NAME, logout NAME and remove NAME".into()),
         })
     }
 }

@@ -4,10 +4,11 @@ use dsh_sdk::prelude::*;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
+const CALLS: [&str; 3] = ["attachments", "questions", "sandbox/policy"];
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Server {
-    pub r#type: Option<String>,
     pub command: Option<String>,
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
@@ -30,9 +31,8 @@ impl Server {
             return Err("a name is up to 32 letters, digits, `_` and `-`".into());
         }
         let (mut config, grants) = match (&self.command, &self.url) {
-            _ if self.r#type.as_deref() == Some("sse") => return Err("the old SSE transport is not supported".into()),
             (Some(command), None) => self.stdio_config_and_grants(command, network)?,
-            (None, Some(url)) => self.http_config_and_grants(url)?,
+            (None, Some(url)) => self.http_config_and_grants(name, url)?,
             _ => return Err("it needs either a command or a URL".into()),
         };
         if config.to_string().contains("${") {
@@ -61,10 +61,10 @@ impl Server {
         let mut config = json!({"transport": "stdio", "command": command, "args": self.args, "env": env});
         self.cwd.iter().for_each(|cwd| config["cwd"] = json!(cwd));
         let process = json!([{"program": command, "args": self.args, "network": network, "secrets": secrets}]);
-        Ok((config, json!({"call": ["attachments", "sandbox/policy"], "process": process, "http": []})))
+        Ok((config, json!({"call": CALLS, "process": process, "http": []})))
     }
 
-    fn http_config_and_grants(&self, url: &str) -> Result<(Value, Value), String> {
+    fn http_config_and_grants(&self, name: &str, url: &str) -> Result<(Value, Value), String> {
         if !url.starts_with("http://") && !url.starts_with("https://") {
             return Err("its URL must start with http:// or https://".into());
         }
@@ -73,9 +73,11 @@ impl Server {
         if let Some((header, (prefix, name))) = secret {
             headers.remove(header);
             grant["secret"] = json!({"name": name, "header": header, "prefix": prefix});
+        } else {
+            grant["login"] = name.into();
         }
         let config = json!({"transport": "streamable-http", "url": url, "headers": headers});
-        Ok((config, json!({"call": ["attachments", "sandbox/policy"], "process": [], "http": [grant]})))
+        Ok((config, json!({"call": CALLS, "process": [], "http": [grant]})))
     }
 }
 
@@ -105,7 +107,6 @@ mod tests {
     fn what_can_not_work_is_explained() {
         for (server, why) in [
             (json!({}), "either"),
-            (json!({"type": "sse", "url": "https://a.test"}), "SSE"),
             (json!({"command": "./run"}), "absolute"),
             (json!({"command": "npx", "args": ["${HOME}"]}), "write the rest out"),
             (json!({"command": "npx", "env": {"A": "${B}"}}), "write the rest out"),

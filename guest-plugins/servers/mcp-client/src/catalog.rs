@@ -37,7 +37,7 @@ impl ListedTool {
 pub async fn list(cx: &Context, connection: &Connection, method: &str, key: &str) -> Result<Vec<Value>> {
     let (mut items, mut params) = (Vec::new(), json!({}));
     for _ in 0..MAX_PAGES {
-        let mut page = connection.request(cx, method, params).await?;
+        let mut page = connection.request(cx, method, params, None).await?;
         let Some(Value::Array(listed)) = page.get_mut(key).map(Value::take) else {
             return Err(Error::new("MCP_MALFORMED", format!("its answer to {method} has no `{key}`")));
         };

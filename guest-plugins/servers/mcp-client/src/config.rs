@@ -71,6 +71,10 @@ impl Config {
         }
     }
 
+    pub fn url(&self) -> &str {
+        self.url.as_deref().unwrap_or_default()
+    }
+
     /// Returns the name used for the server in messages.
     pub fn title(&self) -> String {
         format!("the MCP server {}", self.server_name)

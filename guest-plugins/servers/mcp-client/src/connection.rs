@@ -1,7 +1,9 @@
 //! One session with the server, over either transport.
 
 use crate::config::Config;
-use crate::http::HttpTransport;
+use crate::elicitation::{self, Caller};
+use crate::http::{self, HttpTransport};
+use crate::sse::SseTransport;
 use dsh_jsonrpc::framing::Framing;
 use dsh_jsonrpc::{Peer, Protocol, message};
 use dsh_sdk::host::process;
@@ -46,11 +48,21 @@ impl Connection {
             }
             _ => Err(message::unknown_method(method)),
         };
-        let peer = match &config.command {
+        let mut peer = match &config.command {
             Some(program) => Peer::attach(cx, config.title(), start(cx, config, program).await?, PROTOCOL, serve),
             None => Peer::attach(cx, config.title(), HttpTransport::new(cx, config), PROTOCOL, serve),
         };
-        let (greeting, is_stateless) = greet(cx, &peer).await.inspect_err(|_| peer.close("did not start"))?;
+        let mut greeted = greet(cx, &peer).await;
+        if config.url.is_some()
+            && greeted.as_ref().is_err_and(|error| error.is(http::NOT_HERE))
+            && let Some(transport) = SseTransport::open(cx, config).await
+        {
+            peer.close("speaks another transport");
+            peer = Peer::attach(cx, config.title(), transport, PROTOCOL, serve);
+            greeted = greet(cx, &peer).await;
+        }
+        let (greeting, is_stateless) = greeted.inspect_err(|_| peer.close("did not start"))?;
+        peer.defer(elicitation::METHOD, elicitation::answer_unattached);
         let connection = Self { peer, greeting, is_stateless };
         if is_stateless {
             connection.subscribe(cx);
@@ -63,20 +75,32 @@ impl Connection {
         self.greeting["capabilities"][capability].is_object()
     }
 
-    pub async fn request(&self, cx: &Context, method: &str, mut params: Value) -> Result<Value> {
+    pub async fn request(&self, cx: &Context, method: &str, params: Value, caller: Option<&Caller>) -> Result<Value> {
         if !self.is_stateless {
             return self.peer.request(cx, method, params).await;
         }
+        let mut round = params.clone();
         for _ in 0..MAX_ROUNDS {
-            let result = self.peer.request(cx, method, with_envelope(params.clone())).await?;
+            let result = self.peer.request(cx, method, with_envelope(round)).await?;
             if result["resultType"] != "input_required" {
                 return Ok(result);
             }
-            if result["inputRequests"].as_object().is_some_and(|requests| !requests.is_empty()) {
-                return Err(Error::new("MCP_UNSUPPORTED", "it asks for input, which dsh can't give it"));
+            round = params.clone();
+            if let Some(state) = result.get("requestState") {
+                round["requestState"] = state.clone();
             }
-            params["requestState"] = result["requestState"].clone();
-            cx.until_cancelled(task::sleep(PAUSE_BETWEEN_ROUNDS)).await?;
+            for (key, request) in result["inputRequests"].as_object().into_iter().flatten() {
+                if request["method"] != elicitation::METHOD {
+                    return Err(Error::new(
+                        "MCP_UNSUPPORTED",
+                        format!("it asks for {}, which dsh lacks", request["method"]),
+                    ));
+                }
+                round["inputResponses"][key] = elicitation::answer(caller, request["params"].clone()).await?;
+            }
+            if round["inputResponses"].is_null() {
+                cx.until_cancelled(task::sleep(PAUSE_BETWEEN_ROUNDS)).await?;
+            }
         }
         Err(Error::new("MCP_UNSUPPORTED", format!("it gave no result in {MAX_ROUNDS} rounds")))
     }
@@ -115,7 +139,7 @@ fn with_envelope(mut params: Value) -> Value {
     params["_meta"] = json!({
         VERSION_KEY: STATELESS_VERSION,
         "io.modelcontextprotocol/clientInfo": client_info(),
-        "io.modelcontextprotocol/clientCapabilities": {},
+        "io.modelcontextprotocol/clientCapabilities": elicitation::capabilities(),
     });
     params
 }
@@ -123,10 +147,10 @@ fn with_envelope(mut params: Value) -> Value {
 /// Returns what the server says of itself, and whether it is stateless. The handshake is tried first, because many
 /// older servers exit or stay silent when they get another request before it.
 async fn greet(cx: &Context, peer: &Peer) -> Result<(Value, bool)> {
-    let params = json!({"protocolVersion": VERSIONS[0], "capabilities": {}, "clientInfo": client_info()});
+    let params = json!({"protocolVersion": VERSIONS[0], "capabilities": elicitation::capabilities(), "clientInfo": client_info()});
     let result = match peer.request(cx, "initialize", params).await {
         Ok(result) => result,
-        Err(refusal) if cx.is_cancelled() || peer.is_closed() => return Err(refusal),
+        Err(refusal) if cx.is_cancelled() || peer.is_closed() || refusal.is(http::LOGIN_NEEDED) => return Err(refusal),
         Err(refusal) => {
             let discovered = peer.request(cx, "server/discover", with_envelope(json!({}))).await;
             return discovered.map(|greeting| (greeting, true)).map_err(|_| refusal);

@@ -18,6 +18,9 @@ use std::time::Duration;
 
 /// The code of a request that the server did not run, because it no longer knows the session.
 pub const SESSION_EXPIRED: &str = "MCP_SESSION_EXPIRED";
+/// The code of a refusal with which a server may say that it speaks another transport.
+pub const NOT_HERE: &str = "MCP_HTTP_UNSUPPORTED";
+pub const LOGIN_NEEDED: &str = "MCP_LOGIN_NEEDED";
 /// The pause of a server that asks for none, and the shortest that one can ask for.
 const PAUSE_BETWEEN_STREAMS: Duration = Duration::from_secs(1);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
@@ -96,7 +99,7 @@ impl Program for HttpTransport {
 
     async fn end(&self, cx: &Context, _: u64) -> Result<()> {
         self.0.canceller.cancel();
-        let delete = Request { method: "DELETE".into(), ..Request::get(self.0.url()) };
+        let delete = Request { method: "DELETE".into(), ..Request::get(self.0.config.url()) };
         if self.0.headers.borrow().contains_key("mcp-session-id") {
             _ = cx.with_timeout(DELETE_TIMEOUT, async |cx| self.0.send(cx, delete).await).await;
         }
@@ -104,13 +107,33 @@ impl Program for HttpTransport {
     }
 }
 
-impl Session {
-    fn url(&self) -> &str {
-        self.config.url.as_deref().unwrap_or_default()
-    }
+pub async fn send(cx: &Context, config: &Config, mut request: Request) -> Result<Response> {
+    request.headers.extend(config.headers.clone());
+    http::send(cx, Request { follow_redirects: true, ..request }).await
+}
 
+/// The result is absent if the status is a success.
+pub async fn refusal(cx: &Context, config: &Config, response: &Response) -> Option<Error> {
+    let status @ 300.. = response.status() else { return None };
+    let (body, _) = response.read_up_to(cx, 1000).await.unwrap_or_default();
+    let answer = format!("it answered HTTP {status}: {}", text::head(String::from_utf8_lossy(&body).trim(), 300));
+    let lacks_scope = response.header("www-authenticate").is_some_and(|header| header.contains("insufficient_scope"));
+    let login = format!("run `dsh mcp login {}`", config.server_name);
+    Some(match status {
+        // An editor's server is not one of `dsh mcp`.
+        401 | 403 if config.session.is_some() => Error::new(LOGIN_NEEDED, answer),
+        401 => Error::new(LOGIN_NEEDED, format!("{answer}; {login}, or check its key if it takes one")),
+        403 if lacks_scope => {
+            Error::new(LOGIN_NEEDED, format!("{answer}; {login} to give dsh the access that it lacks"))
+        }
+        400 | 404 | 405 => Error::new(NOT_HERE, answer),
+        _ => Error::new("MCP_HTTP", answer),
+    })
+}
+
+impl Session {
     fn post(&self, body: Vec<u8>) -> Request {
-        Request::post(self.url(), body).header("accept", "application/json, text/event-stream")
+        Request::post(self.config.url(), body).header("accept", "application/json, text/event-stream")
     }
 
     fn mark_lost(&self, error: &Error) {
@@ -120,23 +143,16 @@ impl Session {
 
     /// Sends a request and returns the response if its status is a success.
     async fn send(&self, cx: &Context, mut request: Request) -> Result<Response> {
-        request.headers.extend(self.config.headers.clone());
         request.headers.extend(self.headers.borrow().iter().map(|(name, value)| (name.to_string(), value.clone())));
         let has_session = self.headers.borrow().contains_key("mcp-session-id");
-        let response = http::send(cx, Request { follow_redirects: true, ..request }).await;
-        let response = response.inspect_err(|error| {
+        let response = send(cx, self.config, request).await.inspect_err(|error| {
             if !error.is("ABORTED") {
                 self.mark_lost(error)
             }
         })?;
-        if let status @ 300.. = response.status() {
-            let (body, _) = response.read_up_to(cx, 1000).await.unwrap_or_default();
-            let error = Error::new(
-                "MCP_HTTP",
-                format!("it answered HTTP {status}: {}", text::head(&String::from_utf8_lossy(&body), 300)),
-            );
+        if let Some(error) = refusal(cx, self.config, &response).await {
             // The protocol specifies 404 for a session that is gone, but the example servers in its SDKs answer 400.
-            let is_expired = has_session && matches!(status, 400 | 404);
+            let is_expired = has_session && matches!(response.status(), 400 | 404);
             return Err(if is_expired { Error::new(SESSION_EXPIRED, error.message) } else { error });
         }
         self.headers.borrow_mut().extend(response.header("mcp-session-id").map(|id| ("mcp-session-id", id)));
@@ -177,7 +193,7 @@ impl Session {
     }
 
     async fn open_stream(&self, cx: &Context, position: &Position) -> Result<Response> {
-        let mut get = Request::get(self.url()).header("accept", "text/event-stream");
+        let mut get = Request::get(self.config.url()).header("accept", "text/event-stream");
         get.headers.extend(position.last_id.clone().map(|id| ("last-event-id".into(), id)));
         self.send(cx, get).await
     }

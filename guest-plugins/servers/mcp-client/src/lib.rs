@@ -3,22 +3,27 @@
 mod catalog;
 mod config;
 mod connection;
+mod elicitation;
+mod form;
 mod http;
 mod mirror;
 mod outcome;
 mod prompts;
 mod resources;
+mod sse;
 
 use catalog::ListedTool;
 use config::Config;
 use connection::Connection;
 use dsh_sdk::attachments::attachments;
 use dsh_sdk::prelude::*;
+use dsh_sdk::questions::questions;
 use dsh_sdk::sandbox::policy;
 use dsh_sdk::system_prompt::{self, Part};
 use dsh_sdk::task::{self, Mutex, Signal};
 use dsh_sdk::tools::{self, Call, Outcome, Tool, registry};
 use dsh_sdk::{Effect, SandboxMode, available, commands, debug, monotonic, text, warn};
+use elicitation::Elicitation;
 use serde_json::{Value, json};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -36,6 +41,7 @@ struct Client {
     connecting: Mutex<()>,
     is_stale: Cell<bool>,
     became_stale: Signal,
+    elicitation: Elicitation,
 }
 impl State for Client {}
 export!(Client: tools::tool, commands::command);
@@ -45,7 +51,7 @@ impl Plugin for Client {
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
         config.check().map_err(Error::config)?;
-        let (registrations, connecting, is_stale, became_stale) = Default::default();
+        let (registrations, connecting, is_stale, became_stale, elicitation) = Default::default();
         let this = Self {
             cx,
             config,
@@ -54,6 +60,7 @@ impl Plugin for Client {
             connecting,
             is_stale,
             became_stale,
+            elicitation,
         }
         .install();
         match this.connect().await {
@@ -66,13 +73,13 @@ impl Plugin for Client {
     }
 
     fn describe(manifest: &mut Manifest) {
-        manifest.optional(attachments::NAME).optional(policy::NAME);
+        manifest.optional(attachments::NAME).optional(policy::NAME).if_granted(questions::NAME);
         manifest.optional(commands::registry::NAME).optional(system_prompt::registry::NAME);
     }
 }
 
 impl Client {
-    /// Runs `work` with a time limit, and adds the server's name to any error.
+    /// Runs `work` with a time limit that spares a person's time, and adds the server's name to any error.
     async fn with_timeout<T>(
         &self,
         cx: &Context,
@@ -80,7 +87,7 @@ impl Client {
         work: impl AsyncFnOnce(&Context) -> Result<T>,
     ) -> Result<T> {
         let title = self.config.title();
-        match cx.with_timeout(Duration::from_millis(limit_ms), work).await {
+        match cx.with_deadline(self.elicitation.deadline(Duration::from_millis(limit_ms)), work).await {
             (Err(_), true) => Err(Error::new("MCP_TIMEOUT", format!("{title} did not answer within {limit_ms} ms"))),
             (Err(error), _) if !error.message.starts_with(&title) => {
                 Err(Error::new(&error.code, format!("{title}: {error}")))
@@ -171,8 +178,11 @@ impl Client {
         }
     }
 
-    async fn request(&'static self, cx: &Context, method: &str, params: Value) -> Result<Value> {
-        self.ask(cx, async |cx, connection| connection.request(cx, method, params.clone()).await).await
+    /// The server may put questions to the person that `agent` works for.
+    async fn request(&'static self, cx: &Context, agent: Option<&str>, method: &str, params: Value) -> Result<Value> {
+        let caller = agent.map(|agent| self.elicitation.caller(cx, agent));
+        self.ask(cx, async |cx, connection| connection.request(cx, method, params.clone(), caller.as_deref()).await)
+            .await
     }
 
     async fn offer(
@@ -190,19 +200,19 @@ impl Client {
         let ListedTool { name, description, input_schema, annotations } = ListedTool::read(listed)?;
         let is_read_only = annotations["readOnlyHint"] == true;
         let tool = Tool::new(&catalog::public_name(&self.config.server_name, &name), description.unwrap_or_default());
-        let body = async move |cx: &Context, call: Call| self.call(cx, &name, is_read_only, &call.arguments).await;
+        let body = async move |cx: &Context, call: Call| self.call(cx, &name, is_read_only, call).await;
         self.offer(tool.self_checking(), input_schema, body).await
     }
 
-    async fn call(&'static self, cx: &Context, name: &str, is_read_only: bool, arguments: &str) -> Result<Outcome> {
+    async fn call(&'static self, cx: &Context, name: &str, is_read_only: bool, call: Call) -> Result<Outcome> {
         // The server is shared between calls, so it can't be held to the confinement of this one.
         if cx.sandbox_mode() == SandboxMode::ReadOnly && !is_read_only {
             let why =
                 format!("the mode is read-only, and {} does not mark this tool as read-only", self.config.title());
             return Err(Error::new("TOOL_DENIED", why));
         }
-        let params = json!({"name": name, "arguments": serde_json::from_str::<Value>(arguments)?});
-        let result = self.request(cx, "tools/call", params).await?;
+        let params = json!({"name": name, "arguments": serde_json::from_str::<Value>(&call.arguments)?});
+        let result = self.request(cx, call.agent.as_deref(), "tools/call", params).await?;
         let outcome = outcome::from_result(cx, result).await;
         // The tools are refreshed now, so that the next step has any that this call added.
         _ = self.refresh().await.inspect_err(|error| warn!("{error}"));

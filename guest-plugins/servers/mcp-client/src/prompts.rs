@@ -32,9 +32,10 @@ impl Client {
             command = command.input(text::head(&hint(&arguments), MAX_HELP_BYTES));
         }
         let (definition, callback) =
-            command.define(&self.cx, async move |cx: &Context, Invocation { input, .. }| {
+            command.define(&self.cx, async move |cx: &Context, Invocation { agent, input, .. }| {
                 let values = assign(&arguments, &input).map_err(|why| Error::new("INVALID_ARGS", why))?;
-                let result = self.request(cx, "prompts/get", json!({"name": name, "arguments": values})).await?;
+                let result =
+                    self.request(cx, Some(&agent), "prompts/get", json!({"name": name, "arguments": values})).await?;
                 let messages = result["messages"].as_array().into_iter().flatten();
                 match Vec::from_iter(messages.map(|message| outcome::text_of(&message["content"]))).join("\n\n") {
                     text if text.trim().is_empty() => Err(Error::new("MCP_MALFORMED", "the server's prompt is empty")),

@@ -43,7 +43,8 @@ impl Client {
     }
 
     async fn read_resource(&'static self, cx: &Context, call: Call) -> Result<Outcome> {
-        let result = self.request(cx, "resources/read", serde_json::from_str(&call.arguments)?).await?;
+        let result =
+            self.request(cx, call.agent.as_deref(), "resources/read", serde_json::from_str(&call.arguments)?).await?;
         let block = |content: &Value| match (content["mimeType"].as_str(), content.get("blob")) {
             (Some(kind), Some(data)) if kind.starts_with("image/") => json!({"type": "image", "data": data}),
             (_, Some(_)) => json!({"type": "text", "text": format!("[Not shown: {} is binary]", content["uri"])}),

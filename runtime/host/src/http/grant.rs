@@ -14,6 +14,7 @@ pub struct Grants(Vec<Grant>);
 struct Grant {
     origins: Origins,
     secret: Option<SecretGrant>,
+    login: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -21,6 +22,7 @@ struct Grant {
 struct WrittenGrant {
     origin: String,
     secret: Option<SecretGrant>,
+    login: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -69,14 +71,14 @@ pub fn parse_url(text: &str, base: Option<&Url>) -> Result<Url, String> {
 impl TryFrom<WrittenGrant> for Grant {
     type Error = String;
 
-    fn try_from(WrittenGrant { origin, secret }: WrittenGrant) -> Result<Self, String> {
+    fn try_from(WrittenGrant { origin, secret, login }: WrittenGrant) -> Result<Self, String> {
         let display_url = origin.rsplit('@').next().and_then(|rest| rest.split('?').next()).unwrap_or_default();
         let origins =
             Origins::parse(origin.trim()).map_err(|cause| format!("{display_url:?} is no usable URL: {cause}"))?;
+        if (secret.is_some() || login.is_some()) && !matches!(origins, Origins::Exactly(_)) {
+            return Err(format!("the wildcard {display_url:?} can't carry a secret or a login; name one origin"));
+        }
         if let Some(secret) = &secret {
-            if !matches!(origins, Origins::Exactly(_)) {
-                return Err(format!("the wildcard {display_url:?} can't carry a secret; name one origin"));
-            }
             if !secret.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') || secret.name.is_empty() {
                 return Err(format!(
                     "the secret for {display_url} must be given as the name of a variable, not as its value"
@@ -86,7 +88,7 @@ impl TryFrom<WrittenGrant> for Grant {
                 return Err(format!("the header or prefix of {} is not valid in HTTP", secret.name));
             }
         }
-        Ok(Self { origins, secret })
+        Ok(Self { origins, secret, login })
     }
 }
 
@@ -155,6 +157,11 @@ impl Grants {
     /// Every secret that is granted for the URL's origin.
     pub fn secrets(&self, url: &Url) -> impl Iterator<Item = &SecretGrant> {
         self.covering(url).filter_map(|grant| grant.secret.as_ref())
+    }
+
+    /// The name of the login that is granted for the URL's origin.
+    pub fn login(&self, url: &Url) -> Option<&str> {
+        self.covering(url).find_map(|grant| grant.login.as_deref())
     }
 
     /// Finds the secret that a request asks for, as `NAME` or `NAME header`. A request that names no secret gets the
@@ -254,6 +261,7 @@ mod tests {
             (json!({"origin": "https://a*.test"}), "wildcard"),
             (json!({"origin": "*.a.test", "secret": secret("K", "h")}), "can't carry a secret"),
             (json!({"origin": "*", "secret": secret("K", "h")}), "can't carry a secret"),
+            (json!({"origin": "*.a.test", "login": "a"}), "or a login"),
             (json!({"origin": "https://a.test", "secret": secret("sk-hunter2", "h")}), "name of a variable"),
             (json!({"origin": "https://a.test", "secret": secret("K", "a b")}), "not valid in HTTP"),
         ];

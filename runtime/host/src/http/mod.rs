@@ -9,9 +9,9 @@ mod secret;
 mod send;
 mod tls;
 
-pub(crate) use address::is_public;
+pub(crate) use address::{is_loopback, is_public};
 pub(crate) use bindings::dsh::host::http::Request;
-pub(crate) use grant::{AddressScope, Grants};
+pub(crate) use grant::{AddressScope, Grants, parse_url};
 pub(crate) use network::Network;
 pub(crate) use secret::{Redactor, missing_credential};
 
@@ -43,7 +43,7 @@ pub struct Response {
 
 /// Sends a request within the row's grants, and waits for the head of the response.
 pub(crate) async fn fetch(
-    machine: &Machine,
+    machine: &Arc<Machine>,
     grants: &Grants,
     instance: &Instance,
     request: Request,
@@ -116,7 +116,7 @@ impl<T> HostResponseWithStore<T> for HasView {
 }
 
 /// The URL without its query, which may hold a token.
-fn display_url(url: &Url) -> String {
+pub(crate) fn display_url(url: &Url) -> String {
     url[..url::Position::AfterPath].into()
 }
 

@@ -4,12 +4,14 @@ use super::grant::{Grants, SecretGrant, parse_url};
 use super::secret::{self, Redactor};
 use super::{Request, display_url, with_idle_timeout};
 use crate::Machine;
+use crate::login::Login;
 use bytes::Bytes;
 use dsh_config::Credentials;
 use dsh_kernel::{Error, Instance};
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, StatusCode};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 use url::Url;
 
@@ -26,7 +28,7 @@ pub struct SendOutcome {
 }
 
 pub async fn send(
-    machine: &Machine,
+    machine: &Arc<Machine>,
     grants: &Grants,
     instance: &Instance,
     request: Request,
@@ -37,22 +39,25 @@ pub async fn send(
         instance.audit("http", &url.origin().ascii_serialization(), scope.is_ok());
         scope
     };
-    let mut scope = check_url(&url)?;
+    let scope = check_url(&url)?;
 
     let credentials = machine.credentials();
     let value_of = |grant: &SecretGrant| credentials.get(&grant.name).map(|credential| credential.expose());
-    let redactor = Redactor::new(grants.secrets(&url).filter_map(value_of));
+    let secrets = Vec::from_iter(grants.secrets(&url).filter_map(value_of));
     let chosen = grants.secret(&url, request.secret.as_deref());
     let chosen =
         chosen.inspect_err(|_| instance.audit("secret", request.secret.as_deref().unwrap_or_default(), false))?;
-    let mut hop = Hop::new(&request.method, url, &request.headers, request.body.into())?;
+    let mut first = Hop::new(&request.method, url.clone(), &request.headers, request.body.into())?;
     if let Some(grant) = chosen {
         instance.audit("secret", &grant.name, true);
-        hop.add_secret(grant, value_of(grant), &Credentials::path(&machine.environment))?;
+        first.add_secret(grant, value_of(grant), &Credentials::path(&machine.environment))?;
     }
 
     let idle_limit = request.idle_timeout_ms.map(Duration::from_millis);
-    let follow = async {
+    let follow = async |token: Option<String>| {
+        let (mut hop, mut scope) = (first.clone(), scope);
+        let redactor = Redactor::new(secrets.iter().copied().chain(token.as_deref()));
+        token.map(|token| hop.add_token(&token)).transpose()?;
         for _ in 0..=MAX_REDIRECTS {
             let response =
                 with_idle_timeout(idle_limit, &display_url(&hop.url), machine.network.exchange(hop.request(), scope))
@@ -60,7 +65,7 @@ pub async fn send(
             let location = response.headers().get(header::LOCATION).filter(|_| request.follow_redirects);
             let Some(location) = location.filter(|_| matches!(response.status().as_u16(), 301..=303 | 307 | 308))
             else {
-                return Ok(response);
+                return Ok(SendOutcome { response, redactor });
             };
             let from = display_url(&hop.url);
             let redirected =
@@ -71,7 +76,24 @@ pub async fn send(
         }
         Err(Error::invalid(format!("gave up at {} after {MAX_REDIRECTS} redirects", display_url(&hop.url))))
     };
-    Ok(SendOutcome { response: follow.await?, redactor })
+
+    let name = grants.login(&url).filter(|_| !first.headers.contains_key(header::AUTHORIZATION));
+    let Some(name) = name else { return follow(None).await };
+    let login = Login::new(machine.clone(), name, &url);
+    let Some(token) = login.token().await? else { return follow(None).await };
+    instance.audit("login", name, true);
+    let mut outcome = follow(Some(token.clone())).await?;
+    // A refusal from where the request was redirected says nothing of the token.
+    let refusal = |it: &SendOutcome| (it.response.url().origin() == url.origin()).then(|| it.response.status());
+    if refusal(&outcome) == Some(StatusCode::UNAUTHORIZED)
+        && let Some(renewed) = login.renew(&token).await?
+    {
+        outcome = follow(Some(renewed)).await?;
+    }
+    if refusal(&outcome) == Some(StatusCode::FORBIDDEN) {
+        login.note_demanded_scopes(outcome.response.headers()).await?;
+    }
+    Ok(outcome)
 }
 
 pub fn check(machine: &Machine, grants: &Grants, url: &str, secret: Option<&str>) -> Result<(), Error> {
@@ -84,6 +106,7 @@ pub fn check(machine: &Machine, grants: &Grants, url: &str, secret: Option<&str>
     secret::header(grant, value, &store)?.map(drop).ok_or_else(|| secret::missing_credential(&grant.name, &store))
 }
 
+#[derive(Clone)]
 struct Hop {
     method: Method,
     url: Url,
@@ -120,6 +143,15 @@ impl Hop {
             self.headers.try_insert(name, value).map_err(|_| Error::invalid("the request has too many headers"))?;
         }
         Ok(())
+    }
+
+    fn add_token(&mut self, token: &str) -> Result<(), Error> {
+        let (name, header) = ("the login's token".into(), header::AUTHORIZATION.to_string());
+        self.add_secret(
+            &SecretGrant { name, header, prefix: "Bearer ".into(), optional: true },
+            Some(token),
+            Path::new(""),
+        )
     }
 
     fn request(&self) -> reqwest::Request {

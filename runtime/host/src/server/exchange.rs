@@ -4,7 +4,7 @@ use super::socket::Socket;
 use super::{RequestHead, transport};
 use bytes::Bytes;
 use dsh_kernel::{Blob, Error};
-use http::header::{CONNECTION, CONTENT_LENGTH, SEC_WEBSOCKET_ACCEPT, TRANSFER_ENCODING, UPGRADE};
+use http::header::{CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, SEC_WEBSOCKET_ACCEPT, TRANSFER_ENCODING, UPGRADE};
 use http::{Request, Response, StatusCode};
 use http_body::Body;
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
@@ -84,6 +84,12 @@ impl Exchange {
             response.headers_mut().remove(framing);
         }
         self.send(response)
+    }
+
+    /// Answers for the host itself, on a connection that is used no more.
+    pub fn respond_with_text(&self, status: u16, text: &'static str) {
+        let head = Response::builder().status(status).header(CONTENT_TYPE, "text/plain").header(CONNECTION, "close");
+        _ = head.body(Bytes::from(text).into()).map(|response| self.send(response));
     }
 
     fn send(&self, response: Reply) -> Result<(), Error> {

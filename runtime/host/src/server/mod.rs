@@ -1,8 +1,7 @@
 //! HTTP and WebSocket servers on the addresses that a row's grant names. The plugin decides what is served.
 
-mod browser;
 mod exchange;
-mod listener;
+pub(crate) mod listener;
 mod socket;
 
 use crate::view::{HostResult, clamp_to_message_limit, push_resource, wait_untimed, with_resource};
@@ -43,7 +42,7 @@ impl HostListener for View<'_> {
 
     fn open_browser(&mut self, listener: Resource<Listener>, path: String) -> Result<bool> {
         let url = format!("{}/{}", self.table.get(&listener)?.0.origin, path.trim_start_matches('/'));
-        Ok(browser::open(self.machine(), &url))
+        Ok(crate::browser::open(self.machine(), &url))
     }
 
     fn drop(&mut self, listener: Resource<Listener>) -> Result<()> {
