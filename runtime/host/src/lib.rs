@@ -11,6 +11,7 @@ mod browser;
 mod console;
 mod env;
 mod files;
+mod hosts;
 mod http;
 pub mod keys;
 mod launch;
@@ -68,6 +69,7 @@ const CAPABILITIES: &[Capability] = &[
     Capability { interface: "dsh:host/remote", grant: Some(("remote", "true")), link: remote::link },
     Capability { interface: "dsh:host/operator", grant: Some(("operator", "true")), link: operator::link },
     Capability { interface: "dsh:host/login", grant: Some(("operator", "true")), link: login::link },
+    Capability { interface: "dsh:host/hosts", grant: None, link: hosts::link },
     Capability { interface: "dsh:host/yaml", grant: None, link: yaml::link },
     Capability { interface: "dsh:host/storage", grant: None, link: storage::link },
     Capability { interface: "dsh:host/storage-survey", grant: None, link: storage::survey::link },

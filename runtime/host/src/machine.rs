@@ -19,6 +19,7 @@ pub struct Machine {
     /// Where `dsh:host/operator` sends changes, while a launcher is there to make them.
     pub change_requests: OnceLock<mpsc::UnboundedSender<ChangeRequest>>,
     pub(crate) network: Network,
+    pub(crate) forwards: crate::process::Forwards,
     /// Names that the credentials file or some grant uses for a secret. No command inherits such a variable.
     pub(crate) secret_names: Mutex<BTreeSet<String>>,
 }
@@ -41,6 +42,7 @@ impl Machine {
         let secret_names = Mutex::new(credentials.stored_names().iter().cloned().collect());
         Self {
             network,
+            forwards: Default::default(),
             environment,
             credentials: Mutex::new(credentials.into()),
             change_requests: OnceLock::new(),
@@ -82,6 +84,8 @@ pub(crate) fn for_sandbox(confinement: &Confinement) -> dsh_sandbox::Confinement
         roots: confinement.roots.iter().map(Into::into).collect(),
         temp: confinement.temp.as_ref().map(Into::into),
         network: confinement.network,
+        open_ports: Vec::new(),
+        limits: Default::default(),
         readable: confinement.readable.iter().map(Into::into).collect(),
     }
 }

@@ -3,6 +3,7 @@
 use crate::call::{Clock, ClockPause};
 use crate::handles::ScopeNode;
 use crate::{Confinement, Error, SandboxMode};
+use serde_json::{Map, json};
 use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
@@ -103,7 +104,18 @@ pub(crate) fn is_within(inner: &Confinement, outer: &Confinement) -> bool {
             && is_subset(&inner.roots, &outer.roots)
             && is_subset(inner.temp.as_slice(), outer.temp.as_slice())
             && is_subset(&inner.readable, &outer.readable)
-            && inner.extra == outer.extra
+            && (inner.extra == outer.extra || is_extra_within(inner, outer).unwrap_or_default())
+}
+
+/// Two lists only allow, so they may shrink. Any other field could be a restriction.
+fn is_extra_within(inner: &Confinement, outer: &Confinement) -> Option<bool> {
+    let fields = |of: &Confinement| serde_json::from_str::<Map<_, _>>(of.extra.as_deref().unwrap_or("{}")).ok();
+    let (mut inner, mut outer) = (fields(inner)?, fields(outer)?);
+    for list in ["hosts", "publish"] {
+        let [inner, outer] = [&mut inner, &mut outer].map(|fields| fields.remove(list).unwrap_or(json!([])));
+        inner.as_array()?.iter().all(|entry| outer.as_array().is_some_and(|all| all.contains(entry))).then_some(())?;
+    }
+    Some(inner == outer)
 }
 
 #[cfg(test)]
@@ -136,5 +148,9 @@ mod tests {
             assert_eq!(is_within(&inner, &outer), within, "{inner:?}");
         }
         assert!(!is_within(&outer, &READ_ONLY));
+        let with = |extra: serde_json::Value| Confinement { extra: Some(extra.to_string()), ..outer.clone() };
+        let outer = with(json!({"hosts": ["a.test", "b.test"], "limits": {}}));
+        let inners = [json!({"hosts": ["b.test"], "limits": {}}), json!({"publish": [80], "limits": {}}), json!({})];
+        assert_eq!(inners.map(|inner| is_within(&with(inner), &outer)), [true, false, false]);
     }
 }

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::OnceLock;
 
-use crate::Error;
 use crate::fork_server::ForkServer;
+use crate::{Error, remedy};
 
 /// The Landlock versions that introduced the features that the sandbox relies on.
 pub(crate) mod landlock_abi {
@@ -48,7 +48,6 @@ impl Backend {
                 "Without namespaces, git hooks, git config and loaded patches inside a root are writable by commands",
                 "names in hidden folders and the list of processes are visible",
                 "file modes and times can be changed anywhere",
-                "loopback is off unless the network is open",
             ],
             Self::Seatbelt => vec!["Under Seatbelt, loopback is the host's", "detached processes can outlive the run"],
         };
@@ -78,6 +77,8 @@ pub struct Report {
     /// The better backends, each with the reason why it is not in use.
     pub skipped: Vec<(Backend, String)>,
     pub landlock_abi: Option<u32>,
+    /// How to get namespaces, if they failed.
+    pub remedy: Option<String>,
 }
 
 impl fmt::Display for Report {
@@ -90,7 +91,8 @@ impl fmt::Display for Report {
         if let Some(abi) = self.landlock_abi {
             write!(f, "\nLandlock version: {abi}")?;
         }
-        self.skipped.iter().try_for_each(|(backend, why)| write!(f, "\nNot using {}: {why}", backend.name()))
+        self.skipped.iter().try_for_each(|(backend, why)| write!(f, "\nNot using {}: {why}", backend.name()))?;
+        self.remedy.iter().try_for_each(|remedy| write!(f, "\n{remedy}"))
     }
 }
 
@@ -108,6 +110,11 @@ impl Probe {
 
     pub fn report(&self) -> &Report {
         self.report.get_or_init(|| self.try_each().0)
+    }
+
+    /// This is 0 until a confined command needs a backend.
+    pub fn landlock_abi(&self) -> u32 {
+        self.report.get().and_then(|report| report.landlock_abi).unwrap_or(0)
     }
 
     pub fn has_namespaces(&self) -> bool {
@@ -137,7 +144,7 @@ impl Probe {
         let landlock_abi = crate::linux::landlock_version();
         #[cfg(not(target_os = "linux"))]
         let landlock_abi = None;
-        let mut report = Report { backend: None, skipped: Vec::new(), landlock_abi };
+        let mut report = Report { backend: None, skipped: Vec::new(), landlock_abi, remedy: None };
         for &backend in Backend::CANDIDATES {
             if backend == Backend::Namespaces && self.skip_namespaces {
                 report.skipped.push((backend, "switched off (DSH_SANDBOX=landlock)".into()));
@@ -148,7 +155,10 @@ impl Probe {
                     report.backend = Some((backend, backend.enforcement(landlock_abi)));
                     return (report, Some(server));
                 }
-                Err(why) => report.skipped.push((backend, why.to_string())),
+                Err(why) => {
+                    report.skipped.push((backend, why.to_string()));
+                    report.remedy = report.remedy.or((backend == Backend::Namespaces).then(remedy::for_this_machine));
+                }
             }
         }
         (report, None)

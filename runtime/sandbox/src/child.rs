@@ -114,8 +114,10 @@ impl Child {
         self.exit.borrow().unwrap_or(Exit::Signal(Signal::KILL.as_raw()))
     }
 
-    async fn all_gone(&self) {
-        let _ = self.exit.clone().wait_for(|_| false).await;
+    /// Waits until the program and all of its descendants have ended. The future may outlive the `Child`.
+    pub fn all_gone(&self) -> impl Future<Output = ()> + use<> {
+        let mut exit = self.exit.clone();
+        async move { drop(exit.wait_for(|_| false).await) }
     }
 
     fn send_signal_byte(&self, byte: u8) {

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 /// How much may be written. Modes are ordered from the narrowest to the widest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Mode {
@@ -38,8 +40,20 @@ pub struct Confinement {
     pub temp: Option<PathBuf>,
     /// Whether the outside network is open.
     pub network: bool,
+    /// Ports on the loopback that the caller serves to the command, or lets it reach. They matter where commands have no
+    /// [loopback of their own](crate::Sandbox::has_own_loopback).
+    pub open_ports: Vec<u16>,
+    pub limits: Limits,
     /// Exceptions to the hidden paths. They need not exist yet.
     pub readable: Vec<PathBuf>,
+}
+
+/// What a program and its descendants may use together. Each has a default, and 0 lifts the limit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Limits {
+    pub processes: Option<u64>,
+    pub memory_mb: Option<u64>,
 }
 
 /// The harness's own files. They need not exist yet.

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 use std::net::Shutdown;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -10,6 +10,7 @@ use std::time::Duration;
 use std::{env, process};
 
 use parking_lot::Mutex;
+use tokio::io::Interest;
 
 use crate::Backend;
 use crate::error::Context;
@@ -25,6 +26,8 @@ pub(crate) struct ForkServer {
     /// The supervisor kills everything when this socket closes, which happens however the harness dies.
     liveness: UnixStream,
     supervisor: Mutex<process::Child>,
+    /// For IPv4 and for IPv6.
+    spare_sockets: [Mutex<Vec<OwnedFd>>; 2],
 }
 
 impl ForkServer {
@@ -47,7 +50,7 @@ impl ForkServer {
             .stderr(process::Stdio::null())
             .spawn()
             .context("starting the helper process")?;
-        let server = Self { control, liveness, supervisor: Mutex::new(supervisor) };
+        let server = Self { control, liveness, supervisor: Mutex::new(supervisor), spare_sockets: Default::default() };
         wire::receive::<Ready>(&server.control).context("waiting for the helper process")?.map_err(io::Error::other)?;
         Ok(server)
     }
@@ -58,7 +61,24 @@ impl ForkServer {
 
     /// Asks the fork server to fork a monitor for the call with this socket, stdin, stdout and stderr.
     pub fn fork_monitor(&self, fds: &[BorrowedFd<'_>; 4]) -> io::Result<()> {
-        wire::send_fds(&self.control, fds).context("reaching the helper process")
+        wire::send_fds(&self.control, wire::CALL, fds).context("reaching the helper process")
+    }
+
+    /// A new TCP socket in the fork server's private network. They come several at a time, to save round trips.
+    pub async fn socket(&self, is_ipv6: bool) -> io::Result<OwnedFd> {
+        let spare = &self.spare_sockets[usize::from(is_ipv6)];
+        if let Some(socket) = spare.lock().pop() {
+            return Ok(socket);
+        }
+        let (reply, their_reply) = tokio::net::UnixStream::pair()?;
+        let request = if is_ipv6 { wire::IPV6_SOCKETS } else { wire::IPV4_SOCKETS };
+        wire::send_fds(&self.control, request, &[their_reply.as_fd()]).context("reaching the helper process")?;
+        drop(their_reply);
+        let received = reply.async_io(Interest::READABLE, || wire::receive_fds(&reply)).await;
+        let (_, mut sockets) = received.context("getting a socket from the helper process")?;
+        let socket = sockets.pop().ok_or(io::ErrorKind::UnexpectedEof)?;
+        spare.lock().extend(sockets);
+        Ok(socket)
     }
 
     /// Tells the supervisor to kill every process beneath it, without waiting.

@@ -25,6 +25,7 @@ mod helper;
 mod linux;
 mod output;
 mod paths;
+mod remedy;
 mod sandbox;
 #[cfg(any(target_os = "macos", test))]
 mod seatbelt;
@@ -35,7 +36,7 @@ mod wire;
 pub use backend::{Backend, Enforcement, Report};
 pub use child::{Child, Exit};
 pub use command::{Command, Stdin};
-pub use confinement::{Confinement, Mode, Protected};
+pub use confinement::{Confinement, Limits, Mode, Protected};
 pub use error::Error;
 pub use file_limit::raise_open_file_limit;
 pub use output::Output;

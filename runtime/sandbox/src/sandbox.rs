@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::{env, fmt, io};
 
 use parking_lot::Mutex;
+use tokio::net::TcpSocket;
 
 use crate::backend::Probe;
 use crate::caches::{self, Env};
@@ -22,6 +23,7 @@ use crate::{Backend, Child, Command, Confinement, Enforcement, Error, Mode, Prot
 pub struct Sandbox {
     layout_builder: LayoutBuilder,
     probe: Arc<Probe>,
+    newest_landlock: u32,
     state: Arc<State>,
     /// The cached baseline, which is cleared whenever its inputs change.
     baseline: Mutex<Option<Baseline>>,
@@ -62,8 +64,13 @@ impl Sandbox {
             exposed: Mutex::default(),
         };
         let layout_builder = LayoutBuilder::new(protected, home);
-        let sandbox =
-            Self { layout_builder, probe: Arc::default(), state: Arc::new(state), baseline: Mutex::default() };
+        let sandbox = Self {
+            layout_builder,
+            probe: Arc::default(),
+            newest_landlock: u32::MAX,
+            state: Arc::new(state),
+            baseline: Mutex::default(),
+        };
         if env::var_os("DSH_SANDBOX").is_some_and(|name| name == "landlock") {
             sandbox.without_namespaces()
         } else {
@@ -75,6 +82,13 @@ impl Sandbox {
     #[must_use]
     pub fn without_namespaces(mut self) -> Self {
         self.probe = Arc::new(Probe::without_namespaces());
+        self
+    }
+
+    /// Uses nothing that came after this version of Landlock, so that tests can cover older kernels.
+    #[must_use]
+    pub fn with_landlock_up_to(mut self, version: u32) -> Self {
+        self.newest_landlock = version;
         self
     }
 
@@ -135,6 +149,23 @@ impl Sandbox {
     /// asking first costs nothing.
     pub async fn enforcement(&self, confinement: &Confinement) -> Result<Enforcement, Error> {
         Ok(self.server_for(confinement).await?.1)
+    }
+
+    /// Whether commands without the network have a loopback that is not the machine's.
+    pub fn has_own_loopback(&self) -> bool {
+        self.probe.has_namespaces()
+    }
+
+    /// A new socket in the network of the commands under `confinement`, which must not have the network open. With it,
+    /// this process can serve those commands, or reach their servers.
+    pub async fn socket(&self, confinement: &Confinement, is_ipv6: bool) -> Result<TcpSocket, Error> {
+        let (server, _) = self.server_for(confinement).await?;
+        let socket = match (self.has_own_loopback(), is_ipv6) {
+            (true, _) => server.socket(is_ipv6).await.map(|socket| TcpSocket::from_std_stream(socket.into())),
+            (false, true) => TcpSocket::new_v6(),
+            (false, false) => TcpSocket::new_v4(),
+        };
+        socket.map_err(Error::broken)
     }
 
     /// Starts a program in a new session and process group, with no terminal but its own, no descriptors but its three
@@ -210,6 +241,9 @@ impl Sandbox {
             pins: layout.pins.into_iter().map(Into::into).collect(),
             writes,
             network: confinement.network,
+            open_ports: confinement.open_ports.clone(),
+            limits: confinement.limits,
+            landlock_abi: self.probe.landlock_abi().min(self.newest_landlock),
         };
         let cwd = rules.to_visible(&command.cwd).as_os_str().into();
         Launch { argv: command.argv, cwd, env: env.into_iter().collect(), plan }

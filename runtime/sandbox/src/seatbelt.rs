@@ -70,7 +70,7 @@ pub(crate) fn wrapper(plan: &Plan) -> std::process::Command {
 #[cfg(target_os = "macos")]
 pub(crate) fn check() -> std::io::Result<()> {
     let zones = crate::paths::Zones::new(Access::Read(crate::Reason::ReadOnlyMode), Vec::new());
-    let plan = Plan { zones, pins: vec!["/private".into()], tmp: None, writes: false, network: true };
+    let plan = Plan { pins: vec!["/private".into()], network: true, ..Plan::of(zones) };
     let output = wrapper(&plan).arg("/usr/bin/true").output()?;
     let stderr = String::from_utf8_lossy(&output.stderr);
     if output.status.success() { Ok(()) } else { Err(std::io::Error::other(stderr.trim())) }
@@ -90,7 +90,7 @@ mod tests {
             (WORKSPACE.into(), PathRule::Open),
         ];
         let zones = Zones::new(Access::Read(Reason::OutsideRoots), path_rules);
-        let plan = Plan { zones, pins: vec![format!("{WORKSPACE}/x").into()], tmp: None, writes: true, network };
+        let plan = Plan { pins: vec![format!("{WORKSPACE}/x").into()], writes: true, network, ..Plan::of(zones) };
         arguments(&plan).into_iter().map(|argument| argument.into_string().unwrap()).collect()
     }
 

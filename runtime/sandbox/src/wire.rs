@@ -1,13 +1,14 @@
 //! The messages between the harness and its helpers. Both ends are the same binary.
 //!
-//! On the control socket the fork server sends one [`Ready`], and from then on receives the descriptors of each call.
+//! On the control socket the fork server sends one [`Ready`], and from then on receives a byte with descriptors for each
+//! request: [`CALL`], or one for sockets.
 //! On a call's own socket the harness sends a [`Launch`] and then bare signal bytes, and the monitor answers with a
 //! [`Started`] and an [`Exit`](crate::Exit). The monitor hangs up once the last process of the call is gone.
 
 use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use rustix::io::{FdFlags, fcntl_setfd, retry_on_intr};
@@ -17,6 +18,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 
+use crate::Limits;
 use crate::paths::Zones;
 
 /// A process with this variable set becomes a helper. The value is a [`Backend`](crate::Backend)'s name, or
@@ -27,8 +29,12 @@ pub(crate) const UNCONFINED: &str = "unconfined";
 /// This bit in a signal byte sends the signal to every descendant instead of the process group.
 pub(crate) const WHOLE_TREE: u8 = 0x80;
 
-/// A call has four descriptors: its socket, stdin, stdout and stderr.
-const CALL_FDS: usize = 4;
+/// Comes with four descriptors: the call's socket, stdin, stdout and stderr.
+pub(crate) const CALL: u8 = 0;
+/// These come with one descriptor, on which new TCP sockets of the session's network are sent back.
+pub(crate) const IPV4_SOCKETS: u8 = 4;
+pub(crate) const IPV6_SOCKETS: u8 = 6;
+pub(crate) const MAX_FDS: usize = 8;
 
 pub(crate) type Ready = Result<(), String>;
 
@@ -41,7 +47,7 @@ pub(crate) struct Launch {
     pub plan: Plan,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Plan {
     pub zones: Zones,
     pub pins: Vec<OsString>,
@@ -50,6 +56,19 @@ pub(crate) struct Plan {
     /// Whether shared memory may be written.
     pub writes: bool,
     pub network: bool,
+    pub open_ports: Vec<u16>,
+    pub limits: Limits,
+    /// The version of Landlock to rely on.
+    pub landlock_abi: u32,
+}
+
+#[cfg(any(target_os = "macos", test))]
+impl Plan {
+    /// A plan with nothing but these zones.
+    pub fn of(zones: Zones) -> Self {
+        let (pins, tmp, open_ports, limits) = Default::default();
+        Self { zones, pins, tmp, writes: false, network: false, open_ports, limits, landlock_abi: 0 }
+    }
 }
 
 pub(crate) type Started = Result<(), Failure>;
@@ -86,23 +105,26 @@ pub(crate) async fn receive_async<T: DeserializeOwned>(socket: &mut (impl AsyncR
     postcard::from_bytes(&body).map_err(io::Error::other)
 }
 
-pub(crate) fn send_fds(socket: &UnixStream, fds: &[BorrowedFd<'_>; CALL_FDS]) -> io::Result<()> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(CALL_FDS))];
+pub(crate) fn send_fds(socket: &UnixStream, byte: u8, fds: &[BorrowedFd<'_>]) -> io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_FDS))];
     let mut control = SendAncillaryBuffer::new(&mut space);
     control.push(SendAncillaryMessage::ScmRights(fds));
-    retry_on_intr(|| rustix::net::sendmsg(socket, &[IoSlice::new(&[0])], &mut control, SendFlags::empty()))?;
+    retry_on_intr(|| rustix::net::sendmsg(socket, &[IoSlice::new(&[byte])], &mut control, SendFlags::empty()))?;
     Ok(())
 }
 
-/// Returns `None` once the harness has hung up.
-pub(crate) fn receive_fds(socket: &UnixStream) -> Option<[OwnedFd; CALL_FDS]> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(CALL_FDS))];
+/// Fails once the other end has hung up.
+pub(crate) fn receive_fds(socket: impl AsFd) -> io::Result<(u8, Vec<OwnedFd>)> {
+    let (mut space, mut byte) = ([MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_FDS))], [0]);
     let mut control = RecvAncillaryBuffer::new(&mut space);
-    retry_on_intr(|| rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::empty()))
-        .ok()?;
-    let RecvAncillaryMessage::ScmRights(fds) = control.drain().next()? else { return None };
-    let fds: Option<Vec<_>> = fds.map(|fd| fcntl_setfd(&fd, FdFlags::CLOEXEC).ok().map(|()| fd)).collect();
-    fds?.try_into().ok()
+    retry_on_intr(|| {
+        rustix::net::recvmsg(&socket, &mut [IoSliceMut::new(&mut byte)], &mut control, RecvFlags::empty())
+    })?;
+    let Some(RecvAncillaryMessage::ScmRights(fds)) = control.drain().next() else {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    };
+    let fds = fds.map(|fd| fcntl_setfd(&fd, FdFlags::CLOEXEC).map(|()| fd));
+    Ok((byte[0], fds.collect::<Result<_, _>>()?))
 }
 
 /// Encodes a path as an `OsString`, because serde's own encoding refuses a path that is not UTF-8.

@@ -167,4 +167,9 @@ impl child::Guest for World {
     async fn terminate(via: &Callback, cx: &Context, grace_ms: u64) -> Result<()> {
         call_child(via, cx, "child/terminate", grace_ms).await
     }
+
+    /// No sandbox reaches the other machine.
+    async fn denied_hosts(_: &Callback, _: &Context) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
 }

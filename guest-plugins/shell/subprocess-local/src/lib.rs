@@ -64,4 +64,8 @@ impl child::Guest for SubprocessLocal {
     async fn terminate(via: &Callback, _: &Context, grace_ms: u64) -> Result<()> {
         via.target::<Child>()?.terminate(grace_ms).await
     }
+
+    async fn denied_hosts(via: &Callback, _: &Context) -> Result<Vec<String>> {
+        Ok(via.target::<Child>()?.denied_hosts())
+    }
 }

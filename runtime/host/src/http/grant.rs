@@ -1,7 +1,8 @@
 //! A row's `http` grants, and what they allow. This module does no I/O.
 
 use super::address::{is_loopback, is_public};
-use dsh_kernel::{Error, missing_grants};
+use crate::hosts::{Openings, Target};
+use dsh_kernel::{Confinement, Error, SandboxMode, missing_grants};
 use reqwest::header::{HeaderName, HeaderValue};
 use serde::Deserialize;
 use url::{Host, Origin, Url};
@@ -23,6 +24,8 @@ struct WrittenGrant {
     origin: String,
     secret: Option<SecretGrant>,
     login: Option<String>,
+    #[serde(default)]
+    confined: bool,
 }
 
 #[derive(Debug, Deserialize)]
@@ -47,6 +50,8 @@ enum Origins {
         port: Option<u16>,
     },
     Any,
+    /// Those that the caller's confinement opens.
+    Confined,
 }
 
 /// The addresses that a granted URL's host name may resolve to.
@@ -71,10 +76,15 @@ pub fn parse_url(text: &str, base: Option<&Url>) -> Result<Url, String> {
 impl TryFrom<WrittenGrant> for Grant {
     type Error = String;
 
-    fn try_from(WrittenGrant { origin, secret, login }: WrittenGrant) -> Result<Self, String> {
+    fn try_from(WrittenGrant { origin, secret, login, confined }: WrittenGrant) -> Result<Self, String> {
         let display_url = origin.rsplit('@').next().and_then(|rest| rest.split('?').next()).unwrap_or_default();
         let origins =
             Origins::parse(origin.trim()).map_err(|cause| format!("{display_url:?} is no usable URL: {cause}"))?;
+        let origins = match (origins, confined) {
+            (Origins::Any, true) => Origins::Confined,
+            (_, true) => return Err(format!("`confined` goes with the origin \"*\", and not with {display_url:?}")),
+            (origins, false) => origins,
+        };
         if (secret.is_some() || login.is_some()) && !matches!(origins, Origins::Exactly(_)) {
             return Err(format!("the wildcard {display_url:?} can't carry a secret or a login; name one origin"));
         }
@@ -114,6 +124,7 @@ impl Origins {
             Self::Subdomains { scheme, suffix, port } => {
                 url.scheme() == scheme && url.port() == *port && url.domain().is_some_and(|name| name.ends_with(suffix))
             }
+            Self::Confined => false,
             Self::Any => match url.host() {
                 Some(Host::Ipv4(address)) => is_public(address.into()),
                 Some(Host::Ipv6(address)) => is_public(address.into()),
@@ -141,6 +152,20 @@ impl Grants {
             let remedy = missing_grants([format!("http: [{{origin: \"{origin}\"}}]").as_str()]);
             Error::denied(format!("the plugin may not reach {origin}: {remedy}"))
         })
+    }
+
+    /// Like [`Self::check_url`], for a request that has a context.
+    pub fn check_url_under(&self, url: &Url, confinement: Option<&Confinement>) -> Result<AddressScope, Error> {
+        let is_confined = self.0.iter().any(|grant| matches!(grant.origins, Origins::Confined));
+        let (checked, confinement) = (self.check_url(url), confinement.filter(|_| is_confined));
+        let target = Target::new(url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
+        let Some((confinement, target)) = confinement.zip(target).filter(|_| checked.is_err()) else { return checked };
+        let is_open = confinement.network || confinement.mode == SandboxMode::DangerFullAccess;
+        match Openings::of(confinement)?.covers(&target) {
+            true if target.is_address() => Ok(AddressScope::Anywhere),
+            is_listed if is_listed || is_open && Origins::Any.contains(url) => Ok(AddressScope::PublicOnly),
+            _ => Err(Error::new("HOST_DENIED", target.entry())),
+        }
     }
 
     /// Returns the widest scope of the grants that cover a host name, at any port.
@@ -229,6 +254,25 @@ mod tests {
         }
         let both = read(json!([{"origin": "*"}, {"origin": "http://nas.test"}])).unwrap();
         assert_eq!(both.check_url(&url("http://nas.test")).ok(), Some(Anywhere));
+    }
+
+    #[test]
+    fn a_confined_grant_covers_what_the_confinement_opens() {
+        let grants = read(json!([{"origin": "*", "confined": true}])).unwrap();
+        for (network, target, expected) in [
+            (false, "https://a.test", Ok(PublicOnly)),
+            (false, "http://10.0.0.1:81", Ok(Anywhere)),
+            (false, "https://b.test", Err("b.test")),
+            (false, "http://127.0.0.1", Err("localhost:80")),
+            (true, "https://b.test", Ok(PublicOnly)),
+            (true, "http://10.0.0.2", Err("10.0.0.2")),
+        ] {
+            let (mode, extra) = (SandboxMode::ReadOnly, Some(json!({"hosts": ["a.test", "10.0.0.1:81"]}).to_string()));
+            let confinement = Confinement { mode, roots: vec![], temp: None, network, readable: vec![], extra };
+            let checked = grants.check_url_under(&url(target), Some(&confinement));
+            assert_eq!(checked.map_err(|error| error.message), expected.map_err(String::from), "{target}");
+            assert!(grants.check_url_under(&url(target), None).is_err());
+        }
     }
 
     #[test]

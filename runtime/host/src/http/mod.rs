@@ -13,13 +13,14 @@ pub(crate) use address::{is_loopback, is_public};
 pub(crate) use bindings::dsh::host::http::Request;
 pub(crate) use grant::{AddressScope, Grants, parse_url};
 pub(crate) use network::Network;
+pub(crate) use proxy::Proxy;
 pub(crate) use secret::{Redactor, missing_credential};
 
 use crate::view::context;
 use crate::{HasView, Machine, View, view};
 use bindings::dsh::host::http::{self, Host, HostResponse, HostResponseWithStore, HostWithStore};
 use body::{Body, READ_AHEAD_BYTES};
-use dsh_kernel::{Charge, Context, Effect, Error, Instance, State};
+use dsh_kernel::{Charge, Confinement, Context, Effect, Error, Instance, State};
 use send::SendOutcome;
 use std::sync::Arc;
 use std::time::Duration;
@@ -46,13 +47,14 @@ pub(crate) async fn fetch(
     machine: &Arc<Machine>,
     grants: &Grants,
     instance: &Instance,
+    confinement: Option<&Confinement>,
     request: Request,
 ) -> Result<Response, Error> {
     let header_bytes: usize = request.headers.iter().map(|(name, value)| name.len() + value.len()).sum();
     let _request_memory = instance.charge(request.url.len() + header_bytes + request.body.len())?;
     let _memory = instance.charge(2 * READ_AHEAD_BYTES)?;
     let idle_limit = request.idle_timeout_ms.map(Duration::from_millis);
-    let SendOutcome { response, redactor } = send::send(machine, grants, instance, request).await?;
+    let SendOutcome { response, redactor } = send::send(machine, grants, instance, confinement, request).await?;
 
     let (status, url) = (response.status().as_u16(), display_url(response.url()));
     let headers = response.headers().iter();
@@ -83,7 +85,7 @@ impl<T> HostWithStore<T> for HasView {
             let view = access.get();
             (view.machine().clone(), view.granted.http.clone(), view.instance.clone())
         });
-        match cx.until_cancelled(fetch(&machine, &grants, &instance, request)).await {
+        match cx.until_cancelled(fetch(&machine, &grants, &instance, Some(cx.confinement()), request)).await {
             Ok(response) => Ok(Ok(accessor.with(|mut access| access.get().table.push(response))?)),
             Err(error) => Ok(Err(error)),
         }

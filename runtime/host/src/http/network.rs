@@ -31,6 +31,10 @@ impl Network {
         Self { variables, tls: OnceLock::new(), clients: Mutex::default() }
     }
 
+    pub(crate) fn proxy_for(&self, url: &Url) -> Option<Proxy> {
+        proxy_for(url, |name| self.variables.get(name))
+    }
+
     /// Sends one request and waits for the head of its response. No redirect is followed.
     pub(crate) async fn exchange(
         &self,
@@ -38,7 +42,7 @@ impl Network {
         scope: AddressScope,
     ) -> Result<reqwest::Response, Error> {
         let url = request.url().clone();
-        let route = proxy_for(&url, |name| self.variables.get(name)).map_or(Route::Direct(scope), Route::Through);
+        let route = self.proxy_for(&url).map_or(Route::Direct(scope), Route::Through);
         // The proxy resolves the name for itself, and may know names that this machine does not.
         if let (Route::Through(_), AddressScope::PublicOnly, Some(name)) = (&route, scope, url.domain())
             && let Ok(addresses) = tokio::net::lookup_host((name, 0)).await

@@ -1,9 +1,15 @@
-//! Which proxy a URL goes through, by the usual variables.
+//! Which proxy a URL goes through, by the usual variables, and how to use it.
 
 use super::address::is_loopback;
 use dsh_kernel::Error;
-use hyper_util::client::proxy::matcher::Matcher;
-use url::Url;
+use http::{HeaderValue, Uri};
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpStream;
+use tower_service::Service;
+use url::{Host, Url};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Proxy {
@@ -21,6 +27,43 @@ impl Proxy {
         reqwest::Proxy::all(&self.url).ok().filter(|_| is_known).ok_or_else(|| {
             Error::invalid(format!("{} must be a proxy's URL, such as http://proxy.example.com:3128", self.variable))
         })
+    }
+
+    /// The proxy's address and its `Proxy-Authorization`, if it takes ordinary proxy requests.
+    pub fn for_plain_http(&self) -> Option<(String, Option<HeaderValue>)> {
+        let found = self.intercept().filter(|found| found.uri().scheme_str() == Some("http"))?;
+        Some((format!("{}:{}", found.uri().host()?, found.uri().port_u16().unwrap_or(80)), found.basic_auth().cloned()))
+    }
+
+    /// Connects to a host through the proxy.
+    pub async fn tunnel(&self, host: &Host, port: u16) -> Result<TcpStream, String> {
+        let failed = |cause: &(dyn std::error::Error + 'static)| {
+            format!("through {}: {}", self.variable, super::root_cause(cause))
+        };
+        let unusable = || format!("for commands, {} must be the URL of an http or socks5 proxy", self.variable);
+        let (found, mut tcp) = (self.intercept().ok_or_else(unusable)?, HttpConnector::new());
+        let (proxy, target) =
+            (found.uri().clone(), format!("https://{host}:{port}").parse().map_err(|it| failed(&it))?);
+        tcp.enforce_http(false);
+        let stream = match proxy.scheme_str() {
+            Some("http") => {
+                let tunnel = Tunnel::new(proxy, tcp);
+                let mut tunnel = found.basic_auth().into_iter().cloned().fold(tunnel, Tunnel::with_auth);
+                tunnel.call(target).await.map_err(|it| failed(&it))
+            }
+            Some("socks5" | "socks5h") => {
+                let with_login =
+                    |socks: SocksV5<_>, (user, password): (&str, &str)| socks.with_auth(user.into(), password.into());
+                let mut socks = found.raw_auth().into_iter().fold(SocksV5::new(proxy, tcp), with_login);
+                socks.call(target).await.map_err(|it| failed(&it))
+            }
+            _ => Err(unusable()),
+        };
+        stream.map(TokioIo::into_inner)
+    }
+
+    fn intercept(&self) -> Option<Intercept> {
+        Matcher::builder().all(self.url.clone()).build().intercept(&Uri::from_static("http://host"))
     }
 }
 

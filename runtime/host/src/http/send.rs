@@ -7,7 +7,7 @@ use crate::Machine;
 use crate::login::Login;
 use bytes::Bytes;
 use dsh_config::Credentials;
-use dsh_kernel::{Error, Instance};
+use dsh_kernel::{Confinement, Error, Instance};
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, StatusCode};
 use std::path::Path;
@@ -31,11 +31,12 @@ pub async fn send(
     machine: &Arc<Machine>,
     grants: &Grants,
     instance: &Instance,
+    confinement: Option<&Confinement>,
     request: Request,
 ) -> Result<SendOutcome, Error> {
     let url = parse_url(&request.url, None).map_err(|cause| Error::invalid(format!("bad URL: {cause}")))?;
     let check_url = |url: &Url| {
-        let scope = grants.check_url(url);
+        let scope = grants.check_url_under(url, confinement);
         instance.audit("http", &url.origin().ascii_serialization(), scope.is_ok());
         scope
     };

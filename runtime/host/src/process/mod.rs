@@ -3,13 +3,16 @@
 mod blame;
 mod environment;
 mod grant;
+mod network;
 mod private_temp;
 mod running;
 mod signals;
 
 pub(crate) use environment::is_secret;
 pub(crate) use grant::ProcessGrant;
+pub(crate) use network::Forwards;
 
+use crate::hosts::Openings;
 use crate::http::{Redactor, missing_credential};
 use crate::machine::for_sandbox;
 use crate::view::context;
@@ -18,8 +21,9 @@ use bindings::dsh::host::process::{self, Host, HostChild, HostChildWithStore, Ho
 use bindings::dsh::host::process_types::{Command, Enforcement, ExitStatus, Failure, Output};
 use dsh_config::Credentials;
 use dsh_kernel::{Blob, Context, Effect, Error, State};
-use dsh_sandbox::{Exit, Mode, Stdin};
+use dsh_sandbox::{Exit, Limits, Mode, Stdin};
 use grant::Privileges;
+use network::Gateway;
 use private_temp::PrivateTemp;
 use running::{Progress, Running};
 use std::sync::Arc;
@@ -103,6 +107,10 @@ impl HostChild for View<'_> {
         Ok(signals::by_name(&name).map(|signal| running.signal(signal)).map_err(Error::invalid))
     }
 
+    fn denied_hosts(&mut self, child: Resource<Child>) -> Result<Vec<String>> {
+        Ok(self.table.get(&child)?.running.denied_hosts.list())
+    }
+
     fn drop(&mut self, child: Resource<Child>) -> Result<()> {
         let Child { running, effect } = self.table.delete(child)?;
         if !running.has_exited() {
@@ -173,6 +181,9 @@ async fn start(
     let private_temp = private_temp.map_err(|error| io_error("make a temp folder", error))?;
     confinement.temp = private_temp.as_ref().map(|private_temp| private_temp.temp.clone()).or(confinement.temp);
 
+    confinement.limits = limits_of(cx.confinement())?;
+    let gateway = Gateway::open(&machine, &mut confinement, Openings::of(cx.confinement())?).await?;
+
     let added = command.env.into_iter().chain(secrets).collect();
     // The workspace's `.env` is left to the project's own loaders, which let a variable that is already set win.
     let env = environment::for_child(machine.environment.trusted(), &machine.secret_names.lock(), added);
@@ -182,9 +193,30 @@ async fn start(
         None => Stdin::Null,
     };
     let argv = command.argv.into_iter().map(Into::into).collect();
-    let command = dsh_sandbox::Command { argv, cwd: machine.expand_home(&command.cwd), env, stdin };
+    let mut command = dsh_sandbox::Command { argv, cwd: machine.expand_home(&command.cwd), env, stdin };
+    command.env.extend(gateway.iter().flat_map(Gateway::variables));
     let child = machine.sandbox.spawn(command, &confinement).await.map_err(sandbox_error)?;
-    Ok(Running::new(child, redactor, private_temp))
+    let all_gone = child.all_gone();
+    let mut running = Running::new(child, redactor, private_temp);
+    if let Some(gateway) = gateway {
+        running.denied_hosts = gateway.denied.clone();
+        // A server that the command leaves running keeps its network.
+        tokio::spawn(async move {
+            all_gone.await;
+            drop(gateway);
+        });
+    }
+    Ok(running)
+}
+
+fn limits_of(confinement: &dsh_kernel::Confinement) -> Result<Limits, Error> {
+    #[derive(serde::Deserialize)]
+    struct Extra {
+        limits: Option<Limits>,
+    }
+    let extra = serde_json::from_str::<Extra>(confinement.extra.as_deref().unwrap_or("{}"));
+    let invalid = |error| Error::invalid(format!("the sandbox's limits are not valid: {error}"));
+    Ok(extra.map_err(invalid)?.limits.unwrap_or_default())
 }
 
 fn running<T>(accessor: &Accessor<T, HasView>, child: &Resource<Child>) -> Result<Arc<Running>> {

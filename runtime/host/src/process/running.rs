@@ -1,6 +1,7 @@
 //! A started program and its pipes. Nothing is read ahead, so a program that writes faster than its plugin reads
 //! just waits.
 
+use super::network::DeniedHosts;
 use super::private_temp::PrivateTemp;
 use crate::http::Redactor;
 use dsh_sandbox::{Child, Exit, Output, Signal};
@@ -18,6 +19,7 @@ pub(super) struct Running {
     pipes: Mutex<Option<[Option<Output>; 2]>>,
     redactors: parking_lot::Mutex<[Redactor; 2]>,
     _private_temp: Option<PrivateTemp>,
+    pub denied_hosts: DeniedHosts,
 }
 
 /// What happened since the last call of `next`. All fields are empty once the exit has been reported.
@@ -32,7 +34,14 @@ impl Running {
     pub fn new(mut child: Child, redactor: Redactor, private_temp: Option<PrivateTemp>) -> Self {
         let (stdin, pipes) = (child.stdin.take(), [child.stdout.take(), child.stderr.take()]);
         let redactors = [redactor.clone(), redactor].into();
-        Self { child, stdin: Mutex::new(stdin), pipes: Mutex::new(Some(pipes)), redactors, _private_temp: private_temp }
+        Self {
+            child,
+            stdin: Mutex::new(stdin),
+            pipes: Mutex::new(Some(pipes)),
+            redactors,
+            _private_temp: private_temp,
+            denied_hosts: DeniedHosts::default(),
+        }
     }
 
     /// Waits for output or the exit. Cancel-safe.

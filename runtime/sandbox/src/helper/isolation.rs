@@ -1,12 +1,14 @@
 //! The three points at which a backend acts: in the supervisor, in the fork server and in each monitor.
 
 use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::process::Command;
 
 use crate::Backend;
 #[cfg(target_os = "linux")]
 use crate::linux::{Namespaces, fallback};
-use crate::wire::{Plan, UNCONFINED};
+use crate::wire::{self, Plan, UNCONFINED};
 
 /// The kind of confinement that the harness asked this helper for.
 #[derive(Clone, Copy)]
@@ -58,6 +60,20 @@ impl Isolation {
             Kind::Confined(Backend::Seatbelt) => crate::seatbelt::check().map(|()| Self::Seatbelt),
             Kind::Confined(_) => Err(io::ErrorKind::Unsupported.into()),
         }
+    }
+
+    /// Runs in the fork server.
+    pub fn send_sockets(&self, reply: &UnixStream, is_ipv6: bool) -> io::Result<()> {
+        let sockets: Vec<OwnedFd> = match (self, is_ipv6) {
+            #[cfg(target_os = "linux")]
+            (Self::Namespaces(namespaces), _) => namespaces.sockets(is_ipv6, wire::MAX_FDS)?,
+            _ => return Err(io::ErrorKind::Unsupported.into()),
+        };
+        wire::send_fds(reply, 0, &Vec::from_iter(sockets.iter().map(AsFd::as_fd)))
+    }
+
+    pub fn is_confined(&self) -> bool {
+        !matches!(self, Self::Unconfined)
     }
 
     /// Runs in a monitor. It either confines the monitor, and with it all that the monitor starts, or returns a command

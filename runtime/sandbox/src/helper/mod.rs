@@ -5,10 +5,11 @@
 //! - A **monitor** confines itself, starts the program and adopts its orphans, so it always knows the call's tree.
 
 mod isolation;
+mod limits;
 mod monitor;
 mod process;
 mod supervisor;
-mod tree;
+pub(crate) mod tree;
 
 use crate::wire::HELPER_VARIABLE;
 

@@ -1,11 +1,13 @@
 //! The monitor of one call. It confines itself, starts the program, reports the exit and relays signals.
 
 use std::ffi::OsStr;
-use std::io::{self, Read};
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{env, thread};
@@ -15,14 +17,18 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, wait};
 
 use super::isolation::Isolation;
+use super::limits::PAUSE_BETWEEN_CHECKS;
 use super::{process, tree};
-use crate::Exit;
 use crate::wire::{self, Failure, Launch, Started, WHOLE_TREE};
+use crate::{Exit, Limits};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 pub(super) fn run(isolation: Isolation, socket: UnixStream, stdio: [OwnedFd; 3]) -> ! {
-    let Ok(launch) = wire::receive(&socket) else { process::exit() };
+    let Ok(launch) = wire::receive::<Launch>(&socket) else { process::exit() };
+    let limits = isolation.is_confined().then_some(launch.plan.limits);
+    let stderr = stdio[2].try_clone().ok().map(File::from);
+    limits.inspect(|limits| limits.restrict_forking());
     let program = match start(isolation, launch, stdio) {
         Ok(program) => program,
         Err(failure) => {
@@ -31,13 +37,13 @@ pub(super) fn run(isolation: Isolation, socket: UnixStream, stdio: [OwnedFd; 3])
         }
     };
     let _ = wire::send(&socket, &Started::Ok(()));
-    let call = Call { socket, program, exited: AtomicBool::new(false) };
+    let call = Call { socket, program, exited: AtomicBool::new(false), limits, exceeded: OnceLock::new() };
     thread::scope(|scope| {
         if thread::Builder::new().spawn_scoped(scope, || call.relay_signals()).is_err() {
             // A program that could not be stopped later must not run.
             call.signal_tree(Signal::KILL);
         }
-        call.reap();
+        call.reap(stderr);
         process::exit()
     })
 }
@@ -97,13 +103,19 @@ struct Call {
     /// The program's id, which is also the id of its process group.
     program: Pid,
     exited: AtomicBool,
+    limits: Option<Limits>,
+    /// Why the call was killed, if that was for a limit.
+    exceeded: OnceLock<String>,
 }
 
 impl Call {
     /// Reaps children and reports the program's exit. Returns when no descendant is left.
-    fn reap(&self) {
+    fn reap(&self, mut stderr: Option<File>) {
         while let Ok(Some((pid, status))) = retry_on_intr(|| wait(WaitOptions::empty())) {
             if pid == self.program && !self.exited.swap(true, Ordering::SeqCst) {
+                if let Some((mut stderr, why)) = stderr.take().zip(self.exceeded.get()) {
+                    let _ = writeln!(stderr, "\n[sandbox: the command was killed because {why}]");
+                }
                 let exit = status.terminating_signal().map(Exit::Signal).or(status.exit_status().map(Exit::Code));
                 let _ = wire::send(&self.socket, &exit.unwrap_or(Exit::Code(1)));
             }
@@ -116,7 +128,16 @@ impl Call {
 
     fn relay_signals(&self) {
         let mut byte = [0];
-        while (&self.socket).read_exact(&mut byte).is_ok() {
+        let _ = self.socket.set_read_timeout(self.limits.map(|_| PAUSE_BETWEEN_CHECKS));
+        loop {
+            match (&self.socket).read_exact(&mut byte) {
+                Ok(()) => {}
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    self.enforce_limits();
+                    continue;
+                }
+                Err(_) => break,
+            }
             match (Signal::from_named_raw((byte[0] & !WHOLE_TREE).into()), byte[0] & WHOLE_TREE != 0) {
                 (Some(Signal::KILL), true) => self.kill_tree(),
                 (Some(signal), true) => self.signal_tree(signal),
@@ -125,6 +146,17 @@ impl Call {
             }
         }
         if !self.exited.load(Ordering::SeqCst) {
+            self.kill_tree();
+        }
+        while self.limits.is_some() {
+            self.enforce_limits();
+            thread::sleep(PAUSE_BETWEEN_CHECKS);
+        }
+    }
+
+    fn enforce_limits(&self) {
+        if let Some(why) = self.limits.and_then(Limits::exceeded) {
+            self.exceeded.get_or_init(|| why);
             self.kill_tree();
         }
     }

@@ -1,7 +1,7 @@
 //! The supervisor, and the fork server that it forks.
 
 use std::io::{self, PipeReader, PipeWriter};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use rustix::event::{PollFd, PollFlags, poll};
@@ -92,7 +92,16 @@ fn serve(isolation: Isolation, control: UnixStream, alive: PipeWriter) {
     if wire::send(&control, &Ready::Ok(())).is_err() {
         return;
     }
-    while let Some([socket, stdio @ ..]) = wire::receive_fds(&control) {
+    while let Ok((request, fds)) = wire::receive_fds(&control) {
+        let [socket, stdio @ ..] = match <[OwnedFd; 4]>::try_from(fds) {
+            Ok(call) if request == wire::CALL => call,
+            Ok(_) => continue,
+            Err(mut fds) => {
+                // A failure shows at the other end, as a socket that closes without an answer.
+                let _ = fds.pop().map(|reply| isolation.send_sockets(&reply.into(), request == wire::IPV6_SOCKETS));
+                continue;
+            }
+        };
         let socket = UnixStream::from(socket);
         // SAFETY: the fork server has no other thread by now.
         match unsafe { process::fork() } {

@@ -21,6 +21,11 @@ pub(super) fn descendants() -> Vec<Process> {
     descendants_of(getpid().as_raw_pid(), all_processes())
 }
 
+#[cfg(target_os = "linux")]
+pub(crate) fn ids_beneath(root: Pid) -> impl Iterator<Item = i32> {
+    descendants_of(root.as_raw_pid(), all_processes()).into_iter().map(|process| process.id)
+}
+
 /// Kills and reaps until no child is left. A subreaper inherits whatever was forked meanwhile, so none escapes.
 pub(super) fn kill_and_reap_all() {
     // A scan can miss a process that changes parents meanwhile. A process that every scan fails to kill belongs to

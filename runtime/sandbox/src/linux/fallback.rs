@@ -10,8 +10,10 @@ use std::{fs, io};
 use landlock::{ABI, AccessFs, BitFlags, Scope};
 
 use super::devices::{DEV, HARMLESS, SHARED_MEMORY};
-use super::ruleset::{Ruleset, landlock_version};
+use super::mediator::Mediator;
+use super::ruleset::{NAME_SERVICE, Ruleset, landlock_version, unix_socket_right};
 use super::{privileges, seccomp};
+use crate::Backend;
 use crate::backend::landlock_abi;
 use crate::paths::Access;
 use crate::wire::Plan;
@@ -28,13 +30,14 @@ pub(crate) fn build() -> io::Result<()> {
         shared.allow(Path::new("/"), AccessFs::Refer.into())?;
         shared.enforce()?;
     }
-    seccomp::deny_io_uring_and_keyrings()
+    seccomp::deny_side_channels()
 }
 
 pub(crate) fn enter(plan: &Plan) -> io::Result<()> {
+    let mediator = Mediator::start(plan, Backend::Landlock)?;
     // Listing folders is not restricted, because allowing it for `/` or the home would allow it beneath them anyway.
-    let read = AccessFs::ReadFile | AccessFs::ResolveUnix;
-    let write = AccessFs::from_write(ABI::V3);
+    let read = BitFlags::from(AccessFs::ReadFile);
+    let write = AccessFs::from_write(ABI::V3) | unix_socket_right(plan);
     let hidden = plan.zones.iter().filter(|zone| matches!(zone.access, Access::Hidden(_)));
     let holes: Vec<_> = hidden.map(|zone| zone.path.as_path()).filter(|path| may_exist(path)).collect();
 
@@ -48,15 +51,19 @@ pub(crate) fn enter(plan: &Plan) -> io::Result<()> {
             Access::Read(_) | Access::Hidden(_) => {}
         }
     }
-    for device in HARMLESS {
+    for device in HARMLESS.into_iter().chain(["ptmx", "pts/ptmx"]) {
         ruleset.allow(&Path::new(DEV).join(device), read | write)?;
     }
     if plan.writes {
         allow_except(&mut ruleset, SHARED_MEMORY.as_ref(), read | write, &holes)?;
     }
+    ruleset.allow(Path::new(NAME_SERVICE), unix_socket_right(plan))?;
     ruleset.enforce()?;
+    if mediator.attach()? {
+        return Ok(());
+    }
     // An older Landlock would let a command connect to a hidden socket, such as an agent's or Docker's.
-    seccomp::deny_sockets(plan.network, landlock_version() >= Some(landlock_abi::UNIX_SOCKETS))
+    seccomp::deny_sockets(plan.network, plan.landlock_abi >= landlock_abi::UNIX_SOCKETS)
 }
 
 /// A folder that a command has made unsearchable may still hold a secret.

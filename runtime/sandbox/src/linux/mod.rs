@@ -2,6 +2,7 @@
 
 mod devices;
 pub(crate) mod fallback;
+mod mediator;
 mod mount;
 mod namespaces;
 mod privileges;

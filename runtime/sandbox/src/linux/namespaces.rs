@@ -7,12 +7,14 @@ use std::{io, mem, thread};
 
 use landlock::{ABI, AccessFs, BitFlags, Scope};
 use rustix::mount::{MountFlags, MountPropagationFlags, mount_change};
-use rustix::net::{AddressFamily, SocketType};
+use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with};
 use rustix::process::{Signal, getegid, geteuid, set_parent_process_death_signal};
 use rustix::thread::{LinkNameSpaceType, UnshareFlags, move_into_link_name_space};
 
-use super::ruleset::{Ruleset, landlock_version};
-use super::{devices, privileges, view};
+use super::mediator::Mediator;
+use super::ruleset::{NAME_SERVICE, Ruleset, unix_socket_right};
+use super::{devices, privileges, seccomp, view};
+use crate::Backend;
 use crate::backend::landlock_abi;
 use crate::error::Context;
 use crate::paths::Access;
@@ -48,7 +50,18 @@ impl Namespaces {
         let host_dev = devices::replace().context("mounting /dev");
         let loopback_only = network.join().unwrap_or(Err(io::ErrorKind::Other.into()));
         privileges::lock()?;
+        seccomp::deny_side_channels()?;
         Ok(Self { loopback_only: loopback_only.context("creating a network namespace")?, host_dev: host_dev? })
+    }
+
+    /// Makes TCP sockets in the session's network. A socket stays in the network that it was made in, whoever holds it.
+    pub fn sockets(&self, is_ipv6: bool, count: usize) -> io::Result<Vec<OwnedFd>> {
+        let family = if is_ipv6 { AddressFamily::INET6 } else { AddressFamily::INET };
+        let make = || -> io::Result<_> {
+            move_into_link_name_space(self.loopback_only.as_fd(), Some(LinkNameSpaceType::Network))?;
+            (0..count).map(|_| Ok(socket_with(family, SocketType::STREAM, SocketFlags::NONBLOCK, None)?)).collect()
+        };
+        thread::scope(|scope| thread::Builder::new().spawn_scoped(scope, make)?.join().unwrap_or(Ok(Vec::new())))
     }
 
     pub fn enter(self, plan: &Plan) -> io::Result<()> {
@@ -57,18 +70,22 @@ impl Namespaces {
                 .context("leaving the network")?;
         }
         view::assemble(plan, &self.host_dev)?;
-        if landlock_version() >= Some(landlock_abi::REFER) {
+        if plan.landlock_abi >= landlock_abi::REFER {
             restrict_writes(plan)?;
         }
-        privileges::drop_capabilities()
+        privileges::drop_capabilities()?;
+        if plan.landlock_abi < landlock_abi::UNIX_SOCKETS {
+            Mediator::start(plan, Backend::Namespaces)?.attach()?;
+        }
+        Ok(())
     }
 }
 
 /// Applies Landlock on top of the mounts, which already stop writes to files. Landlock also stops writes to named
-/// pipes, forbids further mounts and keeps calls from tracing each other. Signals stay unscoped, so that a call can
-/// stop an earlier call's server.
+/// pipes and connections to the user's sockets, forbids further mounts and keeps calls from tracing each other. Signals
+/// stay unscoped, so that a call can stop an earlier call's server.
 fn restrict_writes(plan: &Plan) -> io::Result<()> {
-    let write = AccessFs::from_write(ABI::V3);
+    let write = AccessFs::from_write(ABI::V3) | unix_socket_right(plan);
     // The host's network comes with its abstract sockets, such as X11's.
     let scopes = if plan.network { Scope::AbstractUnixSocket.into() } else { BitFlags::EMPTY };
     let mut ruleset = Ruleset::new(write, scopes)?;
@@ -77,6 +94,7 @@ fn restrict_writes(plan: &Plan) -> io::Result<()> {
     for path in roots.chain(tmp).chain([Path::new(devices::DEV)]) {
         ruleset.allow(path, write)?;
     }
+    ruleset.allow(Path::new(NAME_SERVICE), unix_socket_right(plan))?;
     ruleset.enforce()
 }
 

@@ -10,6 +10,8 @@ use crate::error::Context;
 /// Runs in the fork server. Afterwards no command can trace it or its monitors, and no exec beneath it gains a
 /// privilege.
 pub(super) fn lock() -> io::Result<()> {
+    // When the machine runs out of memory, the kernel should kill a command rather than the user's editor.
+    let _ = std::fs::write("/proc/self/oom_score_adj", "500");
     set_dumpable_behavior(DumpableBehavior::NotDumpable).context("becoming untraceable")?;
     thread::set_no_new_privs(true).context("setting no_new_privs")?;
     // This stops at the last capability, or at once for an ordinary user, for whom no_new_privs is enough.

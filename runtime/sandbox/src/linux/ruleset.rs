@@ -8,7 +8,9 @@ use landlock::{ABI, AccessFs, BitFlags, PathBeneath, RulesetAttr, RulesetCreated
 use landlock::{RulesetError, RulesetStatus, Scope};
 
 use super::mount;
+use crate::backend::landlock_abi;
 use crate::error::Context;
+use crate::wire::Plan;
 
 /// The kernel's Landlock ABI version, if Landlock is enabled.
 pub(crate) fn landlock_version() -> Option<u32> {
@@ -16,6 +18,14 @@ pub(crate) fn landlock_version() -> Option<u32> {
     // SAFETY: with this flag the call reads no memory and creates nothing.
     let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, ptr::null::<u8>(), 0usize, ASK_VERSION) };
     u32::try_from(version).ok()
+}
+
+/// The one socket outside the writable folders that commands may reach. Without it, a network account has no name.
+pub(super) const NAME_SERVICE: &str = "/var/lib/sss/pipes/nss";
+
+/// The right to connect to a Unix socket by its path, if Landlock has it.
+pub(super) fn unix_socket_right(plan: &Plan) -> BitFlags<AccessFs> {
+    if plan.landlock_abi >= landlock_abi::UNIX_SOCKETS { AccessFs::ResolveUnix.into() } else { BitFlags::EMPTY }
 }
 
 pub(super) struct Ruleset(RulesetCreated);

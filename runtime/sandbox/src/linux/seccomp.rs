@@ -1,4 +1,4 @@
-//! The system calls that the fallback denies. A program of another architecture is killed, as it would evade them.
+//! The system calls that commands are denied.
 
 use std::collections::BTreeMap;
 use std::{env, io};
@@ -7,15 +7,21 @@ use seccompiler::{BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, Sec
 use seccompiler::{SeccompFilter, SeccompRule};
 
 /// On x86-64, a call with this bit set is the same call under another number.
-const X32: i64 = 0x4000_0000;
+pub(super) const X32: i64 = 0x4000_0000;
 
-/// Denies io_uring, which opens sockets without `socket`, and the kernel's keyrings, which hold credentials.
-pub(super) fn deny_io_uring_and_keyrings() -> io::Result<()> {
+/// A system call, and optionally the one argument that must match.
+pub(super) type Call = (i64, Option<Test>);
+pub(super) type Test = (u8, SeccompCmpOp, i32);
+
+/// Denies the kernel's keyrings, which hold credentials; vsock, which no network namespace closes; and io_uring, which
+/// opens sockets without `socket`.
+pub(super) fn deny_side_channels() -> io::Result<()> {
     let calls = [libc::SYS_io_uring_setup, libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key];
-    deny(&calls, &[], libc::ENOSYS).map_err(failed)
+    let vsock = (libc::SYS_socket, Some((0, SeccompCmpOp::Eq, libc::AF_VSOCK)));
+    deny(calls.map(|call| (call, None)).into_iter().chain([vsock]), libc::ENOSYS)
 }
 
-/// Denies new sockets of the kinds that are not allowed. `socketpair` always works.
+/// Denies new sockets of the kinds that are not allowed, where nothing can mediate them. `socketpair` always works.
 pub(super) fn deny_sockets(allow_network: bool, allow_unix: bool) -> io::Result<()> {
     let comparison = match (allow_network, allow_unix) {
         (true, true) => return Ok(()),
@@ -23,22 +29,29 @@ pub(super) fn deny_sockets(allow_network: bool, allow_unix: bool) -> io::Result<
         (false, true) => Some(SeccompCmpOp::Ne),
         (false, false) => None,
     };
-    let family = comparison.map(|comparison| {
-        SeccompRule::new(vec![SeccompCondition::new(0, SeccompCmpArgLen::Dword, comparison, libc::AF_UNIX as u64)?])
-    });
-    let family = family.transpose().map_err(|error| failed(error.into()))?;
-    deny(&[libc::SYS_socket], family.as_slice(), libc::EACCES).map_err(failed)
+    deny([(libc::SYS_socket, comparison.map(|comparison| (0, comparison, libc::AF_UNIX)))], libc::EACCES)
 }
 
-/// Fails each call with `errno` when one of the rules matches, or always if there are none.
-fn deny(calls: &[i64], rules: &[SeccompRule], errno: i32) -> seccompiler::Result<()> {
-    let aliases = calls.iter().filter(|_| cfg!(target_arch = "x86_64")).map(|call| call | X32);
-    let rules: BTreeMap<_, _> = calls.iter().copied().chain(aliases).map(|call| (call, rules.to_vec())).collect();
-    let denial = SeccompAction::Errno(errno.unsigned_abs());
-    let filter = SeccompFilter::new(rules, SeccompAction::Allow, denial, env::consts::ARCH.try_into()?)?;
-    seccompiler::apply_filter(&BpfProgram::try_from(filter)?)
+fn deny(calls: impl IntoIterator<Item = Call>, errno: i32) -> io::Result<()> {
+    seccompiler::apply_filter(&compile(calls, SeccompAction::Errno(errno.unsigned_abs()))?).map_err(failed)
 }
 
-fn failed(error: seccompiler::Error) -> io::Error {
+/// A program of another architecture is killed, as it would evade the filter.
+pub(super) fn compile(calls: impl IntoIterator<Item = Call>, action: SeccompAction) -> io::Result<BpfProgram> {
+    let mut rules = BTreeMap::<_, Vec<_>>::new();
+    for (call, test) in calls {
+        let rule = test.map(|(index, comparison, value)| {
+            SeccompRule::new(vec![SeccompCondition::new(index, SeccompCmpArgLen::Dword, comparison, value as u64)?])
+        });
+        let rule = rule.transpose().map_err(failed)?;
+        for number in [call].into_iter().chain(cfg!(target_arch = "x86_64").then_some(call | X32)) {
+            rules.entry(number).or_default().extend(rule.clone());
+        }
+    }
+    let architecture = env::consts::ARCH.try_into().map_err(failed)?;
+    SeccompFilter::new(rules, SeccompAction::Allow, action, architecture).and_then(BpfProgram::try_from).map_err(failed)
+}
+
+fn failed(error: impl std::fmt::Display) -> io::Error {
     io::Error::other(format!("applying seccomp: {error}"))
 }

@@ -84,6 +84,12 @@ impl Lab {
         Self::beneath(parent, self.fallback)
     }
 
+    /// A new lab, on a kernel whose Landlock can't guard Unix sockets.
+    pub fn with_older_landlock(&self) -> Self {
+        let lab = Self::new(self.fallback);
+        Self { sandbox: lab.sandbox.with_landlock_up_to(6), ..lab }
+    }
+
     fn beneath(parent: &str, fallback: bool) -> Self {
         let scratch = tempfile::tempdir_in(parent).unwrap();
         let home = scratch.path().canonicalize().unwrap();

@@ -9,6 +9,8 @@ mod builds;
 mod files;
 mod git;
 mod harness;
+mod limits;
 mod network;
 mod spawning;
+mod terminals;
 mod termination;
