@@ -274,6 +274,11 @@
         # The row checks that additionalRoots exist, wherever their links lead.
         fs: [{path: /, access: read}]
       limits: *roomy
+    - id: git-guard
+      name: "@deepseek-ai/dsh-git-guard"
+      grants:
+        confine: true
+        listen: [tools/execute, agent/turn-stopping, agent/status, agent/disposed]
     - id: permission
       name: "@deepseek-ai/dsh-permission-presets"
       settings: permission

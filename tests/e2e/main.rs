@@ -23,6 +23,7 @@ mod environment;
 mod events;
 mod fibers;
 mod files;
+mod git;
 mod goals;
 mod hooks;
 mod http;

@@ -95,7 +95,7 @@ pub(crate) async fn run(
         }
     };
     if !within_grace(&mut signals, tree.shutdown()).await {
-        machine.sandbox.shutdown().await;
+        tree.end_processes().await;
     }
     report.fields = std::mem::take(&mut machine.app.report.lock());
     // The process is about to end, which frees the compiled code sooner than unmapping it piece by piece.

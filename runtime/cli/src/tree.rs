@@ -198,7 +198,15 @@ impl Tree {
     /// Unloads every row, and ends every process that the run started.
     pub async fn shutdown(&self) {
         self.kernel.shutdown().await;
+        self.end_processes().await;
+    }
+
+    /// Ends every process that the run started. What they left in a repository is reported here, since no row can.
+    pub async fn end_processes(&self) {
         self.machine.sandbox.shutdown().await;
+        for change in self.machine.sandbox.collect_taken_back(None) {
+            tracing::warn!("the sandbox took back {change}, because git could run a program by it");
+        }
     }
 }
 

@@ -20,6 +20,7 @@ mod machine;
 mod operator;
 mod process;
 mod remote;
+mod repositories;
 mod rows;
 mod server;
 pub mod stdio;
@@ -58,6 +59,7 @@ const CAPABILITIES: &[Capability] = &[
     Capability { interface: "dsh:host/env", grant: Some(("env", "[NAME]")), link: env::link },
     Capability { interface: "dsh:host/process", grant: Some(("process", "[{program: NAME}]")), link: process::link },
     Capability { interface: "dsh:host/temp", grant: Some(("confine", "true")), link: temp::link },
+    Capability { interface: "dsh:host/repositories", grant: Some(("confine", "true")), link: repositories::link },
     Capability { interface: "dsh:host/http", grant: Some(("http", "[{origin: \"https://HOST\"}]")), link: http::link },
     Capability {
         interface: "dsh:host/files",

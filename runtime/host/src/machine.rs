@@ -38,6 +38,7 @@ impl Machine {
             read_only: Vec::new(),
         };
         let sandbox = Sandbox::new(protected, environment.user_home().map(Into::into));
+        sandbox.store_git_records_in(&environment.home().join("git"));
         let network = Network::new(environment.trusted().clone());
         let secret_names = Mutex::new(credentials.stored_names().iter().cloned().collect());
         Self {

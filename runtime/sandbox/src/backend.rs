@@ -45,7 +45,7 @@ impl Backend {
             Self::Namespaces if abi >= landlock_abi::REFER => return Enforcement::Full,
             Self::Namespaces => vec!["Without Landlock 2, commands can inspect each other and write to named pipes"],
             Self::Landlock => vec![
-                "Without namespaces, git hooks, git config and loaded patches inside a root are writable by commands",
+                "Without namespaces, loaded patches inside a root are writable by commands",
                 "names in hidden folders and the list of processes are visible",
                 "file modes and times can be changed anywhere",
             ],

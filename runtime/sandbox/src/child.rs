@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
 use crate::fork_server::{ForkServer, HELPER_TIMEOUT};
+use crate::git::Lease;
 use crate::streams::Streams;
 use crate::wire::{self, Failure, Launch, Started, WHOLE_TREE};
 use crate::{Enforcement, Error, Output, Stdin};
@@ -45,15 +46,21 @@ impl Child {
         launch: Launch,
         stdin: Stdin,
         enforcement: Enforcement,
+        mut lease: Lease,
     ) -> Result<Self, Error> {
         let (mut child, mut replies, exit) = Self::connect(server, stdin, enforcement).map_err(Error::broken)?;
         let started = async {
             child.monitor.write_all(&wire::encode(&launch)?).await?;
             wire::receive_async::<Started>(&mut replies).await
         };
-        match started.await.map_err(|_| Error::broken("its helper process ended before the command started"))? {
+        lease.set_may_have_processes(true);
+        let started =
+            started.await.map_err(|_| Error::broken("its helper process ended before the command started"))?;
+        lease.set_may_have_processes(started.is_ok());
+        match started {
             Ok(()) => {
-                tokio::spawn(watch_exit(replies, exit));
+                lease.started(server.supervisor_id());
+                tokio::spawn(watch_exit(replies, exit, lease));
                 Ok(child)
             }
             Err(Failure::Program { errno }) => Err(Error::Program {
@@ -126,13 +133,9 @@ impl Child {
     }
 }
 
-async fn watch_exit(mut replies: OwnedReadHalf, exit: watch::Sender<Option<Exit>>) {
-    let until_hang_up = async {
-        exit.send_replace(wire::receive_async(&mut replies).await.ok());
-        replies.read_u8().await
-    };
-    tokio::select! {
-        _ = until_hang_up => {}
-        () = exit.closed() => {}
-    }
+async fn watch_exit(mut replies: OwnedReadHalf, exit: watch::Sender<Option<Exit>>, mut lease: Lease) {
+    let status = wire::receive_async(&mut replies).await.ok();
+    lease.exited().await;
+    exit.send_replace(status);
+    lease.set_may_have_processes(wire::receive_async::<()>(&mut replies).await.is_err());
 }

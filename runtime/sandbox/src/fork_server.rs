@@ -55,6 +55,10 @@ impl ForkServer {
         Ok(server)
     }
 
+    pub fn supervisor_id(&self) -> i32 {
+        self.supervisor.lock().id().cast_signed()
+    }
+
     pub fn is_alive(&self) -> bool {
         matches!(self.supervisor.lock().try_wait(), Ok(None))
     }

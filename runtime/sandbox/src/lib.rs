@@ -20,6 +20,7 @@ mod confinement;
 mod error;
 mod file_limit;
 mod fork_server;
+mod git;
 mod helper;
 #[cfg(target_os = "linux")]
 mod linux;
@@ -39,6 +40,7 @@ pub use command::{Command, Stdin};
 pub use confinement::{Confinement, Limits, Mode, Protected};
 pub use error::Error;
 pub use file_limit::raise_open_file_limit;
+pub use git::TakenBack;
 pub use output::Output;
 pub use paths::{Action, Denial, Reason, Rules};
 pub use rustix::process::Signal;

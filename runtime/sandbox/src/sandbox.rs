@@ -13,10 +13,11 @@ use tokio::net::TcpSocket;
 use crate::backend::Probe;
 use crate::caches::{self, Env};
 use crate::fork_server::ForkServer;
+use crate::git::{Guard, Lease, Scope};
 use crate::paths::{Layout, LayoutBuilder};
 use crate::temp::TempFolders;
 use crate::wire::{Launch, Plan};
-use crate::{Backend, Child, Command, Confinement, Enforcement, Error, Mode, Protected, Report, Rules};
+use crate::{Backend, Child, Command, Confinement, Enforcement, Error, Mode, Protected, Report, Rules, TakenBack};
 
 /// A run has one sandbox. It probes and starts nothing until it is used. Dropping it is a blocking
 /// [`Sandbox::shutdown`].
@@ -38,7 +39,6 @@ pub struct Baseline {
     pub strictest: Arc<Rules>,
 }
 
-#[derive(Default)]
 struct State {
     /// This is `None` after shutdown. It stays locked while a fork server starts, so that a shutdown cannot miss one.
     servers: Mutex<Option<HashMap<ServerKey, Arc<ForkServer>>>>,
@@ -46,6 +46,7 @@ struct State {
     temps: Mutex<Option<TempFolders>>,
     /// Roots in which commands could write everything, read-only files included.
     exposed: Mutex<BTreeSet<PathBuf>>,
+    git: Arc<Guard>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -62,6 +63,7 @@ impl Sandbox {
             servers: Mutex::new(Some(HashMap::new())),
             temps: Mutex::new(Some(TempFolders::default())),
             exposed: Mutex::default(),
+            git: Arc::new(Guard::new(home.clone())),
         };
         let layout_builder = LayoutBuilder::new(protected, home);
         let sandbox = Self {
@@ -177,7 +179,48 @@ impl Sandbox {
             self.state.exposed.lock().extend(confinement.roots.iter().filter_map(|root| root.canonicalize().ok()));
         }
         let stdin = command.stdin;
-        Child::start(&server, self.prepare(command, confinement).await, stdin, enforcement).await
+        let launch = self.prepare(command, confinement).await;
+        let is_exact = || !matches!(self.report().backend, Some((Backend::Landlock, _)));
+        let lease = match self.begin_lease(confinement, || Scope::new(confinement, &launch.plan.zones, is_exact())) {
+            Some(begin) => run_blocking(begin).await.ok_or(Error::ShutDown)?,
+            None => Lease::default(),
+        };
+        Child::start(&server, launch, stdin, enforcement, lease).await
+    }
+
+    /// Runs `write`, by which this process changes files under a confinement, and then checks the repositories as after
+    /// a command. This blocks.
+    pub fn guarding_repositories<T>(&self, confinement: &Confinement, write: impl FnOnce() -> T) -> T {
+        let scope = || Scope::new(confinement, &self.layout(confinement).zones, true);
+        let lease = self.begin_lease(confinement, scope).map(|begin| begin()).unwrap_or_default();
+        let result = write();
+        lease.end();
+        result
+    }
+
+    /// Names a hidden folder for what the guard on repositories stores. Without one, a file that is taken back is kept
+    /// beside the original, and neither another run nor a later one knows of this run's commands.
+    pub fn store_git_records_in(&self, folder: &Path) {
+        self.state.git.store_in(folder);
+    }
+
+    /// Checks the repositories of the confinements whose first root is `workspace`, even while their commands run.
+    pub async fn check_repositories(&self, workspace: &Path) {
+        if self.state.git.has_commands() {
+            let (git, workspace) = (self.state.git.clone(), workspace.to_owned());
+            run_blocking(move || git.check_workspace(&workspace)).await;
+        }
+    }
+
+    /// Checks the repositories in which a run was killed.
+    pub async fn recover_repositories(&self) -> Vec<TakenBack> {
+        let git = self.state.git.clone();
+        run_blocking(move || git.recover()).await.unwrap_or_default()
+    }
+
+    /// Returns what was taken back in a workspace, or else in any, since the last call.
+    pub fn collect_taken_back(&self, workspace: Option<&Path>) -> Vec<TakenBack> {
+        self.state.git.collect(workspace)
     }
 
     /// Kills every process that this sandbox started, detached ones too, and removes the temp folders. All are gone
@@ -249,6 +292,26 @@ impl Sandbox {
         Launch { argv: command.argv, cwd, env: env.into_iter().collect(), plan }
     }
 
+    /// Returns the blocking work that begins a lease, if one is needed.
+    fn begin_lease(
+        &self,
+        confinement: &Confinement,
+        scope: impl FnOnce() -> Scope,
+    ) -> Option<Box<dyn FnOnce() -> Lease + Send>> {
+        let git = self.state.git.clone();
+        match confinement.mode {
+            Mode::WorkspaceWrite => {
+                let scope = scope();
+                Some(Box::new(move || git.begin(scope)))
+            }
+            Mode::DangerFullAccess if git.has_commands() => {
+                let roots = confinement.roots.clone();
+                Some(Box::new(move || git.begin_unconfined(&roots)))
+            }
+            Mode::DangerFullAccess | Mode::ReadOnly => None,
+        }
+    }
+
     fn layout(&self, confinement: &Confinement) -> Layout {
         self.layout_builder.build(confinement, self.state.temp_parent())
     }
@@ -301,6 +364,7 @@ impl State {
         }
         let released = servers.iter_mut().flat_map(|all| all.extract_if(|key, _| key.temp.as_deref() == Some(temp)));
         stop_all(released.map(|(_, server)| server).collect());
+        self.git.close(Some(temp));
         self.temps.lock().iter_mut().for_each(|temps| temps.clean(temp));
     }
 
@@ -321,6 +385,7 @@ impl State {
     fn close(&self) {
         let mut servers = self.servers.lock();
         stop_all(servers.take().into_iter().flat_map(HashMap::into_values).collect());
+        self.git.close(None);
         let temps = self.temps.lock().take();
         temps.into_iter().for_each(TempFolders::clean_all);
     }

@@ -19,9 +19,10 @@ find . -name .git -prune ! -path ./.git -exec sh -c "$FUNCTIONS"'
     if [ ! -e "$0/tree" ] || ! snap check-ignore --quiet -- "${git%/.git}"; then (cd "${git%/.git}" && add_files); fi
   done' "$0" {} +
 "#;
-/// A shared clone, unlike a worktree, writes nothing to its source.
+/// A shared clone, unlike a worktree, writes nothing to its source. The empty `.git` keeps the sandbox from opening a
+/// repository that the output folder lies in.
 const PREPARE: &str = r#"[ ! -e "$0" ] || { chmod -R u+w "$0"; rm -rf "$0"; }
-mkdir -p "$0/workspace" "$0/base/objects" "$0/base/refs"
+mkdir -p "$0/workspace" "$0/.git" "$0/base/objects" "$0/base/refs"
 echo 'ref: refs/heads/base' >"$0/base/HEAD"
 if [ -n "$2" ]; then
   commit=$(git -C "$1" rev-parse --verify --end-of-options "$2^{commit}")

@@ -20,11 +20,12 @@ mod tree;
 mod walk;
 mod write;
 
+use crate::machine::for_sandbox;
 use crate::view::{HostResult, with_resource};
 use crate::{HasView, View, view};
 use bindings::dsh::host::files::{self, Host, HostWithStore};
 use checker::{LastLink, PathChecker};
-use dsh_kernel::{Context, Error, State};
+use dsh_kernel::{Authority, Context, Error, State};
 use errors::WithPath;
 use file_types::{FileInfo, FileKind, FilePart, Precondition};
 use file_types::{MatchedFile, MatchedLine, SearchQuery, SearchResult, WalkQuery, WalkResult};
@@ -161,7 +162,12 @@ impl<T> HostWithStore<T> for HasView {
         }
         // A write that has begun is never cancelled, so that the result always matches the state of the file.
         let write = move || write::write(&checker.check(&path, Access::Write, LastLink::Follow)?, &bytes, &expect);
-        Ok(run_blocking(write).await)
+        let Authority::Confined(confinement) = cx.authority() else { return Ok(run_blocking(write).await) };
+        let (machine, confinement) =
+            (accessor.with(|mut access| access.get().machine().clone()), for_sandbox(confinement));
+        // The first check of a large tree takes a while, which is not the plugin's fault.
+        let _waiting = cx.waiting();
+        Ok(run_blocking(move || machine.sandbox.guarding_repositories(&confinement, write)).await)
     }
 
     async fn list_dir(accessor: &Accessor<T, Self>, cx: Resource<Context>, path: String) -> HostResult<Vec<DirEntry>> {

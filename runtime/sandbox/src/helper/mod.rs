@@ -12,6 +12,7 @@ mod supervisor;
 pub(crate) mod tree;
 
 use crate::wire::HELPER_VARIABLE;
+pub(crate) use tree::command_ids;
 
 /// Runs before `main` in every binary that links this crate. Test binaries cannot add a call to their `main`, so
 /// without this they would run their tests again in place of the helper.

@@ -124,6 +124,8 @@ impl Call {
         while cfg!(not(target_os = "linux")) && !tree::descendants().is_empty() {
             thread::sleep(Duration::from_millis(500));
         }
+        // A hang-up alone could also mean that a descendant has killed this process.
+        let _ = wire::send(&self.socket, &());
     }
 
     fn relay_signals(&self) {

@@ -49,6 +49,14 @@ pub(super) fn kill_and_reap_all() {
     }
 }
 
+/// The processes beneath a supervisor, except for its fork server and the monitors.
+pub(crate) fn command_ids(supervisor: i32) -> Vec<i32> {
+    let all = descendants_of(supervisor, all_processes());
+    let is_fork_server = |id| all.iter().any(|process| process.id == id && process.parent == supervisor);
+    let is_helper = |process: &Process| process.parent == supervisor || is_fork_server(process.parent);
+    all.iter().filter(|process| !is_helper(process)).map(|process| process.id).collect()
+}
+
 /// Returns the descendants of `root`, parents before their children. A session holds only descendants of its leader, so
 /// matching on the session finds orphans on systems where they cannot be adopted.
 fn descendants_of(root: i32, mut others: Vec<Process>) -> Vec<Process> {

@@ -35,7 +35,7 @@ pub enum Reason {
     HostRuntime,
     /// A process's folder in `/proc`, or kernel memory.
     ProcessState,
-    /// Hooks, config or the `.git` pointer of a root's repository.
+    /// The hooks or the `.git` pointer of a root's repository.
     Git,
 }
 
@@ -67,7 +67,7 @@ impl fmt::Display for Reason {
             Self::Credentials => "credential stores are hidden",
             Self::HostRuntime => "the host's runtime files, temp files and devices are hidden",
             Self::ProcessState => "the state of running processes is hidden",
-            Self::Git => "the repository's hooks, config and .git pointer are read-only",
+            Self::Git => "the repository's hooks and .git pointer are read-only",
         })
     }
 }

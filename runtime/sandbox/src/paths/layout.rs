@@ -73,7 +73,9 @@ impl LayoutBuilder {
             let writes = confinement.mode == Mode::WorkspaceWrite;
             let unwritable = if writes { Reason::OutsideRoots } else { Reason::ReadOnlyMode };
             let open = if writes { PathRule::Open } else { PathRule::Reveal(unwritable) };
-            for root in &granted.roots {
+            let enclosing = granted.roots.first().and_then(|root| self.enclosing_work_tree(root));
+            path_rules.extend(enclosing.map(|top| (top.into(), PathRule::Reveal(unwritable))));
+            for root in granted.roots.iter().map(PathBuf::as_path).chain(enclosing) {
                 let repository = git::inspect(root, |path| granted.contains(path));
                 let read_only = repository.read_only.iter().filter(|_| writes).filter_map(|path| resolve(path));
                 guarded.extend(read_only.map(|path| (path, PathRule::ReadOnly(Reason::Git))));
@@ -104,6 +106,18 @@ impl LayoutBuilder {
         let pins = parents.flat_map(Path::ancestors).filter(|step| replaceable(step)).map(Into::into).collect();
         required.retain(|path| replaceable(path));
         Layout { zones, temp: granted.temp, pins, required }
+    }
+
+    /// The top of the work tree that the workspace is a subfolder of. A repository of the whole home holds the user's
+    /// dotfiles, and one in a hidden folder holds that folder's secrets.
+    fn enclosing_work_tree<'a>(&self, workspace: &'a Path) -> Option<&'a Path> {
+        let top = git::enclosing_work_tree(workspace, &env::var_os("GIT_CEILING_DIRECTORIES").unwrap_or_default())?;
+        let holds_home = self.home.as_deref().and_then(resolve).is_some_and(|home| home.real.starts_with(top));
+        let is_hidden = self.secrets().iter().any(|(path, reason)| match reason {
+            Reason::HostRuntime => path.real.starts_with(top),
+            _ => top.starts_with(&path.real),
+        });
+        (!holds_home && !is_hidden).then_some(top)
     }
 
     fn secrets(&self) -> &[(Resolved, Reason)] {

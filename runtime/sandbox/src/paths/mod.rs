@@ -13,6 +13,7 @@ mod zones;
 
 pub use denial::{Action, Denial, Reason};
 pub(crate) use layout::{Layout, LayoutBuilder};
+pub(crate) use resolve::{resolve, resolve_with};
 pub use rules::Rules;
 #[cfg(test)]
 pub(crate) use zones::PathRule;

@@ -8,19 +8,19 @@ use std::path::{Path, PathBuf};
 const MAX_LINKS: usize = 40;
 
 #[derive(Clone, Debug)]
-pub(super) struct Resolved {
+pub(crate) struct Resolved {
     pub real: PathBuf,
     /// The real location of each symlink on the way.
     pub links: Vec<PathBuf>,
 }
 
 /// Resolves a path against the host's file system. Returns `None` for a relative path or a symlink loop.
-pub(super) fn resolve(path: &Path) -> Option<Resolved> {
+pub(crate) fn resolve(path: &Path) -> Option<Resolved> {
     resolve_with(path, |step| step.read_link().ok()).ok()
 }
 
 /// Resolves an absolute path, asking `link_at` for the target of each step that may be a symlink.
-pub(super) fn resolve_with(path: &Path, link_at: impl Fn(&Path) -> Option<PathBuf>) -> io::Result<Resolved> {
+pub(crate) fn resolve_with(path: &Path, mut link_at: impl FnMut(&Path) -> Option<PathBuf>) -> io::Result<Resolved> {
     if !path.is_absolute() {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, "the path is not absolute"));
     }

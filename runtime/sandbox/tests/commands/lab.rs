@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs, process};
 
-use dsh_sandbox::{Backend, Child, Command, Confinement, Exit, Mode, Protected, Sandbox};
+use dsh_sandbox::{Backend, Child, Command, Confinement, Exit, Mode, Protected, Sandbox, TakenBack};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
@@ -100,6 +100,7 @@ impl Lab {
         };
         let sandbox = Sandbox::new(protected, Some(home.clone()));
         let sandbox = if fallback { sandbox.without_namespaces() } else { sandbox };
+        sandbox.store_git_records_in(&home.join("harness/git"));
         let temp = Some(sandbox.new_temp().unwrap());
         let confinement =
             Confinement { mode: Mode::WorkspaceWrite, roots: vec![home.join("ws")], temp, ..Confinement::default() };
@@ -181,6 +182,12 @@ impl Lab {
         let command = self.command(&format!("set -e; {script}"));
         let run = finish(self.sandbox.spawn(command, &unconfined).await.unwrap()).await;
         assert_eq!(run.exit, Exit::Code(0), "{script}: {run:?}");
+    }
+
+    /// Checks the repositories, and returns what was taken back since the last call.
+    pub async fn taken_back(&self) -> Vec<TakenBack> {
+        self.sandbox.check_repositories(&self.confinement.roots[0]).await;
+        self.sandbox.collect_taken_back(None)
     }
 
     /// A script that sleeps for ever under a name that no other test uses.

@@ -8,6 +8,7 @@ mod lab;
 mod builds;
 mod files;
 mod git;
+mod git_guard;
 mod harness;
 mod limits;
 mod network;

@@ -1,0 +1,96 @@
+//! The time during which one command can write.
+
+use std::mem;
+use std::sync::Arc;
+
+use super::Guard;
+use super::watch::Watch;
+
+/// Dropping a lease ends it without waiting for the check, unless the command may have processes. Nothing would tell
+/// when those end, so its scope then counts as having commands until it is closed.
+#[derive(Default)]
+pub(crate) struct Lease {
+    held: Option<(Arc<Guard>, Kind)>,
+    may_have_processes: bool,
+}
+
+enum Kind {
+    Confined {
+        watch: Arc<Watch>,
+        stage: Stage,
+    },
+    /// The scopes that had commands, each with its count of checks at the start.
+    Unconfined(Vec<(u64, Arc<Watch>)>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Starting,
+    Running,
+    Exited,
+}
+
+impl Lease {
+    pub(super) fn confined(guard: Arc<Guard>, watch: Arc<Watch>) -> Self {
+        Self { held: Some((guard, Kind::Confined { watch, stage: Stage::Starting })), may_have_processes: false }
+    }
+
+    pub(super) fn unconfined(guard: Arc<Guard>, watches: Vec<(u64, Arc<Watch>)>) -> Self {
+        Self { held: (!watches.is_empty()).then_some((guard, Kind::Unconfined(watches))), may_have_processes: false }
+    }
+
+    pub fn set_may_have_processes(&mut self, may_have_processes: bool) {
+        self.may_have_processes = may_have_processes;
+    }
+
+    /// The program runs, as a descendant of `supervisor`.
+    pub fn started(&mut self, supervisor: i32) {
+        self.advance(Stage::Running, Some(supervisor));
+    }
+
+    /// The program has exited. An unconfined one's changes are accepted by the time that this returns, so that the next
+    /// check leaves them alone.
+    pub async fn exited(&mut self) {
+        self.advance(Stage::Exited, None);
+        if matches!(self.held, Some((_, Kind::Unconfined(_)))) {
+            let lease = mem::take(self);
+            let _ = tokio::task::spawn_blocking(move || lease.end()).await;
+        }
+    }
+
+    /// Ends the lease, and blocks for the check.
+    pub fn end(mut self) {
+        self.advance(Stage::Exited, None);
+        self.held.take().into_iter().for_each(end);
+    }
+
+    fn advance(&mut self, to: Stage, supervisor: Option<i32>) {
+        let Some((_, Kind::Confined { watch, stage })) = &mut self.held else { return };
+        let from = mem::replace(stage, to);
+        if from == Stage::Starting {
+            watch.started(supervisor);
+        }
+        if from != Stage::Exited && to == Stage::Exited {
+            watch.exited();
+        }
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.advance(Stage::Exited, None);
+        match (self.held.take(), tokio::runtime::Handle::try_current()) {
+            (Some((_, Kind::Confined { watch, .. })), _) if self.may_have_processes => watch.lose_track(),
+            (Some(held), Ok(runtime)) => _ = runtime.spawn_blocking(move || end(held)),
+            // Without a runtime the run is over, and closing the sandbox makes the check.
+            _ => {}
+        }
+    }
+}
+
+fn end((guard, kind): (Arc<Guard>, Kind)) {
+    match kind {
+        Kind::Confined { watch, .. } => guard.end(watch),
+        Kind::Unconfined(watches) => guard.end_unconfined(watches),
+    }
+}
