@@ -24,14 +24,16 @@
         queuedCalls: 65536
         logKb: 1024
         hostMemoryMb: 4096
+    # The converter for the logs of deepseek-harness is a child of this row, mounted for each such log.
     - id: session-persistence-jsonl
       name: "@deepseek-ai/dsh-session-persistence-jsonl"
       restart: never
       config:
         root: !!js dshHomePath('sessions')
       grants:
-        call: [session/log]
-        provide: [session/persistence, session/archive, session/custody]
+        mount: true
+        call: [session/importer, session/log]
+        provide: [session/persistence, session/archive, session/custody, session/importer]
         listen: [session/created, session/flush]
         storage: [!!js config.root]
       limits: *roomy
@@ -74,7 +76,7 @@
       grants:
         call: [session/store, session/log, session/archive, session/custody]
         provide: [agent/agents, agent/drivers, agent/revival]
-        dispatch: [agent/created, agent/session-start, agent/disposed, agent/status, agent/inbox]
+        dispatch: [agent/created, agent/session-start, agent/disposed, agent/status, agent/inbox, agent/incoming]
       limits: *roomy
     - id: agent-loop
       name: "@deepseek-ai/dsh-agent-loop"
@@ -82,7 +84,7 @@
       restart: never
       grants:
         call: [agent/agents, agent/drivers, llm, session/store, session/log, system-prompt, tools/executor]
-        dispatch: [agent/pre-step, agent/request, agent/request-error, agent/turn-stopping, agent/error]
+        dispatch: [agent/pre-step, agent/incoming, agent/request, agent/request-error, agent/turn-stopping, agent/error]
       limits: *roomy
     - id: agent-default-model
       name: "@deepseek-ai/dsh-agent-default-model"
@@ -101,7 +103,8 @@
       grants:
         call: [approval]
         provide: [tools/registry, tools/scoping, tools/catalog, tools/presentation, tools/executor]
-        dispatch: [tools/pre-execute, tools/guard, tools/execute, tools/post-execute, tools/result, tools/change]
+        dispatch:
+          [tools/pre-execute, tools/rewrite, tools/guard, tools/execute, tools/post-execute, tools/result, tools/change]
       limits: *roomy
     - id: commands
       name: "@deepseek-ai/dsh-commands"
@@ -263,6 +266,7 @@
       limits: *roomy
     - id: sandbox-policy
       name: "@deepseek-ai/dsh-sandbox-policy"
+      settings: sandbox
       config:
         mode: !!js process.env.DSH_PERMISSION_MODE || 'workspace-write'
         workspaceRoot: !!js process.cwd()
@@ -270,7 +274,7 @@
         confine: true
         call: [approval, sandbox/allowances, session/log, session/persistence, skill/folders, spill]
         provide: [sandbox/policy]
-        listen: [tools/execute, agent/disposed]
+        listen: [tools/execute, agent/incoming, agent/disposed]
         # The row checks that additionalRoots exist, wherever their links lead.
         fs: [{path: /, access: read}]
       limits: *roomy
@@ -306,6 +310,24 @@
       grants:
         call: [agent/agents, questions, session/store, session/log]
         provide: [plan/mode]
+      limits: *roomy
+
+    # The store is a child of this row, mounted for the first call that can write. The row comes before timeout-policy,
+    # so that recording the workspace takes none of a tool's time.
+    - id: undo
+      name: "@deepseek-ai/dsh-undo"
+      settings: undo
+      config:
+        root: !!js dshHomePath('undo', 'v1')
+      grants:
+        mount: true
+        # The store confines itself to the workspace that it records or restores.
+        confine: true
+        fs: [{path: /, access: write}]
+        storage: [!!js config.root]
+        call: [fs, session/archive, session/custody, session/log, session/store, undo/store]
+        provide: [undo, undo/store]
+        listen: [tools/execute, session/appending, session/disposed]
       limits: *roomy
 
     - id: timeout-policy
@@ -631,9 +653,10 @@
       name: "@deepseek-ai/dsh-hooks-claude-code"
       disabled: true
       grants: &hookGrants
-        call: [agent/agents, sandbox/policy, session/log, session/persistence, session/store, shell]
+        call: [agent/agents, sandbox/policy, session/log, session/persistence, session/store, shell, spill/removal]
         listen:
-          [agent/pre-step, agent/turn-stopping, agent/disposed, approval/request, tools/pre-execute, tools/post-execute]
+          [agent/pre-step, agent/turn-stopping, agent/disposed, approval/request, tools/pre-execute, tools/rewrite,
+           tools/post-execute]
         fs: [{path: !!js config.configPath, access: read}]
       limits: *roomy
     - id: hooks-codex

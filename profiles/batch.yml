@@ -9,6 +9,8 @@
 - {id: session-title-llm, disabled: true}
 - {id: hmr, disabled: true}
 - {id: settings, disabled: true}
+# A task works in a copy of its workspace, and its result has the diff.
+- {id: undo, disabled: true}
 - {id: user-questions, config: {tool: false}}
 
 - insert:

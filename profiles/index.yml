@@ -27,7 +27,7 @@ profiles:
           - --profile headless "fix the failing test"
           - --profile headless --base-url http://127.0.0.1:8080/v1 --model local "explain main.rs"
       - name: sessions
-        usage: list|show|search|export|verify|replay|rm ...
+        usage: list|show|search|export|diff|undo|redo|verify|replay|rm ...
         layer: {file: sessions.yml, only: sessions-cli, app: {plugin: sessions-cli, name: sessions}}
       - name: sessions replay
         layer: {file: sessions-replay.yml}

@@ -3,6 +3,7 @@
 - {id: headless-terminal, disabled: true}
 - {id: headless-runner, disabled: true}
 - {id: llm-command-line, disabled: true}
+- {id: undo, disabled: true}
 - {id: approval, config: {policy: ask}}
 - {id: sandbox-policy, inject: [], config: {mode: workspace-write}}
 

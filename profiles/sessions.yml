@@ -9,5 +9,5 @@
         # The row removes the temp folder of a session.
         confine: true
         env: [NO_COLOR, TERM]
-        call: [attachments/removal, session/archive, session/custody, spill/removal]
+        call: [attachments/removal, session/archive, session/custody, spill/removal, undo]
       limits: {memoryMb: 4096, busyMs: 60000, callTimeoutMs: 0, messageMb: 1280, hostMemoryMb: 4096}

@@ -13,3 +13,6 @@
 
 - id: agent-default-model
   config: {provider: replay, model: demo}
+
+# The demo works in a copy of its project.
+- {id: undo, disabled: true}

@@ -22,6 +22,7 @@ mod process;
 mod remote;
 mod repositories;
 mod rows;
+mod secrets;
 mod server;
 pub mod stdio;
 mod storage;
@@ -60,11 +61,17 @@ const CAPABILITIES: &[Capability] = &[
     Capability { interface: "dsh:host/process", grant: Some(("process", "[{program: NAME}]")), link: process::link },
     Capability { interface: "dsh:host/temp", grant: Some(("confine", "true")), link: temp::link },
     Capability { interface: "dsh:host/repositories", grant: Some(("confine", "true")), link: repositories::link },
+    Capability { interface: "dsh:host/secrets", grant: Some(("confine", "true")), link: secrets::link },
     Capability { interface: "dsh:host/http", grant: Some(("http", "[{origin: \"https://HOST\"}]")), link: http::link },
     Capability {
         interface: "dsh:host/files",
         grant: Some(("fs", "[{path: /FOLDER, access: read}]")),
         link: files::link,
+    },
+    Capability {
+        interface: "dsh:host/trees",
+        grant: Some(("fs", "[{path: /FOLDER, access: read}]")),
+        link: files::trees::link,
     },
     Capability { interface: "dsh:host/rows", grant: Some(("rows", "[/FOLDER]")), link: rows::link },
     Capability { interface: "dsh:host/server", grant: Some(("serve", "[\"HOST:PORT\"]")), link: server::link },

@@ -139,6 +139,8 @@ packages! {
     title,
     /// The web app's own services.
     ui,
+    /// Taking back what a session did to its workspace.
+    undo,
     /// Searching the web and fetching pages.
     web,
     /// Scripts that direct many subagents.

@@ -1,6 +1,7 @@
 //! `dsh sessions`: runs one action on stored sessions, and exits. `replay` needs a whole agent, and has its own plugin.
 
 mod attachments;
+mod changes;
 mod list;
 mod options;
 mod output;
@@ -47,7 +48,9 @@ impl Plugin for Sessions {
 
     fn describe(manifest: &mut Manifest) {
         manifest.optional(removal::NAME).optional(dsh_sdk::attachments::removal::NAME);
-        manifest.app("sessions", HELP).actions(&["list", "show", "search", "export", "verify", "replay", "rm"]);
+        manifest.optional(dsh_sdk::undo::undo::NAME);
+        let actions = ["list", "show", "search", "export", "diff", "undo", "redo", "verify", "replay", "rm"];
+        manifest.app("sessions", HELP).actions(&actions);
     }
 }
 
@@ -57,6 +60,7 @@ async fn run(cx: &Context, options: &Options) -> Result<bool> {
         Action::List => list::run(cx, options).await.map(|()| true),
         Action::Search => search::run(cx, options).await.map(|()| true),
         Action::Show | Action::Export => print_session(cx, options).await,
+        Action::Diff | Action::Undo | Action::Redo => changes::run(cx, options).await,
         Action::Verify => verify::run(cx, options).await,
         Action::Remove => remove::run(cx, &options.words).await,
     }

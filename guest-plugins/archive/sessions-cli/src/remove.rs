@@ -1,9 +1,9 @@
-//! `dsh sessions rm`: removes a session together with its spill files, its temp folder, its images and
-//! the sessions of its subagents.
+//! `dsh sessions rm`: removes a session together with its spill files, its temp folder, its images, its undo
+//! records and the sessions of its subagents.
 
-use crate::attachments;
 use crate::list::without_prefix;
 use crate::output::{print, print_error};
+use crate::{attachments, changes};
 use dsh_sdk::available;
 use dsh_sdk::host::temp;
 use dsh_sdk::prelude::*;
@@ -59,6 +59,7 @@ async fn resolve_id(cx: &Context, name: &str, listing: &Listing) -> Result<Strin
 async fn remove(cx: &Context, id: &str) -> Result<()> {
     custody::remove(cx, id.into()).await?;
     temp::remove(id.into()).await;
+    changes::forget(cx, id).await?;
     if available(removal::NAME) {
         removal::remove(cx, id.into()).await?;
     }

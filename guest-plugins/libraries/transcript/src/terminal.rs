@@ -74,6 +74,21 @@ impl Style {
         }
     }
 
+    /// Colours a unified diff. The caller must have escaped its control codes.
+    pub fn patch(self, text: &str) -> String {
+        let paint = |line: &str| {
+            let body = line.trim_end_matches(['\r', '\n']);
+            let code = match line.chars().next() {
+                Some(' ') => "",
+                Some('-') => RED,
+                Some('+') => GREEN,
+                _ => CYAN,
+            };
+            self.paint(code, body) + &line[body.len()..]
+        };
+        text.split_inclusive('\n').map(paint).collect()
+    }
+
     pub fn diff(self, margin: &str, lines: &[diff::Line]) -> String {
         let code = |kind| match kind {
             Kind::Heading => CYAN,

@@ -66,7 +66,11 @@ impl PathChecker {
 
     /// Checks the removal or renaming of an entry, which also affects everything beneath it.
     pub fn check_move(&self, path: &str) -> Result<CheckedPath, Error> {
-        let path = self.locate(path, LastLink::Keep)?;
+        self.check_real_move(self.locate(path, LastLink::Keep)?)
+    }
+
+    /// Like `check_move`, for a path that will be opened without following any link.
+    pub fn check_real_move(&self, path: CheckedPath) -> Result<CheckedPath, Error> {
         self.audited(&path, self.policy.decide_move(&path.real))?;
         Ok(path)
     }

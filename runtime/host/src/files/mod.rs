@@ -17,10 +17,12 @@ mod search;
 mod skipped;
 mod staging;
 mod tree;
+pub(crate) mod trees;
 mod walk;
 mod write;
 
 use crate::machine::for_sandbox;
+use crate::secrets::Secrets;
 use crate::view::{HostResult, with_resource};
 use crate::{HasView, View, view};
 use bindings::dsh::host::files::{self, Host, HostWithStore};
@@ -72,6 +74,10 @@ fn begin_call<T>(accessor: &Accessor<T, HasView>, cx: &Resource<Context>) -> Res
         let home = view.machine().environment.user_home();
         Ok((cx, PathChecker::new(view.instance.clone(), "fs", policy).with_home(home)))
     })
+}
+
+fn secrets_of<T>(accessor: &Accessor<T, HasView>, cx: &Context) -> Result<Option<Secrets>, Error> {
+    accessor.with(|mut access| Secrets::of(access.get().machine(), cx.confinement()))
 }
 
 /// Runs a walk or a search, which stops when its context is cancelled or its caller is dropped.
@@ -160,6 +166,17 @@ impl<T> HostWithStore<T> for HasView {
         if cx.cancellation().is_cancelled() {
             return Ok(Err(Error::aborted()));
         }
+        let check = async {
+            let Some(secrets) = secrets_of(accessor, &cx)? else { return Ok(()) };
+            let old = || -> Option<_> {
+                let (file, info) = read::open(&checker.check(&path, Access::Read, LastLink::Follow).ok()?).ok()?;
+                read::Range::new(path.as_ref(), info.size, 0, MAX_READ_BYTES, MAX_READ_BYTES).ok()?.read(&file).ok()
+            };
+            secrets.check_write(&path, &bytes, || old().unwrap_or_default()).await
+        };
+        if let Err(refusal) = check.await {
+            return Ok(Err(refusal));
+        }
         // A write that has begun is never cancelled, so that the result always matches the state of the file.
         let write = move || write::write(&checker.check(&path, Access::Write, LastLink::Follow)?, &bytes, &expect);
         let Authority::Confined(confinement) = cx.authority() else { return Ok(run_blocking(write).await) };
@@ -193,7 +210,14 @@ impl<T> HostWithStore<T> for HasView {
         query: SearchQuery,
     ) -> HostResult<SearchResult> {
         let (root, glob) = (query.root.clone(), query.include.clone());
-        let search = move |tree| search::search(tree, &query);
-        Ok(run_traversal(begin_call(accessor, &cx)?, &root, glob, search).await)
+        let call = begin_call(accessor, &cx)?;
+        let search = async {
+            let secrets = match secrets_of(accessor, &call.0)? {
+                Some(secrets) => Some((secrets.current().await?, secrets)),
+                None => None,
+            };
+            run_traversal(call, &root, glob, move |tree| search::search(tree, &query, secrets)).await
+        };
+        Ok(search.await)
     }
 }

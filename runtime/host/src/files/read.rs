@@ -31,7 +31,7 @@ pub fn info(path: &CheckedPath, metadata: &Metadata) -> FileInfo {
     }
 }
 
-fn kind(kind: FileType) -> FileKind {
+pub fn kind(kind: FileType) -> FileKind {
     match kind {
         _ if kind.is_file() => FileKind::File,
         _ if kind.is_dir() => FileKind::Directory,

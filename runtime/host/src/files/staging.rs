@@ -47,14 +47,28 @@ impl Drop for TempName {
     }
 }
 
-impl StagedFile {
-    pub fn beside(entry: &EntryRef, lock: &FolderLock, mode: u32) -> io::Result<Self> {
+impl TempName {
+    fn beside(entry: &EntryRef, lock: &FolderLock) -> io::Result<Self> {
         let name = match lock.0 {
             Some(_) => TEMP_NAME.into(),
             None => format!(".dsh-{:016x}.tmp", RandomState::new().hash_one(())).into(),
         };
-        let name = TempName(EntryRef { folder: entry.folder.try_clone()?, name });
+        let name = Self(EntryRef { folder: entry.folder.try_clone()?, name });
         _ = entry.folder.remove_file(&name.0.name);
+        Ok(name)
+    }
+}
+
+/// Makes `entry` a symlink in one step. Without `replace`, an existing entry fails with `AlreadyExists`.
+pub fn publish_link(entry: &EntryRef, lock: &FolderLock, target: &[u8], replace: bool) -> io::Result<()> {
+    let name = TempName::beside(entry, lock)?;
+    rustix::fs::symlinkat(target, &entry.folder, if replace { &name.0.name } else { &entry.name })?;
+    if replace { name.0.rename_to(entry, true) } else { Ok(()) }
+}
+
+impl StagedFile {
+    pub fn beside(entry: &EntryRef, lock: &FolderLock, mode: u32) -> io::Result<Self> {
+        let name = TempName::beside(entry, lock)?;
         if let Ok(file) = unnamed::create(&entry.folder, mode) {
             return Ok(Self { file, name, is_named: false });
         }

@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 /// A result stops growing at this size, whatever its query's limit.
 pub const MAX_RESULT_BYTES: usize = 8 << 20;
 
-const VERSION_CONTROL: [&str; 6] = [".git", ".svn", ".hg", ".bzr", ".jj", ".sl"];
+pub const VERSION_CONTROL: [&str; 6] = [".git", ".svn", ".hg", ".bzr", ".jj", ".sl"];
 
 pub struct Tree {
     pub root: CheckedPath,

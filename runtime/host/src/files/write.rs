@@ -106,7 +106,7 @@ fn replace_by_rename(
 
 /// Copies the extended attributes, which include access lists. The system itself sets those that it does not let us
 /// set.
-fn copy_attributes(from: &File, to: &File) {
+pub fn copy_attributes(from: &File, to: &File) {
     let (mut names, mut value) = (vec![0; MAX_ATTRIBUTE_BYTES], vec![0; MAX_ATTRIBUTE_BYTES]);
     let length = flistxattr(from, &mut names[..]).unwrap_or(0);
     for name in names[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
