@@ -37,6 +37,7 @@ listen:
   agent/disposed: [learn when an agent is gone]
   agent/error: [see why turns fail, reads]
   agent/inbox: [read what you send to the agent, reads]
+  agent/incoming: [change or block what the model is told, shell, policy]
   agent/pre-step: [change or block what the model is told, shell, policy]
   agent/session-start: [learn when a session starts]
   agent/status: [learn when an agent is busy]

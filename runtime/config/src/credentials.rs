@@ -91,6 +91,19 @@ impl Credentials {
         edit_grant(files::read_text(&path)?.unwrap_or_default(), &secret_file(&path), key, payload)
     }
 
+    /// Reads every secret in the credentials file, those of its records too. Each comes with a name to show for it.
+    pub fn stored_secrets(env: &Environment) -> Result<Vec<(String, String)>> {
+        let path = Self::path(env);
+        let document = read_private(&path)?;
+        let mut secrets = refs_of(document.clone(), &secret_file(&path))?;
+        if let Some(records) = document.as_map("the file").ok().and_then(|map| field(map, "records")) {
+            for (key, record) in records.as_map("records")? {
+                secrets_in_record(key, &record.to_plain_json()?, &mut secrets);
+            }
+        }
+        Ok(secrets)
+    }
+
     /// Whether an entry may have this name.
     pub fn is_name(name: &str) -> bool {
         is_name(name)
@@ -249,6 +262,21 @@ fn secret<'a>(node: &'a Node, name: &str) -> Result<&'a str> {
         Value::String(text) if !text.is_empty() => Ok(text),
         Value::String(_) | Value::Null => Err(Error::at(&node.at, format!("{name} is empty; fill it or remove it"))),
         _ => Err(node.expected(&format!("the value of {name}"), "a string in quotes")),
+    }
+}
+
+/// A record also has addresses and scopes, so its secrets are told by the names of their fields.
+fn secrets_in_record(record: &str, fields: &Json, secrets: &mut Vec<(String, String)>) {
+    for (name, value) in fields.as_object().into_iter().flatten() {
+        let is_secret = ["key", "token", "secret", "password", "access", "refresh"];
+        let is_secret = is_secret.iter().any(|ending| name.to_lowercase().ends_with(ending));
+        match value {
+            Json::String(text) if is_secret => secrets.push((format!("{record}.{name}"), text.clone())),
+            Json::Object(variables) if name == "env" => {
+                secrets.extend(variables.iter().filter_map(|(name, text)| Some((name.clone(), text.as_str()?.into()))));
+            }
+            inner => secrets_in_record(record, inner, secrets),
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The `.env` format, as Node.js reads it: nothing is expanded, and no line is an error.
 
 /// The assignments in `text`, in order. Lines that assign nothing are skipped.
-pub(crate) fn parse(text: &str) -> Vec<(String, String)> {
+pub fn parse(text: &str) -> Vec<(String, String)> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut rest = text.as_str();
     let mut assignments = Vec::new();

@@ -20,7 +20,7 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
 
 /// Like [`read_text`], for a file that may be meant for another program: bad bytes are replaced, and a pipe, which
 /// could block for ever, is refused.
-pub(crate) fn read_text_lossy(path: &Path) -> Result<Option<String>> {
+pub fn read_text_lossy(path: &Path) -> Result<Option<String>> {
     if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
         return Err(error(path, "this is not a regular file"));
     }

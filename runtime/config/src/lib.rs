@@ -34,10 +34,11 @@ mod yaml;
 
 pub use compose::Composition;
 pub use credentials::{Credential, CredentialSource, Credentials};
+pub use dotenv::parse as parse_dotenv;
 pub use environment::{Environment, Variables};
 pub use error::{Error, Result};
 pub use evaluate::Evaluated;
-pub use files::read_text;
+pub use files::{read_text, read_text_lossy};
 pub use js::{ServiceRead, ServiceValues};
 pub use nearest::nearest;
 pub use patch_file::PatchFile;

@@ -1,4 +1,5 @@
 use crate::http::{AddressScope, Network};
+use crate::secrets::SecretRules;
 use crate::{App, ChangeRequest, ProfileRow};
 use dsh_config::{Credentials, Environment};
 use dsh_kernel::{Confinement, SandboxMode};
@@ -22,6 +23,7 @@ pub struct Machine {
     pub(crate) forwards: crate::process::Forwards,
     /// Names that the credentials file or some grant uses for a secret. No command inherits such a variable.
     pub(crate) secret_names: Mutex<BTreeSet<String>>,
+    pub(crate) secrets: crate::secrets::Workspaces,
 }
 
 impl Machine {
@@ -39,6 +41,7 @@ impl Machine {
         };
         let sandbox = Sandbox::new(protected, environment.user_home().map(Into::into));
         sandbox.store_git_records_in(&environment.home().join("git"));
+        let sandbox = sandbox.with_caches(&environment.home().join("caches"));
         let network = Network::new(environment.trusted().clone());
         let secret_names = Mutex::new(credentials.stored_names().iter().cloned().collect());
         Self {
@@ -50,6 +53,7 @@ impl Machine {
             sandbox,
             app: App::new(arguments),
             secret_names,
+            secrets: Default::default(),
             profile_rows: Mutex::default(),
         }
     }
@@ -76,6 +80,16 @@ pub(crate) fn expand_home(home: Option<&Path>, path: &str) -> PathBuf {
 
 /// A context's confinement in the sandbox's terms.
 pub(crate) fn for_sandbox(confinement: &Confinement) -> dsh_sandbox::Confinement {
+    #[derive(Default, serde::Deserialize)]
+    #[serde(default)]
+    struct Downloads {
+        caches: bool,
+        hosts: Vec<serde::de::IgnoredAny>,
+    }
+    let downloads = confinement.extra.as_deref().and_then(|extra| serde_json::from_str(extra).ok());
+    let Downloads { caches, hosts } = downloads.unwrap_or_default();
+    // Rules that are not understood hide everything.
+    let hidden = SecretRules::of(confinement).map_or(vec!["/".into()], |rules| rules.hidden);
     dsh_sandbox::Confinement {
         mode: match confinement.mode {
             SandboxMode::ReadOnly => Mode::ReadOnly,
@@ -88,5 +102,8 @@ pub(crate) fn for_sandbox(confinement: &Confinement) -> dsh_sandbox::Confinement
         open_ports: Vec::new(),
         limits: Default::default(),
         readable: confinement.readable.iter().map(Into::into).collect(),
+        hidden,
+        has_own_caches: caches,
+        has_hosts: !hosts.is_empty(),
     }
 }

@@ -90,7 +90,8 @@ async fn main() {
         let sandbox = if fallback { sandbox.without_namespaces() } else { sandbox };
         sandbox.store_git_records_in(&home.join(".dsh/git"));
         let (roots, readable) = (vec![home.join(files.to_string())], vec![home.join(".dsh/sessions/own")]);
-        let confinement = Confinement { mode, roots, readable, temp: sandbox.new_temp().ok(), network: false };
+        let confinement =
+            Confinement { mode, roots, readable, temp: sandbox.new_temp().ok(), ..Confinement::default() };
 
         let first = time(echo(&sandbox, &confinement)).await;
         // The two kinds of call alternate, so that a busy machine slows both alike.

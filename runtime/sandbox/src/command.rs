@@ -10,8 +10,8 @@ pub struct Command {
     pub argv: Vec<OsString>,
     /// An absolute path, either the host's or as commands see it.
     pub cwd: PathBuf,
-    /// The whole environment. Of two entries with the same name, the later wins. If there is a temp folder, the sandbox
-    /// sets `TMPDIR` and redirects package caches.
+    /// The whole environment. Of two entries with the same name, the later wins. The sandbox sets `TMPDIR` if
+    /// there is a temp folder, and the variables of package managers.
     pub env: Vec<(OsString, OsString)>,
     pub stdin: Stdin,
 }

@@ -46,6 +46,13 @@ pub struct Confinement {
     pub limits: Limits,
     /// Exceptions to the hidden paths. They need not exist yet.
     pub readable: Vec<PathBuf>,
+    /// Paths and globs that nothing makes readable. A relative one starts at the workspace, and `~` is the user's home.
+    pub hidden: Vec<String>,
+    /// Whether package managers use the workspace's [lasting caches](crate::Sandbox::with_caches), or else the temp
+    /// folder.
+    pub has_own_caches: bool,
+    /// Whether the caller's proxy lets commands reach some hosts.
+    pub has_hosts: bool,
 }
 
 /// What a program and its descendants may use together. Each has a default, and 0 lifts the limit.

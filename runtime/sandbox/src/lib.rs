@@ -42,7 +42,7 @@ pub use error::Error;
 pub use file_limit::raise_open_file_limit;
 pub use git::TakenBack;
 pub use output::Output;
-pub use paths::{Action, Denial, Reason, Rules};
+pub use paths::{Action, Choice, Denial, FolderIndex, Reason, Rules, Stamp, check_hidden};
 pub use rustix::process::Signal;
 pub use sandbox::{Baseline, Sandbox};
 pub use temp::remove as remove_temp;

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::net::TcpSocket;
 
 use crate::backend::Probe;
-use crate::caches::{self, Env};
+use crate::caches::{self, Caches, Env};
 use crate::fork_server::ForkServer;
 use crate::git::{Guard, Lease, Scope};
 use crate::paths::{Layout, LayoutBuilder};
@@ -23,6 +23,7 @@ use crate::{Backend, Child, Command, Confinement, Enforcement, Error, Mode, Prot
 /// [`Sandbox::shutdown`].
 pub struct Sandbox {
     layout_builder: LayoutBuilder,
+    caches: Caches,
     probe: Arc<Probe>,
     newest_landlock: u32,
     state: Arc<State>,
@@ -68,6 +69,7 @@ impl Sandbox {
         let layout_builder = LayoutBuilder::new(protected, home);
         let sandbox = Self {
             layout_builder,
+            caches: Caches::default(),
             probe: Arc::default(),
             newest_landlock: u32::MAX,
             state: Arc::new(state),
@@ -91,6 +93,13 @@ impl Sandbox {
     #[must_use]
     pub fn with_landlock_up_to(mut self, version: u32) -> Self {
         self.newest_landlock = version;
+        self
+    }
+
+    /// Keeps each workspace's package caches in this folder, which must be hidden. Call it before any other method.
+    #[must_use]
+    pub fn with_caches(mut self, folder: &Path) -> Self {
+        self.layout_builder.keep_caches_in(folder);
         self
     }
 
@@ -252,7 +261,7 @@ impl Sandbox {
     }
 
     async fn prepare(&self, command: Command, confinement: &Confinement) -> Launch {
-        let layout = self.layout(confinement);
+        let layout = self.layout_builder.build_for_command(confinement, self.state.temp_parent());
         let rules = self.rules_for(&layout);
         let writes = confinement.mode == Mode::WorkspaceWrite;
         for folder in layout.required.iter().filter(|_| writes) {
@@ -271,14 +280,16 @@ impl Sandbox {
             if writes && command.argv.first().is_some_and(|program| Path::new(program).ends_with("pwsh")) {
                 caches::redirect_powershell(&mut env, &rules.to_visible(temp));
             }
-            let seed = writes.then(|| caches::redirect(&mut env, &rules, temp, confinement.network)).flatten();
-            if let Some(seed) = seed
-                && let Some(Err(error)) = run_blocking(move || seed.install()).await
-            {
-                tracing::debug!("cargo starts without the user's downloads: {error}");
-            }
+        }
+        if writes {
+            let can_download = confinement.network || confinement.has_hosts;
+            self.caches.redirect(&mut env, &command.argv, &layout, &rules, can_download).await;
+        }
+        if confinement.mode != Mode::DangerFullAccess && !confinement.network {
+            caches::follow_proxy(&mut env, &layout.tooling.settings);
         }
         let plan = Plan {
+            stand_ins: layout.tooling.stand_ins(&mut env, &rules),
             tmp: rules.temp_at_tmp().map(Into::into),
             zones: layout.zones,
             pins: layout.pins.into_iter().map(Into::into).collect(),

@@ -74,7 +74,7 @@ impl TempFolders {
 
 /// Removes the caches in a temp folder, and the folder itself if that leaves it empty.
 fn remove_caches(folder: &Path) {
-    caches::FOLDERS.iter().for_each(|cache| remove(&folder.join(cache)));
+    remove(&folder.join(caches::IN_TEMP));
     let _ = fs::remove_dir(folder);
 }
 

@@ -51,6 +51,8 @@ pub(crate) struct Launch {
 pub(crate) struct Plan {
     pub zones: Zones,
     pub pins: Vec<OsString>,
+    /// Hidden files, each with the file to show in its place.
+    pub stand_ins: Vec<(OsString, OsString)>,
     /// The folder to mount at `/tmp`.
     pub tmp: Option<OsString>,
     /// Whether shared memory may be written.
@@ -67,7 +69,17 @@ impl Plan {
     /// A plan with nothing but these zones.
     pub fn of(zones: Zones) -> Self {
         let (pins, tmp, open_ports, limits) = Default::default();
-        Self { zones, pins, tmp, writes: false, network: false, open_ports, limits, landlock_abi: 0 }
+        Self {
+            zones,
+            pins,
+            stand_ins: Vec::new(),
+            tmp,
+            writes: false,
+            network: false,
+            open_ports,
+            limits,
+            landlock_abi: 0,
+        }
     }
 }
 

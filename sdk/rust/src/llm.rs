@@ -36,6 +36,15 @@ pub async fn require_images(cx: &crate::Context, config: CallConfig) -> crate::R
 }
 
 impl Message {
+    /// Passes messages for an agent through `agent/incoming`, and returns them as they are to be logged.
+    pub async fn admit(cx: &crate::Context, agent: &str, messages: Vec<Self>) -> crate::Result<Vec<Self>> {
+        if messages.is_empty() {
+            return Ok(messages);
+        }
+        let event = crate::agent::IncomingMessages { agent: agent.into(), messages, extra: None };
+        Ok(crate::agent::incoming::dispatch(cx, None, event, async |_, event| Ok(event)).await?.messages)
+    }
+
     /// A message with a fresh id.
     pub fn new(role: Role, source: Source, content: Vec<Block>) -> Self {
         Self { id: uuid(), role, content, source, extra: None }

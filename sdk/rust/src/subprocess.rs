@@ -15,14 +15,20 @@ const UNATTENDED: [(&str, &str); 6] = [
 ];
 
 impl Command {
-    /// Runs `script` in a dialect of `dsh:shell`, with no start-up files.
+    /// Runs `script` in a dialect of `dsh:shell`, with no start-up files and with masked output.
     pub fn script(dialect: &str, script: &str, cwd: impl Into<String>) -> Result<Self> {
         let start: &[&str] = match dialect {
             "bash" => &["bash", "-c", "--"],
             "pwsh" => &["pwsh", "-NoLogo", "-NoProfile", "-NonInteractive", "-Command"],
             _ => return Err(Error::new("INVALID", format!("there is no shell dialect {dialect:?}; use bash or pwsh"))),
         };
-        Ok(Self::new(start.iter().copied().chain([script]), cwd).unattended())
+        Ok(Self::new(start.iter().copied().chain([script]), cwd).unattended().masked())
+    }
+
+    /// Has secrets masked in the output, before anyone can cut or store it.
+    pub fn masked(mut self) -> Self {
+        crate::extra::set(&mut self.extra, "masked", true);
+        self
     }
 
     /// Adds the variables that tell programs that no person is watching.

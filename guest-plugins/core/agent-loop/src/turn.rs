@@ -116,7 +116,10 @@ impl Turn<'_> {
         };
         let mut proposal = StepProposal { agent: self.id(), at, messages, previous_calls: previous.calls, extra: None };
         proposal.set_only_read_files(previous.only_read_files);
-        agent::pre_step::dispatch(self.cx, topic, proposal, enter).await
+        Ok(match agent::pre_step::dispatch(self.cx, topic, proposal, enter).await? {
+            StepDecision::Enter(messages) => StepDecision::Enter(Message::admit(self.cx, &self.id(), messages).await?),
+            other => other,
+        })
     }
 
     /// Returns the turn's outcome if this step decides it. The step's calls are stored in `previous`.

@@ -83,9 +83,12 @@ impl Agent {
     }
 
     pub async fn send(self: &Rc<Self>, message: Message, queue: InboxQueue, wake: bool) -> Result<()> {
+        let message = Message::admit(&self.cx, self.id(), vec![message]).await?.pop();
         if self.disposing.get() {
             return Err(Error::new("AGENT_NOT_FOUND", format!("the agent {} is closing", self.id())));
         }
+        let message =
+            message.ok_or_else(|| Error::new("INVALID", "a listener of agent/incoming dropped the message"))?;
         let is_aborted = self.turn.borrow().as_ref().is_some_and(|turn| turn.cause.is_some());
         self.inbox.push(if wake && is_aborted { InboxQueue::NextTurn } else { queue }, message).await?;
         if wake && !self.disposing.get() {

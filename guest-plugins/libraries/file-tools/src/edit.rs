@@ -1,5 +1,6 @@
 use crate::change::Change;
 use crate::encoding::{self, Encoding};
+use crate::masks::Masks;
 use crate::replace::{ReplaceError, Replacement};
 use crate::{Config, diff, excerpt, file};
 use dsh_sdk::fs::{Seen, edit_intent, fs};
@@ -61,26 +62,30 @@ impl Output for EditOutput {
 pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<EditOutput> {
     let Arguments { file_path, old_string, new_string, replace_all, escalate } = arguments;
     let (max_bytes, all) = (Config::get().edit_max_bytes.get(), replace_all.unwrap_or(false));
-    let replacement =
-        Replacement::new(&old_string, &new_string, all).map_err(|why| to_error(why, &file_path, max_bytes))?;
+    // Bad arguments are refused before the user is asked anything.
+    Replacement::new(&old_string, &new_string, all).map_err(|why| to_error(why, &file_path, max_bytes))?;
     let detail = |path: &str| {
         format!("edit {path}\nreplace{}:\n{old_string}\nwith:\n{new_string}", if all { " every" } else { "" })
     };
     let change = Change::begin(cx, call, &file_path, &escalate, detail).await?;
-    let explain = |why: ReplaceError, before: &[u8], path: &str| {
-        let nearest = (why == ReplaceError::NotFound).then(|| excerpt::nearest(before, &old_string)).flatten();
-        let mut error = to_error(why, path, max_bytes);
-        error.message.extend(nearest.map(|lines| format!(". The nearest text is:\n{lines}")));
-        error
+    let replace = |before: &Masks, path: &str| {
+        let replacement = Replacement::new(&before.prepare(&old_string)?, &before.prepare(&new_string)?, all);
+        replacement.and_then(|replacement| replacement.apply(&before.content, max_bytes)).map_err(|why| {
+            let nearest = || excerpt::nearest(&before.show(&before.content), &old_string);
+            let nearest = (why == ReplaceError::NotFound).then(nearest).flatten();
+            let mut error = to_error(why, path, max_bytes);
+            error.message.extend(nearest.map(|lines| format!(". The nearest text is:\n{lines}")));
+            error
+        })
     };
-    rewrite(change, |before, path| replacement.apply(before, max_bytes).map_err(|why| explain(why, before, path))).await
+    rewrite(change, replace).await
 }
 
 /// `transform` takes the file's decoded content and its path, and returns the new content and the number of places that
-/// changed.
+/// changed. Both contents have stand-ins for secrets.
 pub async fn rewrite(
     change: Change<'_>,
-    transform: impl FnOnce(&[u8], &str) -> Result<(Vec<u8>, usize)>,
+    transform: impl FnOnce(&Masks, &str) -> Result<(Vec<u8>, usize)>,
 ) -> Result<EditOutput> {
     let config = Config::get();
     let expect = edit_intent::dispatch(&change.cx, None, change.intent(), async |_, _| Ok(Precondition::Any)).await?;
@@ -89,10 +94,13 @@ pub async fn rewrite(
     let encoding = Encoding::of(&stored);
     let before = encoding.decode(&change.path, &stored)?;
     file::check_text(&change.path, &before)?;
-    let (after, count) = transform(&before, &change.path)?;
-    encoding::check_unknown_bytes(&change.path, &before, &after)?;
+    let masks = Masks::of(&change.cx, &change.path, &before).await?;
+    let (after, count) = transform(&masks, &change.path)?;
+    let restored = masks.restore(&after);
+    encoding::check_unknown_bytes(&change.path, &before, &restored)?;
+    let (before, after) = (masks.show(&masks.content), masks.show(&after));
     let diff = diff::meta(&change.path, &before, &after);
-    change.commit(&encoding.encode(&after), Precondition::Version(version), Seen::Edited).await?;
+    change.commit(&encoding.encode(&restored), Precondition::Version(version), Seen::Edited).await?;
 
     let small = before.len().max(after.len()) <= config.diff_basis_max_bytes.get();
     let text = |bytes| small.then(|| String::from_utf8_lossy(bytes).into());

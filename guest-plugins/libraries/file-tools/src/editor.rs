@@ -84,7 +84,7 @@ pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Edit
             let (line, new) =
                 (insert_line.ok_or_else(|| missing("insert_line"))?, new_str.ok_or_else(|| missing("new_str"))?);
             let change = crate::change::Change::begin(cx, call, &path, &Default::default(), |_| String::new()).await?;
-            edit::rewrite(change, |before, _| Ok((insert_lines(before, line, &new)?, 1)))
+            edit::rewrite(change, |before, _| Ok((insert_lines(&before.content, line, &before.prepare(&new)?)?, 1)))
                 .await
                 .map(EditorOutput::from_output)
         }

@@ -8,6 +8,7 @@ mod encoding;
 mod excerpt;
 mod file;
 mod image;
+mod masks;
 mod missing;
 mod normalize;
 mod read;

@@ -1,7 +1,7 @@
 use crate::encoding::Encoding;
 use crate::normalize::REPLACEMENT_CHAR;
 use crate::window::{Bounds, Line, Window};
-use crate::{Config, file, missing};
+use crate::{Config, file, masks, missing};
 use dsh_sdk::fs::{Seen, fs};
 use dsh_sdk::host::file_types::{FileInfo, FilePart};
 use dsh_sdk::prelude::*;
@@ -95,23 +95,29 @@ pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Read
     if encoding.is_utf16() && info.size > chunk_size {
         bytes = read_whole(cx, &info).await?;
     }
-    let content = encoding.decode(&info.path, &bytes)?;
-    file::check_text(&info.path, &content[..content.len().min(SAMPLE_BYTES)])?;
+    let mut is_last = (bytes.len() as u64) < chunk_size || encoding.is_utf16();
+    let sample = encoding.decode(&info.path, &bytes)?;
+    file::check_text(&info.path, &sample[..sample.len().min(SAMPLE_BYTES)])?;
 
-    let mut window = Window::new(bounds);
-    window.feed(&content);
-    let mut position = bytes.len() as u64;
+    let (mut window, mut position) = (Window::new(bounds), 0);
     let reached_the_end = loop {
-        if (bytes.len() as u64) < chunk_size || encoding.is_utf16() {
-            break true;
+        if !is_last {
+            // A chunk ends with a line if it can, so that no secret lies in two.
+            bytes.truncate(memchr::memrchr(b'\n', &bytes).map_or(bytes.len(), |at| at + 1));
         }
-        if window.is_full() && info.size.saturating_sub(position) > MAX_BYTES_TO_COUNT {
-            break false;
+        let content = if position == 0 { encoding.decode(&info.path, &bytes)? } else { bytes.as_slice().into() };
+        if window.is_full() {
+            window.feed(&content);
+        } else {
+            window.feed(&masks::shown(cx, &info.path, &content).await?);
+        }
+        position += bytes.len() as u64;
+        if is_last || window.is_full() && info.size.saturating_sub(position) > MAX_BYTES_TO_COUNT {
+            break is_last;
         }
         cx.check()?;
         bytes = fs::read(cx, info.path.clone(), position, chunk_size).await?.bytes.to_vec();
-        position += bytes.len() as u64;
-        window.feed(&bytes);
+        is_last = (bytes.len() as u64) < chunk_size;
     };
 
     let (lines, count) = window.finish();

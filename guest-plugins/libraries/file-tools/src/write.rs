@@ -1,5 +1,6 @@
 use crate::change::Change;
 use crate::encoding::{self, Encoding};
+use crate::masks::Masks;
 use crate::replace::Replacement;
 use crate::{Config, diff, edit, normalize};
 use dsh_sdk::fs::{ChangeIntent, Seen, fs, write_intent};
@@ -81,9 +82,12 @@ pub async fn write_file(
         Previous::Text { encoding, content: before, version }
             if expect == Precondition::Any || expect == Precondition::Version(version.clone()) =>
         {
-            let after = in_style_of(&change.path, &before, &content)?;
+            let masks = Masks::of(&change.cx, &change.path, &before).await?;
+            let after =
+                masks.restore(&in_style_of(&change.path, &masks.content, &masks.prepare(&content)?)?).into_owned();
+            masks.check_kept(&change.path, &after)?;
             encoding::check_unknown_bytes(&change.path, &before, &after)?;
-            (encoding, Some(before), after)
+            (encoding, Some(masks.show(&masks.content).into_owned()), after)
         }
         _ => (Encoding::Unmarked, None, content.clone().into_bytes()),
     };

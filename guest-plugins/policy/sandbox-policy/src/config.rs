@@ -19,17 +19,29 @@ pub struct Config {
     /// More folders that `workspace-write` may change.
     #[schemars(extend("items" = {"type": "string", "format": "path"}))]
     pub additional_roots: Vec<String>,
+    /// Paths and globs that tools and commands can't read.
+    pub hide: Vec<String>,
+    /// Variables that commands get although they look secret.
+    pub pass_env: Vec<String>,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { mode: SandboxMode::ReadOnly, workspace_root: None, network: false, additional_roots: Vec::new() }
+        Self {
+            mode: SandboxMode::ReadOnly,
+            workspace_root: None,
+            network: false,
+            additional_roots: Vec::new(),
+            hide: Vec::new(),
+            pass_env: Vec::new(),
+        }
     }
 }
 
 impl Config {
     /// Links are followed now, before any command could have planted one.
     pub async fn resolved(mut self, cx: &Context) -> Result<Self> {
+        crate::privacy::check(&self)?;
         if available(allowances::NAME) {
             self.network |= allowances::network(cx).await?;
             self.additional_roots.extend(allowances::roots(cx).await?);

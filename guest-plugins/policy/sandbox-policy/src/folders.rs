@@ -13,6 +13,7 @@ pub struct AgentFolders {
     pub is_subagent: bool,
     roots: Vec<String>,
     readable: Vec<String>,
+    extra: Option<String>,
     /// A subagent's spill folder, which the confinement that it inherits can't have named.
     own_spill: Option<String>,
     /// The id of a session that is stored, and so has a temp folder that outlasts the run.
@@ -44,7 +45,15 @@ impl AgentFolders {
             readable.extend(skill::folders::readable(cx).await?);
         }
         let roots = workspace.into_iter().chain(config.additional_roots.iter().cloned()).collect();
-        Ok(Self { is_subagent, roots, readable, own_spill, stored_as, temp: OnceCell::new() })
+        Ok(Self {
+            is_subagent,
+            roots,
+            readable,
+            extra: crate::privacy::extra(config),
+            own_spill,
+            stored_as,
+            temp: OnceCell::new(),
+        })
     }
 
     pub fn make_temp(&self) -> Result<()> {
@@ -67,7 +76,14 @@ impl AgentFolders {
 
     pub fn confinement(&self, mode: SandboxMode, network: bool) -> Confinement {
         let temp = self.temp.get().map(|(_, path)| path.clone());
-        Confinement { mode, roots: self.roots.clone(), temp, network, readable: self.readable.clone(), extra: None }
+        Confinement {
+            mode,
+            roots: self.roots.clone(),
+            temp,
+            network,
+            readable: self.readable.clone(),
+            extra: self.extra.clone(),
+        }
     }
 }
 

@@ -4,17 +4,21 @@ mod config;
 mod effective_mode;
 mod escalation;
 mod folders;
+mod masks;
+mod privacy;
 mod prompt;
 
 use config::Config;
 use dsh_sdk::approval::approval;
+use dsh_sdk::host::file_types::SecretPlace;
+use dsh_sdk::host::secrets;
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::{Escalation, policy};
 use dsh_sdk::session::persistence;
 use dsh_sdk::spill::spill;
 use dsh_sdk::system_prompt::{self, Part};
 use dsh_sdk::tools::{self, Call, Outcome};
-use dsh_sdk::{Confinement, ListenOptions, Next, PerAgent, SandboxMode, agent};
+use dsh_sdk::{Blob, Confinement, ListenOptions, Next, PerAgent, SandboxMode, agent};
 use effective_mode::EffectiveMode;
 use folders::AgentFolders;
 use std::rc::Rc;
@@ -27,7 +31,7 @@ struct SandboxPolicy {
     folders: PerAgent<Rc<AgentFolders>>,
 }
 impl State for SandboxPolicy {}
-export!(SandboxPolicy: policy, tools::execute, agent::disposed, system_prompt::text);
+export!(SandboxPolicy: policy, tools::execute, agent::incoming, agent::disposed, system_prompt::text);
 
 impl Plugin for SandboxPolicy {
     type Config = Config;
@@ -35,10 +39,21 @@ impl Plugin for SandboxPolicy {
     async fn apply(cx: Context, config: Config) -> Result<()> {
         let this = Self { config: config.resolved(&cx).await?, folders: PerAgent::default() }.install();
         let confine = async move |cx: &Context, call: Call, next: Next<'_, Call, Outcome>| {
-            next.run(&cx.confine(&this.confinement(cx, &call.agent).await?)?, call).await
+            let cx = &cx.confine(&this.confinement(cx, &call.agent).await?)?;
+            if let Err(refusal) = masks::check_call(cx, &call).await {
+                return Ok(refusal.into());
+            }
+            masks::in_outcome(cx, next.run(cx, call).await?).await
         };
         // This listener is outermost, so that what other wrappers do for a call is confined like the call.
         tools::execute::listen_with(&cx, ListenOptions { prepend: true, ..ListenOptions::default() }, confine)?;
+        agent::incoming::listen(&cx, async move |cx, mut event, next| {
+            let confinement = this.confinement_so_far(cx, &Some(event.agent.clone()), SandboxMode::ReadOnly).await?;
+            event.messages = masks::in_messages(&cx.confine(&confinement)?, event.messages).await?;
+            next.run(cx, event).await
+        })?;
+        let secrets_note = async move |_: &Context, _| Ok(privacy::describe(&this.config));
+        Part::context("sandbox:secrets", 111).register_computed(&cx, secrets_note).await?;
         this.folders.forget_disposed_agents(&cx)?;
         let describe = async move |cx: &Context, agent| {
             let EffectiveMode { mode, is_planning } = this.effective_mode(cx, &agent).await?;
@@ -92,6 +107,10 @@ impl SandboxPolicy {
 }
 
 impl policy::Guest for SandboxPolicy {
+    async fn find_secrets(cx: &Context, bytes: &Blob, path: Option<String>) -> Result<Vec<SecretPlace>> {
+        secrets::find(cx, bytes, path).await
+    }
+
     async fn mode_of(cx: &Context, agent: String) -> Result<SandboxMode> {
         effective_mode::own_mode(cx, &agent, Self::get().config.mode).await
     }

@@ -1,41 +1,19 @@
 //! The `subprocess` seam over the host's processes.
 
+use dsh_sdk::Blob;
 use dsh_sdk::host::process::{self, Child, Command, Output};
 use dsh_sdk::prelude::*;
 use dsh_sdk::subprocess::{child, subprocess};
-use dsh_sdk::system_prompt::{Part, registry};
-use dsh_sdk::{Blob, injection, text};
-
-const MAX_NAMED_VARIABLES: usize = 40;
-const MAX_NAME_BYTES: usize = 80;
 
 struct SubprocessLocal;
-export!(SubprocessLocal: subprocess, child, injection);
+export!(SubprocessLocal: subprocess, child);
 
 impl Plugin for SubprocessLocal {
     type Config = NoConfig;
 
-    async fn apply(cx: Context, _: NoConfig) -> Result<()> {
-        injection::inject(&cx, &[registry::NAME], name_withheld_variables).map(drop)
+    async fn apply(_: Context, _: NoConfig) -> Result<()> {
+        Ok(())
     }
-
-    fn describe(manifest: &mut Manifest) {
-        manifest.optional(registry::NAME);
-    }
-}
-
-/// Without this, the model would look for the cause of a missing key everywhere else.
-async fn name_withheld_variables(cx: Context) -> Result<()> {
-    let all = process::withheld_variables();
-    if all.is_empty() {
-        return Ok(());
-    }
-    let named =
-        all.iter().take(MAX_NAMED_VARIABLES).map(|name| text::head(name, MAX_NAME_BYTES).escape_debug().to_string());
-    let more = (all.len() > MAX_NAMED_VARIABLES).then(|| format!(" and {} more", all.len() - MAX_NAMED_VARIABLES));
-    let names = Vec::from_iter(named).join(", ") + &more.unwrap_or_default();
-    let note = format!("Commands don't get these variables of the user's, which look secret: {names}.");
-    Part::context("subprocess:withheld", 111).register(&cx, note).await.map(drop)
 }
 
 impl subprocess::Guest for SubprocessLocal {

@@ -38,7 +38,7 @@ pub struct Session {
 impl Session {
     pub async fn start(cx: &Context, id: String, opening: Opening, argv: &[String]) -> Result<Rc<Self>> {
         let argv = ["sh", "-c", LAUNCH_SCRIPT, "sh"].into_iter().chain(argv.iter().map(String::as_str));
-        let mut command = Command { terminal: Some(SIZE), ..Command::new(argv, &opening.cwd).unattended() };
+        let mut command = Command { terminal: Some(SIZE), ..Command::new(argv, &opening.cwd).unattended().masked() };
         command.env.extend([("PS1", PROMPT), ("HISTFILE", "")].map(|(name, value)| (name.into(), value.into())));
         let child = subprocess::spawn_confined(cx, command).await?;
         let (screen, exit, output_received, sending) = Default::default();

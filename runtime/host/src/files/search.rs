@@ -5,6 +5,7 @@ use super::open::open_in;
 use super::skipped::{Reason, Skipped};
 use super::tree::{Entry, MAX_RESULT_BYTES, Tree};
 use super::{Error, FileKind, MatchedFile, MatchedLine, SearchQuery, SearchResult, long_line, options, read};
+use crate::secrets::{Secrets, Table};
 use cap_std::fs::OpenOptions;
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
@@ -15,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
@@ -36,9 +37,18 @@ struct Options {
     max_bytes: Option<usize>,
 }
 
-pub fn search(tree: Tree, query: &SearchQuery) -> Result<SearchResult, Error> {
+pub fn search(tree: Tree, query: &SearchQuery, secrets: Option<(Arc<Table>, Secrets)>) -> Result<SearchResult, Error> {
     let (stop, skipped, options) = (tree.stop.clone(), tree.skipped.clone(), options(&query.extra)?);
-    let search = &Search { query, options, stop, skipped, found: Mutex::default(), large_buffer: Mutex::default() };
+    let search = &Search {
+        query,
+        root: tree.root.real.clone(),
+        secrets,
+        options,
+        stop,
+        skipped,
+        found: Mutex::default(),
+        large_buffer: Mutex::default(),
+    };
     let matcher = matcher(&query.pattern, search.options.multiline)?;
     if read::stat(&tree.root)?.is_some_and(|root| root.kind == FileKind::Directory) {
         Tree { skip_ignored: !search.options.include_ignored, ..tree }.visit(|| {
@@ -91,6 +101,8 @@ fn allow_crlf(pattern: &str) -> String {
 
 struct Search<'a> {
     query: &'a SearchQuery,
+    root: PathBuf,
+    secrets: Option<(Arc<Table>, Secrets)>,
     options: Options,
     stop: CancellationToken,
     skipped: Arc<Skipped>,
@@ -145,9 +157,15 @@ impl Search<'_> {
         mut file: &File,
         relative: &Path,
     ) -> io::Result<()> {
+        let table = self.secrets.as_ref().map(|(table, secrets)| {
+            let real = if relative.as_os_str().is_empty() { self.root.clone() } else { self.root.join(relative) };
+            secrets.with_those_in(&real).unwrap_or_else(|| table.clone())
+        });
         let lacks_room = |error: &io::Error| error.raw_os_error().is_none() && !self.stop.is_cancelled();
         let stream = |searcher: &mut Searcher, file| {
-            self.scan(matcher, |sink| searcher.search_reader(matcher, CancellableReader(file, &self.stop), sink))
+            self.scan(matcher, &table, |sink| {
+                searcher.search_reader(matcher, CancellableReader(file, &self.stop), sink)
+            })
         };
         let mut searched = stream(searcher, file);
         if searched.as_ref().is_err_and(lacks_room) {
@@ -160,7 +178,7 @@ impl Search<'_> {
                 whole.clear();
                 whole.reserve_exact(size as usize);
                 file.take(size).read_to_end(&mut whole)?;
-                self.scan(matcher, |sink| searcher.search_slice(matcher, &whole, sink))
+                self.scan(matcher, &table, |sink| searcher.search_slice(matcher, &whole, sink))
             };
         }
         match searched {
@@ -176,10 +194,12 @@ impl Search<'_> {
     fn scan<'a>(
         &'a self,
         matcher: &'a RegexMatcher,
+        table: &Option<Arc<Table>>,
         search: impl FnOnce(&mut LineSink<'a>) -> io::Result<()>,
     ) -> io::Result<LineSink<'a>> {
         let (lines, details, counts) = Default::default();
-        let mut sink = LineSink { search: self, matcher, lines, details, counts, is_binary: false };
+        let mut sink =
+            LineSink { search: self, matcher, table: table.clone(), lines, details, counts, is_binary: false };
         search(&mut sink).map(|()| sink)
     }
 
@@ -205,6 +225,8 @@ impl Search<'_> {
 struct LineSink<'a> {
     search: &'a Search<'a>,
     matcher: &'a RegexMatcher,
+    /// The secrets to mask.
+    table: Option<Arc<Table>>,
     lines: Vec<MatchedLine>,
     details: Details,
     counts: Counts,
@@ -217,7 +239,8 @@ impl LineSink<'_> {
             return true;
         }
         let find = |line: &[u8]| self.matcher.find(line).ok().flatten().map_or(0, |found| found.start());
-        let text = long_line::shown(line, self.search.query.max_line_bytes as usize, find);
+        let line = self.table.as_ref().map_or(line.into(), |table| table.mask(line));
+        let text = long_line::shown(&line, self.search.query.max_line_bytes as usize, find);
         let has_room = self.counts.try_add(&text, self.search);
         self.lines.push(MatchedLine { number, text });
         has_room

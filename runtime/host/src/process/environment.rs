@@ -12,22 +12,25 @@ const SECRET_LAST_WORDS: [&str; 3] = ["PASS", "PW", "PWD"];
 const SETTING_LAST_WORDS: [&str; 5] = ["DIR", "FILE", "NAME", "PATH", "TYPE"];
 const MAX_SETTING_DIGITS: usize = 9;
 
-/// Returns the user's variables without secrets and `DSH_*`, followed by the `explicit` ones, which win.
+/// Returns the user's variables without `DSH_*` and the secrets that are not `passed`. The `explicit` ones follow, and win.
 pub(super) fn for_child(
     inherited: &Variables,
     secret_names: &BTreeSet<String>,
+    passed: &[String],
     explicit: Vec<(String, String)>,
 ) -> Vec<(OsString, OsString)> {
     let kept = inherited.iter().filter(|(name, value)| {
         let name = name.to_string_lossy();
-        !is_ours(&name) && !is_secret(&name, &value.to_string_lossy(), secret_names)
+        !is_ours(&name)
+            && (!is_secret(&name, &value.to_string_lossy(), secret_names)
+                || passed.iter().any(|passed| *passed == name))
     });
     let explicit = explicit.into_iter().map(|(name, value)| (name.into(), value.into()));
     kept.map(|(name, value)| (name.into(), value.into())).chain(explicit).collect()
 }
 
-/// The names of the secrets that [`for_child`] leaves out.
-pub(super) fn withheld(inherited: &Variables, secret_names: &BTreeSet<String>) -> Vec<String> {
+/// The names of the secrets that [`for_child`] leaves out unless they are passed.
+pub(crate) fn withheld(inherited: &Variables, secret_names: &BTreeSet<String>) -> Vec<String> {
     let all = inherited.iter().map(|(name, value)| (name.to_string_lossy(), value.to_string_lossy()));
     let secrets = all.filter(|(name, value)| !is_ours(name) && is_secret(name, value, secret_names));
     secrets.map(|(name, _)| name.into()).collect()
@@ -60,7 +63,7 @@ fn looks_secret(name: &str, value: &str) -> bool {
 }
 
 /// The runs of letters in upper case. A capital after a small letter starts a new word.
-fn words(name: &str) -> Vec<String> {
+pub(crate) fn words(name: &str) -> Vec<String> {
     let runs = name.as_bytes().split(|byte| !byte.is_ascii_alphabetic());
     let words = runs.flat_map(|run| run.chunk_by(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase())));
     words.map(|word| String::from_utf8_lossy(word).to_ascii_uppercase()).collect()

@@ -8,13 +8,14 @@ mod private_temp;
 mod running;
 mod signals;
 
-pub(crate) use environment::is_secret;
+pub(crate) use environment::{is_secret, withheld, words};
 pub(crate) use grant::ProcessGrant;
 pub(crate) use network::Forwards;
 
 use crate::hosts::Openings;
 use crate::http::{Redactor, missing_credential};
 use crate::machine::for_sandbox;
+use crate::secrets::{SecretRules, Secrets};
 use crate::view::context;
 use crate::{HasView, Machine, View, view};
 use bindings::dsh::host::process::{self, Host, HostChild, HostChildWithStore, HostWithStore};
@@ -42,11 +43,7 @@ pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
     process::add_to_linker::<_, HasView>(linker, view)
 }
 
-impl Host for View<'_> {
-    fn withheld_variables(&mut self) -> Result<Vec<String>> {
-        Ok(environment::withheld(self.machine().environment.trusted(), &self.machine().secret_names.lock()))
-    }
-}
+impl Host for View<'_> {}
 
 impl<T> HostWithStore<T> for HasView {
     async fn spawn(
@@ -173,6 +170,8 @@ async fn start(
     }
     let redactor = Redactor::new(secrets.iter().map(|(_, value)| value.as_str()));
     let mut confinement = for_sandbox(cx.confinement());
+    // A command could plant code in the caches that it shares with a program that has more rights.
+    confinement.has_own_caches &= secrets.is_empty() && !privileges.network;
     confinement.network |= privileges.network;
     if privileges.unconfined {
         confinement.mode = Mode::DangerFullAccess;
@@ -181,12 +180,20 @@ async fn start(
     let private_temp = private_temp.map_err(|error| io_error("make a temp folder", error))?;
     confinement.temp = private_temp.as_ref().map(|private_temp| private_temp.temp.clone()).or(confinement.temp);
 
+    let is_masked = command.extra.as_deref().and_then(|extra| serde_json::from_str(extra).ok());
+    let is_masked = is_masked.is_some_and(|extra: serde_json::Value| extra["masked"] == true);
+    let masked = Secrets::of(&machine, cx.confinement())?.filter(|_| is_masked);
+    if let Some(masked) = &masked {
+        // The program may print a secret and then remove its file.
+        masked.current().await?;
+    }
+    let passed = SecretRules::of(cx.confinement())?.pass_env;
     confinement.limits = limits_of(cx.confinement())?;
     let gateway = Gateway::open(&machine, &mut confinement, Openings::of(cx.confinement())?).await?;
 
     let added = command.env.into_iter().chain(secrets).collect();
     // The workspace's `.env` is left to the project's own loaders, which let a variable that is already set win.
-    let env = environment::for_child(machine.environment.trusted(), &machine.secret_names.lock(), added);
+    let env = environment::for_child(machine.environment.trusted(), &machine.secret_names.lock(), &passed, added);
     let stdin = match command.terminal {
         Some(size) => Stdin::Terminal { columns: size.columns, rows: size.rows },
         None if command.pipe_stdin => Stdin::Pipe,
@@ -197,7 +204,7 @@ async fn start(
     command.env.extend(gateway.iter().flat_map(Gateway::variables));
     let child = machine.sandbox.spawn(command, &confinement).await.map_err(sandbox_error)?;
     let all_gone = child.all_gone();
-    let mut running = Running::new(child, redactor, private_temp);
+    let mut running = Running::new(child, redactor, private_temp).masking(masked);
     if let Some(gateway) = gateway {
         running.denied_hosts = gateway.denied.clone();
         // A server that the command leaves running keeps its network.

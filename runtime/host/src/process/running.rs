@@ -4,6 +4,7 @@
 use super::network::DeniedHosts;
 use super::private_temp::PrivateTemp;
 use crate::http::Redactor;
+use crate::secrets::{Flow, MaskedStream, Secrets};
 use dsh_sandbox::{Child, Exit, Output, Signal};
 use futures::FutureExt;
 use std::io::{self, ErrorKind};
@@ -11,6 +12,10 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep_until};
+
+/// A program that writes nothing for this long is waiting, so the word that it has begun is shown.
+const PAUSE: Duration = Duration::from_millis(50);
 
 pub(super) struct Running {
     child: Child,
@@ -18,8 +23,17 @@ pub(super) struct Running {
     /// Stdout and stderr, each present until it ends. The pair is `None` once the exit has been reported.
     pipes: Mutex<Option<[Option<Output>; 2]>>,
     redactors: parking_lot::Mutex<[Redactor; 2]>,
+    masking: Option<(Secrets, Mutex<Masking>)>,
     _private_temp: Option<PrivateTemp>,
     pub denied_hosts: DeniedHosts,
+}
+
+#[derive(Default)]
+struct Masking {
+    streams: [MaskedStream; 2],
+    /// What has been read but not yet masked, so that a cancelled call loses nothing.
+    unmasked: Option<(Progress, Flow)>,
+    is_paused: bool,
 }
 
 /// What happened since the last call of `next`. All fields are empty once the exit has been reported.
@@ -28,6 +42,12 @@ pub(super) struct Progress {
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
     pub exit: Option<Exit>,
+}
+
+impl Progress {
+    fn is_empty(&self) -> bool {
+        self.stdout.is_empty() && self.stderr.is_empty()
+    }
 }
 
 impl Running {
@@ -39,20 +59,60 @@ impl Running {
             stdin: Mutex::new(stdin),
             pipes: Mutex::new(Some(pipes)),
             redactors,
+            masking: None,
             _private_temp: private_temp,
             denied_hosts: DeniedHosts::default(),
         }
     }
 
+    pub fn masking(self, secrets: Option<Secrets>) -> Self {
+        Self { masking: secrets.map(|secrets| (secrets, Mutex::default())), ..self }
+    }
+
     /// Waits for output or the exit. Cancel-safe.
     pub async fn next(&self) -> io::Result<Progress> {
+        let Some((secrets, masking)) = &self.masking else { return self.next_unmasked().await };
+        let (masking, mut pause_at) = (&mut *masking.lock().await, Instant::now() + PAUSE);
+        loop {
+            if masking.unmasked.is_none() {
+                let may_pause = !masking.is_paused && masking.streams.iter().any(MaskedStream::is_holding);
+                masking.unmasked = Some(tokio::select! {
+                    biased;
+                    progress = self.next_unmasked() => {
+                        let progress = progress?;
+                        let is_over = progress.exit.is_some() || progress.is_empty();
+                        (progress, if is_over { Flow::Ended } else { Flow::Running })
+                    }
+                    () = sleep_until(pause_at), if may_pause => (Progress::default(), Flow::Paused),
+                });
+            }
+            let has_output = masking.unmasked.as_ref().is_some_and(|(progress, _)| !progress.is_empty());
+            let table = match has_output || masking.streams.iter().any(MaskedStream::is_holding) {
+                true => secrets.current().await.map_err(|error| io::Error::other(error.message))?,
+                false => Default::default(),
+            };
+            let Some((mut progress, flow)) = masking.unmasked.take() else { continue };
+            if masking.is_paused || !masking.streams.iter().any(MaskedStream::is_holding) {
+                pause_at = Instant::now() + PAUSE;
+            }
+            for (stream, bytes) in masking.streams.iter_mut().zip([&mut progress.stdout, &mut progress.stderr]) {
+                *bytes = stream.push(&table, bytes, flow);
+            }
+            masking.is_paused = flow == Flow::Paused;
+            if flow == Flow::Ended || !progress.is_empty() {
+                return Ok(progress);
+            }
+        }
+    }
+
+    async fn next_unmasked(&self) -> io::Result<Progress> {
         while let Some(mut progress) = self.read().await? {
             for (redactor, bytes) in self.redactors.lock().iter_mut().zip([&mut progress.stdout, &mut progress.stderr])
             {
                 *bytes = redactor.push(bytes);
                 bytes.extend(progress.exit.iter().flat_map(|_| std::mem::take(redactor).finish()));
             }
-            if progress.exit.is_some() || !progress.stdout.is_empty() || !progress.stderr.is_empty() {
+            if progress.exit.is_some() || !progress.is_empty() {
                 return Ok(progress);
             }
         }

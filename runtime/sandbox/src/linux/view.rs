@@ -97,7 +97,10 @@ fn layer(plan: &Plan, path: &Path, access: Access, host_dev: &OwnedFd) -> io::Re
         // A hidden path becomes an empty folder that cannot be listed, or a device that cannot be opened. Both fail
         // with "Permission denied".
         Access::Hidden(_) if mount::is_dir(&target)? => (mount::create("tmpfs", &[("mode", "111")])?, true),
-        Access::Hidden(_) => (copy(mount::open("/dev/null")?, READ_ONLY)?, false),
+        Access::Hidden(_) => {
+            let stand_in = plan.stand_ins.iter().find(|(hidden, _)| hidden == path);
+            (copy(mount::open(stand_in.map_or("/dev/null".as_ref(), |(_, copy)| copy.as_os_str()))?, READ_ONLY)?, false)
+        }
     };
     let path = temp.and_then(|temp| path.strip_prefix(temp).ok()).map_or(path.into(), |rest| Path::new(TMP).join(rest));
     Ok(Some(Layer { path, tree, covered: matches!(outer, Access::Hidden(_)), read_only_last }))

@@ -31,6 +31,8 @@ pub enum Reason {
     Loaded,
     /// A well-known credential store or an agent's socket.
     Credentials,
+    /// The path is in [`Confinement::hidden`](crate::Confinement::hidden).
+    Private,
     /// The host's `/run`, `/tmp` or `/dev`, or another temp folder.
     HostRuntime,
     /// A process's folder in `/proc`, or kernel memory.
@@ -43,7 +45,7 @@ impl Reason {
     /// Whether [`Mode::DangerFullAccess`](crate::Mode::DangerFullAccess) lifts the denial, so that asking for a
     /// wider mode is worth suggesting.
     pub fn is_lifted_by_wider_mode(self) -> bool {
-        !matches!(self, Self::Sealed | Self::Loaded | Self::ProcessState)
+        !matches!(self, Self::Sealed | Self::Private | Self::Loaded | Self::ProcessState)
     }
 }
 
@@ -65,6 +67,7 @@ impl fmt::Display for Reason {
             Self::Sealed => "the stored credentials and the compile cache are sealed",
             Self::Loaded => "loaded patch files and components are read-only",
             Self::Credentials => "credential stores are hidden",
+            Self::Private => "the user's `hide` setting hides it",
             Self::HostRuntime => "the host's runtime files, temp files and devices are hidden",
             Self::ProcessState => "the state of running processes is hidden",
             Self::Git => "the repository's hooks and .git pointer are read-only",

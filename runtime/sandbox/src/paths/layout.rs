@@ -1,15 +1,17 @@
 //! Looks at the disk to turn a confinement into zones.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::env;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
+use super::private::PrivatePath;
 use super::resolve::{Resolved, resolve};
 use super::zones::{Access, PathRule, Zones};
 use super::{Reason, credentials, git};
+use crate::caches::{SettingsFile, SettingsFiles, Store, Tooling};
 use crate::{Confinement, Mode, Protected};
 
 #[cfg(target_os = "linux")]
@@ -21,9 +23,10 @@ const HOST_RUNTIME: &[&str] = &["/var/run", "/tmp"];
 const KERNEL: [&str; 2] = ["/proc", "/sys"];
 
 /// A confinement, resolved against the current state of the disk.
-#[derive(Debug)]
 pub(crate) struct Layout {
     pub zones: Zones,
+    /// What the user hides. Zones stand for the matches of its globs only in a layout for a command.
+    pub private: Arc<[PrivatePath]>,
     /// The real path of the temp folder.
     pub temp: Option<PathBuf>,
     /// Writable folders and symlinks on the way to a protected path. Renaming one would move that path out of reach of
@@ -31,6 +34,7 @@ pub(crate) struct Layout {
     pub pins: BTreeSet<PathBuf>,
     /// Protected folders that have to exist before a command starts, or the command could create them itself.
     pub required: Vec<PathBuf>,
+    pub tooling: Tooling,
 }
 
 pub(crate) struct LayoutBuilder {
@@ -40,13 +44,33 @@ pub(crate) struct LayoutBuilder {
     read_only: Mutex<BTreeSet<PathBuf>>,
     /// The secret paths are resolved once, so that replacing a symlink later exposes nothing.
     secrets: OnceLock<Vec<(Resolved, Reason)>>,
+    settings: SettingsFiles,
+    store: Option<Store>,
+    private: Mutex<HashMap<PrivateKey, Arc<[PrivatePath]>>>,
 }
+
+/// A workspace, and the entries that its confinement hides.
+type PrivateKey = (Option<PathBuf>, Vec<String>);
 
 impl LayoutBuilder {
     pub fn new(protected: Protected, home: Option<PathBuf>) -> Self {
         let Protected { hidden, sealed, read_only } = protected;
         let read_only = Mutex::new(read_only.into_iter().collect());
-        Self { home, hidden, sealed, read_only, secrets: OnceLock::new() }
+        let settings = SettingsFiles::new(home.as_deref(), |name| env::var_os(name));
+        Self {
+            settings,
+            store: None,
+            home,
+            hidden,
+            sealed,
+            read_only,
+            secrets: OnceLock::new(),
+            private: Mutex::default(),
+        }
+    }
+
+    pub fn keep_caches_in(&mut self, folder: &Path) {
+        self.store = resolve_absolute(folder).map(|folder| Store(folder.real));
     }
 
     pub fn add_read_only(&self, path: PathBuf) {
@@ -55,15 +79,42 @@ impl LayoutBuilder {
 
     /// `temp_parent` is the folder that holds every temp folder of the run.
     pub fn build(&self, confinement: &Confinement, temp_parent: Option<PathBuf>) -> Layout {
+        self.build_hiding(confinement, temp_parent, Vec::new())
+    }
+
+    /// The kernel knows no globs, so this also searches the disk for their matches.
+    pub fn build_for_command(&self, confinement: &Confinement, temp_parent: Option<PathBuf>) -> Layout {
+        let matches = self.private(confinement).iter().flat_map(PrivatePath::expand).collect();
+        self.build_hiding(confinement, temp_parent, matches)
+    }
+
+    fn private(&self, confinement: &Confinement) -> Arc<[PrivatePath]> {
+        if confinement.hidden.is_empty() {
+            return Arc::default();
+        }
+        let workspace = confinement.roots.first();
+        // An entry that is not understood hides everything.
+        let parse = |entry: &str| PrivatePath::new(entry, workspace.map(AsRef::as_ref), self.home.as_deref());
+        let paths = confinement.hidden.iter().filter_map(|entry| parse(entry).or_else(|_| parse("/")).ok().flatten());
+        let key = (workspace.cloned(), confinement.hidden.clone());
+        self.private.lock().entry(key).or_insert_with(|| paths.collect()).clone()
+    }
+
+    fn build_hiding(&self, confinement: &Confinement, temp_parent: Option<PathBuf>, matches: Vec<Resolved>) -> Layout {
         let loaded = self.read_only.lock().clone();
         let mut guarded: Vec<_> = loaded
             .iter()
             .filter_map(|path| resolve_absolute(path))
             .map(|path| (path, PathRule::ReadOnly(Reason::Loaded)))
             .collect();
+        let private = self.private(confinement);
+        let hidden = private.iter().filter_map(PrivatePath::literal).chain(matches);
+        let hidden = hidden.filter(|path| path.real != Path::new("/dev/null"));
+        guarded.extend(hidden.map(|path| (path, PathRule::Hide(Reason::Private))));
         let granted = Granted::new(confinement);
         let mut path_rules = Vec::new();
         let mut required = Vec::new();
+        let mut tooling = Tooling::default();
 
         let default_access = if confinement.mode == Mode::DangerFullAccess {
             let sealed = self.secrets().iter().filter(|(_, reason)| *reason == Reason::Sealed);
@@ -86,6 +137,20 @@ impl LayoutBuilder {
                 guarded.push((path.clone(), PathRule::Hide(*reason)));
                 required.extend(matches!(reason, Reason::Hidden | Reason::Sealed).then(|| path.real.clone()));
             }
+            tooling = Tooling::new(self.store.clone(), granted.roots.first(), confinement, self.settings.current());
+            for (path, file) in tooling.settings.iter().filter_map(with_secrets) {
+                // A copy must not show what is hidden for another reason, or what a command has linked to.
+                let is_hidden = guarded.iter().any(|(hidden, rule)| {
+                    matches!(rule, PathRule::Hide(reason) if *reason != Reason::HostRuntime)
+                        && path.real.starts_with(&hidden.real)
+                });
+                if !is_hidden && granted.trusts(&path) && !private.iter().any(|private| private.matches(&path.real)) {
+                    tooling.replaced.push((path.real.clone(), file));
+                }
+                guarded.push((path, PathRule::Hide(Reason::Credentials)));
+            }
+            path_rules.extend(tooling.own_caches().map(|folder| (folder, open)));
+            path_rules.extend(tooling.copies().map(|folder| (folder, PathRule::Reveal(unwritable))));
             // Name resolution is often configured through a link into /run.
             let resolver = confinement.network.then(|| resolve(Path::new("/etc/resolv.conf"))).flatten();
             let readable = confinement.readable.iter().filter_map(|path| resolve(path)).chain(resolver);
@@ -105,7 +170,7 @@ impl LayoutBuilder {
             guarded.iter().flat_map(|(path, _)| path.links.iter().map(PathBuf::as_path).chain(path.real.parent()));
         let pins = parents.flat_map(Path::ancestors).filter(|step| replaceable(step)).map(Into::into).collect();
         required.retain(|path| replaceable(path));
-        Layout { zones, temp: granted.temp, pins, required }
+        Layout { zones, private, tooling, temp: granted.temp, pins, required }
     }
 
     /// The top of the work tree that the workspace is a subfolder of. A repository of the whole home holds the user's
@@ -138,6 +203,10 @@ impl LayoutBuilder {
                 .collect()
         })
     }
+}
+
+fn with_secrets(file: &Arc<SettingsFile>) -> Option<(Resolved, Arc<SettingsFile>)> {
+    Some((file.scrubbed.as_ref().and_then(|_| resolve(&file.path))?, file.clone()))
 }
 
 /// Resolves a path that may be relative to the working directory, so that its protection does not lapse.

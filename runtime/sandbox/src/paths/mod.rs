@@ -6,13 +6,17 @@
 mod credentials;
 mod denial;
 mod git;
+mod index;
 mod layout;
+mod private;
 mod resolve;
 mod rules;
 mod zones;
 
 pub use denial::{Action, Denial, Reason};
+pub use index::{Choice, FolderIndex, Stamp};
 pub(crate) use layout::{Layout, LayoutBuilder};
+pub use private::check_hidden;
 pub(crate) use resolve::{resolve, resolve_with};
 pub use rules::Rules;
 #[cfg(test)]

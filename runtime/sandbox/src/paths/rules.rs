@@ -7,6 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::private::PrivatePath;
 use super::resolve::resolve_with;
 use super::{Access, Action, Denial, Layout, Reason, Zones};
 
@@ -18,6 +19,7 @@ const TMP: &str = "/tmp";
 #[derive(Clone)]
 pub struct Rules {
     zones: Zones,
+    private: Arc<[PrivatePath]>,
     temp: Option<PathBuf>,
     pins: BTreeSet<PathBuf>,
     /// This is called only for paths where the answer matters, because the first call runs a probe.
@@ -27,7 +29,7 @@ pub struct Rules {
 impl Rules {
     pub(crate) fn new(layout: &Layout, has_namespaces: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         let (zones, temp, pins) = (layout.zones.clone(), layout.temp.clone(), layout.pins.clone());
-        Self { zones, temp, pins, has_namespaces: Arc::new(has_namespaces) }
+        Self { zones, private: layout.private.clone(), temp, pins, has_namespaces: Arc::new(has_namespaces) }
     }
 
     /// The real host path of what a command would reach at the absolute `path`, which need not exist.
@@ -86,6 +88,10 @@ impl Rules {
         beneath.find_map(|zone| self.check_read(&zone.path).err())
     }
 
+    pub(crate) fn has_namespaces(&self) -> bool {
+        (self.has_namespaces)()
+    }
+
     /// The host path of the temp folder, if commands see it at `/tmp`.
     pub(crate) fn temp_at_tmp(&self) -> Option<&Path> {
         self.temp.as_deref().filter(|_| self.zones.hides(Path::new(TMP)) && (self.has_namespaces)())
@@ -93,6 +99,9 @@ impl Rules {
 
     fn access(&self, real: &Path) -> (Access, &Path) {
         let zone = self.zones.at(real);
+        if self.private.iter().any(|private| private.matches(real)) {
+            return (Access::Hidden(Reason::Private), &zone.path);
+        }
         (if is_process_state(real) { Access::Hidden(Reason::ProcessState) } else { zone.access }, &zone.path)
     }
 
@@ -127,7 +136,14 @@ mod tests {
 
     fn layout(default_access: Access, path_rules: &[(&str, PathRule)]) -> Layout {
         let zones = Zones::new(default_access, path_rules.iter().map(|&(path, rule)| (path.into(), rule)).collect());
-        Layout { zones, temp: Some(TEMP.into()), pins: Default::default(), required: Vec::new() }
+        Layout {
+            zones,
+            private: Arc::default(),
+            tooling: Default::default(),
+            temp: Some(TEMP.into()),
+            pins: Default::default(),
+            required: Vec::new(),
+        }
     }
 
     fn confined(workspace: &str) -> Layout {

@@ -33,14 +33,14 @@ impl PathRule {
             Self::Reveal(_) => 1,
             Self::Open => 2,
             Self::ReadOnly(_) => 3,
-            Self::Hide(Reason::Sealed) => 5,
+            Self::Hide(Reason::Sealed | Reason::Private) => 5,
             Self::Hide(_) => 4,
         }
     }
 
     fn apply(self, outer: Access) -> Access {
         match (self, outer) {
-            (_, Access::Hidden(Reason::Sealed)) => outer,
+            (_, Access::Hidden(Reason::Sealed | Reason::Private)) => outer,
             (Self::Hide(reason), _) => Access::Hidden(reason),
             (Self::Reveal(reason), Access::Hidden(_)) => Access::Read(reason),
             (Self::Open, Access::Hidden(_) | Access::Read(Reason::OutsideRoots)) => Access::Write,
