@@ -33,11 +33,9 @@ fn echo(prompt: &str, _: &Request) -> Reply {
 
 /// Returns the name and the data of the `tool-workflow/` events in every session.
 fn events(user: &User) -> Vec<(String, Value)> {
-    let read = |log| String::from_utf8(zstd::decode_all(&std::fs::read(log).unwrap()[..]).unwrap()).unwrap();
-    let text: String = user.session_logs().into_iter().map(read).collect();
     let event =
         |line: Value| Some((line["type"].as_str()?.strip_prefix("tool-workflow/")?.into(), line["data"].clone()));
-    text.lines().map(|line| serde_json::from_str(line).unwrap()).filter_map(event).collect()
+    user.session_logs().iter().flat_map(|log| logs::read(log)).filter_map(event).collect()
 }
 
 fn field(events: &[(String, Value)], name: &str, field: &str) -> Vec<Value> {

@@ -116,7 +116,9 @@ fn kill_repeatedly(seed: u8, kills: usize) -> usize {
 
     let lines = logs::read(&path);
     assert_closed(&lines);
-    let called: String = data_of(&lines, "tool/call").map(|call| call["arguments"].as_str().unwrap()).collect();
+    let pairs = lines.windows(2).filter(|pair| pair[0]["type"] == "tool/call");
+    let begun = pairs.filter(|pair| pair[1]["data"]["error"]["code"] != "TOOL_NOT_STARTED");
+    let called: String = begun.map(|pair| pair[0]["data"]["arguments"].as_str().unwrap()).collect();
     let files = fs::read_dir(&user.ws).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
     files.filter(|name| name.starts_with("effect")).inspect(|name| assert_has(&called, &[name])).count()
 }

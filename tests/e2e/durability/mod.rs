@@ -5,6 +5,8 @@ mod crashes;
 mod damage;
 mod foreign;
 mod invariants;
+mod later_formats;
+mod portable;
 mod projections;
 mod revival;
 mod watches;

@@ -127,8 +127,7 @@ impl Log {
     }
 
     fn read(path: PathBuf) -> Self {
-        let text = String::from_utf8(zstd::decode_all(&std::fs::read(&path).unwrap()[..]).unwrap()).unwrap();
-        let mut events: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let mut events = logs::read(&path);
         Self { path, header: events.remove(0), events }
     }
 

@@ -145,9 +145,22 @@ pub fn frame(text: &str) -> Vec<u8> {
     compressor.include_checksum(true).and_then(|()| compressor.compress(text.as_bytes())).unwrap()
 }
 
-/// Every line of a log file, its header first.
-pub fn read(path: &Path) -> Vec<Value> {
+fn text(path: &Path) -> String {
     let bytes = fs::read(path).unwrap();
     let bytes = if path.ends_with("session.jsonl") { bytes } else { zstd::decode_all(&bytes[..]).unwrap() };
-    String::from_utf8(bytes).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    String::from_utf8(bytes).unwrap()
+}
+
+/// Every line of a log file as dsh reads it, its header first.
+pub fn read(path: &Path) -> Vec<Value> {
+    let whole = |line: &str| {
+        let json = line.strip_prefix(r#"{"type":"#).filter(|rest| rest.starts_with('{')).unwrap_or(line);
+        serde_json::Deserializer::from_str(json).into_iter().next().unwrap().unwrap()
+    };
+    text(path).lines().map(whole).collect()
+}
+
+/// Every line of a log file as a program reads it that keeps the last value of a repeated key.
+pub fn read_reduced(path: &Path) -> Vec<Value> {
+    text(path).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }

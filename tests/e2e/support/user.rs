@@ -1,7 +1,7 @@
 //! A scratch user who runs the real binary.
 
 use super::{Daemon, Model, OVER_SSH, Reply, Request, ssh, wait_for};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::fs;
@@ -139,8 +139,7 @@ impl User {
     #[track_caller]
     pub fn logged(&self) -> Vec<Value> {
         let [log] = &self.session_logs()[..] else { panic!("there is not exactly one session") };
-        let text = String::from_utf8(zstd::decode_all(&fs::read(log).unwrap()[..]).unwrap()).unwrap();
-        text.lines().skip(1).map(|line| serde_json::from_str(line).unwrap()).collect()
+        super::logs::read(log).split_off(1)
     }
 
     /// The data of the logged events of one type.
@@ -208,7 +207,13 @@ impl Running {
     }
 
     pub fn wait_for_requests(&self, count: usize) {
-        wait_for("the model to be asked", || self.model.requests().len() >= count);
+        wait_for("the model to be asked", || {
+            let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+            let has_ended = !matches!(waitid(WaitId::Pid(Pid::from_child(&self.child)), options), Ok(None));
+            let is_asked = self.model.requests().len() >= count;
+            assert!(is_asked || !has_ended, "dsh ended early: {}", self.err.so_far());
+            is_asked
+        });
     }
 
     /// Fails if an invariant was broken, even in a run that was meant to fail.

@@ -11,8 +11,8 @@ use dsh_session_rules::{Violation, shape};
 use dsh_transcript::humanize::{count, one_line};
 use dsh_transcript::terminal::{RED, Style};
 
-/// These notices are no faults: a crash or a running writer causes them, and the session can still be resumed.
-const HARMLESS_NOTICES: [&str; 3] = ["TORN_TAIL", "INTERRUPTED_TURN", "IN_USE"];
+/// These notices are no faults: a crash or another writer causes them, and the session can still be resumed.
+const HARMLESS_NOTICES: [&str; 4] = ["TORN_TAIL", "INTERRUPTED_TURN", "IN_USE", "CONTINUED_ELSEWHERE"];
 const SHOWN_FAULTS: usize = 10;
 
 #[derive(Default)]

@@ -9,7 +9,7 @@ mod wait;
 pub use model::ModelChoice;
 pub use wait::{last_answer, last_turn_end, wait_until_done};
 
-use dsh_sdk::agent::{AgentInfo, agents, default_model};
+use dsh_sdk::agent::{self, AgentInfo, RequestProposal, agents, default_model};
 use dsh_sdk::attachments::attachments;
 use dsh_sdk::host::file_types::FileKind;
 use dsh_sdk::host::files;
@@ -19,7 +19,7 @@ use dsh_sdk::session::archive_types::{LoadedLog, LogNotice};
 use dsh_sdk::session::{CancelCause, Header, archive, custody};
 use dsh_sdk::surface::startup;
 use dsh_sdk::task::Signal;
-use dsh_sdk::{background, warn};
+use dsh_sdk::{ListenOptions, background, warn};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -41,9 +41,12 @@ pub async fn resume_agent(
 ) -> Result<AgentInfo> {
     let claim = Callback::lifetime(cx)?;
     let resumed = async {
-        let LoadedLog { seed, last_request, notices, .. } = custody::load(cx, header.id.clone(), claim.clone()).await?;
+        let LoadedLog { session, seed, last_request, notices, .. } =
+            custody::load(cx, header.id, claim.clone()).await?;
         report_notices(&notices);
-        let agent = AgentInfo { header, config: model_choice.resolve_config(cx, last_request).await?, extra: None };
+        let config = model_choice.resolve_config(cx, last_request).await?;
+        // The header of an imported log is complete only once the log is loaded.
+        let agent = AgentInfo { header: session.header, config, extra: None };
         agents::create(cx, agent.clone(), Some(seed), Callback::lifetime(cx)?).await.map(|()| agent)
     };
     let resumed = resumed.await;
@@ -120,6 +123,17 @@ impl AgentManager {
     pub fn track(&self, agent: AgentInfo) -> AgentInfo {
         self.live.borrow_mut().insert(agent.header.id.clone(), agent.clone());
         agent
+    }
+
+    /// Has each request use the model that its agent is tracked with. The plugin must export `agent::request`.
+    pub fn apply_model_changes(&'static self) -> Result<()> {
+        // This listener runs first, so that other listeners can override its model, as they can override a flag.
+        let options = ListenOptions { prepend: true, ..ListenOptions::default() };
+        let listener = agent::request::listen_with(&self.cx, options, async |cx, proposal: RequestProposal, next| {
+            let config = self.get(&proposal.agent).map_or(proposal.config, |agent| agent.config);
+            next.run(cx, RequestProposal { config, ..proposal }).await
+        });
+        listener.map(drop)
     }
 
     pub async fn create(&self, id: String, cwd: &str, preset: Option<String>) -> Result<AgentInfo> {

@@ -34,7 +34,7 @@ struct Replies {
 
 impl Replies {
     fn add(&mut self, line: &str) -> Result<()> {
-        let line = Line::parse(line)?;
+        let line = Line::parse(dsh_portable_log::unwrap(line))?;
         match line.event_type() {
             "step/end" => self.end_step(),
             "assistant/message" if self.has_streamed => self.end_step(),

@@ -174,13 +174,12 @@ async fn probe(config: &Config, mut folders: Vec<&Folder>) -> Result<Vec<LogLoca
     Ok(found)
 }
 
-/// The other program keeps the earlier versions of a log, so the latest is taken.
 async fn probe_foreign(config: &Config, folders: Vec<&Folder>) -> Result<Vec<LogLocation>> {
     let paths = folders.iter().map(|folder| folder.path.clone()).collect();
     let listings = storage_survey::list_dirs(config.root.clone(), paths).await?;
-    let latest = Vec::from_iter(folders.into_iter().zip(listings).filter_map(|(folder, entries)| {
-        Some((folder, entries.ok()?.iter().filter_map(|entry| ForeignFile::named(&entry.name)).max()?))
-    }));
+    let latest = folders.into_iter().zip(listings);
+    let latest =
+        Vec::from_iter(latest.filter_map(|(folder, entries)| Some((folder, ForeignFile::latest_of(&entries.ok()?)?))));
     let files = latest.iter().map(|(folder, file)| format!("{}/{}", folder.path, file.name)).collect();
     let heads = storage_survey::heads(config.root.clone(), files, SHORT_HEAD).await?;
     let found = latest.into_iter().zip(heads).filter_map(|((folder, file), head)| {

@@ -2,10 +2,10 @@
 
 use crate::scan::Scan;
 use dsh_sdk::Result;
-use dsh_sdk::llm::{Block, Content, Message, Role, Source, ToolResultBlock};
+use dsh_sdk::llm::{Block, Content, Message, Role, Source, ToolCallBlock, ToolResultBlock};
 use dsh_sdk::session::format::{self, Line};
 use dsh_sdk::session::{Draft, ErrorInfo, Event, EventData, Position, SeqRange, SurfaceOp};
-use dsh_sdk::session::{ToolResult, TurnEnd, TurnEndReason};
+use dsh_sdk::session::{ToolCall, ToolResult, TurnEnd, TurnEndReason};
 use dsh_session_rules::order::TOOL_NOT_STARTED;
 
 const MAY_HAVE_RUN: &str = "The run stopped after this call began, so it may or may not have taken effect. \
@@ -14,7 +14,7 @@ const NEVER_BEGAN: &str = "The run stopped before this call began. Make it again
 
 /// A call that the model asked for, and the seq of its `tool/call` if it has one.
 struct UnansweredCall {
-    id: String,
+    call: ToolCallBlock,
     call_seq: Option<u64>,
 }
 
@@ -26,7 +26,13 @@ pub fn of(scan: &Scan) -> Result<(String, u64)> {
     };
     let mut drafts: Vec<Draft> = Vec::new();
     if let Some((at, calls)) = scan.open_step.map(|start| unanswered(&scan.lines[start..])).transpose()? {
-        drafts.extend((scan.next..).zip(calls).map(|(seq, call)| result(at, seq, call)));
+        for unanswered in calls {
+            // deepseek-harness wants every result to follow its call, even if that never began.
+            if unanswered.call_seq.is_none() {
+                drafts.push(EventData::ToolCall(ToolCall { at, call: unanswered.call.clone() }).into());
+            }
+            drafts.push(result(at, scan.next + drafts.len() as u64, unanswered));
+        }
         drafts.push(EventData::StepEnd(at).into());
     }
     drafts.push(EventData::TurnEnd(TurnEnd { turn, reason: TurnEndReason::Interrupted }).into());
@@ -54,17 +60,18 @@ fn unanswered(step: &str) -> Result<(Position, Vec<UnansweredCall>)> {
             EventData::StepStart(at) => position = at,
             EventData::AssistantMessage(reply) => {
                 calls.extend(
-                    reply.message.tool_calls().map(|call| UnansweredCall { id: call.id.clone(), call_seq: None }),
+                    reply.message.tool_calls().map(|call| UnansweredCall { call: call.clone(), call_seq: None }),
                 );
             }
             EventData::ToolCall(logged) => {
-                if let Some(call) = calls.iter_mut().find(|call| call.id == logged.call.id && call.call_seq.is_none()) {
-                    call.call_seq = Some(seq);
+                let is_it = |open: &&mut UnansweredCall| open.call.id == logged.call.id && open.call_seq.is_none();
+                if let Some(open) = calls.iter_mut().find(is_it) {
+                    open.call_seq = Some(seq);
                 }
             }
             EventData::ToolResult(result) if surface == Some(SurfaceOp::Append) => {
                 let answers =
-                    |call: &UnansweredCall| matches!(&result.message.source, Source::Tool(id) if *id == call.id);
+                    |open: &UnansweredCall| matches!(&result.message.source, Source::Tool(id) if *id == open.call.id);
                 if let Some(index) = calls.iter().position(answers) {
                     calls.remove(index);
                 }
@@ -75,7 +82,8 @@ fn unanswered(step: &str) -> Result<(Position, Vec<UnansweredCall>)> {
     Ok((position, calls))
 }
 
-fn result(at: Position, seq: u64, UnansweredCall { id, call_seq }: UnansweredCall) -> Draft {
+fn result(at: Position, seq: u64, UnansweredCall { call, call_seq }: UnansweredCall) -> Draft {
+    let id = call.id;
     let (name, code, text) = match call_seq {
         Some(_) => ("ToolOutcomeUnknownError", "TOOL_OUTCOME_UNKNOWN", MAY_HAVE_RUN),
         None => ("ToolNotStartedError", TOOL_NOT_STARTED, NEVER_BEGAN),
@@ -123,7 +131,7 @@ mod tests {
             json!({"type": "tool/call", "seq": 6, "time": 9,
                 "data": {"turn": 1, "step": 1, "callId": "a", "name": "bash", "arguments": "{}"}}),
         ];
-        assert_eq!([0, 1, 2, 3, 4, 5].map(|length| closers(&log[..length]).len()), [0, 1, 2, 2, 4, 4]);
+        assert_eq!([0, 1, 2, 3, 4, 5].map(|length| closers(&log[..length]).len()), [0, 1, 2, 2, 6, 5]);
         let end = json!({"turn": 1, "reason": {"kind": "interrupted"}});
         assert_eq!(closers(&log[..3])[1], json!({"type": "turn/end", "seq": 6, "time": 7, "data": end}));
 
@@ -132,8 +140,11 @@ mod tests {
             json!([line["data"]["message"]["id"], line["data"]["error"]["code"], line["sourceEventSeqs"]])
         };
         assert_eq!(summary(&all[0]), json!(["interrupted-tool-result-a-7", "TOOL_OUTCOME_UNKNOWN", [6]]));
-        assert_eq!(summary(&all[1]), json!(["interrupted-tool-result-b-8", "TOOL_NOT_STARTED", null]));
-        for length in 1..=all.len() {
+        assert_eq!(json!([all[1]["type"], all[1]["data"]["callId"]]), json!(["tool/call", "b"]));
+        assert_eq!(summary(&all[2]), json!(["interrupted-tool-result-b-9", "TOOL_NOT_STARTED", null]));
+        // A repair that is cut between a call and its result errs on the safe side.
+        assert_eq!(closers(&[&log, &all[..2]].concat())[0]["data"]["error"]["code"], "TOOL_OUTCOME_UNKNOWN");
+        for length in [1, 3, 4, 5] {
             assert_eq!(closers(&[&log, &all[..length]].concat()), all[length..], "a repair that was itself cut short");
         }
     }

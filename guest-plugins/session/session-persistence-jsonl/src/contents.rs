@@ -1,7 +1,7 @@
 //! From the bytes of a log file to its events, telling a torn tail from damage.
 
 use crate::scan::Scan;
-use crate::{Compression, import};
+use crate::{Compression, foreign};
 use dsh_sdk::host::zstd::{self, FramesEnd};
 use dsh_sdk::session::{Header, format};
 use dsh_sdk::{Error, Result};
@@ -51,7 +51,7 @@ pub fn header(start: &[u8], compression: Compression, is_foreign: bool) -> Resul
     };
     let line = &text[..header_length(&text)?];
     let line = str::from_utf8(line.strip_prefix(BOM).unwrap_or(line)).map_err(|_| no_header())?;
-    let line = if is_foreign { &import::header(line)? } else { line };
+    let line = if is_foreign { &foreign::header(line)? } else { line };
     format::decode_header(line).map_err(|error| match error.is("INVALID_HEADER") {
         true => Error::new("CORRUPT_LOG", format!("{error}; restore the file, or remove the session")),
         false => error,

@@ -1,9 +1,11 @@
 //! The log files that deepseek-harness writes from its format 1 on, such as `session.v4.jsonl.zstd`. They are only read.
 
+use crate::Compression;
 use crate::contents::{self, MAX_LOG_BYTES};
-use crate::{Compression, import};
+use dsh_sdk::host::file_types::DirEntry;
 use dsh_sdk::host::zstd::{self, FramesEnd};
 use dsh_sdk::{Error, Result};
+use serde_json::{Map, Value};
 
 const LATEST_KNOWN: u32 = 4;
 
@@ -15,7 +17,12 @@ pub struct ForeignFile {
 }
 
 impl ForeignFile {
-    pub fn named(name: &str) -> Option<Self> {
+    /// The other program keeps the earlier versions of a log, so only the latest in a folder counts.
+    pub fn latest_of(entries: &[DirEntry]) -> Option<Self> {
+        entries.iter().filter_map(|entry| Self::named(&entry.name)).max()
+    }
+
+    fn named(name: &str) -> Option<Self> {
         let version = name.strip_prefix("session.v")?.trim_end_matches(".zstd").strip_suffix(".jsonl")?.parse().ok()?;
         Some(Self { version, name: name.into() })
     }
@@ -32,8 +39,8 @@ impl ForeignFile {
         Err(Error::new("UNSUPPORTED_LOG", format!("{cause}; open it there, or update dsh")))
     }
 
-    /// The whole file as the text of one of our logs. A last line that is still being written is left out.
-    pub fn convert(&self, bytes: Vec<u8>) -> Result<String> {
+    /// The lines after the header. A last line that is still being written is left out.
+    pub fn lines(&self, bytes: Vec<u8>) -> Result<String> {
         let mut text = match self.compression() {
             Compression::None => bytes,
             Compression::Zstd => {
@@ -45,8 +52,20 @@ impl ForeignFile {
             }
         };
         text.truncate(text.iter().rposition(|byte| *byte == b'\n').unwrap_or(0));
-        import::log(str::from_utf8(&text).map_err(|_| damaged())?)
+        let text = str::from_utf8(&text).map_err(|_| damaged())?;
+        Ok(text.split_once('\n').map_or("", |(_, lines)| lines).into())
     }
+}
+
+/// A header line in version 0. From format 2 on, only the events tell the length of a seed.
+pub fn header(line: &str) -> Result<String> {
+    let mut header: Map<String, Value> = serde_json::from_str(line).map_err(|_| damaged())?;
+    header.insert("version".into(), 0.into());
+    header.shift_remove("isSeeded");
+    if let Some(preset) = header.get_mut("agentPreset").filter(|preset| *preset == "ptc") {
+        *preset = "code".into();
+    }
+    Ok(Value::from(header).to_string())
 }
 
 fn damaged() -> Error {

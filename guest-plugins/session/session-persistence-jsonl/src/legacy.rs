@@ -1,13 +1,17 @@
-//! Records in shapes that version 0 of the format once had. They are upgraded as they are read, and stay as they are on
-//! disk. What is neither old nor current is left for the store to refuse.
+//! Records in shapes that deepseek-harness has given version 0 of the format, and we don't. They are upgraded as they
+//! are read, and stay as they are on disk. What is in no known shape is left for the store to refuse.
 
-use dsh_sdk::session::format::Line;
+use dsh_sdk::session::format::{self, Line};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
 
 type Object = Map<String, Value>;
+
+/// Its last releases with version 0 write these without `ignorable`, though no history derives from them.
+const IGNORABLE_TYPES: [&str; 3] =
+    ["model/selection", "session-log-deepseek/delivery-accepted", "subagent/model-selection-policy"];
 
 pub struct Upgrader {
     session: String,
@@ -35,6 +39,8 @@ impl Upgrader {
             "user/message" | "assistant/message" | "tool/result" => {
                 matches!(serde_json::from_str(line.json()), Ok(MessageFields { id: None, role: None, message: None }))
             }
+            "request/header" => line.json().contains(r#""reason":"series""#),
+            other if IGNORABLE_TYPES.contains(&other) => !line.is_supported(),
             other => matches!(other, "turn/start" | "turn/end" | "steering/message"),
         };
         let mut event: Value = may_be_old.then(|| serde_json::from_str(text).ok())??;
@@ -50,6 +56,8 @@ impl Upgrader {
                 let message = json!({"id": self.id(seq), "role": "assistant", "content": content, "source": source});
                 data.insert("message".into(), message);
             }
+            "request/header" => *data.get_mut("reason").filter(|reason| *reason == "series")? = "change".into(),
+            other if IGNORABLE_TYPES.contains(&other) => event["ignorable"] = true.into(),
             "tool/result" => self.tool_result(data, seq, replaced)?,
             _ => {
                 self.user_message(data, seq)?;
@@ -86,6 +94,23 @@ impl Upgrader {
     }
 }
 
+/// The line of the event `seq` with each `[first, last]` among its sources spelled out, if it has such a pair.
+pub fn without_ranges(text: &str, seq: u64) -> Option<String> {
+    let mut event: Value = serde_json::from_str(&format::without_lone_surrogates(text)).ok()?;
+    let sources = event["sourceEventSeqs"].as_array().filter(|sources| sources.iter().any(Value::is_array))?;
+    let mut seqs = Vec::new();
+    for source in sources {
+        let [first, last] = source.as_u64().map(|one| [one, one]).or_else(|| <[u64; 2]>::deserialize(source).ok())?;
+        // Sources are distinct earlier events, which bounds what a damaged line can ask for.
+        if first > last || last >= seq || seqs.len() as u64 >= seq {
+            return None;
+        }
+        seqs.extend(first..=last);
+    }
+    event["sourceEventSeqs"] = seqs.into();
+    Some(event.to_string())
+}
+
 /// Saves a second parse of most messages: in current data, only `turn` and `step` precede `message`.
 fn starts_as_current(data: &str) -> bool {
     let mut rest = data.strip_prefix('{').unwrap_or_default();
@@ -113,7 +138,6 @@ fn turn_end_reason(old: &Value) -> Option<Value> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use dsh_sdk::session::format;
 
     fn upgraded(upgrader: &mut Upgrader, event: Value) -> Option<Value> {
         let text = event.to_string();
@@ -159,6 +183,15 @@ mod tests {
         ] {
             let event = json!({"type": event_type, "seq": 7, "time": 1, "data": old});
             assert_eq!(upgraded(&mut Upgrader::new("s"), event).unwrap()["data"], current);
+        }
+    }
+
+    #[test]
+    fn ranges_of_sources_are_spelled_out_if_they_lie_before_the_event() {
+        let spelled = |sources: Value| without_ranges(&json!({"sourceEventSeqs": sources}).to_string(), 9);
+        assert_eq!(spelled(json!([1, [3, 5], 8])).unwrap(), r#"{"sourceEventSeqs":[1,3,4,5,8]}"#);
+        for sources in [json!([1]), json!([[5, 3]]), json!([[0, 9]]), json!([[1]]), json!([[0, 8], [0, 8]])] {
+            assert_eq!(spelled(sources), None);
         }
     }
 

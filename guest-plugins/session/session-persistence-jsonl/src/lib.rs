@@ -19,6 +19,7 @@ use dsh_sdk::session::{self, Durability, FlushRequest, Header};
 use dsh_sdk::task::{self, Signal};
 use dsh_sdk::{debug, warn};
 use file::LogFile;
+use import::Importer;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -32,6 +33,7 @@ const CLOSING_GRACE: Duration = Duration::from_secs(2);
 struct Persistence {
     cx: Context,
     config: Config,
+    importer: Importer,
     writers: RefCell<BTreeMap<String, Rc<Writer>>>,
     /// Logs that are locked and repaired, and wait for their sessions to be created.
     loaded: RefCell<Vec<ClaimedLog>>,
@@ -110,7 +112,7 @@ impl Plugin for Persistence {
             return Err(Error::config(format!("`maxSessionBytes` can be at most {MAX_SESSION_BYTES}")));
         }
         let (writers, loaded, stopped) = Default::default();
-        let this = Self { cx, config, writers, loaded, stopped }.install();
+        let this = Self { importer: Importer::new(cx.clone()), cx, config, writers, loaded, stopped }.install();
         session::created::listen(&this.cx, async |_, header| {
             this.start(header);
             Ok(())
@@ -133,6 +135,7 @@ impl Plugin for Persistence {
 
     fn describe(manifest: &mut Manifest) {
         manifest.name(session::persistence::NAME, "sessionPersistence");
+        manifest.optional(session::importer::NAME);
     }
 }
 
@@ -225,20 +228,17 @@ impl session::archive::Guest for Persistence {
     }
 
     async fn inspect(_: &Context, id: String) -> Result<StoredLog> {
-        recovery::inspect(&Self::get().config, &id).await
+        let this = Self::get();
+        recovery::inspect(&this.config, &this.importer, &id).await
     }
 }
 
 impl session::custody::Guest for Persistence {
     async fn load(_: &Context, id: String, claim: Callback) -> Result<LoadedLog> {
         let this = Self::get();
-        let (log, file) = recovery::load(&this.config, &id).await?;
-        this.loaded.borrow_mut().push(ClaimedLog {
-            header: log.session.header.clone(),
-            file,
-            bytes: log.seed.size(),
-            claim: claim.clone(),
-        });
+        let (log, file, bytes) = recovery::load(&this.config, &this.importer, &id).await?;
+        let header = log.session.header.clone();
+        this.loaded.borrow_mut().push(ClaimedLog { header, file, bytes, claim: claim.clone() });
         task::spawn(async move {
             claim.gone().await;
             this.unlock_unclaimed();

@@ -4,11 +4,13 @@ use crate::catalog::{self, LogLocation, Match};
 use crate::contents::{self, Contents, MAX_LOG_BYTES, Tail};
 use crate::file::LogFile;
 use crate::foreign::ForeignFile;
-use crate::scan::Scan;
-use crate::{Compression, Config, closers};
+use crate::import::Importer;
+use crate::scan::{BadLine, Scan};
+use crate::{Config, closers};
 use dsh_sdk::host::storage::{self, File, OpenMode};
-use dsh_sdk::session::archive_types::{LoadedLog, LogNotice, StoredLog};
-use dsh_sdk::session::{RequestHeader, format};
+use dsh_sdk::host::storage_survey;
+use dsh_sdk::session::archive_types::{LoadedLog, LogNotice, StoredLog, StoredSession};
+use dsh_sdk::session::{Header, RequestHeader, format};
 use dsh_sdk::{Blob, Error, Result, now, task};
 use std::time::Duration;
 
@@ -16,21 +18,23 @@ use std::time::Duration;
 const LOCK_TRIES: u32 = 5;
 const LOCK_PAUSE: Duration = Duration::from_millis(20);
 
-pub async fn inspect(config: &Config, id: &str) -> Result<StoredLog> {
+pub async fn inspect(config: &Config, importer: &Importer, id: &str) -> Result<StoredLog> {
     let found = catalog::find(config, id, Match::Whole).await?;
-    let (session, path) = (found.describe(config).await?, found.path());
+    let (mut session, path) = (found.describe(config).await?, found.path());
     let is_in_use = found.foreign.is_none()
         && File::open(path.clone(), OpenMode::Append).await.is_err_and(|error| error.is("STORAGE_LOCKED"));
-    let (bytes, Contents { scan, valid_bytes, tail, .. }) =
-        read(&found, &File::open(path.clone(), OpenMode::Read).await?).await?;
-    let mut notices = Vec::new();
+    let (scan, tail, tail_bytes) = match &found.foreign {
+        Some(foreign) => (import(importer, &found, foreign, &mut session.header).await?, Tail::Nothing, 0),
+        None => {
+            let (bytes, contents) = read(&found, &File::open(path.clone(), OpenMode::Read).await?).await?;
+            (contents.scan, contents.tail, bytes.len() - contents.valid_bytes)
+        }
+    };
+    let mut notices = Vec::from_iter(continued_elsewhere(&found, &session).await);
     match tail {
         Tail::Damaged(why) => notices.push(notice("DAMAGED", damage(&found, &scan, &why))),
         Tail::Torn if !is_in_use => {
-            notices.push(notice(
-                "TORN_TAIL",
-                format!("{path} ends in a torn write of {} bytes", bytes.len() - valid_bytes),
-            ));
+            notices.push(notice("TORN_TAIL", format!("{path} ends in a torn write of {tail_bytes} bytes")));
         }
         Tail::Torn | Tail::Nothing => {}
     }
@@ -45,13 +49,15 @@ pub async fn inspect(config: &Config, id: &str) -> Result<StoredLog> {
     Ok(StoredLog { session, lines: scan.lines, closers, notices })
 }
 
-pub async fn load(config: &Config, id: &str) -> Result<(LoadedLog, LogFile)> {
+/// Also returns the open file, and the size of its content without compression.
+pub async fn load(config: &Config, importer: &Importer, id: &str) -> Result<(LoadedLog, LogFile, u64)> {
     let (mut found, mut notices) = (catalog::find(config, id, Match::Whole).await?, Vec::new());
-    if found.foreign.is_some() {
-        notices.push(copy_foreign(config, &found).await?);
+    if let Some(foreign) = &found.foreign {
+        notices.push(copy_foreign(config, importer, &found, foreign).await?);
         found = catalog::find(config, id, Match::Whole).await?;
     }
     let (session, path) = (found.describe(config).await?, found.path());
+    notices.extend(continued_elsewhere(&found, &session).await);
     let file = lock(&found).await?;
     let (bytes, Contents { scan, valid_bytes, recovered_start, tail }) = read(&found, &file).await?;
     if let Tail::Damaged(why) = &tail {
@@ -68,7 +74,7 @@ pub async fn load(config: &Config, id: &str) -> Result<(LoadedLog, LogFile)> {
                 format!("the log of {id} ended in a torn write; its {length} bytes were set aside in {aside}");
             notices.push(notice("TORN_TAIL", message));
         }
-        let lines = [&scan.lines[recovered_start..], &closers].concat();
+        let lines = dsh_portable_log::wrap(&[&scan.lines[recovered_start..], &closers].concat());
         LogFile::continue_at(file, found.compression, valid_bytes as u64, lines, next).await
     };
     let file = repair.await.map_err(|cause| {
@@ -76,17 +82,51 @@ pub async fn load(config: &Config, id: &str) -> Result<(LoadedLog, LogFile)> {
     })?;
     notices.extend(interruption(id, &scan));
     let last_request = RequestHeader::last_in(&scan.lines[..scan.last_header_end]);
+    let size = (scan.stored_bytes + closers.len()) as u64;
     let seed = Blob::new((scan.lines + &closers).as_bytes());
-    Ok((LoadedLog { session, seed, last_request, notices, extra: None }, file))
+    Ok((LoadedLog { session, seed, last_request, notices, extra: None }, file, size))
 }
 
 /// Stores another program's log in our format, beside the original.
-async fn copy_foreign(config: &Config, found: &LogLocation) -> Result<LogNotice> {
-    let header = format::encode_header(&found.describe(config).await?.header)?;
-    let (_, Contents { scan, .. }) = read(found, &File::open(found.path(), OpenMode::Read).await?).await?;
-    LogFile::publish(&found.folder, config.compression, header, scan.lines, scan.next).await?;
+async fn copy_foreign(
+    config: &Config,
+    importer: &Importer,
+    found: &LogLocation,
+    foreign: &ForeignFile,
+) -> Result<LogNotice> {
+    let mut header = found.describe(config).await?.header;
+    let scan = import(importer, found, foreign, &mut header).await?;
+    LogFile::publish(&found.folder, config.compression, format::encode_header(&header)?, scan.lines, scan.next).await?;
     let message = format!("going on in a copy of {}; deepseek-harness will not see the new turns", found.path());
     Ok(notice("IMPORTED", message))
+}
+
+/// Reads another program's log, and completes its header.
+async fn import(importer: &Importer, found: &LogLocation, foreign: &ForeignFile, header: &mut Header) -> Result<Scan> {
+    let imported = async {
+        let bytes = read_bytes(&File::open(found.path(), OpenMode::Read).await?).await?;
+        let log = importer.convert(foreign.lines(bytes)?).await?;
+        header.seed_length = log.seed_length.or(header.seed_length);
+        let mut scan = Scan::new(&found.id, log.lines.len());
+        match scan.feed(log.lines.as_bytes())? {
+            None => Ok(scan),
+            Some(BadLine { why, .. }) => {
+                let why = format!("its event {} can't be converted: {why}. Open it in deepseek-harness", scan.next);
+                Err(Error::new("UNSUPPORTED_LOG", why))
+            }
+        }
+    };
+    imported.await.map_err(|error| named(found, error))
+}
+
+/// deepseek-harness goes on with a log of version 0 in a file of its own, whichever program began the log.
+async fn continued_elsewhere(found: &LogLocation, session: &StoredSession) -> Option<LogNotice> {
+    let theirs = ForeignFile::latest_of(&storage::list_dir(found.folder.clone()).await.ok()?)?.name;
+    let head = storage_survey::heads(found.folder.clone(), vec![theirs.clone()], 0).await.ok()?.pop()?.ok()??;
+    (found.foreign.is_none() && head.modified_ms > session.modified_at).then(|| {
+        let cause = format!("deepseek-harness has gone on with {} in {theirs}, and those turns are left out", found.id);
+        notice("CONTINUED_ELSEWHERE", format!("{cause}. To use that log instead, move {} away", found.path()))
+    })
 }
 
 pub async fn remove(config: &Config, id: &str) -> Result<()> {
@@ -101,7 +141,7 @@ pub async fn remove(config: &Config, id: &str) -> Result<()> {
         opened => opened,
     };
     let entries = storage::list_dir(found.folder.clone()).await.unwrap_or_default();
-    let has_foreign = entries.iter().any(|entry| ForeignFile::named(&entry.name).is_some());
+    let has_foreign = ForeignFile::latest_of(&entries).is_some();
     storage::remove(if has_foreign { found.path() } else { found.folder }).await
 }
 
@@ -118,24 +158,20 @@ async fn lock(found: &LogLocation) -> Result<File> {
 }
 
 async fn read(found: &LogLocation, file: &File) -> Result<(Vec<u8>, Contents)> {
-    let named = |error: Error| Error::new(&error.code, format!("{}: {error}", found.path()));
-    let size = file.size()?;
-    if size > MAX_LOG_BYTES {
-        return Err(named(contents::too_large()));
-    }
-    let bytes = file.read(0, size).await?;
-    if let Some(foreign) = &found.foreign {
-        let bytes = foreign.convert(bytes).map_err(named)?.into_bytes();
-        return match contents::read(&found.id, &bytes, Compression::None).map_err(named)? {
-            contents if contents.tail == Tail::Nothing => Ok((bytes, contents)),
-            Contents { scan, .. } => {
-                let why = format!("its event {} can't be converted; open it in deepseek-harness", scan.next);
-                Err(named(Error::new("UNSUPPORTED_LOG", why)))
-            }
-        };
-    }
-    let contents = contents::read(&found.id, &bytes, found.compression).map_err(named)?;
+    let bytes = read_bytes(file).await.map_err(|error| named(found, error))?;
+    let contents = contents::read(&found.id, &bytes, found.compression).map_err(|error| named(found, error))?;
     Ok((bytes, contents))
+}
+
+async fn read_bytes(file: &File) -> Result<Vec<u8>> {
+    match file.size()? {
+        size if size > MAX_LOG_BYTES => Err(contents::too_large()),
+        size => file.read(0, size).await,
+    }
+}
+
+fn named(found: &LogLocation, error: Error) -> Error {
+    Error::new(&error.code, format!("{}: {error}", found.path()))
 }
 
 async fn set_aside(folder: &str, tail: &[u8]) -> Result<String> {

@@ -1,6 +1,6 @@
 //! Goes through a log's lines, reading little more than their envelopes. The store checks the rest.
 
-use crate::legacy::Upgrader;
+use crate::legacy::{self, Upgrader};
 use dsh_sdk::session::EventData;
 use dsh_sdk::session::format::Line;
 use dsh_sdk::{Error, Result};
@@ -9,6 +9,8 @@ use dsh_session_rules::shape;
 pub struct Scan {
     /// The lines read so far, upgraded, each ending in a plain newline.
     pub lines: String,
+    /// The size of those lines as they are stored, without compression.
+    pub stored_bytes: usize,
     /// The seq after those lines.
     pub next: u64,
     pub open_turn: Option<u32>,
@@ -32,6 +34,7 @@ impl Scan {
     pub fn new(id: &str, capacity: usize) -> Self {
         Self {
             lines: String::with_capacity(capacity),
+            stored_bytes: 0,
             next: 0,
             open_turn: None,
             last_ended_turn: None,
@@ -50,7 +53,7 @@ impl Scan {
         };
         let mut offset = 0;
         for line in text.split_inclusive('\n').filter(|line| is_all_text || line.ends_with('\n')) {
-            let trimmed = line.trim_ascii();
+            let trimmed = dsh_portable_log::unwrap(line.trim_ascii());
             shape::line(trimmed).map_err(|_| {
                 let limit = shape::MAX_LINE_BYTES >> 20;
                 Error::new(
@@ -64,12 +67,16 @@ impl Scan {
                 return Ok(Some(BadLine { offset, why: error.message }));
             }
             offset += line.len();
+            self.stored_bytes += line.len();
         }
         Ok((!is_all_text).then(|| BadLine { offset, why: "its line is not UTF-8".into() }))
     }
 
     fn push(&mut self, text: &str) -> Result<()> {
-        let line = Line::parse(text)?;
+        let line = match Line::parse(text) {
+            Ok(line) => line,
+            Err(error) => return self.push(&legacy::without_ranges(text, self.next).ok_or(error)?),
+        };
         let seqs = line.seqs()?;
         if seqs.start != self.next {
             return Err(Error::new("INVALID_EVENT", format!("its line has seq {}", seqs.start)));

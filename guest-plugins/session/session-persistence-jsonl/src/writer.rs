@@ -108,6 +108,7 @@ impl Writer {
 
     async fn write(&self, target: &mut Target, LogText { lines, next }: LogText) -> Result<()> {
         let lines = if self.config.pack_chunks { lines } else { format::unpack(&lines)? };
+        let lines = dsh_portable_log::wrap(&lines);
         let added = lines.len() as u64;
         if let Target::Open(file) = target {
             file.append(lines, next).await?;
