@@ -4,7 +4,10 @@ use crate::files::expect;
 use crate::support::*;
 
 fn server_patch(user: &User, command: &[&str], extension: &str, language: &str) -> String {
-    let server = json!({"command": command[0], "args": command[1..], "extensionToLanguage": {extension: language}});
+    enable(user, json!({"command": command[0], "args": command[1..], "extensionToLanguage": {extension: language}}))
+}
+
+fn enable(user: &User, server: Value) -> String {
     let rows = json!([{"id": "language-servers", "disabled": false}, {"id": "lsp-stdio", "config": {"servers": {"mine": server}}}]);
     user.patch(&rows.to_string())
 }
@@ -52,4 +55,30 @@ fn the_error_names_a_server_that_is_missing_exits_or_sends_junk() {
         let steps = [(lsp("hover", "a.c", 1, 1), "Error: mine"), (bash("echo on"), "on")];
         expect(&user, &[&server_patch(&user, command, ".c", "c")], steps);
     }
+}
+
+#[test]
+fn the_first_answer_waits_for_the_index() {
+    let user = User::new();
+    user.file("twice.h", "int twice(int n);\n");
+    let commands = Value::from_iter((0..20).map(|number| {
+        let file = format!("{number}.c");
+        user.file(&file, format!("#include \"twice.h\"\nint f{number}(void) {{\n  return twice(1);\n}}\n"));
+        json!({"directory": user.ws, "file": file, "arguments": ["cc", "-c", file]})
+    }));
+    user.file("compile_commands.json", commands.to_string());
+    let patch = server_patch(&user, &["clangd", "--background-index-priority=normal"], ".c", "c");
+    let found = expect(&user, &[&patch], [(lsp("findReferences", "0.c", 3, 10), "twice.h:1:5")]).remove(0);
+    assert_eq!(found.matches(".c:3:10").count(), 20, "{found}");
+    assert_lacks(&found, "indexing");
+}
+
+#[test]
+fn an_answer_says_so_if_the_server_was_still_indexing() {
+    let user = User::new();
+    user.file("a.c", "");
+    let arguments = ["-c", include_str!("../servers/indexing_language_server.py")];
+    let server =
+        json!({"command": "python3", "args": arguments, "extensionToLanguage": {".c": "c"}, "indexWaitMs": 50});
+    expect(&user, &[&enable(&user, server)], [(lsp("findReferences", "a.c", 1, 1), "still indexing")]);
 }

@@ -2,6 +2,7 @@
 //! query.
 
 mod connection;
+mod progress;
 mod responses;
 
 use connection::Connection;
@@ -37,6 +38,8 @@ struct Server {
     /// What the server gets when it asks for its settings.
     #[serde(default)]
     configuration: Value,
+    /// How long a question waits for the server to finish indexing. The default is 20 seconds.
+    index_wait_ms: Option<u64>,
 }
 
 /// A workspace, and the confinement under which it is served.

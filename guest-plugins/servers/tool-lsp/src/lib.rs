@@ -3,9 +3,16 @@
 use dsh_sdk::fs::fs;
 use dsh_sdk::lsp::{Position, Query, lsp};
 use dsh_sdk::prelude::*;
-use dsh_sdk::text;
 use dsh_sdk::tools::{self, Call, Output, Tool, ToolKind};
+use dsh_sdk::{extra, text};
 use std::time::Duration;
+
+const DESCRIPTION: &str = "Ask a language server about the symbol at a position. Unlike grep it tells namesakes \
+    apart, so use it for a symbol's definition, type or callers. The position must be on the name itself, or nothing \
+    is found. It fails for a file outside the workspace or of a language that has no server. The first call may take \
+    a while.";
+const INDEXING: &str = "(The server was still indexing, so this may be incomplete. Ask again later, or check with \
+    grep.)";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -37,6 +44,8 @@ struct Arguments {
 struct Answer {
     locations: Vec<Location>,
     hover: Option<String>,
+    /// The server had not read the whole project yet.
+    indexing: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -53,11 +62,12 @@ impl Output for Answer {
         let more =
             self.locations.len().checked_sub(config.max_locations + 1).map(|more| format!("(and {} more)", more + 1));
         let whole = Vec::from_iter(rows.take(config.max_locations).chain(more).chain(self.hover.clone())).join("\n");
-        match text::first_chars(&whole, config.max_result_chars) {
+        let shown = match text::first_chars(&whole, config.max_result_chars) {
             "" => "Nothing was found there.".into(),
             shown if shown.len() < whole.len() => format!("{shown}\n(Cut here.)"),
             _ => whole,
-        }
+        };
+        if self.indexing { format!("{shown}\n{INDEXING}") } else { shown }
     }
 }
 
@@ -69,11 +79,7 @@ impl Plugin for ToolLsp {
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
         let limit = Duration::from_millis(config.install().timeout_ms);
-        Tool::new("lsp", "Ask a language server about the symbol at a position.")
-            .kind(ToolKind::Search)
-            .timeout(limit)
-            .register(&cx, ask)
-            .await
+        Tool::new("lsp", DESCRIPTION).kind(ToolKind::Search).timeout(limit).register(&cx, ask).await
     }
 }
 
@@ -96,5 +102,6 @@ async fn ask(
         line: location.start.line.saturating_add(1),
         character: location.start.character.saturating_add(1),
     });
-    Ok(Answer { locations: locations.collect(), hover: answer.hover })
+    let indexing = extra::get(&answer.extra, "indexing") == true;
+    Ok(Answer { locations: locations.collect(), hover: answer.hover, indexing })
 }
