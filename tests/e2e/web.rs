@@ -61,9 +61,9 @@ fn deepseek_searches_with_the_chat_key_and_only_real_results_count() {
 fn exa_and_perplexity_are_chosen_by_name_and_get_their_own_keys() {
     let exa = json!({"results": [{"url": "https://a.test/", "title": "A", "highlights": ["gist"]}]});
     let results = [json!({"url": "https://a.test/", "title": "A", "snippet": "gist"})];
-    let perplexity = json!({"choices": [{"message": {"content": "summary"}}], "search_results": results});
+    let perplexity = json!({"status": "completed", "output": [{"type": "search_results", "results": results}]});
     for (name, variable, target, reply) in
-        [("exa", "EXA_API_KEY", "/search", exa), ("perplexity", "PERPLEXITY_API_KEY", "/chat/completions", perplexity)]
+        [("exa", "EXA_API_KEY", "/search", exa), ("perplexity", "PERPLEXITY_API_KEY", "/v1/agent", perplexity)]
     {
         let (api, mut user) = (Model::new([json_reply(reply)]), User::new());
         user.set("DSH_WEB_SEARCH_PROVIDER", name);
@@ -76,6 +76,26 @@ fn exa_and_perplexity_are_chosen_by_name_and_get_their_own_keys() {
         let request = api.last();
         assert_eq!((request.target.as_str(), request.header("authorization")), (target, Some("Bearer its-own")));
     }
+}
+
+#[test]
+fn perplexity_is_made_to_search_and_a_failed_run_is_an_error() {
+    let message = json!({"type": "message", "content": [{"type": "output_text", "text": "They float"}]});
+    let api = Model::new([
+        json_reply(json!({"status": "incomplete", "output": [message]})),
+        json_reply(json!({"status": "failed", "output": [], "error": {"message": "no capacity"}})),
+    ]);
+    let mut user = User::new();
+    user.set("DSH_WEB_SEARCH_PROVIDER", "perplexity").set("PERPLEXITY_API_KEY", "its-own");
+    let config = json!({"baseURL": api.url, "searchRecency": "week"});
+    let patch = user.patch(&json!([{"id": "web-search-perplexity", "disabled": false, "config": config}]).to_string());
+    expect(&user, &[&patch], [(search("otters"), "They float [cut off]"), (search("seals"), "Error: no capacity")]);
+    let expected = json!({
+        "model": "perplexity/sonar", "input": "seals", "max_output_tokens": 1024, "store": false,
+        "tools": [{"type": "web_search", "filters": {"search_recency_filter": "week"}}],
+        "tool_choice": {"type": "web_search"},
+    });
+    assert_eq!(api.last().json(), expected);
 }
 
 #[test]

@@ -1,11 +1,14 @@
-//! Web search through Perplexity.
+//! Web search through Perplexity's Agent API.
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::web::{Findings, Query, registry, searcher};
 use dsh_search_api::{items, non_blank, provider_error, request, send_json, source};
-use serde_json::json;
+use serde_json::{Value, json};
 
 const ID: &str = "perplexity";
+const SONAR: &str = "perplexity/sonar";
+/// Some models need a limit. A preset brings its own, and may spend this many on reasoning alone.
+const MAX_TOKENS: u32 = 1024;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -14,9 +17,11 @@ struct Config {
     api_key_env: String,
     #[serde(rename = "baseURL")]
     base_url: String,
+    /// A model such as `perplexity/sonar`, or a preset such as `low`.
     model: String,
-    max_tokens: u32,
-    /// `day`, `week`, `month` or `year`.
+    /// The most tokens that the answer may have.
+    max_tokens: Option<u32>,
+    /// `hour`, `day`, `week`, `month` or `year`.
     search_recency: Option<String>,
 }
 
@@ -25,8 +30,8 @@ impl Default for Config {
         Self {
             api_key_env: "PERPLEXITY_API_KEY".into(),
             base_url: "https://api.perplexity.ai".into(),
-            model: "sonar".into(),
-            max_tokens: 1024,
+            model: SONAR.into(),
+            max_tokens: None,
             search_recency: None,
         }
     }
@@ -50,20 +55,62 @@ impl searcher::Guest for Searcher {
 
     async fn search(via: &Callback, cx: &Context, query: Query) -> Result<Findings> {
         let config = via.target::<Config>()?;
-        let messages = [json!({"role": "user", "content": query.text})];
-        let mut body = json!({"model": config.model, "max_tokens": config.max_tokens, "messages": messages});
-        if let Some(recency) = &config.search_recency {
-            body["search_recency_filter"] = json!(recency);
-        }
-        let reply = send_json(cx, "Perplexity", request(&config.base_url, "chat/completions", &body)).await?;
-        if !reply["choices"].is_array() {
-            return Err(provider_error("Perplexity", "answered without `choices`"));
-        }
-        let results = match reply["search_results"].as_array() {
-            Some(results) => results.clone(),
-            None => items(&reply["citations"]).map(|url| json!({"url": url})).collect(),
+        findings(&send_json(cx, "Perplexity", request(&config.base_url, "v1/agent", &config.body(&query.text))).await?)
+    }
+}
+
+impl Config {
+    fn body(&self, query: &str) -> Value {
+        // A model that is only offered the tool may answer from memory.
+        let search = json!({"type": "web_search"});
+        let mut body = json!({"input": query, "tools": [search], "tool_choice": search, "store": false});
+        // These are the successors that Perplexity names for its Sonar models.
+        let (field, name) = match self.model.as_str() {
+            "sonar" => ("model", SONAR),
+            "sonar-pro" | "sonar-reasoning" | "sonar-reasoning-pro" => ("preset", "low"),
+            "sonar-deep-research" => ("preset", "medium"),
+            name => (if name.contains('/') { "model" } else { "preset" }, name),
         };
-        let sources = results.iter().filter_map(|item| source(item, &item["snippet"], &item["date"])).collect();
-        Ok(Findings { answer: non_blank(&reply["choices"][0]["message"]["content"]), sources, extra: None })
+        body[field] = name.into();
+        if let Some(limit) = self.max_tokens.or((field == "model").then_some(MAX_TOKENS)) {
+            body["max_output_tokens"] = limit.into();
+        }
+        if let Some(recency) = &self.search_recency {
+            body["tools"][0]["filters"] = json!({"search_recency_filter": recency});
+        }
+        body
+    }
+}
+
+fn findings(reply: &Value) -> Result<Findings> {
+    // A run that fails still has the HTTP status 200.
+    if !matches!(reply["status"].as_str(), Some("completed" | "incomplete")) {
+        let why = non_blank(&reply["error"]["message"]).unwrap_or_else(|| format!("its status is {}", reply["status"]));
+        return Err(provider_error("Perplexity", &format!("did not finish the search: {why}")));
+    }
+    let parts = |kind: &'static str, field: &'static str| {
+        items(&reply["output"]).filter(move |item| item["type"] == kind).flat_map(move |item| items(&item[field]))
+    };
+    let sources = parts("search_results", "results").filter_map(|item| source(item, &item["snippet"], &item["date"]));
+    let text = String::from_iter(parts("message", "content").filter_map(|part| part["text"].as_str()));
+    let mark = if reply["status"] == "incomplete" { " [cut off]" } else { "" };
+    Ok(Findings { answer: non_blank(&text.into()).map(|text| text + mark), sources: sources.collect(), extra: None })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_selects_a_model_or_a_preset() {
+        for (name, expected) in [
+            ("sonar", json!([SONAR, null, 1024])),
+            ("anthropic/m", json!(["anthropic/m", null, 1024])),
+            ("sonar-pro", json!([null, "low", null])),
+            ("fast", json!([null, "fast", null])),
+        ] {
+            let body = Config { model: name.into(), ..Config::default() }.body("q");
+            assert_eq!(json!([body["model"], body["preset"], body["max_output_tokens"]]), expected, "{name}");
+        }
     }
 }
