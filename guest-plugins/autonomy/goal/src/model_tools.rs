@@ -11,6 +11,14 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, InboxQueue, log};
 use dsh_sdk::tools::{Call, Output, Tool};
 
+const GET: &str = "Read the session's goal, with the id and revision that update_goal needs. It is null if there is \
+    none.";
+const CREATE: &str = "Set a goal, only when the user wants long work seen through without them. New turns, called \
+    rounds, then start until it is complete or blocked. Say in the objective how to tell that it is met. It fails \
+    while another goal is unfinished, and in a turn that the user did not begin.";
+const UPDATE: &str = "Change the goal: complete once verified, or blocked, with blocked_reason, if stuck for several \
+    rounds. Edit, pause or resume only when the user asks; objective and max_goal_rounds go only with edit. An \
+    outdated revision is refused, so call get_goal first.";
 const FINAL_NOTICE: &str =
     "No more rounds will follow. Call no more tools, and tell the user what was done and what is left.";
 
@@ -72,13 +80,9 @@ impl Output for View {
 }
 
 pub async fn register(cx: &Context) -> Result<()> {
-    Tool::new("get_goal", "Read the session's goal.").register(cx, get).await?;
-    let description =
-        "Set a goal when the user wants long work seen through. New turns then start until it is complete.";
-    Tool::new("create_goal", description).register(cx, create).await?;
-    let description = "Change the goal: complete once verified, blocked (with a reason) if stuck for several rounds. \
-        Edit, pause or resume only when the user asks.";
-    Tool::new("update_goal", description).register(cx, update).await
+    Tool::new("get_goal", GET).register(cx, get).await?;
+    Tool::new("create_goal", CREATE).register(cx, create).await?;
+    Tool::new("update_goal", UPDATE).register(cx, update).await
 }
 
 async fn get(cx: &Context, call: &Call, _: Nothing) -> Result<View> {

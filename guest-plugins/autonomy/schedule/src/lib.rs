@@ -75,11 +75,16 @@ impl Plugin for Schedule {
         for agent in agents::all(&cx).await? {
             attach(&cx, agent).await?;
         }
-        let description =
-            "Set a reminder, delivered while this session is open. Give one of after_seconds, every_seconds, at.";
+        let description = "Set a reminder, when the user wants something done later or repeatedly. Its prompt opens \
+            a turn once it is due and you are idle; nothing fires while the session is closed. Give exactly one of \
+            after_seconds, every_seconds (300 or more) and at, which needs an offset or a time zone.";
         Tool::new("schedule_create", description).register(&cx, create).await?;
-        Tool::new("schedule_list", "List this session's reminders.").register(&cx, list).await?;
-        Tool::new("schedule_delete", "Delete a reminder.").register(&cx, delete).await
+        let description = "List this session's reminders with their ids, such as before you delete one or add its \
+            like.";
+        Tool::new("schedule_list", description).register(&cx, list).await?;
+        let description = "Delete a reminder by its id from schedule_list. A repeating one goes on until it is \
+            deleted.";
+        Tool::new("schedule_delete", description).register(&cx, delete).await
     }
 }
 

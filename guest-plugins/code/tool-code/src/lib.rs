@@ -11,8 +11,9 @@ use dsh_sdk::tools::{self, Call, Definition, Mode, Outcome, RUN_CODE, Tool, Tool
 use serde_json::{Value, json};
 use std::rc::Rc;
 
-const DESCRIPTION: &str = "Run a TypeScript program that calls tools as `await tools.name(args)`. \
-    You see only what it logs and returns.";
+const DESCRIPTION: &str = "Run a TypeScript program that calls tools as `await tools.name(args)`, to loop over or \
+    filter their results in one step. You see only what it logs and returns, which must be JSON. It has no imports, \
+    files, network or timers, and keeps no state. A failed tool call throws, and what ran before it is not undone.";
 const GUIDE: &str = "\
 # Calling tools from code
 

@@ -33,17 +33,22 @@ impl Plugin for ToolCordis {
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
         Store::default().install();
         let reader = |name, description: &str| Tool::new(name, description).read_only();
-        reader("cordis_inspect_list", "List what cordis_inspect_query can be asked.").register(&cx, list).await?;
-        reader("cordis_inspect_query", "Look up what a plugin of yours can use.").register(&cx, query).await?;
-        reader("cordis_inspect_self", "Show your plugins, or with both ids a version's code.")
-            .register(&cx, inspect)
-            .await?;
-        Tool::new("cordis_define", format!("Store a version of a plugin of your own. {API}"))
-            .register(&cx, define)
-            .await?;
-        Tool::new("cordis_run", "Start a version. Its tools are there from your next step.").register(&cx, run).await?;
-        Tool::new("cordis_stop", "Stop a plugin and take its tools away.").register(&cx, stop).await?;
-        Tool::new("cordis_undefine", "Stop a plugin and delete all of its versions.").register(&cx, undefine).await
+        let description = "List what cordis_inspect_query can be asked. Start here before you write a plugin.";
+        reader("cordis_inspect_list", description).register(&cx, list).await?;
+        let description = "Look up what a plugin of yours can use. It answers only what cordis_inspect_list names.";
+        reader("cordis_inspect_query", description).register(&cx, query).await?;
+        let description = "Show your plugins and their ids, or with both ids a version's code, before you revise it.";
+        reader("cordis_inspect_self", description).register(&cx, inspect).await?;
+        let description = "Store a version of a plugin of your own, for a tool that you lack and would call often. \
+            It does nothing until cordis_run, and lasts only for this run.";
+        Tool::new("cordis_define", format!("{description} {API}")).register(&cx, define).await?;
+        let description = "Start a version. Its tools are there from your next step. If its code throws or a tool's \
+            name is taken, the call fails and the running version stays.";
+        Tool::new("cordis_run", description).register(&cx, run).await?;
+        let description = "Stop a plugin and take its tools away. Its versions stay, for cordis_run.";
+        Tool::new("cordis_stop", description).register(&cx, stop).await?;
+        let description = "Stop a plugin and delete all of its versions for good, such as to make room for another.";
+        Tool::new("cordis_undefine", description).register(&cx, undefine).await
     }
 }
 

@@ -6,8 +6,9 @@ use dsh_sdk::tools::{self, Call, Output, Tool};
 use dsh_sdk::workflow::{Finished, Request, engine};
 use serde_json::json;
 
-const DESCRIPTION: &str = "Have fresh subagents work on one objective in rounds until it is complete or blocked. \
-    Only when the user asks for a Ralph loop.";
+const DESCRIPTION: &str = "Have fresh subagents work on one objective in rounds until it is complete or blocked. Use \
+    it only when the user asks for a Ralph loop. A round gets just the objective and the last round's report. \
+    Nothing checks a claim of completion, so verify it. The call fails if a round does.";
 
 struct ToolRalph;
 export!(ToolRalph: tools::tool);

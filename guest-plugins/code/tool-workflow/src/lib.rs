@@ -9,7 +9,8 @@ use serde_json::{Map, Value, json};
 const DESCRIPTION: &str = "Run a JavaScript script that directs many subagents; only for large jobs that the user \
     wants fanned out. Globals: `agent(prompt, {label, schema, model}?)` gives its text, an object that fits `schema`, \
     or null if it failed; `parallel(thunks)`; `pipeline(items, ...stages)` with stages `(prev, item, i)`; \
-    `phase(title)`; `log(text)`; `args`. No other tools, files or timers.";
+    `phase(title)`; `log(text)`; `args`. No other tools, files or timers. A misused global or too many agents ends \
+    the run, which can't be resumed.";
 
 struct ToolWorkflow;
 export!(ToolWorkflow: tools::tool, observer);

@@ -57,16 +57,15 @@ impl Plugin for ToolJobs {
             if config.completion_delivery == Delivery::Quiet { 0 } else { config.max_consecutive_wakes },
         )?;
 
-        Tool::new("job_list", "List your background jobs, with their ids and states.")
-            .read_only()
-            .register(&cx, list)
-            .await?;
+        let description = "List your background jobs with their ids and states, when you have lost an id or want to \
+            know what still runs. It shows no output.";
+        Tool::new("job_list", description).read_only().register(&cx, list).await?;
         let description = "Read what a background job wrote since the last read. You are told when one ends, so don't \
             poll; but a command may be ended once you give your final answer, so wait for any that matters.";
         Tool::new("job_output", description).read_only().reads_jobs().register(&cx, output).await?;
-        Tool::new("job_kill", "Stop a background job, such as a server that you are done with.")
-            .register(&cx, kill)
-            .await
+        let description = "Stop a background job and what it started, such as a server that you are done with. Use \
+            it rather than kill. It takes a job's id, not a process id.";
+        Tool::new("job_kill", description).register(&cx, kill).await
     }
 }
 

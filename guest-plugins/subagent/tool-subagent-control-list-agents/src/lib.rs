@@ -4,8 +4,8 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::subagent::{Child, ChildStatus, continuable};
 use dsh_sdk::tools::{self, Call, Output, Tool};
 
-const DESCRIPTION: &str = "Lists your background subagents: running, idle, or ready (stopped; send_message continues \
-                           it). Don't poll: each tells you when it ends.";
+const DESCRIPTION: &str = "List your background subagents with their ids and states: running, idle, or ready \
+    (stopped; send_message continues it). Don't poll: each tells you when it ends.";
 
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {

@@ -5,10 +5,11 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::subagent::continuable;
 use dsh_sdk::tools::{self, Call, Output, Tool};
 
-const SEND: &str = "Gives a background subagent of yours another turn, after any it is in. It remembers its earlier \
-                    work, and answers by message.";
-const INTERRUPT: &str = "Stops the current turn of a subagent under you. Its own subagents go on, and its queued \
-                         messages wait for the next send_message.";
+const SEND: &str = "Give a background subagent that you started a follow-up or a correction. It remembers its \
+    earlier work, and answers by message. The message waits for the end of any turn that it is in; use \
+    interrupt_agent to cut that short. It fails for a subagent that you waited for.";
+const INTERRUPT: &str = "Stop the current turn of a subagent under you, when its work is wrong or no longer needed. \
+    Its changes stay, its own subagents go on, and its queued messages wait for the next send_message.";
 
 #[derive(Deserialize, JsonSchema)]
 struct Send {

@@ -7,8 +7,9 @@ use dsh_sdk::tools::{self, Call, Filter, Outcome, Tool, scoping};
 use dsh_sdk::{ListenOptions, schema};
 
 const NAME: &str = "report";
-const DESCRIPTION: &str = "Tells the agent that started you something now, such as a finding that it should not wait \
-                           for. Your turn goes on.";
+const DESCRIPTION: &str = "Tell the agent that started you something now, such as a finding that it should not wait \
+    for. Your turn goes on, and no answer comes back. Your last message reaches it anyway, so don't repeat that \
+    here.";
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]

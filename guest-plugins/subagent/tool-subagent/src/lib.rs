@@ -66,8 +66,14 @@ impl Plugin for ToolSubagent {
 
 fn describe(config: &Config, forks: bool) -> String {
     let what = match forks {
-        true => "Hands a task to a subagent that sees this conversation's earlier turns, but not the current one.",
-        false => "Hands a task to a subagent. It sees only the prompt, so put in all it needs.",
+        true => {
+            "Hand a task to a subagent that sees this conversation's earlier turns, but not the current one. Use it \
+             when the task needs more background than a prompt can give."
+        }
+        false => {
+            "Hand a subagent a task that stands alone, such as a wide search or a review; do small things yourself. It \
+             sees only the prompt, so put in all it needs and what to report."
+        }
     };
     let how = match (config.enable_run_in_background, config.background_mode) {
         (false, _) => "Returns its answer.",
@@ -77,7 +83,7 @@ fn describe(config: &Config, forks: bool) -> String {
              run_in_background: false waits for the answer."
         }
     };
-    format!("{what} {how}")
+    format!("{what} It works on your files and can't ask the user. {how}")
 }
 
 async fn delegate(cx: &Context, call: &Call, config: &Config, arguments: Arguments) -> Result<Delegated> {

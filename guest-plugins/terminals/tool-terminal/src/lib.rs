@@ -8,6 +8,21 @@ use dsh_sdk::terminals::{Opening, terminals};
 use dsh_sdk::tools::{self, Call, Output, Tool, ToolKind};
 use output::{ReadOutput, SendOutput, SignalOutput, TerminalInfo, TerminalList};
 
+const OPEN: &str = "Open a terminal, for a program that asks for input, such as a REPL or a debugger. It is in the \
+    same sandbox as other commands. Output is kept as lines, so full-screen programs are hard to read. Only so many \
+    can be open, so close those that you are done with.";
+const SEND: &str = "Type into a terminal and wait for its output. Only stdin_read and session_exit mean that the \
+    command has finished. After inferred_idle or timeout it still runs or wants input: answer it, read later, or \
+    signal it. Input is refused once the sandbox has become narrower; open a new terminal then.";
+const READ: &str = "Read what a terminal has shown, without typing: to follow a program that still runs, or to page \
+    back with offset. The oldest lines of very long output are gone.";
+const SIGNAL: &str = "Signal a terminal's foreground program, when it hangs or will not end. Try SIGINT first, which \
+    is Ctrl-C. To end the shell itself, use terminal_close.";
+const CLOSE: &str = "Close a terminal that you are done with, and end all that runs in it. Its output goes too, so \
+    read that first.";
+const LIST: &str = "List your terminals with their ids, to use one again instead of opening another. Those of other \
+    agents and earlier runs are not there.";
+
 struct ToolTerminal;
 export!(ToolTerminal: tools::tool, jobs::work);
 
@@ -15,13 +30,12 @@ impl Plugin for ToolTerminal {
     type Config = NoConfig;
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
-        Tool::new("terminal_open", "Open a terminal, for a program that asks for input.").register(&cx, open).await?;
-        let description = "Type into a terminal and wait. Only stdin_read and session_exit mean that it has finished.";
-        Tool::new("terminal_send", description).kind(ToolKind::Execute).register(&cx, send).await?;
-        Tool::new("terminal_read", "Read what a terminal has shown.").read_only().register(&cx, read).await?;
-        Tool::new("terminal_signal", "Signal a terminal's foreground program.").register(&cx, signal).await?;
-        Tool::new("terminal_close", "Close a terminal and end all that runs in it.").register(&cx, close).await?;
-        Tool::new("terminal_list", "List your terminals.").read_only().register(&cx, list).await
+        Tool::new("terminal_open", OPEN).register(&cx, open).await?;
+        Tool::new("terminal_send", SEND).kind(ToolKind::Execute).register(&cx, send).await?;
+        Tool::new("terminal_read", READ).read_only().register(&cx, read).await?;
+        Tool::new("terminal_signal", SIGNAL).register(&cx, signal).await?;
+        Tool::new("terminal_close", CLOSE).register(&cx, close).await?;
+        Tool::new("terminal_list", LIST).read_only().register(&cx, list).await
     }
 
     fn describe(manifest: &mut Manifest) {
