@@ -175,3 +175,13 @@ fn an_outage_uses_up_no_task_and_a_failure_of_one_task_is_its_result() {
         (12, &json!("SERVER"), &json!("completed"))
     );
 }
+
+#[test]
+fn a_tasks_model_can_name_its_provider() {
+    let (user, other) = (User::new(), Model::new([say("from the other")]));
+    let providers = json!({"other": {"baseURL": other.url, "apiKeyEnv": ""}});
+    user.file(user.home.join("settings.yaml"), json!({"llm-pi-ai": {"providers": providers}}).to_string());
+    write_tasks(&user, [json!({"id": "a", "prompt": "hello", "model": "other/small"})]);
+    start(&user, &[], Model::new([])).finish().ok();
+    assert_eq!(other.last().json()["model"], "small");
+}

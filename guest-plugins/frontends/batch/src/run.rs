@@ -47,8 +47,9 @@ pub async fn run(runner: &Runner, task: &Task) -> Result<Outcome> {
 async fn attempt(runner: &Runner, task: &Task, outcome: &mut Outcome) -> Result<&'static str> {
     let (manager, out, cx) = (&runner.manager, &runner.batch.out, &runner.stop.context());
     let workspace = Workspace::prepare(cx, out, task).await?;
-    let mut config = manager.default_model().await?;
-    config.model = task.model.clone().unwrap_or(config.model);
+    let flags = manager.model_choice.borrow().clone();
+    let model = task.model.clone().or(flags.model);
+    let config = dsh_agent_control::ModelChoice { model, ..flags }.resolve_config(cx, None).await?;
     let header =
         Header::new(dsh_sdk::session::new_id(), Some(dsh_agent_control::real_folder(cx, &workspace.path()).await?));
     let agent = AgentInfo { header: Header { agent_preset: task.preset.clone(), ..header }, config, extra: None };
