@@ -1,9 +1,9 @@
 //! What follows a summary word for word, since a summary of it would not do: the user's own messages, the todo list and
 //! loaded instructions. They come from the log, so they outlast any number of summaries.
 
-use dsh_sdk::llm::{Block, Content, Source};
+use dsh_sdk::llm::Source;
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::{Event, EventData, Todo, TodoStatus, log};
+use dsh_sdk::session::{self, EventData, Todo, TodoStatus};
 use dsh_sdk::{extra, text};
 
 /// A message is left out rather than cut to less than this.
@@ -21,18 +21,11 @@ pub struct Kept {
 impl Kept {
     /// `is_replaced` says whether the event with this seq is out of the model's view once the summary is in place.
     pub async fn read(cx: &Context, agent: &str, is_replaced: impl Fn(u64) -> bool) -> Result<Self> {
-        let (mut kept, mut start) = (Self::default(), 0);
-        loop {
-            let types = ["user/message", "tool/result", "todo/write"].map(String::from).into();
-            let page = log::read(cx, agent.into(), start, types).await?;
-            for Event { seq, data, .. } in page.events {
-                start = seq + 1;
-                kept.add(data, is_replaced(seq));
-            }
-            if !page.more {
-                return Ok(kept);
-            }
+        let mut kept = Self::default();
+        for event in session::read_all(cx, agent, 0, &["user/message", "tool/result", "todo/write"]).await? {
+            kept.add(event.data, is_replaced(event.seq));
         }
+        Ok(kept)
     }
 
     fn add(&mut self, event: EventData, is_replaced: bool) {
@@ -44,7 +37,8 @@ impl Kept {
             }
             (event, Some(name)) => {
                 self.instructions.retain(|(other, _)| *other != name);
-                self.instructions.extend(is_replaced.then(|| (name, text_of(&event))));
+                let text = event.message().filter(|_| is_replaced).map(dsh_transcript::text_of);
+                self.instructions.extend(text.map(|text| (name, text)));
             }
             _ => {}
         }
@@ -78,16 +72,6 @@ pub fn instructions_name(event: &EventData) -> Option<String> {
         },
         _ => None,
     }
-}
-
-fn text_of(event: &EventData) -> String {
-    let blocks = event.message().into_iter().flat_map(|message| &message.content);
-    let text = |block: &Block| match block {
-        Block::Text(text) => text.clone(),
-        Block::ToolResult(result) => result.content.iter().filter_map(Content::as_text).collect(),
-        _ => String::new(),
-    };
-    blocks.map(text).collect()
 }
 
 fn todo_list(todos: &[Todo]) -> String {

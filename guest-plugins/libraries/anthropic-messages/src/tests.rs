@@ -125,7 +125,9 @@ fn each_way_to_end_gives_its_finish_reason_or_error() {
     ] {
         check(&(text(0, "a") + &rest), expected);
     }
-    check(&(text(0, "") + &stop("end_turn")), "EMPTY_RESPONSE");
+    for blank in ["", " \n"] {
+        check(&(text(0, blank) + &stop("end_turn")), "EMPTY_RESPONSE");
+    }
     check("<html>", "MALFORMED_RESPONSE");
 }
 

@@ -1,36 +1,19 @@
 //! The diff that is logged for display. Its size and the time to compute it are bounded, however large the files are.
 
+use crate::alignment::Alignment;
 use dsh_sdk::text;
 use serde_json::{Value, json};
-use similar::{Algorithm, DiffOp, capture_diff_slices, group_diff_ops};
+use similar::DiffOp;
 
-/// The limit is needed because aligning lines takes quadratic time in the worst case.
-pub const MAX_LINES_TO_ALIGN: usize = 2000;
 const CONTEXT_LINES: usize = 3;
 const MAX_BYTES: usize = 32 << 10;
 
 /// Returns `{diffs: [{path, oldText, newText}], truncated?}`, with one entry for each hunk.
 pub fn meta(path: &str, before: &[u8], after: &[u8]) -> Value {
-    let same_lines = lines(before).zip(lines(after)).take_while(|(old, new)| old == new).count();
-    let skipped = same_lines.saturating_sub(CONTEXT_LINES);
-    let (mut old_rest, mut new_rest) = (lines(before).skip(skipped), lines(after).skip(skipped));
-    let old: Vec<_> = old_rest.by_ref().take(MAX_LINES_TO_ALIGN).collect();
-    let new: Vec<_> = new_rest.by_ref().take(MAX_LINES_TO_ALIGN).collect();
-
-    let mut operations = capture_diff_slices(Algorithm::Myers, &old, &new);
-    let mut truncated = false;
-    if old.len().max(new.len()) == MAX_LINES_TO_ALIGN {
-        // Changes after the last common run are dropped, because they may only come from cutting both sides at the
-        // limit.
-        let in_common = |operation: &DiffOp| matches!(operation, DiffOp::Equal { .. });
-        let end = operations.iter().rposition(in_common).filter(|last| *last > 0);
-        operations.truncate(end.map_or(operations.len(), |last| last + 1));
-        let (old_end, new_end) = extent(&operations);
-        truncated = !old[old_end..].iter().copied().chain(old_rest).eq(new[new_end..].iter().copied().chain(new_rest));
-    }
-
+    let Alignment { old, new, hunks, is_cut: mut truncated, .. } =
+        Alignment::of(lines(before), lines(after), CONTEXT_LINES);
     let (mut diffs, mut budget) = (Vec::new(), MAX_BYTES);
-    for hunk in group_diff_ops(operations, CONTEXT_LINES) {
+    for hunk in hunks {
         let (old_lines, new_lines) =
             (hunk_lines(&hunk, DiffOp::old_range, &old), hunk_lines(&hunk, DiffOp::new_range, &new));
         let (old_text, new_text) = (join_lines(&old_lines, budget), join_lines(&new_lines, budget));
@@ -49,16 +32,11 @@ pub fn meta(path: &str, before: &[u8], after: &[u8]) -> Value {
     if truncated { json!({"diffs": diffs, "truncated": true}) } else { json!({"diffs": diffs}) }
 }
 
-fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
     bytes.split_inclusive(|byte| *byte == b'\n').map(|line| {
         let line = line.strip_suffix(b"\n").unwrap_or(line);
         line.strip_suffix(b"\r").unwrap_or(line)
     })
-}
-
-/// Returns how many old and new lines the operations cover.
-fn extent(operations: &[DiffOp]) -> (usize, usize) {
-    operations.iter().fold((0, 0), |(old, new), next| (old + next.old_range().len(), new + next.new_range().len()))
 }
 
 fn hunk_lines<'a>(hunk: &[DiffOp], range: fn(&DiffOp) -> std::ops::Range<usize>, lines: &[&'a [u8]]) -> Vec<&'a [u8]> {

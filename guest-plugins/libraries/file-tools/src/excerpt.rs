@@ -1,9 +1,8 @@
 //! The few lines of a file that tell the model what an edit did, or why it found nothing.
 
-use crate::diff::MAX_LINES_TO_ALIGN;
+use crate::alignment::Alignment;
 use crate::normalize;
 use dsh_sdk::text;
-use similar::{Algorithm, DiffOp, capture_diff_slices, group_diff_ops};
 use std::collections::{BTreeMap, BTreeSet};
 
 const CONTEXT_LINES: usize = 2;
@@ -16,17 +15,8 @@ const MIN_SIMILARITY: f64 = 0.6;
 /// The changed places as they now stand, with their line numbers.
 pub fn changed(before: &[u8], after: &[u8]) -> String {
     let (before, after) = (normalize::text(before), normalize::text(after));
-    let same = before.lines().zip(after.lines()).take_while(|(old, new)| old == new).count();
-    let skipped = same.saturating_sub(CONTEXT_LINES);
-    let [old, new] = [&before, &after].map(|text| Vec::from_iter(text.lines().skip(skipped).take(MAX_LINES_TO_ALIGN)));
-    let mut operations = capture_diff_slices(Algorithm::Myers, &old, &new);
-    // Where both sides were cut, a change after their last common run may come only from the cut.
-    let last_common = operations.iter().rposition(|operation| matches!(operation, DiffOp::Equal { .. }));
-    if let Some(last) = last_common.filter(|last| *last > 0 && old.len().max(new.len()) == MAX_LINES_TO_ALIGN) {
-        operations.truncate(last + 1);
-    }
-    let hunks = group_diff_ops(operations, CONTEXT_LINES).into_iter().flatten();
-    let shown = BTreeSet::from_iter(hunks.flat_map(|operation| operation.new_range()));
+    let Alignment { skipped, new, hunks, .. } = Alignment::of(before.lines(), after.lines(), CONTEXT_LINES);
+    let shown = BTreeSet::from_iter(hunks.iter().flatten().flat_map(|operation| operation.new_range()));
     numbered(shown.into_iter().map(|index| (skipped + index, new[index])))
 }
 

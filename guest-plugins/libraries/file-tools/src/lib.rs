@@ -1,5 +1,6 @@
 //! The file tools, over the `fs` seam.
 
+mod alignment;
 mod change;
 mod diff;
 mod edit;

@@ -1,6 +1,6 @@
 //! Replaces text as the model saw it, and keeps every byte that the model did not mean to change.
 
-use crate::diff::MAX_LINES_TO_ALIGN;
+use crate::alignment::MAX_LINES_TO_ALIGN;
 use crate::normalize::{self, REPLACEMENT_CHAR};
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 

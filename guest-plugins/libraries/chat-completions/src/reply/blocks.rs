@@ -5,7 +5,7 @@ use super::frame::{CallDelta, Delta, Frame};
 use super::think_tags::ThinkTags;
 use crate::replay::{ReasoningField, ReplayState};
 use dsh_llm_wire::failure;
-use dsh_llm_wire::reply::{Output, TextBuffer, check_size};
+use dsh_llm_wire::reply::{Output, TextBuffer, check_answer, check_size};
 use dsh_sdk::llm::{Block, BlockEnd, Chunk, Deltas, Failure, Finish, FinishReason, ToolCallBlock, Usage};
 use serde_json::Value;
 
@@ -149,13 +149,8 @@ impl Blocks {
             "length" => return Ok(FinishReason::MaxTokens),
             other => return Err(failure::stopped_early(other)),
         };
-        let has_text =
-            self.text.block.is_some() && (self.reasoning.block.is_none() || !self.text.text.text.trim().is_empty());
-        if has_text || self.calls.all.iter().any(|call| call.block.is_some()) {
-            Ok(reason)
-        } else {
-            Err(failure::empty())
-        }
+        let has_calls = self.calls.all.iter().any(|call| call.block.is_some());
+        check_answer(has_calls, [self.text.text.text.as_str()]).map(|()| reason)
     }
 
     fn end_blocks(&mut self) {

@@ -98,6 +98,7 @@ fn each_way_to_end_gives_its_finish_reason_or_error() {
         (": waiting\n\n".into(), "STREAM_CLOSED"),
         ("dat".into(), "STREAM_CLOSED"),
         (text("") + &finish("stop") + DONE, "EMPTY_RESPONSE"),
+        (text(" \n") + &finish("stop") + DONE, "EMPTY_RESPONSE"),
         ("\n".into(), "EMPTY_RESPONSE"),
         (text("a") + "data: {\"choices\n\n" + DONE, "MALFORMED_RESPONSE"),
         ("<html>\n\n</html>".into(), "MALFORMED_RESPONSE"),

@@ -132,11 +132,11 @@ impl Items {
         match reason {
             FinishReason::MaxTokens => Ok(reason),
             _ if self.all.iter().any(Item::is_partial_call) => Err(failure::truncated()),
-            _ if self.calls > 0 => Ok(FinishReason::ToolCalls),
-            _ if self.all.iter().all(|item| item.kind == Kind::Reasoning || item.content.text.is_empty()) => {
-                Err(failure::empty())
+            _ => {
+                let texts = self.all.iter().filter(|item| item.kind != Kind::Reasoning);
+                super::check_answer(self.calls > 0, texts.map(|item| item.content.text.as_str()))?;
+                Ok(if self.calls > 0 { FinishReason::ToolCalls } else { FinishReason::Stop })
             }
-            _ => Ok(FinishReason::Stop),
         }
     }
 

@@ -85,6 +85,11 @@ pub fn check_size(bytes: usize, calls: usize) -> Result<(), Failure> {
     Err(Failure::new("MALFORMED_RESPONSE", excess))
 }
 
+/// Fails unless a reply has a call or some text. Reasoning and white space are no answer.
+pub fn check_answer<'a>(has_calls: bool, texts: impl IntoIterator<Item = &'a str>) -> Result<(), Failure> {
+    if has_calls || texts.into_iter().any(|text| !text.trim().is_empty()) { Ok(()) } else { Err(failure::empty()) }
+}
+
 /// Makes an id for a call that came without one. `salt` is random, so that the ids of different replies differ.
 pub fn generate_call_id(salt: u32, position: usize) -> String {
     format!("call_{salt:08x}_{position}")
