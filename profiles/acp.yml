@@ -15,9 +15,9 @@
         app: true
         console: true
         fs: !!js "['/', '/tmp', process.cwd()].map(path => ({path: path, access: 'read'}))"
-        call: [agent/agents, agent/default-model, attachments, commands, llm, plan/mode, sandbox/policy,
+        call: [agent/agents, agent/default-model, attachments, commands, llm, plan/mode, questions, sandbox/policy,
                session/archive, session/custody, session/log, surface/startup]
-        listen: [approval/request, questions/request, session/event]
+        listen: [agent/request, approval/request, questions/request, session/event]
         dispatch: [background/pending, background/ending]
         # These grants are for the editor's MCP servers, which are this row's children and run in their session's
         # sandbox.

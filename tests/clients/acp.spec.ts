@@ -150,3 +150,29 @@ test("a command runs beside an attachment, and a missing key asks for authentica
   const keyless = await connectEditor(user);
   await expect(keyless.prompt(await keyless.newSession(), "hello")).rejects.toMatchObject({ code: -32000 });
 });
+
+test("the editor picks a model and a mode, and a resumed session keeps the model", async ({ user, model }) => {
+  const providers = { mine: { baseURL: model.url, apiKeyEnv: "", models: [{ id: "team/small" }] } };
+  user.write(join(user.home, "settings.yaml"), JSON.stringify({ "llm-pi-ai": { providers } }));
+  model.script(say("One."), say("Two."));
+  const { agent, child, prompt, of } = await connectEditor(user);
+  const { sessionId, configOptions } = await agent.request("session/new", { cwd: user.ws, mcpServers: [] });
+  const current = ({ configOptions }) => configOptions.map(({ currentValue }) => currentValue);
+  const pick = (configId, value) => agent.request("session/set_config_option", { sessionId, configId, value });
+  expect(current({ configOptions })).toEqual(["workspace-write", "deepseek-official/deepseek-flash"]);
+  expect(configOptions[1].options.map(({ group }) => group)).toEqual(["deepseek", "deepseek-official", "mine"]);
+  await prompt(sessionId, "one");
+  await expect(pick("model", "openai/gpt-5")).rejects.toMatchObject({ code: -32602 });
+  await pick("mode", "read-only");
+  expect(current(await pick("model", "mine/team/small"))).toEqual(["read-only", "mine/team/small"]);
+  await prompt(sessionId, "two");
+  expect(model.requests.map(({ model }) => model)).toEqual(["deepseek-flash", "team/small"]);
+  await prompt(sessionId, "/plan");
+  await expect.poll(() => of("config_option_update").map(current)).toEqual([["plan", "mine/team/small"]]);
+  child.stdin.end();
+  await child.ended;
+
+  const second = await connectEditor(user);
+  const resumed = await second.agent.request("session/resume", { sessionId, cwd: user.ws, mcpServers: [] });
+  expect(current(resumed)[1]).toBe("mine/team/small");
+});

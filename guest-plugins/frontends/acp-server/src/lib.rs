@@ -2,6 +2,7 @@
 
 mod mcp;
 mod modes;
+mod options;
 mod permissions;
 mod prompt;
 mod session;
@@ -13,7 +14,7 @@ use dsh_jsonrpc::server::{Methods, Server};
 use dsh_sdk::commands::commands;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{LoggedEvent, archive, event};
-use dsh_sdk::{approval, plan, questions, sandbox, tools};
+use dsh_sdk::{agent, approval, plan, questions, sandbox, tools};
 use dsh_transcript::titles::Titles;
 use serde_json::{Value, json};
 use session::Session;
@@ -57,7 +58,7 @@ struct Acp {
     sessions: RefCell<BTreeMap<String, Rc<Session>>>,
 }
 impl State for Acp {}
-export!(Acp: event, approval::request, questions::request);
+export!(Acp: event, agent::request, approval::request, questions::request);
 
 impl Plugin for Acp {
     type Config = Config;
@@ -69,6 +70,7 @@ impl Plugin for Acp {
             this.session(&session).ok().inspect(|session| session.send_event(&event));
             Ok(())
         })?;
+        this.manager.apply_model_changes()?;
         approval::request::listen(&cx, permissions::approve)?;
         questions::request::listen(&cx, permissions::fill)?;
         this.server.start(cx, this);
@@ -100,6 +102,7 @@ impl Methods for Acp {
             "session/set_mode" => {
                 modes::set(&*session_of_request()?, given["modeId"].as_str().unwrap_or_default()).await?
             }
+            "session/set_config_option" => return options::set(&*session_of_request()?, params(given)?).await,
             "session/close" => self.close(&*session_of_request()?).await?,
             _ => return Err(message::unknown_method(method)),
         }

@@ -40,7 +40,8 @@ impl Server {
         config["serverName"] = String::from_iter(self.name.chars().take(MAX_NAME_CHARS).map(plain)).into();
         config["session"] = json!(session.id);
         let http = Value::from_iter(Acp::get().config.mcp_origins.iter().map(|origin| json!({"origin": origin})));
-        let grants = json!({"call": ["attachments", "sandbox/policy"], "process": [{"program": "*"}], "http": http});
+        let seams = ["attachments", "questions", "sandbox/policy"];
+        let grants = json!({"call": seams, "process": [{"program": "*"}], "http": http});
         let child = ChildRow {
             name: format!("mcp-{:08x}", random() as u32),
             component: Component::Bundled("mcp-client".into()),

@@ -1,5 +1,6 @@
 //! Maps an editor's single mode setting to the permission preset and plan mode.
 
+use crate::options;
 use crate::session::Session;
 use dsh_jsonrpc::message::invalid_params;
 use dsh_sdk::commands::commands;
@@ -23,9 +24,13 @@ pub async fn current(session: &Session) -> Result<&'static str> {
     Ok(policy::mode_of(&session.cx, session.id.clone()).await?.name())
 }
 
+/// The id, the name and the description of each.
+pub fn offered() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
+    MODES.into_iter().filter(|(id, ..)| *id != PLAN || available(plan::mode::NAME))
+}
+
 pub async fn state(session: &Session) -> Result<Value> {
-    let offered = MODES.iter().filter(|(id, ..)| *id != PLAN || available(plan::mode::NAME));
-    let modes = offered.map(|(id, name, description)| json!({"id": id, "name": name, "description": description}));
+    let modes = offered().map(|(id, name, description)| json!({"id": id, "name": name, "description": description}));
     Ok(json!({"currentModeId": current(session).await?, "availableModes": Value::from_iter(modes)}))
 }
 
@@ -48,6 +53,7 @@ pub async fn announce_change(session: &Session, previous: &str) -> Result<()> {
     let mode = current(session).await?;
     if mode != previous {
         session.update(json!({"sessionUpdate": "current_mode_update", "currentModeId": mode}));
+        session.update(json!({"sessionUpdate": "config_option_update", "configOptions": options::all(session).await?}));
     }
     Ok(())
 }

@@ -103,7 +103,7 @@ async fn content(cx: &Context, session: &Session, parts: Vec<Part>) -> Result<Ve
     for part in parts {
         content.push(match part {
             Part::Text { text } => Block::Text(text),
-            Part::Image { data } => images::store(cx, &session.agent.config, None, &data).await?,
+            Part::Image { data } => images::store(cx, &session.model(), None, &data).await?,
             Part::ResourceLink { name, uri } => Block::Text(format!("[{name}]({uri})")),
             Part::Resource { resource: Resource { uri, text: None } } => Block::Text(format!("<{uri}>")),
             Part::Resource { resource: Resource { uri, text: Some(text) } } => {

@@ -1,11 +1,12 @@
 //! A session that the editor has open.
 
 use crate::updates::Translator;
-use crate::{Acp, mcp, modes};
+use crate::{Acp, mcp, modes, options};
 use dsh_jsonrpc::message::invalid_params;
 use dsh_sdk::Canceller;
 use dsh_sdk::agent::{AgentInfo, agents};
 use dsh_sdk::commands::commands;
+use dsh_sdk::llm::CallConfig;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, CancelCause, Event, log};
 use dsh_sdk::task::{self, Signal};
@@ -29,6 +30,7 @@ pub struct OpenParams {
 
 pub struct Session {
     pub id: String,
+    /// The agent as it was opened.
     pub agent: AgentInfo,
     /// A context in the agent's scope.
     pub cx: Context,
@@ -52,7 +54,9 @@ impl OpenParams {
 pub async fn create(params: OpenParams) -> Result<Value> {
     let agent = Acp::get().manager.create(dsh_sdk::session::new_id(), &params.folder().await?, None).await?;
     let session = Session::open(agent, params.mcp_servers).await?;
-    Ok(json!({"sessionId": session.id, "modes": session.announce().await?}))
+    let mut response = session.announce().await?;
+    response["sessionId"] = json!(session.id);
+    Ok(response)
 }
 
 pub async fn load(params: OpenParams, replays: bool) -> Result<Value> {
@@ -72,7 +76,7 @@ pub async fn load(params: OpenParams, replays: bool) -> Result<Value> {
         translator.tool_kinds = session.tool_kinds().await;
         dsh_transcript::events(&log.lines).flat_map(|event| translator.of(&event)).for_each(|it| session.update(it));
     }
-    Ok(json!({"modes": session.announce().await?}))
+    session.announce().await
 }
 
 impl Session {
@@ -92,6 +96,10 @@ impl Session {
         Ok(session)
     }
 
+    pub fn model(&self) -> CallConfig {
+        Acp::get().manager.get(&self.id).map_or_else(|| self.agent.config.clone(), |agent| agent.config)
+    }
+
     fn translator(&self, is_replay: bool) -> Translator {
         Translator::new(self.agent.header.cwd.clone().unwrap_or_default(), is_replay)
     }
@@ -109,8 +117,8 @@ impl Session {
         self.translator.borrow_mut().tool_kinds = kinds;
     }
 
-    /// Returns the session's modes, and sends its commands just after the response, since the editor learns of the
-    /// session only from that response.
+    /// Returns the session's modes and options, and sends its commands just after the response, since the editor learns
+    /// of the session only from that response.
     async fn announce(self: &Rc<Self>) -> Result<Value> {
         let commands = commands::all(&self.cx, self.id.clone()).await.unwrap_or_default().into_iter().map(|command| {
             let input = command.input_hint.map(|hint| json!({"hint": hint}));
@@ -118,12 +126,13 @@ impl Session {
         });
         let update =
             json!({"sessionUpdate": "available_commands_update", "availableCommands": Value::from_iter(commands)});
-        let (modes, this) = (modes::state(self).await, self.clone());
+        let response = json!({"modes": modes::state(self).await?, "configOptions": options::all(self).await?});
+        let this = self.clone();
         task::spawn(async move {
             task::sleep(Duration::ZERO).await;
             this.update(update);
         });
-        modes
+        Ok(response)
     }
 
     pub fn update(&self, update: Value) {

@@ -6,7 +6,7 @@ mod overview;
 mod stored;
 
 use dsh_agent_control::{AgentManager, ModelChoice, images};
-use dsh_sdk::agent::{self, AgentInfo, ForkPoint, RequestProposal, agents, revival};
+use dsh_sdk::agent::{self, AgentInfo, ForkPoint, agents, revival};
 use dsh_sdk::commands::commands;
 use dsh_sdk::host::app;
 use dsh_sdk::llm::{Block, CallConfig, Message, Role, Source, llm};
@@ -39,12 +39,7 @@ impl Plugin for Sessions {
         session::created::listen(&cx, async |_, _| this.changed())?;
         session::disposed::listen(&cx, async |_, _| this.changed())?;
         session::event::listen_with(&cx, ListenOptions::topics(["session/title"]), async |_, _| this.changed())?;
-        // This listener runs first, so that other listeners can override its model, as they can override a flag.
-        let options = ListenOptions { prepend: true, ..ListenOptions::default() };
-        agent::request::listen_with(&cx, options, async |cx, proposal: RequestProposal, next| {
-            let config = this.manager.get(&proposal.agent).map_or(proposal.config, |agent| agent.config);
-            next.run(cx, RequestProposal { config, ..proposal }).await
-        })?;
+        this.manager.apply_model_changes()?;
         task::spawn(async {
             app::stop_requested().await;
             app::exit(if this.manager.close_all().await { 0 } else { 1 });
