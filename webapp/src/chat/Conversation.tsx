@@ -1,4 +1,4 @@
-import { Brain, GitFork, Info } from "lucide-react";
+import { Brain, FileDiff, GitFork, Info } from "lucide-react";
 import { memo } from "react";
 import { ToolCard } from "../cards/ToolCard";
 import type { Item } from "../log/transcript";
@@ -6,24 +6,31 @@ import { IconButton } from "../shell/controls";
 import { statusLabel, t } from "../shell/language";
 import { duration } from "../text/format";
 import { Markdown } from "../text/Markdown";
-import { fork } from "./actions";
+import { Patch } from "../text/Patch";
+import { command, fork } from "./actions";
 import { Collapsible } from "./Collapsible";
 import { Images } from "./Images";
 import { Scroller } from "./Scroller";
 
-export function Conversation({ session, items }: { session: string; items: Item[] }) {
+interface Props {
+  session: string;
+  /** A subagent's session takes no commands. */
+  isSubagent: boolean;
+}
+
+export function Conversation({ items, ...props }: Props & { items: Item[] }) {
   return (
     <Scroller label={t("Conversation")} rows={items}>
       {(item) => (
         <div key={item.key} className={`row row-${item.kind}`}>
-          <Row session={session} item={item} />
+          <Row {...props} item={item} />
         </div>
       )}
     </Scroller>
   );
 }
 
-const Row = memo(function Row({ session, item }: { session: string; item: Item }) {
+const Row = memo(function Row({ session, isSubagent, item }: Props & { item: Item }) {
   switch (item.kind) {
     case "prompt":
       return (
@@ -67,9 +74,15 @@ const Row = memo(function Row({ session, item }: { session: string; item: Item }
       return (
         <div className="command">
           <code>{item.line}</code>
-          <div className={item.isError ? "plain bad" : "plain"}>{item.text}</div>
+          {item.line.startsWith("/diff ") && !item.isError ? (
+            <Patch text={item.text ?? ""} />
+          ) : (
+            <div className={item.isError ? "plain bad" : "plain"}>{item.text}</div>
+          )}
         </div>
       );
+    case "warning":
+      return <div className="notice plain">{item.text}</div>;
     case "retry":
       return (
         <small>
@@ -87,6 +100,13 @@ const Row = memo(function Row({ session, item }: { session: string; item: Item }
               {statusLabel(item.outcome)} · {duration(item.milliseconds)}
             </small>
             <IconButton icon={GitFork} label={t("Fork from here")} onClick={() => fork(session, item.turn)} />
+            {!isSubagent && (
+              <IconButton
+                icon={FileDiff}
+                label={t("Show this turn's changes")}
+                onClick={() => command(session, `/diff ${item.turn}`)}
+              />
+            )}
           </div>
         </>
       );

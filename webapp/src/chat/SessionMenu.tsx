@@ -4,7 +4,7 @@ import { call } from "../api/client";
 import type { Summary } from "../api/aliases";
 import { Button, Dialog, IconButton } from "../shell/controls";
 import { t } from "../shell/language";
-import { download, fork } from "./actions";
+import { command, download, fork } from "./actions";
 
 export function SessionMenu({ id: session, title, parent, isArchived }: Summary) {
   const [isRenaming, setRenaming] = useState(false);
@@ -18,6 +18,13 @@ export function SessionMenu({ id: session, title, parent, isArchived }: Summary)
         onClick={({ currentTarget }) => currentTarget.hidePopover()}
       >
         {!parent && <Button onClick={() => setRenaming(true)}>{t("Rename")}</Button>}
+        {!parent && (
+          <>
+            <Button onClick={() => command(session, "/diff")}>{t("Show changes")}</Button>
+            <Button onClick={() => command(session, "/undo")}>{t("Undo the last changes")}</Button>
+            <Button onClick={() => command(session, "/redo")}>{t("Redo")}</Button>
+          </>
+        )}
         <Button onClick={() => fork(session)}>{t("Fork")}</Button>
         <Button onClick={() => download(session, "markdown")}>{t("Export")} Markdown</Button>
         <Button onClick={() => download(session, "html")}>{t("Export")} HTML</Button>

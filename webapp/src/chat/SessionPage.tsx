@@ -80,7 +80,11 @@ export function SessionPage({ session: existingId, workspace, sessions, prompts 
           )}
           {session &&
             !isBlank &&
-            (showsEvents ? <EventList events={log.events} /> : <Conversation session={session} items={log.items} />)}
+            (showsEvents ? (
+              <EventList events={log.events} />
+            ) : (
+              <Conversation session={session} isSubagent={!!summary?.parent} items={log.items} />
+            ))}
           <div className="column chat-footer">
             {prompts?.approvals
               .filter(({ question }) => question.agent === session)

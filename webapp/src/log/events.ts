@@ -79,6 +79,7 @@ export interface Data {
   "command/run": { commandId: string; name: string; args?: string };
   "command/done": { commandId: string; kind: string; text?: string };
   "compaction/summary": object;
+  "undo/warning": { text: string };
   "llm/retry": { failure?: { message?: string } };
   "subagent/run-start": { childId: string; label?: string };
   "subagent/run-end": { childId: string; stopReason: string };

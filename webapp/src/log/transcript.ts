@@ -17,7 +17,7 @@ type Body =
   | { kind: "prompt"; text: string; images: Image[] }
   | { kind: "note"; from: string; text: string }
   | { kind: "command"; line: string; text?: string; isError?: boolean }
-  | { kind: "retry"; text: string }
+  | { kind: "retry" | "warning"; text: string }
   | { kind: "compaction" }
   | { kind: "end"; turn: number; outcome: string; text?: string; milliseconds: number };
 
@@ -113,6 +113,9 @@ export class Transcript {
         break;
       case "command/done":
         this.finish(data.commandId, { text: data.text, isError: data.kind === "error" });
+        break;
+      case "undo/warning":
+        push({ kind: "warning", text: data.text });
         break;
       case "compaction/summary":
         push({ kind: "compaction" });
