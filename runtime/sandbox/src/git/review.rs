@@ -171,7 +171,7 @@ fn describe_keys(keys: &[String]) -> String {
     let named: Vec<String> = keys.iter().take(MAX_KEYS).map(|key| key.chars().take(80).collect()).collect();
     match keys.len() {
         0 => "a change to a config file that can't be parsed".into(),
-        ..=MAX_KEYS => format!("a change to {}", named.join(", ")),
+        1..=MAX_KEYS => format!("a change to {}", named.join(", ")),
         count => format!("a change to {} and {} more keys", named.join(", "), count - MAX_KEYS),
     }
 }
