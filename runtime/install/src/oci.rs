@@ -80,11 +80,13 @@ pub struct Registry<'a> {
     machine: &'a Machine,
     reference: &'a Reference,
     authorization: Option<HeaderValue>,
+    /// What a token is asked for, in place of the scope that a challenge names.
+    scope: Option<String>,
 }
 
 impl<'a> Registry<'a> {
     pub fn new(machine: &'a Machine, reference: &'a Reference) -> Self {
-        Self { machine, reference, authorization: None }
+        Self { machine, reference, authorization: None, scope: None }
     }
 
     /// If `layer` gives a digest, that layer is fetched even if the tag has moved.
@@ -116,6 +118,8 @@ impl<'a> Registry<'a> {
     pub async fn push(&mut self, artifact: &Artifact) -> Result<String> {
         let Reference { host, repository, version } = self.reference;
         ensure!(!is_digest(version), "name a tag, since the digest follows from the content");
+        // A challenge may name less than a push needs, and a registry need not challenge again.
+        self.scope = Some(format!("repository:{repository}:pull,push"));
         let (config_type, layer_type, config) = if artifact.is_bundle() {
             (BUNDLE_CONFIG, BUNDLE_LAYER, json!({}))
         } else {
@@ -183,7 +187,7 @@ impl<'a> Registry<'a> {
         let login = credentials.get(&self.reference.credential_name());
         let basic =
             login.map(|login| format!("Basic {}", STANDARD.encode(login.expose().trim())).try_into()).transpose()?;
-        let Some(mut url) = token_url(challenge)? else { return Ok(basic) };
+        let Some(mut url) = token_url(challenge, self.scope.as_deref())? else { return Ok(basic) };
         url = transfer::check_url(url)?;
         ensure!(
             transfer::is_loopback(&self.reference.url("")?) || !transfer::is_loopback(&url),
@@ -199,7 +203,7 @@ impl<'a> Registry<'a> {
 }
 
 /// Returns the URL from which a `Bearer` challenge says to get a token.
-fn token_url(challenge: &str) -> Result<Option<Url>> {
+fn token_url(challenge: &str, scope: Option<&str>) -> Result<Option<Url>> {
     let Some((_, fields)) = challenge.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
     else {
         return Ok(None);
@@ -209,7 +213,8 @@ fn token_url(challenge: &str) -> Result<Option<Url>> {
     let field =
         |name| parts.chunks_exact(2).find(|pair| pair[0].trim_matches([' ', ',', '=']) == name).map(|pair| pair[1]);
     let mut url = Url::parse(field("realm").context("the registry's challenge has no realm")?)?;
-    url.query_pairs_mut().extend_pairs(["service", "scope"].into_iter().filter_map(|name| Some((name, field(name)?))));
+    let query = [("service", field("service")), ("scope", scope.or(field("scope")))];
+    url.query_pairs_mut().extend_pairs(query.into_iter().filter_map(|(name, value)| Some((name, value?))));
     Ok(Some(url))
 }
 
@@ -238,9 +243,9 @@ mod tests {
 
     #[test]
     fn a_challenge_leads_to_its_token() {
-        let url = token_url(r#"Bearer realm="https://a.test/token", service="r",scope="repository:x:pull,push""#);
+        let url = token_url(r#"Bearer realm="https://a.test/token", service="r",scope="repository:x:pull,push""#, None);
         assert_eq!(url.unwrap().unwrap().as_str(), "https://a.test/token?service=r&scope=repository%3Ax%3Apull%2Cpush");
-        assert_eq!(token_url(r#"Basic realm="r""#).unwrap(), None);
+        assert_eq!(token_url(r#"Basic realm="r""#, None).unwrap(), None);
     }
 
     #[test]

@@ -88,3 +88,18 @@ fn a_token_is_fetched_where_the_challenge_says() {
     );
     assert_eq!(tokens.last().target, "/token?service=r&scope=repository%3Aa%3Apull");
 }
+
+#[test]
+fn a_push_asks_for_both_rights_whatever_the_challenge_names() {
+    let user = User::new();
+    let tokens = Model::answering(|_, _| Reply::raw(r#"{"token": "t0"}"#));
+    let challenge = format!(r#"Bearer realm="{}/token",service="r",scope="repository:a:pull""#, tokens.url);
+    let registry = Model::answering(move |_, request| match request.header("authorization") {
+        Some("Bearer t0") => failure(507, "full"),
+        _ => failure(401, "who?").header("www-authenticate", &challenge),
+    });
+    user.file("a.wasm", greeter_with(json!({})));
+    user.assert_refused(&["push", "a.wasm", &(registry.url.replace("http://", "oci://") + "/a:1")], &["507"]);
+    let asked = Vec::from_iter(tokens.requests().into_iter().map(|request| request.target));
+    assert_eq!(asked, ["/token?service=r&scope=repository%3Aa%3Apull%2Cpush"]);
+}
