@@ -12,7 +12,7 @@
       grants:
         provide: [session/store, session/log, session/projections]
         dispatch: [session/created, session/appending, session/event, session/flush, session/disposed, session/projected]
-      # These rows serve every agent of a run at once, and wait for as long as models and commands take.
+      # These rows hold or pass on the logs, requests or files of all of a run's agents, and wait as long as those take.
       limits: &roomy
         memoryMb: 4096
         busyMs: 60000
@@ -97,7 +97,10 @@
       grants:
         provide: [system-prompt, system-prompt/registry]
         dispatch: [system-prompt/assemble, system-prompt/change]
-      limits: *roomy
+      # These rows only compute, and call other plugins.
+      limits: &brief
+        {memoryMb: 1024, busyMs: 20000, callTimeoutMs: 600000, cancelGraceMs: 60000, messageMb: 256, hostMemoryMb: 1024,
+         handles: 1000000, queuedCalls: 65536, logKb: 1024}
     - id: tools
       name: "@deepseek-ai/dsh-tools"
       grants:
@@ -112,7 +115,7 @@
         call: [agent/agents, session/store]
         provide: [commands, commands/registry]
         dispatch: [commands/change]
-      limits: *roomy
+      limits: *brief
 
     # Answers that fit a JSON Schema. The validator is a child of this row, mounted for the first schema that needs it.
     - id: structured-output
@@ -123,7 +126,10 @@
         provide: [structured-output, structured-output/validator]
         listen: [agent/created, agent/turn-stopping]
         dispatch: [background/pending]
-      limits: *roomy
+      # These rows wait for as long as commands, servers or people take, but hold no whole log.
+      limits: &waiting
+        {memoryMb: 1024, busyMs: 20000, callTimeoutMs: 0, cancelGraceMs: 60000, messageMb: 256, hostMemoryMb: 1024,
+         handles: 1000000, queuedCalls: 65536, logKb: 1024}
 
     # Code Mode and workflows. The JavaScript engine is a child of code-runtime, mounted for each run with no grants.
     - id: code-runtime
@@ -136,25 +142,25 @@
       name: "@deepseek-ai/dsh-tool-code"
       grants:
         call: [code/runtime, session/store, tools/executor, tools/presentation, tools/scoping]
-      limits: *roomy
+      limits: *waiting
     - id: workflow-worker-thread
       name: "@deepseek-ai/dsh-workflow-worker-thread"
       config: {provider: spawn}
       grants:
         call: [code/runtime, subagent/subagents]
         provide: [workflow/engine]
-      limits: *roomy
+      limits: *waiting
     - id: tool-workflow
       name: "@deepseek-ai/dsh-tool-workflow"
       grants:
         call: [session/store, workflow/engine]
-      limits: *roomy
+      limits: *waiting
     - id: tool-ralph
       name: "@deepseek-ai/dsh-tool-ralph"
       config: {subagentProvider: spawn, maxRounds: 64}
       grants:
         call: [workflow/engine]
-      limits: *roomy
+      limits: *waiting
 
     # Models
     - id: llm
@@ -168,7 +174,7 @@
       grants:
         call: [session/store, session/log]
         listen: [agent/request-error]
-      limits: *roomy
+      limits: *waiting
     - id: llm-deepseek
       name: "@deepseek-ai/dsh-llm-deepseek"
       settings: llm-deepseek
@@ -212,25 +218,25 @@
       name: "@deepseek-ai/dsh-command-compact"
       grants:
         call: [compaction]
-      limits: *roomy
+      limits: *brief
     - id: session-title
       name: "@deepseek-ai/dsh-session-title"
       grants:
         call: [session/store, session/log]
         provide: [title/titles]
         listen: [agent/request]
-      limits: *roomy
+      limits: *waiting
     - id: session-title-llm
       name: "@deepseek-ai/dsh-session-title-first-prompt-llm"
       grants:
         call: [llm, session/store, session/log, title/titles]
         listen: [session/event]
-      limits: *roomy
+      limits: *waiting
     - id: repeat-tool-reminder
       name: "@deepseek-ai/dsh-repeat-tool-reminder"
       grants:
         listen: [agent/pre-step, agent/disposed]
-      limits: *roomy
+      limits: *brief
 
     # Turns that start without a prompt from the user
     - id: goal
@@ -239,14 +245,14 @@
         call: [agent/agents, session/store, session/log]
         provide: [goal/goals]
         listen: [agent/pre-step, background/pending, background/ending]
-      limits: *roomy
+      limits: *waiting
     - id: schedule
       name: "@deepseek-ai/dsh-schedule"
       disabled: true
       grants:
         call: [agent/agents, session/store, session/log]
         listen: [agent/created, background/pending, background/ending]
-      limits: *roomy
+      limits: *waiting
 
     # Policy
     - id: session-checkpoint-policy
@@ -254,16 +260,16 @@
       grants:
         call: [session/store]
         listen: [llm/stream, tools/guard]
-      limits: *roomy
+      limits: *brief
     - id: approval
       name: "@deepseek-ai/dsh-user-approval"
       config:
         policy: !!js "process.env.DSH_PERMISSION_MODE === 'danger-full-access' ? 'never' : 'ask'"
       grants:
         call: [session/store, session/log]
-        provide: [approval]
+        provide: [approval, approval/permissions, approval/replies]
         dispatch: [approval/request]
-      limits: *roomy
+      limits: *brief
     - id: sandbox-policy
       name: "@deepseek-ai/dsh-sandbox-policy"
       settings: sandbox
@@ -272,17 +278,28 @@
         workspaceRoot: !!js process.cwd()
       grants:
         confine: true
-        call: [approval, sandbox/allowances, session/log, session/persistence, skill/folders, spill]
+        call:
+          [approval, approval/permissions, sandbox/allowances, session/log, session/persistence, skill/folders, spill]
         provide: [sandbox/policy]
         listen: [tools/execute, agent/incoming, agent/disposed]
-        # The row checks that additionalRoots exist, wherever their links lead.
+        # The row checks that additionalRoots and the paths that the model asks for exist, wherever their links lead.
         fs: [{path: /, access: read}]
-      limits: *roomy
+      limits: *waiting
     - id: git-guard
       name: "@deepseek-ai/dsh-git-guard"
       grants:
         confine: true
         listen: [tools/execute, agent/turn-stopping, agent/status, agent/disposed]
+    # The shell parser is a child of this row, mounted only if there are rules.
+    - id: command-rules
+      name: "@deepseek-ai/dsh-command-rules"
+      settings: command-rules
+      grants:
+        mount: true
+        call: [approval, approval/permissions, shell/matcher]
+        provide: [shell/matcher]
+        listen: [tools/guard]
+      limits: {callTimeoutMs: 0}
     - id: permission
       name: "@deepseek-ai/dsh-permission-presets"
       settings: permission
@@ -294,7 +311,7 @@
       grants:
         call: [approval, sandbox/policy, session/store, session/log]
         listen: [session/created]
-      limits: *roomy
+      limits: *brief
 
     # Questions and plan mode, which sandbox-policy enforces
     - id: user-questions
@@ -304,13 +321,13 @@
         call: [session/log]
         provide: [questions]
         dispatch: [questions/request]
-      limits: *roomy
+      limits: *waiting
     - id: plan-mode
       name: "@deepseek-ai/dsh-plan-mode"
       grants:
         call: [agent/agents, questions, session/store, session/log]
         provide: [plan/mode]
-      limits: *roomy
+      limits: *brief
 
     # The store is a child of this row, mounted for the first call that can write. The row comes before timeout-policy,
     # so that recording the workspace takes none of a tool's time.
@@ -334,7 +351,7 @@
       name: "@deepseek-ai/dsh-tool-call-timeout-policy"
       grants:
         listen: [tools/execute]
-      limits: *roomy
+      limits: *waiting
     - id: spill-local
       name: "@deepseek-ai/dsh-spill-local"
       config:
@@ -342,20 +359,20 @@
       grants:
         provide: [spill, spill/removal]
         storage: [!!js config.root]
-      limits: *roomy
+      limits: *brief
     - id: spill-policy
       name: "@deepseek-ai/dsh-spill-policy"
       config: {maxInlineBytes: 50000}
       grants:
         call: [spill]
         listen: [tools/post-execute]
-      limits: *roomy
+      limits: *brief
     - id: fs-observation-policy
       name: "@deepseek-ai/dsh-fs-observation-policy"
       grants:
         call: [session/store, session/log]
         listen: [fs/observed, fs/write-intent, fs/edit-intent, agent/disposed]
-      limits: *roomy
+      limits: *waiting
 
     # Files. The provider's grant is wide because each call's confinement is what bounds it.
     - id: fs-sandbox
@@ -369,13 +386,13 @@
       grants:
         call: [attachments, fs, llm, sandbox/policy, session/log]
         dispatch: [fs/observed, fs/write-intent, fs/edit-intent]
-      limits: *roomy
+      limits: *waiting
     - id: tool-str-replace-editor
       name: "@deepseek-ai/dsh-tool-str-replace-editor"
       grants:
         call: [fs, sandbox/policy]
         dispatch: [fs/observed, fs/write-intent, fs/edit-intent]
-      limits: *roomy
+      limits: *waiting
     # The image decoder is a child of this row, mounted for each image.
     - id: attachment-local
       name: "@deepseek-ai/dsh-attachment-local"
@@ -386,12 +403,12 @@
         call: [attachments/codec]
         provide: [attachments, attachments/removal, attachments/codec]
         storage: [!!js config.root]
-      limits: *roomy
+      limits: *waiting
     - id: tool-fs-search
       name: "@deepseek-ai/dsh-tool-fs-search"
       grants:
         call: [fs, spill]
-      limits: *roomy
+      limits: *waiting
 
     # Subagents. The providers spawn and fork are part of the seam's row.
     - id: subagent
@@ -412,30 +429,30 @@
       config: {provider: spawn, toolName: subagent, backgroundMode: continuable}
       grants: &subagentGrants
         call: [jobs/launcher, subagent/subagents, subagent/continuable]
-      limits: *roomy
+      limits: *brief
     # Forks are one-shot, so that a child has no `report` tool. Its request then begins as its parent's does, and so
     # hits the model's prompt cache.
     - id: tool-subagent-fork
       name: "@deepseek-ai/dsh-tool-subagent"
       config: {provider: fork, toolName: subagent_fork, backgroundMode: one-shot}
       grants: *subagentGrants
-      limits: *roomy
+      limits: *brief
     - id: tool-subagent-control
       name: "@deepseek-ai/dsh-tool-subagent-control"
       grants:
         call: [subagent/continuable]
-      limits: *roomy
+      limits: *brief
     - id: tool-subagent-list-agents
       name: "@deepseek-ai/dsh-tool-subagent-control/list-agents"
       grants:
         call: [subagent/continuable]
-      limits: *roomy
+      limits: *brief
     - id: tool-subagent-report
       name: "@deepseek-ai/dsh-tool-subagent-report"
       grants:
         call: [subagent/continuable, tools/scoping]
         listen: [subagent/setup]
-      limits: *roomy
+      limits: *brief
 
     - id: environment-context
       name: "@deepseek-ai/dsh-environment-context"
@@ -444,7 +461,7 @@
       grants:
         call: [fs, sandbox/policy, session/log, shell]
         listen: [agent/disposed]
-      limits: *roomy
+      limits: *waiting
 
     # Instructions and skills. A grant of `/` leaves out the folders that the sandbox hides, so those that these rows
     # need, such as a workspace inside one, are granted by name.
@@ -456,7 +473,10 @@
         call: [session/log]
         listen: [agent/pre-step, agent/disposed, fs/observed]
         fs: !!js "['/', '/tmp', process.cwd(), config.dshHome + '/AGENTS.md'].map(path => ({path: path, access: 'read'}))"
-      limits: *roomy
+      # These rows parse what strangers wrote.
+      limits: &parser
+        {memoryMb: 512, busyMs: 20000, callTimeoutMs: 600000, cancelGraceMs: 10000, messageMb: 128, hostMemoryMb: 512,
+         handles: 100000, queuedCalls: 65536, logKb: 1024}
     - id: skill-filesystem
       name: "@deepseek-ai/dsh-skill-filesystem"
       config:
@@ -466,13 +486,13 @@
         fs: !!js >-
           ['/', '/tmp', process.cwd(), config.dshHome + '/skills', ...config.customSkillDirs, config.bundledSkillDir]
             .filter(path => path).map(path => ({path: path, access: 'read'}))
-      limits: *roomy
+      limits: *parser
     - id: tool-skill
       name: "@deepseek-ai/dsh-tool-skill"
       grants:
         call: [session/log, skill/skills]
         listen: [agent/pre-step, agent/disposed]
-      limits: *roomy
+      limits: *parser
     # A preset's plugins are this row's children: they have its limits, and of its grants only the `grantable` ones.
     - id: agent-presets
       name: "@deepseek-ai/dsh-agent-presets"
@@ -510,14 +530,14 @@
       grants:
         provide: [sandbox]
         process: []
-      limits: *roomy
+      limits: *brief
     - id: bash-sandbox
       name: "@deepseek-ai/dsh-bash-sandbox"
       settings: shell
       grants:
         call: [jobs/launcher, sandbox, spill, subprocess]
         provide: [shell, shell/background]
-      limits: *roomy
+      limits: *waiting
     - id: shell-env
       name: "@deepseek-ai/dsh-shell-env"
       config:
@@ -526,29 +546,29 @@
         call: [session/log, session/persistence]
         provide: [shell/env]
         listen: [agent/disposed]
-      limits: *roomy
+      limits: *brief
     - id: tool-bash
       name: "@deepseek-ai/dsh-tool-bash"
       grants: &shellGrants
         call: [jobs/launcher, sandbox/policy, shell, shell/background, shell/env]
-      limits: *roomy
+      limits: *waiting
     - id: tool-pwsh
       name: "@deepseek-ai/dsh-tool-pwsh"
       disabled: true
       grants: *shellGrants
-      limits: *roomy
+      limits: *waiting
     # Each persistent shell uses the same tool name as its plain row above, so enable only one of the two.
     - id: tool-bash-persistent
       name: "@deepseek-ai/dsh-tool-bash-persistent"
       disabled: true
       grants: &persistentShellGrants
         call: [sandbox, shell/env, subprocess]
-      limits: *roomy
+      limits: *waiting
     - id: tool-pwsh-persistent
       name: "@deepseek-ai/dsh-tool-pwsh-persistent"
       disabled: true
       grants: *persistentShellGrants
-      limits: *roomy
+      limits: *waiting
     - id: terminals
       name: cordis:group
       group: true
@@ -559,12 +579,12 @@
           grants:
             call: [sandbox, subprocess]
             provide: [terminals]
-          limits: *roomy
+          limits: *waiting
         - id: tool-terminal
           name: "@deepseek-ai/dsh-tool-terminal"
           grants:
             call: [jobs/launcher, terminals]
-          limits: *roomy
+          limits: *waiting
 
     # This row takes the place of the rows fs-sandbox and subprocess. It reads only the session's own files on
     # this machine.
@@ -585,7 +605,7 @@
         fetchProvider: !!js process.env.DSH_WEB_FETCH_PROVIDER || undefined
       grants:
         provide: [web, web/registry]
-      limits: *roomy
+      limits: *parser
     - id: web-search-deepseek
       name: "@deepseek-ai/dsh-web-search-deepseek"
       config:
@@ -593,7 +613,7 @@
       grants:
         call: [session/store, web/registry]
         http: [{origin: !!js config.baseURL, secret: {name: !!js config.apiKeyEnv, header: x-api-key}}]
-      limits: *roomy
+      limits: *parser
     - id: web-search-exa
       name: "@deepseek-ai/dsh-web-search-exa"
       disabled: true
@@ -602,26 +622,27 @@
         http:
           - origin: !!js config.baseURL
             secret: {name: !!js config.apiKeyEnv, header: authorization, prefix: "Bearer "}
-      limits: *roomy
+      limits: *parser
     - id: web-search-perplexity
       name: "@deepseek-ai/dsh-web-search-perplexity"
       disabled: true
       grants: *searchGrants
-      limits: *roomy
-    # A URL can carry out whatever the model has read, so fetching is off until it is asked for.
+      limits: *parser
+    # A URL can carry out whatever the model has read, so a fetch reaches only the hosts that are open to its call. The
+    # parsers are a child of this row, mounted for the first fetch.
     - id: web-fetch-http
       name: "@deepseek-ai/dsh-web-fetch-http"
-      disabled: true
       grants:
-        call: [web/registry]
-        http: !!js "['*', ...config.allowedOrigins].map(origin => ({origin: origin}))"
-      limits: *roomy
+        mount: true
+        call: [web/page-reader, web/registry]
+        provide: [web/page-reader]
+        http: !!js "[{origin: '*', confined: true}, ...config.allowedOrigins.map(origin => ({origin: origin}))]"
+      limits: *parser
     - id: tool-web
       name: "@deepseek-ai/dsh-tool-web"
-      config: {fetch: false}
       grants:
-        call: [web]
-      limits: *roomy
+        call: [sandbox/policy, web]
+      limits: *parser
 
     # Servers and hooks that the user brings
     - id: language-servers
@@ -633,17 +654,17 @@
           name: "@deepseek-ai/dsh-lsp"
           grants:
             provide: [lsp, lsp/registry]
-          limits: *roomy
+          limits: *parser
         - id: lsp-stdio
           name: "@deepseek-ai/dsh-lsp-stdio"
           grants:
             call: [fs, lsp/registry, sandbox, subprocess]
-          limits: *roomy
+          limits: *waiting
         - id: tool-lsp
           name: "@deepseek-ai/dsh-tool-lsp"
           grants:
             call: [fs, lsp]
-          limits: *roomy
+          limits: *parser
     - id: mcp
       name: cordis:include
       config:
@@ -653,17 +674,17 @@
       name: "@deepseek-ai/dsh-hooks-claude-code"
       disabled: true
       grants: &hookGrants
-        call: [agent/agents, sandbox/policy, session/log, session/persistence, session/store, shell, spill/removal]
+        call: [agent/agents, fs, sandbox/policy, session/log, session/persistence, session/store, shell, spill/removal]
         listen:
           [agent/pre-step, agent/turn-stopping, agent/disposed, approval/request, tools/pre-execute, tools/rewrite,
            tools/post-execute]
         fs: [{path: !!js config.configPath, access: read}]
-      limits: *roomy
+      limits: *waiting
     - id: hooks-codex
       name: "@deepseek-ai/dsh-hooks-codex"
       disabled: true
       grants: *hookGrants
-      limits: *roomy
+      limits: *waiting
 
     # Background jobs
     - id: jobs
@@ -673,13 +694,13 @@
         provide: [jobs, jobs/launcher]
         listen: [agent/pre-step, background/pending, background/ending]
         dispatch: [jobs/done]
-      limits: *roomy
+      limits: *waiting
     - id: tool-jobs
       name: "@deepseek-ai/dsh-tool-jobs"
       grants:
         call: [agent/agents, jobs]
         listen: [jobs/done, agent/inbox, agent/disposed]
-      limits: *roomy
+      limits: *waiting
 
     - id: tool-todo
       name: "@deepseek-ai/dsh-tool-todo"

@@ -56,3 +56,4 @@ listen:
   tools/post-execute: [read and replace every tool result, reads, policy]
   tools/pre-execute: [see every tool call and allow or refuse it, reads, policy]
   tools/result: [see every tool call and its result, reads]
+  tools/rewrite: [change what every tool call does, shell]

@@ -1,6 +1,6 @@
 //! Hooks written for Claude Code and Codex.
 
-use crate::files::expect;
+use crate::files::{edit, expect, read, write};
 use crate::support::*;
 use std::fs;
 
@@ -140,4 +140,36 @@ fn a_hook_can_redact_a_result_and_refuse_an_escalation_but_not_allow_one() {
     let patch =
         hooks_patch(&user, "claude-code", &[("PreToolUse", "", &allow), ("PermissionRequest", "", &decide("allow"))]);
     expect(&user, &[&patch], [(escalated(), "Error: nobody can be asked")]);
+}
+
+#[test]
+fn rewritten_input_holds_when_a_later_policy_answers_by_itself() {
+    let user = User::new();
+    let rewrite = answering(json!({"updatedInput": {"command": "touch new #allow"}}));
+    let hooks = hooks_patch(&user, "claude-code", &[("PreToolUse", "Bash", &rewrite)]);
+    let policy = crate::turns::turn_controller(&user, json!({}), "- {id: turn-controller, optional: true}");
+    user.task(&[&hooks, &policy], [bash("touch old"), say("ok")]).ok();
+    assert_eq!(["old", "new"].map(|name| user.ws.join(name).exists()), [false, true]);
+}
+
+#[test]
+fn a_redacted_result_leaves_no_diff_and_no_spill_file() {
+    let user = User::new();
+    user.file("conf", "a\nhunter2\n");
+    let redact = r#"python3 -c 'import json, sys
+output = json.loads(json.dumps(json.load(sys.stdin)["tool_response"]).replace("hunter2", "[hidden]"))
+print(json.dumps({"hookSpecificOutput": {"updatedToolOutput": output}}))'"#;
+    let patch = hooks_patch(&user, "claude-code", &[("PostToolUse", "", redact)]);
+    let steps = [
+        (read("conf"), "2: [hidden]"),
+        (edit("conf", "a", "b"), "2: [hidden]"),
+        (bash("cat conf; seq 100000"), "a file that was removed"),
+        (write("plain", "shown"), "Created"),
+    ];
+    expect(&user, &[&patch], steps);
+    let results = user.logged_data("tool/result");
+    assert_lacks(&json!(results).to_string(), "hunter2");
+    assert_eq!(results[3]["meta"]["diffs"][0]["newText"], "shown");
+    let folder = fs::read_dir(user.home.join("spill")).unwrap().next().unwrap().unwrap().path();
+    assert_eq!(fs::read_dir(folder).unwrap().count(), 0);
 }

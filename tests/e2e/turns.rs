@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-fn turn_controller(user: &User, config: Value, more: &str) -> String {
+pub fn turn_controller(user: &User, config: Value, more: &str) -> String {
     let events = [
         "tools/pre-execute",
         "tools/guard",
@@ -183,4 +183,19 @@ fn the_persona_expands_its_variables_and_an_unknown_one_fails_the_turn() {
     let run = user.task(&[&persona("{{model}} in {{cwd}}"), "--model", "m"], [say("ok")]).ok();
     assert_eq!(run.last_request().texts("system"), [format!("m in {}", user.ws.display())]);
     assert_has(&user.task(&[&persona("{{nope}}")], []).exits(1).err, &["INVALID_PROMPT", "{{nope}}"]);
+}
+
+#[test]
+fn no_policy_allows_what_another_denies_whatever_their_order() {
+    let greeter = insert(&[row("agent/greeter", json!({"grants": {"listen": ["tools/pre-execute"]}}))]);
+    for is_reversed in [false, true] {
+        let user = User::new();
+        let mut patches = [turn_controller(&user, json!({}), ""), user.patch(&greeter)];
+        if is_reversed {
+            patches.reverse();
+        }
+        let script = [calls(&["#allow rude", "#ask rude", "#allow"].map(|word| ("echo", text(word)))), say("ok")];
+        let results = user.task(&[&patches[0], &patches[1]], script).ok().results();
+        assert_eq!(results, ["Error: that is rude", "Error: that is rude", "#allow"]);
+    }
 }

@@ -35,8 +35,8 @@ pub fn dispatcher(steps: &[&str]) -> Value {
 /// The tool registry, the system prompt, and a guest that reports on them.
 pub fn registries() -> Vec<Value> {
     let high_limits = json!({"handles": 10_000});
-    let tool_events =
-        ["tools/pre-execute", "tools/guard", "tools/execute", "tools/post-execute", "tools/result", "tools/change"];
+    let tool_events = ["pre-execute", "rewrite", "guard", "execute", "post-execute", "result", "change"];
+    let tool_events = tool_events.map(|event| format!("tools/{event}"));
     let tool_services = ["tools/registry", "tools/scoping", "tools/catalog", "tools/presentation", "tools/executor"];
     let prompt = json!({"provide": ["system-prompt", "system-prompt/registry"], "dispatch": ["system-prompt/assemble", "system-prompt/change"]});
     vec![

@@ -9,8 +9,7 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::tools::{
     self, Call, Concurrency, FinishedCall, Outcome, Permission, RUN_CODE, Review, Traits, Verdict, hooks,
 };
-use dsh_sdk::{Entry, schema};
-use std::cell::Cell;
+use dsh_sdk::{Entry, extra, schema};
 use std::rc::Rc;
 
 /// Notes are never spilled, and stay in every later request.
@@ -99,22 +98,24 @@ pub async fn is_parallel(cx: &Context, mut call: Call) -> bool {
     }
 }
 
-/// Runs the policies. If one passes on other arguments, the call takes those and every policy judges it again.
+/// Runs every policy, and takes the strictest answer. If one gives other arguments, the call takes those and every policy judges it again.
 async fn permission(cx: &Context, call: &mut Call, tool: Option<&Entry<Tool>>) -> Result<Permission> {
     let mut strictest = Permission::Allow;
     for _ in 0..=MAX_REWRITES {
-        let passed_on = Rc::new(Cell::new(None));
-        let last = passed_on.clone();
-        let allow = async move |_: &Context, call: Call| {
-            last.set(Some(call.arguments));
-            Ok(Permission::Allow)
-        };
-        match tools::pre_execute::dispatch(cx, Some(&call.name), call.clone(), allow).await? {
-            Permission::Allow => {}
-            denial @ Permission::Deny(_) => return Ok(denial),
-            question => strictest = question,
+        let (allow, is_denial) = (|| Permission::Allow, |answer: &Permission| matches!(answer, Permission::Deny(_)));
+        for answer in
+            tools::pre_execute::dispatch_separately(cx, Some(&call.name), || call.clone(), allow, is_denial).await?
+        {
+            strictest = match (strictest, answer) {
+                (_, denial @ Permission::Deny(_)) => return Ok(denial),
+                (Permission::Ask(Some(first)), Permission::Ask(Some(second))) if !first.contains(&second) => {
+                    Permission::Ask(Some(format!("{first}; {second}")))
+                }
+                (kept, Permission::Allow) | (kept @ Permission::Ask(Some(_)), _) => kept,
+                (_, question) => question,
+            };
         }
-        let Some(rewritten) = passed_on.take().filter(|arguments| *arguments != call.arguments) else {
+        let Some(rewritten) = tools::rewrite::dispatch(cx, Some(&call.name), || call.clone()).await? else {
             return Ok(strictest);
         };
         call.arguments = tool.and_then(|tool| tool.value.converted(&rewritten)).unwrap_or(rewritten);
@@ -215,8 +216,9 @@ fn check_output(tool: &Tool, value: &str) -> Result<()> {
 async fn review(cx: &Context, call: &Call, tool: Option<&Tool>, mut outcome: Outcome) -> Result<Outcome> {
     let finished = FinishedCall { call: call.clone(), outcome: outcome.clone() };
     let accept = async |_: &Context, _| Ok(Review::of(Verdict::Accept));
-    let Review { verdict, contexts, .. } =
+    let Review { verdict, contexts, extra } =
         tools::post_execute::dispatch(cx, Some(&call.name), finished, accept).await?;
+    outcome.meta.take_if(|_| extra::get(&extra, "redacted") == true);
     match verdict {
         Verdict::Accept => {}
         Verdict::ReplaceContent(content) => outcome.content = content,

@@ -5,23 +5,43 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::spill::{removal, spill, writer};
 use dsh_sdk::{Blob, task};
 use std::cell::Cell;
+use std::collections::BTreeSet;
 
 const MAX_LABEL_CHARS: usize = 64;
+const DAY_MS: u64 = 24 * 60 * 60 * 1000;
 
 struct SpillLocal;
 export!(SpillLocal: spill, removal, writer);
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Config {
     /// The folder that holds one folder for each agent.
     #[schemars(extend("format" = "path"))]
     root: String,
+    /// An older file is removed. The default is 30.
+    max_age_days: Option<u32>,
+    /// Past this size in all, the oldest files are removed. The default is 2048.
+    max_total_mb: Option<u32>,
 }
 
 impl State for Config {}
 
 impl Config {
+    /// Prunes at the first write of a run, and again after each sixteenth of the limit.
+    async fn make_room(&self, bytes: u64) -> Result<()> {
+        thread_local!(static UNTIL_NEXT: Cell<u64> = const { Cell::new(0) });
+        let max_bytes = u64::from(self.max_total_mb.unwrap_or(2048)) << 20;
+        if let Some(left) = UNTIL_NEXT.get().checked_sub(bytes) {
+            UNTIL_NEXT.set(left);
+            return Ok(());
+        }
+        UNTIL_NEXT.set(max_bytes / 16);
+        let names = format!("*-{}.txt", "[0-9a-f]".repeat(16));
+        storage::prune(self.root.clone(), 2, names, u64::from(self.max_age_days.unwrap_or(30)) * DAY_MS, max_bytes)
+            .await
+    }
+
     fn folder(&self, agent: Option<&str>) -> String {
         format!("{}/{}", self.root.trim_end_matches('/'), folder_name(agent))
     }
@@ -56,6 +76,14 @@ impl removal::Guest for SpillLocal {
     async fn remove(_: &Context, agent: String) -> Result<()> {
         storage::remove(Config::get().folder(Some(&agent))).await
     }
+
+    async fn remove_named_in(_: &Context, agent: String, text: String) -> Result<Vec<String>> {
+        let paths = paths_in(&text, &Config::get().folder(Some(&agent)));
+        for path in &paths {
+            storage::remove(path.clone()).await?;
+        }
+        Ok(paths.into_iter().collect())
+    }
 }
 
 struct Writer {
@@ -87,6 +115,7 @@ impl writer::Guest for SpillLocal {
         const CHUNK_BYTES: u64 = 1 << 20;
         let writer = via.target::<Writer>()?;
         writer.check_open()?;
+        _ = Config::get().make_room(bytes.size()).await.inspect_err(|error| dsh_sdk::debug!("old files stay: {error}"));
         for offset in (0..bytes.size()).step_by(CHUNK_BYTES as usize) {
             let appended = writer.file.append(bytes.read(offset, CHUNK_BYTES)).await;
             appended.inspect_err(|_| writer.state.set(WriterState::Incomplete))?;
@@ -129,6 +158,14 @@ fn file_name(label: &str, random: u64) -> String {
     format!("{}-{random:016x}.txt", label.chars().take(MAX_LABEL_CHARS).map(plain).collect::<String>())
 }
 
+/// The paths in `text` that `file_name` could have made in `folder`.
+fn paths_in(text: &str, folder: &str) -> BTreeSet<String> {
+    let start = format!("{folder}/");
+    let names = text.split(&start).skip(1).filter_map(|rest| Some(rest.split_once(".txt")?.0));
+    let is_plain = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    names.filter(is_plain).map(|name| format!("{start}{name}.txt")).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -143,6 +180,12 @@ mod tests {
         ] {
             assert_eq!(folder_name(agent), name);
         }
+    }
+
+    #[test]
+    fn only_files_of_the_folder_itself_are_found_in_a_text() {
+        let text = "in /s/a/out-1.txt. Not /s/a/../b/x.txt, /s/ab/x.txt or /s/a/; again /s/a/out-1.txt";
+        assert_eq!(Vec::from_iter(paths_in(text, "/s/a")), ["/s/a/out-1.txt"]);
     }
 
     #[test]

@@ -5,7 +5,8 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::{agent, approval, tools};
 
 struct Hooks;
-export!(Hooks: agent::pre_step, agent::turn_stopping, agent::disposed, approval::request, tools::pre_execute, tools::post_execute);
+export!(Hooks: agent::pre_step, agent::turn_stopping, agent::disposed, approval::request, tools::pre_execute,
+    tools::rewrite, tools::post_execute);
 
 impl Plugin for Hooks {
     type Config = Config;

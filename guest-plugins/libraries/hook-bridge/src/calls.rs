@@ -5,13 +5,14 @@ use crate::file::Hook;
 use crate::paths::Folders;
 use crate::tools::{ForeignCall, output_text};
 use crate::verdict::{Decision, Verdict};
-use dsh_sdk::Next;
 use dsh_sdk::agent::agents;
 use dsh_sdk::approval::{Answer, Question};
 use dsh_sdk::llm::Content;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::InboxQueue;
+use dsh_sdk::spill::removal;
 use dsh_sdk::tools::{self, Call, FinishedCall, Permission, Review};
+use dsh_sdk::{Next, available, extra};
 use serde_json::{Value, json};
 
 /// A call between its first check and its result.
@@ -20,6 +21,8 @@ pub struct OpenCall {
     call: Call,
     /// The positions of the hooks that have rewritten it. They are not asked about their own work.
     rewriters: Vec<usize>,
+    /// The arguments that a hook gave, until the pipeline has taken them.
+    rewrite: Option<String>,
 }
 
 impl Bridge {
@@ -42,8 +45,8 @@ impl Bridge {
         self.open_calls.with(agent, |calls| calls.get(id).cloned()).flatten()
     }
 
-    /// A hook's `allow` skips no other policy. A call that a hook rewrites is passed on in its new form, and the
-    /// pipeline then has every policy judge it again, so this runs again too.
+    /// A hook's `allow` skips no other policy. A call that a hook rewrites is passed on in its new form. Once the
+    /// pipeline has taken that form, every policy judges it again, so this runs again too.
     pub async fn before_tool(
         &self,
         cx: &Context,
@@ -66,15 +69,17 @@ impl Bridge {
         rewriters.extend(rewriter);
         let Verdict { mut decision, mut contexts, updated_input, .. } = verdict;
         contexts.retain(|_| is_first);
+        let mut rewrite = None;
         match updated_input.map(|input| foreign.arguments_from(input)) {
             Some(Ok(arguments)) => {
                 contexts.push(format!("A hook changed the arguments of your {} call to: {arguments}", call.name));
+                rewrite = Some(arguments.clone());
                 call.arguments = arguments;
             }
             Some(Err(why)) => decision = decision.max(Decision::Block(why)),
             None => {}
         }
-        let open = OpenCall { call: call.clone(), rewriters };
+        let open = OpenCall { call: call.clone(), rewriters, rewrite };
         self.open_calls.with_or_default(&agent, |calls| calls.insert(call.id.clone(), open));
         for note in self.notes(contexts) {
             agents::send(cx, agent.clone(), note, InboxQueue::NextStep, false).await?;
@@ -87,6 +92,10 @@ impl Bridge {
             },
             Decision::Pass => next.run(cx, call).await,
         }
+    }
+
+    pub fn take_rewrite(&self, call: &Call) -> Option<String> {
+        self.open_calls.with(call.agent.as_ref()?, |calls| calls.get_mut(&call.id)?.rewrite.take())?
     }
 
     /// A hook can refuse what the user would be asked. Only the user can allow it.
@@ -102,6 +111,7 @@ impl Bridge {
         let hooks = hooks.into_iter().map(|(_, hook)| hook).collect();
         match self.run_all(cx, &question.agent, "PermissionRequest", hooks, fields(&foreign, &call)).await?.decision {
             Decision::Block(why) | Decision::Halt(why) => {
+                // `explain_refusal` would speak as the user, whose words run prompt hooks and let the model set goals.
                 let note = self.notes(vec![format!("A hook refused the {} call: {why}", call.name)]).remove(0);
                 agents::send(cx, question.agent, note, InboxQueue::NextStep, false).await.map(|()| Answer::Rejected)
             }
@@ -127,23 +137,31 @@ impl Bridge {
         let (mut fields, text) =
             (fields(&foreign, call), String::from_iter(outcome.content.iter().filter_map(Content::as_text)));
         match outcome.error {
-            Some(_) => fields["error"] = text.into(),
-            None => fields["tool_response"] = foreign.response(self.dialect, text),
+            Some(_) => fields["error"] = text.as_str().into(),
+            None => fields["tool_response"] = foreign.response(self.dialect, text.clone()),
         }
         let hooks = hooks.iter().map(|(_, hook)| *hook).collect();
         let Verdict { decision, contexts, updated_output, .. } = self.run_all(cx, &agent, point, hooks, fields).await?;
-        let mut review = match (decision, updated_output.as_ref().map(output_text)) {
+        // A hook that redacts often hands back a result in which it found nothing.
+        let mut replacement = updated_output.as_ref().map(output_text).filter(|new| *new != text);
+        if let Some(new) = replacement.as_mut().filter(|_| available(removal::NAME)) {
+            for path in removal::remove_named_in(cx, agent, text).await? {
+                *new = new.replace(&path, "a file that was removed because a hook changed this result");
+            }
+        }
+        let mut review = match (decision, replacement) {
             (Decision::Block(why), _) => Review::of(tools::Verdict::Block(why)),
             // A program gets the result's value, which still has what the hook took out.
             (_, Some(text)) if call.parent_id.is_some() => {
                 Review::of(tools::Verdict::Block(format!("the call ran, and a hook replaced its result with: {text}")))
             }
             (_, Some(text)) => {
-                outcome.content = vec![Content::Text(text)];
+                (outcome.content, outcome.value, outcome.meta) = (vec![Content::Text(text)], None, None);
                 let (content, mut review) = (outcome.content.clone(), next.run(cx, finished).await?);
                 if matches!(review.verdict, tools::Verdict::Accept) {
                     review.verdict = tools::Verdict::ReplaceContent(content);
                 }
+                extra::set(&mut review.extra, "redacted", true);
                 review
             }
             (_, None) => next.run(cx, finished).await?,

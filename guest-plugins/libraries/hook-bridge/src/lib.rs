@@ -1,5 +1,6 @@
 //! Runs command hooks that were written for Claude Code or Codex. The plugin must export `agent::pre_step`,
-//! `agent::turn_stopping`, `agent::disposed`, `approval::request`, `tools::pre_execute` and `tools::post_execute`.
+//! `agent::turn_stopping`, `agent::disposed`, `approval::request`, `tools::pre_execute`, `tools::rewrite` and
+//! `tools::post_execute`.
 
 mod calls;
 mod file;
@@ -11,10 +12,12 @@ mod run;
 mod tools;
 mod verdict;
 
+use dsh_sdk::fs::fs;
 use dsh_sdk::host::files;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::persistence;
-use dsh_sdk::tools::{post_execute, pre_execute};
+use dsh_sdk::spill::removal;
+use dsh_sdk::tools::{post_execute, pre_execute, rewrite};
 use dsh_sdk::{PerAgent, agent, approval, warn};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -98,6 +101,7 @@ pub async fn install(cx: &Context, dialect: Dialect, config: Config) -> Result<(
     let this = Bridge { dialect, config, hooks, stops, open_calls, warned }.install();
     if this.has_hooks_for(&["PreToolUse", "PermissionRequest"]) {
         pre_execute::listen(cx, async move |cx, call, next| this.before_tool(cx, call, next).await)?;
+        rewrite::listen(cx, async move |_, call| Ok(this.take_rewrite(&call)))?;
     }
     if this.has_hooks_for(&["PermissionRequest"]) {
         approval::request::listen(cx, async move |cx, question, next| this.before_question(cx, question, next).await)?;
@@ -112,5 +116,5 @@ pub async fn install(cx: &Context, dialect: Dialect, config: Config) -> Result<(
 }
 
 pub fn describe(manifest: &mut Manifest) {
-    manifest.optional(persistence::NAME);
+    manifest.optional(persistence::NAME).optional(removal::NAME).optional(fs::NAME);
 }

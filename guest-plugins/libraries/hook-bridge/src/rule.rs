@@ -15,7 +15,30 @@ const WRAPPERS: [&str; 15] = [
 
 pub struct Rule {
     tool: String,
+    tool_names: Pattern,
     pattern: Option<String>,
+    /// `pattern`, read as a command.
+    command: Option<Pattern>,
+}
+
+/// A regular expression for a whole text. One that does not compile matches everything.
+struct Pattern(Option<Regex>);
+
+impl Pattern {
+    fn new(source: &str) -> Self {
+        Self(Regex::with_flags(&format!("^(?:{source})$"), "is").ok())
+    }
+
+    fn of_command(pattern: &str) -> Self {
+        Self::new(&match pattern.strip_suffix(":*").or(pattern.strip_suffix(" *")) {
+            Some(start) => wildcards(start, ".*") + "(?: .*)?",
+            None => wildcards(pattern, ".*"),
+        })
+    }
+
+    fn is_match(&self, text: &str) -> bool {
+        self.0.as_ref().is_none_or(|regex| regex.find(text).is_some())
+    }
 }
 
 impl Rule {
@@ -27,20 +50,21 @@ impl Rule {
         if tool.is_empty() || !tool.chars().all(|c| c.is_ascii_alphanumeric() || "_-*".contains(c)) {
             return Err(format!("has an `if` of {text:?}, which is no rule; write one such as Bash(git *)"));
         }
-        Ok(Self { tool: tool.into(), pattern: pattern.map(String::from) })
+        let (tool_names, command) = (Pattern::new(&wildcards(tool, ".*")), pattern.map(Pattern::of_command));
+        Ok(Self { tool: tool.into(), tool_names, pattern: pattern.map(String::from), command })
     }
 
     pub fn matches(&self, call: &ForeignCall, folders: &Folders) -> bool {
         let covers = |name: &&str| {
             let is_covered =
                 [("Edit", "Write"), ("Read", "Grep"), ("Read", "Glob")].contains(&(self.tool.as_str(), *name));
-            is_covered || is_match(&wildcards(&self.tool, ".*"), name) || name.starts_with(&format!("{}__", self.tool))
+            is_covered || self.tool_names.is_match(name) || name.starts_with(&format!("{}__", self.tool))
         };
         let text = |field: &str| call.input[field].as_str();
-        match (&self.pattern, text("command"), text("file_path")) {
+        match (self.pattern.as_ref().zip(self.command.as_ref()), text("command"), text("file_path")) {
             _ if !call.names().iter().any(covers) => false,
-            (Some(pattern), Some(line), _) if call.name == "Bash" => matches_command(pattern, line),
-            (Some(pattern), _, Some(path)) => matches_path(pattern, path, folders),
+            (Some((_, command)), Some(line), _) if call.name == "Bash" => matches_command(command, line),
+            (Some((pattern, _)), _, Some(path)) => matches_path(pattern, path, folders),
             _ => true,
         }
     }
@@ -50,16 +74,8 @@ fn wildcards(pattern: &str, star: &str) -> String {
     Vec::from_iter(pattern.split('*').map(escape)).join(star)
 }
 
-fn is_match(source: &str, text: &str) -> bool {
-    Regex::with_flags(&format!("^(?:{source})$"), "is").ok().is_none_or(|pattern| pattern.find(text).is_some())
-}
-
 /// The line is split at every operator, even inside quotes, which can only add candidates.
-fn matches_command(pattern: &str, line: &str) -> bool {
-    let source = match pattern.strip_suffix(":*").or(pattern.strip_suffix(" *")) {
-        Some(start) => wildcards(start, ".*") + "(?: .*)?",
-        None => wildcards(pattern, ".*"),
-    };
+fn matches_command(pattern: &Pattern, line: &str) -> bool {
     let line = line.replace("\\\n", "");
     let parts = line.split(|c| ";&|\n()`".contains(c)).any(|part| {
         let unquoted = part.replace(['"', '\'', '\\'], "");
@@ -72,10 +88,10 @@ fn matches_command(pattern: &str, line: &str) -> bool {
         is_unknown
             || starts.into_iter().any(|start| {
                 let (command, program) = (words[start..].join(" "), words[start].rfind('/').map_or(0, |at| at + 1));
-                is_match(&source, &command) || is_match(&source, &command[program..])
+                pattern.is_match(&command) || pattern.is_match(&command[program..])
             })
     });
-    parts || is_match(&source, line.trim())
+    parts || pattern.is_match(line.trim())
 }
 
 /// Patterns are like those of `.gitignore`. `//` starts at the root, `~/` at the home and `/` at the project.
@@ -94,7 +110,7 @@ fn matches_path(pattern: &str, path: &str, folders: &Folders) -> bool {
     let segments = pattern.split('/').filter(|segment| !segment.is_empty());
     let source = segments
         .map(|segment| if segment == "**" { "(?:/.*)?".into() } else { format!("/{}", wildcards(segment, "[^/]*")) });
-    is_match(&(source.collect::<String>() + "(?:/.*)?"), path)
+    Pattern::new(&(source.collect::<String>() + "(?:/.*)?")).is_match(path)
 }
 
 #[cfg(test)]
@@ -112,7 +128,8 @@ mod tests {
             ("git pushy", false),
             ("echo git push $((6*7))", false),
         ] {
-            assert_eq!(["git push *", "git push:*"].map(|rule| matches_command(rule, line)), [expected; 2], "{line}");
+            let matches = |rule| matches_command(&Pattern::of_command(rule), line);
+            assert_eq!(["git push *", "git push:*"].map(matches), [expected; 2], "{line}");
         }
     }
 

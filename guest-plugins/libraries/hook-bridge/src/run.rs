@@ -4,13 +4,17 @@ use crate::file::Hook;
 use crate::verdict::{Decision, Verdict};
 use crate::{Bridge, Dialect};
 use dsh_sdk::agent::agents;
+use dsh_sdk::fs::fs;
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::policy;
 use dsh_sdk::session::{self, CancelCause, EventData, log, persistence};
-use dsh_sdk::shell::{ShellRequest, shell};
+use dsh_sdk::shell::{Captured, ShellRequest, shell};
+use dsh_sdk::spill::removal;
 use dsh_sdk::subprocess::ExitStatus;
 use dsh_sdk::{available, monotonic, text, uuid, warn};
 use serde_json::{Value, json};
+
+const MAX_ANSWER_BYTES: u64 = 16 << 20;
 
 impl Bridge {
     pub fn has_hooks_for(&self, points: &[&str]) -> bool {
@@ -118,7 +122,11 @@ impl Bridge {
             }
             Ok(result) => {
                 let code = if let ExitStatus::Code(code) = result.status { Some(code) } else { None };
-                (code, result.stdout.text, result.stderr.text)
+                match whole_answer(cx, agent, result.stdout).await {
+                    Some(stdout) => (code, stdout, result.stderr.text),
+                    // What could not be read may be a denial or a redaction, so it counts as the exit code that blocks.
+                    None => (Some(2), String::new(), format!("the answer of a {point} hook is too long to be read")),
+                }
             }
             Err(error) => (None, String::new(), error.message),
         };
@@ -147,6 +155,18 @@ impl Bridge {
             .for_each(|user_message| warn!("a {point} hook says: {}", text::head(user_message, 500)));
         Ok(verdict)
     }
+}
+
+/// The shell keeps only the ends of long output, but JSON is of use only whole. The rest is in a spill file.
+async fn whole_answer(cx: &Context, agent: &str, stdout: Captured) -> Option<String> {
+    if !stdout.truncated || !stdout.text.trim_start_matches('\u{feff}').trim_start().starts_with('{') {
+        return Some(stdout.text);
+    }
+    let path = stdout.spill_path?;
+    let part = fs::read(cx, path.clone(), 0, MAX_ANSWER_BYTES).await;
+    _ = removal::remove_named_in(cx, agent.into(), path).await;
+    let part = part.ok().filter(|part| part.info.size <= MAX_ANSWER_BYTES)?;
+    Some(String::from_utf8_lossy(&part.bytes.to_vec()).into_owned())
 }
 
 /// A hook that has `args` is quoted word by word, so that the shell only starts it.

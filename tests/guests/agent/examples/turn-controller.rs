@@ -108,6 +108,7 @@ async fn meet(_: &Context, _: &Call, Meet { quorum }: Meet) -> Result<String> {
 
 fn register_policies(cx: &Context) -> Result<()> {
     tools::pre_execute::listen(cx, async |cx, call, next| match &call.arguments {
+        text if text.contains("#allow") => Ok(Permission::Allow),
         text if text.contains("#deny") => Ok(Permission::Deny("denied by policy".into())),
         text if text.contains("#ask") => Ok(Permission::Ask(Some("it looks risky".into()))),
         text if text.contains("#break") => Err(Error::new("BROKEN", "the policy broke")),
