@@ -57,3 +57,13 @@ fn an_import_reaches_no_more_than_a_link() {
     let resumed = user.task(&["--continue"], [say("ok")]).ok().last_request().texts("user").concat();
     assert_eq!(["mark-names", "mark-mine"].map(|mark| resumed.matches(mark).count()), [1, 1]);
 }
+
+#[test]
+fn a_subagent_gets_its_parents_view_of_the_repository() {
+    let user = User::new();
+    assert!(Command::new("git").args(["init", "-qb", "topic"]).current_dir(&user.ws).status().unwrap().success());
+    let delegate = call("subagent", json!({"description": "d", "prompt": "look", "run_in_background": false}));
+    let run = user.task(&[], [bash("touch later"), delegate, say("seen"), say("ok")]).ok();
+    let told = run.model.requests()[2].texts("user").concat();
+    assert_has(&told, &["look", "on topic, with no changes"]);
+}

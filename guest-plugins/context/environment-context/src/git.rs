@@ -1,5 +1,6 @@
 //! Asks git for the branch and the changed files.
 
+use dsh_context_files::path;
 use dsh_sdk::fs::fs;
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::policy;
@@ -35,7 +36,7 @@ pub async fn describe(cx: &Context, agent: &str, cwd: &str) -> Option<String> {
     let result = shell::run(cx, request).await.ok().filter(|result| matches!(result.status, ExitStatus::Code(0)))?;
     let status = text::head(result.stdout.text.trim_end(), MAX_BYTES).strip_prefix("## ")?;
     let (branch, changes) = match status.split_once('\n') {
-        Some((branch, files)) => (branch, format!("these changes:\n{}", text::fenced("", files).trim_end())),
+        Some((branch, files)) => (branch, format!("these changes: {:?}", Vec::from_iter(files.lines()))),
         None => (status, "no changes.".into()),
     };
     Some(format!("Git branch at the start: {branch}, with {changes}"))
@@ -43,9 +44,8 @@ pub async fn describe(cx: &Context, agent: &str, cwd: &str) -> Option<String> {
 
 /// Looking costs far less than starting a command.
 async fn is_in_repository(cx: &Context, cwd: &str) -> bool {
-    let ends = cwd.match_indices('/').map(|(at, _)| at).chain([cwd.len()]);
-    for end in Vec::from_iter(ends).into_iter().rev() {
-        if let Ok(Some(_)) = fs::stat(cx, format!("{}/.git", &cwd[..end]), false).await {
+    for folder in path::ancestors(cwd) {
+        if let Ok(Some(_)) = fs::stat(cx, format!("{}/.git", folder.trim_end_matches('/')), false).await {
             return true;
         }
     }

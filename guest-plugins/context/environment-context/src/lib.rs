@@ -23,10 +23,16 @@ struct Config {
 struct Environment {
     config: Config,
     /// Each agent's repository is described once, since every change would be one more message.
-    described: PerAgent<String>,
+    described: PerAgent<Repository>,
 }
 impl State for Environment {}
 export!(Environment: agent::disposed, system_prompt::text);
+
+#[derive(Clone)]
+struct Repository {
+    cwd: String,
+    text: String,
+}
 
 impl Plugin for Environment {
     type Config = Config;
@@ -54,13 +60,19 @@ impl Plugin for Environment {
 impl Environment {
     async fn repository(&self, cx: &Context, agent: String) -> Result<String> {
         if let Some(known) = self.described.get(&agent) {
-            return Ok(known);
+            return Ok(known.text);
         }
-        let Some(cwd) = log::header_of(cx, agent.clone()).await?.cwd else { return Ok(String::new()) };
-        let git = if self.config.git == Some(false) { None } else { git::describe(cx, &agent, &cwd).await };
+        let header = log::header_of(cx, agent.clone()).await?;
+        let Some(cwd) = header.cwd.clone() else { return Ok(String::new()) };
+        // Git can be slow, and one step can start hundreds of subagents.
+        let inherited = header.parent_agent().and_then(|parent| self.described.get(parent));
+        let text = match inherited.filter(|known| known.cwd == cwd) {
+            Some(known) => known.text,
+            None if self.config.git == Some(false) => String::new(),
+            None => git::describe(cx, &agent, &cwd).await.map(|state| format!(" {state}")).unwrap_or_default(),
+        };
         cx.check()?;
-        let text = git.map(|state| format!(" {state}")).unwrap_or_default();
-        self.described.insert(&agent, text.clone());
+        self.described.insert(&agent, Repository { cwd, text: text.clone() });
         Ok(text)
     }
 }

@@ -49,9 +49,21 @@ impl LastSnapshot {
 fn changed_text(last: Option<&str>, contexts: &[NamedText]) -> Option<String> {
     let text = match contexts {
         [] => CLEARED.into(),
-        _ => contexts.iter().fold(HEADING.to_string(), |text, context| text + "\n\n" + &context.text),
+        _ => note(contexts),
     };
     (last.unwrap_or(CLEARED) != text).then_some(text)
+}
+
+/// The note is bracketed, and short facts share a line. After loose paragraphs, a small model takes the task for a
+/// tool's result. A text of several lines, such as a server's instructions, stands apart.
+fn note(contexts: &[NamedText]) -> String {
+    let (mut note, mut was_long) = (format!("[{HEADING}"), false);
+    for NamedText { text, .. } in contexts {
+        let is_long = text.contains('\n');
+        note.extend([if is_long || was_long { "\n\n" } else { " " }, text.as_str()]);
+        was_long = is_long;
+    }
+    note + "]"
 }
 
 #[cfg(test)]
@@ -59,10 +71,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn short_facts_share_a_line_and_a_long_text_stands_apart() {
+        let contexts = ["A.", "B.", "C\nD", "E."].map(|text| NamedText { name: "n".into(), text: text.into() });
+        assert_eq!(note(&contexts), format!("[{HEADING} A. B.\n\nC\nD\n\nE.]"));
+    }
+
+    #[test]
     fn only_a_change_is_sent_and_clearing_is_sent_once() {
         let contexts = [NamedText { name: "mode".into(), text: "read-only".into() }];
         let first = changed_text(None, &contexts).unwrap();
-        assert!(first.ends_with("\n\nread-only"));
+        assert_eq!(first, format!("[{HEADING} read-only]"));
         assert_eq!(changed_text(Some(&first), &contexts), None);
         assert_eq!(changed_text(Some(&first), &[]).as_deref(), Some(CLEARED));
         assert_eq!((changed_text(Some(CLEARED), &[]), changed_text(None, &[])), (None, None));
