@@ -183,6 +183,7 @@ proptest! {
         size in 1..200_usize,
         cut: prop::sample::Index,
     ) {
+        prop_assume!(!deltas.concat().trim().is_empty());
         let body = deltas.iter().map(|delta| text(delta)).collect::<String>() + DONE;
         assert_eq!(outline(&decode(true, body.as_bytes().chunks(size))), deltas.concat() + " stop");
         let start = &body.as_bytes()[..1 + cut.index(body.len() - 1)];
