@@ -1,7 +1,7 @@
 use super::*;
 use dsh_llm_wire::testing::{self, outline};
 use dsh_sdk::llm::{Chunk, Deltas};
-use proptest::prelude::{ProptestConfig, prop, proptest};
+use proptest::prelude::{ProptestConfig, prop, prop_assume, proptest};
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
