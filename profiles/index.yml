@@ -37,6 +37,9 @@ profiles:
       - name: mcp
         usage: add|import|list|login|logout|remove ...
         layer: {file: mcp.yml, only: mcp-cli, app: {plugin: mcp-cli, name: mcp}}
+      - name: permissions
+        usage: list|remove ...
+        layer: {file: permissions.yml, only: permissions-cli, app: {plugin: permissions-cli, name: permissions}}
       - name: serve-world
         layer: {file: serve-world.yml, only: world-server}
   web:

@@ -1,4 +1,6 @@
 # The layer of `dsh sessions`. Only this row is mounted, with the rows that provide what it calls.
+- {id: approval, config: {policy: ask}}
+
 - insert:
     - id: sessions-cli
       name: "@deepseek-ai/dsh-sessions-cli"
@@ -9,5 +11,5 @@
         # The row removes the temp folder of a session.
         confine: true
         env: [NO_COLOR, TERM]
-        call: [attachments/removal, session/archive, session/custody, spill/removal, undo]
+        call: [approval/permissions, attachments/removal, session/archive, session/custody, spill/removal, undo]
       limits: {memoryMb: 4096, busyMs: 60000, callTimeoutMs: 0, messageMb: 1280, hostMemoryMb: 4096}

@@ -202,3 +202,15 @@ test("todos, jobs, workflows, subagents and the goal are shown beside the conver
   await expect(conversation(page)).toContainText("Nothing found.");
   await expect(page.getByRole("link", { name: "Go to its parent" })).toBeVisible();
 });
+
+test("an approval can last for the session", async ({ page, user, model }) => {
+  const file = join(user.root, "outside");
+  const append = () => call("bash", { command: `echo x >> ${file}`, ...escalated });
+  model.script(append(), append(), say("Twice."));
+  await visit(page, user);
+  await send(page, "append twice");
+  await expect(page.getByRole("button", { name: "Always allow in this project" })).toBeVisible();
+  await press(page, "Allow for this session");
+  await expect(conversation(page)).toContainText("Twice.");
+  expect(user.read(file)).toBe("x\nx\n");
+});

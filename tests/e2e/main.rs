@@ -2,6 +2,8 @@
 
 mod support;
 
+mod allowed_hosts;
+mod approvals;
 mod apps;
 mod archive;
 mod arguments;
@@ -11,6 +13,7 @@ mod batch;
 mod churn;
 mod claude_code;
 mod code_mode;
+mod command_rules;
 mod commands;
 mod compaction;
 mod config;

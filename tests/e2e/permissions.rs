@@ -111,7 +111,7 @@ fn the_network_opens_with_allow_net_and_a_denial_says_so() {
     for backend in ["", "landlock"] {
         let (mut user, server) = (User::new(), Model::new([say("served")]));
         user.set("DSH_SANDBOX", backend);
-        assert_has(&run(&user, &[], [bash(&fetch(&server))]).results()[0], &["[sandbox: ", "--allow-net"]);
+        assert_has(&run(&user, &[], [bash(&fetch(&server))]).results()[0], &["[sandbox: ", "--allow-host"]);
         assert!(server.requests().is_empty());
         assert_has(&run(&user, &["--allow-net"], [bash(&fetch(&server))]).results()[0], &["HTTP/1.1 200"]);
     }

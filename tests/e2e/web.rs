@@ -24,11 +24,7 @@ fn redirect(location: &str) -> Reply {
 }
 
 fn fetch_patch(user: &User, config: Value) -> String {
-    let rows = json!([
-        {"id": "web-fetch-http", "disabled": false, "config": config},
-        {"id": "tool-web", "config": {"fetch": true}},
-    ]);
-    user.patch(&rows.to_string())
+    user.patch(&json!([{"id": "web-fetch-http", "config": config}]).to_string())
 }
 
 #[test]
@@ -123,12 +119,15 @@ fn a_private_address_is_fetched_only_if_the_config_names_it() {
     let target = other.url.clone();
     let (site, user) = (Model::answering(move |_, _| redirect(&target)), User::new());
     let steps = [
-        (fetch(other.url.clone()), "Error: allowedOrigins"),
-        (fetch(other.url.replace("127.0.0.1", "localhost")), "Error: allowedOrigins"),
-        (fetch(site.url.clone()), "Error: redirects to another origin"),
+        (fetch(other.url.clone()), "Error: --allow-host localhost:"),
+        (fetch(other.url.replace("127.0.0.1", "localhost")), "Error: --allow-host localhost:"),
+        (fetch(site.url.clone()), "Error: --allow-host localhost:"),
         (fetch("file:///none".into()), "Error: http:// or https://"),
     ];
     expect(&user, &[&fetch_patch(&user, json!({"allowedOrigins": [site.url]}))], steps);
+    for flags in [&["--allow-net"][..], &["--permission", "danger-full-access"]] {
+        expect(&user, flags, [(fetch(other.url.clone()), "Error: --allow-host")]);
+    }
     assert!(other.requests().is_empty());
 }
 

@@ -1,7 +1,7 @@
 //! Serde and schema support for the WIT enums that appear in config and logs, under their WIT names.
 
 use crate::SandboxMode;
-use crate::approval::Policy;
+use crate::approval::{Duration, Policy};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -48,7 +48,7 @@ macro_rules! serde_by_name {
     )+};
 }
 
-serde_by_name!(SandboxMode, Policy);
+serde_by_name!(SandboxMode, Policy, Duration);
 
 #[cfg(test)]
 mod tests {

@@ -21,8 +21,10 @@ pub fn random() -> u128 {
 
 /// A random (version 4) UUID.
 pub fn uuid() -> String {
-    let id = uuid::Builder::from_random_bytes(random().to_le_bytes()).into_uuid();
-    id.hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()).to_owned()
+    // Not the crate uuid: any dependency that turns on its feature `js` would make every plugin import JavaScript.
+    let (version, variant) = (0x4 << 76, 0b10 << 62);
+    let hex = format!("{:032x}", random() & !(0xf << 76 | 0b11 << 62) | version | variant);
+    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
 }
 
 /// Lets crates that use `getrandom` work in a plugin.

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::rc::Rc;
 use std::time::Duration;
-pub use traits::ToolKind;
+pub use traits::{CommandArgument, ToolKind};
 
 /// The tool through which the model calls the others in Code Mode. The registry reserves this name.
 pub const RUN_CODE: &str = "run_code";

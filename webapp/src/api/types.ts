@@ -104,6 +104,10 @@ export interface Methods {
     args: {name: string; value?: string | null};
     result: null;
   };
+  "ui.prompts/allowFor": {
+    args: {id: number; duration: "session" | "project"};
+    result: null;
+  };
   "ui.prompts/decide": {
     args: {id: number; allows: boolean};
     result: null;

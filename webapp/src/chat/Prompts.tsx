@@ -14,6 +14,7 @@ import { Markdown } from "../text/Markdown";
 export function Approval({ id, question, pending }: OpenPrompts["approvals"][number] & { pending?: Call }) {
   const hunks = pending ? cardOf(pending).sections.filter((section) => section.type === "diff") : [];
   const [reason, setReason] = useState("");
+  const canBeRemembered = "ticket" in (JSON.parse(question.extra ?? "{}") as object);
   const detail = question.detail && <pre tabIndex={0}>{escapeInvisible(question.detail)}</pre>;
   return (
     <section className="prompt" aria-label={t("Approval")}>
@@ -48,6 +49,16 @@ export function Approval({ id, question, pending }: OpenPrompts["approvals"][num
       />
       <footer>
         <Button onClick={() => call("ui.prompts/refuse", { id, reason })}>{t("Reject")}</Button>
+        {canBeRemembered && (
+          <>
+            <Button onClick={() => call("ui.prompts/allowFor", { id, duration: "project" })}>
+              {t("Always allow in this project")}
+            </Button>
+            <Button onClick={() => call("ui.prompts/allowFor", { id, duration: "session" })}>
+              {t("Allow for this session")}
+            </Button>
+          </>
+        )}
         <Button className="primary" onClick={() => call("ui.prompts/decide", { id, allows: true })}>
           {t("Allow once")}
         </Button>

@@ -51,6 +51,7 @@ impl Plugin for Sessions {
         manifest.optional(dsh_sdk::undo::undo::NAME);
         let actions = ["list", "show", "search", "export", "diff", "undo", "redo", "verify", "replay", "rm"];
         manifest.app("sessions", HELP).actions(&actions);
+        manifest.if_granted(dsh_sdk::approval::permissions::NAME);
     }
 }
 

@@ -4,6 +4,7 @@
 use crate::list::without_prefix;
 use crate::output::{print, print_error};
 use crate::{attachments, changes};
+use dsh_sdk::approval::permissions;
 use dsh_sdk::available;
 use dsh_sdk::host::temp;
 use dsh_sdk::prelude::*;
@@ -62,6 +63,11 @@ async fn remove(cx: &Context, id: &str) -> Result<()> {
     changes::forget(cx, id).await?;
     if available(removal::NAME) {
         removal::remove(cx, id.into()).await?;
+    }
+    if available(permissions::NAME) {
+        for entry in permissions::all(cx).await?.into_iter().filter(|entry| entry.session.as_deref() == Some(id)) {
+            permissions::forget(cx, entry.id).await?;
+        }
     }
     print(&format!("Removed {}\n", escape_controls(id)))
 }

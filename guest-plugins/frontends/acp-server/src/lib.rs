@@ -82,6 +82,7 @@ impl Plugin for Acp {
             .optional(commands::NAME)
             .optional(tools::catalog::NAME)
             .optional(plan::mode::NAME)
+            .if_granted(approval::replies::NAME)
             .optional(sandbox::policy::NAME);
     }
 }

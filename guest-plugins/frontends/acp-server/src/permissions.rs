@@ -4,7 +4,7 @@ use crate::Acp;
 use crate::session::Session;
 use crate::updates::text_content;
 use dsh_sdk::Next;
-use dsh_sdk::approval::{Answer, Question};
+use dsh_sdk::approval::{Answer, Duration, Question};
 use dsh_sdk::prelude::*;
 use dsh_sdk::questions::{self, FilledForm, Form};
 use dsh_sdk::text::fenced;
@@ -12,6 +12,11 @@ use serde_json::{Value, json};
 
 const ALLOW: &str = "allow-once";
 const REJECT: &str = "reject-once";
+/// The options that allow a call and the like of it later, each with its id and its name.
+const LASTING: [(Duration, &str, &str); 2] = [
+    (Duration::Session, "allow-session", "Allow for this session"),
+    (Duration::Project, "allow-project", "Always allow in this project"),
+];
 
 /// Returns the id of the option that the person chose.
 async fn ask(cx: &Context, session: &Session, call: Value, options: Vec<Value>) -> Result<Option<String>> {
@@ -27,12 +32,18 @@ fn option(id: &str, name: &str, allows: bool) -> Value {
 
 pub async fn approve(cx: &Context, question: Question, next: Next<'_, Question, Answer>) -> Result<Answer> {
     let Ok(session) = Acp::get().session(&question.agent) else { return next.run(cx, question).await };
-    let Question { tool_name, call_id, reason, detail, .. } = question;
+    let Question { tool_name, call_id, reason, detail, .. } = question.clone();
     let content = Value::from_iter([reason, detail].iter().flatten().map(|text| text_content(&fenced("", text))));
     let call = json!({"toolCallId": call_id.unwrap_or(tool_name), "content": content});
-    let options = vec![option(ALLOW, "Allow once", true), option(REJECT, "Reject", false)];
+    let lasting = if question.can_be_remembered() { &LASTING[..] } else { &[] };
+    let mut options = vec![option(ALLOW, "Allow once", true)];
+    options.extend(lasting.iter().map(|(_, id, name)| json!({"optionId": id, "name": name, "kind": "allow_always"})));
+    options.push(option(REJECT, "Reject", false));
     Ok(match ask(cx, &session, call, options).await {
         Ok(Some(chosen)) if chosen == ALLOW => Answer::AllowedOnce,
+        Ok(Some(chosen)) if let Some((duration, ..)) = lasting.iter().find(|(_, id, _)| *id == chosen) => {
+            question.allow(cx, Some(*duration)).await?
+        }
         Ok(Some(_)) => Answer::Rejected,
         Ok(None) => Answer::Cancelled,
         Err(error) if error.is("ABORTED") => Answer::Cancelled,

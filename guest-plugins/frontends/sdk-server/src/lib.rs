@@ -74,7 +74,7 @@ impl Plugin for SdkServer {
     }
 
     fn describe(manifest: &mut Manifest) {
-        AgentManager::describe(manifest);
+        AgentManager::describe(manifest.if_granted(approval::replies::NAME));
     }
 }
 
@@ -149,11 +149,16 @@ impl SdkServer {
         if !self.client.get().is_some_and(|client| client.approvals) {
             return next.run(cx, question).await;
         }
-        let Question { agent, tool_name, call_id, reason, detail, .. } = question;
-        let asked =
+        let Question { agent, tool_name, call_id, reason, detail, .. } = &question;
+        let mut asked =
             json!({"sessionId": agent, "toolName": tool_name, "callId": call_id, "reason": reason, "detail": detail});
+        if question.can_be_remembered() {
+            asked["durations"] = json!(approval::Duration::ALL);
+        }
         Ok(match self.server.request(cx, "session/approve", asked).await {
-            Ok(answer) if answer["allow"] == true => Answer::AllowedOnce,
+            Ok(answer) if answer["allow"] == true => {
+                question.allow(cx, Deserialize::deserialize(&answer["duration"]).ok()).await?
+            }
             Err(error) if error.is("ABORTED") => Answer::Cancelled,
             _ => Answer::Rejected,
         })

@@ -8,7 +8,7 @@ use dsh_sdk::host::{app, console, launch};
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::allowances;
 use dsh_sdk::surface::{CommandLine, startup};
-use dsh_sdk::text;
+use dsh_sdk::{SandboxMode, text};
 use options::{Options, Profile};
 
 const USAGE_ERROR: u8 = 2;
@@ -83,5 +83,17 @@ impl allowances::Guest for Startup {
 
     async fn roots(_: &Context) -> Result<Vec<String>> {
         Ok(Self::get().0.agent.add_dirs.clone())
+    }
+
+    async fn hosts(_: &Context) -> Result<Vec<String>> {
+        Ok(Self::get().0.agent.allow_hosts.clone())
+    }
+
+    async fn published_ports(_: &Context) -> Result<Vec<u16>> {
+        Ok(Self::get().0.agent.publish.clone())
+    }
+
+    async fn mode(_: &Context) -> Result<Option<SandboxMode>> {
+        Ok(Self::get().0.agent.permission)
     }
 }

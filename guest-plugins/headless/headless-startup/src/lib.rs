@@ -8,7 +8,7 @@ use dsh_sdk::headless::types::{Opening, RunOptions};
 use dsh_sdk::host::{app, console, launch};
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::allowances;
-use dsh_sdk::text;
+use dsh_sdk::{SandboxMode, text};
 use input::Input;
 use options::Options;
 use serde_json::{Value, json};
@@ -142,5 +142,17 @@ impl allowances::Guest for Startup {
 
     async fn roots(_: &Context) -> Result<Vec<String>> {
         Ok(Self::get().options.agent.add_dirs.clone())
+    }
+
+    async fn hosts(_: &Context) -> Result<Vec<String>> {
+        Ok(Self::get().options.agent.allow_hosts.clone())
+    }
+
+    async fn published_ports(_: &Context) -> Result<Vec<u16>> {
+        Ok(Self::get().options.agent.publish.clone())
+    }
+
+    async fn mode(_: &Context) -> Result<Option<SandboxMode>> {
+        Ok(Self::get().options.agent.permission)
     }
 }

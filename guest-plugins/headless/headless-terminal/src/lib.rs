@@ -4,7 +4,7 @@ mod activity;
 mod screen;
 mod tree;
 
-use dsh_sdk::approval::{self, Answer, Question};
+use dsh_sdk::approval::{self, Answer, Question, replies};
 use dsh_sdk::headless::{progress, startup};
 use dsh_sdk::host::console::{self, Channel};
 use dsh_sdk::host::env;
@@ -54,6 +54,10 @@ impl Plugin for Terminal {
         }
         approval::request::listen(&cx, ask).map(drop)
     }
+
+    fn describe(manifest: &mut Manifest) {
+        manifest.if_granted(replies::NAME);
+    }
 }
 
 async fn on_session_created(_: &Context, header: Header) -> Result<()> {
@@ -87,13 +91,25 @@ async fn ask(cx: &Context, question: Question, next: Next<'_, Question, Answer>)
     let _asking = cx.until_cancelled(terminal.asking.lock()).await?;
     let prompt = terminal.screen.borrow_mut().question(&question);
     match console::ask(cx, prompt).await {
-        Ok(Some(line)) if ["y", "yes"].contains(&line.trim().to_lowercase().as_str()) => Ok(Answer::AllowedOnce),
+        Ok(Some(line)) if let Some(duration) = yes_in(&line, question.can_be_remembered()) => {
+            question.allow(cx, duration).await
+        }
         Ok(line) => {
             question.explain_refusal(cx, reason_in(&line.unwrap_or_default())).await?;
             Ok(Answer::Rejected)
         }
         Err(error) if error.is("ABORTED") => Ok(Answer::Cancelled),
         Err(_) => next.run(cx, question).await,
+    }
+}
+
+/// If `line` is a clear yes, how long it is to be remembered.
+fn yes_in(line: &str, can_be_remembered: bool) -> Option<Option<approval::Duration>> {
+    match line.trim().to_lowercase().as_str() {
+        "y" | "yes" => Some(None),
+        "s" | "session" if can_be_remembered => Some(Some(approval::Duration::Session)),
+        "a" | "always" if can_be_remembered => Some(Some(approval::Duration::Project)),
+        _ => None,
     }
 }
 

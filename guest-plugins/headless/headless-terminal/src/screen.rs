@@ -18,6 +18,8 @@ pub const EVENT_TYPES: [&str; 7] = [
     "compaction/start",
 ];
 
+const LASTING_ANSWERS: &str = "To allow it for this session, type s. To allow it always in this project, type a.\n";
+
 pub struct Screen {
     colour: bool,
     /// The style of the text that has an unfinished line.
@@ -91,6 +93,7 @@ impl Screen {
         heading
             + &reason.unwrap_or_default()
             + &detail.unwrap_or_default()
+            + if question.can_be_remembered() { LASTING_ANSWERS } else { "" }
             + "To refuse with a reason, type it.\nAllow once? [y/N] "
     }
 

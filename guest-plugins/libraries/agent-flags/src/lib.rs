@@ -3,6 +3,7 @@
 mod amounts;
 
 use dsh_sdk::headless::types::Limits;
+use dsh_sdk::host::hosts;
 use dsh_sdk::{SandboxMode, files};
 use lexopt::prelude::*;
 use lexopt::{Error, Parser};
@@ -17,6 +18,8 @@ pub struct AgentFlags {
     pub api_key_env: Option<String>,
     pub permission: Option<SandboxMode>,
     pub allow_net: bool,
+    pub allow_hosts: Vec<String>,
+    pub publish: Vec<u16>,
     pub add_dirs: Vec<String>,
 }
 
@@ -32,6 +35,8 @@ impl AgentFlags {
             "--api-key-env" => self.api_key_env = Some(value(flag, parser, name)?),
             "--permission" => self.permission = Some(value(flag, parser, mode)?),
             "--allow-net" => self.allow_net = true,
+            "--allow-host" => self.allow_hosts.push(value(flag, parser, host)?),
+            "--publish" => self.publish.push(value(flag, parser, port)?),
             "--add-dir" => self.add_dirs.push(match parser.value()?.string()? {
                 folder if folder.is_empty() => folder,
                 folder => files::absolute(start_dir, &folder),
@@ -84,6 +89,14 @@ pub fn value<T>(flag: &str, parser: &mut Parser, read: fn(&str) -> Result<T, Str
 /// Refuses an empty name, which most likely comes from a shell variable that is not set.
 pub fn name(text: &str) -> Result<String, String> {
     if text.is_empty() { Err("it is empty".into()) } else { Ok(text.into()) }
+}
+
+fn host(text: &str) -> Result<String, String> {
+    hosts::normalize(text).map_err(|error| error.message)
+}
+
+fn port(text: &str) -> Result<u16, String> {
+    text.parse().ok().filter(|port| *port > 0).ok_or("give a port from 1 to 65535".into())
 }
 
 fn mode(text: &str) -> Result<SandboxMode, String> {

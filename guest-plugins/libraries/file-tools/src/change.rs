@@ -31,7 +31,7 @@ impl<'a> Change<'a> {
         }
         // Links are resolved first, so that the user is asked about the file that will really change.
         let path = fs::resolve(cx, path).await.map_err(|error| explain_denial(cx, error))?;
-        Ok(Self { cx: escalate.context(cx, call, || detail(&path)).await?, call, path })
+        Ok(Self { cx: escalate.context_for_file(cx, call, &path, || detail(&path)).await?, call, path })
     }
 
     pub fn intent(&self) -> ChangeIntent {

@@ -5,7 +5,7 @@ mod shell;
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::shell::{INTERRUPTED, env};
-use dsh_sdk::tools::{self, Call, Tool, ToolKind};
+use dsh_sdk::tools::{self, Call, CommandArgument, Tool};
 use output::Output;
 use serde_json::{Value, json};
 use shell::{Exit, Shell};
@@ -67,7 +67,7 @@ pub async fn register(cx: &Context, dialect: &str, config: Config) -> Result<()>
         format!("Run a command in your {dialect} shell, which keeps its folder and variables. It has no stdin.");
     let description = config.description.clone().unwrap_or(default_description);
     Shells { config, by_agent: RefCell::default() }.install();
-    Tool::new(dialect, description).kind(ToolKind::Execute).register(cx, run).await
+    Tool::new(dialect, description).runs_command(CommandArgument::new("command", dialect)).register(cx, run).await
 }
 
 pub fn describe(manifest: &mut Manifest) {
@@ -82,8 +82,8 @@ async fn run(cx: &Context, call: &Call, Arguments { command, .. }: Arguments) ->
     by_agent.borrow_mut().retain(|_, shell| shell.is_alive());
     let kept = by_agent.borrow_mut().remove(agent);
     let (shell, preface) = match kept {
-        Some(shell) if shell.mode == cx.sandbox_mode() => (shell, ""),
-        // A process keeps the confinement that it started under, so a change of mode needs a new shell.
+        Some(shell) if shell.confinement == cx.confinement() => (shell, ""),
+        // A process keeps the confinement that it started under, so a change of that needs a new shell.
         Some(outdated) => {
             outdated.stop(cx).await;
             (Shell::start(cx, call).await?, "[the permissions have changed, so this is a new shell]\n")
@@ -92,7 +92,9 @@ async fn run(cx: &Context, call: &Call, Arguments { command, .. }: Arguments) ->
     };
     let (mut output, limit) = (Output::new(config.max_output_chars), Duration::from_millis(config.timeout_ms));
     let lost = |status: String| Some((format!("[{status}; the next call gets a new shell]"), status));
-    let failure = match cx.with_timeout(limit, async |cx| shell.run(cx, &command, &mut output).await).await {
+    let exit = cx.with_timeout(limit, async |cx| shell.run(cx, &command, &mut output).await).await;
+    let denial = shell.denial_notice(cx).await;
+    let failure = match exit {
         (Ok(Exit::Command(code)), _) => {
             by_agent.borrow_mut().insert(agent.into(), shell);
             (code != 0).then(|| (format!("[exit code: {code}]"), format!("exit code {code}")))
@@ -108,5 +110,6 @@ async fn run(cx: &Context, call: &Call, Arguments { command, .. }: Arguments) ->
         }
     };
     let (ending, status) = failure.unzip();
+    let ending = denial.into_iter().chain(ending).reduce(|first, second| format!("{first}\n{second}"));
     Ok(Finished { text: preface.to_string() + &output.render(ending), status })
 }

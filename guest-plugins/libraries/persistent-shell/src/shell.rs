@@ -4,10 +4,11 @@
 use crate::output::Output;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use dsh_sdk::prelude::*;
+use dsh_sdk::sandbox::{DeniedHosts, Remedy};
 use dsh_sdk::shell::env;
 use dsh_sdk::subprocess::{self, Command, ExitStatus, child};
 use dsh_sdk::tools::Call;
-use dsh_sdk::{Blob, SandboxMode, available, uuid};
+use dsh_sdk::{Blob, Confinement, available, uuid};
 
 const GRACE_MS: u64 = 1000;
 
@@ -28,7 +29,8 @@ pub struct Shell {
     child: Callback,
     is_bash: bool,
     marker: String,
-    pub mode: SandboxMode,
+    denied_hosts: DeniedHosts,
+    pub confinement: Option<Confinement>,
 }
 
 pub enum Exit {
@@ -45,7 +47,7 @@ impl Shell {
             command.env.extend(env::variables(cx, call.agent.clone()).await?);
         }
         let child = subprocess::spawn_confined(cx, Command { pipe_stdin: true, ..command }).await?;
-        Ok(Self { child, is_bash, marker, mode: cx.sandbox_mode() })
+        Ok(Self { child, is_bash, marker, denied_hosts: DeniedHosts::default(), confinement: cx.confinement() })
     }
 
     /// Returns false once the shell's agent is gone.
@@ -70,6 +72,11 @@ impl Shell {
                 }
             }
         }
+    }
+
+    /// Names the hosts that the shell's commands were denied since the last call.
+    pub async fn denial_notice(&self, cx: &Context) -> Option<String> {
+        Some(self.denied_hosts.take(cx, &self.child).await?.notice(cx.sandbox_mode(), Remedy::AskInWords))
     }
 
     pub async fn stop(&self, cx: &Context) {

@@ -3,7 +3,7 @@
 use dsh_sdk::SandboxMode;
 use dsh_sdk::host::process_types::{Enforcement, ExitStatus};
 use dsh_sdk::prelude::*;
-use dsh_sdk::sandbox::Denial;
+use dsh_sdk::sandbox::{Denial, Remedy};
 use dsh_sdk::shell::{self, Captured, SandboxReport, ShellResult};
 use dsh_sdk::text::add_line;
 use dsh_sdk::tools::Output;
@@ -24,7 +24,7 @@ pub struct FinishedCommand {
     #[serde(skip_serializing_if = "Option::is_none")]
     sandbox: Option<Sandbox>,
     #[serde(skip)]
-    can_escalate: bool,
+    remedy: Remedy,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -50,11 +50,12 @@ struct Sandbox {
     #[serde(skip_serializing_if = "Option::is_none")]
     enforcement: Option<&'static str>,
     #[serde(skip)]
-    suspected: Option<Denial>,
+    denials: Vec<Denial>,
 }
 
 impl FinishedCommand {
-    pub fn new(result: ShellResult, can_escalate: bool) -> Self {
+    pub fn new(result: ShellResult, remedy: Remedy) -> Self {
+        let denials = Denial::of(&result);
         let (exit_code, signal) = match result.status {
             ExitStatus::Code(code) => (Some(code), None),
             ExitStatus::Signal(name) => (None, Some(name)),
@@ -68,14 +69,15 @@ impl FinishedCommand {
             timeout_ms: result.timeout_ms,
             stdout: result.stdout.into(),
             stderr: result.stderr.into(),
-            sandbox: result.sandbox.map(Sandbox::from),
-            can_escalate,
+            sandbox: result.sandbox.map(|report| Sandbox::new(report, denials)),
+            remedy,
         }
     }
 
-    pub fn denial(&self) -> Option<(Denial, SandboxMode)> {
-        let sandbox = self.sandbox.as_ref().filter(|sandbox| sandbox.denied)?;
-        Some((sandbox.suspected?, sandbox.mode))
+    /// The provider has warned of refused hosts already.
+    pub fn warn_user(&self) {
+        let Some(Sandbox { denials, mode, .. }) = &self.sandbox else { return };
+        denials.iter().filter(|denial| !matches!(denial, Denial::Hosts(_))).for_each(|denial| denial.warn_user(*mode));
     }
 }
 
@@ -85,9 +87,8 @@ impl From<Captured> for Stream {
     }
 }
 
-impl From<SandboxReport> for Sandbox {
-    fn from(report: SandboxReport) -> Self {
-        let suspected = report.denied.as_deref().and_then(Denial::from_name);
+impl Sandbox {
+    fn new(report: SandboxReport, denials: Vec<Denial>) -> Self {
         let enforcement = match report.enforcement {
             Enforcement::Unconfined => None,
             Enforcement::Full => Some("full"),
@@ -95,8 +96,8 @@ impl From<SandboxReport> for Sandbox {
         };
         // A refused connection gets a hint but does not count as a denial, because more often the server is just not up
         // yet.
-        let denied = report.denied.is_some() && suspected != Some(Denial::Loopback);
-        Self { mode: report.mode, denied, enforcement, suspected }
+        let denied = report.denied.is_some() && !matches!(denials[..], [Denial::Loopback(_)]);
+        Self { mode: report.mode, denied, enforcement, denials }
     }
 }
 
@@ -109,8 +110,8 @@ impl From<&Stream> for Captured {
 impl Output for FinishedCommand {
     fn render(&self) -> String {
         let mut shown = shell::render(&(&self.stdout).into(), &(&self.stderr).into());
-        if let Some(Sandbox { suspected: Some(denial), mode, .. }) = self.sandbox {
-            add_line(&mut shown, &denial.notice(mode, self.can_escalate));
+        if let Some(Sandbox { denials, mode, .. }) = &self.sandbox {
+            denials.iter().for_each(|denial| add_line(&mut shown, &denial.notice(*mode, self.remedy)));
         }
         if self.timed_out {
             add_line(&mut shown, &format!("[timed out after {}ms]", self.timeout_ms));
@@ -150,7 +151,7 @@ mod tests {
         result.sandbox = Some(SandboxReport { mode: SandboxMode::ReadOnly, enforcement: Enforcement::Full, denied });
         (result.timed_out, result.stdout.truncated, result.stderr.truncated) = (true, true, true);
         result.stdout.spill_path = Some("/s/out".into());
-        FinishedCommand::new(result, false)
+        FinishedCommand::new(result, Remedy::AskInWords)
     }
 
     #[test]
@@ -162,7 +163,8 @@ mod tests {
             ("", "e\n", 2, "[stderr]\ne\n[exit code: 2]"),
             ("a", "e", 0, "a\n[stderr]\ne"),
         ] {
-            assert_eq!(FinishedCommand::new(result(stdout, stderr, ExitStatus::Code(code)), true).render(), expected);
+            let finished = FinishedCommand::new(result(stdout, stderr, ExitStatus::Code(code)), Remedy::Escalate);
+            assert_eq!(finished.render(), expected);
         }
     }
 

@@ -5,9 +5,9 @@ mod output;
 
 use dsh_sdk::jobs::{JobSpec, launcher};
 use dsh_sdk::prelude::*;
-use dsh_sdk::sandbox::{Escalate, policy};
+use dsh_sdk::sandbox::{EscalateCommand, Remedy, policy};
 use dsh_sdk::shell::{ShellRequest, background, env, shell};
-use dsh_sdk::tools::{Call, Tool, ToolKind};
+use dsh_sdk::tools::{Call, CommandArgument, Tool};
 use dsh_sdk::{available, extra};
 use finished::FinishedCommand;
 use output::CommandOutput;
@@ -40,13 +40,14 @@ struct Arguments {
     /// For servers and long work: returns a job id at once, and sets no time limit.
     run_in_background: Option<bool>,
     #[serde(flatten)]
-    escalate: Escalate,
+    escalate: EscalateCommand,
 }
 
 /// Registers the tool, which is named after its dialect. The plugin must export `tools::tool`.
 pub async fn register(cx: &Context, dialect: &str, description: &str, config: Config) -> Result<()> {
     let hidden: &[&str] = if config.install().allows_background() { &[] } else { &["run_in_background"] };
-    Tool::new(dialect, description).kind(ToolKind::Execute).without(hidden).register(cx, run).await
+    let tool = Tool::new(dialect, description).runs_command(CommandArgument::new("command", dialect));
+    tool.without(hidden).register(cx, run).await
 }
 
 pub fn describe(manifest: &mut Manifest) {
@@ -84,10 +85,9 @@ async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<CommandO
     if let Some(id) = extra::get_as(&result.extra, "jobId") {
         return Ok(CommandOutput::still_running(id, result));
     }
-    let finished = FinishedCommand::new(result, available(policy::NAME));
-    if let Some((denial, mode)) = finished.denial() {
-        denial.warn_user(mode);
-    }
+    let remedy = if available(policy::NAME) { Remedy::EscalateCommand } else { Remedy::AskInWords };
+    let finished = FinishedCommand::new(result, remedy);
+    finished.warn_user();
     Ok(CommandOutput::Foreground(finished))
 }
 

@@ -198,6 +198,10 @@ fn describe_other_event(event_type: &str, data: &Value) -> Option<String> {
             format!("retried after {delay}: {}", text("/failure/message"))
         }
         "approval/asked" => format!("{} asked for approval: {}", text("/toolName"), text("/reason")),
+        "approval/decided" if data["duration"].is_string() => {
+            let when = if data["remembered"] == true { "earlier " } else { "" };
+            format!("approval: allowed {when}for this {}", text("/duration"))
+        }
         "approval/decided" => format!("approval: {}", text("/outcome")),
         SandboxModeEvent::TYPE => {
             describe_setting(data, |event: SandboxModeEvent| format!("sandbox mode: {}", event.mode.name()))

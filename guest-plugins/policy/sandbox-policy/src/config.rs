@@ -1,10 +1,11 @@
 //! The policy's config, with the user's folders resolved to real paths.
 
 use dsh_sdk::host::file_types::FileKind;
-use dsh_sdk::host::files;
+use dsh_sdk::host::{files, hosts};
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::allowances;
-use dsh_sdk::{SandboxMode, available};
+use dsh_sdk::{SandboxMode, available, extra};
+use serde_json::json;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -16,6 +17,11 @@ pub struct Config {
     pub workspace_root: Option<String>,
     /// Whether confined commands may reach the network.
     pub network: bool,
+    /// Hosts that are open although the network is not, such as `pypi.org`, `*.example.com` or `localhost:5432`.
+    pub allow_hosts: Vec<String>,
+    /// Ports at which this machine reaches the servers that commands start.
+    pub publish: Vec<u16>,
+    pub limits: Limits,
     /// More folders that `workspace-write` may change.
     #[schemars(extend("items" = {"type": "string", "format": "path"}))]
     pub additional_roots: Vec<String>,
@@ -23,6 +29,16 @@ pub struct Config {
     pub hide: Vec<String>,
     /// Variables that commands get although they look secret.
     pub pass_env: Vec<String>,
+}
+
+/// What a command and its descendants may use. 0 lifts a limit, and an absent one has its default.
+#[derive(Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Limits {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    processes: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    memory_mb: Option<u32>,
 }
 
 impl Default for Config {
@@ -34,17 +50,49 @@ impl Default for Config {
             additional_roots: Vec::new(),
             hide: Vec::new(),
             pass_env: Vec::new(),
+            allow_hosts: Vec::new(),
+            publish: Vec::new(),
+            limits: Limits::default(),
         }
     }
 }
 
 impl Config {
+    /// The `extra` of a confinement.
+    pub fn extra(&self) -> Option<String> {
+        let mut extra = crate::privacy::extra(self);
+        if !self.allow_hosts.is_empty() {
+            extra::set(&mut extra, "hosts", self.allow_hosts.as_slice());
+        }
+        if !self.publish.is_empty() {
+            extra::set(&mut extra, "publish", self.publish.as_slice());
+        }
+        if self.limits != Limits::default() {
+            extra::set(&mut extra, "limits", json!(self.limits));
+        }
+        extra
+    }
+
     /// Links are followed now, before any command could have planted one.
     pub async fn resolved(mut self, cx: &Context) -> Result<Self> {
         crate::privacy::check(&self)?;
         if available(allowances::NAME) {
             self.network |= allowances::network(cx).await?;
             self.additional_roots.extend(allowances::roots(cx).await?);
+            self.allow_hosts.extend(if_implemented(allowances::hosts(cx).await)?);
+            self.publish.extend(if_implemented(allowances::published_ports(cx).await)?);
+            self.mode = if_implemented(allowances::mode(cx).await)?.unwrap_or(self.mode);
+        }
+        for host in &mut self.allow_hosts {
+            let explain = |error: Error| Error::config(format!("allowHosts can't hold {host:?}: {error}"));
+            *host = hosts::normalize(host).map_err(explain)?;
+        }
+        self.allow_hosts.sort();
+        self.allow_hosts.dedup();
+        self.publish.sort();
+        self.publish.dedup();
+        if self.publish.contains(&0) {
+            return Err(Error::config("publish can't hold 0: give a port from 1 to 65535"));
         }
         let paths = self.additional_paths().map_err(Error::config)?;
         self.additional_roots.clear();
@@ -72,6 +120,11 @@ impl Config {
         };
         self.additional_roots.iter().map(absolute).collect()
     }
+}
+
+/// A provider that was built before a function existed allows nothing through it.
+fn if_implemented<T: Default>(answer: Result<T>) -> Result<T> {
+    answer.or_else(|error| if error.is("UNIMPLEMENTED") { Ok(T::default()) } else { Err(error) })
 }
 
 #[cfg(test)]

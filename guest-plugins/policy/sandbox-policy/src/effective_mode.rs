@@ -2,7 +2,7 @@
 
 use dsh_sdk::SandboxMode;
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::{PlanModeEvent, PluginEvent, SandboxModeEvent, log};
+use dsh_sdk::session::{self, PlanModeEvent, PluginEvent, SandboxModeEvent};
 
 /// This is read from the log and not kept from events. Listeners hear of a change late, and a narrower mode must apply
 /// to the very next call.
@@ -17,7 +17,11 @@ impl EffectiveMode {
     pub async fn of(cx: &Context, agent: Option<&str>, is_subagent: bool, default: SandboxMode) -> Result<Self> {
         let Some(agent) = agent else { return Ok(Self { mode: default, is_planning: false }) };
         let mut mode = SandboxMode::DangerFullAccess;
-        for agent in if is_subagent { lineage(cx, agent).await? } else { vec![agent.into()] } {
+        let lineage = match is_subagent {
+            true => session::lineage(cx, agent).await?.into_iter().map(|header| header.id).collect(),
+            false => vec![agent.to_string()],
+        };
+        for agent in lineage {
             if latest::<PlanModeEvent>(cx, &agent).await?.is_some_and(|plan| plan.active) {
                 return Ok(Self { mode: SandboxMode::ReadOnly, is_planning: true });
             }
@@ -29,19 +33,6 @@ impl EffectiveMode {
 
 pub async fn own_mode(cx: &Context, agent: &str, default: SandboxMode) -> Result<SandboxMode> {
     Ok(latest::<SandboxModeEvent>(cx, agent).await?.map_or(default, |event| event.mode))
-}
-
-async fn lineage(cx: &Context, agent: &str) -> Result<Vec<String>> {
-    let mut header = log::header_of(cx, agent.into()).await?;
-    let mut lineage = vec![header.id.clone()];
-    while let Some(parent) = header.parent_agent().map(String::from).filter(|id| !lineage.contains(id)) {
-        header = match log::header_of(cx, parent).await {
-            Err(error) if error.is("SESSION_NOT_FOUND") => break,
-            found => found?,
-        };
-        lineage.push(header.id.clone());
-    }
-    Ok(lineage)
 }
 
 async fn latest<T: PluginEvent>(cx: &Context, agent: &str) -> Result<Option<T>> {

@@ -45,15 +45,7 @@ impl AgentFolders {
             readable.extend(skill::folders::readable(cx).await?);
         }
         let roots = workspace.into_iter().chain(config.additional_roots.iter().cloned()).collect();
-        Ok(Self {
-            is_subagent,
-            roots,
-            readable,
-            extra: crate::privacy::extra(config),
-            own_spill,
-            stored_as,
-            temp: OnceCell::new(),
-        })
+        Ok(Self { is_subagent, roots, readable, extra: config.extra(), own_spill, stored_as, temp: OnceCell::new() })
     }
 
     pub fn make_temp(&self) -> Result<()> {

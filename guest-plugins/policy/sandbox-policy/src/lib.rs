@@ -5,11 +5,13 @@ mod effective_mode;
 mod escalation;
 mod folders;
 mod masks;
+mod opening;
 mod privacy;
 mod prompt;
+mod remembered;
 
 use config::Config;
-use dsh_sdk::approval::approval;
+use dsh_sdk::approval::{approval, permissions};
 use dsh_sdk::host::file_types::SecretPlace;
 use dsh_sdk::host::secrets;
 use dsh_sdk::prelude::*;
@@ -20,7 +22,9 @@ use dsh_sdk::system_prompt::{self, Part};
 use dsh_sdk::tools::{self, Call, Outcome};
 use dsh_sdk::{Blob, Confinement, ListenOptions, Next, PerAgent, SandboxMode, agent};
 use effective_mode::EffectiveMode;
+use escalation::Need;
 use folders::AgentFolders;
+use remembered::Remembered;
 use std::rc::Rc;
 
 /// The key that calls without an agent share. No session has an empty id.
@@ -29,6 +33,7 @@ const NO_AGENT: &str = "";
 struct SandboxPolicy {
     config: Config,
     folders: PerAgent<Rc<AgentFolders>>,
+    remembered: Remembered,
 }
 impl State for SandboxPolicy {}
 export!(SandboxPolicy: policy, tools::execute, agent::incoming, agent::disposed, system_prompt::text);
@@ -37,7 +42,8 @@ impl Plugin for SandboxPolicy {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
-        let this = Self { config: config.resolved(&cx).await?, folders: PerAgent::default() }.install();
+        let (folders, remembered) = Default::default();
+        let this = Self { config: config.resolved(&cx).await?, folders, remembered }.install();
         let confine = async move |cx: &Context, call: Call, next: Next<'_, Call, Outcome>| {
             let cx = &cx.confine(&this.confinement(cx, &call.agent).await?)?;
             if let Err(refusal) = masks::check_call(cx, &call).await {
@@ -65,6 +71,7 @@ impl Plugin for SandboxPolicy {
     fn describe(manifest: &mut Manifest) {
         manifest
             .optional(approval::NAME)
+            .if_granted(permissions::NAME)
             .optional(persistence::NAME)
             .optional(spill::NAME)
             .optional(dsh_sdk::skill::folders::NAME)
@@ -92,10 +99,22 @@ impl SandboxPolicy {
     /// The confinement for `cx`, without the temp folder if that has yet to be made.
     async fn confinement_so_far(&self, cx: &Context, agent: &Option<String>, mode: SandboxMode) -> Result<Confinement> {
         let folders = self.folders(cx, agent).await?;
-        Ok(match cx.confinement() {
-            Some(inherited) => folders.inherit(mode, inherited),
-            None => folders.confinement(mode, self.config.network),
-        })
+        if let Some(inherited) = cx.confinement() {
+            return Ok(folders.inherit(mode, inherited));
+        }
+        let mut confinement = folders.confinement(mode, self.config.network);
+        if let Some(agent) = agent {
+            self.remembered.add_to(cx, agent, &mut confinement).await?;
+        }
+        Ok(confinement)
+    }
+
+    async fn refuse_if_planning(&self, cx: &Context, agent: &Option<String>, needs: &[Need]) -> Result<()> {
+        if needs.iter().any(Need::changes_files) && self.effective_mode(cx, agent).await?.is_planning {
+            let why = "plan mode is on, so no call can leave read-only; put this change in the plan";
+            return Err(escalation::refusal(why.into()));
+        }
+        Ok(())
     }
 
     async fn confinement(&self, cx: &Context, agent: &Option<String>) -> Result<Confinement> {
@@ -120,15 +139,19 @@ impl policy::Guest for SandboxPolicy {
     }
 
     async fn escalate(cx: &Context, request: Escalation) -> Result<Context> {
-        let (this, agent, mode) = (Self::get(), Some(request.agent.clone()), request.mode);
-        let current = this.confinement(cx, &agent).await?;
-        if mode <= current.mode {
-            return cx.confine(&current);
+        let (this, agent) = (Self::get(), Some(request.agent.clone()));
+        let mut confinement = this.confinement(cx, &agent).await?;
+        let needs = Need::all(cx, &request, &confinement).await?;
+        this.refuse_if_planning(cx, &agent, &needs).await?;
+        for need in &needs {
+            need.approve(cx, &request).await?;
+            this.remembered.expire();
         }
-        escalation::refuse_if_planning(this.effective_mode(cx, &agent).await?)?;
-        escalation::approve(cx, request).await?;
-        // Plan mode may have begun while the question was open.
-        escalation::refuse_if_planning(this.effective_mode(cx, &agent).await?)?;
-        cx.confine(&Confinement { mode, ..current })
+        // Plan mode may have begun while a question was open.
+        this.refuse_if_planning(cx, &agent, &needs).await?;
+        for need in needs {
+            need.add_to(cx, &mut confinement).await?;
+        }
+        cx.confine(&confinement)
     }
 }

@@ -1,6 +1,6 @@
 //! What the model is told of its confinement.
 
-use dsh_sdk::{Confinement, SandboxMode};
+use dsh_sdk::{Confinement, SandboxMode, extra};
 
 /// The same confinement gives the same text, so the model gets it again only after a change.
 pub fn describe(confinement: &Confinement, is_planning: bool) -> String {
@@ -15,8 +15,22 @@ pub fn describe(confinement: &Confinement, is_planning: bool) -> String {
             format!("Tools and commands can change files only in {}", places.collect::<Vec<_>>().join(", "))
         }
     };
-    let network = if confinement.network { "Commands can use the network" } else { "Commands have no outside network" };
-    format!("Sandbox mode: {}. {files}. {network}.", confinement.mode.name())
+    format!("Sandbox mode: {}. {files}. {}.", confinement.mode.name(), describe_network(confinement))
+}
+
+fn describe_network(confinement: &Confinement) -> String {
+    let hosts = confinement.hosts();
+    let ports: Vec<u16> = extra::get_as(&confinement.extra, "publish").unwrap_or_default();
+    let outward = match () {
+        () if confinement.network => return "Commands can use the network".into(),
+        () if hosts.is_empty() => "Commands have no outside network".into(),
+        () => format!("Of the outside network, only these hosts are open: {}", hosts.join(", ")),
+    };
+    if ports.is_empty() {
+        return outward;
+    }
+    let ports = Vec::from_iter(ports.iter().map(u16::to_string)).join(", ");
+    format!("{outward}. The user can reach a server that you start on 127.0.0.1 at these ports only: {ports}")
 }
 
 #[cfg(test)]

@@ -1,12 +1,16 @@
 //! The `approval` seam: puts a question to whoever can reach a person, and logs it with its answer.
 
-use dsh_sdk::approval::{Answer, Policy, Question, approval, request};
+mod lasting;
+mod store;
+
+use dsh_sdk::approval::{Answer, Duration, Policy, Question, approval, permissions, replies, request};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, ApprovalPolicyEvent, EventData, PluginEvent, log};
 use dsh_sdk::{uuid, warn};
+use lasting::OpenQuestions;
 
 struct UserApproval;
-export!(UserApproval: approval, request);
+export!(UserApproval: approval, permissions, replies, request);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -38,6 +42,18 @@ struct AskedEvent<'a> {
 struct DecidedEvent<'a> {
     id: &'a str,
     outcome: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    duration: Option<Duration>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    remembered: bool,
+}
+
+struct Decision {
+    answer: Answer,
+    /// How long the answer holds, if that is longer than the call.
+    duration: Option<Duration>,
+    /// Whether it is an earlier answer, so that nobody was asked.
+    was_remembered: bool,
 }
 
 impl Plugin for UserApproval {
@@ -45,7 +61,12 @@ impl Plugin for UserApproval {
 
     async fn apply(_: Context, config: Config) -> Result<()> {
         config.install();
+        OpenQuestions::default().install();
         Ok(())
+    }
+
+    fn describe(manifest: &mut Manifest) {
+        manifest.open(replies::NAME);
     }
 }
 
@@ -56,21 +77,34 @@ impl approval::Guest for UserApproval {
     }
 
     async fn ask(cx: &Context, question: Question) -> Result<Answer> {
-        // A question that is logged gets its answer logged, also when the turn is cancelled.
-        let detached = &cx.detach();
-        let (agent, id) = (&question.agent.clone(), &uuid());
-        if last_seq(detached, agent, "turn/start").await? <= last_seq(detached, agent, "turn/end").await? {
-            return Err(Error::new("NO_OPEN_TURN", "approval can be asked for only during a turn"));
-        }
-        let policy = Self::policy_of(detached, agent.clone()).await?;
-        let Question { tool_name, call_id, reason, .. } = &question;
-        let asked = EventData::other("approval/asked", &AskedEvent { id, tool_name, call_id, reason })?;
-        session::append(detached, agent, asked).await?;
-        let answer = decide(cx, policy, question).await;
-        let decided = EventData::other("approval/decided", &DecidedEvent { id, outcome: name_of(answer) })?;
-        session::append(detached, agent, decided).await?;
-        Ok(answer)
+        let answer = async |policy, question| Decision {
+            answer: decide(cx, policy, question).await,
+            duration: None,
+            was_remembered: false,
+        };
+        ask_and_log(cx, question, answer).await
     }
+}
+
+async fn ask_and_log(
+    cx: &Context,
+    question: Question,
+    answer: impl AsyncFnOnce(Policy, Question) -> Decision,
+) -> Result<Answer> {
+    // A question that is logged gets its answer logged, also when the turn is cancelled.
+    let detached = &cx.detach();
+    let (agent, id) = (&question.agent.clone(), &uuid());
+    if last_seq(detached, agent, "turn/start").await? <= last_seq(detached, agent, "turn/end").await? {
+        return Err(Error::new("NO_OPEN_TURN", "approval can be asked for only during a turn"));
+    }
+    let policy = <UserApproval as approval::Guest>::policy_of(detached, agent.clone()).await?;
+    let Question { tool_name, call_id, reason, .. } = &question;
+    let asked = EventData::other("approval/asked", &AskedEvent { id, tool_name, call_id, reason })?;
+    session::append(detached, agent, asked).await?;
+    let Decision { answer, duration, was_remembered } = answer(policy, question).await;
+    let decided = DecidedEvent { id, outcome: name_of(answer), duration, remembered: was_remembered };
+    session::append(detached, agent, EventData::other("approval/decided", &decided)?).await?;
+    Ok(answer)
 }
 
 async fn last_seq(cx: &Context, agent: &str, event_type: &str) -> Result<Option<u64>> {

@@ -16,6 +16,7 @@ const NOT_EXECUTABLE: ExitStatus = ExitStatus::Code(126);
 /// Some programs name the path a few lines away from the error.
 const NEARBY_LINES: usize = 3;
 const MAX_FAILURES: usize = 1000;
+const MAX_PORTS: usize = 32;
 
 const READ_ONLY: &[&str] = &["read-only file system", "erofs"];
 const FORBIDDEN: &[&str] = &["permission denied", "operation not permitted", "eacces", "eperm"];
@@ -39,23 +40,32 @@ const OFFLINE: &[&str] = &[
 ];
 const REFUSED: &[&str] = &["connection refused", "econnrefused", "couldn't connect to", "failed to connect to"];
 
-pub async fn find(cx: &Context, request: &ShellRequest, status: &ExitStatus, output: &[Captured; 2]) -> Option<Denial> {
+/// `has_denied_hosts` says that the sandbox has named the hosts that it refused, which explains a lack of network.
+pub async fn find(
+    cx: &Context,
+    request: &ShellRequest,
+    status: &ExitStatus,
+    output: &[Captured; 2],
+    has_denied_hosts: bool,
+) -> Option<Denial> {
     let output = format!("{}\n{}", text::tail(&output[0].text, STDOUT_BYTES), output[1].text);
-    let errors = Errors::read(&request.command, &request.cwd, status, &output);
+    let Errors { lacks_network, files, ports } = Errors::read(&request.command, &request.cwd, status, &output);
     let is_offline = !cx.confinement().is_some_and(|confinement| confinement.network);
-    let is_cause = async |failures: Vec<Failure>| match failures.is_empty() {
-        true => false,
-        // If the provider can't tell, the model had better know of the sandbox.
-        false => sandbox::causes(cx, failures).await.unwrap_or(true),
-    };
+    // If the provider can't tell, the model had better know of the sandbox.
+    let is_cause = async |failures: Vec<Failure>| sandbox::causes(cx, failures).await.unwrap_or(true);
     // The network comes first, because a package manager that is offline often complains about its cache too.
-    if is_offline && errors.lacks_network {
-        Some(Denial::Network)
-    } else if is_cause(errors.files).await {
-        Some(Denial::File)
-    } else {
-        (is_offline && is_cause(errors.connections).await).then_some(Denial::Loopback)
+    if is_offline && lacks_network && !has_denied_hosts {
+        return Some(Denial::Network);
     }
+    if !files.is_empty() && is_cause(files).await {
+        return Some(Denial::File);
+    }
+    for port in ports.into_iter().filter(|_| is_offline) {
+        if is_cause(vec![Failure::Refused(port)]).await {
+            return Some(Denial::Loopback(Some(port)));
+        }
+    }
+    None
 }
 
 /// What the output of a command complains of.
@@ -63,7 +73,8 @@ pub async fn find(cx: &Context, request: &ShellRequest, status: &ExitStatus, out
 struct Errors {
     lacks_network: bool,
     files: Vec<Failure>,
-    connections: Vec<Failure>,
+    /// The ports that may have refused a connection.
+    ports: Vec<u16>,
 }
 
 impl Errors {
@@ -78,8 +89,11 @@ impl Errors {
             }
             errors.lacks_network |= mentions(OFFLINE) || mentions(FORBIDDEN) && mentions(SOCKET_CALLS);
             if mentions(REFUSED) {
-                errors.connections.extend(ports(line).chain(ports(command)).take(MAX_FAILURES).map(Failure::Refused));
-                errors.connections.truncate(MAX_FAILURES);
+                for port in ports(line).chain(ports(command)) {
+                    if errors.ports.len() < MAX_PORTS && !errors.ports.contains(&port) {
+                        errors.ports.push(port);
+                    }
+                }
             }
             let code = match () {
                 () if mentions(READ_ONLY) => "EROFS",
@@ -173,6 +187,6 @@ mod tests {
     #[test]
     fn the_ports_of_a_refusal_come_from_its_line_and_the_command() {
         let errors = read("psql -p 5433", "[Errno 111] Connection refused: 127.0.0.1:8080.");
-        assert_eq!(errors.connections, [8080, 5433].map(Failure::Refused));
+        assert_eq!(errors.ports, [8080, 5433]);
     }
 }

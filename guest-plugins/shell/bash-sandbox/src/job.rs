@@ -1,21 +1,24 @@
 //! A command as a background job.
 
 use crate::Config;
-use crate::process::Process;
+use crate::process::{HostWatch, Process};
 use dsh_command_output::{Excerpt, Shown};
 use dsh_sdk::host::process_types::ExitStatus;
 use dsh_sdk::jobs::{self, EndKind, Ending, JobSpec, Work, launcher};
 use dsh_sdk::prelude::*;
+use dsh_sdk::sandbox::{Denial, Remedy};
 use dsh_sdk::shell::{self, ShellRequest};
 use dsh_sdk::text::add_line;
-use dsh_sdk::{debug, extra};
+use dsh_sdk::{SandboxMode, debug, extra};
 use std::cell::{Cell, RefCell};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 pub struct Job {
     request: ShellRequest,
     /// The command, from its start until `run` takes it.
     process: Rc<RefCell<Option<Process>>>,
+    /// Weak, since the command lives for as long as any handle to it does.
+    hosts: RefCell<Weak<HostWatch>>,
     /// Stdout and stderr.
     streams: [Stream; 2],
     /// The lines to show after the last output. This is `None` until the command has ended.
@@ -33,7 +36,7 @@ impl Job {
     pub fn new(request: ShellRequest) -> Self {
         let unread = || Rc::new(RefCell::new(Excerpt::new(Config::get().max_output_bytes)));
         let streams = [(); 2].map(|()| Stream { unread: unread(), has_gaps: false.into(), spill_path: None.into() });
-        Self { request, process: Rc::default(), streams, trailer: RefCell::default() }
+        Self { request, process: Rc::default(), hosts: RefCell::default(), streams, trailer: RefCell::default() }
     }
 
     /// Lets a running command go on as a job, if its request asks for that, and returns the job's id. Otherwise it
@@ -64,6 +67,7 @@ impl Work for Job {
             stream.has_gaps.set(capture.so_far().truncated);
             capture.tee(stream.unread.clone());
         }
+        self.hosts.replace(Rc::downgrade(&process.hosts));
         self.process.replace(Some(process));
         Ok(())
     }
@@ -74,11 +78,11 @@ impl Work for Job {
             Err(_) if cx.is_cancelled() => (process.terminate().await?, true),
             exit => (exit?, false),
         };
-        let (output, denial) = process.finish(&self.request, &status).await;
+        let (output, mut denials) = process.finish(&self.request, &status).await;
 
-        let notice =
-            denial.filter(|_| !was_stopped).map(|denial| denial.notice(cx.sandbox_mode(), cx.confinement().is_some()));
-        self.trailer.replace(Some(notice.into_iter().collect()));
+        denials.retain(|denial| !was_stopped || matches!(denial, Denial::Hosts(_)));
+        denials.iter().for_each(|denial| denial.warn_user(cx.sandbox_mode()));
+        self.trailer.replace(Some(denials.iter().map(|denial| notice(cx, denial)).collect()));
         self.streams
             .iter()
             .zip(output)
@@ -91,7 +95,13 @@ impl Work for Job {
         Ok(Ending { detail: Some(detail), ..Ending::new(kind) })
     }
 
-    async fn read(&self, _: &Context) -> Result<String> {
+    async fn read(&self, cx: &Context) -> Result<String> {
+        // A server may never end, so the hosts that it is denied are named as they come.
+        let watch = self.hosts.borrow().upgrade();
+        let denied_hosts = match watch {
+            Some(watch) => watch.take().await.map(|denial| notice(cx, &denial)),
+            None => None,
+        };
         let (trailer, mut shown) = (self.trailer.borrow_mut().as_mut().map(std::mem::take), String::new());
         for (stream, heading) in self.streams.iter().zip(["", "[stderr]\n"]) {
             let Shown { text, is_cut } = stream.unread.borrow_mut().take(trailer.is_none());
@@ -104,7 +114,15 @@ impl Work for Job {
                 add_line(&mut shown, &shell::truncation_notice(stream.spill_path.borrow().as_deref()));
             }
         }
-        trailer.iter().flatten().for_each(|line| add_line(&mut shown, line));
+        denied_hosts.iter().chain(trailer.iter().flatten()).for_each(|line| add_line(&mut shown, line));
         Ok(shown)
+    }
+}
+
+/// Without a confinement there is no policy that the model could ask.
+fn notice(cx: &Context, denial: &Denial) -> String {
+    match cx.confinement() {
+        Some(confinement) => denial.notice(confinement.mode, Remedy::EscalateCommand),
+        None => denial.notice(SandboxMode::ReadOnly, Remedy::AskInWords),
     }
 }

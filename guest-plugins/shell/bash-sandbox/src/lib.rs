@@ -72,8 +72,8 @@ impl shell::Guest for BashSandbox {
         let timeout_ms = request.timeout_ms.unwrap_or(config.timeout_ms).min(config.max_timeout_ms);
         let mut process = Process::start(cx, &request).await?;
         let (mode, enforcement) = (cx.sandbox_mode(), process.enforcement.clone());
-        let result = |status, timed_out, [stdout, stderr]: [Captured; 2], denied| {
-            let sandbox = Some(SandboxReport { mode, enforcement, denied });
+        let result = |status, timed_out, [stdout, stderr]: [Captured; 2]| {
+            let sandbox = Some(SandboxReport { mode, enforcement, denied: None });
             ShellResult { status, timed_out, timeout_ms, stdout, stderr, sandbox, extra: None }
         };
 
@@ -85,7 +85,7 @@ impl shell::Guest for BashSandbox {
                 let so_far = process.captures.each_ref().map(capture::Capture::so_far);
                 process = match Job::adopt(cx, &request, process).await {
                     Ok(id) => {
-                        let mut running = result(ExitStatus::Code(0), false, so_far, None);
+                        let mut running = result(ExitStatus::Code(0), false, so_far);
                         extra::set(&mut running.extra, "jobId", id);
                         return Ok(running);
                     }
@@ -95,8 +95,10 @@ impl shell::Guest for BashSandbox {
             }
             (Err(error), false) => return Err(error),
         };
-        let (output, denial) = process.finish(&request, &status).await;
-        Ok(result(status, timed_out, output, denial.map(|denial| denial.name().into())))
+        let (output, denials) = process.finish(&request, &status).await;
+        let mut finished = result(status, timed_out, output);
+        denials.iter().for_each(|denial| denial.record(&mut finished));
+        Ok(finished)
     }
 }
 

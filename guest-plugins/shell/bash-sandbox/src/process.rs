@@ -5,19 +5,34 @@ use crate::{Config, denial};
 use dsh_sdk::Blob;
 use dsh_sdk::host::process_types::{Command, Enforcement, ExitStatus, Output};
 use dsh_sdk::prelude::*;
-use dsh_sdk::sandbox::{Denial, sandbox};
+use dsh_sdk::sandbox::{Denial, DeniedHosts, sandbox};
 use dsh_sdk::shell::{Captured, ShellRequest};
 use dsh_sdk::subprocess::{child, subprocess};
 use futures::future::join;
+use std::rc::Rc;
 
 /// This is the longest argument that Linux passes to a program.
 const MAX_COMMAND_BYTES: usize = 128 * 1024 - 1;
+
+/// Follows the hosts that a command is denied. A job keeps it while its `run` has the process.
+pub struct HostWatch {
+    cx: Context,
+    child: Callback,
+    denied: DeniedHosts,
+}
+
+impl HostWatch {
+    pub async fn take(&self) -> Option<Denial> {
+        self.denied.take(&self.cx, &self.child).await
+    }
+}
 
 pub struct Process {
     /// A detached context for the work that must continue after a timeout or a cancellation: ending the command, and
     /// saving its output.
     detached: Context,
     child: Callback,
+    pub hosts: Rc<HostWatch>,
     pub enforcement: Enforcement,
     /// Stdout and stderr.
     pub captures: [Capture; 2],
@@ -28,7 +43,8 @@ impl Process {
         let wrapped = sandbox::wrap(cx, command(request)?).await?;
         let child = subprocess::spawn(&wrapped.context, wrapped.command).await?;
         let captures = ["stdout", "stderr"].map(|label| Capture::new(label, request.agent.clone()));
-        Ok(Self { detached: cx.detach(), child, enforcement: wrapped.enforcement, captures })
+        let hosts = Rc::new(HostWatch { cx: cx.detach(), child: child.clone(), denied: DeniedHosts::default() });
+        Ok(Self { detached: cx.detach(), child, hosts, enforcement: wrapped.enforcement, captures })
     }
 
     /// Writes stdin and reads the output concurrently, since a command may not take more input until its output is
@@ -53,15 +69,20 @@ impl Process {
         terminated.and(exit)
     }
 
-    /// Returns what was captured of stdout and of stderr, and what the sandbox denied the command if it failed.
-    pub async fn finish(self, request: &ShellRequest, status: &ExitStatus) -> ([Captured; 2], Option<Denial>) {
+    /// Returns what was captured of stdout and of stderr, and what the sandbox denied the command. Only refused hosts
+    /// are known for sure, so the rest is looked for only after a failure.
+    pub async fn finish(self, request: &ShellRequest, status: &ExitStatus) -> ([Captured; 2], Vec<Denial>) {
         let (cx, [stdout, stderr]) = (&self.detached, self.captures);
         let output = [stdout.finish(cx).await, stderr.finish(cx).await];
-        if self.enforcement == Enforcement::Unconfined || *status == ExitStatus::Code(0) {
-            return (output, None);
+        if self.enforcement == Enforcement::Unconfined {
+            return (output, Vec::new());
         }
-        let denial = denial::find(cx, request, status, &output).await;
-        (output, denial)
+        let mut denials = Vec::from_iter(self.hosts.take().await);
+        if *status != ExitStatus::Code(0) {
+            let has_denied_hosts = !self.hosts.denied.is_empty();
+            denials.extend(denial::find(cx, request, status, &output, has_denied_hosts).await);
+        }
+        (output, denials)
     }
 
     async fn read_until_exit(&mut self, cx: &Context) -> Result<ExitStatus> {

@@ -3,9 +3,11 @@
 use crate::Config;
 use crate::screen::Screen;
 use dsh_sdk::prelude::*;
+use dsh_sdk::sandbox::{DeniedHosts, Remedy};
 use dsh_sdk::subprocess::{self, Command, ExitStatus, Output, TerminalSize, child};
 use dsh_sdk::task::{self, Mutex, Signal};
 use dsh_sdk::terminals::{Opening, Terminal, Viewport, WaitReason};
+use dsh_sdk::text::add_line;
 use dsh_sdk::{Blob, monotonic};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -33,6 +35,7 @@ pub struct Session {
     last_output_at: Cell<Duration>,
     output_received: Signal,
     sending: Mutex<()>,
+    denied_hosts: DeniedHosts,
 }
 
 impl Session {
@@ -41,7 +44,7 @@ impl Session {
         let mut command = Command { terminal: Some(SIZE), ..Command::new(argv, &opening.cwd).unattended().masked() };
         command.env.extend([("PS1", PROMPT), ("HISTFILE", "")].map(|(name, value)| (name.into(), value.into())));
         let child = subprocess::spawn_confined(cx, command).await?;
-        let (screen, exit, output_received, sending) = Default::default();
+        let (screen, exit, output_received, sending, denied_hosts) = Default::default();
         let session = Rc::new(Self {
             cx: cx.detach(),
             id,
@@ -52,6 +55,7 @@ impl Session {
             last_output_at: monotonic().into(),
             output_received,
             sending,
+            denied_hosts,
         });
         task::spawn(session.clone().read_output());
         Ok(session)
@@ -123,7 +127,10 @@ impl Session {
         };
         let timed_out = async { if is_patient { std::future::pending().await } else { self.idle_or_timeout().await } };
         let reason = cx.until_cancelled(task::race(prompt_or_exit, timed_out)).await?;
-        let (text, truncated) = self.screen.borrow_mut().lines.take_unseen();
+        let (mut text, truncated) = self.screen.borrow_mut().lines.take_unseen();
+        if let Some(denial) = self.denied_hosts.take(&self.cx, &self.child).await {
+            add_line(&mut text, &denial.notice(self.cx.sandbox_mode(), Remedy::AskInWords));
+        }
         Ok(Viewport { terminal: self.describe(), text, truncated, reason, extra: None })
     }
 

@@ -5,7 +5,7 @@ mod output;
 use dsh_sdk::jobs::{self, EndKind, Ending, JobSpec, launcher};
 use dsh_sdk::prelude::*;
 use dsh_sdk::terminals::{Opening, terminals};
-use dsh_sdk::tools::{self, Call, Output, Tool, ToolKind};
+use dsh_sdk::tools::{self, Call, CommandArgument, Output, Tool};
 use output::{ReadOutput, SendOutput, SignalOutput, TerminalInfo, TerminalList};
 
 const OPEN: &str = "Open a terminal, for a program that asks for input, such as a REPL or a debugger. It is in the \
@@ -31,7 +31,8 @@ impl Plugin for ToolTerminal {
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
         Tool::new("terminal_open", OPEN).register(&cx, open).await?;
-        Tool::new("terminal_send", SEND).kind(ToolKind::Execute).register(&cx, send).await?;
+        let typed = CommandArgument { submit: Some("submit".into()), ..CommandArgument::new("text", "bash") };
+        Tool::new("terminal_send", SEND).runs_command(typed).register(&cx, send).await?;
         Tool::new("terminal_read", READ).read_only().register(&cx, read).await?;
         Tool::new("terminal_signal", SIGNAL).register(&cx, signal).await?;
         Tool::new("terminal_close", CLOSE).register(&cx, close).await?;

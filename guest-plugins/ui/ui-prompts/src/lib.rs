@@ -1,6 +1,6 @@
 //! Approvals and questions wait here rather than in a page, so closing a tab loses none.
 
-use dsh_sdk::approval::{self, Question};
+use dsh_sdk::approval::{self, Duration, Question, replies};
 use dsh_sdk::prelude::*;
 use dsh_sdk::questions::{self, Answer, FilledForm, Form};
 use dsh_sdk::random;
@@ -15,8 +15,8 @@ const ID_BITS: u32 = 53;
 #[derive(Default)]
 struct Prompts {
     revision: Revision,
-    /// A refusal has the user's reason, which may be empty.
-    approvals: PromptQueue<Question, Result<(), String>>,
+    /// A yes may have a duration. A refusal has the user's reason, which may be empty.
+    approvals: PromptQueue<Question, Result<Option<Duration>, String>>,
     forms: PromptQueue<Form, Option<Vec<Answer>>>,
 }
 impl State for Prompts {}
@@ -63,7 +63,7 @@ impl Plugin for Prompts {
         let this = Self::default().install();
         approval::request::listen(&cx, async |cx, question: Question, _| {
             Ok(match this.approvals.ask(cx, question.clone()).await {
-                Some(Ok(())) => approval::Answer::AllowedOnce,
+                Some(Ok(duration)) => question.allow(cx, duration).await?,
                 Some(Err(reason)) => {
                     question.explain_refusal(cx, &reason).await.map(|()| approval::Answer::Rejected)?
                 }
@@ -79,7 +79,7 @@ impl Plugin for Prompts {
     }
 
     fn describe(manifest: &mut Manifest) {
-        manifest.remote(prompts::NAME);
+        manifest.remote(prompts::NAME).if_granted(replies::NAME);
     }
 }
 
@@ -111,7 +111,11 @@ impl prompts::Guest for Prompts {
     }
 
     async fn decide(_: &Context, id: u64, allows: bool) -> Result<()> {
-        Self::get().approvals.answer(id, if allows { Ok(()) } else { Err(String::new()) })
+        Self::get().approvals.answer(id, if allows { Ok(None) } else { Err(String::new()) })
+    }
+
+    async fn allow_for(_: &Context, id: u64, duration: Duration) -> Result<()> {
+        Self::get().approvals.answer(id, Ok(Some(duration)))
     }
 
     async fn refuse(_: &Context, id: u64, reason: String) -> Result<()> {

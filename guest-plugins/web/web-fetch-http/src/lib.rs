@@ -1,24 +1,23 @@
-//! The fetch provider `http`. The host limits it to public addresses and to the origins that its config names.
+//! The fetch provider `http`. The host limits it to the hosts that are open to its caller, and to the origins that its
+//! config names.
 
-mod decode;
-mod markdown;
-
+use dsh_sdk::Blob;
 use dsh_sdk::host::http::{self, Request, Response};
 use dsh_sdk::prelude::*;
-use dsh_sdk::text;
-use dsh_sdk::web::{Page, fetcher, registry};
+use dsh_sdk::web::{Page, fetcher, page_reader, registry};
+use dsh_sdk::workers::OnDemand;
+use serde_json::json;
 use std::time::Duration;
-use url::Url;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 struct Config {
-    /// Origins that may be fetched although their addresses are private, such as `http://127.0.0.1:3000`.
+    /// Origins that may be fetched whatever the sandbox allows, such as `http://127.0.0.1:3000`.
     allowed_origins: Vec<String>,
     max_url_length: usize,
     /// A body that declares more is refused, and one that just turns out longer is cut.
     max_response_bytes: usize,
-    max_body_chars: usize,
+    max_body_chars: u32,
     timeout_ms: u64,
     max_redirects: u32,
     user_agent: String,
@@ -38,14 +37,22 @@ impl Default for Config {
     }
 }
 
-struct Fetcher;
+struct Fetcher {
+    config: Config,
+    reader: OnDemand,
+}
 export!(Fetcher: fetcher);
 
 impl Plugin for Fetcher {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
-        registry::add_fetcher(&cx, "http".into(), Callback::new(&cx, fetcher::NAME, config)?).await
+        let reader = OnDemand::new(cx.clone(), "page-reader", "web/page-reader", json!({}));
+        registry::add_fetcher(&cx, "http".into(), Callback::new(&cx, fetcher::NAME, Self { config, reader })?).await
+    }
+
+    fn describe(manifest: &mut Manifest) {
+        manifest.optional(page_reader::NAME);
     }
 }
 
@@ -55,74 +62,56 @@ impl fetcher::Guest for Fetcher {
     }
 
     async fn fetch(via: &Callback, cx: &Context, url: String) -> Result<Page> {
-        let config = via.target::<Config>()?;
-        let url = config.parse(url.trim(), None)?;
-        let limit = Duration::from_millis(config.timeout_ms);
-        match cx.with_timeout(limit, async |cx| config.fetch(cx, url.clone()).await).await {
+        let this = via.target::<Self>()?;
+        let url = this.resolve(cx, url.trim().into(), None).await?;
+        let limit = Duration::from_millis(this.config.timeout_ms);
+        match cx.with_timeout(limit, async |cx| this.follow(cx, url.clone()).await).await {
             (Err(_), true) => Err(Error::new("WEB_FETCH_TIMEOUT", format!("{url} took over {limit:?}"))),
             (page, _) => page,
         }
     }
 }
 
-impl Config {
-    fn parse(&self, text: &str, base: Option<&Url>) -> Result<Url> {
-        let invalid = |why: String| Err(Error::new("WEB_INVALID_URL", why));
-        match Url::options().base_url(base).parse(text) {
-            _ if text.len() > self.max_url_length => invalid(format!("a URL may have {} bytes", self.max_url_length)),
-            Ok(url) if !url.username().is_empty() || url.password().is_some() => {
-                Err(Error::new("WEB_BLOCKED_URL", "a URL may not hold a user name or password"))
-            }
-            Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
-            _ => invalid(format!("{text:?} is no URL that starts with http:// or https://")),
+impl Fetcher {
+    async fn resolve(&self, cx: &Context, url: String, base: Option<String>) -> Result<String> {
+        let limit = self.config.max_url_length;
+        if url.len() > limit {
+            return Err(Error::new("WEB_INVALID_URL", format!("a URL may have {limit} bytes")));
         }
+        self.reader.run(page_reader::resolve(cx, url, base)).await
     }
 
-    async fn fetch(&self, cx: &Context, mut url: Url) -> Result<Page> {
-        for _ in 0..=self.max_redirects {
-            let request = Request::get(url.as_str()).header("user-agent", &self.user_agent);
+    async fn follow(&self, cx: &Context, mut url: String) -> Result<Page> {
+        let Config { max_redirects, user_agent, .. } = &self.config;
+        for _ in 0..=*max_redirects {
+            let request = Request::get(&url).header("user-agent", user_agent);
             let request = request.header("accept", "text/markdown, text/html, text/*;q=0.9, */*;q=0.5");
             let response = http::send(cx, request).await.map_err(|error| explain_denial(error, &url))?;
             let is_redirect = matches!(response.status(), 301..=303 | 307 | 308);
             let Some(location) = response.header("location").filter(|_| is_redirect) else {
                 return self.read(cx, &response, url).await;
             };
-            let next = self.parse(&location, Some(&url))?;
-            if next.origin() != url.origin() {
-                let why = format!("{url} redirects to another origin; fetch {next} if you want that");
-                return Err(Error::new("WEB_REDIRECT_BLOCKED", why));
-            }
-            url = next;
+            url = self.resolve(cx, location, Some(url)).await?;
         }
-        Err(Error::new("WEB_REDIRECT_BLOCKED", format!("gave up at {url} after {} redirects", self.max_redirects)))
+        Err(Error::new("WEB_REDIRECT_BLOCKED", format!("gave up at {url} after {max_redirects} redirects")))
     }
 
-    async fn read(&self, cx: &Context, response: &Response, url: Url) -> Result<Page> {
+    async fn read(&self, cx: &Context, response: &Response, url: String) -> Result<Page> {
+        let Config { max_response_bytes, max_body_chars, .. } = self.config;
         let content_type = response.header("content-type").unwrap_or_default().to_ascii_lowercase();
         let media_type = content_type.split(';').next().unwrap_or_default().trim();
-        let not_text = |what: &str| Error::new("WEB_UNSUPPORTED_CONTENT_TYPE", format!("{url} is not text but {what}"));
         if !is_textual(media_type) {
-            return Err(not_text(media_type));
+            return Err(Error::new("WEB_UNSUPPORTED_CONTENT_TYPE", format!("{url} is not text but {media_type}")));
         }
         let declared = response.header("content-length").and_then(|length| length.parse::<u64>().ok());
-        if let Some(size) = declared.filter(|size| *size > self.max_response_bytes as u64) {
-            let why = format!("{url} has {size} bytes, and the limit is {}", self.max_response_bytes);
+        if let Some(size) = declared.filter(|size| *size > max_response_bytes as u64) {
+            let why = format!("{url} has {size} bytes, and the limit is {max_response_bytes}");
             return Err(Error::new("WEB_FETCH_TOO_LARGE", why));
         }
-        let (bytes, is_cut) = response.read_up_to(cx, self.max_response_bytes).await?;
-        let is_html = media_type.contains("html");
-        let whole = decode::text(&bytes, &content_type, is_html);
-        if whole.contains('\0') {
-            return Err(not_text("binary data"));
-        }
-        // The page is converted before it is cut, since its text often starts only after more markup than the limit
-        // allows.
-        let markdown = is_html.then(|| markdown::from_html(&whole));
-        let truncate = |text: &str| text::first_chars(text, self.max_body_chars).to_string();
-        let shown = markdown.as_deref().unwrap_or(&whole);
-        let truncated = is_cut || truncate(shown).len() < shown.len();
-        let (content, markdown) = (truncate(&whole), markdown.as_deref().map(truncate));
-        Ok(Page { url: url.into(), status: response.status(), content, markdown, truncated, extra: None })
+        let (bytes, is_cut) = response.read_up_to(cx, max_response_bytes).await?;
+        let read = page_reader::read(cx, url, response.status(), content_type, Blob::new(&bytes), max_body_chars);
+        let page = self.reader.run(read).await?;
+        Ok(Page { truncated: page.truncated || is_cut, ..page })
     }
 }
 
@@ -131,11 +120,11 @@ fn is_textual(media_type: &str) -> bool {
     media_type.is_empty() || media_type.starts_with("text/") || endings.iter().any(|end| media_type.ends_with(end))
 }
 
-fn explain_denial(error: Error, url: &Url) -> Error {
+fn explain_denial(error: Error, url: &str) -> Error {
     if !error.is("DENIED") {
         return error;
     }
-    let origin = url.origin().ascii_serialization();
-    let remedy = "the user can list it in `allowedOrigins` of the row web-fetch-http";
-    Error::new("WEB_BLOCKED_URL", format!("{origin} is not at a public address; {remedy}"))
+    let remedy = "the user can open its address and port with --allow-host, or list its origin in `allowedOrigins` of \
+                  the row web-fetch-http";
+    Error::new("WEB_BLOCKED_URL", format!("{url} is not at a public address; {remedy}"))
 }

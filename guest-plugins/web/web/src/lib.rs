@@ -78,7 +78,7 @@ fn pick(known: &[(&str, bool)], chosen: Option<&str>, key: &str) -> Result<usize
 
 fn to_web_error(error: Error) -> Error {
     match error.code.as_str() {
-        code if code.starts_with("WEB_") => error,
+        code if code.starts_with("WEB_") || code == "HOST_DENIED" => error,
         "ABORTED" => Error::new("WEB_ABORTED", error.message),
         "MISSING_CREDENTIAL" => Error::new("WEB_PROVIDER_CREDENTIAL_MISSING", error.message),
         _ => Error::new("WEB_PROVIDER_ERROR", error.message),

@@ -18,6 +18,20 @@ pub fn new_id() -> String {
     format!("session-{}", crate::uuid())
 }
 
+/// The header of a live session, followed by those of the agents that it works for, as far as they are live.
+pub async fn lineage(cx: &Context, session: &str) -> Result<Vec<Header>> {
+    let mut lineage = vec![log::header_of(cx, session.into()).await?];
+    while let Some(parent) = lineage.last().and_then(Header::parent_agent)
+        && lineage.iter().all(|header| header.id != parent)
+    {
+        match log::header_of(cx, parent.into()).await {
+            Err(error) if error.is("SESSION_NOT_FOUND") => break,
+            found => lineage.push(found?),
+        }
+    }
+    Ok(lineage)
+}
+
 impl Header {
     /// A top-level session that begins now.
     pub fn new(id: impl Into<String>, cwd: Option<String>) -> Self {

@@ -3,11 +3,13 @@
 
 use super::{Outcome, Tool, Traits};
 use crate::extra;
+use serde::{Deserialize, Serialize};
 
 const KIND: &str = "kind";
 const PAGED: &str = "paged";
 const READS_JOBS: &str = "readsJobs";
 const ASKS_USER: &str = "asksUser";
+const RUNS_COMMAND: &str = "runsCommand";
 const ONLY_READ_FILES: &str = "onlyReadFiles";
 
 /// What a tool mainly does. Editors choose an icon by it.
@@ -47,6 +49,23 @@ impl ToolKind {
     }
 }
 
+/// Where a call has the command line that it runs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CommandArgument {
+    pub argument: String,
+    /// As in `dsh:shell`.
+    pub dialect: String,
+    /// For a tool that types into a terminal: the argument that, if false, leaves the line unfinished.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub submit: Option<String>,
+}
+
+impl CommandArgument {
+    pub fn new(argument: &str, dialect: &str) -> Self {
+        Self { argument: argument.into(), dialect: dialect.into(), submit: None }
+    }
+}
+
 impl Tool {
     /// Declares what the tool mainly does.
     pub fn kind(mut self, kind: ToolKind) -> Self {
@@ -68,6 +87,12 @@ impl Tool {
     /// Declares that the tool's result is a person's answer. A replay then uses the recorded result and asks nobody.
     pub fn asks_user(self) -> Self {
         self.flag(ASKS_USER)
+    }
+
+    /// Declares that the tool runs a command line, so that the user's rules for commands apply to it.
+    pub fn runs_command(mut self, argument: CommandArgument) -> Self {
+        extra::set(&mut self.traits.extra, RUNS_COMMAND, serde_json::json!(argument));
+        self.kind(ToolKind::Execute)
     }
 
     fn flag(mut self, key: &str) -> Self {
@@ -96,6 +121,11 @@ impl Traits {
     /// See [`Tool::asks_user`].
     pub fn asks_user(&self) -> bool {
         extra::get(&self.extra, ASKS_USER) == true
+    }
+
+    /// See [`Tool::runs_command`].
+    pub fn command_argument(&self) -> Option<CommandArgument> {
+        extra::get_as(&self.extra, RUNS_COMMAND)
     }
 
     /// Whether the tool does nothing but read or search files. Being read-only is not enough, since such a tool may
