@@ -97,6 +97,8 @@ get_test_tools() {
   need clang-tools clangd --version
   need pyright command -v pyright-langserver
   need openssh sshd -V
+  need postgresql initdb --version
+  need curl curl --version
   get_registry
   local venv=$tools/mcp-sdk
   [ -x "$venv/bin/mcp" ] || { python3 -m venv "$venv" && "$venv/bin/pip" install --quiet 'mcp==1.28.*'; }
