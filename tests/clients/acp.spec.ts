@@ -1,7 +1,9 @@
 import { client, ndJsonStream, PROTOCOL_VERSION } from "@agentclientprotocol/sdk";
 import { existsSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { Readable, Writable } from "node:stream";
+import { json } from "node:stream/consumers";
 import { call, delta, ending, escalated, gate, never, say } from "./support/model";
 import { expect, test, TESTS } from "./support/user";
 
@@ -135,6 +137,28 @@ test("the editor's MCP servers serve only their own session, inside its sandbox"
   expect(model.texts("tool")).toEqual([expect.stringContaining("3 characters: abc"), expect.stringContaining("Error")]);
   await prompt(await newSession(), "and you?");
   expect(JSON.stringify(model.requests.at(-1).tools)).not.toContain("mcp__");
+});
+
+test("an editor's MCP server on loopback needs no setting", async ({ user, model }) => {
+  const results = {
+    initialize: { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo: { name: "e", version: "1" } },
+    "tools/list": { tools: [{ name: "selection", inputSchema: { type: "object" } }] },
+    "tools/call": { content: [{ type: "text", text: "line 7" }] },
+  };
+  const server = createServer(async (request, response) => {
+    if (request.method !== "POST") return response.writeHead(405).end();
+    const { id, method } = await json(request);
+    if (id === undefined) return response.writeHead(202).end();
+    const outcome = results[method] ? { result: results[method] } : { error: { code: -32601, message: "unknown" } };
+    response.setHeader("content-type", "application/json").end(JSON.stringify({ jsonrpc: "2.0", id, ...outcome }));
+  });
+  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve).unref());
+  const url = `http://127.0.0.1:${server.address().port}/mcp`;
+  model.script(call("mcp__editor__selection", {}), say("Seen."));
+  const { newSession, prompt } = await connectEditor(user);
+  await prompt(await newSession([{ type: "http", name: "editor", url, headers: [] }]), "look");
+  expect(model.texts("tool")).toEqual(["line 7"]);
+  server.close();
 });
 
 test("a command runs beside an attachment, and a missing key asks for authentication", async ({ user, model }) => {

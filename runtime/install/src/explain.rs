@@ -27,7 +27,11 @@ pub fn explain(Grant { key, value }: &Grant) -> Explanation {
             return explain_interface(key, value.as_str().unwrap_or_default());
         }
         "http" => {
-            let origin = if value["origin"] == "*" { "any public site".into() } else { shown(&value["origin"]) };
+            let origin = match value["origin"].as_str().map(str::trim) {
+                Some("*") => "any public site".into(),
+                Some("loopback") => "any server on this machine".into(),
+                _ => shown(&value["origin"]),
+            };
             let secret = value["secret"].get("name").map(|name| format!(", with your secret {}", shown(name)));
             let login = value.get("login").map(|name| format!(", with your login {}", shown(name)));
             let secret = [secret, login].into_iter().flatten().reduce(|secret, login| secret + &login);

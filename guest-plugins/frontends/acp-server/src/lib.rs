@@ -29,13 +29,14 @@ const LIST_PAGE: usize = 100;
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 #[schemars(extend("x-dsh-trusted" = true))]
 struct Config {
-    /// Where the editor's MCP servers over HTTP may be. `*` is any public address.
+    /// Where the editor's MCP servers over HTTP may be. `*` is any public address, and `loopback` any port of this
+    /// machine.
     mcp_origins: Vec<String>,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { mcp_origins: vec!["*".into()] }
+        Self { mcp_origins: vec!["*".into(), mcp::LOOPBACK.into()] }
     }
 }
 

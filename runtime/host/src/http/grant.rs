@@ -50,6 +50,8 @@ enum Origins {
         port: Option<u16>,
     },
     Any,
+    /// Every port of `localhost` and of the loopback addresses.
+    Loopback,
     /// Those that the caller's confinement opens.
     Confined,
 }
@@ -107,6 +109,9 @@ impl Origins {
         if text == "*" {
             return Ok(Self::Any);
         }
+        if text == "loopback" {
+            return Ok(Self::Loopback);
+        }
         let url = parse_url(&if text.starts_with("*.") { format!("https://{text}") } else { text.into() }, None)?;
         let host = url.host_str().unwrap_or_default();
         match host.strip_prefix('*') {
@@ -130,6 +135,12 @@ impl Origins {
                 Some(Host::Ipv6(address)) => is_public(address.into()),
                 name => name.is_some_and(|name| !is_loopback(&name)),
             },
+            // A name under `localhost` is left out, since a resolver may send it elsewhere.
+            Self::Loopback => match url.host() {
+                Some(Host::Ipv4(address)) => address.is_loopback(),
+                Some(Host::Ipv6(address)) => address.is_loopback(),
+                name => name == Some(Host::Domain("localhost")),
+            },
         }
     }
 }
@@ -144,7 +155,7 @@ impl Grants {
     }
 
     pub fn check_url(&self, url: &Url) -> Result<AddressScope, Error> {
-        if self.covering(url).any(|grant| matches!(grant.origins, Origins::Exactly(_))) {
+        if self.covering(url).any(|grant| matches!(grant.origins, Origins::Exactly(_) | Origins::Loopback)) {
             return Ok(AddressScope::Anywhere);
         }
         self.covering(url).next().map(|_| AddressScope::PublicOnly).ok_or_else(|| {
@@ -173,6 +184,7 @@ impl Grants {
         let scopes = self.0.iter().filter_map(|grant| match &grant.origins {
             Origins::Exactly(Origin::Tuple(_, Host::Domain(host), _)) if host == name => Some(AddressScope::Anywhere),
             Origins::Subdomains { suffix, .. } if name.ends_with(suffix) => Some(AddressScope::PublicOnly),
+            Origins::Loopback if name == "localhost" => Some(AddressScope::Anywhere),
             Origins::Any if !is_loopback(&Host::Domain(name)) => Some(AddressScope::PublicOnly),
             _ => None,
         });
@@ -247,6 +259,12 @@ mod tests {
             ("*", "http://0x7f.1", None),
             ("*", "http://[::ffff:127.0.0.1]", None),
             ("*", "http://app.localhost.", None),
+            ("loopback", "http://localhost:81", Some(Anywhere)),
+            ("loopback", "https://127.0.0.1", Some(Anywhere)),
+            ("loopback", "http://[::1]:81", Some(Anywhere)),
+            ("loopback", "http://app.localhost", None),
+            ("loopback", "http://10.0.0.1", None),
+            ("loopback", "http://a.test", None),
         ];
         for (origin, target, expected) in cases {
             let grants = read(json!([{"origin": origin}])).unwrap();
