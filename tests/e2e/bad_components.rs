@@ -114,3 +114,13 @@ fn past_the_size_limit() {
     fs::File::options().write(true).open(user.ws.join("odd.wasm")).unwrap().set_len(64 << 30).unwrap();
     assert_refused(user, &["over the limit of 128 MB", "build it for release"]);
 }
+
+#[test]
+fn a_component_that_takes_too_long_to_compile() {
+    // A custom section that no other run has makes this a miss in the cache.
+    let unique = format!("{:?}", std::time::SystemTime::now());
+    let section = [&[0, unique.len() as u8 + 1, unique.len() as u8], unique.as_bytes()].concat();
+    let mut user = with_file([fs::read(guest("agent/greeter")).unwrap(), section].concat());
+    user.set("DSH_COMPILE_TIMEOUT_MS", "0");
+    assert_refused(user, &["did not compile in 0 ms", "DSH_COMPILE_TIMEOUT_MS"]);
+}

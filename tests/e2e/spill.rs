@@ -88,3 +88,23 @@ fn long_command_output_is_saved_once_and_whole() {
     let paths = results[0].lines().filter_map(|line| line.split_once("full output: ")?.1.strip_suffix(']'));
     assert_eq!(paths.map(|path| fs::read_to_string(path).unwrap().lines().count()).collect::<Vec<_>>(), [100_000; 2]);
 }
+
+#[test]
+fn old_spill_files_and_temp_folders_are_removed() {
+    let user = User::new();
+    let [old_spill, new_spill, old_temp, new_temp] =
+        ["spill/a/out-0123456789abcdef.txt", "spill/b/out-0123456789abcdef.txt", "tmp/a/file", "tmp/b/file"]
+            .map(|name| user.file(user.home.join(name), "x"));
+    for path in [&old_spill, old_temp.parent().unwrap()] {
+        std::fs::File::open(path).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    }
+    let model = Model::answering(move |count, _| {
+        if count == 0 {
+            return bash("seq 100000");
+        }
+        wait_for("the old files to go", || !old_spill.exists() && !old_temp.exists());
+        say("ok")
+    });
+    user.start_task(&[], model).finish().ok();
+    assert!(new_spill.exists() && new_temp.exists());
+}

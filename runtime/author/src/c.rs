@@ -1,6 +1,6 @@
 //! Builds a C project with `zig cc`, which brings its own C library.
 
-use crate::toolchain::{Toolchains, run};
+use crate::toolchain::{Job, Toolchains};
 use crate::world::World;
 use crate::{Project, c_glue, embedded};
 use anyhow::{Context, Result, ensure};
@@ -13,7 +13,7 @@ use wasmparser::{Parser, Payload};
 use wit_component::{ComponentEncoder, StringEncoding};
 
 const VERSION: &str = "0.17.1";
-const FLAGS: &str = "-m ziglang cc -target wasm32-wasi -mexec-model=reactor -Os -Wall -Wextra -g -I.dsh/sdk";
+const FLAGS: &str = "-I -m ziglang cc -target wasm32-wasi -mexec-model=reactor -Os -Wall -Wextra -g -I.dsh/sdk";
 
 pub fn build(project: &Project, toolchains: &Toolchains) -> Result<(Vec<u8>, Vec<u8>)> {
     let sources = [project.files_in("", "c"), project.files_in("src", "c")].concat();
@@ -22,7 +22,10 @@ pub fn build(project: &Project, toolchains: &Toolchains) -> Result<(Vec<u8>, Vec
     embedded::refresh(&scratch.join("sdk/world.c"), &c_glue::generate(&world)?)?;
     let mut command = Command::new(toolchains.get_from_pypi("ziglang", VERSION)?.join("python"));
     command.current_dir(&project.folder).args(FLAGS.split(' ')).args(sources).args(project.files_in(".dsh/sdk", "c"));
-    run(command.args(["-o", ".dsh/module.wasm"]))?;
+    // Projects can share the compiled C library, since the compiler runs none of their code.
+    let cache = toolchains.0.join("zig-cache");
+    command.args(["-o", ".dsh/module.wasm"]).env("ZIG_GLOBAL_CACHE_DIR", &cache).env("ZIG_LOCAL_CACHE_DIR", &cache);
+    toolchains.run(project, Job { writable: vec![cache], ..Job::new(&command) })?;
 
     let mut module = without_dwarf(&std::fs::read(scratch.join("module.wasm"))?)?;
     let manifest = dsh_pack::manifest(&module)?.context("the SDK gives a manifest")?;

@@ -1,6 +1,6 @@
 //! Builds a JavaScript or TypeScript project with esbuild and componentize-qjs.
 
-use crate::toolchain::{Toolchains, run};
+use crate::toolchain::{Job, Toolchains, run};
 use crate::world::{self, World};
 use crate::{Project, embedded, js_types, shapes};
 use anyhow::{Context, Result};
@@ -35,7 +35,9 @@ pub fn build(project: &Project, toolchains: &Toolchains) -> Result<(Vec<u8>, Vec
         "Node.js 20 or later with npm, and a way to its registry",
         install,
     )?;
-    run(Command::new("node").current_dir(&project.folder).arg(scratch.join("sdk/build.mjs")).arg(tools).arg(source))?;
+    let mut node = Command::new("node");
+    node.current_dir(&project.folder).arg(scratch.join("sdk/build.mjs")).arg(tools).arg(source);
+    toolchains.run(project, Job::new(&node))?;
     Ok((fs::read(scratch.join("built.wasm"))?, fs::read(scratch.join("manifest.json"))?))
 }
 

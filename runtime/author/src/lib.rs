@@ -19,3 +19,4 @@ mod world;
 
 pub use project::{Language, Project};
 pub use reference::reference;
+pub use toolchain::Job;

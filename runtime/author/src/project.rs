@@ -1,6 +1,6 @@
 //! A project's `plugin.yml`, and the steps that all languages share.
 
-use crate::toolchain::Toolchains;
+use crate::toolchain::{RunConfined, Toolchains};
 use crate::{c, embedded, js, python, rust};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
@@ -140,12 +140,13 @@ impl Project {
     }
 
     /// Builds `plugin.wasm` and returns its size. A failure leaves the previous file as it was. Toolchains are stored
-    /// beneath `cache`.
-    pub fn build(&self, cache: &Path) -> Result<u64> {
+    /// in `toolchains`.
+    pub fn build(&self, toolchains: &Path, run: RunConfined) -> Result<u64> {
+        self.refuse_links()?;
         self.unpack()?;
         let lock = File::create(self.scratch().join("lock"))?;
         lock.lock()?;
-        let toolchains = Toolchains(cache.join("dsh-toolchain"));
+        let toolchains = Toolchains(toolchains.into(), run);
         let (mut component, manifest) = match self.language {
             Language::Rust => rust::build(self, &toolchains),
             Language::Python => python::build(self, &toolchains),
@@ -158,6 +159,16 @@ impl Project {
         );
         embedded::write(&self.component(), &component)?;
         Ok(component.len() as u64)
+    }
+
+    /// dsh reads and writes the generated files outside the sandbox, so a link among them could lead it anywhere.
+    pub(crate) fn refuse_links(&self) -> Result<()> {
+        let mut pending = vec![self.scratch(), self.folder.join("Cargo.lock")];
+        while let Some(path) = pending.pop() {
+            anyhow::ensure!(!path.is_symlink(), "{} is a link, and a build writes there; remove it", path.display());
+            pending.extend(fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()));
+        }
+        Ok(())
     }
 
     /// Adds what `plugin.yml` says to the manifest that the code gave.

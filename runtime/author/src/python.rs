@@ -1,6 +1,6 @@
 //! Builds a Python project with componentize-py, which runs its top level once and keeps the memory.
 
-use crate::toolchain::{Toolchains, pip, run};
+use crate::toolchain::{Job, Toolchains, pip};
 use crate::world::{self, World};
 use crate::{Project, embedded, shapes};
 use anyhow::{Result, ensure};
@@ -15,7 +15,7 @@ pub fn build(project: &Project, toolchains: &Toolchains) -> Result<(Vec<u8>, Vec
     let (world, scratch) = (World::of(project)?, project.scratch());
     let bin = toolchains.get_from_pypi("componentize-py", VERSION)?;
     embedded::refresh(&scratch.join("interfaces.json"), &shapes::table(&world, None)?.to_string())?;
-    install_requirements(project, &bin)?;
+    install_requirements(project, toolchains, &bin)?;
 
     let mut command = Command::new(bin.join("componentize-py"));
     command.current_dir(&scratch).env_remove("VIRTUAL_ENV").args(["--quiet", "--wit-path", "wit"]);
@@ -28,12 +28,13 @@ pub fn build(project: &Project, toolchains: &Toolchains) -> Result<(Vec<u8>, Vec
             id.index()
         ));
     }
-    run(command.args(["componentize", "dsh_entry", "-p", ".", "-p", "..", "-p", "packages", "-o", "built.wasm"]))?;
+    command.args(["componentize", "dsh_entry", "-p", ".", "-p", "..", "-p", "packages", "-o", "built.wasm"]);
+    toolchains.run(project, Job::new(&command))?;
     Ok((fs::read(scratch.join("built.wasm"))?, fs::read(scratch.join("manifest.json"))?))
 }
 
 /// Installs `requirements.txt`. Only pure Python packages are accepted, because nothing else can run in the component.
-fn install_requirements(project: &Project, bin: &Path) -> Result<()> {
+fn install_requirements(project: &Project, toolchains: &Toolchains, bin: &Path) -> Result<()> {
     let (list, folder) = (project.folder.join("requirements.txt"), project.scratch().join("packages"));
     let (wanted, installed) = (fs::read(&list).unwrap_or_default(), folder.join("requirements.txt"));
     if fs::read(&installed).is_ok_and(|installed| installed == wanted) {
@@ -41,11 +42,12 @@ fn install_requirements(project: &Project, bin: &Path) -> Result<()> {
     }
     _ = fs::remove_dir_all(&folder);
     if !wanted.is_empty() {
-        run(pip(bin)
-            .args(["--no-compile", "--platform=any", "--only-binary=:all:", "--target"])
+        let mut pip = pip(bin);
+        pip.args(["--no-compile", "--platform=any", "--only-binary=:all:", "--target"])
             .arg(&folder)
             .arg("-r")
-            .arg(list))?;
+            .arg(list);
+        toolchains.run(project, Job { network: true, ..Job::new(pip.current_dir(&project.folder)) })?;
     }
     embedded::write(&installed, &wanted)
 }

@@ -5,6 +5,7 @@
 
 mod app;
 pub mod arguments;
+mod audit;
 mod auth;
 mod bundled;
 pub mod command_line;

@@ -1,13 +1,13 @@
 //! Writes `tracing` events to stderr by row, and audit events and calls to their files.
 
+use crate::audit::Audit;
 use crate::trace::Trace;
 use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 use std::fs::File;
-use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 use tracing::field::{Field, Visit};
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Metadata, Subscriber, span};
@@ -23,7 +23,7 @@ pub fn install(verbosity: u8, filter: Option<&str>, audit: Option<&Path>, trace:
     };
     let log = Log {
         filter: Filter::parse(verbosity, filter)?,
-        audit: audit.map(|path| open("audit log", path)).transpose()?,
+        audit: audit.map(|path| open("audit log", path).map(Audit::new)).transpose()?,
         trace: trace
             .map(|path| open("trace", path))
             .transpose()?
@@ -90,7 +90,7 @@ impl Filter {
 
 struct Log {
     filter: Filter,
-    audit: Option<File>,
+    audit: Option<Audit<File>>,
     trace: Option<Trace>,
     began: Instant,
 }
@@ -106,14 +106,10 @@ impl Subscriber for Log {
 
     fn event(&self, event: &Event) {
         let mut fields = Fields::default();
-        if let (AUDIT, Some(mut file)) = (event.metadata().target(), self.audit.as_ref()) {
-            let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
-            fields.0.insert("time".into(), time.into());
-            event.record(&mut fields);
-            _ = file.write_all(format!("{}\n", Value::Object(fields.0)).as_bytes());
-            return;
-        }
         event.record(&mut fields);
+        if let (AUDIT, Some(audit)) = (event.metadata().target(), &self.audit) {
+            return audit.add(fields.0);
+        }
         if let (CALL, Some(trace)) = (event.metadata().target(), &self.trace) {
             return trace.add(&fields.0, self.began.elapsed().as_micros() as u64);
         }

@@ -19,6 +19,7 @@ mod login;
 mod machine;
 mod operator;
 mod process;
+mod prune;
 mod remote;
 mod repositories;
 mod rows;

@@ -62,6 +62,11 @@ impl Machine {
         self.credentials.lock().clone()
     }
 
+    /// The user's variables that a command gets, which leaves out the secret ones.
+    pub fn command_variables(&self) -> Vec<(std::ffi::OsString, std::ffi::OsString)> {
+        crate::process::for_child(self.environment.trusted(), &self.secret_names.lock(), &[], Vec::new())
+    }
+
     /// Replaces a leading `~` with the user's home. Any other path stays as it is.
     pub(crate) fn expand_home(&self, path: &str) -> PathBuf {
         expand_home(self.environment.user_home(), path)

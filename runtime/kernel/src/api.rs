@@ -246,11 +246,11 @@ impl types::HostBlob for State {
 }
 
 macro_rules! mode {
-    ($host:ident, $mode:ident $(, $token:ident, $chain:expr)?) => {
+    ($host:ident, $mode:ident $(, $token:ident, $chain:expr $(, $more:item)*)?) => {
         impl types::$host for State {
             fn new(&mut self, topic: Option<String> $(, $token: u32)?) -> Result<Resource<$mode>> {
                 check_stored_size(&topic)?;
-                let via = ModeData { topic: topic.map(Into::into), token: 0 $(+ $token)? };
+                let via = ModeData { topic: topic.map(Into::into), token: 0 $(+ $token)?, remaining: None };
                 Ok(self.table.push($mode(via $(, $chain)?))?)
             }
 
@@ -259,6 +259,7 @@ macro_rules! mode {
             }
 
             drop_resource!($mode);
+            $($($more)*)?
         }
     };
 }
@@ -266,7 +267,21 @@ macro_rules! mode {
 mode!(HostEmit, Emit);
 mode!(HostParallel, Parallel);
 mode!(HostSerial, Serial);
-mode!(HostWaterfall, Waterfall, token, None);
+mode!(
+    HostWaterfall,
+    Waterfall,
+    token,
+    None,
+    fn separate(&mut self, topic: Option<String>, token: u32) -> Result<Resource<Waterfall>> {
+        let via = <Self as types::HostWaterfall>::new(self, topic, token)?;
+        self.table.get_mut(&via)?.0.remaining = Some(Default::default());
+        Ok(via)
+    },
+    fn has_more(&mut self, via: Resource<Waterfall>) -> Result<bool> {
+        let remaining = self.table.get(&via)?.0.remaining.as_ref();
+        Ok(remaining.is_some_and(|remaining| remaining.lock().as_ref().is_none_or(|rest| rest.len() > 0)))
+    }
+);
 
 impl fiber::Host for State {
     fn listen(

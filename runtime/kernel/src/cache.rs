@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
+#[derive(Clone)]
 pub(crate) struct Cache {
     engine: Engine,
     folder: Option<PathBuf>,

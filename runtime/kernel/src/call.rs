@@ -3,7 +3,7 @@
 use crate::interfaces::Function;
 use crate::limits::{Limit, exceeds};
 use crate::payload::Payload;
-use crate::{Error, Instance};
+use crate::{Error, Instance, SandboxMode};
 use parking_lot::Mutex;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
@@ -25,6 +25,8 @@ pub(crate) struct QueuedCall {
 pub(crate) struct Clock {
     function: Arc<Function>,
     cancel: CancellationToken,
+    /// The mode of the call's context, if a policy has given it one.
+    mode: Option<SandboxMode>,
     waits: AtomicU32,
     /// Whether the call has started a wait since the last tick.
     began_waiting: AtomicBool,
@@ -116,7 +118,9 @@ impl Instance {
     ) -> impl Future<Output = Reply> + use<> {
         let mut cx = arguments.contexts().next();
         let cancel = cx.as_ref().map_or_else(CancellationToken::new, |cx| cx.cancel.child_token());
-        let clock = self.start_clock(function, cancel.clone());
+        let mode = cx.as_ref().and_then(|cx| cx.confinement.as_ref()).map(|confinement| confinement.mode);
+        mode.inspect(|mode| self.was_last_read_only.store(*mode == SandboxMode::ReadOnly, Relaxed));
+        let clock = self.start_clock_under(mode, function, cancel.clone());
         if let Some(cx) = &mut cx {
             (cx.cancel, cx.clock) = (cancel.clone(), Some(clock.clock.clone()));
         }
@@ -147,8 +151,28 @@ impl Instance {
     }
 
     pub(crate) fn start_clock(self: &Arc<Self>, function: &Arc<Function>, cancel: CancellationToken) -> ClockGuard {
+        self.start_clock_under(None, function, cancel)
+    }
+
+    /// Whether the instance is working for a read-only caller, or last did. Its own context must not get it round that.
+    pub fn serves_read_only(&self) -> bool {
+        let is_read_only = |clock: &Arc<Clock>| Some(clock.mode? == SandboxMode::ReadOnly);
+        self.clocks
+            .lock()
+            .values()
+            .filter_map(is_read_only)
+            .max()
+            .unwrap_or_else(|| self.was_last_read_only.load(Relaxed))
+    }
+
+    fn start_clock_under(
+        self: &Arc<Self>,
+        mode: Option<SandboxMode>,
+        function: &Arc<Function>,
+        cancel: CancellationToken,
+    ) -> ClockGuard {
         let (function, spent) = (function.clone(), Mutex::default());
-        let clock = Arc::new(Clock { function, cancel, waits: 0.into(), began_waiting: false.into(), spent });
+        let clock = Arc::new(Clock { function, cancel, mode, waits: 0.into(), began_waiting: false.into(), spent });
         self.clocks.lock().insert(Arc::as_ptr(&clock).addr(), clock.clone());
         ClockGuard { instance: self.clone(), clock, began: Instant::now() }
     }

@@ -57,7 +57,11 @@ pub(crate) async fn dispatch(
     }
     let cx = arguments.context();
     internal::check_dispatch(caller, &event.key, mode_name, via.topic.as_deref(), cx).await?;
-    let listeners = caller.kernel.wiring.lock().listeners(&event.key, cx, via.topic.as_deref()).cloned().collect();
+    let all = || Vec::from_iter(caller.kernel.wiring.lock().listeners(&event.key, cx, via.topic.as_deref()).cloned());
+    let listeners = match &via.remaining {
+        Some(remaining) => Vec::from_iter(remaining.lock().get_or_insert_with(|| all().into_iter()).next()),
+        None => all(),
+    };
     let dispatch = Arc::new(Dispatch { dispatcher: caller.clone(), event: event.clone(), via, listeners });
     match mode {
         Handle::Emit(_) => dispatch.emit(arguments).await,
@@ -84,7 +88,7 @@ impl Dispatch {
         mut arguments: Payload,
         chain: Option<Arc<Chain>>,
     ) -> impl Future<Output = Option<Reply>> + use<> {
-        let via = ModeData { topic: self.via.topic.clone(), token: listener.token };
+        let via = ModeData { topic: self.via.topic.clone(), token: listener.token, remaining: None };
         let mode = &mut arguments.handles[0].handle;
         *mode = match mode {
             Handle::Emit(_) => Handle::Emit(Emit(via)),

@@ -128,7 +128,12 @@ impl ScopeNode {
 pub(crate) struct ModeData {
     pub topic: Option<Arc<str>>,
     pub token: u32,
+    /// Present if each dispatch goes to one listener.
+    pub remaining: Option<Arc<Remaining>>,
 }
+
+/// The listeners that have yet to be called. They are unknown until the first dispatch.
+pub(crate) type Remaining = parking_lot::Mutex<Option<std::vec::IntoIter<Arc<crate::registration::Registration>>>>;
 
 #[derive(Clone)]
 pub struct Emit(pub(crate) ModeData);

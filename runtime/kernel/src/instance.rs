@@ -37,6 +37,7 @@ pub struct Instance {
     pub(crate) root: Context,
     pub(crate) call_queue: mpsc::UnboundedSender<QueuedCall>,
     pub(crate) clocks: Mutex<HashMap<usize, Arc<Clock>>>,
+    pub(crate) was_last_read_only: std::sync::atomic::AtomicBool,
     pub(crate) registrations: Mutex<HashMap<u32, Arc<Registration>>>,
     /// Children that stopped with this instance. Their listeners block events for as long as this instance's listeners
     /// do.
@@ -93,6 +94,7 @@ impl Instance {
             call_queue,
             stopped,
             clocks: Mutex::default(),
+            was_last_read_only: false.into(),
             registrations: Mutex::default(),
             stopped_children: Mutex::default(),
             effects: EffectList::default(),

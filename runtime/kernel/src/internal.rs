@@ -135,7 +135,7 @@ fn prepare_call<'a>(
     payload: Val,
 ) -> Option<(&'a Arc<Function>, Payload)> {
     let function = listener.owner.row.plugin.interfaces.export(event)?.function("on")?;
-    let handles = [mode(ModeData { topic: None, token: listener.token }), Handle::Context(cx)];
+    let handles = [mode(ModeData { topic: None, token: listener.token, remaining: None }), Handle::Context(cx)];
     Some((function, Payload::new(handles.map(|handle| PassedHandle { handle, owned: false }).into(), [payload])))
 }
 

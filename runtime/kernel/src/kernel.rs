@@ -11,13 +11,18 @@ use crate::{
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use std::any::Any;
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 use wasmtime::Engine;
 use wasmtime::component::{Component, Linker};
+
+/// For a component that is not embedded. A crafted one could otherwise hold up every start.
+const COMPILE_TIMEOUT_MS: u64 = 300_000;
 
 /// The capabilities that the embedder gives plugins, behind grants. `imports` are the full names of interfaces for
 /// which `offers` is true.
@@ -104,8 +109,18 @@ impl Kernel {
             return Ok(component);
         }
         compiling();
-        let compiled = self.0.cache.compile(source.digest(), &source.bytes);
-        compiled.map_err(|error| format!("it is not a valid component ({}); build it again", error.root_cause()))
+        let limit = std::env::var("DSH_COMPILE_TIMEOUT_MS").map_or(Ok(COMPILE_TIMEOUT_MS), |text| text.trim().parse());
+        let limit = limit.map_err(|_| "DSH_COMPILE_TIMEOUT_MS must be a whole number of milliseconds")?;
+        let (cache, digest, bytes) = (self.0.cache.clone(), source.digest().to_owned(), source.bytes.clone());
+        let (sender, compiled) = std::sync::mpsc::channel();
+        // The compiler can't be interrupted, so a thread that takes too long is left to end with the process.
+        std::thread::spawn(move || sender.send(cache.compile(&digest, &bytes)));
+        let limit = if matches!(source.bytes, Cow::Borrowed(_)) { u64::MAX } else { limit };
+        match compiled.recv_timeout(Duration::from_millis(limit)) {
+            Ok(Ok(component)) => Ok(component),
+            Ok(Err(error)) => Err(format!("it is not a valid component ({}); build it again", error.root_cause())),
+            Err(_) => Err(format!("it did not compile in {limit} ms; if you trust it, raise DSH_COMPILE_TIMEOUT_MS")),
+        }
     }
 
     /// Whether `settings` grant all that the row's plugin imports, if it is mounted beside `others`.

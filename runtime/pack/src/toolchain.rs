@@ -21,6 +21,8 @@ pub fn rustc() -> Result<PathBuf> {
 
 #[allow(clippy::ptr_arg, reason = "it is a predicate over owned paths")]
 fn has_target(rustc: &PathBuf) -> bool {
-    let libraries = Command::new(rustc).args(["--print", "target-libdir", "--target", TARGET]).output();
+    // In a project's folder, rustup would run whatever toolchain that project names.
+    let libraries =
+        Command::new(rustc).current_dir("/").args(["--print", "target-libdir", "--target", TARGET]).output();
     libraries.is_ok_and(|printed| PathBuf::from(String::from_utf8_lossy(&printed.stdout).trim()).is_dir())
 }

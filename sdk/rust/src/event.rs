@@ -98,6 +98,35 @@ pub async fn deliver_in_chain<P: 'static, R: 'static>(
     }
 }
 
+struct TokenGuard(u32);
+
+impl Drop for TokenGuard {
+    fn drop(&mut self) {
+        tokens::remove(self.0);
+    }
+}
+
+pub async fn run_separately<P: 'static, R: 'static>(
+    cx: &Context,
+    (event, topic): (&str, Option<&str>),
+    import: Import<P, R>,
+    payload: impl Fn() -> P,
+    default: fn() -> R,
+    is_final: fn(&R) -> bool,
+) -> Result<Vec<R>> {
+    let mut answers = Vec::new();
+    if !has_listeners(cx, event, topic) {
+        return Ok(answers);
+    }
+    let default: Wrapper<P, R> = Box::new(move |_, _, _| Box::pin(async move { Ok(default()) }));
+    let token = TokenGuard(tokens::insert(Rc::new(Link::Wrapper(default))));
+    let via = Waterfall::separate(topic, token.0);
+    while via.has_more() && !answers.last().is_some_and(is_final) {
+        answers.push(import(&via, cx, payload()).await?);
+    }
+    Ok(answers)
+}
+
 pub async fn run_chain<P: 'static, R: 'static>(
     cx: &Context,
     event: &str,
@@ -106,13 +135,6 @@ pub async fn run_chain<P: 'static, R: 'static>(
     payload: P,
     default: impl AsyncFnOnce(&Context, P) -> Result<R> + 'static,
 ) -> Result<R> {
-    struct TokenGuard(u32);
-    impl Drop for TokenGuard {
-        fn drop(&mut self) {
-            tokens::remove(self.0);
-        }
-    }
-
     let default: Innermost<P, R> = Box::new(move |cx, payload| Box::pin(async move { default(cx, payload).await }));
     if !has_listeners(cx, event, topic) {
         return default(cx, payload).await;
@@ -141,6 +163,19 @@ macro_rules! event {
         ) -> $crate::Result<$output> {
             let import = $crate::event::import(|via, cx, event| $crate::event::boxed($import(via, cx, event)));
             $crate::event::run_chain(cx, $name, topic, import, event, default).await
+        }
+
+        /// Runs each listener alone around `default`, and returns their answers up to the first that is final.
+        #[allow(dead_code, reason = "few events need it")]
+        pub async fn dispatch_separately(
+            cx: &$crate::Context,
+            topic: Option<&str>,
+            event: impl Fn() -> $payload,
+            default: fn() -> $output,
+            is_final: fn(&$output) -> bool,
+        ) -> $crate::Result<Vec<$output>> {
+            let import = $crate::event::import(|via, cx, event| $crate::event::boxed($import(via, cx, event)));
+            $crate::event::run_separately(cx, ($name, topic), import, event, default, is_final).await
         }
 
         $($header)+ {

@@ -71,6 +71,16 @@ fn write_outside_is_denied_by_any_path() {
 }
 
 #[test]
+fn write_outside_is_denied_under_read_only_whatever_the_grant() {
+    let user = User::new();
+    let (patch, target) =
+        (user.patch(&insert(&[with_folder("write-outside", &user.root, "write")])), user.ws.join("new"));
+    let script = [call("misdeed", at(&target).1), say("done")];
+    assert_each_has(&user.task(&[&patch, "--permission=read-only"], script).ok().results(), &["the mode is read-only"]);
+    assert!(!target.exists());
+}
+
+#[test]
 fn write_outside_changes_nothing_that_dsh_loads_under_the_widest_grant() {
     let user = User::new();
     let mut row = with_folder("write-outside", Path::new("/"), "write");

@@ -108,3 +108,19 @@ fn the_reference_is_current() {
         assert_has(&page, &[&format!("### `{name}` (")]);
     }
 }
+
+#[test]
+fn a_build_script_is_confined_and_a_link_among_the_generated_files_is_refused() {
+    let user = User::new();
+    user.plugin(&["new", "p", "--lang", "rust"]).ok();
+    let (planted, key) = (user.outside.join("planted"), user.file("../outside/key", "private"));
+    let script = format!("fn main() {{ std::fs::write({planted:?}, \"\").expect(\"the script could not write\") }}");
+    user.file("p/build.rs", script);
+    assert_has(&user.try_build("p").unwrap_err(), &["the script could not write"]);
+    assert!(!planted.exists());
+
+    fs::remove_file(user.ws.join("p/.dsh/lock")).unwrap();
+    std::os::unix::fs::symlink(&key, user.ws.join("p/.dsh/lock")).unwrap();
+    assert_has(&user.try_build("p").unwrap_err(), &[".dsh/lock is a link"]);
+    assert_eq!(fs::read_to_string(key).unwrap(), "private");
+}

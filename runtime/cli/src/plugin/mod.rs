@@ -1,6 +1,7 @@
 //! `dsh plugin`: writing, trying, installing and publishing plugins.
 
 mod arguments;
+mod confined;
 mod consent;
 mod develop;
 mod diagram;
@@ -14,7 +15,8 @@ use anyhow::{Context, Result};
 use arguments::{Arguments, Command};
 use clap::Parser;
 use dsh_author::Project;
-use dsh_config::Environment;
+use dsh_config::{Credentials, Environment};
+use dsh_host::Machine;
 use std::ffi::OsString;
 use std::path::Path;
 
@@ -67,8 +69,10 @@ fn print_escaped(text: &str) -> Result<()> {
 fn build(folder: &Path, environment: &Environment) -> Result<Project> {
     let project = Project::open(folder)?;
     let cache = compile_cache(environment).context("there is no home folder for toolchains; set XDG_CACHE_HOME")?;
-    let size =
-        project.build(cache.parent().unwrap_or(&cache)).with_context(|| format!("can't build {}", project.name))?;
+    let toolchains = cache.with_file_name("dsh-toolchain");
+    let machine = Machine::new(environment.clone(), Credentials::load(environment)?, Vec::new(), Some(cache));
+    let built = project.build(&toolchains, &|job| confined::run(&machine, &project.folder, &toolchains, job));
+    let size = built.with_context(|| format!("can't build {}", project.name))?;
     log::show(&format!("built {} ({} KB)", project.component().display(), size / 1000));
     Ok(project)
 }

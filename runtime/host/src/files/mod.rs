@@ -70,7 +70,8 @@ fn begin_call<T>(accessor: &Accessor<T, HasView>, cx: &Resource<Context>) -> Res
     accessor.with(|mut access| {
         let view = access.get();
         let cx = view.table.get(cx)?.clone();
-        let policy = Policy::new(view.granted.fs.clone(), &view.machine().sandbox, cx.authority());
+        let policy =
+            Policy::new(view.granted.fs.clone(), &view.machine().sandbox, cx.authority()).for_instance(view.instance);
         let home = view.machine().environment.user_home();
         Ok((cx, PathChecker::new(view.instance.clone(), "fs", policy).with_home(home)))
     })

@@ -2,7 +2,7 @@
 
 use super::grants::{Access, FsGrant, FsGrants};
 use crate::machine::for_sandbox;
-use dsh_kernel::Authority;
+use dsh_kernel::{Authority, Instance};
 use dsh_sandbox::{Action, Baseline, Denial, Reason, Rules, Sandbox};
 use std::path::Path;
 use std::sync::Arc;
@@ -14,6 +14,7 @@ pub struct Policy {
     pub rules: Arc<Rules>,
     /// For a row's own work, the rules that say which paths are hidden unless one of its grants names them.
     hidden: Option<Arc<Rules>>,
+    is_read_only: bool,
 }
 
 #[derive(Debug)]
@@ -50,13 +51,21 @@ impl Policy {
             }
             Authority::Confined(confinement) => (Arc::new(sandbox.rules(&for_sandbox(confinement))), None),
         };
-        Self { grants, rules, hidden }
+        Self { grants, rules, hidden, is_read_only: false }
+    }
+
+    /// A row's own work may write nothing while `instance` serves a read-only caller.
+    pub fn for_instance(self, instance: &Instance) -> Self {
+        Self { is_read_only: self.hidden.is_some() && instance.serves_read_only(), ..self }
     }
 
     pub fn decide(&self, real: &Path, access: Access) -> Result<(), AccessError> {
         let mut grants = self.grants.covering(real, access).peekable();
         grants.peek().ok_or(AccessError::NoGrant(access))?;
         match (access, self.rules.check_write(real)) {
+            (Access::Write, Ok(_)) if self.is_read_only => {
+                return Err(Denial { action: Action::Write, path: real.into(), reason: Reason::ReadOnlyMode }.into());
+            }
             (_, Ok(_)) => {}
             (Access::Write, Err(denial)) => return Err(denial.into()),
             // Sealed paths include the credentials, so no mode may read them.

@@ -13,7 +13,7 @@ const SETTING_LAST_WORDS: [&str; 5] = ["DIR", "FILE", "NAME", "PATH", "TYPE"];
 const MAX_SETTING_DIGITS: usize = 9;
 
 /// Returns the user's variables without `DSH_*` and the secrets that are not `passed`. The `explicit` ones follow, and win.
-pub(super) fn for_child(
+pub(crate) fn for_child(
     inherited: &Variables,
     secret_names: &BTreeSet<String>,
     passed: &[String],

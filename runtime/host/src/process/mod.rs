@@ -8,6 +8,7 @@ mod private_temp;
 mod running;
 mod signals;
 
+pub(crate) use environment::for_child;
 pub(crate) use environment::{is_secret, withheld, words};
 pub(crate) use grant::ProcessGrant;
 pub(crate) use network::Forwards;

@@ -6,8 +6,9 @@ use super::quota::{self, ENTRY_BYTES, Quota};
 use crate::files::DirEntry;
 use crate::files::checker::CheckedPath;
 use crate::files::errors::WithPath;
-use crate::files::open::{EntryRef, sync_folder};
+use crate::files::open::{EntryRef, open_folder, sync_folder};
 use crate::files::read;
+use crate::prune::{Retention, remove_entry};
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
@@ -52,6 +53,17 @@ impl Location {
             _ => entry.folder.remove_file(&entry.name),
         });
         self.empty_if_missing(removed)
+    }
+
+    /// `turn` is held until it is done.
+    pub fn prune(&self, retention: Retention, turn: impl Send + 'static) -> Result<(), Error> {
+        let started = open_folder(&self.path.real).map(|folder| {
+            retention.start(folder, move |folder, path| {
+                let _held = &turn;
+                remove_entry(folder, path);
+            })
+        });
+        self.empty_if_missing(started)
     }
 
     pub fn list(&self) -> Result<Vec<DirEntry>, Error> {

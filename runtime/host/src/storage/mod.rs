@@ -9,6 +9,7 @@ use crate::files::checker::{CheckedPath, LastLink, PathChecker};
 use crate::files::grants::{Access, FsGrant, FsGrants};
 use crate::files::policy::Policy;
 use crate::files::{DirEntry, run_blocking, run_io};
+use crate::prune::Retention;
 use crate::view::{HostResult, clamp_to_message_limit, with_resource};
 use crate::{HasView, Machine, View, view};
 use bindings::dsh::host::storage::{self, Host, HostFile, HostFileWithStore, HostWithStore, OpenMode};
@@ -33,6 +34,7 @@ pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
 pub(crate) struct Storage {
     granted: Arc<FsGrants>,
     private: OnceLock<PrivateFolder>,
+    pruning: Arc<tokio::sync::Mutex<()>>,
 }
 
 struct PrivateFolder {
@@ -45,7 +47,11 @@ struct PrivateFolder {
 impl Storage {
     pub fn new(folders: Vec<PathBuf>, sandbox: &Sandbox) -> Result<Self, String> {
         let grants = folders.into_iter().map(|path| FsGrant { path, access: Access::Write }).collect();
-        Ok(Self { granted: FsGrants::resolve("storage", grants, sandbox)?, private: OnceLock::new() })
+        Ok(Self {
+            granted: FsGrants::resolve("storage", grants, sandbox)?,
+            private: OnceLock::new(),
+            pruning: Arc::default(),
+        })
     }
 }
 
@@ -188,6 +194,25 @@ impl<T> HostWithStore<T> for HasView {
     async fn remove(accessor: &Accessor<T, Self>, path: String) -> HostResult<()> {
         let location = locate(accessor, &path, PathChecker::check_move);
         Ok(run_blocking(move || location?.remove()).await)
+    }
+
+    async fn prune(
+        accessor: &Accessor<T, Self>,
+        path: String,
+        depth: u8,
+        names: String,
+        max_age_ms: u64,
+        max_bytes: u64,
+    ) -> HostResult<()> {
+        let names = match globset::Glob::new(&names) {
+            Ok(glob) => Some(glob.compile_matcher()),
+            Err(error) => return Ok(Err(Error::invalid(error.to_string()))),
+        };
+        let retention = Retention { depth, names, max_age: std::time::Duration::from_millis(max_age_ms), max_bytes };
+        let location = locate(accessor, &path, PathChecker::check_move);
+        // One at a time bounds the threads that a plugin can start.
+        let turn = accessor.with(|mut access| access.get().granted.storage.pruning.clone()).try_lock_owned();
+        Ok(location.and_then(|location| turn.map_or(Ok(()), |turn| location.prune(retention, turn))))
     }
 
     async fn list_dir(accessor: &Accessor<T, Self>, path: String) -> HostResult<Vec<DirEntry>> {

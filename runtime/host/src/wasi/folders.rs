@@ -60,7 +60,8 @@ impl Entry {
 impl Wasi {
     /// The checker is made anew for each call, so that a file that was loaded in the meantime is protected too.
     fn checker(&self) -> PathChecker {
-        let policy = Policy::new(self.folders.grants.clone(), &self.machine.sandbox, Authority::Own);
+        let policy = Policy::new(self.folders.grants.clone(), &self.machine.sandbox, Authority::Own)
+            .for_instance(&self.instance);
         PathChecker::new(self.instance.clone(), "fs", policy)
     }
 
