@@ -1,5 +1,5 @@
-//! `--allow-host` and `--publish`: the flags, the settings, and what the model and the user are told. Every server here is
-//! the test's own.
+//! `--allow-host` and `--publish`: the flags, the settings, and what the model and the user are told. Every server here
+//! is the test's own.
 
 use crate::files::expect;
 use crate::support::*;

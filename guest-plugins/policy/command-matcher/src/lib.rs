@@ -1,4 +1,5 @@
-//! Holds command lines against the user's rules. The parser is large, so this plugin is mounted only if there are rules.
+//! Holds command lines against the user's rules. The parser is large, so this plugin is mounted only if there are
+//! rules.
 
 mod rule;
 mod rules;

@@ -69,7 +69,8 @@ impl Script {
         expansion.into_words()
     }
 
-    /// Adds the commands in text where quotes don't stop expansion: a here-document, arithmetic, or the inside of `${}`.
+    /// Adds the commands in text where quotes don't stop expansion: a here-document, arithmetic, or the inside of
+    /// `${}`.
     pub fn expand_text(&mut self, source: &str) {
         let source = source.replace("\\\n", "");
         match word::parse_heredoc(&source, &ParserOptions::default()) {

@@ -98,7 +98,8 @@ impl Need {
                     ));
                 }
                 format!(
-                    "this session's approval policy is `never`, so {wanted} was refused and the call did not run; {remedy}"
+                    "this session's approval policy is `never`, so {wanted} was refused and the call did not run; \
+                     {remedy}"
                 )
             }
             Answer::Rejected => format!("the user rejected {wanted}, so the call did not run; don't work around it"),

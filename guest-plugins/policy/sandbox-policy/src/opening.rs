@@ -62,9 +62,9 @@ impl Opening {
     }
 }
 
-/// Checks that `path` can become a root, and returns whether it exists. A root inside a hidden folder would show through
-/// it, so the path is looked at without the exceptions that `confinement` makes. The workspace stays, since paths to
-/// hide may be relative to it.
+/// Checks that `path` can become a root, and returns whether it exists. A root inside a hidden folder would show
+/// through it, so the path is looked at without the exceptions that `confinement` makes. The workspace stays, since
+/// paths to hide may be relative to it.
 pub async fn check_path(cx: &Context, confinement: &Confinement, path: &str) -> Result<bool, String> {
     let (mode, roots) = (SandboxMode::ReadOnly, confinement.roots.iter().take(1).cloned().collect());
     let strictest =
