@@ -9,6 +9,7 @@ pub type Path = Vec<u8>;
 /// Where some bytes lie in a pack. Two are equal if the bytes are.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Stored {
+    #[serde(with = "serde_bytes")]
     pub digest: [u8; 32],
     pub offset: u64,
     pub length: u64,

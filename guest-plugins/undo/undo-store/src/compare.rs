@@ -16,6 +16,7 @@ pub fn latest_moment(file_time: u64) -> u64 {
 /// One entry of a workspace. A list of them is in the order of their paths.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Seen {
+    #[serde(with = "serde_bytes")]
     pub path: Path,
     pub node: Node,
     pub stamp: u64,

@@ -102,12 +102,16 @@ impl<'a> Mirror<'a> {
     }
 
     /// Returns the entries, in which a file that is not known counts as too large, and those that fit and must be read.
-    fn reuse_unchanged(&self, scanned: Vec<Entry>) -> (Vec<Seen>, Vec<usize>) {
+    fn reuse_unchanged(&mut self, scanned: Vec<Entry>) -> (Vec<Seen>, Vec<usize>) {
         let (mut entries, mut unread, mut kept_bytes) = (Vec::with_capacity(scanned.len()), Vec::new(), 0);
         let mut old_entries = self.index.entries.iter().peekable();
         for entry in scanned {
-            while old_entries.next_if(|old| old.path < entry.path).is_some() {}
-            let old = old_entries.peek().filter(|old| old.stamp == entry.stamp && old.path == entry.path);
+            // Only content that has left its place is likely to turn up again, as after a rename or a `touch`.
+            while let Some(gone) = old_entries.next_if(|old| old.path < entry.path) {
+                self.pack.remember(&gone.node);
+            }
+            let replaced = old_entries.next_if(|old| old.path == entry.path);
+            let old = replaced.filter(|old| old.stamp == entry.stamp);
             // A change in the same tick as the last look may have left the stamp as it was.
             let is_settled = latest_moment(entry.changed_ms) < self.index.seen_at;
             let node = match (without_content(&entry), old.filter(|old| old.node.content().is_some())) {
@@ -117,6 +121,7 @@ impl<'a> Mirror<'a> {
                     old.node
                 }
                 (None, stored) => {
+                    replaced.iter().for_each(|old| self.pack.remember(&old.node));
                     let is_new = stored.is_some() || old.is_none() && !self.index.entries.is_empty();
                     unread.push(Unread { index: entries.len(), size: entry.size, is_new });
                     Node::Unknown { gap: Gap::TooLarge, stamp: entry.stamp }
@@ -125,6 +130,7 @@ impl<'a> Mirror<'a> {
             let Entry { path, stamp, inode, changed_ms, created_ms, .. } = entry;
             entries.push(Seen { path, node, stamp, inode, changed_ms, created_ms });
         }
+        old_entries.for_each(|gone| self.pack.remember(&gone.node));
         let config = Config::get();
         unread.retain(|file| file.size <= config.max_file_bytes());
         (entries, fitting(unread, kept_bytes, config.max_store_bytes() / 4))
@@ -134,7 +140,6 @@ impl<'a> Mirror<'a> {
         if unread.is_empty() {
             return Ok(());
         }
-        self.pack.remember(self.index.entries.iter().map(|entry| &entry.node));
         let (paths, mut nodes) = (Vec::from_iter(unread.iter().map(|index| &entries[*index].path)), Vec::new());
         while nodes.len() < paths.len() {
             for (node, _) in self.workspace.read_some(&paths[nodes.len()..]).await? {

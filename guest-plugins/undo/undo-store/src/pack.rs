@@ -1,4 +1,4 @@
-//! A file of compressed contents, each stored once.
+//! A file of compressed contents, which are known by their digests.
 
 use crate::change::{Loaded, Node, Stored};
 use crate::disk;
@@ -31,9 +31,9 @@ impl Pack {
         self.written + self.buffer.len() as u64
     }
 
-    /// Tells the pack of contents that it has, so that they are not added again.
-    pub fn remember<'a>(&mut self, nodes: impl Iterator<Item = &'a Node>) {
-        self.known.extend(nodes.filter_map(Node::content).map(|stored| (stored.digest, *stored)));
+    /// Tells the pack of content that it has, so that it is not added again.
+    pub fn remember(&mut self, node: &Node) {
+        self.known.extend(node.content().map(|stored| (stored.digest, *stored)));
     }
 
     pub async fn add(&mut self, node: &Loaded) -> Result<Node> {
