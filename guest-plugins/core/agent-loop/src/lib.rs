@@ -45,7 +45,7 @@ struct LogCache {
     snapshot: snapshot::LastSnapshot,
 }
 
-export!(AgentLoop: agent::driver, agent::pre_step, agent::request, agent::request_error);
+export!(AgentLoop: agent::driver, agent::incoming, agent::pre_step, agent::request, agent::request_error);
 
 impl Plugin for AgentLoop {
     type Config = Config;

@@ -22,7 +22,7 @@ struct Agents {
 }
 
 impl State for Agents {}
-export!(Agents: api::agents, api::drivers, api::revival);
+export!(Agents: api::agents, api::drivers, api::revival, api::incoming);
 
 impl Plugin for Agents {
     type Config = NoConfig;
