@@ -48,7 +48,7 @@ pub fn registries() -> Vec<Value> {
 
 /// A row for the guest `holder`. `marker` is the only argument of the guest's process, so a test can find that process.
 pub fn holder(id: &str, marker: &str) -> Value {
-    let grants = json!({"provide": [CONTROL], "listen": ["tools/pre-execute"], "process": [{"program": "sleep"}]});
+    let grants = json!({"provide": [CONTROL], "listen": ["tools/execute"], "process": [{"program": "sleep"}]});
     let config = json!({"name": id, "argv": ["sleep", marker]});
     row(
         "lab/holder",

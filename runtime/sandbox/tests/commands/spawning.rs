@@ -89,7 +89,7 @@ async fn tells_failures_apart(lab: Lab) {
 async fn says_what_is_enforced(mut lab: Lab) {
     let (_, reported) = lab.sandbox.report().backend.clone().unwrap();
     assert_eq!(lab.start(":").await.enforcement(), &reported);
-    assert!(lab.has_namespaces() || matches!(reported, Enforcement::Partial(gaps) if gaps.contains("git hooks")));
+    assert!(lab.has_namespaces() || matches!(reported, Enforcement::Partial(gaps) if gaps.contains("file modes")));
     assert_eq!(lab.ok("grep -E 'Cap(Prm|Eff|Amb)' /proc/self/status | cut -f2 | sort -u").await, "0000000000000000");
     lab.confinement.mode = Mode::DangerFullAccess;
     assert_eq!(lab.start(":").await.enforcement(), &Enforcement::Unconfined);

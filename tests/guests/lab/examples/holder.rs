@@ -5,7 +5,7 @@ use dsh_sdk::host::storage::{File, OpenMode};
 use dsh_sdk::prelude::*;
 use dsh_sdk::system_prompt::Part;
 use dsh_sdk::task;
-use dsh_sdk::tools::{self, Call, Permission, Tool};
+use dsh_sdk::tools::{self, Call, Tool};
 use std::time::Duration;
 use test_guests_lab::controlled::{self, exports::acme::lab::control};
 
@@ -23,7 +23,7 @@ struct Holder {
 }
 
 impl State for Holder {}
-export!(Holder: controlled, tools::tool, tools::pre_execute);
+export!(Holder: controlled, tools::tool, tools::execute);
 
 impl Plugin for Holder {
     type Config = Config;
@@ -32,9 +32,10 @@ impl Plugin for Holder {
         let name = &*name.leak();
         Tool::new(name, "").register(&cx, async |_: &Context, _: &Call, _: NoConfig| Ok(name.to_string())).await?;
         Part::section(name, 1).register(&cx, format!("<{name}>")).await?;
-        tools::pre_execute::listen(&cx, async move |cx, call, next| match next.run(cx, call).await? {
-            Permission::Deny(others) => Ok(Permission::Deny(format!("<{name}>{others}"))),
-            _ => Ok(Permission::Deny(format!("<{name}>"))),
+        tools::execute::listen(&cx, async move |cx, call, next| {
+            let inner = next.run(cx, call).await?;
+            let others = inner.content[0].as_text().and_then(|text| Some(&text[text.find('<')?..]));
+            Ok(Error::new("HELD", format!("<{name}>{}", others.unwrap_or_default())).into())
         })?;
         task::every(&cx, Duration::from_secs(3600), async || {});
         // The file is locked, so this fails if an earlier instance's handle is still open.
