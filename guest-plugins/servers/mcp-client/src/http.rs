@@ -1,17 +1,18 @@
 //! The Streamable HTTP transport, presented as a `Program`: each line of input is posted, and each message received is
-//! a line of output. Losing the connection counts as the program's exit.
+//! a line of output.
 
 use crate::config::Config;
+use crate::inbox::Inbox;
 use crate::mirror::Mirror;
-use dsh_jsonrpc::framing::{Framing, MAX_MESSAGE_BYTES};
+use dsh_jsonrpc::framing::MAX_MESSAGE_BYTES;
 use dsh_jsonrpc::{Program, message};
 use dsh_sdk::host::http::{self, Request, Response};
 use dsh_sdk::prelude::*;
 use dsh_sdk::subprocess::Output;
-use dsh_sdk::task::{self, Signal};
-use dsh_sdk::{Blob, Canceller, debug, sse, text};
+use dsh_sdk::task;
+use dsh_sdk::{Canceller, debug, sse, text};
 use serde_json::Value;
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
@@ -37,9 +38,7 @@ struct Session {
     /// The cancellers of the open requests, by request id, so that a cancelled request releases its connection.
     open: RefCell<BTreeMap<String, Canceller>>,
     mirror: RefCell<Mirror>,
-    received: RefCell<String>,
-    lost: OnceCell<Error>,
-    changed: Signal,
+    inbox: Inbox,
 }
 
 /// Where a stream of events can be resumed, and how soon.
@@ -51,28 +50,14 @@ struct Position {
 
 impl HttpTransport {
     pub fn new(cx: &Context, config: &'static Config) -> Self {
-        let (headers, open, mirror, received, lost, changed) = Default::default();
-        Self(Rc::new(Session {
-            config,
-            canceller: Canceller::new(&cx.detach()),
-            headers,
-            open,
-            mirror,
-            received,
-            lost,
-            changed,
-        }))
+        let (headers, open, mirror, inbox) = Default::default();
+        Self(Rc::new(Session { config, canceller: Canceller::new(&cx.detach()), headers, open, mirror, inbox }))
     }
 }
 
 impl Program for HttpTransport {
     async fn output(&self, _: &Context) -> Result<Vec<Output>> {
-        let session = &self.0;
-        session.changed.until(|| !session.received.borrow().is_empty() || session.lost.get().is_some()).await;
-        match (session.received.take(), session.lost.get()) {
-            (lines, Some(error)) if lines.is_empty() => Err(error.clone()),
-            (lines, _) => Ok(vec![Output::Stdout(Blob::new(lines.as_bytes()))]),
-        }
+        self.0.inbox.next().await
     }
 
     async fn input(&self, _: &Context, bytes: Vec<u8>) -> Result<()> {
@@ -136,18 +121,13 @@ impl Session {
         Request::post(self.config.url(), body).header("accept", "application/json, text/event-stream")
     }
 
-    fn mark_lost(&self, error: &Error) {
-        self.lost.get_or_init(|| error.clone());
-        self.changed.notify();
-    }
-
     /// Sends a request and returns the response if its status is a success.
     async fn send(&self, cx: &Context, mut request: Request) -> Result<Response> {
         request.headers.extend(self.headers.borrow().iter().map(|(name, value)| (name.to_string(), value.clone())));
         let has_session = self.headers.borrow().contains_key("mcp-session-id");
         let response = send(cx, self.config, request).await.inspect_err(|error| {
             if !error.is("ABORTED") {
-                self.mark_lost(error)
+                self.inbox.mark_lost(error)
             }
         })?;
         if let Some(error) = refusal(cx, self.config, &response).await {
@@ -168,7 +148,7 @@ impl Session {
         let failure = self.exchange(&cx, &id.to_string(), post).await.err();
         if self.open.borrow_mut().remove(&id.to_string()).is_some() {
             let failure = failure.unwrap_or_else(|| Error::new("MCP_HTTP", "its response held no answer"));
-            self.deliver(&message::response(id, Err(failure)));
+            self.inbox.deliver(&message::response(id, Err(failure)));
         }
     }
 
@@ -236,16 +216,11 @@ impl Session {
             self.headers.borrow_mut().entry("mcp-protocol-version").or_insert(version.into());
         }
         self.mirror.borrow_mut().learn(&message["result"]);
-        self.deliver(&message);
+        self.inbox.deliver(&message);
         // A server may keep a resumed stream open after the answer, so the request lets go of it.
         let answered =
             message.get("method").is_none().then(|| self.open.borrow_mut().remove(&message["id"].to_string()));
         answered.flatten().inspect(|request| request.cancel());
         Ok(())
-    }
-
-    fn deliver(&self, message: &Value) {
-        *self.received.borrow_mut() += &Framing::Lines.wrap(message);
-        self.changed.notify();
     }
 }

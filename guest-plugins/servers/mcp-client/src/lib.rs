@@ -6,6 +6,7 @@ mod connection;
 mod elicitation;
 mod form;
 mod http;
+mod inbox;
 mod mirror;
 mod outcome;
 mod prompts;

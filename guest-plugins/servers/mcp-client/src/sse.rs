@@ -2,15 +2,16 @@
 
 use crate::config::Config;
 use crate::http::{refusal, send};
-use dsh_jsonrpc::framing::{Framing, MAX_MESSAGE_BYTES};
+use crate::inbox::Inbox;
+use dsh_jsonrpc::framing::MAX_MESSAGE_BYTES;
 use dsh_jsonrpc::{Program, json, message};
 use dsh_sdk::host::http::{Request, Response};
 use dsh_sdk::prelude::*;
 use dsh_sdk::subprocess::Output;
-use dsh_sdk::task::{self, Signal};
-use dsh_sdk::{Blob, Canceller, sse};
+use dsh_sdk::task;
+use dsh_sdk::{Canceller, sse};
 use serde_json::Value;
-use std::cell::{OnceCell, RefCell};
+use std::cell::OnceCell;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -23,23 +24,20 @@ struct Stream {
     config: &'static Config,
     canceller: Canceller,
     endpoint: OnceCell<String>,
-    received: RefCell<String>,
-    lost: OnceCell<Error>,
-    changed: Signal,
+    inbox: Inbox,
 }
 
 impl SseTransport {
     /// The result is absent if the server does not speak this transport.
     pub async fn open(cx: &Context, config: &'static Config) -> Option<Self> {
-        let (canceller, (endpoint, received, lost, changed)) = (Canceller::new(&cx.detach()), Default::default());
-        let this = Self(Rc::new(Stream { config, canceller, endpoint, received, lost, changed }));
+        let (canceller, (endpoint, inbox)) = (Canceller::new(&cx.detach()), Default::default());
+        let this = Self(Rc::new(Stream { config, canceller, endpoint, inbox }));
         let stream = this.0.clone();
         task::spawn(async move {
             let Err(error) = stream.read().await;
-            stream.lost.get_or_init(|| error);
-            stream.changed.notify();
+            stream.inbox.mark_lost(&error);
         });
-        let settled = this.0.changed.until(|| this.0.endpoint.get().is_some() || this.0.lost.get().is_some());
+        let settled = this.0.inbox.changed.until(|| this.0.endpoint.get().is_some() || this.0.inbox.is_lost());
         _ = cx.until_cancelled(task::race(settled, task::sleep(ENDPOINT_TIMEOUT))).await;
         this.0.endpoint.get().is_some().then_some(this)
     }
@@ -53,19 +51,14 @@ impl Drop for SseTransport {
 
 impl Program for SseTransport {
     async fn output(&self, _: &Context) -> Result<Vec<Output>> {
-        let stream = &self.0;
-        stream.changed.until(|| !stream.received.borrow().is_empty() || stream.lost.get().is_some()).await;
-        match (stream.received.take(), stream.lost.get()) {
-            (lines, Some(error)) if lines.is_empty() => Err(error.clone()),
-            (lines, _) => Ok(vec![Output::Stdout(Blob::new(lines.as_bytes()))]),
-        }
+        self.0.inbox.next().await
     }
 
     async fn input(&self, _: &Context, bytes: Vec<u8>) -> Result<()> {
         let sent: Value = serde_json::from_slice(&bytes)?;
         let posted = self.0.send(Request::post(self.0.endpoint.get().expect("it is open"), bytes)).await.map(drop);
         if let (Err(error), Some(id)) = (&posted, sent.get("method").and(sent.get("id"))) {
-            self.0.deliver(&message::response(id, Err(error.clone())));
+            self.0.inbox.deliver(&message::response(id, Err(error.clone())));
         }
         posted
     }
@@ -99,16 +92,11 @@ impl Stream {
         if event == b"endpoint" {
             let endpoint = resolve(self.config.url(), &String::from_utf8_lossy(data));
             _ = self.endpoint.set(endpoint.ok_or_else(|| Error::new("MCP_HTTP", "it named another origin"))?);
-            self.changed.notify();
+            self.inbox.changed.notify();
         } else if let Ok(message) = json::parse(data) {
-            self.deliver(&message);
+            self.inbox.deliver(&message);
         }
         Ok(())
-    }
-
-    fn deliver(&self, message: &Value) {
-        *self.received.borrow_mut() += &Framing::Lines.wrap(message);
-        self.changed.notify();
     }
 }
 

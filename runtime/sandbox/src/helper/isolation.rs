@@ -64,12 +64,12 @@ impl Isolation {
 
     /// Runs in the fork server.
     pub fn send_sockets(&self, reply: &UnixStream, is_ipv6: bool) -> io::Result<()> {
-        let sockets: Vec<OwnedFd> = match (self, is_ipv6) {
+        let sockets: io::Result<Vec<OwnedFd>> = match (self, is_ipv6) {
             #[cfg(target_os = "linux")]
-            (Self::Namespaces(namespaces), _) => namespaces.sockets(is_ipv6, wire::MAX_FDS)?,
-            _ => return Err(io::ErrorKind::Unsupported.into()),
+            (Self::Namespaces(namespaces), _) => namespaces.sockets(is_ipv6, wire::MAX_FDS),
+            _ => Err(io::ErrorKind::Unsupported.into()),
         };
-        wire::send_fds(reply, 0, &Vec::from_iter(sockets.iter().map(AsFd::as_fd)))
+        wire::send_fds(reply, 0, &Vec::from_iter(sockets?.iter().map(AsFd::as_fd)))
     }
 
     pub fn is_confined(&self) -> bool {
