@@ -47,6 +47,27 @@ fn dsh_raises_its_limit_on_open_files_and_commands_keep_the_users() {
 }
 
 #[test]
+fn commands_that_start_together_need_no_high_limit_on_open_files() {
+    const CHILDREN: usize = 40;
+    let (user, barrier) = (User::new(), std::sync::Barrier::new(CHILDREN));
+    let model = Model::answering(move |count, request| match request.texts("tool").pop() {
+        None if count == 0 => calls(&vec![("subagent", json!({"description": "d", "prompt": "help"})); CHILDREN]),
+        None => {
+            barrier.wait();
+            bash("echo ran")
+        }
+        Some(_) => say("done"),
+    });
+    let mut command = user.command(&model, &JSON_TASK);
+    let low = Rlimit { current: Some(64), ..getrlimit(Resource::Nofile) };
+    // SAFETY: between fork and exec, the closure only makes one system call.
+    unsafe { command.pre_exec(move || Ok(setrlimit(Resource::Nofile, low)?)) };
+    let requests = Running::new(&mut command, model).finish().ok().model.requests();
+    let results = requests.iter().map(|request| request.texts("tool")).filter(|results| results.len() == 1);
+    assert_eq!(Vec::from_iter(results.flatten()), ["ran\n"; CHILDREN]);
+}
+
+#[test]
 fn json_survives_a_non_blocking_pipe_whose_reader_waits_for_the_work_to_be_done() {
     let user = User::new();
     let (reader, writer) = std::io::pipe().unwrap();

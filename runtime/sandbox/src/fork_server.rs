@@ -27,7 +27,7 @@ pub(crate) struct ForkServer {
     liveness: UnixStream,
     supervisor: Mutex<process::Child>,
     /// For IPv4 and for IPv6.
-    spare_sockets: [Mutex<Vec<OwnedFd>>; 2],
+    spare_sockets: [tokio::sync::Mutex<Vec<OwnedFd>>; 2],
 }
 
 impl ForkServer {
@@ -70,8 +70,9 @@ impl ForkServer {
 
     /// A new TCP socket in the fork server's private network. They come several at a time, to save round trips.
     pub async fn socket(&self, is_ipv6: bool) -> io::Result<OwnedFd> {
-        let spare = &self.spare_sockets[usize::from(is_ipv6)];
-        if let Some(socket) = spare.lock().pop() {
+        // Calls that start together wait for one batch, instead of each asking for its own.
+        let mut spare = self.spare_sockets[usize::from(is_ipv6)].lock().await;
+        if let Some(socket) = spare.pop() {
             return Ok(socket);
         }
         let (reply, their_reply) = tokio::net::UnixStream::pair()?;
@@ -79,10 +80,8 @@ impl ForkServer {
         wire::send_fds(&self.control, request, &[their_reply.as_fd()]).context("reaching the helper process")?;
         drop(their_reply);
         let received = reply.async_io(Interest::READABLE, || wire::receive_fds(&reply)).await;
-        let (_, mut sockets) = received.context("getting a socket from the helper process")?;
-        let socket = sockets.pop().ok_or(io::ErrorKind::UnexpectedEof)?;
-        spare.lock().extend(sockets);
-        Ok(socket)
+        (_, *spare) = received.context("getting a socket from the helper process")?;
+        spare.pop().ok_or(io::ErrorKind::UnexpectedEof.into())
     }
 
     /// Tells the supervisor to kill every process beneath it, without waiting.

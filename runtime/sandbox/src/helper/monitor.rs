@@ -51,6 +51,8 @@ pub(super) fn run(isolation: Isolation, socket: UnixStream, stdio: [OwnedFd; 3])
 fn start(isolation: Isolation, launch: Launch, [stdin, stdout, stderr]: [OwnedFd; 3]) -> Result<Pid, Failure> {
     let sandbox_failure = |error: io::Error| Failure::Sandbox(error.to_string());
     let program_failure = |error: io::Error| Failure::Program { errno: error.raw_os_error().unwrap_or(libc::EINVAL) };
+    // The fork server keeps the raised limit, which also bounds the descriptors that it may send.
+    crate::file_limit::restore();
     process::discard_exit_statuses(false);
     process::adopt_orphans().map_err(sandbox_failure)?;
     rustix::process::setsid().map_err(|errno| sandbox_failure(errno.into()))?;

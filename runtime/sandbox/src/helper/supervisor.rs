@@ -53,7 +53,6 @@ fn take_sockets() -> io::Result<(UnixStream, UnixStream)> {
 fn fork_into_roles(kind: &str) -> io::Result<Role> {
     let kind = Kind::from_name(kind)?;
     process::reset_signals();
-    crate::file_limit::restore();
     #[cfg(target_os = "linux")]
     rustix::thread::set_name(c"dsh-sandbox")?;
     // A new session keeps the supervisor alive to clean up after Ctrl-C or a kill of the harness's process group.
