@@ -10,6 +10,7 @@ use crate::{Error, remedy};
 pub(crate) mod landlock_abi {
     /// Before this version, Landlock lets no file be moved to another folder.
     pub const REFER: u32 = 2;
+    #[cfg(target_os = "linux")]
     pub const TRUNCATE: u32 = 3;
     pub const SCOPES: u32 = 6;
     #[cfg(target_os = "linux")]
@@ -53,7 +54,6 @@ impl Backend {
         };
         if self == Self::Landlock {
             gaps.extend((abi < landlock_abi::SCOPES).then_some("the user's other processes can be signalled"));
-            gaps.extend((abi < landlock_abi::TRUNCATE).then_some("any of the user's files can be truncated"));
         }
         Enforcement::Partial(gaps.join("; ") + ".")
     }
@@ -177,7 +177,6 @@ mod tests {
         };
         assert_eq!(Backend::Namespaces.enforcement(Some(2)), Enforcement::Full);
         assert!(reports(Backend::Namespaces, None, "Landlock"));
-        assert!(reports(Backend::Landlock, Some(2), "truncated") && !reports(Backend::Landlock, Some(3), "truncated"));
         assert!(reports(Backend::Landlock, Some(5), "signalled") && !reports(Backend::Landlock, Some(6), "signalled"));
     }
 }

@@ -59,6 +59,9 @@ pub(crate) fn enter(plan: &Plan) -> io::Result<()> {
     }
     ruleset.allow(Path::new(NAME_SERVICE), unix_socket_right(plan))?;
     ruleset.enforce()?;
+    if plan.landlock_abi < landlock_abi::TRUNCATE {
+        seccomp::deny_unchecked_truncation()?;
+    }
     if mediator.attach()? {
         return Ok(());
     }

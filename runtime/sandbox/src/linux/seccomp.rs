@@ -32,6 +32,20 @@ pub(super) fn deny_sockets(allow_network: bool, allow_unix: bool) -> io::Result<
     deny([(libc::SYS_socket, comparison.map(|comparison| (0, comparison, libc::AF_UNIX)))], libc::EACCES)
 }
 
+/// Denies the ways to truncate a file without opening it for writing, which an older Landlock does not check.
+pub(super) fn deny_unchecked_truncation() -> io::Result<()> {
+    let opens = [(libc::SYS_openat, 2)].into_iter();
+    #[cfg(target_arch = "x86_64")]
+    let opens = opens.chain([(libc::SYS_open, 1)]);
+    let masked = SeccompCmpOp::MaskedEq((libc::O_ACCMODE | libc::O_TRUNC) as u64);
+    let opens = opens.flat_map(|(call, index)| {
+        [libc::O_RDONLY, libc::O_ACCMODE].map(|mode| (call, Some((index, masked.clone(), mode | libc::O_TRUNC))))
+    });
+    deny(opens.chain([(libc::SYS_truncate, None)]), libc::EACCES)?;
+    // A filter can't see the flags of this call. Programs fall back to `openat`.
+    deny([(libc::SYS_openat2, None)], libc::ENOSYS)
+}
+
 fn deny(calls: impl IntoIterator<Item = Call>, errno: i32) -> io::Result<()> {
     seccompiler::apply_filter(&compile(calls, SeccompAction::Errno(errno.unsigned_abs()))?).map_err(failed)
 }

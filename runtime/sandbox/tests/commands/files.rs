@@ -9,6 +9,7 @@ use dsh_sandbox::{Mode, Reason};
 use crate::lab::{Lab, SECRET};
 
 scenarios!(
+    an_older_landlock_lets_only_a_writer_truncate,
     writes_stay_in_the_roots,
     read_only_writes_nothing,
     full_access_is_unconfined,
@@ -217,4 +218,15 @@ async fn devices_are_harmless(lab: Lab) {
             lab.denied("head -c1 zero").await;
         }
     }
+}
+
+/// This kernel's Landlock may guard the files outside by itself, so the filter is shown to work inside.
+async fn an_older_landlock_lets_only_a_writer_truncate(lab: Lab) {
+    let lab = lab.with_older_landlock();
+    let file = if lab.has_namespaces() { "outside/file" } else { "ws/file" };
+    for attempt in ["truncate shift, 0", "sysopen F, shift, O_RDONLY | O_TRUNC", "sysopen F, shift, 3 | O_TRUNC"] {
+        lab.denied(&format!("perl -MFcntl -e 'exit !{attempt}' ~/{file}")).await;
+    }
+    assert_eq!(lab.read(file), "plain");
+    assert_eq!(lab.ok("echo new >file; truncate -s 1 file; cat file").await, "n");
 }

@@ -84,10 +84,10 @@ impl Lab {
         Self::beneath(parent, self.fallback)
     }
 
-    /// A new lab, on a kernel whose Landlock can't guard Unix sockets.
+    /// A new lab, on a kernel whose Landlock can guard neither Unix sockets nor truncation.
     pub fn with_older_landlock(&self) -> Self {
         let lab = Self::new(self.fallback);
-        Self { sandbox: lab.sandbox.with_landlock_up_to(6), ..lab }
+        Self { sandbox: lab.sandbox.with_landlock_up_to(2), ..lab }
     }
 
     fn beneath(parent: &str, fallback: bool) -> Self {
