@@ -244,7 +244,7 @@
       grants:
         call: [agent/agents, session/store, session/log]
         provide: [goal/goals]
-        listen: [agent/pre-step, background/pending, background/ending]
+        listen: [agent/pre-step, background/pending, background/ending, background/stopping]
       limits: *waiting
     - id: schedule
       name: "@deepseek-ai/dsh-schedule"
@@ -281,7 +281,8 @@
         call:
           [approval, approval/permissions, sandbox/allowances, session/log, session/persistence, skill/folders, spill]
         provide: [sandbox/policy]
-        listen: [tools/execute, agent/incoming, agent/disposed]
+        listen: [tools/execute, agent/incoming, agent/disposed, session/event]
+        dispatch: [background/stopping]
         # The row checks that additionalRoots and the paths that the model asks for exist, wherever their links lead.
         fs: [{path: /, access: read}]
       limits: *waiting
@@ -310,6 +311,7 @@
           danger-full-access: {sandbox: danger-full-access, approval: never}
       grants:
         call: [approval, sandbox/policy, session/store, session/log]
+        provide: [sandbox/presets]
         listen: [session/created]
       limits: *brief
 
@@ -325,7 +327,7 @@
     - id: plan-mode
       name: "@deepseek-ai/dsh-plan-mode"
       grants:
-        call: [agent/agents, questions, session/store, session/log]
+        call: [questions, session/store, session/log]
         provide: [plan/mode]
       limits: *brief
 
@@ -385,12 +387,14 @@
       name: "@deepseek-ai/dsh-tool-fs"
       grants:
         call: [attachments, fs, llm, sandbox/policy, session/log]
+        listen: [tools/preview]
         dispatch: [fs/observed, fs/write-intent, fs/edit-intent]
       limits: *waiting
     - id: tool-str-replace-editor
       name: "@deepseek-ai/dsh-tool-str-replace-editor"
       grants:
         call: [fs, sandbox/policy]
+        listen: [tools/preview]
         dispatch: [fs/observed, fs/write-intent, fs/edit-intent]
       limits: *waiting
     # The image decoder is a child of this row, mounted for each image.
@@ -419,7 +423,7 @@
           [agent/agents, agent/revival, sandbox/policy, session/archive, session/log, session/store, spill,
            structured-output, system-prompt, tools/scoping]
         provide: [subagent/subagents, subagent/continuable, subagent/registry]
-        listen: [agent/created, background/pending, background/ending]
+        listen: [agent/created, background/pending, background/ending, background/stopping]
         dispatch:
           [background/pending, background/ending, subagent/setup, subagent/start, subagent/end,
            subagent/provider-added, subagent/provider-removed]
@@ -692,7 +696,7 @@
       grants:
         call: [agent/agents, session/log, session/store]
         provide: [jobs, jobs/launcher]
-        listen: [agent/pre-step, background/pending, background/ending]
+        listen: [agent/pre-step, background/pending, background/ending, background/stopping]
         dispatch: [jobs/done]
       limits: *waiting
     - id: tool-jobs

@@ -2,7 +2,7 @@
 
 use crate::prune::Retention;
 use crate::{HasView, Machine, View, view};
-use bindings::dsh::host::temp::{self, Host, HostFolder, HostWithStore};
+use bindings::dsh::host::temp::{self, Host, HostFolder, HostFolderWithStore, HostWithStore};
 use dsh_kernel::{Effect, Error, State};
 use std::fs::File;
 use std::io;
@@ -94,6 +94,17 @@ impl HostFolder for View<'_> {
             released.await;
             drop(effect);
         });
+        Ok(())
+    }
+}
+
+impl<T> HostFolderWithStore<T> for HasView {
+    async fn end_commands(accessor: &Accessor<T, Self>, folder: Resource<Folder>, only_unconfined: bool) -> Result<()> {
+        let (machine, path) = accessor.with(|mut access| {
+            let view = access.get();
+            view.table.get(&folder).map(|folder| (view.machine().clone(), folder.path.clone()))
+        })?;
+        machine.sandbox.end_commands(&path, only_unconfined).await;
         Ok(())
     }
 }

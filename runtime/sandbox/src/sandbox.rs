@@ -135,6 +135,13 @@ impl Sandbox {
         run_blocking(move || state.release(&temp)).await;
     }
 
+    /// Kills the processes that were started with this temp folder, or only those outside the sandbox. The folder stays.
+    pub async fn end_commands(&self, temp: &Path, only_unconfined: bool) {
+        let (state, temp) = (self.state.clone(), temp.to_owned());
+        let is_meant = move |key: &ServerKey| key.temp.as_ref() == Some(&temp) && !(only_unconfined && key.confined);
+        run_blocking(move || stop_where(&mut state.servers.lock(), is_meant)).await;
+    }
+
     /// The file rules that commands under `confinement` are held to.
     ///
     /// Under [`Mode::DangerFullAccess`] commands are held to none, but these rules still refuse process state and
@@ -373,8 +380,7 @@ impl State {
         if self.temps.lock().as_mut().is_some_and(|temps| temps.leave(temp)) {
             return;
         }
-        let released = servers.iter_mut().flat_map(|all| all.extract_if(|key, _| key.temp.as_deref() == Some(temp)));
-        stop_all(released.map(|(_, server)| server).collect());
+        stop_where(&mut servers, |key| key.temp.as_deref() == Some(temp));
         self.git.close(Some(temp));
         self.temps.lock().iter_mut().for_each(|temps| temps.clean(temp));
     }
@@ -400,6 +406,11 @@ impl State {
         let temps = self.temps.lock().take();
         temps.into_iter().for_each(TempFolders::clean_all);
     }
+}
+
+fn stop_where(servers: &mut Option<HashMap<ServerKey, Arc<ForkServer>>>, is_meant: impl Fn(&ServerKey) -> bool) {
+    let meant = servers.iter_mut().flat_map(|all| all.extract_if(|key, _| is_meant(key)));
+    stop_all(meant.map(|(_, server)| server).collect());
 }
 
 fn stop_all(servers: Vec<Arc<ForkServer>>) {

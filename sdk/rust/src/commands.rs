@@ -65,6 +65,13 @@ impl Reply {
         crate::extra::set(&mut reply.extra, "prompt", text);
         reply
     }
+
+    /// A reply that shows `text`, and sends the command's input to the agent as the person's own message.
+    pub fn sending_input(text: String) -> Self {
+        let mut reply = Self::from(text);
+        crate::extra::set(&mut reply.extra, "sendsInput", true);
+        reply
+    }
 }
 
 impl From<String> for Reply {

@@ -76,6 +76,17 @@ impl<P: Plugin> work::Guest for P {
     }
 }
 
+impl JobSpec {
+    /// The job of a shell command, which a run does not wait for.
+    pub fn of_command(agent: String, kind: String, request: &crate::shell::ShellRequest) -> Self {
+        let mut spec = Self { agent, kind, label: request.command.clone(), awaited: false, extra: None };
+        if let Some(id) = crate::extra::get_as::<String>(&request.extra, "callId") {
+            crate::extra::set(&mut spec.extra, "callId", id);
+        }
+        spec
+    }
+}
+
 impl Ending {
     pub fn new(kind: EndKind) -> Self {
         Self { kind, detail: None, output: None, extra: None }

@@ -113,6 +113,8 @@ macro_rules! packages {
 packages! {
     /// Agents, their inbox and the loop that drives them.
     agent,
+    /// Work that goes on after an agent's turn.
+    background,
     /// Measuring and shortening conversations.
     compaction,
     /// Running code that a model wrote.
@@ -156,7 +158,6 @@ pub use registry::{Entry, Registry};
 pub use state::State;
 pub use system::{monotonic, now, random, uuid};
 pub use tokens::Effect;
-pub use wit::background;
 pub use wit::kernel::basics::{Level, log};
 pub use wit::kernel::fiber::{ListenOptions, available};
 pub use wit::kernel::types::{

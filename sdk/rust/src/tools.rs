@@ -151,6 +151,15 @@ impl<P: Plugin> tool::Guest for P {
     }
 }
 
+/// Shows the user more of a running call's output, in a profile that can. Mark [`progress::NAME`] optional in the
+/// manifest.
+pub async fn report_progress(cx: &Context, agent: &str, call_id: &str, bytes: &crate::Blob) {
+    if crate::available(progress::NAME) {
+        // The call's result does not depend on its being watched.
+        _ = progress::report(cx, agent.into(), call_id.into(), bytes).await;
+    }
+}
+
 impl Call {
     /// `path` made absolute from the caller's folder. One that starts at `~` stays so, since only the machine that
     /// has the files knows its home.

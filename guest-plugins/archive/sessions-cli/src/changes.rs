@@ -23,11 +23,3 @@ pub async fn run(cx: &Context, options: &Options) -> Result<bool> {
     report.notes.iter().for_each(|note| print_error(note));
     Ok(report.is_complete)
 }
-
-pub async fn forget(cx: &Context, session: &str) -> Result<()> {
-    if available(undo::undo::NAME) {
-        let request = Request { session: session.into(), action: undo::Action::Forget, force: false, extra: None };
-        undo::undo::run(cx, request).await?;
-    }
-    Ok(())
-}

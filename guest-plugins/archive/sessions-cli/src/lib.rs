@@ -1,6 +1,5 @@
 //! `dsh sessions`: runs one action on stored sessions, and exits. `replay` needs a whole agent, and has its own plugin.
 
-mod attachments;
 mod changes;
 mod list;
 mod options;
@@ -14,7 +13,6 @@ use dsh_sdk::host::app;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::archive_types::StoredLog;
 use dsh_sdk::session::{archive, format};
-use dsh_sdk::spill::removal;
 use dsh_sdk::task;
 use dsh_transcript::terminal::Style;
 use dsh_transcript::{Transcript, html, markdown, terminal};
@@ -47,11 +45,8 @@ impl Plugin for Sessions {
     }
 
     fn describe(manifest: &mut Manifest) {
-        manifest.optional(removal::NAME).optional(dsh_sdk::attachments::removal::NAME);
-        manifest.optional(dsh_sdk::undo::undo::NAME);
         let actions = ["list", "show", "search", "export", "diff", "undo", "redo", "verify", "replay", "rm"];
-        manifest.app("sessions", HELP).actions(&actions);
-        manifest.if_granted(dsh_sdk::approval::permissions::NAME);
+        dsh_session_removal::describe(manifest).app("sessions", HELP).actions(&actions);
     }
 }
 

@@ -1,19 +1,12 @@
-//! `dsh sessions rm`: removes a session together with its spill files, its temp folder, its images, its undo
-//! records and the sessions of its subagents.
+//! `dsh sessions rm`.
 
 use crate::list::without_prefix;
 use crate::output::{print, print_error};
-use crate::{attachments, changes};
-use dsh_sdk::approval::permissions;
-use dsh_sdk::available;
-use dsh_sdk::host::temp;
 use dsh_sdk::prelude::*;
+use dsh_sdk::session::archive;
 use dsh_sdk::session::archive_types::Listing;
-use dsh_sdk::session::{archive, custody};
-use dsh_sdk::spill::removal;
 use dsh_sdk::text::escape_controls;
 use dsh_transcript::titles::Titles;
-use std::collections::BTreeSet;
 
 /// Removes nothing unless every name is that of one session.
 pub async fn run(cx: &Context, names: &[String]) -> Result<bool> {
@@ -23,24 +16,19 @@ pub async fn run(cx: &Context, names: &[String]) -> Result<bool> {
         let id = resolve_id(cx, name, &listing).await?;
         to_remove.extend((!to_remove.contains(&id)).then_some(id));
     }
-    let (mut titles, mut succeeded, mut next) = (Titles::load().await, true, 0);
-    let mut images = BTreeSet::new();
-    while let Some(id) = to_remove.get(next).cloned() {
-        next += 1;
-        images.extend(attachments::used_by(cx, &id).await.unwrap_or_default());
-        if let Err(error) = remove(cx, &id).await {
+    let (mut titles, mut succeeded) = (Titles::load().await, true);
+    let report = |id: &str, removed: Result<()>| {
+        if let Err(error) = removed {
             print_error(&error.message);
             succeeded = false;
-            continue;
+            return Ok(());
         }
-        titles.forget(&id);
-        let headers = listing.sessions.iter().map(|session| &session.header);
-        for child in headers.filter(|header| header.parent_agent() == Some(&id)) {
-            to_remove.extend((!to_remove.contains(&child.id)).then(|| child.id.clone()));
-        }
-    }
+        titles.forget(id);
+        print(&format!("Removed {}\n", escape_controls(id)))
+    };
+    let removed = dsh_session_removal::remove(cx, &listing, to_remove, report).await;
     titles.save().await;
-    attachments::remove_unused(cx, images).await.map(|()| succeeded)
+    removed.map(|()| succeeded)
 }
 
 /// A log whose header is unreadable has an id too: the name of its folder.
@@ -55,19 +43,4 @@ async fn resolve_id(cx: &Context, name: &str, listing: &Listing) -> Result<Strin
         ref several if several.iter().any(|id| *id == name) => Ok(name.into()),
         _ => Ok(archive::resolve(cx, name.into()).await?.header.id),
     }
-}
-
-async fn remove(cx: &Context, id: &str) -> Result<()> {
-    custody::remove(cx, id.into()).await?;
-    temp::remove(id.into()).await;
-    changes::forget(cx, id).await?;
-    if available(removal::NAME) {
-        removal::remove(cx, id.into()).await?;
-    }
-    if available(permissions::NAME) {
-        for entry in permissions::all(cx).await?.into_iter().filter(|entry| entry.session.as_deref() == Some(id)) {
-            permissions::forget(cx, entry.id).await?;
-        }
-    }
-    print(&format!("Removed {}\n", escape_controls(id)))
 }

@@ -35,7 +35,7 @@ struct Goals {
     agent_goals: PerAgent<Rc<AgentGoal>>,
 }
 impl State for Goals {}
-export!(Goals: goals, tools::tool, commands::command, agent::pre_step, background::pending, background::ending);
+export!(Goals: goals, tools::tool, commands::command, agent::pre_step, background::pending, background::ending, background::stopping);
 
 impl Plugin for Goals {
     type Config = Config;
@@ -45,6 +45,10 @@ impl Plugin for Goals {
         agent::pre_step::listen_with(&cx, ListenOptions::topics(["input"]), rounds::before_step)?;
         background::pending::listen(&cx, rounds::pending)?;
         background::ending::listen(&cx, rounds::ending)?;
+        background::stopping::listen(&cx, async |cx, request: background::StopRequest| match request.target {
+            background::Target::Everything => rounds::ending(cx, request.agent).await,
+            _ => Ok(()),
+        })?;
         model_tools::register(&cx).await?;
         command::register(&cx).await
     }

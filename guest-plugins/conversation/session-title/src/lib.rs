@@ -57,6 +57,13 @@ struct Model {
     model: String,
 }
 
+#[derive(Deserialize)]
+struct CommandRun {
+    name: String,
+    #[serde(default)]
+    args: String,
+}
+
 struct SessionTitle {
     config: Config,
     /// This lock is held from reading a title until it is replaced.
@@ -115,20 +122,23 @@ impl SessionTitle {
         }
         let Config { fallback_max_words, fallback_max_bytes, max_title_bytes } = self.config;
         let turn = session::log::latest(cx, session.into(), "turn/start".into()).await?;
-        for event in session::read_all(cx, session, turn.map_or(0, |start| start.seq), &["user/message"]).await? {
-            let Some(prompt) = event.data.message().filter(|message| message.source == Source::User) else { continue };
-            let title =
-                clean::title(&prompt.text(), fallback_max_words.get(), fallback_max_bytes.min(max_title_bytes).get());
-            if !title.is_empty() {
-                return write(
-                    cx,
-                    session,
-                    &TitleEvent { title, message_seqs: vec![event.seq], source: Author::Fallback },
-                )
-                .await;
-            }
+        let messages = session::read_all(cx, session, turn.map_or(0, |start| start.seq), &["user/message"]).await?;
+        let clean =
+            |text: &str| clean::title(text, fallback_max_words.get(), fallback_max_bytes.min(max_title_bytes).get());
+        let prompts = messages.iter().filter_map(|event| Some((event.seq, event.data.message()?)));
+        let titles = Vec::from_iter(
+            prompts.filter(|(_, it)| it.source == Source::User).map(|(seq, it)| (seq, clean(&it.text()))),
+        );
+        if titles.is_empty() {
+            // A command such as /goal starts a turn without a prompt. A title that cites no prompt must be the user's.
+            let Some(CommandRun { name, args }) = session::latest_data(cx, session, "command/run").await? else {
+                return Ok(());
+            };
+            let title = clean(&format!("/{name} {args}"));
+            return write(cx, session, &TitleEvent { title, message_seqs: Vec::new(), source: Author::User }).await;
         }
-        Ok(())
+        let Some((seq, title)) = titles.into_iter().find(|(_, title)| !title.is_empty()) else { return Ok(()) };
+        write(cx, session, &TitleEvent { title, message_seqs: vec![seq], source: Author::Fallback }).await
     }
 
     fn cleaned(&self, text: &str) -> Result<String> {

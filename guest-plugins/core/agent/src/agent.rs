@@ -20,6 +20,8 @@ pub struct Agent {
     /// Present while the agent is running.
     turn: RefCell<Option<Turn>>,
     loop_error: RefCell<Option<Error>>,
+    /// No message wakes the agent meanwhile.
+    pub is_held: Cell<bool>,
     disposing: Cell<bool>,
     changed: Signal,
 }
@@ -55,6 +57,7 @@ impl Agent {
             last_turn: Cell::new(last_turn),
             turn: RefCell::default(),
             loop_error: RefCell::default(),
+            is_held: Cell::new(false),
             disposing: Cell::new(false),
             changed: Signal::default(),
         }))
@@ -90,8 +93,9 @@ impl Agent {
         let message =
             message.ok_or_else(|| Error::new("INVALID", "a listener of agent/incoming dropped the message"))?;
         let is_aborted = self.turn.borrow().as_ref().is_some_and(|turn| turn.cause.is_some());
+        let wake = wake && !self.is_held.get();
         self.inbox.push(if wake && is_aborted { InboxQueue::NextTurn } else { queue }, message).await?;
-        if wake && !self.disposing.get() {
+        if wake && !self.is_held.get() && !self.disposing.get() {
             let mut turn = self.turn.borrow_mut();
             match &mut *turn {
                 Some(turn) => turn.woken_again |= is_aborted,

@@ -115,6 +115,10 @@ impl agents::Guest for Agents {
         if keep_inbox { Ok(()) } else { agent.inbox.discard().await }
     }
 
+    async fn set_held(_: &Context, agent: String, is_held: bool) -> Result<()> {
+        Self::find(&agent).map(|agent| agent.is_held.set(is_held))
+    }
+
     async fn when_idle(cx: &Context, agent: String) -> Result<()> {
         cx.until_cancelled(Self::find(&agent)?.when_idle()).await?
     }

@@ -1,12 +1,12 @@
 //! The `commands` seam: finds the command that a line names, runs it in its agent's scope, and logs its start and its
 //! end.
 
-use dsh_sdk::agent::agents;
+use dsh_sdk::agent::{Activity, agents};
 use dsh_sdk::commands::{self as api, Definition, Invocation, Reply, commands, registry};
 use dsh_sdk::extra;
-use dsh_sdk::llm::Message;
+use dsh_sdk::llm::{Block, Message, Role, Source};
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::{self, EventData};
+use dsh_sdk::session::{self, EventData, InboxQueue};
 use dsh_sdk::{Canceller, Entry, Registry, debug, task, text, uuid};
 
 const MAX_HELP_BYTES: usize = 512;
@@ -60,6 +60,10 @@ impl Plugin for Commands {
 }
 
 impl Commands {
+    fn visible(&self, scopes: &[u64]) -> Vec<Definition> {
+        self.registry.visible(scopes).iter().map(|entry| entry.value.clone()).collect()
+    }
+
     async fn announce(&self, name: String) {
         if let Err(error) = api::change::dispatch(&self.cx, None, || name).await {
             debug!("could not announce a change of commands: {error}");
@@ -96,12 +100,19 @@ fn check(Definition { name, description, input_hint, .. }: &Definition) -> Resul
 }
 
 impl commands::Guest for Commands {
+    async fn common(_: &Context) -> Result<Vec<Definition>> {
+        Ok(Self::get().visible(&[]))
+    }
+
     async fn all(cx: &Context, agent: String) -> Result<Vec<Definition>> {
-        let scopes = agents::context_of(cx, agent).await?.scopes();
-        Ok(Self::get().registry.visible(&scopes).iter().map(|entry| entry.value.clone()).collect())
+        Ok(Self::get().visible(&agents::context_of(cx, agent).await?.scopes()))
     }
 
     async fn execute(cx: &Context, agent: String, line: String) -> Result<Option<Reply>> {
+        Self::execute_with(cx, agent, line, Vec::new()).await
+    }
+
+    async fn execute_with(cx: &Context, agent: String, line: String, attachments: Vec<Block>) -> Result<Option<Reply>> {
         let Some((name, input)) = api::parse(&line) else { return Ok(None) };
         let scope = agents::context_of(cx, agent.clone()).await?;
         let Some(command) = Self::get().registry.get(&scope.scopes(), &name) else { return Ok(None) };
@@ -121,11 +132,30 @@ impl commands::Guest for Commands {
         };
         let done = CommandDone { command_id, kind, text: text::head(text, MAX_LOGGED_REPLY_BYTES), source_event_seq };
         session::append(cx, &agent, EventData::other("command/done", &done)?).await?;
-        if let Some(prompt) = reply.as_ref().ok().and_then(|reply| extra::get_as::<String>(&reply.extra, "prompt")) {
-            let message = Message::notice(&command.handle.owner(), &format!("/{name}"), prompt);
-            agents::send(cx, agent, message, session::InboxQueue::NextTurn, true).await?;
+        let reply = reply?;
+        let message = match extra::get_as::<String>(&reply.extra, "prompt") {
+            Some(prompt) => Some(Message::notice(&command.handle.owner(), &format!("/{name}"), prompt)),
+            None => (extra::get(&reply.extra, "sendsInput") == true && !input.is_empty()).then(|| Message::user(input)),
+        };
+        deliver(cx, agent, message, attachments).await.map(|()| Some(reply))
+    }
+}
+
+/// Sends the command's message with the attachments. Without a message, they wait for the agent's next step.
+async fn deliver(cx: &Context, agent: String, message: Option<Message>, attachments: Vec<Block>) -> Result<()> {
+    match message {
+        Some(mut message) => {
+            message.content.extend(attachments);
+            let steers =
+                message.source == Source::User && agents::status(cx, agent.clone()).await? == Activity::Running;
+            agents::send(cx, agent, message, if steers { InboxQueue::NextStep } else { InboxQueue::NextTurn }, true)
+                .await
         }
-        reply.map(Some)
+        None if attachments.is_empty() => Ok(()),
+        None => {
+            agents::send(cx, agent, Message::new(Role::User, Source::User, attachments), InboxQueue::NextStep, false)
+                .await
+        }
     }
 }
 

@@ -147,7 +147,8 @@ async fn denial_reason(cx: &Context, call: &mut Call, tool: Option<&Entry<Tool>>
 async fn ask(cx: &Context, call: &Call, reason: Option<String>) -> Answer {
     let Some(agent) = call.agent.clone() else { return Answer::Unavailable };
     let (tool_name, call_id, detail) = (call.name.clone(), Some(call.id.clone()), Some(call.arguments.clone()));
-    let question = Question { agent, tool_name, call_id, reason, detail, extra: None };
+    let mut question = Question { agent, tool_name, call_id, reason, detail, extra: None };
+    extra::set(&mut question.extra, "arguments", call.arguments.as_str());
     approval::ask(cx, question).await.unwrap_or(Answer::Unavailable)
 }
 

@@ -7,7 +7,7 @@ use dsh_sdk::{attachments, fs, injection, llm, sandbox, session, tools};
 const IMAGE_SERVICES: [&str; 3] = [attachments::attachments::NAME, llm::llm::NAME, session::log::NAME];
 
 struct ToolFs;
-export!(ToolFs: tools::tool, fs::write_intent, fs::edit_intent, injection);
+export!(ToolFs: tools::tool, tools::preview, fs::write_intent, fs::edit_intent, injection);
 
 impl Plugin for ToolFs {
     type Config = Config;

@@ -14,7 +14,7 @@ struct Config {
 }
 
 struct Editor;
-export!(Editor: tools::tool, fs::write_intent, fs::edit_intent);
+export!(Editor: tools::tool, tools::preview, fs::write_intent, fs::edit_intent);
 
 impl Plugin for Editor {
     type Config = Config;

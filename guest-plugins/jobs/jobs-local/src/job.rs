@@ -4,9 +4,11 @@ use crate::history;
 use dsh_sdk::jobs::{EndKind, Ending, Job, JobOutput, JobSpec, JobStatus, done, work};
 use dsh_sdk::prelude::*;
 use dsh_sdk::task::{self, Signal};
-use dsh_sdk::{Canceller, debug, now, text, warn};
+use dsh_sdk::{Canceller, SandboxMode, debug, extra, now, text, warn};
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
+
+const STOPPED_BECAUSE: &str = "stoppedBecause";
 
 pub struct LocalJob {
     state: RefCell<Job>,
@@ -83,7 +85,11 @@ impl LocalJob {
         let job = {
             let mut job = self.state.borrow_mut();
             (job.status, job.detail, job.finished_at) = (JobStatus::Ended(ending.kind), ending.detail, Some(now()));
-            job.reported |= self.waiters.get() > 0;
+            if extra::get(&ending.extra, "failed") == true {
+                extra::set(&mut job.extra, "failed", true);
+            }
+            // A wait would not tell the model that it was the user who stopped the job.
+            job.reported |= self.waiters.get() > 0 && extra::get(&job.extra, STOPPED_BECAUSE).is_null();
             job.clone()
         };
         self.changed.notify();
@@ -129,6 +135,20 @@ impl LocalJob {
             self.canceller.cancel();
         }
         job.clone()
+    }
+
+    /// Kills the job for the user. Unlike after its own kill, the model then needs a notice.
+    pub fn stop(&self, reason: &str) {
+        let mut job = self.state.borrow_mut();
+        if job.status == JobStatus::Running {
+            job.status = JobStatus::Stopping;
+            extra::set(&mut job.extra, STOPPED_BECAUSE, reason);
+            self.canceller.cancel();
+        }
+    }
+
+    pub fn sandbox_mode(&self) -> SandboxMode {
+        self.canceller.context().sandbox_mode()
     }
 
     /// Kills the job because its run or its agent is ending. The model is told so if the session is resumed.

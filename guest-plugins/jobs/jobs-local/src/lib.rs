@@ -5,7 +5,7 @@ mod job;
 mod owner;
 
 use dsh_sdk::agent::{StepDecision, StepProposal, agents, pre_step};
-use dsh_sdk::background::{ending, pending};
+use dsh_sdk::background::{StopRequest, Target, ending, pending, stopping};
 use dsh_sdk::jobs::{Job, JobOutput, JobSpec, JobStatus, jobs, launcher};
 use dsh_sdk::prelude::*;
 use dsh_sdk::tools::catalog;
@@ -23,7 +23,7 @@ struct Jobs {
     owners: PerAgent<Rc<Owner>>,
 }
 impl State for Jobs {}
-export!(Jobs: jobs, launcher, pending, ending, pre_step);
+export!(Jobs: jobs, launcher, pending, ending, stopping, pre_step);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -41,6 +41,7 @@ impl Plugin for Jobs {
         pre_step::listen_with(&cx, ListenOptions::topics(["input"]), name_lost_jobs)?;
         pending::listen(&cx, wait_for_awaited)?;
         ending::listen(&cx, end_with_run)?;
+        stopping::listen(&cx, stop_for_user)?;
         Ok(())
     }
 
@@ -131,6 +132,25 @@ async fn end_with_run(cx: &Context, root: String) -> Result<()> {
         warn!("ending the background job {}, which was still running", job.title());
     }
     kill_and_wait(&jobs).await;
+    Ok(())
+}
+
+async fn stop_for_user(cx: &Context, StopRequest { agent, target, .. }: StopRequest) -> Result<()> {
+    let mut jobs = Jobs::of_agent_and_descendants(cx, &agent);
+    let mut reason = "The user stopped it, so don't start it again unless they ask.".to_string();
+    match target {
+        Target::Everything => {}
+        Target::One(id) => jobs = Vec::from_iter(Jobs::find(&agent, &id)),
+        Target::Beyond(mode) => {
+            jobs.retain(|job| job.sandbox_mode() > mode);
+            reason = format!("It was stopped because the user narrowed the sandbox to {}.", mode.name());
+        }
+        Target::Other(_) => jobs.clear(),
+    }
+    jobs.iter().for_each(|job| job.stop(&reason));
+    for job in jobs {
+        job.settled().await;
+    }
     Ok(())
 }
 

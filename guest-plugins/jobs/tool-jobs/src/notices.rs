@@ -7,7 +7,7 @@ use dsh_sdk::jobs::{Job, done};
 use dsh_sdk::llm::{Message, Source};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::InboxQueue;
-use dsh_sdk::{ListenOptions, PerAgent};
+use dsh_sdk::{ListenOptions, PerAgent, extra};
 
 struct WakeBudget {
     max_wakes: u32,
@@ -33,11 +33,13 @@ async fn notify(cx: &Context, job: Job) -> Result<()> {
         return Ok(());
     }
     let agent = job.spec.agent.clone();
+    let stopped_because = extra::get_as::<String>(&job.extra, "stoppedBecause");
     let summary = JobView::from(job).end_summary();
-    let notice = Message::notice("tool-jobs", &summary, format!("{summary}. job_output has what it wrote."));
+    let advice = stopped_because.as_deref().unwrap_or("job_output has what it wrote.");
+    let notice = Message::notice("tool-jobs", &summary, format!("{summary}. {advice}"));
     let sent = async {
         let is_idle = agents::status(cx, agent.clone()).await? == Activity::Idle;
-        let wake = WakeBudget::get().allow(&agent, is_idle);
+        let wake = stopped_because.is_none() && WakeBudget::get().allow(&agent, is_idle);
         agents::send(cx, agent, notice, InboxQueue::NextStep, wake).await
     };
     match sent.await {

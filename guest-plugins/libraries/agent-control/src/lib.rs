@@ -159,7 +159,8 @@ impl AgentManager {
         };
         refuse_subagent(&header, "fork it")?;
         if let Some(folder) = &header.cwd {
-            let gone = |_| Error::new(USAGE, format!("the session works in {folder}, which is gone; put it back"));
+            let remedy = "put it back, or fork the session into another folder";
+            let gone = |_| Error::new(USAGE, format!("the session works in {folder}, which is gone; {remedy}"));
             real_folder(&self.cx, folder).await.map_err(gone)?;
         }
         let report_notices = |notices: &[LogNotice]| notices.iter().for_each(|notice| warn!("{}", notice.message));

@@ -68,17 +68,25 @@ pub async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<Edit
         format!("edit {path}\nreplace{}:\n{old_string}\nwith:\n{new_string}", if all { " every" } else { "" })
     };
     let change = Change::begin(cx, call, &file_path, &escalate, detail).await?;
-    let replace = |before: &Masks, path: &str| {
-        let replacement = Replacement::new(&before.prepare(&old_string)?, &before.prepare(&new_string)?, all);
-        replacement.and_then(|replacement| replacement.apply(&before.content, max_bytes)).map_err(|why| {
-            let nearest = || excerpt::nearest(&before.show(&before.content), &old_string);
-            let nearest = (why == ReplaceError::NotFound).then(nearest).flatten();
-            let mut error = to_error(why, path, max_bytes);
-            error.message.extend(nearest.map(|lines| format!(". The nearest text is:\n{lines}")));
-            error
-        })
-    };
-    rewrite(change, replace).await
+    rewrite(change, |before, path| replace(before, path, [&old_string, &new_string], all, max_bytes)).await
+}
+
+/// Returns the new content, and the number of places that changed.
+pub fn replace(
+    before: &Masks,
+    path: &str,
+    [old, new]: [&str; 2],
+    all: bool,
+    max_bytes: usize,
+) -> Result<(Vec<u8>, usize)> {
+    let replacement = Replacement::new(&before.prepare(old)?, &before.prepare(new)?, all);
+    replacement.and_then(|replacement| replacement.apply(&before.content, max_bytes)).map_err(|why| {
+        let nearest = || excerpt::nearest(&before.show(&before.content), old);
+        let nearest = (why == ReplaceError::NotFound).then(nearest).flatten();
+        let mut error = to_error(why, path, max_bytes);
+        error.message.extend(nearest.map(|lines| format!(". The nearest text is:\n{lines}")));
+        error
+    })
 }
 
 /// `transform` takes the file's decoded content and its path, and returns the new content and the number of places that

@@ -12,6 +12,7 @@ mod image;
 mod masks;
 mod missing;
 mod normalize;
+mod preview;
 mod read;
 mod replace;
 mod window;
@@ -54,10 +55,11 @@ impl Default for Config {
 
 impl State for Config {}
 
-/// Registers `read`, `write` and `edit`. The plugin must export `tools::tool`, `fs::write_intent` and
-/// `fs::edit_intent`.
+/// Registers `read`, `write` and `edit`. The plugin must export `tools::tool`, `tools::preview`, `fs::write_intent`
+/// and `fs::edit_intent`.
 pub async fn register_text_tools(cx: &Context, config: Config) -> Result<()> {
     config.install();
+    preview::offer(cx, ["write", "edit"])?;
     Tool::new("read", read::DESCRIPTION).read_only().kind(ToolKind::Read).paged().register(cx, read::run).await?;
     Tool::new("write", write::DESCRIPTION).kind(ToolKind::Edit).register(cx, write::run).await?;
     Tool::new("edit", edit::DESCRIPTION).kind(ToolKind::Edit).register(cx, edit::run).await
@@ -70,6 +72,7 @@ pub async fn register_read_image(cx: Context) -> Result<()> {
 /// Registers `str_replace_editor`, whose `view` command shows at most `max_chars` characters.
 pub async fn register_editor(cx: &Context, description: Option<&str>, max_chars: NonZeroUsize) -> Result<()> {
     Config { read_max_bytes: max_chars, ..Config::default() }.install();
+    preview::offer(cx, ["str_replace_editor"])?;
     Tool::new("str_replace_editor", description.unwrap_or(editor::DESCRIPTION))
         .kind(ToolKind::Edit)
         .register(cx, editor::run)

@@ -71,7 +71,7 @@ pub async fn write_file(
 ) -> Result<WriteOutput> {
     let Arguments { file_path, content, escalate } = arguments;
     let change = Change::begin(cx, call, &file_path, &escalate, |path| format!("write {path}\n{content}")).await?;
-    let previous = Previous::read(&change).await;
+    let previous = Previous::read(&change.cx, &change.path).await;
     let is_missing = matches!(previous, Previous::Missing);
     let extra = Some(json!({"missing": is_missing, "byProgram": call.parent_id.is_some()}).to_string());
     let intent = ChangeIntent { extra, ..change.intent() };
@@ -114,7 +114,7 @@ fn in_style_of(path: &str, before: &[u8], content: &str) -> Result<Vec<u8>> {
 }
 
 /// What is at the path before the write.
-enum Previous {
+pub enum Previous {
     Missing,
     Text {
         encoding: Encoding,
@@ -126,16 +126,16 @@ enum Previous {
 }
 
 impl Previous {
-    async fn read(change: &Change<'_>) -> Self {
+    pub async fn read(cx: &Context, path: &str) -> Self {
         let max_bytes = Config::get().edit_max_bytes.get() as u64;
-        let part = match fs::read(&change.cx, change.path.clone(), 0, max_bytes).await {
+        let part = match fs::read(cx, path.into(), 0, max_bytes).await {
             Err(error) if error.is("FS_NOT_FOUND") => return Self::Missing,
             Ok(part) if part.info.size <= max_bytes => part,
             _ => return Self::Other,
         };
         let stored = part.bytes.to_vec();
         let encoding = Encoding::of(&stored);
-        match encoding.decode(&change.path, &stored) {
+        match encoding.decode(path, &stored) {
             Ok(content) => Self::Text { encoding, content: content.into(), version: part.info.version },
             Err(_) => Self::Other,
         }

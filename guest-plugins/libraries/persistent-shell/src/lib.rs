@@ -71,7 +71,7 @@ pub async fn register(cx: &Context, dialect: &str, config: Config) -> Result<()>
 }
 
 pub fn describe(manifest: &mut Manifest) {
-    manifest.optional(env::NAME);
+    manifest.optional(env::NAME).optional(tools::progress::NAME);
 }
 
 async fn run(cx: &Context, call: &Call, Arguments { command, .. }: Arguments) -> Result<Finished> {
@@ -92,7 +92,7 @@ async fn run(cx: &Context, call: &Call, Arguments { command, .. }: Arguments) ->
     };
     let (mut output, limit) = (Output::new(config.max_output_chars), Duration::from_millis(config.timeout_ms));
     let lost = |status: String| Some((format!("[{status}; the next call gets a new shell]"), status));
-    let exit = cx.with_timeout(limit, async |cx| shell.run(cx, &command, &mut output).await).await;
+    let exit = cx.with_timeout(limit, async |cx| shell.run(cx, call, &command, &mut output).await).await;
     let denial = shell.denial_notice(cx).await;
     let failure = match exit {
         (Ok(Exit::Command(code)), _) => {

@@ -7,7 +7,7 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::{DeniedHosts, Remedy};
 use dsh_sdk::shell::env;
 use dsh_sdk::subprocess::{self, Command, ExitStatus, child};
-use dsh_sdk::tools::Call;
+use dsh_sdk::tools::{self, Call};
 use dsh_sdk::{Blob, Confinement, available, uuid};
 
 const GRACE_MS: u64 = 1000;
@@ -55,7 +55,7 @@ impl Shell {
         self.child.alive()
     }
 
-    pub async fn run(&self, cx: &Context, command: &str, output: &mut Output) -> Result<Exit> {
+    pub async fn run(&self, cx: &Context, call: &Call, command: &str, output: &mut Output) -> Result<Exit> {
         let framed = if self.is_bash { format!("{command}\0") } else { BASE64_STANDARD.encode(command) + "\n" };
         // The write fails if the shell has exited, and the read below then reports how it exited.
         _ = child::write(&self.child, cx, Some(Blob::new(framed.as_bytes()))).await;
@@ -68,6 +68,7 @@ impl Shell {
                         if let Some(code) = output.push(&bytes.to_vec(), &self.marker) {
                             return Ok(Exit::Command(code));
                         }
+                        tools::report_progress(cx, call.agent()?, &call.id, &bytes).await;
                     }
                 }
             }

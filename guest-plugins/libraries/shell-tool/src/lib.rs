@@ -73,9 +73,9 @@ async fn run(cx: &Context, call: &Call, arguments: Arguments) -> Result<CommandO
     let timeout_ms = timeout_ms.map(|limit| limit.ceil() as u64);
     let mut request =
         ShellRequest { dialect: call.name.clone(), command, cwd, timeout_ms, env, stdin: None, agent, extra: None };
+    extra::set(&mut request.extra, "callId", call.id.as_str());
     if is_job {
-        let (agent, label) = (call.agent()?.into(), request.command.clone());
-        let spec = JobSpec { agent, kind: call.name.clone(), label, awaited: false, extra: None };
+        let spec = JobSpec::of_command(call.agent()?.into(), call.name.clone(), &request);
         return Ok(CommandOutput::job(launcher::start(cx, spec, background::prepare(cx, request).await?).await?));
     }
     if has_jobs && timeout_ms.is_none() {

@@ -19,16 +19,22 @@ struct CachedTitle {
 
 pub struct Titles {
     by_id: BTreeMap<String, CachedTitle>,
+    /// The sessions that were in a turn when their logs were last read.
+    running: BTreeSet<String>,
     has_changed: bool,
 }
 
 impl Titles {
     pub async fn load() -> Self {
-        Self { by_id: stash::load(FILE).await.unwrap_or_default(), has_changed: false }
+        Self { by_id: stash::load(FILE).await.unwrap_or_default(), running: BTreeSet::new(), has_changed: false }
     }
 
     pub fn get(&self, id: &str) -> Option<&str> {
         self.by_id.get(id)?.title.as_deref()
+    }
+
+    pub fn is_running(&self, id: &str) -> bool {
+        self.running.contains(id)
     }
 
     pub fn forget(&mut self, id: &str) {
@@ -49,9 +55,16 @@ impl Titles {
         };
         let stale: Vec<_> = sessions.iter().filter(is_stale).take(if all { usize::MAX } else { MAX_READS }).collect();
         for session in stale {
-            let log = archive::inspect(cx, session.header.id.clone()).await;
-            let title = log.ok().and_then(|log| crate::title(&log.lines));
-            self.by_id.insert(session.header.id.clone(), CachedTitle { version: version(session), title });
+            let (id, log) = (&session.header.id, archive::inspect(cx, session.header.id.clone()).await.ok());
+            let title = log.as_ref().and_then(|log| crate::title(&log.lines));
+            if log.is_some_and(|log| log.notices.iter().any(|notice| notice.code == "IN_USE")) {
+                self.running.insert(id.clone());
+            } else {
+                self.running.remove(id);
+            }
+            // A running session is read again each time, since a run that is killed leaves its log as it was.
+            let version = if self.is_running(id) { (0, 0) } else { version(session) };
+            self.by_id.insert(id.clone(), CachedTitle { version, title });
             self.has_changed = true;
         }
     }

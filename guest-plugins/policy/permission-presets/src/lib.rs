@@ -5,7 +5,7 @@ mod presets;
 
 use dsh_sdk::approval::approval;
 use dsh_sdk::prelude::*;
-use dsh_sdk::sandbox::policy;
+use dsh_sdk::sandbox::{self, PresetList, policy};
 use dsh_sdk::session::{self, ApprovalPolicyEvent, Header, PluginEvent, SandboxModeEvent, log, store};
 use dsh_sdk::{commands, injection};
 use presets::{Config, Settings};
@@ -21,7 +21,7 @@ impl PluginEvent for PresetEvent {
 }
 
 struct PermissionPresets;
-export!(PermissionPresets: session::created, commands::command, injection);
+export!(PermissionPresets: sandbox::presets, session::created, commands::command, injection);
 impl State for Config {}
 
 impl Plugin for PermissionPresets {
@@ -38,7 +38,18 @@ impl Plugin for PermissionPresets {
     }
 
     fn describe(manifest: &mut Manifest) {
-        manifest.optional(commands::registry::NAME);
+        manifest.optional(commands::registry::NAME).remote(sandbox::presets::NAME);
+    }
+}
+
+impl sandbox::presets::Guest for PermissionPresets {
+    async fn all(cx: &Context) -> Result<PresetList> {
+        let config = Config::get();
+        let (default_preset, default_mode) = match config.default_preset() {
+            Some((name, settings)) => (Some(name.to_string()), settings.sandbox),
+            None => (None, policy::confine(cx, None).await?.sandbox_mode()),
+        };
+        Ok(PresetList { presets: config.list(), default_mode, default_preset, is_from_flag: false, extra: None })
     }
 }
 

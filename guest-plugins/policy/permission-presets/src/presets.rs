@@ -1,8 +1,8 @@
 //! Names for pairs of a sandbox mode and an approval policy.
 
-use dsh_sdk::SandboxMode;
 use dsh_sdk::approval::Policy;
 use dsh_sdk::prelude::*;
+use dsh_sdk::{SandboxMode, sandbox};
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -71,6 +71,18 @@ impl Config {
 
     pub fn names(&self) -> String {
         self.presets.keys().map(String::as_str).collect::<Vec<_>>().join(", ")
+    }
+
+    /// The presets, narrowest first.
+    pub fn list(&self) -> Vec<sandbox::Preset> {
+        let listed = |(name, preset): (&String, &Preset)| sandbox::Preset {
+            name: name.clone(),
+            mode: preset.sandbox,
+            extra: None,
+        };
+        let mut presets = Vec::from_iter(self.presets.iter().map(listed));
+        presets.sort_by_key(|preset| preset.mode);
+        presets
     }
 
     /// Finds a preset by name. An exact match wins, and otherwise case is ignored.

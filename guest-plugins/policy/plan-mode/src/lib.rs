@@ -2,14 +2,12 @@
 
 mod review;
 
-use dsh_sdk::agent::{Activity, agents};
-use dsh_sdk::commands::{self, Command, Invocation};
+use dsh_sdk::commands::{self, Command, Invocation, Reply};
 use dsh_sdk::injection;
-use dsh_sdk::llm::Message;
 use dsh_sdk::plan::mode::{self, Guest};
 use dsh_sdk::prelude::*;
 use dsh_sdk::questions::questions;
-use dsh_sdk::session::{self, InboxQueue, PlanModeEvent, PluginEvent};
+use dsh_sdk::session::{self, PlanModeEvent, PluginEvent};
 use dsh_sdk::system_prompt::{self, Part};
 use dsh_sdk::tools;
 
@@ -63,16 +61,11 @@ impl Guest for PlanMode {
     }
 }
 
-async fn switch(cx: &Context, Invocation { agent, input, .. }: Invocation) -> Result<String> {
+async fn switch(cx: &Context, Invocation { agent, input, .. }: Invocation) -> Result<Reply> {
     if input.eq_ignore_ascii_case("off") {
         let changed = PlanMode::set(cx, agent, false).await?;
-        return Ok(if changed { "Plan mode is off." } else { "Plan mode was off already." }.into());
+        return Ok(if changed { "Plan mode is off." } else { "Plan mode was off already." }.to_string().into());
     }
-    PlanMode::set(cx, agent.clone(), true).await?;
-    if !input.is_empty() {
-        let is_idle = agents::status(cx, agent.clone()).await? == Activity::Idle;
-        let queue = if is_idle { InboxQueue::NextTurn } else { InboxQueue::NextStep };
-        agents::send(cx, agent, Message::user(input), queue, true).await?;
-    }
-    Ok("Plan mode is on: nothing changes until you approve a plan or run /plan off.".into())
+    PlanMode::set(cx, agent, true).await?;
+    Ok(Reply::sending_input("Plan mode is on: nothing changes until you approve a plan or run /plan off.".into()))
 }

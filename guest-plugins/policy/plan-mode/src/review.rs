@@ -19,11 +19,15 @@ struct Arguments {
 #[derive(Serialize, JsonSchema)]
 struct Approved {
     approved: bool,
+    /// What the user wrote beside their approval.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
 }
 
 impl Output for Approved {
     fn render(&self) -> String {
-        "The user approved the plan, and plan mode is off. Carry it out.".into()
+        let note = self.note.as_ref().map(|note| format!(" They add: {note}")).unwrap_or_default();
+        format!("The user approved the plan, and plan mode is off. Carry it out.{note}")
     }
 }
 
@@ -48,10 +52,12 @@ async fn review(cx: &Context, call: &Call, Arguments { plan }: Arguments) -> Res
     let form = Form { agent: agent.into(), questions: vec![question(plan)], extra: None };
     let filled = questions::ask(cx, form).await.map_err(|e| if e.is("NO_PROVIDER") { nobody_to_ask() } else { e })?;
     let why = match &filled.answers[..] {
-        [Answer { custom: Some(feedback), .. }] => format!("plan mode stays on; the user says: {feedback}"),
-        [Answer { selected, .. }] if *selected == [APPROVE] => {
-            return PlanMode::set(cx, agent.into(), false).await.map(|_| Approved { approved: true });
+        [Answer { selected, custom, .. }] if *selected == [APPROVE] => {
+            return PlanMode::set(cx, agent.into(), false)
+                .await
+                .map(|_| Approved { approved: true, note: custom.clone() });
         }
+        [Answer { custom: Some(feedback), .. }] => format!("plan mode stays on; the user says: {feedback}"),
         _ => "the user did not approve, and plan mode stays on; ask what should change".into(),
     };
     Err(Error::new("PLAN_NOT_APPROVED", why))

@@ -85,7 +85,11 @@ impl Need {
             }
         };
         let (reason, call_id) = (Some(format!("{action}: {justification}")), Some(call_id));
-        let question = Question { agent: agent.clone(), tool_name, call_id, reason, detail: Some(detail), extra: None };
+        let mut question =
+            Question { agent: agent.clone(), tool_name, call_id, reason, detail: Some(detail), extra: None };
+        if let Some(arguments) = extra::get_as::<String>(&request.extra, "arguments") {
+            extra::set(&mut question.extra, "arguments", arguments);
+        }
         let (wanted, flag) = self.subject_and_flag();
         let remedy = format!("the user can allow it for a whole run with {flag}");
         Err(refusal(match question.ask(cx, permission).await? {

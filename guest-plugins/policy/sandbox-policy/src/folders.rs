@@ -1,6 +1,7 @@
 //! The folders of one agent, which stay the same for as long as it lives.
 
 use crate::config::Config;
+use crate::narrowing::ModesUsed;
 use dsh_sdk::host::temp::Folder;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{log, persistence};
@@ -11,6 +12,7 @@ use std::cell::OnceCell;
 
 pub struct AgentFolders {
     pub is_subagent: bool,
+    pub modes_used: ModesUsed,
     roots: Vec<String>,
     readable: Vec<String>,
     extra: Option<String>,
@@ -45,7 +47,12 @@ impl AgentFolders {
             readable.extend(skill::folders::readable(cx).await?);
         }
         let roots = workspace.into_iter().chain(config.additional_roots.iter().cloned()).collect();
-        Ok(Self { is_subagent, roots, readable, extra: config.extra(), own_spill, stored_as, temp: OnceCell::new() })
+        let (modes_used, temp) = Default::default();
+        Ok(Self { is_subagent, modes_used, roots, readable, extra: config.extra(), own_spill, stored_as, temp })
+    }
+
+    pub fn temp(&self) -> Option<&Folder> {
+        self.temp.get().map(|(folder, _)| folder)
     }
 
     pub fn make_temp(&self) -> Result<()> {

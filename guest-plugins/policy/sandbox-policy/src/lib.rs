@@ -5,6 +5,7 @@ mod effective_mode;
 mod escalation;
 mod folders;
 mod masks;
+mod narrowing;
 mod opening;
 mod privacy;
 mod prompt;
@@ -16,7 +17,7 @@ use dsh_sdk::host::file_types::SecretPlace;
 use dsh_sdk::host::secrets;
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::{Escalation, policy};
-use dsh_sdk::session::persistence;
+use dsh_sdk::session::{self, PlanModeEvent, PluginEvent, SandboxModeEvent, persistence};
 use dsh_sdk::spill::spill;
 use dsh_sdk::system_prompt::{self, Part};
 use dsh_sdk::tools::{self, Call, Outcome};
@@ -36,7 +37,7 @@ struct SandboxPolicy {
     remembered: Remembered,
 }
 impl State for SandboxPolicy {}
-export!(SandboxPolicy: policy, tools::execute, agent::incoming, agent::disposed, system_prompt::text);
+export!(SandboxPolicy: policy, tools::execute, agent::incoming, agent::disposed, session::event, system_prompt::text);
 
 impl Plugin for SandboxPolicy {
     type Config = Config;
@@ -58,6 +59,8 @@ impl Plugin for SandboxPolicy {
             event.messages = masks::in_messages(&cx.confine(&confinement)?, event.messages).await?;
             next.run(cx, event).await
         })?;
+        let modes = ListenOptions::topics([SandboxModeEvent::TYPE, PlanModeEvent::TYPE]);
+        session::event::listen_with(&cx, modes, narrowing::on_mode_event)?;
         let secrets_note = async move |_: &Context, _| Ok(privacy::describe(&this.config));
         Part::context("sandbox:secrets", 111).register_computed(&cx, secrets_note).await?;
         this.folders.forget_disposed_agents(&cx)?;
@@ -118,10 +121,12 @@ impl SandboxPolicy {
     }
 
     async fn confinement(&self, cx: &Context, agent: &Option<String>) -> Result<Confinement> {
+        let (folders, mode) = (self.folders(cx, agent).await?, self.effective_mode(cx, agent).await?.mode);
         if cx.confinement().is_none() {
-            self.folders(cx, agent).await?.make_temp()?;
+            folders.make_temp()?;
         }
-        self.confinement_so_far(cx, agent, self.effective_mode(cx, agent).await?.mode).await
+        folders.modes_used.record(mode);
+        self.confinement_so_far(cx, agent, mode).await
     }
 }
 
@@ -152,6 +157,7 @@ impl policy::Guest for SandboxPolicy {
         for need in needs {
             need.add_to(cx, &mut confinement).await?;
         }
+        this.folders(cx, &agent).await?.modes_used.record_approved(confinement.mode);
         cx.confine(&confinement)
     }
 }

@@ -48,7 +48,7 @@ impl Job {
         let job = Self::new(ShellRequest { stdin: None, ..request.clone() });
         let shared = job.process.clone();
         shared.replace(Some(process));
-        let spec = JobSpec { agent, kind, label: request.command.clone(), awaited: false, extra: None };
+        let spec = JobSpec::of_command(agent, kind, request);
         let started = async { launcher::start(cx, spec, jobs::offer(cx, job)?).await };
         started.await.map_err(|error| {
             debug!("a slow command can't become a job: {error}");
@@ -87,12 +87,17 @@ impl Work for Job {
             .iter()
             .zip(output)
             .for_each(|(stream, captured)| _ = stream.spill_path.replace(captured.spill_path));
+        let has_failed = status != ExitStatus::Code(0);
         let (kind, detail) = match status {
             ExitStatus::Signal(name) => (EndKind::Killed, format!("signal: {name}")),
             ExitStatus::Code(code) if was_stopped => (EndKind::Killed, format!("exit code: {code}")),
             ExitStatus::Code(code) => (EndKind::Completed, format!("exit code: {code}")),
         };
-        Ok(Ending { detail: Some(detail), ..Ending::new(kind) })
+        let mut ending = Ending { detail: Some(detail), ..Ending::new(kind) };
+        if has_failed && kind == EndKind::Completed {
+            extra::set(&mut ending.extra, "failed", true);
+        }
+        Ok(ending)
     }
 
     async fn read(&self, cx: &Context) -> Result<String> {

@@ -62,7 +62,7 @@ impl Plugin for BashSandbox {
     }
 
     fn describe(manifest: &mut Manifest) {
-        manifest.optional(spill::NAME).optional(launcher::NAME);
+        manifest.optional(spill::NAME).optional(launcher::NAME).optional(dsh_sdk::tools::progress::NAME);
     }
 }
 

@@ -2,12 +2,12 @@
 
 use crate::capture::Capture;
 use crate::{Config, denial};
-use dsh_sdk::Blob;
 use dsh_sdk::host::process_types::{Command, Enforcement, ExitStatus, Output};
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::{Denial, DeniedHosts, sandbox};
 use dsh_sdk::shell::{Captured, ShellRequest};
 use dsh_sdk::subprocess::{child, subprocess};
+use dsh_sdk::{Blob, extra, tools};
 use futures::future::join;
 use std::rc::Rc;
 
@@ -32,6 +32,8 @@ pub struct Process {
     /// saving its output.
     detached: Context,
     child: Callback,
+    /// The agent and the id of the call whose output this is.
+    call: Option<(String, String)>,
     pub hosts: Rc<HostWatch>,
     pub enforcement: Enforcement,
     /// Stdout and stderr.
@@ -44,7 +46,8 @@ impl Process {
         let child = subprocess::spawn(&wrapped.context, wrapped.command).await?;
         let captures = ["stdout", "stderr"].map(|label| Capture::new(label, request.agent.clone()));
         let hosts = Rc::new(HostWatch { cx: cx.detach(), child: child.clone(), denied: DeniedHosts::default() });
-        Ok(Self { detached: cx.detach(), child, hosts, enforcement: wrapped.enforcement, captures })
+        let call = request.agent.clone().zip(extra::get_as(&request.extra, "callId"));
+        Ok(Self { detached: cx.detach(), child, call, hosts, enforcement: wrapped.enforcement, captures })
     }
 
     /// Writes stdin and reads the output concurrently, since a command may not take more input until its output is
@@ -93,10 +96,14 @@ impl Process {
                 return Err(Error::new("INVALID", "the subprocess provider ended the output without an exit status"));
             }
             for output in outputs {
-                match output {
-                    Output::Stdout(bytes) => self.captures[0].push(&self.detached, &bytes).await,
-                    Output::Stderr(bytes) => self.captures[1].push(&self.detached, &bytes).await,
+                let (capture, bytes) = match output {
+                    Output::Stdout(bytes) => (&mut self.captures[0], bytes),
+                    Output::Stderr(bytes) => (&mut self.captures[1], bytes),
                     Output::Exit(status) => return Ok(status),
+                };
+                capture.push(&self.detached, &bytes).await;
+                if let Some((agent, id)) = &self.call {
+                    tools::report_progress(&self.detached, agent, id, &bytes).await;
                 }
             }
         }

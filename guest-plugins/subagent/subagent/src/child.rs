@@ -142,7 +142,9 @@ impl Child {
     async fn close(self, settled: Result<()>) -> ClosedChild {
         self.guard.is_closing.set(true);
         let cx = &self.cx.detach();
-        let abort = async || _ = agents::cancel(cx, self.id(), CancelCause::Parent, true).await;
+        let is_stopped_by_user = self.guard.is_stopped_by_user.get();
+        let cause = if is_stopped_by_user { CancelCause::User } else { CancelCause::Parent };
+        let abort = async || _ = agents::cancel(cx, self.id(), cause.clone(), true).await;
         abort().await;
         if let Err(error) = background::ending::dispatch(cx, None, || self.id()).await {
             warn!("ending the work under subagent {}: {error}", self.id());
@@ -153,6 +155,9 @@ impl Child {
         let mut outcome = outcome::of_live(cx, &self.id(), self.start, settled).await;
         if self.has_schema && outcome.stop_reason == StopReason::Completed {
             outcome = outcome::with_value(outcome, structured_output::take(cx, self.id()).await);
+        }
+        if is_stopped_by_user {
+            outcome.diagnostic = Some("The user stopped it, so don't start it again unless they ask.".into());
         }
         let unread = match outcome.stop_reason {
             StopReason::Completed => 0,

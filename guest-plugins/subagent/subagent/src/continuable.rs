@@ -107,7 +107,9 @@ async fn launch(child: Child, message: Message) -> Result<()> {
     task::spawn(async move {
         let closed = child.supervise().await;
         let guard = &closed.child.guard;
-        if let Err(error) = deliver(&guard.group, notice::settled(guard, &closed.outcome, closed.unread), true).await {
+        // A subagent that waits for this one must go on, or it would never report to its own parent.
+        let wake = !guard.is_stopped_by_user.get() || Tree::get().live_child(&guard.group.parent).is_some();
+        if let Err(error) = deliver(&guard.group, notice::settled(guard, &closed.outcome, closed.unread), wake).await {
             debug!("subagent {} has nobody to tell of its end: {error}", guard.id);
         }
         closed.finish().await;

@@ -17,6 +17,7 @@ mod stored;
 mod tree;
 
 use dsh_sdk::agent::{self, AgentInfo};
+use dsh_sdk::background::{StopRequest, Target};
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::policy;
 use dsh_sdk::session::archive;
@@ -40,7 +41,7 @@ impl Default for Config {
 }
 
 struct Subagents;
-export!(Subagents: subagents, api::continuable, api::registry, api::run, agent::created, background::pending, background::ending);
+export!(Subagents: subagents, api::continuable, api::registry, api::run, agent::created, background::pending, background::ending, background::stopping);
 
 impl Plugin for Subagents {
     type Config = Config;
@@ -58,6 +59,15 @@ impl Plugin for Subagents {
         background::ending::listen(&cx, async move |cx, agent: String| {
             if let Ok(group) = tree.group(cx, &agent).await {
                 group.close().await;
+            }
+            Ok(())
+        })?;
+        background::stopping::listen(&cx, async move |_, StopRequest { agent, target, .. }| {
+            match target {
+                Target::Everything => tree.stop_for_user(|child| child.group.parent == agent).await,
+                Target::One(id) => tree.stop_for_user(|child| child.id == id && child.descends_from(&agent)).await,
+                // The sandbox policy holds a child to its parent's mode at every call.
+                Target::Beyond(_) | Target::Other(_) => {}
             }
             Ok(())
         })?;

@@ -42,6 +42,7 @@ pub struct LiveChild {
     pub descriptor: Descriptor,
     /// Cancelled when the child must stop.
     pub stop: Canceller,
+    pub is_stopped_by_user: Cell<bool>,
     /// Set once the child accepts no more messages.
     pub is_closing: Cell<bool>,
 }
@@ -93,11 +94,28 @@ impl Tree {
             return Err(Error::new("TOO_MANY_SUBAGENTS", message));
         }
         let stop = Canceller::new(&group.closing.context());
+        let (is_stopped_by_user, is_closing) = Default::default();
         let live_child =
-            Rc::new(LiveChild { id, group: group.clone(), descriptor, stop, is_closing: Cell::new(false) });
+            Rc::new(LiveChild { id, group: group.clone(), descriptor, stop, is_stopped_by_user, is_closing });
         live_children.insert(live_child.id.clone(), live_child.clone());
         group.size.update(|size| size + 1);
         Ok(LiveGuard(live_child))
+    }
+
+    /// Stops the children that `is_meant` picks, and returns once they have closed. Their parents can start others.
+    pub async fn stop_for_user(&self, is_meant: impl Fn(&LiveChild) -> bool) {
+        let children = Vec::from_iter(self.live_children.borrow().values().filter(|child| is_meant(child)).cloned());
+        for child in &children {
+            child.is_stopped_by_user.set(true);
+            child.stop.cancel();
+        }
+        for child in children {
+            child
+                .group
+                .changed
+                .until(|| self.live_child(&child.id).is_none_or(|live| !Rc::ptr_eq(&live, &child)))
+                .await;
+        }
     }
 
     pub async fn close(&self) {

@@ -1,5 +1,7 @@
 //! Approvals and questions wait here rather than in a page, so closing a tab loses none.
 
+mod preview;
+
 use dsh_sdk::approval::{self, Duration, Question, replies};
 use dsh_sdk::prelude::*;
 use dsh_sdk::questions::{self, Answer, FilledForm, Form};
@@ -61,7 +63,8 @@ impl Plugin for Prompts {
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
         let this = Self::default().install();
-        approval::request::listen(&cx, async |cx, question: Question, _| {
+        approval::request::listen(&cx, async |cx, mut question: Question, _| {
+            preview::add_to(cx, &mut question).await;
             Ok(match this.approvals.ask(cx, question.clone()).await {
                 Some(Ok(duration)) => question.allow(cx, duration).await?,
                 Some(Err(reason)) => {
@@ -79,7 +82,7 @@ impl Plugin for Prompts {
     }
 
     fn describe(manifest: &mut Manifest) {
-        manifest.remote(prompts::NAME).if_granted(replies::NAME);
+        manifest.remote(prompts::NAME).if_granted(replies::NAME).optional(dsh_sdk::sandbox::policy::NAME);
     }
 }
 
@@ -91,7 +94,7 @@ fn filled(form: Form, given: Vec<Answer>) -> FilledForm {
         answer.custom.take_if(|text| text.trim().is_empty());
         answer.selected.retain(|label| question.choices.iter().any(|choice| choice.label == *label));
         if !question.multi_select {
-            answer.selected.truncate(answer.custom.is_none().into());
+            answer.selected.truncate(1);
         }
         answer
     });
@@ -123,6 +126,11 @@ impl prompts::Guest for Prompts {
     }
 
     async fn fill(_: &Context, id: u64, answers: Option<Vec<Answer>>) -> Result<()> {
+        let is_blank =
+            |answer: &Answer| answer.selected.is_empty() && answer.custom.iter().all(|text| text.trim().is_empty());
+        if answers.as_ref().is_some_and(|answers| answers.iter().all(is_blank)) {
+            return Err(Error::new("BLANK_ANSWER", "pick an option or write an answer, or else dismiss the question"));
+        }
         Self::get().forms.answer(id, answers)
     }
 }

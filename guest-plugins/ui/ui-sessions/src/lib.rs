@@ -2,27 +2,36 @@
 
 mod files;
 mod follow;
+mod fork;
+mod input;
 mod overview;
+mod spending;
+mod stop;
 mod stored;
 
 use dsh_agent_control::{AgentManager, ModelChoice, images};
-use dsh_sdk::agent::{self, AgentInfo, ForkPoint, agents, revival};
+use dsh_sdk::agent::{self, AgentInfo, agents};
+use dsh_sdk::background::Target;
 use dsh_sdk::commands::commands;
-use dsh_sdk::host::app;
-use dsh_sdk::llm::{Block, CallConfig, Message, Role, Source, llm};
+use dsh_sdk::host::{app, env};
+use dsh_sdk::llm::{CallConfig, llm};
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::{self, CancelCause, Header, InboxQueue};
+use dsh_sdk::session::{self, Header, archive};
 use dsh_sdk::task::{self, Revision};
 use dsh_sdk::title::titles;
-use dsh_sdk::ui::{ExportFormat, ImageUpload, LogPage, Overview, SearchHit, sessions};
-use dsh_sdk::{ListenOptions, available, fs, sandbox};
+use dsh_sdk::ui::{Draft, ExportFormat, ImageUpload, LogPage, Overview, SearchHit, Spending, sessions};
+use dsh_sdk::{ListenOptions, fs, sandbox, skill, warn};
 use follow::Follower;
 use overview::SessionList;
+use spending::Ledger;
+use stop::Stopper;
 
 struct Sessions {
     manager: AgentManager,
     list: SessionList,
     follower: Follower,
+    stopper: Stopper,
+    ledger: Ledger,
     /// The revision of the overview.
     revision: Revision,
 }
@@ -34,7 +43,8 @@ impl Plugin for Sessions {
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
         let (manager, list) = (AgentManager::new(&cx).await?, SessionList::load().await?);
-        let this = Self { manager, list, follower: Follower::default(), revision: Revision::default() }.install();
+        let (follower, stopper, ledger, revision) = Default::default();
+        let this = Self { manager, list, follower, stopper, ledger, revision }.install();
         agent::status::listen(&cx, async |_, _| this.changed())?;
         session::created::listen(&cx, async |_, _| this.changed())?;
         session::disposed::listen(&cx, async |_, _| this.changed())?;
@@ -49,6 +59,7 @@ impl Plugin for Sessions {
 
     fn describe(manifest: &mut Manifest) {
         AgentManager::describe(manifest).optional(commands::NAME).optional(titles::NAME).optional(fs::fs::NAME);
+        dsh_session_removal::describe(manifest).optional(skill::skills::NAME);
         manifest.optional(sandbox::policy::NAME).remote(sessions::NAME);
     }
 }
@@ -62,17 +73,39 @@ impl Sessions {
     /// Resumes the session unless it is live. No client can cancel the returned context, since closing a tab must not
     /// undo what its user asked for.
     async fn ensure_live(id: &str) -> Result<(&'static Context, AgentInfo)> {
-        let Self { manager, revision, .. } = Self::get();
+        let manager = &Self::get().manager;
         let agent = match manager.get(id) {
             Some(agent) => agent,
-            None => manager.resume(id, None).await.inspect(|_| revision.advance())?,
+            None => Self::resume_with(id, None).await?,
         };
         Ok((&manager.cx, agent))
     }
+
+    async fn resume_with(id: &str, model_choice: Option<ModelChoice>) -> Result<AgentInfo> {
+        let Self { manager, list, .. } = Self::get();
+        let agent = manager.resume(id, model_choice).await?;
+        list.change(|saved| saved.set_archived(id, false)).await.map(|()| agent)
+    }
 }
 
-fn queue(steers: bool) -> InboxQueue {
-    if steers { InboxQueue::NextStep } else { InboxQueue::NextTurn }
+/// The real path of a folder as the user typed it.
+async fn folder(typed: &str) -> Result<String> {
+    let path = match (typed.trim().strip_prefix('~'), env::get("HOME")) {
+        (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with('/') => home + rest,
+        _ => typed.trim().into(),
+    };
+    dsh_agent_control::real_folder(&Sessions::get().manager.cx, &path).await
+}
+
+/// Fails unless the model can be asked with that effort.
+async fn checked_model(provider: String, model: &str, effort: Option<String>) -> Result<(ModelChoice, CallConfig)> {
+    let cx = &Sessions::get().manager.cx;
+    if model.trim().is_empty() {
+        return Err(Error::new(dsh_agent_control::USAGE, "name a model"));
+    }
+    let choice = ModelChoice { provider: Some(provider), model: Some(model.trim().into()), ..ModelChoice::default() };
+    let config = CallConfig { reasoning_effort: effort, ..choice.clone().resolve_config(cx, None).await? };
+    llm::describe(cx, config.clone()).await.map(|_| (choice, config))
 }
 
 impl sessions::Guest for Sessions {
@@ -80,10 +113,9 @@ impl sessions::Guest for Sessions {
         Self::get().list.watch(cx, seen).await
     }
 
-    async fn add_workspace(_: &Context, folder: String) -> Result<String> {
-        let Self { manager, list, .. } = Self::get();
-        let folder = dsh_agent_control::real_folder(&manager.cx, folder.trim()).await?;
-        list.change(|saved| _ = saved.workspaces.insert(folder.clone())).await.map(|()| folder)
+    async fn add_workspace(_: &Context, typed: String) -> Result<String> {
+        let folder = folder(&typed).await?;
+        Self::get().list.change(|saved| _ = saved.workspaces.insert(folder.clone())).await.map(|()| folder)
     }
 
     async fn remove_workspace(_: &Context, folder: String) -> Result<()> {
@@ -95,8 +127,32 @@ impl sessions::Guest for Sessions {
     }
 
     async fn create(_: &Context, cwd: String, preset: Option<String>) -> Result<String> {
-        let agent = Self::get().manager.create(dsh_sdk::session::new_id(), &cwd, preset).await?;
+        let agent = Self::get().manager.create(session::new_id(), &cwd, preset).await?;
         Self::get().changed().map(|()| agent.header.id)
+    }
+
+    async fn start(_: &Context, draft: Draft, text: String, uploads: Vec<ImageUpload>) -> Result<String> {
+        input::require_content(&text, &uploads)?;
+        let manager = &Self::get().manager;
+        let config = match draft.model {
+            Some(chosen) => checked_model(chosen.provider, &chosen.model, chosen.reasoning_effort).await?.1,
+            None => manager.default_model().await?,
+        };
+        let header =
+            Header { agent_preset: draft.preset, ..Header::new(session::new_id(), Some(folder(&draft.cwd).await?)) };
+        let agent = manager.create_from(AgentInfo { header, config, extra: None }).await?;
+        let (cx, id) = (&manager.cx, agent.header.id.clone());
+        let sent = async {
+            if let Some(mode) = draft.mode {
+                input::set_mode(cx, &id, &mode).await?;
+            }
+            input::send(cx, &agent, text, uploads, false).await
+        };
+        if let Err(error) = sent.await {
+            _ = Self::remove(cx, id).await.inspect_err(|error| warn!("an empty session was left behind: {error}"));
+            return Err(error);
+        }
+        Self::get().changed().map(|()| id)
     }
 
     async fn resume(_: &Context, session: String) -> Result<()> {
@@ -104,34 +160,36 @@ impl sessions::Guest for Sessions {
     }
 
     async fn fork(_: &Context, session: String, turn: Option<u32>) -> Result<String> {
-        let manager = &Self::get().manager;
-        let (source, lines) = stored::read(&manager.cx, &session).await?;
-        let model_choice = manager.model_choice.borrow().clone();
-        let config = match manager.get(&session) {
-            Some(live) => live.config,
-            None => model_choice.resolve_config(&manager.cx, dsh_sdk::session::RequestHeader::last_in(&lines)).await?,
-        };
-        let header =
-            Header { agent_preset: source.agent_preset, ..Header::new(dsh_sdk::session::new_id(), source.cwd) };
-        let (child, upto) =
-            (AgentInfo { header, config, extra: None }, turn.map_or(ForkPoint::LastEndedTurn, ForkPoint::Turn));
-        let copy = revival::fork(&manager.cx, session, upto, child, Callback::lifetime(&manager.cx)?).await?;
-        let id = manager.track(copy.agent).header.id;
-        Self::get().changed().map(|()| id)
+        fork::fork(session, turn, None).await.inspect(|_| Self::get().revision.advance())
     }
 
-    async fn rename(_: &Context, session: String, title: String) -> Result<()> {
-        titles::rename(Self::ensure_live(&session).await?.0, session, title).await.map(drop)
+    async fn fork_into(_: &Context, session: String, turn: Option<u32>, cwd: String) -> Result<String> {
+        fork::fork(session, turn, Some(cwd)).await.inspect(|_| Self::get().revision.advance())
+    }
+
+    async fn rename(cx: &Context, session: String, title: String) -> Result<()> {
+        let (Self { manager, list, .. }, saved) = (Self::get(), overview::load_saved().await?);
+        let stored = archive::resolve(cx, session.clone()).await;
+        let is_archived = stored.is_ok_and(|stored| saved.is_archived(&session, stored.modified_at));
+        stored::rename(&manager.cx, &session, title).await?;
+        // A new title writes to the log, but is no use of the session.
+        list.change(|saved| saved.set_archived(&session, is_archived)).await
+    }
+
+    async fn remove(_: &Context, session: String) -> Result<()> {
+        let Self { manager, list, .. } = Self::get();
+        manager.close(&session).await?;
+        let listing = archive::list_sessions(&manager.cx, None).await?;
+        dsh_session_removal::remove(&manager.cx, &listing, vec![session.clone()], |_, removed| removed).await?;
+        list.change(|saved| saved.set_archived(&session, false)).await
     }
 
     async fn set_archived(_: &Context, session: String, is_archived: bool) -> Result<()> {
         let Self { manager, list, .. } = Self::get();
         if is_archived {
             manager.close(&session).await?;
-            list.change(|saved| _ = saved.archived.insert(session)).await
-        } else {
-            list.change(|saved| _ = saved.archived.remove(&session)).await
         }
+        list.change(|saved| saved.set_archived(&session, is_archived)).await
     }
 
     async fn search(cx: &Context, text: String) -> Result<Vec<SearchHit>> {
@@ -147,33 +205,37 @@ impl sessions::Guest for Sessions {
     }
 
     async fn send(_: &Context, session: String, text: String, uploads: Vec<ImageUpload>, steers: bool) -> Result<()> {
-        if text.trim().is_empty() && uploads.is_empty() {
-            return Err(Error::new(dsh_agent_control::USAGE, "the message is empty"));
-        }
+        input::require_content(&text, &uploads)?;
         let (cx, agent) = Self::ensure_live(&session).await?;
-        let may_be_command = uploads.is_empty() && available(commands::NAME);
-        if may_be_command && commands::execute(cx, session.clone(), text.clone()).await?.is_some() {
-            return Ok(());
-        }
-        let mut content = Vec::from_iter((!text.trim().is_empty()).then_some(Block::Text(text)));
-        for ImageUpload { name, base64 } in uploads {
-            let stored = images::store(cx, &agent.config, Some(name.clone()), &base64).await;
-            content.push(stored.map_err(|error| Error::new(&error.code, format!("{name}: {error}")))?);
-        }
-        agents::send(cx, session, Message::new(Role::User, Source::User, content), queue(steers), true).await
+        input::send(cx, &agent, text, uploads, steers).await
     }
 
     async fn withdraw(_: &Context, session: String, message_id: String, steers: bool) -> Result<()> {
         let (cx, _) = Self::ensure_live(&session).await?;
         match agents::withdraw(cx, session.clone(), message_id).await? {
-            Some(message) if steers => agents::send(cx, session, message, queue(true), true).await,
+            Some(message) if steers => {
+                Self::get().stopper.release(&session).await?;
+                agents::send(cx, session, message, input::queue(true), true).await
+            }
             Some(_) => Ok(()),
             None => Err(Error::new("NOT_PENDING", "the agent has taken that message already")),
         }
     }
 
-    async fn cancel(cx: &Context, session: String) -> Result<()> {
-        agents::cancel(cx, session, CancelCause::User, true).await
+    async fn cancel(_: &Context, session: String) -> Result<()> {
+        Self::get().stopper.stop_all(session).await
+    }
+
+    async fn stop_one(_: &Context, session: String, id: String) -> Result<()> {
+        stop::stop(session, Target::One(id)).await
+    }
+
+    async fn set_mode(_: &Context, session: String, mode: String) -> Result<()> {
+        input::set_mode(Self::ensure_live(&session).await?.0, &session, &mode).await
+    }
+
+    async fn spent(cx: &Context, session: String) -> Result<Spending> {
+        Self::get().ledger.total(cx, session).await
     }
 
     async fn set_model(
@@ -183,17 +245,9 @@ impl sessions::Guest for Sessions {
         model: String,
         effort: Option<String>,
     ) -> Result<()> {
-        let manager = &Self::get().manager;
-        if model.trim().is_empty() {
-            return Err(Error::new(dsh_agent_control::USAGE, "name a model"));
-        }
-        let model_choice =
-            ModelChoice { provider: Some(provider), model: Some(model.trim().into()), ..ModelChoice::default() };
-        let config =
-            CallConfig { reasoning_effort: effort, ..model_choice.clone().resolve_config(&manager.cx, None).await? };
-        llm::describe(&manager.cx, config.clone()).await?;
+        let (choice, config) = checked_model(provider, &model, effort).await?;
         // The session's last provider may be gone.
-        manager.track(AgentInfo { config, ..manager.resume(&session, Some(model_choice)).await? });
+        Self::get().manager.track(AgentInfo { config, ..Self::resume_with(&session, Some(choice)).await? });
         Self::get().changed()
     }
 

@@ -57,6 +57,7 @@ impl Escalate {
         let request = self.request(cx.sandbox_mode(), allow).map_err(|why| Error::new("INVALID_ARGS", why))?;
         let Some((mode, justification)) = request else { return Ok(cx.clone()) };
         let mut escalation = Escalation { mode, extra: Some(extra.to_string()), ..of(call, justification, detail())? };
+        extra::set(&mut escalation.extra, "arguments", call.arguments.as_str());
         if !allow.is_empty() {
             extra::set(&mut escalation.extra, "allow", allow);
         }
