@@ -72,7 +72,9 @@ pub async fn set_mode(cx: &Context, session: &str, mode: &str) -> Result<()> {
         return run(PLAN, "").await;
     }
     // Plan mode ends last, so that no call runs under the permission that the user is leaving.
-    run("permission", mode).await?;
+    if !mode.is_empty() {
+        run("permission", mode).await?;
+    }
     match PlanModeEvent::latest(cx, session).await? {
         Some(PlanModeEvent { active: true }) => run(PLAN, "off").await,
         _ => Ok(()),

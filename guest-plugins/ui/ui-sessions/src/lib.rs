@@ -17,7 +17,7 @@ use dsh_sdk::host::{app, env};
 use dsh_sdk::llm::{CallConfig, llm};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, Header, archive};
-use dsh_sdk::task::{self, Revision};
+use dsh_sdk::task::{self, Mutex, Revision};
 use dsh_sdk::title::titles;
 use dsh_sdk::ui::{Draft, ExportFormat, ImageUpload, LogPage, Overview, SearchHit, Spending, sessions};
 use dsh_sdk::{ListenOptions, fs, sandbox, skill, warn};
@@ -32,6 +32,8 @@ struct Sessions {
     follower: Follower,
     stopper: Stopper,
     ledger: Ledger,
+    /// Held while a mode or a model changes, so that a message that was sent after the choice runs with it.
+    choosing: Mutex<()>,
     /// The revision of the overview.
     revision: Revision,
 }
@@ -43,8 +45,8 @@ impl Plugin for Sessions {
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
         let (manager, list) = (AgentManager::new(&cx).await?, SessionList::load().await?);
-        let (follower, stopper, ledger, revision) = Default::default();
-        let this = Self { manager, list, follower, stopper, ledger, revision }.install();
+        let (follower, stopper, ledger, choosing, revision) = Default::default();
+        let this = Self { manager, list, follower, stopper, ledger, choosing, revision }.install();
         agent::status::listen(&cx, async |_, _| this.changed())?;
         session::created::listen(&cx, async |_, _| this.changed())?;
         session::disposed::listen(&cx, async |_, _| this.changed())?;
@@ -206,6 +208,7 @@ impl sessions::Guest for Sessions {
 
     async fn send(_: &Context, session: String, text: String, uploads: Vec<ImageUpload>, steers: bool) -> Result<()> {
         input::require_content(&text, &uploads)?;
+        drop(Self::get().choosing.lock().await);
         let (cx, agent) = Self::ensure_live(&session).await?;
         input::send(cx, &agent, text, uploads, steers).await
     }
@@ -231,6 +234,7 @@ impl sessions::Guest for Sessions {
     }
 
     async fn set_mode(_: &Context, session: String, mode: String) -> Result<()> {
+        let _choosing = Self::get().choosing.lock().await;
         input::set_mode(Self::ensure_live(&session).await?.0, &session, &mode).await
     }
 
@@ -245,6 +249,7 @@ impl sessions::Guest for Sessions {
         model: String,
         effort: Option<String>,
     ) -> Result<()> {
+        let _choosing = Self::get().choosing.lock().await;
         let (choice, config) = checked_model(provider, &model, effort).await?;
         // The session's last provider may be gone.
         Self::get().manager.track(AgentInfo { config, ..Self::resume_with(&session, Some(choice)).await? });
