@@ -2,12 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { call, delta, ending, escalated, gate, never, say } from "./support/model";
 import { expect } from "./support/user";
-import { conversation, press, send, serve, test, visit } from "./support/web";
-
-const PIXEL = Buffer.from(
-  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==",
-  "base64",
-);
+import { attach, conversation, press, send, serve, test, visit } from "./support/web";
 
 test("a task shows its diff, and waits for each approval", async ({ page, user, model }) => {
   user.write("sum.py", "def add(a, b):\n    return a - b\n");
@@ -122,11 +117,13 @@ test("a plan is reviewed and a question answered, by keyboard", async ({ page, u
   await page.getByLabel("Permission").selectOption("plan");
   await expect(page.getByLabel("Permission")).toHaveValue("plan");
   await send(page, "plan it");
+  await expect(page.getByRole("radio", { name: "Tabs" })).toBeEnabled();
   await page.getByRole("radio", { name: "Tabs" }).press("ArrowDown");
   await page.keyboard.press("Enter");
   const form = page.getByRole("form", { name: "Question" });
   await expect(form.getByRole("heading", { name: "Reindent" })).toBeVisible();
   expect(model.texts("tool")[0]).toContain("Spaces");
+  await expect(form.getByRole("radio").first()).toBeEnabled();
   await form.getByRole("radio").first().press("Space");
   await page.keyboard.press("Enter");
   await expect(page.getByLabel("Permission")).toHaveValue("workspace-write");
@@ -146,7 +143,7 @@ test("pickers, commands, files and images reach the agent", async ({ page, user,
   await page.getByLabel("Effort").selectOption("max");
   await page.getByLabel("Preset").selectOption("minimal");
   await expect(page.getByLabel("Preset")).toHaveValue("minimal");
-  await page.locator("input[type=file]").setInputFiles({ name: "dot.png", mimeType: "image/png", buffer: PIXEL });
+  await attach(page);
   await page.getByRole("textbox", { name: "Message" }).pressSequentially("see @pars");
   const suggestions = page.getByRole("listbox").getByRole("option");
   await expect(suggestions).toHaveText(["@src/parser.rs"]);
@@ -213,4 +210,5 @@ test("an approval can last for the session", async ({ page, user, model }) => {
   await press(page, "Allow for this session");
   await expect(conversation(page)).toContainText("Twice.");
   expect(user.read(file)).toBe("x\nx\n");
+  await expect(page.locator(".decision b")).toHaveText(["Allowed for this session", "Allowed by an earlier answer"]);
 });

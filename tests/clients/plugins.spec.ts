@@ -60,7 +60,7 @@ test("hostile text of every kind stays text", async ({ page, user, model }) => {
   page.on("request", (request) => ports.push(new URL(request.url()).port));
   user.patch([{ insert: [user.plugin()] }]);
   user.write("page.html", hostile("file"));
-  model.title = "<i id=title>";
+  model.untooled = say("<i id=title>");
   model.script(
     [{ choices: [{ delta: { reasoning_content: hostile("thought") } }] }, ...call("read", { file_path: "page.html" })],
     call("edit", { file_path: "page.html", old_string: hostile("file"), new_string: hostile("diff") }),

@@ -2,7 +2,7 @@ import { dirname } from "node:path";
 import { text } from "node:stream/consumers";
 import { say } from "./support/model";
 import { expect, KEY } from "./support/user";
-import { conversation, press, send, test, visit } from "./support/web";
+import { choose, conversation, press, send, test, visit } from "./support/web";
 
 test("a session is found, renamed, exported, forked and archived", async ({ page, user, model }) => {
   model.script(say("The capital is Ouagadougou."), say("In the copy."));
@@ -12,13 +12,12 @@ test("a session is found, renamed, exported, forked and archived", async ({ page
   await page.getByRole("searchbox").fill("OUAGA");
   await sidebar.getByRole("link", { name: "The capital is" }).click();
   await page.getByRole("searchbox").clear();
-  const choose = (name) => press(page, "Session").then(() => press(page, name));
 
-  await choose("Rename");
+  await choose(page, "Rename");
   await page.getByLabel("Title").fill("Geography");
   await press(page, "Save");
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("Geography");
-  const [download] = await Promise.all([page.waitForEvent("download"), choose("Export Markdown")]);
+  const [download] = await Promise.all([page.waitForEvent("download"), choose(page, "Export Markdown")]);
   expect(await text(await download.createReadStream())).toContain("Ouagadougou");
 
   const original = page.url();
@@ -27,12 +26,12 @@ test("a session is found, renamed, exported, forked and archived", async ({ page
   await expect(conversation(page)).toContainText("Ouagadougou");
   await send(page, "and now?");
   await expect(conversation(page)).toContainText("In the copy.");
-  await sidebar.getByRole("link", { name: "Geography" }).click();
+  await sidebar.getByRole("link", { name: "Geography", exact: true }).click();
   await expect(page.locator(".row-reply")).toHaveCount(1);
-  await choose("Archive");
-  await expect(sidebar.getByRole("link", { name: "Geography" })).toBeHidden();
+  await choose(page, "Archive");
+  await expect(sidebar.getByRole("link", { name: "Geography", exact: true })).toBeHidden();
   await press(page, "Archived");
-  await expect(sidebar.getByRole("link", { name: "Geography" })).toBeVisible();
+  await expect(sidebar.getByRole("link", { name: "Geography", exact: true })).toBeVisible();
 });
 
 test("another workspace is added, and its agent works there", async ({ page, user, model }) => {
@@ -40,10 +39,10 @@ test("another workspace is added, and its agent works there", async ({ page, use
   model.script(say("Here."));
   await visit(page, user);
   await press(page, "Add a workspace");
-  await page.getByLabel("Absolute path").fill(`${other}/nowhere`);
+  await page.getByLabel("Path of a folder").fill(`${other}/nowhere`);
   await press(page, "Add");
   await expect(page.getByRole("alert")).toContainText("there is no folder");
-  await page.getByLabel("Absolute path").fill(`${other}/`);
+  await page.getByLabel("Path of a folder").fill(`${other}/`);
   await press(page, "Add");
   await expect(page.locator(".welcome code")).toHaveText("other");
   await send(page, "where?");

@@ -40,13 +40,15 @@ export class Model {
   url: string;
   requests = [];
   private replies: Reply[] = [];
+  private scripts = new Map<string, Reply[]>();
   private server = createServer(async (request, response) => {
     // Other programs probe a server before they use it.
     if (request.method !== "POST") return response.writeHead(404).end();
     const body = await json(request);
     const isTitle = body.messages && !body.tools?.length;
     if (!isTitle) this.requests.push({ ...body, headers: request.headers });
-    const reply = isTitle ? say(this.title) : this.replies.shift();
+    const own = [...this.scripts].find(([prompt]) => body.messages?.some(({ content }) => content === prompt))?.[1];
+    const reply = isTitle ? this.untooled : (own ?? this.replies).shift();
     if (!reply) return response.writeHead(400).end(JSON.stringify({ error: { message: "the script has ended" } }));
     response.writeHead(200, { "content-type": "text/event-stream" });
     for (const part of reply) {
@@ -55,8 +57,8 @@ export class Model {
     }
     response.end(reply.at(-1).choices ? "data: [DONE]\n\n" : "");
   });
-  /** The model's answer when it is asked to name a session. */
-  title = "A scripted session";
+  /** The model's answer to a request without tools, such as one for a title. */
+  untooled = say("A scripted session");
 
   async start() {
     await new Promise<void>((resolve) => this.server.listen(0, "127.0.0.1", resolve));
@@ -66,6 +68,11 @@ export class Model {
 
   script(...replies: Reply[]) {
     this.replies.push(...replies);
+  }
+
+  /** Scripts the agent that has this prompt, such as a subagent, apart from the others. */
+  scriptFor(prompt: string, ...replies: Reply[]) {
+    this.scripts.set(prompt, replies);
   }
 
   /** The contents of the last request's messages that have this role. */

@@ -49,10 +49,29 @@ export async function visit(page: Page, user: User, ...flags: string[]) {
 }
 
 export async function send(page: Page, text: string, key = "Enter") {
-  await page.getByRole("textbox", { name: "Message" }).fill(text);
+  await composer(page).fill(text);
   await page.keyboard.press(key);
 }
 
 export const conversation = (page: Page) => page.getByRole("log", { name: "Conversation" });
 
 export const press = (page: Page, name: string) => page.getByRole("button", { name, exact: true }).click();
+
+export const composer = (page: Page) => page.getByRole("textbox", { name: "Message" });
+
+export const progress = (page: Page) => page.getByRole("complementary", { name: "Progress" });
+
+export const permission = (page: Page) => page.getByRole("combobox", { name: "Permission", exact: true });
+
+/** Picks an entry of the session's menu. */
+export const choose = (page: Page, name: string) => press(page, "Session").then(() => press(page, name));
+
+const PIXEL = Buffer.from(
+  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==",
+  "base64",
+);
+
+export async function attach(page: Page, name = "dot.png") {
+  await page.locator("input[type=file]").setInputFiles({ name, mimeType: "image/png", buffer: PIXEL });
+  await expect(page.locator(".uploads").getByRole("img", { name })).toBeVisible();
+}

@@ -4,6 +4,7 @@ import type { Result } from "./client";
 export type Overview = Result<"ui.sessions/watch">;
 export type Summary = Overview["sessions"][number];
 export type OpenPrompts = Result<"ui.prompts/watch">;
+export type Job = Result<"jobs/all">[number];
 export type Wiring = Result<"ui.operator/inspect">;
 export type Row = Wiring["rows"][number];
 
@@ -12,3 +13,6 @@ export interface ModelChoice {
   model: string;
   reasoningEffort?: string | null;
 }
+
+/** A choice in the form that dsh's calls take. */
+export const callConfig = (choice: ModelChoice) => ({ ...choice, stop: [] });

@@ -38,24 +38,29 @@ export function useCall<M extends Method>(
   return key && fetched.key === key ? fetched : {};
 }
 
-type Watchable = "ui.sessions/watch" | "ui.prompts/watch";
+type Watchable = "ui.sessions/watch" | "ui.prompts/watch" | "ui.output/watch";
 
-/** Follows a `watch` method from one revision to the next. */
-export function useWatch<M extends Watchable>(method: M): Result<M> | undefined {
-  const [value, setValue] = useState<Result<M>>();
+/** Follows a `watch` method from one revision to the next, while it has `args`. */
+export function useWatch<M extends Watchable>(
+  method: M,
+  args: Omit<Args<M>, "seen"> | undefined,
+): Result<M> | undefined {
+  const [watched, setWatched] = useState<{ key?: string; value?: Result<M> }>({});
   const { epoch } = useStore(connection);
+  const key = JSON.stringify(args) as string | undefined;
   useEffect(() => {
-    if (!epoch) return;
+    if (!key || !epoch) return;
     const stop = new AbortController();
     void (async () => {
       for (let seen = 0; !stop.signal.aborted;) {
-        const next = await call<Watchable>(method, { seen }, stop.signal).catch(() => undefined);
+        const given = { ...(JSON.parse(key) as object), seen };
+        const next = await call<Watchable>(method, given, stop.signal).catch(() => undefined);
         seen = next?.revision ?? 0;
-        if (next) setValue(next as Result<M>);
+        if (next) setWatched({ key, value: next as Result<M> });
         else await sleep(RETRY_MS);
       }
     })();
     return () => stop.abort();
-  }, [method, epoch]);
-  return value;
+  }, [method, key, epoch]);
+  return key && watched.key === key ? watched.value : undefined;
 }

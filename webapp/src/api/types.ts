@@ -4,8 +4,16 @@ export interface Methods {
     args: {agent: string};
     result: {name: string; description: string; inputHint?: string | null; hidesInput: boolean; extra?: string | null}[];
   };
+  "commands/common": {
+    args: Record<string, never>;
+    result: {name: string; description: string; inputHint?: string | null; hidesInput: boolean; extra?: string | null}[];
+  };
   "commands/execute": {
     args: {agent: string; line: string};
+    result: {text: string; sourceSeq?: number | null; extra?: string | null} | null;
+  };
+  "commands/executeWith": {
+    args: {agent: string; line: string; attachments: ({text: string} | {reasoning: string} | {toolCall: {id: string; name: string; arguments: string}} | {toolResult: {callId: string; content: ({text: string} | {image: {attachmentId: string; mediaType: string; bytes: number; width: number; height: number; name?: string | null; extra?: string | null}} | {other: {kind: string; data: string}})[]; isError: boolean}} | {image: {attachmentId: string; mediaType: string; bytes: number; width: number; height: number; name?: string | null; extra?: string | null}} | {other: {kind: string; data: string}})[]};
     result: {text: string; sourceSeq?: number | null; extra?: string | null} | null;
   };
   "goal.goals/create": {
@@ -56,6 +64,10 @@ export interface Methods {
     args: {agent: string; id: string};
     result: null;
   };
+  "sandbox.presets/all": {
+    args: Record<string, never>;
+    result: {presets: {name: string; mode: "read-only" | "workspace-write" | "danger-full-access"; extra?: string | null}[]; defaultMode: "read-only" | "workspace-write" | "danger-full-access"; defaultPreset?: string | null; isFromFlag: boolean; extra?: string | null};
+  };
   "settings.store/mutate": {
     args: {namespace: string; edits: {path: string[]; value?: string | null}[]; expected?: string | null};
     result: {namespace: string; value: string; revision: string; extra?: string | null};
@@ -103,6 +115,10 @@ export interface Methods {
   "ui.operator/setKey": {
     args: {name: string; value?: string | null};
     result: null;
+  };
+  "ui.output/watch": {
+    args: {session: string; callId: string; seen: number};
+    result: {revision: number; text: string; isCut: boolean; extra?: string | null};
   };
   "ui.prompts/allowFor": {
     args: {id: number; duration: "session" | "project"};
@@ -152,9 +168,17 @@ export interface Methods {
     args: {session: string; turn?: number | null};
     result: string;
   };
+  "ui.sessions/forkInto": {
+    args: {session: string; turn?: number | null; cwd: string};
+    result: string;
+  };
   "ui.sessions/image": {
     args: {id: string};
     result: string;
+  };
+  "ui.sessions/remove": {
+    args: {session: string};
+    result: null;
   };
   "ui.sessions/removeWorkspace": {
     args: {folder: string};
@@ -180,8 +204,24 @@ export interface Methods {
     args: {session: string; isArchived: boolean};
     result: null;
   };
+  "ui.sessions/setMode": {
+    args: {session: string; mode: string};
+    result: null;
+  };
   "ui.sessions/setModel": {
     args: {session: string; provider: string; model: string; effort?: string | null};
+    result: null;
+  };
+  "ui.sessions/spent": {
+    args: {session: string};
+    result: {requests: number; inputTokens: number; cachedTokens: number; outputTokens: number; costUsd?: number | null; extra?: string | null};
+  };
+  "ui.sessions/start": {
+    args: {draft: {cwd: string; preset?: string | null; model?: {provider: string; model: string; reasoningEffort?: string | null; temperature?: number | null; maxTokens?: number | null; stop: string[]; extra?: string | null} | null; mode?: string | null; extra?: string | null}; text: string; images: {name: string; base64: string}[]};
+    result: string;
+  };
+  "ui.sessions/stopOne": {
+    args: {session: string; id: string};
     result: null;
   };
   "ui.sessions/watch": {

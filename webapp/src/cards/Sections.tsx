@@ -23,10 +23,10 @@ function Body({ section }: { section: Section }) {
       return <Diff {...section} />;
     case "terminal":
       return (
-        <pre tabIndex={0}>
-          <div className="shell-command">{highlight(section.command, "bash")}</div>
-          {section.text}
-        </pre>
+        <>
+          {section.command && <pre className="shell-command">{highlight(section.command, "bash")}</pre>}
+          {section.text && <Output text={section.text} />}
+        </>
       );
     case "table":
       return (
@@ -58,4 +58,13 @@ function Body({ section }: { section: Section }) {
         </p>
       ));
   }
+}
+
+/** A program's output. It opens at its end and stays there as it grows, until the user scrolls up. */
+export function Output({ text }: { text: string }) {
+  return (
+    <div className="output" tabIndex={0}>
+      <pre>{text}</pre>
+    </div>
+  );
 }

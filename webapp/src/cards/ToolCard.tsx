@@ -1,11 +1,12 @@
 import { Bot, FileDiff, FileText, Globe, LoaderCircle, Puzzle, Search, SquareTerminal, Wrench } from "lucide-react";
 import { useMemo } from "react";
+import { useWatch } from "../api/hooks";
 import { Collapsible } from "../chat/Collapsible";
 import { Images } from "../chat/Images";
 import type { Call } from "../log/transcript";
 import { t } from "../shell/language";
 import { duration } from "../text/format";
-import { cardOf } from "./card";
+import { cardOf, statusOf } from "./card";
 import { Sections } from "./Sections";
 
 const ICONS = {
@@ -19,9 +20,11 @@ const ICONS = {
   other: Wrench,
 };
 
-export function ToolCard({ id, call }: { id: string; call: Call }) {
-  const { kind, title, sections } = useMemo(() => cardOf(call), [call]);
-  const [Icon, { result }] = [ICONS[kind], call];
+export function ToolCard({ id, session, call }: { id: string; session: string; call: Call }) {
+  const { result } = call;
+  const written = useWatch("ui.output/watch", result ? undefined : { session, callId: call.id })?.text;
+  const { kind, title, sections } = useMemo(() => cardOf(call, written), [call, written]);
+  const [Icon, { status, hasFailed }] = [ICONS[kind], statusOf(call)];
   const opensByDefault = ["terminal", "diff", "plugin"].includes(kind) || !!result?.isError || !!result?.images.length;
   const summary = (
     <>
@@ -29,7 +32,8 @@ export function ToolCard({ id, call }: { id: string; call: Call }) {
       {/* Always the tool's real name, so that no card can pass for another tool's. */}
       <b>{call.name}</b>
       <span className="truncate">{title}</span>
-      {result?.isError && <span className="badge bad">{t("failed")}</span>}
+      {status && <small className="truncate status">{status}</small>}
+      {hasFailed && <span className="badge bad">{t("failed")}</span>}
       {result ? (
         <small>{duration(result.milliseconds)}</small>
       ) : (
@@ -42,7 +46,7 @@ export function ToolCard({ id, call }: { id: string; call: Call }) {
       id={id}
       className={call.isNested ? "card nested" : "card"}
       summary={summary}
-      defaultOpen={opensByDefault && !!result && !call.isNested}
+      defaultOpen={result ? opensByDefault && !call.isNested : !!written}
     >
       <Sections sections={sections} />
       <Images images={result?.images ?? []} />

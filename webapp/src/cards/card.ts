@@ -56,6 +56,18 @@ function section(raw: unknown): Section {
   }
 }
 
+/** The hunks in the `diffs` of a result's `meta`, or of a preview. */
+export const diffsOf = (diffs: unknown): Hunk[] =>
+  list(diffs)
+    .map(record)
+    .map(({ path, oldText, newText }) => ({ path: text(path), oldText: text(oldText), newText: text(newText) }));
+
+/** A few words on an end that was not plain success, and whether it was a failure. */
+export function statusOf({ result }: Call): { status: string; hasFailed: boolean } {
+  const meta = record(result?.meta);
+  return { status: text(meta.status), hasFailed: !!result?.isError || meta.failed === true };
+}
+
 function parse(json: string): Record<string, unknown> {
   try {
     return record(JSON.parse(json));
@@ -64,21 +76,26 @@ function parse(json: string): Record<string, unknown> {
   }
 }
 
-export function cardOf({ name, arguments: json, result }: Call): Card {
+/** `written` is what a call that is still running has written so far. */
+export function cardOf({ name, arguments: json, result }: Call, written?: string): Card {
   const [args, meta] = [parse(json), record(result?.meta)];
   const card = (kind: Kind, title: unknown, ...sections: unknown[]) => ({
     kind,
     title: text(title),
     sections: sections.filter(Boolean).map(section),
   });
-  const output = result?.text ? { type: "code", text: result.text } : undefined;
+  const output = result?.text
+    ? { type: "code", text: result.text }
+    : written
+      ? { type: "terminal", text: written }
+      : undefined;
   const path = text(args.file_path ?? args.path);
   if (meta.card) return card("plugin", record(meta.card).title, ...list(record(meta.card).sections));
   if (meta.diffs)
     return card(
       "diff",
       path,
-      ...list(meta.diffs).map((hunk) => ({ ...record(hunk), type: "diff" })),
+      ...diffsOf(meta.diffs).map((hunk) => ({ ...hunk, type: "diff" })),
       meta.truncated && { type: "text", text: "…" },
     );
   switch (name) {
@@ -86,7 +103,7 @@ export function cardOf({ name, arguments: json, result }: Call): Card {
     case "pwsh":
     case "terminal_send": {
       const command = args.command ?? args.text;
-      return card("terminal", command, { type: "terminal", command, text: result?.text });
+      return card("terminal", command, { type: "terminal", command, text: result?.text ?? written });
     }
     case "edit":
     case "write":

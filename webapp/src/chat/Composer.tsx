@@ -1,69 +1,71 @@
 import { ArrowUp, CornerDownRight, ImagePlus, Square, X } from "lucide-react";
-import { type KeyboardEvent, type ReactNode, useRef, useState } from "react";
-import { call } from "../api/client";
+import { type KeyboardEvent, type ReactNode, useLayoutEffect, useRef, useState } from "react";
 import { IconButton } from "../shell/controls";
 import { t } from "../shell/language";
 import { runOrToast } from "../shell/toasts";
-import { toImagePayload, IMAGE_TYPES, type Upload, withFiles } from "./uploads";
+import { useStore } from "../store";
+import { Draft } from "./draft";
+import { Help } from "./Help";
+import { submit } from "./submit";
+import { Suggestions } from "./Suggestions";
+import { IMAGE_TYPES, withFiles } from "./uploads";
 import { wordAtCaret, useSuggestions } from "./useSuggestions";
 
 interface Props {
-  /** The key under which the typed text is stored, so that it survives a reload. */
-  draftKey: string;
+  /** This is absent for a new session. */
+  session?: string;
   cwd: string;
   /** The session's id, while it is live. */
   agent?: string;
   isRunning: boolean;
-  /** Makes the session live, and returns its id. */
-  ensureLive(): Promise<string>;
-  onSent(session: string): void;
+  /** Present while there is anything to stop. */
+  onStop?(): unknown;
+  onNew(): void;
   children: ReactNode;
 }
 
-export function Composer({ draftKey, cwd, agent, isRunning, ensureLive, onSent, children }: Props) {
-  const storageKey = `dsh.draft ${draftKey}`;
-  const [text, setShownText] = useState(() => localStorage.getItem(storageKey) ?? "");
-  const [uploads, setUploads] = useState<Upload[]>([]);
+export function Composer({ session, cwd, agent, isRunning, onStop, onNew, children }: Props) {
+  const draft = Draft.of(session ?? cwd);
+  const { text, uploads } = useStore(draft);
   const [completion, setCompletion] = useState<{ word?: string; end: number; selected: number }>({
     end: 0,
     selected: 0,
   });
+  const [showsHelp, setShowsHelp] = useState(false);
   const suggestions = useSuggestions(completion.word, cwd, agent);
   const field = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
+  /** Where the caret belongs after the next render, if the browser would put it elsewhere. */
+  const caret = useRef<number | undefined>(text.length);
   const isEmpty = !text.trim() && !uploads.length;
 
-  function setText(next: string, caret?: number) {
-    const word = caret === undefined ? undefined : wordAtCaret(next.slice(0, caret));
-    if (word === "/" && !agent) void runOrToast(ensureLive);
-    if (next) localStorage.setItem(storageKey, next);
-    else localStorage.removeItem(storageKey);
-    setShownText(next);
-    setCompletion({ word, end: caret ?? 0, selected: 0 });
-  }
+  useLayoutEffect(() => {
+    if (caret.current !== undefined) field.current!.setSelectionRange(caret.current, caret.current);
+    caret.current = undefined;
+  });
+
+  const suggestFor = (beforeCaret: string) =>
+    setCompletion({ word: wordAtCaret(beforeCaret), end: beforeCaret.length, selected: 0 });
 
   function accept(word: string) {
-    setText(`${text.slice(0, completion.end - completion.word!.length)}${word} ${text.slice(completion.end)}`);
+    const before = `${text.slice(0, completion.end - completion.word!.length)}${word} `;
+    caret.current = before.length;
+    draft.setText(before + text.slice(completion.end).replace(/^ /, ""));
+    suggestFor("");
     field.current!.focus();
   }
 
   async function send(steers: boolean) {
-    if (isEmpty) return;
-    setText("");
-    setUploads([]);
-    try {
-      const session = await ensureLive();
-      await call("ui.sessions/send", { session, text, images: uploads.map(toImagePayload), steers });
-      onSent(session);
-    } catch (error) {
-      setText(text + (localStorage.getItem(storageKey) ?? ""));
-      setUploads((newer) => [...uploads, ...newer]);
-      throw error;
-    }
+    suggestFor("");
+    const own = /^\/(help|clear|new)\s*$/i.exec(text)?.[1]!.toLowerCase();
+    if (!own) return isEmpty || submit(session, cwd, steers);
+    draft.setText("");
+    if (own === "help") setShowsHelp(true);
+    else onNew();
   }
 
-  const stop = () => call("ui.sessions/cancel", { session: agent! });
-  const attach = (files: FileList) => runOrToast(async () => setUploads(await withFiles(uploads, [...files])));
+  const attach = (files: FileList) =>
+    files.length ? runOrToast(async () => draft.setUploads(await withFiles(uploads, [...files]))) : Promise.resolve();
 
   /** Returns the action for a key, unless the key only types. */
   function actionOf({ key, shiftKey, ctrlKey, metaKey }: KeyboardEvent): (() => unknown) | undefined {
@@ -72,11 +74,10 @@ export function Composer({ draftKey, cwd, agent, isRunning, ensureLive, onSent, 
       setCompletion({ ...completion, selected: (completion.selected + by + suggestions.length) % suggestions.length });
     if (suggested && key === "ArrowDown") return move(1);
     if (suggested && key === "ArrowUp") return move(-1);
-    if (suggested && key === "Escape") return () => setText(text);
+    if (suggested && key === "Escape") return () => suggestFor("");
     if (suggested && (key === "Tab" || (key === "Enter" && suggested !== completion.word)))
       return () => accept(suggested);
     if (key === "Enter" && !shiftKey) return () => send(ctrlKey || metaKey);
-    if (key === "Escape" && isRunning && agent) return stop;
   }
 
   function onKeyDown(event: KeyboardEvent) {
@@ -96,28 +97,13 @@ export function Composer({ draftKey, cwd, agent, isRunning, ensureLive, onSent, 
         void attach(event.dataTransfer.files);
       }}
     >
-      {suggestions.length > 0 && (
-        <ul id="suggestions" className="suggestions" role="listbox">
-          {suggestions.map(({ word, detail }, index) => (
-            <li
-              key={index}
-              id={`suggestion-${index}`}
-              role="option"
-              aria-selected={index === completion.selected}
-              ref={(row) => void (index === completion.selected && row?.scrollIntoView({ block: "nearest" }))}
-              onClick={() => accept(word)}
-            >
-              <code>{word}</code> <small className="truncate">{detail}</small>
-            </li>
-          ))}
-        </ul>
-      )}
+      <Suggestions suggestions={suggestions} selected={completion.selected} onAccept={accept} />
       {uploads.length > 0 && (
         <div className="uploads">
           {uploads.map((upload, index) => (
             <span key={index}>
               <img src={upload.url} alt={upload.name} />
-              <IconButton icon={X} label={t("Remove")} onClick={() => setUploads(uploads.toSpliced(index, 1))} />
+              <IconButton icon={X} label={t("Remove")} onClick={() => draft.setUploads(uploads.toSpliced(index, 1))} />
             </span>
           ))}
         </div>
@@ -133,7 +119,10 @@ export function Composer({ draftKey, cwd, agent, isRunning, ensureLive, onSent, 
           isRunning ? t("Enter queues, Ctrl+Enter steers, Esc stops") : t("Ask anything, / for commands, @ for files")
         }
         value={text}
-        onChange={({ target }) => setText(target.value, target.selectionStart)}
+        onChange={({ target }) => {
+          draft.setText(target.value);
+          suggestFor(target.value.slice(0, target.selectionStart));
+        }}
         onKeyDown={onKeyDown}
         onPaste={({ clipboardData }) => attach(clipboardData.files)}
       />
@@ -149,7 +138,7 @@ export function Composer({ draftKey, cwd, agent, isRunning, ensureLive, onSent, 
         <IconButton icon={ImagePlus} label={t("Attach images")} onClick={() => picker.current!.click()} />
         <div className="pickers">{children}</div>
         {isRunning && !isEmpty && <IconButton icon={CornerDownRight} label={t("Steer")} onClick={() => send(true)} />}
-        {isRunning && agent && <IconButton className="stop" icon={Square} label={t("Stop")} onClick={stop} />}
+        {onStop && <IconButton className="stop" icon={Square} label={t("Stop")} onClick={onStop} />}
         <IconButton
           className="primary"
           icon={ArrowUp}
@@ -158,6 +147,7 @@ export function Composer({ draftKey, cwd, agent, isRunning, ensureLive, onSent, 
           onClick={() => send(false)}
         />
       </div>
+      {showsHelp && <Help cwd={cwd} agent={agent} onClose={() => setShowsHelp(false)} />}
     </div>
   );
 }

@@ -1,14 +1,16 @@
-import { Brain, FileDiff, GitFork, Info } from "lucide-react";
+import { Brain, FileDiff, GitFork, Info, LoaderCircle, ShieldCheck, ShieldX } from "lucide-react";
 import { memo } from "react";
 import { ToolCard } from "../cards/ToolCard";
+import type { Decision } from "../log/events";
 import type { Item } from "../log/transcript";
 import { IconButton } from "../shell/controls";
 import { statusLabel, t } from "../shell/language";
-import { duration } from "../text/format";
+import { duration, escapeInvisible } from "../text/format";
 import { Markdown } from "../text/Markdown";
 import { Patch } from "../text/Patch";
-import { command, fork } from "./actions";
+import { command } from "./actions";
 import { Collapsible } from "./Collapsible";
+import { fork } from "./fork";
 import { Images } from "./Images";
 import { Scroller } from "./Scroller";
 
@@ -69,17 +71,29 @@ const Row = memo(function Row({ session, isSubagent, item }: Props & { item: Ite
       );
     }
     case "call":
-      return <ToolCard id={item.key} call={item} />;
+      return <ToolCard id={item.key} session={session} call={item} />;
     case "command":
       return (
         <div className="command">
           <code>{item.line}</code>
+          {item.text === undefined && <LoaderCircle className="spin" aria-label={t("running")} />}
           {item.line.startsWith("/diff ") && !item.isError ? (
             <Patch text={item.text ?? ""} />
           ) : (
             <div className={item.isError ? "plain bad" : "plain"}>{item.text}</div>
           )}
         </div>
+      );
+    case "approval":
+      return (
+        item.decision && (
+          <small className="decision">
+            {item.decision.outcome === "allowed-once" ? <ShieldCheck /> : <ShieldX />}
+            <span className="plain">
+              <b>{decisionLabel(item.decision)}</b> {escapeInvisible(item.subject)}
+            </span>
+          </small>
+        )
       );
     case "warning":
       return <div className="notice plain">{item.text}</div>;
@@ -112,3 +126,10 @@ const Row = memo(function Row({ session, isSubagent, item }: Props & { item: Ite
       );
   }
 });
+
+function decisionLabel({ outcome, duration, remembered }: Decision): string {
+  if (outcome !== "allowed-once") return t("Not allowed");
+  if (remembered) return t("Allowed by an earlier answer");
+  if (duration) return duration === "project" ? t("Allowed in this project") : t("Allowed for this session");
+  return t("Allowed once");
+}

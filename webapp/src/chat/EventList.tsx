@@ -2,7 +2,7 @@ import { useMemo, useState } from "react";
 import { totalInputTokens, type LogEvent } from "../log/events";
 import { t } from "../shell/language";
 import { Code } from "../text/Code";
-import { timeOfDay, compactNumber, duration } from "../text/format";
+import { timeOfDay, compactNumber, dollars, duration } from "../text/format";
 import { Collapsible } from "./Collapsible";
 import { Scroller } from "./Scroller";
 
@@ -55,7 +55,7 @@ export function EventList({ events }: { events: LogEvent[] }) {
         <span>
           <b>{total((usage) => usage.outputTokens)}</b> {t("tokens out")}
         </span>
-        {costs.length > 0 && <b>${cost.toFixed(cost < 1 ? 4 : 2)}</b>}
+        {costs.length > 0 && <b>{dollars(cost)}</b>}
         <input
           type="search"
           aria-label={t("Filter by type")}

@@ -1,26 +1,24 @@
-import { Circle, CircleCheck, CircleDot, Square } from "lucide-react";
-import { call } from "../api/client";
-import { useCall } from "../api/hooks";
-import type { Summary } from "../api/aliases";
+import { Circle, CircleCheck, CircleDot } from "lucide-react";
+import type { Job, Summary } from "../api/aliases";
 import type { SessionState } from "../log/sessionState";
-import { Button, IconButton } from "../shell/controls";
+import { Button } from "../shell/controls";
 import { statusLabel, t } from "../shell/language";
-import { href } from "../shell/route";
 import { command } from "./actions";
+import { JobRow } from "./JobRow";
+import { SubagentTree } from "./SubagentTree";
 
 const TODO_ICONS = { pending: Circle, in_progress: CircleDot, completed: CircleCheck };
-const JOBS_POLL_MS = 1500;
 
 interface Props {
   session: string;
-  agent?: string;
+  jobs: Job[];
   sessionState: SessionState;
   sessions: Summary[];
 }
 
 /** Shows the goal, todos, workflows, jobs and subagents. With none of them, the panel is empty and so hidden. */
-export function Progress({ session, agent, sessionState: { goal, todos, workflows, children }, sessions }: Props) {
-  const jobs = useCall("jobs/all", agent ? { agent } : undefined, { pollMs: JOBS_POLL_MS }).value ?? [];
+export function Progress({ session, jobs, sessionState, sessions }: Props) {
+  const { goal, todos, workflows, children, isRunning } = sessionState;
   const runs = Object.entries(workflows);
   return (
     <aside className="progress" aria-label={t("Progress")}>
@@ -31,9 +29,13 @@ export function Progress({ session, agent, sessionState: { goal, todos, workflow
           </h2>
           <p className="plain">{goal.objective}</p>
           <div className="chips">
-            {goal.phase === "active" && <Button onClick={() => command(session, "/goal pause")}>{t("Pause")}</Button>}
-            {goal.phase !== "complete" && (
-              <Button onClick={() => command(session, "/goal resume")}>{t("Resume")}</Button>
+            {/* An active goal of a resumed session starts no round until it is resumed too. */}
+            {goal.phase === "active" && isRunning ? (
+              <Button onClick={() => command(session, "/goal pause")}>{t("Pause")}</Button>
+            ) : (
+              goal.phase !== "complete" && (
+                <Button onClick={() => command(session, "/goal resume")}>{t("Resume")}</Button>
+              )
             )}
             <Button onClick={() => command(session, "/goal clear")}>{t("Clear")}</Button>
           </div>
@@ -72,20 +74,8 @@ export function Progress({ session, agent, sessionState: { goal, todos, workflow
         <section>
           <h2>{t("Jobs")}</h2>
           <ul>
-            {jobs.map(({ id, spec, status }) => (
-              <li key={id}>
-                <code className="truncate" title={spec.label}>
-                  {spec.label}
-                </code>
-                <small>{statusLabel(typeof status === "string" ? status : status.ended)}</small>
-                {status === "running" && (
-                  <IconButton
-                    icon={Square}
-                    label={t("Stop the job")}
-                    onClick={() => call("jobs/kill", { agent: session, id })}
-                  />
-                )}
-              </li>
+            {jobs.map((job) => (
+              <JobRow key={job.id} {...job} />
             ))}
           </ul>
         </section>
@@ -97,35 +87,5 @@ export function Progress({ session, agent, sessionState: { goal, todos, workflow
         </section>
       )}
     </aside>
-  );
-}
-
-function SubagentTree({
-  parent,
-  sessions,
-  known,
-}: {
-  parent: string;
-  sessions: Summary[];
-  known: SessionState["children"];
-}) {
-  // Each level gets fewer sessions, so the recursion ends even if logs name each other as parents.
-  const others = sessions.filter((session) => session.parent && session.parent !== parent);
-  const children = sessions.filter((session) => session.parent === parent).toReversed();
-  return (
-    children.length > 0 && (
-      <ul className="subagent-tree">
-        {children.map(({ id, title, isRunning }) => (
-          <li key={id}>
-            <a href={href("session", id)}>
-              <span className={isRunning ? "dot running" : "dot"} />
-              <span className="truncate">{known[id]?.label ?? title ?? id}</span>
-              <small>{statusLabel(isRunning ? "running" : (known[id]?.outcome ?? ""))}</small>
-            </a>
-            <SubagentTree parent={id} sessions={others} known={known} />
-          </li>
-        ))}
-      </ul>
-    )
   );
 }

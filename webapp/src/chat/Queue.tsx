@@ -1,9 +1,10 @@
 import { CornerDownRight, X } from "lucide-react";
 import { call } from "../api/client";
-import { textOf } from "../log/events";
+import { imagesOf, textOf } from "../log/events";
 import type { SessionState } from "../log/sessionState";
 import { IconButton } from "../shell/controls";
 import { t } from "../shell/language";
+import { Images } from "./Images";
 
 export function Queue({
   session,
@@ -24,7 +25,8 @@ export function Queue({
       <ul className="queue" aria-label={t("Queue")}>
         {pending.map(({ id, content, steers }) => (
           <li key={id}>
-            <span className="badge">{steers ? t("Steering") : t("Queued")}</span>
+            <span className="badge">{steers && isRunning ? t("Steering") : t("Queued")}</span>
+            <Images images={imagesOf(content)} />
             <span className="truncate">{textOf(content)}</span>
             {!(steers && isRunning) && (
               <IconButton icon={CornerDownRight} label={t("Send now")} onClick={withdraw(id, true)} />

@@ -1,8 +1,9 @@
 import { ArrowDown } from "lucide-react";
-import { type ReactElement, useLayoutEffect, useRef, useState } from "react";
+import { type ReactElement, useEffect, useLayoutEffect, useRef, useState } from "react";
 import { Virtualizer } from "virtua";
 import { IconButton } from "../shell/controls";
 import { t } from "../shell/language";
+import { sent } from "./submit";
 
 const NEAR_END = 40;
 
@@ -12,10 +13,21 @@ export function Scroller<T>({ label, rows, children }: { label: string; rows: T[
   const position = useRef({ follows: true, top: 0, height: 0 });
   const [isScrolledUp, setScrolledUp] = useState(false);
 
+  function toEnd() {
+    position.current.follows = true;
+    viewport.current!.scrollTop = viewport.current!.scrollHeight;
+    setScrolledUp(false);
+  }
+
+  useEffect(() => sent.subscribe(toEnd), []);
+
   useLayoutEffect(() => {
     const element = viewport.current!;
     const observer = new ResizeObserver(() => {
-      if (position.current.follows) element.scrollTop = element.scrollHeight;
+      if (position.current.follows) return void (element.scrollTop = element.scrollHeight);
+      // A card that opens or closes changes the distance to the end without any scrolling.
+      position.current.follows = element.scrollHeight - element.scrollTop - element.clientHeight < NEAR_END;
+      setScrolledUp(!position.current.follows);
     });
     observer.observe(element);
     observer.observe(element.firstElementChild!);
@@ -32,7 +44,6 @@ export function Scroller<T>({ label, rows, children }: { label: string; rows: T[
     setScrolledUp(!follows);
   }
 
-  const toEnd = () => viewport.current!.scrollTo({ top: viewport.current!.scrollHeight });
   // Opening a card stops the auto-scroll, so that the card stays where it is.
   const stopFollowing = () => void (position.current.follows = false);
   return (

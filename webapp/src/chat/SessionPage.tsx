@@ -1,131 +1,132 @@
-import { useRef, useState } from "react";
+import { useState } from "react";
+import type { OpenPrompts, Overview } from "../api/aliases";
 import { call } from "../api/client";
 import { useCall } from "../api/hooks";
-import type { OpenPrompts, Summary } from "../api/aliases";
+import { fieldsOf } from "../api/json";
 import { EMPTY, useLog } from "../log/useLog";
 import { Button } from "../shell/controls";
 import { Header } from "../shell/Header";
 import { t } from "../shell/language";
 import { go, href } from "../shell/route";
-import { baseName } from "../text/format";
+import { Activity } from "./Activity";
+import { Approval } from "./Approval";
+import { CollapsibleProvider } from "./Collapsible";
 import { Composer } from "./Composer";
 import { Conversation } from "./Conversation";
-import { CollapsibleProvider } from "./Collapsible";
+import { Draft } from "./draft";
 import { EventList } from "./EventList";
-import { Pickers } from "./Pickers";
+import { ForkDialog } from "./fork";
+import { Meters } from "./Meters";
+import { modeOf, usePermissions } from "./ModePicker";
+import { Pickers, type Selection } from "./Pickers";
 import { Progress } from "./Progress";
-import { Approval, Questions } from "./Prompts";
+import { Questions } from "./Questions";
 import { Queue } from "./Queue";
 import { SessionMenu } from "./SessionMenu";
+import { useEscapeToStop, useWork } from "./useWork";
 
 interface Props {
-  /** This is absent for a new session, which is created only when it is first needed. */
-  session?: string;
-  workspace: string;
-  sessions: Summary[];
+  session: string;
+  overview: Overview;
   prompts?: OpenPrompts;
 }
 
-export function SessionPage({ session: existingId, workspace, sessions, prompts }: Props) {
-  const [createdId, setCreatedId] = useState<string>();
-  const creating = useRef<Promise<string>>(undefined);
+export function SessionPage({ session, overview, prompts }: Props) {
   const [showsEvents, setShowsEvents] = useState(false);
-  const session = existingId ?? createdId;
-  const summary = sessions.find(({ id }) => id === session);
   const { log = EMPTY, error } = useLog(session);
-  const fallback = useCall("ui.sessions/defaultModel", {}).value;
-  const [cwd, agent] = [summary?.cwd ?? workspace, summary?.model ? session : undefined];
+  const [state, summary] = [log.sessionState, overview.sessions.find(({ id }) => id === session)];
+  const { runsElsewhere } = fieldsOf<{ runsElsewhere: boolean }>(summary?.extra);
+  const [cwd, parent] = [summary?.cwd ?? overview.workspaces[0]!, summary?.parent];
+  const agent = summary?.model ? session : undefined;
+  const work = useWork(session, !!agent || !!(parent && summary?.isRunning), state, overview.sessions);
+  const stop = () =>
+    parent ? call("ui.sessions/stopOne", { session: parent, id: session }) : call("ui.sessions/cancel", { session });
+  useEscapeToStop(work.isThinking ? stop : undefined);
 
-  async function ensureSession(): Promise<string> {
-    if (session) return session;
-    creating.current ??= call("ui.sessions/create", { cwd });
-    creating.current.then(setCreatedId, () => (creating.current = undefined));
-    return creating.current;
+  const permissions = usePermissions(false);
+  const defaultModel = useCall("ui.sessions/defaultModel", {}).value;
+  const { modelFromFlags } = fieldsOf<{ modelFromFlags: boolean }>(overview.extra);
+  const livePreset = useCall("preset.presets/of", agent ? { agent } : undefined, { version: state.preset }).value;
+  const selection: Selection = {
+    isNew: false,
+    model: summary?.model ?? (modelFromFlags ? undefined : state.model) ?? defaultModel,
+    mode: modeOf(state, permissions),
+    ownMode: state.mode,
+    permissions,
+    preset: livePreset ?? state.preset,
+    setModel: ({ provider, model, reasoningEffort: effort }) =>
+      call("ui.sessions/setModel", { session, provider, model, effort }),
+    setMode: (mode) => call("ui.sessions/setMode", { session, mode }),
+    setPreset: state.turns
+      ? undefined
+      : (id) =>
+          call("ui.sessions/resume", { session }).then(() => call("preset.presets/select", { agent: session, id })),
+  };
+
+  function startNew() {
+    Draft.of(cwd).setChoices({ model: selection.model, mode: selection.mode || undefined });
+    Draft.of(cwd).prepend(Draft.of(session).take());
+    go("new", cwd);
   }
 
-  async function ensureLive(): Promise<string> {
-    const session = await ensureSession();
-    if (!agent) await call("ui.sessions/resume", { session });
-    return session;
-  }
-
-  const isBlank = !existingId && log.items.length === 0;
+  const approval = prompts?.approvals.find(({ question }) => question.agent === session);
+  const form = prompts?.forms.find(({ form }) => form.agent === session);
+  const notices = [error, ...log.notices].filter(Boolean);
   return (
     <CollapsibleProvider>
-      <Header title={summary?.title ?? t("New session")} detail={cwd}>
+      <Header title={summary?.title ?? t("Untitled")} detail={cwd}>
         {summary && (
           <>
             <Button aria-pressed={showsEvents} onClick={() => setShowsEvents(!showsEvents)}>
               {t("Events")}
             </Button>
-            <SessionMenu {...summary} />
+            <SessionMenu summary={summary} isBusy={work.hasAny} />
           </>
         )}
       </Header>
       <div className="session">
         <div className="chat">
-          {[error, ...log.notices].map(
-            (notice, index) =>
-              notice && (
-                <div key={index} className="column">
-                  <p className="notice bad plain">{notice}</p>
-                </div>
-              ),
-          )}
-          {isBlank && (
-            <div className="welcome">
-              <h2>{t("What shall we work on?")}</h2>
-              <code>{baseName(cwd)}</code>
+          {notices.map((notice, index) => (
+            <div key={index} className="column">
+              <p className="notice bad plain">{notice}</p>
             </div>
+          ))}
+          {showsEvents ? (
+            <EventList events={log.events} />
+          ) : (
+            <Conversation session={session} isSubagent={!!parent} items={log.items} />
           )}
-          {session &&
-            !isBlank &&
-            (showsEvents ? (
-              <EventList events={log.events} />
-            ) : (
-              <Conversation session={session} isSubagent={!!summary?.parent} items={log.items} />
-            ))}
           <div className="column chat-footer">
-            {prompts?.approvals
-              .filter(({ question }) => question.agent === session)
-              .slice(0, 1)
-              .map((open) => (
-                <Approval key={open.id} {...open} pending={log.pendingCall(open.question.callId ?? "")} />
-              ))}
-            {prompts?.forms
-              .filter(({ form }) => form.agent === session)
-              .slice(0, 1)
-              .map((open) => (
-                <Questions key={open.id} {...open} />
-              ))}
-            {session && <Queue session={session} sessionState={log.sessionState} />}
-            {summary?.parent ? (
-              <p className="notice">
-                {t("This is a subagent's session.")}{" "}
-                <a href={href("session", summary.parent)}>{t("Go to its parent")}</a>
+            {approval && <Approval key={approval.id} {...approval} />}
+            {form && <Questions key={form.id} {...form} />}
+            {state.activity && (work.isThinking || runsElsewhere) && !approval && !form && (
+              <Activity {...state.activity} />
+            )}
+            {runsElsewhere && <p className="notice">{t("Another dsh is running this session.")}</p>}
+            <Queue session={session} sessionState={state} />
+            {parent ? (
+              <p className="notice chips">
+                {t("This is a subagent's session.")} <a href={href("session", parent)}>{t("Go to its parent")}</a>
+                {work.isThinking && <Button onClick={stop}>{t("Stop")}</Button>}
               </p>
             ) : (
               <Composer
-                draftKey={existingId ?? cwd}
+                session={session}
                 cwd={cwd}
                 agent={agent}
-                isRunning={log.sessionState.isRunning}
-                ensureLive={ensureLive}
-                onSent={(id) => existingId ?? go("session", id)}
+                isRunning={state.isRunning}
+                onStop={work.hasAny ? stop : undefined}
+                onNew={startNew}
               >
-                <Pickers
-                  sessionState={log.sessionState}
-                  model={summary?.model ?? log.sessionState.model ?? fallback}
-                  agent={agent}
-                  ensureSession={ensureSession}
-                  ensureLive={ensureLive}
-                />
+                <Pickers {...selection} />
+                <Meters session={session} sessionState={state} hasSubagentsRunning={work.hasSubagentsRunning} />
               </Composer>
             )}
           </div>
         </div>
-        {session && <Progress session={session} agent={agent} sessionState={log.sessionState} sessions={sessions} />}
+        <Progress session={session} jobs={work.jobs} sessionState={state} sessions={overview.sessions} />
       </div>
+      <ForkDialog />
     </CollapsibleProvider>
   );
 }

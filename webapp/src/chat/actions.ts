@@ -1,9 +1,4 @@
 import { type Args, call } from "../api/client";
-import { go } from "../shell/route";
-
-export async function fork(session: string, turn?: number): Promise<void> {
-  go("session", await call("ui.sessions/fork", { session, turn }));
-}
 
 export async function download(session: string, format: Args<"ui.sessions/writeOut">["format"]): Promise<void> {
   const text = await call("ui.sessions/writeOut", { session, format });

@@ -38,6 +38,14 @@ export interface Goal {
   phase: string;
 }
 
+export interface Decision {
+  outcome: string;
+  /** How long a yes holds, if that is longer than the call. */
+  duration?: "session" | "project";
+  /** Nobody was asked, since an earlier answer held. */
+  remembered?: boolean;
+}
+
 interface StepPosition {
   turn: number;
   step: number;
@@ -78,7 +86,15 @@ export interface Data {
   "goal/change": { goal?: Goal };
   "command/run": { commandId: string; name: string; args?: string };
   "command/done": { commandId: string; kind: string; text?: string };
+  "compaction/start": object;
   "compaction/summary": object;
+  "compaction/end": object;
+  "session/end-seed": object;
+  "job/started": object;
+  "job/ended": object;
+  "permission/preset": { preset: string };
+  "approval/asked": { id: string; toolName: string; reason?: string };
+  "approval/decided": { id: string } & Decision;
   "undo/warning": { text: string };
   "llm/retry": { failure?: { message?: string } };
   "subagent/run-start": { childId: string; label?: string };

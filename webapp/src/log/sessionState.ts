@@ -17,8 +17,15 @@ export interface Child {
 /** The current state of a session, as opposed to what was said in it. */
 export interface SessionState {
   isRunning: boolean;
+  /** What the agent is doing, and since when. */
+  activity?: { kind: "waiting" | "working" | "compacting"; since: number };
   turns: number;
+  /** These count the events after which the cost and the jobs must be asked for again. */
+  replies: number;
+  jobChanges: number;
   model?: ModelChoice;
+  /** The name of the last permission preset. */
+  permission?: string;
   mode?: string;
   preset?: string;
   isPlanning: boolean;
@@ -34,6 +41,8 @@ export interface SessionState {
 export const INITIAL_STATE: SessionState = {
   isRunning: false,
   turns: 0,
+  replies: 0,
+  jobChanges: 0,
   isPlanning: false,
   inbox: { "next-turn": [], "next-step": [] },
   todos: [],
@@ -42,7 +51,8 @@ export const INITIAL_STATE: SessionState = {
 };
 
 /** Returns the fields of the state that an event changes. */
-export function stateChange(state: SessionState, { type, data }: LogEvent): Partial<SessionState> | undefined {
+export function stateChange(state: SessionState, { type, data, time }: LogEvent): Partial<SessionState> | undefined {
+  const doing = (kind: NonNullable<SessionState["activity"]>["kind"]) => ({ activity: { kind, since: time } });
   const workflow = (id: string, update: (run: Workflow) => Partial<Workflow>) => {
     const run = state.workflows[id] ?? { name: "", started: 0, ended: 0 };
     return { workflows: { ...state.workflows, [id]: { ...run, ...update(run) } } };
@@ -52,9 +62,31 @@ export function stateChange(state: SessionState, { type, data }: LogEvent): Part
   });
   switch (type) {
     case "turn/start":
-      return { isRunning: true, turns: data.turn };
+      return { isRunning: true, turns: data.turn, ...doing("working") };
     case "turn/end":
-      return { isRunning: false };
+    case "session/end-seed":
+      return { isRunning: false, activity: undefined };
+    case "step/start":
+    case "llm/retry":
+      return doing("waiting");
+    case "assistant/chunk":
+    case "text-chunks":
+    case "reasoning-chunks":
+      return state.activity?.kind === "waiting" ? doing("working") : undefined;
+    case "compaction/start":
+      return doing("compacting");
+    case "compaction/end":
+      return state.isRunning ? doing("waiting") : { activity: undefined };
+    // Between turns, a compaction is logged only once it is done.
+    case "command/run":
+      return state.isRunning ? undefined : doing(data.name === "compact" ? "compacting" : "working");
+    case "command/done":
+      return state.isRunning ? undefined : { activity: undefined };
+    case "job/started":
+    case "job/ended":
+      return { jobChanges: state.jobChanges + 1 };
+    case "permission/preset":
+      return { permission: data.preset };
     case "request/header": {
       const { config, adapterDefaults } = data.header;
       return {
@@ -64,9 +96,13 @@ export function stateChange(state: SessionState, { type, data }: LogEvent): Part
     case "request/context":
       return { contextWindow: data.contextWindow };
     case "assistant/message":
-      return data.usage && { contextUsed: totalInputTokens(data.usage) + data.usage.outputTokens };
+      return {
+        replies: state.replies + 1,
+        ...doing("working"),
+        ...(data.usage && { contextUsed: totalInputTokens(data.usage) + data.usage.outputTokens }),
+      };
     case "compaction/summary":
-      return { contextUsed: undefined };
+      return { replies: state.replies + 1, contextUsed: undefined };
     case "agent/inbox/spliced": {
       const queue = state.inbox[data.target].toSpliced(data.start, data.removedCount ?? 0, ...data.inserted);
       return { inbox: { ...state.inbox, [data.target]: queue } };

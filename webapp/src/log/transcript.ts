@@ -1,7 +1,8 @@
-import { type Block, type Image, imagesOf, type LogEvent, textOf } from "./events";
+import { type Block, type Decision, type Image, imagesOf, type LogEvent, textOf } from "./events";
 
 export interface Call {
   kind: "call";
+  id: string;
   name: string;
   arguments: string;
   isNested: boolean;
@@ -17,6 +18,7 @@ type Body =
   | { kind: "prompt"; text: string; images: Image[] }
   | { kind: "note"; from: string; text: string }
   | { kind: "command"; line: string; text?: string; isError?: boolean }
+  | { kind: "approval"; subject: string; decision?: Decision }
   | { kind: "retry" | "warning"; text: string }
   | { kind: "compaction" }
   | { kind: "end"; turn: number; outcome: string; text?: string; milliseconds: number };
@@ -76,6 +78,8 @@ export class Transcript {
         });
         break;
       case "step/end":
+        // The run was killed or the reply broke off, so these blocks are all that there is of it.
+        this.streaming.forEach((block) => push({ ...block, isStreaming: false }, block.key));
         this.streaming.clear();
         break;
       case "llm/retry":
@@ -85,7 +89,14 @@ export class Transcript {
       case "tool/call":
         this.pending.set(
           data.callId,
-          push({ kind: "call", name: data.name, arguments: data.arguments, isNested: false, startedAt: time }),
+          push({
+            kind: "call",
+            id: data.callId,
+            name: data.name,
+            arguments: data.arguments,
+            isNested: false,
+            startedAt: time,
+          }),
         );
         break;
       case "tool/code-dispatch-start":
@@ -93,6 +104,7 @@ export class Transcript {
           data.subCallId,
           push({
             kind: "call",
+            id: data.subCallId,
             name: data.name,
             arguments: JSON.stringify(data.arguments),
             isNested: true,
@@ -112,7 +124,13 @@ export class Transcript {
         this.pending.set(data.commandId, push({ kind: "command", line: `/${data.name} ${data.args ?? ""}` }));
         break;
       case "command/done":
-        this.finish(data.commandId, { text: data.text, isError: data.kind === "error" });
+        this.finish(data.commandId, { text: data.text ?? "", isError: data.kind === "error" });
+        break;
+      case "approval/asked":
+        this.pending.set(data.id, push({ kind: "approval", subject: data.reason ?? data.toolName }));
+        break;
+      case "approval/decided":
+        this.finish(data.id, { decision: data });
         break;
       case "undo/warning":
         push({ kind: "warning", text: data.text });
@@ -123,7 +141,7 @@ export class Transcript {
   }
 
   /** The call with this id, while it has no result. */
-  pendingCall(id: string): Call | undefined {
+  private pendingCall(id: string): Call | undefined {
     const item = this.items[this.pending.get(id) ?? -1];
     return item?.kind === "call" ? item : undefined;
   }

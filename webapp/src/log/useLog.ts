@@ -4,7 +4,7 @@ import { sleep } from "../api/hooks";
 import { useStore } from "../store";
 import type { LogEvent } from "./events";
 import { INITIAL_STATE, stateChange, type SessionState } from "./sessionState";
-import { type Call, type Item, Transcript } from "./transcript";
+import { type Item, Transcript } from "./transcript";
 
 const RETRY_MS = 1000;
 
@@ -14,7 +14,6 @@ export interface Log {
   events: LogEvent[];
   sessionState: SessionState;
   notices: string[];
-  pendingCall(id: string): Call | undefined;
 }
 
 export const EMPTY: Log = {
@@ -22,7 +21,6 @@ export const EMPTY: Log = {
   events: [],
   sessionState: INITIAL_STATE,
   notices: [],
-  pendingCall: () => undefined,
 };
 
 class LogReader {
@@ -42,13 +40,11 @@ class LogReader {
         // A plugin wrote an event in a shape of its own. The event list still shows it.
       }
     }
-    const pendingCall = (id: string) => this.transcript.pendingCall(id);
     return {
       items: this.transcript.snapshot(),
       events: [...this.events],
       sessionState: this.sessionState,
       notices,
-      pendingCall,
     };
   }
 }

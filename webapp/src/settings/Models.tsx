@@ -1,7 +1,7 @@
 import { useState } from "react";
 import { call } from "../api/client";
 import { useCall } from "../api/hooks";
-import { ModelFields } from "../chat/Pickers";
+import { ModelFields } from "../chat/ModelPicker";
 import { Button, Dialog } from "../shell/controls";
 import { t } from "../shell/language";
 

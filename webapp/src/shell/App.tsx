@@ -1,6 +1,7 @@
 import { useEffect } from "react";
 import { connection } from "../api/client";
 import { useWatch } from "../api/hooks";
+import { NewSessionPage } from "../chat/NewSessionPage";
 import { SessionPage } from "../chat/SessionPage";
 import { PluginsPage } from "../plugins/PluginsPage";
 import { SettingsPage } from "../settings/SettingsPage";
@@ -20,8 +21,8 @@ function focusSearch(event: KeyboardEvent) {
 }
 
 export function App() {
-  const overview = useWatch("ui.sessions/watch");
-  const prompts = useWatch("ui.prompts/watch");
+  const overview = useWatch("ui.sessions/watch", {});
+  const prompts = useWatch("ui.prompts/watch", {});
   const { page, subject } = useStore(route);
   const { state } = useStore(connection);
   const isDrawerOpen = useStore(drawer);
@@ -58,14 +59,15 @@ export function App() {
           ) : page === "settings" ? (
             <SettingsPage />
           ) : (
-            overview && (
-              <SessionPage
-                session={page === "session" ? subject : undefined}
-                workspace={(page === "new" && subject) || overview.workspaces[0]!}
-                sessions={overview.sessions}
-                prompts={prompts}
+            overview &&
+            (page === "session" ? (
+              <SessionPage session={subject} overview={overview} prompts={prompts} />
+            ) : (
+              <NewSessionPage
+                cwd={(page === "new" && subject) || overview.workspaces[0]!}
+                workspaces={overview.workspaces}
               />
-            )
+            ))
           )}
         </ErrorBoundary>
       </main>

@@ -1,13 +1,14 @@
-import { Archive, Blocks, FolderPlus, Plus, Settings, X } from "lucide-react";
-import { useDeferredValue, useState } from "react";
+import { Archive, Blocks, FolderPlus, GitFork, Plus, Settings, X } from "lucide-react";
+import { useState } from "react";
 import { call } from "../api/client";
-import { useCall } from "../api/hooks";
+import { fieldsOf } from "../api/json";
 import type { Overview, Summary } from "../api/aliases";
 import { useStore } from "../store";
-import { baseName } from "../text/format";
+import { shortPath } from "../text/format";
 import { Button, Dialog, IconButton } from "./controls";
 import { t } from "./language";
 import { go, href, route } from "./route";
+import { moveAmongHits, SearchResults } from "./SearchResults";
 
 const INITIAL_COUNT = 12;
 
@@ -25,7 +26,7 @@ export function Sidebar({ overview: { workspaces, sessions }, waiting }: Props) 
   const listed = sessions.filter(({ parent, isArchived }) => !parent && isArchived === showsArchive);
   const folders = showsArchive ? [...new Set(listed.map(({ cwd }) => cwd ?? ""))] : workspaces;
   return (
-    <nav className="sidebar" aria-label={t("Sessions")}>
+    <nav className="sidebar" aria-label={t("Sessions")} onKeyDown={moveAmongHits}>
       <div className="brand">
         <b>dsh</b>
         <IconButton icon={FolderPlus} label={t("Add a workspace")} onClick={() => setAdding(true)} />
@@ -46,12 +47,13 @@ export function Sidebar({ overview: { workspaces, sessions }, waiting }: Props) 
       />
       <div className="workspaces">
         {query.trim() ? (
-          <SearchResults query={query} sessions={sessions} />
+          <SearchResults query={query} sessions={sessions} workspaces={workspaces} />
         ) : (
           folders.map((folder, index) => (
             <Workspace
               key={folder}
               folder={folder}
+              name={shortPath(folder, folders)}
               isRemovable={index > 0}
               sessions={listed.filter(({ cwd }) => (cwd ?? "") === folder)}
               waiting={waiting}
@@ -74,8 +76,8 @@ export function Sidebar({ overview: { workspaces, sessions }, waiting }: Props) 
           onSubmit={async ({ folder = "" }) => go("new", await call("ui.sessions/addWorkspace", { folder }))}
         >
           <label>
-            {t("Absolute path of a folder")}
-            <input name="folder" required autoComplete="off" />
+            {t("Path of a folder")}
+            <input name="folder" placeholder="~/project" required autoComplete="off" />
           </label>
         </Dialog>
       )}
@@ -85,11 +87,13 @@ export function Sidebar({ overview: { workspaces, sessions }, waiting }: Props) 
 
 function Workspace({
   folder,
+  name,
   isRemovable,
   sessions,
   waiting,
 }: {
   folder: string;
+  name: string;
   isRemovable: boolean;
   sessions: Summary[];
   waiting: Set<string>;
@@ -99,7 +103,7 @@ function Workspace({
   return (
     <section>
       <h2 title={folder}>
-        <span className="truncate">{baseName(folder)}</span>
+        <span className="truncate">{name}</span>
         {isRemovable && !sessions.length && (
           <IconButton icon={X} label={t("Remove")} onClick={() => call("ui.sessions/removeWorkspace", { folder })} />
         )}
@@ -109,8 +113,9 @@ function Workspace({
       </h2>
       {sessions
         .filter(({ id }, index) => index < count || waiting.has(id))
-        .map(({ id, title, isRunning }) => (
+        .map(({ id, title, isRunning, extra }) => (
           <a key={id} href={href("session", id)} aria-current={id === subject}>
+            {fieldsOf<{ forkOf: string }>(extra).forkOf && <GitFork role="img" aria-label={t("Fork")} />}
             <span className="truncate">{title ?? t("Untitled")}</span>
             {waiting.has(id) ? (
               <span className="badge warn">{t("Waiting")}</span>
@@ -126,15 +131,4 @@ function Workspace({
       )}
     </section>
   );
-}
-
-function SearchResults({ query, sessions }: { query: string; sessions: Summary[] }) {
-  const { value: hits, error } = useCall("ui.sessions/search", { text: useDeferredValue(query) });
-  if (!hits?.length) return <small>{error ?? (hits ? t("No session holds that text.") : "…")}</small>;
-  return hits.map(({ session, text }) => (
-    <a key={session} className="hit" href={href("session", session)}>
-      <span className="truncate">{sessions.find(({ id }) => id === session)?.title ?? t("Untitled")}</span>
-      <small>{text}</small>
-    </a>
-  ));
 }

@@ -63,8 +63,9 @@ export function Select({ label, value, options, placeholder, onChange }: SelectP
 
 interface DialogProps {
   title: string;
-  action: string;
-  onSubmit(fields: Record<string, string>): Promise<unknown>;
+  /** Without an action, the dialog only informs. */
+  action?: string;
+  onSubmit?(fields: Record<string, string>): Promise<unknown>;
   onClose(): void;
   children: ReactNode;
 }
@@ -77,7 +78,7 @@ export function Dialog({ title, action, onSubmit, onClose, children }: DialogPro
   async function submit(event: SubmitEvent<HTMLFormElement>) {
     event.preventDefault();
     try {
-      await onSubmit(Object.fromEntries(new FormData(event.currentTarget)) as Record<string, string>);
+      await onSubmit?.(Object.fromEntries(new FormData(event.currentTarget)) as Record<string, string>);
       dialog.current?.close();
     } catch (error) {
       setError((error as Error).message);
@@ -94,8 +95,8 @@ export function Dialog({ title, action, onSubmit, onClose, children }: DialogPro
           </p>
         )}
         <footer>
-          <Button onClick={() => dialog.current!.close()}>{t("Cancel")}</Button>
-          <button className="button primary">{action}</button>
+          <Button onClick={() => dialog.current!.close()}>{action ? t("Cancel") : t("Done")}</Button>
+          {action && <button className="button primary">{action}</button>}
         </footer>
       </form>
     </dialog>

@@ -4,7 +4,11 @@ export type Page = "new" | "session" | "plugins" | "settings";
 
 export const href = (page: Page, subject = ""): string => `#/${page}/${encodeURIComponent(subject)}`;
 
-export const go = (page: Page, subject?: string): void => void (location.hash = href(page, subject));
+/** The route changes at once, so that no key goes to the page that is being left. */
+export function go(page: Page, subject?: string): void {
+  location.hash = href(page, subject);
+  route.set(read());
+}
 
 function read(): { page: string; subject: string } {
   const [, page = "", subject = ""] = location.hash.split("/");
@@ -15,4 +19,7 @@ function read(): { page: string; subject: string } {
 
 export const route = new Store(read());
 
-addEventListener("hashchange", () => route.set(read()));
+addEventListener("hashchange", () => {
+  const next = read();
+  if (next.page !== route.get().page || next.subject !== route.get().subject) route.set(next);
+});
