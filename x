@@ -102,6 +102,7 @@ run_tests() {
 run_client_tests() {
   npm_install "$root/tests/clients"
   get_browser
+  get_firefox
   # Whatever profile it is given, Chromium keeps its crash reports under XDG_CONFIG_HOME.
   (cd "$root/tests/clients" && DSH=$1 XDG_CONFIG_HOME=$tools/cache/config npx playwright test "${@:2}")
 }

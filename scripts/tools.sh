@@ -87,6 +87,14 @@ get_browser() {
   fi
 }
 
+get_firefox() {
+  export FIREFOX=${FIREFOX:-$(command -v firefox || true)}
+  [ -n "$FIREFOX" ] && return
+  has micromamba || fail "the tests need Firefox: install it, or install micromamba so that ./x can"
+  [ -x "$tools/firefox/bin/firefox" ] || conda_install "$tools/firefox" firefox gtk3 alsa-lib
+  export FIREFOX=$tools/firefox/bin/firefox FIREFOX_LIBRARIES=$tools/firefox/lib
+}
+
 # The programs and servers that the tests work with.
 get_test_tools() {
   setup
