@@ -310,7 +310,7 @@
           workspace-write: {sandbox: workspace-write, approval: ask}
           danger-full-access: {sandbox: danger-full-access, approval: never}
       grants:
-        call: [approval, sandbox/policy, session/store, session/log]
+        call: [approval, sandbox/allowances, sandbox/policy, session/store, session/log]
         provide: [sandbox/presets]
         listen: [session/created]
       limits: *brief
@@ -501,6 +501,8 @@
     - id: agent-presets
       name: "@deepseek-ai/dsh-agent-presets"
       settings: agent-presets
+      # A new instance would not know the live agents, which would get back the tools that their presets withhold.
+      restart: never
       grants:
         mount: true
         provide: [preset/presets]
@@ -508,7 +510,8 @@
         call: !!js >-
           ['code/runtime', 'sandbox', 'session/log', 'session/store', 'shell/env', 'subprocess', 'system-prompt',
             'tools/executor', 'tools/presentation', 'tools/scoping', ...config.grantable.call]
-        listen: !!js "['agent/created', 'agent/disposed', 'system-prompt/assemble', ...config.grantable.listen]"
+        listen: !!js >-
+          ['agent/created', 'agent/disposed', 'system-prompt/assemble', 'tools/guard', ...config.grantable.listen]
         fs: !!js "[{path: '/', access: 'read'}, {path: config.root, access: 'read'}, ...config.grantable.fs]"
         env: !!js config.grantable.env
         http: !!js config.grantable.http
@@ -518,6 +521,8 @@
     - id: settings
       name: "@deepseek-ai/dsh-settings-file"
       grants:
+        # The row has the launcher try each change before it is written.
+        operator: true
         provide: [settings, settings/store]
         dispatch: [settings/updating, settings/updated]
         storage: !!js "['', '.lock', '.new'].map(suffix => config.dshHome + '/settings.yaml' + suffix)"

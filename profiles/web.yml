@@ -31,6 +31,8 @@
       limits: *roomy
     - id: web-page
       name: "@deepseek-ai/dsh-ui-page"
+      # Without the page, its user could not enable the row again.
+      restart: never
       grants:
         provide: [ui/page]
     - id: web-sessions
@@ -69,5 +71,6 @@
       restart: never
       grants:
         operator: true
+        call: [surface/startup]
         provide: [ui/operator]
       limits: *roomy

@@ -50,3 +50,26 @@ fn a_setting_that_its_plugin_refuses_names_the_file() {
     user.file(user.home.join("settings.yaml"), "llm-deepseek:\n  reasoningEffort: LOW\n");
     assert_has(&user.task(&[], []).exits(1).err, &["\"LOW\"", "settings.yaml:1"]);
 }
+
+#[test]
+fn a_provider_that_keeps_dsh_from_starting_is_blamed_on_the_settings() {
+    let user = User::new();
+    for provider in ["mine: {baseURL: localhost:8080}", "deepseek-official: {baseURL: 'http://127.0.0.1/v1'}"] {
+        let path = user.file(user.home.join("settings.yaml"), format!("llm-pi-ai:\n  providers:\n    {provider}\n"));
+        assert_has(&user.task(&[], []).exits(1).err, &[&format!("dsh: {}:1: ", path.display())]);
+    }
+}
+
+#[test]
+fn a_saved_choice_of_rows_holds_and_gives_way_to_a_flag() {
+    let user = User::new();
+    let has_todos = |flags: &[&str]| {
+        user.task(flags, [say("ok")]).ok().last_request().json()["tools"].to_string().contains("todo_write")
+    };
+    let saved = user.home.join("profiles/headless/disabled.yml");
+    user.file(&saved, "\u{feff}# mine\r\ntool-todo: true\r\nlong-gone: false\r\n");
+    assert!(!has_todos(&[]));
+    assert!(has_todos(&[&user.patch("- {id: tool-todo, disabled: false}")]));
+    user.file(&saved, "tool-todo: yes please\n");
+    assert_has(&user.task(&[], []).exits(1).err, &["disabled.yml:1", "true or false"]);
+}

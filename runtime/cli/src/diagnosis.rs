@@ -13,7 +13,7 @@ pub fn explain(kernel: &Kernel, known: &LoadedPlugins, rows: &[Row], inactive: &
     let mut waiting = BTreeMap::<&str, Vec<&str>>::new();
     for status in inactive {
         match (&status.state, rows.iter().find(|row| row.id == status.id)) {
-            (FiberState::Failed(why), Some(row)) => messages.push(with_position(row, why)),
+            (FiberState::Failed(why), Some(row)) => messages.push(failure(row, why, rows)),
             (FiberState::Failed(why), None) => messages.push(format!("{}: {why}", status.id)),
             _ => status.missing.iter().for_each(|service| waiting.entry(service).or_default().push(&status.id)),
         }
@@ -42,6 +42,16 @@ pub fn explain(kernel: &Kernel, known: &LoadedPlugins, rows: &[Row], inactive: &
         messages.push(format!("{} can't start without the service `{service}`. {remedy}", waiters.join(", ")));
     }
     messages
+}
+
+/// Of two rows that want the same name, either may be the one that fails. The user's settings are then the likelier
+/// cause, even if they are the other row's.
+fn failure(row: &Row, why: &str, rows: &[Row]) -> String {
+    let mut named = rows.iter().filter(|other| why.contains(&format!("the row {} ", other.id)));
+    match named.find_map(Row::settings_position) {
+        Some(settings) => format!("{settings}: row \"{}\": {why}", row.id),
+        None => with_position(row, why),
+    }
 }
 
 fn bundled_provider(kernel: &Kernel, service: &str) -> Option<&'static str> {

@@ -1,8 +1,8 @@
 //! Compiles or maps the components that rows name, and makes kernel rows of config rows.
 
 use crate::bundled;
-use dsh_config::{Plugin as PluginName, Restart, nearest};
-use dsh_host::Machine;
+use dsh_config::{Environment, Plugin as PluginName, Restart, nearest};
+use dsh_host::{Declared, Machine};
 use dsh_kernel::{Kernel, Limits, Plugin, Row, Settings, Source};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use parking_lot::Mutex;
@@ -66,13 +66,27 @@ pub fn source(name: &PluginName) -> Result<Source, String> {
     }
 }
 
+/// Describes a row without compiling its plugin.
+pub fn declared(row: &dsh_config::Row, environment: &Environment) -> Option<Declared> {
+    let manifest = source(&row.plugin).and_then(|source| source.manifest()).ok()?;
+    // A disabled row may lack the config that its grants are computed from.
+    let evaluated = row.evaluate(environment, &Default::default(), manifest.config.as_ref());
+    let grants = evaluated.map_or_else(|_| row.unevaluated_grants(), |evaluated| Some(evaluated.grants));
+    Some(Declared { description: manifest.description, grants })
+}
+
 /// Prefixes a message with the row and where it was written, as config errors do.
 pub fn with_position(row: &dsh_config::Row, message: &str) -> String {
     let prefix = format!("row \"{}\": ", row.id);
     let position = if message.contains("grant") { &row.positions.grants } else { &row.positions.row };
-    // The user's settings are a likelier cause than a bundled row.
-    let settings = row.settings_position().map(|at| format!(" (its settings are at {at})")).unwrap_or_default();
-    if message.contains(&prefix) { message.into() } else { format!("{position}: {prefix}{message}{settings}") }
+    let is_bundled = crate::index::BUILTINS.bundles.iter().any(|(name, _)| *name == position.file());
+    match row.settings_position() {
+        _ if message.contains(&prefix) => message.into(),
+        // A built-in row works until the user's settings change it.
+        Some(settings) if is_bundled => format!("{settings}: {prefix}{message}"),
+        Some(settings) => format!("{position}: {prefix}{message} (its settings are at {settings})"),
+        None => format!("{position}: {prefix}{message}"),
+    }
 }
 
 pub fn kernel_row(row: &dsh_config::Row, plugin: Arc<Plugin>, machine: Arc<Machine>) -> Result<Row, String> {

@@ -1,12 +1,13 @@
 //! Turns a profile's name and patches into the plan of a run: the rows to mount and the files to watch.
 
 use crate::declaration::{Command, Layer};
-use crate::{dependencies, index};
+use crate::{dependencies, index, load};
 use anyhow::{Result, bail};
 use dsh_config::{Composition, Environment, Plugin as PluginName, Profile, Row};
-use dsh_host::{Machine, ProfileRow};
+use dsh_host::{Declared, Machine, ProfileRow};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
 
 /// A row with this name mounts no plugin. Where it is enabled, the launcher watches files without `--watch`.
 const HOT_RELOAD: &str = "@deepseek-ai/cordis-plugin-hmr";
@@ -33,6 +34,7 @@ impl ProfileSpec {
                 None => profile.patch(environment, &command.invocation(), index::file(&layer.file))?,
             }
         }
+        self.disabled_overrides.iter().for_each(|(id, disabled)| profile.switch(id, Some(*disabled)));
         Ok(profile)
     }
 
@@ -41,8 +43,11 @@ impl ProfileSpec {
     }
 
     pub fn compose(&self, environment: &Environment) -> Result<Plan> {
-        let Composition { mut rows, mut files, settings_file, warnings } =
-            self.load(environment)?.compose(environment)?;
+        self.plan(&self.load(environment)?, environment)
+    }
+
+    pub(crate) fn plan(&self, profile: &Profile, environment: &Environment) -> Result<Plan> {
+        let Composition { mut rows, mut files, settings_file, warnings } = profile.compose(environment)?;
         match self.layer().and_then(|layer| layer.only.as_ref()) {
             Some(id) if rows.iter().all(|row| row.id != *id) => {
                 bail!("the command's `only` names the row \"{id}\", which neither the profile nor the layer has")
@@ -52,15 +57,14 @@ impl ProfileSpec {
             None => warnings.iter().for_each(|warning| tracing::warn!("{warning}")),
         }
         rows.retain(|row| Some(&row.id) != self.superseded.as_ref());
-        rows.iter_mut()
-            .for_each(|row| row.disabled = self.disabled_overrides.get(&row.id).copied().unwrap_or(row.disabled));
         let hot_reload_rows: Vec<_> = rows.extract_if(.., |row| row.name == HOT_RELOAD).collect();
         files.extend(
             rows.iter()
                 .filter_map(|row| if let PluginName::File(path) = &row.plugin { Some(path.clone()) } else { None }),
         );
         files.extend(settings_file.clone());
-        Ok(Plan { rows, files, settings_file, hot_reload: hot_reload_rows.iter().any(|row| !row.disabled) })
+        let hot_reload = hot_reload_rows.iter().any(|row| !row.disabled);
+        Ok(Plan { rows, files, settings_file, hot_reload, deferred: Vec::new() })
     }
 }
 
@@ -71,6 +75,8 @@ pub struct Plan {
     pub files: Vec<PathBuf>,
     settings_file: Option<PathBuf>,
     pub hot_reload: bool,
+    /// The rows whose changed settings wait for the next start.
+    pub(crate) deferred: Vec<String>,
 }
 
 impl Plan {
@@ -84,15 +90,30 @@ impl Plan {
         self.files.iter().filter(|path| self.settings_file.as_ref() != Some(path) || path.is_symlink())
     }
 
-    pub(crate) fn publish_rows(&self, machine: &Machine) {
-        let present = self.rows.iter().map(|Row { id, plugin, optional, disabled, .. }| ProfileRow {
-            id: id.clone(),
-            plugin: Some(plugin.clone()),
-            optional: *optional,
-            disabled: *disabled,
+    pub(crate) fn publish_rows(&self, machine: &Arc<Machine>) {
+        let present = self.rows.iter().map(|row| {
+            // The machine holds these rows, so they must not hold it.
+            let (written, machine) = (row.clone(), Arc::downgrade(machine));
+            let declared = move || machine.upgrade().and_then(|it| load::declared(&written, &it.environment));
+            ProfileRow {
+                id: row.id.clone(),
+                plugin: Some(row.plugin.clone()),
+                optional: row.optional,
+                disabled: row.disabled,
+                namespace: row.namespace.clone(),
+                waits_for_start: self.deferred.contains(&row.id),
+                declared: LazyLock::new(Box::new(move || declared().unwrap_or_default())),
+            }
         });
-        let omitted = index::BUILTINS.omitted_rows.iter();
-        let omitted = omitted.map(|id| ProfileRow { id: id.to_string(), plugin: None, optional: true, disabled: true });
+        let omitted = index::BUILTINS.omitted_rows.iter().map(|id| ProfileRow {
+            id: id.to_string(),
+            plugin: None,
+            optional: true,
+            disabled: true,
+            namespace: None,
+            waits_for_start: false,
+            declared: LazyLock::new(Box::new(Declared::default)),
+        });
         *machine.profile_rows.lock() = present.chain(omitted).collect();
     }
 }

@@ -4,9 +4,10 @@ use crate::load::{self, LoadedPlugins, with_position};
 pub use crate::plan::{Plan, ProfileSpec};
 use crate::watch::Watcher;
 use crate::{bundled, diagnosis};
-use anyhow::{Result, anyhow, bail};
-use dsh_config::{Credentials, Environment, Row};
+use anyhow::{Context, Result, anyhow, bail};
+use dsh_config::{Credentials, Environment, Profile, Row};
 use dsh_host::{Change, ChangeRequest, Host, Machine};
+use dsh_install::Transaction;
 use dsh_kernel::{FiberState, Kernel, ReconcileError, Status};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -103,42 +104,87 @@ impl Tree {
                         return error;
                     }
                 }
-                Some(ChangeRequest { row, change, outcome }) = orders.recv() => {
-                    _ = outcome.send(self.apply_change(row, change, watcher.as_mut()).await.map_err(|error| format!("{error:#}")));
+                Some(ChangeRequest { change, outcome }) = orders.recv() => {
+                    let applied = self.apply_change(change, watcher.as_mut()).await;
+                    _ = outcome.send(applied.map_err(|error| format!("{error:#}")));
                 }
-                Some(watcher) = async { Some(watcher.as_mut()?.changed().await) } => match self.reload(Some(watcher)).await {
-                    Ok(()) => {
-                        tracing::info!("reloaded");
-                        if let Some(id) = self.spec.layer().and_then(|layer| layer.restart_on_reload.as_ref()) {
-                            self.kernel.restart(id);
-                        }
-                    }
-                    Err(error) => tracing::warn!("keeping the plugins as they were: {error:#}"),
-                },
+                Some(watcher) = async { Some(watcher.as_mut()?.changed().await) } => self.follow_files(watcher).await,
             }
         }
     }
 
-    async fn apply_change(&mut self, id: String, change: Change, watcher: Option<&mut Watcher>) -> Result<()> {
-        if self.plan.rows.iter().all(|row| row.id != id) {
-            bail!("the profile has no row {id}; a child goes with its parent");
+    async fn follow_files(&mut self, watcher: &mut Watcher) {
+        match self.reload(Some(watcher), None).await {
+            Ok(()) => {
+                tracing::info!("reloaded");
+                if let Some(id) = self.spec.layer().and_then(|layer| layer.restart_on_reload.as_ref()) {
+                    self.kernel.restart(id);
+                }
+            }
+            Err(error) => {
+                tracing::warn!("keeping the plugins as they were: {error:#}");
+                *self.machine.profile_trouble.lock() = Some(format!("{error:#}"));
+            }
         }
+    }
+
+    async fn apply_change(&mut self, change: Change, watcher: Option<&mut Watcher>) -> Result<()> {
         match change {
-            Change::SetDisabled(disabled) => {
-                let previous = self.spec.disabled_overrides.clone();
-                self.spec.disabled_overrides.insert(id, disabled);
-                self.reload(watcher).await.inspect_err(|_| self.spec.disabled_overrides = previous)
+            Change::Reload { row } | Change::SetDisabled { row, .. } | Change::SaveDisabled { row, .. }
+                if self.plan.rows.iter().all(|known| known.id != row) =>
+            {
+                bail!("the profile has no row {row}; a child goes with its parent")
             }
-            Change::Reload => {
-                self.reload(watcher).await?;
-                self.kernel.restart_if_stateless(&id).await.map_err(|why| anyhow!("{id}: {why}"))
+            Change::Reload { row } => {
+                self.reload(watcher, None).await?;
+                self.kernel.restart_if_stateless(&row).await.map_err(|why| anyhow!("{row}: {why}"))
             }
+            Change::SetDisabled { row, disabled } => self.set_disabled(row, disabled, watcher).await,
+            Change::SaveDisabled { row, disabled } => self.save_disabled(row, disabled, watcher).await,
+            Change::ApplySettings { text } => self.reload(watcher, text.as_deref()).await,
         }
     }
 
-    /// Composes the rows afresh, so that deleting an override reverts it.
-    async fn reload(&mut self, mut watcher: Option<&mut Watcher>) -> Result<()> {
-        let plan = self.spec.compose(&self.machine.environment).inspect_err(|error| {
+    async fn set_disabled(&mut self, id: String, disabled: bool, watcher: Option<&mut Watcher>) -> Result<()> {
+        let previous = self.spec.disabled_overrides.clone();
+        self.spec.disabled_overrides.insert(id, disabled);
+        self.reload(watcher, None).await.inspect_err(|_| self.spec.disabled_overrides = previous)
+    }
+
+    /// Saves nothing before the rows have shown that they run that way.
+    async fn save_disabled(&mut self, id: String, disabled: bool, watcher: Option<&mut Watcher>) -> Result<()> {
+        let machine = self.machine.clone();
+        let mut profile = self.spec.load(&machine.environment)?;
+        if let Some(at) = profile.fixed_at(&id) {
+            bail!(
+                "{at} decides whether {id} is disabled, and the command line outranks a saved choice; change it there"
+            );
+        }
+        // A choice that only returns the row to what the patches say is not kept, so that they decide again.
+        profile.switch(&id, None);
+        let unswitched = profile.compose(&machine.environment);
+        let is_usual = unswitched.is_ok_and(|it| it.rows.iter().any(|row| row.id == id && row.disabled == disabled));
+        let choice = (!is_usual).then_some(disabled);
+        let (path, text) = Profile::saved_switch(&machine.environment, &self.spec.profile, &id, choice)?;
+
+        self.set_disabled(id.clone(), disabled, watcher).await?;
+        let write = || {
+            let mut transaction = Transaction::new(dsh_host::keys::private_home(&machine.environment)?)?;
+            transaction.write(&path, text.as_bytes()).map(|()| transaction.commit())
+        };
+        write().context("the change holds only until dsh stops")?;
+        self.spec.disabled_overrides.remove(&id);
+        Ok(())
+    }
+
+    /// Composes the rows afresh, so that deleting an override reverts it. `settings` stand in for the file's.
+    async fn reload(&mut self, mut watcher: Option<&mut Watcher>, settings: Option<&str>) -> Result<()> {
+        let compose = || {
+            let mut profile = self.spec.load(&self.machine.environment)?;
+            settings.map(|text| profile.propose_settings(&self.machine.environment, text)).transpose()?;
+            self.spec.plan(&profile, &self.machine.environment)
+        };
+        let mut plan = compose().inspect_err(|error| {
             // The faulty file may be newly included. Watch it too, so that a fix to it is noticed.
             let faulty = error.downcast_ref().and_then(dsh_config::Error::file).map(PathBuf::from);
             _ = watcher.as_mut().map(|watcher| watcher.watch(faulty.filter(|path| path.is_absolute()).as_slice()));
@@ -153,10 +199,17 @@ impl Tree {
                 path.display()
             );
         }
-        let prepared = self.prepare(&plan).await?;
+        let mut prepared = self.prepare(&plan).await?;
+        plan.deferred = self.defer_settings(&mut prepared).await?;
         match self.kernel.reconcile(prepared.iter().map(|(_, row)| row.clone()).collect()).await {
             Ok(()) => {
+                for id in plan.deferred.iter().filter(|id| !self.plan.deferred.contains(id)) {
+                    tracing::warn!(
+                        "the new settings of {id} wait for the next start, since a restart would lose live state"
+                    );
+                }
                 plan.publish_rows(&self.machine);
+                *self.machine.profile_trouble.lock() = None;
                 (self.plan, self.mounted) = (plan, prepared);
             }
             Err(ReconcileError::Invalid(id, why)) => {
@@ -173,6 +226,24 @@ impl Tree {
             }
         }
         Ok(())
+    }
+
+    /// Leaves each row as it runs if only its settings changed and it can't restart, and returns the ids of those rows.
+    /// Refusing them would hold up every later change to the settings too.
+    async fn defer_settings(&self, prepared: &mut [(Row, Arc<dsh_kernel::Row>)]) -> Result<Vec<String>> {
+        let (all, mut deferred) = (Vec::from_iter(prepared.iter().map(|(_, row)| row.clone())), Vec::new());
+        for wanted in prepared {
+            let (row, made) = &*wanted;
+            if let Some(running) = self.mounted.iter().find(|(running, _)| running.id == row.id)
+                && row.differs_only_in_section(&running.0)
+                && self.kernel.dependence(&row.id).holds_state.is_some()
+            {
+                self.kernel.check_row(made, &all).await.map_err(|why| anyhow!(with_position(row, &why)))?;
+                deferred.push(row.id.clone());
+                *wanted = running.clone();
+            }
+        }
+        Ok(deferred)
     }
 
     /// Warns of optional rows that have gone down, and fails if a required one is down.

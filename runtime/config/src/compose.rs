@@ -9,8 +9,9 @@ use crate::entry::Entry;
 use crate::js::Scope;
 use crate::plugin::{self, Kind, Plugin};
 use crate::row::{Inherited, is_optional};
-use crate::settings::Settings;
+use crate::settings::{Section, Settings};
 use crate::source::Source;
+use crate::switches::Switches;
 use crate::tree::{EntryRef, MAX_ROWS, Tree, Unmatched, duplicate_id, too_many_rows};
 use crate::yaml::{self, Node, check_keys, field};
 use crate::{Environment, Error, Position, Result, Row, evaluate, files};
@@ -34,7 +35,14 @@ pub struct Composition {
     pub warnings: Vec<String>,
 }
 
-pub(crate) fn compose(tree: &Tree, env: &Environment, initial: Composition) -> Result<Composition> {
+/// Without `settings`, they are read from their file once a row needs them.
+pub(crate) fn compose(
+    tree: &Tree,
+    env: &Environment,
+    switches: &Switches,
+    settings: Option<Settings>,
+    initial: Composition,
+) -> Result<Composition> {
     let mut composer = Composer {
         env,
         composition: initial,
@@ -42,7 +50,8 @@ pub(crate) fn compose(tree: &Tree, env: &Environment, initial: Composition) -> R
         generated_id_counts: HashMap::new(),
         include_stack: Vec::new(),
         includes_read: 0,
-        settings: None,
+        switches,
+        settings,
     };
     tree.roots().try_for_each(|entry_ref| composer.visit(entry_ref, "", &Inherited::default()))?;
     let mut composition = composer.composition;
@@ -58,6 +67,7 @@ struct Composer<'a> {
     generated_id_counts: HashMap<String, usize>,
     include_stack: Vec<PathBuf>,
     includes_read: usize,
+    switches: &'a Switches,
     settings: Option<Settings>,
 }
 
@@ -98,8 +108,10 @@ impl Composer<'_> {
         match &entry.kind {
             Kind::Plugin(plugin) => {
                 let mut row = Row::new(id, plugin, entry, inherited)?;
+                row.disabled = self.switches.get(id).copied().unwrap_or(row.disabled);
                 if let Some(namespace) = entry.field("settings").filter(|_| !row.disabled) {
-                    row.settings = self.section(namespace.as_str("settings")?)?;
+                    let namespace = namespace.as_str("settings")?;
+                    (row.namespace, row.settings) = (Some(namespace.to_owned()), self.section(namespace)?);
                 }
                 self.composition.rows.push(row);
             }
@@ -117,13 +129,11 @@ impl Composer<'_> {
         Ok(())
     }
 
-    fn section(&mut self, namespace: &str) -> Result<Option<Node>> {
+    fn section(&mut self, namespace: &str) -> Result<Option<Section>> {
+        let path = self.composition.settings_file.get_or_insert_with(|| Settings::path(self.env));
         let settings = match &mut self.settings {
             Some(settings) => settings,
-            unread => {
-                let path = self.composition.settings_file.insert(Settings::path(self.env));
-                unread.insert(Settings::load(path).map_err(Error::without_row)?)
-            }
+            unread => unread.insert(Settings::load(path).map_err(Error::without_row)?),
         };
         settings.section(namespace).map_err(Error::without_row)
     }

@@ -43,6 +43,11 @@ impl Credentials {
         env.home().join(".credentials.yaml")
     }
 
+    /// The files that secrets come from, or would come from.
+    pub fn files(env: &Environment) -> [PathBuf; 3] {
+        [Self::path(env), env.home().join(".env"), env.cwd().join(".env")]
+    }
+
     /// Reads the credentials file, which may be absent. Fails if it is malformed or open to other users.
     pub fn load(env: &Environment) -> Result<Self> {
         let path = Self::path(env);

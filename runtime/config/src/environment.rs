@@ -64,6 +64,11 @@ impl Environment {
         Ok(Self { cwd, executable, home, user_home, process, workspace_file, home_file, all, trusted, warnings })
     }
 
+    /// The same launch, with the `.env` files as they are now.
+    pub fn reloaded(&self) -> Result<Self> {
+        Self::load(self.process.iter(), &self.cwd, &self.executable)
+    }
+
     /// The harness home that [`Environment::load`] would use. This reads no file.
     pub fn find_home(variables: impl IntoIterator<Item = (OsString, OsString)>, cwd: &Path) -> Result<PathBuf> {
         harness_home(&Variables::from_pairs(variables), cwd)

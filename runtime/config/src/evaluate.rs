@@ -63,7 +63,7 @@ impl Row {
         let mut config = or_empty(self.config.as_ref().map(|config| scopes.to_json(config, &guarded)))?;
         let mut warnings = Vec::new();
         if let Some(section) = &self.settings {
-            settings::merge(&mut config, section.to_plain_json()?);
+            settings::merge(&mut config, section.node.to_plain_json()?);
             if let Some(config_schema) = config_schema {
                 warnings = settings::skip_foreign_keys(&mut config, section, config_schema, trusted.env);
             }
@@ -92,7 +92,8 @@ impl Row {
     /// The position of the deepest part of `path` that is written out in the settings or the config.
     fn locate(&self, path: &[Step]) -> &Position {
         let written = (0..=path.len()).rev().find_map(|depth| {
-            let mut layers = self.settings.iter().filter(|_| depth > 0).chain(&self.config);
+            let mut layers =
+                self.settings.iter().map(|section| &section.node).filter(|_| depth > 0).chain(&self.config);
             layers.find_map(|layer| layer.descendant(&path[..depth]))
         });
         written.map_or(&self.positions.config, |node| &node.at)

@@ -29,6 +29,7 @@ mod schema;
 mod settings;
 mod source;
 mod standalone;
+mod switches;
 mod tree;
 mod yaml;
 

@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use serde_json::Value as Json;
 
 use crate::nearest::suggest;
+use crate::settings::Settings;
 use crate::source::Source;
+use crate::switches::{self, Switches};
 use crate::tree::{Tree, Unmatched};
 use crate::{Composition, Environment, Error, Position, Result, compose, dump, files, yaml};
 
@@ -32,15 +34,23 @@ pub struct Profile {
     tree: Tree,
     files: Vec<PathBuf>,
     warnings: Vec<String>,
+    switches: Switches,
+    /// Where a layer that outranks the switches sets a row's `disabled`, by id.
+    fixed: BTreeMap<String, Position>,
+    settings: Option<Settings>,
 }
 
 impl Profile {
-    /// Stacks the profile's bundles, its own patch, the home's patch, and `patches`, which are relative to the cwd.
+    /// Stacks the profile's bundles, its own patch, the home's patch, its `disabled.yml`, and `patches`, which are
+    /// relative to the cwd.
     pub fn load(builtins: &Builtins, env: &Environment, name: &str, patches: &[PathBuf]) -> Result<Self> {
         let mut profile = Self::load_default(builtins, env, name)?;
         let strictly = Unmatched::FailExcept(builtins.omitted_rows);
         profile.apply_optional_file(&profile_dir(env, name)?.join(USER_PATCH), strictly)?;
         profile.apply_optional_file(&env.home().join(USER_PATCH), Unmatched::Warn)?;
+        let path = switches::path(&profile_dir(env, name)?);
+        profile.switches = switches::parse(profile.read(&path)?.unwrap_or_default(), &path)?;
+        profile.fixed.clear();
         for patch in patches {
             if patch.as_os_str().is_empty() {
                 return Err(Error::new("the path of a patch file is empty"));
@@ -88,6 +98,31 @@ impl Profile {
         self.apply_file(&files::resolve(dir, path), Unmatched::FailExcept(&[]))
     }
 
+    /// Disables or enables a row whatever the layers say. With `None`, the patches decide.
+    pub fn switch(&mut self, id: &str, disabled: Option<bool>) {
+        match disabled {
+            Some(disabled) => self.switches.insert(id.to_owned(), disabled),
+            None => self.switches.remove(id),
+        };
+    }
+
+    /// Where a layer that outranks `disabled.yml` disables or enables a row, if one does.
+    pub fn fixed_at(&self, id: &str) -> Option<&Position> {
+        self.fixed.get(id)
+    }
+
+    /// Returns the path of a profile's `disabled.yml`, and the text that would save a [`Profile::switch`] there.
+    pub fn saved_switch(env: &Environment, name: &str, id: &str, disabled: Option<bool>) -> Result<(PathBuf, String)> {
+        let path = switches::path(&profile_dir(env, name)?);
+        switches::edited(&path, id, disabled).map(|text| (path, text))
+    }
+
+    /// Composes with `text` in place of `settings.yaml`. An unknown key is then an error unless the file has it too.
+    pub fn propose_settings(&mut self, env: &Environment, text: &str) -> Result<()> {
+        self.settings = Some(Settings::proposed(text, &Settings::path(env))?);
+        Ok(())
+    }
+
     /// A line for each patch that was skipped, as `[layer] line N: cause`.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
@@ -95,14 +130,15 @@ impl Profile {
 
     /// The rows as YAML, each run of them headed by the layers that made it.
     pub fn dump(&self) -> String {
-        dump::dump(&self.tree)
+        let note = |(id, disabled)| format!("# == disabled.yml sets `disabled: {disabled}` on {id:?}\n");
+        dump::dump(&self.tree) + &self.switches.iter().map(note).collect::<String>()
     }
 
     /// Evaluates `disabled`, reads included files, and flattens the tree.
     pub fn compose(&self, env: &Environment) -> Result<Composition> {
         let initial =
             Composition { files: self.files.clone(), warnings: self.warnings.clone(), ..Composition::default() };
-        compose::compose(&self.tree, env, initial)
+        compose::compose(&self.tree, env, &self.switches, self.settings.clone(), initial)
     }
 
     fn bundle_names(&mut self, builtins: &Builtins, env: &Environment, dir: &Path, name: &str) -> Result<Vec<String>> {
@@ -152,6 +188,12 @@ impl Profile {
 
     fn apply(&mut self, text: &str, layer: &Position, unmatched: Unmatched) -> Result<()> {
         let patches = yaml::read(text, layer)?.into_list("a patch file")?;
+        for patch in patches.iter().filter_map(|patch| patch.as_map("a patch").ok()) {
+            if let (Some(Ok(id)), Some(disabled)) = (patch.get("id").map(|id| id.as_str("id")), patch.get("disabled")) {
+                self.switches.remove(id);
+                self.fixed.insert(id.to_owned(), disabled.at.clone());
+            }
+        }
         self.tree.apply(patches, unmatched, &mut self.warnings)
     }
 

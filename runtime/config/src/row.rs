@@ -6,6 +6,7 @@ use serde_json::{Map as JsonMap, Value as Json};
 
 use crate::entry::Entry;
 use crate::js::Scope;
+use crate::settings::Section;
 use crate::yaml::{Node, Value, to_plain_object};
 use crate::{Environment, Error, Plugin, Position, Result, evaluate};
 
@@ -33,12 +34,14 @@ pub struct Row {
     pub isolate: BTreeMap<String, String>,
     /// The row's `limits`, as written.
     pub limits: JsonMap<String, Json>,
+    /// The name of the section of `settings.yaml` that it reads, unless it is disabled.
+    pub namespace: Option<String>,
     /// Where the row and its parts were written.
     pub positions: Positions,
     pub(crate) config: Option<Node>,
     pub(crate) grants: Option<Node>,
     /// Its section of `settings.yaml`.
-    pub(crate) settings: Option<Node>,
+    pub(crate) settings: Option<Section>,
 }
 
 /// What to do when a row's plugin dies.
@@ -67,7 +70,12 @@ pub struct Positions {
 impl Row {
     /// Where its section of `settings.yaml` is, if it has one.
     pub fn settings_position(&self) -> Option<&Position> {
-        self.settings.as_ref().map(|section| &section.at)
+        self.settings.as_ref().map(|section| &section.node.at)
+    }
+
+    /// Whether its section of `settings.yaml` is all that sets it apart from `other`.
+    pub fn differs_only_in_section(&self, other: &Self) -> bool {
+        self.settings != other.settings && Self { settings: other.settings.clone(), ..self.clone() } == *other
     }
 
     pub(crate) fn new(id: &str, plugin: &Plugin, entry: &Entry, inherited: Inherited) -> Result<Self> {
@@ -92,8 +100,14 @@ impl Row {
             },
             config: entry.field("config").cloned(),
             grants: entry.field("grants").cloned(),
+            namespace: None,
             settings: None,
         })
+    }
+
+    /// The grants as they were written. Each expression becomes the string `!!js SOURCE`.
+    pub fn unevaluated_grants(&self) -> Option<Json> {
+        self.grants.as_ref().map(Node::to_unevaluated_json)
     }
 
     /// The names that a grant lists as plain text. Names from an expression are left out, since they are known only
@@ -119,6 +133,7 @@ impl PartialEq for Row {
             intercept,
             isolate,
             limits,
+            namespace: _,
             positions: _,
             config,
             grants,

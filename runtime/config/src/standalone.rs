@@ -26,5 +26,6 @@ pub fn parse_document(text: String, name: &str) -> Result<Document> {
 pub fn read_rows(path: &Path, env: &Environment) -> Result<Composition> {
     let text = files::read_text(path)?.ok_or_else(|| files::error(path, "no such file"))?;
     let tree = Tree::from_rows(yaml::read(&text, &Source::file(path).whole())?, "this file")?;
-    compose::compose(&tree, env, Composition { files: vec![path.to_owned()], ..Composition::default() })
+    let initial = Composition { files: vec![path.to_owned()], ..Composition::default() };
+    compose::compose(&tree, env, &Default::default(), None, initial)
 }

@@ -30,7 +30,8 @@ pub(crate) fn change_grant(environment: &Environment, key: &str, payload: Option
     rewrite(environment, || Credentials::with_grant(environment, key, payload))
 }
 
-pub(crate) fn private_home(environment: &Environment) -> io::Result<&Path> {
+/// Makes the home if it is missing, for the user alone.
+pub fn private_home(environment: &Environment) -> io::Result<&Path> {
     DirBuilder::new().recursive(true).mode(0o700).create(environment.home()).map(|()| environment.home())
 }
 

@@ -11,6 +11,7 @@ mod browser;
 mod console;
 mod env;
 mod files;
+mod health;
 mod hosts;
 mod http;
 pub mod keys;
@@ -34,7 +35,7 @@ mod zstd;
 
 pub use app::{App, StopSignal};
 pub use machine::Machine;
-pub use operator::{Change, ChangeRequest, ProfileRow};
+pub use operator::{Change, ChangeRequest, Declared, ProfileRow};
 
 use dsh_kernel::{Capabilities, Row, State};
 use serde::de::DeserializeOwned;
@@ -79,6 +80,7 @@ const CAPABILITIES: &[Capability] = &[
     Capability { interface: "dsh:host/remote", grant: Some(("remote", "true")), link: remote::link },
     Capability { interface: "dsh:host/operator", grant: Some(("operator", "true")), link: operator::link },
     Capability { interface: "dsh:host/login", grant: Some(("operator", "true")), link: login::link },
+    Capability { interface: "dsh:host/health", grant: None, link: health::link },
     Capability { interface: "dsh:host/hosts", grant: None, link: hosts::link },
     Capability { interface: "dsh:host/yaml", grant: None, link: yaml::link },
     Capability { interface: "dsh:host/storage", grant: None, link: storage::link },

@@ -3,7 +3,7 @@ use crate::secrets::SecretRules;
 use crate::{App, ChangeRequest, ProfileRow};
 use dsh_config::{Credentials, Environment};
 use dsh_kernel::{Confinement, SandboxMode};
-use dsh_sandbox::{Mode, Protected, Sandbox};
+use dsh_sandbox::{Mode, Protected, Sandbox, Stamp};
 use parking_lot::Mutex;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -13,10 +13,13 @@ use tokio::sync::mpsc;
 /// The state that all of a run's plugins share.
 pub struct Machine {
     pub environment: Environment,
-    pub(crate) credentials: Mutex<Arc<Credentials>>,
+    /// With the state of their files before they were last read.
+    credentials: Mutex<(Arc<Credentials>, Option<[Stamp; 3]>)>,
     pub sandbox: Sandbox,
     pub app: App,
     pub profile_rows: Mutex<Vec<ProfileRow>>,
+    /// Why the profile's files were refused when they were last read.
+    pub profile_trouble: Mutex<Option<String>>,
     /// Where `dsh:host/operator` sends changes, while a launcher is there to make them.
     pub change_requests: OnceLock<mpsc::UnboundedSender<ChangeRequest>>,
     pub(crate) network: Network,
@@ -48,18 +51,31 @@ impl Machine {
             network,
             forwards: Default::default(),
             environment,
-            credentials: Mutex::new(credentials.into()),
+            credentials: Mutex::new((credentials.into(), None)),
             change_requests: OnceLock::new(),
             sandbox,
             app: App::new(arguments),
             secret_names,
             secrets: Default::default(),
             profile_rows: Mutex::default(),
+            profile_trouble: Mutex::default(),
         }
     }
 
+    /// The secrets as their files have them now, so that a key works as soon as it is stored. While a file is broken,
+    /// the last good secrets stay.
     pub fn credentials(&self) -> Arc<Credentials> {
-        self.credentials.lock().clone()
+        let now = Credentials::files(&self.environment).map(|path| Stamp::of(&path));
+        let (credentials, read_at) = &mut *self.credentials.lock();
+        if !read_at.is_some_and(|then| then.iter().zip(&now).all(|(then, now)| then.holds_at(now))) {
+            *read_at = Some(now);
+            match self.environment.reloaded().and_then(|environment| Credentials::load(&environment)) {
+                Ok(loaded) => *credentials = loaded.into(),
+                Err(error) => tracing::warn!("keeping the keys as they were: {error}"),
+            }
+            self.secret_names.lock().extend(credentials.stored_names().iter().cloned());
+        }
+        credentials.clone()
     }
 
     /// The user's variables that a command gets, which leaves out the secret ones.

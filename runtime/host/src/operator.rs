@@ -2,11 +2,13 @@
 
 use crate::{HasView, Machine, View, keys, view};
 use bindings::dsh::host::operator::{self, Host, HostWithStore};
-use bindings::dsh::host::operator_types::{Denial, Key, Link, RowReport, RowState, Wiring};
-use dsh_config::{Credentials, Plugin};
-use dsh_kernel::{Error, FiberState, Report, State};
-use serde_json::Value;
-use std::sync::Arc;
+use bindings::dsh::host::operator_types::{
+    Configuration, Denial, Key, Link, RowReport, RowState, SectionInUse, Wiring,
+};
+use dsh_config::{CredentialSource, Credentials, Plugin};
+use dsh_kernel::{Dependence, Error, FiberState, Report, State};
+use serde_json::{Value, json};
+use std::sync::{Arc, LazyLock};
 use std::time::SystemTime;
 use tokio::sync::oneshot;
 use wasmtime::Result;
@@ -20,16 +22,30 @@ pub struct ProfileRow {
     pub plugin: Option<Plugin>,
     pub optional: bool,
     pub disabled: bool,
+    /// The section of `settings.yaml` that the row reads.
+    pub namespace: Option<String>,
+    /// Whether the row still runs with an earlier state of that section.
+    pub waits_for_start: bool,
+    /// This is read only when someone looks at a row that does not run.
+    pub declared: LazyLock<Declared, Box<dyn FnOnce() -> Declared + Send>>,
+}
+
+/// What is known of a row without starting it.
+#[derive(Default)]
+pub struct Declared {
+    pub description: Option<String>,
+    pub grants: Option<Value>,
 }
 
 pub enum Change {
-    Reload,
-    SetDisabled(bool),
+    Reload { row: String },
+    SetDisabled { row: String, disabled: bool },
+    SaveDisabled { row: String, disabled: bool },
+    ApplySettings { text: Option<String> },
 }
 
 /// A change for the launcher to make.
 pub struct ChangeRequest {
-    pub row: String,
     pub change: Change,
     pub outcome: oneshot::Sender<Result<(), String>>,
 }
@@ -47,7 +63,8 @@ impl Host for View<'_> {
             if rows.iter().all(|other| other.id != row.id) {
                 let state = if row.disabled { RowState::Disabled } else { RowState::Failed };
                 let trouble = (!row.disabled).then(|| "its component could not be loaded".into());
-                rows.push(RowReport { state, trouble, optional: row.optional, ..empty_report(&row.id, &profile) });
+                let (optional, denials) = (row.optional, denials(self.instance.denials_of(&row.id)));
+                rows.push(RowReport { state, trouble, optional, denials, ..stopped_report(&row.id, &profile) });
             }
         }
         let link = |link: dsh_kernel::Link| Link {
@@ -61,24 +78,58 @@ impl Host for View<'_> {
 
     fn keys(&mut self) -> Result<Vec<Key>> {
         let credentials = self.machine().credentials();
-        let key = |name: &String| Key {
-            name: name.clone(),
-            source: credentials.get(name).map(|credential| credential.source().to_string()),
-            is_stored: credentials.stored_names().contains(name),
-            extra: None,
+        let key = |name: &String| {
+            let source = credentials.get(name).map(|credential| credential.source());
+            Key {
+                name: name.clone(),
+                source: source.map(|source| source.to_string()),
+                is_stored: credentials.stored_names().contains(name),
+                extra: Some(json!({"isOutranked": source == Some(CredentialSource::Process)}).to_string()),
+            }
         };
         Ok(self.machine().secret_names.lock().iter().map(key).collect())
+    }
+
+    fn inspect_configuration(&mut self) -> Result<Configuration> {
+        let section = |row: &ProfileRow| {
+            Some(SectionInUse {
+                namespace: row.namespace.clone()?,
+                row: row.id.clone(),
+                config: self.instance.config_of(&row.id),
+                waits_for_start: row.waits_for_start,
+                extra: None,
+            })
+        };
+        let sections = self.machine().profile_rows.lock().iter().filter_map(section).collect();
+        Ok(Configuration { trouble: self.machine().profile_trouble.lock().clone(), sections, extra: None })
+    }
+
+    fn config_of(&mut self, row: String) -> Result<Option<String>> {
+        Ok(self.instance.config_of(&row))
     }
 }
 
 impl<T> HostWithStore<T> for HasView {
     async fn reload(accessor: &Accessor<T, Self>, row: String) -> Result<Result<(), Error>> {
-        Ok(request_change(&audited(accessor, &format!("reload {row}")), row, Change::Reload).await)
+        Ok(request_change(&audited(accessor, &format!("reload {row}")), Change::Reload { row }).await)
     }
 
     async fn set_disabled(accessor: &Accessor<T, Self>, row: String, disabled: bool) -> Result<Result<(), Error>> {
-        let action = format!("{} {row}", if disabled { "disable" } else { "enable" });
-        Ok(request_change(&audited(accessor, &action), row, Change::SetDisabled(disabled)).await)
+        let machine = audited(accessor, &switching(&row, disabled));
+        Ok(request_change(&machine, Change::SetDisabled { row, disabled }).await)
+    }
+
+    async fn save_disabled(accessor: &Accessor<T, Self>, row: String, disabled: bool) -> Result<Result<(), Error>> {
+        let machine = audited(accessor, &switching(&row, disabled));
+        Ok(request_change(&machine, Change::SaveDisabled { row, disabled }).await)
+    }
+
+    async fn apply_settings(accessor: &Accessor<T, Self>, text: Option<String>) -> Result<Result<(), Error>> {
+        let machine = audited(accessor, "apply settings");
+        if machine.change_requests.get().is_none() {
+            return Ok(Ok(()));
+        }
+        Ok(request_change(&machine, Change::ApplySettings { text }).await)
     }
 
     async fn set_key(accessor: &Accessor<T, Self>, name: String, value: Option<String>) -> Result<Result<(), Error>> {
@@ -92,6 +143,10 @@ impl<T> HostWithStore<T> for HasView {
     }
 }
 
+fn switching(row: &str, disabled: bool) -> String {
+    format!("{} {row}", if disabled { "disable" } else { "enable" })
+}
+
 fn audited<T>(accessor: &Accessor<T, HasView>, action: &str) -> Arc<Machine> {
     accessor.with(|mut access| {
         let view = access.get();
@@ -100,9 +155,9 @@ fn audited<T>(accessor: &Accessor<T, HasView>, action: &str) -> Arc<Machine> {
     })
 }
 
-async fn request_change(machine: &Machine, row: String, change: Change) -> Result<(), Error> {
+async fn request_change(machine: &Machine, change: Change) -> Result<(), Error> {
     let (outcome, decided) = oneshot::channel();
-    let request = ChangeRequest { row, change, outcome };
+    let request = ChangeRequest { change, outcome };
     // A request that nobody takes is dropped along with its sender, which ends the wait below.
     drop(machine.change_requests.get().map(move |requests| requests.send(request)));
     let decided = decided.await.unwrap_or_else(|_| Err("dsh is starting or stopping; try again".into()));
@@ -112,9 +167,15 @@ async fn request_change(machine: &Machine, row: String, change: Change) -> Resul
 fn store_key(machine: &Machine, name: String, value: Option<String>) -> anyhow::Result<()> {
     let key = value.as_ref().map(|value| keys::parse_key(value.as_bytes())).transpose()?;
     keys::change(&machine.environment, &name, key)?;
-    machine.secret_names.lock().extend(key.map(|_| name));
-    *machine.credentials.lock() = Credentials::load(&machine.environment)?.into();
-    Ok(())
+    // The file may be one that dsh refuses to read, such as one that other users can.
+    Ok(Credentials::load(&machine.environment).map(drop)?)
+}
+
+/// The report of a row that has no instance, with the grants that it would get.
+fn stopped_report(id: &str, profile: &[ProfileRow]) -> RowReport {
+    let Some(row) = profile.iter().find(|row| row.id == id) else { return empty_report(id, profile) };
+    let grants = row.declared.grants.as_ref().map_or("{}".into(), Value::to_string);
+    RowReport { description: row.declared.description.clone(), grants, ..empty_report(id, profile) }
 }
 
 fn empty_report(id: &str, profile: &[ProfileRow]) -> RowReport {
@@ -141,7 +202,8 @@ fn empty_report(id: &str, profile: &[ProfileRow]) -> RowReport {
     }
 }
 
-fn mounted_report(Report { status, description, running }: Report, profile: &[ProfileRow]) -> RowReport {
+fn mounted_report(report: Report, profile: &[ProfileRow]) -> RowReport {
+    let Report { status, description, dependence: Dependence { holds_state, needed_by }, running, .. } = report;
     let (state, trouble) = match status.state {
         FiberState::Pending => (RowState::Pending, Some(format!("it waits for {}", status.missing.join(", ")))),
         FiberState::Loading => (RowState::Loading, None),
@@ -149,14 +211,19 @@ fn mounted_report(Report { status, description, running }: Report, profile: &[Pr
         FiberState::Unloading => (RowState::Unloading, None),
         FiberState::Failed(why) => (RowState::Failed, Some(why)),
     };
-    let (optional, effects) = (status.optional, status.effects);
-    let row = RowReport { description, optional, state, trouble, effects, ..empty_report(&status.id, profile) };
-    let Some((usage, grants)) = running else { return row };
-    let denial = |denial: dsh_kernel::Denial| Denial {
-        time: milliseconds(denial.time),
-        capability: denial.capability,
-        subject: denial.subject,
+    let reported = running.as_ref().and_then(|(usage, _)| usage.trouble.clone()).filter(|_| trouble.is_none());
+    let code = reported.as_ref().map(|reported| &reported.code);
+    let row = RowReport {
+        extra: Some(json!({"holdsState": holds_state, "neededBy": needed_by, "troubleCode": code}).to_string()),
+        trouble: trouble.or(reported.map(|reported| reported.message)),
+        denials: denials(report.denials),
+        optional: status.optional,
+        effects: status.effects,
+        description,
+        state,
+        ..if running.is_some() { empty_report(&status.id, profile) } else { stopped_report(&status.id, profile) }
     };
+    let Some((usage, grants)) = running else { return row };
     RowReport {
         grants: Value::Object(grants).to_string(),
         started_at: milliseconds(usage.started_at),
@@ -164,9 +231,17 @@ fn mounted_report(Report { status, description, running }: Report, profile: &[Pr
         calls: usage.calls,
         call_microseconds: usage.call_time.as_micros() as u64,
         slowest_microseconds: usage.slowest_call.as_micros() as u64,
-        denials: usage.denials.into_iter().map(denial).collect(),
         ..row
     }
+}
+
+fn denials(denials: Vec<dsh_kernel::Denial>) -> Vec<Denial> {
+    let denial = |denial: dsh_kernel::Denial| Denial {
+        time: milliseconds(denial.time),
+        capability: denial.capability,
+        subject: denial.subject,
+    };
+    denials.into_iter().map(denial).collect()
 }
 
 fn milliseconds(time: SystemTime) -> u64 {

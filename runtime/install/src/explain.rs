@@ -56,7 +56,9 @@ pub fn explain(Grant { key, value }: &Grant) -> Explanation {
         }
         "serve" => (format!("answer requests at {}", shown(value)), vec![SENDS]),
         "remote" => ("do all that the web app can".into(), vec![SHELL]),
-        "operator" => ("reload and disable plugins, and change your keys and logins".into(), vec![SHELL]),
+        "operator" => {
+            ("see, reload and disable plugins, and change your settings, keys and logins".into(), vec![SHELL])
+        }
         "confine" => ("lift the sandbox".into(), vec![SHELL]),
         "mount" => ("start other plugins, with no more than its own grants".into(), vec![]),
         "console" => ("read what you type and write to your terminal".into(), vec![READS]),

@@ -20,3 +20,4 @@ pub use candidate::{Candidate, TargetProfile};
 pub use grant::Grant;
 pub use installation::{Installation, Pin};
 pub use location::Location;
+pub use transaction::Transaction;

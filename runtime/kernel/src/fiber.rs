@@ -103,16 +103,16 @@ impl Fiber {
     /// Runs one instance from admission until it is unloaded. `row` is updated whenever the instance accepts a new row
     /// without restarting.
     async fn run_instance(&mut self, row: &mut Arc<Row>, providers: &Providers) -> StopReason {
-        let (running, mut config) = match self.instantiate(row, providers).await {
+        let running = match self.instantiate(row, providers).await {
             Ok(started) => started,
             Err(_) if self.is_superseded(&self.kernel.wiring.lock(), row, providers) => return StopReason::Superseded,
             Err(why) => return StopReason::NotStarted(why),
         };
         let (instance, since) = (running.instance.clone(), Instant::now());
-        let applied = self.apply(&instance, &config).await;
+        let applied = self.apply(&instance).await;
         let is_applied = applied.is_ok();
         let end = match applied.and_then(|()| self.publish(&instance)) {
-            Ok(true) => self.stay_active(&instance, row, &mut config).await,
+            Ok(true) => self.stay_active(&instance, row).await,
             Err(why) if !self.is_superseded(&self.kernel.wiring.lock(), row, providers) => StopReason::NotStarted(why),
             _ => StopReason::Superseded,
         };
@@ -125,19 +125,22 @@ impl Fiber {
         end
     }
 
-    async fn instantiate(&self, row: &Arc<Row>, providers: &Providers) -> Result<(RunningInstance, String), String> {
+    async fn instantiate(&self, row: &Arc<Row>, providers: &Providers) -> Result<RunningInstance, String> {
         let settings = settings::evaluate(row, providers).await?;
         let Admission { grants, capabilities } = admission::admit(&self.kernel, self.id, row, &settings.grants)?;
-        let (instance, messages) = Instance::new(self.kernel.clone(), self.id, row.clone(), grants, providers.clone());
+        let config = Value::Object(settings.config).to_string();
+        let (instance, messages) =
+            Instance::new(self.kernel.clone(), self.id, row.clone(), grants, config, providers.clone());
         self.kernel.wiring.lock().slot(self.id).instance = Some(instance.clone());
         let store = store::spawn(instance.clone(), messages, capabilities);
-        Ok((RunningInstance { instance, store }, Value::Object(settings.config).to_string()))
+        Ok(RunningInstance { instance, store })
     }
 
-    async fn apply(&self, instance: &Arc<Instance>, config: &str) -> Result<(), String> {
+    async fn apply(&self, instance: &Arc<Instance>) -> Result<(), String> {
         let apply = instance.row.plugin.interfaces.entry_point("apply").expect("checked at load");
         let root = PassedHandle { handle: Handle::Context(instance.root.clone()), owned: true };
-        let applied = instance.send(apply, Payload::new(vec![root], [Val::String(config.into())]));
+        let config = Val::String(instance.config.lock().clone());
+        let applied = instance.send(apply, Payload::new(vec![root], [config]));
         let reply = self.kernel.closing.run_until_cancelled(applied).await.ok_or("dsh is shutting down")?;
         let reply = reply.map_err(|error| instance.failure.get().cloned().unwrap_or(error.message))?;
         reply.result().map(drop).map_err(|Error { mut message, .. }| {
@@ -162,7 +165,7 @@ impl Fiber {
         Ok(true)
     }
 
-    async fn stay_active(&mut self, instance: &Arc<Instance>, row: &mut Arc<Row>, config: &mut String) -> StopReason {
+    async fn stay_active(&mut self, instance: &Arc<Instance>, row: &mut Arc<Row>) -> StopReason {
         let mut busy_since = Instant::now();
         loop {
             let change = |wiring: &Wiring| {
@@ -194,7 +197,7 @@ impl Fiber {
                     self.refresh(&stale, row).await;
                     self.unblock_events_if_ready(instance);
                 }
-                Change::Row(updated) if settings::update_in_place(instance, &updated, config).await => *row = updated,
+                Change::Row(updated) if settings::update_in_place(instance, &updated).await => *row = updated,
                 Change::Row(_) => return StopReason::Superseded,
             }
         }

@@ -32,6 +32,8 @@ pub struct Instance {
     pub(crate) fiber: FiberId,
     pub(crate) row: Arc<Row>,
     pub(crate) grants: Grants,
+    /// As JSON. It changes if the instance takes a new one without restarting.
+    pub(crate) config: Mutex<String>,
     pub(crate) providers: Providers,
     /// The context that `apply` receives.
     pub(crate) root: Context,
@@ -78,6 +80,7 @@ impl Instance {
         fiber: FiberId,
         row: Arc<Row>,
         grants: Grants,
+        config: String,
         providers: Providers,
     ) -> (Arc<Self>, mpsc::UnboundedReceiver<QueuedCall>) {
         let (call_queue, messages) = mpsc::unbounded_channel();
@@ -90,6 +93,7 @@ impl Instance {
             fiber,
             row,
             grants,
+            config: config.into(),
             providers,
             call_queue,
             stopped,
@@ -140,7 +144,7 @@ impl Instance {
         let subject = &subject[..subject.floor_char_boundary(MAX_AUDIT_SUBJECT)];
         tracing::trace!(target: "audit", row = self.id(), capability, subject, allowed);
         if !allowed {
-            self.usage.lock().add_denial(capability, subject);
+            self.kernel.denials.lock().add(self.id(), capability, subject);
         }
     }
 

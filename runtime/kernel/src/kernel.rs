@@ -4,6 +4,7 @@ use crate::cache::Cache;
 use crate::children::LoadedPlugin;
 use crate::fiber::Fiber;
 use crate::handles::ScopeNode;
+use crate::usage::Denials;
 use crate::wiring::{FiberId, FiberSlot, Wiring};
 use crate::{
     FiberState, Instance, Link, Plugin, Row, Settings, Source, State, Status, admission, library, settings, watchdog,
@@ -60,6 +61,7 @@ pub(crate) struct Shared {
     pub blocking_instances: Mutex<Vec<Arc<Instance>>>,
     /// The bundled plugins that have been mounted as children, by digest.
     pub loaded: Mutex<HashMap<String, Arc<LoadedPlugin>>>,
+    pub denials: Mutex<Denials>,
     cache: Cache,
 }
 
@@ -87,6 +89,7 @@ impl Kernel {
             closing: CancellationToken::new(),
             blocking_instances: Mutex::default(),
             loaded: Mutex::default(),
+            denials: Mutex::default(),
         });
         watchdog::start(Arc::downgrade(&shared))?;
         Ok(Self(shared))

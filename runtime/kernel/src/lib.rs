@@ -63,5 +63,5 @@ pub use row::{Row, ServiceValues, Settings};
 pub use status::{FiberState, Link, Status};
 pub use store::State;
 pub use summary::{Summary, short_name};
-pub use transaction::ReconcileError;
+pub use transaction::{Dependence, ReconcileError};
 pub use usage::{Denial, Report, Usage};

@@ -74,6 +74,11 @@ impl Source {
     pub fn digest(&self) -> &str {
         &self.digest
     }
+
+    /// Reads the manifest without compiling the component.
+    pub fn manifest(&self) -> Result<Manifest, String> {
+        self.manifest.map_or_else(|| Manifest::read(&self.bytes), |json| Manifest::parse(json.as_bytes()))
+    }
 }
 
 /// A compiled and linked component. Any number of rows may mount it.
@@ -87,8 +92,7 @@ pub struct Plugin {
 
 impl Plugin {
     pub(crate) fn link(source: &Source, component: &Component, host: &dyn Capabilities) -> Result<Self, String> {
-        let manifest =
-            source.manifest.map_or_else(|| Manifest::read(&source.bytes), |json| Manifest::parse(json.as_bytes()))?;
+        let manifest = source.manifest()?;
         let interfaces = Interfaces::read(component, |name| host.offers(name))?;
         if interfaces.entry_point("apply").is_none() {
             let ty = component.component_type();

@@ -15,15 +15,15 @@ pub(crate) async fn evaluate(row: &Row, providers: &Providers) -> Result<Setting
 }
 
 /// Returns true if a running instance can continue under the row `updated`. Only the config may differ, and it must
-/// either evaluate to the same value or be taken over by a listener. `config` is the instance's current config, and is
-/// updated.
-pub(crate) async fn update_in_place(instance: &Instance, updated: &Row, config: &mut String) -> bool {
+/// either evaluate to the same value or be taken over by a listener.
+pub(crate) async fn update_in_place(instance: &Instance, updated: &Row) -> bool {
     if !instance.row.differs_only_in_settings(updated) {
         return false;
     }
     let Ok(settings) = evaluate(updated, &instance.providers).await else { return false };
-    let former = std::mem::replace(config, Value::Object(settings.config).to_string());
-    settings.grants == instance.grants.written && (former == *config || is_update_vetoed(instance, config).await)
+    let config = Value::Object(settings.config).to_string();
+    let former = std::mem::replace(&mut *instance.config.lock(), config.clone());
+    settings.grants == instance.grants.written && (former == config || is_update_vetoed(instance, &config).await)
 }
 
 async fn read_services(row: &Row, providers: &Providers) -> Result<ServiceValues, String> {

@@ -1,5 +1,6 @@
 //! Changing the list of rows as a whole: all of a change takes effect, or none.
 
+use crate::usage::top_level;
 use crate::wiring::Wiring;
 use crate::{FiberState, Kernel, Row, Status, settings};
 use std::collections::BTreeSet;
@@ -14,7 +15,28 @@ pub enum ReconcileError {
     RolledBack(Vec<Status>),
 }
 
+/// What stands in the way of stopping a row.
+#[derive(Default)]
+pub struct Dependence {
+    /// A row that holds live state and would stop with it: the row itself, a child, or a dependent of either.
+    pub holds_state: Option<String>,
+    /// The other required rows that would stop with it.
+    pub needed_by: Vec<String>,
+}
+
 impl Kernel {
+    pub fn dependence(&self, id: &str) -> Dependence {
+        self.0.wiring.lock().dependence(id)
+    }
+
+    /// Checks a row's config and grants, as they would be beside `rows`, without starting it.
+    pub async fn check_row(&self, row: &Row, rows: &[Arc<Row>]) -> Result<(), String> {
+        let Ok(providers) = self.0.wiring.lock().resolve(row) else { return Ok(()) };
+        let settings = settings::evaluate(row, &providers).await?;
+        self.check_grants(row, &settings, rows.iter().map(|row| &row.plugin))?;
+        self.0.capabilities.admit(row, &row.plugin.interfaces.capabilities, &settings.grants).map(drop)
+    }
+
     /// Makes `rows` the mounted list, in this order. A row that is the same `Arc` as the mounted one is untouched.
     pub async fn reconcile(&self, rows: Vec<Arc<Row>>) -> Result<(), ReconcileError> {
         let _exclusive = self.0.transaction.lock().await;
@@ -66,11 +88,7 @@ impl Kernel {
                 .map_err(|why| ReconcileError::Invalid(old.id.clone(), why))?;
         }
         for row in changed {
-            let Ok(providers) = self.0.wiring.lock().resolve(row) else { continue };
-            let checked = settings::evaluate(row, &providers)
-                .await
-                .and_then(|settings| self.check_grants(row, &settings, rows.iter().map(|row| &row.plugin)));
-            checked.map_err(|why| ReconcileError::Invalid(row.id.clone(), why))?;
+            self.check_row(row, rows).await.map_err(|why| ReconcileError::Invalid(row.id.clone(), why))?;
         }
         Ok(())
     }
@@ -109,19 +127,17 @@ impl Wiring {
         slots.into_iter().map(|slot| slot.row.clone()).collect()
     }
 
-    /// Fails if restarting the row `id` would restart a row that holds live state: the row itself, a child, or a
-    /// dependent of either.
+    /// Fails if restarting the row `id` would lose live state.
     fn check_stateless(&self, id: &str) -> Result<(), String> {
-        let mut reached =
-            Vec::from_iter(self.instances().filter(|instance| instance.id().split('/').next() == Some(id)));
-        let mut next = 0;
+        self.dependence(id).holds_state.map_or(Ok(()), |stateful| {
+            Err(format!("changing it would restart {stateful}, which holds live state; start dsh again instead"))
+        })
+    }
+
+    pub fn dependence(&self, id: &str) -> Dependence {
+        let mut reached = Vec::from_iter(self.instances().filter(|instance| top_level(instance.id()) == id));
+        let (own, mut next) = (reached.len(), 0);
         while let Some(instance) = reached.get(next).copied() {
-            if !instance.row.restart {
-                let stateful = instance.id();
-                return Err(format!(
-                    "changing it would restart {stateful}, which holds live state; start dsh again instead"
-                ));
-            }
             for dependent in self.dependents(instance) {
                 if !reached.iter().any(|seen| Arc::ptr_eq(seen, dependent)) {
                     reached.push(dependent);
@@ -129,6 +145,11 @@ impl Wiring {
             }
             next += 1;
         }
-        Ok(())
+        let is_worker = |fiber| self.slots.get(fiber).is_some_and(|slot| slot.is_worker);
+        let required = reached[own..].iter().filter(|it| !it.row.optional && !is_worker(&it.fiber));
+        Dependence {
+            holds_state: reached.iter().find(|instance| !instance.row.restart).map(|instance| instance.id().into()),
+            needed_by: required.map(|instance| instance.id().into()).collect(),
+        }
     }
 }

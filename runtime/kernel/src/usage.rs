@@ -1,8 +1,8 @@
-//! What each instance has used and been denied, for people to look at.
+//! What each row has used and been denied, for people to look at.
 
-use crate::{Instance, Link, Status};
+use crate::{Dependence, Error, Instance, Link, Status};
 use serde_json::{Map, Value};
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, SystemTime};
 
 const DENIALS_KEPT: usize = 20;
@@ -15,11 +15,13 @@ pub struct Usage {
     /// The total time of the calls, each counted from when it was queued until it returned.
     pub call_time: Duration,
     pub slowest_call: Duration,
-    pub denials: VecDeque<Denial>,
+    /// What the plugin says keeps it from doing its job.
+    pub trouble: Option<Error>,
 }
 
 #[derive(Clone)]
 pub struct Denial {
+    row: String,
     pub time: SystemTime,
     pub capability: String,
     pub subject: String,
@@ -28,14 +30,16 @@ pub struct Denial {
 pub struct Report {
     pub status: Status,
     pub description: Option<String>,
+    pub denials: Vec<Denial>,
+    pub dependence: Dependence,
     /// The usage and the grants of the row's instance, if it has one.
     pub running: Option<(Usage, Map<String, Value>)>,
 }
 
 impl Usage {
     pub(crate) fn starting_now() -> Self {
-        let (memory_bytes, calls, call_time, slowest_call, denials) = Default::default();
-        Self { started_at: SystemTime::now(), memory_bytes, calls, call_time, slowest_call, denials }
+        let (memory_bytes, calls, call_time, slowest_call, trouble) = Default::default();
+        Self { started_at: SystemTime::now(), memory_bytes, calls, call_time, slowest_call, trouble }
     }
 
     pub(crate) fn add_call(&mut self, took: Duration) {
@@ -43,14 +47,30 @@ impl Usage {
         self.call_time += took;
         self.slowest_call = self.slowest_call.max(took);
     }
+}
 
-    pub(crate) fn add_denial(&mut self, capability: &str, subject: &str) {
-        if self.denials.len() == DENIALS_KEPT {
-            self.denials.pop_front();
+/// The latest denials of each top-level row and its children. They outlast the instance, which a denial may well end.
+#[derive(Default)]
+pub(crate) struct Denials(HashMap<String, VecDeque<Denial>>);
+
+impl Denials {
+    pub fn add(&mut self, row: &str, capability: &str, subject: &str) {
+        let kept = self.0.entry(top_level(row).into()).or_default();
+        if kept.len() == DENIALS_KEPT {
+            kept.pop_front();
         }
-        let (capability, subject) = (capability.into(), subject.into());
-        self.denials.push_back(Denial { time: SystemTime::now(), capability, subject });
+        let (row, capability, subject) = (row.into(), capability.into(), subject.into());
+        kept.push_back(Denial { row, time: SystemTime::now(), capability, subject });
     }
+
+    fn of(&self, row: &str) -> Vec<Denial> {
+        let kept = self.0.get(top_level(row)).into_iter().flatten();
+        kept.filter(|denial| row == top_level(row) || denial.row == row).cloned().collect()
+    }
+}
+
+pub(crate) fn top_level(id: &str) -> &str {
+    id.split_once('/').map_or(id, |(parent, _)| parent)
 }
 
 impl Instance {
@@ -59,9 +79,29 @@ impl Instance {
         let wiring = self.kernel.wiring.lock();
         let report = |status: Status| {
             let slot = &wiring.slots[&wiring.find(&status.id)?];
-            let running = slot.instance.as_ref().map(|it| (it.usage.lock().clone(), it.grants.written.clone()));
-            Some(Report { status, description: slot.row.plugin.manifest.description.clone(), running })
+            Some(Report {
+                description: slot.row.plugin.manifest.description.clone(),
+                denials: self.denials_of(&status.id),
+                dependence: wiring.dependence(&status.id),
+                running: slot.instance.as_ref().map(|it| (it.usage.lock().clone(), it.grants.written.clone())),
+                status,
+            })
         };
         (wiring.statuses().into_iter().filter_map(report).collect(), wiring.links())
+    }
+
+    /// The latest denials of a row of this instance's kernel, which need not be mounted any more.
+    pub fn denials_of(&self, row: &str) -> Vec<Denial> {
+        self.kernel.denials.lock().of(row)
+    }
+
+    /// The config, as JSON, of a running row of this instance's kernel.
+    pub fn config_of(&self, row: &str) -> Option<String> {
+        let wiring = self.kernel.wiring.lock();
+        Some(wiring.slots[&wiring.find(row)?].instance.as_ref()?.config.lock().clone())
+    }
+
+    pub fn set_trouble(&self, trouble: Option<Error>) {
+        self.usage.lock().trouble = trouble;
     }
 }

@@ -1,5 +1,21 @@
 // Made by dsh from the WIT of its remote services.
 export interface Methods {
+  "approval.permissions/all": {
+    args: Record<string, never>;
+    result: {id: string; permission: {kind: string; subject: string}; project: string; session?: string | null; extra?: string | null}[];
+  };
+  "approval.permissions/forget": {
+    args: {id: string};
+    result: null;
+  };
+  "approval.permissions/granted": {
+    args: {agent: string};
+    result: {kind: string; subject: string}[];
+  };
+  "approval.permissions/request": {
+    args: {question: {agent: string; toolName: string; callId?: string | null; reason?: string | null; detail?: string | null; extra?: string | null}; permission: {kind: string; subject: string}};
+    result: "allowed-once" | "rejected" | "cancelled" | "unavailable";
+  };
   "commands/all": {
     args: {agent: string};
     result: {name: string; description: string; inputHint?: string | null; hidesInput: boolean; extra?: string | null}[];
@@ -96,16 +112,44 @@ export interface Methods {
     args: {cwd?: string | null; name: string};
     result: {skill: {name: string; description: string; whenToUse?: string | null; modelInvocable: boolean; userInvocable: boolean; folder?: string | null; metadata?: string | null; extra?: string | null}; body: string};
   };
+  "ui.operator/beginLogin": {
+    args: {row: string};
+    result: string;
+  };
+  "ui.operator/finishLogin": {
+    args: {row: string};
+    result: null;
+  };
+  "ui.operator/givenFlags": {
+    args: Record<string, never>;
+    result: {provider?: string | null; model?: string | null; effort?: string | null; baseUrl?: string | null; apiKeyEnv?: string | null; permission?: string | null; preset?: string | null; address: string; trustedHosts: string[]; opensBrowser: boolean; batch?: {tasks: string; out: string; jobs: number; shard: number; shards: number; keepsWorkspaces: boolean; limits: {steps?: number | null; tokens?: number | null; milliseconds?: number | null}; extra?: string | null} | null; extra?: string | null} | null;
+  };
   "ui.operator/inspect": {
     args: Record<string, never>;
     result: {rows: {id: string; plugin: string; description?: string | null; optional: boolean; state: "disabled" | "pending" | "loading" | "active" | "unloading" | "failed"; trouble?: string | null; grants: string; effects: string[]; startedAt: number; memoryBytes: number; calls: number; callMicroseconds: number; slowestMicroseconds: number; denials: {time: number; capability: string; subject: string}[]; extra?: string | null}[]; links: {source: string; target: string; isEvent: boolean; name: string}[]; extra?: string | null};
+  };
+  "ui.operator/inspectConfiguration": {
+    args: Record<string, never>;
+    result: {trouble?: string | null; sections: {namespace: string; row: string; config?: string | null; waitsForStart: boolean; extra?: string | null}[]; extra?: string | null};
   };
   "ui.operator/keys": {
     args: Record<string, never>;
     result: {name: string; source?: string | null; isStored: boolean; extra?: string | null}[];
   };
+  "ui.operator/logOut": {
+    args: {row: string};
+    result: null;
+  };
+  "ui.operator/mcpServers": {
+    args: Record<string, never>;
+    result: {row: string; target?: string | null; state: "disabled" | "connecting" | "connected" | "needs-login" | "down"; trouble?: string | null; login: "unsupported" | "logged-out" | "logged-in"; tools: string[]; extra?: string | null}[];
+  };
   "ui.operator/reload": {
     args: {row: string};
+    result: null;
+  };
+  "ui.operator/saveDisabled": {
+    args: {row: string; disabled: boolean};
     result: null;
   };
   "ui.operator/setDisabled": {
@@ -114,6 +158,10 @@ export interface Methods {
   };
   "ui.operator/setKey": {
     args: {name: string; value?: string | null};
+    result: null;
+  };
+  "ui.operator/submitLogin": {
+    args: {row: string; address: string};
     result: null;
   };
   "ui.output/watch": {

@@ -1,7 +1,7 @@
 //! Applies a preset's definition in one agent's scope. Everything that it registers ends with that scope.
 
 use crate::catalog::{Catalog, broken};
-use crate::definition::{Definition, Persona};
+use crate::definition::{Definition, Persona, has_bash};
 use dsh_sdk::children::{self, ChildRow, Component};
 use dsh_sdk::host::rows::{Origin, Row};
 use dsh_sdk::prelude::*;
@@ -46,6 +46,12 @@ impl AppliedPreset {
         if definition.chooses_tools() {
             scoping::restrict(cx, definition.filter(&tools::catalog::owners(cx).await?), self.lifetime(cx)?).await?;
         }
+        if definition.needs_bash {
+            if !has_bash(&tools::catalog::owners(&catalog.cx).await?) {
+                return Ok(());
+            }
+            self.guard_bash(cx, catalog.cx.clone())?;
+        }
         for row in &definition.plugins {
             match mount(cx, catalog, row).await {
                 Ok(child) => self.children.push(child),
@@ -55,6 +61,16 @@ impl AppliedPreset {
                 Err(error) => return Err(error),
             }
         }
+        Ok(())
+    }
+
+    /// The profile's bash may be disabled while the agent lives. `profile` is a context outside the agent's scope.
+    fn guard_bash(&mut self, cx: &Context, profile: Context) -> Result<()> {
+        let refuse = async move |_: &Context, call: tools::Call| {
+            let is_off = call.name == "bash" && !has_bash(&tools::catalog::owners(&profile).await?);
+            Ok(is_off.then(|| "the user has disabled bash".into()))
+        };
+        self.effects.push(tools::guard::listen(cx, refuse)?);
         Ok(())
     }
 

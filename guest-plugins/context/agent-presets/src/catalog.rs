@@ -25,7 +25,7 @@ type MakeDefinition = fn(&str) -> Definition;
 
 pub struct Catalog {
     pub config: Config,
-    cx: Context,
+    pub cx: Context,
     disk: Disk,
 }
 

@@ -7,6 +7,8 @@ use dsh_sdk::tools::{Filter, Mode, RUN_CODE};
 
 /// Each of these plugins reuses the name of one of the profile's tools, so it can be mounted only in an agent's scope.
 const SHELLS: [&str; 2] = ["tool-bash-persistent", "tool-pwsh-persistent"];
+/// The rows by which a profile lets agents run bash.
+const BASH_ROWS: [&str; 2] = ["tool-bash", SHELLS[0]];
 const SHELL_GRANTS: &str = r#"{"call": ["sandbox", "shell/env", "subprocess"]}"#;
 const CORDIS: &str = "tool-cordis";
 const CORDIS_GRANTS: &str = r#"{"call": ["code/runtime", "session/store", "tools/executor"]}"#;
@@ -23,6 +25,9 @@ pub struct Definition {
     pub configured: Vec<String>,
     /// Plugins that the profile does not have.
     pub plugins: Vec<Row>,
+    /// Whether `plugins` only stand in for the profile's bash. A preset that the user did not write must not bring back
+    /// a shell that the user has disabled.
+    pub needs_bash: bool,
 }
 
 #[derive(Clone, Deserialize)]
@@ -47,6 +52,11 @@ fn bundled(id: &str, name: &str, grants: &str) -> Row {
     Row { id, plugin, disabled: false, optional: false, config, grants, counterparts: Vec::new(), extra: None }
 }
 
+/// `owners` gives the row of each of the profile's tools.
+pub fn has_bash(owners: &[(String, String)]) -> bool {
+    owners.iter().any(|(_, owner)| BASH_ROWS.contains(&owner.as_str()))
+}
+
 impl Definition {
     pub fn new(id: &str) -> Self {
         Self { id: id.into(), ..Self::default() }
@@ -64,7 +74,8 @@ impl Definition {
         let text = "You are a programmer at work in {{cwd}}.".into();
         let persona = Some(Persona { text, complete: true, include_runtime_context: Some(false) });
         let shell = bundled("shell", SHELLS[0], SHELL_GRANTS);
-        Self { persona, enabled: vec!["tool-str-replace-editor".into()], plugins: vec![shell], ..Self::new(id) }
+        let enabled = vec!["tool-str-replace-editor".into()];
+        Self { persona, enabled, plugins: vec![shell], needs_bash: true, ..Self::new(id) }
     }
 
     pub fn of(id: &str, rows: Vec<Row>, grantable: &Grantable) -> Result<Self, String> {

@@ -12,7 +12,7 @@ use dsh_sdk::agent::{self, AgentInfo};
 use dsh_sdk::prelude::*;
 use dsh_sdk::preset::{Preset, presets};
 use dsh_sdk::session::{self, EventData, Header, log};
-use dsh_sdk::{PerAgent, system_prompt, warn};
+use dsh_sdk::{PerAgent, system_prompt, tools, warn};
 
 const SELECTED: &str = "agent-preset/selected";
 
@@ -28,7 +28,7 @@ struct AgentPresets {
 }
 
 impl State for AgentPresets {}
-export!(AgentPresets: presets, agent::created, agent::disposed, system_prompt::assemble);
+export!(AgentPresets: presets, agent::created, agent::disposed, system_prompt::assemble, tools::guard);
 
 struct AgentState {
     cx: Context,
@@ -48,7 +48,7 @@ impl Plugin for AgentPresets {
     }
 
     fn describe(manifest: &mut Manifest) {
-        manifest.name(presets::NAME, "agentPresets").remote(presets::NAME).optional(dsh_sdk::tools::presentation::NAME);
+        manifest.name(presets::NAME, "agentPresets").remote(presets::NAME).optional(tools::presentation::NAME);
     }
 }
 

@@ -3,7 +3,7 @@
 
 use crate::{Object, invalid};
 use dsh_sdk::host::storage::{self, OpenMode};
-use dsh_sdk::host::yaml;
+use dsh_sdk::host::{operator, yaml};
 use dsh_sdk::prelude::*;
 use dsh_sdk::task;
 use std::time::Duration;
@@ -37,8 +37,8 @@ impl File {
         Ok(document.map_err(|_| invalid(format!("{} must be a map of sections", self.0)))?.unwrap_or_default())
     }
 
-    /// Reads, edits and replaces the file under its lock, and returns its new content.
-    pub async fn change(&self, edit: impl AsyncFnOnce(&mut Object) -> Result<()>) -> Result<Object> {
+    /// Reads, edits and replaces the file under its lock, and returns its new content. The edit is to `namespace`.
+    pub async fn change(&self, namespace: &str, edit: impl AsyncFnOnce(&mut Object) -> Result<()>) -> Result<Object> {
         let lock = self.lock().await?;
         let changed = async {
             let text = self.read().await?;
@@ -48,10 +48,19 @@ impl File {
             let edited = edited.map_err(|error| invalid(error.message))?;
             // A later read must give the same revision, and the file may spell a number or order keys differently.
             let document = self.parse(&edited)?;
-            self.replace(edited).await.map(|()| document)
+            let is_in_use = operator::inspect_configuration().sections.iter().any(|it| it.namespace == namespace);
+            if is_in_use { self.apply_and_replace(edited).await } else { self.replace(edited).await }.map(|()| document)
         };
         let changed = changed.await;
         storage::remove(lock).await.and(changed)
+    }
+
+    /// Only starting the rows with a text shows that dsh can start with it, so that comes before the write.
+    async fn apply_and_replace(&self, text: String) -> Result<()> {
+        operator::apply_settings(Some(text.clone())).await.map_err(|error| invalid(error.message))?;
+        let replaced = self.replace(text).await;
+        // The rows go back if the write failed, and catch up if a reload read the old file meanwhile.
+        replaced.and(operator::apply_settings(None).await)
     }
 
     async fn lock(&self) -> Result<String> {

@@ -106,7 +106,7 @@ impl Settings {
             change(edits::map_at(document, namespace))?;
             updating::dispatch(cx, Some(namespace), || section(document, namespace)).await
         };
-        let document = self.file.change(edit).await?;
+        let document = self.file.change(namespace, edit).await?;
         let written = section(&document, namespace);
         self.publish(document).await;
         Ok(written)

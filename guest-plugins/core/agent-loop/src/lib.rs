@@ -23,6 +23,7 @@ struct Config {
     /// How many tool calls of one step may run at once.
     max_parallel_tool_calls: NonZeroUsize,
     /// The reference starts the agents listed here. Only an empty list is accepted.
+    #[schemars(length(max = 0))]
     agents: Vec<serde_json::Value>,
 }
 
@@ -51,9 +52,6 @@ impl Plugin for AgentLoop {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
-        if !config.agents.is_empty() {
-            return Err(Error::config("`agents` must be empty: agents are started by a profile's app"));
-        }
         let this = Self { max_parallel: config.max_parallel_tool_calls.get(), caches: PerAgent::default() };
         agent::drivers::install(&cx, Callback::new(&cx, agent::driver::NAME, this)?).await
     }

@@ -98,9 +98,11 @@ impl Endpoint {
     }
 }
 
-/// Returns `key` if the row may send that secret to the server, and it is not set.
-pub fn missing_key<'a>(base_url: &str, key: &'a str) -> Option<&'a str> {
-    http::check(base_url.trim(), Some(key)).is_err_and(|error| error.is("MISSING_CREDENTIAL")).then_some(key)
+/// Names `key` in a model's `extra` if the row may send that secret to the server, and it is not set.
+pub fn note_missing_key(extra: &mut Option<String>, base_url: &str, key: &str) {
+    if http::check(base_url.trim(), Some(key)).is_err_and(|error| error.is("MISSING_CREDENTIAL")) {
+        dsh_sdk::extra::set(extra, "missingKey", key);
+    }
 }
 
 /// Appends `path` to the base URL. People write the base with or without the path, and with or without the `/v1` that a

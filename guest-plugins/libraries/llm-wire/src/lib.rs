@@ -15,7 +15,7 @@ use dsh_sdk::host::http::Response;
 use dsh_sdk::llm::{self, Chunk, Failure, Request, Usage};
 use dsh_sdk::task::Mutex;
 use dsh_sdk::{Callback, Context, Result, debug};
-pub use endpoint::{DEFAULT_IDLE_TIMEOUT_MS, Endpoint, missing_key};
+pub use endpoint::{DEFAULT_IDLE_TIMEOUT_MS, Endpoint, note_missing_key};
 use reply::Decoder;
 pub use reply::EventParser;
 pub use request::Encoding;

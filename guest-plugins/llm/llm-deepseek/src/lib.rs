@@ -15,6 +15,7 @@ const MODELS: [&str; 2] = ["deepseek-flash", "deepseek-v4-pro"];
 
 struct DeepSeek {
     config: Config,
+    base_url: String,
     endpoint: Endpoint,
 }
 export!(DeepSeek: llm::adapter, llm::chunks);
@@ -179,10 +180,8 @@ impl Plugin for DeepSeek {
         let endpoint = Endpoint::new::<Messages>(base_url, Some(&config.api_key_env), config.stream_idle_timeout_ms);
         let models = config.models.iter().map(|model| model.id.clone()).collect();
         let mut extra = None;
-        if let Some(key) = wire::missing_key(base_url, &config.api_key_env) {
-            dsh_sdk::extra::set(&mut extra, "missingKey", key);
-        }
-        let adapter = Callback::new(&cx, llm::adapter::NAME, Self { config, endpoint })?;
+        dsh_sdk::extra::set(&mut extra, "keyName", config.api_key_env.as_str());
+        let adapter = Callback::new(&cx, llm::adapter::NAME, Self { base_url: base_url.into(), config, endpoint })?;
         llm::registry::register(&cx, ProviderInfo { name: PROVIDER.into(), models, extra }, adapter).await
     }
 
@@ -193,12 +192,14 @@ impl Plugin for DeepSeek {
 
 impl llm::adapter::Guest for DeepSeek {
     async fn describe(via: &Callback, _: &Context, mut call: CallConfig) -> Result<ModelInfo> {
-        let config = &via.target::<Self>()?.config;
+        let Self { config, base_url, .. } = &*via.target::<Self>()?;
         config.fill_defaults(&mut call);
         let stated = config.model(&call.model).and_then(|model| model.context_window);
+        let mut extra = catalogue::info_extra(catalogued(&call.model), &config.prices(&call.model));
+        wire::note_missing_key(&mut extra, base_url, &config.api_key_env);
         Ok(ModelInfo {
             takes_images: config.takes_images(&call.model),
-            extra: catalogue::info_extra(catalogued(&call.model), &config.prices(&call.model)),
+            extra,
             config: call,
             context_window: stated.or(Some(config.default_context_window)),
             retry_policy: Some(config.retry_policy.to_json()),
@@ -206,7 +207,7 @@ impl llm::adapter::Guest for DeepSeek {
     }
 
     async fn open(via: &Callback, cx: &Context, mut request: Request) -> Result<Callback> {
-        let Self { config, endpoint } = &*via.target::<Self>()?;
+        let Self { config, endpoint, .. } = &*via.target::<Self>()?;
         config.fill_defaults(&mut request.config);
         let purpose = request.purpose.as_deref();
         let effort = request.config.reasoning_effort.as_deref().filter(|_| purpose != Some("session-title"));

@@ -70,15 +70,18 @@ impl PiAi {
 impl Provider {
     fn info(&self, name: &str) -> ProviderInfo {
         let mut extra = None;
-        let access = self.base_url.as_deref().zip(self.api_key_env.as_deref());
-        match (access.and_then(|(url, key)| dsh_llm_wire::missing_key(url, key)), self.known) {
-            (Some(key), _) => extra::set(&mut extra, "missingKey", key),
-            (None, Some(known)) => {
-                extra::set(&mut extra, "catalogue", Vec::from_iter(known.models.iter().map(|model| model.id)));
-            }
-            (None, None) => {}
+        if let Some((_, key)) = self.access() {
+            extra::set(&mut extra, "keyName", key);
+        }
+        if let Some(known) = self.known {
+            extra::set(&mut extra, "catalogue", Vec::from_iter(known.models.iter().map(|model| model.id)));
         }
         ProviderInfo { name: name.into(), models: self.models.iter().map(|model| model.id.clone()).collect(), extra }
+    }
+
+    /// The base URL and the name of the key, if the provider takes one.
+    fn access(&self) -> Option<(&str, &str)> {
+        self.base_url.as_deref().zip(self.api_key_env.as_deref().filter(|key| !key.is_empty()))
     }
 
     fn fill_defaults(&self, call: &mut CallConfig) {
@@ -92,11 +95,15 @@ impl llm::adapter::Guest for PiAi {
         let provider = Self::provider(&config)?;
         provider.fill_defaults(&mut config);
         let model = &config.model;
+        let mut extra = dsh_model_catalogue::info_extra(provider.catalogued(model), &provider.prices(model));
+        if let Some((base_url, key)) = provider.access() {
+            dsh_llm_wire::note_missing_key(&mut extra, base_url, key);
+        }
         Ok(ModelInfo {
             takes_images: provider.takes_images(model),
             context_window: provider.context_window(model).or(Some(CONTEXT_WINDOW)),
             retry_policy: Some(provider.retry_policy.to_json()),
-            extra: dsh_model_catalogue::info_extra(provider.catalogued(model), &provider.prices(model)),
+            extra,
             config,
         })
     }

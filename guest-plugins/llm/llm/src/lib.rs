@@ -2,7 +2,7 @@
 
 use dsh_sdk::llm::{self, CallConfig, Chunk, ModelInfo, ProviderInfo, Request};
 use dsh_sdk::prelude::*;
-use dsh_sdk::{Registry, debug};
+use dsh_sdk::{Registry, debug, extra};
 use std::cell::Cell;
 
 struct Llm {
@@ -68,7 +68,16 @@ fn no_adapter(provider: &str, registered: &[&str]) -> Error {
 
 impl llm::llm::Guest for Llm {
     async fn providers(cx: &Context) -> Result<Vec<ProviderInfo>> {
-        Ok(Self::get().all(&cx.scopes()))
+        let mut all = Self::get().all(&cx.scopes());
+        // A key can be stored or removed at any time, so the adapter is asked anew.
+        for provider in all.iter_mut().filter(|provider| !extra::get(&provider.extra, "keyName").is_null()) {
+            let model = provider.models.first().map_or("", String::as_str);
+            let described = <Self as llm::llm::Guest>::describe(cx, CallConfig::new(&provider.name, model)).await;
+            if let Some(key) = described.ok().and_then(|it| extra::get_as::<String>(&it.extra, "missingKey")) {
+                extra::set(&mut provider.extra, "missingKey", key);
+            }
+        }
+        Ok(all)
     }
 
     async fn describe(cx: &Context, config: CallConfig) -> Result<ModelInfo> {

@@ -5,9 +5,9 @@ mod presets;
 
 use dsh_sdk::approval::approval;
 use dsh_sdk::prelude::*;
-use dsh_sdk::sandbox::{self, PresetList, policy};
+use dsh_sdk::sandbox::{self, PresetList, allowances, policy};
 use dsh_sdk::session::{self, ApprovalPolicyEvent, Header, PluginEvent, SandboxModeEvent, log, store};
-use dsh_sdk::{commands, injection};
+use dsh_sdk::{SandboxMode, available, commands, injection};
 use presets::{Config, Settings};
 
 /// Records which preset a session's settings came from.
@@ -38,24 +38,35 @@ impl Plugin for PermissionPresets {
     }
 
     fn describe(manifest: &mut Manifest) {
-        manifest.optional(commands::registry::NAME).remote(sandbox::presets::NAME);
+        manifest.optional(commands::registry::NAME).optional(allowances::NAME).remote(sandbox::presets::NAME);
     }
 }
 
 impl sandbox::presets::Guest for PermissionPresets {
     async fn all(cx: &Context) -> Result<PresetList> {
-        let config = Config::get();
-        let (default_preset, default_mode) = match config.default_preset() {
-            Some((name, settings)) => (Some(name.to_string()), settings.sandbox),
-            None => (None, policy::confine(cx, None).await?.sandbox_mode()),
+        let (config, flagged) = (Config::get(), flagged_mode(cx).await?);
+        let saved = config.default_preset().filter(|(_, saved)| flagged.is_none_or(|mode| mode == saved.sandbox));
+        let (default_preset, default_mode) = match (saved, flagged) {
+            (Some((name, settings)), _) => (Some(name.to_string()), settings.sandbox),
+            (None, Some(mode)) => (None, mode),
+            (None, None) => (None, policy::confine(cx, None).await?.sandbox_mode()),
         };
-        Ok(PresetList { presets: config.list(), default_mode, default_preset, is_from_flag: false, extra: None })
+        let is_from_flag = flagged.is_some();
+        Ok(PresetList { presets: config.list(), default_mode, default_preset, is_from_flag, extra: None })
     }
 }
 
 async fn settings_of(cx: &Context, session: &str) -> Result<Settings> {
     let sandbox = policy::mode_of(cx, session.into()).await?;
     Ok(Settings { sandbox, approval: approval::policy_of(cx, session.into()).await? })
+}
+
+/// The mode that the command line gives new sessions.
+async fn flagged_mode(cx: &Context) -> Result<Option<SandboxMode>> {
+    if !available(allowances::NAME) {
+        return Ok(None);
+    }
+    allowances::mode(cx).await.or_else(|error| if error.is("UNIMPLEMENTED") { Ok(None) } else { Err(error) })
 }
 
 /// Logs whichever of the three events the session lacks.
@@ -65,7 +76,13 @@ async fn log_missing_settings(cx: &Context, config: &Config, session: &str) -> R
         logged.extend(log::latest(cx, session.into(), event_type.into()).await?.map(|_| event_type));
     }
     let (preset, settings) = match config.default_preset().filter(|_| logged.is_empty()) {
-        Some((name, settings)) => (Some(name), settings),
+        Some((name, saved)) => match flagged_mode(cx).await?.filter(|mode| *mode != saved.sandbox) {
+            None => (Some(name), saved),
+            Some(mode) => {
+                let settings = saved.with_mode(mode, approval::policy_of(cx, session.into()).await?);
+                (config.name_of(settings), settings)
+            }
+        },
         None => {
             let settings = settings_of(cx, session).await?;
             (config.name_of(settings), settings)

@@ -36,6 +36,15 @@ pub struct Settings {
     pub approval: Policy,
 }
 
+impl Settings {
+    /// The settings under another mode. Full access has nothing to ask about, so on the way to it or from it the policy
+    /// becomes `default`.
+    pub fn with_mode(self, sandbox: SandboxMode, default: Policy) -> Self {
+        let keeps_policy = ![self.sandbox, sandbox].contains(&SandboxMode::DangerFullAccess);
+        Self { sandbox, approval: if keeps_policy { self.approval } else { default } }
+    }
+}
+
 impl fmt::Display for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "sandbox {}, approval {}", self.sandbox.name(), self.approval.name())

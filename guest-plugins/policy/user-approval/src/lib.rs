@@ -66,7 +66,7 @@ impl Plugin for UserApproval {
     }
 
     fn describe(manifest: &mut Manifest) {
-        manifest.open(replies::NAME);
+        manifest.open(replies::NAME).remote_on_loopback(permissions::NAME);
     }
 }
 

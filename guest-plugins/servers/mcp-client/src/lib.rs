@@ -17,6 +17,7 @@ use catalog::ListedTool;
 use config::Config;
 use connection::Connection;
 use dsh_sdk::attachments::attachments;
+use dsh_sdk::host::health;
 use dsh_sdk::prelude::*;
 use dsh_sdk::questions::questions;
 use dsh_sdk::sandbox::policy;
@@ -97,10 +98,14 @@ impl Client {
         }
     }
 
+    fn is_connected(&self) -> bool {
+        self.connection.borrow().as_ref().is_ok_and(|connection| !connection.peer.is_closed())
+    }
+
     /// Does nothing if another task has connected meanwhile.
     async fn connect(&'static self) -> Result<()> {
         let _connecting = self.connecting.lock().await;
-        if self.connection.borrow().as_ref().is_ok_and(|connection| !connection.peer.is_closed()) {
+        if self.is_connected() {
             return Ok(());
         }
         let on_change = || {
@@ -111,8 +116,12 @@ impl Client {
         let connection = self.with_timeout(&self.cx, self.config.startup_timeout_ms, open).await;
         _ = self.connection.replace(connection.clone());
         self.is_stale.set(true);
-        let connection = connection?;
-        self.refresh().await.inspect_err(|_| connection.peer.close("did not list its tools"))
+        let connected = match connection {
+            Ok(connection) => self.refresh().await.inspect_err(|_| connection.peer.close("did not list its tools")),
+            Err(error) => Err(error),
+        };
+        health::report(connected.as_ref().err());
+        connected
     }
 
     /// Lists what the server offers again, if that is stale. If listing the tools fails, all stays as it was.
@@ -175,7 +184,14 @@ impl Client {
                 self.connect().await?;
                 attempt().await?.0
             }
-            (done, _) => done,
+            (done, _) => {
+                // A login can run out, or lack a scope, while the connection stays.
+                match &done {
+                    Err(error) if !error.is(http::LOGIN_NEEDED) => {}
+                    done => health::report(done.as_ref().err()),
+                }
+                done
+            }
         }
     }
 
@@ -225,8 +241,13 @@ impl Client {
         let (policy, mut attempts) = (&self.config.reconnect, 0);
         loop {
             let (connection, since) = (self.connection.borrow().clone(), monotonic());
-            if let Ok(connection) = connection {
-                debug!("{}", task::race(connection.peer.closed(), self.follow_changes()).await);
+            // A connection that `connect` closed has been reported with its cause.
+            if let Some(connection) = connection.ok().filter(|connection| !connection.peer.is_closed()) {
+                let why = task::race(connection.peer.closed(), self.follow_changes()).await;
+                debug!("{why}");
+                if !self.is_connected() {
+                    health::report(Some(&why));
+                }
             }
             attempts = if monotonic() - since >= Duration::from_millis(policy.max_delay_ms) { 0 } else { attempts };
             if !policy.enabled || attempts >= policy.max_attempts {

@@ -34,6 +34,7 @@ pub(super) enum Problem {
     Missing,
     Below(f64),
     Above(f64),
+    TooMany(u64),
 }
 
 impl Mismatch {
@@ -97,6 +98,8 @@ impl fmt::Display for Mismatch {
             }
             Problem::Below(minimum) => write!(f, " must be at least {minimum}"),
             Problem::Above(maximum) => write!(f, " must be at most {maximum}"),
+            Problem::TooMany(0) => f.write_str(" must be empty"),
+            Problem::TooMany(maximum) => write!(f, " must have at most {maximum} items"),
         }
     }
 }

@@ -30,6 +30,9 @@ pub(crate) fn conform(value: &mut Json, schema: &Json, env: &Environment) -> Res
             *path = env.absolute(Path::new(path)).to_string_lossy().into_owned();
         }
         Json::Array(items) => {
+            if let Some(maximum) = schema["maxItems"].as_u64().filter(|maximum| items.len() as u64 > *maximum) {
+                return Err(Mismatch::here(Problem::TooMany(maximum)));
+            }
             for (index, item) in items.iter_mut().enumerate() {
                 conform(item, &schema["items"], env).map_err(|mismatch| mismatch.under(Step::Index(index)))?;
             }

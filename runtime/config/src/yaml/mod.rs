@@ -127,7 +127,7 @@ impl Node {
         })
     }
 
-    fn to_unevaluated_json(&self) -> Json {
+    pub fn to_unevaluated_json(&self) -> Json {
         match &self.value {
             Value::Js(source) => format!("!!js {source}").into(),
             Value::List(items) => items.iter().map(Self::to_unevaluated_json).collect(),

@@ -10,7 +10,12 @@ fn a_built_in_profile_needs_no_folder_and_writes_nothing() {
     let composition = Profile::load(&BUILTINS, &env, "headless", &[]).unwrap().compose(&env).unwrap();
     assert_eq!(ids(&composition), ["model", "tool-bash", "startup"]);
     assert_eq!(composition.rows[2].plugin, Plugin::Bundled("headless/startup".into()));
-    let files = ["profiles/headless/package.json", "profiles/headless/cordis.patch.yml", "cordis.patch.yml"];
+    let files = [
+        "profiles/headless/package.json",
+        "profiles/headless/cordis.patch.yml",
+        "cordis.patch.yml",
+        "profiles/headless/disabled.yml",
+    ];
     assert_eq!(composition.files, files.map(|file| env.home().join(file)));
     assert!(!env.home().exists());
 }
