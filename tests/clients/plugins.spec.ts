@@ -1,6 +1,6 @@
 import { call, say } from "./support/model";
 import { expect } from "./support/user";
-import { press, send, test, visit } from "./support/web";
+import { press, send, serve, test, visit } from "./support/web";
 
 test("a plugin has its card, and the plugins page shows its denials, its reload and its end", async ({
   page,
@@ -26,7 +26,7 @@ test("a plugin has its card, and the plugins page shows its denials, its reload 
     await reload();
     await expect(details.locator("time")).not.toHaveAttribute("datetime", started);
     await expect(details.locator("h2")).toContainText("active");
-    await expect(details).not.toContainText("Denials");
+    await expect(details).toContainText("Denials");
     expect(await sky()).toBe("foggy in Rome");
   }
 
@@ -38,12 +38,9 @@ test("a plugin has its card, and the plugins page shows its denials, its reload 
   expect(await sky()).toBe("foggy in Rome");
 });
 
-test("a change that would lose live state or strand a row is refused", async ({ page, user }) => {
-  const server = await visit(page, user);
-  await page.getByRole("link", { name: "Plugins" }).click();
-  await page.getByRole("cell", { name: "llm", exact: true }).getByRole("link").click();
-  await press(page, "Reload");
-  await expect(page.getByRole("alert")).toContainText("holds live state");
+test("a change that would lose live state or strand a row is refused", async ({ user }) => {
+  const server = await serve(user);
+  await expect(server.call("ui.operator/reload", { row: "llm" })).rejects.toThrow("holds live state");
   await expect(server.call("ui.operator/setDisabled", { row: "fs-sandbox", disabled: true })).rejects.toThrow(
     "can't start without",
   );

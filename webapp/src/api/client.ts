@@ -1,3 +1,4 @@
+import { errorText } from "../shell/errors";
 import { Store } from "../store";
 import { findToken, isRefused } from "./token";
 import type { Methods } from "./types";
@@ -11,7 +12,7 @@ export class CallError extends Error {
     readonly code: string,
     message: string,
   ) {
-    super(message);
+    super(errorText({ code, message }));
   }
 }
 

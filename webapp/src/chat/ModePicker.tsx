@@ -20,7 +20,7 @@ export function modeOf({ isPlanning, permission, mode }: SessionState, permissio
   return isPlanning ? PLAN : ((fitting.find(({ name }) => name === permission) ?? fitting[0])?.name ?? "");
 }
 
-function label(name: string): string {
+export function permissionLabel(name: string): string {
   const known = new Map([
     ["read-only", t("Read only")],
     ["workspace-write", t("Workspace")],
@@ -39,13 +39,13 @@ interface Props {
 }
 
 export function ModePicker({ permissions, value, isNew, ownMode, onChange }: Props) {
-  const presets = Object.fromEntries(permissions?.presets.map(({ name }) => [name, label(name)]) ?? []);
+  const presets = Object.fromEntries(permissions?.presets.map(({ name }) => [name, permissionLabel(name)]) ?? []);
   const source = permissions?.isFromFlag ? "--permission" : t("default");
   const unnamed =
     isNew && permissions
-      ? `${label(permissions.defaultPreset ?? permissions.defaultMode)} (${source})`
+      ? `${permissionLabel(permissions.defaultPreset ?? permissions.defaultMode)} (${source})`
       : ownMode
-        ? label(ownMode)
+        ? permissionLabel(ownMode)
         : t("Default permission");
   return (
     <Select

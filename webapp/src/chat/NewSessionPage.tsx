@@ -1,4 +1,5 @@
 import { useCall } from "../api/hooks";
+import { SetupGuide } from "../settings/SetupGuide";
 import { Header } from "../shell/Header";
 import { t } from "../shell/language";
 import { useStore } from "../store";
@@ -24,6 +25,7 @@ export function NewSessionPage({ cwd, workspaces }: { cwd: string; workspaces: s
           <code>{shortPath(cwd, workspaces)}</code>
         </div>
         <div className="column chat-footer">
+          <SetupGuide model={model} onNewDefault={() => choose({ model: undefined })} />
           <Composer cwd={cwd} isRunning={false} onNew={() => draft.setChoices({})}>
             <Pickers
               isNew

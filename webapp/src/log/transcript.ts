@@ -1,3 +1,4 @@
+import { errorText } from "../shell/errors";
 import { type Block, type Decision, type Image, imagesOf, type LogEvent, textOf } from "./events";
 
 export interface Call {
@@ -52,7 +53,7 @@ export class Transcript {
           kind: "end",
           turn: data.turn,
           outcome: data.reason.kind,
-          text: data.reason.error?.message,
+          text: data.reason.error && errorText(data.reason.error),
           milliseconds: time - this.turnStartedAt,
         });
         break;
@@ -84,7 +85,7 @@ export class Transcript {
         break;
       case "llm/retry":
         this.streaming.clear();
-        push({ kind: "retry", text: data.failure?.message ?? "" });
+        push({ kind: "retry", text: data.failure ? errorText(data.failure) : "" });
         break;
       case "tool/call":
         this.pending.set(

@@ -1,10 +1,15 @@
 import { X } from "lucide-react";
+import { useEffect, useRef } from "react";
 import { call } from "../api/client";
-import type { Row, Wiring } from "../api/aliases";
+import type { Wiring } from "../api/aliases";
+import { refreshAfter } from "../api/polled";
 import { Button, IconButton } from "../shell/controls";
+import { useEscape } from "../shell/escape";
 import { statusLabel, t } from "../shell/language";
 import { go, href } from "../shell/route";
 import { timeOfDay, duration, megabytes } from "../text/format";
+import { Grants } from "./Grants";
+import type { Row } from "./rows";
 
 export function StateBadge({ state }: Pick<Row, "state">) {
   const tone = { active: "good", failed: "bad", disabled: "", pending: "warn", loading: "warn", unloading: "warn" }[
@@ -13,38 +18,30 @@ export function StateBadge({ state }: Pick<Row, "state">) {
   return <span className={`badge ${tone}`}>{statusLabel(state)}</span>;
 }
 
-export function RowDetails({ row, links, onChange }: { row: Row; links: Wiring["links"]; onChange(): void }) {
+export function RowDetails({ row, links }: { row: Row; links: Wiring["links"] }) {
   const { id, state } = row;
-  const grants = Object.entries(JSON.parse(row.grants) as Record<string, unknown>);
-  const formatGrant = (grant: unknown) => (typeof grant === "string" ? grant : JSON.stringify(grant));
+  const panel = useRef<HTMLElement>(null);
+  useEffect(() => panel.current!.focus(), [id]);
+  function close() {
+    go("plugins");
+    document.getElementById(`row-${id}`)?.focus();
+  }
+  useEscape(close);
   const neighbours = (own: "source" | "target", other: "source" | "target") => [
     ...new Set(links.filter((link) => link[own] === id && !link.isEvent).map((link) => link[other])),
   ];
   return (
-    <aside className="details" aria-label={id}>
+    <aside ref={panel} className="details" aria-label={id} tabIndex={-1}>
       <h2>
         <span className="truncate">{id}</span> <StateBadge state={state} />
-        <IconButton icon={X} label={t("Close")} onClick={() => go("plugins")} />
+        <IconButton icon={X} label={t("Close")} onClick={close} />
       </h2>
       <p>
         {row.description} <small>{row.plugin}</small>
       </p>
       {row.trouble && <p className="notice bad plain">{row.trouble}</p>}
-      {row.plugin && (
-        <div className="chips">
-          {state !== "disabled" && (
-            <Button onClick={() => call("ui.operator/reload", { row: id }).finally(onChange)}>{t("Reload")}</Button>
-          )}
-          <Button
-            title={t("Until dsh stops")}
-            onClick={() =>
-              call("ui.operator/setDisabled", { row: id, disabled: state !== "disabled" }).finally(onChange)
-            }
-          >
-            {state === "disabled" ? t("Enable") : t("Disable")}
-          </Button>
-        </div>
-      )}
+      {row.plugin && <Actions row={row} />}
+      <Names title={t("Tools")} names={row.tools} />
       {row.startedAt > 0 && (
         <dl>
           <dt>{t("Started")}</dt>
@@ -65,26 +62,56 @@ export function RowDetails({ row, links, onChange }: { row: Row; links: Wiring["
           <small>{timeOfDay(time)}</small> {capability} <code>{subject}</code>
         </p>
       ))}
-      {grants.length > 0 && <h3>{t("Grants")}</h3>}
-      <dl>
-        {grants.map(([name, given]) => [
-          <dt key={name}>{name}</dt>,
-          <dd key={`${name} given`} className="chips">
-            {[given].flat().map((grant, index) => (
-              <code key={index}>{formatGrant(grant)}</code>
-            ))}
-          </dd>,
-        ])}
-      </dl>
+      <Grants json={row.grants} />
       <Neighbours title={t("Calls on")} ids={neighbours("source", "target")} />
       <Neighbours title={t("Called by")} ids={neighbours("target", "source")} />
-      {row.effects.length > 0 && <h3>{t("Holds")}</h3>}
-      <div className="chips">
-        {[...new Set(row.effects)].map((effect) => (
-          <code key={effect}>{effect}</code>
-        ))}
-      </div>
+      <Names title={t("Holds")} names={[...new Set(row.effects)]} />
     </aside>
+  );
+}
+
+/** Offers only what dsh would do, and says why not the rest. */
+function Actions({ row: { id: row, state, holdsState, neededBy } }: { row: Row }) {
+  const isDisabled = state === "disabled";
+  if (holdsState)
+    return (
+      <small>
+        {t("It can't be reloaded or disabled here, since this row must run as long as dsh does:")} {holdsState}
+      </small>
+    );
+  return (
+    <>
+      <div className="chips">
+        {!isDisabled && (
+          <Button onClick={() => refreshAfter(call("ui.operator/reload", { row }))}>{t("Reload")}</Button>
+        )}
+        {!neededBy.length && (
+          <Button onClick={() => refreshAfter(call("ui.operator/saveDisabled", { row, disabled: !isDisabled }))}>
+            {isDisabled ? t("Enable") : t("Disable")}
+          </Button>
+        )}
+      </div>
+      {neededBy.length > 0 && (
+        <small>
+          {t("It can't be disabled while these rows need it:")} {neededBy.join(", ")}
+        </small>
+      )}
+    </>
+  );
+}
+
+function Names({ title, names }: { title: string; names: string[] }) {
+  return (
+    names.length > 0 && (
+      <>
+        <h3>{title}</h3>
+        <div className="chips">
+          {names.map((name) => (
+            <code key={name}>{name}</code>
+          ))}
+        </div>
+      </>
+    )
   );
 }
 

@@ -1,49 +1,61 @@
 import { useState } from "react";
-import { call } from "../api/client";
-import { useCall } from "../api/hooks";
 import { Button, Dialog } from "../shell/controls";
-import { t } from "../shell/language";
+import { t, translated } from "../shell/language";
+import { Field, Group, KeyField, Setting } from "./parts";
+import { type Key, saveKey, type Settings, trimmed } from "./settings";
 
-const POLL_MS = 1000;
+export function Keys({ settings: { keys, providers } }: { settings: Settings }) {
+  const [dialog, setDialog] = useState<{ name: string; removes?: boolean }>();
+  const close = () => setDialog(undefined);
+  // Each built-in provider has a key, and nobody uses them all.
+  const usersOf = (name: string) => providers.filter(({ keyName }) => keyName === name);
+  const isIdle = ({ name, source }: Key) =>
+    !source && usersOf(name).length > 0 && usersOf(name).every(({ needsModel }) => needsModel);
 
-export function Keys() {
-  const { value: keys = [], error } = useCall("ui.operator/keys", {}, { pollMs: POLL_MS });
-  const [editing, setEditing] = useState<string>();
+  async function save(fields: Record<string, string>) {
+    const { name = dialog!.name, key } = trimmed(fields);
+    if (!dialog!.name && keys.some((other) => other.name === name && (other.isStored || other.isOutranked)))
+      throw new Error(t("A key has this name already. Change that one, or choose another name."));
+    await saveKey(name, key);
+  }
+
   return (
-    <section>
-      <h2>
-        {t("Keys")} <Button onClick={() => setEditing("")}>{t("Add a key")}</Button>
-      </h2>
-      <small>{error ?? t("Kept in the credentials file. Neither this page nor the agent can read them back.")}</small>
-      {keys.map(({ name, source, isStored }) => (
-        <div key={name} className="setting" role="group" aria-label={name}>
-          <span>
-            <code>{name}</code> <small>{source}</small>
-          </span>
-          <span className={source ? "badge good" : "badge warn"}>{source ? t("set") : t("not set")}</span>
-          {isStored && <Button onClick={() => call("ui.operator/setKey", { name })}>{t("Remove")}</Button>}
-          <Button onClick={() => setEditing(name)}>{t("Change")}</Button>
-        </div>
-      ))}
-      {editing !== undefined && (
-        <Dialog
-          title={editing || t("Add a key")}
-          action={t("Save")}
-          onClose={() => setEditing(undefined)}
-          onSubmit={({ name = editing, value }) => call("ui.operator/setKey", { name: name.trim(), value })}
-        >
-          {!editing && (
-            <label>
-              {t("Name")}
-              <input name="name" required autoComplete="off" placeholder="OPENAI_API_KEY" />
-            </label>
-          )}
-          <label>
-            {t("Key")}
-            <input name="value" type="password" required autoComplete="off" />
-          </label>
+    <Group title={t("Keys")} action={<Button onClick={() => setDialog({ name: "" })}>{t("Add a key")}</Button>}>
+      <small>{t("Kept in the credentials file. Neither this page nor the agent can read them back.")}</small>
+      {keys
+        .filter((key) => !isIdle(key))
+        .map(({ name, source, isStored, isOutranked }) => (
+          <Setting
+            key={name}
+            name={name}
+            detail={isOutranked && isStored ? <FromEnvironment /> : <small>{source && translated(source)}</small>}
+          >
+            <span className={source ? "badge good" : "badge warn"}>{source ? t("set") : t("not set")}</span>
+            {isStored && <Button onClick={() => setDialog({ name, removes: true })}>{t("Remove")}</Button>}
+            <Button onClick={() => setDialog({ name })}>{t("Change")}</Button>
+          </Setting>
+        ))}
+      {dialog?.removes ? (
+        <Dialog title={dialog.name} action={t("Remove")} onClose={close} onSubmit={() => saveKey(dialog.name)}>
+          <p>{t("The stored key is deleted, and can't be brought back.")}</p>
         </Dialog>
+      ) : (
+        dialog && (
+          <Dialog title={dialog.name || t("Add a key")} action={t("Save")} onClose={close} onSubmit={save}>
+            {keys.some(({ name, isOutranked }) => name === dialog.name && isOutranked) && <FromEnvironment />}
+            {!dialog.name && <Field label={t("Name")} name="name" required placeholder="OPENAI_API_KEY" />}
+            <KeyField label={t("Key")} required />
+          </Dialog>
+        )
       )}
-    </section>
+    </Group>
+  );
+}
+
+function FromEnvironment() {
+  return (
+    <small className="warn">
+      {t("The environment that dsh was started in sets this key, and outranks a stored one.")}
+    </small>
   );
 }

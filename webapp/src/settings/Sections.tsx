@@ -1,55 +1,64 @@
 import { useState } from "react";
 import { call } from "../api/client";
-import { useCall } from "../api/hooks";
+import { refreshAfter } from "../api/polled";
 import { Button, Dialog } from "../shell/controls";
 import { t } from "../shell/language";
+import { Group, Outranked, Setting } from "./parts";
+import type { Section, Settings } from "./settings";
 
-const POLL_MS = 1000;
+const pretty = (json: string) => JSON.stringify(JSON.parse(json), null, 2);
 
-/** Edits any section of settings.yaml as JSON. */
-export function Sections() {
-  const { value: sections = [], error } = useCall("settings/all", {}, { pollMs: POLL_MS });
-  const [editing, setEditing] = useState<{ namespace?: string; value: string; revision?: string }>();
-  const save = ({ namespace = editing?.namespace ?? "", value = "" }) =>
-    call("settings.store/replace", { namespace, value, expected: editing?.revision });
+/** Edits the sections of settings.yaml as JSON: those that a row reads, and any others that the file has. */
+export function Sections({ settings }: { settings: Settings }) {
+  const [editing, setEditing] = useState<Section>();
+  const namespaces = new Set([...settings.inUse, ...settings.sections].map(({ namespace }) => namespace).sort());
   return (
-    <section>
-      <h2>
-        settings.yaml <Button onClick={() => setEditing({ value: "{}" })}>{t("Add a section")}</Button>
-      </h2>
-      <small>{error ?? t("Each section configures the rows that name it.")}</small>
-      {sections.map((section) => (
-        <div key={section.namespace} className="setting">
-          <span>
-            <code>{section.namespace}</code>
-          </span>
-          <Button onClick={() => setEditing(section)}>{t("Change")}</Button>
-        </div>
-      ))}
-      {editing && (
-        <Dialog
-          title={editing.namespace ?? t("Add a section")}
-          action={t("Save")}
-          onClose={() => setEditing(undefined)}
-          onSubmit={save}
-        >
-          {!editing.namespace && (
-            <label>
-              {t("Name")}
-              <input name="namespace" required autoComplete="off" placeholder="shell" />
-            </label>
-          )}
-          <label>
-            JSON
-            <textarea
-              name="value"
-              rows={10}
-              spellCheck={false}
-              defaultValue={JSON.stringify(JSON.parse(editing.value), null, 2)}
-            />
-          </label>
-        </Dialog>
+    <Group title="settings.yaml">
+      <small>{t("Each section configures the rows that name it.")}</small>
+      {[...namespaces].map((namespace) => {
+        const readers = settings.inUse.filter((section) => section.namespace === namespace);
+        const detail = (
+          <>
+            <small>{Object.keys(settings.saved(namespace)).join(", ")}</small>
+            <Outranked namespace={namespace} flags={settings.flags} />
+          </>
+        );
+        return (
+          <Setting key={namespace} name={namespace} detail={detail}>
+            {!readers.length && <span className="badge warn">{t("no row reads it")}</span>}
+            {readers.some(({ waitsForStart }) => waitsForStart) && (
+              <span className="badge warn">{t("applies at the next start")}</span>
+            )}
+            <Button onClick={async () => setEditing(await call("settings/get", { namespace }))}>{t("Change")}</Button>
+          </Setting>
+        );
+      })}
+      {editing && <SectionDialog settings={settings} section={editing} onClose={() => setEditing(undefined)} />}
+    </Group>
+  );
+}
+
+function SectionDialog({ settings, section, onClose }: { settings: Settings; section: Section; onClose(): void }) {
+  const { namespace, value, revision: expected } = section;
+  const config = settings.inUse.find((other) => other.namespace === namespace)?.config;
+  return (
+    <Dialog
+      title={namespace}
+      action={t("Save")}
+      onClose={onClose}
+      onSubmit={({ value = "" }) => refreshAfter(call("settings.store/replace", { namespace, value, expected }))}
+    >
+      <Outranked namespace={namespace} flags={settings.flags} />
+      <label>
+        JSON
+        <textarea name="value" rows={10} spellCheck={false} defaultValue={pretty(value)} />
+      </label>
+      {config && (
+        <details>
+          <summary>{t("What its row runs with")}</summary>
+          <pre>{pretty(config)}</pre>
+        </details>
       )}
-    </section>
+    </Dialog>
   );
 }

@@ -6,8 +6,8 @@ import { SessionPage } from "../chat/SessionPage";
 import { PluginsPage } from "../plugins/PluginsPage";
 import { SettingsPage } from "../settings/SettingsPage";
 import { useStore } from "../store";
+import { drawer, Scrim } from "./Drawer";
 import { ErrorBoundary } from "./ErrorBoundary";
-import { drawer } from "./Header";
 import { t } from "./language";
 import { language } from "./preferences";
 import { route } from "./route";
@@ -27,7 +27,6 @@ export function App() {
   const { state } = useStore(connection);
   const isDrawerOpen = useStore(drawer);
   const currentLanguage = useStore(language);
-  useEffect(() => route.subscribe(() => drawer.set(false)), []);
   useEffect(() => {
     addEventListener("keydown", focusSearch);
     return () => removeEventListener("keydown", focusSearch);
@@ -46,7 +45,7 @@ export function App() {
   return (
     <div key={currentLanguage} className="app" data-drawer={isDrawerOpen}>
       {overview && <Sidebar overview={overview} waiting={new Set(pendingPrompts.map(({ agent }) => agent))} />}
-      <div className="scrim" onClick={() => drawer.set(false)} />
+      {isDrawerOpen && <Scrim />}
       <main>
         {banner && (
           <p className="banner" role="status">

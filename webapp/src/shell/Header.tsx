@@ -1,11 +1,8 @@
 import { PanelLeft } from "lucide-react";
 import type { ReactNode } from "react";
-import { Store } from "../store";
 import { IconButton } from "./controls";
+import { drawer } from "./Drawer";
 import { t } from "./language";
-
-/** Whether the sidebar covers the page, on a screen too narrow for both. */
-export const drawer = new Store(false);
 
 export function Header({ title, detail, children }: { title: string; detail?: string; children?: ReactNode }) {
   return (
