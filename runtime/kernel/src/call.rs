@@ -178,14 +178,16 @@ impl Instance {
     }
 
     /// Adds `tick` to each call that is not waiting, and ends the instance if one has taken too long.
-    pub(crate) fn advance_clocks(&self, tick: Duration) {
-        let limits = &self.row.limits;
+    /// Returns whether any of them can become overdue without a guest running first.
+    pub(crate) fn advance_clocks(&self, tick: Duration) -> bool {
+        let (limits, mut is_counting) = (&self.row.limits, false);
         let overdue = self.clocks.lock().values().find_map(|clock| {
             let (total, cancelled) = &mut *clock.spent.lock();
             let is_waiting = clock.waits.load(Relaxed) > 0;
             // A cancelled call may finish the waits that it has started. If it keeps starting new ones, it is ignoring
             // the cancellation.
             let is_working = clock.began_waiting.swap(false, Relaxed) || !is_waiting;
+            is_counting |= !is_waiting && (limits.call_timeout_ms > 0 || limits.cancel_grace_ms > 0);
             *total += if is_waiting { Duration::ZERO } else { tick };
             *cancelled += if is_working && clock.cancel.is_cancelled() { tick } else { Duration::ZERO };
             let call = || format!("`{}` of `{}`", clock.function.name, clock.function.key);
@@ -205,6 +207,7 @@ impl Instance {
         if let Some((why, limit)) = overdue {
             self.kill(why, Some(limit));
         }
+        is_counting
     }
 }
 

@@ -5,10 +5,9 @@ use crate::children::LoadedPlugin;
 use crate::fiber::Fiber;
 use crate::handles::ScopeNode;
 use crate::usage::Denials;
+use crate::watchdog::Watchdog;
 use crate::wiring::{FiberId, FiberSlot, Wiring};
-use crate::{
-    FiberState, Instance, Link, Plugin, Row, Settings, Source, State, Status, admission, library, settings, watchdog,
-};
+use crate::{FiberState, Instance, Link, Plugin, Row, Settings, Source, State, Status, admission, library, settings};
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use std::any::Any;
@@ -62,6 +61,7 @@ pub(crate) struct Shared {
     /// The bundled plugins that have been mounted as children, by digest.
     pub loaded: Mutex<HashMap<String, Arc<LoadedPlugin>>>,
     pub denials: Mutex<Denials>,
+    pub watchdog: Watchdog,
     cache: Cache,
 }
 
@@ -90,8 +90,9 @@ impl Kernel {
             blocking_instances: Mutex::default(),
             loaded: Mutex::default(),
             denials: Mutex::default(),
+            watchdog: Watchdog::default(),
         });
-        watchdog::start(Arc::downgrade(&shared))?;
+        Watchdog::start(&shared)?;
         Ok(Self(shared))
     }
 

@@ -3,7 +3,7 @@
 use crate::call::QueuedCall;
 use crate::limits::{Limit, LimitExceeded, exceeds, megabytes};
 use crate::payload::{Handle, Payload};
-use crate::watchdog::EPOCH;
+use crate::watchdog::{EPOCH, Watchdog};
 use crate::{Error, Instance, stack};
 use futures::future::poll_fn;
 use std::any::Any;
@@ -39,9 +39,10 @@ struct BusyTimer {
 impl BusyTimer {
     /// Resets the count whenever `work` resumes after a real wait. A blocking import waits without returning to the
     /// store's event loop, so the wait can only be seen from the task that polls the store.
-    async fn watch<T>(&self, work: impl Future<Output = T>) -> T {
+    async fn watch<T>(&self, watchdog: &Watchdog, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         poll_fn(|task| {
+            watchdog.wake();
             if !self.preempted.swap(false, Relaxed) {
                 self.epochs.store(0, Relaxed);
             }
@@ -63,7 +64,8 @@ pub(crate) fn spawn(
     tokio::spawn(async move {
         // The stop signal is awaited outside the store, because nothing inside its event loop is polled while a guest
         // spins.
-        let outcome = instance.stopped.run_until_cancelled(busy.watch(serve(&mut store, queue, &busy.epochs))).await;
+        let serving = busy.watch(&instance.kernel.watchdog, serve(&mut store, queue, &busy.epochs));
+        let outcome = instance.stopped.run_until_cancelled(serving).await;
         if let Some(Err(error)) = outcome {
             let (why, exceeded) = describe_trap(&error, store.data());
             instance.kill(why + &stack::describe(&error), exceeded);
