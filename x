@@ -63,10 +63,10 @@ build_dsh() {
 
 build() { build_dsh --locked --release; }
 
-# run_demo DSH: plays the demo on a copy of its project in $scratch.
+# run_demo DSH [PROFILE]: plays the demo on a copy of its project in $scratch.
 run_demo() {
   cp -R "$root/examples/demo/project" "$scratch/project"
-  (cd "$scratch/project" && DSH_HOME=$scratch/home "$1" run --profile headless --patch "$root/examples/demo/replay.yml" \
+  (cd "$scratch/project" && DSH_HOME=$scratch/home "$1" --profile "${2:-headless}" --patch "$root/examples/demo/replay.yml" \
     "One of the tests fails. Find out why and fix it.")
 }
 
@@ -75,16 +75,13 @@ demo() {
   # The first build is the one to keep short, so it skips unused plugins and the state for incremental builds.
   CARGO_INCREMENTAL=0 DSH_ONLY_PLUGINS=$(<"$root/examples/demo/plugins.txt") build_dsh "${debug[@]}"
   make_scratch
-  run_demo "$debug_dsh"
+  if [ -t 0 ] && [ -t 1 ] && [ "${TERM:-}" != dumb ]; then run_demo "$debug_dsh" tui; else run_demo "$debug_dsh"; fi
 }
 
 run() {
   # In a subshell, so that the agent gets the user's environment rather than the build's.
   (use_local_caches && build)
-  case " $* " in
-    *" --profile"*) exec "$release_dsh" run "$@" ;;
-    *) exec "$release_dsh" run --profile headless "$@" ;;
-  esac
+  exec "$release_dsh" run "$@"
 }
 
 # Every test run selects the whole workspace, since another selection has other features and would build again.

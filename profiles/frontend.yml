@@ -1,4 +1,4 @@
-# The bundles of the profiles web, acp, sdk and batch all begin with this file.
+# The bundles of the profiles tui, web, acp, sdk and batch all begin with this file.
 - id: system-prompt
   config:
     persona: You work with the user on the code in {{cwd}}. When a task is done, say briefly what you did.

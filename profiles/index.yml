@@ -9,23 +9,28 @@ defaultKey: DEEPSEEK_API_KEY
 bundles:
   "@deepseek-ai/dsh-base": [base.yml]
   "@deepseek-ai/dsh-headless": [headless.yml]
-  "@deepseek-ai/dsh-web-app": [frontend.yml, web.yml]
+  "@deepseek-ai/dsh-tui-app": [frontend.yml, ui.yml, tui.yml]
+  "@deepseek-ai/dsh-web-app": [frontend.yml, ui.yml, web.yml]
   "@deepseek-ai/dsh-acp-app": [frontend.yml, acp.yml]
   "@deepseek-ai/dsh-sdk-app": [frontend.yml, sdk.yml]
   "@deepseek-ai/dsh-batch": [frontend.yml, batch.yml]
 
 # Each entry has the format of `dsh.profile` in the package.json of a user's profile.
 profiles:
+  tui:
+    bundles: ["@deepseek-ai/dsh-base", "@deepseek-ai/dsh-tui-app"]
+    app: {plugin: surface-startup, name: tui}
+    commands:
+      - {name: "", usage: "[OPTIONS] [TASK]...", examples: ['"fix the failing test"', --resume]}
   headless:
     bundles: ["@deepseek-ai/dsh-base", "@deepseek-ai/dsh-headless"]
     app: {plugin: headless-startup, name: headless}
     commands:
       - name: run
-        requiresProfile: true
-        usage: --profile <NAME> [OPTIONS] [APP ARGUMENTS]...
+        usage: "[OPTIONS] [TASK]..."
         examples:
-          - --profile headless "fix the failing test"
-          - --profile headless --base-url http://127.0.0.1:8080/v1 --model local "explain main.rs"
+          - '"fix the failing test"'
+          - --base-url http://127.0.0.1:8080/v1 --model local "explain main.rs"
       - name: sessions
         usage: list|show|search|export|diff|undo|redo|verify|replay|rm ...
         layer: {file: sessions.yml, only: sessions-cli, app: {plugin: sessions-cli, name: sessions}}

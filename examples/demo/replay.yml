@@ -14,5 +14,8 @@
 - id: agent-default-model
   config: {provider: replay, model: demo}
 
+# The recording has no title.
+- {id: session-title-llm, disabled: true}
+
 # The demo works in a copy of its project.
 - {id: undo, disabled: true}

@@ -52,10 +52,12 @@ fn bundled_plugins(rows: &Value) -> BTreeSet<String> {
 
 #[test]
 fn the_demo_builds_the_plugins_that_it_loads() {
-    let arguments = ["--profile", "headless", &format!("--patch={DEMO}/replay.yml"), "--dump-config"];
-    let dump = User::new().dsh(&arguments, []).ok().out.replace("!!js ", "");
-    let rows = dsh_config::parse_yaml(&dump, "the dump").unwrap();
-    let names = String::from_iter(bundled_plugins(&rows).into_iter().map(|name| name + "\n"));
+    let plugins = |profile| {
+        let arguments = ["--profile", profile, &format!("--patch={DEMO}/replay.yml"), "--dump-config"];
+        let dump = User::new().dsh(&arguments, []).ok().out.replace("!!js ", "");
+        bundled_plugins(&dsh_config::parse_yaml(&dump, "the dump").unwrap())
+    };
+    let names = String::from_iter(plugins("headless").union(&plugins("tui")).map(|name| format!("{name}\n")));
     assert_generated(&format!("{DEMO}/plugins.txt"), &names, "demo");
 }
 

@@ -74,6 +74,7 @@ mod terminals;
 mod titles;
 mod tool_reference;
 mod tool_traits;
+mod tui;
 mod turns;
 mod undo;
 mod wasi;

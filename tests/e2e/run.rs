@@ -31,7 +31,7 @@ fn usage_errors_exit_2_before_any_request() {
         (&["--profile", "headless"][..], "there is no task"),
         (&["--profile", "headless", " "], "there is no task"),
         (&["--profile", "headless", "--modle", "m", "task"], "--modle"),
-        (&["run", "task"], "--profile"),
+        (&["run"], "there is no task"),
     ] {
         let run = User::new().dsh(arguments, []).exits(2);
         assert_has(&run.err, &[message]);

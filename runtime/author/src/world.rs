@@ -10,7 +10,7 @@ use wit_parser::{Function, Handle, InterfaceId, Resolve, Type, TypeDefKind, Type
 const IMPORTS: [&str; 5] = ["kernel/fiber", "kernel/basics", "kernel/wait", "tools/registry", "system-prompt/registry"];
 const EXPORTS: [&str; 4] = ["kernel/plugin", "kernel/cleanup", "tools/tool", "system-prompt/text"];
 /// Each grant with the interface that it allows a plugin to import.
-const CAPABILITIES: [(&str, &str); 12] = [
+const CAPABILITIES: [(&str, &str); 13] = [
     ("app", "host/app"),
     ("console", "host/console"),
     ("env", "host/env"),
@@ -23,6 +23,7 @@ const CAPABILITIES: [(&str, &str); 12] = [
     ("rows", "host/rows"),
     ("serve", "host/server"),
     ("storage", "host/storage"),
+    ("terminal", "host/terminal"),
 ];
 
 pub struct World {

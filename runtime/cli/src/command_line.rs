@@ -25,7 +25,11 @@ pub struct CommandLine {
 impl CommandLine {
     /// The user's profiles are searched for commands only if nothing else says what to run. A command of theirs can
     /// therefore never capture the first word of a task, as in `dsh review --profile NAME`.
-    pub fn new(words: Vec<OsString>) -> Self {
+    pub fn new(mut words: Vec<OsString>) -> Self {
+        // A lone `help` is no task.
+        if words == ["help"] {
+            words = vec!["--help".into()];
+        }
         let builtin = commands::builtin();
         let is_builtin = words.first().is_some_and(|first| commands::is_taken(&first.to_string_lossy(), &builtin));
         let commands = if is_builtin || profile_flag(&words).is_some() { builtin } else { commands::all() };
@@ -58,7 +62,7 @@ impl CommandLine {
         if !flags.iter().any(|flag| flag.to_string_lossy().starts_with("--profile")) {
             let profile = if is_doctor || is_auth { Some(&*INDEX.default_profile) } else { self.implied_profile() };
             // `--help` is for the app only once the user has chosen one.
-            if is_doctor || word.is_none() || profile.is_none() {
+            if is_doctor || word.is_none() {
                 flags.extend(self.app_arguments.iter().find(|word| *word == "-h" || *word == "--help").cloned());
             }
             flags.extend(profile.map(|profile| format!("--profile={profile}").into()));
@@ -66,13 +70,7 @@ impl CommandLine {
         // The help is put together only if a first try shows that it will be printed.
         let matches = Arguments::command()
             .try_get_matches_from(&flags)
-            .or_else(|_| help::parser(&self.known_commands).try_get_matches_from(&flags))
-            .map_err(|error| match error.kind() {
-                kind @ ErrorKind::MissingRequiredArgument => {
-                    usage_error(kind, &format!("name a profile, as in `--profile {}`", INDEX.default_profile))
-                }
-                _ => error,
-            })?;
+            .or_else(|_| help::parser(&self.known_commands).try_get_matches_from(&flags))?;
         let mut arguments = Arguments::from_arg_matches(&matches)?;
         let app: Result<_, _> = self.app_arguments.iter().cloned().map(OsString::into_string).collect();
         arguments.app = app.map_err(|word| usage_error(ErrorKind::InvalidUtf8, &format!("{word:?} is not UTF-8")))?;
@@ -106,7 +104,7 @@ impl CommandLine {
 
     /// The profile that runs if there is no `--profile`.
     fn implied_profile(&self) -> Option<&str> {
-        self.command.as_ref().filter(|command| !command.requires_profile).map(|command| &*command.profile)
+        self.command.as_ref().map(|command| &*command.profile)
     }
 }
 
@@ -177,6 +175,7 @@ mod tests {
             ("web -v --help", "web", "web", "--help"),
             ("web --profile p", "web", "p", ""),
             ("--profile p sessions", "", "p", "sessions"),
+            ("run task --help", "run", "headless", "task --help"),
         ] {
             let arguments = parse(line).unwrap();
             assert_eq!(arguments.command.map(|command| command.name).unwrap_or_default(), name);
@@ -186,11 +185,11 @@ mod tests {
 
     #[test]
     fn a_command_with_no_name_runs_when_none_is_typed() {
-        let declared = json!({"commands": [{"name": ""}, {"name": "notes add"}]});
+        let declared = json!({"commands": [{"name": "notes add"}]});
         let commands = [commands::builtin(), Declaration::parse("chat", &declared, None).unwrap().commands].concat();
         let parse = |line| parse_with(commands.clone(), line).map(|it| format!("{}: {}", it.profile, it.app.join(" ")));
-        assert_eq!(parse("").unwrap(), "chat: ");
-        assert_eq!(parse("fix it --model m").unwrap(), "chat: fix it --model m");
+        assert_eq!(parse("").unwrap(), "tui: ");
+        assert_eq!(parse("fix it --model m").unwrap(), "tui: fix it --model m");
         assert_eq!(parse("web --port 1").unwrap(), "web: --port 1");
         assert_eq!(parse("--help"), Err(ErrorKind::DisplayHelp));
         assert_eq!(parse("notes"), Err(ErrorKind::InvalidSubcommand));
@@ -199,13 +198,12 @@ mod tests {
     #[test]
     fn misuse_is_refused() {
         for (line, kind) in [
-            ("run task", ErrorKind::MissingRequiredArgument),
             ("--profile=", ErrorKind::InvalidValue),
             ("--profile p --patch=", ErrorKind::InvalidValue),
             ("--profile p --dump-config --dump-default-config", ErrorKind::ArgumentConflict),
             ("--profile p --dump-default-config --patch a.yml", ErrorKind::ArgumentConflict),
             ("--profile p --dump-config task", ErrorKind::ArgumentConflict),
-            ("run --help", ErrorKind::DisplayHelp),
+            ("--help", ErrorKind::DisplayHelp),
             ("-V", ErrorKind::DisplayVersion),
         ] {
             assert_eq!(parse(line).unwrap_err(), kind, "{line}");

@@ -37,9 +37,6 @@ pub struct Command {
     /// What follows the name in each of its examples in `dsh --help`.
     #[serde(default)]
     pub examples: Vec<String>,
-    /// Whether the user has to give `--profile`.
-    #[serde(default)]
-    pub requires_profile: bool,
     pub layer: Option<Layer>,
     /// The profile that declares the command.
     #[serde(skip)]

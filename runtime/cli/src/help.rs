@@ -24,7 +24,7 @@ pub fn parser(commands: &[Command]) -> clap::Command {
     usage.extend(LAUNCHER_USAGE.map(String::from));
     let default = &INDEX.default_profile;
     let after_help = format!(
-        "Other arguments go to the profile's app: see `dsh run --profile {default} --help`.\n\n\
+        "Other arguments go to the profile's app: see `dsh run --help`, or `dsh --profile NAME --help`.\n\n\
          Examples:\n{examples}  dsh --profile {default} --patch mine.yml --dump-config"
     );
     let profiles = Vec::from_iter(PROFILES.iter().map(|(name, _)| *name)).join(", ");

@@ -95,6 +95,7 @@ pub(crate) async fn run(
         }
     };
     if !within_grace(&mut signals, tree.shutdown()).await {
+        dsh_host::terminal::release();
         tree.end_processes().await;
     }
     report.fields = std::mem::take(&mut machine.app.report.lock());

@@ -25,6 +25,9 @@ pub fn plugins<'a>(
     let (bar, shown) = (ProgressBar::hidden(), Once::new());
     bar.set_length(queue.len() as u64);
     let show_bar = || {
+        if dsh_host::terminal::is_held() {
+            return crate::log::show("compiling plugins, once");
+        }
         bar.set_style(ProgressStyle::with_template("Compiling plugins, once {bar:24} {pos}/{len}").expect("it parses"));
         bar.set_draw_target(ProgressDrawTarget::stderr());
         bar.tick();

@@ -25,8 +25,13 @@ impl Signals {
             // SAFETY: the action uses only an atomic and a call that is safe in a signal handler.
             unsafe { signal_hook_registry::register(number, move || set_deadline(number)) }?;
         }
-        // SAFETY: this action, too, uses only an atomic and a call that is safe in a signal handler.
-        unsafe { signal_hook_registry::register(SIGALRM, || libc::_exit(128 + FIRST_SIGNAL.load(Relaxed))) }?;
+        let give_up = || {
+            dsh_host::terminal::restore();
+            // SAFETY: `_exit` takes no pointer.
+            unsafe { libc::_exit(128 + FIRST_SIGNAL.load(Relaxed)) }
+        };
+        // SAFETY: this action, too, uses only an atomic and calls that are safe in a signal handler.
+        unsafe { signal_hook_registry::register(SIGALRM, give_up) }?;
         Ok(Self(caught))
     }
 

@@ -43,13 +43,25 @@ impl Tree {
 
     /// Mounts every enabled row and waits for them to settle. Fails if a required row does not start.
     pub async fn boot(&mut self) -> Result<()> {
+        self.mount_early().await?;
         self.mount().await?;
         self.check_statuses(&self.kernel.statuses())
     }
 
+    /// Starts the required rows that are marked `early`. They go on while the plugins of the others load.
+    async fn mount_early(&mut self) -> Result<()> {
+        let early = Vec::from_iter(self.plan.enabled().filter(|row| row.early && !row.optional));
+        if !early.is_empty() {
+            self.mounted = self.prepare(early).await?;
+            self.mounted.iter().for_each(|(_, row)| self.kernel.mount(row.clone()));
+            self.kernel.settled().await;
+        }
+        Ok(())
+    }
+
     /// Like `boot`, but leaves rows that don't start to the caller.
     pub async fn mount(&mut self) -> Result<()> {
-        self.mounted = self.prepare(&self.plan).await?;
+        self.mounted = self.prepare(self.plan.enabled().collect()).await?;
         let order: Vec<_> = self.mounted.iter().map(|(row, _)| row.id.as_str()).collect();
         // Required rows settle first, so that an optional row can never beat one to a name in a registry.
         for optional in [false, true] {
@@ -67,13 +79,13 @@ impl Tree {
         self.mounted.iter().map(|(row, mounted)| (row.plugin.clone(), Ok(mounted.plugin.clone()))).collect()
     }
 
-    /// The enabled rows with their plugins loaded. A row that has not changed keeps its `Arc`.
-    async fn prepare(&self, plan: &Plan) -> Result<Vec<(Row, Arc<dsh_kernel::Row>)>> {
-        let (kernel, names) = (self.kernel.clone(), Vec::from_iter(plan.enabled().map(|row| row.plugin.clone())));
+    /// The rows with their plugins loaded. A row that has not changed keeps its `Arc`.
+    async fn prepare(&self, rows: Vec<&Row>) -> Result<Vec<(Row, Arc<dsh_kernel::Row>)>> {
+        let (kernel, names) = (self.kernel.clone(), Vec::from_iter(rows.iter().map(|row| row.plugin.clone())));
         let known = self.loaded();
         let plugins = tokio::task::spawn_blocking(move || load::plugins(&kernel, &names, &known)).await?;
         let (mut prepared, mut errors) = (Vec::new(), Vec::new());
-        for row in plan.enabled() {
+        for row in rows {
             let previous = self.mounted.iter().find(|(previous, _)| previous.id == row.id);
             let made = plugins[&row.plugin].clone().and_then(|plugin| match previous {
                 Some((previous, mounted)) if previous == row && Arc::ptr_eq(&mounted.plugin, &plugin) => {
@@ -199,7 +211,7 @@ impl Tree {
                 path.display()
             );
         }
-        let mut prepared = self.prepare(&plan).await?;
+        let mut prepared = self.prepare(plan.enabled().collect()).await?;
         plan.deferred = self.defer_settings(&mut prepared).await?;
         match self.kernel.reconcile(prepared.iter().map(|(_, row)| row.clone()).collect()).await {
             Ok(()) => {

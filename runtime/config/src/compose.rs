@@ -18,7 +18,7 @@ use crate::{Environment, Error, Position, Result, Row, evaluate, files};
 
 const MAX_INCLUDE_DEPTH: usize = 8;
 const MAX_INCLUDES: usize = 64;
-const PLUGIN_ONLY_KEYS: [&str; 5] = ["optional", "restart", "grants", "limits", "settings"];
+const PLUGIN_ONLY_KEYS: [&str; 6] = ["optional", "early", "restart", "grants", "limits", "settings"];
 
 /// What a run mounts.
 #[derive(Clone, Debug, Default)]

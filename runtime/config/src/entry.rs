@@ -4,7 +4,7 @@ use crate::plugin::Kind;
 use crate::yaml::{Map, Node, check_keys, field};
 use crate::{Error, Position, Result};
 
-pub(crate) const ROW_KEYS: [&str; 13] = [
+pub(crate) const ROW_KEYS: [&str; 14] = [
     "id",
     "name",
     "config",
@@ -14,6 +14,7 @@ pub(crate) const ROW_KEYS: [&str; 13] = [
     "intercept",
     "isolate",
     "optional",
+    "early",
     "restart",
     "grants",
     "limits",

@@ -24,6 +24,8 @@ pub struct Row {
     pub disabled: bool,
     /// Whether the run goes on without the row if it fails.
     pub optional: bool,
+    /// Whether the row starts before the plugins of the others are loaded.
+    pub early: bool,
     /// What to do when the plugin dies.
     pub restart: Restart,
     /// Services to wait for beyond the plugin's own, those of enclosing groups first.
@@ -87,6 +89,7 @@ impl Row {
             plugin: plugin.clone(),
             disabled: inherited.disabled,
             optional: is_optional(entry)?,
+            early: entry.field("early").map_or(Ok(false), |early| early.as_bool("early"))?,
             restart: entry.field("restart").map_or(Ok(Restart::default()), restart)?,
             inject: inherited.inject,
             intercept: inherited.intercept,
@@ -128,6 +131,7 @@ impl PartialEq for Row {
             plugin,
             disabled,
             optional,
+            early: _,
             restart,
             inject,
             intercept,

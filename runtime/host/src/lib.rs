@@ -29,6 +29,7 @@ mod server;
 pub mod stdio;
 mod storage;
 mod temp;
+pub mod terminal;
 mod wasi;
 mod yaml;
 mod zstd;
@@ -59,6 +60,7 @@ const CAPABILITIES: &[Capability] = &[
     Capability { interface: "dsh:host/app", grant: Some(("app", "true")), link: app::link },
     Capability { interface: "dsh:host/launch", grant: Some(("app", "true")), link: launch::link },
     Capability { interface: "dsh:host/console", grant: Some(("console", "true")), link: console::link },
+    Capability { interface: "dsh:host/terminal", grant: Some(("terminal", "true")), link: terminal::link },
     Capability { interface: "dsh:host/env", grant: Some(("env", "[NAME]")), link: env::link },
     Capability { interface: "dsh:host/process", grant: Some(("process", "[{program: NAME}]")), link: process::link },
     Capability { interface: "dsh:host/temp", grant: Some(("confine", "true")), link: temp::link },
@@ -89,7 +91,7 @@ const CAPABILITIES: &[Capability] = &[
 ];
 
 const GRANT_KEYS: &[&str] =
-    &["app", "console", "env", "fs", "http", "operator", "process", "remote", "rows", "serve", "storage"];
+    &["app", "console", "env", "fs", "http", "operator", "process", "remote", "rows", "serve", "storage", "terminal"];
 
 /// One instance's checked grants. A field whose grant is absent allows nothing.
 struct Granted {
@@ -131,7 +133,7 @@ impl Capabilities for Host {
     }
 
     fn admit(&self, _row: &Row, _imports: &[String], grants: &Grants) -> Result<Box<dyn Any + Send>, String> {
-        for flag in ["app", "console", "operator", "remote"] {
+        for flag in ["app", "console", "operator", "remote", "terminal"] {
             read_grant::<bool>(grants, flag)?;
         }
         let http: http::Grants = read_grant(grants, "http")?;

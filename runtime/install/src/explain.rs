@@ -62,6 +62,7 @@ pub fn explain(Grant { key, value }: &Grant) -> Explanation {
         "confine" => ("lift the sandbox".into(), vec![SHELL]),
         "mount" => ("start other plugins, with no more than its own grants".into(), vec![]),
         "console" => ("read what you type and write to your terminal".into(), vec![READS]),
+        "terminal" => ("take over your terminal, and open your editor".into(), vec![SHELL]),
         "app" => ("read the command line and the files named on it, and end the run".into(), vec![READS]),
         Grant::PATCH => ("change any row, grant anything and read your variables".into(), vec![SHELL]),
         _ => (format!("use the unknown grant {}", quoted(key)), vec![SHELL]),

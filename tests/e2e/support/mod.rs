@@ -1,6 +1,7 @@
 #![allow(dead_code, unused_macros, reason = "a filtered build of the tests uses only part of this")]
 
 mod daemon;
+mod emulator;
 mod guests;
 pub mod lab;
 pub mod logs;
@@ -11,6 +12,7 @@ mod user;
 pub mod workload;
 
 pub use daemon::*;
+pub use emulator::Emulator;
 pub use guests::*;
 pub use model::*;
 pub use serde_json::{Value, json};

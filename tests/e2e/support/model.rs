@@ -6,6 +6,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 pub const DONE: &str = "data: [DONE]\n\n";
 
@@ -25,12 +26,14 @@ pub struct Reply {
     pub headers: Vec<(String, String)>,
     /// Each part is written separately.
     pub parts: Vec<Vec<u8>>,
+    /// The time from one part to the next.
+    pub pace: Duration,
     pub then: Then,
 }
 
 impl Reply {
     pub fn raw(body: impl Into<Vec<u8>>) -> Self {
-        Self { status: 200, headers: Vec::new(), parts: vec![body.into()], then: Then::End }
+        Self { status: 200, headers: Vec::new(), parts: vec![body.into()], pace: Duration::ZERO, then: Then::End }
     }
 
     pub fn then(self, then: Then) -> Self {
@@ -214,7 +217,7 @@ fn serve(
             request.body = body;
             requests.len() - 1
         };
-        let Reply { status, mut headers, parts, then } = script(count, &request);
+        let Reply { status, mut headers, parts, pace, then } = script(count, &request);
         if !headers.iter().any(|(name, _)| name == "content-type") {
             headers.push(("content-type".into(), "text/event-stream".into()));
         }
@@ -222,7 +225,9 @@ fn serve(
         connection.write_all(
             format!("HTTP/1.1 {status} Scripted\r\n{headers}transfer-encoding: chunked\r\n\r\n").as_bytes(),
         )?;
-        for part in parts.iter().filter(|part| !part.is_empty()) {
+        let began = Instant::now();
+        for (index, part) in (0..).zip(parts.iter().filter(|part| !part.is_empty())) {
+            std::thread::sleep((pace * index).saturating_sub(began.elapsed()));
             connection.write_all(&[format!("{:x}\r\n", part.len()).as_bytes(), part, b"\r\n"].concat())?;
         }
         match then {

@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
+use std::process::Command;
 
 /// A run whose stdin and stderr are a terminal. Stdout is either the terminal too, or a pipe.
 pub struct Terminal {
@@ -14,25 +15,33 @@ pub struct Terminal {
     screen: Captured,
 }
 
+/// A new pseudo-terminal: the side that a person would be at, and the side for a program.
+pub fn open_pty() -> (File, File) {
+    let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+    grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
+    let name = ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
+    let no_control = rustix::fs::OFlags::NOCTTY.bits() as i32;
+    (master.into(), File::options().read(true).write(true).custom_flags(no_control).open(name).unwrap())
+}
+
+/// Makes `device` the command's stdin, its stderr and its controlling terminal.
+pub fn attach(command: &mut Command, device: &File) {
+    let take_control = || {
+        rustix::process::setsid()?;
+        Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
+    };
+    command.stdin(device.try_clone().unwrap()).stderr(device.try_clone().unwrap());
+    // SAFETY: between fork and exec, the closure only makes two system calls.
+    unsafe { command.pre_exec(take_control) };
+}
+
 impl Terminal {
     pub fn start(user: &User, model: Model, arguments: &[&str], stdout_too: bool) -> Self {
-        let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
-        grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
-        let name = ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
-        let no_control = rustix::fs::OFlags::NOCTTY.bits() as i32;
-        let device = || File::options().read(true).write(true).custom_flags(no_control).open(&name).unwrap();
-        let mut command = user.command(&model, arguments);
-        command.env("TERM", "xterm").stdin(device()).stderr(device());
+        let ((keyboard, device), mut command) = (open_pty(), user.command(&model, arguments));
+        attach(command.env("TERM", "xterm"), &device);
         if stdout_too {
-            command.stdout(device());
+            command.stdout(device);
         }
-        let take_control = || {
-            rustix::process::setsid()?;
-            Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
-        };
-        // SAFETY: between fork and exec, the closure only makes two system calls.
-        unsafe { command.pre_exec(take_control) };
-        let keyboard = File::from(master);
         Self { running: Running::new(&mut command, model), screen: Captured::new(keyboard.try_clone().ok()), keyboard }
     }
 

@@ -196,6 +196,10 @@ export interface Methods {
     args: {session: string};
     result: null;
   };
+  "ui.sessions/close": {
+    args: {session: string};
+    result: null;
+  };
   "ui.sessions/create": {
     args: {cwd: string; preset?: string | null};
     result: string;

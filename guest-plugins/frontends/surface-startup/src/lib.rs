@@ -1,6 +1,7 @@
 //! Reads the command line of the profiles that run many sessions, for their plugins and for other rows' config.
 
 mod batch;
+mod conversation;
 mod options;
 
 use dsh_agent_flags::AgentFlags;
@@ -50,6 +51,7 @@ impl Plugin for Startup {
 
     fn describe(manifest: &mut Manifest) {
         manifest.name(startup::NAME, "surfaceStartup");
+        manifest.app("tui", &Profile::Tui.help());
         manifest.app("web", &Profile::Web.help());
         manifest.app("batch", &Profile::Batch.help()).idle_arguments(&["tasks.jsonl", "--out", "results"]);
     }
@@ -71,7 +73,7 @@ impl startup::Guest for Startup {
             trusted_hosts: options.trusted_hosts.clone(),
             opens_browser: options.opens_browser,
             batch: options.batch.clone(),
-            extra: None,
+            extra: options.conversation.as_ref().and_then(conversation::Conversation::extra),
         })
     }
 }

@@ -1,5 +1,6 @@
 use crate::batch;
-use dsh_agent_flags::{AgentFlags, name, value};
+use crate::conversation::Conversation;
+use dsh_agent_flags::{AgentFlags, name, next_prose, value};
 use dsh_sdk::prelude::{Deserialize, JsonSchema};
 use dsh_sdk::surface::Batch;
 use lexopt::prelude::*;
@@ -10,6 +11,7 @@ const DEFAULT_PORT: u16 = 3080;
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Profile {
+    Tui,
     Web,
     Acp,
     Sdk,
@@ -19,6 +21,7 @@ pub enum Profile {
 impl Profile {
     pub fn command(self) -> &'static str {
         match self {
+            Self::Tui => "dsh --profile tui",
             Self::Web => "dsh web",
             Self::Acp => "dsh --profile acp",
             Self::Sdk => "dsh --profile sdk",
@@ -28,6 +31,7 @@ impl Profile {
 
     pub fn help(self) -> String {
         let own = match self {
+            Self::Tui => include_str!("help/tui.txt"),
             Self::Web => include_str!("help/web.txt"),
             Self::Acp => include_str!("help/acp.txt"),
             Self::Sdk => include_str!("help/sdk.txt"),
@@ -44,6 +48,7 @@ pub struct Options {
     pub trusted_hosts: Vec<String>,
     pub opens_browser: bool,
     pub batch: Option<Batch>,
+    pub conversation: Option<Conversation>,
 }
 
 impl Options {
@@ -60,13 +65,24 @@ impl Options {
             trusted_hosts: Vec::new(),
             opens_browser: true,
             batch: (profile == Profile::Batch).then(batch::defaults),
+            conversation: (profile == Profile::Tui).then(Conversation::default),
         };
-        while let Some(argument) = parser.next()? {
+        loop {
+            while let Some(conversation) = &mut options.conversation
+                && let Some(prose) = next_prose(&mut parser)?
+            {
+                conversation.words.push(prose);
+            }
+            let Some(argument) = parser.next()? else { break };
             let flag = match argument {
                 Short('h') | Long("help") => return Ok(None),
                 Long(flag) => format!("--{flag}"),
                 Value(file) if let Some(batch) = options.batch.as_mut().filter(|batch| batch.tasks.is_empty()) => {
                     batch.tasks = dsh_sdk::files::absolute(start_dir, &file.string()?);
+                    continue;
+                }
+                Value(word) if let Some(conversation) = &mut options.conversation => {
+                    conversation.words.push(word.string()?);
                     continue;
                 }
                 other => return Err(other.unexpected()),
@@ -78,6 +94,8 @@ impl Options {
                 (Profile::Web, "--no-open") => options.opens_browser = false,
                 _ if let Some(batch) = &mut options.batch
                     && batch::set(batch, &flag, &mut parser, start_dir)? => {}
+                _ if let Some(conversation) = &mut options.conversation
+                    && conversation.set(&flag, &mut parser)? => {}
                 _ => options.agent.set(&flag, &mut parser, start_dir)?,
             }
         }
@@ -108,6 +126,19 @@ mod tests {
 
     fn parse(profile: Profile, line: &str) -> Result<Option<Options>, String> {
         Options::parse(profile, line.split_whitespace().map(String::from).collect(), "/")
+    }
+
+    #[test]
+    fn a_conversation_has_a_task_and_may_leave_out_the_id_to_resume() {
+        let extra =
+            |line| parse(Profile::Tui, line).map(|options| options.unwrap().conversation.unwrap().extra().unwrap());
+        assert_eq!(
+            extra("fix --resume --plan it").unwrap(),
+            r#"{"resume":"","plan":true,"task":"fix it","images":[]}"#
+        );
+        assert_eq!(extra("--resume=3f").unwrap(), extra("--resume 3f").unwrap());
+        assert!(extra("--continue --resume").unwrap_err().contains("only one of"));
+        assert!(extra("--json task").unwrap_err().contains("dsh run"));
     }
 
     #[test]

@@ -1,8 +1,7 @@
-use dsh_agent_flags::{AgentFlags, name, set_limit, value};
-use dsh_sdk::headless::types::{ForkPoint, Limits, Opening};
+use dsh_agent_flags::{AgentFlags, fork_point, name, next_prose, set_limit, value};
+use dsh_sdk::headless::types::{Limits, Opening};
 use lexopt::Parser;
 use lexopt::prelude::*;
-use std::ffi::OsStr;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Options {
@@ -34,12 +33,8 @@ impl Options {
     fn read(mut parser: Parser, start_dir: &str) -> Result<Option<Self>, lexopt::Error> {
         let (mut options, mut words) = (Self::default(), Vec::new());
         loop {
-            // A task such as "- fix this" must not be read as a cluster of short flags.
-            let is_prose = |word: &OsStr| {
-                word.to_string_lossy().split('=').next().is_some_and(|start| start.contains(char::is_whitespace))
-            };
-            if let Some(prose) = parser.try_raw_args().and_then(|mut words| words.next_if(is_prose)) {
-                words.push(prose.string()?);
+            if let Some(prose) = next_prose(&mut parser)? {
+                words.push(prose);
                 continue;
             }
             match parser.next()? {
@@ -83,19 +78,11 @@ impl Options {
     }
 }
 
-fn fork_point(text: &str) -> Result<ForkPoint, String> {
-    let Some((session, turn)) = text.rsplit_once('@') else {
-        return Ok(ForkPoint { session: name(text)?, turn: None });
-    };
-    let turn = turn.parse().ok().filter(|turn| *turn > 0 && !session.is_empty());
-    let turn = turn.ok_or("give an id, or an id, `@` and the number of a turn, counted from 1")?;
-    Ok(ForkPoint { session: session.into(), turn: Some(turn) })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use dsh_sdk::SandboxMode;
+    use dsh_sdk::headless::types::ForkPoint;
 
     fn parse(line: &str) -> Result<Option<Options>, String> {
         Options::parse(line.split(' ').map(String::from).collect(), "/ws")

@@ -2,11 +2,12 @@
 
 mod amounts;
 
-use dsh_sdk::headless::types::Limits;
+use dsh_sdk::headless::types::{ForkPoint, Limits};
 use dsh_sdk::host::hosts;
 use dsh_sdk::{SandboxMode, files};
 use lexopt::prelude::*;
 use lexopt::{Error, Parser};
+use std::ffi::OsStr;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct AgentFlags {
@@ -89,6 +90,24 @@ pub fn value<T>(flag: &str, parser: &mut Parser, read: fn(&str) -> Result<T, Str
 /// Refuses an empty name, which most likely comes from a shell variable that is not set.
 pub fn name(text: &str) -> Result<String, String> {
     if text.is_empty() { Err("it is empty".into()) } else { Ok(text.into()) }
+}
+
+/// Reads `ID` or `ID@TURN`.
+pub fn fork_point(text: &str) -> Result<ForkPoint, String> {
+    let Some((session, turn)) = text.rsplit_once('@') else {
+        return Ok(ForkPoint { session: name(text)?, turn: None });
+    };
+    let turn = turn.parse().ok().filter(|turn| *turn > 0 && !session.is_empty());
+    let turn = turn.ok_or("give an id, or an id, `@` and the number of a turn, counted from 1")?;
+    Ok(ForkPoint { session: session.into(), turn: Some(turn) })
+}
+
+/// Takes the next argument if it is prose. A task such as "- fix this" must not be read as a cluster of short flags.
+pub fn next_prose(parser: &mut Parser) -> Result<Option<String>, Error> {
+    let is_prose = |word: &OsStr| {
+        word.to_string_lossy().split('=').next().is_some_and(|start| start.contains(char::is_whitespace))
+    };
+    parser.try_raw_args().and_then(|mut words| words.next_if(is_prose)).map(ValueExt::string).transpose()
 }
 
 fn host(text: &str) -> Result<String, String> {

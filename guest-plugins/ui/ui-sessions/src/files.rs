@@ -1,9 +1,12 @@
-//! Finds the files that the page suggests after `@`.
+//! Finds the files that are suggested after `@`.
 
 use dsh_sdk::fs::fs;
 use dsh_sdk::host::file_types::WalkQuery;
 use dsh_sdk::prelude::*;
 use dsh_sdk::sandbox::policy;
+use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
+use nucleo_matcher::{Config, Matcher, Utf32Str};
+use std::cmp::Reverse;
 
 const MAX_WALKED: u32 = 100_000;
 const MAX_OFFERED: usize = 20;
@@ -14,13 +17,16 @@ pub async fn find(cx: &Context, root: String, text: &str) -> Result<Vec<String>>
     Ok(best_matches(fs::walk(&policy::confine(cx, None).await?, query).await?.paths, text))
 }
 
-/// A match in a file's own name comes first, and then the shorter path.
+/// A path matches if it has the letters of `text` in their order. A whole match in a file's own name comes first, then
+/// the closer match, and then the shorter path.
 fn best_matches(paths: Vec<String>, text: &str) -> Vec<String> {
-    let text = text.to_lowercase();
+    let pattern = Pattern::new(text, CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy);
+    let (mut matcher, mut buffer, text) =
+        (Matcher::new(Config::DEFAULT.match_paths()), Vec::new(), text.to_lowercase());
     let rank = |path: String| {
-        let folded = path.to_lowercase();
-        let is_in_name = folded.rsplit('/').next()?.contains(&text);
-        folded.contains(&text).then_some((!is_in_name, path.len(), path))
+        let score = pattern.score(Utf32Str::new(&path, &mut buffer), &mut matcher)?;
+        let is_in_name = path.rsplit('/').next()?.to_lowercase().contains(&text);
+        Some((!is_in_name, Reverse(score), path.len(), path))
     };
     let mut ranked: Vec<_> = paths.into_iter().filter_map(rank).collect();
     ranked.sort_unstable();
@@ -31,7 +37,8 @@ fn best_matches(paths: Vec<String>, text: &str) -> Vec<String> {
 mod tests {
     #[test]
     fn names_come_before_folders() {
-        let paths = ["main/a", "docs/Main.md", "b.rs", "deep/er/main.rs"].map(String::from).into();
-        assert_eq!(super::best_matches(paths, "MAIN"), ["docs/Main.md", "deep/er/main.rs", "main/a"]);
+        let paths = Vec::from(["main/a", "docs/Main.md", "b.rs", "deep/er/main.rs"].map(String::from));
+        assert_eq!(super::best_matches(paths.clone(), "MAIN"), ["docs/Main.md", "deep/er/main.rs", "main/a"]);
+        assert_eq!(super::best_matches(paths, "dmrs"), ["deep/er/main.rs"]);
     }
 }

@@ -34,6 +34,8 @@ struct Sessions {
     ledger: Ledger,
     /// Held while a mode or a model changes, so that a message that was sent after the choice runs with it.
     choosing: Mutex<()>,
+    /// A signal may come while a client closes its session, and neither may exit before the other is done.
+    closing: Mutex<()>,
     /// The revision of the overview.
     revision: Revision,
 }
@@ -45,8 +47,8 @@ impl Plugin for Sessions {
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
         let (manager, list) = (AgentManager::new(&cx).await?, SessionList::load().await?);
-        let (follower, stopper, ledger, choosing, revision) = Default::default();
-        let this = Self { manager, list, follower, stopper, ledger, choosing, revision }.install();
+        let (follower, stopper, ledger, choosing, closing, revision) = Default::default();
+        let this = Self { manager, list, follower, stopper, ledger, choosing, closing, revision }.install();
         agent::status::listen(&cx, async |_, _| this.changed())?;
         session::created::listen(&cx, async |_, _| this.changed())?;
         session::disposed::listen(&cx, async |_, _| this.changed())?;
@@ -54,6 +56,7 @@ impl Plugin for Sessions {
         this.manager.apply_model_changes()?;
         task::spawn(async {
             app::stop_requested().await;
+            let _lock = this.closing.lock().await;
             app::exit(if this.manager.close_all().await { 0 } else { 1 });
         });
         Ok(())
@@ -159,6 +162,11 @@ impl sessions::Guest for Sessions {
 
     async fn resume(_: &Context, session: String) -> Result<()> {
         Self::ensure_live(&session).await.map(drop)
+    }
+
+    async fn close(_: &Context, session: String) -> Result<()> {
+        let _lock = Self::get().closing.lock().await;
+        Self::get().manager.close(&session).await
     }
 
     async fn fork(_: &Context, session: String, turn: Option<u32>) -> Result<String> {
