@@ -1,4 +1,4 @@
-# Build the plugin, then: dsh run --profile headless --patch patch.yml "the task"
+# Build the plugin, then: dsh run --patch patch.yml "the task"
 - {id: agent-loop, disabled: true}
 
 - insert:

@@ -76,7 +76,7 @@ fn blank_result() -> Value {
 }
 
 fn exit_with_usage_error(why: &str, wants_json: bool) -> Result<()> {
-    console::print_error(&format!("dsh: {}\nSee `dsh run --profile headless --help`.\n", text::escape_controls(why)));
+    console::print_error(&format!("dsh: {}\nSee `dsh run --help`.\n", text::escape_controls(why)));
     if wants_json {
         launch::report(&json!({"error": {"code": "USAGE", "message": why}}).to_string())?;
     }
