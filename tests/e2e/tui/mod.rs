@@ -73,7 +73,7 @@ impl Emulator {
         assert_eq!(self.exit_code(), 0, "{}", self.text());
         self.assert_restored();
         let text = self.text();
-        assert_lacks(&text, "INVARIANT");
+        ["INVARIANT", "dsh: warning"].iter().for_each(|trouble| assert_lacks(&text, trouble));
         text
     }
 

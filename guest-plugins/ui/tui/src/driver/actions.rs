@@ -70,7 +70,7 @@ impl Driver {
         let text = self.app.borrow().composer.editor.text();
         let edited = self.terminal.edit(text).await;
         self.screen.borrow_mut().reset();
-        self.may_draw.set(true);
+        self.may_draw.set(!self.is_exiting.get());
         let edited = with_plain_line_ends(&edited?);
         self.update(|app| {
             app.composer.editor.take();

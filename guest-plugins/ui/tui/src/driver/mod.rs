@@ -39,6 +39,7 @@ struct Driver {
     screen: RefCell<Screen>,
     /// False while the editor has the terminal, and after the last frame.
     may_draw: Cell<bool>,
+    is_exiting: Cell<bool>,
     app: RefCell<App>,
     changed: Signal,
     watches: RefCell<BTreeMap<Watch, Canceller>>,
@@ -62,6 +63,7 @@ pub async fn start(cx: Context, terminal: RawTerminal, rings_bell: bool) -> Resu
         named_images: dsh_sdk::extra::get_as::<Vec<String>>(&flags.extra, "images").unwrap_or_default().into(),
         screen: Screen::new(env::get("NO_COLOR").is_none_or(|set| set.is_empty())).into(),
         may_draw: true.into(),
+        is_exiting: false.into(),
         cwd: app::cwd().into(),
         cx,
         flags,
@@ -167,6 +169,9 @@ impl Driver {
     }
 
     async fn exit(&'static self, code: u8) {
+        if self.is_exiting.replace(true) {
+            return;
+        }
         if self.may_draw.replace(false) {
             let app = &mut *self.app.borrow_mut();
             let command = app.session.as_ref().map(|session| self.resume_command(session));
@@ -175,8 +180,14 @@ impl Driver {
             _ = self.terminal.write(&self.screen.borrow().restore(), "");
         }
         self.app.borrow_mut().requests.clear();
-        let closed = self.leave().await.inspect_err(|error| warn!("the session was not closed: {error}"));
-        app::exit(if closed.is_ok() { code } else { FAILED });
+        match self.leave().await {
+            // With these codes, dsh is shutting down already.
+            Err(error) if !["ABORTED", "DIED", "UNAVAILABLE"].contains(&&*error.code) => {
+                warn!("the session was not closed: {error}");
+                app::exit(FAILED);
+            }
+            _ => app::exit(code),
+        }
     }
 
     async fn read_terminal(&'static self) {
