@@ -44,6 +44,7 @@ fn a_turn_is_drawn_inline_and_stays_after_the_exit() {
         ("/plugins", "agent-loop"),
         ("/plugins tui", "A conversation in the terminal"),
         ("/mcp", "There is no MCP server"),
+        ("/mcp login nosuch", "there is no MCP server nosuch"),
         ("/help", "/compact"),
         ("/undo", "› /undo\n  "),
     ] {

@@ -91,8 +91,8 @@ impl Driver {
     pub(super) async fn manage_servers(&'static self, input: &str) -> Result<()> {
         match Vec::from_iter(input.split_whitespace())[..] {
             [] => {}
-            ["login", row] => self.log_in(row).await?,
-            ["logout", row] => operator::log_out(&self.cx, row.into()).await?,
+            ["login", name] => self.log_in(&self.row_of_server(name).await?).await?,
+            ["logout", name] => operator::log_out(&self.cx, self.row_of_server(name).await?).await?,
             _ => return Err(usage("write /mcp, or /mcp login|logout NAME")),
         }
         let servers = operator::mcp_servers(&self.cx).await?;
@@ -104,6 +104,13 @@ impl Driver {
             [entry::prompt(&format!("/mcp {input}"), width), body].concat()
         });
         Ok(())
+    }
+
+    /// The row of a server that `dsh mcp add` has added is `mcp:NAME`.
+    async fn row_of_server(&self, name: &str) -> Result<String> {
+        let mut rows = operator::mcp_servers(&self.cx).await?.into_iter().map(|server| server.row);
+        let row = rows.find(|row| row == name || row.strip_prefix("mcp:") == Some(name));
+        row.ok_or_else(|| usage(format!("there is no MCP server {name}; /mcp lists them")))
     }
 
     async fn log_in(&'static self, row: &str) -> Result<()> {
