@@ -18,7 +18,7 @@
         call: [agent/agents, agent/default-model, attachments, commands, llm, plan/mode, questions, sandbox/policy,
                session/archive, session/custody, session/log, surface/startup]
         listen: [agent/request, approval/request, questions/request, session/event]
-        dispatch: [background/pending, background/ending]
+        dispatch: [background/pending, background/ending, background/stopping]
         # These grants are for the editor's MCP servers, which are this row's children and run in their session's
         # sandbox.
         mount: true

@@ -98,6 +98,18 @@ test("a prompt ends by a cancel, a limit or an error, and the session goes on", 
   await expect(agent.request("session/new", { cwd: "relative", mcpServers: [] })).rejects.toThrow("absolute path");
 });
 
+test("a cancel ends a background subagent, and the next prompt says so", async ({ user, model }) => {
+  model.script(call("subagent", { description: "Scout", prompt: "Scout", run_in_background: true }), say("Sent."), say("Yes."));
+  model.scriptFor("Scout", [never]);
+  const { agent, newSession, prompt } = await connectEditor(user);
+  const sessionId = await newSession();
+  const prompted = prompt(sessionId, "one");
+  await expect.poll(() => model.requests.length).toBe(3);
+  await agent.notify("session/cancel", { sessionId });
+  expect([await prompted, await prompt(sessionId, "stopped?")]).toEqual(["cancelled", "end_turn"]);
+  expect(model.texts("user").join()).toContain("The user stopped it");
+});
+
 test("modes bind, and an approved plan ends plan mode", async ({ user, model }) => {
   model.script(
     call("write", { file_path: "a", content: "" }),

@@ -8,7 +8,7 @@ use dsh_sdk::agent::agents;
 use dsh_sdk::commands::commands;
 use dsh_sdk::llm::{Block, Message, Role, Source};
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::{CancelCause, InboxQueue, TurnEndReason};
+use dsh_sdk::session::{InboxQueue, TurnEndReason};
 use dsh_sdk::{Canceller, available};
 use serde_json::{Value, json};
 
@@ -59,14 +59,10 @@ pub async fn run(session: &Session, Prompt { prompt }: Prompt) -> Result<Value> 
 async fn answer(cx: &Context, session: &Session, mut parts: Vec<Part>) -> Result<Option<TurnEndReason>> {
     let (id, mode) = (&session.id, modes::current(session).await?);
     let (_, start) = dsh_agent_control::last_turn_end(cx, id).await?;
+    agents::set_held(cx, id.clone(), false).await?;
     match take_command(cx, id, &mut parts).await? {
         Some(line) => {
-            // What came with the command waits for the next step, which the command may start.
-            if !parts.is_empty() {
-                let attached = Message::new(Role::User, Source::User, content(cx, session, parts).await?);
-                agents::send(cx, id.clone(), attached, InboxQueue::NextStep, false).await?;
-            }
-            let reply = commands::execute(cx, id.clone(), line).await?;
+            let reply = commands::execute_with(cx, id.clone(), line, content(cx, session, parts).await?).await?;
             reply.inspect(|reply| session.update(updates::chunk(updates::REPLY, &reply.text)));
         }
         None => {
@@ -77,8 +73,8 @@ async fn answer(cx: &Context, session: &Session, mut parts: Vec<Part>) -> Result
     }
     let settled = dsh_agent_control::wait_until_done(cx, id, start).await;
     if cx.is_cancelled() {
-        // The cancel may have come before the message reached the inbox.
-        agents::cancel(&session.cx, id.clone(), CancelCause::User, false).await?;
+        // The cancel may have come before the message reached the inbox, and it leaves background work running.
+        dsh_agent_control::stop(&session.cx, id.clone(), false).await?;
         agents::when_idle(&session.cx, id.clone()).await?;
     }
     session.catch_up("turn/end", start).await?;

@@ -11,6 +11,7 @@ pub use wait::{last_answer, last_turn_end, wait_until_done};
 
 use dsh_sdk::agent::{self, AgentInfo, RequestProposal, agents, default_model};
 use dsh_sdk::attachments::attachments;
+use dsh_sdk::background::{StopRequest, Target};
 use dsh_sdk::host::file_types::FileKind;
 use dsh_sdk::host::files;
 use dsh_sdk::llm::{CallConfig, llm};
@@ -61,6 +62,20 @@ pub async fn create_agent(cx: &Context, agent: &AgentInfo) -> Result<()> {
         _ = custody::remove(cx, agent.header.id.clone()).await;
     }
     created
+}
+
+/// Aborts the agent's turn and ends the work under it. Nothing wakes the agent until the caller lifts that hold with
+/// `agents::set_held`. The row needs to dispatch `background/stopping`.
+pub async fn stop(cx: &Context, agent: String, keep_inbox: bool) -> Result<()> {
+    // The hold comes first, since work that ends would wake the agent.
+    agents::set_held(cx, agent.clone(), true).await?;
+    agents::cancel(cx, agent.clone(), CancelCause::User, keep_inbox).await?;
+    stop_work(cx, agent, Target::Everything).await
+}
+
+pub async fn stop_work(cx: &Context, agent: String, target: Target) -> Result<()> {
+    let scope = agents::context_of(cx, agent.clone()).await?;
+    background::stopping::dispatch(&scope, None, || StopRequest { agent, target, extra: None }).await
 }
 
 /// Returns the real path of a folder, or a usage error if `path` is not the absolute path of one.

@@ -121,12 +121,15 @@ impl SandboxPolicy {
     }
 
     async fn confinement(&self, cx: &Context, agent: &Option<String>) -> Result<Confinement> {
-        let (folders, mode) = (self.folders(cx, agent).await?, self.effective_mode(cx, agent).await?.mode);
+        let (folders, effective) = (self.folders(cx, agent).await?, self.effective_mode(cx, agent).await?);
         if cx.confinement().is_none() {
             folders.make_temp()?;
         }
-        folders.modes_used.record(mode);
-        self.confinement_so_far(cx, agent, mode).await
+        if let Some(agent) = agent {
+            narrowing::enforce(cx, agent, &folders, effective).await?;
+        }
+        folders.modes_used.record(effective.mode);
+        self.confinement_so_far(cx, agent, effective.mode).await
     }
 }
 
@@ -157,7 +160,7 @@ impl policy::Guest for SandboxPolicy {
         for need in needs {
             need.add_to(cx, &mut confinement).await?;
         }
-        this.folders(cx, &agent).await?.modes_used.record_approved(confinement.mode);
+        this.folders(cx, &agent).await?.modes_used.record(confinement.mode);
         cx.confine(&confinement)
     }
 }

@@ -2,11 +2,15 @@
 //! would go on writing after the user chose read-only or plan mode.
 
 use crate::SandboxPolicy;
-use dsh_sdk::SandboxMode;
+use crate::effective_mode::EffectiveMode;
+use crate::folders::AgentFolders;
 use dsh_sdk::background::{StopRequest, Target, stopping};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::LoggedEvent;
+use dsh_sdk::task::{self, Signal};
+use dsh_sdk::{SandboxMode, warn};
 use std::cell::Cell;
+use std::rc::Rc;
 
 /// The modes under which an agent's calls have run.
 pub struct ModesUsed {
@@ -14,21 +18,20 @@ pub struct ModesUsed {
     latest: Cell<SandboxMode>,
     /// The widest mode that a process may still have, approved calls included.
     widest: Cell<SandboxMode>,
+    /// How many narrowings are still ending processes.
+    ending: Cell<u32>,
+    ended: Signal,
 }
 
 impl Default for ModesUsed {
     fn default() -> Self {
-        Self { latest: SandboxMode::ReadOnly.into(), widest: SandboxMode::ReadOnly.into() }
+        let [latest, widest] = [SandboxMode::ReadOnly; 2].map(Cell::new);
+        Self { latest, widest, ending: Cell::new(0), ended: Signal::default() }
     }
 }
 
 impl ModesUsed {
     pub fn record(&self, mode: SandboxMode) {
-        self.latest.set(mode);
-        self.record_approved(mode);
-    }
-
-    pub fn record_approved(&self, mode: SandboxMode) {
         self.widest.update(|widest| widest.max(mode));
     }
 
@@ -41,18 +44,35 @@ impl ModesUsed {
 
 pub async fn on_mode_event(cx: &Context, LoggedEvent { session, .. }: LoggedEvent) -> Result<()> {
     let this = SandboxPolicy::get();
+    let Some(folders) = this.folders.get(&session) else { return Ok(()) };
+    enforce(cx, &session, &folders, this.effective_mode(cx, &Some(session.clone())).await?).await
+}
+
+/// Returns once no process has more rights than `effective` leaves. A call waits for that, or it could be ended too.
+pub async fn enforce(cx: &Context, agent: &str, folders: &Rc<AgentFolders>, effective: EffectiveMode) -> Result<()> {
+    let (modes, EffectiveMode { mode, is_planning }) = (&folders.modes_used, effective);
     // Subagents share the temp folder of their top-level agent, and with it its processes.
-    let Some(folders) = this.folders.get(&session).filter(|folders| !folders.is_subagent) else { return Ok(()) };
-    let effective = this.effective_mode(cx, &Some(session.clone())).await?;
-    if !folders.modes_used.change_to(effective.mode, effective.is_planning) {
+    if !folders.is_subagent && modes.change_to(mode, is_planning) {
+        modes.ending.update(|count| count + 1);
+        // The caller may be one of the jobs that must end, so it can't be the one to wait for them.
+        task::spawn(end_processes(cx.detach(), agent.into(), folders.clone(), mode));
+    }
+    if modes.ending.get() == 0 {
         return Ok(());
     }
-    let request = || StopRequest { agent: session, target: Target::Beyond(effective.mode), extra: None };
-    let stopped = stopping::dispatch(cx, None, request).await;
-    if let Some(temp) = folders.temp() {
-        temp.end_commands(effective.mode > SandboxMode::ReadOnly).await;
+    cx.until_cancelled(modes.ended.until(|| modes.ending.get() == 0)).await
+}
+
+async fn end_processes(cx: Context, agent: String, folders: Rc<AgentFolders>, mode: SandboxMode) {
+    let request = || StopRequest { agent, target: Target::Beyond(mode), extra: None };
+    if let Err(error) = stopping::dispatch(&cx, None, request).await {
+        warn!("stopping the jobs that had more rights than {}: {error}", mode.name());
     }
-    stopped
+    if let Some(temp) = folders.temp() {
+        temp.end_commands(mode > SandboxMode::ReadOnly).await;
+    }
+    folders.modes_used.ending.update(|count| count - 1);
+    folders.modes_used.ended.notify();
 }
 
 #[cfg(test)]
@@ -71,8 +91,8 @@ mod tests {
             (ReadOnly, ReadOnly, ReadOnly, true, false),
         ] {
             let modes = ModesUsed::default();
-            modes.record(used);
-            modes.record_approved(approved);
+            assert!(!modes.change_to(used, false));
+            modes.record(approved);
             assert_eq!(modes.change_to(now, is_planning), expected, "{used:?} {approved:?} {now:?}");
             assert!(!modes.change_to(now, is_planning));
         }

@@ -238,7 +238,7 @@ impl sessions::Guest for Sessions {
     }
 
     async fn stop_one(_: &Context, session: String, id: String) -> Result<()> {
-        stop::stop(session, Target::One(id)).await
+        dsh_agent_control::stop_work(&Self::get().manager.cx, session, Target::One(id)).await
     }
 
     async fn set_mode(_: &Context, session: String, mode: String) -> Result<()> {

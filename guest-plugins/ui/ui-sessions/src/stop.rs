@@ -2,9 +2,7 @@
 
 use crate::Sessions;
 use dsh_sdk::agent::agents;
-use dsh_sdk::background::{StopRequest, Target, stopping};
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::CancelCause;
 use dsh_sdk::{Canceller, PerAgent};
 
 #[derive(Default)]
@@ -28,16 +26,7 @@ impl Stopper {
     }
 
     pub async fn stop_all(&self, session: String) -> Result<()> {
-        let cx = &Sessions::get().manager.cx;
-        // The hold comes first, since work that ends would wake the agent.
-        agents::set_held(cx, session.clone(), true).await?;
-        agents::cancel(cx, session.clone(), CancelCause::User, true).await?;
         self.commands.remove(&session).inspect(|canceller| canceller.cancel());
-        stop(session, Target::Everything).await
+        dsh_agent_control::stop(&Sessions::get().manager.cx, session, true).await
     }
-}
-
-pub async fn stop(agent: String, target: Target) -> Result<()> {
-    let scope = agents::context_of(&Sessions::get().manager.cx, agent.clone()).await?;
-    stopping::dispatch(&scope, None, || StopRequest { agent, target, extra: None }).await
 }
