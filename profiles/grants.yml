@@ -31,6 +31,7 @@ call:
   tools/catalog: [list the tools]
   tools/executor: [run any tool, shell]
   tools/registry: [offer tools to the model]
+  ui/extensions: [show a panel, and answer requests to the web app under its own name]
   web: [search the web and fetch pages, sends]
 listen:
   agent/created: [learn of each new agent and keep it from starting, reads]

@@ -26,7 +26,7 @@
         console: true
         remote: true
         serve: [!!js config.address]
-        call: [ui/page]
+        call: [ui/page, ui/routes]
         provide: [ui/server]
       limits: *roomy
     - id: web-page

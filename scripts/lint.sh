@@ -41,6 +41,7 @@ lint_js() {
   "$linters/node_modules/.bin/eslint" --config "$linters/eslint.config.mjs" --max-warnings 0 clients examples guest-plugins sdk tests
   "$linters/node_modules/.bin/tsc" --strict --noEmit --checkJs --module nodenext --typeRoots "$linters/node_modules/@types" sdk/js/src/build.mjs
   "$linters/node_modules/.bin/tsc" --strict --noEmit --module nodenext --typeRoots "$linters/node_modules/@types" clients/typescript/*.ts
+  "$linters/node_modules/.bin/tsc" --strict --noEmit --target esnext --module preserve --allowImportingTsExtensions sdk/js/src/web/*.ts
   npm_install webapp
   (cd webapp && npm run --silent lint)
   # The SDK's types follow from each project's world, so it is checked as a part of these.

@@ -62,10 +62,16 @@ dsh_value dsh_fetch(const char *url, dsh_value options);
 dsh_value dsh_read_file(const char *path);
 dsh_value dsh_write_file(const char *path, dsh_value content);
 
+// JSON values that outlast a run. Add `host/key-value` to `uses` in plugin.yml. A missing key gives NULL.
+dsh_value dsh_store_get(const char *key);
+dsh_value dsh_store_set(const char *key, dsh_value value);
+
 // A handle through which others call the functions of a callback interface that you have given with DSH_PROVIDE.
 dsh_value dsh_callback(const char *interface);
 // The tool call that is running, with its `id`, `agent` and `cwd`.
 dsh_value dsh_current_call(void);
+// Says how the tool call that is running is shown. The model never sees it.
+void dsh_show(dsh_value card);
 // Users see the levels "error" and "warn". The rest needs `-v`.
 void dsh_log(const char *level, const char *format, ...) __attribute__((format(printf, 2, 3)));
 // Ends the instance, with this message and a stack.
@@ -80,7 +86,7 @@ _Noreturn void dsh_panic(const char *format, ...) __attribute__((format(printf, 
 #define DSH_OBJECT(name, ...) (dsh_value, "object", name, __VA_ARGS__)
 #define DSH_OPTIONAL .is_optional = true
 
-// Each of the next five is followed by a body that returns a value.
+// Each of the next six is followed by a body that returns a value.
 
 // A tool with up to eight fields, which are in `args`.
 #define DSH_TOOL(tool, about, ...)                                                                    \
@@ -103,6 +109,8 @@ _Noreturn void dsh_panic(const char *format, ...) __attribute__((format(printf, 
 #define DSH_PROVIDE(handler, service, function) DSH__HANDLER(handler, args, .interface = service, .name = function)
 // Runs when the plugin starts. An error keeps it from starting.
 #define DSH_START(handler) DSH__HANDLER(handler, nothing, .interface = "kernel/plugin")
+// Runs in the background, with a pause before each run. Timers take turns, and an error is logged.
+#define DSH_EVERY(timer, milliseconds) DSH__HANDLER(timer, nothing, .interface = "kernel/wait", .pause = milliseconds)
 
 // Declares `config`, which is checked against these fields and filled in at the start.
 #define DSH_CONFIG(...)                                \

@@ -1,4 +1,4 @@
-// The session, HTTP and files.
+// The session, HTTP, files and the key-value store.
 #include "internal.h"
 
 #include <string.h>
@@ -57,4 +57,16 @@ dsh_value dsh_read_file(const char *path) {
 dsh_value dsh_write_file(const char *path, dsh_value content) {
   dsh_value blob = dsh__call_sync("kernel/types", "blob", dsh_make("[%v]", content));
   return dsh_call("host/files", "write", dsh_make("[%s, %v, 'any']", path, blob));
+}
+
+static dsh_value parse_if_present(dsh_value json, DSH__UNUSED dsh_value kept) {
+  return json ? dsh_parse(dsh_string(json)) : NULL;
+}
+
+dsh_value dsh_store_get(const char *key) {
+  return dsh_then(dsh_call("host/key-value", "get", dsh_make("[%s]", key)), parse_if_present, NULL);
+}
+
+dsh_value dsh_store_set(const char *key, dsh_value value) {
+  return dsh_call("host/key-value", "set", dsh_make("[%s, %s]", key, dsh_json(value)));
 }

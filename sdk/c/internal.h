@@ -106,8 +106,10 @@ struct dsh_node {
 typedef struct {
   const dsh__function *function, *awaited;
   void *blocks, *reply;
-  dsh_value handles, steps, via, context, tool_call;
+  dsh_value handles, steps, via, context, tool_call, card;
   uint32_t waitable_set;
+  // Whether the timers go on in this task once it has ended. A timer's run has no `function`.
+  bool keeps_time;
 } dsh__task;
 
 extern dsh__task *dsh__current;
@@ -139,5 +141,9 @@ uint32_t dsh__token(const dsh__function *function, dsh_value via);
 
 // plugin.c. `arguments` is a list, without the mode and the context.
 dsh_value dsh__serve(const dsh__function *function, dsh_value arguments);
+
+// timers.c. The first is called at the start, for each timer. The second waits for the next timer, and runs it.
+void dsh__add_timer(dsh__declaration *timer);
+dsh_value dsh__next_timer(void);
 
 #endif

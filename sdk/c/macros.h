@@ -13,6 +13,8 @@ typedef struct dsh__declaration {
   const dsh__field *fields;
   dsh_value (*run)(dsh_value);
   bool is_listener;
+  // For a timer, its pause and how much of that is left.
+  double pause, left;
   struct dsh__declaration *next;
 } dsh__declaration;
 

@@ -50,7 +50,11 @@ void dsh__fill(const dsh__field *fields, dsh_value given, void *target) {
 __attribute__((export_name("dsh_manifest"))) uint64_t dsh__manifest(void) {
   static dsh__task task;
   dsh__current = &task;
-  const char *manifest = dsh_json(dsh_make("{config: %v}", schema_of(dsh__config_fields)));
+  dsh_value tools = dsh_make("[]");
+  for (const dsh__declaration *it = first; it; it = it->next) {
+    if (it->fields) dsh_push(tools, dsh_text("%s", it->name));
+  }
+  const char *manifest = dsh_json(dsh_make("{config: %v, tools: %v}", schema_of(dsh__config_fields), tools));
   return (uint64_t)(uintptr_t)manifest << 32 | strlen(manifest);
 }
 
@@ -60,7 +64,11 @@ static dsh_value handle_for(const char *interface, double token) {
 
 dsh_value dsh_callback(const char *interface) { return handle_for(interface, odd_tokens += 2); }
 
-static dsh_value activate(const dsh__declaration *it) {
+static dsh_value activate(dsh__declaration *it) {
+  if (equals(it->interface, "kernel/wait")) {
+    dsh__add_timer(it);
+    return NULL;
+  }
   if (it->is_listener) return dsh_call("kernel/fiber", "listen", dsh_make("[%s, %f, {}]", it->interface, token_of(it)));
   if (equals(it->interface, "kernel/plugin")) return it->run(NULL);
   if (equals(it->interface, "system-prompt/text")) {
@@ -80,7 +88,7 @@ static dsh_value activate(const dsh__declaration *it) {
 }
 
 static dsh_value activate_from(DSH__UNUSED dsh_value result, dsh_value token) {
-  const dsh__declaration *it = (const dsh__declaration *)(uintptr_t)dsh_number(token);
+  dsh__declaration *it = (dsh__declaration *)(uintptr_t)dsh_number(token);
   return it ? dsh_then(activate(it), activate_from, dsh__number(token_of(it->next))) : NULL;
 }
 
@@ -96,8 +104,11 @@ static dsh_value apply(const char *config) {
 
 static dsh_value outcome_of(dsh_value result, DSH__UNUSED dsh_value kept) {
   const char *json = dsh_json(result);
-  return dsh_make("{content: [{text: %s}], value: %s}", *json == '"' ? dsh_string(result) : json, json);
+  const char *meta = dsh__current->card ? dsh_json(dsh_make("{card: %v}", dsh__current->card)) : NULL;
+  return dsh_make("{content: [{text: %s}], value: %s, meta: %s}", *json == '"' ? dsh_string(result) : json, json, meta);
 }
+
+void dsh_show(dsh_value card) { dsh__current->card = card; }
 
 // The one function that a tool, a section, a listener or a fallback implements. Its interface may have gained others.
 static const char *function_of(const dsh__declaration *it) {

@@ -98,19 +98,31 @@ uint32_t dsh__token(const dsh__function *function, dsh_value via) {
       dsh__call_sync("kernel/types", dsh_text("%s.token", function->role)->text, dsh_make("[%v]", via)));
 }
 
-static uint32_t finish(dsh__task *task, dsh_value value) {
+static dsh__task *begin_task(const dsh__function *function) {
+  dsh__task *task = dsh__current = calloc(1, sizeof *task);
+  if (!task) abort();
+  dsh__save_task(task);
+  task->function = function;
+  return task;
+}
+
+// Returns the task's result to its caller, if it has one, and frees the task.
+static void finish(dsh__task *task, dsh_value value) {
   const dsh__function *function = task->function;
   dsh__flat flat[DSH__MAX_FLAT] = {0};
-  dsh_value result = dsh_make(dsh_is_error(value) ? "{err: %v}" : "{ok: %v}", value);
-  lower(function->result, result, "the result", DSH__MAX_FLAT, flat);
+  if (function) {
+    dsh_value result = dsh_make(dsh_is_error(value) ? "{err: %v}" : "{ok: %v}", value);
+    lower(function->result, result, "the result", DSH__MAX_FLAT, flat);
+  } else if (dsh_is_error(value)) {
+    dsh_log("warn", "a timer failed: %s", dsh_string(dsh_get(value, "message")));
+  }
   for (dsh_value held = task->handles; held; held = held->next) {
     if (held->drop) held->drop(&(dsh__flat){held->handle}, NULL);
   }
-  function->stub(flat, NULL);
+  if (function) function->stub(flat, NULL);
   if (task->waitable_set) dsh__drop_set(task->waitable_set);
   dsh__free_all(task);
   free(task);
-  return EXIT;
 }
 
 __attribute__((noinline)) static uint32_t dsh__run(dsh__task *task, dsh_value value) {
@@ -133,16 +145,18 @@ __attribute__((noinline)) static uint32_t dsh__run(dsh__task *task, dsh_value va
       task->steps = next->after;
       if (next->takes_errors || !dsh_is_error(value)) value = next->step(value, next->kept);
     } else {
-      return finish(task, value);
+      bool keeps_time = task->keeps_time;
+      finish(task, value);
+      if (!keeps_time) return EXIT;
+      task = begin_task(NULL);
+      task->keeps_time = true;
+      value = dsh__next_timer();
     }
   }
 }
 
 uint32_t dsh__enter(const dsh__function *function, const dsh__flat *in) {
-  dsh__task *task = dsh__current = calloc(1, sizeof *task);
-  if (!task) abort();
-  dsh__save_task(task);
-  task->function = function;
+  dsh__task *task = begin_task(function);
   bool is_flat = dsh__flat_count(function->parameters) <= DSH__MAX_FLAT;
   uint8_t *memory = is_flat ? dsh__allocate(function->parameters->size) : (uint8_t *)(uintptr_t)in->u32;
   if (is_flat) dsh__unflatten(function->parameters, in, memory);

@@ -25,7 +25,7 @@ pub fn build(project: &Project, toolchains: &Toolchains) -> Result<(Vec<u8>, Vec
     // Projects can share the compiled C library, since the compiler runs none of their code.
     let cache = toolchains.0.join("zig-cache");
     command.args(["-o", ".dsh/module.wasm"]).env("ZIG_GLOBAL_CACHE_DIR", &cache).env("ZIG_LOCAL_CACHE_DIR", &cache);
-    toolchains.run(project, Job { writable: vec![cache], ..Job::new(&command) })?;
+    toolchains.run(project, Job { name: "the C compiler".into(), writable: vec![cache], ..Job::new(&command) })?;
 
     let mut module = without_dwarf(&std::fs::read(scratch.join("module.wasm"))?)?;
     let manifest = dsh_pack::manifest(&module)?.context("the SDK gives a manifest")?;

@@ -12,6 +12,8 @@ use std::path::Path;
 use std::process::Command;
 
 const PACKAGES: [&str; 2] = ["componentize-qjs@0.5.0", "esbuild@0.28.2"];
+/// The sources of the web's globals.
+const POLYFILLS: [&str; 4] = ["@exodus/bytes@1.16.0", "@noble/hashes@2.5.1", "core-js-pure@3.51.0", "headers-polyfill@5.0.1"];
 
 pub fn unpack(project: &Project) -> Result<World> {
     let (world, sdk) = (World::of(project)?, project.scratch().join("sdk"));
@@ -28,10 +30,10 @@ pub fn build(project: &Project, toolchains: &Toolchains) -> Result<(Vec<u8>, Vec
     embedded::refresh(&scratch.join("entry.js"), &entry(&unpack(project)?, source)?)?;
     let install = |folder: &Path| {
         let quietly = ["install", "--no-audit", "--no-fund", "--ignore-scripts", "--loglevel=error", "--prefix"];
-        run(Command::new("npm").args(quietly).arg(folder).args(PACKAGES))
+        run(Command::new("npm").args(quietly).arg(folder).args(PACKAGES).args(POLYFILLS))
     };
     let tools = toolchains.get(
-        &PACKAGES.join("+").replace('@', "-"),
+        &[&PACKAGES[..], &POLYFILLS].concat().join("+").replace("+@", "+").replace(['@', '/'], "-"),
         "Node.js 20 or later with npm, and a way to its registry",
         install,
     )?;

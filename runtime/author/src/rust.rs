@@ -42,6 +42,20 @@ fn rustc(toolchains: &Toolchains) -> Result<PathBuf> {
     })
 }
 
+/// The user's flags, and then ours. Panic messages name source files, which would give the author's folders away.
+fn rustflags(target: &Path) -> Vec<String> {
+    let encoded = std::env::var("CARGO_ENCODED_RUSTFLAGS").map(|flags| flags.split_terminator('\x1f').map(String::from).collect());
+    let plain = |_| std::env::var("RUSTFLAGS").unwrap_or_default().split_whitespace().map(String::from).collect();
+    let mut flags: Vec<String> = encoded.unwrap_or_else(plain);
+    flags.extend(["--cfg".into(), "getrandom_backend=\"custom\"".into()]);
+    // The last prefix that matches wins.
+    let private = [("HOME", "~"), ("RUSTUP_HOME", "rustup"), ("CARGO_HOME", "cargo")];
+    let private = private.into_iter().filter_map(|(variable, name)| Some((std::env::var(variable).ok()?, name)));
+    let private = private.chain([(target.display().to_string(), "target")]);
+    flags.extend(private.map(|(folder, name)| format!("--remap-path-prefix={folder}={name}")));
+    flags
+}
+
 pub fn build(project: &Project, toolchains: &Toolchains) -> Result<(Vec<u8>, Vec<u8>)> {
     // The WIT is checked first, because Cargo would report a mistake in it as a failure of the build script.
     wit::parse(&project.scratch().join("wit"))?;
@@ -65,8 +79,9 @@ pub fn build(project: &Project, toolchains: &Toolchains) -> Result<(Vec<u8>, Vec
         "--target",
         TARGET,
     ]);
-    cargo.env("CARGO_TARGET_DIR", shared.clone().unwrap_or(project.folder.join("target"))).env("RUSTC_WRAPPER", "");
-    cargo.env("CARGO_ENCODED_RUSTFLAGS", "--cfg\x1fgetrandom_backend=\"custom\"").current_dir(&project.folder);
+    let target = shared.clone().unwrap_or(project.folder.join("target"));
+    cargo.env("CARGO_ENCODED_RUSTFLAGS", rustflags(&target).join("\x1f")).current_dir(&project.folder);
+    cargo.env("CARGO_TARGET_DIR", target).env("RUSTC_WRAPPER", "");
     let output = toolchains.run(project, Job { writable: Vec::from_iter(shared), ..Job::new(&cargo) })?;
     let messages = serde_json::Deserializer::from_slice(&output).into_iter::<Value>().map_while(Result::ok);
     let artifacts = messages.filter_map(|message| Some(message["filenames"].as_array()?.clone())).flatten();

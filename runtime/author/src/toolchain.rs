@@ -9,6 +9,8 @@ use std::process::{Command, Stdio};
 /// A command that may run the project's code.
 pub struct Job<'a> {
     pub command: &'a Command,
+    /// What messages call it.
+    pub name: String,
     /// The folders that it may change, besides the project's.
     pub writable: Vec<PathBuf>,
     pub network: bool,
@@ -23,7 +25,7 @@ pub struct Toolchains<'a>(pub PathBuf, pub RunConfined<'a>);
 impl Toolchains<'_> {
     /// Returns the job's stdout.
     pub fn run(&self, project: &Project, job: Job) -> Result<Vec<u8>> {
-        let name = name_of(job.command);
+        let name = job.name.clone();
         job.writable.iter().try_for_each(fs::create_dir_all)?;
         let output = self.1(job).with_context(|| format!("can't run {name}"))?;
         project.refuse_links()?;
@@ -59,7 +61,7 @@ impl Toolchains<'_> {
 
 impl<'a> Job<'a> {
     pub fn new(command: &'a Command) -> Self {
-        Self { command, writable: Vec::new(), network: false }
+        Self { command, name: name_of(command), writable: Vec::new(), network: false }
     }
 }
 

@@ -77,6 +77,16 @@ const CAPABILITIES: &[Capability] = &[
         grant: Some(("fs", "[{path: /FOLDER, access: read}]")),
         link: files::trees::link,
     },
+    Capability {
+        interface: "dsh:host/watch",
+        grant: Some(("fs", "[{path: /FOLDER, access: read}]")),
+        link: files::watch::link,
+    },
+    Capability {
+        interface: "dsh:host/websocket",
+        grant: Some(("http", "[{origin: \"https://HOST\"}]")),
+        link: http::websocket::link,
+    },
     Capability { interface: "dsh:host/rows", grant: Some(("rows", "[/FOLDER]")), link: rows::link },
     Capability { interface: "dsh:host/server", grant: Some(("serve", "[\"HOST:PORT\"]")), link: server::link },
     Capability { interface: "dsh:host/remote", grant: Some(("remote", "true")), link: remote::link },
@@ -87,6 +97,7 @@ const CAPABILITIES: &[Capability] = &[
     Capability { interface: "dsh:host/yaml", grant: None, link: yaml::link },
     Capability { interface: "dsh:host/storage", grant: None, link: storage::link },
     Capability { interface: "dsh:host/storage-survey", grant: None, link: storage::survey::link },
+    Capability { interface: "dsh:host/key-value", grant: None, link: storage::key_value::link },
     Capability { interface: "dsh:host/zstd", grant: None, link: zstd::link },
 ];
 

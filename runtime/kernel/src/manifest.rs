@@ -15,6 +15,8 @@ pub struct Manifest {
     pub config: Option<Value>,
     /// The grants that the plugin asks for.
     pub grants: Option<serde_json::Map<String, Value>>,
+    /// The names that the plugin gives for what it will register.
+    pub tools: Option<Vec<String>>,
     optional: Vec<String>,
     if_granted: Vec<String>,
     services: BTreeMap<String, Service>,

@@ -18,6 +18,8 @@ const shared = {
   mainFields: ["module", "main"],
   target: "es2023",
   alias: { dsh: "./.dsh/sdk/index.ts" },
+  inject: ["./.dsh/sdk/web/globals.ts"],
+  nodePaths: [join(tools, "node_modules")],
 };
 
 /** The engine supplies modules that are named like `dsh:kernel/basics@1.0.0`. */
@@ -29,17 +31,17 @@ const interfaces = {
     ),
 };
 
-/** Runs the plugin's top level, with none of Node's globals, to learn its config. */
+/** Runs the plugin's top level, with none of Node's globals, to learn its config and its tools. */
 async function writeManifest() {
-  const contents = `import "./.dsh/sdk/exports.ts"; import "./${source}"; export { config } from "./.dsh/sdk/declarations.ts";`;
+  const contents = `import "./.dsh/sdk/exports.ts"; import "./${source}"; export { config, toolNames } from "./.dsh/sdk/declarations.ts";`;
   const { outputFiles } = await build({
     ...shared,
     stdin: { contents, resolveDir: "." },
     format: "iife",
     globalName: "plugin",
   });
-  const config = runInNewContext(`${outputFiles[0].text}; plugin.config.schema`, {}, "the top level of the plugin");
-  writeFileSync(".dsh/manifest.json", JSON.stringify({ config }));
+  const { config, toolNames } = runInNewContext(`${outputFiles[0].text}; plugin`, {}, "the top level of the plugin");
+  writeFileSync(".dsh/manifest.json", JSON.stringify({ config: config.schema, tools: toolNames }));
 }
 
 async function writeComponent() {
@@ -48,7 +50,7 @@ async function writeComponent() {
   const origins = new SourceMap(JSON.parse(map.text));
   const lines = code.text.split("\n").map((/** @type {string} */ line, /** @type {number} */ number) => {
     const origin = origins.findEntry(number, line.length);
-    const isOwn = "originalSource" in origin && !origin.originalSource.startsWith(".dsh/");
+    const isOwn = "originalSource" in origin && !/^\.(dsh|\.)\//.test(origin.originalSource);
     return isOwn ? `${origin.originalSource}:${origin.originalLine + 1}` : 0;
   });
   const jsSource = `${code.text}\nglobalThis.__dshLines = ${JSON.stringify(lines)};`;

@@ -7,6 +7,7 @@ import type { Answer, EventOf, Events, Maybe, Provider, ResultOf, Sent, Services
 
 export const starters: ((cx: Context) => unknown)[] = [];
 export const providers: [Interface, Handlers][] = [];
+export const toolNames: string[] = [];
 export const config = { schema: t.object({}).json, values: {} };
 
 /** Runs a function when the plugin starts. An error from it keeps the plugin from starting. */
@@ -26,6 +27,7 @@ export function tool<F extends Fields>(
   { description, parameters, readOnly = false }: { description: string; parameters?: F; readOnly?: boolean },
   body: (parameters: Infer<F>, cx: Context) => unknown,
 ): void {
+  toolNames.push(name);
   const schema = t.object(parameters ?? {}).json;
   const concurrency = readOnly ? "parallel" : "exclusive";
   const definition = {

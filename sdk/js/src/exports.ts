@@ -1,5 +1,6 @@
 // The exports that the engine calls. Each passes the call on to the plugin's own function.
 
+import { hasStarted, setOwnContext } from "./background.ts";
 import { type Handlers, type Interface, PluginError, type Raw, interfaces, targets } from "./bindings.ts";
 import { Context } from "./context.ts";
 import { config, providers, starters } from "./declarations.ts";
@@ -7,7 +8,6 @@ import { withDefaults } from "./schema.ts";
 import { type Shape, camelCase, lift, lower, shapes } from "./values.ts";
 
 const global = globalThis as Raw;
-let isStarted = false;
 
 // At build time there is no log yet.
 const logger =
@@ -16,7 +16,7 @@ const logger =
     const shown = values.map((value) =>
       typeof value === "object" && !(value instanceof Error) ? JSON.stringify(value) : String(value),
     );
-    if (isStarted) interfaces["kernel/basics"].module.log(level, shown.join(" ").toWellFormed());
+    if (hasStarted()) interfaces["kernel/basics"].module.log(level, shown.join(" ").toWellFormed());
   };
 global.console = {
   log: logger("info"),
@@ -25,6 +25,11 @@ global.console = {
   warn: logger("warn"),
   error: logger("error"),
 };
+
+// The engine's generator is seeded at build time, so it would give the same numbers in every run.
+const atBuildTime = Math.random;
+Math.random = () =>
+  hasStarted() ? Number(BigInt(interfaces["kernel/basics"].module.random()[0]) >> 11n) / 2 ** 53 : atBuildTime();
 
 export function bind(table: Record<string, Interface>, types: Shape[], modules: Record<number, Raw>): void {
   for (const [name, entry] of Object.entries(table)) interfaces[name] = { ...entry, module: modules[entry.number] };
@@ -51,7 +56,7 @@ async function withErrorResult(work: () => Promise<unknown>): Promise<unknown> {
 const entryPoints: Handlers = {
   apply: (cx: Raw, given: string) =>
     withErrorResult(async () => {
-      isStarted = true;
+      setOwnContext(cx.copy());
       Object.assign(config.values, withDefaults(config.schema, JSON.parse(given)));
       for (const starter of starters) await starter(new Context(cx));
     }),

@@ -6,7 +6,7 @@ import os.path
 import traceback
 from typing import Any
 
-from . import _schema, _state
+from . import _background, _schema, _state
 from ._bindings import Error, Interface, context, interfaces, kernel, maybe_await, support
 from ._seams import via
 from ._values import hints, lift, lower
@@ -16,11 +16,13 @@ _SDK = os.path.dirname(__file__)
 
 def manifest() -> dict[str, Any]:
     nothing = {"type": "object", "properties": {}, "additionalProperties": False}
-    return {"config": _schema.of_parameters(type(_state.configs[0])) if _state.configs else nothing}
+    config = _schema.of_parameters(type(_state.configs[0])) if _state.configs else nothing
+    return {"config": config, "tools": _state.tool_names}
 
 
 def classes() -> dict[str, type]:
     _release_borrows_ourselves()
+    _background.give_asyncio_timers()
     made: dict[str, type] = {}
     own: dict[str, dict[str, Any]] = {
         "kernel/plugin": {"apply": _apply},
@@ -54,6 +56,7 @@ def _failure(cause: Exception) -> Any:
 
 async def _apply(_: Any, cx: Any, config: str) -> None:
     context.set(cx)
+    _background.own.append(cx.copy())
     try:
         for instance in _state.configs:
             type(instance).__init__(instance, **_schema.read_arguments(type(instance), json.loads(config)))

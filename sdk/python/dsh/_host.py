@@ -59,7 +59,6 @@ async def write_file(path: str, content: str | bytes) -> None:
 
 
 async def sleep(seconds: float) -> None:
-    """Use this instead of `asyncio.sleep`, which has no timers in a component."""
     await call(interfaces["kernel/wait"], "sleep", int(seconds * 1000))
 
 

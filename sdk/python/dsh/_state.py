@@ -11,6 +11,7 @@ F = TypeVar("F", bound=Handler)
 # These functions run in order when the plugin starts.
 starters: list[Callable[[], Any]] = []
 configs: list[Any] = []
+tool_names: list[str] = []
 # The methods of each provided service, by the interface's full name.
 providers: dict[str, Any] = {}
 # The functions of each listener and callback, by name.

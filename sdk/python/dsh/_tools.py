@@ -51,6 +51,7 @@ def _declare(function: Any, name: str | None, read_only: bool) -> Any:
             interfaces["tools/registry"], "register", definition, handle(interfaces["tools/tool"], {"run": run})
         )
 
+    _state.tool_names.append(name or function.__name__)
     _state.start(register)
     return function
 

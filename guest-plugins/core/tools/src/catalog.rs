@@ -3,21 +3,29 @@
 use crate::presentation::Presentation;
 use dsh_sdk::llm::ToolSchema;
 use dsh_sdk::prelude::*;
+use dsh_sdk::task::{self, Signal};
 use dsh_sdk::tools::{self, Concurrency, Definition, Filter, Mode, RUN_CODE};
 use dsh_sdk::{Entry, Registry, schema, uuid};
 use serde_json::{Value, json};
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::time::Duration;
 
 const MAX_DEFINITION_BYTES: usize = 64 << 10;
 /// The limit for all of one row's tools that a scope sees. Every request carries them, so one row could make it too
 /// large.
 const MAX_ROW_BYTES: usize = 512 << 10;
+/// How long a plugin that has died may take to be back with its tools.
+const RESTART_GRACE: Duration = Duration::from_secs(2);
 
 pub struct Catalog {
     cx: Context,
     tools: Registry<Tool>,
     filters: Registry<Filter>,
+    /// The row of each tool that was ever offered to all scopes, by the tool's name.
+    names: RefCell<BTreeMap<String, String>>,
+    added: Signal,
 }
 
 impl State for Catalog {}
@@ -57,7 +65,7 @@ pub struct Privileges {
 
 impl Catalog {
     pub fn new(cx: Context) -> Self {
-        Self { cx, tools: Registry::default(), filters: Registry::default() }
+        Self { cx, tools: Registry::default(), filters: Registry::default(), names: RefCell::default(), added: Signal::default() }
     }
 
     pub fn check_unused(&self, cx: &Context, name: &str) -> Result<()> {
@@ -90,6 +98,7 @@ impl Catalog {
         if others.chain([&definition]).map(size).sum::<usize>() > MAX_ROW_BYTES {
             return Err(invalid(format!("would take its row past {MAX_ROW_BYTES} bytes of tool definitions")));
         }
+        let global_owner = body.scope().is_none().then(|| row.clone());
         let tool = Tool {
             list_item: list_item(&definition)?,
             definition,
@@ -100,8 +109,21 @@ impl Catalog {
             row,
         };
         self.tools.insert(&name, body, tool, self.announce(vec![name.clone()])).map_err(|holder| duplicate(&holder))?;
+        self.names.borrow_mut().extend(global_owner.map(|row| (name.clone(), row)));
+        self.added.notify();
         self.announce(vec![name]).await;
         Ok(())
+    }
+
+    /// Waits a moment for the tools of a row that has died, so that the model's next request does not lack them.
+    pub async fn wait_for_restart(&self, cx: &Context, row: &str) {
+        let are_back = || self.names.borrow().iter().all(|(name, owner)| owner != row || self.tools.get(&[], name).is_some());
+        _ = cx.until_cancelled(task::race(self.added.until(are_back), task::sleep(RESTART_GRACE))).await;
+    }
+
+    /// The row that had a tool of this name, if that is gone for all scopes.
+    pub fn former_owner(&self, name: &str) -> Option<String> {
+        self.names.borrow().get(name).filter(|_| self.tools.get(&[], name).is_none()).cloned()
     }
 
     pub async fn restrict(&'static self, cx: &Context, filter: Filter, lifetime: Callback) -> Result<()> {

@@ -155,15 +155,20 @@ async fn ask(cx: &Context, call: &Call, reason: Option<String>) -> Answer {
 async fn run_body(cx: &Context, mut call: Call, tool: Option<Rc<Entry<Tool>>>) -> Result<Outcome> {
     let tool = tool.ok_or_else(|| {
         let names: Vec<_> = Catalog::get().visible(cx).iter().map(|tool| tool.name.clone()).collect();
-        Error::new("UNKNOWN_TOOL", format!("there is no tool `{}`; the tools are {}", call.name, names.join(", ")))
+        let why = Catalog::get().former_owner(&call.name).map(|row| format!(" now, as {row} is restarting or has stopped"));
+        let missing = format!("there is no tool `{}`{}", call.name, why.unwrap_or_default());
+        Error::new("UNKNOWN_TOOL", format!("{missing}; the tools are {}", names.join(", ")))
     })?;
     call.arguments = arguments::checked(&tool.value.parameters, &call.arguments)
         .map_err(|why| Error::new("INVALID_ARGS", format!("invalid arguments for {}: {why}", call.name)))?;
     if cx.is_cancelled() {
         return Err(Error::new("ABORTED_BEFORE_DISPATCH", "the call was cancelled before it began"));
     }
-    let mut outcome =
-        tools::tool::run(&tool.handle, cx, call).await.map_err(|error| match error == Error::aborted() {
+    let ran = tools::tool::run(&tool.handle, cx, call).await;
+    if ran.as_ref().is_err_and(|error| error.is("DIED")) {
+        Catalog::get().wait_for_restart(cx, &tool.handle.owner()).await;
+    }
+    let mut outcome = ran.map_err(|error| match error == Error::aborted() {
             true => {
                 Error::new(&error.code, "the call began and was then cancelled, so it may have done part of its work")
             }

@@ -1,6 +1,7 @@
 //! The web app's server. It decides who may call, and serves whichever services plugins mark as remote.
 
 mod calls;
+mod plugin_routes;
 mod routes;
 mod socket;
 mod token;
@@ -62,7 +63,7 @@ impl Plugin for Gateway {
     }
 
     fn describe(manifest: &mut Manifest) {
-        manifest.name(server::NAME, "webServer").optional(page::NAME);
+        manifest.name(server::NAME, "webServer").optional(page::NAME).if_granted(dsh_sdk::ui::routes::NAME);
     }
 }
 

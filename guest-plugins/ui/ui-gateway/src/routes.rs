@@ -1,7 +1,7 @@
 //! Routes HTTP requests.
 
 use crate::calls::{self, BAD_REQUEST};
-use crate::{Gateway, MAX_MESSAGE_BYTES, socket};
+use crate::{Gateway, MAX_MESSAGE_BYTES, plugin_routes, socket};
 use dsh_sdk::host::server::{Exchange, RequestHead};
 use dsh_sdk::prelude::*;
 use dsh_sdk::ui::page;
@@ -69,6 +69,10 @@ async fn route(cx: &Context, exchange: &Exchange) -> Result<()> {
         ("POST", "/ticket") => {
             let token = gateway.secrets.redeem(&exchange.read_body(cx, MAX_TICKET_BYTES).await?);
             answer(exchange, 200, &Ok(json!(token.ok_or_else(unauthorized)?).to_string()))
+        }
+        _ if path.starts_with(plugin_routes::PREFIX) => {
+            let response = plugin_routes::forward(cx, exchange).await?;
+            respond(exchange, response.status, &response.media_type, &Blob::new(&response.body))
         }
         ("POST", _) if let Some(method) = path.strip_prefix("/api/") => {
             let media_type = header("content-type").and_then(|value| value.split(';').next()).unwrap_or_default();

@@ -153,3 +153,14 @@ pub enum Format {
 fn parse_grant(flag: &str) -> Result<Grant, String> {
     Grant::parse(flag).map_err(|error| error.to_string())
 }
+
+impl InstallCommand {
+    /// What the command would install or publish, if it names that.
+    pub fn source(&self) -> Option<&str> {
+        match self {
+            Self::Add { source, .. } | Self::Push { source, .. } => Some(source),
+            Self::Update { source, .. } => source.as_deref(),
+            _ => None,
+        }
+    }
+}

@@ -11,7 +11,7 @@ use tokio::io::AsyncReadExt;
 
 /// Returns the job's stdout, unless it fails.
 pub fn run(machine: &Machine, project: &Path, toolchains: &Path, job: Job) -> Result<Option<Vec<u8>>> {
-    let Job { command, writable, network } = job;
+    let Job { command, writable, network, .. } = job;
     let mut env = BTreeMap::from_iter(machine.command_variables());
     for (name, value) in command.get_envs() {
         match value {

@@ -64,7 +64,7 @@ fn newest_source(project: &Project, folder: &Path) -> Option<SystemTime> {
     sources.filter_map(changed).max()
 }
 
-fn build_if_stale(folder: &Path, environment: &Environment) -> Result<Project> {
+pub fn build_if_stale(folder: &Path, environment: &Environment) -> Result<Project> {
     let project = Project::open(folder)?;
     let made = project.component().metadata().and_then(|metadata| metadata.modified()).ok();
     if made > newest_source(&project, &project.folder) { Ok(project) } else { build(folder, environment) }

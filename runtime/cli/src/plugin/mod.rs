@@ -57,7 +57,12 @@ async fn run(Arguments { profile, patch, verbose, command }: Arguments) -> Resul
         Command::Call { words, grant } => return develop::call(environment, spec, words, grant).await,
         Command::Dev { folder, app } => return develop::dev(environment, spec, &folder, app).await,
         Command::Graph { rows, format, app } => graph::draw(environment, spec, &rows, format, app).await?,
-        Command::Install(command) => install::run(environment, spec, command).await?,
+        Command::Install(command) => {
+            if let Some(folder) = command.source().map(Path::new).filter(|folder| Project::is_in(folder)) {
+                develop::build_if_stale(folder, &environment)?;
+            }
+            install::run(environment, spec, command).await?
+        }
     }
     Ok(0)
 }

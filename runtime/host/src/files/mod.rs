@@ -19,6 +19,7 @@ mod staging;
 mod tree;
 pub(crate) mod trees;
 mod walk;
+pub(crate) mod watch;
 mod write;
 
 use crate::machine::for_sandbox;

@@ -29,15 +29,54 @@ struct WrittenGrant {
 }
 
 #[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(try_from = "WrittenSecret")]
 pub struct SecretGrant {
     pub name: String,
-    pub header: String,
-    #[serde(default)]
+    pub place: Place,
     pub prefix: String,
-    /// If the secret is optional and has no value, the request goes out without the header.
-    #[serde(default)]
+    /// If the secret is optional and has no value, the request goes out without it.
     pub optional: bool,
+}
+
+/// Where in a request a secret goes.
+#[derive(Debug)]
+pub enum Place {
+    Header(HeaderName),
+    Query(String),
+    /// A field of a body that is a JSON object or a form.
+    Field(String),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenSecret {
+    name: String,
+    header: Option<String>,
+    query: Option<String>,
+    field: Option<String>,
+    #[serde(default)]
+    prefix: String,
+    #[serde(default)]
+    optional: bool,
+}
+
+impl TryFrom<WrittenSecret> for SecretGrant {
+    type Error = String;
+
+    fn try_from(WrittenSecret { name, header, query, field, prefix, optional }: WrittenSecret) -> Result<Self, String> {
+        if !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') || name.is_empty() {
+            return Err("a secret must be given as the name of a variable, not as its value".into());
+        }
+        let invalid = || format!("the header or prefix of {name} is not valid in HTTP");
+        HeaderValue::try_from(&prefix).map_err(|_| invalid())?;
+        let place = match (header, query, field) {
+            (Some(header), None, None) => Place::Header(header.try_into().map_err(|_| invalid())?),
+            (None, Some(query), None) => Place::Query(query),
+            (None, None, Some(field)) => Place::Field(field),
+            _ => return Err(format!("the secret {name} needs exactly one of `header`, `query` and `field`")),
+        };
+        Ok(Self { name, place, prefix, optional })
+    }
 }
 
 #[derive(Debug)]
@@ -89,16 +128,6 @@ impl TryFrom<WrittenGrant> for Grant {
         };
         if (secret.is_some() || login.is_some()) && !matches!(origins, Origins::Exactly(_)) {
             return Err(format!("the wildcard {display_url:?} can't carry a secret or a login; name one origin"));
-        }
-        if let Some(secret) = &secret {
-            if !secret.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') || secret.name.is_empty() {
-                return Err(format!(
-                    "the secret for {display_url} must be given as the name of a variable, not as its value"
-                ));
-            }
-            if HeaderName::try_from(&secret.header).is_err() || HeaderValue::try_from(&secret.prefix).is_err() {
-                return Err(format!("the header or prefix of {} is not valid in HTTP", secret.name));
-            }
         }
         Ok(Self { origins, secret, login })
     }
@@ -210,7 +239,7 @@ impl Grants {
             Some(wanted) => wanted.split_once(' ').map_or((wanted, None), |(name, header)| (name, Some(header))),
         };
         let fits = |secret: &&SecretGrant| {
-            secret.name == name && header.is_none_or(|header| secret.header.eq_ignore_ascii_case(header))
+            secret.name == name && header.is_none_or(|header| matches!(&secret.place, Place::Header(own) if own == header))
         };
         self.secrets(url).find(fits).map(Some).ok_or_else(|| {
             let origin = url.origin().ascii_serialization();
@@ -326,6 +355,7 @@ mod tests {
             (json!({"origin": "*.a.test", "login": "a"}), "or a login"),
             (json!({"origin": "https://a.test", "secret": secret("sk-hunter2", "h")}), "name of a variable"),
             (json!({"origin": "https://a.test", "secret": secret("K", "a b")}), "not valid in HTTP"),
+            (json!({"origin": "https://a.test", "secret": {"name": "K", "header": "h", "query": "q"}}), "exactly one"),
         ];
         for (grant, expected) in cases {
             let message = read(json!([grant])).unwrap_err();

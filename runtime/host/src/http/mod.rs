@@ -8,6 +8,7 @@ mod proxy;
 mod secret;
 mod send;
 mod tls;
+pub(crate) mod websocket;
 
 pub(crate) use address::{is_loopback, is_public};
 pub(crate) use bindings::dsh::host::http::Request;
@@ -21,6 +22,7 @@ use crate::{HasView, Machine, View, view};
 use bindings::dsh::host::http::{self, Host, HostResponse, HostResponseWithStore, HostWithStore};
 use body::{Body, READ_AHEAD_BYTES};
 use dsh_kernel::{Charge, Confinement, Context, Effect, Error, Instance, State};
+use reqwest::header::HeaderMap;
 use send::SendOutcome;
 use std::sync::Arc;
 use std::time::Duration;
@@ -54,7 +56,7 @@ pub(crate) async fn fetch(
     let _request_memory = instance.charge(request.url.len() + header_bytes + request.body.len())?;
     let _memory = instance.charge(2 * READ_AHEAD_BYTES)?;
     let idle_limit = request.idle_timeout_ms.map(Duration::from_millis);
-    let SendOutcome { response, redactor } = send::send(machine, grants, instance, confinement, request).await?;
+    let SendOutcome { response, redactor } = send::send(machine, grants, instance, confinement, request, HeaderMap::new()).await?;
 
     let (status, url) = (response.status().as_u16(), display_url(response.url()));
     let headers = response.headers().iter();

@@ -17,7 +17,8 @@ pub struct Network {
     variables: Variables,
     tls: OnceLock<rustls::ClientConfig>,
     /// Each client has its own pool, so a wildcard never reuses a connection that only a named origin may make.
-    clients: Mutex<HashMap<Route, Client>>,
+    /// The flag is for a client whose requests upgrade their connections.
+    clients: Mutex<HashMap<(Route, bool), Client>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -49,18 +50,22 @@ impl Network {
         {
             all_public(name, addresses.collect())?;
         }
-        self.client(&route)?.execute(request).await.map_err(|error| describe_error(&error.without_url(), &url, &route))
+        let client = self.client(&route, request.headers().contains_key(reqwest::header::UPGRADE))?;
+        client.execute(request).await.map_err(|error| describe_error(&error.without_url(), &url, &route))
     }
 
-    fn client(&self, route: &Route) -> Result<Client, Error> {
+    fn client(&self, route: &Route, upgrades: bool) -> Result<Client, Error> {
         let mut clients = self.clients.lock();
-        if let Some(client) = clients.get(route) {
+        if let Some(client) = clients.get(&(route.clone(), upgrades)) {
             return Ok(client.clone());
         }
         let extra_roots = self.variables.get("NODE_EXTRA_CA_CERTS").filter(|path| !path.is_empty());
+        let mut tls = self.tls.get_or_init(|| tls::config(extra_roots.map(Into::into))).clone();
+        // HTTP/2 has no upgrades.
+        tls.alpn_protocols.retain(|protocol| !upgrades || protocol != b"h2");
         let builder = Client::builder()
             .user_agent(concat!("dsh/", env!("CARGO_PKG_VERSION")))
-            .tls_backend_preconfigured(self.tls.get_or_init(|| tls::config(extra_roots.map(Into::into))).clone())
+            .tls_backend_preconfigured(tls)
             .redirect(redirect::Policy::none())
             .no_proxy();
         let builder = match route {
@@ -69,7 +74,7 @@ impl Network {
             Route::Through(proxy) => builder.proxy(proxy.parse()?),
         };
         let client = builder.build().map_err(|error| Error::new("TRANSPORT", root_cause(&error).to_string()))?;
-        Ok(clients.entry(route.clone()).or_insert(client).clone())
+        Ok(clients.entry((route.clone(), upgrades)).or_insert(client).clone())
     }
 }
 

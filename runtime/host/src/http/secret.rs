@@ -3,19 +3,18 @@
 use super::grant::SecretGrant;
 use dsh_kernel::Error;
 use memchr::memmem;
-use reqwest::header::{HeaderName, HeaderValue};
+use serde::de::IgnoredAny;
+use serde_json::json;
+use std::collections::BTreeMap;
 use std::path::Path;
+use url::form_urlencoded;
 
 /// A shorter secret is not redacted. It is a placeholder for a server that checks nothing, such as `EMPTY`, and may
 /// well be ordinary text.
 const MIN_HIDDEN_BYTES: usize = 8;
 
-/// The header that carries `value`, unless the secret is optional and unset. `store` is the credentials file.
-pub fn header(
-    grant: &SecretGrant,
-    value: Option<&str>,
-    store: &Path,
-) -> Result<Option<(HeaderName, HeaderValue)>, Error> {
+/// The text that a request carries for `value`, unless the secret is optional and unset. `store` is the credentials file.
+pub fn text(grant: &SecretGrant, value: Option<&str>, store: &Path) -> Result<Option<String>, Error> {
     let name = &grant.name;
     match value.map(str::trim).filter(|value| !value.is_empty()) {
         None if grant.optional => Ok(None),
@@ -25,12 +24,27 @@ pub fn header(
                 format!("{name} holds a space, a line break or a character outside ASCII; set it to the key alone");
             Err(Error::new("INVALID_CREDENTIAL", message))
         }
-        Some(value) => {
-            let mut value = HeaderValue::try_from(format!("{}{value}", grant.prefix)).expect("both parts are checked");
-            value.set_sensitive(true);
-            Ok(Some((HeaderName::try_from(&grant.header).expect("checked with the grant"), value)))
-        }
+        Some(value) => Ok(Some(format!("{}{value}", grant.prefix))),
     }
+}
+
+/// Returns `body` with one more field. The rest stays byte for byte, and a body that has the field already is refused.
+pub fn with_field(body: &[u8], media_type: &str, field: &str, secret: &str) -> Result<Vec<u8>, String> {
+    let taken = || format!("the body's field {field} carries a secret; leave it out");
+    if media_type.to_ascii_lowercase().starts_with("application/x-www-form-urlencoded") {
+        if form_urlencoded::parse(body).any(|(name, _)| name == field) {
+            return Err(taken());
+        }
+        let pair = form_urlencoded::Serializer::new(String::new()).append_pair(field, secret).finish();
+        return Ok([pair.as_bytes(), if body.is_empty() { b"" } else { b"&" }, body].concat());
+    }
+    let fields = serde_json::from_slice::<BTreeMap<String, IgnoredAny>>(body);
+    let fields = fields.map_err(|_| format!("the secret goes in the field {field}, so the body must be a JSON object or a form"))?;
+    if fields.contains_key(field) {
+        return Err(taken());
+    }
+    let start = format!("{{{}:{}{}", json!(field), json!(secret), if fields.is_empty() { "" } else { "," });
+    Ok([start.as_bytes(), &body.trim_ascii_start()[1..]].concat())
 }
 
 pub fn missing_credential(name: &str, store: &Path) -> Error {
@@ -51,7 +65,7 @@ impl Redactor {
     pub fn new<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Self {
         let spellings = |secret: &str| {
             let in_json = secret.replace('\\', r"\\").replace('"', "\\\"");
-            let in_url = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+            let in_url = form_urlencoded::byte_serialize(secret.as_bytes()).collect();
             [secret.to_owned(), in_json.replace('/', r"\/"), in_json, in_url].map(String::into_bytes)
         };
         let secrets = secrets.into_iter().map(str::trim).filter(|secret| secret.len() >= MIN_HIDDEN_BYTES);
@@ -62,9 +76,13 @@ impl Redactor {
     }
 
     pub fn text(&self, bytes: &[u8]) -> String {
+        String::from_utf8_lossy(&self.bytes(bytes)).into_owned()
+    }
+
+    pub fn bytes(&self, bytes: &[u8]) -> Vec<u8> {
         let mut bytes = bytes.to_vec();
         self.mask(&mut bytes);
-        String::from_utf8_lossy(&bytes).into_owned()
+        bytes
     }
 
     /// Adds bytes, and returns as much of the stream as is known to be safe.
@@ -96,21 +114,36 @@ mod tests {
     use super::*;
 
     fn grant(optional: bool) -> SecretGrant {
-        SecretGrant { name: "MY_KEY".into(), header: "Authorization".into(), prefix: "Bearer ".into(), optional }
+        SecretGrant { name: "MY_KEY".into(), place: super::super::grant::Place::Query("key".into()), prefix: "Bearer ".into(), optional }
     }
 
     #[test]
     fn a_value_is_trimmed_and_checked_but_never_shown() {
-        let header = |grant: &SecretGrant, value| header(grant, value, Path::new("/dsh/keys.yaml"));
+        let header = |grant: &SecretGrant, value| text(grant, value, Path::new("/dsh/keys.yaml"));
         assert!(header(&grant(false), None).unwrap_err().message.contains("/dsh/keys.yaml"));
-        let (_, value) = header(&grant(false), Some(" sk-1\r\n")).unwrap().unwrap();
-        assert!(value == "Bearer sk-1" && value.is_sensitive());
+        assert_eq!(header(&grant(false), Some(" sk-1\r\n")).unwrap().unwrap(), "Bearer sk-1");
         assert!(header(&grant(true), Some(" ")).unwrap().is_none());
         for (value, code) in
             [(None, "MISSING"), (Some("\n"), "MISSING"), (Some("sk-1 2"), "INVALID"), (Some("sk-é"), "INVALID")]
         {
             let Error { code: found, message } = header(&grant(false), value).unwrap_err();
             assert!(found.starts_with(code) && message.contains("MY_KEY") && !message.contains("sk-"), "{message}");
+        }
+    }
+
+    #[test]
+    fn a_field_joins_a_json_object_or_a_form_and_changes_nothing_else() {
+        let form = "application/x-www-form-urlencoded; charset=utf-8";
+        for (body, media_type, expected) in [
+            (" {\"n\": 1.50}", "", Some(r#"{"key":"a\"&b","n": 1.50}"#)),
+            ("{ }", "application/json", Some(r#"{"key":"a\"&b" }"#)),
+            ("n=1", form, Some("key=a%22%26b&n=1")),
+            ("k%65y=mine", form, None),
+            (r#"{"k\u0065y": 1}"#, "", None),
+            ("[]", "", None),
+        ] {
+            let joined = with_field(body.as_bytes(), media_type, "key", "a\"&b").ok();
+            assert_eq!(joined.as_deref(), expected.map(str::as_bytes), "{body}");
         }
     }
 

@@ -1,6 +1,6 @@
 //! A guest's request, followed through its redirects with the row's grants checked at each.
 
-use super::grant::{Grants, SecretGrant, parse_url};
+use super::grant::{Grants, Place, SecretGrant, parse_url};
 use super::secret::{self, Redactor};
 use super::{Request, display_url, with_idle_timeout};
 use crate::Machine;
@@ -27,12 +27,14 @@ pub struct SendOutcome {
     pub redactor: Redactor,
 }
 
+/// `own_headers` are the host's, which a plugin may not set.
 pub async fn send(
     machine: &Arc<Machine>,
     grants: &Grants,
     instance: &Instance,
     confinement: Option<&Confinement>,
     request: Request,
+    own_headers: HeaderMap,
 ) -> Result<SendOutcome, Error> {
     let url = parse_url(&request.url, None).map_err(|cause| Error::invalid(format!("bad URL: {cause}")))?;
     let check_url = |url: &Url| {
@@ -49,6 +51,7 @@ pub async fn send(
     let chosen =
         chosen.inspect_err(|_| instance.audit("secret", request.secret.as_deref().unwrap_or_default(), false))?;
     let mut first = Hop::new(&request.method, url.clone(), &request.headers, request.body.into())?;
+    first.headers.extend(own_headers);
     if let Some(grant) = chosen {
         instance.audit("secret", &grant.name, true);
         first.add_secret(grant, value_of(grant), &Credentials::path(&machine.environment))?;
@@ -104,7 +107,7 @@ pub fn check(machine: &Machine, grants: &Grants, url: &str, secret: Option<&str>
     let credentials = machine.credentials();
     let value = credentials.get(&grant.name).map(|credential| credential.expose());
     let store = Credentials::path(&machine.environment);
-    secret::header(grant, value, &store)?.map(drop).ok_or_else(|| secret::missing_credential(&grant.name, &store))
+    secret::text(grant, value, &store)?.map(drop).ok_or_else(|| secret::missing_credential(&grant.name, &store))
 }
 
 #[derive(Clone)]
@@ -113,6 +116,8 @@ struct Hop {
     url: Url,
     headers: HeaderMap,
     body: Bytes,
+    /// The body without its secret, if it has one.
+    plain_body: Option<Bytes>,
 }
 
 impl Hop {
@@ -130,29 +135,41 @@ impl Hop {
             value.set_sensitive(key == header::AUTHORIZATION || key == header::COOKIE);
             headers.try_append(key, value).map_err(|_| Error::invalid("the request has too many headers"))?;
         }
-        Ok(Self { method, url, headers, body })
+        Ok(Self { method, url, headers, body, plain_body: None })
     }
 
     fn add_secret(&mut self, grant: &SecretGrant, value: Option<&str>, store: &Path) -> Result<(), Error> {
-        if self.headers.contains_key(&grant.header) {
-            return Err(Error::invalid(format!("the header {} carries {}; leave it out", grant.header, grant.name)));
+        let taken = |what: String| Error::invalid(format!("{what} carries {}; leave it out", grant.name));
+        match &grant.place {
+            Place::Header(name) if self.headers.contains_key(name) => return Err(taken(format!("the header {name}"))),
+            Place::Query(name) if self.url.query_pairs().any(|(other, _)| other == *name) => {
+                return Err(taken(format!("the parameter {name}")));
+            }
+            _ => {}
         }
-        if let Some((name, value)) = secret::header(grant, value, store)? {
-            // The redactor would not recognise an echo of the secret that is compressed or cut into ranges.
-            self.headers.remove(header::ACCEPT_ENCODING);
-            self.headers.remove(header::RANGE);
-            self.headers.try_insert(name, value).map_err(|_| Error::invalid("the request has too many headers"))?;
+        let Some(text) = secret::text(grant, value, store)? else { return Ok(()) };
+        // The redactor would not recognise an echo of the secret that is compressed or cut into ranges.
+        self.headers.remove(header::ACCEPT_ENCODING);
+        self.headers.remove(header::RANGE);
+        match &grant.place {
+            Place::Header(name) => {
+                let mut value = HeaderValue::try_from(text).expect("both parts are checked");
+                value.set_sensitive(true);
+                self.headers.try_insert(name, value).map_err(|_| Error::invalid("the request has too many headers"))?;
+            }
+            Place::Query(name) => _ = self.url.query_pairs_mut().append_pair(name, &text),
+            Place::Field(name) => {
+                let media_type = self.headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+                let body = secret::with_field(&self.body, media_type.unwrap_or_default(), name, &text);
+                self.plain_body = Some(std::mem::replace(&mut self.body, body.map_err(Error::invalid)?.into()));
+            }
         }
         Ok(())
     }
 
     fn add_token(&mut self, token: &str) -> Result<(), Error> {
-        let (name, header) = ("the login's token".into(), header::AUTHORIZATION.to_string());
-        self.add_secret(
-            &SecretGrant { name, header, prefix: "Bearer ".into(), optional: true },
-            Some(token),
-            Path::new(""),
-        )
+        let (name, place) = ("the login's token".into(), Place::Header(header::AUTHORIZATION));
+        self.add_secret(&SecretGrant { name, place, prefix: "Bearer ".into(), optional: true }, Some(token), Path::new(""))
     }
 
     fn request(&self) -> reqwest::Request {
@@ -168,6 +185,7 @@ impl Hop {
         if url.origin() != self.url.origin() {
             let kept = self.headers.iter().filter(|(_, value)| !value.is_sensitive());
             self.headers = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
+            self.body = self.plain_body.take().unwrap_or(self.body.clone());
         }
         let becomes_get = match status {
             StatusCode::SEE_OTHER => self.method != Method::HEAD,
@@ -175,7 +193,7 @@ impl Hop {
             _ => false,
         };
         if becomes_get {
-            (self.method, self.body) = (Method::GET, Bytes::new());
+            (self.method, self.body, self.plain_body) = (Method::GET, Bytes::new(), None);
             self.headers.remove(header::CONTENT_TYPE);
         }
         self.url = url;
@@ -188,9 +206,12 @@ mod tests {
     use super::*;
 
     fn hop(method: &str, header: &str) -> Result<Hop, Error> {
-        let grant = SecretGrant { name: "KEY".into(), header: "X-Key".into(), prefix: String::new(), optional: false };
-        let mut hop =
-            Hop::new(method, "https://a.test/x".parse().unwrap(), &[(header.into(), "v".into())], "b".into())?;
+        hop_with(Place::Header(HeaderName::from_static("x-key")), method, header)
+    }
+
+    fn hop_with(place: Place, method: &str, header: &str) -> Result<Hop, Error> {
+        let grant = SecretGrant { name: "KEY".into(), place, prefix: String::new(), optional: false };
+        let mut hop = Hop::new(method, "https://a.test/x?a=1".parse().unwrap(), &[(header.into(), "v".into())], "{}".into())?;
         hop.add_secret(&grant, Some("secret"), Path::new("/keys.yaml"))?;
         Ok(hop)
     }
@@ -200,6 +221,18 @@ mod tests {
         assert!(hop("POST", "accept").is_ok());
         for (method, header) in [("POST", "Host"), ("POST", "x-KEY"), ("POST", "a\r\nb"), ("connect", "accept")] {
             assert!(hop(method, header).is_err_and(|error| error.code == "INVALID"), "{method} {header}");
+        }
+    }
+
+    #[test]
+    fn a_secret_in_the_query_or_the_body_does_not_follow_a_redirect_to_another_origin() {
+        assert!(hop_with(Place::Query("a".into()), "GET", "accept").is_err());
+        for place in [Place::Query("key".into()), Place::Field("key".into())] {
+            let mut hop = hop_with(place, "POST", "accept").unwrap();
+            let has_secret = |hop: &Hop| format!("{} {:?}", hop.url, hop.body).contains("secret");
+            assert!(has_secret(&hop));
+            hop.redirect(StatusCode::TEMPORARY_REDIRECT, "//b.test").unwrap();
+            assert!(!has_secret(&hop) && hop.body == "{}");
         }
     }
 

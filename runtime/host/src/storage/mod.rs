@@ -1,6 +1,7 @@
 //! A plugin's own files: its private folder, and those that its `storage` grant names.
 
 mod file;
+pub(crate) mod key_value;
 mod location;
 mod quota;
 pub(crate) mod survey;
