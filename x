@@ -57,7 +57,7 @@ source "$root/scripts/dist.sh"
 # build_dsh CARGO-FLAGS...
 build_dsh() {
   setup
-  (need nodejs npm --version) || echo "x: without Node.js, dsh is built without its web app" >&2
+  (need nodejs npm --version) || echo "x: without Node.js, dsh is built without its web app and JavaScript plugins" >&2
   PATH=$PATH:$tools/nodejs/bin native build --package dsh "$@"
 }
 

@@ -491,6 +491,14 @@
           ['/', '/tmp', process.cwd(), config.dshHome + '/skills', ...config.customSkillDirs, config.bundledSkillDir]
             .filter(path => path).map(path => ({path: path, access: 'read'}))
       limits: *parser
+    # The launcher turns this on if a JavaScript plugin has skills to add and the row above is off.
+    - id: skill-registry
+      name: "@deepseek-ai/dsh-skill-filesystem"
+      disabled: true
+      config: {includeDefaultRoots: false}
+      grants:
+        provide: [skill/registry, skill/skills, skill/folders]
+        fs: []
     - id: tool-skill
       name: "@deepseek-ai/dsh-tool-skill"
       grants:

@@ -42,6 +42,11 @@ lint_js() {
   "$linters/node_modules/.bin/tsc" --strict --noEmit --checkJs --module nodenext --typeRoots "$linters/node_modules/@types" sdk/js/src/build.mjs
   "$linters/node_modules/.bin/tsc" --strict --noEmit --module nodenext --typeRoots "$linters/node_modules/@types" clients/typescript/*.ts
   "$linters/node_modules/.bin/tsc" --strict --noEmit --target esnext --module preserve --allowImportingTsExtensions sdk/js/src/web/*.ts
+  # The runner's build generates the types of its bridge.
+  local runner=guest-plugins/npm/npm-runner/js
+  cp "$(printf '%s\0' "$target"/guests/"$guest_target"/quick/build/dsh-npm-runner-*/out/wit.d.ts | xargs -0 ls -t | head -1)" $runner/src
+  npm_install $runner
+  "$linters/node_modules/.bin/tsc" --project $runner --typeRoots "$linters/node_modules/@types"
   npm_install webapp
   (cd webapp && npm run --silent lint)
   # The SDK's types follow from each project's world, so it is checked as a part of these.
@@ -69,7 +74,7 @@ lint() {
   local building=$!
   make_scratch
   cd "$root"
-  shellcheck --check-sourced --external-sources x .ci/run scripts/chromium
+  shellcheck --check-sourced --external-sources x .ci/run scripts/chromium scripts/wasm-cc
   shellcheck --shell sh --exclude SC2016 guest-plugins/frontends/batch/src/snapshot.sh
   lint_python
   lint_c

@@ -8,7 +8,7 @@ fn main() -> Result<()> {
     // Not fixed when this script is compiled: checkouts may share a target folder.
     let root = Path::new("../..").canonicalize()?;
     let page = include_str!("../../webapp/inputs.txt").lines().map(|input| format!("webapp/{input}"));
-    for input in ["guest-plugins", "sdk/rust", "wit"].map(String::from).into_iter().chain(page) {
+    for input in ["guest-plugins", "profiles/npm.json", "sdk/rust", "wit"].map(String::from).into_iter().chain(page) {
         println!("cargo::rerun-if-changed={}", root.join(input).display());
     }
     let out = PathBuf::from(std::env::var("OUT_DIR")?);

@@ -2,7 +2,7 @@ import js from "@eslint/js";
 import typescript from "typescript-eslint";
 
 export default [
-  { ignores: ["**/.dsh"] },
+  { ignores: ["**/.dsh", "**/wit.d.ts"] },
   js.configs.recommended,
   ...typescript.configs.recommended,
   {

@@ -47,7 +47,7 @@ fn mistakes_name_the_place_and_the_remedy() {
         ("- id: tool-todo\n  limits: {memoryMB: 1}", &[".yml:2", "tool-todo", "memoryMb"]),
         ("- id: tool-todo\n  grants: {cal: [session/store]}", &["tool-todo", "the nearest is `call`"]),
         ("- id: tool-todo\n  grants: {}", &["tool-todo", "grants:\n    call: [session/store]"]),
-        ("- insert: [{id: mine, name: tool-tood}]", &[".yml:1", "mine", "\"tool-todo\"", "JavaScript"]),
+        ("- insert: [{id: mine, name: tool-tood}]", &[".yml:1", "mine", "\"tool-todo\"", "npm:NAME"]),
         (
             "- id: llm\n  disabled: true",
             &["agent-loop", "the service `llm`", "\"llm\" would provide it, but is disabled"],

@@ -7,6 +7,10 @@ pub fn names() -> impl Iterator<Item = &'static str> + Clone {
     LABELS.iter().map(|(name, ..)| *name)
 }
 
+pub fn exists(name: &str) -> bool {
+    plugin(name).is_some()
+}
+
 /// A subpath, as in `headless/startup`, is part of the name.
 pub fn plugin(name: &str) -> Option<Source> {
     let name = name.replace('/', "-");

@@ -62,8 +62,8 @@ pub fn source(name: &PluginName) -> Result<Source, String> {
             let hint =
                 nearest(name, bundled::names()).map(|near| format!(" Did you mean \"{near}\"?")).unwrap_or_default();
             format!(
-                "there is no bundled plugin \"{name}\".{hint} JavaScript packages can't be mounted: name a bundled \
-                 plugin or a .wasm component"
+                "there is no bundled plugin or installed package \"{name}\".{hint} `dsh plugin add npm:NAME` installs \
+                 a package"
             )
         }),
     }
@@ -98,10 +98,15 @@ pub fn kernel_row(row: &dsh_config::Row, plugin: Arc<Plugin>, machine: Arc<Machi
     let (written, mounted) = (row.clone(), plugin.clone());
     let warned = Once::new();
     let evaluate = move |services: &_| {
-        let evaluated = written.evaluate(&machine.environment, services, mounted.manifest.config.as_ref());
+        // A script's config is for the script, not for the plugin that runs it.
+        let schema = mounted.manifest.config.as_ref().filter(|_| written.script.is_none());
+        let evaluated = written.evaluate(&machine.environment, services, schema);
         let dsh_config::Evaluated { config, grants, warnings } = evaluated.map_err(|error| error.to_string())?;
         warned.call_once(|| warnings.iter().for_each(|warning| tracing::warn!("{warning}")));
         match (config, grants) {
+            (config, Value::Object(grants)) if let Some(script) = &written.script => {
+                Ok(dsh_install::npm::runner_settings(script, config, grants, &machine.environment))
+            }
             (Value::Object(config), Value::Object(grants)) => Ok(Settings { config, grants }),
             _ => Err("`config` and `grants` must be maps".to_string()),
         }

@@ -1,7 +1,7 @@
 //! Turns a profile's name and patches into the plan of a run: the rows to mount and the files to watch.
 
 use crate::declaration::{Command, Layer};
-use crate::{dependencies, index, load};
+use crate::{bundled, dependencies, index, load};
 use anyhow::{Result, bail};
 use dsh_config::{Composition, Environment, Plugin as PluginName, Profile, Row};
 use dsh_host::{Declared, Machine, ProfileRow};
@@ -57,6 +57,8 @@ impl ProfileSpec {
             None => warnings.iter().for_each(|warning| tracing::warn!("{warning}")),
         }
         rows.retain(|row| Some(&row.id) != self.superseded.as_ref());
+        let folder = Profile::folder(environment, &self.profile)?;
+        files.extend(dsh_install::npm::prepare_rows(&mut rows, &folder, bundled::exists, |id| profile.is_switched(id)));
         let hot_reload_rows: Vec<_> = rows.extract_if(.., |row| row.name == HOT_RELOAD).collect();
         files.extend(
             rows.iter()

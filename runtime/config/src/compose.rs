@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 
 use crate::entry::Entry;
 use crate::js::Scope;
-use crate::plugin::{self, Kind, Plugin};
+use crate::plugin::{self, Kind, Plugin, Script};
 use crate::row::{Inherited, is_optional};
 use crate::settings::{Section, Settings};
 use crate::source::Source;
@@ -106,14 +106,10 @@ impl Composer<'_> {
             return Err(Error::at(&node.at, format!("{key:?} can't be set on {}; set it on each row", entry.name)));
         }
         match &entry.kind {
-            Kind::Plugin(plugin) => {
-                let mut row = Row::new(id, plugin, entry, inherited)?;
-                row.disabled = self.switches.get(id).copied().unwrap_or(row.disabled);
-                if let Some(namespace) = entry.field("settings").filter(|_| !row.disabled) {
-                    let namespace = namespace.as_str("settings")?;
-                    (row.namespace, row.settings) = (Some(namespace.to_owned()), self.section(namespace)?);
-                }
-                self.composition.rows.push(row);
+            Kind::Plugin(plugin) => self.add(Row::new(id, plugin, entry, inherited)?, entry)?,
+            Kind::OtherFile(path) if plugin::is_script(&entry.name) => {
+                let row = Row::new(id, &Plugin::Bundled(Script::RUNNER.into()), entry, inherited)?;
+                self.add(Row { script: Some(Script { path: path.clone(), ..Script::default() }), ..row }, entry)?;
             }
             Kind::Group => entry_ref.children().try_for_each(|child| self.visit(child, prefix, &inherited))?,
             Kind::Include | Kind::OtherFile(_) if inherited.disabled => {}
@@ -126,6 +122,16 @@ impl Composer<'_> {
                 self.composition.warnings.push(error.into_warning());
             }
         }
+        Ok(())
+    }
+
+    fn add(&mut self, mut row: Row, entry: &Entry) -> Result<()> {
+        row.disabled = self.switches.get(&row.id).copied().unwrap_or(row.disabled);
+        if let Some(namespace) = entry.field("settings").filter(|_| !row.disabled) {
+            let namespace = namespace.as_str("settings")?;
+            (row.namespace, row.settings) = (Some(namespace.to_owned()), self.section(namespace)?);
+        }
+        self.composition.rows.push(row);
         Ok(())
     }
 

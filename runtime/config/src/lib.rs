@@ -43,7 +43,7 @@ pub use files::{read_text, read_text_lossy};
 pub use js::{ServiceRead, ServiceValues};
 pub use nearest::nearest;
 pub use patch_file::PatchFile;
-pub use plugin::Plugin;
+pub use plugin::{Plugin, Script};
 pub use profile::{Builtins, Profile};
 pub use row::{Positions, Restart, Row};
 pub use source::Position;

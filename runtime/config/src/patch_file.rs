@@ -50,6 +50,22 @@ impl PatchFile {
         self.0.set(&[&patch.to_string(), "insert", &row.to_string(), key], value).map_err(|error| error.in_row(id))
     }
 
+    /// Changes one field where this file last sets it for the row, or else adds a patch that sets it. `change` gets the
+    /// field's value, or null.
+    pub fn update(&mut self, id: &str, key: &str, change: impl FnOnce(Json) -> Json) -> Result<()> {
+        let patches = self.patches().iter().enumerate().rev();
+        let last =
+            patches.filter(|(_, patch)| has_id(patch, id)).find_map(|(at, patch)| Some((at, field(patch, key)?)));
+        match last {
+            Some((at, value)) => {
+                let value = change(value.to_plain_json()?);
+                self.0.set(&[&at.to_string(), key], &value).map_err(|error| error.in_row(id))
+            }
+            None if self.find_row(id).is_some() => self.set(id, key, &change(self.get(id, key)?)),
+            None => self.append(&serde_json::json!({"id": id, key: change(Json::Null)})),
+        }
+    }
+
     /// Removes the row with `id` and every patch to it, if there are any.
     pub fn remove(&mut self, id: &str) -> Result<()> {
         loop {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::files;
 
 const BUNDLED_PREFIX: &str = "@deepseek-ai/dsh-";
-const SCRIPT_EXTENSIONS: [&str; 8] = ["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"];
+const SCRIPT_EXTENSIONS: [&str; 6] = ["js", "mjs", "cjs", "ts", "mts", "cts"];
 
 /// The component that a row mounts. Whether it exists is for the caller to find out.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -14,6 +14,27 @@ pub enum Plugin {
     Bundled(String),
     /// The absolute path of a `.wasm` file.
     File(PathBuf),
+}
+
+/// The JavaScript that a row runs. Such a row mounts the bundled plugin [`Script::RUNNER`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Script {
+    /// The file that the row names, or the folder of the package that it names.
+    pub path: PathBuf,
+    /// What to import from the package.
+    pub specifier: Option<String>,
+    /// The files and folders of its code. Like the other fields below, the launcher fills this in.
+    pub code: Vec<PathBuf>,
+    /// Differs after a change to the code.
+    pub revision: String,
+    /// The services that the profile's scripts may provide.
+    pub offered: Vec<String>,
+}
+
+impl Script {
+    pub const RUNNER: &str = "npm-runner";
+    /// Starts a name that means an installed package, even if a bundled plugin has that name too.
+    pub const PREFIX: &str = "npm:";
 }
 
 impl Plugin {
@@ -29,7 +50,7 @@ pub(crate) enum Kind {
     Plugin(Plugin),
     Group,
     Include,
-    /// A file that is not a component. It is an error only in a row that has to run.
+    /// A file that is not a component. Unless it is a script, it is an error in a row that has to run.
     OtherFile(PathBuf),
 }
 
@@ -39,6 +60,7 @@ impl Kind {
         match name {
             "cordis:group" | "@deepseek-ai/cordis-plugin-group" => Self::Group,
             "cordis:include" | "@deepseek-ai/cordis-plugin-include" => Self::Include,
+            _ if name.starts_with(Script::PREFIX) => Self::Plugin(Plugin::Bundled(name.to_owned())),
             _ if name.ends_with(".wasm") => Self::Plugin(Plugin::File(files::resolve(dir, name))),
             _ if name.starts_with(['.', '/']) || is_script(name) => Self::OtherFile(files::resolve(dir, name)),
             _ => Self::Plugin(Plugin::Bundled(name.strip_prefix(BUNDLED_PREFIX).unwrap_or(name).to_owned())),
@@ -46,12 +68,11 @@ impl Kind {
     }
 }
 
-fn is_script(name: &str) -> bool {
+pub(crate) fn is_script(name: &str) -> bool {
     name.rsplit_once('.').is_some_and(|(_, extension)| SCRIPT_EXTENSIONS.contains(&extension))
 }
 
 /// Why a [`Kind::OtherFile`] can't be mounted.
 pub(crate) fn refusal(name: &str) -> String {
-    let cause = if is_script(name) { "is a JavaScript plugin" } else { "is not a .wasm file" };
-    format!("{name} {cause}, and dsh runs only WebAssembly components; name a .wasm file or set \"disabled: true\"")
+    format!("{name} is neither a .wasm file nor a .js, .mjs, .cjs or .ts file; name one or set \"disabled: true\"")
 }

@@ -106,6 +106,11 @@ impl Profile {
         };
     }
 
+    /// Whether the user has disabled or enabled the row `id` from an app.
+    pub fn is_switched(&self, id: &str) -> bool {
+        self.switches.contains_key(id)
+    }
+
     /// Where a layer that outranks `disabled.yml` disables or enables a row, if one does.
     pub fn fixed_at(&self, id: &str) -> Option<&Position> {
         self.fixed.get(id)

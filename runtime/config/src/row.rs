@@ -8,7 +8,7 @@ use crate::entry::Entry;
 use crate::js::Scope;
 use crate::settings::Section;
 use crate::yaml::{Node, Value, to_plain_object};
-use crate::{Environment, Error, Plugin, Position, Result, evaluate};
+use crate::{Environment, Error, Plugin, Position, Result, Script, evaluate};
 
 /// One plugin to mount. Two rows are equal if they mount the same thing the same way, wherever they were written.
 #[derive(Clone, Debug)]
@@ -20,6 +20,8 @@ pub struct Row {
     pub name: String,
     /// What the name refers to.
     pub plugin: Plugin,
+    /// What the plugin is to run, if the row names JavaScript.
+    pub script: Option<Script>,
     /// Whether the row, or a group around it, is disabled.
     pub disabled: bool,
     /// Whether the run goes on without the row if it fails.
@@ -80,6 +82,11 @@ impl Row {
         self.settings != other.settings && Self { settings: other.settings.clone(), ..self.clone() } == *other
     }
 
+    /// An error that names the row and where it was written.
+    pub fn error(&self, cause: &str) -> Error {
+        Error::at(&self.positions.row, cause).in_row(&self.id)
+    }
+
     pub(crate) fn new(id: &str, plugin: &Plugin, entry: &Entry, inherited: Inherited) -> Result<Self> {
         let position = |key| entry.fields.get(key).map_or(&entry.at, |node| &node.at).clone();
         let limits = entry.field("limits").map(|limits| to_plain_object(limits.as_map("limits")?)).transpose()?;
@@ -87,6 +94,7 @@ impl Row {
             id: id.to_owned(),
             name: entry.name.clone(),
             plugin: plugin.clone(),
+            script: None,
             disabled: inherited.disabled,
             optional: is_optional(entry)?,
             early: entry.field("early").map_or(Ok(false), |early| early.as_bool("early"))?,
@@ -129,6 +137,7 @@ impl PartialEq for Row {
             id,
             name: _,
             plugin,
+            script,
             disabled,
             optional,
             early: _,
@@ -143,7 +152,7 @@ impl PartialEq for Row {
             grants,
             settings,
         } = self;
-        (id, plugin, disabled) == (&other.id, &other.plugin, &other.disabled)
+        (id, plugin, script, disabled) == (&other.id, &other.plugin, &other.script, &other.disabled)
             && (optional, restart, limits) == (&other.optional, &other.restart, &other.limits)
             && (inject, intercept, isolate) == (&other.inject, &other.intercept, &other.isolate)
             && (config, grants, settings) == (&other.config, &other.grants, &other.settings)

@@ -18,6 +18,7 @@ pub mod keys;
 mod launch;
 mod login;
 mod machine;
+mod named_services;
 mod operator;
 mod process;
 mod prune;
@@ -87,6 +88,11 @@ const CAPABILITIES: &[Capability] = &[
         grant: Some(("http", "[{origin: \"https://HOST\"}]")),
         link: http::websocket::link,
     },
+    Capability {
+        interface: "dsh:host/entries",
+        grant: Some(("fs", "[{path: /FOLDER, access: read}]")),
+        link: files::entries::link,
+    },
     Capability { interface: "dsh:host/rows", grant: Some(("rows", "[/FOLDER]")), link: rows::link },
     Capability { interface: "dsh:host/server", grant: Some(("serve", "[\"HOST:PORT\"]")), link: server::link },
     Capability { interface: "dsh:host/remote", grant: Some(("remote", "true")), link: remote::link },
@@ -94,6 +100,7 @@ const CAPABILITIES: &[Capability] = &[
     Capability { interface: "dsh:host/login", grant: Some(("operator", "true")), link: login::link },
     Capability { interface: "dsh:host/health", grant: None, link: health::link },
     Capability { interface: "dsh:host/hosts", grant: None, link: hosts::link },
+    Capability { interface: "dsh:host/named-services", grant: None, link: named_services::link },
     Capability { interface: "dsh:host/yaml", grant: None, link: yaml::link },
     Capability { interface: "dsh:host/storage", grant: None, link: storage::link },
     Capability { interface: "dsh:host/storage-survey", grant: None, link: storage::survey::link },

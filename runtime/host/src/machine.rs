@@ -22,6 +22,7 @@ pub struct Machine {
     pub profile_trouble: Mutex<Option<String>>,
     /// Where `dsh:host/operator` sends changes, while a launcher is there to make them.
     pub change_requests: OnceLock<mpsc::UnboundedSender<ChangeRequest>>,
+    pub(crate) named_services: crate::named_services::Offers,
     pub(crate) network: Network,
     pub(crate) forwards: crate::process::Forwards,
     /// Names that the credentials file or some grant uses for a secret. No command inherits such a variable.
@@ -50,6 +51,7 @@ impl Machine {
         Self {
             network,
             forwards: Default::default(),
+            named_services: Default::default(),
             environment,
             credentials: Mutex::new((credentials.into(), None)),
             change_requests: OnceLock::new(),

@@ -56,6 +56,14 @@ fn read(machine: &Machine, file: &Path) -> dsh_config::Result<Vec<Row>> {
     };
     let Composition { rows, files, warnings, .. } = dsh_config::read_rows(file, &machine.environment)?;
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    let (scripts, rows): (Vec<_>, Vec<_>) = rows.into_iter().partition(|row| row.script.is_some());
+    for row in scripts.iter().filter(|row| !row.disabled) {
+        let refusal = row.error(&format!("{} is a JavaScript plugin, which only a profile can mount", row.name));
+        if !row.optional {
+            return Err(refusal);
+        }
+        tracing::warn!("skipping {refusal}");
+    }
     // Like patches, these files become read-only, because a link may lead into a workspace.
     files.into_iter().for_each(|file| machine.sandbox.add_read_only(file));
     for row in &rows {

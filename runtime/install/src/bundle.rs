@@ -28,7 +28,7 @@ pub fn pack(folder: &Path) -> Result<Vec<u8>> {
     while let Some(name) = unvisited.pop() {
         let metadata = folder.join(&name).symlink_metadata()?;
         (count, size) = (count + 1, size + metadata.len() as usize);
-        check_size(count, size)?;
+        check_size(count, MAX_FILES, size)?;
         if metadata.is_file() {
             archive.append_path_with_name(folder.join(&name), Path::new("package").join(&name))?;
             continue;
@@ -43,10 +43,10 @@ pub fn pack(folder: &Path) -> Result<Vec<u8>> {
     Ok(archive.into_inner()?.finish()?)
 }
 
-fn check_size(files: usize, bytes: usize) -> Result<()> {
+pub fn check_size(files: usize, max_files: usize, bytes: usize) -> Result<()> {
     ensure!(
-        files <= MAX_FILES && bytes <= MAX_MEGABYTES << 20,
-        "a bundle may hold {MAX_FILES} files and {MAX_MEGABYTES} MB"
+        files <= max_files && bytes <= MAX_MEGABYTES << 20,
+        "a bundle may hold {max_files} files and {MAX_MEGABYTES} MB"
     );
     Ok(())
 }
@@ -57,14 +57,14 @@ pub fn inner_path(path: &Path) -> Option<PathBuf> {
     parts.map(|part| matches!(part, Component::Normal(_)).then_some(part)).collect()
 }
 
-fn unpack(bytes: &[u8]) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
+pub fn unpack(bytes: &[u8], max_files: usize) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
     // The tar reader reads a long file name before we can check anything, so the stream has its own size limit.
     let mut archive = tar::Archive::new(GzDecoder::new(bytes).take(2 * (MAX_MEGABYTES << 20) as u64));
     let (mut files, mut size, damaged) = (BTreeMap::new(), 0, "the archive is damaged or cut; get it again");
     for (count, entry) in archive.entries()?.enumerate() {
         let mut entry = entry.context(damaged)?;
         size = (entry.size() as usize).saturating_add(size);
-        check_size(count + 1, size)?;
+        check_size(count + 1, max_files, size)?;
         let (kind, path) = (entry.header().entry_type(), entry.path()?.into_owned());
         match inner_path(&path) {
             Some(path) if kind.is_file() => {
@@ -84,7 +84,7 @@ fn unpack(bytes: &[u8]) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
 
 impl Bundle {
     pub fn read(bytes: &[u8]) -> Result<Self> {
-        let files = unpack(bytes)?;
+        let files = unpack(bytes, MAX_FILES)?;
         let text = |path: &Path| {
             let bytes = files.get(path).with_context(|| format!("the bundle has no {}", path.display()))?;
             let text = std::str::from_utf8(bytes).with_context(|| format!("{} is not UTF-8", path.display()))?;
@@ -132,7 +132,7 @@ mod tests {
             (whole[..whole.len() - 4].to_vec(), "damaged or cut"),
             (whole, "has no package.json"),
         ] {
-            assert!(unpack(&bytes).unwrap_err().to_string().contains(cause), "{cause}");
+            assert!(unpack(&bytes, MAX_FILES).unwrap_err().to_string().contains(cause), "{cause}");
         }
     }
 }

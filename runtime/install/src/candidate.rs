@@ -11,8 +11,8 @@ use serde_json::{Map, Value};
 use std::sync::Arc;
 
 /// A user can't review more grants than this.
-const MAX_GRANTS: usize = 64;
-const MAX_GRANT_BYTES: usize = 512;
+pub(crate) const MAX_GRANTS: usize = 64;
+pub(crate) const MAX_GRANT_BYTES: usize = 512;
 
 /// The profile that a plugin would join.
 pub struct TargetProfile<'a> {

@@ -15,7 +15,7 @@ pub fn quoted(text: &str) -> String {
     format!("{text:?}").replace("  ", "\\x20\\x20")
 }
 
-fn truncated(text: &str) -> String {
+pub(crate) fn truncated(text: &str) -> String {
     let ends = text.char_indices().map(|(at, character)| at + character.len_utf8());
     let end = ends.take_while(|end| quoted(&text[..*end]).len() <= MAX_DESCRIPTION).last().unwrap_or(0);
     quoted(&text[..end]) + if end < text.len() { "..." } else { "" }
@@ -29,10 +29,7 @@ pub fn describe(candidate: &Candidate, grants: &[Grant], held: Option<&[Grant]>)
     if let Some(bundle) = &candidate.bundle {
         field(&mut text, "It says", bundle.description.as_deref().map(truncated));
         if candidate.rows.is_empty() {
-            text += "\nIts patch:\n";
-            bundle.patch.lines().for_each(|line| {
-                _ = writeln!(text, "  | {}", line.escape_debug().to_string().replace("\\\"", "\"").replace("\\'", "'"))
-            });
+            text += &describe_patch(&bundle.patch);
         }
     }
     for row in &candidate.rows {
@@ -44,7 +41,12 @@ pub fn describe(candidate: &Candidate, grants: &[Grant], held: Option<&[Grant]>)
     text + &describe_grants(grants, held)
 }
 
-fn field(text: &mut String, name: &str, values: impl IntoIterator<Item = String>) {
+pub(crate) fn describe_patch(patch: &str) -> String {
+    let escaped = |line: &str| line.escape_debug().to_string().replace("\\\"", "\"").replace("\\'", "'");
+    patch.lines().fold("\nIts patch:\n".into(), |text, line| format!("{text}  | {}\n", escaped(line)))
+}
+
+pub(crate) fn field(text: &mut String, name: &str, values: impl IntoIterator<Item = String>) {
     let values = Vec::from_iter(values).join(", ");
     if !values.is_empty() {
         _ = writeln!(text, "  {name:9} {values}");
@@ -68,7 +70,7 @@ fn describe_row(text: &mut String, CandidateRow { plugin, summary, notes, .. }: 
     notes.iter().for_each(|note| field(text, "Note", [note.clone()]));
 }
 
-fn describe_grants(grants: &[Grant], held: Option<&[Grant]>) -> String {
+pub(crate) fn describe_grants(grants: &[Grant], held: Option<&[Grant]>) -> String {
     let baseline = "Like any plugin, it sees the arguments of its own tools, and its text reaches the model.\n";
     if grants.is_empty() {
         return format!("\nIt asks for no grants.\n{baseline}");

@@ -1,5 +1,7 @@
 //! What is installed in one profile: `plugins.lock`, the files that it pins, and the rows that mount them.
 
+mod packages;
+
 use crate::artifact::{digest, is_digest};
 use crate::bundle::Bundle;
 use crate::candidate::is_policy;
@@ -31,6 +33,9 @@ pub struct Pin {
     /// The ids of the rows that a bundle is known to add. A single plugin has `None`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rows: Option<Vec<String>>,
+    /// The versions of an npm package and its dependencies. `digest` is then that of all their files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub npm: Option<crate::npm::Versions>,
 }
 
 impl Pin {
@@ -88,6 +93,7 @@ impl Installation {
         ensure!(lock.version == FORMAT, "{} is from a later dsh; use that one", folder.join(LOCK).display());
         let is_valid = |(id, pin): (&String, &Pin)| {
             is_digest(&pin.digest)
+                && pin.npm.as_ref().is_none_or(crate::npm::Versions::is_valid)
                 && crate::bundle::inner_path(id.as_ref()).is_some_and(|path| path.file_name().is_some())
         };
         ensure!(
@@ -120,6 +126,9 @@ impl Installation {
     }
 
     pub fn is_intact(&self, id: &str, pin: &Pin) -> bool {
+        if pin.npm.is_some() {
+            return self.stored_package(pin).is_some();
+        }
         let is_unpacked = |bundle: Bundle| {
             bundle
                 .files
@@ -149,6 +158,7 @@ impl Installation {
             digest: candidate.artifact.digest.clone(),
             grants: Grant::join(grants),
             extra: Grant::join(grants.iter().filter(|grant| !requested.contains(grant))),
+            npm: None,
             rows: candidate.is_bundle().then(|| candidate.row_ids().map(String::from).collect()),
         };
         let (mut transaction, mut patch) = (self.begin()?, PatchFile::read(&self.folder.join(PATCH))?);
@@ -197,6 +207,8 @@ impl Installation {
         if pin.rows.is_some() {
             self.set_bundle_listed(&mut transaction, id, false)?;
             transaction.remove(&self.bundle_folder(id))?;
+        } else if let Some(versions) = &pin.npm {
+            transaction.remove(&self.bundle_folder(&versions.name))?;
         }
         self.pins.remove(id);
         self.finish(transaction, &patch, Some(pin), || Ok(()))
@@ -209,7 +221,12 @@ impl Installation {
     }
 
     fn begin(&self) -> Result<Transaction> {
-        Transaction::new(self.folder.ancestors().find(|folder| folder.exists()).unwrap_or(&self.folder))
+        Transaction::new(self.nearest_folder())
+    }
+
+    /// The profile's folder, or what exists of the way to it.
+    fn nearest_folder(&self) -> &Path {
+        self.folder.ancestors().find(|folder| folder.exists()).unwrap_or(&self.folder)
     }
 
     fn write_files(&self, transaction: &mut Transaction, id: &str, pin: &Pin, artifact: &Artifact) -> Result<()> {

@@ -11,6 +11,7 @@ mod explain;
 mod grant;
 mod installation;
 mod location;
+pub mod npm;
 mod oci;
 mod transaction;
 mod transfer;

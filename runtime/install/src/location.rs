@@ -32,8 +32,8 @@ impl Location {
                 Ok(Self::Registry(Reference::parse(text)?))
             }
             None => bail!(
-                "there is no file {text}. Name a .wasm file, a bundle, an https:// URL or a reference such as \
-                 ghcr.io/acme/weather:1.0; JavaScript packages can't be installed"
+                "there is no file {text}. Name a .wasm file, a bundle, an https:// URL, npm:NAME or a reference \
+                 such as ghcr.io/acme/weather:1.0"
             ),
         }
     }

@@ -39,16 +39,29 @@ impl Transaction {
 
     pub fn write(&mut self, path: &Path, bytes: &[u8]) -> Result<()> {
         let mut write = || {
-            for folder in
-                Vec::from_iter(path.ancestors().skip(1).take_while(|folder| !folder.exists())).into_iter().rev()
-            {
-                fs::create_dir(folder)?;
-                self.steps.push(Step::MadeFolder(folder.into()));
-            }
+            self.make_parents(path)?;
             let former = path.exists().then(|| fs::read(path)).transpose()?;
             replace(path, bytes).map(|()| self.steps.push(Step::Wrote(path.into(), former)))
         };
         write().with_context(|| format!("can't write {}", path.display()))
+    }
+
+    fn make_parents(&mut self, path: &Path) -> std::io::Result<()> {
+        for folder in Vec::from_iter(path.ancestors().skip(1).take_while(|folder| !folder.exists())).into_iter().rev() {
+            fs::create_dir(folder)?;
+            self.steps.push(Step::MadeFolder(folder.into()));
+        }
+        Ok(())
+    }
+
+    /// Puts a folder in place of whatever is at `to`.
+    pub fn place(&mut self, from: &Path, to: &Path) -> Result<()> {
+        self.remove(to)?;
+        self.make_parents(to)
+            .and_then(|()| fs::rename(from, to))
+            .with_context(|| format!("can't write {}", to.display()))?;
+        self.steps.push(Step::Moved { from: from.into(), to: to.into() });
+        Ok(())
     }
 
     /// Removes a file or a folder, if it exists.

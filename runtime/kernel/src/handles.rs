@@ -55,6 +55,10 @@ impl Callback {
         Self { target: self.target.clone(), _copy: Arc::new(copy) }
     }
 
+    pub fn is_alive(&self) -> bool {
+        self.registration().is_alive()
+    }
+
     pub(crate) fn registration(&self) -> &Arc<Registration> {
         &self.target.0
     }

@@ -125,6 +125,12 @@ impl Instance {
         self.grants.confine
     }
 
+    /// Whether one of the row's grants is a list with exactly this name in it.
+    pub fn grant_lists(&self, grant: &str, name: &str) -> bool {
+        let listed = self.grants.written.get(grant).and_then(|listed| listed.as_array());
+        listed.is_some_and(|listed| listed.iter().any(|item| item == name))
+    }
+
     /// Records something that must not outlive the instance. `undo` runs at unload, in reverse order of
     /// recording, unless the [`Effect`] was dropped before.
     pub fn effect(&self, label: String, undo: impl Future<Output = ()> + Send + 'static) -> Effect {

@@ -52,7 +52,7 @@ pub use call::ClockPause;
 pub use context::{Authority, Context};
 pub use effects::Effect;
 pub use grants::missing_grants;
-pub use handles::Blob;
+pub use handles::{Blob, Callback};
 pub use instance::{Charge, Instance};
 pub use kernel::{Bundled, Capabilities, Kernel, Watch};
 pub use limits::{LimitExceeded, Limits};

@@ -7,6 +7,7 @@ mod examples;
 mod graph;
 mod installing;
 mod libraries;
+mod npm;
 mod registry;
 mod upgrades;
 

@@ -7,12 +7,13 @@ mod front_matter;
 
 use config::Config;
 use dsh_context_files::{disk, path};
-use dsh_sdk::Registry;
 use dsh_sdk::prelude::*;
-use dsh_sdk::skill::{Listing, LoadedSkill, Skill, folders, registry, skills};
+use dsh_sdk::skill::{Listing, LoadedSkill, Skill, folders, provider, registry, skills};
+use dsh_sdk::{Entry, Registry};
 use folder::{Reader, Root, SkillFile};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 /// Each with whether it is Claude Code's folder rather than one of skills.
 const PROJECT_FOLDERS: [(&str, bool); 3] = [(".dsh/skills", false), (".agents/skills", false), (".claude", true)];
@@ -23,6 +24,8 @@ struct Skills {
     config: Config,
     reader: Reader,
     registered: Registry<LoadedSkill>,
+    /// Each is named after its row.
+    providers: Registry<()>,
     /// The project's root for each working folder.
     projects: RefCell<BTreeMap<String, String>>,
 }
@@ -33,7 +36,8 @@ export!(Skills: registry, skills, folders);
 /// Where a skill's body is.
 enum Origin {
     File(SkillFile),
-    Registered(std::rc::Rc<dsh_sdk::Entry<LoadedSkill>>),
+    Registered(Rc<Entry<LoadedSkill>>),
+    Provided(Rc<Entry<()>>, Skill),
 }
 
 impl Origin {
@@ -41,6 +45,7 @@ impl Origin {
         match self {
             Self::File(found) => &found.skill,
             Self::Registered(entry) => &entry.value.skill,
+            Self::Provided(_, skill) => skill,
         }
     }
 }
@@ -49,8 +54,8 @@ impl Plugin for Skills {
     type Config = Config;
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
-        Self { config, reader: Reader::new(cx), registered: Registry::default(), projects: RefCell::default() }
-            .install();
+        let (registered, providers, projects) = Default::default();
+        Self { config, reader: Reader::new(cx), registered, providers, projects }.install();
         Ok(())
     }
 
@@ -90,7 +95,7 @@ impl Skills {
     /// Returns the first skill of each name, and whether every folder could be read.
     async fn collect_skills(&self, cx: &Context, cwd: Option<String>) -> (BTreeMap<String, Origin>, bool) {
         let (mut origins, mut complete) = (Vec::new(), true);
-        if let Some(cwd) = cwd.filter(|_| self.config.include_default_roots) {
+        if let Some(cwd) = cwd.clone().filter(|_| self.config.include_default_roots) {
             let project = self.project_of(cwd).await;
             let folders = PROJECT_FOLDERS.map(|(folder, is_claude)| (path::join(&project, folder), is_claude));
             for root in self.roots(folders.into(), Some(project)).await {
@@ -98,6 +103,13 @@ impl Skills {
             }
         }
         origins.extend(self.registered.visible(&cx.scopes()).into_iter().map(Origin::Registered));
+        for entry in self.providers.visible(&cx.scopes()) {
+            let listing = provider::all(&entry.handle, cx, cwd.clone()).await;
+            complete &= listing.as_ref().is_ok_and(|listing| listing.complete);
+            let skills = listing.into_iter().flat_map(|listing| listing.skills).take(MAX_ROW_SKILLS);
+            let valid = skills.filter(|skill| check(skill, "").is_ok());
+            origins.extend(valid.map(|skill| Origin::Provided(entry.clone(), skill)));
+        }
         for root in self.roots(self.config.user_folders(), None).await {
             origins.extend(self.reader.scan(root, &mut complete).await.into_iter().map(Origin::File));
         }
@@ -117,9 +129,14 @@ impl skills::Guest for Skills {
 
     async fn load(cx: &Context, cwd: Option<String>, name: String) -> Result<LoadedSkill> {
         let this = Self::get();
-        match this.collect_skills(cx, cwd).await.0.remove(&name) {
+        match this.collect_skills(cx, cwd.clone()).await.0.remove(&name) {
             Some(Origin::File(SkillFile { file, root, .. })) => this.reader.load(&file, &root).await,
             Some(Origin::Registered(entry)) => Ok(entry.value.clone()),
+            Some(Origin::Provided(entry, _)) => {
+                let loaded = provider::load(&entry.handle, cx, cwd, name).await?;
+                check(&loaded.skill, &loaded.body).map_err(|why| Error::new("INVALID_SKILL", why))?;
+                Ok(loaded)
+            }
             None => Err(Error::new("SKILL_NOT_FOUND", format!("there is no skill {name:?}"))),
         }
     }
@@ -129,13 +146,9 @@ impl registry::Guest for Skills {
     async fn register(cx: &Context, loaded: LoadedSkill, lifetime: Callback) -> Result<()> {
         let (this, scopes, LoadedSkill { skill, body }) = (Self::get(), cx.scopes(), &loaded);
         let invalid = |why: String| Error::new("INVALID_SKILL", format!("the skill can't be registered: {why}"));
-        front_matter::check(skill).map_err(invalid)?;
+        check(skill, body).map_err(invalid)?;
         if scopes.first() != lifetime.scope().as_ref() {
             return Err(invalid("its lifetime was made in another scope".into()));
-        }
-        let optional = [&skill.when_to_use, &skill.folder, &skill.metadata, &skill.extra].into_iter().flatten();
-        if [&skill.description, body].into_iter().chain(optional).map(String::len).sum::<usize>() > folder::MAX_BYTES {
-            return Err(invalid(format!("it is larger than the limit of {} bytes", folder::MAX_BYTES)));
         }
         let row = lifetime.owner();
         if this.registered.visible(&scopes).iter().filter(|entry| entry.handle.owner() == row).count() >= MAX_ROW_SKILLS
@@ -148,6 +161,23 @@ impl registry::Guest for Skills {
             Error::new("DUPLICATE_SKILL", message)
         })
     }
+
+    async fn add_provider(_: &Context, provider: Callback) -> Result<()> {
+        let row = provider.owner();
+        let added = Self::get().providers.insert(&row, provider, (), async {});
+        added
+            .map_err(|_| Error::new("DUPLICATE_SKILL", format!("{row} has a provider of skills in this scope already")))
+    }
+}
+
+/// Checks a skill that comes from another plugin.
+fn check(skill: &Skill, body: &str) -> Result<(), String> {
+    front_matter::check(skill)?;
+    let optional = [&skill.when_to_use, &skill.folder, &skill.metadata, &skill.extra].into_iter().flatten();
+    if body.len() + skill.description.len() + optional.map(String::len).sum::<usize>() > folder::MAX_BYTES {
+        return Err(format!("it is larger than the limit of {} bytes", folder::MAX_BYTES));
+    }
+    Ok(())
 }
 
 impl folders::Guest for Skills {

@@ -90,7 +90,7 @@ pub enum InstallCommand {
     },
     /// Install a plugin or a bundle
     Add {
-        /// A file, a folder, an https:// URL, or a reference such as ghcr.io/acme/weather:1.0
+        /// A file, a folder, an https:// URL, npm:NAME[@VERSION], or a reference such as ghcr.io/acme/weather:1.0
         source: String,
         /// The id of its row, if not the file's name
         #[arg(long)]

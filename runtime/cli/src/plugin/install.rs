@@ -9,13 +9,14 @@ use anyhow::{Context, Result, ensure};
 use dsh_config::{Credentials, Environment, Profile};
 use dsh_host::Machine;
 use dsh_install::consent::describe;
-use dsh_install::{Artifact, Candidate, Grant, Installation, Location, Pin, TargetProfile};
+use dsh_install::npm::{self, Fetched};
+use dsh_install::{Artifact, Candidate, Grant, Installation, Location, TargetProfile};
 
-struct Installer {
+pub(super) struct Installer {
     /// The profile itself is read only when it is needed, so that these commands can repair a broken one.
-    machine: Machine,
-    spec: ProfileSpec,
-    installation: Installation,
+    pub machine: Machine,
+    pub spec: ProfileSpec,
+    pub installation: Installation,
 }
 
 pub async fn run(environment: Environment, spec: ProfileSpec, command: InstallCommand) -> Result<()> {
@@ -51,24 +52,27 @@ fn target_profile(tree: &Tree) -> TargetProfile<'_> {
     TargetProfile { kernel: &tree.kernel, machine: &tree.machine, plugins: plugins.collect() }
 }
 
-fn merge_grants(grants: Vec<Grant>, more: &[Grant]) -> Result<Vec<Grant>> {
+pub(super) fn merge_grants(grants: Vec<Grant>, more: &[Grant]) -> Result<Vec<Grant>> {
     Grant::split(&Grant::join(grants.iter().chain(more)))
 }
 
 impl Installer {
-    fn tree(&self) -> Result<Tree> {
+    pub fn tree(&self) -> Result<Tree> {
         Tree::new(self.machine.environment.clone(), self.spec.clone(), Vec::new())
     }
 
     async fn inspect(&self, source: &str) -> Result<()> {
         let pin = self.installation.pins.get(source).filter(|_| !std::path::Path::new(source).exists());
-        let location = pin.map_or_else(|| Location::parse(source), Pin::location)?;
-        let artifact = match pin {
-            Some(pin) => self
-                .installation
-                .stored_artifact(pin)
-                .context("its file is missing or changed; run `dsh plugin sync`")?,
-            None => location.fetch(&self.machine, None).await?,
+        let (location, artifact) = match pin {
+            Some(pin) if pin.npm.is_some() => return self.inspect_package(source, pin).await,
+            Some(pin) => {
+                let stored = self.installation.stored_artifact(pin);
+                (pin.location()?, stored.context("its file is missing or changed; run `dsh plugin sync`")?)
+            }
+            None => match npm::fetch(&self.machine, source, None).await? {
+                Fetched::Component(location, artifact) => (location, artifact),
+                Fetched::Package(package) => return self.inspect_new_package(package).await,
+            },
         };
         let candidate =
             Candidate::load(location, pin.map(|_| source.into()), artifact, &target_profile(&self.tree()?))?;
@@ -76,9 +80,12 @@ impl Installer {
     }
 
     async fn add(&mut self, source: &str, id: Option<String>, flags: &ConsentFlags) -> Result<()> {
-        let (location, tree) = (Location::parse(source)?, self.tree()?);
-        let (artifact, profile) =
-            (location.fetch(&self.machine, flags.digest.as_deref()).await?, target_profile(&tree));
+        let tree = self.tree()?;
+        let (location, artifact) = match npm::fetch(&self.machine, source, flags.digest.as_deref()).await? {
+            Fetched::Component(location, artifact) => (location, artifact),
+            Fetched::Package(package) => return self.add_package(package, id, flags, &tree).await,
+        };
+        let profile = target_profile(&tree);
         let candidate = Candidate::load(location, id, artifact, &profile)?;
         ensure!(
             !self.installation.pins.contains_key(&candidate.id),
@@ -113,6 +120,9 @@ impl Installer {
 
     async fn update(&mut self, id: &str, source: Option<String>, flags: &ConsentFlags) -> Result<()> {
         let pin = self.installation.pin(id)?.clone();
+        if pin.npm.is_some() {
+            return self.update_package(id, &pin, source, flags).await;
+        }
         let location = source.map_or_else(|| pin.location(), |source| Location::parse(&source))?;
         let (artifact, granted) =
             (location.fetch(&self.machine, flags.digest.as_deref()).await?, Grant::split(&pin.grants)?);
@@ -170,11 +180,15 @@ impl Installer {
 
     async fn sync(&self) -> Result<()> {
         for (id, pin) in self.installation.pins.iter().filter(|(id, pin)| !self.installation.is_intact(id, pin)) {
-            let artifact = match self.installation.stored_artifact(pin) {
-                Some(kept) => kept,
-                None => pin.location()?.fetch(&self.machine, Some(&pin.digest)).await?,
-            };
-            self.installation.restore(id, &artifact)?;
+            if pin.npm.is_some() {
+                self.installation.restore_package(&npm::fetch_pinned(&self.machine, pin).await?)?;
+            } else {
+                let artifact = match self.installation.stored_artifact(pin) {
+                    Some(kept) => kept,
+                    None => pin.location()?.fetch(&self.machine, Some(&pin.digest)).await?,
+                };
+                self.installation.restore(id, &artifact)?;
+            }
             print_escaped(&format!("Restored {id}\n"))?;
         }
         Ok(())

@@ -7,6 +7,7 @@ mod develop;
 mod diagram;
 mod graph;
 mod install;
+mod packages;
 
 use crate::launch::{FAILED, block_on, print};
 use crate::tree::{ProfileSpec, compile_cache};

@@ -96,8 +96,8 @@ fn refuses_mistakes_with_a_remedy() {
         ("- insert: [{id: a}]", "has no name"),
         ("- insert: [{id: ../a, name: a}]", "can't be an id"),
         ("- insert: [{id: tool-bash, name: a}]", "duplicate id \"tool-bash\", first used at base:10"),
-        ("- insert: [{id: a, name: ./a.mjs}]", "row \"a\": ./a.mjs is a JavaScript plugin"),
-        ("- insert: [{name: ./folder}]", "is not a .wasm file"),
+        ("- insert: [{id: a, name: ./a.py}]", "row \"a\": ./a.py is neither a .wasm file"),
+        ("- insert: [{name: ./folder}]", "is neither a .wasm file"),
         ("- {id: model, group: true}", "whether a row is a group"),
         ("- {id: tools, grants: {}}", "set it on each row"),
         ("- {id: model, disabled: 'false'}", "disabled must be true, false or"),
@@ -126,7 +126,7 @@ fn warns_of_patches_that_do_nothing() {
         ("", "- {id: model, name: other, disabled: true}", "name mismatch"),
         ("", "- {id: model, insert: [{name: a}]}", "is not a group"),
         ("", "- {id: tools, insert: [], disabled: true}", "\"disabled\" is ignored"),
-        ("", "- insert: [{name: ./a.js, optional: true}, {name: ./b.js, disabled: true}]", "JavaScript plugin"),
+        ("", "- insert: [{name: ./a.py, optional: true}, {name: ./b.py, disabled: true}]", "neither a .wasm"),
     ] {
         scratch.write("home/cordis.patch.yml", home_patch);
         let composition = scratch.compose(patch).unwrap();

@@ -9,6 +9,7 @@ pub fn from_io(error: &io::Error, path: &Path) -> Error {
     let (code, message) = match error.kind() {
         ErrorKind::NotFound => ("FS_NOT_FOUND", format!("{path} does not exist")),
         ErrorKind::AlreadyExists => ("FS_ALREADY_EXISTS", format!("{path} exists already")),
+        ErrorKind::DirectoryNotEmpty => ("FS_NOT_EMPTY", format!("{path} is not empty")),
         ErrorKind::NotADirectory => ("FS_NOT_DIRECTORY", format!("{path} needs a folder where there is a file")),
         ErrorKind::IsADirectory => ("FS_NOT_REGULAR_FILE", format!("{path} is a folder; name a file in it")),
         ErrorKind::NotSeekable => {

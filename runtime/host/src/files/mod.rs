@@ -4,6 +4,7 @@
 //! `storage` is built from the same parts.
 
 pub(crate) mod checker;
+pub(crate) mod entries;
 pub(crate) mod errors;
 mod git_index;
 pub(crate) mod grants;
@@ -73,6 +74,7 @@ fn begin_call<T>(accessor: &Accessor<T, HasView>, cx: &Resource<Context>) -> Res
         let cx = view.table.get(cx)?.clone();
         let policy =
             Policy::new(view.granted.fs.clone(), &view.machine().sandbox, cx.authority()).for_instance(view.instance);
+        let policy = policy.with_storage(view.granted.storage.granted.clone());
         let home = view.machine().environment.user_home();
         Ok((cx, PathChecker::new(view.instance.clone(), "fs", policy).with_home(home)))
     })

@@ -15,6 +15,8 @@ pub struct Policy {
     /// For a row's own work, the rules that say which paths are hidden unless one of its grants names them.
     hidden: Option<Arc<Rules>>,
     is_read_only: bool,
+    /// The row's `storage` folders, which its own work may write whoever it serves.
+    storage: Arc<FsGrants>,
 }
 
 #[derive(Debug)]
@@ -51,7 +53,7 @@ impl Policy {
             }
             Authority::Confined(confinement) => (Arc::new(sandbox.rules(&for_sandbox(confinement))), None),
         };
-        Self { grants, rules, hidden, is_read_only: false }
+        Self { grants, rules, hidden, is_read_only: false, storage: Arc::default() }
     }
 
     /// A row's own work may write nothing while `instance` serves a read-only caller.
@@ -59,11 +61,15 @@ impl Policy {
         Self { is_read_only: self.hidden.is_some() && instance.serves_read_only(), ..self }
     }
 
+    pub fn with_storage(self, storage: Arc<FsGrants>) -> Self {
+        Self { storage, ..self }
+    }
+
     pub fn decide(&self, real: &Path, access: Access) -> Result<(), AccessError> {
         let mut grants = self.grants.covering(real, access).peekable();
         grants.peek().ok_or(AccessError::NoGrant(access))?;
         match (access, self.rules.check_write(real)) {
-            (Access::Write, Ok(_)) if self.is_read_only => {
+            (Access::Write, Ok(_)) if self.is_read_only && self.storage.covering(real, access).next().is_none() => {
                 return Err(Denial { action: Action::Write, path: real.into(), reason: Reason::ReadOnlyMode }.into());
             }
             (_, Ok(_)) => {}

@@ -33,7 +33,7 @@ pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
 
 /// The folders of one row.
 pub(crate) struct Storage {
-    granted: Arc<FsGrants>,
+    pub granted: Arc<FsGrants>,
     private: OnceLock<PrivateFolder>,
     pruning: Arc<tokio::sync::Mutex<()>>,
 }

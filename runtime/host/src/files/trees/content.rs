@@ -75,7 +75,6 @@ pub fn put(path: &CheckedPath, content: Option<&Content>, expect: Option<u64>) -
         ErrorKind::StaleNetworkFileHandle => {
             Error::new("FS_STALE_VERSION", format!("{} has changed since it was read", path.display_path))
         }
-        ErrorKind::DirectoryNotEmpty => Error::new("FS_NOT_EMPTY", format!("{} is not empty", path.display_path)),
         _ => from_io(&error, path.as_ref()),
     })
 }

@@ -26,11 +26,27 @@ use node::Node;
 use read::{Fields, Parsed};
 use write::Writer;
 
+/// The JSON that a log has for one part of an event, such as a message or a call's config.
+pub fn encode_value(value: &impl Json) -> crate::Result<String> {
+    let mut out = Writer::default();
+    value.write(&mut out);
+    out.finish().map_err(line::invalid)
+}
+
+/// The reverse of [`encode_value`]. Unknown fields that the type has no `extra` for are left out.
+pub fn decode_value<T: Json>(json: &str) -> crate::Result<T> {
+    let json = without_lone_surrogates(json);
+    let read = T::read(serde_json::from_str(&json)?);
+    read.map(|(value, _)| value).map_err(|why| line::invalid(format!("the value{why}")))
+}
+
 /// A value in a log line.
-trait Json: Sized {
+pub trait Json: Sized {
+    #[doc(hidden)]
     fn write(&self, out: &mut Writer);
 
     /// Also returns the unknown fields that the type has no place for.
+    #[doc(hidden)]
     fn read(value: Node) -> Parsed<(Self, Option<Node>)>;
 }
 

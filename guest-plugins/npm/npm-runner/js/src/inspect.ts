@@ -1,0 +1,2 @@
+// Node's own formatter of values.
+export { format, inspect, stripVTControlCharacters } from "node-inspect-extracted";

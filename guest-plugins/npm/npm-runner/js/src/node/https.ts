@@ -1,0 +1,3 @@
+import { clientFor } from "./http.ts";
+
+export default clientFor("https:");

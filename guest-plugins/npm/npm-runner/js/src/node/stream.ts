@@ -1,0 +1,3 @@
+import Stream from "readable-stream";
+
+export default Stream;
