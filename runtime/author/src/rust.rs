@@ -5,8 +5,10 @@ use crate::{Project, embedded, wit};
 use anyhow::{Context, Result};
 use dsh_pack::toolchain::TARGET;
 use serde_json::Value;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 use wit_component::ComponentEncoder;
 
 /// The Rust release to get from conda-forge on machines where rustup can't add the guest target.
@@ -44,7 +46,8 @@ fn rustc(toolchains: &Toolchains) -> Result<PathBuf> {
 
 /// The user's flags, and then ours. Panic messages name source files, which would give the author's folders away.
 fn rustflags(target: &Path) -> Vec<String> {
-    let encoded = std::env::var("CARGO_ENCODED_RUSTFLAGS").map(|flags| flags.split_terminator('\x1f').map(String::from).collect());
+    let encoded = std::env::var("CARGO_ENCODED_RUSTFLAGS")
+        .map(|flags| flags.split_terminator('\x1f').map(String::from).collect());
     let plain = |_| std::env::var("RUSTFLAGS").unwrap_or_default().split_whitespace().map(String::from).collect();
     let mut flags: Vec<String> = encoded.unwrap_or_else(plain);
     flags.extend(["--cfg".into(), "getrandom_backend=\"custom\"".into()]);
@@ -54,6 +57,20 @@ fn rustflags(target: &Path) -> Vec<String> {
     let private = private.chain([(target.display().to_string(), "target")]);
     flags.extend(private.map(|(folder, name)| format!("--remap-path-prefix={folder}={name}")));
     flags
+}
+
+/// Locks a shared target folder. Cargo takes the SDKs of all projects for one package, although each has its own WIT,
+/// so the SDK is marked as changed unless this project was the last to build there.
+fn take_turn(project: &Project, shared: &Path) -> Result<File> {
+    std::fs::create_dir_all(shared)?;
+    let (path, folder) = (shared.with_extension("lock"), project.folder.as_os_str().as_encoded_bytes());
+    let lock = File::options().create(true).append(true).open(&path)?;
+    lock.lock()?;
+    if std::fs::read(&path)? != folder {
+        File::open(project.scratch().join("sdk/rust/build.rs"))?.set_modified(SystemTime::now())?;
+        std::fs::write(path, folder)?;
+    }
+    Ok(lock)
 }
 
 pub fn build(project: &Project, toolchains: &Toolchains) -> Result<(Vec<u8>, Vec<u8>)> {
@@ -82,6 +99,7 @@ pub fn build(project: &Project, toolchains: &Toolchains) -> Result<(Vec<u8>, Vec
     let target = shared.clone().unwrap_or(project.folder.join("target"));
     cargo.env("CARGO_ENCODED_RUSTFLAGS", rustflags(&target).join("\x1f")).current_dir(&project.folder);
     cargo.env("CARGO_TARGET_DIR", target).env("RUSTC_WRAPPER", "");
+    let _lock = shared.as_deref().map(|shared| take_turn(project, shared)).transpose()?;
     let output = toolchains.run(project, Job { writable: Vec::from_iter(shared), ..Job::new(&cargo) })?;
     let messages = serde_json::Deserializer::from_slice(&output).into_iter::<Value>().map_while(Result::ok);
     let artifacts = messages.filter_map(|message| Some(message["filenames"].as_array()?.clone())).flatten();
@@ -90,4 +108,24 @@ pub fn build(project: &Project, toolchains: &Toolchains) -> Result<(Vec<u8>, Vec
     let module = std::fs::read(module.context("cargo made no .wasm; Cargo.toml needs `crate-type = [\"cdylib\"]`")?)?;
     let manifest = dsh_pack::manifest(&module)?.context("the crate exports no plugin; name it in `export!`")?;
     Ok((ComponentEncoder::default().module(&module)?.encode()?, manifest))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Language;
+
+    #[test]
+    fn the_sdk_counts_as_changed_once_another_project_has_used_the_target_folder() {
+        let scratch = tempfile::tempdir().unwrap();
+        let [one, other] =
+            ["one", "other"].map(|name| Project::create(&scratch.path().join(name), Language::Rust).unwrap());
+        let is_marked = |project: &Project| {
+            let script = File::open(project.scratch().join("sdk/rust/build.rs")).unwrap();
+            script.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+            take_turn(project, &scratch.path().join("target")).unwrap();
+            script.metadata().unwrap().modified().unwrap() > SystemTime::UNIX_EPOCH
+        };
+        assert_eq!([&one, &one, &other, &one].map(is_marked), [true, false, true, true]);
+    }
 }
