@@ -105,7 +105,11 @@ fn kill_repeatedly(seed: u8, kills: usize) -> usize {
             move |count, n| ("write", json!({"file_path": format!("effect-{kill}-{count}-{n}."), "content": "x"}));
         let model = Model::answering(move |count, _| calls(&[write(count, 0), write(count, 1)]));
         let mut running = start(&user, model, json!([[{"resume": "s"}, {"say": ["s", "write"]}]]));
-        wait_for("a request", || !running.model.requests().is_empty() || running.child.try_wait().unwrap().is_some());
+        // One run gets as far as its second request, so that there are effects to check however slow the machine is.
+        let count = if kill == kills / 2 { 2 } else { 1 };
+        wait_for("a request", || {
+            running.model.requests().len() >= count || running.child.try_wait().unwrap().is_some()
+        });
         std::thread::sleep(Duration::from_micros((random.next_u32() % 100_000).into()));
         _ = running.child.kill();
         let run = running.finish();
