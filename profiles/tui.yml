@@ -26,7 +26,7 @@
         # The row reads the images that the user names.
         fs: !!js "['/', '/tmp', process.cwd()].map(path => ({path: path, access: 'read'}))"
         call: [commands, jobs, llm, sandbox/presets, settings/store, skill/skills, surface/startup, ui/operator,
-               ui/output, ui/prompts, ui/sessions]
+               ui/output, ui/panels, ui/prompts, ui/sessions]
       limits: *roomy
     - id: command-shell
       name: "@deepseek-ai/dsh-command-shell"

@@ -40,3 +40,9 @@
         provide: [ui/operator]
       limits: *roomy
 
+    - id: ui-extensions
+      name: "@deepseek-ai/dsh-ui-extensions"
+      # Plugins import it as optional, and look for it when they start.
+      early: true
+      grants:
+        provide: [ui/extensions, ui/panels, ui/routes]

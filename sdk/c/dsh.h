@@ -91,6 +91,7 @@ _Noreturn void dsh_panic(const char *format, ...) __attribute__((format(printf, 
 // A tool with up to eight fields, which are in `args`.
 #define DSH_TOOL(tool, about, ...)                                                                    \
   DSH__STRUCT(tool, __VA_ARGS__)                                                                      \
+  static const char *const tool##_listed __attribute__((used, section("dsh_tools"))) = #tool;         \
   static dsh_value tool(const struct tool##_fields *args);                                            \
   static dsh_value tool##_run(dsh_value given) {                                                      \
     struct tool##_fields args = {0};                                                                  \

@@ -46,13 +46,16 @@ void dsh__fill(const dsh__field *fields, dsh_value given, void *target) {
   }
 }
 
+// No constructor has run at build time, so the linker gathers the names of the tools.
+__attribute__((weak)) extern const char *const __start_dsh_tools[], *const __stop_dsh_tools[];
+
 // The build calls this, with no imports available. It returns the manifest's address and length.
 __attribute__((export_name("dsh_manifest"))) uint64_t dsh__manifest(void) {
   static dsh__task task;
   dsh__current = &task;
   dsh_value tools = dsh_make("[]");
-  for (const dsh__declaration *it = first; it; it = it->next) {
-    if (it->fields) dsh_push(tools, dsh_text("%s", it->name));
+  for (const char *const *name = __start_dsh_tools; name != __stop_dsh_tools; name++) {
+    dsh_push(tools, dsh_text("%s", *name));
   }
   const char *manifest = dsh_json(dsh_make("{config: %v, tools: %v}", schema_of(dsh__config_fields), tools));
   return (uint64_t)(uintptr_t)manifest << 32 | strlen(manifest);

@@ -12,7 +12,7 @@ void dsh__add_timer(dsh__declaration *timer) {
   if (count == MAX_TIMERS) dsh_panic("a plugin may have %d timers", MAX_TIMERS);
   if (timer->pause < 1) dsh_panic("a timer needs a pause of at least 1 ms");
   if (count == 0) {
-    dsh_value copy = dsh__call_sync("kernel/types", "context.copy", dsh_make("[]"));
+    dsh_value copy = dsh__call_sync("kernel/types", "context.copy", dsh_make("[%v]", dsh__current->context));
     own_context = *copy;
     copy->drop = NULL;
   }

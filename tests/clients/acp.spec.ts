@@ -99,7 +99,11 @@ test("a prompt ends by a cancel, a limit or an error, and the session goes on", 
 });
 
 test("a cancel ends a background subagent, and the next prompt says so", async ({ user, model }) => {
-  model.script(call("subagent", { description: "Scout", prompt: "Scout", run_in_background: true }), say("Sent."), say("Yes."));
+  model.script(
+    call("subagent", { description: "Scout", prompt: "Scout", run_in_background: true }),
+    say("Sent."),
+    say("Yes."),
+  );
   model.scriptFor("Scout", [never]);
   const { agent, newSession, prompt } = await connectEditor(user);
   const sessionId = await newSession();

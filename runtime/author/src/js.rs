@@ -13,7 +13,8 @@ use std::process::Command;
 
 const PACKAGES: [&str; 2] = ["componentize-qjs@0.5.0", "esbuild@0.28.2"];
 /// The sources of the web's globals.
-const POLYFILLS: [&str; 4] = ["@exodus/bytes@1.16.0", "@noble/hashes@2.5.1", "core-js-pure@3.51.0", "headers-polyfill@5.0.1"];
+const POLYFILLS: [&str; 4] =
+    ["@exodus/bytes@1.16.0", "@noble/hashes@2.5.1", "core-js-pure@3.51.0", "headers-polyfill@5.0.1"];
 
 pub fn unpack(project: &Project) -> Result<World> {
     let (world, sdk) = (World::of(project)?, project.scratch().join("sdk"));

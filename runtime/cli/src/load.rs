@@ -3,7 +3,7 @@
 use crate::bundled;
 use dsh_config::{Environment, Plugin as PluginName, Restart, nearest};
 use dsh_host::{Declared, Machine};
-use dsh_kernel::{Kernel, Limits, Plugin, Row, Settings, Source};
+use dsh_kernel::{Kernel, Limits, Manifest, Plugin, Row, Settings, Source};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -73,9 +73,15 @@ pub fn source(name: &PluginName) -> Result<Source, String> {
 pub fn declared(row: &dsh_config::Row, environment: &Environment) -> Option<Declared> {
     let manifest = source(&row.plugin).and_then(|source| source.manifest()).ok()?;
     // A disabled row may lack the config that its grants are computed from.
-    let evaluated = row.evaluate(environment, &Default::default(), manifest.config.as_ref());
+    let evaluated = row.evaluate(environment, &Default::default(), config_schema(row, &manifest));
     let grants = evaluated.map_or_else(|_| row.unevaluated_grants(), |evaluated| Some(evaluated.grants));
-    Some(Declared { description: manifest.description, grants })
+    let of_script = row.script.as_ref().map(|_| format!("The JavaScript plugin {}", row.name));
+    Some(Declared { description: of_script.or(manifest.description), grants, schema: manifest.config })
+}
+
+/// A script's config is for the script, not for the plugin that runs it.
+fn config_schema<'a>(row: &dsh_config::Row, manifest: &'a Manifest) -> Option<&'a Value> {
+    manifest.config.as_ref().filter(|_| row.script.is_none())
 }
 
 /// Prefixes a message with the row and where it was written, as config errors do.
@@ -98,9 +104,7 @@ pub fn kernel_row(row: &dsh_config::Row, plugin: Arc<Plugin>, machine: Arc<Machi
     let (written, mounted) = (row.clone(), plugin.clone());
     let warned = Once::new();
     let evaluate = move |services: &_| {
-        // A script's config is for the script, not for the plugin that runs it.
-        let schema = mounted.manifest.config.as_ref().filter(|_| written.script.is_none());
-        let evaluated = written.evaluate(&machine.environment, services, schema);
+        let evaluated = written.evaluate(&machine.environment, services, config_schema(&written, &mounted.manifest));
         let dsh_config::Evaluated { config, grants, warnings } = evaluated.map_err(|error| error.to_string())?;
         warned.call_once(|| warnings.iter().for_each(|warning| tracing::warn!("{warning}")));
         match (config, grants) {

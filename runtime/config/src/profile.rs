@@ -106,9 +106,9 @@ impl Profile {
         };
     }
 
-    /// Whether the user has disabled or enabled the row `id` from an app.
+    /// Whether the user has disabled or enabled a row by a switch, or on the command line.
     pub fn is_switched(&self, id: &str) -> bool {
-        self.switches.contains_key(id)
+        self.switches.contains_key(id) || self.fixed.contains_key(id)
     }
 
     /// Where a layer that outranks `disabled.yml` disables or enables a row, if one does.

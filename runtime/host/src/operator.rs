@@ -26,7 +26,7 @@ pub struct ProfileRow {
     pub namespace: Option<String>,
     /// Whether the row still runs with an earlier state of that section.
     pub waits_for_start: bool,
-    /// This is read only when someone looks at a row that does not run.
+    /// This is read only when someone looks at a row that does not run, or at its settings.
     pub declared: LazyLock<Declared, Box<dyn FnOnce() -> Declared + Send>>,
 }
 
@@ -35,6 +35,8 @@ pub struct ProfileRow {
 pub struct Declared {
     pub description: Option<String>,
     pub grants: Option<Value>,
+    /// The JSON Schema of its config.
+    pub schema: Option<Value>,
 }
 
 pub enum Change {
@@ -97,7 +99,9 @@ impl Host for View<'_> {
                 row: row.id.clone(),
                 config: self.instance.config_of(&row.id),
                 waits_for_start: row.waits_for_start,
-                extra: None,
+                // The sections of bundled rows are nested, and the app has forms of its own for them.
+                extra: matches!(row.plugin, Some(Plugin::File(_)))
+                    .then(|| json!({"schema": row.declared.schema}).to_string()),
             })
         };
         let sections = self.machine().profile_rows.lock().iter().filter_map(section).collect();

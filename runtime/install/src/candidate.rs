@@ -123,6 +123,11 @@ impl Candidate {
         Grant::split(&Grant::join(self.rows.iter().flat_map(|row| &row.grants))).unwrap_or_default()
     }
 
+    pub(crate) fn has_config(&self) -> bool {
+        let mut schemas = self.rows.iter().filter_map(|row| row.plugin.manifest.config.as_ref());
+        schemas.any(|schema| schema["properties"].as_object().is_some_and(|fields| !fields.is_empty()))
+    }
+
     /// Checks that each row would start. A single plugin gets `grants`, and the rows of a bundle get their own.
     pub fn check(&self, grants: &[Grant], profile: &TargetProfile) -> Result<()> {
         for CandidateRow { id, plugin, missing_services, grants: own, .. } in &self.rows {

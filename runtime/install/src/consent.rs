@@ -56,11 +56,12 @@ pub(crate) fn field(text: &mut String, name: &str, values: impl IntoIterator<Ite
 /// The names of interfaces and functions are safe to show: a component is valid only if they are plain identifiers.
 fn describe_row(text: &mut String, CandidateRow { plugin, summary, notes, .. }: &CandidateRow) {
     field(text, "It says", plugin.manifest.description.as_deref().map(truncated));
-    let tools = summary.callbacks.iter().any(|callback| callback == "tools/tool").then(|| match &plugin.manifest.tools {
-        Some(names) if names.is_empty() => "no tools, it says".into(),
-        Some(names) => format!("tools ({})", truncated(&names.join(", "))),
-        None => "tools".to_string(),
-    });
+    let tools =
+        summary.callbacks.iter().any(|callback| callback == "tools/tool").then(|| match &plugin.manifest.tools {
+            Some(names) if names.is_empty() => "no tools, it says".into(),
+            Some(names) => format!("tools ({})", truncated(&names.join(", "))),
+            None => "tools".to_string(),
+        });
     field(text, "Provides", tools.into_iter().chain(summary.provides.clone()));
     field(text, "Tools", summary.functions.clone());
     field(text, "Needs", summary.needs.clone());

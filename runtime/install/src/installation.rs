@@ -178,7 +178,11 @@ impl Installation {
                 self.set_bundle_listed(&mut transaction, id, true)?;
             }
             None => {
-                let row = json!({"id": id, "name": component_name(&pin.digest), "optional": !is_policy(grants), "grants": pin.grants});
+                let mut row = json!({"id": id, "name": component_name(&pin.digest), "optional": !is_policy(grants), "grants": pin.grants});
+                if candidate.has_config() {
+                    // With the prefix, no plugin can choose an id that gives it another row's section.
+                    row["settings"] = format!("plugin-{id}").into();
+                }
                 patch.append(&json!({"insert": [row]}))?;
             }
             Some(former) => {

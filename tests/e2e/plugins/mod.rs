@@ -1,6 +1,7 @@
 //! `dsh plugin`, with the real toolchains and a real registry.
 
 mod authoring;
+mod background;
 mod bundles;
 mod conformance;
 mod examples;
@@ -70,7 +71,7 @@ impl User {
     }
 
     /// Writes and builds a plugin in C, which is the quickest language to build.
-    fn build_c(&self, name: &str, settings: &str, code: &str) -> PathBuf {
+    pub fn build_c(&self, name: &str, settings: &str, code: &str) -> PathBuf {
         self.file(format!("{name}/plugin.yml"), format!("name: {name}\nlanguage: c\n{settings}"));
         self.file(format!("{name}/plugin.c"), format!("#include <dsh.h>\n{code}"));
         self.build(name)

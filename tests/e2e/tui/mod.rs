@@ -3,6 +3,7 @@
 mod composer;
 mod conversation;
 mod lifetime;
+mod panels;
 mod picture;
 mod prompts;
 mod sessions;

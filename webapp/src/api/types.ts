@@ -168,6 +168,14 @@ export interface Methods {
     args: {session: string; callId: string; seen: number};
     result: {revision: number; text: string; isCut: boolean; extra?: string | null};
   };
+  "ui.panels/all": {
+    args: Record<string, never>;
+    result: {row: string; title: string; extra?: string | null}[];
+  };
+  "ui.panels/show": {
+    args: {row: string; action?: {name: string; values: string} | null};
+    result: string;
+  };
   "ui.prompts/allowFor": {
     args: {id: number; duration: "session" | "project"};
     result: null;

@@ -20,13 +20,13 @@ export interface Card {
 
 const MAX_ITEMS = 500;
 
-const record = (value: unknown) => (typeof value === "object" && value ? value : {}) as Record<string, unknown>;
-const list = (value: unknown): unknown[] => (Array.isArray(value) ? value.slice(0, MAX_ITEMS) : []);
-const text = (value: unknown): string =>
+export const record = (value: unknown) => (typeof value === "object" && value ? value : {}) as Record<string, unknown>;
+export const list = (value: unknown): unknown[] => (Array.isArray(value) ? value.slice(0, MAX_ITEMS) : []);
+export const text = (value: unknown): string =>
   typeof value === "string" ? value : value == null ? "" : JSON.stringify(value);
 
 /** Turns whatever a plugin wrote into a section whose fields are strings. */
-function section(raw: unknown): Section {
+export function section(raw: unknown): Section {
   const fields = record(raw);
   switch (fields.type) {
     case "text":

@@ -1,14 +1,16 @@
 import { useState } from "react";
 import { call } from "../api/client";
 import { refreshAfter } from "../api/polled";
+import { record } from "../cards/card";
 import { Button, Dialog } from "../shell/controls";
 import { t } from "../shell/language";
 import { Group, Outranked, Setting } from "./parts";
+import { filledIn, hasFields, SchemaFields } from "./SchemaFields";
 import type { Section, Settings } from "./settings";
 
 const pretty = (json: string) => JSON.stringify(JSON.parse(json), null, 2);
 
-/** Edits the sections of settings.yaml as JSON: those that a row reads, and any others that the file has. */
+/** Edits the sections of settings.yaml: those that a row reads, and any others that the file has. */
 export function Sections({ settings }: { settings: Settings }) {
   const [editing, setEditing] = useState<Section>();
   const namespaces = new Set([...settings.inUse, ...settings.sections].map(({ namespace }) => namespace).sort());
@@ -40,19 +42,23 @@ export function Sections({ settings }: { settings: Settings }) {
 
 function SectionDialog({ settings, section, onClose }: { settings: Settings; section: Section; onClose(): void }) {
   const { namespace, value, revision: expected } = section;
-  const config = settings.inUse.find((other) => other.namespace === namespace)?.config;
+  const { config, extra } = settings.inUse.find((other) => other.namespace === namespace) ?? {};
+  const [{ schema }, saved] = [record(JSON.parse(extra ?? "{}")), record(JSON.parse(value))];
+  function save(typed: Record<string, string>) {
+    const value = hasFields(schema) ? JSON.stringify(filledIn(schema, saved, typed)) : (typed.value ?? "");
+    return refreshAfter(call("settings.store/replace", { namespace, value, expected }));
+  }
   return (
-    <Dialog
-      title={namespace}
-      action={t("Save")}
-      onClose={onClose}
-      onSubmit={({ value = "" }) => refreshAfter(call("settings.store/replace", { namespace, value, expected }))}
-    >
+    <Dialog title={namespace} action={t("Save")} onClose={onClose} onSubmit={save}>
       <Outranked namespace={namespace} flags={settings.flags} />
-      <label>
-        JSON
-        <textarea name="value" rows={10} spellCheck={false} defaultValue={pretty(value)} />
-      </label>
+      {hasFields(schema) ? (
+        <SchemaFields schema={schema} values={saved} />
+      ) : (
+        <label>
+          JSON
+          <textarea name="value" rows={10} spellCheck={false} defaultValue={pretty(value)} />
+        </label>
+      )}
       {config && (
         <details>
           <summary>{t("What its row runs with")}</summary>

@@ -3,6 +3,7 @@ import { connection } from "../api/client";
 import { useWatch } from "../api/hooks";
 import { NewSessionPage } from "../chat/NewSessionPage";
 import { SessionPage } from "../chat/SessionPage";
+import { PanelPage } from "../plugins/PanelPage";
 import { PluginsPage } from "../plugins/PluginsPage";
 import { SettingsPage } from "../settings/SettingsPage";
 import { useStore } from "../store";
@@ -55,6 +56,8 @@ export function App() {
         <ErrorBoundary key={page === "plugins" ? page : `${page} ${subject}`}>
           {page === "plugins" ? (
             <PluginsPage selected={subject} />
+          ) : page === "panel" ? (
+            <PanelPage row={subject} />
           ) : page === "settings" ? (
             <SettingsPage />
           ) : (

@@ -3,6 +3,7 @@ import { useState } from "react";
 import { call } from "../api/client";
 import { fieldsOf } from "../api/json";
 import type { Overview, Summary } from "../api/aliases";
+import { PanelLinks } from "../plugins/PanelPage";
 import { useStore } from "../store";
 import { shortPath } from "../text/format";
 import { Button, Dialog, IconButton } from "./controls";
@@ -62,6 +63,7 @@ export function Sidebar({ overview: { workspaces, sessions }, waiting }: Props) 
         )}
         {showsArchive && !folders.length && <small>{t("Nothing is archived.")}</small>}
       </div>
+      <PanelLinks />
       <a href={href("plugins")} aria-current={page === "plugins"}>
         <Blocks /> {t("Plugins")}
       </a>

@@ -1,6 +1,6 @@
 import { Store } from "../store";
 
-export type Page = "new" | "session" | "plugins" | "settings";
+export type Page = "new" | "session" | "panel" | "plugins" | "settings";
 
 export const href = (page: Page, subject = ""): string => `#/${page}/${encodeURIComponent(subject)}`;
 

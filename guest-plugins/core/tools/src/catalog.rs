@@ -65,7 +65,13 @@ pub struct Privileges {
 
 impl Catalog {
     pub fn new(cx: Context) -> Self {
-        Self { cx, tools: Registry::default(), filters: Registry::default(), names: RefCell::default(), added: Signal::default() }
+        Self {
+            cx,
+            tools: Registry::default(),
+            filters: Registry::default(),
+            names: RefCell::default(),
+            added: Signal::default(),
+        }
     }
 
     pub fn check_unused(&self, cx: &Context, name: &str) -> Result<()> {
@@ -117,7 +123,8 @@ impl Catalog {
 
     /// Waits a moment for the tools of a row that has died, so that the model's next request does not lack them.
     pub async fn wait_for_restart(&self, cx: &Context, row: &str) {
-        let are_back = || self.names.borrow().iter().all(|(name, owner)| owner != row || self.tools.get(&[], name).is_some());
+        let are_back =
+            || self.names.borrow().iter().all(|(name, owner)| owner != row || self.tools.get(&[], name).is_some());
         _ = cx.until_cancelled(task::race(self.added.until(are_back), task::sleep(RESTART_GRACE))).await;
     }
 

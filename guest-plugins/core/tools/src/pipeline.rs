@@ -155,7 +155,8 @@ async fn ask(cx: &Context, call: &Call, reason: Option<String>) -> Answer {
 async fn run_body(cx: &Context, mut call: Call, tool: Option<Rc<Entry<Tool>>>) -> Result<Outcome> {
     let tool = tool.ok_or_else(|| {
         let names: Vec<_> = Catalog::get().visible(cx).iter().map(|tool| tool.name.clone()).collect();
-        let why = Catalog::get().former_owner(&call.name).map(|row| format!(" now, as {row} is restarting or has stopped"));
+        let why =
+            Catalog::get().former_owner(&call.name).map(|row| format!(" now, as {row} is restarting or has stopped"));
         let missing = format!("there is no tool `{}`{}", call.name, why.unwrap_or_default());
         Error::new("UNKNOWN_TOOL", format!("{missing}; the tools are {}", names.join(", ")))
     })?;
@@ -169,11 +170,9 @@ async fn run_body(cx: &Context, mut call: Call, tool: Option<Rc<Entry<Tool>>>) -
         Catalog::get().wait_for_restart(cx, &tool.handle.owner()).await;
     }
     let mut outcome = ran.map_err(|error| match error == Error::aborted() {
-            true => {
-                Error::new(&error.code, "the call began and was then cancelled, so it may have done part of its work")
-            }
-            false => error,
-        })?;
+        true => Error::new(&error.code, "the call began and was then cancelled, so it may have done part of its work"),
+        false => error,
+    })?;
     match (&outcome.error, &outcome.value) {
         (None, value) => check_output(&tool.value, value.as_deref().unwrap_or("null"))?,
         (Some(_), _) => outcome.value = None,

@@ -64,6 +64,7 @@ impl Plugin for Tui {
             ui::prompts::NAME,
             ui::output::NAME,
             ui::operator::NAME,
+            ui::panels::NAME,
             commands::commands::NAME,
             jobs::jobs::NAME,
             llm::llm::NAME,

@@ -32,7 +32,8 @@ impl Plugin for Extensions {
 
 fn add<T: 'static>(registry: &Registry<T>, what: &str, handle: Callback, value: T) -> Result<()> {
     let row = handle.owner();
-    let taken = |_| Error::new("DUPLICATE_EXTENSION", format!("the row {row} has a {what} already; a row may have one"));
+    let taken =
+        |_| Error::new("DUPLICATE_EXTENSION", format!("the row {row} has a {what} already; a row may have one"));
     registry.insert(&row, handle, value, async {}).map_err(taken)
 }
 

@@ -34,7 +34,9 @@ fn version(checker: &PathChecker, path: &str) -> Result<String, Error> {
         let folder = open_folder(&path.real).at(path.as_ref())?;
         for entry in read::entries(&folder).at(path.as_ref())? {
             // An entry that has just gone shows in the folder's own version.
-            hasher.update(folder.symlink_metadata(entry.name).map(|it| read::version(&it)).unwrap_or_default().as_bytes());
+            hasher.update(
+                folder.symlink_metadata(entry.name).map(|it| read::version(&it)).unwrap_or_default().as_bytes(),
+            );
         }
     }
     Ok(hasher.finalize().to_hex()[..32].into())
@@ -43,7 +45,12 @@ fn version(checker: &PathChecker, path: &str) -> Result<String, Error> {
 impl Host for View<'_> {}
 
 impl<T> HostWithStore<T> for HasView {
-    async fn changed(accessor: &Accessor<T, Self>, cx: Resource<Context>, path: String, seen: Option<String>) -> HostResult<String> {
+    async fn changed(
+        accessor: &Accessor<T, Self>,
+        cx: Resource<Context>,
+        path: String,
+        seen: Option<String>,
+    ) -> HostResult<String> {
         let watched = Arc::new((begin_call(accessor, &cx)?.1, path));
         let wait = async {
             loop {

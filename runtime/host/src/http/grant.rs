@@ -239,7 +239,8 @@ impl Grants {
             Some(wanted) => wanted.split_once(' ').map_or((wanted, None), |(name, header)| (name, Some(header))),
         };
         let fits = |secret: &&SecretGrant| {
-            secret.name == name && header.is_none_or(|header| matches!(&secret.place, Place::Header(own) if own == header))
+            secret.name == name
+                && header.is_none_or(|header| matches!(&secret.place, Place::Header(own) if own == header))
         };
         self.secrets(url).find(fits).map(Some).ok_or_else(|| {
             let origin = url.origin().ascii_serialization();

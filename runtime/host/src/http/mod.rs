@@ -56,7 +56,8 @@ pub(crate) async fn fetch(
     let _request_memory = instance.charge(request.url.len() + header_bytes + request.body.len())?;
     let _memory = instance.charge(2 * READ_AHEAD_BYTES)?;
     let idle_limit = request.idle_timeout_ms.map(Duration::from_millis);
-    let SendOutcome { response, redactor } = send::send(machine, grants, instance, confinement, request, HeaderMap::new()).await?;
+    let SendOutcome { response, redactor } =
+        send::send(machine, grants, instance, confinement, request, HeaderMap::new()).await?;
 
     let (status, url) = (response.status().as_u16(), display_url(response.url()));
     let headers = response.headers().iter();

@@ -39,7 +39,8 @@ pub fn with_field(body: &[u8], media_type: &str, field: &str, secret: &str) -> R
         return Ok([pair.as_bytes(), if body.is_empty() { b"" } else { b"&" }, body].concat());
     }
     let fields = serde_json::from_slice::<BTreeMap<String, IgnoredAny>>(body);
-    let fields = fields.map_err(|_| format!("the secret goes in the field {field}, so the body must be a JSON object or a form"))?;
+    let fields = fields
+        .map_err(|_| format!("the secret goes in the field {field}, so the body must be a JSON object or a form"))?;
     if fields.contains_key(field) {
         return Err(taken());
     }
@@ -113,8 +114,27 @@ impl Redactor {
 mod tests {
     use super::*;
 
+    #[test]
+    fn a_field_is_added_to_an_object_or_a_form_and_never_doubled() {
+        let add = |body: &str, media_type| {
+            with_field(body.as_bytes(), media_type, "key", "a\"&b").map(|body| String::from_utf8(body).unwrap())
+        };
+        let form = "Application/X-WWW-Form-Urlencoded; charset=utf-8";
+        assert_eq!(add(" { }", "").unwrap(), r#"{"key":"a\"&b" }"#);
+        assert_eq!(add(r#"{"n": 1.50}"#, "").unwrap(), r#"{"key":"a\"&b","n": 1.50}"#);
+        assert_eq!(add("q=1", form).unwrap(), "key=a%22%26b&q=1");
+        for (body, media_type) in [("[]", ""), ("", ""), (r#"{"k\u0065y": 1}"#, ""), ("k%65y=1", form)] {
+            assert!(add(body, media_type).is_err(), "{body}");
+        }
+    }
+
     fn grant(optional: bool) -> SecretGrant {
-        SecretGrant { name: "MY_KEY".into(), place: super::super::grant::Place::Query("key".into()), prefix: "Bearer ".into(), optional }
+        SecretGrant {
+            name: "MY_KEY".into(),
+            place: super::super::grant::Place::Query("key".into()),
+            prefix: "Bearer ".into(),
+            optional,
+        }
     }
 
     #[test]

@@ -169,7 +169,11 @@ impl Hop {
 
     fn add_token(&mut self, token: &str) -> Result<(), Error> {
         let (name, place) = ("the login's token".into(), Place::Header(header::AUTHORIZATION));
-        self.add_secret(&SecretGrant { name, place, prefix: "Bearer ".into(), optional: true }, Some(token), Path::new(""))
+        self.add_secret(
+            &SecretGrant { name, place, prefix: "Bearer ".into(), optional: true },
+            Some(token),
+            Path::new(""),
+        )
     }
 
     fn request(&self) -> reqwest::Request {
@@ -211,7 +215,8 @@ mod tests {
 
     fn hop_with(place: Place, method: &str, header: &str) -> Result<Hop, Error> {
         let grant = SecretGrant { name: "KEY".into(), place, prefix: String::new(), optional: false };
-        let mut hop = Hop::new(method, "https://a.test/x?a=1".parse().unwrap(), &[(header.into(), "v".into())], "{}".into())?;
+        let mut hop =
+            Hop::new(method, "https://a.test/x?a=1".parse().unwrap(), &[(header.into(), "v".into())], "{}".into())?;
         hop.add_secret(&grant, Some("secret"), Path::new("/keys.yaml"))?;
         Ok(hop)
     }

@@ -57,8 +57,16 @@ fn handshake(url: &str, headers: Vec<(String, String)>, key: &str) -> Result<(Re
         (header::SEC_WEBSOCKET_KEY, HeaderValue::try_from(key).expect("a key is base64")),
     ]);
     let (method, idle_timeout_ms) = ("GET".into(), Some(HANDSHAKE_TIMEOUT_MS));
-    let request =
-        Request { method, url, headers, body: Vec::new(), secret: None, idle_timeout_ms, follow_redirects: false, extra: None };
+    let request = Request {
+        method,
+        url,
+        headers,
+        body: Vec::new(),
+        secret: None,
+        idle_timeout_ms,
+        follow_redirects: false,
+        extra: None,
+    };
     Ok((request, own))
 }
 
@@ -104,19 +112,28 @@ impl<T> HostConnectionWithStore<T> for HasView {
             let SendOutcome { response, redactor } =
                 send::send(&machine, &grants, &instance, Some(cx.confinement()), request, own).await?;
             let accept = response.headers().get(header::SEC_WEBSOCKET_ACCEPT);
-            if response.status() != StatusCode::SWITCHING_PROTOCOLS || accept.is_none_or(|it| *it != derive_accept_key(key.as_bytes())) {
-                let message = format!("{} answered {} and opened no WebSocket", display_url(response.url()), response.status());
+            if response.status() != StatusCode::SWITCHING_PROTOCOLS
+                || accept.is_none_or(|it| *it != derive_accept_key(key.as_bytes()))
+            {
+                let message =
+                    format!("{} answered {} and opened no WebSocket", display_url(response.url()), response.status());
                 return Err(Error::new("HANDSHAKE_FAILED", message));
             }
             let config = WebSocketConfig::default().max_message_size(Some(limit)).max_frame_size(Some(limit));
             let upgraded = response.upgrade().await.map_err(|error| transport(error.without_url()))?;
-            let (outgoing, incoming) = WebSocketStream::from_raw_socket(upgraded, Role::Client, Some(config)).await.split();
+            let (outgoing, incoming) =
+                WebSocketStream::from_raw_socket(upgraded, Role::Client, Some(config)).await.split();
             Ok(Connection(Arc::new(Halves { incoming: incoming.into(), outgoing: outgoing.into(), redactor, _memory })))
         };
         push_resource(accessor, cx.until_cancelled(open).await)
     }
 
-    async fn send(accessor: &Accessor<T, Self>, connection: Resource<Connection>, cx: Resource<Context>, message: Message) -> HostResult<()> {
+    async fn send(
+        accessor: &Accessor<T, Self>,
+        connection: Resource<Connection>,
+        cx: Resource<Context>,
+        message: Message,
+    ) -> HostResult<()> {
         let halves = with_resource(accessor, &connection, |connection| connection.0.clone())?;
         let frame = match message {
             Message::Text(text) => Frame::text(text),
@@ -126,7 +143,11 @@ impl<T> HostConnectionWithStore<T> for HasView {
         Ok(context(accessor, &cx)?.until_cancelled(send).await)
     }
 
-    async fn receive(accessor: &Accessor<T, Self>, connection: Resource<Connection>, cx: Resource<Context>) -> HostResult<Option<Message>> {
+    async fn receive(
+        accessor: &Accessor<T, Self>,
+        connection: Resource<Connection>,
+        cx: Resource<Context>,
+    ) -> HostResult<Option<Message>> {
         let halves = with_resource(accessor, &connection, |connection| connection.0.clone())?;
         wait_untimed(accessor, &cx, halves.receive()).await
     }

@@ -54,7 +54,8 @@ impl<T> HostWithStore<T> for HasView {
         let [draft, again] = [(); 2].map(|()| locate(accessor, &draft, PathChecker::check_move));
         let target = file_of(accessor, &key);
         let write = move || {
-            serde_json::from_str::<IgnoredAny>(&value).map_err(|why| Error::invalid(format!("the value is not JSON: {why}")))?;
+            serde_json::from_str::<IgnoredAny>(&value)
+                .map_err(|why| Error::invalid(format!("the value is not JSON: {why}")))?;
             let (target, draft, file) = (target?, draft?, OpenFile::open(again?, OpenMode::Create)?);
             let written = file.append(value.as_bytes()).and_then(|()| file.sync());
             written.and_then(|()| draft.rename_to(&target, true)).inspect_err(|_| _ = draft.remove())

@@ -20,7 +20,7 @@ pub fn prepare_rows(
     rows: &mut [Row],
     profile: &Path,
     is_bundled: impl Fn(&str) -> bool,
-    is_overridden: impl Fn(&str) -> bool,
+    is_switched: impl Fn(&str) -> bool,
 ) -> Vec<PathBuf> {
     for row in rows.iter_mut().filter(|row| matches!(&row.plugin, Plugin::Bundled(name) if !is_bundled(name))) {
         if let Some(script) = installed(&row.name, profile) {
@@ -35,8 +35,7 @@ pub fn prepare_rows(
         rows.flat_map(|row| row.names_in_grant(grant).map(short_name)).collect()
     };
     let unprovided = &listed(rows, "call", true) - &listed(rows, "provide", false);
-    for id in unprovided.iter().filter_map(|service| SUPPORT.standby_rows.get(service)).filter(|id| !is_overridden(id))
-    {
+    for id in unprovided.iter().filter_map(|service| SUPPORT.standby_rows.get(service)).filter(|id| !is_switched(id)) {
         rows.iter_mut().filter(|row| row.id == *id).for_each(|row| row.disabled = false);
     }
     let (provided, offered, mut paths) = (listed(rows, "provide", false), listed(rows, "provide", true), Vec::new());

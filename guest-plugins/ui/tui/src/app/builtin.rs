@@ -13,6 +13,7 @@ pub enum Builtin {
     Mcp,
     Model,
     New,
+    Panels,
     Permission,
     Plugins,
     Quit,
@@ -20,7 +21,7 @@ pub enum Builtin {
     Retry,
 }
 
-const LISTED: [(&str, Builtin, &str); 14] = [
+const LISTED: [(&str, Builtin, &str); 15] = [
     ("cost", Builtin::Cost, "Show the tokens and the cost of this session."),
     ("effort", Builtin::Effort, "Choose how much the model reasons. [<level>]"),
     ("fork", Builtin::Fork, "Go on in a copy of this session. [turn]"),
@@ -30,6 +31,7 @@ const LISTED: [(&str, Builtin, &str); 14] = [
     ("mcp", Builtin::Mcp, "List the MCP servers. [login|logout <name>]"),
     ("model", Builtin::Model, "Choose the model. [[<provider>/]<model>]"),
     ("new", Builtin::New, "Start a new session."),
+    ("panels", Builtin::Panels, "Open the panel of a plugin. [<row>]"),
     ("permission", Builtin::Permission, "Choose what the agent may do without asking. [<preset>]"),
     ("plugins", Builtin::Plugins, "List the plugins. [[reload|enable|disable] <row>]"),
     ("quit", Builtin::Quit, "Exit."),

@@ -4,6 +4,7 @@ mod actions;
 mod history;
 mod images;
 mod models;
+mod panels;
 mod plugins;
 mod requests;
 mod sessions;

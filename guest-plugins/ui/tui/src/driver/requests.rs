@@ -100,6 +100,7 @@ impl Driver {
             Builtin::Model => self.choose_model(input).await,
             Builtin::New => self.start_afresh().await,
             Builtin::Permission => self.choose_permission(input).await,
+            Builtin::Panels => self.show_panel(input).await,
             Builtin::Plugins => self.manage_plugins(input).await,
             Builtin::Quit => Ok(()),
             Builtin::Resume => self.resume(input).await,
