@@ -56,7 +56,7 @@ export function ModelPicker({ model, onChange }: { model?: ModelChoice; onChange
  * The `provider` and `model` fields of a form. The model is free text, since providers accept models that they don't
  * list.
  */
-export function ModelFields({ current }: { current?: ModelChoice }) {
+function ModelFields({ current }: { current?: ModelChoice }) {
   const providers = useCall("llm/providers", {}).value ?? [];
   const [choice, setChoice] = useState({ provider: current?.provider ?? "", model: current?.model ?? "" });
   const modelsOf = (provider: string) => providers.find(({ name }) => name === provider)?.models ?? [];

@@ -1,5 +1,6 @@
 import { useState } from "react";
 import { call } from "../api/client";
+import { fieldsOf } from "../api/json";
 import { refreshAfter } from "../api/polled";
 import { record } from "../cards/card";
 import { Button, Dialog } from "../shell/controls";
@@ -43,7 +44,7 @@ export function Sections({ settings }: { settings: Settings }) {
 function SectionDialog({ settings, section, onClose }: { settings: Settings; section: Section; onClose(): void }) {
   const { namespace, value, revision: expected } = section;
   const { config, extra } = settings.inUse.find((other) => other.namespace === namespace) ?? {};
-  const [{ schema }, saved] = [record(JSON.parse(extra ?? "{}")), record(JSON.parse(value))];
+  const [{ schema }, saved] = [fieldsOf<{ schema: unknown }>(extra), record(JSON.parse(value))];
   function save(typed: Record<string, string>) {
     const value = hasFields(schema) ? JSON.stringify(filledIn(schema, saved, typed)) : (typed.value ?? "");
     return refreshAfter(call("settings.store/replace", { namespace, value, expected }));
