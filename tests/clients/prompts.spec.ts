@@ -47,7 +47,7 @@ test("an approval shows the lines that a write deletes, and every place that an 
   const approval = page.getByRole("region", { name: "Approval" });
   await expect(approval.locator("ins")).toHaveText(["cheap", "cheap"]);
   await press(page, "Reject");
-  await expect(approval.locator("ins")).toHaveText("new");
+  await expect(approval.locator("ins")).toHaveText(["new"]);
   await expect(approval.locator("del")).toHaveText(["precious", ...Array(20).fill("filler"), "precious"]);
 });
 
