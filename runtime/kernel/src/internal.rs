@@ -72,7 +72,7 @@ pub(crate) async fn check_dispatch(
             ("row", text(dispatcher.id())),
             ("event", text(event.short())),
             ("mode", text(mode)),
-            ("topic", optional_text(topic)),
+            ("topic", optional_text(topic.and_then(|topic| topic.split('\n').next()))),
         ];
         call_serial(&observer, &DISPATCH, record(fields), Context { scope: cx.scope.clone(), ..kernel_context() })
             .await?;

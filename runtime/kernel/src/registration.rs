@@ -33,6 +33,20 @@ pub(crate) struct Listener {
     pub global: bool,
 }
 
+impl Listener {
+    /// The first line of `topic` is the topic proper, and each further line is a tag.
+    pub fn hears(&self, topic: Option<&str>) -> bool {
+        if self.topics.is_empty() {
+            return true;
+        }
+        let mut lines = topic.into_iter().flat_map(|topic| topic.split('\n'));
+        let (name, skipped) = (lines.next(), self.topics.iter().filter_map(|entry| entry.strip_prefix('!')));
+        let mut wanted = self.topics.iter().filter(|entry| !entry.starts_with('!')).peekable();
+        (wanted.peek().is_none() || wanted.any(|wanted| Some(wanted.as_str()) == name))
+            && !lines.any(|tag| skipped.clone().any(|skipped| skipped == tag))
+    }
+}
+
 impl Registration {
     pub fn new(owner: &Arc<Instance>, cx: &Context, token: u32, role: Role) -> Result<Arc<Self>, Error> {
         let label = match &role {
@@ -110,5 +124,25 @@ impl Registration {
             Role::Callback(_) => {}
         }
         true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_listener_hears_its_topics_unless_it_skips_a_tag() {
+        let dispatched = [None, Some("read"), Some("read\nsafe"), Some("write\nslow"), Some("safe")];
+        for (topics, heard) in [
+            (&[][..], [true, true, true, true, true]),
+            (&["read"], [false, true, true, false, false]),
+            (&["!safe"], [true, true, false, true, true]),
+            (&["read", "slow", "!safe"], [false, true, false, false, false]),
+        ] {
+            let topics = Vec::from_iter(topics.iter().map(|topic| topic.to_string()));
+            let listener = Listener { event: Key::of("a:b/c"), topics, prepend: false, once: false, global: false };
+            assert_eq!(dispatched.map(|topic| listener.hears(topic)), heard, "{:?}", listener.topics);
+        }
     }
 }

@@ -182,7 +182,7 @@ impl Wiring {
     ) -> impl Iterator<Item = &Arc<Registration>> {
         self.listeners.get(event).into_iter().flatten().filter(move |registration| {
             registration.listener().is_some_and(|listener| {
-                (listener.topics.is_empty() || listener.topics.iter().any(|wanted| Some(wanted.as_str()) == topic))
+                listener.hears(topic)
                     && (listener.global || registration.scope.is_none_or(|own| cx.scopes().any(|scope| scope == own)))
             })
         })

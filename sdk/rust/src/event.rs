@@ -40,6 +40,11 @@ impl ListenOptions {
     pub fn topics<'a>(topics: impl IntoIterator<Item = &'a str>) -> Self {
         Self { topics: topics.into_iter().map(String::from).collect(), ..Self::default() }
     }
+
+    /// Skips the dispatches that have this tag. A dispatcher need not send it, so it can only save calls.
+    pub fn unless(tag: &str) -> Self {
+        Self::topics([format!("!{tag}").as_str()])
+    }
 }
 
 pub use fiber::has_listeners;

@@ -1,5 +1,5 @@
-use crate::{Context, Result, agent, session, task};
-use std::cell::RefCell;
+use crate::{Context, Effect, Result, agent, session, task};
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -24,7 +24,13 @@ use std::rc::Rc;
 ///     Ok(())
 /// }
 /// ```
-pub struct PerAgent<T>(Rc<RefCell<BTreeMap<String, Entry<T>>>>);
+pub struct PerAgent<T> {
+    entries: Rc<RefCell<BTreeMap<String, Entry<T>>>>,
+    /// Starts listening for ends. That waits for the first value, so that an agent's end does not wake an idle plugin.
+    listen: Cell<Option<Listen>>,
+}
+
+type Listen = Box<dyn FnOnce() -> Result<Effect>>;
 
 struct Entry<T> {
     value: T,
@@ -41,7 +47,7 @@ impl<T> Entry<T> {
 
 impl<T> Default for PerAgent<T> {
     fn default() -> Self {
-        Self(Rc::default())
+        Self { entries: Rc::default(), listen: Cell::new(None) }
     }
 }
 
@@ -49,7 +55,9 @@ impl<T: 'static> PerAgent<T> {
     /// Drops an agent's value when the agent is disposed. Export `agent::disposed`, and grant the row
     /// `listen: [agent/disposed]`.
     pub fn forget_disposed_agents(&self, cx: &Context) -> Result<()> {
-        agent::disposed::listen(cx, self.remover()).map(drop)
+        let (cx, remover) = (cx.clone(), self.remover());
+        self.listen.set(Some(Box::new(move || agent::disposed::listen(&cx, remover))));
+        Ok(())
     }
 
     /// Drops a value when the session with its id closes, for a plugin that also serves sessions without an agent.
@@ -58,8 +66,12 @@ impl<T: 'static> PerAgent<T> {
         session::disposed::listen(cx, self.remover()).map(drop)
     }
 
+    fn share(&self) -> Self {
+        Self { entries: self.entries.clone(), listen: Cell::new(None) }
+    }
+
     fn remover(&self) -> impl AsyncFn(&Context, String) -> Result<()> + use<T> {
-        let map = Self(self.0.clone());
+        let map = self.share();
         async move |_, id| {
             map.remove(&id);
             Ok(())
@@ -69,14 +81,14 @@ impl<T: 'static> PerAgent<T> {
     /// Keeps `value` until `scope` is cancelled, and returns the value that it replaces. `scope` is the agent's own
     /// context, from `agents::context_of`.
     pub fn insert_scoped(&self, scope: &Context, agent: &str, value: T) -> Option<T> {
-        let (entries, scope, id) = (self.0.clone(), Rc::new(scope.clone()), agent.to_owned());
-        let replaced = self.0.borrow_mut().insert(id.clone(), Entry { value, scope: Some(scope.clone()) });
+        let (map, scope, id) = (self.share(), Rc::new(scope.clone()), agent.to_owned());
+        let replaced = self.entries.borrow_mut().insert(id.clone(), Entry { value, scope: Some(scope.clone()) });
         task::spawn(async move {
             scope.cancelled().await;
             // By now a resumed agent may have a value under the same id.
-            let has_ended = entries.borrow().get(&id).is_some_and(|entry| !entry.is_live());
+            let has_ended = map.entries.borrow().get(&id).is_some_and(|entry| !entry.is_live());
             if has_ended {
-                Self(entries).remove(&id);
+                map.remove(&id);
             }
         });
         replaced.map(|entry| entry.value)
@@ -84,18 +96,21 @@ impl<T: 'static> PerAgent<T> {
 
     /// Keeps `value` until the agent is forgotten, and returns the value that it replaces.
     pub fn insert(&self, agent: &str, value: T) -> Option<T> {
-        self.0.borrow_mut().insert(agent.into(), Entry { value, scope: None }).map(|entry| entry.value)
+        if let Some(Err(error)) = self.listen.take().map(|listen| listen()) {
+            crate::warn!("it can't tell when an agent has gone, and so keeps its values: {error}");
+        }
+        self.entries.borrow_mut().insert(agent.into(), Entry { value, scope: None }).map(|entry| entry.value)
     }
 
     /// Takes the agent's value out of the map, such as to hold it across an `await`.
     pub fn remove(&self, agent: &str) -> Option<T> {
-        let entry = self.0.borrow_mut().remove(agent);
+        let entry = self.entries.borrow_mut().remove(agent);
         entry.filter(Entry::is_live).map(|entry| entry.value)
     }
 
     /// Runs `work` on the agent's value, if there is one. `work` must not use the map.
     pub fn with<R>(&self, agent: &str, work: impl FnOnce(&mut T) -> R) -> Option<R> {
-        self.0.borrow_mut().get_mut(agent).filter(|entry| entry.is_live()).map(|entry| work(&mut entry.value))
+        self.entries.borrow_mut().get_mut(agent).filter(|entry| entry.is_live()).map(|entry| work(&mut entry.value))
     }
 
     /// Like [`PerAgent::with`], but first inserts the default if the agent has no value.
@@ -111,7 +126,7 @@ impl<T: 'static> PerAgent<T> {
 
     /// The results of `select` for every agent, in the order of their ids. `select` must not use the map.
     pub fn filter_map<R>(&self, mut select: impl FnMut(&str, &T) -> Option<R>) -> Vec<R> {
-        let entries = self.0.borrow();
+        let entries = self.entries.borrow();
         entries.iter().filter(|(_, entry)| entry.is_live()).filter_map(|(id, entry)| select(id, &entry.value)).collect()
     }
 

@@ -58,7 +58,8 @@ impl Execution {
         }
         let (call, tool) = (self.call.clone(), self.tool.clone());
         let body = async move |cx: &Context, _| Ok(run_body(cx, call, tool).await.unwrap_or_else(Outcome::from));
-        self.stage = match tools::execute::dispatch(cx, Some(&self.call.name), self.call.clone(), body).await {
+        self.stage = match tools::execute::dispatch(cx, Some(&tagged_topic(&self.call)), self.call.clone(), body).await
+        {
             Ok(outcome) if outcome.error.is_none() && cx.is_cancelled() => Stage::Unreviewed(finished_late(outcome)),
             Ok(outcome) => Stage::Unreviewed(outcome),
             Err(error) => Stage::Failed(error),
@@ -96,6 +97,14 @@ pub async fn is_parallel(cx: &Context, mut call: Call) -> bool {
         (Concurrency::PerCall, Some(hooks)) => hooks::is_parallel(hooks, cx, call).await == Ok(true),
         (concurrency, _) => concurrency == Concurrency::Parallel,
     }
+}
+
+/// The tool's name, and a line for each tag. The model's word for an unknown tool can't bring tags of its own.
+fn tagged_topic(call: &Call) -> String {
+    let Some(traits) = &call.traits else { return call.name.replace('\n', " ") };
+    let tags =
+        [("read-only", traits.read_only), ("paged", traits.is_paged()), ("untimed", traits.timeout_ms.is_none())];
+    tags.iter().filter(|(_, applies)| *applies).fold(call.name.clone(), |topic, (tag, _)| topic + "\n" + tag)
 }
 
 /// Runs every policy, and takes the strictest answer. If one gives other arguments, the call takes those and every policy judges it again.
@@ -141,7 +150,7 @@ async fn denial_reason(cx: &Context, call: &mut Call, tool: Option<&Entry<Tool>>
             }
         }
     }
-    tools::guard::dispatch(cx, Some(&call.name), || call.clone()).await
+    tools::guard::dispatch(cx, Some(&tagged_topic(call)), || call.clone()).await
 }
 
 async fn ask(cx: &Context, call: &Call, reason: Option<String>) -> Answer {
@@ -222,7 +231,7 @@ async fn review(cx: &Context, call: &Call, tool: Option<&Tool>, mut outcome: Out
     let finished = FinishedCall { call: call.clone(), outcome: outcome.clone() };
     let accept = async |_: &Context, _| Ok(Review::of(Verdict::Accept));
     let Review { verdict, contexts, extra } =
-        tools::post_execute::dispatch(cx, Some(&call.name), finished, accept).await?;
+        tools::post_execute::dispatch(cx, Some(&tagged_topic(call)), finished, accept).await?;
     outcome.meta.take_if(|_| extra::get(&extra, "redacted") == true);
     match verdict {
         Verdict::Accept => {}

@@ -1,8 +1,8 @@
 //! Cancels a tool call that outlasts the limit its tool declares.
 
-use dsh_sdk::Next;
 use dsh_sdk::prelude::*;
 use dsh_sdk::tools::{self, Call, Outcome};
+use dsh_sdk::{ListenOptions, Next};
 use std::time::Duration;
 
 struct TimeoutPolicy;
@@ -12,7 +12,7 @@ impl Plugin for TimeoutPolicy {
     type Config = NoConfig;
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
-        tools::execute::listen(&cx, enforce).map(drop)
+        tools::execute::listen_with(&cx, ListenOptions::unless("untimed"), enforce).map(drop)
     }
 }
 

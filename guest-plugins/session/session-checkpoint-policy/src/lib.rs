@@ -1,11 +1,11 @@
 //! Stores a session's log before anything acts on it: in the OS before a model request, and on disk before a tool
 //! with side effects. If that fails, the action does not happen.
 
-use dsh_sdk::Next;
 use dsh_sdk::llm::{self, Request};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{Durability, store};
 use dsh_sdk::tools::{self, Call};
+use dsh_sdk::{ListenOptions, Next};
 
 struct CheckpointPolicy;
 export!(CheckpointPolicy: llm::stream, tools::guard);
@@ -15,7 +15,7 @@ impl Plugin for CheckpointPolicy {
 
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
         llm::stream::listen(&cx, before_request)?;
-        tools::guard::listen(&cx, before_tool).map(drop)
+        tools::guard::listen_with(&cx, ListenOptions::unless("read-only"), before_tool).map(drop)
     }
 }
 

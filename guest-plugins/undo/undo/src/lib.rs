@@ -8,7 +8,7 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::task::Mutex;
 use dsh_sdk::tools::{self, Call, Outcome, ToolKind, Traits};
 use dsh_sdk::undo::{Report, Request, store, undo};
-use dsh_sdk::{Next, available, commands, injection, warn};
+use dsh_sdk::{ListenOptions, Next, available, commands, injection, warn};
 use serde_json::json;
 use std::num::NonZeroU32;
 
@@ -50,7 +50,7 @@ impl Plugin for Undo {
             return Err(Error::config(format!("root must be an absolute path, not {:?}", config.root)));
         }
         let this = Self { cx, config, mounting: Mutex::new(()) }.install();
-        tools::execute::listen(&this.cx, record_first)?;
+        tools::execute::listen_with(&this.cx, ListenOptions::unless("read-only"), record_first)?;
         injection::inject(&this.cx, &[commands::registry::NAME], async |cx| slash_commands::register(&cx).await)?;
         Ok(())
     }
