@@ -65,6 +65,14 @@ lint_c() {
     -Isdk/c -idirafter "$(cc -print-file-name=include)" -Wall -Wextra -Wno-unknown-attributes
 }
 
+lint_go() {
+  need go-nocgo go version
+  local unformatted
+  unformatted=$(gofmt -l examples)
+  [ -z "$unformatted" ] || fail "run gofmt -w on $unformatted"
+  (cd examples/plugins/go-hello && GOOS=wasip1 GOARCH=wasm go vet)
+}
+
 lint() {
   setup
   need shellcheck shellcheck --version
@@ -78,6 +86,7 @@ lint() {
   shellcheck --shell sh --exclude SC2016 guest-plugins/frontends/batch/src/snapshot.sh
   lint_python
   lint_c
+  lint_go
   lint_guests
   # Projects get their SDK from the binary.
   wait $building

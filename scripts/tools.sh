@@ -107,6 +107,7 @@ get_test_tools() {
   need openssh sshd -V
   need postgresql initdb --version
   need curl curl --version
+  need go-nocgo go version
   get_registry
   local venv=$tools/mcp-sdk
   [ -x "$venv/bin/mcp" ] || { python3 -m venv "$venv" && "$venv/bin/pip" install --quiet 'mcp==1.28.*'; }

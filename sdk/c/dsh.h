@@ -11,6 +11,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 // A value is like JSON. A record is an object, and a case is its name or an object with that one key. NULL is null.
 typedef struct dsh_node *dsh_value;
@@ -61,6 +62,13 @@ dsh_value dsh_fetch(const char *url, dsh_value options);
 // These read and write whole files within the `fs` grant. Paths are absolute.
 dsh_value dsh_read_file(const char *path);
 dsh_value dsh_write_file(const char *path, dsh_value content);
+// These two also need `host/entries` under `uses` in plugin.yml.
+dsh_value dsh_remove_file(const char *path);
+dsh_value dsh_rename_file(const char *source, const char *target);
+
+// The C library reaches the same files. Its errors have no words, so this also warns the user of a missing grant.
+FILE *dsh_fopen(const char *path, const char *mode);
+#define fopen(path, mode) dsh_fopen(path, mode)
 
 // JSON values that outlast a run. Add `host/key-value` to `uses` in plugin.yml. A missing key gives NULL.
 dsh_value dsh_store_get(const char *key);

@@ -1,7 +1,11 @@
 // The session, HTTP, files and the key-value store.
 #include "internal.h"
 
+#include <errno.h>
 #include <string.h>
+
+// Fails if no folder that was granted holds the path. The C library then never asks the host.
+int __wasilibc_find_abspath(const char *path, const char **folder, const char **rest); // NOLINT(bugprone-reserved-identifier)
 
 dsh_value dsh_append(const char *type, dsh_value data) {
   dsh_value session = dsh_get(dsh_current_call(), "agent");
@@ -57,6 +61,27 @@ dsh_value dsh_read_file(const char *path) {
 dsh_value dsh_write_file(const char *path, dsh_value content) {
   dsh_value blob = dsh__call_sync("kernel/types", "blob", dsh_make("[%v]", content));
   return dsh_call("host/files", "write", dsh_make("[%s, %v, 'any']", path, blob));
+}
+
+dsh_value dsh_remove_file(const char *path) { return dsh_call("host/entries", "remove", dsh_make("[%s]", path)); }
+
+dsh_value dsh_rename_file(const char *source, const char *target) {
+  return dsh_call("host/entries", "rename", dsh_make("[%s, %s]", source, target));
+}
+
+FILE *dsh_fopen(const char *path, const char *mode) {
+  // A row that warns too often is ended.
+  static int warnings_left = 8;
+  FILE *file = (fopen)(path, mode);
+  const char *folder = NULL, *rest = NULL;
+  if (file || (errno != EPERM && __wasilibc_find_abspath(path, &folder, &rest) >= 0)) return file;
+  const char *access = strpbrk(mode, "wa+") ? "write" : "read";
+  if (warnings_left > 0) {
+    warnings_left--;
+    dsh_log("warn", "it may not %s %.200s; that takes `{path: FOLDER, access: %s}` in its `grants.fs`", access, path, access);
+  }
+  errno = EPERM;
+  return NULL;
 }
 
 static dsh_value parse_if_present(dsh_value json, DSH__UNUSED dsh_value kept) {

@@ -1,12 +1,12 @@
-// The same plugin in JavaScript and in Python, with a panel, a route, a store, timers, a watch and a WebSocket.
+// Plugins with panels, routes, a store, timers, a watch and WebSockets: from our SDKs, and as the reference has them.
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { cpSync } from "node:fs";
+import { cpSync, readdirSync } from "node:fs";
 import { createServer } from "node:http";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { WebSocketServer } from "ws";
 import { DSH, expect, TESTS } from "./support/user";
-import { press, test, visit } from "./support/web";
+import { press, serve, test, visit } from "./support/web";
 
 const SECRET = "secret-77c1a9";
 
@@ -38,7 +38,10 @@ for (const [language, source] of [
     user.env.BOARD_KEY = SECRET;
     const grants = {
       call: ["ui/extensions"],
-      fs: [{ path: file, access: "read" }],
+      fs: [
+        { path: file, access: "read" },
+        { path: dirname(user.write("box/old", "")), access: "write" },
+      ],
       http: [{ origin, secret: { name: "BOARD_KEY", query: "key" } }],
     };
     const config = { file, server: origin };
@@ -56,6 +59,9 @@ for (const [language, source] of [
     await expect.poll(async () => (await state()).ticks).toBeGreaterThan(2);
     user.write(file, "22");
     await expect.poll(async () => (await state()).changes).toBeGreaterThan(0);
+    const box = dirname(user.write("box/gone", ""));
+    await ask("/tidy", { method: "POST", body: box });
+    await expect.poll(() => readdirSync(box)).toEqual(["new"]);
     const masked = `key=${"*".repeat(SECRET.length)}`;
     expect(await (await ask("/echo", { method: "POST", body: "pïng" })).text()).toBe(`pïng at /?${masked}`);
     expect(targets).toEqual([`/?key=${SECRET}`]);
@@ -89,3 +95,37 @@ for (const [language, source] of [
     if (globals) expect((await (await ask("/globals")).json()).random[0]).not.toBe(globals.random[0]);
   });
 }
+
+const RELAY = `
+export const inject = ["webServer"];
+export function apply(ctx, { server }) {
+  const answer = (text) => (request, response) => response.end(\`\${text} \${request.url}\`);
+  ctx.webServer.register({ kind: "prefix", path: "/a", handler: answer("short") });
+  ctx.webServer.register({ kind: "prefix", path: "/a/b", handler: answer("long") });
+  ctx.webServer.register({ kind: "exact", path: "/gone", handler: answer("gone") })();
+  ctx.webServer.register({ kind: "exact", path: "/relay", async handler(request, response) {
+    const [body] = await request.toArray();
+    const socket = new WebSocket(\`\${server}/?key=\${process.env.RELAY_KEY}\`);
+    socket.onopen = () => socket.send(String(body));
+    socket.onmessage = ({ data }) => (response.writeHead(201, { "Content-Type": "text/csv" }).write(data), socket.close());
+    socket.onclose = ({ code }) => response.end(\`,\${code}\`);
+  } });
+}`;
+
+test("a plugin of the reference has routes and a WebSocket", async ({ user }) => {
+  const { origin, targets } = await startServer();
+  user.env.RELAY_KEY = SECRET;
+  const grants = { call: ["ui/extensions"], http: [{ origin, secret: { name: "RELAY_KEY", query: "key" } }] };
+  const name = user.write(join(user.home, "relay.mjs"), RELAY);
+  user.patch([{ insert: [{ id: "relay", name, config: { server: origin.replace("http", "ws") }, grants }] }]);
+  const { link, headers } = await serve(user);
+  const ask = (target: string, init = {}) => fetch(`${link.origin}/api/plugins/relay${target}`, { headers, ...init });
+
+  expect(await (await ask("/a/bc?x=1")).text()).toBe("short /a/bc?x=1");
+  expect(await (await ask("/a/b/c")).text()).toBe("long /a/b/c");
+  expect((await ask("/gone")).status).toBe(404);
+  const relayed = await ask("/relay", { method: "POST", body: "pïng" });
+  expect([relayed.status, relayed.headers.get("content-type")]).toEqual([201, "text/csv"]);
+  expect(await relayed.text()).toBe(`pïng at /?key=${"*".repeat(SECRET.length)},1000`);
+  expect(targets).toEqual([`/?key=${SECRET}`]);
+});

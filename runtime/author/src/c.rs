@@ -5,12 +5,8 @@ use crate::world::World;
 use crate::{Project, c_glue, embedded};
 use anyhow::{Context, Result, ensure};
 use std::process::Command;
-use wasi_preview1_component_adapter_provider::{
-    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
-};
 use wasm_encoder::{Module, RawSection};
 use wasmparser::{Parser, Payload};
-use wit_component::{ComponentEncoder, StringEncoding};
 
 const VERSION: &str = "0.17.1";
 const FLAGS: &str = "-I -m ziglang cc -target wasm32-wasi -mexec-model=reactor -Os -Wall -Wextra -g -I.dsh/sdk";
@@ -27,12 +23,9 @@ pub fn build(project: &Project, toolchains: &Toolchains) -> Result<(Vec<u8>, Vec
     command.args(["-o", ".dsh/module.wasm"]).env("ZIG_GLOBAL_CACHE_DIR", &cache).env("ZIG_LOCAL_CACHE_DIR", &cache);
     toolchains.run(project, Job { name: "the C compiler".into(), writable: vec![cache], ..Job::new(&command) })?;
 
-    let mut module = without_dwarf(&std::fs::read(scratch.join("module.wasm"))?)?;
+    let module = without_dwarf(&std::fs::read(scratch.join("module.wasm"))?)?;
     let manifest = dsh_pack::manifest(&module)?.context("the SDK gives a manifest")?;
-    wit_component::embed_component_metadata(&mut module, &world.resolve, world.id, StringEncoding::UTF8)?;
-    let mut encoder = ComponentEncoder::default();
-    encoder.module(&module)?.adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER)?;
-    Ok((encoder.validate(true).encode()?, manifest))
+    Ok((world.componentize(module)?, manifest))
 }
 
 /// Removes the DWARF sections. Stripping in the linker would also remove the function names, which stack traces need.

@@ -8,6 +8,8 @@ mod c_glue;
 mod embedded;
 mod js;
 mod js_types;
+mod last_build;
+mod other;
 mod project;
 mod python;
 mod reference;

@@ -1,15 +1,18 @@
 //! A project's `plugin.yml`, and the steps that all languages share.
 
+use crate::last_build::LastBuild;
 use crate::toolchain::{RunConfined, Toolchains};
-use crate::{c, embedded, js, python, rust};
+use crate::{c, embedded, js, other, python, rust, wit};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-const SETTINGS: &str = "plugin.yml";
+pub(crate) const SETTINGS: &str = "plugin.yml";
 const PLACEHOLDER: &str = "my-plugin";
+const WITHOUT_SDK: &str = "For any other, write a plugin.yml with `language: other` and a `build` command";
 const GITIGNORE: &str = "/.dsh\n/plugin.wasm\n/target\n__pycache__\nnode_modules\n";
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
@@ -19,6 +22,8 @@ pub enum Language {
     Python,
     Js,
     C,
+    /// A language without an SDK. The project gives its own `build` command.
+    Other,
 }
 
 impl TryFrom<String> for Language {
@@ -30,7 +35,8 @@ impl TryFrom<String> for Language {
             "python" | "py" => Ok(Self::Python),
             "js" | "javascript" | "ts" | "typescript" => Ok(Self::Js),
             "c" => Ok(Self::C),
-            _ => Err(format!("there is no SDK for {name:?}; choose rust, python, js or c")),
+            "other" => Ok(Self::Other),
+            _ => Err(format!("there is no SDK for {name:?}; choose rust, python, js or c. {WITHOUT_SDK}")),
         }
     }
 }
@@ -54,6 +60,9 @@ pub struct Project {
     services: Map<String, Value>,
     #[serde(default)]
     apps: Map<String, Value>,
+    /// The command and the config's schema of a project without an SDK.
+    pub(crate) build: Option<String>,
+    pub(crate) config: Option<Value>,
     #[serde(default)]
     pub test_config: Map<String, Value>,
 }
@@ -67,11 +76,16 @@ fn check_name(name: &str) -> Result<()> {
     Ok(())
 }
 
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().ok()?.modified().ok()
+}
+
 impl Project {
     /// Creates a project in `folder`. The last part of the path is the plugin's name.
     pub fn create(folder: &Path, language: Language) -> Result<Self> {
         let name = folder.file_name().unwrap_or(folder.as_os_str()).to_string_lossy();
         check_name(&name)?;
+        ensure!(language != Language::Other, "only rust, python, js and c have a template. {WITHOUT_SDK}");
         let is_free = !folder.exists() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
         ensure!(is_free, "{} exists already; choose another name, or remove it", folder.display());
         let own = format!("sdk/templates/{language:?}").to_lowercase();
@@ -104,6 +118,12 @@ impl Project {
             .retain(|_, value| !value.is_null());
         let project = Self::deserialize(settings).map_err(|error| anyhow!("{}: {error}", path.display()))?;
         check_name(&project.name).with_context(|| path.display().to_string())?;
+        let has_sdk = project.language != Language::Other;
+        ensure!(
+            !has_sdk || project.build.is_none() && project.config.is_none(),
+            "{}: `build` and `config` are only for `language: other`",
+            path.display()
+        );
         Ok(Self { folder: folder.canonicalize()?, ..project })
     }
 
@@ -130,12 +150,32 @@ impl Project {
         inner != Path::new("") && !inner.iter().any(|part| is_generated(&part.to_string_lossy()))
     }
 
+    /// Whether `plugin.wasm` is newer than all that it is built from.
+    pub fn is_built(&self) -> bool {
+        self.is_newer_than_sources(&[self.tests()])
+    }
+
+    pub(crate) fn is_newer_than_sources(&self, ignored: &[PathBuf]) -> bool {
+        modified(&self.component()) > self.newest_source(&self.folder, ignored)
+    }
+
+    fn newest_source(&self, folder: &Path, ignored: &[PathBuf]) -> Option<SystemTime> {
+        let entries = folder.read_dir().ok()?.flatten();
+        let sources = entries.filter(|entry| self.is_source(&entry.path()) && !ignored.contains(&entry.path()));
+        let changed = |entry: fs::DirEntry| match entry.file_type().ok()?.is_dir() {
+            true => self.newest_source(&entry.path(), ignored),
+            false => modified(&entry.path()),
+        };
+        sources.filter_map(changed).max()
+    }
+
     fn unpack(&self) -> Result<()> {
         match self.language {
             Language::Rust => rust::unpack(self),
             Language::Python => embedded::unpack("sdk/python", &self.scratch()),
             Language::Js => js::unpack(self).map(drop),
             Language::C => embedded::unpack("sdk/c", &self.scratch().join("sdk")),
+            Language::Other => wit::unpack(self).map(drop),
         }
     }
 
@@ -147,12 +187,16 @@ impl Project {
         let lock = File::create(self.scratch().join("lock"))?;
         lock.lock()?;
         let toolchains = Toolchains(toolchains.into(), run);
+        let last = LastBuild::of(self)?;
         let (mut component, manifest) = match self.language {
+            _ if let Some(reusable) = last.reusable() => Ok(reusable),
             Language::Rust => rust::build(self, &toolchains),
             Language::Python => python::build(self, &toolchains),
             Language::Js => js::build(self, &toolchains),
             Language::C => c::build(self, &toolchains),
+            Language::Other => other::build(self, &toolchains),
         }?;
+        last.keep(&component, &manifest)?;
         dsh_pack::stamp(
             &mut component,
             self.complete_manifest(serde_json::from_slice(&manifest)?).to_string().as_bytes(),

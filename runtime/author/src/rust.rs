@@ -45,15 +45,14 @@ fn rustc(toolchains: &Toolchains) -> Result<PathBuf> {
 }
 
 /// The user's flags, and then ours. Panic messages name source files, which would give the author's folders away.
-fn rustflags(target: &Path) -> Vec<String> {
-    let encoded = std::env::var("CARGO_ENCODED_RUSTFLAGS")
-        .map(|flags| flags.split_terminator('\x1f').map(String::from).collect());
-    let plain = |_| std::env::var("RUSTFLAGS").unwrap_or_default().split_whitespace().map(String::from).collect();
+fn rustflags(target: &Path, variable: impl Fn(&str) -> Option<String>) -> Vec<String> {
+    let encoded = variable("CARGO_ENCODED_RUSTFLAGS").map(|it| it.split_terminator('\x1f').map(String::from).collect());
+    let plain = || variable("RUSTFLAGS").unwrap_or_default().split_whitespace().map(String::from).collect();
     let mut flags: Vec<String> = encoded.unwrap_or_else(plain);
     flags.extend(["--cfg".into(), "getrandom_backend=\"custom\"".into()]);
     // The last prefix that matches wins.
     let private = [("HOME", "~"), ("RUSTUP_HOME", "rustup"), ("CARGO_HOME", "cargo")];
-    let private = private.into_iter().filter_map(|(variable, name)| Some((std::env::var(variable).ok()?, name)));
+    let private = private.into_iter().filter_map(|(key, name)| Some((variable(key)?, name)));
     let private = private.chain([(target.display().to_string(), "target")]);
     flags.extend(private.map(|(folder, name)| format!("--remap-path-prefix={folder}={name}")));
     flags
@@ -97,7 +96,8 @@ pub fn build(project: &Project, toolchains: &Toolchains) -> Result<(Vec<u8>, Vec
         TARGET,
     ]);
     let target = shared.clone().unwrap_or(project.folder.join("target"));
-    cargo.env("CARGO_ENCODED_RUSTFLAGS", rustflags(&target).join("\x1f")).current_dir(&project.folder);
+    let flags = rustflags(&target, |name| std::env::var(name).ok());
+    cargo.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")).current_dir(&project.folder);
     cargo.env("CARGO_TARGET_DIR", target).env("RUSTC_WRAPPER", "");
     let _lock = shared.as_deref().map(|shared| take_turn(project, shared)).transpose()?;
     let output = toolchains.run(project, Job { writable: Vec::from_iter(shared), ..Job::new(&cargo) })?;
@@ -114,6 +114,12 @@ pub fn build(project: &Project, toolchains: &Toolchains) -> Result<(Vec<u8>, Vec
 mod tests {
     use super::*;
     use crate::Language;
+
+    #[test]
+    fn the_users_flags_come_first() {
+        let flags = rustflags("/t".as_ref(), |name| (name == "RUSTFLAGS").then(|| " -C  opt-level=2".into()));
+        assert_eq!(flags.join(" "), r#"-C opt-level=2 --cfg getrandom_backend="custom" --remap-path-prefix=/t=target"#);
+    }
 
     #[test]
     fn the_sdk_counts_as_changed_once_another_project_has_used_the_target_folder() {

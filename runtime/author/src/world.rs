@@ -1,14 +1,18 @@
-//! Derives a project's world from its `plugin.yml`. The toolchains for Python, JavaScript and C need one, because they
-//! keep every import whether or not the code uses it.
+//! Derives a project's world from its `plugin.yml`. Every toolchain but Rust's needs one.
 
 use crate::wit::{self, Versions};
-use crate::{Project, embedded};
+use crate::{Language, Project, embedded};
 use anyhow::{Context, Result, anyhow};
 use std::collections::BTreeSet;
+use wasi_preview1_component_adapter_provider::{
+    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
+};
+use wit_component::{ComponentEncoder, StringEncoding};
 use wit_parser::{Function, Handle, InterfaceId, Resolve, Type, TypeDefKind, TypeId, WorldId, WorldItem};
 
 const IMPORTS: [&str; 5] = ["kernel/fiber", "kernel/basics", "kernel/wait", "tools/registry", "system-prompt/registry"];
-const EXPORTS: [&str; 4] = ["kernel/plugin", "kernel/cleanup", "tools/tool", "system-prompt/text"];
+/// What every SDK implements, besides `kernel/plugin`.
+const SDK_EXPORTS: [&str; 3] = ["kernel/cleanup", "tools/tool", "system-prompt/text"];
 /// Each grant with the interface that it allows a plugin to import.
 const CAPABILITIES: [(&str, &str); 13] = [
     ("app", "host/app"),
@@ -50,6 +54,15 @@ impl World {
         self.resolve.worlds[self.id].exports.values().filter_map(interface_of)
     }
 
+    /// Makes a component of a core module that may import WASI preview 1.
+    pub fn componentize(&self, mut module: Vec<u8>) -> Result<Vec<u8>> {
+        wit_component::embed_component_metadata(&mut module, &self.resolve, self.id, StringEncoding::UTF8)?;
+        let mut encoder = ComponentEncoder::default();
+        let encoder = encoder.module(&module).context("the module does not fit .dsh/wit/world.wit")?;
+        encoder.adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER)?;
+        encoder.validate(true).encode()
+    }
+
     pub fn interfaces(&self) -> BTreeSet<InterfaceId> {
         self.imports().chain(self.exports()).collect()
     }
@@ -74,7 +87,8 @@ fn items(project: &Project, resolve: &Resolve, versions: &Versions) -> Result<St
         Ok(())
     };
     IMPORTS.iter().try_for_each(|name| add("import", name, ""))?;
-    EXPORTS.iter().try_for_each(|name| add("export", name, ""))?;
+    add("export", "kernel/plugin", "")?;
+    SDK_EXPORTS.iter().filter(|_| project.language != Language::Other).try_for_each(|name| add("export", name, ""))?;
     for (_, name) in
         CAPABILITIES.iter().filter(|(grant, _)| project.grants.get(*grant).is_some_and(|value| *value != false))
     {

@@ -79,6 +79,12 @@ pub fn declared(row: &dsh_config::Row, environment: &Environment) -> Option<Decl
     Some(Declared { description: of_script.or(manifest.description), grants, schema: manifest.config })
 }
 
+/// Checks a row's config against its plugin's schema, without compiling the plugin.
+pub fn check_config(row: &dsh_config::Row, environment: &Environment) -> Result<(), String> {
+    let manifest = source(&row.plugin)?.manifest()?;
+    row.evaluate(environment, &Default::default(), config_schema(row, &manifest)).map(drop).map_err(|it| it.to_string())
+}
+
 /// A script's config is for the script, not for the plugin that runs it.
 fn config_schema<'a>(row: &dsh_config::Row, manifest: &'a Manifest) -> Option<&'a Value> {
     manifest.config.as_ref().filter(|_| row.script.is_none())

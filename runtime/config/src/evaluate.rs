@@ -56,7 +56,7 @@ impl Row {
         let grants = self.grants.iter().flat_map(expressions).collect::<Result<Vec<_>>>()?;
         let mut guarded: Vec<&[String]> =
             grants.iter().flat_map(|grant| &grant.config_reads).map(Vec::as_slice).collect();
-        if self.may_confine() || config_schema.is_some_and(|schema| schema[TRUSTED_KEYWORD] == true) {
+        if self.has_grant("confine") || config_schema.is_some_and(|schema| schema[TRUSTED_KEYWORD] == true) {
             guarded.push(&[]);
         }
         let scopes = Scopes { trusted, untrusted: Scope { variables: trusted.env.all(), ..trusted } };
@@ -80,10 +80,10 @@ impl Row {
         Ok((config, warnings))
     }
 
-    /// Whether the row may have the `confine` grant. The grants are not evaluated yet, so an expression counts as true.
-    fn may_confine(&self) -> bool {
+    /// Whether the row may have this grant. The grants are not evaluated yet, so an expression counts as true.
+    pub fn has_grant(&self, key: &str) -> bool {
         match self.grants.as_ref().map(|grants| &grants.value) {
-            Some(Value::Map(grants)) => grants.get("confine").is_some_and(|grant| grant.value != Value::Bool(false)),
+            Some(Value::Map(grants)) => grants.get(key).is_some_and(|grant| grant.value != Value::Bool(false)),
             Some(Value::Js(_)) => true,
             _ => false,
         }

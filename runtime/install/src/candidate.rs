@@ -41,6 +41,8 @@ pub(crate) struct CandidateRow {
     pub notes: Vec<String>,
     /// Services that nothing in the profile provides.
     missing_services: Vec<String>,
+    /// Whether another row provides one of its services.
+    is_replacement: bool,
 }
 
 #[derive(Deserialize)]
@@ -116,6 +118,11 @@ impl Candidate {
         self.rows.iter().map(|row| row.id.as_str())
     }
 
+    /// Whether it is to replace a row, and so can't start until the user has disabled that.
+    pub fn waits_for_a_row(&self) -> bool {
+        self.rows.iter().any(|row| row.is_replacement)
+    }
+
     pub fn requested_grants(&self) -> Vec<Grant> {
         if self.rows.is_empty() {
             return vec![Grant::new(Grant::PATCH, true)];
@@ -181,9 +188,10 @@ impl CandidateRow {
         notes.extend(
             taken.map(|(service, row)| format!("it can't start until you disable {row}, which provides {service}")),
         );
+        let is_replacement = summary.provides.iter().any(|service| provider(service).is_some());
         let grants = written.map_or_else(|| inferred_grants(&plugin, &summary), |written| Grant::split(&written))?;
         notes.extend(is_policy(&grants).then(|| "it is a policy, so a run ends if it keeps failing".into()));
-        Ok(Self { id: id.into(), plugin, summary, grants, notes, missing_services })
+        Ok(Self { id: id.into(), plugin, summary, grants, notes, missing_services, is_replacement })
     }
 }
 

@@ -139,14 +139,8 @@ impl Installation {
             .is_some_and(|stored| pin.rows.is_none() || Bundle::read(&stored.bytes).is_ok_and(is_unpacked))
     }
 
-    /// Adds the candidate, or replaces its former version. `check` runs on the changed profile, and an error from it
-    /// rolls the change back.
-    pub fn install(
-        &mut self,
-        candidate: &Candidate,
-        grants: &[Grant],
-        check: impl FnOnce() -> Result<()>,
-    ) -> Result<()> {
+    /// Adds the candidate, or replaces its former version. The change is rolled back unless the caller commits it.
+    pub fn install(&mut self, candidate: &Candidate, grants: &[Grant]) -> Result<Transaction> {
         let (id, requested, former) =
             (&candidate.id, candidate.requested_grants(), self.pins.get(&candidate.id).cloned());
         ensure!(
@@ -201,7 +195,7 @@ impl Installation {
             }
         }
         self.pins.insert(id.clone(), pin);
-        self.finish(transaction, &patch, former, check)
+        self.finish(transaction, &patch, former)
     }
 
     pub fn remove(&mut self, id: &str) -> Result<()> {
@@ -215,7 +209,16 @@ impl Installation {
             transaction.remove(&self.bundle_folder(&versions.name))?;
         }
         self.pins.remove(id);
-        self.finish(transaction, &patch, Some(pin), || Ok(()))
+        self.finish(transaction, &patch, Some(pin)).map(Transaction::commit)
+    }
+
+    /// Sets fields in the config of a row that the profile's patch inserts.
+    pub fn configure(&self, transaction: &mut Transaction, id: &str, fields: &[(String, Value)]) -> Result<()> {
+        let mut patch = PatchFile::read(&self.folder.join(PATCH))?;
+        patch.update(id, "config", |config| {
+            config.as_object().cloned().into_iter().flatten().chain(fields.iter().cloned()).collect()
+        })?;
+        transaction.write(&self.folder.join(PATCH), patch.text().as_bytes())
     }
 
     /// Writes the files of a pinned plugin or bundle again.
@@ -257,13 +260,7 @@ impl Installation {
         transaction.write(&path, &pretty(&manifest)?)
     }
 
-    fn finish(
-        &self,
-        mut transaction: Transaction,
-        patch: &PatchFile,
-        former: Option<Pin>,
-        check: impl FnOnce() -> Result<()>,
-    ) -> Result<()> {
+    fn finish(&self, mut transaction: Transaction, patch: &PatchFile, former: Option<Pin>) -> Result<Transaction> {
         transaction
             .write(&self.folder.join(LOCK), &pretty(&Lockfile { version: FORMAT, plugins: self.pins.clone() })?)?;
         let text = patch.text();
@@ -275,6 +272,6 @@ impl Installation {
         former
             .filter(|former| !is_used(former))
             .map_or(Ok(()), |former| transaction.remove(&self.stored_path(&former)))?;
-        check().map(|()| transaction.commit())
+        Ok(transaction)
     }
 }

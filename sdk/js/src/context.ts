@@ -134,6 +134,16 @@ export class Context {
     await call(this.raw, files, "write", path, blob, "any").finally(() => blob[Symbol.dispose]());
   }
 
+  /** Removes a file, a link or an empty folder. It needs `host/entries` under `uses` in plugin.yml. */
+  removeFile(path: string): Promise<void> {
+    return call(this.raw, find("host/entries", "imported", "uses"), "remove", path);
+  }
+
+  /** Moves an entry atomically, in place of what is at `target`. It needs `host/entries` too. */
+  renameFile(source: string, target: string): Promise<void> {
+    return call(this.raw, find("host/entries", "imported", "uses"), "rename", source, target);
+  }
+
   sleep(milliseconds: number): Promise<void> {
     return call(this.raw, interfaces["kernel/wait"], "sleep", Math.round(milliseconds));
   }

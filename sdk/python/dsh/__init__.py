@@ -11,7 +11,18 @@ The top level of `plugin.py` runs at build time, so import everything there, and
 from . import store
 from ._background import Task, after, every, spawn, watch
 from ._bindings import Error
-from ._host import Response, fetch, is_cancelled, log, read_bytes, read_text, sleep, write_file
+from ._host import (
+    Response,
+    fetch,
+    is_cancelled,
+    log,
+    read_bytes,
+    read_text,
+    remove_file,
+    rename_file,
+    sleep,
+    write_file,
+)
 from ._seams import callback, dispatch, on, provide, use
 from ._socket import Socket, connect
 from ._state import config, start
@@ -39,6 +50,8 @@ __all__ = [
     "provide",
     "read_bytes",
     "read_text",
+    "remove_file",
+    "rename_file",
     "route",
     "section",
     "show",

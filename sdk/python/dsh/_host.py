@@ -58,6 +58,16 @@ async def write_file(path: str, content: str | bytes) -> None:
     await call(find("host/files", "imported", "grants.fs"), "write", path, kernel().Blob(_encoded(content)), "any")
 
 
+async def remove_file(path: str) -> None:
+    """Removes a file, a link or an empty folder. It needs `host/entries` under `uses` in plugin.yml."""
+    await call(find("host/entries", "imported", "uses"), "remove", path)
+
+
+async def rename_file(source: str, target: str) -> None:
+    """Moves an entry atomically, in place of what is at `target`. It needs `host/entries` too."""
+    await call(find("host/entries", "imported", "uses"), "rename", source, target)
+
+
 async def sleep(seconds: float) -> None:
     await call(interfaces["kernel/wait"], "sleep", int(seconds * 1000))
 

@@ -43,8 +43,16 @@ async def board(action, values):
     ]
 
 
+async def tidy(folder):
+    await dsh.rename_file(f"{folder}/old", f"{folder}/new")
+    await dsh.remove_file(f"{folder}/gone")
+
+
 @dsh.route
 async def answer(request):
+    # A request's own context may not write.
+    if request["target"] == "/tidy":
+        dsh.spawn(lambda: tidy(request["body"]))
     if request["target"] != "/echo":
         return {"status": 201, "body": json.dumps(counts | request)}
     await asyncio.sleep(0.01)

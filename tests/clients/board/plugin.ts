@@ -1,9 +1,12 @@
-import { connect, defineConfig, onStart, panel, route, store, t, watch } from "dsh";
+import { type Context, connect, defineConfig, onStart, panel, route, store, t, watch } from "dsh";
 
 const config = defineConfig({ heading: t.string().default("Notes"), file: t.string(), server: t.string() });
 const counts = { ticks: 0, changes: 0 };
 
-onStart(async () => {
+let own: Context;
+
+onStart(async (cx) => {
+  own = cx;
   setInterval(() => counts.ticks++, 10);
   await watch(config.file, () => counts.changes++);
 });
@@ -39,6 +42,8 @@ async function globals() {
 
 route(async ({ target, headers, body }) => {
   if (target === "/globals") return { body: JSON.stringify(await globals()) };
+  // A request's own context may not write.
+  if (target === "/tidy") await own.renameFile(`${body}/old`, `${body}/new`).then(() => own.removeFile(`${body}/gone`));
   if (target !== "/echo") return { status: 201, body: JSON.stringify({ ...counts, target, headers }) };
   const socket = await connect(config.server.replace("http", "ws"));
   await socket.send(body);

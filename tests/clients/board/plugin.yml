@@ -5,5 +5,5 @@ grants:
   call: [ui/extensions]
   http: []
   fs: []
-uses: [host/key-value, host/watch, host/websocket, ui/panel, ui/route]
+uses: [host/entries, host/key-value, host/watch, host/websocket, ui/panel, ui/route]
 optional: [ui/extensions]

@@ -5,7 +5,10 @@ use super::*;
 fn a_new_project_builds_and_installs(language: &str) {
     let user = User::new();
     user.plugin(&["new", "hello", "--lang", language]).ok();
-    user.build("hello");
+    let component = String::from_utf8_lossy(&fs::read(user.build("hello")).unwrap()).into_owned();
+    for private in [user.root.display().to_string(), std::env::var("HOME").unwrap() + "/.cargo"] {
+        assert!(language != "rust" || !component.contains(&private), "it names {private}");
+    }
     assert_eq!(user.plugin(&["test", "hello"]).ok().out, "ok      hello {\"name\":\"Ada\"}\n1 passed, 0 failed\n");
     assert!(user.session_logs().is_empty());
     assert_has(

@@ -53,3 +53,37 @@ fn adding_a_project_builds_it_again_if_its_source_has_changed() {
     user.file(user.home.join("settings.yaml"), "plugin-speaker: {end: '!'}");
     assert_eq!(user.result_of(&[], "word", json!({})), "new!");
 }
+
+const TIDY: &str = r#"
+static dsh_value remove_it(__attribute__((unused)) dsh_value result, dsh_value path) {
+  return dsh_remove_file(dsh_string(path));
+}
+DSH_TOOL(tidy, "", DSH_STRING(from, ""), DSH_STRING(to, ""), DSH_STRING(gone, "")) {
+  return dsh_then(dsh_rename_file(args->from, args->to), remove_it, dsh_text("%s", args->gone));
+}
+DSH_TOOL(peek, "", DSH_STRING(path, "")) { return dsh_make("%b", fopen(args->path, "r") != NULL); }
+"#;
+
+#[test]
+fn files_are_moved_within_the_grant_and_a_refused_fopen_names_it() {
+    let user = User::new();
+    let settings =
+        |folder: &Path| format!("uses: [host/entries]\ngrants: {{fs: [{{path: {folder:?}, access: write}}]}}");
+    user.build_c("tidy", &settings(&user.outside), TIDY);
+    // A change to the grants alone runs no compiler.
+    user.file("tidy/plugin.yml", format!("name: tidy\nlanguage: c\n{}", settings(&user.ws)));
+    fs::remove_file(user.ws.join("tidy/.dsh/module.wasm")).unwrap();
+    user.build("tidy");
+    assert!(!user.ws.join("tidy/.dsh/module.wasm").exists());
+    user.plugin(&["add", "tidy", "--yes", "--grant", &format!("fs={}:write", user.ws.display())]).ok();
+
+    let [from, gone, private] = ["from", "gone", "../outside/private"].map(|name| user.file(name, name));
+    let [to, missing, private] = [user.ws.join("to"), user.ws.join("missing"), private.canonicalize().unwrap()];
+    let peeks = [&to, &missing, &private].map(|path| call("peek", json!({"path": path})));
+    let script = [call("tidy", json!({"from": from, "to": to, "gone": gone}))].into_iter().chain(peeks);
+    let run = user.task(&[], script.chain([say("ok")])).ok();
+    assert_eq!(run.results()[1..], ["true", "false", "false"]);
+    assert_eq!((fs::read_to_string(to).unwrap(), from.exists(), gone.exists()), ("from".into(), false, false));
+    assert_has(&run.err, &["tidy", &format!("may not read {}", private.display()), "`grants.fs`"]);
+    assert_lacks(&run.err, "missing");
+}

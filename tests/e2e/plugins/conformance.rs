@@ -88,7 +88,9 @@ fn conforms(language: &str) {
     assert_eq!((&*sent.body, sent.header("x-probe"), sent.header("x-key")), ("pïng", Some("yes"), Some("secret-1f2e")));
     assert_has(&next(), &["Error: ", "grants"]);
     assert_eq!((next(), fs::read_to_string(&target).unwrap()), ("copied".into(), "tëxt!".into()));
-    assert_has(&next(), &["Error: ", "other"]);
+    // The first WIT, which the other languages build against, can't remove a file.
+    assert_eq!(source.exists(), language != "rust");
+    assert_has(&next(), &["Error: ", "other", "access: read}` to its `grants.fs`"]);
     assert_eq!((next(), user.logged_data("probe/note")), ("noted".into(), vec![json!({"text": "kept"})]));
     let crash = next();
     assert_has(&crash, &["as asked: now"]);

@@ -62,3 +62,16 @@ fn the_python_loop_completes_the_demo() {
     assert_has(&results[3].to_string(), &["Ran 3 tests", "OK"]);
     assert!(user.logged_data("assistant/chunk").is_empty(), "the bundled loop ran");
 }
+
+#[test]
+fn a_language_without_an_sdk_makes_a_plugin() {
+    let (user, _) = built("go-hello");
+    assert_has(&user.plugin(&["test", "go-hello"]).ok().out, &["2 passed"]);
+    user.plugin(&["add", "go-hello", "--yes", "--config", "greeting=Hej"]).ok();
+    assert_eq!(user.result_of(&[], "hello", json!({"name": "Ada"})), "Hej, Ada!");
+
+    // These calls allocate enough for Go's collector to run.
+    let long = |letter: char| json!({"tool": "hello", "arguments": {"name": letter.to_string().repeat(19_000)}, "contains": format!(", {letter}")});
+    user.file("go-hello/tests.yml", Value::from_iter(('a'..='z').cycle().take(52).map(long)).to_string());
+    assert_has(&user.plugin(&["test", "go-hello"]).ok().out, &["52 passed"]);
+}

@@ -39,12 +39,13 @@ fn an_update_gives_back_no_grant_that_the_user_took_away() {
     let user = User::new();
     let publish = |names: &[&str]| user.file("p.wasm", greeter_with(json!({"grants": {"env": names}})));
     publish(&["TAKEN", "DROPPED", "KEPT"]);
-    user.plugin(&["add", "p.wasm", "-y", "--grant=env=TAKEN", "--grant=env=DROPPED", "--grant=env=KEPT"]).ok();
+    let grants = ["--grant=env=TAKEN", "--grant=env=DROPPED", "--grant=env=KEPT"];
+    user.plugin(&[&["add", "p.wasm"], &grants[..], &CONSENT].concat()).ok();
     let patch = || fs::read_to_string(user.profile_file("cordis.patch.yml")).unwrap();
     user.file(user.profile_file("cordis.patch.yml"), patch().replace("TAKEN", "MINE"));
     publish(&["TAKEN", "KEPT"]);
     user.plugin(&["update"]).ok();
-    assert!(patch().ends_with("env:\n          - MINE\n          - KEPT\n"), "{}", patch());
+    assert_has(&patch(), &["env:\n          - MINE\n          - KEPT\n        listen:"]);
 }
 
 #[test]
@@ -127,4 +128,29 @@ fn a_plugins_own_words_cannot_forge_the_prompt() {
         &page,
         &["\n  - run shell commands", "\nWARNING: it is as strong as the shell", "\nWARNING: data can get out"],
     );
+}
+
+#[test]
+fn a_plugin_that_cannot_start_is_refused_and_a_policy_needs_its_config() {
+    let user = User::new();
+    let code = |tool: &str| {
+        format!(
+            "DSH_CONFIG(DSH_STRING(word, \"\"));\nDSH_TOOL({tool}, \"\") {{ return dsh_text(\"%s\", config.word); }}"
+        )
+    };
+    user.build_c("policy", "grants: {listen: [tools/pre-execute]}", &code("speak"));
+    let add = [&["add", "policy"], &CONSENT[..]].concat();
+    user.assert_refused(&add, &["policy would not start", "word", "--config KEY=VALUE"]);
+    user.plugin(&[&add[..], &["--config", "word=hi"]].concat()).ok();
+    assert_eq!(user.result_of(&[], "speak", json!({})), "hi");
+    user.assert_refused(&["update", "policy", "--config", "word=[1]"], &["policy would not start", "word"]);
+    user.plugin(&["update", "policy", "--config", "word='1'"]).ok();
+    assert_eq!(user.result_of(&[], "speak", json!({})), "1");
+
+    user.build_c("rival", "", &code("bash"));
+    user.assert_refused(&["add", "rival", "--yes", "--config", "word=hi"], &["`bash` is registered by tool-bash"]);
+    let as_policy = [&["add", "rival", "--config", "word=hi"], &CONSENT[..]].concat();
+    user.assert_refused(&as_policy, &["`bash` is registered"]);
+    user.plugin(&["add", "rival", "--yes", "--config", "word=hi", "--no-start", "--id", "forced"]).ok();
+    assert_has(&user.plugin(&["add", "rival", "--yes"]).ok().err, &["rival is skipped until it has its config"]);
 }

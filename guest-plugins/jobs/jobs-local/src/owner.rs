@@ -39,7 +39,8 @@ impl Owner {
         }
         let canceller = Canceller::new(&cx.detach());
         self.starting.update(|count| count + 1);
-        let begun = work::begin(&work, &canceller.context()).await;
+        let has_begun = dsh_sdk::extra::get(&spec.extra, "begun") == true;
+        let begun = if has_begun { Ok(()) } else { work::begin(&work, &canceller.context()).await };
         self.starting.update(|count| count - 1);
         begun?;
 

@@ -10,25 +10,27 @@ use wit_bindgen_core::wit_parser::{
 use wit_bindgen_rust::to_rust_ident;
 
 /// The interfaces whose async functions JavaScript can call.
-const IMPORTS: &str = "kernel/wait host/entries host/files host/http host/named-services host/process agent/agents \
-    agent/default-model approval/approval attachments/attachments code/bindings commands/commands commands/registry \
-    fs/fs llm/chunks llm/history llm/llm llm/registry questions/questions session/log session/store settings/settings \
-    settings/store shell/shell skill/registry skill/skills spill/spill spill/writer system-prompt/registry \
-    system-prompt/system-prompt tools/catalog tools/executor tools/registry tools/scoping web/registry web/web";
+const IMPORTS: &str = "kernel/wait host/entries host/files host/http host/key-value host/named-services host/process \
+    host/websocket agent/agents agent/default-model approval/approval attachments/attachments code/bindings \
+    commands/commands commands/registry fs/fs jobs/jobs jobs/launcher llm/chunks llm/history llm/llm llm/registry \
+    questions/questions session/log session/store settings/settings settings/store shell/shell skill/registry \
+    skill/skills spill/spill spill/writer subagent/run subagent/subagents system-prompt/registry \
+    system-prompt/system-prompt tools/catalog tools/executor tools/registry tools/scoping ui/extensions web/registry \
+    web/web";
 /// Functions of those that the facade has no use for.
 const UNUSED: &str = "walk search probe causes create close admit read-lines prompts reached watch build \
-    dispose register-defaults mutate update owners schemas";
+    dispose register-defaults mutate update owners schemas add-panel";
 /// Those of them that it does use, in one interface.
 const USED: [&str; 2] = ["spill/spill.create", "web/web.search"];
 /// The callbacks that JavaScript can hand out.
-const CALLBACKS: &str = "code/bindings commands/command llm/adapter llm/chunks skill/provider system-prompt/text \
-    tools/tool web/fetcher web/searcher";
+const CALLBACKS: &str = "code/bindings commands/command jobs/work llm/adapter llm/chunks skill/provider \
+    system-prompt/text tools/tool ui/route web/fetcher web/searcher";
 /// The events that JavaScript can listen to.
 const EVENTS: &str = "agent/created agent/disposed agent/error agent/inbox agent/pre-step agent/request \
     agent/request-error agent/session-start agent/status agent/turn-stopping approval/request commands/change \
-    fs/edit-intent fs/observed fs/write-intent llm/adapters-updated llm/stream session/created session/disposed \
-    session/event session/flush settings/updated system-prompt/assemble system-prompt/change tools/change \
-    tools/execute tools/guard tools/post-execute tools/pre-execute tools/result";
+    fs/edit-intent fs/observed fs/write-intent jobs/done llm/adapters-updated llm/stream session/created \
+    session/disposed session/event session/flush settings/updated subagent/end subagent/start system-prompt/assemble \
+    system-prompt/change tools/change tools/execute tools/guard tools/post-execute tools/pre-execute tools/result";
 /// The types that cross in the form that they have in a session's log, which is also the reference's. `values.rs`
 /// converts them.
 const LOGGED: &str = "call-config cancel-cause chunk content draft event failure header image message";
@@ -86,7 +88,13 @@ impl Wit {
     }
 
     pub fn is_logged(&self, id: TypeId) -> bool {
-        self.name(id).is_some_and(|name| LOGGED.split(' ').any(|logged| logged == name))
+        self.package(id) != "host" && self.name(id).is_some_and(|name| LOGGED.split(' ').any(|logged| logged == name))
+    }
+
+    /// The package that defines a type, without its namespace.
+    pub fn package(&self, id: TypeId) -> &str {
+        let TypeOwner::Interface(owner) = self.0.types[dealias(&self.0, id)].owner else { return "" };
+        self.0.interfaces[owner].package.map_or("", |package| &self.0.packages[package].name.name)
     }
 
     /// What a function gives if it succeeds.
@@ -185,7 +193,7 @@ impl Wit {
             taken += &format!("let p{index} = args.{take}()?; ");
             passed += &format!("{lend}p{index}, ");
         }
-        let owner = if let FunctionKind::AsyncMethod(resource) = function.kind {
+        let owner = if let FunctionKind::AsyncMethod(resource) | FunctionKind::AsyncStatic(resource) = function.kind {
             self.path(resource)
         } else {
             self.module(*interface)

@@ -2,8 +2,7 @@
 
 use crate::bridge::Wit;
 use heck::{ToLowerCamelCase, ToUpperCamelCase};
-use wit_bindgen_core::dealias;
-use wit_bindgen_core::wit_parser::{Function, Handle, Type, TypeDefKind, TypeId, TypeOwner};
+use wit_bindgen_core::wit_parser::{Function, Handle, Type, TypeDefKind, TypeId};
 
 const PRELUDE: &str = r#"import type { Frame } from "./host.ts";
 import type { Loose } from "./native.d.ts";
@@ -12,20 +11,20 @@ export type Context = Handle<"context">;
 export type Callback = Handle<"callback">;
 "#;
 /// The packages whose types have the name of another's, and take their package's name as a prefix.
-const PREFIXED: [(&str, &str); 5] = [
+const PREFIXED: [(&str, &str); 9] = [
     ("commands", "definition"),
+    ("host", "message"),
     ("host", "request"),
     ("questions", "question"),
     ("questions", "answer"),
+    ("subagent", "outcome"),
+    ("subagent", "provider-info"),
+    ("subagent", "request"),
     ("web", "source"),
 ];
 
 fn type_name(wit: &Wit, id: TypeId) -> String {
-    let ty = &wit.0.types[dealias(&wit.0, id)];
-    let (name, TypeOwner::Interface(owner)) = (ty.name.as_deref().unwrap_or_default(), ty.owner) else {
-        panic!("{ty:?}")
-    };
-    let package = wit.0.interfaces[owner].package.map_or("", |package| &wit.0.packages[package].name.name);
+    let (package, name) = (wit.package(id), wit.name(id).unwrap_or_default());
     if PREFIXED.contains(&(package, name)) { format!("{package}-{name}") } else { name.into() }.to_upper_camel_case()
 }
 

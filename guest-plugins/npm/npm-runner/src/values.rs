@@ -4,7 +4,7 @@
 //! bytes and blobs are a `Uint8Array`, and any other resource is an opaque [`Handle`].
 
 use crate::engine::{OrError, js};
-use dsh_sdk::host::{http, process};
+use dsh_sdk::host::{http, process, websocket};
 use dsh_sdk::session::format;
 use dsh_sdk::{Blob, Callback, Context, Error, Result, llm, session};
 use rquickjs::class::{JsClass, Readable, Trace, Tracer};
@@ -211,8 +211,13 @@ impl<T: Any> Js for Rc<T> {
 
 convert!(Context, |it| Rc::new(it).into_js(), |it| Ok(Rc::<Self>::from_js(it)?.copy()));
 convert!(Callback, |it| Rc::new(it).into_js(), |it| Ok(Rc::<Self>::from_js(it)?.copy()));
-convert!(http::Response, |it| Rc::new(it).into_js(), |it| Err(expected("a value that can be copied", &it)));
-convert!(process::Child, |it| Rc::new(it).into_js(), |it| Err(expected("a value that can be copied", &it)));
+
+macro_rules! uncopyable {
+    ($($type:ty),+) => {
+        $(convert!($type, |it| Rc::new(it).into_js(), |it| Err(expected("a value that can be copied", &it)));)+
+    };
+}
+uncopyable!(http::Response, process::Child, websocket::Connection);
 
 fn parse(json: &str) -> Result<Value> {
     js().json_parse(json).or_error()

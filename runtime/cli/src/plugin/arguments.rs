@@ -4,6 +4,7 @@ use crate::index::INDEX;
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 use dsh_author::Language;
 use dsh_install::Grant;
+use serde_json::Value;
 use std::path::PathBuf;
 
 const EXAMPLES: &str = "\
@@ -96,7 +97,7 @@ pub enum InstallCommand {
         #[arg(long)]
         id: Option<String>,
         #[command(flatten)]
-        flags: ConsentFlags,
+        flags: InstallFlags,
     },
     /// List what is installed
     List {
@@ -111,7 +112,7 @@ pub enum InstallCommand {
         /// Fetch it from here from now on, such as from another tag
         source: Option<String>,
         #[command(flatten)]
-        flags: ConsentFlags,
+        flags: InstallFlags,
     },
     /// Uninstall plugins or bundles
     #[command(alias = "rm")]
@@ -131,7 +132,7 @@ pub enum InstallCommand {
 }
 
 #[derive(Args)]
-pub struct ConsentFlags {
+pub struct InstallFlags {
     /// Don't ask. Each grant that it asks for must then be given with --grant
     #[arg(short, long)]
     pub yes: bool,
@@ -141,6 +142,12 @@ pub struct ConsentFlags {
     /// Refuse a file that does not have this digest
     #[arg(long, value_name = "sha256:HEX")]
     pub digest: Option<String>,
+    /// Set a field of its config, with the value in YAML; repeatable
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_field)]
+    pub config: Vec<(String, Value)>,
+    /// Install it without trying whether it starts
+    #[arg(long)]
+    pub no_start: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -152,6 +159,18 @@ pub enum Format {
 
 fn parse_grant(flag: &str) -> Result<Grant, String> {
     Grant::parse(flag).map_err(|error| error.to_string())
+}
+
+fn parse_field(flag: &str) -> Result<(String, Value), String> {
+    let (key, value) = flag.split_once('=').ok_or("write it as KEY=VALUE")?;
+    Ok((key.into(), dsh_config::parse_yaml(value, "--config").map_err(|error| error.to_string())?))
+}
+
+impl InstallFlags {
+    /// Whether they leave a plugin that holds these grants as it is.
+    pub fn change_nothing(&self, held: &[Grant]) -> bool {
+        self.config.is_empty() && self.grant.iter().all(|grant| held.contains(grant))
+    }
 }
 
 impl InstallCommand {

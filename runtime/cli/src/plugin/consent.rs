@@ -1,6 +1,6 @@
 //! Asks the user to agree to grants. With `--yes`, checks instead that each one was given with `--grant`.
 
-use super::arguments::ConsentFlags;
+use super::arguments::InstallFlags;
 use crate::log;
 use anyhow::{Result, bail, ensure};
 use dsh_install::Grant;
@@ -8,7 +8,7 @@ use rustix::termios::{QueueSelector, tcflush};
 use std::io::{IsTerminal, stderr, stdin};
 
 /// `page` describes the offer, and `wanted` are the grants in it that the user has not allowed before.
-pub fn obtain(page: &str, wanted: &[Grant], flags: &ConsentFlags) -> Result<()> {
+pub fn obtain(page: &str, wanted: &[Grant], flags: &InstallFlags) -> Result<()> {
     eprint!("{}", log::escape_controls(page));
     let grant_flags = String::from_iter(wanted.iter().map(|grant| format!(" {}", grant.flag().replace('\n', "\\n"))));
     if flags.yes {

@@ -15,7 +15,6 @@ use notify::{Event, RecursiveMode, Watcher as _};
 use serde_json::{Map, Value, json};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
-use std::time::SystemTime;
 use tempfile::TempDir;
 
 /// The patch that mounts the plugin. It lies outside the workspace, like every file that grants something.
@@ -51,23 +50,9 @@ impl TempPatch {
     }
 }
 
-fn newest_source(project: &Project, folder: &Path) -> Option<SystemTime> {
-    let sources = folder
-        .read_dir()
-        .ok()?
-        .flatten()
-        .filter(|entry| project.is_source(&entry.path()) && entry.path() != project.tests());
-    let changed = |entry: std::fs::DirEntry| match entry.file_type().ok()?.is_dir() {
-        true => newest_source(project, &entry.path()),
-        false => entry.path().metadata().ok()?.modified().ok(),
-    };
-    sources.filter_map(changed).max()
-}
-
 pub fn build_if_stale(folder: &Path, environment: &Environment) -> Result<Project> {
     let project = Project::open(folder)?;
-    let made = project.component().metadata().and_then(|metadata| metadata.modified()).ok();
-    if made > newest_source(&project, &project.folder) { Ok(project) } else { build(folder, environment) }
+    if project.is_built() { Ok(project) } else { build(folder, environment) }
 }
 
 async fn launch(environment: Environment, spec: ProfileSpec, arguments: Vec<String>, watch: bool) -> Result<u8> {

@@ -1,7 +1,7 @@
 //! The commands that fetch plugins and change a profile.
 
-use super::arguments::{ConsentFlags, InstallCommand};
-use super::{consent, print_escaped};
+use super::arguments::{InstallCommand, InstallFlags};
+use super::{consent, print_escaped, trial};
 use crate::load::{self, LoadedPlugins};
 use crate::tree::{ProfileSpec, Tree};
 use crate::{index, log};
@@ -10,7 +10,7 @@ use dsh_config::{Credentials, Environment, Profile};
 use dsh_host::Machine;
 use dsh_install::consent::describe;
 use dsh_install::npm::{self, Fetched};
-use dsh_install::{Artifact, Candidate, Grant, Installation, Location, TargetProfile};
+use dsh_install::{Artifact, Candidate, Grant, Installation, Location, TargetProfile, Transaction};
 
 pub(super) struct Installer {
     /// The profile itself is read only when it is needed, so that these commands can repair a broken one.
@@ -79,7 +79,7 @@ impl Installer {
         print_escaped(&describe(&candidate, &candidate.requested_grants(), None))
     }
 
-    async fn add(&mut self, source: &str, id: Option<String>, flags: &ConsentFlags) -> Result<()> {
+    async fn add(&mut self, source: &str, id: Option<String>, flags: &InstallFlags) -> Result<()> {
         let tree = self.tree()?;
         let (location, artifact) = match npm::fetch(&self.machine, source, flags.digest.as_deref()).await? {
             Fetched::Component(location, artifact) => (location, artifact),
@@ -100,7 +100,7 @@ impl Installer {
         }
         let grants = self.grants(&candidate, &flags.grant, &profile)?;
         consent::obtain(&describe(&candidate, &grants, None), &candidate.requested_grants(), flags)?;
-        self.install(&candidate, &grants)?;
+        self.install(&candidate, &grants, flags).await?;
         print_escaped(&format!("Added {} to the profile {}\n", candidate.id, self.spec.profile))
     }
 
@@ -113,12 +113,28 @@ impl Installer {
         candidate.check(&grants, profile).map(|()| grants)
     }
 
-    fn install(&mut self, candidate: &Candidate, grants: &[Grant]) -> Result<()> {
-        let composes = || self.spec.compose(&self.machine.environment).map(drop).context("the profile stays as it was");
-        self.installation.install(candidate, grants, composes)
+    async fn install(&mut self, candidate: &Candidate, grants: &[Grant], flags: &InstallFlags) -> Result<()> {
+        let mut transaction = self.installation.install(candidate, grants)?;
+        self.configure(&mut transaction, &candidate.id, flags)?;
+        if !flags.no_start && !candidate.waits_for_a_row() {
+            let ids = Vec::from_iter(candidate.row_ids());
+            trial::start(&self.machine.environment, &self.spec, &ids).await?;
+        }
+        transaction.commit();
+        Ok(())
     }
 
-    async fn update(&mut self, id: &str, source: Option<String>, flags: &ConsentFlags) -> Result<()> {
+    /// Sets what `--config` gives, and checks that the profile can still be read.
+    pub fn configure(&self, transaction: &mut Transaction, id: &str, flags: &InstallFlags) -> Result<()> {
+        if !flags.config.is_empty() {
+            let is_bundle = self.installation.pin(id)?.rows.is_some();
+            ensure!(!is_bundle, "--config is for a single plugin; configure a bundle's rows in cordis.patch.yml");
+            self.installation.configure(transaction, id, &flags.config)?;
+        }
+        self.spec.compose(&self.machine.environment).map(drop).context("the profile stays as it was")
+    }
+
+    async fn update(&mut self, id: &str, source: Option<String>, flags: &InstallFlags) -> Result<()> {
         let pin = self.installation.pin(id)?.clone();
         if pin.npm.is_some() {
             return self.update_package(id, &pin, source, flags).await;
@@ -127,7 +143,7 @@ impl Installer {
         let (artifact, granted) =
             (location.fetch(&self.machine, flags.digest.as_deref()).await?, Grant::split(&pin.grants)?);
         let is_same = artifact.digest == pin.digest;
-        if is_same && location.to_string() == pin.source && flags.grant.iter().all(|grant| granted.contains(grant)) {
+        if is_same && location.to_string() == pin.source && flags.change_nothing(&granted) {
             return print_escaped(&format!("{id} is up to date\n"));
         }
         let tree = self.tree()?;
@@ -140,15 +156,18 @@ impl Installer {
         if !wanted.is_empty() {
             consent::obtain(&describe(&candidate, &grants, Some(&granted)), &wanted, flags)?;
         }
-        self.install(&candidate, &grants)?;
+        self.install(&candidate, &grants, flags).await?;
         print_escaped(&format!("Updated {id} to {}\n", candidate.artifact.digest))
     }
 
-    async fn update_all(&mut self, flags: &ConsentFlags) -> Result<()> {
-        ensure!(flags.grant.is_empty() && flags.digest.is_none(), "--grant and --digest are for one plugin; name it");
+    async fn update_all(&mut self, flags: &InstallFlags) -> Result<()> {
+        let is_for_one = !flags.change_nothing(&[]) || flags.digest.is_some();
+        ensure!(!is_for_one, "--grant, --config and --digest are for one plugin; name it");
         let mut failed = Vec::new();
-        for id in Vec::from_iter(self.installation.pins.keys().cloned()) {
+        for (id, pin) in self.installation.pins.clone() {
             if let Err(error) = self.update(&id, None, flags).await {
+                // The next update writes every pin.
+                self.installation.pins.insert(id.clone(), pin);
                 log::show(&format!("{id}: {error:#}").replace('\n', "\n  "));
                 failed.push(id);
             }

@@ -8,6 +8,7 @@ mod diagram;
 mod graph;
 mod install;
 mod packages;
+mod trial;
 
 use crate::launch::{FAILED, block_on, print};
 use crate::tree::{ProfileSpec, compile_cache};

@@ -1,6 +1,6 @@
 //! The installing commands, for an npm package.
 
-use super::arguments::ConsentFlags;
+use super::arguments::InstallFlags;
 use super::install::{Installer, merge_grants};
 use super::{consent, print_escaped};
 use crate::tree::Tree;
@@ -22,7 +22,8 @@ impl Installer {
     async fn offer(&self, package: Package, id: Option<String>, tree: &Tree) -> Result<Offer> {
         let name = &package.versions.name;
         ensure!(index::BUILTINS.bundles.iter().all(|(builtin, _)| builtin != name), "dsh has its own bundle {name}");
-        let mut offer = Offer::new(package, id, self.installation.staging()?, bundled::exists)?;
+        let rows = Vec::from_iter(tree.plan.enabled().map(|row| row.id.as_str()));
+        let mut offer = Offer::new(package, id, self.installation.staging()?, bundled::exists, &rows)?;
         let runner = load::source(&PluginName::Bundled(Script::RUNNER.into()));
         let runner =
             runner.and_then(|source| tree.kernel.load(&source, || eprintln!("Compiling {}, once", Script::RUNNER)));
@@ -46,7 +47,7 @@ impl Installer {
         &mut self,
         package: Package,
         id: Option<String>,
-        flags: &ConsentFlags,
+        flags: &InstallFlags,
         tree: &Tree,
     ) -> Result<()> {
         let offer = self.offer(package, id, tree).await?;
@@ -56,7 +57,7 @@ impl Installer {
         let grants = merge_grants(offer.requested_grants(), &flags.grant)?;
         offer.check(&grants, &tree.kernel, &tree.machine)?;
         consent::obtain(&offer.describe(&grants, None), &offer.requested_grants(), flags)?;
-        self.install_package(offer, &grants)?;
+        self.install_package(offer, &grants, flags)?;
         print_escaped(&format!("Added {id} to the profile {}\n", self.spec.profile))
     }
 
@@ -65,7 +66,7 @@ impl Installer {
         id: &str,
         pin: &Pin,
         source: Option<String>,
-        flags: &ConsentFlags,
+        flags: &InstallFlags,
     ) -> Result<()> {
         let fetched =
             npm::fetch(&self.machine, source.as_ref().unwrap_or(&pin.source), flags.digest.as_deref()).await?;
@@ -74,7 +75,7 @@ impl Installer {
         };
         let (digest, granted) = (package.digest(), Grant::split(&pin.grants)?);
         let is_same = digest == pin.digest;
-        if is_same && package.source == pin.source && flags.grant.iter().all(|grant| granted.contains(grant)) {
+        if is_same && package.source == pin.source && flags.change_nothing(&granted) {
             return print_escaped(&format!("{id} is up to date\n"));
         }
         let tree = self.tree()?;
@@ -88,12 +89,13 @@ impl Installer {
         if !wanted.is_empty() {
             consent::obtain(&offer.describe(&grants, Some(&granted)), &wanted, flags)?;
         }
-        self.install_package(offer, &grants)?;
+        self.install_package(offer, &grants, flags)?;
         print_escaped(&format!("Updated {id} to {digest}\n"))
     }
 
-    fn install_package(&mut self, offer: Offer, grants: &[Grant]) -> Result<()> {
-        let composes = || self.spec.compose(&self.machine.environment).map(drop).context("the profile stays as it was");
-        self.installation.install_package(offer, grants, composes)
+    fn install_package(&mut self, offer: Offer, grants: &[Grant], flags: &InstallFlags) -> Result<()> {
+        let id = offer.id.clone();
+        let mut transaction = self.installation.install_package(offer, grants)?;
+        self.configure(&mut transaction, &id, flags).map(|()| transaction.commit())
     }
 }

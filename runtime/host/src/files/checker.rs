@@ -122,8 +122,10 @@ impl PathChecker {
             }
             AccessError::NoGrant(access) => {
                 let verb = if access == Access::Write { "write" } else { "read" };
+                let path = serde_json::Value::from(display_path.as_str());
+                let item = if key == "fs" { format!("{{path: {path}, access: {verb}}}") } else { path.to_string() };
                 Error::denied(format!(
-                    "the row {row} may not {verb} {display_path}; add the path to its `grants.{key}`"
+                    "the row {row} may not {verb} {display_path}; add `{item}` to its `grants.{key}`"
                 ))
             }
             AccessError::Pinned => {

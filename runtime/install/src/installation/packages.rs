@@ -1,9 +1,9 @@
 //! Puts npm packages into a profile. Each is one folder of `node_modules`, with all of its dependencies inside.
 
 use super::{Installation, PATCH, Pin};
-use crate::Grant;
 use crate::candidate::is_policy;
 use crate::npm::{Offer, Package};
+use crate::{Grant, Transaction};
 use anyhow::{Context, Result, ensure};
 use dsh_config::{PatchFile, Script};
 use serde_json::{Map, Value, json};
@@ -30,12 +30,7 @@ impl Installation {
     }
 
     /// Like [`Installation::install`]. The profile's own patch sets the grants of each row, so a bundle's patch can't.
-    pub fn install_package(
-        &mut self,
-        offer: Offer,
-        grants: &[Grant],
-        check: impl FnOnce() -> Result<()>,
-    ) -> Result<()> {
+    pub fn install_package(&mut self, offer: Offer, grants: &[Grant]) -> Result<Transaction> {
         let (id, name, former) = (&offer.id, &offer.package.versions.name, self.pins.get(&offer.id).cloned());
         let is_same_kind = |former: &Pin| {
             former.npm.as_ref().is_some_and(|versions| versions.name == *name)
@@ -87,7 +82,7 @@ impl Installation {
             npm: Some(offer.package.versions.clone()),
         };
         self.pins.insert(id.clone(), pin);
-        self.finish(transaction, &patch, None, check)
+        self.finish(transaction, &patch, None)
     }
 }
 

@@ -26,6 +26,8 @@ use tempfile::TempDir;
 const MAX_SHOWN: usize = 20;
 /// Compiling a large file can take longer than a plugin may usually run without a pause.
 const COMPILE_MS: u64 = 30_000;
+/// The services through which a plugin feeds its browser half.
+const FOR_BROWSER: [&str; 3] = ["sessionProjections", "storageDomain", "webServer"];
 
 pub struct Offer {
     /// The id of the plugin's row, or the name of the bundle.
@@ -61,7 +63,12 @@ fn native_packages(package: &Package) -> BTreeSet<String> {
 }
 
 impl OfferedRow {
-    fn new(OwnRow { id, code, grants }: &OwnRow, package: &Package, folder: &Path) -> Result<Self> {
+    fn new(
+        OwnRow { id, code, grants }: &OwnRow,
+        package: &Package,
+        folder: &Path,
+        profile_rows: &[&str],
+    ) -> Result<Self> {
         let (path, specifier, entry) = match code {
             Code::File(file) => (folder.join(file), None, Some(folder.join(file))),
             Code::Specifier(specifier) => {
@@ -74,11 +81,13 @@ impl OfferedRow {
         };
         let files = imports::own_files(&entry, folder, &CODE_EXTENSIONS);
         let code = Vec::from_iter(files.values().map(String::as_str)).join("\n");
-        let mut usage = Usage::find(files.get(&entry).map_or("", String::as_str), &code);
+        let mut usage = Usage::find(files.get(&entry).map_or("", String::as_str), &code, profile_rows);
         usage.grants.extend(Grant::split(grants)?);
 
         let service = usage.required.iter().find(|key| SUPPORT.missing_services.contains(key));
         let service = service.map(|key| format!("it needs the service {key}, which dsh does not have"));
+        let elsewhere = usage.required.intersection(&usage.elsewhere).next();
+        let elsewhere = elsewhere.map(|key| format!("it needs the service {key}, which only --profile web has"));
         let provided = usage
             .missing
             .iter()
@@ -88,14 +97,15 @@ impl OfferedRow {
             .intersection(&usage.packages)
             .next()
             .map(|name| format!("it needs the native addon {name}"));
-        let does_nothing = usage.services.iter().all(|key| !SUPPORT.services.contains_key(key))
+        let is_for_agent = |key: &String| SUPPORT.services.contains_key(key) && !FOR_BROWSER.contains(&key.as_str());
+        let does_nothing = !usage.services.iter().any(is_for_agent)
             && usage.events.is_empty()
-            && usage.grants.is_empty();
+            && usage.grants.iter().all(|grant| grant.value == "ui/extensions");
         let is_for_browser = does_nothing && !package.manifest["dsh"]["client"].is_null();
         let browser = is_for_browser.then(|| "all that it does is in the reference's web app".into());
         let mut script = Script { path, specifier, ..Script::default() };
         find_code(&mut script);
-        Ok(Self { id: id.clone(), obstacle: service.or(provided).or(addon).or(browser), script, usage })
+        Ok(Self { id: id.clone(), obstacle: service.or(elsewhere).or(provided).or(addon).or(browser), script, usage })
     }
 }
 
@@ -105,6 +115,7 @@ impl Offer {
         id: Option<String>,
         staging: TempDir,
         is_bundled: impl Fn(&str) -> bool,
+        profile_rows: &[&str],
     ) -> Result<Self> {
         let (name, patch) = (package.versions.name.clone(), Patch::read(&package.files, is_bundled)?);
         let short_name = || name.rsplit('/').next().unwrap_or_default().to_string();
@@ -117,7 +128,8 @@ impl Offer {
             None => bail!("{id:?} can't be a row's id; use up to 64 of A-Z, a-z, 0-9, . _ and - (see --id)"),
         };
         let folder = package.write(staging.path())?;
-        let rows = own_rows.iter().map(|row| OfferedRow::new(row, &package, &folder)).collect::<Result<_>>()?;
+        let rows =
+            own_rows.iter().map(|row| OfferedRow::new(row, &package, &folder, profile_rows)).collect::<Result<_>>()?;
         let offer = Self { id, package, folder, rows, patch, runner: None, _staging: staging };
         let requested = offer.requested_grants();
         let is_within_limits =

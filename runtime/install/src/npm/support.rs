@@ -38,6 +38,8 @@ pub struct Support {
 pub struct Service {
     /// The service of dsh that every use of it needs.
     pub call: Option<String>,
+    /// The row without which it does nothing.
+    pub row: Option<String>,
     /// The methods that only fail.
     #[serde(default)]
     pub lacks: Vec<String>,

@@ -22,6 +22,8 @@ pub struct Usage {
     pub packages: BTreeSet<String>,
     /// What it uses and dsh lacks.
     pub missing: BTreeSet<String>,
+    /// The services that it uses and only another profile has.
+    pub elsewhere: BTreeSet<String>,
     /// The kinds of grant whose values only the user can choose.
     pub may_need: BTreeSet<&'static str>,
 }
@@ -51,10 +53,10 @@ fn required_by(entry: &str) -> BTreeSet<String> {
 
 impl Usage {
     /// `entry` is the text of the file that a row names, and `code` that of all the plugin's own files.
-    pub fn find(entry: &str, code: &str) -> Self {
+    pub fn find(entry: &str, code: &str, profile_rows: &[&str]) -> Self {
         let mut usage = Self { required: required_by(entry), ..Self::default() };
         usage.find_imports(code);
-        usage.find_services(code);
+        usage.find_services(code, profile_rows);
         usage.find_events(code);
         usage.missing.extend(
             SUPPORT.missing_code.iter().filter(|(_, used)| regex(used).is_match(code)).map(|(what, _)| what.clone()),
@@ -68,7 +70,11 @@ impl Usage {
                 usage.grants.extend(pattern.grants.iter().filter_map(|grant| Grant::parse(grant).ok()));
             }
         }
-        let hints = [("http", r"\bfetch\b"), ("env", r"\bprocess\.env\b")];
+        let hints = [
+            ("http", r"\b(fetch|WebSocket)\b"),
+            ("env", r"\bprocess\.env\b"),
+            ("process", r"\bsubprocess\??\.spawn\("),
+        ];
         usage
             .may_need
             .extend(hints.into_iter().filter(|(_, pattern)| regex(pattern).is_match(code)).map(|(grant, _)| grant));
@@ -94,7 +100,7 @@ impl Usage {
         }
     }
 
-    fn find_services(&mut self, code: &str) {
+    fn find_services(&mut self, code: &str, profile_rows: &[&str]) {
         let is_of_reference =
             |key: &String| SUPPORT.services.contains_key(key) || SUPPORT.missing_services.contains(key);
         let injected = names_in(captures(&format!(r"\binject\s*(?:\??\.?\(|=|:)\s*{NAMES}"), code));
@@ -117,6 +123,10 @@ impl Usage {
         }
         for key in &self.services {
             match SUPPORT.services.get(key) {
+                Some(service) if service.row.as_deref().is_some_and(|row| !profile_rows.contains(&row)) => {
+                    self.missing.insert(format!("the service {key}"));
+                    self.elsewhere.insert(key.clone());
+                }
                 Some(service) => {
                     self.grants.extend(service.call.as_deref().map(|name| Grant::new("call", name)));
                     let used = service.lacks.iter().filter(|method| code.contains(&format!("{key}.{method}(")));
@@ -164,7 +174,7 @@ mod tests {
         let code = "import tls from 'node:tls'; var a=['tools','tickets'],b=1; export{a as inject};
             ctx.inject(['webServer'], c => c.get('spillStore')); ctx.on('tools/result', f); ctx.on('goal/changed', f);
             ctx.emit('fs/observed', t); agent.session.append('x', {}); map.get('colour'); ctx.tools.presentAs('code')";
-        let usage = Usage::find(code, code);
+        let usage = Usage::find(code, code, &[]);
         assert_eq!(Vec::from_iter(&usage.required), ["tickets", "tools"]);
         let grants = Vec::from_iter(usage.grants.iter().map(Grant::to_string));
         assert_eq!(

@@ -138,7 +138,12 @@ async fn post(cx: &Context, _: &Call, Post { url, body }: Post) -> Result<String
 }
 
 async fn copy(cx: &Context, _: &Call, Transfer { source, target }: Transfer) -> Result<String> {
-    files::write(cx, &target, files::read_text(cx, &source).await? + "!").await.map(|()| "copied".into())
+    dsh_sdk::host::key_value::set("suffix".into(), "\"!\"".into()).await?;
+    let suffix = dsh_sdk::host::key_value::get("suffix".into()).await?.unwrap_or_default();
+    let staged = format!("{target}.new");
+    files::write(cx, &staged, files::read_text(cx, &source).await? + suffix.trim_matches('"')).await?;
+    files::rename(cx, &staged, &target).await?;
+    files::remove(cx, &source).await.map(|()| "copied".into())
 }
 
 async fn note(cx: &Context, call: &Call, Text { text }: Text) -> Result<String> {

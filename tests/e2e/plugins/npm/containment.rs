@@ -105,7 +105,28 @@ fn it_posts_only_to_granted_origins_and_never_sees_the_key() {
     assert_eq!(sent.header("x-key"), Some("the-real-key-4417"));
     assert_lacks(&sent.body, "4417");
     assert!(other.requests().is_empty());
-    assert_has(&run.err, &["script", &other.url, "only as a header"]);
+    assert_has(&run.err, &["script", &other.url]);
+}
+
+#[test]
+fn a_key_in_a_query_or_a_body_is_put_there_by_the_host() {
+    let mut user = User::new();
+    user.set("HOOK_KEY", "the-real-key-4417");
+    let hook = Model::answering(|_, _| Reply::raw("thanks"));
+    let send = |target: &str, body: &str| {
+        format!("fetch(`{}{target}`, {{method: 'POST', body: {body}}}).then((response) => response.text())", hook.url)
+    };
+    let grants = |place: &str| json!({"http": [{"origin": hook.url, "secret": {"name": "HOOK_KEY", place: "key"}}]});
+    let in_query = send("/a?key=${process.env.HOOK_KEY}&b=1", "''");
+    evaluate(&user, &[], grants("query"), &[&in_query]);
+    assert_eq!(hook.last().target, "/a?b=1&key=the-real-key-4417");
+
+    let fields = "{a: 1, key: process.env.HOOK_KEY}";
+    let bodies = [format!("JSON.stringify({fields})"), format!("new URLSearchParams({fields})")];
+    let run = evaluate(&user, &[], grants("field"), &[&send("/", &bodies[0]), &send("/", &bodies[1]), &in_query]);
+    let sent = hook.requests();
+    assert_eq!([&sent[1].body, &sent[2].body], [r#"{"key":"the-real-key-4417","a":1}"#, "key=the-real-key-4417&a=1"]);
+    assert_has(&run.err, &["it puts HOOK_KEY in a URL", "`query`"]);
 }
 
 #[test]

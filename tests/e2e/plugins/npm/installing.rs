@@ -117,7 +117,8 @@ fn a_package_that_is_damaged_or_cannot_work_installs_nothing() {
     refused("unserved", &json!({"dependencies": {"gone": "^1"}}), &[("index.js", &fine)], &["gone@^1", "404"]);
     refused("cloned", &json!({"dependencies": {"a": "github:a/b"}}), &[("index.js", &fine)], &["only from a registry"]);
     refused("climbing", &json!({"dependencies": {"../a": "1"}}), &[("index.js", &fine)], &["no valid name"]);
-    refused("served", &none, &[("index.js", "export const inject = ['webServer']")], &["needs the service webServer"]);
+    refused("served", &none, &[("index.js", "export const inject = ['webServer']")], &["only --profile web"]);
+    assert_has(&user.plugin(&["add", "npm:served", "--yes", "--profile", "web"]).exits(1).err, &["call=ui/extensions"]);
     refused("browser", &json!({"dsh": {"client": {}}}), &[("index.js", "export function apply() {}")], &["web app"]);
     publish(&user, "addon@1.0.0", none.clone(), &[("index.js", ""), ("binding.gyp", "{}")]);
     refused("native", &json!({"dependencies": {"addon": "1"}}), &[("index.js", "import 'addon'")], &["native addon"]);

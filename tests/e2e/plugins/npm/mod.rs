@@ -4,6 +4,7 @@ mod containment;
 mod installing;
 mod node;
 mod services;
+mod work;
 
 use super::*;
 

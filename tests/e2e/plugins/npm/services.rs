@@ -55,7 +55,7 @@ fn a_start_that_fails_names_the_cause_and_the_remedy() {
         ("import 'left-pad'; export function apply() {}", &["Cannot find module 'left-pad'"]),
         ("export const name = 'nothing'", &["exports neither"]),
         ("export function apply() {\n  throw new Error('no luck')\n}", &["no luck", "script.mjs:2"]),
-        ("export const inject = ['fs', 'jobs']; export function apply() {}", &["`call: [fs]`", "`jobs`: dsh does not"]),
+        ("export const inject = ['fs', 'lsp']; export function apply() {}", &["`call: [fs]`", "`lsp`: dsh does not"]),
         ("export function apply(ctx) { ctx.on('tools/pre-execute', () => {}) }", &["listen: [tools/pre-execute]"]),
         ("export function apply(ctx) { ctx.provide('shell', {}) }", &["can't replace"]),
     ] {

@@ -8,7 +8,7 @@ import { withLazySignal, type Disposer } from "./registration.ts";
 import { coded } from "./report.ts";
 import { events } from "./support.ts";
 import { eventToPlugin } from "./version.ts";
-import type { ChangeIntent, Context, Events, Precondition, Review } from "./wit.d.ts";
+import type { ChangeIntent, Context, Events, Precondition, Review, RunInfo } from "./wit.d.ts";
 
 type Listener = (...args: Loose[]) => Loose;
 type Handler<K extends keyof Events> = (
@@ -22,6 +22,7 @@ const agentIn = (frame: Frame, id: string, known?: Known): Agent => agentFor(id,
 const actorOf = (frame: Frame, agent?: string): object | undefined =>
   agent ? { agent: agentIn(frame, agent) } : undefined;
 const targetOf = (path: string): object => ({ targetKey: path, displayPath: path });
+const toRunInfo = ({ runId, provider, child, local }: RunInfo): object => ({ runId, provider, id: child, local });
 const changed = async (listener: Listener): Promise<void> => void (await listener());
 
 export function toIntent({ tag, val }: Loose): Loose {
@@ -112,6 +113,7 @@ const handlers: { [K in keyof Events]?: Handler<K> } = {
     await listener(targetOf(path), version ? { kind: "present", version } : { kind: "absent" }, actorOf(frame, agent));
   },
   "fs/write-intent": onIntent,
+  "jobs/done": async (listener, _, job) => void (await listener(job)),
   "llm/adapters-updated": changed,
   "llm/stream": (listener, frame, request, next) => unit("streams").intercept(listener, frame, request, next),
   "session/created": async (listener, frame, header) =>
@@ -123,6 +125,9 @@ const handlers: { [K in keyof Events]?: Handler<K> } = {
   },
   "session/flush": async (listener, frame, { session }) => void (await listener(agentIn(frame, session).session)),
   "settings/updated": async (listener, _, section) => void (await listener(section)),
+  "subagent/end": async (listener, _, { run, outcome: { stopReason, output } }) =>
+    void (await listener({ ...toRunInfo(run), stopReason, lastAssistantMessage: output })),
+  "subagent/start": async (listener, _, run) => void (await listener(toRunInfo(run))),
   "system-prompt/assemble": async (listener, frame, event, next) => {
     const view = ({ sections, contexts, tools, variables }: typeof event): Loose => ({
       sections,

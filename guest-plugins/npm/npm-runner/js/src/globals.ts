@@ -33,6 +33,7 @@ const EXPORTED_BY: Record<string, string> = {
   "web/fetch": "fetch Headers Request Response Blob File FormData",
   "web/intl": "Intl",
   "web/url": "URL URLSearchParams",
+  "web/websocket": "WebSocket",
 };
 for (const [from, names] of Object.entries(EXPORTED_BY)) {
   for (const name of names.split(" ")) lazy(name, from);

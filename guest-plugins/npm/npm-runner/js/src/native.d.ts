@@ -74,7 +74,7 @@ export interface Launch {
   check: boolean;
   config: Loose;
   grants: Record<"call" | "provide" | "listen" | "dispatch" | "env", string[] | undefined> & {
-    http?: { origin: string; secret?: { name: string; header?: string } }[];
+    http?: { origin: string; secret?: { name: string; header?: string; query?: string; field?: string } }[];
     fs?: { path: string }[];
   };
   ownPaths: string[];

@@ -36,6 +36,7 @@ async function run(tool: Loose, frame: Frame, toolCall: Call): Promise<Outcome> 
   }
   for (const step of ["projectContent", "finalizeContent"])
     result.content = tool[step]?.(exec, result) ?? result.content;
+  if (tool.presentCall || tool.presentResult) result.meta = unit("cards").withCard(tool, exec.arguments, result);
   return toOutcome(result);
 }
 

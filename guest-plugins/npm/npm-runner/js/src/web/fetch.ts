@@ -3,7 +3,7 @@ import { launch, native, own } from "../boot.ts";
 import { ambient, call, cancellable } from "../host.ts";
 import type { Loose } from "../native.d.ts";
 import { coded, once } from "../report.ts";
-import { secretIn } from "../secrets.ts";
+import { isSentIn, secretIn, withoutStandInFields, withoutStandIns } from "../secrets.ts";
 import type { Handle } from "../wit.d.ts";
 import { Blob, Body, extract, type Source } from "./body.ts";
 
@@ -109,17 +109,25 @@ function failure(error: Loose, signal?: AbortSignal): unknown {
   });
 }
 
-/** Takes a secret's stand-in out of the headers, and returns which secret the host is to add. */
-function chooseSecret({ url, headers }: Request, body: Uint8Array): string | undefined {
+/** Takes a secret's stand-in out of the request, and says which secret the host is to add in its place. */
+function placeSecret({ url, headers }: Request, body: Uint8Array): { url: string; body: Uint8Array; secret?: string } {
   const grants = (launch.grants.http ?? []).flatMap((grant) => grant.secret ?? []);
-  if (grants.length > 0 && secretIn(url + native.decode(body.subarray(0, 1 << 16), true))) {
-    once("warn", "it put a secret in a URL or a body, but dsh can add one only as a header");
-  }
   for (const [name, value] of headers) {
     const secret = secretIn(value);
-    if (secret) return (headers.delete(name), secret);
+    if (secret) return (headers.delete(name), { url, body, secret });
   }
-  return grants.some(({ header }) => header && headers.has(header)) ? "" : undefined;
+  const text = (grants.length > 0 && native.decode(body, false)) || "";
+  const [inUrl, inBody] = [secretIn(url), secretIn(text)];
+  if (inUrl && isSentIn("query", inUrl)) return { url: withoutStandIns(url), body, secret: inUrl };
+  if (inBody && isSentIn("field", inBody)) {
+    const without = text.trimStart().startsWith("{") ? withoutStandInFields : withoutStandIns;
+    return { url, body: native.encode(without(text)), secret: inBody };
+  }
+  if (inUrl ?? inBody) {
+    const [place, key] = inUrl ? ["URL", "query"] : ["body", "field"];
+    once("warn", `it puts ${inUrl ?? inBody} in a ${place}; name that place with \`${key}\` in the grant's \`secret\``);
+  }
+  return { url, body, secret: grants.some(({ header }) => header && headers.has(header)) ? "" : undefined };
 }
 
 function sourceOf(response: Handle<"response">, signal?: AbortSignal): Source {
@@ -143,17 +151,14 @@ function sourceOf(response: Handle<"response">, signal?: AbortSignal): Source {
 export async function fetch(input: unknown, init?: object): Promise<Response> {
   const request = new Request(input, init);
   const { url, method, redirect, signal } = request;
-  const body = await request.bytes();
-  const secret = chooseSecret(request, body);
+  const placed = placeSecret(request, await request.bytes());
   const headers = [...request.headers].filter(([name]) => !HOST_HEADERS.includes(name));
   const { cx, release } = cancellable(ambient(), signal);
   try {
     const response = await call("host/http.send", cx, {
+      ...placed,
       method,
-      url,
       headers,
-      body,
-      secret,
       followRedirects: redirect === "follow",
     });
     const [status, received] = native.head(response);

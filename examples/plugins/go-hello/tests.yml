@@ -1,0 +1,2 @@
+- {tool: hello, arguments: {name: Zoë}, expect: "Hello, Zoë!"}
+- {tool: hello, arguments: {name: ""}, error: nobody to greet}
