@@ -2,14 +2,16 @@
 
 use crate::scan::Scan;
 use crate::{Compression, foreign};
-use dsh_sdk::host::zstd::{self, FramesEnd};
+use dsh_sdk::host::zstd::{self, Frames, FramesEnd};
 use dsh_sdk::session::{Header, format};
 use dsh_sdk::{Error, Result};
+use dsh_session_rules::shape;
 
-/// The limit on a log's uncompressed size. Opening a log holds up to three copies of it, in a memory of 4 GiB.
+/// The limit on a log's uncompressed size. Opening a log holds up to two copies of it, in a memory of 4 GiB.
 pub const MAX_LOG_BYTES: u64 = 1 << 30;
 /// Room for the lines that end an interrupted turn, so that adding them does not move the whole log.
 const CLOSERS_BYTES: usize = 256 << 10;
+const BATCH_BYTES: usize = 1 << 20;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 const FRAME_MAGIC: &[u8] = &[0x28, 0xB5, 0x2F, 0xFD];
 
@@ -71,7 +73,7 @@ pub fn read(id: &str, bytes: &[u8], compression: Compression) -> Result<Contents
 
 fn read_plain(id: &str, bytes: &[u8]) -> Result<Contents> {
     let start = header_length(bytes)?;
-    let end = bytes.iter().rposition(|byte| *byte == b'\n').map_or(start, |last| last + 1);
+    let end = whole_lines_length(bytes);
     let mut scan = Scan::new(id, bytes.len() + CLOSERS_BYTES);
     let bad_line = scan.feed(&bytes[start..end])?;
     let recovered_start = scan.lines.len();
@@ -86,14 +88,32 @@ fn read_plain(id: &str, bytes: &[u8]) -> Result<Contents> {
     Ok(Contents { scan, valid_bytes, recovered_start, tail })
 }
 
+/// Unpacks a few frames at a time, so that the log is in memory once and not twice.
 fn read_frames(id: &str, bytes: &[u8]) -> Result<Contents> {
-    let frames = zstd::decompress(bytes, MAX_LOG_BYTES + 1).map_err(|_| too_large())?;
-    let (valid_bytes, unpacked) = (frames.consumed as usize, frames.content.len() + frames.partial.len());
-    if unpacked as u64 > MAX_LOG_BYTES || frames.end == FramesEnd::Clean && valid_bytes < bytes.len() {
-        return Err(too_large());
-    }
-    let mut scan = Scan::new(id, unpacked + CLOSERS_BYTES);
-    let bad_line = scan.feed(&frames.content[header_length(&frames.content)?..])?;
+    let (mut scan, mut valid_bytes, mut unpacked, mut unread) = (Scan::new(id, 0), 0, 0, Vec::new());
+    let (bad_line, frames) = loop {
+        let mut frames = next_frames(&bytes[valid_bytes..])?;
+        let start = if unpacked == 0 { header_length(&frames.content)? } else { 0 };
+        (valid_bytes, unpacked) = (valid_bytes + frames.consumed as usize, unpacked + frames.content.len());
+        if (unpacked + frames.partial.len()) as u64 > MAX_LOG_BYTES {
+            return Err(too_large());
+        }
+        unread.extend_from_slice(&std::mem::take(&mut frames.content)[start..]);
+        let is_last = frames.end != FramesEnd::Clean || valid_bytes == bytes.len();
+        // Another program may end a frame in the middle of a line.
+        let whole = Some(whole_lines_length(&unread)).filter(|whole| unread.len() - whole <= shape::MAX_LINE_BYTES);
+        let whole = whole.filter(|_| !is_last).unwrap_or(unread.len());
+        if scan.lines.capacity() < scan.lines.len() + whole + CLOSERS_BYTES {
+            // Room that is never written to takes no memory, while each move of the lines would leave a copy behind.
+            let expected = (unpacked as u64 * bytes.len() as u64 / valid_bytes.max(1) as u64 * 2).min(MAX_LOG_BYTES);
+            scan.lines.reserve_exact((expected as usize).saturating_sub(scan.lines.len()) + CLOSERS_BYTES);
+        }
+        let bad_line = scan.feed(&unread[..whole])?;
+        if is_last || bad_line.is_some() {
+            break (bad_line, frames);
+        }
+        unread.drain(..whole);
+    };
     let (recovered_start, tail_bytes) = (scan.lines.len(), &bytes[valid_bytes..]);
     let tail = match (bad_line, frames.end) {
         (Some(bad_line), _) => Tail::Damaged(bad_line.why),
@@ -107,6 +127,25 @@ fn read_frames(id: &str, bytes: &[u8]) -> Result<Contents> {
         (None, _) => Tail::Damaged(format!("the compressed frame at byte {valid_bytes} is not valid")),
     };
     Ok(Contents { scan, valid_bytes, recovered_start, tail })
+}
+
+/// The first frames of `rest`. They end as cut only if `rest` itself does.
+fn next_frames(rest: &[u8]) -> Result<Frames> {
+    let unpack = |input| zstd::decompress(input, BATCH_BYTES as u64).map_err(|_| too_large());
+    let mut length = BATCH_BYTES / 4;
+    loop {
+        match unpack(&rest[..length.min(rest.len())])? {
+            frames if frames.end != FramesEnd::Cut || length >= rest.len() => return Ok(frames),
+            frames if frames.consumed > 0 => {
+                return Ok(Frames { end: FramesEnd::Clean, partial: Vec::new(), ..frames });
+            }
+            _ => length *= 4,
+        }
+    }
+}
+
+fn whole_lines_length(text: &[u8]) -> usize {
+    text.iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last + 1)
 }
 
 /// A frame whose stated length is damaged looks cut, but whole frames follow it.

@@ -19,6 +19,7 @@ use live::Session;
 use log::Log;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::io::{BufReader, Read};
 use std::rc::Rc;
 
 #[derive(Default)]
@@ -72,8 +73,18 @@ async fn close_with_owner(session: Rc<Session>, owner: Callback) {
     }
 }
 
-fn text_of(seed: Blob) -> Result<String> {
-    String::from_utf8(seed.to_vec()).map_err(|error| Error::new("INVALID_SEED", format!("it is not text: {error}")))
+/// Reads a seed in pieces, so that it is never in this plugin's memory twice.
+struct SeedReader {
+    seed: Blob,
+    offset: u64,
+}
+
+impl Read for SeedReader {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let piece = self.seed.read(self.offset, buffer.len() as u64);
+        self.offset += piece.len() as u64;
+        piece.as_slice().read(buffer)
+    }
 }
 
 impl session::store::Guest for Store {
@@ -83,7 +94,8 @@ impl session::store::Guest for Store {
         if find(&id).is_ok() {
             return Err(Error::new("SESSION_ALREADY_EXISTS", format!("the session {id} is open already")));
         }
-        let log = seed.map_or_else(|| Ok(Log::default()), |seed| Log::seeded(&text_of(seed)?, now()))?;
+        let seed = seed.map(|seed| BufReader::with_capacity(64 << 10, SeedReader { seed, offset: 0 }));
+        let log = seed.map_or_else(|| Ok(Log::default()), |seed| Log::seeded(seed, now()))?;
         let session = Rc::new(Session::new(cx.detach(), header, log));
         Self::get().sessions.borrow_mut().insert(id, session.clone());
         if let Err(veto) = session::created::dispatch(&session.cx, None, || session.header.clone()).await {

@@ -7,6 +7,7 @@ use dsh_sdk::{Error, Result};
 use dsh_session_rules::history::{Change, History, VisibleMessage};
 use dsh_session_rules::shape;
 use std::collections::BTreeMap;
+use std::io::BufRead;
 use std::rc::Rc;
 
 const CHUNK: &str = "assistant/chunk";
@@ -48,12 +49,14 @@ enum Entry {
 
 impl Log {
     /// A log that begins with the lines of `seed`, as they are, and the event that marks their end.
-    pub fn seeded(seed: &str, time: u64) -> Result<Self> {
-        let (mut log, mut change) = (Self::default(), Change::default());
-        for text in seed.split_inclusive('\n') {
-            log.add_seed_line(&mut change, text).map_err(|why| {
+    pub fn seeded(mut seed: impl BufRead, time: u64) -> Result<Self> {
+        let (mut log, mut change, mut text) = (Self::default(), Change::default(), String::new());
+        let unreadable = |error| Error::new("INVALID_SEED", format!("it is not text: {error}"));
+        while seed.read_line(&mut text).map_err(unreadable)? > 0 {
+            log.add_seed_line(&mut change, &text).map_err(|why| {
                 Error::new("INVALID_SEED", format!("the session's history is not valid at event {}: {why}", log.next))
             })?;
+            text.clear();
         }
         log.change_history(change);
         if log.latest(EventData::EndSeed.event_type())?.is_none_or(|mark| mark.seq + 1 < log.next) {
