@@ -24,33 +24,36 @@ fn main() -> Result<()> {
     let plugins = dsh_pack::build(&root.join("guest-plugins"), only.as_deref(), profile, &guests)?;
     let (mut labels, mut contents) = (String::new(), String::new());
     for dsh_pack::Built { name, component } in plugins {
-        // Embed a copy, since another build that shares the guests' folder may replace the file after it was hashed.
-        let (bytes, copy) = (std::fs::read(component)?, out.join(&name).with_extension("wasm"));
-        std::fs::write(&copy, &bytes)?;
+        let bytes = std::fs::read(component)?;
         let (digest, manifest) = (blake3::hash(&bytes), str::from_utf8(dsh_pack::stamped(&bytes).unwrap_or(b"{}"))?);
-        let compiled =
-            precompile(&bytes, &out.join(&*digest.to_hex())).with_context(|| format!("can't compile {name}"))?;
         writeln!(labels, "({name:?}, \"{digest}\", {manifest:?}),")?;
-        writeln!(contents, "(include_bytes!({copy:?}), {compiled}),")?;
+        writeln!(contents, "{},", embed(&name, &bytes, &out).with_context(|| format!("can't compile {name}"))?)?;
     }
     std::fs::write(out.join("labels.rs"), format!("&[\n{labels}]"))?;
     Ok(std::fs::write(out.join("contents.rs"), format!("&[\n{contents}]"))?)
 }
 
-/// An expression for the code, which is kept in a file whose name starts with `stem`.
+/// An expression for the component and its code, both packed. Each is kept in a file, for the next build.
 #[cfg(feature = "precompiled")]
-fn precompile(component: &[u8], stem: &Path) -> Result<String> {
+fn embed(_: &str, component: &[u8], out: &Path) -> Result<String> {
     let precompiler = dsh_engine::Precompiler::new(&std::env::var("TARGET")?)?;
-    let compiled = stem.with_extension(dsh_engine::fingerprint(&precompiler.0));
-    if !compiled.exists() {
-        let staged = stem.with_extension("new");
-        std::fs::write(&staged, precompiler.pack(component)?)?;
-        std::fs::rename(staged, &compiled)?;
-    }
-    Ok(format!("include_bytes!({compiled:?})"))
+    let keep = |extension: &str, make: &dyn Fn() -> Result<Vec<u8>>| {
+        let path = out.join(&*blake3::hash(component).to_hex()).with_extension(extension);
+        if !path.exists() {
+            std::fs::write(path.with_extension("new"), make()?)?;
+            std::fs::rename(path.with_extension("new"), &path)?;
+        }
+        anyhow::Ok(path)
+    };
+    let packed = keep("zst", &|| Ok(dsh_engine::pack(component)?))?;
+    let compiled = keep(&dsh_engine::fingerprint(&precompiler.0), &|| Ok(precompiler.pack(component)?))?;
+    Ok(format!("(include_bytes!({packed:?}), include_bytes!({compiled:?}))"))
 }
 
+/// It embeds a copy, since another build that shares the guests' folder may replace the file after it was hashed.
 #[cfg(not(feature = "precompiled"))]
-fn precompile(_: &[u8], _: &Path) -> Result<String> {
-    Ok("&[]".into())
+fn embed(name: &str, component: &[u8], out: &Path) -> Result<String> {
+    let copy = out.join(name).with_extension("wasm");
+    std::fs::write(&copy, component)?;
+    Ok(format!("(include_bytes!({copy:?}), &[])"))
 }

@@ -80,7 +80,8 @@ fn an_unusable_compile_cache_entry_is_made_again() {
     let cache = user.root.join("cache");
     user.set("XDG_CACHE_HOME", cache.to_str().unwrap()).dsh(&["--profile", "lab"], []).ok();
     let engine = std::fs::read_dir(cache.join("dsh")).unwrap().next().unwrap().unwrap().path();
-    let entries: Vec<_> = std::fs::read_dir(engine).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut entries: Vec<_> = std::fs::read_dir(engine).unwrap().map(|entry| entry.unwrap().path()).collect();
+    entries.retain(|path| path.extension().is_some_and(|it| it == "cwasm"));
     assert_eq!(entries.len(), 2);
     std::fs::write(&entries[0], "junk").unwrap();
     let run = user.set("DSH_LOG", "debug").dsh(&["--profile", "lab"], []).ok();

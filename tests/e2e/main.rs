@@ -20,6 +20,7 @@ mod config;
 mod containment;
 mod demo;
 mod docs;
+mod dormancy;
 mod durability;
 mod editor;
 mod environment;

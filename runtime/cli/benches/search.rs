@@ -1,9 +1,11 @@
 //! Times `grep` and `glob` on 50,000 files, as whole steps of the real binary, against `rg` from the `PATH`.
 
+mod measure;
 #[path = "../../../tests/e2e/support/mod.rs"]
 #[allow(unused_imports, reason = "the tests use the rest")]
 mod support;
 
+use measure::median;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -11,11 +13,6 @@ use support::*;
 
 const FILES: usize = 50_000;
 const RUNS: usize = 11;
-
-fn median(mut times: Vec<Duration>) -> Duration {
-    times.sort();
-    times[times.len() / 2]
-}
 
 fn time_tool(user: &User, tool: &'static str, pattern: &'static str, expected: &str) -> Duration {
     let asked = Arc::new(Mutex::new(Vec::new()));
@@ -25,7 +22,7 @@ fn time_tool(user: &User, tool: &'static str, pattern: &'static str, expected: &
         if step < RUNS { call(tool, json!({"pattern": pattern})) } else { say("ok") }
     });
     user.start_task(&[], model).finish().ok().results().iter().for_each(|result| assert_has(result, &[expected]));
-    median(asked.lock().unwrap().windows(2).map(|pair| pair[1] - pair[0]).collect())
+    median(asked.lock().unwrap().windows(2).map(|pair| pair[1] - pair[0]))
 }
 
 fn time_ripgrep(user: &User, arguments: &[&str]) -> Duration {
@@ -35,7 +32,7 @@ fn time_ripgrep(user: &User, arguments: &[&str]) -> Duration {
         assert!(ran.expect("rg is installed").status.success());
         began.elapsed()
     };
-    median((0..RUNS).map(once).collect())
+    median((0..RUNS).map(once))
 }
 
 fn main() {

@@ -1,13 +1,14 @@
 //! Times resuming a long session and listing many, each at two sizes, through the real binary.
 
+mod measure;
 #[path = "../../../tests/e2e/support/mod.rs"]
 #[allow(unused_imports, reason = "the tests use the rest")]
 mod support;
 
-use std::sync::mpsc;
+use measure::{median, start};
 use std::time::{Duration, Instant};
 use support::logs::Log;
-use support::{Model, User, say};
+use support::{Model, User};
 
 const RUNS: usize = 7;
 const PROJECTS: usize = 50;
@@ -18,15 +19,9 @@ fn user() -> User {
     user
 }
 
-fn median(mut measure: impl FnMut() -> Duration) -> Duration {
-    let mut times: Vec<_> = (0..RUNS).map(|_| measure()).collect();
-    times.sort();
-    times[RUNS / 2]
-}
-
 /// Times the span from the start of the process until the model has the whole first request. Each step is a streamed
 /// sentence, a call and its result, in a frame of its own.
-fn resume(steps: usize) -> Duration {
+fn resume(steps: usize) {
     let user = user();
     let mut log = Log::new(&user, "session-long");
     log.start_turn("read everything");
@@ -38,18 +33,13 @@ fn resume(steps: usize) -> Duration {
     let bytes = log.answer("All read.").parts(true).concat();
     // Compaction is off, so that even the longest history is sent whole.
     let no_compaction = user.patch("- {id: compaction-basic, disabled: true}\n- {id: command-compact, disabled: true}");
-    median(|| {
+    let resume = |_| {
         log.store_bytes(&user, true, &bytes);
-        let (asked, when) = mpsc::channel();
-        let model = Model::answering(move |_, _| {
-            asked.send(Instant::now()).unwrap();
-            say("done")
-        });
-        let began = Instant::now();
-        let run = user.start_task(&[&no_compaction, "--resume", "session-long"], model).finish().ok();
-        assert_eq!(run.results().len(), steps - 1);
-        when.recv().unwrap() - began
-    })
+        start(&user, &[&no_compaction, "--resume", "session-long"])
+    };
+    let (time, peak) = median((0..RUNS).map(resume));
+    let size = log.parts(false).concat().len();
+    println!("resume of {steps} steps in {} MB: median {time:.2?}, {} MB", size >> 20, peak >> 10);
 }
 
 /// Times the process from its start to its end, with the logs in the page cache.
@@ -60,18 +50,18 @@ fn list(sessions: usize) -> Duration {
         log.header["cwd"] = format!("/projects/{}", number % PROJECTS).into();
         log.store(&user);
     }
-    median(|| {
+    median((0..RUNS).map(|_| {
         let began = Instant::now();
         let listed = user.command(&Model::new([]), &["sessions", "list", "--all", "--json"]).output().unwrap();
         let took = began.elapsed();
         assert_eq!(String::from_utf8_lossy(&listed.stdout).lines().count(), sessions);
         took
-    })
+    }))
 }
 
 fn main() {
     for steps in [1, 2_000, 20_000] {
-        println!("resume of {steps} steps: median {:.2?}", resume(steps));
+        resume(steps);
     }
     for sessions in [1, 10_000, 100_000] {
         println!("list of {sessions} sessions: median {:.2?}", list(sessions));

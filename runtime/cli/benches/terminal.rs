@@ -1,10 +1,12 @@
 //! Times the terminal UI through a terminal emulator. `CODEX` and `PI` name those programs, to time them beside it.
 //! Every program is pointed at a scripted model on loopback. It needs Linux, for the time spent on the CPU.
 
+mod measure;
 #[path = "../../../tests/e2e/support/mod.rs"]
 #[allow(unused_imports, reason = "the tests use the rest")]
 mod support;
 
+use measure::median;
 use std::time::{Duration, Instant};
 use support::logs::Log;
 use support::*;
@@ -164,11 +166,6 @@ fn open_long_session(subject: &Subject) -> Duration {
     began.elapsed()
 }
 
-fn median(mut times: Vec<Duration>) -> Duration {
-    times.sort();
-    times[times.len() / 2]
-}
-
 fn main() {
     let peers = [("codex", "CODEX"), ("pi", "PI")].into_iter();
     let peers = peers.filter_map(|(name, variable)| Some(Subject::new(name, std::env::var(variable).ok()?)));
@@ -180,8 +177,7 @@ fn main() {
 
     let rounds = Vec::from_iter((0..RUNS).map(|_| Vec::from_iter(subjects.iter().map(time_to_input))));
     for (index, subject) in subjects.iter().enumerate() {
-        let (start, (idle, echoes, stop)) =
-            (median(rounds.iter().map(|round| round[index]).collect()), in_use(subject));
+        let (start, (idle, echoes, stop)) = (median(rounds.iter().map(|round| round[index])), in_use(subject));
         println!(
             "{:6}takes input after {start:.1?}; echo median {:.1?}, slowest {:.1?}; Esc {stop:.1?}; CPU in {IDLE:?} idle {idle:.1?}",
             subject.name,
@@ -189,8 +185,5 @@ fn main() {
             echoes[KEYS - 1],
         );
     }
-    println!(
-        "dsh opens a session of 2,000 steps in {:.1?}",
-        median((0..5).map(|_| open_long_session(&subjects[0])).collect())
-    );
+    println!("dsh opens a session of 2,000 steps in {:.1?}", median((0..5).map(|_| open_long_session(&subjects[0]))));
 }

@@ -5,7 +5,6 @@ use crate::declaration::{AppReference, Command, Declaration};
 use crate::{index, load, workspace};
 use anyhow::{Context, Result, anyhow};
 use dsh_config::{Plugin, Profile};
-use dsh_kernel::Manifest;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -56,8 +55,7 @@ impl App {
         let read = || {
             let plugin = Plugin::parse(plugin, folder).context("name a bundled plugin or a .wasm file")?;
             let source = load::source(&plugin).map_err(|why| anyhow!(why))?;
-            let section = Manifest::section(source.bytes()).map_err(|why| anyhow!(why))?;
-            let manifest: Value = serde_json::from_slice(section.unwrap_or(b"{}"))?;
+            let manifest: Value = serde_json::from_slice(source.manifest_json().map_err(|why| anyhow!(why))?)?;
             let app = manifest["apps"].get(name).with_context(|| match manifest["apps"].as_object() {
                 Some(apps) => format!("its manifest has only {}", Vec::from_iter(apps.keys().cloned()).join(", ")),
                 None => "its manifest describes no apps".into(),

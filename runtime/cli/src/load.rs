@@ -37,10 +37,13 @@ pub fn plugins<'a>(
     let (queue, loaded) = (Mutex::new(queue), Mutex::new(LoadedPlugins::new()));
     let work = || {
         while let Some(name) = { queue.lock().pop() } {
-            let plugin = source(name).and_then(|source| match known.get(name) {
-                Some(Ok(known)) if known.digest == source.digest() => Ok(known.clone()),
-                _ => kernel.load(&source, || shown.call_once(show_bar)),
-            });
+            let known = |digest: &str| known.get(name)?.clone().ok().filter(|known| known.digest == digest);
+            let plugin = match name {
+                PluginName::File(path) if let Some(it) = kernel.recall(path) => Ok(known(&it.digest).unwrap_or(it)),
+                _ => source(name).and_then(|source| {
+                    known(source.digest()).map_or_else(|| kernel.load(&source, || shown.call_once(show_bar)), Ok)
+                }),
+            };
             loaded.lock().insert(name.clone(), plugin);
             bar.inc(1);
         }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use dsh_config::{Composition, Environment, Plugin as PluginName, Profile, Row};
 use dsh_host::{Declared, Machine, ProfileRow};
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 /// A row with this name mounts no plugin. Where it is enabled, the launcher watches files without `--watch`.
@@ -66,7 +66,7 @@ impl ProfileSpec {
         );
         files.extend(settings_file.clone());
         let hot_reload = hot_reload_rows.iter().any(|row| !row.disabled);
-        Ok(Plan { rows, files, settings_file, hot_reload, deferred: Vec::new() })
+        Ok(Plan { rows, files, settings_file, installed: folder.join("plugins"), hot_reload, deferred: Vec::new() })
     }
 }
 
@@ -76,6 +76,8 @@ pub struct Plan {
     /// The patches, settings and components that the rows come from, or would come from if the files existed.
     pub files: Vec<PathBuf>,
     settings_file: Option<PathBuf>,
+    /// The folder of the profile's installed plugins.
+    installed: PathBuf,
     pub hot_reload: bool,
     /// The rows whose changed settings wait for the next start.
     pub(crate) deferred: Vec<String>,
@@ -88,8 +90,11 @@ impl Plan {
 
     /// The files that nothing in the run may change. The settings file is left out, since a plugin may write it
     /// and the home is hidden from commands anyway. If it is a link, which may lead out of the home, it is included.
-    pub(crate) fn protected_files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.files.iter().filter(|path| self.settings_file.as_ref() != Some(path) || path.is_symlink())
+    ///
+    /// The folder of the installed plugins stands for all of them, since each path costs every file check and command.
+    pub(crate) fn protected_files(&self) -> impl Iterator<Item = &Path> {
+        let files = self.files.iter().filter(|path| self.settings_file.as_ref() != Some(path) || path.is_symlink());
+        files.map(|path| path.parent().filter(|it| *it == self.installed && !path.is_symlink()).unwrap_or(path))
     }
 
     pub(crate) fn publish_rows(&self, machine: &Arc<Machine>) {

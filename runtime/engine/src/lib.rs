@@ -40,11 +40,14 @@ impl Precompiler {
     }
 
     pub fn pack(&self, component: &[u8]) -> Result<Vec<u8>> {
-        Ok(zstd::encode_all(&self.0.precompile_component(component)?[..], ZSTD_LEVEL)?)
+        Ok(pack(&self.0.precompile_component(component)?)?)
     }
 }
 
-/// The code that [`Precompiler::pack`] packed.
+pub fn pack(bytes: &[u8]) -> std::io::Result<Vec<u8>> {
+    zstd::encode_all(bytes, ZSTD_LEVEL)
+}
+
 pub fn unpack(packed: &[u8]) -> std::io::Result<Vec<u8>> {
     zstd::decode_all(packed)
 }

@@ -39,6 +39,12 @@ impl HasData for HasView {
 }
 
 pub(crate) fn view(state: &mut State) -> View<'_> {
+    state.instance.note_side_effect("it used a capability");
+    pure_view(state)
+}
+
+/// For functions whose results follow from the row's grants, and which change nothing outside the instance.
+pub(crate) fn pure_view(state: &mut State) -> View<'_> {
     let granted = state.capabilities.downcast_mut().expect("this host admitted the instance");
     View { instance: &state.instance, table: &mut state.table, granted }
 }

@@ -25,7 +25,9 @@ pub(crate) fn admit(
     let grants = {
         let wiring = kernel.wiring.lock();
         wiring.check_no_other_provider(row)?;
-        check_types(&wiring, fiber, row)?;
+        if wiring.has_disputed_types {
+            check_types(&wiring, fiber, row)?;
+        }
         let is_closed = |key: &Key| match wiring.provider(row, key) {
             Some(provider) => !provider.row.plugin.manifest.is_open(key),
             None => is_closed(key, wiring.slots.values().map(|slot| &slot.row.plugin)),

@@ -1,11 +1,11 @@
 //! The kernel's own interfaces, as guests import them.
 
 use crate::context::is_within;
+use crate::dormancy::{Outcome, Step};
 use crate::handles::{Callback, Canceller, Emit, ModeData, Parallel, Scope, Serial, Waterfall};
-use crate::injection::Injection;
 use crate::interfaces::{self, Kind};
-use crate::registration::{Listener, Registration, Role};
-use crate::{Blob, Confinement, Context, Error, SandboxMode, State, grants, internal};
+use crate::registering::check_stored_size;
+use crate::{Blob, Confinement, Context, Error, SandboxMode, State, internal};
 use bindings::dsh::kernel::{basics, children, fiber, library, types, wait, workers};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant, SystemTime};
@@ -38,8 +38,7 @@ pub mod bindings {
     });
 }
 
-/// The host stores names, topics and confinements outside the guest's memory limit, so their size is capped.
-const MAX_STORED_BYTES: usize = 64 << 10;
+const OWN_CONTEXT: &str = "it made a context of its own";
 
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
     types::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
@@ -51,21 +50,9 @@ pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
     wait::add_to_linker::<_, HasSelf<State>>(linker, |state| state)
 }
 
-fn check_stored_size<'a>(texts: impl IntoIterator<Item = &'a String>) -> Result<(), Error> {
-    if texts.into_iter().map(|text| text.len() + size_of::<String>()).sum::<usize>() > MAX_STORED_BYTES {
-        return Err(Error::invalid(format!("it gave the kernel over {MAX_STORED_BYTES} bytes of names to keep")));
-    }
-    Ok(())
-}
-
 impl State {
-    /// Finds the exported interface of this kind that `name` refers to.
-    fn exported(&self, kind: Kind, name: &str) -> Result<crate::key::Key, Error> {
-        let found = interfaces::find(&self.instance.row.plugin.interfaces.exports, kind, name);
-        found.map(|interface| interface.key.clone()).ok_or_else(|| {
-            let kind = if kind == Kind::Event { "an event" } else { "a callback" };
-            Error::invalid(format!("it does not export {kind} named `{name}`; add that to its exports"))
-        })
+    fn take_step(&self, step: Step, cx: Option<&Resource<Context>>) -> Result<Outcome> {
+        self.instance.take_step(step, cx.map(|cx| self.table.get(cx)).transpose()?)
     }
 
     fn derive(
@@ -83,6 +70,7 @@ impl State {
         cx: &Resource<Context>,
         to: Confinement,
     ) -> Result<Result<Resource<Context>, Error>> {
+        self.instance.note_side_effect(OWN_CONTEXT);
         check_stored_size(to.roots.iter().chain(&to.temp).chain(&to.readable).chain(&to.extra))?;
         let mode = match to.mode {
             SandboxMode::ReadOnly => "read-only",
@@ -136,6 +124,7 @@ impl types::HostContext for State {
     }
 
     fn detach(&mut self, cx: Resource<Context>) -> Result<Resource<Context>> {
+        self.instance.note_side_effect(OWN_CONTEXT);
         self.derive(&cx, Context::detached)
     }
 
@@ -152,6 +141,7 @@ impl types::HostContext for State {
 
 impl types::HostCanceller for State {
     fn new(&mut self, parent: Resource<Context>) -> Result<Resource<Canceller>> {
+        self.instance.note_side_effect(OWN_CONTEXT);
         let parent = self.table.get(&parent)?;
         let canceller = Canceller(Context { cancel: parent.cancel.child_token(), ..parent.clone() });
         Ok(self.table.push(canceller)?)
@@ -172,6 +162,7 @@ impl types::HostCanceller for State {
 
 impl types::HostScope for State {
     fn new(&mut self, parent: Resource<Context>) -> Result<Resource<Scope>> {
+        self.instance.note_side_effect(OWN_CONTEXT);
         let scope = Scope::open(&self.instance, self.table.get(&parent)?)?;
         Ok(self.table.push(scope)?)
     }
@@ -191,11 +182,9 @@ impl types::HostCallback for State {
         target: Option<String>,
         token: u32,
     ) -> Result<Result<Resource<Callback>, Error>> {
-        let (cx, copy) = (self.table.get(&cx)?, self.instance.count_callback()?);
-        let target = target.map(|name| self.exported(Kind::Callback, &name)).transpose();
-        match target.and_then(|target| Registration::new(&self.instance, cx, token, Role::Callback(target))) {
-            Ok(registration) => Ok(Ok(self.table.push(Callback::new(registration, copy))?)),
-            Err(error) => Ok(Err(error)),
+        match self.take_step(Step::Callback { target, token }, Some(&cx))? {
+            Outcome::Made(callback) => Ok(Ok(self.table.push(callback)?)),
+            other => Ok(Err(other.into_result().expect_err("it made no callback"))),
         }
     }
 
@@ -216,6 +205,7 @@ impl types::HostCallback for State {
     }
 
     fn alive(&mut self, callback: Resource<Callback>) -> Result<bool> {
+        self.instance.note_side_effect("it asked whether a handle is alive");
         Ok(self.table.get(&callback)?.registration().is_alive())
     }
 
@@ -291,23 +281,13 @@ impl fiber::Host for State {
         token: u32,
         options: fiber::ListenOptions,
     ) -> Result<Result<(), Error>> {
-        let (cx, instance) = (self.table.get(&cx)?, &self.instance);
         let fiber::ListenOptions { topics, prepend, once, global } = options;
-        check_stored_size(&topics)?;
-        instance.check_effect_count()?;
-        Ok(self.exported(Kind::Event, &event).and_then(|event| {
-            let allowed = instance.grants.listen.allows(&event);
-            instance.audit("listen", event.short(), allowed);
-            if !allowed {
-                return Err(grants::denied("listen", &event));
-            }
-            let listener = Listener { event, topics, prepend, once, global };
-            Registration::new(instance, cx, token, Role::Listener(listener)).map(drop)
-        }))
+        Ok(self.take_step(Step::Listen { event, token, topics, prepend, once, global }, Some(&cx))?.into_result())
     }
 
     fn has_listeners(&mut self, cx: Resource<Context>, event: String, topic: Option<String>) -> Result<bool> {
         let (cx, instance) = (self.table.get(&cx)?, &self.instance);
+        instance.note_side_effect("it sent an event");
         let Some(event) = interfaces::find(&instance.row.plugin.interfaces.imports, Kind::Event, &event) else {
             return Ok(false);
         };
@@ -321,51 +301,24 @@ impl fiber::Host for State {
     }
 
     fn inject(&mut self, cx: Resource<Context>, services: Vec<String>, token: u32) -> Result<Result<(), Error>> {
-        let (cx, instance) = (self.table.get(&cx)?, &self.instance);
-        let interfaces = &instance.row.plugin.interfaces;
-        instance.check_effect_count()?;
-        check_stored_size(&services)?;
-        if interfaces.entry_point("enter").is_none() {
-            return Ok(Err(Error::invalid("it does not export `dsh:kernel/injection`; add that to its exports")));
-        }
-        let key = |name: &String| {
-            let imported =
-                interfaces::find(&interfaces.imports, Kind::Service, name).map(|service| service.key.clone());
-            imported.ok_or_else(|| Error::invalid(format!("it injects `{name}`, but calls no such service")))
-        };
-        let registered = services.iter().map(key).collect::<Result<_, _>>().and_then(|services| {
-            Registration::new(instance, cx, token, Role::Injection(Injection::new(services, cx.clone())))
-        });
-        instance.kernel.wiring.lock().wake(instance.fiber);
-        Ok(registered.map(drop))
+        Ok(self.take_step(Step::Inject { services, token }, Some(&cx))?.into_result())
     }
 
     fn dispose(&mut self, token: u32) -> Result<()> {
+        self.instance.note_side_effect("it ended a registration");
         let registration = self.instance.registrations.lock().get(&token).cloned();
         registration.inspect(|registration| registration.end());
         Ok(())
     }
 
     fn available(&mut self, service: String) -> Result<bool> {
-        let imported = interfaces::find(&self.instance.row.plugin.interfaces.imports, Kind::Service, &service);
-        Ok(imported.is_some_and(|service| {
-            let is_granted = self.instance.grants.call.allows(&service.key);
-            let provider = self.instance.provider(&service.key);
-            provider.is_some_and(|provider| is_granted || provider.row.plugin.manifest.is_open(&service.key))
-        }))
+        Ok(matches!(self.take_step(Step::Available(service), None)?, Outcome::Flag(true)))
     }
 }
 
 impl basics::Host for State {
     fn log(&mut self, level: basics::Level, message: String) -> Result<()> {
-        let level = match level {
-            basics::Level::Error => tracing::Level::ERROR,
-            basics::Level::Warn => tracing::Level::WARN,
-            basics::Level::Info => tracing::Level::INFO,
-            basics::Level::Debug => tracing::Level::DEBUG,
-            basics::Level::Trace => tracing::Level::TRACE,
-        };
-        Ok(self.instance.log(level, &message)?)
+        self.take_step(Step::Log(level as u8, message), None).map(drop)
     }
 
     fn report_panic(&mut self, mut message: String) -> Result<()> {
@@ -375,15 +328,18 @@ impl basics::Host for State {
     }
 
     fn now(&mut self) -> Result<u64> {
+        self.instance.note_side_effect("it read the clock");
         Ok(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64)
     }
 
     fn monotonic(&mut self) -> Result<u64> {
         static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        self.instance.note_side_effect("it read the clock");
         Ok(START.elapsed().as_micros() as u64)
     }
 
     fn random(&mut self) -> Result<(u64, u64)> {
+        self.instance.note_side_effect("it asked for a random number");
         Ok((getrandom::u64()?, getrandom::u64()?))
     }
 }
@@ -391,20 +347,27 @@ impl basics::Host for State {
 impl wait::Host for State {}
 
 impl<T> wait::HostWithStore<T> for HasSelf<State> {
-    async fn sleep(_: &Accessor<T, Self>, milliseconds: u64) -> Result<()> {
+    async fn sleep(accessor: &Accessor<T, Self>, milliseconds: u64) -> Result<()> {
+        note_wait(accessor);
         tokio::time::sleep(Duration::from_millis(milliseconds)).await;
         Ok(())
     }
 
     async fn cancelled(accessor: &Accessor<T, Self>, cx: Resource<Context>) -> Result<()> {
+        note_wait(accessor);
         accessor.with(|mut access| access.get().table.get(&cx).map(|cx| cx.cancel.clone()))?.cancelled().await;
         Ok(())
     }
 
     async fn gone(accessor: &Accessor<T, Self>, callback: Resource<Callback>) -> Result<()> {
+        note_wait(accessor);
         let ended =
             accessor.with(|mut access| access.get().table.get(&callback).map(|c| c.registration().ended.clone()));
         ended?.cancelled().await;
         Ok(())
     }
+}
+
+fn note_wait<T>(accessor: &Accessor<T, HasSelf<State>>) {
+    accessor.with(|mut access| access.get().instance.note_side_effect("it has a task that waits"));
 }

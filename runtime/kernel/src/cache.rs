@@ -1,10 +1,12 @@
-//! Caches compiled components on disk, keyed by content and engine. Entries are native code, so only this module may
-//! write them.
+//! Keeps compiled components on disk, by content and engine, and beside them what the kernel has learnt of components
+//! and rows. All of it is as trusted as native code, so only this module may write it.
 
 use crate::Source;
-use std::fs::DirBuilder;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use std::fs::{self, DirBuilder, Metadata};
 use std::io::Write;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use wasmtime::Engine;
 use wasmtime::component::Component;
@@ -13,11 +15,46 @@ use wasmtime::component::Component;
 pub(crate) struct Cache {
     engine: Engine,
     folder: Option<PathBuf>,
+    /// Stands for this program. Another build may link and record differently, so a note is valid for one alone.
+    program: Option<String>,
+}
+
+/// Changes whenever the file does. No program can set a file's time of change.
+pub(crate) fn stamp(file: &Metadata) -> String {
+    format!("{}-{}-{}-{}.{}", file.dev(), file.ino(), file.len(), file.ctime(), file.ctime_nsec())
 }
 
 impl Cache {
     pub fn new(engine: &Engine, root: Option<&Path>) -> Self {
-        Self { engine: engine.clone(), folder: root.map(|root| root.join(dsh_engine::fingerprint(engine))) }
+        Self {
+            engine: engine.clone(),
+            folder: root.map(|root| root.join(dsh_engine::fingerprint(engine))),
+            program: std::env::current_exe().and_then(fs::metadata).ok().as_ref().map(stamp),
+        }
+    }
+
+    /// Reads a note. One that is torn, or that another build wrote, counts as missing.
+    pub fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        let text = fs::read(self.folder.as_ref()?.join(name)).ok()?;
+        let (checksum, json) = text.split_first_chunk()?;
+        (self.checksum(name, json)? == *checksum).then(|| serde_json::from_slice(json).ok())?
+    }
+
+    /// A note is not synced, since its checksum shows if a crash has torn it.
+    pub fn write(&self, name: &str, note: &impl Serialize) {
+        let json = serde_json::to_vec(note).expect("a note is plain data");
+        if let Some(checksum) = self.checksum(name, &json) {
+            self.store(name, &[checksum.as_bytes(), &json[..]].concat(), false);
+        }
+    }
+
+    fn checksum(&self, name: &str, json: &[u8]) -> Option<blake3::Hash> {
+        let heading = format!("{} {name}\n", self.program.as_ref()?);
+        Some(blake3::Hasher::new().update(heading.as_bytes()).update(json).finalize())
+    }
+
+    pub fn entry_stamp(&self, digest: &str) -> Option<String> {
+        Some(stamp(&self.entry(digest)?.metadata().ok()?))
     }
 
     fn entry(&self, digest: &str) -> Option<PathBuf> {
@@ -34,7 +71,7 @@ impl Cache {
     /// Loads the precompiled code that came with a component, if it suits this processor. The code is written to the
     /// cache and mapped from there, because only the used pages of a mapped file take memory.
     pub fn unpack(&self, source: &Source) -> Option<Component> {
-        let code = dsh_engine::unpack(source.compiled).ok().filter(|code| !code.is_empty())?;
+        let code = dsh_engine::unpack(source.embedded?.compiled).ok().filter(|code| !code.is_empty())?;
         self.insert(source.digest(), &code);
         // SAFETY: the caller of `Source::embedded` guaranteed that the precompiler produced this code.
         self.get(source.digest()).or_else(|| unsafe { Component::deserialize(&self.engine, &code) }.ok())
@@ -47,23 +84,26 @@ impl Cache {
         Ok(component)
     }
 
-    /// A failure to write is only logged, because a missing entry costs nothing but time.
     fn insert(&self, digest: &str, code: &[u8]) {
-        if let (Some(folder), Some(entry)) = (&self.folder, self.entry(digest))
-            && let Err(error) = store(folder, &entry, code)
-        {
+        self.store(&format!("{digest}.cwasm"), code, true);
+    }
+
+    /// A failure is only logged, because a missing file costs nothing but time.
+    fn store(&self, name: &str, bytes: &[u8], is_synced: bool) {
+        let Some(folder) = &self.folder else { return };
+        let store = || {
+            DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+            let mut staged = tempfile::NamedTempFile::new_in(folder)?;
+            staged.write_all(bytes)?;
+            if is_synced {
+                staged.as_file().sync_data()?;
+            }
+            std::io::Result::Ok(staged.persist(folder.join(name))?)
+        };
+        if let Err(error) = store() {
             tracing::info!("can't write the compile cache in {}: {error}", folder.display());
         }
     }
-}
-
-fn store(folder: &Path, entry: &Path, code: &[u8]) -> std::io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let mut staged = tempfile::NamedTempFile::new_in(folder)?;
-    staged.write_all(code)?;
-    staged.as_file().sync_data()?;
-    staged.persist(entry)?;
-    Ok(())
 }
 
 #[cfg(test)]
@@ -76,9 +116,10 @@ mod tests {
     fn precompiled_code_loads_whatever_state_the_cache_is_in() {
         let system = if cfg!(target_os = "macos") { "apple-darwin" } else { "unknown-linux-gnu" };
         let precompiler = dsh_engine::Precompiler::new(&format!("{}-{system}", std::env::consts::ARCH)).unwrap();
+        let packed = dsh_engine::pack(EMPTY_COMPONENT).unwrap().leak();
         // SAFETY: the precompiler produced the code from these bytes.
-        let source =
-            unsafe { Source::embedded(EMPTY_COMPONENT, "d", "{}", precompiler.pack(EMPTY_COMPONENT).unwrap().leak()) };
+        let source = unsafe { Source::embedded(packed, "d", "{}", precompiler.pack(EMPTY_COMPONENT).unwrap().leak()) };
+        assert_eq!(**source.bytes(), EMPTY_COMPONENT);
         let (engine, scratch) = (Engine::new(&dsh_engine::config()).unwrap(), tempfile::tempdir().unwrap());
         for unusable in [None, Some(Path::new("/dev/null"))] {
             assert!(Cache::new(&engine, unusable).unpack(&source).is_some());

@@ -19,7 +19,8 @@ pub(crate) struct QueuedCall {
     pub function: Arc<Function>,
     pub arguments: Payload,
     pub reply: oneshot::Sender<Payload>,
-    pub clock: ClockGuard,
+    /// Absent while a replay has answered the call and the guest has not.
+    pub clock: Option<ClockGuard>,
 }
 
 pub(crate) struct Clock {
@@ -36,7 +37,7 @@ pub(crate) struct Clock {
 
 impl Clock {
     pub fn is_entry_point(&self) -> bool {
-        self.function.key.as_str().starts_with("dsh:kernel/")
+        self.function.is_entry_point()
     }
 }
 
@@ -126,7 +127,7 @@ impl Instance {
         }
         let (reply, replied) = oneshot::channel();
         let started = self.is_alive();
-        _ = self.call_queue.send(QueuedCall { function: function.clone(), arguments, reply, clock });
+        _ = self.call_queue.send(QueuedCall { function: function.clone(), arguments, reply, clock: Some(clock) });
         let (callee, abandoned) = (self.clone(), cancel.drop_guard());
         async move {
             let reply = tokio::select! {
@@ -141,7 +142,7 @@ impl Instance {
 
     /// Queues a call that nobody waits for.
     pub(crate) fn post(self: &Arc<Self>, function: &Arc<Function>, arguments: Payload) {
-        let clock = self.start_clock(function, CancellationToken::new());
+        let clock = Some(self.start_clock(function, CancellationToken::new()));
         _ = self.call_queue.send(QueuedCall {
             function: function.clone(),
             arguments,

@@ -39,6 +39,7 @@ pub(crate) async fn start<T>(
 ) -> Result<Result<(), Error>> {
     let (parent, cx, source, bundled) = accessor.with(|mut access| {
         let state = access.get();
+        state.instance.note_side_effect("it mounted a child");
         let (source, bundled) = match child.component {
             Component::Binary(blob) => (Source::of_bytes(state.table.delete(blob)?.to_vec(), "the blob"), None),
             Component::Bundled(name) => {
@@ -76,14 +77,15 @@ async fn load(parent: &Instance, source: Source, bundled: Option<String>) -> Res
     if let Some(loaded) = loading.get() {
         return loaded.clone();
     }
-    let announce = bundled.filter(|_| source.bytes.len() > SLOW_TO_COMPILE_BYTES);
-    let compiling = move || {
-        if let Some(name) = announce {
-            tracing::warn!(notice = true, "compiling the plugin {name}, once; this can take a while");
-        }
+    let load = move || {
+        let compiling = || {
+            if let Some(name) = bundled.filter(|_| source.bytes().len() > SLOW_TO_COMPILE_BYTES) {
+                tracing::warn!(notice = true, "compiling the plugin {name}, once; this can take a while");
+            }
+        };
+        loading.get_or_init(|| kernel.load(&source, compiling)).clone()
     };
-    let loaded = tokio::task::spawn_blocking(move || loading.get_or_init(|| kernel.load(&source, compiling)).clone());
-    loaded.await.map_err(|error| error.to_string())?
+    tokio::task::spawn_blocking(load).await.map_err(|error| error.to_string())?
 }
 
 async fn mount(

@@ -1,6 +1,7 @@
 //! The life of one row: a task that starts and stops instances as providers come and go.
 
 use crate::admission::{self, Admission};
+use crate::dormancy::Journal;
 use crate::instance::Providers;
 use crate::kernel::Shared;
 use crate::limits::{Limit, exceeds};
@@ -38,7 +39,8 @@ pub(crate) struct Fiber {
 
 struct RunningInstance {
     instance: Arc<Instance>,
-    store: JoinHandle<Store<State>>,
+    /// A row that has stayed dormant has no store.
+    store: JoinHandle<Option<Store<State>>>,
 }
 
 enum StopReason {
@@ -128,9 +130,12 @@ impl Fiber {
     async fn instantiate(&self, row: &Arc<Row>, providers: &Providers) -> Result<RunningInstance, String> {
         let settings = settings::evaluate(row, providers).await?;
         let Admission { grants, capabilities } = admission::admit(&self.kernel, self.id, row, &settings.grants)?;
+        // A child is mounted because it is needed, and its scope is not a part of any record.
+        let may_sleep = self.kernel.has_dormant_rows && self.kernel.wiring.lock().slots[&self.id].parent.is_none();
+        let journal = if may_sleep { Journal::open(&self.kernel.cache, row, &settings) } else { Journal::default() };
         let config = Value::Object(settings.config).to_string();
         let (instance, messages) =
-            Instance::new(self.kernel.clone(), self.id, row.clone(), grants, config, providers.clone());
+            Instance::new(self.kernel.clone(), self.id, row.clone(), grants, config, providers.clone(), journal);
         self.kernel.wiring.lock().slot(self.id).instance = Some(instance.clone());
         let store = store::spawn(instance.clone(), messages, capabilities);
         Ok(RunningInstance { instance, store })

@@ -2,6 +2,7 @@
 
 use crate::call::{Reply, too_large};
 use crate::interfaces::{Function, Interfaces};
+use crate::key::Key;
 use crate::payload::{Handle, Payload};
 use crate::registration::Role;
 use crate::{Error, Instance, State, dispatch, grants};
@@ -41,8 +42,11 @@ async fn forward(accessor: &Accessor<State>, import: &Arc<Function>, arguments: 
     // Start-up waits for `apply` and `enter`, so their clocks keep running while they call other plugins.
     let is_starting = cx.clock.as_ref().is_some_and(|clock| clock.is_entry_point());
     let waiting = (!calls_itself && !is_starting).then(|| cx.waiting());
+    if !matches!(via, Handle::Context(_)) {
+        caller.note_side_effect("it sent an event or used a callback");
+    }
     let reply = match via {
-        Handle::Context(_) => call_service(&caller, import, arguments).await,
+        Handle::Context(_) => caller.take_call(import, arguments).await?,
         Handle::Callback(callback) => match callback.registration() {
             target if !matches!(&target.role, Role::Callback(Some(key)) if *key == import.key) => {
                 // The misuse is not reported against the caller, which may be a registry that another plugin gave a
@@ -70,23 +74,28 @@ async fn forward(accessor: &Accessor<State>, import: &Arc<Function>, arguments: 
     accessor.with(|mut access| Ok(reply.unpack(&mut access.as_context_mut())?.0.remove(0)))
 }
 
-async fn call_service(caller: &Arc<Instance>, import: &Function, arguments: Payload) -> Reply {
-    let key = &import.key;
-    let provider = caller.provider(key).ok_or_else(|| Error::unavailable(format!("no plugin provides `{key}`")))?;
-    if !provider.row.plugin.manifest.is_open(key) {
-        let allowed = caller.grants.call.allows(key);
-        caller.audit("call", key.short(), allowed);
-        if !allowed {
-            return Err(caller.report_misuse(grants::denied("call", key)));
-        }
-    }
-    provider.call(caller, import, arguments).await
-}
-
 impl Instance {
+    /// Queues the call now.
+    pub(crate) fn call_service(&self, import: &Function, arguments: Payload) -> impl Future<Output = Reply> + use<> {
+        let sent = self.granted_provider(&import.key).map(|provider| provider.call(self, import, arguments));
+        async move { sent?.await }
+    }
+
+    fn granted_provider(&self, key: &Key) -> Result<Arc<Instance>, Error> {
+        let provider = self.provider(key).ok_or_else(|| Error::unavailable(format!("no plugin provides `{key}`")))?;
+        if !provider.row.plugin.manifest.is_open(key) {
+            let allowed = self.grants.call.allows(key);
+            self.audit("call", key.short(), allowed);
+            if !allowed {
+                return Err(self.report_misuse(grants::denied("call", key)));
+            }
+        }
+        Ok(provider)
+    }
+
     /// Finds the provider of a service. A hard inject keeps the same provider until this instance has unloaded. An
     /// optional service uses the current provider.
-    pub(crate) fn provider(&self, key: &crate::key::Key) -> Option<Arc<Instance>> {
+    pub(crate) fn provider(&self, key: &Key) -> Option<Arc<Instance>> {
         match self.providers.iter().find(|(injected, _)| injected == key) {
             Some((_, provider)) => Some(provider.clone()),
             None => self.kernel.wiring.lock().provider(&self.row, key).cloned(),

@@ -1,6 +1,7 @@
 //! A running plugin as the rest of the kernel sees it. Its store is in `store.rs`.
 
 use crate::call::{Clock, QueuedCall};
+use crate::dormancy::Journal;
 use crate::effects::EffectList;
 use crate::grants::Grants;
 use crate::kernel::Shared;
@@ -50,6 +51,7 @@ pub struct Instance {
     /// Why the instance was killed. Empty after an orderly unload.
     pub(crate) failure: OnceLock<String>,
     pub(crate) usage: Mutex<Usage>,
+    pub(crate) journal: Journal,
     host_memory: Arc<AtomicUsize>,
     callback_copies: Arc<AtomicUsize>,
     logged: Mutex<(Instant, usize)>,
@@ -82,6 +84,7 @@ impl Instance {
         grants: Grants,
         config: String,
         providers: Providers,
+        journal: Journal,
     ) -> (Arc<Self>, mpsc::UnboundedReceiver<QueuedCall>) {
         let (call_queue, messages) = mpsc::unbounded_channel();
         let stopped = CancellationToken::new();
@@ -95,6 +98,7 @@ impl Instance {
             grants,
             config: config.into(),
             providers,
+            journal,
             call_queue,
             stopped,
             clocks: Mutex::default(),
@@ -156,6 +160,11 @@ impl Instance {
 
     /// Logs a line for the plugin. Fails once the plugin's warnings and errors exceed its limit.
     pub fn log(&self, level: Level, message: &str) -> Result<(), LimitExceeded> {
+        self.note_side_effect("it printed something");
+        self.write_log(level, message)
+    }
+
+    pub(crate) fn write_log(&self, level: Level, message: &str) -> Result<(), LimitExceeded> {
         let (row, message) = (self.id(), &message[..message.floor_char_boundary(MAX_LOG_LINE)]);
         if level <= Level::WARN {
             let (since, bytes) = &mut *self.logged.lock();
@@ -231,6 +240,10 @@ impl Instance {
 
     /// Tells the guest that a token has ended.
     pub(crate) fn release(self: &Arc<Self>, token: u32) {
+        // That is no reason to wake a row that is about to be unloaded.
+        if self.kernel.closing.is_cancelled() && self.journal.is_unused() {
+            return;
+        }
         if let Some(release) = self.row.plugin.interfaces.entry_point("release").filter(|_| self.is_alive()) {
             self.post(release, Payload::new(Vec::new(), [Val::U32(token)]));
         }

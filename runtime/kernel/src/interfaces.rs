@@ -1,8 +1,9 @@
 //! Reads a component's type: which interfaces it imports and exports, and of what kind each is.
 
 use crate::key::Key;
-use std::hash::{BuildHasher, Hash, Hasher, RandomState};
-use std::sync::{Arc, LazyLock};
+use serde::{Deserialize, Serialize};
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, OnceLock};
 use wasmtime::component::types::{ComponentFunc, ComponentInstance, ComponentItem};
 use wasmtime::component::{Component, ComponentExportIndex, ResourceType, Type};
 
@@ -11,7 +12,7 @@ const KERNEL_TYPES: &str = "dsh:kernel/types@1";
 const MOUNTING: [&str; 2] = ["dsh:kernel/children@1", "dsh:kernel/workers@1"];
 const ENTRY_POINTS: [&str; 3] = ["dsh:kernel/plugin@1", "dsh:kernel/injection@1", "dsh:kernel/cleanup@1"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
 pub(crate) enum Kind {
     Service,
     Event,
@@ -28,14 +29,24 @@ pub(crate) struct Interface {
 
 pub(crate) struct Function {
     pub key: Key,
+    /// The interface's name, with its full version.
+    pub interface: Arc<str>,
     pub name: String,
     /// A hash of the function's type. Calls compare it, because a caller built against different WIT would otherwise
     /// trap the callee.
-    pub type_hash: u64,
-    pub ty: ComponentFunc,
+    pub type_hash: u128,
+    pub parameters: usize,
+    pub has_result: bool,
+    /// Whether its `result` holds a value when it succeeds.
     pub returns_value: bool,
-    /// The index of the function in its component, if it is an export.
-    pub export: Option<ComponentExportIndex>,
+    /// The index of an export in its component, which is looked up at the first call.
+    pub export: OnceLock<Option<ComponentExportIndex>>,
+}
+
+impl Function {
+    pub fn is_entry_point(&self) -> bool {
+        self.interface.starts_with(KERNEL)
+    }
 }
 
 #[derive(Default)]
@@ -66,7 +77,7 @@ impl Interfaces {
                         let cause = format!("it imports `{name}`, which dsh does not offer and no plugin could");
                         format!("{cause} ({why}); build it against dsh's WIT")
                     };
-                    interfaces.imports.extend(reader.interface(name, &instance, false).map_err(unknown)?);
+                    interfaces.imports.extend(reader.interface(name, &instance).map_err(unknown)?);
                 }
                 ComponentItem::Type(_) | ComponentItem::Resource(_) => {}
                 _ => return Err(format!("it imports `{name}`, which is not an interface; build it against dsh's WIT")),
@@ -79,12 +90,11 @@ impl Interfaces {
                 continue;
             }
             if ENTRY_POINTS.contains(&Key::of(name).as_str()) {
-                let functions =
-                    reader.functions(&instance).map(|(function, ty)| reader.function(name, function, &ty, true));
+                let functions = reader.functions(&instance).map(|(function, ty)| describe(name, function, &ty));
                 interfaces.entry_points.extend(functions.map(Arc::new));
             } else if !name.starts_with(KERNEL) && !is_capability(name) {
                 let unusable = |why| format!("it exports `{name}`, which no plugin could call: {why}");
-                interfaces.exports.extend(reader.interface(name, &instance, true).map_err(unusable)?);
+                interfaces.exports.extend(reader.interface(name, &instance).map_err(unusable)?);
             }
         }
         Ok(interfaces)
@@ -148,22 +158,15 @@ impl TypeReader<'_> {
         })
     }
 
-    fn function(&self, interface: &str, name: &str, ty: &ComponentFunc, exported: bool) -> Function {
-        let parent = exported.then(|| self.component.get_export_index(None, interface)).flatten();
-        let export = parent.and_then(|parent| self.component.get_export_index(Some(&parent), name));
-        let returns_value = ty.results().any(|result| matches!(result, Type::Result(result) if result.ok().is_some()));
-        Function { key: Key::of(interface), name: name.into(), type_hash: 0, ty: ty.clone(), returns_value, export }
-    }
-
     /// Returns `None` for an interface that only has types.
-    fn interface(&self, name: &str, instance: &ComponentInstance, exported: bool) -> Result<Option<Interface>, String> {
+    fn interface(&self, name: &str, instance: &ComponentInstance) -> Result<Option<Interface>, String> {
         let (mut kind, mut functions) = (None, Vec::new());
         for (function, ty) in self.functions(instance) {
             let (its_kind, type_hash) = self.signature(&ty).map_err(|why| format!("`{function}` {why}"))?;
             if *kind.get_or_insert(its_kind) != its_kind {
                 return Err(format!("`{function}` starts with another kind of handle than the functions before it"));
             }
-            functions.push(Arc::new(Function { type_hash, ..self.function(name, function, &ty, exported) }));
+            functions.push(Arc::new(Function { type_hash, ..describe(name, function, &ty) }));
         }
         Ok(kind.map(|kind| Interface { key: Key::of(name), name: name.into(), kind, functions }))
     }
@@ -172,7 +175,7 @@ impl TypeReader<'_> {
         self.resources.iter().find(|(known, _)| known == resource).map(|(_, name)| name.as_str())
     }
 
-    fn signature(&self, ty: &ComponentFunc) -> Result<(Kind, u64), &'static str> {
+    fn signature(&self, ty: &ComponentFunc) -> Result<(Kind, u128), &'static str> {
         let mut parameters = ty.params().map(|(_, ty)| ty);
         let mut next_borrow = || match parameters.next() {
             Some(Type::Borrow(resource)) => self.resource(&resource),
@@ -202,7 +205,8 @@ impl TypeReader<'_> {
         let mut hasher = BufferedHasher(Vec::with_capacity(4096));
         (first.map(|mode| if mode == "bail" { "serial" } else { mode }), ty.params().len()).hash(&mut hasher);
         parameters.map(Some).chain([result.ok()]).try_for_each(|ty| self.hash(ty, &mut hasher))?;
-        Ok((kind, hasher.finish()))
+        // The hash is cryptographic, so that a plugin can't craft a type that collides with another.
+        Ok((kind, u128::from_le_bytes(*blake3::hash(&hasher.0).as_bytes().first_chunk().expect("it has 32 bytes"))))
     }
 
     fn hash(&self, ty: Option<Type>, hasher: &mut BufferedHasher) -> Result<(), &'static str> {
@@ -250,9 +254,20 @@ impl Hasher for BufferedHasher {
     }
 
     fn finish(&self) -> u64 {
-        // The hash has a random key, so that a plugin can't craft a type that collides with another.
-        static KEYS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-        KEYS.hash_one(&self.0)
+        unreachable!("the bytes are hashed whole")
+    }
+}
+
+fn describe(interface: &str, name: &str, ty: &ComponentFunc) -> Function {
+    Function {
+        key: Key::of(interface),
+        interface: interface.into(),
+        name: name.into(),
+        type_hash: 0,
+        parameters: ty.params().len(),
+        has_result: ty.results().len() > 0,
+        returns_value: ty.results().any(|result| matches!(result, Type::Result(result) if result.ok().is_some())),
+        export: OnceLock::new(),
     }
 }
 

@@ -4,25 +4,21 @@ use crate::cache::Cache;
 use crate::children::LoadedPlugin;
 use crate::fiber::Fiber;
 use crate::handles::ScopeNode;
+use crate::loading::Needs;
 use crate::usage::Denials;
 use crate::watchdog::Watchdog;
 use crate::wiring::{FiberId, FiberSlot, Wiring};
-use crate::{FiberState, Instance, Link, Plugin, Row, Settings, Source, State, Status, admission, library, settings};
+use crate::{FiberState, Instance, Link, Plugin, Row, Settings, Source, State, Status, admission, api, settings};
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use std::any::Any;
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 use wasmtime::Engine;
-use wasmtime::component::{Component, Linker};
-
-/// For a component that is not embedded. A crafted one could otherwise hold up every start.
-const COMPILE_TIMEOUT_MS: u64 = 300_000;
+use wasmtime::component::Linker;
 
 /// The capabilities that the embedder gives plugins, behind grants. `imports` are the full names of interfaces for
 /// which `offers` is true.
@@ -62,10 +58,24 @@ pub(crate) struct Shared {
     pub loaded: Mutex<HashMap<String, Arc<LoadedPlugin>>>,
     pub denials: Mutex<Denials>,
     pub watchdog: Watchdog,
-    cache: Cache,
+    pub cache: Cache,
+    /// False if `DSH_DORMANT_ROWS` is 0.
+    pub has_dormant_rows: bool,
+    pub needs: Mutex<Option<Needs>>,
+    /// Has the kernel's own interfaces. Copying it is quicker than defining them again for each plugin.
+    linker: OnceLock<Linker<State>>,
 }
 
 impl Shared {
+    pub fn linker(&self) -> wasmtime::Result<Linker<State>> {
+        if let Some(linker) = self.linker.get() {
+            return Ok(linker.clone());
+        }
+        let mut linker = Linker::new(&self.engine);
+        api::link(&mut linker)?;
+        Ok(self.linker.get_or_init(|| linker).clone())
+    }
+
     pub async fn until(&self, condition: impl Fn(&Wiring) -> bool) {
         let mut changed = self.wiring.lock().changed.subscribe();
         while !condition(&self.wiring.lock()) {
@@ -91,40 +101,12 @@ impl Kernel {
             loaded: Mutex::default(),
             denials: Mutex::default(),
             watchdog: Watchdog::default(),
+            has_dormant_rows: std::env::var_os("DSH_DORMANT_ROWS").is_none_or(|value| value != "0"),
+            needs: Mutex::default(),
+            linker: OnceLock::new(),
         });
         Watchdog::start(&shared)?;
         Ok(Self(shared))
-    }
-
-    /// Maps the component from the cache, or else calls `compiling` and compiles it, which can take seconds.
-    pub fn load(&self, source: &Source, compiling: impl FnOnce()) -> Result<Arc<Plugin>, String> {
-        let (component, host) = (self.component(source, compiling)?, &*self.0.capabilities);
-        let functions = library::functions(&component);
-        let plugin = match (self.0.bundled)(library::ADAPTER).filter(|_| !functions.is_empty()) {
-            Some(adapter) => Plugin::link(&adapter, &self.component(&adapter, || ())?, host)?
-                .with_library(source, &component, functions, host),
-            None => Plugin::link(source, &component, host),
-        };
-        plugin.map(Arc::new)
-    }
-
-    fn component(&self, source: &Source, compiling: impl FnOnce()) -> Result<Component, String> {
-        if let Some(component) = self.0.cache.get(source.digest()).or_else(|| self.0.cache.unpack(source)) {
-            return Ok(component);
-        }
-        compiling();
-        let limit = std::env::var("DSH_COMPILE_TIMEOUT_MS").map_or(Ok(COMPILE_TIMEOUT_MS), |text| text.trim().parse());
-        let limit = limit.map_err(|_| "DSH_COMPILE_TIMEOUT_MS must be a whole number of milliseconds")?;
-        let (cache, digest, bytes) = (self.0.cache.clone(), source.digest().to_owned(), source.bytes.clone());
-        let (sender, compiled) = std::sync::mpsc::channel();
-        // The compiler can't be interrupted, so a thread that takes too long is left to end with the process.
-        std::thread::spawn(move || sender.send(cache.compile(&digest, &bytes)));
-        let limit = if matches!(source.bytes, Cow::Borrowed(_)) { u64::MAX } else { limit };
-        match compiled.recv_timeout(Duration::from_millis(limit)) {
-            Ok(Ok(component)) => Ok(component),
-            Ok(Err(error)) => Err(format!("it is not a valid component ({}); build it again", error.root_cause())),
-            Err(_) => Err(format!("it did not compile in {limit} ms; if you trust it, raise DSH_COMPILE_TIMEOUT_MS")),
-        }
     }
 
     /// Whether `settings` grant all that the row's plugin imports, if it is mounted beside `others`.
@@ -152,6 +134,7 @@ impl Kernel {
         match wiring.find(&row.id).filter(|fiber| !wiring.slots[fiber].unmounting) {
             Some(fiber) if Arc::ptr_eq(&wiring.slots[&fiber].row, &row) => {}
             Some(fiber) => {
+                wiring.note_types(&row);
                 wiring.slot(fiber).row = row;
                 wiring.wake(fiber);
             }
@@ -166,6 +149,7 @@ impl Kernel {
         parent: Option<FiberId>,
         scope: Option<Arc<ScopeNode>>,
     ) -> FiberId {
+        wiring.note_types(&row);
         wiring.next_fiber += 1;
         let (fiber, wake) = (wiring.next_fiber, Arc::new(Notify::new()));
         let place = match parent {
@@ -259,6 +243,7 @@ impl Kernel {
         }
         self.0.until(|wiring| wiring.slots.is_empty()).await;
         self.unblock_events();
+        self.0.save_needs();
     }
 
     pub(crate) fn unblock_events(&self) {

@@ -74,6 +74,7 @@ impl<T: Send> HostWithStore<T> for HasSelf<State> {
     async fn call(accessor: &Accessor<T, Self>, index: u32, arguments: String) -> Result<Result<String, Error>> {
         let (plugin, exports) =
             accessor.with(|mut access| (access.get().instance.row.plugin.clone(), access.get().library));
+        accessor.with(|mut access| access.get().instance.note_side_effect("it ran its library"));
         let function = plugin.library.as_ref().and_then(|library| library.functions.get(index as usize));
         let Some((function, exports)) = function.zip(exports) else {
             return Ok(Err(Error::invalid(format!("there is no function {index}"))));

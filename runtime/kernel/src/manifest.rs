@@ -37,19 +37,22 @@ impl Manifest {
             .map_err(|error| format!("its `{SECTION}` section is not a valid manifest: {error}"))
     }
 
-    pub(crate) fn read(component: &[u8]) -> Result<Self, String> {
-        Self::section(component)?.map_or_else(|| Ok(Self::default()), Self::parse)
+    /// Where the manifest's section starts, if nothing follows it.
+    pub(crate) fn start_if_last(component: &[u8]) -> Option<usize> {
+        let (start, json) = Self::section(component).ok()??;
+        (json.as_ptr_range().end == component.as_ptr_range().end).then_some(start)
     }
 
-    /// The JSON text of a component's manifest, which may hold keys that the kernel ignores. Nested modules and
-    /// components are not searched.
-    pub fn section(component: &[u8]) -> Result<Option<&[u8]>, String> {
+    /// The offset of the manifest's section, and its text. Nested modules and components are not searched.
+    pub(crate) fn section(component: &[u8]) -> Result<Option<(usize, &[u8])>, String> {
         let (mut parser, mut rest) = (Parser::new(0), component);
         loop {
             let chunk = parser.parse(rest, true).map_err(|error| format!("it is damaged ({error}); build it again"))?;
             let wasmparser::Chunk::Parsed { consumed, payload } = chunk else { return Ok(None) };
             let nested = match payload {
-                Payload::CustomSection(section) if section.name() == SECTION => return Ok(Some(section.data())),
+                Payload::CustomSection(section) if section.name() == SECTION => {
+                    return Ok(Some((component.len() - rest.len(), section.data())));
+                }
                 Payload::ModuleSection { unchecked_range, .. } | Payload::ComponentSection { unchecked_range, .. } => {
                     unchecked_range.len()
                 }

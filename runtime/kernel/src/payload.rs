@@ -65,6 +65,15 @@ impl Payload {
         Self { values: handles.iter().map(|_| PLACEHOLDER).chain(values).collect(), handles, size: 0, charge: None }
     }
 
+    /// Puts together what [`Payload::pack`] once made.
+    pub fn restore(values: Vec<Val>, handles: Vec<PassedHandle>, size: usize) -> Self {
+        Self { values, handles, size, charge: None }
+    }
+
+    pub fn values(&self) -> &[Val] {
+        &self.values
+    }
+
     pub fn ok(value: Option<Val>) -> Self {
         Self::new(Vec::new(), [Val::Result(Ok(value.map(Box::new)))])
     }

@@ -7,6 +7,7 @@ use crate::{Context, Error, Instance, schema};
 use serde_json::Value;
 use std::sync::Arc;
 use wasmtime::component::Type;
+use wasmtime::component::types::{ComponentFunc, ComponentItem};
 
 /// A function of a remote service.
 pub struct Method {
@@ -17,16 +18,27 @@ pub struct Method {
 }
 
 impl Method {
+    fn ty(&self) -> Option<ComponentFunc> {
+        let component = self.provider.row.plugin.code(&self.provider.kernel).ok()?.component();
+        let interface = component.get_export_index(None, &*self.function.interface)?;
+        match component.get_export(Some(&interface), &self.function.name)? {
+            (ComponentItem::ComponentFunc(ty), _) => Some(ty),
+            _ => None,
+        }
+    }
+
     /// The schemas of the method's parameters and result, or `None` if it passes a handle.
     pub fn schemas(&self) -> Option<(Value, Value)> {
-        let Some(Type::Result(result)) = self.function.ty.results().next() else { return None };
-        Some((schema::of_fields(self.function.ty.params().skip(1))?, schema::of_payload(result.ok())?))
+        let ty = self.ty()?;
+        let Some(Type::Result(result)) = ty.results().next() else { return None };
+        Some((schema::of_fields(ty.params().skip(1))?, schema::of_payload(result.ok())?))
     }
 
     pub async fn call(&self, caller: &Instance, cx: Context, arguments: &str) -> Result<Value, Error> {
         let invalid = |why| Error::new("INVALID_ARGS", format!("invalid arguments for {}: {why}", self.path));
         let parsed = serde_json::from_str(arguments).map_err(|error| invalid(error.to_string()))?;
-        let values = json::fields_to_vals(&parsed, self.function.ty.params().skip(1)).map_err(invalid)?;
+        let ty = self.ty().expect("a method is listed only if it has schemas");
+        let values = json::fields_to_vals(&parsed, ty.params().skip(1)).map_err(invalid)?;
         let _waiting = cx.waiting();
         let handles = vec![PassedHandle { handle: Handle::Context(cx), owned: false }];
         let mut payload = Payload::new(handles, values.into_iter().map(|(_, value)| value));

@@ -45,7 +45,7 @@ pub(crate) async fn read<'a>(
     field: &str,
     caller: &str,
 ) -> Result<Value, String> {
-    let functions = services.flat_map(|service| &service.functions).filter(|function| function.ty.params().len() == 1);
+    let functions = services.flat_map(|service| &service.functions).filter(|function| function.parameters == 1);
     let (names, functions): (Vec<_>, Vec<_>) =
         functions.map(|function| (json::camel_case(&function.name), function)).unzip();
     let place = names

@@ -1,6 +1,7 @@
 //! An instance's store, and the task that serves its calls.
 
 use crate::call::QueuedCall;
+use crate::dormancy::{self, Awakening};
 use crate::limits::{Limit, LimitExceeded, exceeds, megabytes};
 use crate::payload::{Handle, Payload};
 use crate::watchdog::{EPOCH, Watchdog};
@@ -56,21 +57,24 @@ impl BusyTimer {
 /// effects are undone.
 pub(crate) fn spawn(
     instance: Arc<Instance>,
-    queue: mpsc::UnboundedReceiver<QueuedCall>,
+    mut queue: mpsc::UnboundedReceiver<QueuedCall>,
     capabilities: Box<dyn Any + Send>,
-) -> JoinHandle<Store<State>> {
-    let busy = Arc::<BusyTimer>::default();
-    let mut store = new_store(&instance, capabilities, busy.clone());
+) -> JoinHandle<Option<Store<State>>> {
     tokio::spawn(async move {
+        let awakening = instance.stopped.run_until_cancelled(dormancy::sleep(&instance, &mut queue)).await?;
+        tracing::debug!(row = instance.id(), "Instantiating");
+        let busy = Arc::<BusyTimer>::default();
+        let mut store = new_store(&instance, capabilities, busy.clone());
         // The stop signal is awaited outside the store, because nothing inside its event loop is polled while a guest
         // spins.
-        let serving = busy.watch(&instance.kernel.watchdog, serve(&mut store, queue, &busy.epochs));
-        let outcome = instance.stopped.run_until_cancelled(serving).await;
+        let serving = busy.watch(&instance.kernel.watchdog, serve(&mut store, awakening, queue, &busy.epochs));
+        let outcome = instance.stopped.run_until_cancelled(Box::pin(serving)).await;
         if let Some(Err(error)) = outcome {
             let (why, exceeded) = describe_trap(&error, store.data());
             instance.kill(why + &stack::describe(&error), exceeded);
         }
-        store
+        instance.save_record();
+        Some(store)
     })
 }
 
@@ -100,6 +104,7 @@ fn new_store(instance: &Arc<Instance>, capabilities: Box<dyn Any + Send>, busy: 
 
 async fn serve(
     store: &mut Store<State>,
+    mut awakening: Awakening,
     mut queue: mpsc::UnboundedReceiver<QueuedCall>,
     busy: &AtomicU32,
 ) -> Result<()> {
@@ -107,7 +112,7 @@ async fn serve(
     let plugin = &instance.row.plugin;
     let starting =
         plugin.interfaces.entry_point("apply").map(|apply| instance.start_clock(apply, CancellationToken::new()));
-    let exports = plugin.linked.instantiate_async(&mut *store).await?;
+    let exports = instance.kernel.code_in_use(plugin)?.instantiate_async(&mut *store).await?;
     if let Some(library) = &plugin.library {
         store.data_mut().library = Some(library.linked.instantiate_async(&mut *store).await?);
     }
@@ -115,9 +120,17 @@ async fn serve(
     let running = Arc::new(Semaphore::new(instance.limits().queued_calls.max(1) as usize));
     let receive = async |accessor: &Accessor<State>| {
         let mut receive = pin!(async {
+            while let Some((message, caught_up)) = awakening.next_stage(&instance) {
+                accessor.spawn(CallTask { exports, message, _permit: running.clone().acquire_owned().await? })?;
+                caught_up.cancelled().await;
+            }
             loop {
                 let permit = running.clone().acquire_owned().await?;
-                let Some(message) = queue.recv().await else { return Ok(()) };
+                let message = match awakening.waiting.pop_front() {
+                    None => queue.recv().await,
+                    waiting => waiting,
+                };
+                let Some(message) = message else { return Ok(()) };
                 accessor.spawn(CallTask { exports, message, _permit: permit })?;
             }
         });
@@ -138,19 +151,23 @@ struct CallTask {
 
 impl AccessorTask<State> for CallTask {
     async fn run(self, accessor: &Accessor<State>) -> Result<()> {
+        accessor.with(|mut access| access.get().instance.begin_call(&self.message));
         let Self { exports, message: QueuedCall { function, arguments, reply, clock: _clock }, _permit } = self;
         let (func, (arguments, borrowed)) = accessor.with(|mut access| {
             let mut store = access.as_context_mut();
-            let func = function.export.and_then(|index| exports.get_func(&mut store, index));
+            let func = store.data().instance.row.plugin.export_index(&function);
+            let func = func.and_then(|index| exports.get_func(&mut store, index));
             let func = func.ok_or_else(|| format_err!("`{}` is not exported", function.name))?;
             wasmtime::error::Ok((func, arguments.unpack(&mut store)?))
         })?;
-        let mut results = vec![Val::Bool(false); function.ty.results().len()];
+        let mut results = vec![Val::Bool(false); usize::from(function.has_result)];
         func.call_concurrent(accessor, &arguments, &mut results).await?;
         accessor.with(|mut access| {
             let mut store = access.as_context_mut();
             borrowed.into_iter().try_for_each(|resource| Handle::take(resource, &mut store).map(drop))?;
-            _ = reply.send(Payload::pack(results, &mut store)?);
+            let results = Payload::pack(results, &mut store)?;
+            store.data().instance.end_call(&function, &results)?;
+            _ = reply.send(results);
             Ok(())
         })
     }

@@ -9,6 +9,7 @@ use crate::registration::Registration;
 use crate::{Context, FiberState, Instance, Link, Row, Status};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use tokio::sync::{Notify, watch};
 
@@ -43,6 +44,10 @@ pub(crate) struct Wiring {
     /// A key has several providers only if they are in different realms.
     services: HashMap<Key, Vec<Arc<Instance>>>,
     listeners: HashMap<Key, Vec<Arc<Registration>>>,
+    /// The type that each function first had, by a hash of its key and name.
+    types: HashMap<u64, u128>,
+    /// Whether any two rows may have disagreed on a type. Until then, admission need not compare them.
+    pub has_disputed_types: bool,
     /// Signalled when a fiber changes state or falls idle.
     pub changed: watch::Sender<()>,
 }
@@ -58,6 +63,13 @@ impl Wiring {
 
     pub fn find(&self, id: &str) -> Option<FiberId> {
         self.slots.iter().find(|(_, slot)| slot.row.id == id).map(|(fiber, _)| *fiber)
+    }
+
+    pub fn note_types(&mut self, row: &Row) {
+        for function in row.plugin.interfaces.all().flat_map(|interface| &interface.functions) {
+            let name = self.types.hasher().hash_one((function.key.as_str(), &function.name));
+            self.has_disputed_types |= *self.types.entry(name).or_insert(function.type_hash) != function.type_hash;
+        }
     }
 
     pub fn is_settled(&self) -> bool {
@@ -129,7 +141,12 @@ impl Wiring {
             self.services.entry(service.key.clone()).or_default().push(instance.clone());
             provides_any = true;
         }
-        let is_waiting = |slot: &FiberSlot| matches!(slot.state, FiberState::Pending | FiberState::Failed(_));
+        let plugin = &instance.row.plugin;
+        let is_waiting = |slot: &FiberSlot| match slot.state {
+            FiberState::Pending => slot.row.needs().any(|name| plugin.offers(name)),
+            FiberState::Failed(_) => true,
+            _ => false,
+        };
         self.wake_where(|slot| {
             provides_any && (is_waiting(slot) || slot.instance.as_ref().is_some_and(|other| other.has_injections()))
         });

@@ -28,7 +28,10 @@ impl ModelChoice {
     /// Fills in the settings that the user left open. `last` is the session's last request.
     pub async fn resolve_config(self, cx: &Context, last: Option<RequestHeader>) -> Result<CallConfig> {
         let last = last.map(|header| header.chosen_config());
-        combine(self, last, default_model::config(cx).await?, &llm::providers(cx).await?)
+        // Listing the providers has each one look for its key, which the usual start can do without.
+        let may_name_one = self.provider.is_some() || self.model.as_ref().is_some_and(|model| model.contains('/'));
+        let known = if may_name_one || last.is_some() { llm::providers(cx).await? } else { Vec::new() };
+        combine(self, last, default_model::config(cx).await?, &known)
     }
 }
 

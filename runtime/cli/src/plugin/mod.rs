@@ -12,15 +12,17 @@ mod trial;
 
 use crate::launch::{FAILED, block_on, print};
 use crate::tree::{ProfileSpec, compile_cache};
-use crate::{log, workspace};
+use crate::{bundled, log, workspace};
 use anyhow::{Context, Result};
 use arguments::{Arguments, Command};
 use clap::Parser;
 use dsh_author::Project;
 use dsh_config::{Credentials, Environment};
-use dsh_host::Machine;
+use dsh_host::{Host, Machine};
+use dsh_kernel::{Kernel, Source};
 use std::ffi::OsString;
 use std::path::Path;
+use std::sync::Arc;
 
 pub(crate) fn command() -> clap::Command {
     <Arguments as clap::CommandFactory>::command()
@@ -77,9 +79,12 @@ fn build(folder: &Path, environment: &Environment) -> Result<Project> {
     let project = Project::open(folder)?;
     let cache = compile_cache(environment).context("there is no home folder for toolchains; set XDG_CACHE_HOME")?;
     let toolchains = cache.with_file_name("dsh-toolchain");
-    let machine = Machine::new(environment.clone(), Credentials::load(environment)?, Vec::new(), Some(cache));
+    let machine = Machine::new(environment.clone(), Credentials::load(environment)?, Vec::new(), Some(cache.clone()));
     let built = project.build(&toolchains, &|job| confined::run(&machine, &project.folder, &toolchains, job));
     let size = built.with_context(|| format!("can't build {}", project.name))?;
+    // Compiling it now spares its first start that wait. If it does not link, that start says so.
+    let kernel = Kernel::new(Arc::new(Host(Arc::new(machine))), bundled::plugin, Some(&cache))?;
+    _ = Source::read(&project.component()).and_then(|source| kernel.load(&source, || ()));
     log::show(&format!("built {} ({} KB)", project.component().display(), size / 1000));
     Ok(project)
 }

@@ -1,6 +1,6 @@
 //! `wasi:cli`: granted variables, no arguments, no input, no terminal, and output that goes to the log.
 
-use super::{HasWasi, Wasi, log_info, wasi};
+use super::{HasWasi, Wasi, log_info, pure};
 use crate::process::is_secret;
 use dsh_kernel::State;
 use wasmtime::component::{Linker, Resource};
@@ -10,10 +10,10 @@ use wasmtime_wasi::p2::DynOutputStream;
 use wasmtime_wasi::p2::bindings::cli::{self, environment, exit, stderr, stdout};
 
 pub(super) fn link(linker: &mut Linker<State>) -> Result<()> {
-    environment::add_to_linker::<_, HasWasi>(linker, wasi)?;
-    exit::add_to_linker::<_, HasWasi>(linker, wasi)?;
-    stdout::add_to_linker::<_, HasWasi>(linker, wasi)?;
-    stderr::add_to_linker::<_, HasWasi>(linker, wasi)?;
+    environment::add_to_linker::<_, HasWasi>(linker, pure)?;
+    exit::add_to_linker::<_, HasWasi>(linker, pure)?;
+    stdout::add_to_linker::<_, HasWasi>(linker, pure)?;
+    stderr::add_to_linker::<_, HasWasi>(linker, pure)?;
     cli::stdin::add_to_linker::<_, WasiCli>(linker, empty)?;
     cli::terminal_input::add_to_linker::<_, WasiCli>(linker, empty)?;
     cli::terminal_output::add_to_linker::<_, WasiCli>(linker, empty)?;
@@ -23,13 +23,14 @@ pub(super) fn link(linker: &mut Linker<State>) -> Result<()> {
 }
 
 fn empty(state: &mut State) -> WasiCliCtxView<'_> {
-    let Wasi { ctx, table, .. } = wasi(state);
+    let Wasi { ctx, table, .. } = pure(state);
     WasiCliCtxView { ctx: ctx.cli(), table }
 }
 
 impl environment::Host for Wasi {
     fn get_environment(&mut self) -> Result<Vec<(String, String)>> {
         let variable = |name: &String| {
+            self.instance.note_side_effect("it read a variable");
             let allowed = !is_secret(
                 name,
                 self.machine.environment.trusted().get(name).unwrap_or_default(),

@@ -1,7 +1,7 @@
 //! `wasi:filesystem`. A call that names a path is checked, and then made on the entry that the path really leads to.
 
 use super::folders::{Entry, Listing, Operation, kind};
-use super::{HasWasi, Wasi, wasi};
+use super::{HasWasi, Wasi, pure, wasi};
 use crate::files::checker::LastLink::{self, Follow, Keep};
 use dsh_kernel::State;
 use wasmtime::Result;
@@ -17,7 +17,7 @@ use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult};
 type Fd = Resource<Descriptor>;
 
 pub(super) fn link(linker: &mut Linker<State>) -> Result<()> {
-    preopens::add_to_linker::<_, HasWasi>(linker, wasi)?;
+    preopens::add_to_linker::<_, HasWasi>(linker, pure)?;
     types::add_to_linker::<_, HasWasi>(linker, wasi)
 }
 

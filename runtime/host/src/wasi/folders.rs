@@ -107,6 +107,7 @@ impl preopens::Host for Wasi {
     fn get_directories(&mut self) -> wasmtime::Result<Vec<(Resource<Descriptor>, String)>> {
         let (checker, mut preopens) = (self.checker(), Vec::new());
         for (grant, written) in self.folders.grants.0.iter().zip(&self.folders.as_written) {
+            self.instance.note_side_effect("it opened its folders");
             let checked = checker.check(&grant.path.to_string_lossy(), Access::Read, LastLink::Follow);
             let Ok(path) = checked.map_err(|error| self.refusal(error)) else { continue };
             let Ok(folder) = open_folder(&path.real) else {

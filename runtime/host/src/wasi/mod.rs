@@ -13,7 +13,8 @@ mod peers;
 mod sockets;
 
 use crate::files::grants::FsGrant;
-use crate::{Granted, Machine, View, view};
+use crate::view::pure_view;
+use crate::{Granted, Machine, View};
 use dsh_kernel::{Instance, State};
 use std::sync::Arc;
 use tracing::Level;
@@ -79,7 +80,18 @@ impl Wasi {
 }
 
 fn wasi(state: &mut State) -> &mut Wasi {
-    let View { instance, granted, .. } = view(state);
+    state.instance.note_side_effect("it used WASI's clocks, files or network");
+    pure(state)
+}
+
+fn seeded(state: &mut State) -> &mut Wasi {
+    state.instance.note_randomness();
+    pure(state)
+}
+
+/// For what a language's runtime asks for as it starts, and what by itself keeps no row from being dormant.
+fn pure(state: &mut State) -> &mut Wasi {
+    let View { instance, granted, .. } = pure_view(state);
     let built = granted.wasi.built.take().unwrap_or_else(|| Box::new(Wasi::new(instance, granted)));
     granted.wasi.built.insert(built)
 }
@@ -101,14 +113,14 @@ pub(crate) fn link(linker: &mut Linker<State>, imports: &[String]) -> Result<()>
     if !imports.iter().any(|name| name.starts_with("wasi:")) {
         return Ok(());
     }
-    io::error::add_to_linker::<_, HasTable>(linker, |state| &mut wasi(state).table)?;
-    io::poll::add_to_linker::<_, HasTable>(linker, |state| &mut wasi(state).table)?;
-    io::streams::add_to_linker::<_, HasTable>(linker, |state| &mut wasi(state).table)?;
+    io::error::add_to_linker::<_, HasTable>(linker, |state| &mut pure(state).table)?;
+    io::poll::add_to_linker::<_, HasTable>(linker, |state| &mut pure(state).table)?;
+    io::streams::add_to_linker::<_, HasTable>(linker, |state| &mut pure(state).table)?;
     clocks::monotonic_clock::add_to_linker::<_, WasiClocks>(linker, clocks_view)?;
     clocks::wall_clock::add_to_linker::<_, WasiClocks>(linker, clocks_view)?;
-    random::random::add_to_linker::<_, WasiRandom>(linker, |state| wasi(state).ctx.random())?;
-    random::insecure::add_to_linker::<_, WasiRandom>(linker, |state| wasi(state).ctx.random())?;
-    random::insecure_seed::add_to_linker::<_, WasiRandom>(linker, |state| wasi(state).ctx.random())?;
+    random::random::add_to_linker::<_, WasiRandom>(linker, |state| seeded(state).ctx.random())?;
+    random::insecure::add_to_linker::<_, WasiRandom>(linker, |state| seeded(state).ctx.random())?;
+    random::insecure_seed::add_to_linker::<_, WasiRandom>(linker, |state| seeded(state).ctx.random())?;
     cli::link(linker)?;
     filesystem::link(linker)?;
     sockets::link(linker)?;

@@ -1,0 +1,158 @@
+//! Dormant rows: an instance gets its store only when it is first called.
+//!
+//! A guest sees nothing but what it asks for. So if each step of its start gets the answer that it got before, it will
+//! take the same next step. `recorder` writes those steps down, and `replay` takes them at a later start without the
+//! guest. When the guest is needed, it runs its start after all, and `backlog` gives it the answers that the replay got.
+
+mod backlog;
+mod record;
+mod recorder;
+mod replay;
+mod step;
+
+pub(crate) use record::Entry;
+pub(crate) use replay::{Awakening, sleep};
+pub(crate) use step::{Outcome, Step};
+
+use crate::cache::Cache;
+use crate::call::{QueuedCall, Reply};
+use crate::interfaces::Function;
+use crate::payload::Payload;
+use crate::{Context, Instance, Row, Settings};
+use backlog::Backlog;
+use parking_lot::Mutex;
+use record::{Record, Trust};
+use recorder::Recorder;
+use serde_json::json;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use wasmtime::{Result, format_err};
+
+/// What an instance's start was recorded as, and what it does this time.
+#[derive(Default)]
+pub(crate) struct Journal {
+    /// False once there is nothing left to record or to repeat, which spares every later call the lock.
+    is_open: AtomicBool,
+    state: Mutex<Option<State>>,
+}
+
+struct State {
+    /// The name of the row's record in the cache.
+    name: String,
+    /// Has no stages if there was none for these settings.
+    former: Record,
+    recorder: Recorder,
+    backlog: Backlog,
+}
+
+impl Journal {
+    pub fn open(cache: &Cache, row: &Row, settings: &Settings) -> Self {
+        let name = format!("start-{}", blake3::hash(format!("{} {}", row.plugin.digest, row.id).as_bytes()));
+        let key = json!([settings.config, settings.grants, row.limits, row.optional]).to_string();
+        let key = blake3::hash(key.as_bytes()).to_string();
+        let former = cache.read::<Record>(&name).filter(|record| record.key == key);
+        let former = former.unwrap_or(Record { key, trust: Trust::Unconfirmed, stages: Vec::new() });
+        if former.trust == Trust::Broken {
+            return Self::default();
+        }
+        let state = State { name, former, recorder: Recorder::new(), backlog: Backlog::default() };
+        Self { is_open: true.into(), state: Mutex::new(Some(state)) }
+    }
+
+    /// Whether nobody but the kernel has called the guest, and it has left nothing running.
+    pub fn is_unused(&self) -> bool {
+        self.with(|state| state.recorder.is_recording())
+    }
+
+    fn with<T: Default>(&self, work: impl FnOnce(&mut State) -> T) -> T {
+        if !self.is_open.load(Relaxed) {
+            return T::default();
+        }
+        let mut state = self.state.lock();
+        let state = state.as_mut().expect("an open journal has a state");
+        let result = work(state);
+        self.is_open.store(state.recorder.is_recording() || state.backlog.is_active(), Relaxed);
+        result
+    }
+}
+
+impl Instance {
+    /// The guest did something that a replay could not stand in for. An embedder must call this whenever a guest uses
+    /// a capability that reads or changes anything outside the instance.
+    pub fn note_side_effect(&self, what: &'static str) {
+        if self.journal.with(|state| state.recorder.abandon()) {
+            tracing::debug!(row = self.id(), "it can't be dormant from here on, since {what}");
+        }
+    }
+
+    /// Language runtimes seed their hash tables as they start. Such a record is used only once a second start agrees.
+    pub fn note_randomness(&self) {
+        self.journal.with(|state| state.recorder.note_randomness());
+    }
+
+    /// Takes a step that does not wait, unless the replay has taken it for the guest.
+    pub(crate) fn take_step(self: &Arc<Self>, step: Step, cx: Option<&Context>) -> Result<Outcome> {
+        let outcome = match self.repeat(|state| step.clone().placed(cx, state.recorder.injection()))? {
+            Some(outcome) => outcome,
+            None => step.take(self, cx)?,
+        };
+        self.journal.with(|state| state.recorder.answer(outcome.answer()));
+        Ok(outcome)
+    }
+
+    /// Calls a service, unless the replay has called it for the guest.
+    pub(crate) async fn take_call(self: &Arc<Self>, import: &Function, arguments: Payload) -> Result<Reply> {
+        let reply = match self.repeat(|state| Step::of_call(import, &arguments, state.recorder.injection()))? {
+            Some(Outcome::Called(reply)) => reply.await,
+            _ => self.call_service(import, arguments).await,
+        };
+        self.journal.with(|state| state.recorder.answer(step::answer_to_call(&reply)));
+        Ok(reply)
+    }
+
+    /// Records that a step begins, and gives its outcome if it is in the backlog.
+    fn repeat(&self, describe: impl FnOnce(&State) -> Option<record::RecordedStep>) -> Result<Option<Outcome>> {
+        let repeated = self.journal.with(|state| {
+            let step = describe(state);
+            let repeated = state.backlog.take(step.as_ref());
+            state.recorder.step(step);
+            repeated
+        });
+        repeated.transpose().map_err(|backlog::Mismatch| self.diverged())
+    }
+
+    /// Call this before the guest is called, and `end_call` when it has returned.
+    pub(crate) fn begin_call(&self, call: &QueuedCall) {
+        self.journal.with(|state| state.recorder.begin(Entry::of(call), step::group_of(&call.arguments)));
+    }
+
+    pub(crate) fn end_call(&self, function: &Function, reply: &Payload) -> Result<()> {
+        let has_diverged = self.journal.with(|state| {
+            let is_ok = reply.result().is_ok();
+            function.is_entry_point() && {
+                state.recorder.end(is_ok);
+                state.backlog.close(is_ok).is_err()
+            }
+        });
+        if has_diverged { Err(self.diverged()) } else { Ok(()) }
+    }
+
+    /// Replaces the record, so that the row's restart and every later start are ordinary ones.
+    fn diverged(&self) -> wasmtime::Error {
+        if let Some(State { name, former, .. }) = &*self.journal.state.lock() {
+            self.kernel
+                .cache
+                .write(name, &Record { key: former.key.clone(), trust: Trust::Broken, stages: Vec::new() });
+        }
+        format_err!("it did not register what it had at its earlier starts, so from now on it starts at once")
+    }
+
+    /// Call this when the instance has stopped.
+    pub(crate) fn save_record(&self) {
+        self.journal.is_open.store(false, Relaxed);
+        let Some(State { name, former, recorder, .. }) = self.journal.state.lock().take() else { return };
+        if let Some(record) = recorder.finish(former).filter(|_| self.failure.get().is_none()) {
+            self.kernel.cache.write(&name, &record);
+        }
+    }
+}
