@@ -46,6 +46,28 @@ fn zeros_that_a_power_cut_left_are_a_torn_tail() {
 }
 
 #[test]
+fn a_large_log_opens_whole_wherever_its_frames_end() {
+    let user = User::new();
+    // Hashes don't compress, so the file is as far past one read as its content is.
+    let noise =
+        |step: usize| String::from_iter((0..5000).map(|n| blake3::hash(format!("{step} {n}").as_bytes()).to_string()));
+    let results = Vec::from_iter((0..8).map(noise));
+    for (id, frame_bytes) in [("small-frames", 100_003), ("large-frames", 1_500_007)] {
+        let mut log = Log::new(&user, id);
+        log.start_turn("read everything");
+        for (step, result) in results.iter().enumerate() {
+            let call = format!("call_{step}");
+            log.reply("Next.", &[&call]).call(&call).result(&call, result).end_step();
+        }
+        let (header, lines) = (log.parts(true).remove(0), log.answer("All read.").parts(false)[1..].concat());
+        let frames = lines.chunks(frame_bytes).map(|part| logs::frame(str::from_utf8(part).unwrap()));
+        log.store_bytes(&user, true, &[header, frames.flatten().collect()].concat());
+        let whole = user.patch("- {id: compaction-basic, disabled: true}\n- {id: command-compact, disabled: true}");
+        assert!(user.task(&[&whole, "--resume", id], [say("ok")]).ok().results() == results, "{id}");
+    }
+}
+
+#[test]
 fn a_bad_seed_names_its_event_and_lets_go_of_the_lock() {
     let user = User::new();
     let mut log = Log::of_turns(&user, "s", 1);

@@ -146,8 +146,13 @@ pub fn frame(text: &str) -> Vec<u8> {
 }
 
 fn text(path: &Path) -> String {
-    let bytes = fs::read(path).unwrap();
-    let bytes = if path.ends_with("session.jsonl") { bytes } else { zstd::decode_all(&bytes[..]).unwrap() };
+    let mut bytes = fs::read(path).unwrap();
+    if !path.ends_with("session.jsonl") {
+        // A running dsh may be in the middle of a write.
+        super::wait_for("the log to end in a whole frame", || {
+            zstd::decode_all(&fs::read(path).unwrap()[..]).map(|whole| bytes = whole).is_ok()
+        });
+    }
     String::from_utf8(bytes).unwrap()
 }
 

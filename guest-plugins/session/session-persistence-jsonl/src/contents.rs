@@ -90,29 +90,21 @@ fn read_plain(id: &str, bytes: &[u8]) -> Result<Contents> {
 
 /// Unpacks a few frames at a time, so that the log is in memory once and not twice.
 fn read_frames(id: &str, bytes: &[u8]) -> Result<Contents> {
-    let (mut scan, mut valid_bytes, mut unpacked, mut unread) = (Scan::new(id, 0), 0, 0, Vec::new());
+    let (mut scan, mut valid_bytes, mut unread) = (Scan::new(id, unpacked_size(bytes)? + CLOSERS_BYTES), 0, Vec::new());
     let (bad_line, frames) = loop {
-        let mut frames = next_frames(&bytes[valid_bytes..])?;
-        let start = if unpacked == 0 { header_length(&frames.content)? } else { 0 };
-        (valid_bytes, unpacked) = (valid_bytes + frames.consumed as usize, unpacked + frames.content.len());
-        if (unpacked + frames.partial.len()) as u64 > MAX_LOG_BYTES {
-            return Err(too_large());
-        }
-        unread.extend_from_slice(&std::mem::take(&mut frames.content)[start..]);
+        let frames = next_frames(&bytes[valid_bytes..])?;
+        let start = if valid_bytes == 0 { header_length(&frames.content)? } else { 0 };
+        unread.extend_from_slice(&frames.content[start..]);
+        valid_bytes += frames.consumed as usize;
         let is_last = frames.end != FramesEnd::Clean || valid_bytes == bytes.len();
-        // Another program may end a frame in the middle of a line.
-        let whole = Some(whole_lines_length(&unread)).filter(|whole| unread.len() - whole <= shape::MAX_LINE_BYTES);
-        let whole = whole.filter(|_| !is_last).unwrap_or(unread.len());
-        if scan.lines.capacity() < scan.lines.len() + whole + CLOSERS_BYTES {
-            // Room that is never written to takes no memory, while each move of the lines would leave a copy behind.
-            let expected = (unpacked as u64 * bytes.len() as u64 / valid_bytes.max(1) as u64 * 2).min(MAX_LOG_BYTES);
-            scan.lines.reserve_exact((expected as usize).saturating_sub(scan.lines.len()) + CLOSERS_BYTES);
-        }
-        let bad_line = scan.feed(&unread[..whole])?;
+        // Another program may end a frame in the middle of a line. A line that is too long already fails the scan.
+        let whole = whole_lines_length(&unread);
+        let length = if is_last || unread.len() - whole > shape::MAX_LINE_BYTES { unread.len() } else { whole };
+        let bad_line = scan.feed(&unread[..length])?;
         if is_last || bad_line.is_some() {
             break (bad_line, frames);
         }
-        unread.drain(..whole);
+        unread.drain(..length);
     };
     let (recovered_start, tail_bytes) = (scan.lines.len(), &bytes[valid_bytes..]);
     let tail = match (bad_line, frames.end) {
@@ -127,6 +119,20 @@ fn read_frames(id: &str, bytes: &[u8]) -> Result<Contents> {
         (None, _) => Tail::Damaged(format!("the compressed frame at byte {valid_bytes} is not valid")),
     };
     Ok(Contents { scan, valid_bytes, recovered_start, tail })
+}
+
+/// Unpacking is far quicker than scanning, so this refuses a huge log early.
+fn unpacked_size(mut rest: &[u8]) -> Result<usize> {
+    let mut size = 0;
+    loop {
+        let frames = next_frames(rest)?;
+        (rest, size) = (&rest[frames.consumed as usize..], size + frames.content.len() + frames.partial.len());
+        match size as u64 > MAX_LOG_BYTES {
+            true => return Err(too_large()),
+            false if rest.is_empty() || frames.end != FramesEnd::Clean => return Ok(size),
+            false => {}
+        }
+    }
 }
 
 /// The first frames of `rest`. They end as cut only if `rest` itself does.
