@@ -8,8 +8,12 @@ use std::fs::{self, DirBuilder, Metadata};
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::Once;
+use std::time::Duration;
 use wasmtime::Engine;
 use wasmtime::component::Component;
+
+const MAX_UNUSED: Duration = Duration::from_secs(30 * 24 * 3600);
 
 #[derive(Clone)]
 pub(crate) struct Cache {
@@ -22,6 +26,22 @@ pub(crate) struct Cache {
 /// Changes whenever the file does. No program can set a file's time of change.
 pub(crate) fn stamp(file: &Metadata) -> String {
     format!("{}-{}-{}-{}.{}", file.dev(), file.ino(), file.len(), file.ctime(), file.ctime_nsec())
+}
+
+/// Removes what no run has read for a long time, such as the code of earlier builds and releases.
+fn prune(root: &Path) {
+    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
+    let engines = entries(root).filter(|entry| entry.file_type().is_ok_and(|it| it.is_dir()) && is_engine(entry));
+    for entry in engines.flat_map(|engine| entries(&engine.path())) {
+        let last_use = entry.metadata().and_then(|it| Ok(it.accessed()?.max(it.modified()?)));
+        if last_use.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > MAX_UNUSED)) {
+            _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+fn is_engine(entry: &fs::DirEntry) -> bool {
+    entry.file_name().to_str().is_some_and(|name| name.len() == 16 && u64::from_str_radix(name, 16).is_ok())
 }
 
 impl Cache {
@@ -85,6 +105,8 @@ impl Cache {
     }
 
     fn insert(&self, digest: &str, code: &[u8]) {
+        static PRUNED: Once = Once::new();
+        PRUNED.call_once(|| _ = self.folder.as_deref().and_then(Path::parent).map(prune));
         self.store(&format!("{digest}.cwasm"), code, true);
     }
 
@@ -111,6 +133,22 @@ mod tests {
     use super::*;
 
     const EMPTY_COMPONENT: &[u8] = b"\0asm\x0d\0\x01\0";
+
+    #[test]
+    fn only_the_long_unused_files_of_engines_are_pruned() {
+        let (root, now) = (tempfile::tempdir().unwrap(), std::time::SystemTime::now());
+        let long_ago = now - MAX_UNUSED * 2;
+        let files = [("0123456789abcdef/old", long_ago), ("0123456789abcdef/read", now), ("other/old", long_ago)];
+        let paths = files.map(|(name, accessed)| {
+            let path = root.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            let times = fs::FileTimes::new().set_accessed(accessed).set_modified(long_ago);
+            fs::File::create(&path).unwrap().set_times(times).unwrap();
+            path
+        });
+        prune(root.path());
+        assert_eq!(paths.map(|path| path.exists()), [false, true, true]);
+    }
 
     #[test]
     fn precompiled_code_loads_whatever_state_the_cache_is_in() {

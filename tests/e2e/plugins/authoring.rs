@@ -16,6 +16,10 @@ fn a_new_project_builds_and_installs(language: &str) {
         &["Greets people.", "asks for no grants"],
     );
     assert_eq!(user.result_of(&[], "hello", json!({"name": "Zoë \"世\""})), "Hello, Zoë \"世\"!");
+    // A start that used randomness is trusted once a second one has agreed with it.
+    let [_, unused] = [(); 2].map(|()| user.task(&["-v"], [say("ok")]).ok());
+    assert_has(&unused.err, &["hello: Active"]);
+    assert_lacks(&unused.err, "hello: Instantiating");
 }
 
 macro_rules! each_language {

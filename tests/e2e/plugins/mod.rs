@@ -45,6 +45,8 @@ impl User {
     fn try_build(&self, folder: &str) -> Result<PathBuf, String> {
         let mut author = Self::in_folder(&self.root).with_toolchains();
         author.ws.clone_from(&self.ws);
+        // The author's compile cache is not the tests', so compiling into it would be wasted.
+        author.set("DSH_COMPILE_TIMEOUT_MS", "0");
         let built = author.command(&Model::new([]), &["plugin", "build", folder]).output().unwrap();
         if built.status.success() {
             Ok(self.ws.join(folder).join("plugin.wasm"))

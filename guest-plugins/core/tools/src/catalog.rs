@@ -25,6 +25,7 @@ pub struct Catalog {
     filters: Registry<Filter>,
     /// The row of each tool that was ever offered to all scopes, by the tool's name.
     names: RefCell<BTreeMap<String, String>>,
+    bytes_ever_offered: RefCell<BTreeMap<String, usize>>,
     added: Signal,
 }
 
@@ -70,6 +71,7 @@ impl Catalog {
             tools: Registry::default(),
             filters: Registry::default(),
             names: RefCell::default(),
+            bytes_ever_offered: RefCell::default(),
             added: Signal::default(),
         }
     }
@@ -99,9 +101,8 @@ impl Catalog {
             return Err(invalid("needs hooks to decide which calls are parallel".into()));
         }
         let (parameters, output) = check(&definition).map_err(invalid)?;
-        let (row, visible) = (body.owner(), self.tools.visible(&cx.scopes()));
-        let others = visible.iter().filter(|tool| tool.value.row == row).map(|tool| &tool.value.definition);
-        if others.chain([&definition]).map(size).sum::<usize>() > MAX_ROW_BYTES {
+        let row = body.owner();
+        if !self.has_room(cx, &row, &definition) {
             return Err(invalid(format!("would take its row past {MAX_ROW_BYTES} bytes of tool definitions")));
         }
         let global_owner = body.scope().is_none().then(|| row.clone());
@@ -119,6 +120,18 @@ impl Catalog {
         self.added.notify();
         self.announce(vec![name]).await;
         Ok(())
+    }
+
+    /// Goes through all tools only for a row that may be near its limit, since a start would otherwise do so for each.
+    fn has_room(&self, cx: &Context, row: &str, definition: &Definition) -> bool {
+        let mut offered = self.bytes_ever_offered.borrow_mut();
+        let offered = offered.entry(row.into()).or_default();
+        *offered = offered.saturating_add(size(definition));
+        *offered <= MAX_ROW_BYTES || {
+            let visible = self.tools.visible(&cx.scopes());
+            let others = visible.iter().filter(|tool| tool.value.row == row).map(|tool| &tool.value.definition);
+            others.chain([definition]).map(size).sum::<usize>() <= MAX_ROW_BYTES
+        }
     }
 
     /// Waits a moment for the tools of a row that has died, so that the model's next request does not lack them.

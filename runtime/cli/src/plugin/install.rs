@@ -101,7 +101,20 @@ impl Installer {
         let grants = self.grants(&candidate, &flags.grant, &profile)?;
         consent::obtain(&describe(&candidate, &grants, None), &candidate.requested_grants(), flags)?;
         self.install(&candidate, &grants, flags).await?;
-        print_escaped(&format!("Added {} to the profile {}\n", candidate.id, self.spec.profile))
+        self.report_added(&candidate.id)
+    }
+
+    pub fn report_added(&self, id: &str) -> Result<()> {
+        print_escaped(&format!("Added {id} to the profile {}\n", self.spec.profile))?;
+        if self.spec.profile == index::INDEX.default_profile {
+            let others =
+                index::BUILTINS.profiles.iter().map(|(name, _)| *name).filter(|name| *name != self.spec.profile);
+            log::show(&format!(
+                "each profile has its own plugins; --profile adds it to {}",
+                Vec::from_iter(others).join(", ")
+            ));
+        }
+        Ok(())
     }
 
     fn grants(&self, candidate: &Candidate, given: &[Grant], profile: &TargetProfile) -> Result<Vec<Grant>> {

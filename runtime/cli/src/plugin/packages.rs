@@ -58,7 +58,7 @@ impl Installer {
         offer.check(&grants, &tree.kernel, &tree.machine)?;
         consent::obtain(&offer.describe(&grants, None), &offer.requested_grants(), flags)?;
         self.install_package(offer, &grants, flags)?;
-        print_escaped(&format!("Added {id} to the profile {}\n", self.spec.profile))
+        self.report_added(&id)
     }
 
     pub async fn update_package(

@@ -21,7 +21,7 @@ use crate::payload::Payload;
 use crate::{Context, Instance, Row, Settings};
 use backlog::Backlog;
 use parking_lot::Mutex;
-use record::{Record, Trust};
+use record::Record;
 use recorder::Recorder;
 use serde_json::json;
 use std::sync::Arc;
@@ -51,8 +51,8 @@ impl Journal {
         let key = json!([settings.config, settings.grants, row.limits, row.optional]).to_string();
         let key = blake3::hash(key.as_bytes()).to_string();
         let former = cache.read::<Record>(&name).filter(|record| record.key == key);
-        let former = former.unwrap_or(Record { key, trust: Trust::Unconfirmed, stages: Vec::new() });
-        if former.trust == Trust::Broken {
+        let former = former.unwrap_or(Record { key, ..Record::default() });
+        if former.is_broken {
             return Self::default();
         }
         let state = State { name, former, recorder: Recorder::new(), backlog: Backlog::default() };
@@ -80,9 +80,18 @@ impl Instance {
     /// The guest did something that a replay could not stand in for. An embedder must call this whenever a guest uses
     /// a capability that reads or changes anything outside the instance.
     pub fn note_side_effect(&self, what: &'static str) {
-        if self.journal.with(|state| state.recorder.abandon()) {
-            tracing::debug!(row = self.id(), "it can't be dormant from here on, since {what}");
-        }
+        self.record(what, Recorder::abandon);
+    }
+
+    /// `why` explains to a plugin's author what it means if this ends the recording.
+    fn record(&self, why: &str, work: impl FnOnce(&mut Recorder)) {
+        self.journal.with(|state| {
+            let was_recording = state.recorder.is_recording();
+            work(&mut state.recorder);
+            if was_recording && !state.recorder.is_recording() {
+                tracing::debug!(row = self.id(), "it can't be dormant from here on, since {why}");
+            }
+        });
     }
 
     /// Language runtimes seed their hash tables as they start. Such a record is used only once a second start agrees.
@@ -96,7 +105,7 @@ impl Instance {
             Some(outcome) => outcome,
             None => step.take(self, cx)?,
         };
-        self.journal.with(|state| state.recorder.answer(outcome.answer()));
+        self.record("the kernel refused it something", |recorder| recorder.answer(outcome.answer()));
         Ok(outcome)
     }
 
@@ -106,18 +115,19 @@ impl Instance {
             Some(Outcome::Called(reply)) => reply.await,
             _ => self.call_service(import, arguments).await,
         };
-        self.journal.with(|state| state.recorder.answer(step::answer_to_call(&reply)));
+        let why = "a call of its failed, or brought it a handle or too much data";
+        self.record(why, |recorder| recorder.answer(step::answer_to_call(&reply)));
         Ok(reply)
     }
 
     /// Records that a step begins, and gives its outcome if it is in the backlog.
     fn repeat(&self, describe: impl FnOnce(&State) -> Option<record::RecordedStep>) -> Result<Option<Outcome>> {
-        let repeated = self.journal.with(|state| {
+        let (step, repeated) = self.journal.with(|state| {
             let step = describe(state);
             let repeated = state.backlog.take(step.as_ref());
-            state.recorder.step(step);
-            repeated
+            (step, repeated)
         });
+        self.record("it took several steps at once, or one that no record can hold", |recorder| recorder.step(step));
         repeated.transpose().map_err(|backlog::Mismatch| self.diverged())
     }
 
@@ -140,9 +150,7 @@ impl Instance {
     /// Replaces the record, so that the row's restart and every later start are ordinary ones.
     fn diverged(&self) -> wasmtime::Error {
         if let Some(State { name, former, .. }) = &*self.journal.state.lock() {
-            self.kernel
-                .cache
-                .write(name, &Record { key: former.key.clone(), trust: Trust::Broken, stages: Vec::new() });
+            self.kernel.cache.write(name, &Record { key: former.key.clone(), is_broken: true, ..Record::default() });
         }
         format_err!("it did not register what it had at its earlier starts, so from now on it starts at once")
     }

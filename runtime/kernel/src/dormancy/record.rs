@@ -5,20 +5,15 @@ use crate::call::QueuedCall;
 use serde::{Deserialize, Serialize};
 use wasmtime::component::Val;
 
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Debug, Default, Deserialize, Serialize)]
 pub struct Record {
     /// A hash of the row's settings, which may hold secrets.
     pub key: String,
-    pub trust: Trust,
     pub stages: Vec<Stage>,
-}
-
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
-pub enum Trust {
-    Confirmed,
-    Unconfirmed,
+    /// How many of the stages may be replayed. The others used randomness, and wait for a second start to agree.
+    pub confirmed: usize,
     /// The guest once did something else, so it is not recorded again.
-    Broken,
+    pub is_broken: bool,
 }
 
 /// One call of the kernel's, which succeeded, and the steps that the guest took in it.

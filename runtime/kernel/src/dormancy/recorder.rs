@@ -1,6 +1,6 @@
 //! Writes down what a guest does until somebody other than the kernel calls it.
 
-use super::record::{Answer, Entry, Record, RecordedStep, Stage, Trust};
+use super::record::{Answer, Entry, Record, RecordedStep, Stage};
 
 /// A longer start is left as it is.
 const MAX_STEPS: usize = 1000;
@@ -56,14 +56,14 @@ impl Recorder {
         let has_room = self.current.as_ref().is_some_and(|stage| stage.steps.len() < MAX_STEPS);
         match step.filter(|_| has_room && self.waiting.is_none()) {
             Some(step) => self.waiting = Some(step),
-            None => _ = self.abandon(),
+            None => self.abandon(),
         }
     }
 
     pub fn answer(&mut self, answer: Option<Answer>) {
         match (&mut self.current, self.waiting.take(), answer) {
             (Some(stage), Some(step), Some(answer)) => stage.steps.push((step, answer)),
-            _ => _ = self.abandon(),
+            _ => self.abandon(),
         }
     }
 
@@ -79,14 +79,11 @@ impl Recorder {
     }
 
     /// Gives up on the stage that is running. Between stages it gives up on all, since one of them left a task running.
-    /// Returns whether it was still recording.
-    pub fn abandon(&mut self) -> bool {
-        let was_recording = self.is_recording;
-        if was_recording && self.current.is_none() {
+    pub fn abandon(&mut self) {
+        if self.is_recording && self.current.is_none() {
             self.finished.clear();
         }
         self.stop();
-        was_recording
     }
 
     fn stop(&mut self) {
@@ -95,12 +92,12 @@ impl Recorder {
 
     /// The record that should replace `former`, if there is more to say than that does.
     pub fn finish(self, former: Record) -> Option<Record> {
-        let is_known = former.stages.starts_with(&self.finished);
-        if self.finished.is_empty() || is_known && former.trust == Trust::Confirmed {
-            return None;
+        let agreed = former.stages.iter().zip(&self.finished).take_while(|(then, now)| then == now).count();
+        if agreed == self.finished.len() {
+            return (agreed > former.confirmed).then_some(Record { confirmed: agreed, ..former });
         }
-        let trust = if is_known || !self.has_used_randomness { Trust::Confirmed } else { Trust::Unconfirmed };
-        Some(Record { key: former.key, trust, stages: self.finished })
+        let confirmed = if self.has_used_randomness { agreed } else { self.finished.len() };
+        Some(Record { stages: self.finished, confirmed, ..former })
     }
 }
 
@@ -120,11 +117,11 @@ mod tests {
                 's' => recorder.step(Some(RecordedStep::Local(Step::Available(String::new()), None))),
                 'a' => recorder.answer(Some(Answer::Done)),
                 'c' => recorder.begin(None, None),
-                'x' => _ = recorder.abandon(),
+                'x' => recorder.abandon(),
                 _ => recorder.note_randomness(),
             }
         }
-        recorder.finish(former.unwrap_or(Record { key: String::new(), trust: Trust::Unconfirmed, stages: Vec::new() }))
+        recorder.finish(former.unwrap_or_default())
     }
 
     #[test]
@@ -147,10 +144,12 @@ mod tests {
 
     #[test]
     fn randomness_needs_a_second_start_that_agrees_and_a_shorter_run_replaces_nothing() {
-        let trust = |script, former| record(script, record(former, None)).map(|record| record.trust);
-        assert_eq!(trust("rsa)", "x"), Some(Trust::Unconfirmed));
-        assert_eq!(trust("rsa)", "rsa)"), Some(Trust::Confirmed));
-        assert_eq!(trust("rsasa)", "rsa)"), Some(Trust::Unconfirmed));
-        assert_eq!(trust("sa)c", "sa)()"), None);
+        let after = |script, former| record(script, record(former, None)).map(|it| (it.confirmed, it.stages.len()));
+        assert_eq!(after("rsa)", "x"), Some((0, 1)));
+        assert_eq!(after("rsa)", "rsa)"), Some((1, 1)));
+        assert_eq!(after("rsasa)", "rsa)"), Some((0, 1)));
+        assert_eq!(after("rsa)c", "rsa)()"), Some((1, 2)));
+        assert_eq!(after("rsa)()", "sa)c"), Some((1, 2)));
+        assert_eq!(after("sa)c", "sa)()"), None);
     }
 }

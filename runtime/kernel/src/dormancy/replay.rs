@@ -1,7 +1,7 @@
 //! Answers the kernel's calls to an instance from its record.
 
 use super::backlog::Backlog;
-use super::record::{Entry, Origin, Passed, RecordedStep, Stage, Trust};
+use super::record::{Entry, Origin, Passed, RecordedStep, Stage};
 use super::step::{Outcome, context_of};
 use crate::call::QueuedCall;
 use crate::handles::Callback;
@@ -48,10 +48,7 @@ impl super::Journal {
 
 /// Returns when a call comes that the record has no answer to. Without a record, that is `apply`.
 pub(crate) async fn sleep(instance: &Arc<Instance>, queue: &mut mpsc::UnboundedReceiver<QueuedCall>) -> Awakening {
-    let stages = instance.journal.with(|state| match state.former.trust {
-        Trust::Confirmed => state.former.stages.clone(),
-        _ => Vec::new(),
-    });
+    let stages = instance.journal.with(|state| state.former.stages[..state.former.confirmed].to_vec());
     let (mut stages, mut awakening) = (stages.into_iter(), Awakening::default());
     let mut replay = Replay { instance, root: None, callbacks: HashMap::new() };
     while let Some(mut call) = queue.recv().await {
