@@ -20,6 +20,7 @@ use crate::interfaces::Function;
 use crate::payload::Payload;
 use crate::{Context, Instance, Row, Settings};
 use backlog::Backlog;
+use futures::FutureExt;
 use parking_lot::Mutex;
 use record::Record;
 use recorder::Recorder;
@@ -112,7 +113,8 @@ impl Instance {
     /// Calls a service, unless the replay has called it for the guest.
     pub(crate) async fn take_call(self: &Arc<Self>, import: &Function, arguments: Payload) -> Result<Reply> {
         let reply = match self.repeat(|state| Step::of_call(import, &arguments, state.recorder.injection()))? {
-            Some(Outcome::Called(reply)) => reply.await,
+            // A real call never returns at once, and the guest must take the same path as when it was recorded.
+            Some(Outcome::Called(reply)) => tokio::task::yield_now().then(|()| reply).await,
             _ => self.call_service(import, arguments).await,
         };
         let why = "a call of its failed, or brought it a handle or too much data";
