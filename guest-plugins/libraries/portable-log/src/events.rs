@@ -55,20 +55,20 @@ const DATA_FIELDS: &[(&str, &str)] = &[
     ("web/deepseek-search-llm-request", "endpoint apiVersion body"),
 ];
 
-pub fn reduce(event: &mut Value) {
-    let Some(names) = lookup(DATA_FIELDS, &event["type"]) else {
-        *event = stand_in(event);
-        return;
-    };
-    let event_type = event["type"].as_str().unwrap_or_default().to_owned();
-    if let Some(data) = event.get_mut("data").filter(|data| data.is_object()) {
+pub fn is_known(event_type: &str) -> bool {
+    lookup(DATA_FIELDS, &event_type.into()).is_some()
+}
+
+/// Reduces the data of an event of a known type.
+pub fn reduce(event_type: &str, data: &mut Value) {
+    if let Some(names) = lookup(DATA_FIELDS, &event_type.into()).filter(|_| data.is_object()) {
         keep(data, names);
-        reduce_data(&event_type, data);
+        reduce_data(event_type, data);
     }
 }
 
 /// Holds the seq of an unknown event. A hook's result may stand anywhere in a log, and nothing derives from it.
-fn stand_in(event: &Value) -> Value {
+pub fn stand_in(event: &Value) -> Value {
     let data = json!({"turn": 0, "point": "dsh", "handlerId": event["type"], "decision": "pass", "durationMs": 0});
     json!({"type": "hook/result", "seq": event["seq"], "time": event["time"], "data": data})
 }

@@ -45,9 +45,24 @@ pub fn unwrap(stored: &str) -> &str {
 /// `None` if the line needs no change.
 fn reduced(line: &str) -> Option<String> {
     // Packed deltas are most of a log, and have no room for other fields.
-    Line::parse(line).ok().filter(|line| !line.is_row())?;
-    let whole: Value = serde_json::from_str(&format::without_lone_surrogates(line)).ok()?;
-    let mut event = whole.clone();
-    events::reduce(&mut event);
-    (event != whole).then(|| event.to_string())
+    if starts_as_row(line) {
+        return None;
+    }
+    let envelope = Line::parse(line).ok().filter(|line| !line.is_row())?;
+    let parse = |json: &str| serde_json::from_str::<Value>(&format::without_lone_surrogates(json)).ok();
+    if !events::is_known(envelope.event_type()) {
+        return Some(events::stand_in(&parse(line)?).to_string());
+    }
+    // Only the data is parsed and replaced, since the list of sources around it can be long.
+    let whole = parse(envelope.json())?;
+    let mut data = whole.clone();
+    events::reduce(envelope.event_type(), &mut data);
+    let (before, rest) = line.split_at(envelope.json().as_ptr().addr() - line.as_ptr().addr());
+    (data != whole).then(|| [before.trim_start(), &data.to_string(), &rest[envelope.json().len()..]].concat())
+}
+
+/// Tells a row as we write it, without reading its deltas. No other line has a `seq0`.
+fn starts_as_row(line: &str) -> bool {
+    let after_type = line.strip_prefix(r#"{"type":""#).and_then(|rest| rest.split_once('"'));
+    after_type.is_some_and(|(_, rest)| rest.starts_with(r#","seq0":"#))
 }
