@@ -18,7 +18,7 @@ impl Greeter {
         let mut user = User::new();
         user.set("DSH_LOG", "debug");
         let this = Self { patch: user.patch(&insert(&[Self::row(id, "Hello")])), user, id };
-        this.record().inspect(|record| fs::remove_file(record).unwrap());
+        std::iter::from_fn(|| this.record()).for_each(|record| fs::remove_file(record).unwrap());
         this
     }
 
