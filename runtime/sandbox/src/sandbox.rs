@@ -26,6 +26,7 @@ pub struct Sandbox {
     caches: Caches,
     probe: Arc<Probe>,
     newest_landlock: u32,
+    guards_repositories: bool,
     state: Arc<State>,
     /// The cached baseline, which is cleared whenever its inputs change.
     baseline: Mutex<Option<Baseline>>,
@@ -72,6 +73,7 @@ impl Sandbox {
             caches: Caches::default(),
             probe: Arc::default(),
             newest_landlock: u32::MAX,
+            guards_repositories: true,
             state: Arc::new(state),
             baseline: Mutex::default(),
         };
@@ -93,6 +95,14 @@ impl Sandbox {
     #[must_use]
     pub fn with_landlock_up_to(mut self, version: u32) -> Self {
         self.newest_landlock = version;
+        self
+    }
+
+    /// Takes nothing back. A test whose roots hold the whole machine would otherwise undo what everyone else does to
+    /// their repositories meanwhile.
+    #[must_use]
+    pub fn without_git_guard(mut self) -> Self {
+        self.guards_repositories = false;
         self
     }
 
@@ -318,7 +328,7 @@ impl Sandbox {
     ) -> Option<Box<dyn FnOnce() -> Lease + Send>> {
         let git = self.state.git.clone();
         match confinement.mode {
-            Mode::WorkspaceWrite => {
+            Mode::WorkspaceWrite if self.guards_repositories => {
                 let scope = scope();
                 Some(Box::new(move || git.begin(scope)))
             }
@@ -326,7 +336,7 @@ impl Sandbox {
                 let roots = confinement.roots.clone();
                 Some(Box::new(move || git.begin_unconfined(&roots)))
             }
-            Mode::DangerFullAccess | Mode::ReadOnly => None,
+            Mode::WorkspaceWrite | Mode::DangerFullAccess | Mode::ReadOnly => None,
         }
     }
 

@@ -143,6 +143,7 @@ async fn the_home_can_lie_in_tmp_or_shared_memory(mut lab: Lab) {
 
 async fn the_workspace_can_be_tmp_or_everything(lab: Lab) {
     let mut lab = lab.moved_to("/tmp");
+    lab.sandbox = lab.sandbox.without_git_guard();
     for roots in [&["/tmp"][..], &["/", "/tmp"]] {
         lab.confinement.roots = roots.iter().map(Into::into).collect();
         expect(&lab, &[("outside/file", Ok(()))]).await;
