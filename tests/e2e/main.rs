@@ -10,6 +10,7 @@ mod arguments;
 mod auth;
 mod bad_components;
 mod batch;
+mod caching;
 mod churn;
 mod claude_code;
 mod code_mode;

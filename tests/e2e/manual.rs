@@ -18,10 +18,11 @@ fn a_trace_shows_which_row_took_the_time() {
     let user = User::new();
     let path = user.file(user.outside.join("trace.json"), "an earlier trace");
     user.task(&["--trace", path.to_str().unwrap()], [bash("sleep 0.2"), say("done")]).ok();
-    let text = std::fs::read_to_string(path).unwrap();
-    let events: Vec<Value> = serde_json::from_str(&format!("{}]", text.trim_end_matches(",\n"))).unwrap();
+    let events = read_trace(&path);
     let row = events.iter().find(|event| event["args"]["name"] == "tool-bash").unwrap();
     let spans = events.iter().filter(|event| event["pid"] == row["pid"] && event["name"] == "tools/tool.run");
-    let [began, ended] = Vec::from_iter(spans.map(|event| event["ts"].as_u64().unwrap()))[..] else { panic!("{text}") };
+    let [began, ended] = Vec::from_iter(spans.map(|event| event["ts"].as_u64().unwrap()))[..] else {
+        panic!("{events:?}")
+    };
     assert!(ended - began >= 200_000);
 }

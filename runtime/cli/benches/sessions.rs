@@ -20,8 +20,8 @@ fn user() -> User {
 }
 
 /// Times the span from the start of the process until the model has the whole first request. Each step is a streamed
-/// sentence, a call and its result, in a frame of its own.
-fn resume(steps: usize) {
+/// sentence, a call and its result, in a frame of its own. A compacted log has a summary in place of them all.
+fn resume(steps: usize, is_compacted: bool) {
     let user = user();
     let mut log = Log::new(&user, "session-long");
     log.start_turn("read everything");
@@ -30,16 +30,22 @@ fn resume(steps: usize) {
         log.reply("Next I will read the following file of the project.", &[&id]).call(&id);
         log.result(&id, &format!("the lines of file {step}\n").repeat(4)).end_step().end_batch();
     }
-    let bytes = log.answer("All read.").parts(true).concat();
-    // Compaction is off, so that even the longest history is sent whole.
-    let no_compaction = user.patch("- {id: compaction-basic, disabled: true}\n- {id: command-compact, disabled: true}");
+    log.answer("All read.");
+    if is_compacted {
+        log.summarise("Everything was read.");
+    }
+    let bytes = log.parts(true).concat();
+    // Otherwise compaction is off, so that even the longest history is sent whole.
+    let off = "- {id: compaction-basic, disabled: true}\n- {id: command-compact, disabled: true}";
+    let no_compaction = user.patch(if is_compacted { "[]" } else { off });
     let resume = |_| {
         log.store_bytes(&user, true, &bytes);
         start(&user, &[&no_compaction, "--resume", "session-long"])
     };
     let (time, peak) = median((0..RUNS).map(resume));
     let size = log.parts(false).concat().len();
-    println!("resume of {steps} steps in {} MB: median {time:.2?}, {} MB", size >> 20, peak >> 10);
+    let kind = if is_compacted { "compacted " } else { "" };
+    println!("resume of {steps} {kind}steps in {} MB: median {time:.2?}, {} MB", size >> 20, peak >> 10);
 }
 
 /// Times the process from its start to its end, with the logs in the page cache.
@@ -60,8 +66,8 @@ fn list(sessions: usize) -> Duration {
 }
 
 fn main() {
-    for steps in [1, 2_000, 20_000] {
-        resume(steps);
+    for (steps, is_compacted) in [(1, false), (2_000, false), (20_000, false), (20_000, true)] {
+        resume(steps, is_compacted);
     }
     for sessions in [1, 10_000, 100_000] {
         println!("list of {sessions} sessions: median {:.2?}", list(sessions));

@@ -2,6 +2,7 @@
 
 use crate::context::is_within;
 use crate::dormancy::{Outcome, Step};
+use crate::freshness::Caching;
 use crate::handles::{Callback, Canceller, Emit, ModeData, Parallel, Scope, Serial, Waterfall};
 use crate::interfaces::{self, Kind};
 use crate::registering::check_stored_size;
@@ -136,6 +137,30 @@ impl types::HostContext for State {
         self.confine_if(self.instance.grants.confine, &cx, to)
     }
 
+    fn caching(&mut self, cx: Resource<Context>) -> Result<Resource<Context>> {
+        self.instance.note_side_effect(OWN_CONTEXT);
+        // A caller further out would not learn what the new context's answers depend on.
+        self.table.get(&cx)?.caching.iter().for_each(Caching::make_stale);
+        let caching = Some(Caching::new(self.instance.kernel.wiring.lock().version));
+        self.derive(&cx, |cx| Context { caching, ..cx.clone() })
+    }
+
+    fn is_fresh(&mut self, cx: Resource<Context>) -> Result<bool> {
+        let wiring_version = self.instance.kernel.wiring.lock().version;
+        Ok(self.table.get(&cx)?.caching.as_ref().is_some_and(|caching| caching.is_fresh(wiring_version, now())))
+    }
+
+    fn allow_caching(&mut self, cx: Resource<Context>, until: Option<u64>) -> Result<()> {
+        self.table.get(&cx)?.caching.iter().for_each(|caching| caching.allow(until));
+        Ok(())
+    }
+
+    fn depend_on(&mut self, cx: Resource<Context>, handle: Resource<Callback>) -> Result<()> {
+        let registration = self.table.get(&handle)?.registration();
+        self.table.get(&cx)?.caching.iter().for_each(|caching| caching.depend_on(registration));
+        Ok(())
+    }
+
     drop_resource!(Context);
 }
 
@@ -223,13 +248,16 @@ impl types::HostBlob for State {
     }
 
     fn size(&mut self, blob: Resource<Blob>) -> Result<u64> {
-        Ok(self.table.get(&blob)?.len() as u64)
+        Ok(self.table.get(&blob)?.size() as u64)
     }
 
     fn read(&mut self, blob: Resource<Blob>, offset: u64, length: u64) -> Result<Vec<u8>> {
-        let bytes = self.table.get(&blob)?;
-        let clamp = |index: u64| index.min(bytes.len() as u64) as usize;
-        Ok(bytes[clamp(offset)..clamp(offset.saturating_add(length))].to_vec())
+        Ok(self.table.get(&blob)?.read(offset, length))
+    }
+
+    fn followed_by(&mut self, blob: Resource<Blob>, bytes: Vec<u8>) -> Result<Resource<Blob>> {
+        let longer = self.table.get(&blob)?.followed_by(&bytes, &self.instance)?;
+        Ok(self.table.push(longer)?)
     }
 
     drop_resource!(Blob);
@@ -329,7 +357,7 @@ impl basics::Host for State {
 
     fn now(&mut self) -> Result<u64> {
         self.instance.note_side_effect("it read the clock");
-        Ok(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64)
+        Ok(now())
     }
 
     fn monotonic(&mut self) -> Result<u64> {
@@ -342,6 +370,10 @@ impl basics::Host for State {
         self.instance.note_side_effect("it asked for a random number");
         Ok((getrandom::u64()?, getrandom::u64()?))
     }
+}
+
+fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
 }
 
 impl wait::Host for State {}

@@ -97,6 +97,7 @@ impl Instance {
                 for cx in arguments.contexts() {
                     (cx.caller, cx.is_own, cx.clock, cx.group) = (caller.root.caller.clone(), false, None, None);
                     cx.intercept.clone_from(&intercept);
+                    cx.caching.iter_mut().for_each(|caching| caching.enter(caller, self));
                 }
                 Ok(self.send(export, arguments))
             }

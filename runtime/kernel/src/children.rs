@@ -41,7 +41,9 @@ pub(crate) async fn start<T>(
         let state = access.get();
         state.instance.note_side_effect("it mounted a child");
         let (source, bundled) = match child.component {
-            Component::Binary(blob) => (Source::of_bytes(state.table.delete(blob)?.to_vec(), "the blob"), None),
+            Component::Binary(blob) => {
+                (Source::of_bytes(state.table.delete(blob)?.read(0, u64::MAX), "the blob"), None)
+            }
             Component::Bundled(name) => {
                 let source = (state.instance.kernel.bundled)(&name);
                 (source.ok_or(format!("there is no bundled plugin `{name}`")), Some(name))

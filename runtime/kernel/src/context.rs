@@ -1,6 +1,7 @@
 //! The context of a call: its caller, scope, confinement and cancellation.
 
 use crate::call::{Clock, ClockPause};
+use crate::freshness::Caching;
 use crate::handles::ScopeNode;
 use crate::{Confinement, Error, SandboxMode};
 use serde_json::{Map, json};
@@ -30,6 +31,7 @@ pub struct Context {
     pub(crate) intercept: Option<Arc<str>>,
     /// The clock of the call that passed the context to its current holder.
     pub(crate) clock: Option<Arc<Clock>>,
+    pub(crate) caching: Option<Caching>,
 }
 
 /// The restriction on a use of a capability, in addition to the row's grants.
@@ -50,6 +52,7 @@ impl Context {
             confinement: None,
             intercept: None,
             clock: None,
+            caching: None,
         }
     }
 
@@ -85,7 +88,7 @@ impl Context {
     }
 
     pub(crate) fn detached(&self) -> Self {
-        Self { cancel: CancellationToken::new(), ..self.clone() }
+        Self { cancel: CancellationToken::new(), caching: None, ..self.clone() }
     }
 
     pub(crate) fn under(&self, confinement: Confinement) -> Self {

@@ -206,11 +206,12 @@ impl Chain {
         if self.used.swap(true, Relaxed) {
             return Err(listener.report_misuse(Error::invalid(format!("it called `next` twice in `{}`", event.key))));
         }
-        // Whichever context the listener passes, the rest of the chain keeps the dispatch's scope and is cancelled with
-        // the dispatch.
+        // Whichever context the listener passes, the rest of the chain keeps the dispatch's scope and caching, and is
+        // cancelled with the dispatch.
         let cx = arguments.context();
         let cancel = cx.cancel.child_token();
         (cx.scope, cx.cancel) = (self.context.scope.clone(), cancel.clone());
+        cx.caching.clone_from(&self.context.caching);
         let mut rest = pin!(self.dispatch.waterfall(self.rest, arguments));
         let reply = tokio::select! {
             biased;

@@ -70,6 +70,7 @@ async fn forward(accessor: &Accessor<State>, import: &Arc<Function>, arguments: 
     for returned in reply.contexts() {
         (returned.caller, returned.is_own) = (cx.caller.clone(), false);
         (returned.clock, returned.group) = (cx.clock.clone(), cx.group.clone());
+        returned.caching.clone_from(&cx.caching);
     }
     accessor.with(|mut access| Ok(reply.unpack(&mut access.as_context_mut())?.0.remove(0)))
 }

@@ -2,33 +2,13 @@
 
 use crate::dispatch::Chain;
 use crate::registration::Registration;
-use crate::{Charge, Context, Effect, Error, Instance, LimitExceeded};
+use crate::{Charge, Context, Effect, Error, Instance};
 use parking_lot::Mutex;
-use std::ops::Deref;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use tokio_util::sync::CancellationToken;
 
 const MAX_SCOPE_DEPTH: usize = 64;
-
-/// Immutable bytes, which count as host memory of the instance that made them.
-#[derive(Clone)]
-pub struct Blob(Arc<(Vec<u8>, Charge)>);
-
-impl Blob {
-    pub fn new(bytes: Vec<u8>, maker: &Arc<Instance>) -> Result<Self, LimitExceeded> {
-        let charge = maker.charge(bytes.capacity())?;
-        Ok(Self(Arc::new((bytes, charge))))
-    }
-}
-
-impl Deref for Blob {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        &self.0.0
-    }
-}
 
 #[derive(Clone)]
 pub struct Callback {

@@ -9,6 +9,7 @@
 
 mod admission;
 mod api;
+mod blob;
 mod cache;
 mod call;
 mod children;
@@ -19,6 +20,7 @@ mod effects;
 mod error;
 mod fiber;
 mod forward;
+mod freshness;
 mod grants;
 mod handles;
 mod injection;
@@ -53,11 +55,12 @@ mod wiring;
 mod workers;
 
 pub use api::bindings::dsh::kernel::types::{self, Confinement, Error, SandboxMode};
+pub use blob::{Blob, Bytes};
 pub use call::ClockPause;
 pub use context::{Authority, Context};
 pub use effects::Effect;
 pub use grants::missing_grants;
-pub use handles::{Blob, Callback};
+pub use handles::Callback;
 pub use instance::{Charge, Instance};
 pub use kernel::{Bundled, Capabilities, Kernel, Watch};
 pub use limits::{LimitExceeded, Limits};

@@ -48,6 +48,8 @@ pub(crate) struct Wiring {
     types: HashMap<u64, u128>,
     /// Whether any two rows may have disagreed on a type. Until then, admission need not compare them.
     pub has_disputed_types: bool,
+    /// Rises whenever a provider or a listener comes, goes or moves.
+    pub version: u64,
     /// Signalled when a fiber changes state or falls idle.
     pub changed: watch::Sender<()>,
 }
@@ -140,6 +142,7 @@ impl Wiring {
         for service in instance.row.plugin.interfaces.services_provided() {
             self.services.entry(service.key.clone()).or_default().push(instance.clone());
             provides_any = true;
+            self.version += 1;
         }
         let plugin = &instance.row.plugin;
         let is_waiting = |slot: &FiberSlot| match slot.state {
@@ -158,6 +161,7 @@ impl Wiring {
         if !self.services.values().flatten().any(|provider| Arc::ptr_eq(provider, instance)) {
             return false;
         }
+        self.version += 1;
         self.services.retain(|_, providers| {
             providers.retain(|provider| !Arc::ptr_eq(provider, instance));
             !providers.is_empty()
@@ -174,12 +178,14 @@ impl Wiring {
 
     pub fn add_listener(&mut self, registration: Arc<Registration>) {
         let Some(listener) = registration.listener() else { return };
+        self.version += 1;
         let listeners = self.listeners.entry(listener.event.clone()).or_default();
         listeners.push(registration);
         sort(listeners, &self.slots);
     }
 
     pub fn remove_listener(&mut self, event: &Key, registration: &Registration) {
+        self.version += 1;
         if let Some(listeners) = self.listeners.get_mut(event) {
             listeners.retain(|other| !std::ptr::eq(other.as_ref(), registration));
         }
@@ -187,6 +193,7 @@ impl Wiring {
 
     /// Sorts the listeners again. Call it after the order of rows has changed.
     pub fn reorder_listeners(&mut self) {
+        self.version += 1;
         self.listeners.values_mut().for_each(|listeners| sort(listeners, &self.slots));
     }
 

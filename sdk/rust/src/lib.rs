@@ -39,6 +39,7 @@
 //! Calls into the kernel work only inside it. Keep logic in plain functions over these types, and it can be
 //! tested natively.
 
+mod caching;
 mod callback;
 mod context;
 mod enum_names;
@@ -150,6 +151,7 @@ packages! {
 }
 
 pub use crate::wit::structured_output;
+pub use caching::{Cached, Changes};
 pub use error::{Error, Result};
 pub use event::Next;
 pub use per_agent::PerAgent;

@@ -1,4 +1,4 @@
-use crate::{Callback, task};
+use crate::{Callback, Changes, Context, task};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -9,6 +9,7 @@ pub struct Registry<T> {
     /// The last entry of each name that a required row has held. No optional row may take such a name, even while its
     /// holder restarts.
     reserved: RefCell<BTreeMap<String, Rc<Entry<T>>>>,
+    additions: Changes,
 }
 
 type Entries<T> = RefCell<BTreeMap<String, Vec<Rc<Entry<T>>>>>;
@@ -29,7 +30,7 @@ impl<T> Entry<T> {
 
 impl<T> Default for Registry<T> {
     fn default() -> Self {
-        Self { by_name: Rc::default(), reserved: RefCell::default() }
+        Self { by_name: Rc::default(), reserved: RefCell::default(), additions: Changes::default() }
     }
 }
 
@@ -56,6 +57,7 @@ impl<T: 'static> Registry<T> {
             return Err(holder.clone());
         }
         same_name.push(entry.clone());
+        self.additions.notify();
         if is_required && entry.scope.is_none() {
             self.reserved.borrow_mut().insert(name.into(), entry.clone());
         }
@@ -66,6 +68,12 @@ impl<T: 'static> Registry<T> {
             removed.await;
         });
         Ok(())
+    }
+
+    /// Makes the answer to this call hold only while the scope of `cx` sees the same entries.
+    pub fn track(&self, cx: &Context) -> crate::Result<()> {
+        self.visible(&cx.scopes()).iter().for_each(|entry| cx.depend_on(&entry.handle));
+        self.additions.track(cx)
     }
 
     /// The nearest entry with this name. `scopes` are those of a context.

@@ -77,6 +77,11 @@ fn hoard_host_memory_meets_its_limit() {
 }
 
 #[test]
+fn a_compressed_blob_is_no_larger_than_a_plain_one() {
+    assert_stopped("inflate-blob", json!({}), "over 64 MB of host memory (limits.hostMemoryMb)");
+}
+
+#[test]
 fn abandon_calls_is_still_charged_for_them() {
     assert_stopped("abandon-calls", json!({"limits": {"hostMemoryMb": 8, "queuedCalls": 1}}), "limits.hostMemoryMb");
 }

@@ -27,6 +27,32 @@ fn a_resume_continues_the_history_the_turn_numbers_and_the_inbox() {
 }
 
 #[test]
+fn a_log_of_several_megabytes_is_resumed_and_forked_whole() {
+    for is_compressed in [true, false] {
+        let user = User::new();
+        let mut log = Log::new(&user, "s");
+        let asked = Vec::from_iter((1..=30).map(|turn| format!("question {turn} {}", "é".repeat(40_000 + turn))));
+        asked.iter().for_each(|question| _ = log.start_turn(question).answer("an answer").end_batch());
+        // The run was cut short in a step.
+        log.start_turn("go on").reply("I will read.", &["open"]).call("open");
+        log.store_bytes(&user, is_compressed, &log.parts(is_compressed).concat());
+        let script = json!([{"resume": "s"}, {"fork": ["s", "a", null]}, {"say": ["a", "and now?"]}]);
+        let (answers, run) = run_script_with(&user, stub_model(), script);
+        assert_summaries(&answers, "INTERRUPTED_TURN ok ok");
+        assert!(questions(&run.last_request()) == asked);
+        assert_has(&run.last_request().texts("tool")[0], &["may or may not have taken effect"]);
+    }
+}
+
+#[test]
+fn a_resume_sends_a_summary_in_place_of_what_it_replaced() {
+    let user = User::new();
+    Log::of_turns(&user, "s", 3).summarise("question 0").start_turn("question 4").answer("answer 4").store(&user);
+    let (_, run) = run_script_with(&user, stub_model(), json!([{"resume": "s"}, {"say": ["s", "question 5"]}]));
+    assert_eq!(questions(&run.last_request()), ["question 0", "question 4", "question 5"]);
+}
+
+#[test]
 fn a_fork_copies_whole_turns_and_no_pending_input() {
     let user = User::new();
     let source = Log::of_turns(&user, "s", 2).store(&user);

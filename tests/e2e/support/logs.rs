@@ -116,6 +116,15 @@ impl Log {
         self.push(json!({"type": "turn/end", "data": {"turn": self.turn, "reason": {"kind": "completed"}}}))
     }
 
+    /// Replaces all messages so far with one.
+    pub fn summarise(&mut self, text: &str) -> &mut Self {
+        let lines = self.batches.iter().flat_map(|batch| batch.lines()).filter(|line| line.contains("surfaceOp"));
+        let seqs = Vec::from_iter(lines.map(|line| serde_json::from_str::<Value>(line).unwrap()["seq"].take()));
+        let message = self.message("user", json!([{"type": "text", "text": text}]), json!({"kind": "user"}));
+        let replace = json!({"op": "replace", "start": seqs.first(), "end": seqs.last()});
+        self.push(json!({"type": "user/message", "data": message, "surfaceOp": replace, "sourceEventSeqs": seqs}))
+    }
+
     /// The header, and then each batch.
     pub fn parts(&self, is_compressed: bool) -> Vec<Vec<u8>> {
         let header = format!("{}\n", self.header);

@@ -54,3 +54,9 @@ pub fn assert_generated(path: &str, content: &str, filter: &str) {
     }
     assert!(std::fs::read_to_string(path).unwrap() == content, "run UPDATE_DOCS=1 ./x e2e {filter}");
 }
+
+/// The events in the file of `--trace`, whose list is left open.
+pub fn read_trace(path: &std::path::Path) -> Vec<Value> {
+    let text = std::fs::read_to_string(path).unwrap();
+    serde_json::from_str(&format!("{}]", text.trim_end_matches(",\n"))).unwrap()
+}

@@ -49,7 +49,8 @@ impl Plugin for ToolCode {
         let (definition, tool) =
             Tool::new(RUN_CODE, DESCRIPTION).kind(ToolKind::Execute).define(&cx, parameters, output, run)?;
         scoping::shadow(&cx, definition, tool, None).await?;
-        Part::section("tools:code", 150).register_computed(&cx, async |cx, _| section(cx).await).await.map(drop)
+        let text = async |cx: &Context, _| section(cx).await.inspect(|_| cx.allow_caching(None));
+        Part::section("tools:code", 150).register_computed(&cx, text).await.map(drop)
     }
 
     fn describe(manifest: &mut Manifest) {

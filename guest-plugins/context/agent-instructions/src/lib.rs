@@ -14,7 +14,7 @@ use dsh_sdk::agent::{self, StepDecision, StepProposal};
 use dsh_sdk::fs::{self, Observation};
 use dsh_sdk::llm::Message;
 use dsh_sdk::prelude::*;
-use dsh_sdk::{Next, PerAgent, session};
+use dsh_sdk::{Changes, Next, PerAgent, session};
 use scan::{Folder, Scanner};
 use std::collections::BTreeSet;
 
@@ -24,8 +24,33 @@ const SOURCE: &str = "agent-instructions";
 struct AgentInstructions {
     scanner: Scanner,
     states: PerAgent<AgentState>,
-    /// For each agent, the folders of the files that its tools have touched since its last step.
-    touched: PerAgent<BTreeSet<String>>,
+    touched: PerAgent<Touched>,
+}
+
+/// The folders of the files that one agent's tools have touched.
+#[derive(Default)]
+struct Touched {
+    since_last_step: BTreeSet<String>,
+    /// Those that have been scanned since the last step that may have changed a file.
+    covered: BTreeSet<String>,
+    uncovered: Changes,
+}
+
+impl Touched {
+    fn add(&mut self, folder: &str) {
+        if !self.covered.contains(folder) {
+            self.uncovered.notify();
+        }
+        self.since_last_step.insert(folder.into());
+    }
+
+    /// Returns the folders that the step must scan, unless it has their last scan.
+    fn take(&mut self, cx: &Context, has_scans: bool) -> Result<BTreeSet<String>> {
+        self.uncovered.track(cx)?;
+        self.covered.retain(|_| has_scans);
+        self.covered.extend(self.since_last_step.iter().cloned());
+        Ok(std::mem::take(&mut self.since_last_step))
+    }
 }
 
 impl State for AgentInstructions {}
@@ -54,7 +79,7 @@ impl Plugin for AgentInstructions {
         agent::pre_step::listen(&cx, async move |cx, proposal, next| this.before_step(cx, proposal, next).await)?;
         fs::observed::listen(&cx, async move |_, Observation { agent, path, version, .. }| {
             if let (Some(agent), Some(folder), Some(_)) = (agent, path::parent(&path), version) {
-                this.touched.with_or_default(&agent, |folders| folders.insert(folder.into()));
+                this.touched.with_or_default(&agent, |touched| touched.add(folder));
             }
             Ok(())
         })?;
@@ -89,6 +114,7 @@ impl AgentInstructions {
         self.states.insert(&agent, state);
         // The update goes before the task, because small models answer the last message.
         messages.splice(..0, update?);
+        cx.allow_caching(None);
         Ok(StepDecision::Enter(messages))
     }
 
@@ -120,7 +146,7 @@ impl AgentInstructions {
             folders.extend(std::mem::take(sent).folders());
         }
         new_notes.sources.into_iter().for_each(|source| sent.apply(source.changes));
-        let mut touched = self.touched.remove(agent).unwrap_or_default();
+        let mut touched = self.touched.with_or_default(agent, |touched| touched.take(cx, !scanned.is_empty()))?;
         if begins_turn || new_notes.is_reset {
             folders.extend(sent.folders());
         } else if touched.is_empty() {

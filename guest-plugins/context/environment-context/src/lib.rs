@@ -11,6 +11,8 @@ use dsh_sdk::system_prompt::{self, Part};
 use dsh_sdk::{PerAgent, agent, now};
 use std::time::{Duration, UNIX_EPOCH};
 
+const DAY_MS: u64 = 24 * 60 * 60 * 1000;
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Config {
@@ -41,12 +43,14 @@ impl Plugin for Environment {
         let this = Self { config, described: PerAgent::default() }.install();
         this.described.forget_disposed_agents(&cx)?;
         let describe = async move |cx: &Context, agent: Option<String>| {
-            let date = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(now())).to_string();
+            let now = now();
+            let date = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(now)).to_string();
             let system = this.config.system.as_ref().map(|system| format!(" System: {system}.")).unwrap_or_default();
             let repository = match agent {
                 Some(agent) => this.repository(cx, agent).await?,
                 None => String::new(),
             };
+            cx.allow_caching(Some((now / DAY_MS + 1) * DAY_MS));
             Ok(format!("Date: {} (UTC).{system}{repository}", &date[..10]))
         };
         Part::context("environment", 100).register_computed(&cx, describe).await.map(drop)

@@ -113,6 +113,7 @@ impl ToolSkill {
         self.states.insert(&agent, (cwd, catalogue, Some(listing)));
         messages.splice(..0, update);
         messages.extend(invoked_skills);
+        cx.allow_caching(None);
         Ok(StepDecision::Enter(messages))
     }
 }

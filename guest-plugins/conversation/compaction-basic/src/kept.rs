@@ -22,9 +22,8 @@ impl Kept {
     /// `is_replaced` says whether the event with this seq is out of the model's view once the summary is in place.
     pub async fn read(cx: &Context, agent: &str, is_replaced: impl Fn(u64) -> bool) -> Result<Self> {
         let mut kept = Self::default();
-        for event in session::read_all(cx, agent, 0, &["user/message", "tool/result", "todo/write"]).await? {
-            kept.add(event.data, is_replaced(event.seq));
-        }
+        let types = ["user/message", "tool/result", "todo/write"];
+        session::for_each(cx, agent, 0, &types, |event| kept.add(event.data, is_replaced(event.seq))).await?;
         Ok(kept)
     }
 

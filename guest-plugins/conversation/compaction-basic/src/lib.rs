@@ -3,6 +3,7 @@
 mod config;
 mod conversation;
 mod cut;
+mod headroom;
 mod kept;
 mod log_events;
 mod prune;
@@ -17,6 +18,7 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::session::SeqRange;
 use dsh_sdk::task::Mutex;
 use dsh_sdk::{ListenOptions, PerAgent, agent};
+use headroom::Headroom;
 use std::rc::Rc;
 use triggers::RetryState;
 
@@ -24,6 +26,7 @@ use triggers::RetryState;
 struct Compactor {
     /// An agent's lock is held while its conversation is compacted.
     agents: PerAgent<Rc<Mutex<RetryState>>>,
+    headroom: Headroom,
 }
 impl State for Compactor {}
 impl State for Config {}
@@ -41,6 +44,7 @@ impl Plugin for Compactor {
             agent::pre_step::listen_with(&cx, first, triggers::before_step)?;
             agent::request_error::listen(&cx, triggers::after_failure)?;
         }
+        this.headroom.0.forget_disposed_agents(&cx)?;
         this.agents.forget_disposed_agents(&cx)
     }
 

@@ -8,7 +8,7 @@ use dsh_sdk::agent::{Recovery, RequestFailure, StepDecision, StepProposal};
 use dsh_sdk::compaction::meter;
 use dsh_sdk::llm::Message;
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::{EventData, Position, watched};
+use dsh_sdk::session::{EventData, Position, RequestContext, watched};
 use dsh_sdk::{Next, warn};
 
 /// What the triggers remember of one agent.
@@ -68,20 +68,31 @@ pub async fn after_failure(
 /// `incoming` will join the conversation before the request. Returns whether the history has changed.
 pub async fn compact_if_near_limit(cx: &Context, agent: &str, incoming: &[Message]) -> Result<bool> {
     let context = watched::latest(cx, agent, "request/context").await?.map(|event| event.data);
-    let Some(EventData::RequestContext(context)) = context else { return Ok(false) };
-    let Some(window) = context.context_window else { return Ok(false) };
+    let Some(EventData::RequestContext(context @ RequestContext { context_window: Some(window), .. })) = context else {
+        cx.allow_caching(None);
+        return Ok(false);
+    };
+    if incoming.is_empty() && Compactor::get().headroom.is_left(cx, agent, &context) {
+        return Ok(false);
+    }
     let incoming: u64 = if incoming.is_empty() { 0 } else { meter::estimate(cx, incoming.into()).await?.iter().sum() };
     let total = meter::measure(cx, agent.into()).await?.total + incoming;
     let policy = Config::get().policy(&context.provider, &context.model);
-    // Most steps return here, without reading the header or the entries.
-    if total < policy.threshold(window, u64::MAX) {
+    // Far from the limit, the size of the reply need not be read from the header.
+    let mut threshold = policy.threshold(window, u64::MAX);
+    if total >= threshold {
+        let Some(EventData::RequestHeader(change)) = latest(cx, agent, "request/header").await? else {
+            return Ok(false);
+        };
+        threshold = policy.threshold(window, change.header.config.max_tokens.unwrap_or(0));
+    }
+    if total < threshold {
+        Compactor::get().headroom.watch(cx, agent, context, threshold).await;
         return Ok(false);
     }
-    let Some(EventData::RequestHeader(change)) = latest(cx, agent, "request/header").await? else { return Ok(false) };
-    let threshold = policy.threshold(window, change.header.config.max_tokens.unwrap_or(0));
     let retry_state = Compactor::retry_state(agent);
     let mut retry_state = retry_state.lock().await;
-    if total < threshold.max(retry_state.retry_at_tokens) {
+    if total < retry_state.retry_at_tokens {
         return Ok(false);
     }
 

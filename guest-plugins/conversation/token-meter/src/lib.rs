@@ -10,7 +10,7 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, log};
 use dsh_sdk::task::Mutex;
 use std::rc::Rc;
-use tally::Tally;
+use tally::{Growth, Tally};
 
 #[derive(Default)]
 struct TokenMeter {
@@ -58,6 +58,18 @@ impl TokenMeter {
 impl meter::Guest for TokenMeter {
     async fn measure(cx: &Context, session: String) -> Result<Measurement> {
         Self::get().view(cx, &session, Tally::measurement).await
+    }
+
+    async fn watch(cx: &Context, session: String, limit: u64) -> Result<Callback> {
+        let (next, growth) = Self::get().view(cx, &session, |tally| (tally.next, tally.growth_below(limit))).await?;
+        if let Some(Growth { bytes, request_tokens }) = growth {
+            let watch = log::watch_growth(cx, session.clone(), bytes, request_tokens).await?;
+            // The watch knows nothing of an event that came just before it.
+            if Self::get().view(cx, &session, |tally| tally.next == next).await? {
+                return Ok(watch);
+            }
+        }
+        Callback::lifetime(cx).inspect(|ended| ended.effect().dispose())
     }
 
     async fn entries(cx: &Context, session: String) -> Result<Vec<Entry>> {

@@ -21,7 +21,22 @@ pub struct Tally {
     scale: f64,
 }
 
+/// What a history may gain, apart from images.
+pub struct Growth {
+    pub bytes: u64,
+    /// The highest count that a provider may give of a request.
+    pub request_tokens: u64,
+}
+
 impl Tally {
+    /// The growth that keeps the total below `limit`. A provider's count may use half of the room. Two bytes are at most
+    /// one token, so the bytes use two fifths of it at the highest scale.
+    pub fn growth_below(&self, limit: u64) -> Option<Growth> {
+        let total = self.measurement().total;
+        let room = limit.checked_sub(total + 1)?;
+        Some(Growth { bytes: room / (MAX_SCALE as u64 + 1), request_tokens: total + room / 2 })
+    }
+
     pub fn push(&mut self, event: &Event) {
         self.next = event.seq + 1;
         match &event.data {
@@ -108,6 +123,28 @@ mod tests {
         push(&mut tally, prompt(20), SurfaceOp::Replace(SeqRange { first: 3, last: 1 }));
         assert_eq!(Vec::from_iter(tally.entries.iter().map(|entry| entry.seq)), [4, 2]);
         assert_eq!(tally.measurement().total, 320);
+    }
+
+    #[test]
+    fn the_allowed_growth_stays_below_the_limit_wherever_the_provider_counts() {
+        for (start, limit, share_before) in
+            [(10, 9000, 0), (10, 9000, 1), (2000, 9000, 0), (8000, 9000, 2), (100, 600, 1)]
+        {
+            let mut tally = Tally::default();
+            push(&mut tally, prompt(start), SurfaceOp::Append);
+            let Growth { bytes, request_tokens } = tally.growth_below(limit).unwrap();
+            // An emoji takes four bytes, and a message's line at least 16 more.
+            let emoji = |bytes: u64| {
+                let text = Block::Text("🙂".repeat(bytes.saturating_sub(16) as usize / 4));
+                EventData::UserMessage(message(Role::User, vec![text]))
+            };
+            let before = bytes * share_before / 2;
+            for data in [emoji(before), blank_reply(request_tokens, 0), emoji(bytes - before)] {
+                push(&mut tally, data, SurfaceOp::Append);
+                assert!(tally.measurement().total < limit, "{start} to {limit}");
+            }
+            assert!(tally.growth_below(tally.measurement().total).is_none());
+        }
     }
 
     #[test]

@@ -14,6 +14,10 @@ use std::rc::Rc;
 pub struct StepCalls<'a> {
     turn: &'a Turn<'a>,
     at: Position,
+    /// The seq of the first call, from when it was logged with the reply until it starts.
+    first_seq: Cell<Option<u64>>,
+    /// How many of the calls have no result yet.
+    unanswered: Cell<usize>,
     concluded: Cell<bool>,
     /// How many of the calls did nothing but read files.
     file_reads: Cell<usize>,
@@ -33,15 +37,17 @@ pub struct LoggedCall {
 }
 
 impl<'a> StepCalls<'a> {
-    pub fn new(turn: &'a Turn, at: Position) -> Self {
-        Self { turn, at, concluded: Cell::new(false), file_reads: Cell::new(0) }
+    pub fn new(turn: &'a Turn, at: Position, first_seq: Option<u64>) -> Self {
+        let (unanswered, concluded, file_reads) = Default::default();
+        Self { turn, at, first_seq: first_seq.into(), unanswered, concluded, file_reads }
     }
 
     /// Returns true if a result concludes the turn, and records the calls in `previous` for the next step.
     pub async fn run(self, calls: Vec<ToolCallBlock>, previous: &mut PreviousCalls) -> Result<bool> {
+        self.unanswered.set(calls.len());
         for unstarted in pool::run(&self, calls.clone(), self.turn.max_parallel).await? {
             let aborted = Error::new("ABORTED_BEFORE_DISPATCH", "the turn was cancelled before this call began");
-            self.log_result(&self.log_call(&unstarted).await?, aborted.into()).await?;
+            self.log_result(&self.log_call(&unstarted).await?, aborted.into(), false).await?;
         }
         *previous = PreviousCalls { only_read_files: self.file_reads.get() == calls.len(), calls };
         Ok(self.concluded.get())
@@ -53,26 +59,36 @@ impl<'a> StepCalls<'a> {
     }
 
     async fn log_call(&self, call: &ToolCallBlock) -> Result<LoggedCall> {
-        let seq = self.turn.log(vec![EventData::ToolCall(ToolCall { at: self.at, call: call.clone() }).into()]).await?;
+        let seq = match self.first_seq.take() {
+            Some(seq) => seq,
+            None => self.turn.log.append(EventData::ToolCall(ToolCall { at: self.at, call: call.clone() })).await?,
+        };
         Ok(LoggedCall { id: call.id.clone(), seq })
     }
 
-    async fn log_result(&self, call: &LoggedCall, Outcome { content, error, meta, .. }: Outcome) -> Result<u64> {
+    async fn log_result(&self, call: &LoggedCall, outcome: Outcome, ends_step: bool) -> Result<()> {
+        let Outcome { content, error, meta, .. } = outcome;
         let block = ToolResultBlock { call_id: call.id.clone(), content, is_error: error.is_some() };
         let message = Message::new(Role::User, Source::Tool(call.id.clone()), vec![Block::ToolResult(block)]);
         let result = EventData::ToolResult(ToolResult { at: self.at, message, error, meta });
-        self.turn.log(vec![Draft::from(result).citing(vec![SeqRange::one(call.seq)])]).await
+        let result = Draft::from(result).citing(vec![SeqRange::one(call.seq)]);
+        if ends_step {
+            self.turn.log.end_step(Some(result)).await
+        } else {
+            self.turn.log.append(result).await.map(drop)
+        }
     }
 
     /// What a tool returns can't fail the turn: if the log refuses it, the call has failed.
     async fn commit_outcome(&self, call: &LoggedCall, mut outcome: Outcome) -> Result<()> {
         self.file_reads.update(|count| count + usize::from(outcome.only_read_files()));
         let (contexts, concludes_turn) = (std::mem::take(&mut outcome.contexts), outcome.concludes_turn);
-        match self.log_result(call, outcome).await {
+        self.unanswered.update(|count| count - 1);
+        match self.log_result(call, outcome, self.unanswered.get() == 0 && contexts.is_empty()).await {
             Err(refusal) if refusal.is("INVALID_EVENT") => {
                 let failure =
                     Error::new("INVALID_TOOL_OUTPUT", format!("the tool's result can't be logged: {refusal}"));
-                return self.log_result(call, failure.into()).await.map(drop);
+                return self.log_result(call, failure.into(), false).await;
             }
             logged => logged?,
         };

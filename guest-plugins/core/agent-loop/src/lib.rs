@@ -2,7 +2,9 @@
 
 mod assembler;
 mod calls;
+mod journal;
 mod pool;
+mod proposal;
 mod request;
 mod snapshot;
 mod text_calls;
@@ -12,6 +14,7 @@ use dsh_sdk::PerAgent;
 use dsh_sdk::agent::{self, AfterTurn, AgentInfo, agents};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{RequestContext, RequestHeader};
+use journal::Journal;
 use std::cell::RefCell;
 use std::num::NonZeroUsize;
 use std::rc::Rc;
@@ -44,6 +47,7 @@ struct LogCache {
     header: RefCell<Option<RequestHeader>>,
     context: RefCell<Option<RequestContext>>,
     snapshot: snapshot::LastSnapshot,
+    calls: RefCell<proposal::CallHistory>,
 }
 
 export!(AgentLoop: agent::driver, agent::incoming, agent::pre_step, agent::request, agent::request_error);
@@ -61,7 +65,9 @@ impl agent::driver::Guest for AgentLoop {
     async fn run_turn(via: &Callback, cx: &Context, agent: AgentInfo, number: u32) -> Result<AfterTurn> {
         let this = via.target::<Self>()?;
         let cache = this.cache_of(cx, &agent.header.id).await?;
-        Turn { cx, agent, number, cache, max_parallel: this.max_parallel, lost_calls: 0.into() }.run().await
+        let (log, max_parallel) = (Journal::new(cx, &agent.header.id), this.max_parallel);
+        let (answers, lost_calls) = Default::default();
+        Turn { cx, agent, number, log, cache, answers, max_parallel, lost_calls }.run().await
     }
 }
 

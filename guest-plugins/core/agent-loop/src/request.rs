@@ -1,17 +1,18 @@
 //! A step's model request, with its retries. Whatever the model is sent is in the log first.
 
 use crate::assembler::{Assembler, Reply};
+use crate::journal::Chunks;
 use crate::text_calls;
 use crate::turn::Turn;
 use dsh_sdk::agent::{self, Recovery, RequestFailure, RequestProposal};
 use dsh_sdk::llm::{
-    self, Block, CallConfig, Chunk, Failure, FinishReason, Message, ModelInfo, ModelSource, Request, Role, Source,
-    ToolCallBlock,
+    self, Block, CallConfig, Chunk, Failure, FinishReason, HistoryRange, Message, ModelInfo, ModelSource, Request,
+    Role, Source, ToolCallBlock,
 };
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{
-    self, AssistantChunk, AssistantMessage, Draft, EventData, HeaderChange, HeaderReason, Position, RequestContext,
-    RequestHeader, SeqRange,
+    self, AssistantMessage, Draft, EventData, HeaderChange, HeaderReason, Position, RequestContext, RequestHeader,
+    ToolCall,
 };
 use dsh_sdk::system_prompt::Prompt;
 
@@ -19,7 +20,11 @@ const EFFORT: &str = "reasoningEffort";
 const MAX_TOKENS: &str = "maxTokens";
 
 pub enum ReplyOutcome {
-    Calls(Vec<ToolCallBlock>),
+    Calls {
+        calls: Vec<ToolCallBlock>,
+        /// The seq of the first call, if it was logged with the reply.
+        first_seq: Option<u64>,
+    },
     /// The reply reached the token limit before it made any call.
     Truncated,
     /// The model meant to call a tool, and can try again.
@@ -40,19 +45,30 @@ impl Turn<'_> {
         self.cache.header.borrow().as_ref().map_or_else(|| self.agent.config.clone(), RequestHeader::chosen_config)
     }
 
-    pub async fn request(&self, at: Position, prompt: Prompt) -> Result<ReplyOutcome, Failure> {
+    /// `history` is the history as of the step's start, if that is known.
+    pub async fn request(
+        &self,
+        at: Position,
+        prompt: &Prompt,
+        mut history: Option<HistoryRange>,
+    ) -> Result<ReplyOutcome, Failure> {
+        // A listener may add to the history.
+        history.take_if(|_| dsh_sdk::event::has_listeners(self.cx, agent::request::NAME, request_topic(at)));
         loop {
-            let model = self.choose_model(at, &prompt).await?;
-            let (reply, chunks) = self.stream(at, &prompt, &model.config).await?;
+            let model = self.choose_model(at, prompt).await?;
+            let (reply, mut chunks) = self.stream(at, prompt, &model.config, history.take()).await?;
             if self.cx.is_cancelled() {
                 let reply = reply.interrupted();
-                if !reply.blocks.is_empty() {
-                    self.log_reply(at, reply, chunks, model.config, true).await?;
+                if reply.blocks.is_empty() {
+                    self.log.append_chunks(&mut chunks).await?;
+                } else {
+                    self.log.append_reply(chunks, reply_event(at, reply, model.config, true), None).await?;
                 }
                 return Err(Error::aborted().into());
             }
-            let outcome = match reply.reason.clone() {
+            let mut outcome = match reply.reason.clone() {
                 FinishReason::Error(failure) | FinishReason::Aborted(failure) => {
+                    self.log.append_chunks(&mut chunks).await?;
                     self.recover(at, model, failure).await?;
                     continue;
                 }
@@ -61,18 +77,25 @@ impl Turn<'_> {
                 }
                 _ => calls_in(&reply.blocks, &prompt.tools),
             };
-            self.log_reply(at, reply, chunks, model.config, false).await?;
+            let reply = reply_event(at, reply, model.config, false);
+            if let ReplyOutcome::Calls { calls, first_seq } = &mut outcome {
+                let first = calls.first().map(|call| EventData::ToolCall(ToolCall { at, call: call.clone() }).into());
+                *first_seq = self.log.append_reply(chunks, reply, first).await?;
+            } else {
+                self.log.append_reply(chunks, reply, None).await?;
+            }
             return Ok(outcome);
         }
     }
 
     async fn choose_model(&self, at: Position, prompt: &Prompt) -> Result<ModelInfo> {
         let proposal = RequestProposal { agent: self.id(), at, config: self.proposed_config(), extra: None };
-        let topic = Some(if at.step == 1 { "first-step" } else { "later-step" });
         let chosen =
-            agent::request::dispatch(self.cx, topic, proposal, async |_, proposal| Ok(proposal.config)).await?;
+            agent::request::dispatch(self.cx, request_topic(at), proposal, async |_, proposal| Ok(proposal.config))
+                .await?;
         let unset = [(EFFORT, chosen.reasoning_effort.is_none()), (MAX_TOKENS, chosen.max_tokens.is_none())];
-        let model = llm::llm::describe(self.cx, chosen).await?;
+        let describe = async |cx: &Context, config: &CallConfig| llm::llm::describe(cx, config.clone()).await;
+        let model = self.answers.model.get(self.cx, chosen, describe).await?;
         let config = &model.config;
         let filled = unset.into_iter().zip([config.reasoning_effort.is_some(), config.max_tokens.is_some()]);
         let adapter_defaults =
@@ -95,7 +118,7 @@ impl Turn<'_> {
         };
         let (system, tools) = (prompt.system.clone(), prompt.tools.clone());
         let header = RequestHeader { config: config.clone(), adapter_defaults, system, tools };
-        self.log(vec![EventData::RequestHeader(HeaderChange { header: header.clone(), reason }).into()]).await?;
+        self.log.append(EventData::RequestHeader(HeaderChange { header: header.clone(), reason })).await?;
         self.cache.header.replace(Some(header));
         Ok(())
     }
@@ -109,7 +132,7 @@ impl Turn<'_> {
         };
         let event = EventData::RequestContext(context.clone());
         if last.as_ref() != Some(&event) {
-            self.log(vec![event.into()]).await?;
+            self.log.append(event).await?;
         }
         self.cache.context.replace(Some(context));
         Ok(())
@@ -119,36 +142,41 @@ impl Turn<'_> {
         Ok(session::log::latest(self.cx, self.id(), event_type.into()).await?.map(|event| event.data))
     }
 
-    /// Logs every chunk, and returns the reply with the seqs of its chunks.
-    async fn stream(&self, at: Position, prompt: &Prompt, config: &CallConfig) -> Result<(Reply, Vec<SeqRange>)> {
+    /// Logs the chunks as they come, except for the last, which can be logged with the reply.
+    async fn stream(
+        &self,
+        at: Position,
+        prompt: &Prompt,
+        config: &CallConfig,
+        history: Option<HistoryRange>,
+    ) -> Result<(Reply, Chunks)> {
+        let history = match history {
+            Some(history) => history,
+            None => session::log::history(self.cx, self.id()).await?,
+        };
         let request = Request {
             config: config.clone(),
             system: prompt.system.clone(),
             tools: prompt.tools.clone(),
-            history: Some(session::log::history(self.cx, self.id()).await?),
+            history: Some(history),
             messages: Vec::new(),
             session: Some(self.id()),
             purpose: None,
             extra: None,
         };
         let stream = llm::llm::open(self.cx, request).await?;
-        let (mut assembler, mut seqs) = (Assembler::default(), Vec::<SeqRange>::new());
+        let (mut assembler, mut all) = (Assembler::default(), Chunks::default());
         while !assembler.is_finished() {
+            self.log.append_chunks(&mut all).await?;
             let chunks = match llm::chunks::next(&stream, self.cx).await {
                 Ok(chunks) if chunks.is_empty() => break,
                 Ok(chunks) => chunks,
                 Err(error) => vec![Chunk::failed(error.into())],
             };
             chunks.iter().for_each(|chunk| assembler.push(chunk));
-            let count: u64 = chunks.iter().map(Chunk::seq_count).sum();
-            let events = chunks.into_iter().map(|chunk| EventData::AssistantChunk(AssistantChunk { at, chunk }).into());
-            let first = self.log(events.collect()).await?;
-            match seqs.last_mut() {
-                Some(range) if range.last + 1 == first => range.last += count,
-                _ => seqs.push(SeqRange { first, last: first + count - 1 }),
-            }
+            all.add(at, chunks);
         }
-        Ok((assembler.finish(), seqs))
+        Ok((assembler.finish(), all))
     }
 
     /// Returns `Ok` if the attempt should be repeated.
@@ -161,21 +189,17 @@ impl Turn<'_> {
             Recovery::GiveUp => Err(failure),
         }
     }
+}
 
-    async fn log_reply(
-        &self,
-        at: Position,
-        reply: Reply,
-        chunks: Vec<SeqRange>,
-        config: CallConfig,
-        interrupted: bool,
-    ) -> Result<u64> {
-        let Reply { blocks, usage, replay_state, .. } = reply;
-        let source = ModelSource { provider: config.provider, model: config.model, replay_state, extra: None };
-        let message = Message::new(Role::Assistant, Source::Model(source), blocks);
-        let event = EventData::AssistantMessage(AssistantMessage { at, message, usage, interrupted });
-        self.log(vec![Draft::from(event).citing(chunks)]).await
-    }
+fn request_topic(at: Position) -> Option<&'static str> {
+    Some(if at.step == 1 { "first-step" } else { "later-step" })
+}
+
+fn reply_event(at: Position, reply: Reply, config: CallConfig, interrupted: bool) -> Draft {
+    let Reply { blocks, usage, replay_state, .. } = reply;
+    let source = ModelSource { provider: config.provider, model: config.model, replay_state, extra: None };
+    let message = Message::new(Role::Assistant, Source::Model(source), blocks);
+    EventData::AssistantMessage(AssistantMessage { at, message, usage, interrupted }).into()
 }
 
 fn calls_in(blocks: &[Block], tools: &str) -> ReplyOutcome {
@@ -183,7 +207,7 @@ fn calls_in(blocks: &[Block], tools: &str) -> ReplyOutcome {
     let in_text = |block: &Block| if let Block::Text(text) = block { text_calls::find(text, tools) } else { None };
     match calls.is_empty().then(|| blocks.iter().find_map(in_text)).flatten() {
         Some(tool) => ReplyOutcome::LostCall(LostCall::AsText(tool)),
-        None => ReplyOutcome::Calls(calls),
+        None => ReplyOutcome::Calls { calls, first_seq: None },
     }
 }
 

@@ -2,11 +2,13 @@
 
 use crate::LogCache;
 use crate::calls::{PreviousCalls, StepCalls};
+use crate::journal::Journal;
 use crate::request::{LostCall, ReplyOutcome};
-use dsh_sdk::agent::{self, AfterTurn, AgentInfo, StepDecision, StepProposal, TurnFailure, TurnRef, agents, drivers};
-use dsh_sdk::llm::{Failure, Message};
+use dsh_sdk::Cached;
+use dsh_sdk::agent::{self, AfterTurn, AgentInfo, StepDecision, TurnFailure, TurnRef, agents, drivers};
+use dsh_sdk::llm::{CallConfig, Failure, Message, ModelInfo};
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::{self, Draft, EventData, InboxQueue, Position, TurnEnd, TurnEndReason};
+use dsh_sdk::session::{EventData, InboxQueue, Position, TurnEnd, TurnEndReason};
 use dsh_sdk::system_prompt::{NamedText, Prompt, system_prompt};
 use std::cell::Cell;
 use std::rc::Rc;
@@ -18,9 +20,23 @@ pub struct Turn<'a> {
     pub cx: &'a Context,
     pub agent: AgentInfo,
     pub number: u32,
+    pub log: Journal<'a>,
     pub cache: Rc<LogCache>,
+    pub answers: Answers,
     pub max_parallel: usize,
     pub lost_calls: Cell<u32>,
+}
+
+/// What most steps of a turn would be told again.
+#[derive(Default)]
+pub struct Answers {
+    /// By whether the step is the first.
+    claim: Cached<bool, Vec<Message>>,
+    /// By the prompt's variables.
+    prompt: Cached<Vec<NamedText>, Rc<Prompt>>,
+    /// By the prompt's contexts.
+    pub pre_step: Cached<Vec<NamedText>, StepDecision>,
+    pub model: Cached<CallConfig, ModelInfo>,
 }
 
 impl Turn<'_> {
@@ -28,12 +44,8 @@ impl Turn<'_> {
         self.agent.header.id.clone()
     }
 
-    pub async fn log(&self, drafts: Vec<Draft>) -> Result<u64> {
-        session::store::append(self.cx, self.id(), drafts).await
-    }
-
     pub async fn run(self) -> Result<AfterTurn> {
-        self.log(vec![EventData::TurnStart(self.number).into()]).await?;
+        self.log.append(EventData::TurnStart(self.number)).await?;
         let mut at = Position { turn: self.number, step: 0 };
         let (reason, after) = match self.steps(&mut at).await {
             Ok(ended) => ended,
@@ -51,7 +63,7 @@ impl Turn<'_> {
                 (TurnEndReason::Error(failure), AfterTurn::Pause)
             }
         };
-        self.log(vec![EventData::TurnEnd(TurnEnd { turn: self.number, reason }).into()]).await?;
+        self.log.append(EventData::TurnEnd(TurnEnd { turn: self.number, reason })).await?;
         Ok(after)
     }
 
@@ -60,10 +72,11 @@ impl Turn<'_> {
         loop {
             self.cx.check()?;
             at.step += 1;
-            let claimed = drivers::claim(self.cx, self.id(), self.number, at.step == 1).await?;
-            let mut prompt = self.prompt().await?;
-            let contexts = std::mem::take(&mut prompt.contexts);
-            let messages = match self.propose(*at, claimed, contexts, std::mem::take(&mut previous)).await? {
+            let claim =
+                async |cx: &Context, is_first: &bool| drivers::claim(cx, self.id(), self.number, *is_first).await;
+            let claimed = self.answers.claim.get(self.cx, at.step == 1, claim).await?;
+            let prompt = self.prompt().await?;
+            let messages = match self.propose(*at, claimed, &prompt.contexts, std::mem::take(&mut previous)).await? {
                 StepDecision::Enter(messages) => messages,
                 StepDecision::Reject => return Ok((TurnEndReason::Blocked, AfterTurn::Pause)),
             };
@@ -75,7 +88,7 @@ impl Turn<'_> {
                     None => {}
                 }
             }
-            outcome = self.step(*at, messages, prompt, &mut previous).await?;
+            outcome = self.step(*at, messages, &prompt, &mut previous).await?;
             // A later step that completes does not hide a reply that was cut short.
             was_truncated |= outcome == Some(TurnEndReason::MaxTokens);
             outcome = outcome.map(|outcome| if was_truncated { TurnEndReason::MaxTokens } else { outcome });
@@ -87,7 +100,7 @@ impl Turn<'_> {
         }
     }
 
-    async fn prompt(&self) -> Result<Prompt> {
+    async fn prompt(&self) -> Result<Rc<Prompt>> {
         let config = self.proposed_config();
         let known = [
             ("provider", Some(config.provider)),
@@ -95,31 +108,10 @@ impl Turn<'_> {
             ("cwd", self.agent.header.cwd.clone()),
         ];
         let variables = known.into_iter().filter_map(|(name, text)| Some(NamedText { name: name.into(), text: text? }));
-        system_prompt::build(self.cx, Some(self.id()), variables.collect()).await
-    }
-
-    async fn propose(
-        &self,
-        at: Position,
-        messages: Vec<Message>,
-        contexts: Vec<NamedText>,
-        previous: PreviousCalls,
-    ) -> Result<StepDecision> {
-        let topic = Some(if messages.is_empty() { "continuation" } else { "input" });
-        let cache = self.cache.clone();
-        let enter = async move |cx: &Context, StepProposal { agent, mut messages, .. }: StepProposal| {
-            // A snapshot by itself is no reason to begin a turn. It goes first, as small models answer the last message.
-            if at.step > 1 || !messages.is_empty() {
-                messages.splice(..0, cache.snapshot.update(cx, agent, &contexts).await?);
-            }
-            Ok(StepDecision::Enter(messages))
+        let build = async |cx: &Context, variables: &Vec<NamedText>| {
+            system_prompt::build(cx, Some(self.id()), variables.clone()).await.map(Rc::new)
         };
-        let mut proposal = StepProposal { agent: self.id(), at, messages, previous_calls: previous.calls, extra: None };
-        proposal.set_only_read_files(previous.only_read_files);
-        Ok(match agent::pre_step::dispatch(self.cx, topic, proposal, enter).await? {
-            StepDecision::Enter(messages) => StepDecision::Enter(Message::admit(self.cx, &self.id(), messages).await?),
-            other => other,
-        })
+        self.answers.prompt.get(self.cx, variables.collect(), build).await
     }
 
     /// Returns the turn's outcome if this step decides it. The step's calls are stored in `previous`.
@@ -127,26 +119,25 @@ impl Turn<'_> {
         &self,
         at: Position,
         messages: Vec<Message>,
-        prompt: Prompt,
+        prompt: &Prompt,
         previous: &mut PreviousCalls,
     ) -> Result<Option<TurnEndReason>, Failure> {
         messages.iter().for_each(|message| self.cache.snapshot.observe(message));
-        let messages = messages.into_iter().map(EventData::UserMessage);
-        self.log([EventData::StepStart(at)].into_iter().chain(messages).map(Draft::from).collect()).await?;
+        let history = self.log.start_step(at, messages).await?;
         let outcome = async {
             let lost_before = self.lost_calls.take();
-            match self.request(at, prompt).await? {
+            match self.request(at, prompt, history).await? {
                 ReplyOutcome::LostCall(lost) => self.ask_again(lost, lost_before).await,
                 ReplyOutcome::Truncated => Ok(Some(TurnEndReason::MaxTokens)),
-                ReplyOutcome::Calls(calls) if calls.is_empty() => Ok(Some(TurnEndReason::Completed)),
-                ReplyOutcome::Calls(calls) => {
-                    let concluded = StepCalls::new(self, at).run(calls, previous).await?;
+                ReplyOutcome::Calls { calls, .. } if calls.is_empty() => Ok(Some(TurnEndReason::Completed)),
+                ReplyOutcome::Calls { calls, first_seq } => {
+                    let concluded = StepCalls::new(self, at, first_seq).run(calls, previous).await?;
                     Ok(concluded.then_some(TurnEndReason::Completed))
                 }
             }
         };
         let outcome = outcome.await;
-        self.log(vec![EventData::StepEnd(at).into()]).await?;
+        self.log.end_step(None).await?;
         outcome
     }
 

@@ -1,5 +1,6 @@
 //! An agent's pending input. Every change is logged before it is made, so the log can rebuild it.
 
+use dsh_sdk::Changes;
 use dsh_sdk::agent::{self as api, InboxNotice};
 use dsh_sdk::llm::Message;
 use dsh_sdk::prelude::*;
@@ -15,6 +16,7 @@ pub struct Inbox {
     queues: RefCell<Queues>,
     /// Held from working out a change until it is made.
     change_lock: Mutex<()>,
+    pushes: Changes,
 }
 
 #[derive(Default)]
@@ -42,7 +44,7 @@ impl Queues {
 
 impl Inbox {
     pub fn new(cx: Context, agent: String) -> Self {
-        Self { cx, agent, queues: RefCell::default(), change_lock: Mutex::new(()) }
+        Self { cx, agent, queues: RefCell::default(), change_lock: Mutex::new(()), pushes: Changes::default() }
     }
 
     /// Replays the splices from seq `start` on.
@@ -75,16 +77,21 @@ impl Inbox {
         {
             return Err(Error::new("DUPLICATE_MESSAGE", format!("the message {} is pending already", message.id)));
         }
+        self.pushes.notify();
         let inserted = vec![message.clone()];
         self.splice(InboxSplice { target, start: self.len(target), removed_count: 0, inserted, canceled: false })
             .await?;
         self.notify("inserted", target, &message, None).await
     }
 
-    pub async fn claim(&self, turn: u32, first_step: bool) -> Result<Vec<Message>> {
+    pub async fn claim(&self, cx: &Context, turn: u32, first_step: bool) -> Result<Vec<Message>> {
         let _guard = self.change_lock.lock().await;
         let mut claimed = self.take(InboxQueue::NextStep, u32::MAX, Some(turn)).await?;
         claimed.extend(self.take(InboxQueue::NextTurn, first_step.into(), Some(turn)).await?);
+        if claimed.is_empty() {
+            self.pushes.track(cx)?;
+            cx.allow_caching(None);
+        }
         Ok(claimed)
     }
 

@@ -143,8 +143,8 @@ impl drivers::Guest for Agents {
         Ok(())
     }
 
-    async fn claim(_: &Context, agent: String, turn: u32, first_step: bool) -> Result<Vec<Message>> {
-        Self::find(&agent)?.inbox.claim(turn, first_step).await
+    async fn claim(cx: &Context, agent: String, turn: u32, first_step: bool) -> Result<Vec<Message>> {
+        Self::find(&agent)?.inbox.claim(cx, turn, first_step).await
     }
 
     async fn is_steered(_: &Context, agent: String) -> Result<bool> {

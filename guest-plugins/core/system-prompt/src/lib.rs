@@ -97,6 +97,7 @@ impl system_prompt::Guest for SystemPrompt {
 
     async fn build(cx: &Context, agent: Option<String>, variables: Vec<NamedText>) -> Result<Prompt> {
         let this = Self::get();
+        this.parts.track(cx)?;
         let mut parts = this.parts.visible(&cx.scopes());
         parts.sort_by_key(|entry| entry.value.part.order);
         let mut bytes_by_row = BytesByRow::new();
@@ -117,6 +118,7 @@ impl system_prompt::Guest for SystemPrompt {
             Some(order) => tool_order::apply(order, &tools).map_err(invalid)?,
             None => tools,
         };
+        cx.allow_caching(None);
         Ok(Prompt { system: (!texts.is_empty()).then(|| texts.join("\n\n")), contexts, tools, extra })
     }
 }

@@ -171,6 +171,13 @@ impl Catalog {
         }
     }
 
+    /// Lets the caller keep the answer while its scope sees the same tools.
+    pub fn allow_caching(&self, cx: &Context) -> Result<()> {
+        self.tools.track(cx)?;
+        self.filters.track(cx)?;
+        Presentation::get().track(cx).map(|()| cx.allow_caching(None))
+    }
+
     /// The tools that the scope of `cx` sees, in name order.
     pub fn visible(&self, cx: &Context) -> Vec<Rc<Entry<Tool>>> {
         let scopes = cx.scopes();

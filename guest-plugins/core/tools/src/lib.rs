@@ -56,6 +56,8 @@ impl tools::presentation::Guest for Tools {
     }
 
     async fn current(cx: &Context) -> Result<Mode> {
+        Presentation::get().track(cx)?;
+        cx.allow_caching(None);
         Ok(Presentation::get().mode(&cx.scopes()))
     }
 
@@ -66,6 +68,7 @@ impl tools::presentation::Guest for Tools {
 
 impl tools::catalog::Guest for Tools {
     async fn definitions(cx: &Context) -> Result<Vec<Definition>> {
+        Catalog::get().allow_caching(cx)?;
         Ok(Catalog::get().visible(cx).iter().map(|tool| tool.value.definition.clone()).collect())
     }
 
@@ -82,6 +85,7 @@ impl tools::catalog::Guest for Tools {
             }
             _ => Catalog::get().visible(cx),
         };
+        Catalog::get().allow_caching(cx)?;
         Ok(["[", &Vec::from_iter(tools.iter().map(|tool| tool.value.list_item.as_str())).join(","), "]"].concat())
     }
 }

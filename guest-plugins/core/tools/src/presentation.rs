@@ -48,6 +48,10 @@ impl Presentation {
         self.scoped.get(scopes, KEY).map_or(self.default, |entry| entry.value)
     }
 
+    pub fn track(&self, cx: &Context) -> Result<()> {
+        self.scoped.track(cx)
+    }
+
     /// `ended` runs once the mode has gone.
     pub fn set(
         &self,

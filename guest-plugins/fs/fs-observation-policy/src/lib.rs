@@ -6,7 +6,7 @@ mod knowledge;
 use dsh_sdk::fs::{self, ChangeIntent, Observation};
 use dsh_sdk::host::file_types::Precondition;
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::{self, EventData};
+use dsh_sdk::session::{self, Event, EventData};
 use dsh_sdk::{Next, PerAgent, agent, extra};
 use knowledge::{Knowledge, OBSERVED, ObservedEvent};
 
@@ -63,21 +63,11 @@ impl ObservationPolicy {
         decide: impl Fn(&Knowledge) -> Result<T>,
     ) -> Result<T> {
         let key = agent.as_deref().unwrap_or(NO_AGENT);
-        let events = match agent {
-            Some(id) => {
-                session::read_all(
-                    cx,
-                    id,
-                    self.by_agent.with_or_default(id, |known| known.next),
-                    &knowledge::EVENT_TYPES,
-                )
-                .await?
-            }
-            None => Vec::new(),
-        };
-        self.by_agent.with_or_default(key, |known| {
-            events.into_iter().for_each(|event| known.add(event.seq, event.data));
-            decide(known)
-        })
+        if let Some(id) = agent {
+            let add = |event: Event| self.by_agent.with_or_default(id, |known| known.add(event.seq, event.data));
+            let start = self.by_agent.with_or_default(id, |known| known.next);
+            session::for_each(cx, id, start, &knowledge::EVENT_TYPES, add).await?;
+        }
+        self.by_agent.with_or_default(key, |known| decide(known))
     }
 }

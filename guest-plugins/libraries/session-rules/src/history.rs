@@ -1,9 +1,9 @@
 //! The events that the model sees as messages, in the order it sees them.
 
+use crate::stored::StoredLine;
 use crate::{CheckResult, require, shape};
 use dsh_sdk::session::{Event, EventData, SeqRange, SurfaceOp, format};
 use serde_json::Value;
-use std::rc::Rc;
 
 #[derive(Default)]
 pub struct History {
@@ -14,12 +14,12 @@ pub struct History {
 struct Node {
     seq: u64,
     /// Absent for an assistant message with no content, which holds its place but is not shown.
-    line: Option<Rc<str>>,
+    line: Option<StoredLine>,
     is_prompt: bool,
 }
 
 pub struct VisibleMessage {
-    pub line: Rc<str>,
+    pub line: StoredLine,
     /// Whether the event is a `user/message`.
     pub is_prompt: bool,
 }
@@ -33,7 +33,7 @@ pub struct Change {
 }
 
 impl History {
-    pub fn stage(&self, change: &mut Change, event: &Event, line: &Rc<str>) -> CheckResult {
+    pub fn stage(&self, change: &mut Change, event: &Event, line: &StoredLine) -> CheckResult {
         let is_blank = matches!(&event.data, EventData::AssistantMessage(reply) if reply.message.content.is_empty());
         let is_prompt = matches!(event.data, EventData::UserMessage(_));
         let node = || Node { seq: event.seq, line: (!is_blank).then(|| line.clone()), is_prompt };
@@ -76,7 +76,7 @@ fn position(nodes: &[Node], seq: u64) -> Result<usize, String> {
     position.ok_or_else(|| format!("it replaces event {seq}, which is not on the surface"))
 }
 
-fn check_replacement(replaced: &[Node], event: &Event, line: &str) -> CheckResult {
+fn check_replacement(replaced: &[Node], event: &Event, line: &StoredLine) -> CheckResult {
     let sources = shape::sorted(&event.sources);
     let covering = |seq| sources.get(sources.partition_point(|range: &SeqRange| range.last < seq));
     if let Some(Node { seq, .. }) = replaced.iter().find(|node| covering(node.seq).is_none_or(|by| by.first > node.seq))
@@ -93,9 +93,9 @@ fn check_replacement(replaced: &[Node], event: &Event, line: &str) -> CheckResul
 }
 
 /// The type and data of a line, without the content of its tool result.
-fn without_result(line: &str) -> Option<(Value, Value)> {
+fn without_result(line: &StoredLine) -> Option<(Value, Value)> {
     // The line goes through the codec first, which replaces the lone surrogates that `Value` can't hold.
-    let mut line: Value = serde_json::from_str(&format::encode(&format::decode(line).ok()?).ok()?).ok()?;
+    let mut line: Value = serde_json::from_str(&format::encode(&format::decode(&line.text()).ok()?).ok()?).ok()?;
     line.pointer_mut("/data/message/content/0/content")?.take();
     Some((line["type"].take(), line["data"].take()))
 }

@@ -191,12 +191,13 @@ impl Plugin for DeepSeek {
 }
 
 impl llm::adapter::Guest for DeepSeek {
-    async fn describe(via: &Callback, _: &Context, mut call: CallConfig) -> Result<ModelInfo> {
+    async fn describe(via: &Callback, cx: &Context, mut call: CallConfig) -> Result<ModelInfo> {
         let Self { config, base_url, .. } = &*via.target::<Self>()?;
         config.fill_defaults(&mut call);
         let stated = config.model(&call.model).and_then(|model| model.context_window);
         let mut extra = catalogue::info_extra(catalogued(&call.model), &config.prices(&call.model));
         wire::note_missing_key(&mut extra, base_url, &config.api_key_env);
+        cx.allow_caching(None);
         Ok(ModelInfo {
             takes_images: config.takes_images(&call.model),
             extra,

@@ -91,7 +91,7 @@ impl Provider {
 }
 
 impl llm::adapter::Guest for PiAi {
-    async fn describe(_: &Callback, _: &Context, mut config: CallConfig) -> Result<ModelInfo> {
+    async fn describe(_: &Callback, cx: &Context, mut config: CallConfig) -> Result<ModelInfo> {
         let provider = Self::provider(&config)?;
         provider.fill_defaults(&mut config);
         let model = &config.model;
@@ -99,6 +99,7 @@ impl llm::adapter::Guest for PiAi {
         if let Some((base_url, key)) = provider.access() {
             dsh_llm_wire::note_missing_key(&mut extra, base_url, key);
         }
+        cx.allow_caching(None);
         Ok(ModelInfo {
             takes_images: provider.takes_images(model),
             context_window: provider.context_window(model).or(Some(CONTEXT_WINDOW)),

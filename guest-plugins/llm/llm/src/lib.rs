@@ -81,7 +81,11 @@ impl llm::llm::Guest for Llm {
     }
 
     async fn describe(cx: &Context, config: CallConfig) -> Result<ModelInfo> {
-        let adapter = Self::get().adapter(cx, &config.provider)?;
+        let this = Self::get();
+        let adapter = this.adapter(cx, &config.provider)?;
+        this.adapters.track(cx)?;
+        this.defaults.track(cx)?;
+        cx.allow_caching(None);
         llm::adapter::describe(&adapter, cx, config).await
     }
 

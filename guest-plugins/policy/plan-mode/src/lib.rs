@@ -30,9 +30,13 @@ impl Plugin for PlanMode {
     async fn apply(cx: Context, config: Config) -> Result<()> {
         let guidance = config.section.unwrap_or(GUIDANCE.into());
         // This is a context rather than a section, so that a switch leaves the cached start of the request as it is.
-        let guide = async move |cx: &Context, agent: Option<String>| match agent {
-            Some(agent) if Self::is_on(cx, agent.clone()).await? => Ok(guidance.clone()),
-            _ => Ok(String::new()),
+        let guide = async move |cx: &Context, agent: Option<String>| {
+            let is_on = match agent {
+                Some(agent) => Self::is_on(cx, agent).await?,
+                None => false,
+            };
+            cx.allow_caching(None);
+            Ok(if is_on { guidance.clone() } else { String::new() })
         };
         Part::context("plan:policy", 120).register_computed(&cx, guide).await?;
         injection::inject(&cx, &[commands::registry::NAME], async |cx| {

@@ -38,6 +38,9 @@ async fn before_step(
     let known = this.streaks.remove(&step.agent);
     let is_prompted = step.messages.iter().any(|message| message.source == Source::User);
     let mut streak = known.filter(|_| !is_prompted).unwrap_or_default();
+    for (tool, arguments) in step.earlier_calls().iter().filter(|_| !is_prompted) {
+        streak.push(&this.config, tool, arguments);
+    }
     let mut reminder = None;
     for call in step.previous_calls.iter().filter(|_| !is_prompted) {
         if let Some(text) = streak.push(&this.config, &call.name, &call.arguments) {
@@ -47,5 +50,7 @@ async fn before_step(
     }
     this.streaks.insert(&step.agent, streak);
     step.messages.splice(..0, reminder);
+    // A routine step follows no repeat.
+    cx.allow_caching(None);
     next.run(cx, step).await
 }

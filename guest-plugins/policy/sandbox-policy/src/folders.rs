@@ -2,17 +2,20 @@
 
 use crate::config::Config;
 use crate::narrowing::ModesUsed;
+use crate::opening::Opening;
 use dsh_sdk::host::temp::Folder;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{log, persistence};
 use dsh_sdk::skill;
 use dsh_sdk::spill::spill;
 use dsh_sdk::{Confinement, SandboxMode, available};
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 
 pub struct AgentFolders {
     pub is_subagent: bool,
     pub modes_used: ModesUsed,
+    /// What the user's permissions last added to the agent's confinement.
+    pub openings: RefCell<Vec<Opening>>,
     roots: Vec<String>,
     readable: Vec<String>,
     extra: Option<String>,
@@ -47,8 +50,18 @@ impl AgentFolders {
             readable.extend(skill::folders::readable(cx).await?);
         }
         let roots = workspace.into_iter().chain(config.additional_roots.iter().cloned()).collect();
-        let (modes_used, temp) = Default::default();
-        Ok(Self { is_subagent, modes_used, roots, readable, extra: config.extra(), own_spill, stored_as, temp })
+        let (modes_used, openings, temp) = Default::default();
+        Ok(Self {
+            is_subagent,
+            modes_used,
+            openings,
+            roots,
+            readable,
+            extra: config.extra(),
+            own_spill,
+            stored_as,
+            temp,
+        })
     }
 
     pub fn temp(&self) -> Option<&Folder> {

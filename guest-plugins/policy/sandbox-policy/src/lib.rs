@@ -61,12 +61,20 @@ impl Plugin for SandboxPolicy {
         })?;
         let modes = ListenOptions::topics([SandboxModeEvent::TYPE, PlanModeEvent::TYPE]);
         session::event::listen_with(&cx, modes, narrowing::on_mode_event)?;
-        let secrets_note = async move |_: &Context, _| Ok(privacy::describe(&this.config));
+        let secrets_note = async move |cx: &Context, _| {
+            // The list is only a hint, and seldom grows while dsh runs.
+            cx.allow_caching(None);
+            Ok(privacy::describe(&this.config))
+        };
         Part::context("sandbox:secrets", 111).register_computed(&cx, secrets_note).await?;
         this.folders.forget_disposed_agents(&cx)?;
         let describe = async move |cx: &Context, agent| {
             let EffectiveMode { mode, is_planning } = this.effective_mode(cx, &agent).await?;
-            Ok(prompt::describe(&this.confinement_so_far(cx, &agent, mode).await?, is_planning))
+            let confinement = this.confinement_so_far(cx, &agent, mode).await?;
+            // Each tool call looks at the openings anew, and so ends this answer if they have changed.
+            this.remembered.changes.track(cx)?;
+            cx.allow_caching(None);
+            Ok(prompt::describe(&confinement, is_planning))
         };
         Part::context("sandbox:policy", 110).register_computed(&cx, describe).await.map(drop)
     }
@@ -107,7 +115,7 @@ impl SandboxPolicy {
         }
         let mut confinement = folders.confinement(mode, self.config.network);
         if let Some(agent) = agent {
-            self.remembered.add_to(cx, agent, &mut confinement).await?;
+            self.remembered.add_to(cx, agent, &folders.openings, &mut confinement).await?;
         }
         Ok(confinement)
     }

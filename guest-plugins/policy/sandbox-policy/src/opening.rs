@@ -5,7 +5,7 @@ use dsh_sdk::host::{files, hosts};
 use dsh_sdk::prelude::*;
 use dsh_sdk::{Confinement, SandboxMode, extra};
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum Opening {
     Host(String),
     /// A real path.

@@ -107,7 +107,7 @@ mod tests {
     use serde_json::{Value, json};
 
     fn closers(lines: &[Value]) -> Vec<Value> {
-        let mut scan = Scan::new("s", 0);
+        let mut scan = Scan::new("s");
         let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
         assert!(scan.feed(text.as_bytes()).unwrap().is_none());
         let (closers, next) = of(&scan).unwrap();

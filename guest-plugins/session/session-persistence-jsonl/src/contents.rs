@@ -7,10 +7,8 @@ use dsh_sdk::session::{Header, format};
 use dsh_sdk::{Error, Result};
 use dsh_session_rules::shape;
 
-/// The limit on a log's uncompressed size. Opening a log holds up to two copies of it, in a memory of 4 GiB.
+/// The limit on a log's uncompressed size. Inspecting a log holds up to two copies of it, in a memory of 4 GiB.
 pub const MAX_LOG_BYTES: u64 = 1 << 30;
-/// Room for the lines that end an interrupted turn, so that adding them does not move the whole log.
-const CLOSERS_BYTES: usize = 256 << 10;
 const BATCH_BYTES: usize = 1 << 20;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 const FRAME_MAGIC: &[u8] = &[0x28, 0xB5, 0x2F, 0xFD];
@@ -64,18 +62,26 @@ fn header_length(text: &[u8]) -> Result<usize> {
     text.iter().position(|byte| *byte == b'\n').map(|end| end + 1).ok_or_else(no_header)
 }
 
-pub fn read(id: &str, bytes: &[u8], compression: Compression) -> Result<Contents> {
+/// Reads a batch at a time, and passes on the start of the log as it goes. The rest is left in `scan.lines`.
+pub fn read(id: &str, bytes: &[u8], compression: Compression, settled: impl FnMut(&str)) -> Result<Contents> {
     match compression {
-        Compression::None => read_plain(id, bytes),
-        Compression::Zstd => read_frames(id, bytes),
+        Compression::None => read_plain(id, bytes, settled),
+        Compression::Zstd => read_frames(id, bytes, settled),
     }
 }
 
-fn read_plain(id: &str, bytes: &[u8]) -> Result<Contents> {
-    let start = header_length(bytes)?;
-    let end = whole_lines_length(bytes);
-    let mut scan = Scan::new(id, bytes.len() + CLOSERS_BYTES);
-    let bad_line = scan.feed(&bytes[start..end])?;
+fn read_plain(id: &str, bytes: &[u8], mut settled: impl FnMut(&str)) -> Result<Contents> {
+    let (mut scan, mut start, end) = (Scan::new(id), header_length(bytes)?, whole_lines_length(bytes));
+    let bad_line = loop {
+        let least = end.min(start + BATCH_BYTES);
+        let batch_end = bytes[least..end].iter().position(|byte| *byte == b'\n').map_or(end, |at| least + at + 1);
+        let bad_line = scan.feed(&bytes[start..batch_end])?;
+        if bad_line.is_some() || batch_end == end {
+            break bad_line;
+        }
+        settled(&scan.take_settled());
+        start = batch_end;
+    };
     let recovered_start = scan.lines.len();
     let (valid_bytes, tail) = match bad_line {
         None => (end, if scan.feed(&bytes[end..])?.is_some() { Tail::Torn } else { Tail::Nothing }),
@@ -88,9 +94,9 @@ fn read_plain(id: &str, bytes: &[u8]) -> Result<Contents> {
     Ok(Contents { scan, valid_bytes, recovered_start, tail })
 }
 
-/// Unpacks a few frames at a time, so that the log is in memory once and not twice.
-fn read_frames(id: &str, bytes: &[u8]) -> Result<Contents> {
-    let (mut scan, mut valid_bytes, mut unread) = (Scan::new(id, unpacked_size(bytes)? + CLOSERS_BYTES), 0, Vec::new());
+fn read_frames(id: &str, bytes: &[u8], mut settled: impl FnMut(&str)) -> Result<Contents> {
+    check_unpacked_size(bytes)?;
+    let (mut scan, mut valid_bytes, mut unread) = (Scan::new(id), 0, Vec::new());
     let (bad_line, frames) = loop {
         let frames = next_frames(&bytes[valid_bytes..])?;
         let start = if valid_bytes == 0 { header_length(&frames.content)? } else { 0 };
@@ -105,6 +111,7 @@ fn read_frames(id: &str, bytes: &[u8]) -> Result<Contents> {
             break (bad_line, frames);
         }
         unread.drain(..length);
+        settled(&scan.take_settled());
     };
     let (recovered_start, tail_bytes) = (scan.lines.len(), &bytes[valid_bytes..]);
     let tail = match (bad_line, frames.end) {
@@ -122,14 +129,14 @@ fn read_frames(id: &str, bytes: &[u8]) -> Result<Contents> {
 }
 
 /// Unpacking is far quicker than scanning, so this refuses a huge log early.
-fn unpacked_size(mut rest: &[u8]) -> Result<usize> {
+fn check_unpacked_size(mut rest: &[u8]) -> Result<()> {
     let mut size = 0;
     loop {
         let frames = next_frames(rest)?;
         (rest, size) = (&rest[frames.consumed as usize..], size + frames.content.len() + frames.partial.len());
         match size as u64 > MAX_LOG_BYTES {
             true => return Err(too_large()),
-            false if rest.is_empty() || frames.end != FramesEnd::Clean => return Ok(size),
+            false if rest.is_empty() || frames.end != FramesEnd::Clean => return Ok(()),
             false => {}
         }
     }
@@ -175,8 +182,24 @@ mod tests {
         "{\"type\":\"turn/end\",\"seq\":1,\"time\":1,\"data\":{\"turn\":1,\"reason\":{\"kind\":\"completed\"}}}\n";
 
     fn read(parts: &[&str]) -> (String, usize, Tail) {
-        let Contents { scan, valid_bytes, tail, .. } = read_plain("id", parts.concat().as_bytes()).unwrap();
-        (scan.lines, valid_bytes, tail)
+        let mut start = String::new();
+        let contents = read_plain("id", parts.concat().as_bytes(), |lines| start += lines).unwrap();
+        (start + &contents.scan.lines, contents.valid_bytes, contents.tail)
+    }
+
+    #[test]
+    fn a_long_log_is_passed_on_whole_except_for_its_open_step() {
+        let line = |kind: &str, seq: usize| {
+            let padding = " ".repeat(BATCH_BYTES / 3);
+            format!("{{\"type\":\"{kind}\",\"seq\":{seq},\"time\":1,\"data\":{{\"turn\":1,\"step\":1{padding}}}}}\n")
+        };
+        let closed = String::from_iter((1..=8).map(|seq| line(["step/end", "step/start"][seq % 2], seq)));
+        let open = line("step/start", 9) + &String::from_iter((10..18).map(|seq| line("llm/retry", seq)));
+        let (log, mut start) = ([HEADER, START, &closed, &open, "{"].concat(), String::new());
+        let Contents { scan, valid_bytes, tail, .. } =
+            read_plain("id", log.as_bytes(), |lines| start += lines).unwrap();
+        assert!(start == [START, &closed].concat() && scan.lines == open);
+        assert_eq!((scan.open_step, valid_bytes, tail), (Some(0), log.len() - 1, Tail::Torn));
     }
 
     #[test]

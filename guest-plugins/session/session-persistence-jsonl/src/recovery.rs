@@ -23,10 +23,12 @@ pub async fn inspect(config: &Config, importer: &Importer, id: &str) -> Result<S
     let (mut session, path) = (found.describe(config).await?, found.path());
     let is_in_use = found.foreign.is_none()
         && File::open(path.clone(), OpenMode::Append).await.is_err_and(|error| error.is("STORAGE_LOCKED"));
+    let mut lines = String::new();
     let (scan, tail, tail_bytes) = match &found.foreign {
         Some(foreign) => (import(importer, &found, foreign, &mut session.header).await?, Tail::Nothing, 0),
         None => {
-            let (bytes, contents) = read(&found, &File::open(path.clone(), OpenMode::Read).await?).await?;
+            let file = File::open(path.clone(), OpenMode::Read).await?;
+            let (bytes, contents) = read(&found, &file, |settled| lines += settled).await?;
             (contents.scan, contents.tail, bytes.len() - contents.valid_bytes)
         }
     };
@@ -46,7 +48,7 @@ pub async fn inspect(config: &Config, importer: &Importer, id: &str) -> Result<S
         closers = closers::of(&scan).map_err(|error| corrupt(&found, error))?.0;
         notices.extend(interruption(id, &scan));
     }
-    Ok(StoredLog { session, lines: scan.lines, closers, notices })
+    Ok(StoredLog { session, lines: lines + &scan.lines, closers, notices })
 }
 
 /// Also returns the open file, and the size of its content without compression.
@@ -59,7 +61,9 @@ pub async fn load(config: &Config, importer: &Importer, id: &str) -> Result<(Loa
     let (session, path) = (found.describe(config).await?, found.path());
     notices.extend(continued_elsewhere(&found, &session).await);
     let file = lock(&found).await?;
-    let (bytes, Contents { scan, valid_bytes, recovered_start, tail }) = read(&found, &file).await?;
+    let mut seed = Blob::new(&[]);
+    let extend = |settled: &str| seed = seed.followed_by(settled.as_bytes());
+    let (bytes, Contents { scan, valid_bytes, recovered_start, tail }) = read(&found, &file, extend).await?;
     if let Tail::Damaged(why) = &tail {
         return Err(Error::new("CORRUPT_LOG", damage(&found, &scan, why)));
     }
@@ -81,9 +85,9 @@ pub async fn load(config: &Config, importer: &Importer, id: &str) -> Result<(Loa
         Error::new("SESSION_NOT_STORED", format!("can't repair {path}: {cause}. Make room there or make it writable"))
     })?;
     notices.extend(interruption(id, &scan));
-    let last_request = RequestHeader::last_in(&scan.lines[..scan.last_header_end]);
+    let last_request = RequestHeader::last_in(&scan.last_header);
     let size = (scan.stored_bytes + closers.len()) as u64;
-    let seed = Blob::new((scan.lines + &closers).as_bytes());
+    let seed = seed.followed_by((scan.lines + &closers).as_bytes());
     Ok((LoadedLog { session, seed, last_request, notices, extra: None }, file, size))
 }
 
@@ -107,7 +111,7 @@ async fn import(importer: &Importer, found: &LogLocation, foreign: &ForeignFile,
         let bytes = read_bytes(&File::open(found.path(), OpenMode::Read).await?).await?;
         let log = importer.convert(foreign.lines(bytes)?).await?;
         header.seed_length = log.seed_length.or(header.seed_length);
-        let mut scan = Scan::new(&found.id, log.lines.len());
+        let mut scan = Scan::new(&found.id);
         match scan.feed(log.lines.as_bytes())? {
             None => Ok(scan),
             Some(BadLine { why, .. }) => {
@@ -157,9 +161,10 @@ async fn lock(found: &LogLocation) -> Result<File> {
     Err(Error::new("SESSION_LOCKED", message))
 }
 
-async fn read(found: &LogLocation, file: &File) -> Result<(Vec<u8>, Contents)> {
+async fn read(found: &LogLocation, file: &File, settled: impl FnMut(&str)) -> Result<(Vec<u8>, Contents)> {
     let bytes = read_bytes(file).await.map_err(|error| named(found, error))?;
-    let contents = contents::read(&found.id, &bytes, found.compression).map_err(|error| named(found, error))?;
+    let contents =
+        contents::read(&found.id, &bytes, found.compression, settled).map_err(|error| named(found, error))?;
     Ok((bytes, contents))
 }
 

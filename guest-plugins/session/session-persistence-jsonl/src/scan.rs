@@ -7,18 +7,18 @@ use dsh_sdk::{Error, Result};
 use dsh_session_rules::shape;
 
 pub struct Scan {
-    /// The lines read so far, upgraded, each ending in a plain newline.
+    /// The lines read so far and not yet taken, upgraded, each ending in a plain newline.
     pub lines: String,
-    /// The size of those lines as they are stored, without compression.
+    /// The size of all lines as they are stored, without compression.
     pub stored_bytes: usize,
-    /// The seq after those lines.
+    /// The seq after them.
     pub next: u64,
     pub open_turn: Option<u32>,
     pub last_ended_turn: Option<u32>,
     /// Where the open step starts in `lines`.
     pub open_step: Option<usize>,
-    /// Where the last `request/header` ends in `lines`.
-    pub last_header_end: usize,
+    /// The line of the last `request/header`.
+    pub last_header: String,
     /// The seq and type of the first event that is neither known nor marked `ignorable`.
     pub unknown: Option<(u64, String)>,
     upgrader: Upgrader,
@@ -31,15 +31,15 @@ pub struct BadLine {
 }
 
 impl Scan {
-    pub fn new(id: &str, capacity: usize) -> Self {
+    pub fn new(id: &str) -> Self {
         Self {
-            lines: String::with_capacity(capacity),
+            lines: String::new(),
             stored_bytes: 0,
             next: 0,
             open_turn: None,
             last_ended_turn: None,
             open_step: None,
-            last_header_end: 0,
+            last_header: String::new(),
             unknown: None,
             upgrader: Upgrader::new(id),
         }
@@ -72,6 +72,14 @@ impl Scan {
         Ok((!is_all_text).then(|| BadLine { offset, why: "its line is not UTF-8".into() }))
     }
 
+    /// Takes the lines that a repair can't need. Those are the open step, and the last line for its time.
+    pub fn take_settled(&mut self) -> String {
+        let last_line = self.lines.trim_end().rfind('\n').map_or(0, |end| end + 1);
+        let end = self.open_step.unwrap_or(last_line);
+        self.open_step = self.open_step.map(|_| 0);
+        self.lines.drain(..end).as_str().into()
+    }
+
     fn push(&mut self, text: &str) -> Result<()> {
         let line = match Line::parse(text) {
             Ok(line) => line,
@@ -92,7 +100,7 @@ impl Scan {
     fn keep(&mut self, line: &Line, text: &str) -> Result<()> {
         match line.event_type() {
             "step/start" => self.open_step = Some(self.lines.len()),
-            "request/header" => self.last_header_end = self.lines.len() + text.len(),
+            "request/header" => self.last_header = text.into(),
             "step/end" => self.open_step = None,
             "turn/start" | "turn/end" => {
                 match line.data()? {

@@ -15,11 +15,11 @@ use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, Draft, Durability, Event, EventPage, Header, LogText};
 use dsh_sdk::{Blob, Registry, debug, now, task, warn};
 use dsh_session_rules::shape;
+use dsh_session_rules::stored::Seed;
 use live::Session;
 use log::Log;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::io::{BufReader, Read};
 use std::rc::Rc;
 
 #[derive(Default)]
@@ -73,18 +73,10 @@ async fn close_with_owner(session: Rc<Session>, owner: Callback) {
     }
 }
 
-/// Reads a seed in pieces, so that it is never in this plugin's memory twice.
-struct SeedReader {
-    seed: Blob,
-    offset: u64,
-}
-
-impl Read for SeedReader {
-    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        let piece = self.seed.read(self.offset, buffer.len() as u64);
-        self.offset += piece.len() as u64;
-        piece.as_slice().read(buffer)
-    }
+/// Most of a long log is never read again, so it stays in the host, compressed.
+fn seeded(seed: Blob) -> Result<Log> {
+    let seed = seed.followed_by(&[]);
+    Log::seeded(Seed::new(move |offset, length| seed.read(offset, length)), now())
 }
 
 impl session::store::Guest for Store {
@@ -94,8 +86,7 @@ impl session::store::Guest for Store {
         if find(&id).is_ok() {
             return Err(Error::new("SESSION_ALREADY_EXISTS", format!("the session {id} is open already")));
         }
-        let seed = seed.map(|seed| BufReader::with_capacity(64 << 10, SeedReader { seed, offset: 0 }));
-        let log = seed.map_or_else(|| Ok(Log::default()), |seed| Log::seeded(seed, now()))?;
+        let log = seed.map_or_else(|| Ok(Log::default()), seeded)?;
         let session = Rc::new(Session::new(cx.detach(), header, log));
         Self::get().sessions.borrow_mut().insert(id, session.clone());
         if let Err(veto) = session::created::dispatch(&session.cx, None, || session.header.clone()).await {
@@ -109,7 +100,16 @@ impl session::store::Guest for Store {
     }
 
     async fn append(cx: &Context, session: String, drafts: Vec<Draft>) -> Result<u64> {
-        find(&session)?.append(cx, drafts).await
+        find(&session)?.append(cx, drafts, None).await
+    }
+
+    async fn append_at(cx: &Context, session: String, seq: u64, drafts: Vec<Draft>) -> Result<()> {
+        find(&session)?.append(cx, drafts, Some(seq)).await.map(drop)
+    }
+
+    async fn append_for_request(cx: &Context, session: String, drafts: Vec<Draft>) -> Result<(u64, HistoryRange)> {
+        let session = find(&session)?;
+        Ok((session.append(cx, drafts, None).await?, session.history()?))
     }
 
     async fn flush(_: &Context, session: String, durability: Durability) -> Result<()> {
@@ -157,6 +157,11 @@ impl session::log::Guest for Store {
     async fn watch(_: &Context, session: String, event_type: String) -> Result<Callback> {
         let session = find(&session)?;
         session.watches.of(&session.cx, event_type)
+    }
+
+    async fn watch_growth(_: &Context, session: String, bytes: u64, request_tokens: u64) -> Result<Callback> {
+        let session = find(&session)?;
+        session.watches.of_growth(&session.cx, bytes, request_tokens)
     }
 }
 

@@ -7,7 +7,7 @@ use crate::projections::{self, Progress};
 use crate::watches::Watches;
 use dsh_sdk::llm::{self, HistoryRange};
 use dsh_sdk::prelude::*;
-use dsh_sdk::session::{self, Draft, Durability, Event, FlushRequest, Header, LoggedEvent, ProposedEvent, SurfaceOp};
+use dsh_sdk::session::{self, Draft, Durability, Event, FlushRequest, Header, LoggedEvent, ProposedEvent};
 use dsh_sdk::task::Signal;
 use dsh_sdk::{Scope, debug, now, random};
 use std::cell::{Cell, RefCell};
@@ -70,7 +70,7 @@ impl Session {
         }
     }
 
-    pub async fn append(self: &Rc<Self>, caller: &Context, drafts: Vec<Draft>) -> Result<u64> {
+    pub async fn append(self: &Rc<Self>, caller: &Context, drafts: Vec<Draft>, seq: Option<u64>) -> Result<u64> {
         if self.appending_scope.get().is_some_and(|scope| caller.scopes().contains(&scope)) {
             let message = "a listener of session/appending can't append to that session; listen to session/event";
             return Err(Error::new("INVALID_EVENT", message));
@@ -83,16 +83,14 @@ impl Session {
             let log = self.log.borrow();
             (log.next(), log.prepare(drafts, now())?)
         };
+        if seq.is_some_and(|seq| seq != first) {
+            return Err(Error::new("SEQ_TAKEN", format!("the next seq of {} is {first}", self.header.id)));
+        }
         for event in &events {
             self.run_appending_listeners(event).await?;
         }
+        self.watches.end_for(&events, batch.history_bytes);
         self.log.borrow_mut().commit(batch);
-        for event in &events {
-            match event.surface {
-                Some(SurfaceOp::Replace(_)) => self.watches.end_all(),
-                _ => self.watches.end(event.data.event_type()),
-            }
-        }
         self.grown_or_closed.notify();
         projections::push(self, &events);
         for event in events {

@@ -6,6 +6,7 @@ use dsh_sdk::session::{Draft, Event, EventData, EventPage, LogText};
 use dsh_sdk::{Error, Result};
 use dsh_session_rules::history::{Change, History, VisibleMessage};
 use dsh_session_rules::shape;
+use dsh_session_rules::stored::{Seed, StoredLine};
 use std::collections::BTreeMap;
 use std::io::BufRead;
 use std::rc::Rc;
@@ -31,8 +32,7 @@ pub struct Log {
 
 struct Record {
     seq: u64,
-    /// The line, including its newline.
-    line: Rc<str>,
+    line: StoredLine,
 }
 
 /// Checked events that can be committed as long as no others have been.
@@ -40,6 +40,8 @@ pub struct Batch {
     entries: Vec<Entry>,
     change: Change,
     next: u64,
+    /// The size of the lines that join the history.
+    pub history_bytes: u64,
 }
 
 enum Entry {
@@ -49,13 +51,15 @@ enum Entry {
 
 impl Log {
     /// A log that begins with the lines of `seed`, as they are, and the event that marks their end.
-    pub fn seeded(mut seed: impl BufRead, time: u64) -> Result<Self> {
+    pub fn seeded(seed: Seed, time: u64) -> Result<Self> {
         let (mut log, mut change, mut text) = (Self::default(), Change::default(), String::new());
+        let (mut reader, mut offset) = (seed.reader(), 0);
         let unreadable = |error| Error::new("INVALID_SEED", format!("it is not text: {error}"));
-        while seed.read_line(&mut text).map_err(unreadable)? > 0 {
-            log.add_seed_line(&mut change, &text).map_err(|why| {
+        while reader.read_line(&mut text).map_err(unreadable)? > 0 {
+            log.add_seed_line(&mut change, &text, seed.line(offset, &text)).map_err(|why| {
                 Error::new("INVALID_SEED", format!("the session's history is not valid at event {}: {why}", log.next))
             })?;
+            offset += text.len() as u64;
             text.clear();
         }
         log.change_history(change);
@@ -65,7 +69,7 @@ impl Log {
         Ok(log)
     }
 
-    fn add_seed_line(&mut self, change: &mut Change, raw_line: &str) -> Result<(), String> {
+    fn add_seed_line(&mut self, change: &mut Change, raw_line: &str, mut line: StoredLine) -> Result<(), String> {
         let text = raw_line.trim_end_matches(['\r', '\n']);
         shape::line(text)?;
         let parsed = Line::parse(text).map_err(|error| error.message)?;
@@ -73,14 +77,15 @@ impl Log {
         if seqs.start != self.next {
             return Err(format!("it has seq {}", seqs.start));
         }
-        let mut line: Rc<str> =
-            if raw_line[text.len()..] == *"\n" { raw_line.into() } else { [text, "\n"].concat().into() };
+        if raw_line[text.len()..] != *"\n" {
+            line = [text, "\n"].concat().as_str().into();
+        }
         // Chunks are most of a log, and nothing derives from them.
         if parsed.event_type() != CHUNK || parsed.has_surface_fields() {
             let event = parsed.event().map_err(|error| error.message)?;
             shape::event(&event)?;
             if !parsed.is_supported() {
-                line = format::encode(&event).map_err(|error| error.message)?.into();
+                line = format::encode(&event).map_err(|error| error.message)?.as_str().into();
             }
             self.history.stage(change, &event, &line)?;
         }
@@ -96,11 +101,15 @@ impl Log {
 
     /// Numbers, checks and encodes the drafts without changing the log.
     pub fn prepare(&self, drafts: Vec<Draft>, time: u64) -> Result<(Batch, Vec<Event>)> {
-        let mut batch = Batch { entries: Vec::new(), change: Change::default(), next: self.next };
+        let mut batch = Batch { entries: Vec::new(), change: Change::default(), next: self.next, history_bytes: 0 };
         let mut events = Vec::with_capacity(drafts.len());
         for Draft { data, surface, sources, extra } in drafts {
             let event = Event { seq: batch.next, time, data, surface, sources, extra };
-            batch.entries.push(self.stage(&mut batch.change, &event)?);
+            let entry = self.stage(&mut batch.change, &event)?;
+            if let (Entry::Line { record, .. }, Some(_)) = (&entry, event.surface) {
+                batch.history_bytes += record.line.size() as u64;
+            }
+            batch.entries.push(entry);
             batch.next += event.data.seq_count();
             events.push(event);
         }
@@ -121,8 +130,8 @@ impl Log {
             }
             return Ok(Entry::Deltas(run));
         }
-        let line: Rc<str> = format::encode(event)?.into();
-        shape::line(&line).and_then(|()| self.history.stage(change, event, &line)).map_err(invalid)?;
+        let line = StoredLine::from(format::encode(event)?.as_str());
+        shape::line(&line.text()).and_then(|()| self.history.stage(change, event, &line)).map_err(invalid)?;
         Ok(Entry::Line { event_type: event_type.into(), record: Record { seq: event.seq, line } })
     }
 
@@ -204,8 +213,8 @@ impl Log {
         indexes.sort_unstable();
         indexes.dedup();
         let records = indexes.iter().map(|index| &self.records[*index as usize]);
-        let events = page(records, |record| record.line.len()).map(|record| {
-            let event = format::decode(&record.line)?;
+        let events = page(records, |record| record.line.size()).map(|record| {
+            let event = format::decode(&record.line.text())?;
             Ok(if event.seq < start { DeltaRun::of(&event)?.starting_at(start).into_event() } else { event })
         });
         let events: Vec<_> = events.collect::<Result<_>>()?;
@@ -217,7 +226,7 @@ impl Log {
             self.seal_run();
         }
         let last = self.by_type.get(event_type).and_then(|indexes| indexes.last());
-        last.map(|index| format::decode(&self.records[*index as usize].line)).transpose()
+        last.map(|index| format::decode(&self.records[*index as usize].line.text())).transpose()
     }
 
     pub fn read_lines(&mut self, start: u64) -> Result<LogText> {
@@ -227,8 +236,8 @@ impl Log {
         if seq_at(first) != start {
             return Err(Error::new("INVALID", format!("no line starts at seq {start}; give 0 or an earlier `next`")));
         }
-        let lines: Vec<&str> =
-            page(self.records[first..].iter().map(|record| &*record.line), |line| line.len()).collect();
+        let records = page(self.records[first..].iter(), |record| record.line.size());
+        let lines = Vec::from_iter(records.map(|record| record.line.text()));
         Ok(LogText { lines: lines.concat(), next: seq_at(first + lines.len()) })
     }
 

@@ -6,6 +6,7 @@ use dsh_sdk::session::{
     SeqRange, SurfaceOp, ToolResult, format,
 };
 use dsh_session_rules::shape::MAX_LINE_BYTES;
+use dsh_session_rules::stored::Seed;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
@@ -53,6 +54,12 @@ fn log_of(drafts: Vec<Draft>) -> Log {
     let mut log = Log::default();
     append(&mut log, drafts).unwrap();
     log
+}
+
+fn seeded(text: &str, time: u64) -> Result<Log> {
+    let bytes = text.as_bytes().to_vec();
+    let read = move |offset, length| bytes.iter().skip(offset as usize).take(length as usize).copied().collect();
+    Log::seeded(Seed::new(read), time)
 }
 
 fn ids(log: &Log) -> Vec<String> {
@@ -146,13 +153,13 @@ fn a_drafts_unknown_fields_are_logged_where_its_data_has_room_for_them() {
 #[test]
 fn a_seed_is_checked_and_marked_once() {
     let seed = lines(&mut log_of(vec![user("a"), delta("1"), delta("2"), delta("3"), user("b")]));
-    let once = lines(&mut Log::seeded(seed.as_bytes(), 7).unwrap());
+    let once = lines(&mut seeded(&seed, 7).unwrap());
     assert_eq!(once, format!("{seed}{}\n", r#"{"type":"session/end-seed","seq":5,"time":7,"data":{}}"#));
-    assert_eq!(lines(&mut Log::seeded(once.as_bytes(), 8).unwrap()), once);
-    assert_eq!(Log::seeded("".as_bytes(), 7).unwrap().next(), 1);
+    assert_eq!(lines(&mut seeded(&once, 8).unwrap()), once);
+    assert_eq!(seeded("", 7).unwrap().next(), 1);
 
     let unknown = r#"{"type":"acme/note","seq":0,"time":1,"data":{}}"#;
-    assert!(lines(&mut Log::seeded(unknown.as_bytes(), 7).unwrap()).contains(r#""ignorable":true"#));
+    assert!(lines(&mut seeded(unknown, 7).unwrap()).contains(r#""ignorable":true"#));
 
     for (from, to, why) in [
         (r#""seq":4"#, r#""seq":2"#, "at event 4: it has seq 2"),
@@ -160,7 +167,7 @@ fn a_seed_is_checked_and_marked_once() {
         (r#","surfaceOp":"append""#, "", "at event 0: an event with a message"),
         ("\"texts\"", "texts", "at event 1: not an event"),
     ] {
-        let error = Log::seeded(seed.replace(from, to).as_bytes(), 7).err().unwrap();
+        let error = seeded(&seed.replace(from, to), 7).err().unwrap();
         assert!(error.is("INVALID_SEED") && error.message.contains(why), "{error} lacks {why:?}");
     }
 }
@@ -204,7 +211,7 @@ proptest! {
         }
         let expected: Vec<String> = history.iter().map(u64::to_string).collect();
         prop_assert_eq!(&ids(&log), &expected);
-        prop_assert_eq!(&ids(&Log::seeded(lines(&mut log).as_bytes(), 0).unwrap()), &expected);
+        prop_assert_eq!(&ids(&seeded(&lines(&mut log), 0).unwrap()), &expected);
         prop_assert_eq!(log.latest("user/message").unwrap(), events.into_iter().rfind(|event| event.surface.is_some()));
     }
 }

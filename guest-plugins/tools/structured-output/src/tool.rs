@@ -47,7 +47,8 @@ impl Requirement {
         // Descendants inherit everything that is registered in this scope, so each registration checks that it applies
         // to this agent.
         let own = agent.clone();
-        let instruct = async move |_: &Context, agent: Option<String>| {
+        let instruct = async move |cx: &Context, agent: Option<String>| {
+            cx.allow_caching(None);
             Ok(if agent.as_ref() == Some(&own) { INSTRUCTION.into() } else { String::new() })
         };
         Part::section(&format!("structured-output:{agent}"), 190).register_computed(scope, instruct).await?;

@@ -54,9 +54,7 @@ impl Tally {
     async fn catch_up(&mut self, cx: &Context, id: &str) -> Result<()> {
         if let Ok(header) = log::header_of(cx, id.into()).await {
             let start = self.next.max(header.seed_length.unwrap_or(0));
-            for event in session::read_all(cx, id, start, &COUNTED).await? {
-                self.add(event.seq, event.data);
-            }
+            session::for_each(cx, id, start, &COUNTED, |event| self.add(event.seq, event.data)).await?;
         } else if archive::resolve(cx, id.into()).await?.bytes != self.stored_bytes {
             let log = archive::inspect(cx, id.into()).await?;
             let start = self.next.max(log.session.header.seed_length.unwrap_or(0));

@@ -68,7 +68,10 @@ impl<T> HostWithStore<T> for HasView {
         path: String,
         bytes: Resource<Blob>,
     ) -> HostResult<()> {
-        let bytes = with_resource(accessor, &bytes, Clone::clone)?;
+        let bytes = match with_resource(accessor, &bytes, Blob::bytes)? {
+            Ok(bytes) => bytes,
+            Err(error) => return Ok(Err(error)),
+        };
         let append = move |entry: EntryRef| {
             entry.metadata()?.map(require_regular).transpose()?;
             let mut file = open_in(&entry.folder, &entry.name, OpenOptions::new().append(true).create(true))?;

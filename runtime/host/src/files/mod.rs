@@ -166,7 +166,10 @@ impl<T> HostWithStore<T> for HasView {
         expect: Precondition,
     ) -> HostResult<FileInfo> {
         let (cx, checker) = begin_call(accessor, &cx)?;
-        let bytes = with_resource(accessor, &bytes, Clone::clone)?;
+        let bytes = match with_resource(accessor, &bytes, dsh_kernel::Blob::bytes)? {
+            Ok(bytes) => bytes,
+            Err(error) => return Ok(Err(error)),
+        };
         if cx.cancellation().is_cancelled() {
             return Ok(Err(Error::aborted()));
         }

@@ -146,10 +146,10 @@ impl<T> HostWithStore<T> for HasView {
         bytes: Resource<Blob>,
         path: Option<String>,
     ) -> HostResult<Vec<SecretPlace>> {
-        let (secrets, bytes) = (secrets_of(accessor, &cx)?, with_resource(accessor, &bytes, Clone::clone)?);
+        let (secrets, bytes) = (secrets_of(accessor, &cx)?, with_resource(accessor, &bytes, Blob::bytes)?);
         let find = async {
             let Some(secrets) = secrets? else { return Ok(Vec::new()) };
-            let table = secrets.current().await?;
+            let (table, bytes) = (secrets.current().await?, bytes?);
             let table = path.and_then(|path| secrets.workspace.learn(path.as_ref(), &bytes)).unwrap_or(table);
             let places = table.find(&bytes).map(|place| SecretPlace {
                 start: place.part.start as u64,

@@ -23,15 +23,6 @@ pub struct Exchange {
     reply: Mutex<Option<oneshot::Sender<Reply>>>,
 }
 
-/// Keeps a body's blob alive, so that it counts against the plugin that made it until it is sent.
-struct BlobBody(Blob);
-
-impl AsRef<[u8]> for BlobBody {
-    fn as_ref(&self) -> &[u8] {
-        &self.0
-    }
-}
-
 impl Exchange {
     /// Returns the exchange and a future for its response. Dropping the future signals that the client has gone.
     pub fn new(request: Request<Incoming>, is_local: bool) -> (Self, impl Future<Output = Reply>) {
@@ -78,7 +69,7 @@ impl Exchange {
     pub fn respond(&self, status: u16, headers: Vec<(String, String)>, body: Blob) -> Result<(), Error> {
         let builder =
             headers.into_iter().fold(Response::builder().status(status), |it, (name, value)| it.header(name, value));
-        let mut response = builder.body(Bytes::from_owner(BlobBody(body)).into()).map_err(invalid_response)?;
+        let mut response = builder.body(Bytes::from_owner(body.bytes()?).into()).map_err(invalid_response)?;
         // The framing follows from the body's own length, so the plugin's framing headers are removed.
         for framing in [CONTENT_LENGTH, TRANSFER_ENCODING] {
             response.headers_mut().remove(framing);

@@ -186,13 +186,25 @@ pub async fn read_all_lines(cx: &Context, session: &str, start: u64) -> Result<L
 }
 
 /// Every event of the given types from seq `start` on.
-pub async fn read_all(cx: &Context, session: &str, mut start: u64, types: &[&str]) -> Result<Vec<Event>> {
+pub async fn read_all(cx: &Context, session: &str, start: u64, types: &[&str]) -> Result<Vec<Event>> {
     let mut events = Vec::new();
+    for_each(cx, session, start, types, |event| events.push(event)).await.map(|()| events)
+}
+
+/// Like [`read_all`], but holds only a page of events at a time.
+pub async fn for_each(
+    cx: &Context,
+    session: &str,
+    mut start: u64,
+    types: &[&str],
+    mut visit: impl FnMut(Event),
+) -> Result<()> {
     loop {
         let page = log::read(cx, session.into(), start, types.iter().map(|name| name.to_string()).collect()).await?;
-        events.extend(page.events);
-        let Some(last) = events.last().filter(|_| page.more) else { return Ok(events) };
-        start = last.seq + last.data.seq_count();
+        let next = page.events.last().filter(|_| page.more).map(|last| last.seq + last.data.seq_count());
+        page.events.into_iter().for_each(&mut visit);
+        let Some(next) = next else { return Ok(()) };
+        start = next;
     }
 }
 

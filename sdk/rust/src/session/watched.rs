@@ -1,5 +1,6 @@
 //! Cached reads of the log, for values that are needed at every step and seldom change. A value is kept for as long as
-//! its `log.watch` handle is alive, so it is never out of date, and most reads cost no call.
+//! its `log.watch` handle is alive, so it is never out of date, and most reads cost no call. An answer that
+//! derives from it can be cached for as long.
 
 use super::{Event, log};
 use crate::llm::HistoryRange;
@@ -19,7 +20,7 @@ thread_local! {
 
 /// As [`log::latest`].
 pub async fn latest(cx: &Context, session: &str, event_type: &str) -> Result<Option<Event>> {
-    cached(&LATEST, cx, session, event_type, async || log::latest(cx, session.into(), event_type.into()).await).await
+    cached(&LATEST, cx, session, event_type, async |cx| log::latest(cx, session.into(), event_type.into()).await).await
 }
 
 /// As [`latest_data`](super::latest_data).
@@ -29,7 +30,7 @@ pub async fn latest_data<T: DeserializeOwned>(cx: &Context, session: &str, event
 
 /// As [`log::prompts`].
 pub async fn prompts(cx: &Context, session: &str) -> Result<HistoryRange> {
-    cached(&PROMPTS, cx, session, "user/message", async || log::prompts(cx, session.into()).await).await
+    cached(&PROMPTS, cx, session, "user/message", async |cx| log::prompts(cx, session.into()).await).await
 }
 
 async fn cached<T: Clone>(
@@ -37,15 +38,22 @@ async fn cached<T: Clone>(
     cx: &Context,
     session: &str,
     event_type: &str,
-    read: impl AsyncFnOnce() -> Result<T>,
+    read: impl AsyncFnOnce(&Context) -> Result<T>,
 ) -> Result<T> {
     let key = (session.to_owned(), event_type.to_owned());
-    let hit = cache.with_borrow(|cache| Some(cache.get(&key).filter(|(watch, _)| watch.alive())?.1.clone()));
+    let hit = cache.with_borrow(|cache| {
+        let (watch, value) = cache.get(&key).filter(|(watch, _)| watch.alive())?;
+        cx.depend_on(watch);
+        Some(value.clone())
+    });
     if let Some(hit) = hit {
         return Ok(hit);
     }
-    let watch = log::watch(cx, session.into(), event_type.into()).await?;
-    let value = read().await?;
+    // The watch answers for these calls, so they are made without the caller's caching.
+    let plain = cx.detach();
+    let watch = log::watch(&plain, session.into(), event_type.into()).await?;
+    let value = read(&plain).await?;
+    cx.depend_on(&watch);
     cache.with_borrow_mut(|cache| {
         cache.retain(|_, (watch, _)| watch.alive());
         cache.insert(key, (watch, value.clone()));

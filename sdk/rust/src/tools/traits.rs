@@ -10,6 +10,7 @@ const PAGED: &str = "paged";
 const READS_JOBS: &str = "readsJobs";
 const ASKS_USER: &str = "asksUser";
 const RUNS_COMMAND: &str = "runsCommand";
+const EARLIER_CALLS: &str = "earlierCalls";
 const ONLY_READ_FILES: &str = "onlyReadFiles";
 
 /// What a tool mainly does. Editors choose an icon by it.
@@ -156,6 +157,17 @@ impl crate::agent::StepProposal {
     /// An agent loop sets this from the [outcomes](Outcome::only_read_files) of the previous step.
     pub fn set_only_read_files(&mut self, value: bool) {
         set_only_read_files(&mut self.extra, value);
+    }
+
+    /// The name and the arguments of each call that came before `previous_calls`, and that no proposal has had.
+    pub fn earlier_calls(&self) -> Vec<(String, String)> {
+        extra::get_as(&self.extra, EARLIER_CALLS).unwrap_or_default()
+    }
+
+    pub fn set_earlier_calls(&mut self, calls: Vec<(String, String)>) {
+        if !calls.is_empty() {
+            extra::set(&mut self.extra, EARLIER_CALLS, serde_json::json!(calls));
+        }
     }
 }
 

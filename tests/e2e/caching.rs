@@ -1,0 +1,112 @@
+//! The loop keeps the answers that still hold, and misses no change for it.
+
+use crate::support::*;
+
+/// Enough reads in a row for every answer to be cached.
+const WARM_UP: usize = 5;
+
+fn read(user: &User, name: &str) -> Reply {
+    user.file(name, "some text\n");
+    call("read", json!({"file_path": name}))
+}
+
+fn reads(user: &User, prefix: &str, count: usize) -> Vec<Reply> {
+    Vec::from_iter((0..count).map(|number| read(user, &format!("{prefix}{number}"))))
+}
+
+/// Calls the tool of `changing-prompt` with each action after a warm-up. Returns the request before the first action,
+/// and the one after each.
+fn act(caches: bool, actions: &[&str]) -> Vec<Request> {
+    let user = User::new();
+    let fields = json!({"config": {"caches": caches}, "grants": {"listen": ["agent/pre-step"]}});
+    let patch = user.patch(&insert(&[row("agent/changing-prompt", fields)]));
+    let actions = actions.iter().map(|action| call("act", json!({"action": action})));
+    let run = user.task(&[&patch], reads(&user, "file", WARM_UP).into_iter().chain(actions).chain([say("ok")])).ok();
+    run.model.requests().split_off(WARM_UP)
+}
+
+fn system_texts(requests: &[Request]) -> Vec<String> {
+    Vec::from_iter(requests.iter().map(|request| request.texts("system").remove(0)))
+}
+
+fn changes(texts: &[String]) -> Vec<bool> {
+    Vec::from_iter(texts.windows(2).map(|pair| pair[0] != pair[1]))
+}
+
+#[test]
+fn a_read_step_makes_at_most_22_calls() {
+    let mut user = User::new();
+    user.checks_invariants = false;
+    // Two kinds of call come with time and not with steps: those that write the log, and those that reread permissions.
+    let config = json!({"root": user.home.join("sessions"), "writeBatchMaxDelayMs": 3_600_000});
+    let patch = user.patch(&format!("- {}", json!({"id": "session-persistence-jsonl", "config": config})));
+    let path = user.outside.join("trace.json");
+    let script = reads(&user, "file", 20).into_iter().chain([say("ok")]);
+    user.task(&[&patch, "--trace", path.to_str().unwrap()], script).ok();
+    let events = read_trace(&path).into_iter().filter(|event| event["ph"] == "b");
+    let mut calls = Vec::from_iter(events.map(|event| (event["ts"].as_u64(), event["name"].to_string())));
+    calls.retain(|(_, name)| !name.contains("permissions.granted"));
+    calls.sort();
+    let steps = Vec::from_iter(calls.split(|(_, name)| name.contains("executor.execute")));
+    let shortest = steps[1..20].iter().min_by_key(|step| step.len()).unwrap();
+    assert!(shortest.len() < 22, "{shortest:#?}");
+}
+
+#[test]
+fn a_part_is_computed_for_every_step_unless_it_allows_caching() {
+    let actions = ["wait", "notify", "wait again"];
+    assert_eq!(changes(&system_texts(&act(false, &actions))), [true, true, true]);
+    assert_eq!(changes(&system_texts(&act(true, &actions))), [false, true, false]);
+}
+
+#[test]
+fn the_next_request_has_what_a_call_registered_or_removed() {
+    let requests = act(true, &["add part", "wait", "remove part", "add tool", "listen", "wait again"]);
+    let has_part = Vec::from_iter(system_texts(&requests).iter().map(|text| text.contains("Added.")));
+    assert_eq!(has_part, [false, true, true, false, false, false, false]);
+    let with_tool = requests.iter().position(|request| request.tools().contains(&"added".into()));
+    assert_eq!(with_tool, Some(4));
+    let heard = requests[6].texts("user").into_iter().filter(|text| text.starts_with("Heard"));
+    assert_eq!(Vec::from_iter(heard), [WARM_UP + 6, WARM_UP + 7].map(|step| format!("Heard {step}.")));
+}
+
+#[test]
+fn a_read_in_another_folder_brings_its_instructions_at_once() {
+    let user = User::with_repository();
+    user.file("inner/AGENTS.md", "Mind the inner rule.");
+    let script = [reads(&user, "file", WARM_UP), vec![read(&user, "inner/file"), say("ok")]].concat();
+    let requests = user.task(&[], script).ok().model.requests();
+    assert_eq!(requests.iter().position(|request| request.body.contains("inner rule")), Some(WARM_UP + 1));
+}
+
+#[test]
+fn skipped_steps_count_for_the_reminder() {
+    let user = User::new();
+    let same = |name, count| Vec::from_iter((0..count).map(|_| read(&user, name)));
+    let script = [
+        reads(&user, "first", WARM_UP),
+        same("a", 2),
+        reads(&user, "second", WARM_UP),
+        same("a", 2),
+        reads(&user, "third", WARM_UP),
+        same("b", 3),
+        vec![say("ok")],
+    ];
+    let requests = user.task(&[], script.concat()).ok().model.requests();
+    assert_eq!(requests.iter().position(|it| it.body.contains("repeated the same")), Some(requests.len() - 1));
+}
+
+#[test]
+fn a_high_count_from_the_provider_compacts_before_the_next_step() {
+    let user = User::new();
+    let patch = user.patch("- {id: llm-deepseek, config: {defaultContextWindow: 40000, maxTokens: 1000}}");
+    user.file("long", "a line of some words\n".repeat(1500));
+    let last = String::from_utf8(read(&user, "last").parts.concat()).unwrap();
+    let last = Reply::raw(last.replace(r#""prompt_tokens":100"#, r#""prompt_tokens":39000"#));
+    let start = vec![call("read", json!({"file_path": "long"}))];
+    let script = [start, reads(&user, "file", WARM_UP), vec![last, say("A summary."), say("ok")]].concat();
+    user.task(&[&patch], script).ok();
+    let types = Vec::from_iter(user.logged().iter().map(|event| event["type"].as_str().unwrap_or("").to_owned()));
+    let compacted = types.iter().position(|kind| kind.starts_with("compaction/")).unwrap();
+    assert_eq!(types[..compacted].iter().filter(|kind| *kind == "step/start").count(), WARM_UP + 2);
+}
