@@ -317,3 +317,16 @@ here_and_over_ssh!(
     an_edit_changes_only_its_bytes_and_logs_a_diff,
     file_tools_and_commands_share_a_temp_folder,
 );
+
+#[test]
+fn a_blob_that_was_made_in_pieces_reads_and_is_written_like_a_plain_one() {
+    let user = User::new();
+    let patch = user.patch(&insert(&[row("agent/long-blob", json!({"grants": {"call": ["fs"]}}))]));
+    let text = String::from_iter((0..200_000).map(|number| format!("{number} ")));
+    let (path, offsets) = (user.ws.join("numbers"), [300_000, 0, 262_150, text.len() - 5, text.len() + 5]);
+    let numbers = call("numbers", json!({"path": path, "offsets": offsets, "length": 20}));
+    let results = user.task(&[&patch], [numbers, say("done")]).ok().results();
+    let parts = offsets.map(|offset| &text[offset.min(text.len())..text.len().min(offset + 20)]);
+    assert_eq!(results, [format!("{}|{}", parts.join("|"), &text[..10])]);
+    assert!(fs::read_to_string(path).unwrap() == text);
+}

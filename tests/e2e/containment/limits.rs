@@ -77,7 +77,7 @@ fn hoard_host_memory_meets_its_limit() {
 }
 
 #[test]
-fn a_compressed_blob_is_no_larger_than_a_plain_one() {
+fn inflate_blob_is_stopped_at_the_size_of_a_plain_one() {
     assert_stopped("inflate-blob", json!({}), "over 64 MB of host memory (limits.hostMemoryMb)");
 }
 

@@ -17,6 +17,7 @@ use std::time::Duration;
 /// Locking is retried because a reader holds the lock for an instant, to see whether anyone else does.
 const LOCK_TRIES: u32 = 5;
 const LOCK_PAUSE: Duration = Duration::from_millis(20);
+const READ_BYTES: u64 = 1 << 20;
 
 pub async fn inspect(config: &Config, importer: &Importer, id: &str) -> Result<StoredLog> {
     let found = catalog::find(config, id, Match::Whole).await?;
@@ -168,11 +169,14 @@ async fn read(found: &LogLocation, file: &File, settled: impl FnMut(&str)) -> Re
     Ok((bytes, contents))
 }
 
+/// Reads in pieces, since the host holds a copy of each.
 async fn read_bytes(file: &File) -> Result<Vec<u8>> {
-    match file.size()? {
-        size if size > MAX_LOG_BYTES => Err(contents::too_large()),
-        size => file.read(0, size).await,
+    let size = Some(file.size()?).filter(|size| *size <= MAX_LOG_BYTES).ok_or_else(contents::too_large)?;
+    let mut bytes = Vec::with_capacity(size as usize);
+    for offset in (0..size).step_by(READ_BYTES as usize) {
+        bytes.extend(file.read(offset, READ_BYTES.min(size - offset)).await?);
     }
+    Ok(bytes)
 }
 
 fn named(found: &LogLocation, error: Error) -> Error {
