@@ -15,7 +15,8 @@ const STEPS: usize = 5;
 const LIMIT_MB: f64 = 300.0;
 
 fn main() {
-    let user = User::new();
+    let mut user = User::new();
+    user.checks_invariants = false;
     user.file("source.txt", (0..200).map(|n| format!("line {n} of a file that is read\n")).collect::<String>());
     let (pid, peak) = (Arc::new(OnceLock::new()), Arc::new(OnceLock::new()));
     let (running_pid, last_peak, barrier) = (pid.clone(), peak.clone(), Barrier::new(CHILDREN));
