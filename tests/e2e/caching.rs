@@ -1,5 +1,7 @@
 //! The loop keeps the answers that still hold, and misses no change for it.
 
+use crate::compaction::with_usage;
+use crate::files;
 use crate::support::*;
 
 /// Enough reads in a row for every answer to be cached.
@@ -7,7 +9,7 @@ const WARM_UP: usize = 5;
 
 fn read(user: &User, name: &str) -> Reply {
     user.file(name, "some text\n");
-    call("read", json!({"file_path": name}))
+    files::read(name)
 }
 
 fn reads(user: &User, prefix: &str, count: usize) -> Vec<Reply> {
@@ -101,9 +103,8 @@ fn a_high_count_from_the_provider_compacts_before_the_next_step() {
     let user = User::new();
     let patch = user.patch("- {id: llm-deepseek, config: {defaultContextWindow: 40000, maxTokens: 1000}}");
     user.file("long", "a line of some words\n".repeat(1500));
-    let last = String::from_utf8(read(&user, "last").parts.concat()).unwrap();
-    let last = Reply::raw(last.replace(r#""prompt_tokens":100"#, r#""prompt_tokens":39000"#));
-    let start = vec![call("read", json!({"file_path": "long"}))];
+    let last = with_usage(read(&user, "last"), 39_000);
+    let start = vec![files::read("long")];
     let script = [start, reads(&user, "file", WARM_UP), vec![last, say("A summary."), say("ok")]].concat();
     user.task(&[&patch], script).ok();
     let types = Vec::from_iter(user.logged().iter().map(|event| event["type"].as_str().unwrap_or("").to_owned()));

@@ -39,7 +39,7 @@ fn faithful_summary(request: &Request) -> Reply {
     say(&facts(&request.body).iter().fold("Known:\n".to_string(), |text, fact| format!("{text}FACT-{fact};\n")))
 }
 
-fn with_usage(reply: Reply, tokens: usize) -> Reply {
+pub fn with_usage(reply: Reply, tokens: usize) -> Reply {
     let text = String::from_utf8(reply.parts.concat()).unwrap();
     Reply::raw(text.replace(r#""prompt_tokens":100"#, &format!(r#""prompt_tokens":{tokens}"#)))
 }
