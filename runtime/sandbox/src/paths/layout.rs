@@ -1,6 +1,6 @@
 //! Looks at the disk to turn a confinement into zones.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use super::private::PrivatePath;
-use super::resolve::{Resolved, resolve};
+use super::resolve::{Resolved, Resolver, resolve};
 use super::zones::{Access, PathRule, Zones};
 use super::{Reason, credentials, git};
 use crate::caches::{SettingsFile, SettingsFiles, Store, Tooling};
@@ -70,7 +70,7 @@ impl LayoutBuilder {
     }
 
     pub fn keep_caches_in(&mut self, folder: &Path) {
-        self.store = resolve_absolute(folder).map(|folder| Store(folder.real));
+        self.store = Resolver::default().resolve_absolute(folder).map(|folder| Store(folder.real));
     }
 
     pub fn add_read_only(&self, path: PathBuf) {
@@ -101,17 +101,17 @@ impl LayoutBuilder {
     }
 
     fn build_hiding(&self, confinement: &Confinement, temp_parent: Option<PathBuf>, matches: Vec<Resolved>) -> Layout {
-        let loaded = self.read_only.lock().clone();
+        let (loaded, disk) = (self.read_only.lock().clone(), Resolver::default());
         let mut guarded: Vec<_> = loaded
             .iter()
-            .filter_map(|path| resolve_absolute(path))
+            .filter_map(|path| disk.resolve_absolute(path))
             .map(|path| (path, PathRule::ReadOnly(Reason::Loaded)))
             .collect();
         let private = self.private(confinement);
         let hidden = private.iter().filter_map(PrivatePath::literal).chain(matches);
         let hidden = hidden.filter(|path| path.real != Path::new("/dev/null"));
         guarded.extend(hidden.map(|path| (path, PathRule::Hide(Reason::Private))));
-        let granted = Granted::new(confinement);
+        let granted = Granted::new(confinement, &disk);
         let mut path_rules = Vec::new();
         let mut required = Vec::new();
         let mut tooling = Tooling::default();
@@ -128,17 +128,17 @@ impl LayoutBuilder {
             path_rules.extend(enclosing.map(|top| (top.into(), PathRule::Reveal(unwritable))));
             for root in granted.roots.iter().map(PathBuf::as_path).chain(enclosing) {
                 let repository = git::inspect(root, |path| granted.contains(path));
-                let read_only = repository.read_only.iter().filter(|_| writes).filter_map(|path| resolve(path));
+                let read_only = repository.read_only.iter().filter(|_| writes).filter_map(|path| disk.resolve(path));
                 guarded.extend(read_only.map(|path| (path, PathRule::ReadOnly(Reason::Git))));
                 path_rules.extend(repository.external_git_dir.map(|git_dir| (git_dir, open)));
-                required.extend(repository.hooks.as_deref().and_then(resolve).map(|hooks| hooks.real));
+                required.extend(repository.hooks.and_then(|hooks| disk.resolve(&hooks)).map(|hooks| hooks.real));
             }
             for (path, reason) in self.secrets() {
                 guarded.push((path.clone(), PathRule::Hide(*reason)));
                 required.extend(matches!(reason, Reason::Hidden | Reason::Sealed).then(|| path.real.clone()));
             }
             tooling = Tooling::new(self.store.clone(), granted.roots.first(), confinement, self.settings.current());
-            for (path, file) in tooling.settings.iter().filter_map(with_secrets) {
+            for (path, file) in tooling.settings.iter().filter_map(|file| with_secrets(file, &disk)) {
                 // A copy must not show what is hidden for another reason, or what a command has linked to.
                 let is_hidden = guarded.iter().any(|(hidden, rule)| {
                     matches!(rule, PathRule::Hide(reason) if *reason != Reason::HostRuntime)
@@ -152,8 +152,8 @@ impl LayoutBuilder {
             path_rules.extend(tooling.own_caches().map(|folder| (folder, open)));
             path_rules.extend(tooling.copies().map(|folder| (folder, PathRule::Reveal(unwritable))));
             // Name resolution is often configured through a link into /run.
-            let resolver = confinement.network.then(|| resolve(Path::new("/etc/resolv.conf"))).flatten();
-            let readable = confinement.readable.iter().filter_map(|path| resolve(path)).chain(resolver);
+            let resolver = confinement.network.then(|| disk.resolve(Path::new("/etc/resolv.conf"))).flatten();
+            let readable = confinement.readable.iter().filter_map(|path| disk.resolve(path)).chain(resolver);
             path_rules.extend(
                 readable.filter(|path| granted.trusts(path)).map(|path| (path.real, PathRule::Reveal(unwritable))),
             );
@@ -168,7 +168,11 @@ impl LayoutBuilder {
         let replaceable = |path: &Path| path.parent().is_some() && zones.parent_access(path) == Access::Write;
         let parents =
             guarded.iter().flat_map(|(path, _)| path.links.iter().map(PathBuf::as_path).chain(path.real.parent()));
-        let pins = parents.flat_map(Path::ancestors).filter(|step| replaceable(step)).map(Into::into).collect();
+        let (mut pins, mut seen) = (BTreeSet::new(), HashSet::new());
+        for parent in parents {
+            let steps = parent.ancestors().take_while(|step| seen.insert(step.as_os_str()));
+            pins.extend(steps.filter(|step| replaceable(step)).map(PathBuf::from));
+        }
         required.retain(|path| replaceable(path));
         Layout { zones, private, tooling, temp: granted.temp, pins, required }
     }
@@ -196,22 +200,18 @@ impl LayoutBuilder {
                 (&stores, Reason::Credentials),
                 (&runtime, Reason::HostRuntime),
             ];
+            let disk = Resolver::default();
             let all = lists.into_iter().flat_map(|(paths, reason)| paths.iter().map(move |path| (path, reason)));
             // A dotfile linked to /dev/null holds no secret, and hiding its target would break every command.
-            all.filter_map(|(path, reason)| Some((resolve_absolute(path)?, reason)))
+            all.filter_map(|(path, reason)| Some((disk.resolve_absolute(path)?, reason)))
                 .filter(|(path, _)| path.real != Path::new("/dev/null"))
                 .collect()
         })
     }
 }
 
-fn with_secrets(file: &Arc<SettingsFile>) -> Option<(Resolved, Arc<SettingsFile>)> {
-    Some((file.scrubbed.as_ref().and_then(|_| resolve(&file.path))?, file.clone()))
-}
-
-/// Resolves a path that may be relative to the working directory, so that its protection does not lapse.
-fn resolve_absolute(path: &Path) -> Option<Resolved> {
-    resolve(&std::path::absolute(path).ok()?)
+fn with_secrets(file: &Arc<SettingsFile>, disk: &Resolver) -> Option<(Resolved, Arc<SettingsFile>)> {
+    Some((file.scrubbed.as_ref().and_then(|_| disk.resolve(&file.path))?, file.clone()))
 }
 
 /// The real paths of the folders that a confinement's commands may have written to.
@@ -221,9 +221,9 @@ struct Granted {
 }
 
 impl Granted {
-    fn new(confinement: &Confinement) -> Self {
-        let temp = confinement.temp.as_deref().and_then(resolve).map(|path| path.real);
-        let roots: Vec<_> = confinement.roots.iter().filter_map(|path| resolve(path)).collect();
+    fn new(confinement: &Confinement, disk: &Resolver) -> Self {
+        let temp = confinement.temp.as_deref().and_then(|temp| disk.resolve(temp)).map(|path| path.real);
+        let roots: Vec<_> = confinement.roots.iter().filter_map(|path| disk.resolve(path)).collect();
         let claimed = Self { roots: roots.iter().map(|root| root.real.clone()).collect(), temp };
         let roots = roots.into_iter().filter(|root| claimed.trusts(root)).map(|root| root.real).collect();
         Self { roots, temp: claimed.temp }

@@ -1,6 +1,9 @@
 //! Symlink resolution for paths that need not exist.
 
-use std::ffi::OsString;
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -19,18 +22,40 @@ pub(crate) fn resolve(path: &Path) -> Option<Resolved> {
     resolve_with(path, |step| step.read_link().ok()).ok()
 }
 
+/// Resolves many paths as of one moment. They mostly share their folders, and it looks at each only once.
+#[derive(Default)]
+pub(super) struct Resolver(RefCell<HashMap<OsString, Option<PathBuf>>>);
+
+impl Resolver {
+    pub fn resolve(&self, path: &Path) -> Option<Resolved> {
+        let targets = &mut *self.0.borrow_mut();
+        let link_at = |step: &Path| match targets.get(step.as_os_str()) {
+            Some(target) => target.clone(),
+            None => targets.entry(step.into()).or_insert(step.read_link().ok()).clone(),
+        };
+        resolve_with(path, link_at).ok()
+    }
+
+    /// Resolves a path that may be relative to the working directory, so that its protection does not lapse.
+    pub fn resolve_absolute(&self, path: &Path) -> Option<Resolved> {
+        self.resolve(&std::path::absolute(path).ok()?)
+    }
+}
+
 /// Resolves an absolute path, asking `link_at` for the target of each step that may be a symlink.
 pub(crate) fn resolve_with(path: &Path, mut link_at: impl FnMut(&Path) -> Option<PathBuf>) -> io::Result<Resolved> {
     if !path.is_absolute() {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, "the path is not absolute"));
     }
-    let mut resolved = Resolved { real: PathBuf::new(), links: Vec::new() };
-    let mut pending: Vec<OsString> = path.iter().rev().map(Into::into).collect();
+    let mut resolved = Resolved { real: PathBuf::with_capacity(path.as_os_str().len()), links: Vec::new() };
+    let mut pending: Vec<Cow<OsStr>> = path.iter().rev().map(Cow::Borrowed).collect();
     while let Some(name) = pending.pop() {
+        let name = &*name;
         if name == ".." {
             resolved.real.pop();
         } else if name == "/" {
-            resolved.real = name.into();
+            // An absolute path replaces the whole buffer.
+            resolved.real.push(name);
         } else if name != "." {
             resolved.real.push(name);
             if let Some(target) = link_at(&resolved.real) {
@@ -39,7 +64,7 @@ pub(crate) fn resolve_with(path: &Path, mut link_at: impl FnMut(&Path) -> Option
                 }
                 resolved.links.push(resolved.real.clone());
                 resolved.real.pop();
-                pending.extend(target.iter().rev().map(Into::into));
+                pending.extend(target.iter().rev().map(|name| Cow::Owned(name.into())));
             }
         }
     }
