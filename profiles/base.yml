@@ -95,6 +95,7 @@
     - id: system-prompt
       name: "@deepseek-ai/dsh-system-prompt"
       grants:
+        call: [session/log]
         provide: [system-prompt, system-prompt/registry]
         dispatch: [system-prompt/assemble, system-prompt/change]
       # These rows only compute, and call other plugins.

@@ -19,8 +19,12 @@ fn reads(user: &User, prefix: &str, count: usize) -> Vec<Reply> {
 /// Calls the tool of `changing-prompt` with each action after a warm-up. Returns the request before the first action,
 /// and the one after each.
 fn act(caches: bool, actions: &[&str]) -> Vec<Request> {
+    act_with(json!({"caches": caches}), actions)
+}
+
+fn act_with(config: Value, actions: &[&str]) -> Vec<Request> {
     let user = User::new();
-    let fields = json!({"config": {"caches": caches}, "grants": {"listen": ["agent/pre-step"]}});
+    let fields = json!({"config": config, "grants": {"listen": ["agent/pre-step"]}});
     let patch = user.patch(&insert(&[row("agent/changing-prompt", fields)]));
     let actions = actions.iter().map(|action| call("act", json!({"action": action})));
     let run = user.task(&[&patch], reads(&user, "file", WARM_UP).into_iter().chain(actions).chain([say("ok")])).ok();
@@ -70,6 +74,13 @@ fn the_next_request_has_what_a_call_registered_or_removed() {
     assert_eq!(with_tool, Some(4));
     let heard = requests[6].texts("user").into_iter().filter(|text| text.starts_with("Heard"));
     assert_eq!(Vec::from_iter(heard), [WARM_UP + 6, WARM_UP + 7].map(|step| format!("Heard {step}.")));
+}
+
+#[test]
+fn a_listener_that_waits_for_its_plugins_first_call_hears_the_very_next_step() {
+    let requests = act_with(json!({"caches": true, "waits": true}), &["wait"]);
+    let heard = requests[1].texts("user").into_iter().filter(|text| text.starts_with("Heard"));
+    assert_eq!(Vec::from_iter(heard), [format!("Heard {}.", WARM_UP + 2)]);
 }
 
 #[test]

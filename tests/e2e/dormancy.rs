@@ -28,10 +28,7 @@ impl Greeter {
     }
 
     fn record(&self) -> Option<PathBuf> {
-        let digest = blake3::hash(&fs::read(guest("agent/greeter")).unwrap());
-        let name = format!("start-{}", blake3::hash(format!("{digest} {}", self.id).as_bytes()));
-        let engines = fs::read_dir(Path::new(&self.user.env["XDG_CACHE_HOME"]).join("dsh")).unwrap();
-        engines.map(|engine| engine.unwrap().path().join(&name)).find(|path| path.exists())
+        record_of(&self.user, "agent/greeter", self.id)
     }
 
     fn run(&self, script: impl IntoIterator<Item = Reply>) -> Run {
@@ -56,6 +53,13 @@ impl Greeter {
         let checksum = blake3::hash(format!("{stamp} {name}\n{json}").as_bytes());
         fs::write(&path, [checksum.as_bytes(), json.as_bytes()].concat()).unwrap();
     }
+}
+
+fn record_of(user: &User, name: &str, id: &str) -> Option<PathBuf> {
+    let digest = blake3::hash(&fs::read(guest(name)).unwrap());
+    let name = format!("start-{}", blake3::hash(format!("{digest} {id}").as_bytes()));
+    let engines = fs::read_dir(Path::new(&user.env["XDG_CACHE_HOME"]).join("dsh")).unwrap();
+    engines.map(|engine| engine.unwrap().path().join(&name)).find(|path| path.exists())
 }
 
 fn was_instantiated(run: &Run, id: &str) -> bool {
@@ -121,6 +125,42 @@ fn a_record_holds_for_one_config_and_hides_no_error() {
     let clash = greeter.user.task(&[&patch(&[Greeter::row("first", "Hi"), second])], [greet("Ada"), say("ok")]).ok();
     assert_eq!(clash.results(), ["Hi, Ada!"]);
     assert_has(&clash.err, &["skipping", "row \"changed\"", "greet"]);
+}
+
+#[test]
+fn a_record_holds_for_one_value_of_a_variable_and_does_not_keep_that() {
+    let mut user = User::new();
+    user.set("DSH_LOG", "debug");
+    let fields = json!({"id": "variable", "grants": {"env": ["WHY_CURT"]}});
+    let patch = user.patch(&insert(&[row("agent/variable-section", fields)]));
+    let starts = |user: &User, manner: &str| {
+        let run = user.task(&[&patch], [say("ok")]).ok();
+        assert_has(&run.last_request().texts("system")[0], &[manner]);
+        was_instantiated(&run, "variable")
+    };
+    starts(&user, "Be polite.");
+    assert!(!starts(&user, "Be polite."));
+    user.set("WHY_CURT", "a private reason");
+    assert_eq!([starts(&user, "Be curt."), starts(&user, "Be curt.")], [true, false]);
+    let record = fs::read(record_of(&user, "agent/variable-section", "variable").unwrap()).unwrap();
+    assert_lacks(&String::from_utf8_lossy(&record), "private reason");
+    assert_eq!(user.task(&[&patch], [call("manner", json!({})), say("ok")]).ok().results(), ["Be curt."]);
+}
+
+#[test]
+fn a_task_does_not_call_the_features_that_it_does_not_use() {
+    let user = User::new();
+    let path = user.outside.join("trace.json");
+    user.task(&["--trace", path.to_str().unwrap()], [say("ok")]).ok();
+    let events = read_trace(&path);
+    let is_called = |row: &&str| {
+        let process = &events.iter().find(|event| event["ph"] == "M" && event["args"]["name"] == *row).unwrap()["pid"];
+        let mut calls = events.iter().filter(|event| event["ph"] == "b" && event["pid"] == *process);
+        calls.any(|call| !call["name"].as_str().unwrap().starts_with("kernel/"))
+    };
+    let rows = "agent-loop compaction-basic goal jobs llm-pi-ai plan-mode repeat-tool-reminder subagent token-meter \
+        tool-code tool-jobs";
+    assert_eq!(Vec::from_iter(rows.split(' ').filter(is_called)), ["agent-loop"]);
 }
 
 #[test]

@@ -22,6 +22,7 @@ mod named_services;
 mod operator;
 mod process;
 mod prune;
+mod question;
 mod remote;
 mod repositories;
 mod rows;
@@ -39,7 +40,8 @@ pub use app::{App, StopSignal};
 pub use machine::Machine;
 pub use operator::{Change, ChangeRequest, Declared, ProfileRow};
 
-use dsh_kernel::{Capabilities, Row, State};
+use dsh_kernel::{Capabilities, Instance, Row, State};
+use question::Question;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use std::any::Any;
@@ -174,6 +176,11 @@ impl Capabilities for Host {
             http: Arc::new(http),
             wasi: wasi::LazyState::new(fs),
         }))
+    }
+
+    fn answer(&self, instance: &Instance, admitted: &dyn Any, question: &str) -> wasmtime::Result<String> {
+        let granted = admitted.downcast_ref().expect("this host admitted the instance");
+        serde_json::from_str::<Question>(question)?.answer(instance, granted)
     }
 }
 

@@ -3,6 +3,7 @@
 use crate::interfaces::Function;
 use crate::limits::{Limit, exceeds};
 use crate::payload::Payload;
+use crate::registration::{Listener, Registration};
 use crate::{Error, Instance, SandboxMode};
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -118,6 +119,9 @@ impl Instance {
         function: &Arc<Function>,
         mut arguments: Payload,
     ) -> impl Future<Output = Reply> + use<> {
+        if !function.is_entry_point() && !self.was_called.swap(true, Relaxed) {
+            self.wake_listeners();
+        }
         let mut cx = arguments.contexts().next();
         let cancel = cx.as_ref().map_or_else(CancellationToken::new, |cx| cx.cancel.child_token());
         let mode = cx.as_ref().and_then(|cx| cx.confinement.as_ref()).map(|confinement| confinement.mode);
@@ -138,6 +142,14 @@ impl Instance {
             };
             abandoned.disarm();
             Ok(reply)
+        }
+    }
+
+    /// Listeners that waited for the first call hear more from now on, so cached answers may lack theirs.
+    fn wake_listeners(&self) {
+        let waits = |registration: &Arc<Registration>| registration.listener().is_some_and(Listener::waits_for_a_call);
+        if self.registrations.lock().values().any(waits) {
+            self.kernel.wiring.lock().version += 1;
         }
     }
 

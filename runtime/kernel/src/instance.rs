@@ -13,7 +13,7 @@ use crate::wiring::FiberId;
 use crate::{Context, Effect, Error, Limits, Row, Usage};
 use parking_lot::Mutex;
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use tokio::sync::{Semaphore, mpsc};
@@ -40,7 +40,9 @@ pub struct Instance {
     pub(crate) root: Context,
     pub(crate) call_queue: mpsc::UnboundedSender<QueuedCall>,
     pub(crate) clocks: Mutex<HashMap<usize, Arc<Clock>>>,
-    pub(crate) was_last_read_only: std::sync::atomic::AtomicBool,
+    pub(crate) was_last_read_only: AtomicBool,
+    /// Whether it has had any call besides those that start and stop it.
+    pub(crate) was_called: AtomicBool,
     pub(crate) registrations: Mutex<HashMap<u32, Arc<Registration>>>,
     /// Children that stopped with this instance. Their listeners block events for as long as this instance's listeners
     /// do.
@@ -103,6 +105,7 @@ impl Instance {
             stopped,
             clocks: Mutex::default(),
             was_last_read_only: false.into(),
+            was_called: false.into(),
             registrations: Mutex::default(),
             stopped_children: Mutex::default(),
             effects: EffectList::default(),

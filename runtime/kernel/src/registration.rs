@@ -34,16 +34,27 @@ pub(crate) struct Listener {
 }
 
 impl Listener {
-    /// The first line of `topic` is the topic proper, and each further line is a tag.
-    pub fn hears(&self, topic: Option<&str>) -> bool {
+    /// The first line of `topic` is the topic proper, and each further line is a tag. `was_called` is whether anybody
+    /// has called the listener's plugin yet.
+    pub fn hears(&self, topic: Option<&str>, was_called: bool) -> bool {
         if self.topics.is_empty() {
             return true;
         }
         let mut lines = topic.into_iter().flat_map(|topic| topic.split('\n'));
-        let (name, skipped) = (lines.next(), self.topics.iter().filter_map(|entry| entry.strip_prefix('!')));
-        let mut wanted = self.topics.iter().filter(|entry| !entry.starts_with('!')).peekable();
+        let name = lines.next();
+        let skips = |entry: &String| match entry.split_at_checked(1) {
+            Some(("?", _)) if was_called => false,
+            Some(("?", "")) => true,
+            Some(("!" | "?", skipped)) => lines.clone().any(|tag| tag == skipped),
+            _ => false,
+        };
+        let mut wanted = self.topics.iter().filter(|entry| !entry.starts_with(['!', '?'])).peekable();
         (wanted.peek().is_none() || wanted.any(|wanted| Some(wanted.as_str()) == name))
-            && !lines.any(|tag| skipped.clone().any(|skipped| skipped == tag))
+            && !self.topics.iter().any(skips)
+    }
+
+    pub fn waits_for_a_call(&self) -> bool {
+        self.topics.iter().any(|entry| entry.starts_with('?'))
     }
 }
 
@@ -134,15 +145,20 @@ mod tests {
     #[test]
     fn a_listener_hears_its_topics_unless_it_skips_a_tag() {
         let dispatched = [None, Some("read"), Some("read\nsafe"), Some("write\nslow"), Some("safe")];
-        for (topics, heard) in [
-            (&[][..], [true, true, true, true, true]),
-            (&["read"], [false, true, true, false, false]),
-            (&["!safe"], [true, true, false, true, true]),
-            (&["read", "slow", "!safe"], [false, true, false, false, false]),
+        for (topics, was_called, heard) in [
+            (&[][..], false, [true, true, true, true, true]),
+            (&["read"], false, [false, true, true, false, false]),
+            (&["!safe"], true, [true, true, false, true, true]),
+            (&["read", "slow", "!safe"], false, [false, true, false, false, false]),
+            (&["?"], false, [false; 5]),
+            (&["?", "read"], true, [false, true, true, false, false]),
+            (&["?safe"], false, [true, true, false, true, true]),
+            (&["?safe"], true, [true; 5]),
+            (&["", "é"], false, [false; 5]),
         ] {
             let topics = Vec::from_iter(topics.iter().map(|topic| topic.to_string()));
             let listener = Listener { event: Key::of("a:b/c"), topics, prepend: false, once: false, global: false };
-            assert_eq!(dispatched.map(|topic| listener.hears(topic)), heard, "{:?}", listener.topics);
+            assert_eq!(dispatched.map(|topic| listener.hears(topic, was_called)), heard, "{:?}", listener.topics);
         }
     }
 }

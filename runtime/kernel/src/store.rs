@@ -58,17 +58,18 @@ impl BusyTimer {
 pub(crate) fn spawn(
     instance: Arc<Instance>,
     mut queue: mpsc::UnboundedReceiver<QueuedCall>,
-    capabilities: Box<dyn Any + Send>,
+    mut capabilities: Box<dyn Any + Send>,
 ) -> JoinHandle<Option<Store<State>>> {
     tokio::spawn(async move {
-        let awakening = instance.stopped.run_until_cancelled(dormancy::sleep(&instance, &mut queue)).await?;
+        let sleeping = dormancy::sleep(&instance, &mut *capabilities, &mut queue);
+        let awakening = instance.stopped.run_until_cancelled(sleeping).await?;
         tracing::debug!(row = instance.id(), "Instantiating");
         let busy = Arc::<BusyTimer>::default();
         let mut store = new_store(&instance, capabilities, busy.clone());
         // The stop signal is awaited outside the store, because nothing inside its event loop is polled while a guest
         // spins.
-        let serving = busy.watch(&instance.kernel.watchdog, serve(&mut store, awakening, queue, &busy.epochs));
-        let outcome = instance.stopped.run_until_cancelled(Box::pin(serving)).await;
+        let serving = Box::pin(serve(&mut store, awakening, queue, &busy.epochs));
+        let outcome = instance.stopped.run_until_cancelled(busy.watch(&instance.kernel.watchdog, serving)).await;
         if let Some(Err(error)) = outcome {
             let (why, exceeded) = describe_trap(&error, store.data());
             instance.kill(why + &stack::describe(&error), exceeded);

@@ -11,6 +11,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::BuildHasher;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use tokio::sync::{Notify, watch};
 
 pub(crate) type FiberId = u64;
@@ -206,7 +207,7 @@ impl Wiring {
     ) -> impl Iterator<Item = &Arc<Registration>> {
         self.listeners.get(event).into_iter().flatten().filter(move |registration| {
             registration.listener().is_some_and(|listener| {
-                listener.hears(topic)
+                listener.hears(topic, registration.owner.was_called.load(Relaxed))
                     && (listener.global || registration.scope.is_none_or(|own| cx.scopes().any(|scope| scope == own)))
             })
         })

@@ -43,7 +43,19 @@ impl ListenOptions {
 
     /// Skips the dispatches that have this tag. A dispatcher need not send it, so it can only save calls.
     pub fn unless(tag: &str) -> Self {
-        Self::topics([format!("!{tag}").as_str()])
+        Self::default().and_unless(tag)
+    }
+
+    pub fn and_unless(mut self, tag: &str) -> Self {
+        self.topics.push(format!("!{tag}"));
+        self
+    }
+
+    /// Skips every dispatch until the plugin has been called in some other way. A listener that only looks after what
+    /// such calls have made then leaves an idle plugin dormant.
+    pub fn once_used(mut self) -> Self {
+        self.topics.push("?".into());
+        self
     }
 }
 

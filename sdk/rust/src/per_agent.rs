@@ -63,7 +63,9 @@ impl<T: 'static> PerAgent<T> {
     /// Drops a value when the session with its id closes, for a plugin that also serves sessions without an agent.
     /// Export `session::disposed`, and grant the row `listen: [session/disposed]`.
     pub fn forget_closed_sessions(&self, cx: &Context) -> Result<()> {
-        session::disposed::listen(cx, self.remover()).map(drop)
+        let (cx, remover) = (cx.clone(), self.remover());
+        self.listen.set(Some(Box::new(move || session::disposed::listen(&cx, remover))));
+        Ok(())
     }
 
     fn share(&self) -> Self {

@@ -1,7 +1,7 @@
 //! The system prompt.
 
 pub use crate::wit::system_prompt::{types::*, *};
-use crate::{Callback, Context, Effect, Plugin, Result};
+use crate::{Callback, Context, Effect, Plugin, Result, extra};
 use futures::future::LocalBoxFuture;
 use std::rc::Rc;
 
@@ -14,6 +14,18 @@ impl Part {
 
     pub fn context(name: &str, order: i32) -> Self {
         Self { kind: PartKind::Context, ..Self::section(name, order) }
+    }
+
+    /// Leaves the part out unless the model is offered this tool.
+    pub fn only_with_tool(mut self, name: &str) -> Self {
+        extra::set(&mut self.extra, "onlyWithTool", name);
+        self
+    }
+
+    /// Says that the part is empty until the agent's log has an event of this type, so that it need not be asked for.
+    pub fn only_after_event(mut self, event_type: &str) -> Self {
+        extra::set(&mut self.extra, "onlyAfterEvent", event_type);
+        self
     }
 
     /// Registers the part with a fixed text, in the scope of `cx`.

@@ -68,6 +68,32 @@ fn a_large_log_opens_whole_wherever_its_frames_end() {
 }
 
 #[test]
+fn a_long_log_resumes_from_its_summary_and_damage_before_that_is_still_found() {
+    let mut user = User::new();
+    // Those checks read every event.
+    user.checks_invariants = false;
+    let mut log = Log::new(&user, "s");
+    log.start_turn("read everything");
+    for call in (0..30).map(|step| format!("call_{step}")) {
+        log.reply("Next is a file.", &[&call]).call(&call).result(&call, &"old ".repeat(25_000)).end_step().end_batch();
+    }
+    log.answer("All read.").summarise("Everything was read.");
+    log.start_turn("go on").reply("One more.", &["last"]).call("last");
+
+    let mut parts = log.parts(true);
+    parts[3][40] ^= 1;
+    log.store_bytes(&user, true, &parts.concat());
+    assert_has(&user.task(&["--resume", "s"], []).exits(1).err, &["is damaged at event"]);
+
+    // No request needs this line, so nothing parses it.
+    log.batches[2] = log.batches[2].replace(r#""role":"user""#, r#""role":7"#);
+    log.store(&user);
+    let run = user.task(&["--resume", "s"], [say("ok")]).ok();
+    assert_has(&run.last_request().body, &["Everything was read.", "One more.", "may or may not have taken effect"]);
+    assert_lacks(&run.last_request().body, "old old");
+}
+
+#[test]
 fn a_bad_seed_names_its_event_and_lets_go_of_the_lock() {
     let user = User::new();
     let mut log = Log::of_turns(&user, "s", 1);

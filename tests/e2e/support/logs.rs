@@ -30,10 +30,10 @@ impl Log {
         log
     }
 
-    /// Appends an event, and fills in its seq and time.
-    pub fn push(&mut self, mut event: Value) -> &mut Self {
-        (event["seq"], event["time"]) = (self.seq.into(), (1000 + self.seq).into());
-        self.line(event, 1)
+    /// Appends an event, and fills in its seq and time where dsh writes them.
+    pub fn push(&mut self, event: Value) -> &mut Self {
+        let start = json!({"type": event["type"], "seq": self.seq, "time": 1000 + self.seq});
+        self.line(joined(start, event), 1)
     }
 
     fn line(&mut self, line: Value, events: u64) -> &mut Self {
@@ -42,11 +42,11 @@ impl Log {
         self
     }
 
-    fn in_step(&mut self, event_type: &str, mut data: Value, sources: Option<Vec<u64>>) -> &mut Self {
-        (data["turn"], data["step"]) = (self.turn.into(), self.step.into());
+    fn in_step(&mut self, event_type: &str, data: Value, sources: Option<Vec<u64>>) -> &mut Self {
+        let data = joined(json!({"turn": self.turn, "step": self.step}), data);
         self.push(match sources {
             Some(sources) => {
-                json!({"type": event_type, "data": data, "surfaceOp": "append", "sourceEventSeqs": sources})
+                json!({"type": event_type, "data": data, "sourceEventSeqs": sources, "surfaceOp": "append"})
             }
             None => json!({"type": event_type, "data": data}),
         })
@@ -147,6 +147,11 @@ impl Log {
         let folder = user.home.join(format!("sessions/-{project}--/{}", self.header["id"].as_str().unwrap()));
         user.file(folder.join(if is_compressed { "session.jsonl.zstd" } else { "session.jsonl" }), bytes)
     }
+}
+
+fn joined(mut first: Value, rest: Value) -> Value {
+    first.as_object_mut().unwrap().extend(rest.as_object().unwrap().clone());
+    first
 }
 
 pub fn frame(text: &str) -> Vec<u8> {

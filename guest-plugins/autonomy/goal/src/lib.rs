@@ -42,9 +42,9 @@ impl Plugin for Goals {
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
         Self { config, agent_goals: PerAgent::default() }.install();
-        agent::pre_step::listen_with(&cx, ListenOptions::topics(["input"]), rounds::before_step)?;
-        background::pending::listen(&cx, rounds::pending)?;
-        background::ending::listen(&cx, rounds::ending)?;
+        agent::pre_step::listen_with(&cx, ListenOptions::topics(["input"]).and_unless("prompt"), rounds::before_step)?;
+        background::pending::listen_with(&cx, ListenOptions::default().once_used(), rounds::pending)?;
+        background::ending::listen_with(&cx, ListenOptions::default().once_used(), rounds::ending)?;
         background::stopping::listen(&cx, async |cx, request: background::StopRequest| match request.target {
             background::Target::Everything => rounds::ending(cx, request.agent).await,
             _ => Ok(()),

@@ -50,7 +50,7 @@ impl Plugin for ToolCode {
             Tool::new(RUN_CODE, DESCRIPTION).kind(ToolKind::Execute).define(&cx, parameters, output, run)?;
         scoping::shadow(&cx, definition, tool, None).await?;
         let text = async |cx: &Context, _| section(cx).await.inspect(|_| cx.allow_caching(None));
-        Part::section("tools:code", 150).register_computed(&cx, text).await.map(drop)
+        Part::section("tools:code", 150).only_with_tool(RUN_CODE).register_computed(&cx, text).await.map(drop)
     }
 
     fn describe(manifest: &mut Manifest) {

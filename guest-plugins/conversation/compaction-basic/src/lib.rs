@@ -40,8 +40,8 @@ impl Plugin for Compactor {
         let this = Self::default().install();
         if config.install().auto {
             // This listener runs first, so that the others can send again what a summary has replaced.
-            let first = ListenOptions { prepend: true, ..ListenOptions::default() };
-            agent::pre_step::listen_with(&cx, first, triggers::before_step)?;
+            let options = ListenOptions { prepend: true, ..ListenOptions::unless("first") };
+            agent::pre_step::listen_with(&cx, options, triggers::before_step)?;
             agent::request_error::listen(&cx, triggers::after_failure)?;
         }
         this.headroom.0.forget_disposed_agents(&cx)?;

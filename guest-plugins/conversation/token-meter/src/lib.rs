@@ -3,12 +3,12 @@
 mod estimate;
 mod tally;
 
-use dsh_sdk::PerAgent;
 use dsh_sdk::compaction::{Entry, Measurement, meter};
 use dsh_sdk::llm::Message;
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::{self, log};
 use dsh_sdk::task::Mutex;
+use dsh_sdk::{ListenOptions, PerAgent};
 use std::rc::Rc;
 use tally::{Growth, Tally};
 
@@ -25,7 +25,8 @@ impl Plugin for TokenMeter {
     async fn apply(cx: Context, _: NoConfig) -> Result<()> {
         let this = Self::default().install();
         // An id may be in use again before its `disposed` has arrived.
-        session::created::listen(&cx, async move |_, header| this.forget(&header.id))?;
+        let once_used = ListenOptions::default().once_used();
+        session::created::listen_with(&cx, once_used, async move |_, header| this.forget(&header.id))?;
         this.tallies.forget_closed_sessions(&cx)
     }
 
@@ -43,6 +44,9 @@ impl TokenMeter {
     async fn view<T>(&self, cx: &Context, session: &str, view: impl FnOnce(&Tally) -> T) -> Result<T> {
         let tally = self.tallies.with_or_default(session, |tally| tally.clone());
         let mut tally = tally.lock().await;
+        if tally.next == 0 {
+            *tally = begin(cx, session).await.unwrap_or_default();
+        }
         loop {
             let types = tally::EVENT_TYPES.map(String::from).into();
             let page =
@@ -53,6 +57,17 @@ impl TokenMeter {
             }
         }
     }
+}
+
+/// Skips what summaries have replaced. A store that can't say what that is has its whole log read instead.
+async fn begin(cx: &Context, session: &str) -> Result<Tally> {
+    let (seqs, next) = log::history_seqs(cx, session.into()).await?;
+    let mut tally = Tally::of_history(&seqs, next);
+    let start = tally.next;
+    let header = log::latest(cx, session.into(), "request/header".into()).await?;
+    header.filter(|header| header.seq < start).inspect(|header| tally.push(header));
+    tally.next = start;
+    Ok(tally)
 }
 
 impl meter::Guest for TokenMeter {

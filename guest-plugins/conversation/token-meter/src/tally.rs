@@ -4,6 +4,7 @@ use crate::estimate;
 use dsh_sdk::compaction::{Entry, Measurement};
 use dsh_sdk::llm::{Message, Role, Source, Usage};
 use dsh_sdk::session::{Event, EventData, SurfaceOp};
+use std::collections::BTreeMap;
 
 pub const EVENT_TYPES: [&str; 4] = ["user/message", "assistant/message", "tool/result", "request/header"];
 /// No tokenizer makes more than one token of each byte, so a count beyond this ratio can't describe the request.
@@ -19,6 +20,10 @@ pub struct Tally {
     model: (String, String),
     /// The ratio of the provider's last count to our estimate of the same request.
     scale: f64,
+    /// The place in the history of each event that was in it when the tally began, by its seq.
+    places: BTreeMap<u64, usize>,
+    /// The seq of the first event that came after that.
+    began_at: u64,
 }
 
 /// What a history may gain, apart from images.
@@ -29,6 +34,12 @@ pub struct Growth {
 }
 
 impl Tally {
+    /// A tally that begins at the oldest of `seqs`, which were the history just before the event `began_at`.
+    pub fn of_history(seqs: &[u64], began_at: u64) -> Self {
+        let places = BTreeMap::from_iter(seqs.iter().copied().zip(0..));
+        Self { next: places.keys().next().copied().unwrap_or(began_at), places, began_at, ..Self::default() }
+    }
+
     /// The growth that keeps the total below `limit`. A provider's count may use half of the room. Two bytes are at most
     /// one token, so the bytes use two fifths of it at the highest scale.
     pub fn growth_below(&self, limit: u64) -> Option<Growth> {
@@ -50,8 +61,21 @@ impl Tally {
             EventData::AssistantMessage(reply) => reply.usage.iter().for_each(|usage| self.calibrate(usage)),
             _ => {}
         }
-        if let Some(message) = event.data.message() {
-            self.insert(entry(event.seq, message), event.surface);
+        match event.data.message() {
+            Some(message) if event.seq < self.began_at => self.place(entry(event.seq, message), event.surface),
+            Some(message) => self.insert(entry(event.seq, message), event.surface),
+            None => {}
+        }
+    }
+
+    fn place(&mut self, entry: Entry, operation: Option<SurfaceOp>) {
+        // The last count included what this has replaced, which the tally never saw.
+        if matches!(operation, Some(SurfaceOp::Replace(_))) {
+            self.scale = 1.0;
+        }
+        if let Some(place) = self.places.get(&entry.seq) {
+            self.history += entry.tokens;
+            self.entries.insert(self.entries.partition_point(|other| self.places[&other.seq] < *place), entry);
         }
     }
 
@@ -123,6 +147,41 @@ mod tests {
         push(&mut tally, prompt(20), SurfaceOp::Replace(SeqRange { first: 3, last: 1 }));
         assert_eq!(Vec::from_iter(tally.entries.iter().map(|entry| entry.seq)), [4, 2]);
         assert_eq!(tally.measurement().total, 320);
+    }
+
+    #[test]
+    fn a_tally_that_begins_late_gets_the_same_history_without_what_precedes_it() {
+        let replacing = |first, last| SurfaceOp::Replace(SeqRange { first, last });
+        let steps = [
+            (prompt(100), SurfaceOp::Append),
+            (prompt(200), SurfaceOp::Append),
+            (prompt(300), SurfaceOp::Append),
+            (blank_reply(1800, 0), SurfaceOp::Append),
+            (prompt(10), replacing(0, 0)),
+            (prompt(20), replacing(2, 2)),
+            (blank_reply(460, 0), SurfaceOp::Append),
+            (prompt(30), replacing(4, 1)),
+        ];
+        let events = Vec::from_iter((0..).zip(steps).map(|(seq, (data, surface))| Event {
+            seq,
+            time: 0,
+            data,
+            surface: Some(surface),
+            sources: vec![],
+            extra: None,
+        }));
+        let read = |mut tally: Tally, end| {
+            events[tally.next as usize..end].iter().for_each(|event| tally.push(event));
+            tally
+        };
+        for began_at in 0..=7 {
+            let seqs = Vec::from_iter(read(Tally::default(), began_at).entries.iter().map(|entry| entry.seq));
+            let late = Tally::of_history(&seqs, began_at as u64);
+            assert_eq!(late.next, u64::from(began_at > 4));
+            let (late, whole) = (read(late, 8), read(Tally::default(), 8));
+            assert_eq!((late.measurement(), late.entries), (whole.measurement(), whole.entries));
+        }
+        assert_eq!(read(Tally::of_history(&[4, 1, 5, 3], 6), 6).measurement().total, 230);
     }
 
     #[test]

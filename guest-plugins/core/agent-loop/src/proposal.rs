@@ -3,7 +3,7 @@
 use crate::calls::PreviousCalls;
 use crate::turn::Turn;
 use dsh_sdk::agent::{self, StepDecision, StepProposal};
-use dsh_sdk::llm::{Message, ToolCallBlock};
+use dsh_sdk::llm::{Message, Source, ToolCallBlock};
 use dsh_sdk::prelude::*;
 use dsh_sdk::session::Position;
 use dsh_sdk::system_prompt::NamedText;
@@ -76,7 +76,7 @@ impl Turn<'_> {
         contexts: Vec<NamedText>,
     ) -> Result<StepDecision> {
         proposal.set_earlier_calls(std::mem::take(&mut self.cache.calls.borrow_mut().unproposed));
-        let topic = Some(if proposal.messages.is_empty() { "continuation" } else { "input" });
+        let topic = topic(&proposal);
         let (cache, at) = (self.cache.clone(), proposal.at);
         let enter = async move |cx: &Context, StepProposal { agent, mut messages, .. }: StepProposal| {
             // A snapshot by itself is no reason to begin a turn. It goes first, as small models answer the last message.
@@ -85,8 +85,18 @@ impl Turn<'_> {
             }
             Ok(StepDecision::Enter(messages))
         };
-        agent::pre_step::dispatch(cx, topic, proposal, enter).await
+        agent::pre_step::dispatch(cx, Some(&topic), proposal, enter).await
     }
+}
+
+fn topic(StepProposal { at, messages, .. }: &StepProposal) -> String {
+    let mut topic = String::from(match &messages[..] {
+        [] => "continuation",
+        all if all.iter().all(|message| message.source == Source::User) => "input\nprompt",
+        _ => "input",
+    });
+    topic.extend((at.turn == 1 && at.step == 1).then_some("\nfirst"));
+    topic
 }
 
 #[cfg(test)]

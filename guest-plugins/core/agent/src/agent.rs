@@ -64,7 +64,8 @@ impl Agent {
     }
 
     pub async fn announce(&self, source: &str) -> Result<()> {
-        api::created::dispatch(&self.cx, None, || self.info.clone()).await?;
+        let topic = if source == "startup" { "startup\nnew" } else { source };
+        api::created::dispatch(&self.cx, Some(topic), || self.info.clone()).await?;
         let opening = || SessionOpening { agent: self.id().into(), source: source.into(), extra: None };
         api::session_start::dispatch(&self.cx, None, opening).await
     }

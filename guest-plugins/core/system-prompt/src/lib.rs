@@ -1,11 +1,12 @@
 //! Assembles the system prompt from what plugins register.
 
+mod condition;
 mod template;
 mod tool_order;
 
 use dsh_sdk::prelude::*;
 use dsh_sdk::system_prompt::{self as api, Assembly, NamedText, Part, PartKind, Prompt, registry, system_prompt};
-use dsh_sdk::{Entry, Registry, tools, warn};
+use dsh_sdk::{Entry, Registry, session, tools, warn};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -74,7 +75,7 @@ impl Plugin for SystemPrompt {
     }
 
     fn describe(manifest: &mut Manifest) {
-        manifest.name(system_prompt::NAME, "systemPrompt").open(registry::NAME);
+        manifest.name(system_prompt::NAME, "systemPrompt").open(registry::NAME).if_granted(session::log::NAME);
     }
 }
 
@@ -170,6 +171,7 @@ impl SystemPrompt {
             let text = match &part.text {
                 _ if part.kind == PartKind::Context && !self.config.include_runtime_context => continue,
                 Some(text) => Ok(text.clone()),
+                None if !condition::may_have_text(cx, part, &assembly).await => Ok(String::new()),
                 None => api::text::get(&entry.handle, cx, assembly.agent.clone()).await,
             };
             let text = text.and_then(|text| if text.len() > MAX_PART_BYTES { Err(too_long()) } else { Ok(text) });

@@ -38,9 +38,9 @@ impl Plugin for Jobs {
     async fn apply(cx: Context, config: Config) -> Result<()> {
         let max_running = config.max_concurrent_jobs_per_owner.map_or(DEFAULT_MAX_RUNNING, NonZeroUsize::get);
         Self { max_running, owners: PerAgent::default() }.install();
-        pre_step::listen_with(&cx, ListenOptions::topics(["input"]), name_lost_jobs)?;
-        pending::listen(&cx, wait_for_awaited)?;
-        ending::listen(&cx, end_with_run)?;
+        pre_step::listen_with(&cx, ListenOptions::topics(["input"]).and_unless("first"), name_lost_jobs)?;
+        pending::listen_with(&cx, ListenOptions::default().once_used(), wait_for_awaited)?;
+        ending::listen_with(&cx, ListenOptions::default().once_used(), end_with_run)?;
         stopping::listen(&cx, stop_for_user)?;
         Ok(())
     }

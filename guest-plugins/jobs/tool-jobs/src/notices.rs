@@ -19,7 +19,8 @@ impl State for WakeBudget {}
 pub fn start(cx: &Context, max_wakes: u32) -> Result<()> {
     let budget = WakeBudget { max_wakes, spent: PerAgent::default() }.install();
     done::listen(cx, notify)?;
-    inbox::listen_with(cx, ListenOptions::topics(["claimed"]), async |_, InboxNotice { agent, message, .. }| {
+    let claimed = ListenOptions::topics(["claimed"]).once_used();
+    inbox::listen_with(cx, claimed, async |_, InboxNotice { agent, message, .. }| {
         if matches!(message.source, Source::User) {
             budget.spent.remove(&agent);
         }

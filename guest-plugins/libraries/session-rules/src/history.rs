@@ -34,9 +34,8 @@ pub struct Change {
 
 impl History {
     pub fn stage(&self, change: &mut Change, event: &Event, line: &StoredLine) -> CheckResult {
-        let is_blank = matches!(&event.data, EventData::AssistantMessage(reply) if reply.message.content.is_empty());
         let is_prompt = matches!(event.data, EventData::UserMessage(_));
-        let node = || Node { seq: event.seq, line: (!is_blank).then(|| line.clone()), is_prompt };
+        let node = || Node { seq: event.seq, line: (!is_blank(event)).then(|| line.clone()), is_prompt };
         match &event.surface {
             None => {}
             Some(SurfaceOp::Append) => change.appended.push(node()),
@@ -50,6 +49,11 @@ impl History {
             }
         }
         Ok(())
+    }
+
+    /// The seqs of its events, in order.
+    pub fn seqs(&self) -> Vec<u64> {
+        self.nodes.iter().map(|node| node.seq).collect()
     }
 
     /// Applies a change. Returns the messages that it added, or all messages if it had a replacement.
@@ -69,6 +73,26 @@ impl Change {
     pub fn has_replacement(&self) -> bool {
         self.rewritten.is_some()
     }
+
+    /// Appends a reply or a tool's result that has not been parsed.
+    pub fn append_unread(&mut self, seq: u64, line: &StoredLine) {
+        self.appended.push(Node { seq, line: Some(line.clone()), is_prompt: false });
+    }
+
+    /// Hides the unread replies that have turned out to be blank. Their seqs are in rising order.
+    pub fn hide(&mut self, blank: &[u64]) {
+        let nodes = self.rewritten.iter_mut().flatten().chain(&mut self.appended);
+        nodes.filter(|node| blank.binary_search(&node.seq).is_ok()).for_each(|node| node.line = None);
+    }
+
+    /// The seq of the oldest event that its replacements have left in the history, or 0 if it has none.
+    pub fn oldest_kept(&self) -> u64 {
+        self.rewritten.iter().flatten().map(|node| node.seq).min().unwrap_or(0)
+    }
+}
+
+pub fn is_blank(event: &Event) -> bool {
+    matches!(&event.data, EventData::AssistantMessage(reply) if reply.message.content.is_empty())
 }
 
 fn position(nodes: &[Node], seq: u64) -> Result<usize, String> {

@@ -4,6 +4,7 @@
 pub mod history;
 pub mod order;
 pub mod shape;
+pub mod skim;
 pub mod stored;
 #[cfg(test)]
 mod tests;

@@ -38,7 +38,7 @@ impl Plugin for PlanMode {
             cx.allow_caching(None);
             Ok(if is_on { guidance.clone() } else { String::new() })
         };
-        Part::context("plan:policy", 120).register_computed(&cx, guide).await?;
+        Part::context("plan:policy", 120).only_after_event(PlanModeEvent::TYPE).register_computed(&cx, guide).await?;
         injection::inject(&cx, &[commands::registry::NAME], async |cx| {
             let command = Command::new("plan", "Plan without changing anything, or stop doing so");
             command.input("[off|<message>]").register(&cx, switch).await

@@ -6,7 +6,7 @@ mod streak;
 use dsh_sdk::agent::{self, StepDecision, StepProposal};
 use dsh_sdk::llm::{Message, Source};
 use dsh_sdk::prelude::*;
-use dsh_sdk::{Next, PerAgent};
+use dsh_sdk::{ListenOptions, Next, PerAgent};
 use streak::{Config, Streak};
 
 struct Reminder {
@@ -24,7 +24,7 @@ impl Plugin for Reminder {
             return Err(Error::config("`thresholds` must list counts of 2 or more"));
         }
         let this = Self { config, streaks: PerAgent::default() }.install();
-        agent::pre_step::listen(&cx, before_step)?;
+        agent::pre_step::listen_with(&cx, ListenOptions::unless("first"), before_step)?;
         this.streaks.forget_disposed_agents(&cx)
     }
 }

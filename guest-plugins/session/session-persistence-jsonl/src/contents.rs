@@ -62,11 +62,26 @@ fn header_length(text: &[u8]) -> Result<usize> {
     text.iter().position(|byte| *byte == b'\n').map(|end| end + 1).ok_or_else(no_header)
 }
 
+/// How closely the lines of a compressed log are read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Care {
+    ParseAll,
+    /// Only those of the last batch are all parsed. A frame's checksum shows damage, and the store checks the lines
+    /// that it needs.
+    ParseEnd,
+}
+
 /// Reads a batch at a time, and passes on the start of the log as it goes. The rest is left in `scan.lines`.
-pub fn read(id: &str, bytes: &[u8], compression: Compression, settled: impl FnMut(&str)) -> Result<Contents> {
+pub fn read(
+    id: &str,
+    bytes: &[u8],
+    compression: Compression,
+    care: Care,
+    settled: impl FnMut(&str),
+) -> Result<Contents> {
     match compression {
         Compression::None => read_plain(id, bytes, settled),
-        Compression::Zstd => read_frames(id, bytes, settled),
+        Compression::Zstd => read_frames(id, bytes, care, settled),
     }
 }
 
@@ -94,11 +109,19 @@ fn read_plain(id: &str, bytes: &[u8], mut settled: impl FnMut(&str)) -> Result<C
     Ok(Contents { scan, valid_bytes, recovered_start, tail })
 }
 
-fn read_frames(id: &str, bytes: &[u8], mut settled: impl FnMut(&str)) -> Result<Contents> {
-    check_unpacked_size(bytes)?;
+fn read_frames(id: &str, bytes: &[u8], care: Care, mut settled: impl FnMut(&str)) -> Result<Contents> {
     let (mut scan, mut valid_bytes, mut unread) = (Scan::new(id), 0, Vec::new());
+    let (mut unpacked, mut is_known_to_fit) = (0, false);
     let (bad_line, frames) = loop {
         let frames = next_frames(&bytes[valid_bytes..])?;
+        // The rest is measured first only if it would be too much at this batch's rate of compression.
+        let size = (frames.content.len() + frames.partial.len()) as u64;
+        let expected = size * (bytes.len() - valid_bytes) as u64 / frames.consumed.max(1);
+        if !is_known_to_fit && unpacked + expected > MAX_LOG_BYTES {
+            check_unpacked_size(unpacked, &bytes[valid_bytes..])?;
+            is_known_to_fit = true;
+        }
+        unpacked += size;
         let start = if valid_bytes == 0 { header_length(&frames.content)? } else { 0 };
         unread.extend_from_slice(&frames.content[start..]);
         valid_bytes += frames.consumed as usize;
@@ -106,6 +129,7 @@ fn read_frames(id: &str, bytes: &[u8], mut settled: impl FnMut(&str)) -> Result<
         // Another program may end a frame in the middle of a line. A line that is too long already fails the scan.
         let whole = whole_lines_length(&unread);
         let length = if is_last || unread.len() - whole > shape::MAX_LINE_BYTES { unread.len() } else { whole };
+        scan.skims = care == Care::ParseEnd && !is_last;
         let bad_line = scan.feed(&unread[..length])?;
         if is_last || bad_line.is_some() {
             break (bad_line, frames);
@@ -128,13 +152,13 @@ fn read_frames(id: &str, bytes: &[u8], mut settled: impl FnMut(&str)) -> Result<
     Ok(Contents { scan, valid_bytes, recovered_start, tail })
 }
 
-/// Unpacking is far quicker than scanning, so this refuses a huge log early.
-fn check_unpacked_size(mut rest: &[u8]) -> Result<()> {
-    let mut size = 0;
+/// Unpacking is far quicker than scanning, so this refuses a huge log early. `size` is that of what precedes `rest`.
+fn check_unpacked_size(mut size: u64, mut rest: &[u8]) -> Result<()> {
     loop {
         let frames = next_frames(rest)?;
-        (rest, size) = (&rest[frames.consumed as usize..], size + frames.content.len() + frames.partial.len());
-        match size as u64 > MAX_LOG_BYTES {
+        rest = &rest[frames.consumed as usize..];
+        size += (frames.content.len() + frames.partial.len()) as u64;
+        match size > MAX_LOG_BYTES {
             true => return Err(too_large()),
             false if rest.is_empty() || frames.end != FramesEnd::Clean => return Ok(()),
             false => {}

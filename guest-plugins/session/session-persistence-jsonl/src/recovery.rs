@@ -1,7 +1,7 @@
 //! Opens a stored log: to look at it, to go on writing it, or to delete it.
 
 use crate::catalog::{self, LogLocation, Match};
-use crate::contents::{self, Contents, MAX_LOG_BYTES, Tail};
+use crate::contents::{self, Care, Contents, MAX_LOG_BYTES, Tail};
 use crate::file::LogFile;
 use crate::foreign::ForeignFile;
 use crate::import::Importer;
@@ -29,7 +29,7 @@ pub async fn inspect(config: &Config, importer: &Importer, id: &str) -> Result<S
         Some(foreign) => (import(importer, &found, foreign, &mut session.header).await?, Tail::Nothing, 0),
         None => {
             let file = File::open(path.clone(), OpenMode::Read).await?;
-            let (bytes, contents) = read(&found, &file, |settled| lines += settled).await?;
+            let (bytes, contents) = read(&found, &file, Care::ParseAll, |settled| lines += settled).await?;
             (contents.scan, contents.tail, bytes.len() - contents.valid_bytes)
         }
     };
@@ -64,7 +64,8 @@ pub async fn load(config: &Config, importer: &Importer, id: &str) -> Result<(Loa
     let file = lock(&found).await?;
     let mut seed = Blob::new(&[]);
     let extend = |settled: &str| seed = seed.followed_by(settled.as_bytes());
-    let (bytes, Contents { scan, valid_bytes, recovered_start, tail }) = read(&found, &file, extend).await?;
+    let (bytes, Contents { scan, valid_bytes, recovered_start, tail }) =
+        read(&found, &file, Care::ParseEnd, extend).await?;
     if let Tail::Damaged(why) = &tail {
         return Err(Error::new("CORRUPT_LOG", damage(&found, &scan, why)));
     }
@@ -162,10 +163,10 @@ async fn lock(found: &LogLocation) -> Result<File> {
     Err(Error::new("SESSION_LOCKED", message))
 }
 
-async fn read(found: &LogLocation, file: &File, settled: impl FnMut(&str)) -> Result<(Vec<u8>, Contents)> {
+async fn read(found: &LogLocation, file: &File, care: Care, settled: impl FnMut(&str)) -> Result<(Vec<u8>, Contents)> {
     let bytes = read_bytes(file).await.map_err(|error| named(found, error))?;
     let contents =
-        contents::read(&found.id, &bytes, found.compression, settled).map_err(|error| named(found, error))?;
+        contents::read(&found.id, &bytes, found.compression, care, settled).map_err(|error| named(found, error))?;
     Ok((bytes, contents))
 }
 

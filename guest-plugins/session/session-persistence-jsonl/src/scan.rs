@@ -5,6 +5,7 @@ use dsh_sdk::session::EventData;
 use dsh_sdk::session::format::Line;
 use dsh_sdk::{Error, Result};
 use dsh_session_rules::shape;
+use dsh_session_rules::skim::skim;
 
 pub struct Scan {
     /// The lines read so far and not yet taken, upgraded, each ending in a plain newline.
@@ -21,6 +22,8 @@ pub struct Scan {
     pub last_header: String,
     /// The seq and type of the first event that is neither known nor marked `ignorable`.
     pub unknown: Option<(u64, String)>,
+    /// Whether lines in the usual form are taken unparsed.
+    pub skims: bool,
     upgrader: Upgrader,
 }
 
@@ -41,6 +44,7 @@ impl Scan {
             open_step: None,
             last_header: String::new(),
             unknown: None,
+            skims: false,
             upgrader: Upgrader::new(id),
         }
     }
@@ -81,6 +85,11 @@ impl Scan {
     }
 
     fn push(&mut self, text: &str) -> Result<()> {
+        if let Some(line) = self.skims.then(|| skim(text)).flatten().filter(|line| line.seqs.start == self.next) {
+            self.keep_text(line.event_type, text);
+            self.next = line.seqs.end;
+            return Ok(());
+        }
         let line = match Line::parse(text) {
             Ok(line) => line,
             Err(error) => return self.push(&legacy::without_ranges(text, self.next).ok_or(error)?),
@@ -99,9 +108,7 @@ impl Scan {
 
     fn keep(&mut self, line: &Line, text: &str) -> Result<()> {
         match line.event_type() {
-            "step/start" => self.open_step = Some(self.lines.len()),
             "request/header" => self.last_header = text.into(),
-            "step/end" => self.open_step = None,
             "turn/start" | "turn/end" => {
                 match line.data()? {
                     EventData::TurnStart(turn) => self.open_turn = Some(turn),
@@ -112,7 +119,16 @@ impl Scan {
             unknown if !line.is_supported() => _ = self.unknown.get_or_insert((self.next, unknown.into())),
             _ => {}
         }
-        self.lines.extend([text, "\n"]);
+        self.keep_text(line.event_type(), text);
         Ok(())
+    }
+
+    fn keep_text(&mut self, event_type: &str, text: &str) {
+        match event_type {
+            "step/start" => self.open_step = Some(self.lines.len()),
+            "step/end" => self.open_step = None,
+            _ => {}
+        }
+        self.lines.extend([text, "\n"]);
     }
 }

@@ -150,6 +150,12 @@ impl session::log::Guest for Store {
         find(&session)?.history()
     }
 
+    async fn history_seqs(_: &Context, session: String) -> Result<(Vec<u64>, u64)> {
+        let session = find(&session)?;
+        let log = session.log.borrow();
+        Ok((log.history_seqs(), log.next()))
+    }
+
     async fn prompts(_: &Context, session: String) -> Result<HistoryRange> {
         find(&session)?.prompts()
     }

@@ -1,14 +1,15 @@
 //! One session's events. They are kept only as the lines of its log, and decoded when someone asks for them.
 
+mod seed;
+
 use crate::conversation::Conversation;
-use dsh_sdk::session::format::{self, DeltaRun, Line};
+use dsh_sdk::session::format::{self, DeltaRun};
 use dsh_sdk::session::{Draft, Event, EventData, EventPage, LogText};
 use dsh_sdk::{Error, Result};
 use dsh_session_rules::history::{Change, History, VisibleMessage};
 use dsh_session_rules::shape;
-use dsh_session_rules::stored::{Seed, StoredLine};
+use dsh_session_rules::stored::StoredLine;
 use std::collections::BTreeMap;
-use std::io::BufRead;
 use std::rc::Rc;
 
 const CHUNK: &str = "assistant/chunk";
@@ -50,50 +51,6 @@ enum Entry {
 }
 
 impl Log {
-    /// A log that begins with the lines of `seed`, as they are, and the event that marks their end.
-    pub fn seeded(seed: Seed, time: u64) -> Result<Self> {
-        let (mut log, mut change, mut text) = (Self::default(), Change::default(), String::new());
-        let (mut reader, mut offset) = (seed.reader(), 0);
-        let unreadable = |error| Error::new("INVALID_SEED", format!("it is not text: {error}"));
-        while reader.read_line(&mut text).map_err(unreadable)? > 0 {
-            log.add_seed_line(&mut change, &text, seed.line(offset, &text)).map_err(|why| {
-                Error::new("INVALID_SEED", format!("the session's history is not valid at event {}: {why}", log.next))
-            })?;
-            offset += text.len() as u64;
-            text.clear();
-        }
-        log.change_history(change);
-        if log.latest(EventData::EndSeed.event_type())?.is_none_or(|mark| mark.seq + 1 < log.next) {
-            log.commit(log.prepare(vec![EventData::EndSeed.into()], time)?.0);
-        }
-        Ok(log)
-    }
-
-    fn add_seed_line(&mut self, change: &mut Change, raw_line: &str, mut line: StoredLine) -> Result<(), String> {
-        let text = raw_line.trim_end_matches(['\r', '\n']);
-        shape::line(text)?;
-        let parsed = Line::parse(text).map_err(|error| error.message)?;
-        let seqs = parsed.seqs().map_err(|error| error.message)?;
-        if seqs.start != self.next {
-            return Err(format!("it has seq {}", seqs.start));
-        }
-        if raw_line[text.len()..] != *"\n" {
-            line = [text, "\n"].concat().as_str().into();
-        }
-        // Chunks are most of a log, and nothing derives from them.
-        if parsed.event_type() != CHUNK || parsed.has_surface_fields() {
-            let event = parsed.event().map_err(|error| error.message)?;
-            shape::event(&event)?;
-            if !parsed.is_supported() {
-                line = format::encode(&event).map_err(|error| error.message)?.as_str().into();
-            }
-            self.history.stage(change, &event, &line)?;
-        }
-        self.push(parsed.event_type(), Record { seq: seqs.start, line });
-        self.next = seqs.end;
-        Ok(())
-    }
-
     /// The seq that the next event will get.
     pub fn next(&self) -> u64 {
         self.next
@@ -239,6 +196,10 @@ impl Log {
         let records = page(self.records[first..].iter(), |record| record.line.size());
         let lines = Vec::from_iter(records.map(|record| record.line.text()));
         Ok(LogText { lines: lines.concat(), next: seq_at(first + lines.len()) })
+    }
+
+    pub fn history_seqs(&self) -> Vec<u64> {
+        self.history.seqs()
     }
 
     pub fn conversation(&self) -> Rc<Conversation> {

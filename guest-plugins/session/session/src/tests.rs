@@ -172,6 +172,26 @@ fn a_seed_is_checked_and_marked_once() {
     }
 }
 
+#[test]
+fn a_seed_is_checked_from_its_oldest_kept_message_on() {
+    let drafts = vec![
+        result("old", "call", "x"),
+        assistant("m", Vec::new()),
+        result("kept", "call", "y"),
+        replacing(user("summary"), 0, 0, &[0]),
+        assistant("m", Vec::new()),
+        result("new", "call", "z"),
+    ];
+    let seed = lines(&mut log_of(drafts));
+    let broken = |id: &str| seeded(&seed.replace(&format!(r#""id":"{id}""#), r#""id":7"#), 7);
+    let mut log = broken("old").unwrap();
+    assert_eq!((ids(&log).join(" "), log.history_seqs()), ("summary kept new".into(), vec![3, 1, 2, 4, 5]));
+    assert!(log.read(0, &[]).unwrap_err().is("INVALID_EVENT") && log.read(1, &[]).is_ok());
+    for (id, why) in [("kept", "at event 2"), ("new", "at event 5")] {
+        assert!(broken(id).err().unwrap().message.contains(why));
+    }
+}
+
 fn unpacked(events: &[Event]) -> Vec<Event> {
     let lines: String = events.iter().map(|event| format::encode(event).unwrap()).collect();
     format::unpack(&lines).unwrap().lines().map(|line| format::decode(line).unwrap()).collect()

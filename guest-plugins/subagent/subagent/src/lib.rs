@@ -23,7 +23,7 @@ use dsh_sdk::sandbox::policy;
 use dsh_sdk::session::archive;
 use dsh_sdk::structured_output::structured_output;
 use dsh_sdk::subagent::{self as api, subagents};
-use dsh_sdk::{background, warn};
+use dsh_sdk::{ListenOptions, background, warn};
 use providers::Providers;
 use tree::Tree;
 
@@ -49,14 +49,17 @@ impl Plugin for Subagents {
     async fn apply(cx: Context, config: Config) -> Result<()> {
         Providers::new(cx.clone()).install();
         let tree = Tree::new(config.max_live).install();
-        background::pending::listen(&cx, async move |cx, agent: String| match tree.find_group(&agent) {
-            Some(group) if !group.is_empty() => {
-                _ = cx.until_cancelled(group.wait_for_change()).await;
-                Ok(Some("subagents".into()))
+        let once_used = || ListenOptions::default().once_used();
+        background::pending::listen_with(&cx, once_used(), async move |cx, agent: String| {
+            match tree.find_group(&agent) {
+                Some(group) if !group.is_empty() => {
+                    _ = cx.until_cancelled(group.wait_for_change()).await;
+                    Ok(Some("subagents".into()))
+                }
+                _ => Ok(None),
             }
-            _ => Ok(None),
         })?;
-        background::ending::listen(&cx, async move |cx, agent: String| {
+        background::ending::listen_with(&cx, once_used(), async move |cx, agent: String| {
             if let Ok(group) = tree.group(cx, &agent).await {
                 group.close().await;
             }
@@ -77,7 +80,7 @@ impl Plugin for Subagents {
             }
             Ok(())
         };
-        agent::created::listen(&cx, recover).map(drop)
+        agent::created::listen_with(&cx, ListenOptions::unless("new"), recover).map(drop)
     }
 
     async fn unload() {

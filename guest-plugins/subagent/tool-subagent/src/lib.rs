@@ -50,10 +50,13 @@ impl Plugin for ToolSubagent {
 
     async fn apply(cx: Context, config: Config) -> Result<()> {
         config.check().map_err(Error::config)?;
-        // A provider that is not there is reported by each call, so the list of tools doesn't depend on which row
-        // starts first.
-        let providers = subagents::providers(&cx).await?;
-        let forks = providers.iter().any(|provider| provider.name == config.provider && provider.inherits_context);
+        // Asking about a built-in provider would wake the service at every start. One that is not there is reported by
+        // each call, so the list of tools doesn't depend on which row starts first.
+        let forks = match config.provider.as_str() {
+            "spawn" => false,
+            "fork" => true,
+            name => subagents::providers(&cx).await?.iter().any(|it| it.name == name && it.inherits_context),
+        };
         let hidden: &[&str] = if config.enable_run_in_background { &[] } else { &["run_in_background"] };
         let tool = Tool::new(&config.tool_name, describe(&config, forks)).parallel().without(hidden);
         tool.register(&cx, async move |cx, call, arguments| delegate(cx, call, &config, arguments).await).await

@@ -18,22 +18,31 @@ pub(crate) use proxy::Proxy;
 pub(crate) use secret::{Redactor, missing_credential};
 
 use crate::view::context;
-use crate::{HasView, Machine, View, view};
+use crate::{HasView, Machine, Question, View, view};
 use bindings::dsh::host::http::{self, Host, HostResponse, HostResponseWithStore, HostWithStore};
 use body::{Body, READ_AHEAD_BYTES};
 use dsh_kernel::{Charge, Confinement, Context, Effect, Error, Instance, State};
 use reqwest::header::HeaderMap;
 use send::SendOutcome;
+pub(crate) use send::check;
 use std::sync::Arc;
 use std::time::Duration;
 use url::Url;
-use wasmtime::Result;
 use wasmtime::component::{Accessor, Linker, Resource};
+use wasmtime::{Result, StoreContextMut};
 
 bindings!("import dsh:host/http@1.1.0;", "dsh:host/http.response" => crate::http::Response);
 
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
-    http::add_to_linker::<_, HasView>(linker, view)
+    http::add_to_linker::<_, HasView>(linker, view)?;
+    // The generated function takes a `view`, which would keep the row from being dormant.
+    let ask = |store: StoreContextMut<State>, (url, secret)| {
+        let checked: Result<(), (String, String)> = Question::CheckRequest { url, secret }.ask(store.data())?;
+        Ok((checked.map_err(|(code, message)| Error { code, message }),))
+    };
+    linker.allow_shadowing(true).instance("dsh:host/http@1.1.0")?.func_wrap("check", ask)?;
+    linker.allow_shadowing(false);
+    Ok(())
 }
 
 pub struct Response {
@@ -73,7 +82,7 @@ pub(crate) async fn fetch(
 
 impl Host for View<'_> {
     fn check(&mut self, url: String, secret: Option<String>) -> Result<Result<(), Error>> {
-        Ok(send::check(self.machine(), &self.granted.http, &url, secret.as_deref()))
+        Ok(check(self.machine(), &self.granted.http, &url, secret.as_deref()))
     }
 }
 

@@ -22,12 +22,15 @@ use crate::{Context, Instance, Row, Settings};
 use backlog::Backlog;
 use futures::FutureExt;
 use parking_lot::Mutex;
-use record::Record;
+use record::{Record, RecordedStep};
 use recorder::Recorder;
 use serde_json::json;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use wasmtime::{Result, format_err};
+
+/// A record has many steps, and is kept outside the guest's memory limit.
+const MAX_QUESTION_BYTES: usize = 4096;
 
 /// What an instance's start was recorded as, and what it does this time.
 #[derive(Default)]
@@ -77,6 +80,21 @@ impl Journal {
     }
 }
 
+impl crate::State {
+    /// Puts a question to [`Capabilities::answer`](crate::Capabilities::answer). Unlike other uses of a capability, this
+    /// lets the row be dormant for as long as the answer stays the same.
+    pub fn ask(&self, question: &str) -> Result<String> {
+        let instance = &self.instance;
+        let step = |_: &State| (question.len() <= MAX_QUESTION_BYTES).then(|| RecordedStep::Question(question.into()));
+        let text = match instance.repeat(step)? {
+            Some(Outcome::Told(text)) => text,
+            _ => instance.kernel.capabilities.answer(instance, &*self.capabilities, question)?,
+        };
+        instance.record("it asked a question", |recorder| recorder.answer(Outcome::Told(text.clone()).answer()));
+        Ok(text)
+    }
+}
+
 impl Instance {
     /// The guest did something that a replay could not stand in for. An embedder must call this whenever a guest uses
     /// a capability that reads or changes anything outside the instance.
@@ -123,7 +141,7 @@ impl Instance {
     }
 
     /// Records that a step begins, and gives its outcome if it is in the backlog.
-    fn repeat(&self, describe: impl FnOnce(&State) -> Option<record::RecordedStep>) -> Result<Option<Outcome>> {
+    fn repeat(&self, describe: impl FnOnce(&State) -> Option<RecordedStep>) -> Result<Option<Outcome>> {
         let (step, repeated) = self.journal.with(|state| {
             let step = describe(state);
             let repeated = state.backlog.take(step.as_ref());

@@ -44,7 +44,15 @@ impl Entry {
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub enum RecordedStep {
     Local(Step, Option<Origin>),
-    Call { service: String, function: String, values: Vec<Data>, handles: Vec<(Passed, bool)>, size: usize },
+    /// One for the embedder.
+    Question(String),
+    Call {
+        service: String,
+        function: String,
+        values: Vec<Data>,
+        handles: Vec<(Passed, bool)>,
+        size: usize,
+    },
 }
 
 /// Which of the kernel's contexts a step used.
@@ -66,7 +74,7 @@ pub enum Passed {
 pub enum Answer {
     Done,
     Flag(bool),
-    /// A replay only compares a service's reply, so its hash will do.
+    /// A replay only compares a service's reply or the embedder's, so its hash will do.
     Reply(String),
 }
 

@@ -9,6 +9,7 @@ use crate::interfaces::{self, Kind};
 use crate::payload::{Handle, PassedHandle, Payload};
 use crate::{Context, Instance};
 use futures::FutureExt;
+use std::any::Any;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use tokio::sync::{mpsc, oneshot};
@@ -47,10 +48,14 @@ impl super::Journal {
 }
 
 /// Returns when a call comes that the record has no answer to. Without a record, that is `apply`.
-pub(crate) async fn sleep(instance: &Arc<Instance>, queue: &mut mpsc::UnboundedReceiver<QueuedCall>) -> Awakening {
+pub(crate) async fn sleep(
+    instance: &Arc<Instance>,
+    admitted: &mut (dyn Any + Send),
+    queue: &mut mpsc::UnboundedReceiver<QueuedCall>,
+) -> Awakening {
     let stages = instance.journal.with(|state| state.former.stages[..state.former.confirmed].to_vec());
     let (mut stages, mut awakening) = (stages.into_iter(), Awakening::default());
-    let mut replay = Replay { instance, root: None, callbacks: HashMap::new() };
+    let mut replay = Replay { instance, admitted, root: None, callbacks: HashMap::new() };
     while let Some(mut call) = queue.recv().await {
         let Some(stage) = stages.next().filter(|stage| Some(stage.entry) == Entry::of(&call)) else {
             awakening.waiting.push_back(call);
@@ -81,6 +86,7 @@ pub(crate) async fn sleep(instance: &Arc<Instance>, queue: &mut mpsc::UnboundedR
 
 struct Replay<'a> {
     instance: &'a Arc<Instance>,
+    admitted: &'a mut (dyn Any + Send),
     /// The context that `apply` was called with.
     root: Option<Context>,
     callbacks: HashMap<u32, Callback>,
@@ -120,6 +126,9 @@ impl Replay<'_> {
                     self.callbacks.insert(callback.registration().token, callback.clone());
                 }
                 Some(outcome)
+            }
+            RecordedStep::Question(question) => {
+                self.instance.kernel.capabilities.answer(self.instance, self.admitted, question).ok().map(Outcome::Told)
             }
             RecordedStep::Call { service, function, values, handles, size } => {
                 let handle = |(passed, owned): &(Passed, bool)| {

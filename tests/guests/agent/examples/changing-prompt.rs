@@ -5,12 +5,15 @@ use dsh_sdk::llm::Message;
 use dsh_sdk::prelude::*;
 use dsh_sdk::system_prompt::{self, Part};
 use dsh_sdk::tools::{self, Call, Tool, ToolKind};
-use dsh_sdk::{Changes, Effect};
+use dsh_sdk::{Changes, Effect, ListenOptions};
 use std::cell::Cell;
 
 #[derive(Deserialize, JsonSchema)]
 struct Config {
     caches: bool,
+    /// Has a listener that waits for the tool's first call, in place of the part.
+    #[serde(default)]
+    waits: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -30,7 +33,7 @@ export!(ChangingPrompt: tools::tool, system_prompt::text, pre_step);
 impl Plugin for ChangingPrompt {
     type Config = Config;
 
-    async fn apply(cx: Context, Config { caches }: Config) -> Result<()> {
+    async fn apply(cx: Context, Config { caches, waits }: Config) -> Result<()> {
         let (computed, changes, added_part) = Default::default();
         let this = Self { cx, computed, changes, added_part }.install();
         let text = async move |cx: &Context, _| {
@@ -41,7 +44,10 @@ impl Plugin for ChangingPrompt {
             this.computed.update(|count| count + 1);
             Ok(format!("Computed {} times.", this.computed.get()))
         };
-        Part::section("count", 10).register_computed(&this.cx, text).await?;
+        match waits {
+            true => listen(ListenOptions::default().once_used())?,
+            false => _ = Part::section("count", 10).register_computed(&this.cx, text).await?,
+        }
         Tool::new("act", "Acts.").read_only().kind(ToolKind::Read).register(&this.cx, act).await
     }
 }
@@ -53,15 +59,18 @@ async fn act(_: &Context, _: &Call, Arguments { action }: Arguments) -> Result<S
         "add part" => this.added_part.set(Some(Part::section("added", 11).register(&this.cx, "Added.").await?)),
         "remove part" => this.added_part.take().into_iter().for_each(Effect::dispose),
         "add tool" => Tool::new("added", "Acts too.").register(&this.cx, idle).await?,
-        "listen" => {
-            pre_step::listen(&this.cx, async |cx, mut step, next| {
-                step.messages.push(Message::notice("changing-prompt", "heard", format!("Heard {}.", step.at.step)));
-                next.run(cx, step).await
-            })?;
-        }
+        "listen" => listen(ListenOptions::default())?,
         _ => {}
     }
     Ok("done".into())
+}
+
+fn listen(options: ListenOptions) -> Result<()> {
+    let listening = pre_step::listen_with(&ChangingPrompt::get().cx, options, async |cx, mut step, next| {
+        step.messages.push(Message::notice("changing-prompt", "heard", format!("Heard {}.", step.at.step)));
+        next.run(cx, step).await
+    });
+    listening.map(drop)
 }
 
 async fn idle(_: &Context, _: &Call, _: Arguments) -> Result<String> {
