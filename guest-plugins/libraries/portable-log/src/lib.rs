@@ -54,11 +54,13 @@ fn reduced(line: &str) -> Option<String> {
         return Some(events::stand_in(&parse(line)?).to_string());
     }
     // Only the data is parsed and replaced, since the list of sources around it can be long.
-    let whole = parse(envelope.json())?;
-    let mut data = whole.clone();
+    let mut data = parse(envelope.json())?;
     events::reduce(envelope.event_type(), &mut data);
+    let text = data.to_string();
+    // Most data comes out as the very same text, and needs no second tree to compare with.
+    let has_changed = text != envelope.json() && data != parse(envelope.json())?;
     let (before, rest) = line.split_at(envelope.json().as_ptr().addr() - line.as_ptr().addr());
-    (data != whole).then(|| [before.trim_start(), &data.to_string(), &rest[envelope.json().len()..]].concat())
+    has_changed.then(|| [before.trim_start(), &text, &rest[envelope.json().len()..]].concat())
 }
 
 /// Tells a row as we write it, without reading its deltas. No other line has a `seq0`.
