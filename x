@@ -27,6 +27,7 @@ With the release build:
   run TASK...    build, then run the headless profile in the current folder
   dist           pack the binary with its manual and completions, and smoke-test the archive
   bench [NAME]   run a benchmark
+  order          find the functions that a run uses, which the build puts side by side
 
   setup          only get Rust's WebAssembly target
 USAGE
@@ -125,11 +126,18 @@ bench() {
   native bench --locked --package dsh --bench "${1:-overhead}"
 }
 
+# A benchmark's own binary has other features, and so other hashes in its names, than the one that is shipped.
+order() {
+  export DSH_LINK_MAP=$target/link.map
+  build
+  DSH_TRACED=$release_dsh native_tests --bench function_order
+}
+
 command=${1:-}
 shift || true
 [ "$command" = run ] || use_local_caches
 case $command in
-  setup | build | demo | dist | lint | format) $command ;;
+  setup | build | demo | dist | lint | format | order) $command ;;
   run | bench | e2e | clients) $command "$@" ;;
   test) run_tests "$@" ;;
   -h | --help | help) usage ;;

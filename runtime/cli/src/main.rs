@@ -1,6 +1,7 @@
 use dsh::command_line::CommandLine;
 use dsh::report::Report;
 use dsh::{launch, log, manual, plugin};
+use std::io::Write;
 
 /// Calls between plugins make many small allocations, on several threads.
 #[global_allocator]
@@ -36,5 +37,8 @@ fn main() {
             usage.exit_code() as u8
         }
     };
-    std::process::exit(report.print(code, || command_line.blank_report()).into());
+    let code = report.print(code, || command_line.blank_report());
+    _ = std::io::stdout().flush();
+    // SAFETY: this only ends the process. `exit` would first have the allocator go through its whole heap.
+    unsafe { libc::_exit(code.into()) }
 }

@@ -9,8 +9,8 @@ const ZSTD_LEVEL: i32 = 16;
 pub fn config() -> Config {
     let mut config = Config::new();
     config.wasm_component_model_async(true).epoch_interruption(true);
-    // Neither is needed to report a trap, and both slow down loading.
-    config.native_unwind_info(false).generate_address_map(false);
+    // None of these is needed to report a trap, and they make the code larger and slower to load.
+    config.native_unwind_info(false).generate_address_map(false).debug_symbols(false);
     // A debug build compiles every plugin at its first run, and that takes longer than running them.
     if cfg!(debug_assertions) {
         config.cranelift_opt_level(OptLevel::None);

@@ -1,5 +1,7 @@
 //! Builds the bundled plugins and lists them, with their digests, for `src/bundled.rs` to embed.
 
+mod function_order;
+
 use anyhow::{Context, Result};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -7,7 +9,7 @@ use std::path::{Path, PathBuf};
 fn main() -> Result<()> {
     // Not fixed when this script is compiled: checkouts may share a target folder.
     let root = Path::new("../..").canonicalize()?;
-    let page = include_str!("../../webapp/inputs.txt").lines().map(|input| format!("webapp/{input}"));
+    let page = include_str!("../../../webapp/inputs.txt").lines().map(|input| format!("webapp/{input}"));
     for input in ["guest-plugins", "profiles/npm.json", "sdk/rust", "wit"].map(String::from).into_iter().chain(page) {
         println!("cargo::rerun-if-changed={}", root.join(input).display());
     }
@@ -17,6 +19,9 @@ fn main() -> Result<()> {
     println!("cargo::rustc-env=DSH_GUESTS_TARGET_DIR={}", guests.display());
 
     let profile = if std::env::var("PROFILE")? == "release" { "release" } else { "quick" };
+    if profile == "release" {
+        function_order::apply(&out)?;
+    }
     // `./x demo` names the plugins that it loads, since the others take longer to build than these.
     println!("cargo::rerun-if-env-changed=DSH_ONLY_PLUGINS");
     let only = std::env::var("DSH_ONLY_PLUGINS").ok();
