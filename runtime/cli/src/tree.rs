@@ -62,7 +62,7 @@ impl Tree {
     /// Like `boot`, but leaves rows that don't start to the caller.
     pub async fn mount(&mut self) -> Result<()> {
         self.mounted = self.prepare(self.plan.enabled().collect()).await?;
-        self.kernel.prefetch(self.mounted.iter().map(|(_, row)| row.plugin.clone()).collect());
+        self.kernel.prefetch(&Vec::from_iter(self.mounted.iter().map(|(_, row)| row.clone())));
         let order: Vec<_> = self.mounted.iter().map(|(row, _)| row.id.as_str()).collect();
         // Required rows settle first, so that an optional row can never beat one to a name in a registry.
         for optional in [false, true] {

@@ -132,7 +132,7 @@ impl Fiber {
         let Admission { grants, capabilities } = admission::admit(&self.kernel, self.id, row, &settings.grants)?;
         // A child is mounted because it is needed, and its scope is not a part of any record.
         let may_sleep = self.kernel.has_dormant_rows && self.kernel.wiring.lock().slots[&self.id].parent.is_none();
-        let journal = if may_sleep { Journal::open(&self.kernel.cache, row, &settings) } else { Journal::default() };
+        let journal = if may_sleep { Journal::open(&self.kernel, row, &settings) } else { Journal::default() };
         let config = Value::Object(settings.config).to_string();
         let (instance, messages) =
             Instance::new(self.kernel.clone(), self.id, row.clone(), grants, config, providers.clone(), journal);

@@ -2,6 +2,7 @@
 
 use crate::cache::Cache;
 use crate::children::LoadedPlugin;
+use crate::dormancy::ReadAhead;
 use crate::fiber::Fiber;
 use crate::handles::ScopeNode;
 use crate::loading::Needs;
@@ -66,6 +67,7 @@ pub(crate) struct Shared {
     /// False if `DSH_DORMANT_ROWS` is 0.
     pub has_dormant_rows: bool,
     pub needs: Mutex<Option<Needs>>,
+    pub records: ReadAhead,
     /// Has the kernel's own interfaces. Copying it is quicker than defining them again for each plugin.
     linker: OnceLock<Linker<State>>,
 }
@@ -107,6 +109,7 @@ impl Kernel {
             watchdog: Watchdog::default(),
             has_dormant_rows: std::env::var_os("DSH_DORMANT_ROWS").is_none_or(|value| value != "0"),
             needs: Mutex::default(),
+            records: ReadAhead::default(),
             linker: OnceLock::new(),
         });
         Watchdog::start(&shared)?;
@@ -191,10 +194,10 @@ impl Kernel {
 
     /// Puts the named rows in this order, before any others.
     pub fn reorder(&self, ids: &[&str]) {
-        let mut wiring = self.0.wiring.lock();
+        let (mut wiring, places) = (self.0.wiring.lock(), HashMap::<_, _>::from_iter(ids.iter().copied().zip(0..)));
         for slot in wiring.slots.values_mut() {
-            let top_level = slot.row.id.split('/').next();
-            slot.order.0 = ids.iter().position(|id| Some(*id) == top_level).unwrap_or(ids.len() + slot.order.0);
+            let place = slot.row.id.split('/').next().and_then(|top_level| places.get(top_level).copied());
+            slot.order.0 = place.unwrap_or(ids.len() + slot.order.0);
         }
         wiring.reorder_listeners();
     }

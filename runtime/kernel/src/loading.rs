@@ -3,7 +3,7 @@
 use crate::cache::stamp;
 use crate::kernel::Shared;
 use crate::outline::{Outline, StoredInterfaces};
-use crate::{Kernel, Manifest, Plugin, Source, State, library};
+use crate::{Kernel, Manifest, Plugin, Row, Source, State, library};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -86,15 +86,22 @@ impl Kernel {
         Some(Arc::new(Plugin::unmapped(manifest.ok()?, outline.digest, outline.interfaces.restore(), unmapped)))
     }
 
-    /// Maps, on another thread, the code of those `plugins` that their last start together needed.
-    pub fn prefetch(&self, plugins: Vec<Arc<Plugin>>) {
+    /// Maps, on another thread, the code that the last start of these rows together needed. It then reads the records of
+    /// the optional rows, which start last.
+    pub fn prefetch(&self, rows: &[Arc<Row>]) {
+        let plugins = Vec::from_iter(rows.iter().map(|row| &row.plugin));
         let digests = String::from_iter(plugins.iter().map(|plugin| plugin.digest.as_str()));
         let name = format!("needs-{}", blake3::hash(digests.as_bytes()));
         let former: Vec<String> = self.0.cache.read(&name).unwrap_or_default();
-        let find = |digest: &String| plugins.iter().find(|plugin| plugin.digest == *digest).cloned();
+        let find = |digest: &String| plugins.iter().find(|plugin| plugin.digest == *digest).copied().cloned();
         let (needed, kernel) = (Vec::from_iter(former.iter().filter_map(find)), self.0.clone());
         *self.0.needs.lock() = Some(Needs { name, began: Instant::now(), former, current: Vec::new() });
-        tokio::task::spawn_blocking(move || needed.iter().for_each(|plugin| _ = plugin.code(&kernel)));
+        // Last first, so that this thread and the rows' own meet in the middle if it is late.
+        let records = kernel.records.expect(rows.iter().rev().filter(|row| row.optional).map(Arc::as_ref));
+        tokio::task::spawn_blocking(move || {
+            needed.iter().for_each(|plugin| _ = plugin.code(&kernel));
+            records.iter().for_each(|name| kernel.records.read(&kernel.cache, name));
+        });
     }
 }
 

@@ -12,10 +12,7 @@ struct Named {
 
 /// Where that can't be told, the part is asked.
 pub async fn may_have_text(cx: &Context, part: &Part, assembly: &Assembly) -> bool {
-    if let Some(tool) = extra::get_as::<String>(&part.extra, "onlyWithTool")
-        && let Ok(offered) = serde_json::from_str::<Vec<Named>>(&assembly.tools)
-        && offered.iter().all(|offered| offered.name != tool)
-    {
+    if extra::get_as::<String>(&part.extra, "onlyWithTool").is_some_and(|tool| !may_offer(&assembly.tools, &tool)) {
         return false;
     }
     match (extra::get_as::<String>(&part.extra, "onlyAfterEvent"), &assembly.agent) {
@@ -24,4 +21,10 @@ pub async fn may_have_text(cx: &Context, part: &Part, assembly: &Assembly) -> bo
         }
         _ => true,
     }
+}
+
+/// The list can be long, and mostly lacks the name altogether.
+fn may_offer(tools: &str, name: &str) -> bool {
+    let parsed = || serde_json::from_str::<Vec<Named>>(tools).ok();
+    tools.contains(name) && parsed().is_none_or(|offered| offered.iter().any(|tool| tool.name == name))
 }

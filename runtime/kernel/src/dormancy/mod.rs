@@ -5,18 +5,20 @@
 //! guest. When the guest is needed, it runs its start after all, and `backlog` gives it the answers that the replay got.
 
 mod backlog;
+mod read_ahead;
 mod record;
 mod recorder;
 mod replay;
 mod step;
 
+pub(crate) use read_ahead::ReadAhead;
 pub(crate) use record::Entry;
 pub(crate) use replay::{Awakening, sleep};
 pub(crate) use step::{Outcome, Step};
 
-use crate::cache::Cache;
 use crate::call::{QueuedCall, Reply};
 use crate::interfaces::Function;
+use crate::kernel::Shared;
 use crate::payload::Payload;
 use crate::{Context, Instance, Row, Settings};
 use backlog::Backlog;
@@ -50,11 +52,11 @@ struct State {
 }
 
 impl Journal {
-    pub fn open(cache: &Cache, row: &Row, settings: &Settings) -> Self {
-        let name = format!("start-{}", blake3::hash(format!("{} {}", row.plugin.digest, row.id).as_bytes()));
+    pub fn open(kernel: &Shared, row: &Row, settings: &Settings) -> Self {
+        let name = read_ahead::name_of(row);
         let key = json!([settings.config, settings.grants, row.limits, row.optional]).to_string();
         let key = blake3::hash(key.as_bytes()).to_string();
-        let former = cache.read::<Record>(&name).filter(|record| record.key == key);
+        let former = kernel.records.take(&kernel.cache, &name).filter(|record| record.key == key);
         let former = former.unwrap_or(Record { key, ..Record::default() });
         if former.is_broken {
             return Self::default();
