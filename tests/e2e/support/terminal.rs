@@ -27,11 +27,14 @@ pub fn open_pty() -> (File, File) {
 /// Makes `device` the command's stdin, its stderr and its controlling terminal.
 pub fn attach(command: &mut Command, device: &File) {
     let take_control = || {
+        // Tests that run under `nohup` would otherwise pass on its ignoring of a hang-up.
+        // SAFETY: the call takes no pointer.
+        unsafe { libc::signal(libc::SIGHUP, libc::SIG_DFL) };
         rustix::process::setsid()?;
         Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
     };
     command.stdin(device.try_clone().unwrap()).stderr(device.try_clone().unwrap());
-    // SAFETY: between fork and exec, the closure only makes two system calls.
+    // SAFETY: between fork and exec, the closure only makes three system calls.
     unsafe { command.pre_exec(take_control) };
 }
 
