@@ -37,9 +37,15 @@ impl Writer {
         self.bytes.extend_from_slice(json.as_bytes());
     }
 
+    /// In WebAssembly, each copy of a slice is a call to the host, so single bytes are pushed instead.
     pub fn string(&mut self, text: &str) {
-        self.bytes.reserve(text.len() + text.len() / 8);
-        self.scalar(text);
+        if text.bytes().any(|byte| matches!(byte, ..b' ' | b'"' | b'\\')) {
+            self.bytes.reserve(text.len() + text.len() / 8);
+            return self.scalar(text);
+        }
+        self.bytes.push(b'"');
+        self.raw(text);
+        self.bytes.push(b'"');
     }
 
     pub fn scalar(&mut self, value: &(impl serde::Serialize + ?Sized)) {
@@ -47,31 +53,31 @@ impl Writer {
     }
 
     pub fn list<T>(&mut self, items: impl IntoIterator<Item = T>, mut write: impl FnMut(&mut Self, T)) {
-        self.raw("[");
+        self.bytes.push(b'[');
         for (index, item) in items.into_iter().enumerate() {
             if index > 0 {
-                self.raw(",");
+                self.bytes.push(b',');
             }
             write(self, item);
         }
-        self.raw("]");
+        self.bytes.push(b']');
     }
 
     pub fn object(&mut self, fields: impl FnOnce(&mut Self)) {
         let outer = std::mem::replace(&mut self.object_start, self.bytes.len());
-        self.raw("{");
+        self.bytes.push(b'{');
         fields(self);
-        self.raw("}");
+        self.bytes.push(b'}');
         self.object_start = outer;
     }
 
     /// Starts a field of the open object; its value must follow.
     pub fn key(&mut self, key: &str) -> &mut Self {
         if self.bytes.len() > self.object_start + 1 {
-            self.raw(",");
+            self.bytes.push(b',');
         }
         self.string(key);
-        self.raw(":");
+        self.bytes.push(b':');
         self
     }
 
