@@ -40,26 +40,46 @@ pub struct Child {
     enforcement: Enforcement,
 }
 
-impl Child {
-    pub(crate) async fn start(
-        server: &ForkServer,
-        launch: Launch,
-        stdin: Stdin,
-        enforcement: Enforcement,
-        mut lease: Lease,
-    ) -> Result<Self, Error> {
-        let (mut child, mut replies, exit) = Self::connect(server, stdin, enforcement).map_err(Error::broken)?;
-        let started = async {
-            child.monitor.write_all(&wire::encode(&launch)?).await?;
-            wire::receive_async::<Started>(&mut replies).await
-        };
+/// A call whose program has not started. Its monitor works while the harness does its own part, and exits if this is
+/// dropped.
+pub(crate) struct PendingChild {
+    child: Child,
+    replies: OwnedReadHalf,
+    exit: watch::Sender<Option<Exit>>,
+    supervisor_id: i32,
+}
+
+impl PendingChild {
+    /// Has the server fork a monitor, and does not wait for that.
+    pub fn new(server: &ForkServer, stdin: Stdin, enforcement: Enforcement) -> io::Result<Self> {
+        let (socket, their_socket) = std::os::unix::net::UnixStream::pair()?;
+        let (Streams { stdin, stdout, stderr }, theirs) = Streams::open(stdin)?;
+        server.fork_monitor(&[their_socket.as_fd(), theirs[0].as_fd(), theirs[1].as_fd(), theirs[2].as_fd()])?;
+        socket.set_nonblocking(true)?;
+        let (replies, monitor) = UnixStream::from_std(socket)?.into_split();
+        let (exit_sender, exit) = watch::channel(None);
+        let child = Child { stdin, stdout, stderr, monitor, exit, enforcement };
+        Ok(Self { child, replies, exit: exit_sender, supervisor_id: server.supervisor_id() })
+    }
+
+    /// Has the monitor confine itself, and does not wait for that.
+    pub async fn confine(mut self, launch: &Launch) -> Result<Self, Error> {
+        let frame = wire::encode(launch).map_err(Error::broken)?;
+        // If the monitor is gone, `start` finds that out, with the reason if there is one.
+        let _ = self.child.monitor.write_all(&frame).await;
+        Ok(self)
+    }
+
+    pub async fn start(self, launch: Launch, mut lease: Lease) -> Result<Child, Error> {
+        let Self { mut child, mut replies, exit, supervisor_id } = self;
         lease.set_may_have_processes(true);
-        let started =
-            started.await.map_err(|_| Error::broken("its helper process ended before the command started"))?;
+        let _ = child.monitor.write_u8(wire::START).await;
+        let started = wire::receive_async::<Started>(&mut replies).await;
+        let started = started.map_err(|_| Error::broken("its helper process ended before the command started"))?;
         lease.set_may_have_processes(started.is_ok());
         match started {
             Ok(()) => {
-                lease.started(server.supervisor_id());
+                lease.started(supervisor_id);
                 tokio::spawn(watch_exit(replies, exit, lease));
                 Ok(child)
             }
@@ -73,21 +93,9 @@ impl Child {
             Err(Failure::Sandbox(why)) => Err(Error::Broken(why)),
         }
     }
+}
 
-    fn connect(
-        server: &ForkServer,
-        stdin: Stdin,
-        enforcement: Enforcement,
-    ) -> io::Result<(Self, OwnedReadHalf, watch::Sender<Option<Exit>>)> {
-        let (socket, their_socket) = std::os::unix::net::UnixStream::pair()?;
-        let (Streams { stdin, stdout, stderr }, theirs) = Streams::open(stdin)?;
-        server.fork_monitor(&[their_socket.as_fd(), theirs[0].as_fd(), theirs[1].as_fd(), theirs[2].as_fd()])?;
-        socket.set_nonblocking(true)?;
-        let (replies, monitor) = UnixStream::from_std(socket)?.into_split();
-        let (exit_sender, exit) = watch::channel(None);
-        Ok((Self { stdin, stdout, stderr, monitor, exit, enforcement }, replies, exit_sender))
-    }
-
+impl Child {
     pub fn enforcement(&self) -> &Enforcement {
         &self.enforcement
     }

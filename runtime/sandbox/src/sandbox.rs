@@ -12,6 +12,7 @@ use tokio::net::TcpSocket;
 
 use crate::backend::Probe;
 use crate::caches::{self, Caches, Env};
+use crate::child::PendingChild;
 use crate::fork_server::ForkServer;
 use crate::git::{Guard, Lease, Scope};
 use crate::paths::{Layout, LayoutBuilder};
@@ -205,13 +206,20 @@ impl Sandbox {
             self.state.exposed.lock().extend(confinement.roots.iter().filter_map(|root| root.canonicalize().ok()));
         }
         let stdin = command.stdin;
+        let fork = || PendingChild::new(&server, stdin, enforcement.clone()).map_err(Error::broken);
+        let child = fork()?;
         let launch = self.prepare(command, confinement).await;
+        let mut child = child.confine(&launch).await?;
         let is_exact = || !matches!(self.report().backend, Some((Backend::Landlock, _)));
         let lease = match self.begin_lease(confinement, || Scope::new(confinement, &launch.plan.zones, is_exact())) {
             Some(begin) => run_blocking(begin).await.ok_or(Error::ShutDown)?,
             None => Lease::default(),
         };
-        Child::start(&server, launch, stdin, enforcement, lease).await
+        // Replacing a file also removes the mount that was to protect it.
+        if lease.took_back {
+            child = fork()?.confine(&launch).await?;
+        }
+        child.start(launch, lease).await
     }
 
     /// Runs `write`, by which this process changes files under a confinement, and then checks the repositories as after

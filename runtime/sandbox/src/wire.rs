@@ -2,8 +2,8 @@
 //!
 //! On the control socket the fork server sends one [`Ready`], and from then on receives a byte with descriptors for each
 //! request: [`CALL`], or one for sockets.
-//! On a call's own socket the harness sends a [`Launch`] and then bare signal bytes, and the monitor answers with a
-//! [`Started`] and an [`Exit`](crate::Exit). The monitor hangs up once the last process of the call is gone.
+//! On a call's own socket the harness sends a [`Launch`], [`START`] and then bare signal bytes, and the monitor answers
+//! with a [`Started`] and an [`Exit`](crate::Exit). The monitor hangs up once the last process of the call is gone.
 
 use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
@@ -25,6 +25,9 @@ use crate::paths::Zones;
 /// [`UNCONFINED`].
 pub(crate) const HELPER_VARIABLE: &str = "DSH_SANDBOX_HELPER";
 pub(crate) const UNCONFINED: &str = "unconfined";
+
+/// Lets a monitor start its program.
+pub(crate) const START: u8 = 0;
 
 /// This bit in a signal byte sends the signal to every descendant instead of the process group.
 pub(crate) const WHOLE_TREE: u8 = 0x80;

@@ -12,6 +12,8 @@ use super::watch::Watch;
 pub(crate) struct Lease {
     held: Option<(Arc<Guard>, Kind)>,
     may_have_processes: bool,
+    /// Whether the check that began the lease changed any file.
+    pub took_back: bool,
 }
 
 enum Kind {
@@ -31,12 +33,14 @@ enum Stage {
 }
 
 impl Lease {
-    pub(super) fn confined(guard: Arc<Guard>, watch: Arc<Watch>) -> Self {
-        Self { held: Some((guard, Kind::Confined { watch, stage: Stage::Starting })), may_have_processes: false }
+    pub(super) fn confined(guard: Arc<Guard>, watch: Arc<Watch>, took_back: bool) -> Self {
+        let held = Some((guard, Kind::Confined { watch, stage: Stage::Starting }));
+        Self { held, may_have_processes: false, took_back }
     }
 
     pub(super) fn unconfined(guard: Arc<Guard>, watches: Vec<(u64, Arc<Watch>)>) -> Self {
-        Self { held: (!watches.is_empty()).then_some((guard, Kind::Unconfined(watches))), may_have_processes: false }
+        let held = (!watches.is_empty()).then_some((guard, Kind::Unconfined(watches)));
+        Self { held, may_have_processes: false, took_back: false }
     }
 
     pub fn set_may_have_processes(&mut self, may_have_processes: bool) {

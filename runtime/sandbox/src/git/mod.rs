@@ -73,9 +73,10 @@ impl Guard {
             // The first search reads the whole tree, and must not hold up the checks of other scopes.
             watch.candidates(true);
         }
+        let mut took_back = !recovered.is_empty();
         self.report(&watch, recovered);
-        self.check(&mut self.state.lock(), &watch, &[], || watch.begin());
-        Lease::confined(self.clone(), watch)
+        took_back |= self.check(&mut self.state.lock(), &watch, &[], || watch.begin());
+        Lease::confined(self.clone(), watch, took_back)
     }
 
     /// Lets the changes of an unconfined command last, although confined processes are alive in these roots.
@@ -83,7 +84,7 @@ impl Guard {
         let roots: Vec<_> = roots.iter().filter_map(|root| root.canonicalize().ok()).collect();
         let watches = self.active(|scope| roots.iter().any(|root| scope.overlaps(root)));
         let mut state = self.state.lock();
-        watches.iter().for_each(|watch| self.check(&mut state, watch, &[], || ()));
+        watches.iter().for_each(|watch| _ = self.check(&mut state, watch, &[], || ()));
         Lease::unconfined(self.clone(), watches.into_iter().map(|watch| (watch.begin_unconfined(), watch)).collect())
     }
 
@@ -148,11 +149,12 @@ impl Guard {
         let mut state = self.state.lock();
         let undisturbed = watches.into_iter().filter(|(checks, watch)| *checks == watch.checks());
         let trusted: Vec<_> = undisturbed.map(|(_, watch)| watch).collect();
-        trusted.iter().for_each(|watch| self.check(&mut state, watch, &trusted, || ()));
+        trusted.iter().for_each(|watch| _ = self.check(&mut state, watch, &trusted, || ()));
     }
 
     /// Checks one scope, as if the `trusted` ones had no commands. Then runs `update`, and tells other runs the result.
-    fn check(&self, state: &mut State, watch: &Watch, trusted: &[Arc<Watch>], update: impl FnOnce()) {
+    /// Returns whether it took anything back.
+    fn check(&self, state: &mut State, watch: &Watch, trusted: &[Arc<Watch>], update: impl FnOnce()) -> bool {
         let writers = |except: &[Arc<Watch>]| -> Vec<Writer> {
             let active = self.active(|_| true).into_iter();
             active
@@ -168,6 +170,7 @@ impl Guard {
         let suspects = writers(trusted);
         let mut ledger = Ledger::new(&watch.scope, &mut state.baseline, &suspects, &others, records);
         Inspection::run(&mut ledger, &self.user, folders);
+        let took_back = !ledger.taken_back.is_empty();
         self.report(watch, ledger.taken_back);
         watch.count_check();
         update();
@@ -186,6 +189,7 @@ impl Guard {
                 });
             }
         }
+        took_back
     }
 
     fn report(&self, watch: &Watch, changes: Vec<TakenBack>) {

@@ -7,6 +7,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -24,13 +25,20 @@ use crate::{Exit, Limits};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
+/// The harness is often woken on this process's core, where it would wait while the mounts are taken down.
+const PAUSE_BEFORE_EXIT: Duration = Duration::from_millis(1);
+
 pub(super) fn run(isolation: Isolation, socket: UnixStream, stdio: [OwnedFd; 3]) -> ! {
     let Ok(launch) = wire::receive::<Launch>(&socket) else { process::exit() };
     let limits = isolation.is_confined().then_some(launch.plan.limits);
     let stderr = stdio[2].try_clone().ok().map(File::from);
     limits.inspect(|limits| limits.restrict_forking());
-    let program = match start(isolation, launch, stdio) {
-        Ok(program) => program,
+    let command = prepare(isolation, launch, stdio);
+    if (&socket).read_exact(&mut [0]).is_err() {
+        process::exit();
+    }
+    let program = match command.and_then(|mut command| command.spawn().map_err(program_failure)) {
+        Ok(program) => Pid::from_child(&program),
         Err(failure) => {
             let _ = wire::send(&socket, &Started::Err(failure));
             process::exit();
@@ -44,13 +52,18 @@ pub(super) fn run(isolation: Isolation, socket: UnixStream, stdio: [OwnedFd; 3])
             call.signal_tree(Signal::KILL);
         }
         call.reap(stderr);
+        thread::sleep(PAUSE_BEFORE_EXIT);
         process::exit()
     })
 }
 
-fn start(isolation: Isolation, launch: Launch, [stdin, stdout, stderr]: [OwnedFd; 3]) -> Result<Pid, Failure> {
+fn program_failure(error: io::Error) -> Failure {
+    Failure::Program { errno: error.raw_os_error().unwrap_or(libc::EINVAL) }
+}
+
+/// Confines this process, and returns the command that starts the program.
+fn prepare(isolation: Isolation, launch: Launch, [stdin, stdout, stderr]: [OwnedFd; 3]) -> Result<Command, Failure> {
     let sandbox_failure = |error: io::Error| Failure::Sandbox(error.to_string());
-    let program_failure = |error: io::Error| Failure::Program { errno: error.raw_os_error().unwrap_or(libc::EINVAL) };
     // The fork server keeps the raised limit, which also bounds the descriptors that it may send.
     crate::file_limit::restore();
     process::discard_exit_statuses(false);
@@ -68,7 +81,7 @@ fn start(isolation: Isolation, launch: Launch, [stdin, stdout, stderr]: [OwnedFd
             wrapper
         }
         None => {
-            let mut command = std::process::Command::new(program);
+            let mut command = Command::new(program);
             command.arg0(&launch.argv[0]);
             command
         }
@@ -84,7 +97,8 @@ fn start(isolation: Isolation, launch: Launch, [stdin, stdout, stderr]: [OwnedFd
     } else {
         command.process_group(0);
     }
-    Ok(Pid::from_child(&command.stdin(stdin).stdout(stdout).stderr(stderr).spawn().map_err(program_failure)?))
+    command.stdin(stdin).stdout(stdout).stderr(stderr);
+    Ok(command)
 }
 
 /// Looks a program up on the search path. The standard library can do that too, but then forks instead of using
@@ -153,8 +167,8 @@ impl Call {
             self.kill_tree();
         }
         while self.limits.is_some() {
-            self.enforce_limits();
             thread::sleep(PAUSE_BETWEEN_CHECKS);
+            self.enforce_limits();
         }
     }
 

@@ -21,6 +21,7 @@ scenarios!(
     the_users_changes_stay_while_a_server_sleeps,
     a_background_process_is_checked_when_it_ends,
     a_process_that_kills_its_monitor_is_still_checked,
+    a_command_runs_once_and_after_the_check,
     full_access_is_not_restricted,
     a_second_run_does_not_adopt_what_the_first_planted,
     global_config_in_a_root_is_guarded,
@@ -259,6 +260,14 @@ async fn a_process_that_kills_its_monitor_is_still_checked(lab: Lab) {
     lab.sandbox.shutdown().await;
     assert!(!lab.read("ws/.git/config").contains("pager"));
     assert_eq!(lab.sandbox.collect_taken_back(None).len(), 1);
+}
+
+async fn a_command_runs_once_and_after_the_check(lab: Lab) {
+    set_up(&lab, "true").await;
+    let _busy = lab.start_until_ready("git config core.pager x; echo ready; sleep 1000").await;
+    let taken = run(&lab, "git config core.pager >>seen || echo none >>seen").await;
+    assert_eq!(taken, ["a change to core.pager in .git/config"]);
+    assert_eq!(lab.read("ws/seen"), "none\n");
 }
 
 async fn full_access_is_not_restricted(lab: Lab) {
