@@ -88,8 +88,12 @@ impl Workspace {
 
     /// The secrets as they are now. The quick check runs on this thread, since switching threads would take longer.
     pub async fn current(self: &Arc<Self>, machine: &Arc<Machine>) -> Result<Arc<Table>, Error> {
-        if let Some(mut state) = self.state.try_lock().filter(|state| !state.is_full_search_due()) {
-            return Ok(self.update(&mut state, machine, NEAR_FOLDERS));
+        if let Some(mut state) = self.state.try_lock().filter(|state| state.next_full_search.is_some()) {
+            let table = self.update(&mut state, machine, NEAR_FOLDERS);
+            // In a small workspace, the quick check has seen every folder.
+            if !state.is_full_search_due() || state.index.folder_count() < NEAR_FOLDERS {
+                return Ok(table);
+            }
         }
         let (this, machine) = (self.clone(), machine.clone());
         let search = move || {

@@ -66,6 +66,11 @@ impl FolderIndex {
         }
         found
     }
+
+    /// How many folders have ever been listed.
+    pub fn folder_count(&self) -> usize {
+        self.0.len()
+    }
 }
 
 impl Listing {

@@ -169,7 +169,7 @@ impl LayoutBuilder {
         let parents =
             guarded.iter().flat_map(|(path, _)| path.links.iter().map(PathBuf::as_path).chain(path.real.parent()));
         let (mut pins, mut seen) = (BTreeSet::new(), HashSet::new());
-        for parent in parents {
+        for parent in parents.filter(|parent| zones.is_beneath_writable(parent)) {
             let steps = parent.ancestors().take_while(|step| seen.insert(step.as_os_str()));
             pins.extend(steps.filter(|step| replaceable(step)).map(PathBuf::from));
         }

@@ -89,6 +89,12 @@ impl Zones {
         self.at(path.parent().unwrap_or(path)).access
     }
 
+    /// Whether `path` or any folder around it is writable.
+    pub fn is_beneath_writable(&self, path: &Path) -> bool {
+        let mut around = self.0[1..].iter().filter(|zone| contains(&zone.path, path)).chain(&self.0[..1]);
+        around.any(|zone| zone.access == Access::Write)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Zone> {
         self.0.iter()
     }
