@@ -128,6 +128,15 @@ fn a_record_holds_for_one_config_and_hides_no_error() {
 }
 
 #[test]
+fn a_start_has_the_rows_of_its_profile_and_not_those_of_the_last_start() {
+    let greeter = Greeter::new("removed");
+    assert_eq!([greeter.stays_dormant(), greeter.stays_dormant()], [false, true]);
+    let without = greeter.user.task(&[], [say("ok")]).ok();
+    assert!(!without.last_request().tools().contains(&"greet".into()));
+    assert!(greeter.stays_dormant());
+}
+
+#[test]
 fn a_record_holds_for_one_value_of_a_variable_and_does_not_keep_that() {
     let mut user = User::new();
     user.set("DSH_LOG", "debug");

@@ -39,7 +39,7 @@ pub fn launch(mut arguments: Arguments, report: &mut Report) -> Result<u8> {
     dsh_sandbox::raise_open_file_limit();
     block_on(async {
         let signals = Signals::catch()?;
-        let tree = Tree::new(environment, spec, arguments.app)?;
+        let tree = Tree::prefetched(environment, spec, arguments.app)?;
         if let Some(audit) = &arguments.audit {
             tree.machine.sandbox.add_read_only(std::path::absolute(audit)?);
         }

@@ -3,11 +3,11 @@
 use crate::bundled;
 use dsh_config::{Environment, Plugin as PluginName, Restart, nearest};
 use dsh_host::{Declared, Machine};
-use dsh_kernel::{Kernel, Limits, Manifest, Plugin, Row, Settings, Source};
+use dsh_kernel::{Kernel, Limits, Manifest, Plugin, PluginRef, Row, Settings, Source};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use parking_lot::Mutex;
 use serde_json::Value;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Once};
 
 pub type LoadedPlugins = HashMap<PluginName, Result<Arc<Plugin>, String>>;
@@ -20,7 +20,7 @@ pub fn plugins<'a>(
     known: &LoadedPlugins,
 ) -> LoadedPlugins {
     let mut queue: Vec<_> = names.into_iter().collect();
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     queue.retain(|name| seen.insert(*name));
     let (bar, shown) = (ProgressBar::hidden(), Once::new());
     bar.set_length(queue.len() as u64);
@@ -37,13 +37,11 @@ pub fn plugins<'a>(
     let (queue, loaded) = (Mutex::new(queue), Mutex::new(LoadedPlugins::new()));
     let work = || {
         while let Some(name) = { queue.lock().pop() } {
-            let known = |digest: &str| known.get(name)?.clone().ok().filter(|known| known.digest == digest);
-            let plugin = match name {
-                PluginName::File(path) if let Some(it) = kernel.recall(path) => Ok(known(&it.digest).unwrap_or(it)),
-                _ => source(name).and_then(|source| {
-                    known(source.digest()).map_or_else(|| kernel.load(&source, || shown.call_once(show_bar)), Ok)
-                }),
+            let load = |source: Source| match known.get(name) {
+                Some(Ok(known)) if known.digest == source.digest() => Ok(known.clone()),
+                _ => kernel.load(&source, || shown.call_once(show_bar)),
             };
+            let plugin = recall(kernel, name, known).map_or_else(|| source(name).and_then(load), Ok);
             loaded.lock().insert(name.clone(), plugin);
             bar.inc(1);
         }
@@ -54,6 +52,23 @@ pub fn plugins<'a>(
     });
     bar.finish_and_clear();
     loaded.into_inner()
+}
+
+/// The plugin, if it is `known` or the cache describes it, and it has not changed since. This takes microseconds.
+pub fn recall(kernel: &Kernel, name: &PluginName, known: &LoadedPlugins) -> Option<Arc<Plugin>> {
+    let known = known.get(name).and_then(|known| known.clone().ok());
+    if known.is_some() && matches!(name, PluginName::Bundled(_)) {
+        return known;
+    }
+    let recalled = kernel.recall(&reference(name))?;
+    known.filter(|known| known.digest == recalled.digest).or(Some(recalled))
+}
+
+pub fn reference(name: &PluginName) -> PluginRef {
+    match name {
+        PluginName::Bundled(name) => PluginRef::Bundled(name.clone()),
+        PluginName::File(path) => PluginRef::File(path.into()),
+    }
 }
 
 pub fn source(name: &PluginName) -> Result<Source, String> {

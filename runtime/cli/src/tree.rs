@@ -1,5 +1,6 @@
 //! A profile's rows, mounted in a kernel.
 
+use crate::declaration::Command;
 use crate::load::{self, LoadedPlugins, with_position};
 pub use crate::plan::{Plan, ProfileSpec};
 use crate::watch::Watcher;
@@ -32,12 +33,24 @@ pub fn compile_cache(environment: &Environment) -> Option<PathBuf> {
 impl Tree {
     /// Composes the rows and makes the kernel, but mounts nothing yet.
     pub fn new(environment: Environment, spec: ProfileSpec, app_arguments: Vec<String>) -> Result<Self> {
-        let plan = spec.compose(&environment)?;
+        Self::make(environment, spec, app_arguments, false)
+    }
+
+    /// Like `new`, for a caller that boots the tree at once. Its plugins start to load while the profile is read.
+    pub fn prefetched(environment: Environment, spec: ProfileSpec, app_arguments: Vec<String>) -> Result<Self> {
+        Self::make(environment, spec, app_arguments, true)
+    }
+
+    fn make(environment: Environment, spec: ProfileSpec, app_arguments: Vec<String>, prefetches: bool) -> Result<Self> {
         let (credentials, cache) = (Credentials::load(&environment)?, compile_cache(&environment));
         let machine = Arc::new(Machine::new(environment, credentials, app_arguments, cache.clone()));
+        let kernel = Kernel::new(Arc::new(Host(machine.clone())), bundled::plugin, cache.as_deref())?;
+        if prefetches {
+            kernel.prefetch(&format!("{} {:?}", spec.profile, spec.command.as_ref().map(Command::invocation)));
+        }
+        let plan = spec.compose(&machine.environment)?;
         plan.protected_files().for_each(|path| machine.sandbox.add_read_only(path));
         plan.publish_rows(&machine);
-        let kernel = Kernel::new(Arc::new(Host(machine.clone())), bundled::plugin, cache.as_deref())?;
         Ok(Self { kernel, machine, plan, spec, mounted: Vec::new(), warned: Vec::new() })
     }
 
@@ -62,7 +75,7 @@ impl Tree {
     /// Like `boot`, but leaves rows that don't start to the caller.
     pub async fn mount(&mut self) -> Result<()> {
         self.mounted = self.prepare(self.plan.enabled().collect()).await?;
-        self.kernel.prefetch(&Vec::from_iter(self.mounted.iter().map(|(_, row)| row.clone())));
+        self.kernel.note_rows(self.mounted.iter().map(|(row, made)| (load::reference(&row.plugin), &**made)));
         let order: Vec<_> = self.mounted.iter().map(|(row, _)| row.id.as_str()).collect();
         // Required rows settle first, so that an optional row can never beat one to a name in a registry.
         for optional in [false, true] {
@@ -80,11 +93,25 @@ impl Tree {
         self.mounted.iter().map(|(row, mounted)| (row.plugin.clone(), Ok(mounted.plugin.clone()))).collect()
     }
 
+    /// Only plugins that have to be read or compiled are worth a switch to another thread.
+    async fn load(&self, rows: &[&Row]) -> Result<LoadedPlugins> {
+        let (kernel, known) = (self.kernel.clone(), self.loaded());
+        let (mut plugins, mut unknown) = (LoadedPlugins::new(), Vec::new());
+        for Row { plugin: name, .. } in rows {
+            match load::recall(&kernel, name, &known) {
+                Some(plugin) => _ = plugins.insert(name.clone(), Ok(plugin)),
+                None => unknown.push(name.clone()),
+            }
+        }
+        if !unknown.is_empty() {
+            plugins.extend(tokio::task::spawn_blocking(move || load::plugins(&kernel, &unknown, &known)).await?);
+        }
+        Ok(plugins)
+    }
+
     /// The rows with their plugins loaded. A row that has not changed keeps its `Arc`.
     async fn prepare(&self, rows: Vec<&Row>) -> Result<Vec<(Row, Arc<dsh_kernel::Row>)>> {
-        let (kernel, names) = (self.kernel.clone(), Vec::from_iter(rows.iter().map(|row| row.plugin.clone())));
-        let known = self.loaded();
-        let plugins = tokio::task::spawn_blocking(move || load::plugins(&kernel, &names, &known)).await?;
+        let plugins = self.load(&rows).await?;
         let (mut prepared, mut errors) = (Vec::new(), Vec::new());
         for row in rows {
             let previous = self.mounted.iter().find(|(previous, _)| previous.id == row.id);

@@ -244,7 +244,10 @@ impl Fiber {
         }
         instance.stopped.cancel();
         let store = store.await;
-        instance.effects.undo_all().await;
+        // A row that stayed dormant has only registrations. Shutdown ends those last, when no guest is left to tell.
+        if !(matches!(store, Ok(None)) && self.kernel.closing.is_cancelled()) {
+            instance.effects.undo_all().await;
+        }
         drop(store);
         dependents_gone().await;
         let _instance = self.kernel.wiring.lock().slot(self.id).instance.take();

@@ -5,7 +5,7 @@ use crate::children::LoadedPlugin;
 use crate::dormancy::ReadAhead;
 use crate::fiber::Fiber;
 use crate::handles::ScopeNode;
-use crate::loading::Needs;
+use crate::prefetch::Prefetch;
 use crate::usage::Denials;
 use crate::watchdog::Watchdog;
 use crate::wiring::{FiberId, FiberSlot, Wiring};
@@ -66,7 +66,7 @@ pub(crate) struct Shared {
     pub cache: Cache,
     /// False if `DSH_DORMANT_ROWS` is 0.
     pub has_dormant_rows: bool,
-    pub needs: Mutex<Option<Needs>>,
+    pub prefetch: Prefetch,
     pub records: ReadAhead,
     /// Has the kernel's own interfaces. Copying it is quicker than defining them again for each plugin.
     linker: OnceLock<Linker<State>>,
@@ -108,7 +108,7 @@ impl Kernel {
             denials: Mutex::default(),
             watchdog: Watchdog::default(),
             has_dormant_rows: std::env::var_os("DSH_DORMANT_ROWS").is_none_or(|value| value != "0"),
-            needs: Mutex::default(),
+            prefetch: Prefetch::default(),
             records: ReadAhead::default(),
             linker: OnceLock::new(),
         });
@@ -250,7 +250,7 @@ impl Kernel {
         }
         self.0.until(|wiring| wiring.slots.is_empty()).await;
         self.unblock_events();
-        self.0.save_needs();
+        self.0.prefetch.save(&self.0);
     }
 
     pub(crate) fn unblock_events(&self) {

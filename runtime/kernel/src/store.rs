@@ -74,7 +74,7 @@ pub(crate) fn spawn(
             let (why, exceeded) = describe_trap(&error, store.data());
             instance.kill(why + &stack::describe(&error), exceeded);
         }
-        instance.save_record();
+        instance.save_record().await;
         Some(store)
     })
 }

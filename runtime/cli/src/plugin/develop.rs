@@ -56,7 +56,7 @@ pub fn build_if_stale(folder: &Path, environment: &Environment) -> Result<Projec
 }
 
 async fn launch(environment: Environment, spec: ProfileSpec, arguments: Vec<String>, watch: bool) -> Result<u8> {
-    let (signals, tree) = (Signals::catch()?, Tree::new(environment, spec, arguments)?);
+    let (signals, tree) = (Signals::catch()?, Tree::prefetched(environment, spec, arguments)?);
     let watcher = watch.then(|| Watcher::new(&tree.plan.files)).transpose()?;
     launch::run(tree, watcher, signals, &mut Report::default()).await
 }

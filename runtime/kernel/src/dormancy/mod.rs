@@ -11,7 +11,7 @@ mod recorder;
 mod replay;
 mod step;
 
-pub(crate) use read_ahead::ReadAhead;
+pub(crate) use read_ahead::{ReadAhead, record_name};
 pub(crate) use record::Entry;
 pub(crate) use replay::{Awakening, sleep};
 pub(crate) use step::{Outcome, Step};
@@ -53,7 +53,7 @@ struct State {
 
 impl Journal {
     pub fn open(kernel: &Shared, row: &Row, settings: &Settings) -> Self {
-        let name = read_ahead::name_of(row);
+        let name = record_name(row);
         let key = json!([settings.config, settings.grants, row.limits, row.optional]).to_string();
         let key = blake3::hash(key.as_bytes()).to_string();
         let former = kernel.records.take(&kernel.cache, &name).filter(|record| record.key == key);
@@ -178,11 +178,12 @@ impl Instance {
     }
 
     /// Call this when the instance has stopped.
-    pub(crate) fn save_record(&self) {
+    pub(crate) async fn save_record(&self) {
         self.journal.is_open.store(false, Relaxed);
         let Some(State { name, former, recorder, .. }) = self.journal.state.lock().take() else { return };
         if let Some(record) = recorder.finish(former).filter(|_| self.failure.get().is_none()) {
-            self.kernel.cache.write(&name, &record);
+            let cache = self.kernel.cache.clone();
+            _ = tokio::task::spawn_blocking(move || cache.write(&name, &record)).await;
         }
     }
 }

@@ -10,21 +10,20 @@ use std::collections::HashMap;
 #[derive(Default)]
 pub(crate) struct ReadAhead(Mutex<HashMap<String, Option<Record>>>);
 
-pub(super) fn name_of(row: &Row) -> String {
+pub(crate) fn record_name(row: &Row) -> String {
     format!("start-{}", blake3::hash(format!("{} {}", row.plugin.digest, row.id).as_bytes()))
 }
 
 impl ReadAhead {
-    /// Returns the names to pass to `read`.
-    pub fn expect<'a>(&self, rows: impl Iterator<Item = &'a Row>) -> Vec<String> {
-        let names = Vec::from_iter(rows.map(name_of));
-        self.0.lock().extend(names.iter().map(|name| (name.clone(), None)));
-        names
+    /// Call this before any row starts.
+    pub fn expect(&self, names: impl Iterator<Item = String>) {
+        self.0.lock().extend(names.map(|name| (name, None)));
     }
 
     /// A row that has started meanwhile may change its record, so nothing is kept for it.
     pub fn read(&self, cache: &Cache, name: &str) {
-        let record = cache.read(name);
+        let is_expected = self.0.lock().contains_key(name);
+        let record = is_expected.then(|| cache.read(name)).flatten();
         if let Some(entry) = self.0.lock().get_mut(name) {
             *entry = record;
         }
