@@ -116,10 +116,25 @@ fn the_log_is_written_and_locked_before_each_request() {
         let policy = user.patch(if has_checkpoints { "" } else { NO_CHECKPOINTS });
         user.start_task(&[&storage, &policy], model).finish().ok();
 
-        let expected = if has_checkpoints { [[true, true, false], [true; 3]] } else { [[false; 3]; 2] };
-        assert_eq!(*seen.lock().unwrap(), expected);
+        let seen = seen.lock().unwrap();
+        if has_checkpoints {
+            assert_eq!(*seen, [[true, true, false], [true; 3]]);
+        } else {
+            // The file is made in the background, so it may or may not hold the task by then.
+            assert_eq!(Vec::from_iter(seen.iter().map(|[.., has_result]| *has_result)), [false; 2]);
+        }
         assert_has(&plain_log(&user), &["turn/end"]);
     }
+}
+
+#[test]
+fn the_log_is_made_without_waiting_for_a_checkpoint_or_the_timer() {
+    let user = User::new();
+    let patches = [stored_with(&user, &format!("compression: none, {NO_TIMER}")), user.patch(NO_CHECKPOINTS)];
+    let running = user.start_task(&[&patches[0], &patches[1]], Model::new([Reply::raw(": \n\n").then(Then::Stall)]));
+    wait_for("the log to be made", || plain_log(&user).contains(r#""seq":0"#));
+    running.signal(Signal::INT);
+    running.finish().exits(130);
 }
 
 #[test]

@@ -194,6 +194,10 @@ impl Persistence {
     /// Stores what no flush asks for. The first waiting event starts the delay, and later ones don't extend it.
     async fn write_in_background(&self, writer: Rc<Writer>) {
         let mut awaited = writer.seen();
+        // A new file takes several syncs. They overlap with the work on the first request, which then need not wait.
+        if awaited == 0 && session::log::reached(&self.cx, writer.id().into(), 0).await == Ok(true) {
+            writer.store(&self.cx, u64::MAX, Durability::Os).await.unwrap_or_else(|error| debug!("{error}"));
+        }
         while session::log::reached(&self.cx, writer.id().into(), awaited).await == Ok(true) {
             task::sleep(Duration::from_millis(self.config.write_batch_max_delay_ms.into())).await;
             if !self.is_current(&writer) {
