@@ -198,10 +198,19 @@ impl Deltas {
 
     /// The single deltas, or nothing if `ends` does not cut `text` into them.
     pub fn split(&self) -> Option<Vec<&str>> {
+        self.is_well_cut().then(|| self.parts().collect())
+    }
+
+    pub(crate) fn is_well_cut(&self) -> bool {
+        self.ends.last().is_some_and(|&last| last as usize == self.text.len())
+            && self.ends.is_sorted()
+            && self.ends.iter().all(|&end| self.text.is_char_boundary(end as usize))
+    }
+
+    /// Panics unless the deltas are well cut.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = &str> {
         let mut start = 0;
-        let parts =
-            self.ends.iter().map(|&end| self.text.get(std::mem::replace(&mut start, end as usize)..end as usize));
-        parts.collect::<Option<Vec<_>>>().filter(|parts| !parts.is_empty() && start == self.text.len())
+        self.ends.iter().map(move |&end| &self.text[std::mem::replace(&mut start, end as usize)..end as usize])
     }
 }
 

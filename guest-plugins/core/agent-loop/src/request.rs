@@ -15,6 +15,7 @@ use dsh_sdk::session::{
     ToolCall,
 };
 use dsh_sdk::system_prompt::Prompt;
+use std::rc::Rc;
 
 const EFFORT: &str = "reasoningEffort";
 const MAX_TOKENS: &str = "maxTokens";
@@ -49,7 +50,7 @@ impl Turn<'_> {
     pub async fn request(
         &self,
         at: Position,
-        prompt: &Prompt,
+        prompt: &Rc<Prompt>,
         mut history: Option<HistoryRange>,
     ) -> Result<ReplyOutcome, Failure> {
         // A listener may add to the history.
@@ -88,7 +89,7 @@ impl Turn<'_> {
         }
     }
 
-    async fn choose_model(&self, at: Position, prompt: &Prompt) -> Result<ModelInfo> {
+    async fn choose_model(&self, at: Position, prompt: &Rc<Prompt>) -> Result<ModelInfo> {
         let proposal = RequestProposal { agent: self.id(), at, config: self.proposed_config(), extra: None };
         let chosen =
             agent::request::dispatch(self.cx, request_topic(at), proposal, async |_, proposal| Ok(proposal.config))
@@ -101,14 +102,16 @@ impl Turn<'_> {
         let adapter_defaults =
             filled.filter(|((_, unset), set)| *unset && *set).map(|((name, _), _)| name.into()).collect();
         self.log_header(config, adapter_defaults, prompt).await?;
+        self.answers.logged_prompt.set(Some(prompt.clone()));
         self.log_context(&model).await?;
         Ok(model)
     }
 
-    async fn log_header(&self, config: &CallConfig, adapter_defaults: Vec<String>, prompt: &Prompt) -> Result<()> {
+    async fn log_header(&self, config: &CallConfig, adapter_defaults: Vec<String>, prompt: &Rc<Prompt>) -> Result<()> {
+        let is_logged = self.answers.logged_prompt.take().is_some_and(|logged| Rc::ptr_eq(&logged, prompt));
         let unchanged = self.cache.header.borrow().as_ref().map(|last| {
             (&last.config, &last.adapter_defaults) == (config, &adapter_defaults)
-                && (&last.system, &last.tools) == (&prompt.system, &prompt.tools)
+                && (is_logged || (&last.system, &last.tools) == (&prompt.system, &prompt.tools))
         });
         let reason = match unchanged {
             Some(true) => return Ok(()),

@@ -37,6 +37,8 @@ pub struct Answers {
     /// By the prompt's contexts.
     pub pre_step: Cached<Vec<NamedText>, StepDecision>,
     pub model: Cached<CallConfig, ModelInfo>,
+    /// The prompt of the turn's last request, which spares most steps a comparison of its text.
+    pub logged_prompt: Cell<Option<Rc<Prompt>>>,
 }
 
 impl Turn<'_> {
@@ -119,7 +121,7 @@ impl Turn<'_> {
         &self,
         at: Position,
         messages: Vec<Message>,
-        prompt: &Prompt,
+        prompt: &Rc<Prompt>,
         previous: &mut PreviousCalls,
     ) -> Result<Option<TurnEndReason>, Failure> {
         messages.iter().for_each(|message| self.cache.snapshot.observe(message));

@@ -5,7 +5,7 @@ use serde_json::Value;
 /// Removes every field but those named in `names`, which spaces separate.
 pub fn keep(object: &mut Value, names: &str) {
     if let Value::Object(fields) = object {
-        fields.retain(|key, _| names.split_whitespace().any(|name| name == key));
+        fields.retain(|key, _| names.split_ascii_whitespace().any(|name| name == key));
     }
 }
 

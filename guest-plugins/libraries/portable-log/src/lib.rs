@@ -18,6 +18,7 @@ mod messages;
 mod tests;
 
 use dsh_sdk::session::format::{self, Line};
+use memchr::arch::all::is_equal;
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value};
 
@@ -58,7 +59,7 @@ fn reduced(line: &str) -> Option<String> {
     events::reduce(envelope.event_type(), &mut data);
     let text = data.to_string();
     // Most data comes out as the very same text, and needs no second tree to compare with.
-    let has_changed = text != envelope.json() && data != parse(envelope.json())?;
+    let has_changed = !is_equal(text.as_bytes(), envelope.json().as_bytes()) && data != parse(envelope.json())?;
     let (before, rest) = line.split_at(envelope.json().as_ptr().addr() - line.as_ptr().addr());
     has_changed.then(|| [before.trim_start(), &text, &rest[envelope.json().len()..]].concat())
 }

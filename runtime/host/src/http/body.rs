@@ -79,7 +79,7 @@ impl Shared {
     async fn fill(&self, response: &mut reqwest::Response, mut redactor: Redactor, url: &str) {
         let (rest, end) = loop {
             match response.chunk().await {
-                Ok(Some(chunk)) => self.add(redactor.push(&chunk), None),
+                Ok(Some(chunk)) => redactor.push_to(&chunk, &mut self.buffer.lock().bytes),
                 Ok(None) => break (redactor.finish(), Ok(())),
                 Err(error) => {
                     let cause = redactor.text(root_cause(&error).to_string().as_bytes());
@@ -87,21 +87,14 @@ impl Shared {
                     break (Vec::new(), Err(Error::new("TRANSPORT", message)));
                 }
             }
+            self.filled.notify_waiters();
             while self.buffer.lock().bytes.len() >= READ_AHEAD_BYTES {
                 self.drained.notified().await;
             }
         };
-        self.add(rest, Some(end));
-    }
-
-    fn add(&self, bytes: Vec<u8>, end: Option<Result<(), Error>>) {
         let mut buffer = self.buffer.lock();
-        if buffer.bytes.is_empty() {
-            buffer.bytes = bytes;
-        } else {
-            buffer.bytes.extend_from_slice(&bytes);
-        }
-        buffer.end = end;
+        buffer.bytes.extend(rest);
+        buffer.end = Some(end);
         drop(buffer);
         self.filled.notify_waiters();
     }

@@ -88,12 +88,21 @@ impl Redactor {
 
     /// Adds bytes, and returns as much of the stream as is known to be safe.
     pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
-        let mut safe = std::mem::take(&mut self.pending);
-        safe.extend_from_slice(bytes);
-        self.mask(&mut safe);
-        let started = |secret: &Vec<u8>| (1..secret.len()).rev().find(|length| safe.ends_with(&secret[..*length]));
-        self.pending = safe.split_off(safe.len() - self.secrets.iter().filter_map(started).max().unwrap_or(0));
+        let mut safe = Vec::new();
+        self.push_to(bytes, &mut safe);
         safe
+    }
+
+    /// Like `push`, but appends the safe bytes to `out`.
+    pub fn push_to(&mut self, bytes: &[u8], out: &mut Vec<u8>) {
+        let start = out.len();
+        out.append(&mut self.pending);
+        out.extend_from_slice(bytes);
+        let added = &mut out[start..];
+        self.mask(added);
+        let started = |secret: &Vec<u8>| (1..secret.len()).rev().find(|length| added.ends_with(&secret[..*length]));
+        let held = self.secrets.iter().filter_map(started).max().unwrap_or(0);
+        self.pending = out.split_off(out.len() - held);
     }
 
     /// Returns the bytes still held back. Call this once the stream has ended cleanly.
@@ -173,7 +182,8 @@ mod tests {
         let expected = "sk-********************** ************ *************** EMPTY sk-a";
         for size in 1..=body.len() {
             let mut redactor = Redactor::new(["sk-a/b+c123\n", "EMPTY"]);
-            let mut seen: Vec<u8> = body.as_bytes().chunks(size).flat_map(|part| redactor.push(part)).collect();
+            let mut seen = Vec::new();
+            body.as_bytes().chunks(size).for_each(|part| redactor.push_to(part, &mut seen));
             seen.extend(redactor.finish());
             assert_eq!(String::from_utf8(seen).unwrap(), expected, "parts of {size}");
         }

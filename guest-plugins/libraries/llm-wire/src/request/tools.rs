@@ -3,6 +3,7 @@
 use super::{Encoding, Json, schema};
 use dsh_sdk::Result;
 use dsh_sdk::llm::ToolSchema;
+use memchr::arch::all::is_equal;
 use std::rc::Rc;
 
 /// A list of tools as one protocol writes it.
@@ -11,7 +12,8 @@ pub struct Tools(Option<Rc<(String, Json)>>);
 
 impl Tools {
     pub(crate) fn set<E: Encoding>(&mut self, list: &str) -> Result<()> {
-        if self.0.as_ref().is_some_and(|known| known.0 == list) {
+        // On this target, `==` goes byte by byte.
+        if self.0.as_ref().is_some_and(|known| is_equal(known.0.as_bytes(), list.as_bytes())) {
             return Ok(());
         }
         let (tools, mut field) = (ToolSchema::list(list)?, Json::default());

@@ -14,6 +14,8 @@ const TEXT_ROW: &str = "text-chunks";
 const REASONING_ROW: &str = "reasoning-chunks";
 const CALL_ROW: &str = "tool-call-chunks";
 const MIN_ROW_LENGTH: usize = 3;
+/// Room for the fields of a row besides its lists.
+const ROW_HEAD_BYTES: usize = 256;
 
 /// Consecutive deltas of one block, each with its own seq and time.
 pub struct DeltaRun {
@@ -61,7 +63,10 @@ impl DeltaRun {
             }
             _ => return Err("it holds no deltas".into()),
         };
-        let count = deltas.split().ok_or("`ends` does not cut the text into deltas")?.len();
+        if !deltas.is_well_cut() {
+            return Err("`ends` does not cut the text into deltas".into());
+        }
+        let count = deltas.ends.len();
         let (mut times, mut extra) = (vec![event.time; count], None);
         if let Some(json) = &event.extra {
             let json = without_lone_surrogates(json);
@@ -117,11 +122,10 @@ impl DeltaRun {
 
     /// One row if `pack` allows it and the run is long enough, else one line a delta.
     pub fn encode(&self, pack: bool) -> Result<String> {
-        let parts = self.deltas.split().expect("a run's deltas were checked");
-        if pack && parts.len() >= MIN_ROW_LENGTH && self.extra.is_none() {
-            return self.row(&parts).map_err(invalid);
+        if pack && self.times.len() >= MIN_ROW_LENGTH && self.extra.is_none() {
+            return self.row().map_err(invalid);
         }
-        let lines = parts.iter().zip(self.seq..).zip(&self.times).map(|((part, seq), &time)| {
+        let lines = self.deltas.parts().zip(self.seq..).zip(&self.times).map(|((part, seq), &time)| {
             let chunk = self.kind.clone().chunk(Deltas::new(self.deltas.index, part));
             let data = EventData::AssistantChunk(AssistantChunk { at: self.at, chunk });
             encode_one(&Event { seq, time, data, surface: None, sources: Vec::new(), extra: self.extra.clone() })
@@ -129,13 +133,14 @@ impl DeltaRun {
         lines.collect()
     }
 
-    fn row(&self, parts: &[&str]) -> Parsed<String> {
+    fn row(&self) -> Parsed<String> {
         let (row_type, key) = match self.kind {
             Kind::Text => (TEXT_ROW, "texts"),
             Kind::Reasoning => (REASONING_ROW, "texts"),
             Kind::Call { .. } => (CALL_ROW, "args"),
         };
-        let mut out = Writer::default();
+        // Each delta adds a gap, two quotes and two commas.
+        let mut out = Writer::with_capacity(self.deltas.text.len() + 5 * self.times.len() + ROW_HEAD_BYTES);
         out.object(|out| {
             out.text("type", row_type).field("seq0", &self.seq).field("time0", &self.times[0]);
             out.key("data").object(|out| {
@@ -143,8 +148,8 @@ impl DeltaRun {
                 if let Kind::Call { id, name } = &self.kind {
                     out.field("id", id).optional("name", name);
                 }
-                out.key("dt").list(self.gaps(), |out, gap| out.scalar(&gap));
-                out.key(key).list(parts, |out, part| out.string(part));
+                out.key("dt").list(self.gaps(), Writer::integer);
+                out.key(key).list(self.deltas.parts(), |out, part| out.string(part));
             });
         });
         out.raw("\n");

@@ -31,6 +31,13 @@ fn sample(containing: &str) -> &'static str {
 }
 
 #[test]
+fn gaps_of_any_size_and_sign_are_written_as_they_were_read() {
+    let data = r#"{"turn":1,"step":1,"index":0,"dt":[0,9,10,-1],"texts":["a","","é","\n","b"]}"#;
+    let row = format!(r#"{{"type":"text-chunks","seq0":1,"time0":5,"data":{data}}}"#);
+    assert_eq!(encode(&decode(&row).unwrap()).unwrap().trim_end(), row);
+}
+
+#[test]
 fn samples_come_back_byte_for_byte() {
     for line in SAMPLES.split_inclusive('\n') {
         assert_eq!(encode(&decode(line).unwrap()).unwrap(), line);

@@ -22,6 +22,10 @@ pub struct Writer {
 }
 
 impl Writer {
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self { bytes: Vec::with_capacity(bytes), ..Self::default() }
+    }
+
     pub fn finish(self) -> Result<String, String> {
         match self.error {
             Some(error) => Err(error),
@@ -46,6 +50,14 @@ impl Writer {
         self.bytes.push(b'"');
         self.raw(text);
         self.bytes.push(b'"');
+    }
+
+    /// Most gaps between deltas have one digit, which needs no copy.
+    pub fn integer(&mut self, number: i64) {
+        match number {
+            0..10 => self.bytes.push(b'0' + number as u8),
+            _ => self.scalar(&number),
+        }
     }
 
     pub fn scalar(&mut self, value: &(impl serde::Serialize + ?Sized)) {
