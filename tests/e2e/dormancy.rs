@@ -167,8 +167,8 @@ fn a_task_does_not_call_the_features_that_it_does_not_use() {
         let mut calls = events.iter().filter(|event| event["ph"] == "b" && event["pid"] == *process);
         calls.any(|call| !call["name"].as_str().unwrap().starts_with("kernel/"))
     };
-    let rows = "agent-loop compaction-basic goal jobs llm-pi-ai plan-mode repeat-tool-reminder subagent token-meter \
-        tool-code tool-jobs";
+    let rows = "agent-loop compaction-basic git-guard goal jobs llm-pi-ai plan-mode repeat-tool-reminder subagent \
+        token-meter tool-code tool-jobs";
     assert_eq!(Vec::from_iter(rows.split(' ').filter(is_called)), ["agent-loop"]);
 }
 

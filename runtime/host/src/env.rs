@@ -1,6 +1,7 @@
 //! The environment variables that a row's grant names, except credentials.
 
 use crate::process::is_secret;
+use crate::view::pure_view;
 use crate::{Granted, Question};
 use bindings::dsh::host::env::{self, Host};
 use dsh_kernel::{Instance, State};
@@ -15,7 +16,7 @@ pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
 
 impl Host for State {
     fn get(&mut self, name: String) -> Result<Option<String>> {
-        Question::Variable(name).ask(self)
+        Question::Variable(name).ask(&pure_view(self))
     }
 }
 

@@ -1,8 +1,8 @@
 //! What a plugin can find out as it starts and still be dormant, because the kernel can ask it again in the plugin's
 //! place. An answer has no effect besides its line in the audit log.
 
-use crate::{Granted, env, http};
-use dsh_kernel::{Instance, State};
+use crate::{Granted, View, env, http};
+use dsh_kernel::Instance;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{from_str, to_string};
@@ -12,11 +12,12 @@ use wasmtime::Result;
 pub(crate) enum Question {
     Variable(String),
     CheckRequest { url: String, secret: Option<String> },
+    WasAnyRunKilled,
 }
 
 impl Question {
-    pub fn ask<T: DeserializeOwned>(&self, state: &State) -> Result<T> {
-        Ok(from_str(&state.ask(&to_string(self)?)?)?)
+    pub fn ask<T: DeserializeOwned>(&self, view: &View) -> Result<T> {
+        Ok(from_str(&view.instance.ask(view.granted, &to_string(self)?)?)?)
     }
 
     pub fn answer(&self, instance: &Instance, granted: &Granted) -> Result<String> {
@@ -26,6 +27,7 @@ impl Question {
                 let checked = http::check(&granted.machine, &granted.http, url, secret.as_deref());
                 to_string(&checked.map_err(|error| (error.code, error.message)))
             }
+            Self::WasAnyRunKilled => to_string(&granted.machine.sandbox.has_repositories_to_recover()),
         }?)
     }
 }

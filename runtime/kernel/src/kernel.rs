@@ -37,8 +37,8 @@ pub trait Capabilities: Send + Sync {
     /// Checks the grants and makes [`State::capabilities`] for one instance.
     fn admit(&self, row: &Row, imports: &[String], grants: &Map<String, Value>) -> Result<Box<dyn Any + Send>, String>;
 
-    /// Answers a question of [`State::ask`], and changes nothing. `admitted` is what `admit` returned. For a dormant row,
-    /// this is called with the questions that the guest asked at an earlier start.
+    /// Answers a question of [`Instance::ask`], and changes nothing. `admitted` is what `admit` returned. For a dormant
+    /// row, this is called with the questions that the guest asked at an earlier start.
     fn answer(&self, instance: &Instance, admitted: &dyn Any, question: &str) -> wasmtime::Result<String>;
 }
 

@@ -246,6 +246,11 @@ impl Sandbox {
         }
     }
 
+    /// Whether [`Sandbox::recover_repositories`] may have anything to do. This only lists a small folder.
+    pub fn has_repositories_to_recover(&self) -> bool {
+        self.state.git.has_abandoned_records()
+    }
+
     /// Checks the repositories in which a run was killed.
     pub async fn recover_repositories(&self) -> Vec<TakenBack> {
         let git = self.state.git.clone();

@@ -36,9 +36,12 @@ impl Plugin for GitGuard {
             this.add_untold(work_tree, change)?;
         }
         tools::execute::listen_with(&cx, ListenOptions::unless("read-only"), around_call)?;
-        agent::turn_stopping::listen(&cx, async move |cx, turn| this.check_after_turn(cx, &turn.agent).await)?;
+        let once_used = || ListenOptions::default().once_used();
+        agent::turn_stopping::listen_with(&cx, once_used(), async move |cx, turn| {
+            this.check_after_turn(cx, &turn.agent).await
+        })?;
         // A turn that fails or is aborted has no `turn-stopping`.
-        agent::status::listen(&cx, async move |cx, change| match change.status {
+        agent::status::listen_with(&cx, once_used(), async move |cx, change| match change.status {
             Activity::Idle => this.check_after_turn(cx, &change.agent).await,
             Activity::Running => Ok(()),
         })?;

@@ -27,6 +27,7 @@ use parking_lot::Mutex;
 use record::{Record, RecordedStep};
 use recorder::Recorder;
 use serde_json::json;
+use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use wasmtime::{Result, format_err};
@@ -82,22 +83,19 @@ impl Journal {
     }
 }
 
-impl crate::State {
+impl Instance {
     /// Puts a question to [`Capabilities::answer`](crate::Capabilities::answer). Unlike other uses of a capability, this
     /// lets the row be dormant for as long as the answer stays the same.
-    pub fn ask(&self, question: &str) -> Result<String> {
-        let instance = &self.instance;
+    pub fn ask(&self, admitted: &dyn Any, question: &str) -> Result<String> {
         let step = |_: &State| (question.len() <= MAX_QUESTION_BYTES).then(|| RecordedStep::Question(question.into()));
-        let text = match instance.repeat(step)? {
+        let text = match self.repeat(step)? {
             Some(Outcome::Told(text)) => text,
-            _ => instance.kernel.capabilities.answer(instance, &*self.capabilities, question)?,
+            _ => self.kernel.capabilities.answer(self, admitted, question)?,
         };
-        instance.record("it asked a question", |recorder| recorder.answer(Outcome::Told(text.clone()).answer()));
+        self.record("it asked a question", |recorder| recorder.answer(Outcome::Told(text.clone()).answer()));
         Ok(text)
     }
-}
 
-impl Instance {
     /// The guest did something that a replay could not stand in for. An embedder must call this whenever a guest uses
     /// a capability that reads or changes anything outside the instance.
     pub fn note_side_effect(&self, what: &'static str) {

@@ -119,6 +119,10 @@ impl Guard {
         }
     }
 
+    pub fn has_abandoned_records(&self) -> bool {
+        self.records.get().is_some_and(Records::has_abandoned)
+    }
+
     /// Makes the last check that killed runs could not make.
     pub fn recover(&self) -> Vec<TakenBack> {
         let Some(records) = self.records.get() else { return Vec::new() };

@@ -80,10 +80,14 @@ impl Records {
         others.filter_map(|path| read(&path)).collect()
     }
 
+    /// A record that is being made counts too.
+    pub fn has_abandoned(&self) -> bool {
+        self.paths().any(|path| unheld(&path).is_some())
+    }
+
     /// Takes over the records of killed runs.
     pub fn abandoned(&self) -> Vec<(RecordFile, Record)> {
-        let unheld = |path: &Path| File::open(path).ok().filter(|file| file.try_lock().is_ok());
-        if !self.paths().any(|path| unheld(&path).is_some()) {
+        if !self.has_abandoned() {
             return Vec::new();
         }
         // Without the lock, a record that is being made could pass for abandoned.
@@ -122,6 +126,11 @@ pub(super) fn keep(folder: &Path, original: &Path, content: &Content) -> io::Res
         Content::Folder | Content::Other(_) => return Err(io::ErrorKind::Unsupported.into()),
     }
     Ok(copy)
+}
+
+/// Opens and locks a record, unless a run holds it.
+fn unheld(path: &Path) -> Option<File> {
+    File::open(path).ok().filter(|file| file.try_lock().is_ok())
 }
 
 fn read(path: &Path) -> Option<Record> {
