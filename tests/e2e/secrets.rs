@@ -62,6 +62,14 @@ fn a_secret_counts_from_when_it_appears_until_the_run_ends() {
 }
 
 #[test]
+fn a_far_folder_is_searched_once_a_small_workspace_has_grown() {
+    // The command outlasts the longest pause between two searches of all folders.
+    let grow = "mkdir -p {1..30} z/y; echo DEEP_KEY=$((1234 * 5678))-made-now >z/y/.env; sleep 2.1";
+    let run = User::new().task(&[], [bash(&format!("{grow}; cut -d= -f2 z/y/.env")), say("ok")]).ok();
+    assert_eq!(run.results(), ["[masked:DEEP_KEY]\n"]);
+}
+
+#[test]
 fn stored_keys_and_logins_are_masked_wherever_they_turn_up() {
     let user = User::new();
     let records = "records:\n  oauth/a: {kind: grant, payload: {issuer: the-issuer, tokens: {access: acce55-t0ken}}}\n";
