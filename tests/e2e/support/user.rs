@@ -132,7 +132,9 @@ impl User {
     pub fn session_logs(&self) -> Vec<PathBuf> {
         let children = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
         let files = children(self.home.join("sessions")).flat_map(children).flat_map(children);
-        files.filter(|file| file.file_name().unwrap().to_string_lossy().starts_with("session.jsonl")).collect()
+        // A log that is being made has a temporary name, which may be gone by the time that it is read.
+        let is_log = |name: &str| name.starts_with("session.jsonl") && !name.ends_with(".tmp");
+        files.filter(|file| is_log(&file.file_name().unwrap().to_string_lossy())).collect()
     }
 
     /// The lines of the one session's log, after its header.
