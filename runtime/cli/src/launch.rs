@@ -37,6 +37,7 @@ pub fn launch(mut arguments: Arguments, report: &mut Report) -> Result<u8> {
         return dump(&spec.load(&environment)?);
     }
     dsh_sandbox::raise_open_file_limit();
+    dsh_sandbox::reserve_open_files();
     block_on(async {
         let signals = Signals::catch()?;
         let tree = Tree::prefetched(environment, spec, arguments.app)?;

@@ -3,10 +3,14 @@
 
 use std::sync::OnceLock;
 
+use rustix::io::fcntl_dupfd_cloexec;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// The limits to try. macOS refuses more than the second, whatever its hard limit says.
 const WANTED: [u64; 2] = [1 << 20, 10_240];
+
+/// Enough for a few hundred commands at once. It takes 32 KB of the kernel's memory.
+const TABLE_SIZE: u64 = 4096;
 
 /// The variable that tells a helper the user's limit.
 pub(crate) const VARIABLE: &str = "DSH_SANDBOX_OPEN_FILES";
@@ -22,6 +26,14 @@ pub fn raise_open_file_limit() {
     }
 }
 
+/// Makes room for many open files. Call it before any thread starts: from then on, Linux stalls a process for 10 to 30 ms
+/// whenever its table of descriptors has to double, which it first does at 64.
+pub fn reserve_open_files() {
+    let size = getrlimit(Resource::Nofile).current.map_or(TABLE_SIZE, |limit| limit.min(TABLE_SIZE));
+    // The table keeps its size when this descriptor is closed.
+    let _ = fcntl_dupfd_cloexec(rustix::stdio::stderr(), size as i32 - 1);
+}
+
 /// The value of [`VARIABLE`], if the limit was raised.
 pub(crate) fn original() -> Option<String> {
     ORIGINAL.get().map(u64::to_string)
@@ -34,4 +46,18 @@ pub(crate) fn restore() {
 
 fn set(limit: u64) -> bool {
     setrlimit(Resource::Nofile, Rlimit { current: Some(limit), ..getrlimit(Resource::Nofile) }).is_ok()
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_table_of_descriptors_is_as_large_as_the_limit_allows() {
+        raise_open_file_limit();
+        reserve_open_files();
+        let status = std::fs::read_to_string("/proc/self/status").unwrap();
+        let size: u64 = status.lines().find_map(|line| line.strip_prefix("FDSize:")).unwrap().trim().parse().unwrap();
+        assert!(size >= TABLE_SIZE.min(getrlimit(Resource::Nofile).current.unwrap()), "{size}");
+    }
 }

@@ -39,7 +39,7 @@ pub use child::{Child, Exit};
 pub use command::{Command, Stdin};
 pub use confinement::{Confinement, Limits, Mode, Protected};
 pub use error::Error;
-pub use file_limit::raise_open_file_limit;
+pub use file_limit::{raise_open_file_limit, reserve_open_files};
 pub use git::TakenBack;
 pub use output::Output;
 pub use paths::{Action, Choice, Denial, FolderIndex, Reason, Rules, Stamp, check_hidden};
