@@ -25,9 +25,6 @@ use crate::{Exit, Limits};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
-/// The harness is often woken on this process's core, where it would wait while the mounts are taken down.
-const PAUSE_BEFORE_EXIT: Duration = Duration::from_millis(1);
-
 pub(super) fn run(isolation: Isolation, socket: UnixStream, stdio: [OwnedFd; 3]) -> ! {
     let Ok(launch) = wire::receive::<Launch>(&socket) else { process::exit() };
     let limits = isolation.is_confined().then_some(launch.plan.limits);
@@ -52,7 +49,6 @@ pub(super) fn run(isolation: Isolation, socket: UnixStream, stdio: [OwnedFd; 3])
             call.signal_tree(Signal::KILL);
         }
         call.reap(stderr);
-        thread::sleep(PAUSE_BEFORE_EXIT);
         process::exit()
     })
 }
