@@ -6,6 +6,7 @@ use dsh_host::{Declared, Machine};
 use dsh_kernel::{Kernel, Limits, Manifest, Plugin, PluginRef, Row, Settings, Source};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use parking_lot::Mutex;
+use serde::Deserialize;
 use serde_json::Value;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Once};
@@ -19,9 +20,42 @@ pub fn plugins<'a>(
     names: impl IntoIterator<Item = &'a PluginName>,
     known: &LoadedPlugins,
 ) -> LoadedPlugins {
-    let mut queue: Vec<_> = names.into_iter().collect();
-    let mut seen = HashSet::new();
-    queue.retain(|name| seen.insert(*name));
+    let (mut loaded, rest) = recall_all(kernel, names, known);
+    loaded.extend(read_all(kernel, rest, known));
+    loaded
+}
+
+/// Like [`plugins`], but lets other tasks go on. Only a plugin that has to be read is worth a switch to another thread.
+pub async fn plugins_async<'a>(
+    kernel: &Kernel,
+    names: impl IntoIterator<Item = &'a PluginName>,
+    known: LoadedPlugins,
+) -> anyhow::Result<LoadedPlugins> {
+    let (mut loaded, rest) = recall_all(kernel, names, &known);
+    if !rest.is_empty() {
+        let kernel = kernel.clone();
+        loaded.extend(tokio::task::spawn_blocking(move || read_all(&kernel, rest, &known)).await?);
+    }
+    Ok(loaded)
+}
+
+/// The plugins that need not be read, and the names of the others.
+fn recall_all<'a>(
+    kernel: &Kernel,
+    names: impl IntoIterator<Item = &'a PluginName>,
+    known: &LoadedPlugins,
+) -> (LoadedPlugins, Vec<PluginName>) {
+    let (mut loaded, mut rest, mut seen) = (LoadedPlugins::new(), Vec::new(), HashSet::new());
+    for name in names.into_iter().filter(|name| seen.insert(*name)) {
+        match recall(kernel, name, known) {
+            Some(plugin) => _ = loaded.insert(name.clone(), Ok(plugin)),
+            None => rest.push(name.clone()),
+        }
+    }
+    (loaded, rest)
+}
+
+fn read_all(kernel: &Kernel, queue: Vec<PluginName>, known: &LoadedPlugins) -> LoadedPlugins {
     let (bar, shown) = (ProgressBar::hidden(), Once::new());
     bar.set_length(queue.len() as u64);
     let show_bar = || {
@@ -37,12 +71,12 @@ pub fn plugins<'a>(
     let (queue, loaded) = (Mutex::new(queue), Mutex::new(LoadedPlugins::new()));
     let work = || {
         while let Some(name) = { queue.lock().pop() } {
-            let load = |source: Source| match known.get(name) {
+            let load = |source: Source| match known.get(&name) {
                 Some(Ok(known)) if known.digest == source.digest() => Ok(known.clone()),
                 _ => kernel.load(&source, || shown.call_once(show_bar)),
             };
-            let plugin = recall(kernel, name, known).map_or_else(|| source(name).and_then(load), Ok);
-            loaded.lock().insert(name.clone(), plugin);
+            let plugin = source(&name).and_then(load);
+            loaded.lock().insert(name, plugin);
             bar.inc(1);
         }
     };
@@ -55,7 +89,7 @@ pub fn plugins<'a>(
 }
 
 /// The plugin, if it is `known` or the cache describes it, and it has not changed since. This takes microseconds.
-pub fn recall(kernel: &Kernel, name: &PluginName, known: &LoadedPlugins) -> Option<Arc<Plugin>> {
+fn recall(kernel: &Kernel, name: &PluginName, known: &LoadedPlugins) -> Option<Arc<Plugin>> {
     let known = known.get(name).and_then(|known| known.clone().ok());
     if known.is_some() && matches!(name, PluginName::Bundled(_)) {
         return known;
@@ -123,7 +157,7 @@ pub fn with_position(row: &dsh_config::Row, message: &str) -> String {
 }
 
 pub fn kernel_row(row: &dsh_config::Row, plugin: Arc<Plugin>, machine: Arc<Machine>) -> Result<Row, String> {
-    let limits: Limits = serde_json::from_value(Value::Object(row.limits.clone()))
+    let limits = Limits::deserialize(&*row.limits)
         .map_err(|error| format!("{}: row \"{}\": limits: {error}", row.positions.limits, row.id))?;
     let (written, mounted) = (row.clone(), plugin.clone());
     let warned = Once::new();

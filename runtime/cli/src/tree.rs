@@ -93,25 +93,9 @@ impl Tree {
         self.mounted.iter().map(|(row, mounted)| (row.plugin.clone(), Ok(mounted.plugin.clone()))).collect()
     }
 
-    /// Only plugins that have to be read or compiled are worth a switch to another thread.
-    async fn load(&self, rows: &[&Row]) -> Result<LoadedPlugins> {
-        let (kernel, known) = (self.kernel.clone(), self.loaded());
-        let (mut plugins, mut unknown) = (LoadedPlugins::new(), Vec::new());
-        for Row { plugin: name, .. } in rows {
-            match load::recall(&kernel, name, &known) {
-                Some(plugin) => _ = plugins.insert(name.clone(), Ok(plugin)),
-                None => unknown.push(name.clone()),
-            }
-        }
-        if !unknown.is_empty() {
-            plugins.extend(tokio::task::spawn_blocking(move || load::plugins(&kernel, &unknown, &known)).await?);
-        }
-        Ok(plugins)
-    }
-
     /// The rows with their plugins loaded. A row that has not changed keeps its `Arc`.
     async fn prepare(&self, rows: Vec<&Row>) -> Result<Vec<(Row, Arc<dsh_kernel::Row>)>> {
-        let plugins = self.load(&rows).await?;
+        let plugins = load::plugins_async(&self.kernel, rows.iter().map(|row| &row.plugin), self.loaded()).await?;
         let (mut prepared, mut errors) = (Vec::new(), Vec::new());
         for row in rows {
             let previous = self.mounted.iter().find(|(previous, _)| previous.id == row.id);

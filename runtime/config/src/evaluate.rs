@@ -28,7 +28,7 @@ impl Row {
     ///
     /// An expression that does not parse reads nothing; [`Row::evaluate`] reports it.
     pub fn service_reads(&self) -> Vec<ServiceRead> {
-        let expressions = self.config.iter().chain(&self.grants).flat_map(expressions).flatten();
+        let expressions = self.config.iter().chain(&self.grants).flat_map(|node| expressions(node)).flatten();
         expressions.flat_map(|expression| expression.service_reads).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
@@ -53,7 +53,7 @@ impl Row {
     }
 
     fn evaluate_config(&self, trusted: Scope, config_schema: Option<&Json>) -> Result<(Json, Vec<String>)> {
-        let grants = self.grants.iter().flat_map(expressions).collect::<Result<Vec<_>>>()?;
+        let grants = self.grants.iter().flat_map(|node| expressions(node)).collect::<Result<Vec<_>>>()?;
         let mut guarded: Vec<&[String]> =
             grants.iter().flat_map(|grant| &grant.config_reads).map(Vec::as_slice).collect();
         if self.has_grant("confine") || config_schema.is_some_and(|schema| schema[TRUSTED_KEYWORD] == true) {
@@ -93,7 +93,7 @@ impl Row {
     fn locate(&self, path: &[Step]) -> &Position {
         let written = (0..=path.len()).rev().find_map(|depth| {
             let mut layers =
-                self.settings.iter().map(|section| &section.node).filter(|_| depth > 0).chain(&self.config);
+                self.settings.iter().map(|section| &section.node).filter(|_| depth > 0).chain(self.config.as_deref());
             layers.find_map(|layer| layer.descendant(&path[..depth]))
         });
         written.map_or(&self.positions.config, |node| &node.at)

@@ -1,6 +1,7 @@
 //! One plugin to mount, with all that it inherits resolved.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_json::{Map as JsonMap, Value as Json};
 
@@ -37,13 +38,13 @@ pub struct Row {
     /// The realm of each isolated service: `@label` for a shared one, `#<id>` for one private to a row or group.
     pub isolate: BTreeMap<String, String>,
     /// The row's `limits`, as written.
-    pub limits: JsonMap<String, Json>,
+    pub limits: Arc<JsonMap<String, Json>>,
     /// The name of the section of `settings.yaml` that it reads, unless it is disabled.
     pub namespace: Option<String>,
     /// Where the row and its parts were written.
     pub positions: Positions,
-    pub(crate) config: Option<Node>,
-    pub(crate) grants: Option<Node>,
+    pub(crate) config: Option<Arc<Node>>,
+    pub(crate) grants: Option<Arc<Node>>,
     /// Its section of `settings.yaml`.
     pub(crate) settings: Option<Section>,
 }
@@ -102,15 +103,15 @@ impl Row {
             inject: inherited.inject,
             intercept: inherited.intercept,
             isolate: inherited.isolate,
-            limits: limits.unwrap_or_default(),
+            limits: limits.unwrap_or_default().into(),
             positions: Positions {
                 row: entry.at.clone(),
                 config: position("config"),
                 grants: position("grants"),
                 limits: position("limits"),
             },
-            config: entry.field("config").cloned(),
-            grants: entry.field("grants").cloned(),
+            config: entry.field("config").cloned().map(Arc::new),
+            grants: entry.field("grants").cloned().map(Arc::new),
             namespace: None,
             settings: None,
         })
@@ -118,7 +119,7 @@ impl Row {
 
     /// The grants as they were written. Each expression becomes the string `!!js SOURCE`.
     pub fn unevaluated_grants(&self) -> Option<Json> {
-        self.grants.as_ref().map(Node::to_unevaluated_json)
+        self.grants.as_deref().map(Node::to_unevaluated_json)
     }
 
     /// The names that a grant lists as plain text. Names from an expression are left out, since they are known only

@@ -41,11 +41,8 @@ fn outline_of_file(path: &Path) -> String {
 }
 
 impl Kernel {
-    /// Finds the component in the cache, or else calls `compiling` and compiles it, which can take seconds.
+    /// Finds the component's code in the cache, or else calls `compiling` and compiles it, which can take seconds.
     pub fn load(&self, source: &Source, compiling: impl FnOnce()) -> Result<Arc<Plugin>, String> {
-        if let Some(plugin) = self.0.recall_embedded(source) {
-            return Ok(plugin);
-        }
         let component = self.0.component(source, compiling)?;
         let functions = library::functions(&component);
         if let Some(adapter) = (self.0.bundled)(library::ADAPTER).filter(|_| !functions.is_empty()) {
@@ -86,7 +83,7 @@ impl Shared {
         }
     }
 
-    fn recall_embedded(&self, source: &Source) -> Option<Arc<Plugin>> {
+    pub fn recall_embedded(&self, source: &Source) -> Option<Arc<Plugin>> {
         self.outlined(&outline_of_embedded(source)?, None, Origin::Embedded(source.clone()))
     }
 
