@@ -88,10 +88,10 @@ impl Workspace {
 
     /// The secrets as they are now. The quick check runs on this thread, since switching threads would take longer.
     pub async fn current(self: &Arc<Self>, machine: &Arc<Machine>) -> Result<Arc<Table>, Error> {
-        if let Some(mut state) = self.state.try_lock().filter(|state| state.next_full_search.is_some()) {
+        if let Some(mut state) = self.state.try_lock().filter(|state| state.is_quick_check_enough()) {
             let table = self.update(&mut state, machine, NEAR_FOLDERS);
-            // In a small workspace, the quick check has seen every folder.
-            if !state.is_full_search_due() || state.index.folder_count() < NEAR_FOLDERS {
+            // The check may have found that the workspace is no longer small.
+            if state.is_quick_check_enough() {
                 return Ok(table);
             }
         }
@@ -187,6 +187,11 @@ impl Workspace {
 impl State {
     fn is_full_search_due(&self) -> bool {
         self.next_full_search.is_none_or(|time| time <= Instant::now())
+    }
+
+    /// In a small workspace, the quick check sees every folder.
+    fn is_quick_check_enough(&self) -> bool {
+        !self.is_full_search_due() || self.next_full_search.is_some() && self.index.folder_count() < NEAR_FOLDERS
     }
 
     fn add(&mut self, secrets: Vec<Secret>, is_readable: bool) {
