@@ -1,20 +1,17 @@
+mod allocator;
+
+use allocator::Allocator;
 use dsh::command_line::CommandLine;
 use dsh::report::Report;
 use dsh::{launch, log, manual, plugin};
 use std::io::Write;
 
-/// Calls between plugins make many small allocations, on several threads.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-/// `mi_option_purge_delay`, for which the crate has no constant.
-const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
-/// With the default of a second, the requests of many agents leave tens of megabytes that are free but not returned.
-const PURGE_DELAY_MS: libc::c_long = 50;
+static ALLOCATOR: Allocator = Allocator;
 
 fn main() {
     // SAFETY: no other thread runs yet.
-    unsafe { libmimalloc_sys::mi_option_set_default(PURGE_DELAY, PURGE_DELAY_MS) };
+    unsafe { Allocator::configure() };
     let words: Vec<_> = std::env::args_os().skip(1).collect();
     if words.first().is_some_and(|first| first == "plugin") {
         std::process::exit(plugin::main(words).into());
