@@ -132,7 +132,7 @@ impl Instance {
         }
         let (reply, replied) = oneshot::channel();
         let started = self.is_alive();
-        _ = self.call_queue.send(QueuedCall { function: function.clone(), arguments, reply, clock: Some(clock) });
+        self.enqueue(function, arguments, reply, clock);
         let (callee, abandoned) = (self.clone(), cancel.drop_guard());
         async move {
             let reply = tokio::select! {
@@ -155,13 +155,18 @@ impl Instance {
 
     /// Queues a call that nobody waits for.
     pub(crate) fn post(self: &Arc<Self>, function: &Arc<Function>, arguments: Payload) {
-        let clock = Some(self.start_clock(function, CancellationToken::new()));
-        _ = self.call_queue.send(QueuedCall {
-            function: function.clone(),
-            arguments,
-            reply: oneshot::channel().0,
-            clock,
-        });
+        self.enqueue(function, arguments, oneshot::channel().0, self.start_clock(function, CancellationToken::new()));
+    }
+
+    fn enqueue(
+        &self,
+        function: &Arc<Function>,
+        arguments: Payload,
+        reply: oneshot::Sender<Payload>,
+        clock: ClockGuard,
+    ) {
+        let call = QueuedCall { function: function.clone(), arguments, reply, clock: Some(clock) };
+        _ = self.call_queue.send(Box::new(call));
     }
 
     pub(crate) fn start_clock(self: &Arc<Self>, function: &Arc<Function>, cancel: CancellationToken) -> ClockGuard {

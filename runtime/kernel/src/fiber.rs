@@ -245,7 +245,13 @@ impl Fiber {
         instance.stopped.cancel();
         let store = store.await;
         // A row that stayed dormant has only registrations. Shutdown ends those last, when no guest is left to tell.
-        if !(matches!(store, Ok(None)) && self.kernel.closing.is_cancelled()) {
+        if matches!(store, Ok(None)) && self.kernel.closing.is_cancelled() {
+            debug_assert_eq!(
+                instance.effects.len(),
+                instance.registrations.lock().len(),
+                "a replay made another effect"
+            );
+        } else {
             instance.effects.undo_all().await;
         }
         drop(store);

@@ -38,7 +38,8 @@ pub struct Instance {
     pub(crate) providers: Providers,
     /// The context that `apply` receives.
     pub(crate) root: Context,
-    pub(crate) call_queue: mpsc::UnboundedSender<QueuedCall>,
+    /// A queue starts with room for 32 items, so these are boxed to keep a dormant row small.
+    pub(crate) call_queue: mpsc::UnboundedSender<Box<QueuedCall>>,
     pub(crate) clocks: Mutex<HashMap<usize, Arc<Clock>>>,
     pub(crate) was_last_read_only: AtomicBool,
     /// Whether it has had any call besides those that start and stop it.
@@ -87,7 +88,7 @@ impl Instance {
         config: String,
         providers: Providers,
         journal: Journal,
-    ) -> (Arc<Self>, mpsc::UnboundedReceiver<QueuedCall>) {
+    ) -> (Arc<Self>, mpsc::UnboundedReceiver<Box<QueuedCall>>) {
         let (call_queue, messages) = mpsc::unbounded_channel();
         let stopped = CancellationToken::new();
         let scope = kernel.wiring.lock().slot(fiber).scope.clone();

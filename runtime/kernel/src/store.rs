@@ -57,7 +57,7 @@ impl BusyTimer {
 /// effects are undone.
 pub(crate) fn spawn(
     instance: Arc<Instance>,
-    mut queue: mpsc::UnboundedReceiver<QueuedCall>,
+    mut queue: mpsc::UnboundedReceiver<Box<QueuedCall>>,
     mut capabilities: Box<dyn Any + Send>,
 ) -> JoinHandle<Option<Store<State>>> {
     tokio::spawn(async move {
@@ -106,7 +106,7 @@ fn new_store(instance: &Arc<Instance>, capabilities: Box<dyn Any + Send>, busy: 
 async fn serve(
     store: &mut Store<State>,
     mut awakening: Awakening,
-    mut queue: mpsc::UnboundedReceiver<QueuedCall>,
+    mut queue: mpsc::UnboundedReceiver<Box<QueuedCall>>,
     busy: &AtomicU32,
 ) -> Result<()> {
     let instance = store.data().instance.clone();
@@ -146,14 +146,15 @@ async fn serve(
 
 struct CallTask {
     exports: wasmtime::component::Instance,
-    message: QueuedCall,
+    message: Box<QueuedCall>,
     _permit: OwnedSemaphorePermit,
 }
 
 impl AccessorTask<State> for CallTask {
     async fn run(self, accessor: &Accessor<State>) -> Result<()> {
         accessor.with(|mut access| access.get().instance.begin_call(&self.message));
-        let Self { exports, message: QueuedCall { function, arguments, reply, clock: _clock }, _permit } = self;
+        let Self { exports, message, _permit } = self;
+        let QueuedCall { function, arguments, reply, clock: _clock } = *message;
         let (func, (arguments, borrowed)) = accessor.with(|mut access| {
             let mut store = access.as_context_mut();
             let func = store.data().instance.row.plugin.export_index(&function);

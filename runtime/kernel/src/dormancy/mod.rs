@@ -26,7 +26,6 @@ use futures::FutureExt;
 use parking_lot::Mutex;
 use record::{Record, RecordedStep};
 use recorder::Recorder;
-use serde_json::json;
 use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -55,8 +54,8 @@ struct State {
 impl Journal {
     pub fn open(kernel: &Shared, row: &Row, settings: &Settings) -> Self {
         let name = record_name(row);
-        let key = json!([settings.config, settings.grants, row.limits, row.optional]).to_string();
-        let key = blake3::hash(key.as_bytes()).to_string();
+        let key = serde_json::to_vec(&(&settings.config, &settings.grants, &row.limits, row.optional));
+        let key = blake3::hash(&key.expect("settings are plain data")).to_string();
         let former = kernel.records.take(&kernel.cache, &name).filter(|record| record.key == key);
         let former = former.unwrap_or(Record { key, ..Record::default() });
         if former.is_broken {

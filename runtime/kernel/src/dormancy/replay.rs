@@ -19,14 +19,14 @@ use tokio_util::sync::CancellationToken;
 #[derive(Default)]
 pub(crate) struct Awakening {
     /// The kernel's calls that the replay has answered, or begun to.
-    stages: VecDeque<(QueuedCall, Backlog)>,
+    stages: VecDeque<(Box<QueuedCall>, Backlog)>,
     /// The calls that have come since.
-    pub waiting: VecDeque<QueuedCall>,
+    pub waiting: VecDeque<Box<QueuedCall>>,
 }
 
 impl Awakening {
     /// The next call to repeat, and a token that is cancelled when the guest has caught up with it.
-    pub fn next_stage(&mut self, instance: &Arc<Instance>) -> Option<(QueuedCall, CancellationToken)> {
+    pub fn next_stage(&mut self, instance: &Arc<Instance>) -> Option<(Box<QueuedCall>, CancellationToken)> {
         let (mut call, backlog) = self.stages.pop_front()?;
         call.clock.get_or_insert_with(|| instance.start_clock(&call.function, CancellationToken::new()));
         let caught_up = backlog.caught_up.clone();
@@ -51,7 +51,7 @@ impl super::Journal {
 pub(crate) async fn sleep(
     instance: &Arc<Instance>,
     admitted: &mut (dyn Any + Send),
-    queue: &mut mpsc::UnboundedReceiver<QueuedCall>,
+    queue: &mut mpsc::UnboundedReceiver<Box<QueuedCall>>,
 ) -> Awakening {
     let stages = instance.journal.with(|state| state.former.stages[..state.former.confirmed].to_vec());
     let (mut stages, mut awakening) = (stages.into_iter(), Awakening::default());
