@@ -24,6 +24,18 @@ impl Events {
         mut bytes: &[u8],
         on_event: &mut impl FnMut(&[u8], &[u8]) -> Result<(), E>,
     ) -> Result<(), E> {
+        while !bytes.is_empty() {
+            bytes = self.feed_one(bytes, on_event)?;
+        }
+        Ok(())
+    }
+
+    /// Like [`Events::feed`], but stops after one event at most, and returns the bytes that it has not read.
+    pub fn feed_one<'a, E>(
+        &mut self,
+        mut bytes: &'a [u8],
+        on_event: &mut impl FnMut(&[u8], &[u8]) -> Result<(), E>,
+    ) -> Result<&'a [u8], E> {
         while let Some(&first) = bytes.first() {
             if std::mem::take(&mut self.after_cr) && first == b'\n' {
                 bytes = &bytes[1..];
@@ -31,7 +43,7 @@ impl Events {
             }
             let Some(end) = memchr::memchr2(b'\n', b'\r', bytes) else {
                 self.unfinished_line.extend_from_slice(bytes);
-                break;
+                return Ok(&[]);
             };
             if self.unfinished_line.is_empty() {
                 self.line(&bytes[..end], on_event)?;
@@ -42,8 +54,16 @@ impl Events {
             }
             self.after_cr = bytes[end] == b'\r';
             bytes = &bytes[end + 1..];
+            if self.data.is_empty() {
+                break;
+            }
         }
-        Ok(())
+        Ok(bytes)
+    }
+
+    /// Whether the next byte starts an event, so that the caller may handle whole events by itself and leave them out.
+    pub fn is_between_events(&self) -> bool {
+        self.pending() == 0 && self.name.is_empty() && self.id.is_none() && !self.after_cr
     }
 
     /// How many bytes wait for their event to end.

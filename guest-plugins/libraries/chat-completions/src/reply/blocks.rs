@@ -72,7 +72,17 @@ impl Blocks {
         }
     }
 
-    pub fn push_delta(&mut self, delta: Delta) -> Result<(), Failure> {
+    /// Adds a delta that has only this text, as content or in a field of reasoning.
+    pub fn push_text(&mut self, text: &[u8], reasoning: Option<ReasoningField>) -> Result<(), Failure> {
+        match reasoning {
+            Some(field) => self.push_reasoning(text, field),
+            None => self.push_content(text, false),
+        }
+        self.bytes += text.len();
+        check_size(self.bytes, self.calls.all.len())
+    }
+
+    fn push_delta(&mut self, delta: Delta) -> Result<(), Failure> {
         // Servers that send both fields send the same text in each.
         let is_plain = delta.reasoning_content.0.is_empty() && !delta.reasoning.0.is_empty();
         let reasoning = if is_plain { &delta.reasoning.0 } else { &delta.reasoning_content.0 };

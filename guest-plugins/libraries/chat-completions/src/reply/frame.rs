@@ -58,7 +58,7 @@ pub struct Function<'a> {
 impl Delta<'_> {
     pub fn has_only_text(&self) -> bool {
         let has_details = self.reasoning_details.as_ref().is_some_and(|details| !details.is_empty());
-        self.tool_calls.is_none() && self.extra_content.is_none() && !has_details
+        self.tool_calls.is_none() && self.extra_content.is_none() && self.content.thinking.is_empty() && !has_details
     }
 }
 

@@ -38,15 +38,22 @@ impl EventParser for Events {
         if data == b"[DONE]" {
             return self.blocks.finish();
         }
-        if let Some(delta) = self.template.as_ref().and_then(|last| last.read(data)) {
-            return self.blocks.push_delta(delta);
-        }
-        let mut frame: Frame = serde_json::from_slice(data).map_err(|cause| failure::bad_event(&cause, data))?;
+        let frame: Frame = serde_json::from_slice(data).map_err(|cause| failure::bad_event(&cause, data))?;
         if frame.is_error() {
             return Err(failure::reported(None, data));
         }
-        self.template = Template::from_frame(&mut frame, data);
+        self.template = Template::from_frame(&frame, data).or(self.template.take());
         self.blocks.push(frame)
+    }
+
+    fn read_ahead<'a>(&mut self, mut stream: &'a [u8]) -> Result<&'a [u8], Failure> {
+        while let Some(template) = &self.template
+            && let Some((text, rest)) = template.read(stream)
+        {
+            self.blocks.push_text(text, template.reasoning)?;
+            stream = rest;
+        }
+        Ok(stream)
     }
 
     fn end(&mut self) -> Result<(), Failure> {

@@ -1,51 +1,48 @@
-//! A fast path for consecutive frames, which mostly differ only in their text. Comparing a frame's bytes with the
-//! previous frame is several times quicker than parsing it, and gives the same delta.
+//! A fast path for consecutive events, which mostly differ only in their text. Comparing the stream's bytes with an
+//! earlier event is many times quicker than finding its lines and parsing its frame, and gives the same delta.
 
-use super::frame::{Delta, Frame};
-use dsh_llm_wire::reply::Text;
+use super::frame::Frame;
+use crate::replay::ReasoningField;
+use memchr::arch::all::is_prefix;
 use std::borrow::Cow;
 
-type Field = for<'a, 'b> fn(&'a mut Delta<'b>) -> &'a mut Text<'b>;
-
-const FIELDS: [Field; 4] =
-    [|d| &mut d.content.text, |d| &mut d.reasoning_content, |d| &mut d.reasoning, |d| &mut d.refusal];
-
-/// The bytes before and after the quoted text of a frame that held nothing but that text.
+/// The bytes before and after the text of an event that held nothing but that text.
 pub struct Template {
     before: Vec<u8>,
     after: Vec<u8>,
-    field: Field,
+    /// Absent if the text is content.
+    pub reasoning: Option<ReasoningField>,
 }
 
 impl Template {
     /// Makes a template from `frame`, which must have been parsed from `data`.
-    pub fn from_frame(frame: &mut Frame, data: &[u8]) -> Option<Self> {
-        let choice = frame.choices.as_mut()?.0.as_mut().filter(|choice| choice.finish_reason.0.is_empty())?;
-        let delta = choice.delta.as_mut().filter(|delta| delta.has_only_text() && frame.usage.is_none())?;
-        let mut filled = FIELDS.into_iter().filter(|field| !field(delta).0.is_empty());
-        let (Some(field), None) = (filled.next(), filled.next()) else { return None };
-        let Cow::Borrowed(text) = field(delta).0 else { return None };
-        let start = data.element_offset(text.first()?)?;
-        Some(Self { before: data[..start - 1].into(), after: data[start + text.len() + 1..].into(), field })
+    pub fn from_frame(frame: &Frame, data: &[u8]) -> Option<Self> {
+        let choice = frame.choices.as_ref()?.0.as_ref().filter(|choice| choice.finish_reason.0.is_empty())?;
+        let delta = choice.delta.as_ref().filter(|delta| delta.has_only_text() && frame.usage.is_none())?;
+        let fields = [
+            (&delta.content.text.0, None),
+            (&delta.refusal.0, None),
+            (&delta.reasoning_content.0, Some(ReasoningField::default())),
+            (&delta.reasoning.0, Some(ReasoningField::Reasoning)),
+        ];
+        let mut filled = fields.into_iter().filter(|(text, _)| !text.is_empty());
+        let (Some((Cow::Borrowed(text), reasoning)), None) = (filled.next(), filled.next()) else { return None };
+        // Data that came in several lines would need a field name on each.
+        let start = data.element_offset(text.first()?).filter(|_| !data.contains(&b'\n'))?;
+        let (before, after) = (&data[..start], &data[start + text.len()..]);
+        Some(Self { before: [b"data: ", before].concat(), after: [after, b"\n\n"].concat(), reasoning })
     }
 
-    pub fn read<'a>(&self, data: &'a [u8]) -> Option<Delta<'a>> {
-        let (before, rest) = data.split_at_checked(self.before.len())?;
-        let (json, after) = rest.split_at_checked(rest.len().checked_sub(self.after.len())?)?;
-        if !is_same(before, &self.before) || !is_same(after, &self.after) {
-            return None;
-        }
-        let mut delta = Delta::default();
-        *(self.field)(&mut delta) = match json {
-            [b'"', text @ .., b'"'] if !text.iter().any(|byte| matches!(byte, b'"' | b'\\')) => Text(text.into()),
-            _ => serde_json::from_slice(json).ok()?,
-        };
-        Some(delta)
+    /// If `stream` starts with a whole event like the template's, returns its text and what follows the event. Text with
+    /// an escape is left to the parser.
+    pub fn read<'a>(&self, stream: &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
+        let rest = strip_prefix(stream, &self.before)?;
+        let (text, rest) = rest.split_at(rest.iter().position(|byte| matches!(byte, ..b' ' | b'"' | b'\\'))?);
+        Some((text, strip_prefix(rest, &self.after)?))
     }
 }
 
-/// Compares two slices of the same length a word at a time, since this target's `memcmp` goes byte by byte.
-fn is_same(a: &[u8], b: &[u8]) -> bool {
-    let ((a_words, a_rest), (b_words, b_rest)) = (a.as_chunks(), b.as_chunks());
-    a_words.iter().zip(b_words).all(|(a, b)| u64::from_ne_bytes(*a) == u64::from_ne_bytes(*b)) && a_rest == b_rest
+/// On this target, the standard library compares byte by byte.
+fn strip_prefix<'a>(bytes: &'a [u8], prefix: &[u8]) -> Option<&'a [u8]> {
+    is_prefix(bytes, prefix).then(|| &bytes[prefix.len()..])
 }

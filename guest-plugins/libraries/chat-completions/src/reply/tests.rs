@@ -86,6 +86,22 @@ fn a_frame_that_only_begins_and_ends_like_the_last_is_read_in_full() {
 }
 
 #[test]
+fn a_familiar_frame_counts_only_as_a_whole_event() {
+    let (two_lines, unnamed) = (text("a").replace(":[", ":\ndata:["), text("b").replace(":[", ":\n["));
+    for (body, expected) in [
+        (text("a") + "event: ping\n" + &text("b") + &text("c"), "ac stop"),
+        (text("a") + ": " + &text("b") + &text("c"), "ac stop"),
+        (text("a") + "data: x\n" + &text("b"), "MALFORMED_RESPONSE"),
+        (text("a").replace('\n', "\r") + &text("b") + "\n" + &text("c"), "abc stop"),
+        (text("a") + &text("b|c").replace('|', "\n"), "MALFORMED_RESPONSE"),
+        (two_lines + &unnamed, "MALFORMED_RESPONSE"),
+        (text("a") + DONE + &text("b"), "a stop"),
+    ] {
+        check(body + DONE, expected);
+    }
+}
+
+#[test]
 fn each_way_to_end_gives_its_finish_reason_or_error() {
     let half_a_call = delta(json!({"tool_calls": [{"id": "a", "function": {"name": "f", "arguments": "{}"}}]}));
     let whole = json!({"choices": [{"message": {"content": "hi", "tool_calls": [{"function": {"name": "f", "arguments": {}}}]}}]});
@@ -176,6 +192,17 @@ fn runs_are_packed_and_the_last_usage_counts() {
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    /// No event is ever whole in a part of one byte, so that way takes no shortcut.
+    #[test]
+    fn a_whole_body_gives_the_reply_that_its_single_bytes_give(
+        deltas in prop::collection::vec((0..4_usize, "(a|é|\"| |<think>|</think>){0,2}"), 1..12),
+    ) {
+        let fields = ["content", "refusal", "reasoning", "reasoning_content"];
+        let body = deltas.iter().map(|(field, text)| delta(json!({fields[*field]: text}))).collect::<String>() + DONE;
+        let (whole, single) = (decode(true, [body.as_bytes()]), decode(true, body.as_bytes().chunks(1)));
+        assert_eq!((outline(&whole), whole.last()), (outline(&single), single.last()));
+    }
 
     #[test]
     fn text_survives_any_split_and_a_truncated_stream_always_fails(

@@ -24,6 +24,12 @@ pub trait EventParser: 'static {
     /// Handles one event. `name` is empty for an event that has none.
     fn event(&mut self, name: &[u8], data: &[u8]) -> Result<(), Failure>;
 
+    /// May handle whole events at the start of `stream` in some quicker way than [`EventParser::event`], and returns
+    /// the bytes after them. It must not end the reply, except by a failure.
+    fn read_ahead<'a>(&mut self, stream: &'a [u8]) -> Result<&'a [u8], Failure> {
+        Ok(stream)
+    }
+
     /// Called when the stream has ended cleanly, but without its last event.
     fn end(&mut self) -> Result<(), Failure>;
 
@@ -49,15 +55,20 @@ impl Decoder {
     }
 
     pub fn feed(&mut self, bytes: &[u8]) -> Result<(), Failure> {
-        self.events.feed(bytes, &mut |name, data| {
-            self.unframed = None;
-            match (name, data) {
-                _ if self.parser.output().is_finished() => Ok(()),
-                (b"error", _) => Err(failure::reported(None, data)),
-                (b"ping" | b"keepalive" | b"keep-alive" | b"heartbeat", _) | (_, b"null") => Ok(()),
-                _ => self.parser.event(name, data),
+        let mut rest = bytes;
+        while !rest.is_empty() && !self.parser.output().is_finished() {
+            if self.events.is_between_events() {
+                rest = self.parser.read_ahead(rest)?;
             }
-        })?;
+            rest = self.events.feed_one(rest, &mut |name, data| {
+                self.unframed = None;
+                match (name, data) {
+                    (b"error", _) => Err(failure::reported(None, data)),
+                    (b"ping" | b"keepalive" | b"keep-alive" | b"heartbeat", _) | (_, b"null") => Ok(()),
+                    _ => self.parser.event(name, data),
+                }
+            })?;
+        }
         if let Some(body) = &mut self.unframed {
             body.extend_from_slice(bytes);
         }

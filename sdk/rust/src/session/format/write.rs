@@ -53,7 +53,7 @@ impl Writer {
     }
 
     /// Most gaps between deltas have one digit, which needs no copy.
-    pub fn integer(&mut self, number: i64) {
+    pub(super) fn integer(&mut self, number: i64) {
         match number {
             0..10 => self.bytes.push(b'0' + number as u8),
             _ => self.scalar(&number),
