@@ -24,8 +24,10 @@ const NAME_REACH: usize = 120;
 
 /// Returns the name of the tool, which is one of `tools`.
 pub fn find(text: &str, tools: &str) -> Option<String> {
+    // Every opener starts with one of these, and a single character is found far more quickly.
+    let marked = if text.contains('<') || text.contains('[') { text } else { "" };
     // Markup between backticks is being talked about.
-    let prose = text.split("```").step_by(2).flat_map(|outside| outside.split('`').step_by(2));
+    let prose = marked.split("```").step_by(2).flat_map(|outside| outside.split('`').step_by(2));
     let starts = prose
         .flat_map(|part| OPENERS.iter().filter_map(move |opener| Some(&part[part.find(opener)? + opener.len()..])));
     let words = starts.flat_map(|rest| {
@@ -50,6 +52,12 @@ fn name_in_json(text: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn every_opener_is_looked_for() {
+        let tools = r#"[{"name": "bash", "description": "", "parameters": {}}]"#;
+        assert!(super::OPENERS.iter().all(|opener| super::find(&format!("{opener} bash"), tools).is_some()));
+    }
+
     #[test]
     fn a_call_is_told_from_talk_of_one() {
         let tools = r#"[{"name": "bash", "description": "", "parameters": {}}]"#;
