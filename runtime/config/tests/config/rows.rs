@@ -22,7 +22,7 @@ fn rows_inherit_from_their_groups() {
     assert_eq!(row.inject, ["fs", "shell"]);
     assert_eq!(json!(row.intercept), json!({"shell": {"a": 1, "b": 2}}));
     assert_eq!(json!(row.isolate), json!({"shell": "#tools", "fs": "@inner"}));
-    assert_eq!(json!(row.limits), json!({"memoryMb": 64}));
+    assert_eq!(json!(*row.limits), json!({"memoryMb": 64}));
 }
 
 #[test]
