@@ -31,26 +31,24 @@ fn is_aligned_anyway(size: usize, align: usize) -> bool {
 unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let (size, align) = (layout.size(), layout.align());
+        // SAFETY: a layout's alignment is a power of two.
         unsafe { if is_aligned_anyway(size, align) { mi_malloc(size) } else { mi_malloc_aligned(size, align) } }.cast()
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: a layout's alignment is a power of two.
         unsafe { mi_zalloc_aligned(layout.size(), layout.align()) }.cast()
     }
 
     unsafe fn dealloc(&self, block: *mut u8, _: Layout) {
+        // SAFETY: the caller got the block from this allocator.
         unsafe { mi_free(block.cast()) }
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        let (block, align) = (block.cast(), layout.align());
-        unsafe {
-            if is_aligned_anyway(size, align) {
-                mi_realloc(block, size)
-            } else {
-                mi_realloc_aligned(block, size, align)
-            }
-        }
-        .cast()
+        let (old, align) = (block.cast(), layout.align());
+        let is_aligned = is_aligned_anyway(size, align);
+        // SAFETY: the caller got the block from this allocator.
+        unsafe { if is_aligned { mi_realloc(old, size) } else { mi_realloc_aligned(old, size, align) } }.cast()
     }
 }
