@@ -101,7 +101,8 @@ impl<'a> Reader<'a> {
         let (value, anchor) = match event {
             Event::Scalar(text, style, anchor, tag) => {
                 self.grow(text.len(), depth, &at)?;
-                (scalar(text.into_owned(), style, tag.as_deref(), &at)?, anchor)
+                // The parser's string has much spare room, so the tree keeps a copy.
+                (scalar(text.to_string(), style, tag.as_deref(), &at)?, anchor)
             }
             Event::SequenceStart(anchor, tag) => {
                 check_collection_tag(tag.as_deref(), "seq", &at)?;
