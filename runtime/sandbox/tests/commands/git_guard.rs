@@ -22,6 +22,7 @@ scenarios!(
     a_background_process_is_checked_when_it_ends,
     a_process_that_kills_its_monitor_is_still_checked,
     a_command_runs_once_and_after_the_check,
+    a_hidden_file_stays_hidden_when_the_check_replaces_it,
     full_access_is_not_restricted,
     a_second_run_does_not_adopt_what_the_first_planted,
     global_config_in_a_root_is_guarded,
@@ -268,6 +269,27 @@ async fn a_command_runs_once_and_after_the_check(lab: Lab) {
     let taken = run(&lab, "git config core.pager >>seen || echo none >>seen").await;
     assert_eq!(taken, ["a change to core.pager in .git/config"]);
     assert_eq!(lab.read("ws/seen"), "none\n");
+}
+
+async fn a_hidden_file_stays_hidden_when_the_check_replaces_it(mut lab: Lab) {
+    set_up(&lab, "true").await;
+    if !lab.has_namespaces() {
+        return;
+    }
+    let _busy = lab.start_until_ready("git config core.pager x; echo ready; sleep 1000").await;
+    lab.confinement.hidden = vec![".git/config".into()];
+    // The check waits for this lock, so the command's mounts are made before the file is replaced.
+    let runs = lab.path("harness/git/runs");
+    let records = fs::File::open(&runs).unwrap();
+    records.lock().unwrap();
+    // A record that nobody has locked is that of a killed run, whose commands could write the file.
+    fs::copy(fs::read_dir(&runs).unwrap().next().unwrap().unwrap().path(), runs.join("killed")).unwrap();
+    let unlock = async {
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        records.unlock().unwrap();
+    };
+    tokio::join!(lab.denied("cat .git/config"), unlock);
+    assert_eq!(taken_back(&lab).await, ["a change to core.pager in .git/config"]);
 }
 
 async fn full_access_is_not_restricted(lab: Lab) {
