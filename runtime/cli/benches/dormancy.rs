@@ -18,5 +18,8 @@ fn main() {
         let file = user.file(folder.join(&id).with_extension("wasm"), bytes);
         json!({"id": id, "name": file, "optional": true, "config": {"name": id}})
     };
-    measure::compare_starts(&user, &[&user.patch(&insert(&Vec::from_iter((0..100).map(row))))]);
+    let patch = user.patch(&insert(&Vec::from_iter((0..100).map(row))));
+    // A file that changed in the last two seconds is read in full at every start.
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    measure::compare_starts(&user, &[&patch]);
 }
