@@ -16,7 +16,7 @@ use crate::fork_server::{ForkServer, HELPER_TIMEOUT};
 use crate::git::Lease;
 use crate::streams::Streams;
 use crate::wire::{self, Failure, Launch, Started, WHOLE_TREE};
-use crate::{Enforcement, Error, Output, Stdin};
+use crate::{Enforcement, Error, Limits, Output, Stdin};
 
 /// How a program ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,8 +40,8 @@ pub struct Child {
     enforcement: Enforcement,
 }
 
-/// A call whose program has not started. Its monitor works while the harness does its own part, and exits if this is
-/// dropped.
+/// A call whose program has not started. Its monitor works while the harness does its own part, and gives up if this
+/// is dropped.
 pub(crate) struct PendingChild {
     child: Child,
     replies: OwnedReadHalf,
@@ -50,11 +50,12 @@ pub(crate) struct PendingChild {
 }
 
 impl PendingChild {
-    /// Has the server fork a monitor, and does not wait for that.
-    pub fn new(server: &ForkServer, stdin: Stdin, enforcement: Enforcement) -> io::Result<Self> {
+    /// Has the server find a monitor, and does not wait for that.
+    pub fn new(server: &ForkServer, stdin: Stdin, limits: Limits, enforcement: Enforcement) -> io::Result<Self> {
         let (socket, their_socket) = std::os::unix::net::UnixStream::pair()?;
         let (Streams { stdin, stdout, stderr }, theirs) = Streams::open(stdin)?;
-        server.fork_monitor(&[their_socket.as_fd(), theirs[0].as_fd(), theirs[1].as_fd(), theirs[2].as_fd()])?;
+        wire::send(&socket, &limits)?;
+        server.assign_monitor(&[their_socket.as_fd(), theirs[0].as_fd(), theirs[1].as_fd(), theirs[2].as_fd()])?;
         socket.set_nonblocking(true)?;
         let (replies, monitor) = UnixStream::from_std(socket)?.into_split();
         let (exit_sender, exit) = watch::channel(None);
@@ -62,7 +63,7 @@ impl PendingChild {
         Ok(Self { child, replies, exit: exit_sender, supervisor_id: server.supervisor_id() })
     }
 
-    /// Has the monitor confine itself, and does not wait for that.
+    /// Has the monitor set up the confinement, and does not wait for that.
     pub async fn confine(mut self, launch: &Launch) -> Result<Self, Error> {
         let frame = wire::encode(launch).map_err(Error::broken)?;
         // If the monitor is gone, `start` finds that out, with the reason if there is one.

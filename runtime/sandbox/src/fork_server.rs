@@ -63,8 +63,8 @@ impl ForkServer {
         matches!(self.supervisor.lock().try_wait(), Ok(None))
     }
 
-    /// Asks the fork server to fork a monitor for the call with this socket, stdin, stdout and stderr.
-    pub fn fork_monitor(&self, fds: &[BorrowedFd<'_>; 4]) -> io::Result<()> {
+    /// Asks the fork server to find a monitor for the call with this socket, stdin, stdout and stderr.
+    pub fn assign_monitor(&self, fds: &[BorrowedFd<'_>; 4]) -> io::Result<()> {
         wire::send_fds(&self.control, wire::CALL, fds).context("reaching the helper process")
     }
 

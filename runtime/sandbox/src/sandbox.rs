@@ -206,8 +206,9 @@ impl Sandbox {
             self.state.exposed.lock().extend(confinement.roots.iter().filter_map(|root| root.canonicalize().ok()));
         }
         let stdin = command.stdin;
-        let fork = || PendingChild::new(&server, stdin, enforcement.clone()).map_err(Error::broken);
-        let child = fork()?;
+        let begin =
+            || PendingChild::new(&server, stdin, confinement.limits, enforcement.clone()).map_err(Error::broken);
+        let child = begin()?;
         let launch = self.prepare(command, confinement).await;
         let mut child = child.confine(&launch).await?;
         let is_exact = || !matches!(self.report().backend, Some((Backend::Landlock, _)));
@@ -217,7 +218,7 @@ impl Sandbox {
         };
         // Replacing a file also removes the mount that was to protect it.
         if lease.took_back {
-            child = fork()?.confine(&launch).await?;
+            child = begin()?.confine(&launch).await?;
         }
         child.start(launch, lease).await
     }
@@ -326,7 +327,6 @@ impl Sandbox {
             writes,
             network: confinement.network,
             open_ports: confinement.open_ports.clone(),
-            limits: confinement.limits,
             landlock_abi: self.probe.landlock_abi().min(self.newest_landlock),
         };
         let cwd = rules.to_visible(&command.cwd).as_os_str().into();

@@ -2,8 +2,10 @@
 //!
 //! On the control socket the fork server sends one [`Ready`], and from then on receives a byte with descriptors for each
 //! request: [`CALL`], or one for sockets.
-//! On a call's own socket the harness sends a [`Launch`], [`START`] and then bare signal bytes, and the monitor answers
-//! with a [`Started`] and an [`Exit`](crate::Exit). The monitor hangs up once the last process of the call is gone.
+//! The fork server passes each call on to a monitor in the same way, which answers [`IDLE`] when the call is over.
+//! On a call's own socket the harness sends [`Limits`](crate::Limits) for the fork server, and then a [`Launch`],
+//! [`START`] and bare signal bytes for the monitor. That answers with a [`Started`] and an [`Exit`](crate::Exit), and
+//! hangs up once the last process of the call is gone.
 
 use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
@@ -18,7 +20,6 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 
-use crate::Limits;
 use crate::paths::Zones;
 
 /// A process with this variable set becomes a helper. The value is a [`Backend`](crate::Backend)'s name, or
@@ -28,6 +29,9 @@ pub(crate) const UNCONFINED: &str = "unconfined";
 
 /// Lets a monitor start its program.
 pub(crate) const START: u8 = 0;
+
+/// Says that a monitor can take another call.
+pub(crate) const IDLE: u8 = 0;
 
 /// This bit in a signal byte sends the signal to every descendant instead of the process group.
 pub(crate) const WHOLE_TREE: u8 = 0x80;
@@ -62,7 +66,6 @@ pub(crate) struct Plan {
     pub writes: bool,
     pub network: bool,
     pub open_ports: Vec<u16>,
-    pub limits: Limits,
     /// The version of Landlock to rely on.
     pub landlock_abi: u32,
 }
@@ -71,18 +74,8 @@ pub(crate) struct Plan {
 impl Plan {
     /// A plan with nothing but these zones.
     pub fn of(zones: Zones) -> Self {
-        let (pins, tmp, open_ports, limits) = Default::default();
-        Self {
-            zones,
-            pins,
-            stand_ins: Vec::new(),
-            tmp,
-            writes: false,
-            network: false,
-            open_ports,
-            limits,
-            landlock_abi: 0,
-        }
+        let (pins, tmp, open_ports) = Default::default();
+        Self { zones, pins, stand_ins: Vec::new(), tmp, writes: false, network: false, open_ports, landlock_abi: 0 }
     }
 }
 

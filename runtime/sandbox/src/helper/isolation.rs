@@ -76,9 +76,9 @@ impl Isolation {
         !matches!(self, Self::Unconfined)
     }
 
-    /// Runs in a monitor. It either confines the monitor, and with it all that the monitor starts, or returns a command
-    /// to wrap the program in.
-    pub fn enter(self, plan: &Plan) -> io::Result<Option<Command>> {
+    /// Runs in a monitor. It either confines the calling thread, and with it all that the thread starts, or returns a
+    /// command to wrap the program in.
+    pub fn enter(&self, plan: &Plan) -> io::Result<Option<Command>> {
         match self {
             Self::Unconfined => Ok(None),
             #[cfg(target_os = "linux")]

@@ -12,28 +12,37 @@ use crate::Limits;
 pub(super) const PAUSE_BETWEEN_CHECKS: Duration = Duration::from_millis(250);
 const DEFAULT_PROCESSES: u64 = 4096;
 
-impl Limits {
-    fn max_processes(self) -> Option<u64> {
-        Some(self.processes.unwrap_or(DEFAULT_PROCESSES)).filter(|limit| *limit > 0)
+/// The limits that a monitor holds its calls to.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Bounds {
+    processes: Option<u64>,
+    memory_mb: Option<u64>,
+    /// The kernel's limit, which slows down a program that forks faster than the checks come. The kernel counts threads
+    /// too, and may count all of the user's, so this one is looser.
+    tasks: Option<u64>,
+}
+
+impl Bounds {
+    pub fn new(Limits { processes, memory_mb }: Limits) -> Self {
+        let processes = Some(processes.unwrap_or(DEFAULT_PROCESSES)).filter(|limit| *limit > 0);
+        // A monitor can't raise the kernel's limit again. Rounding lets it serve the next call too.
+        let tasks = processes
+            .and_then(|limit| Some(tasks_on_machine()?.div_ceil(limit).saturating_add(2).saturating_mul(limit)));
+        Self { processes, memory_mb, tasks }
     }
 
-    /// Has the kernel slow down a program that forks faster than the checks come. The kernel counts threads too, and may
-    /// count all of the user's, so this limit is a looser one.
-    pub(super) fn restrict_forking(self) {
-        if let Some((limit, running)) = self.max_processes().zip(tasks_on_machine()) {
-            let (before, limit) = (getrlimit(Resource::Nproc), limit.saturating_mul(2).saturating_add(running));
-            let lowered = |old: Option<u64>| Some(old.map_or(limit, |old| old.min(limit)));
-            let _ = setrlimit(
-                Resource::Nproc,
-                Rlimit { current: lowered(before.current), maximum: lowered(before.maximum) },
-            );
-        }
+    pub fn restrict_forking(self) {
+        let Some(limit) = self.tasks else { return };
+        let before = getrlimit(Resource::Nproc);
+        let lowered = |old: Option<u64>| Some(old.map_or(limit, |old| old.min(limit)));
+        let _ =
+            setrlimit(Resource::Nproc, Rlimit { current: lowered(before.current), maximum: lowered(before.maximum) });
     }
 
     /// Says which limit this process's descendants have passed.
-    pub(super) fn exceeded(self) -> Option<String> {
+    pub fn exceeded(self) -> Option<String> {
         // The machine's totals are cheap to read, and nearly always too low for a limit to be passed.
-        if let Some(limit) = self.max_processes()
+        if let Some(limit) = self.processes
             && tasks_on_machine()? > limit
             && tree::descendants().len() as u64 > limit
         {

@@ -1,13 +1,16 @@
 //! The helper processes. None of this runs in the harness.
 //!
 //! - The **supervisor** stays outside the confinement, where no command can signal it, and kills everything at the end.
-//! - The **fork server** holds the namespaces, as their PID 1, and forks a monitor for each call.
-//! - A **monitor** confines itself, starts the program and adopts its orphans, so it always knows the call's tree.
+//! - The **fork server** holds the namespaces, as their PID 1, and forks the monitors.
+//! - A **monitor** has one call at a time. It starts the program from a confined thread and adopts its orphans, so it
+//!   always knows the call's tree.
 
+mod fork_server;
 mod isolation;
 mod limits;
 mod monitor;
 mod process;
+mod program;
 mod supervisor;
 pub(crate) mod tree;
 

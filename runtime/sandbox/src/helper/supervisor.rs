@@ -1,7 +1,7 @@
-//! The supervisor, and the fork server that it forks.
+//! The supervisor, which forks the fork server and outlasts it.
 
 use std::io::{self, PipeReader, PipeWriter};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
 use rustix::event::{PollFd, PollFlags, poll};
@@ -9,9 +9,9 @@ use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 
 use super::isolation::{Isolation, Kind};
-use super::{monitor, process, tree};
+use super::{fork_server, process, tree};
 use crate::error::Context;
-use crate::wire::{self, Failure, Ready, Started};
+use crate::wire::{self, Ready};
 
 /// Runs the helper. Stdin is the liveness socket and stdout is the control socket.
 pub(super) fn run(kind: &str) -> ! {
@@ -25,7 +25,7 @@ pub(super) fn run(kind: &str) -> ! {
         Ok(Role::ForkServer { kind, alive }) => {
             drop(liveness);
             match Isolation::build(kind) {
-                Ok(isolation) => serve(isolation, control, alive),
+                Ok(isolation) => fork_server::serve(&isolation, control, alive),
                 Err(error) => drop(report_failure(error)),
             }
         }
@@ -82,34 +82,4 @@ fn supervise(liveness: &UnixStream, server: Pid, server_alive: &PipeReader) {
     let _ = kill_process(server, Signal::KILL);
     let _ = retry_on_intr(|| waitpid(Some(server), WaitOptions::empty()));
     tree::kill_and_reap_all();
-}
-
-/// Forks a monitor for each call. The fork server never reads a call's `Launch`, so one program's secrets never reach
-/// another's monitor.
-fn serve(isolation: Isolation, control: UnixStream, alive: PipeWriter) {
-    process::discard_exit_statuses(true);
-    if wire::send(&control, &Ready::Ok(())).is_err() {
-        return;
-    }
-    while let Ok((request, fds)) = wire::receive_fds(&control) {
-        let [socket, stdio @ ..] = match <[OwnedFd; 4]>::try_from(fds) {
-            Ok(call) if request == wire::CALL => call,
-            Ok(_) => continue,
-            Err(mut fds) => {
-                // A failure shows at the other end, as a socket that closes without an answer.
-                let _ = fds.pop().map(|reply| isolation.send_sockets(&reply.into(), request == wire::IPV6_SOCKETS));
-                continue;
-            }
-        };
-        let socket = UnixStream::from(socket);
-        // SAFETY: the fork server has no other thread by now.
-        match unsafe { process::fork() } {
-            Ok(Some(_)) => {}
-            Ok(None) => {
-                drop((control, alive));
-                monitor::run(isolation, socket, stdio);
-            }
-            Err(error) => drop(wire::send(&socket, &Started::Err(Failure::Sandbox(format!("forking: {error}"))))),
-        }
-    }
 }

@@ -64,7 +64,7 @@ impl Namespaces {
         thread::scope(|scope| thread::Builder::new().spawn_scoped(scope, make)?.join().unwrap_or(Ok(Vec::new())))
     }
 
-    pub fn enter(self, plan: &Plan) -> io::Result<()> {
+    pub fn enter(&self, plan: &Plan) -> io::Result<()> {
         if !plan.network {
             move_into_link_name_space(self.loopback_only.as_fd(), Some(LinkNameSpaceType::Network))
                 .context("leaving the network")?;

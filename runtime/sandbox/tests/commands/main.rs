@@ -11,6 +11,7 @@ mod git;
 mod git_guard;
 mod harness;
 mod limits;
+mod monitors;
 mod network;
 mod spawning;
 mod terminals;

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{io, mem};
 
-use rustix::io::{Errno, Result};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::{Errno, Result, retry_on_intr};
 use seccompiler::SeccompAction;
 
 use crate::linux::seccomp::{self, Call};
@@ -53,8 +54,14 @@ pub(super) fn listen(calls: Vec<Call>) -> io::Result<OwnedFd> {
 }
 
 impl Notification {
+    /// Returns `None` once no process has the filter any more.
     pub fn receive(listener: &Arc<OwnedFd>) -> Option<Self> {
         loop {
+            let mut waiting = [PollFd::new(listener, PollFlags::IN)];
+            retry_on_intr(|| poll(&mut waiting, None)).ok()?;
+            if waiting[0].revents().contains(PollFlags::HUP) {
+                return None;
+            }
             // SAFETY: the struct is plain data, and the kernel wants it zeroed.
             let mut received: libc::seccomp_notif = unsafe { mem::zeroed() };
             match control(listener, libc::SECCOMP_IOCTL_NOTIF_RECV, &mut received) {

@@ -1,0 +1,85 @@
+//! A monitor that takes one call after another.
+
+use std::fs;
+use std::time::Duration;
+
+use dsh_sandbox::{Limits, Mode};
+
+use crate::lab::Lab;
+
+scenarios!(
+    each_call_of_a_monitor_has_its_own_confinement,
+    a_monitor_keeps_no_thread_of_an_earlier_call,
+    a_monitor_with_a_process_left_takes_no_other_call,
+    a_stopped_monitor_still_takes_the_next_call,
+    a_limit_on_processes_can_be_raised_again,
+);
+
+/// The monitor needs a moment after a call, and a call that comes before then gets a new one.
+async fn pause() {
+    tokio::time::sleep(Duration::from_millis(20)).await;
+}
+
+/// Runs the script, and returns the id of its monitor.
+async fn monitor_of(lab: &Lab, script: &str) -> String {
+    let id = lab.ok(&format!("{script}; echo $PPID")).await;
+    pause().await;
+    id
+}
+
+async fn each_call_of_a_monitor_has_its_own_confinement(mut lab: Lab) {
+    let [ws, outside] = ["ws", "outside"].map(|name| lab.path(name));
+    let fails = |script| format!("if {script}; then exit 1; fi");
+    loop {
+        (lab.confinement.mode, lab.confinement.roots) = (Mode::WorkspaceWrite, vec![ws.clone()]);
+        let first = monitor_of(&lab, &format!("echo >~/ws/new; {}", fails("echo >~/outside/new"))).await;
+        lab.confinement.roots = vec![outside.clone()];
+        let second = monitor_of(&lab, &format!("echo >~/outside/new; {}", fails("echo >~/ws/new"))).await;
+        (lab.confinement.mode, lab.confinement.hidden) = (Mode::ReadOnly, vec!["~/ws/file".into()]);
+        let third = monitor_of(&lab, &fails("echo >~/outside/new || cat ~/ws/file")).await;
+        lab.confinement.hidden.clear();
+        if first == second && second == third && third == monitor_of(&lab, "grep -q plain ~/ws/file").await {
+            return;
+        }
+    }
+}
+
+async fn a_monitor_keeps_no_thread_of_an_earlier_call(lab: Lab) {
+    // With this Landlock, each call also has a thread that answers its connections.
+    let lab = lab.with_older_landlock();
+    loop {
+        let earlier = [monitor_of(&lab, ":").await, monitor_of(&lab, ":").await];
+        let now = lab.ok("echo $PPID $(grep Threads /proc/$PPID/status)").await;
+        if earlier.iter().all(|id| now == format!("{id} Threads: 3")) {
+            return;
+        }
+    }
+}
+
+async fn a_monitor_with_a_process_left_takes_no_other_call(lab: Lab) {
+    let first = monitor_of(&lab, &format!("({} &>/dev/null &)", lab.sleeper())).await;
+    assert_ne!(monitor_of(&lab, ":").await, first);
+}
+
+async fn a_stopped_monitor_still_takes_the_next_call(lab: Lab) {
+    let stop_it = "echo ready; until [ -s idle ]; do sleep 0.01; done; kill -STOP $(cat idle); rm idle";
+    loop {
+        let stopper = lab.start_until_ready(stop_it).await;
+        let idle = monitor_of(&lab, ":").await;
+        fs::write(lab.path("ws/idle"), &idle).unwrap();
+        stopper.wait().await;
+        if monitor_of(&lab, ":").await == idle {
+            return;
+        }
+    }
+}
+
+async fn a_limit_on_processes_can_be_raised_again(mut lab: Lab) {
+    let mut seen = Vec::new();
+    for processes in [0, 40, 0] {
+        lab.confinement.limits = Limits { processes: Some(processes), memory_mb: None };
+        seen.push(lab.ok("ulimit -Hu").await);
+        pause().await;
+    }
+    assert!(seen[0] != seen[1] && seen[0] == seen[2], "{seen:?}");
+}
