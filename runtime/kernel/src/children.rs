@@ -79,10 +79,6 @@ async fn load(parent: &Instance, source: Source, bundled: Option<String>) -> Res
     if let Some(loaded) = loading.get() {
         return loaded.clone();
     }
-    if let Some(recalled) = kernel.0.recall_embedded(&source) {
-        _ = loading.set(Ok(recalled.clone()));
-        return Ok(recalled);
-    }
     let load = move || {
         let compiling = || {
             if let Some(name) = bundled.filter(|_| source.bytes().len() > SLOW_TO_COMPILE_BYTES) {

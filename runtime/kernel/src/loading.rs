@@ -43,6 +43,9 @@ fn outline_of_file(path: &Path) -> String {
 impl Kernel {
     /// Finds the component's code in the cache, or else calls `compiling` and compiles it, which can take seconds.
     pub fn load(&self, source: &Source, compiling: impl FnOnce()) -> Result<Arc<Plugin>, String> {
+        if let Some(recalled) = self.0.recall_embedded(source) {
+            return Ok(recalled);
+        }
         let component = self.0.component(source, compiling)?;
         let functions = library::functions(&component);
         if let Some(adapter) = (self.0.bundled)(library::ADAPTER).filter(|_| !functions.is_empty()) {
@@ -83,7 +86,7 @@ impl Shared {
         }
     }
 
-    pub fn recall_embedded(&self, source: &Source) -> Option<Arc<Plugin>> {
+    fn recall_embedded(&self, source: &Source) -> Option<Arc<Plugin>> {
         self.outlined(&outline_of_embedded(source)?, None, Origin::Embedded(source.clone()))
     }
 
