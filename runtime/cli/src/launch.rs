@@ -36,7 +36,6 @@ pub fn launch(mut arguments: Arguments, report: &mut Report) -> Result<u8> {
     if arguments.dump_config {
         return dump(&spec.load(&environment)?);
     }
-    dsh_sandbox::raise_open_file_limit();
     dsh_sandbox::reserve_open_files();
     block_on(async {
         let signals = Signals::catch()?;

@@ -17,21 +17,22 @@ pub(crate) const VARIABLE: &str = "DSH_SANDBOX_OPEN_FILES";
 
 static ORIGINAL: OnceLock<u64> = OnceLock::new();
 
-/// Raises this process's soft limit on open files as far as the hard limit allows.
-pub fn raise_open_file_limit() {
+/// Makes room for many open files. Call it before any thread starts: from then on, Linux stalls a process for 10 to 30 ms
+/// whenever its table of descriptors has to double, which it first does at 64.
+pub fn reserve_open_files() {
+    raise();
+    let size = getrlimit(Resource::Nofile).current.map_or(TABLE_SIZE, |limit| limit.min(TABLE_SIZE));
+    // The table keeps its size when this descriptor is closed.
+    let _ = fcntl_dupfd_cloexec(rustix::stdio::stderr(), size as i32 - 1);
+}
+
+/// Raises the soft limit as far as the hard limit allows.
+fn raise() {
     let Rlimit { current: Some(current), maximum } = getrlimit(Resource::Nofile) else { return };
     let higher = WANTED.map(|wanted| wanted.min(maximum.unwrap_or(wanted)));
     if higher.into_iter().any(|limit| limit > current && set(limit)) {
         ORIGINAL.get_or_init(|| current);
     }
-}
-
-/// Makes room for many open files. Call it before any thread starts: from then on, Linux stalls a process for 10 to 30 ms
-/// whenever its table of descriptors has to double, which it first does at 64.
-pub fn reserve_open_files() {
-    let size = getrlimit(Resource::Nofile).current.map_or(TABLE_SIZE, |limit| limit.min(TABLE_SIZE));
-    // The table keeps its size when this descriptor is closed.
-    let _ = fcntl_dupfd_cloexec(rustix::stdio::stderr(), size as i32 - 1);
 }
 
 /// The value of [`VARIABLE`], if the limit was raised.
@@ -54,7 +55,6 @@ mod tests {
 
     #[test]
     fn the_table_of_descriptors_is_as_large_as_the_limit_allows() {
-        raise_open_file_limit();
         reserve_open_files();
         let status = std::fs::read_to_string("/proc/self/status").unwrap();
         let size: u64 = status.lines().find_map(|line| line.strip_prefix("FDSize:")).unwrap().trim().parse().unwrap();

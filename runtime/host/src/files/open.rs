@@ -1,7 +1,7 @@
 //! Opens a path that has been checked.
 //!
-//! A real path has no symlink in it, so each step is opened relative to the one before and no link is followed. A link
-//! that is swapped in after the check fails the call, wherever it leads.
+//! A real path has no symlink in it, so no link is followed on the way. A link that is swapped in after the check
+//! fails the call, wherever it leads.
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt};
 use cap_std::ambient_authority;
@@ -20,7 +20,11 @@ pub struct EntryRef {
 }
 
 pub fn open_folder(real: &Path) -> io::Result<Dir> {
-    real.iter().skip(1).try_fold(open_root()?, |folder, name| folder.open_dir_nofollow(name))
+    match dsh_sandbox::open_directly(real, OFlags::DIRECTORY) {
+        Ok(folder) => Ok(folder.into()),
+        Err(Errno::NOENT) => Err(Errno::NOENT.into()),
+        Err(_) => real.iter().skip(1).try_fold(open_root()?, |folder, name| folder.open_dir_nofollow(name)),
+    }
 }
 
 fn open_root() -> io::Result<Dir> {

@@ -5,6 +5,7 @@
 
 mod credentials;
 mod denial;
+mod direct;
 mod git;
 mod index;
 mod layout;
@@ -14,6 +15,7 @@ mod rules;
 mod zones;
 
 pub use denial::{Action, Denial, Reason};
+pub use direct::open_directly;
 pub use index::{Choice, FolderIndex, Stamp};
 pub(crate) use layout::{Layout, LayoutBuilder};
 pub use private::check_hidden;

@@ -7,6 +7,8 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::direct::is_direct;
+
 /// The number of symlinks after which Linux gives up.
 const MAX_LINKS: usize = 40;
 
@@ -19,7 +21,8 @@ pub(crate) struct Resolved {
 
 /// Resolves a path against the host's file system. Returns `None` for a relative path or a symlink loop.
 pub(crate) fn resolve(path: &Path) -> Option<Resolved> {
-    resolve_with(path, |step| step.read_link().ok()).ok()
+    let is_direct = is_direct(path);
+    resolve_with(path, |step| if is_direct { None } else { step.read_link().ok() }).ok()
 }
 
 /// Resolves many paths as of one moment. They mostly share their folders, and it looks at each only once.
@@ -98,6 +101,24 @@ mod tests {
     fn reports_each_link() {
         let links = resolve_with(Path::new("/a/chain"), link_at).unwrap().links;
         assert_eq!(links, [Path::new("/a/chain"), Path::new("/a/abs")]);
+    }
+
+    #[test]
+    fn the_shortcut_for_paths_without_links_changes_no_result() {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap();
+        std::fs::create_dir(root.join("folder")).unwrap();
+        std::fs::write(root.join("file"), "").unwrap();
+        for (link, target) in [("link", "folder"), ("dangling", "missing/x"), ("folder/link", "../file")] {
+            std::os::unix::fs::symlink(target, root.join(link)).unwrap();
+        }
+        let names = ["folder", "file", "link", "dangling", "missing", "..", ".", ""];
+        for path in names.iter().flat_map(|a| names.iter().flat_map(move |b| names.map(|c| format!("./{a}/{b}/{c}")))) {
+            let path = root.join(path);
+            let (quick, stepwise) =
+                (resolve(&path).unwrap(), resolve_with(&path, |step| step.read_link().ok()).unwrap());
+            assert_eq!((quick.real, quick.links), (stepwise.real, stepwise.links), "{}", path.display());
+        }
     }
 
     #[test]

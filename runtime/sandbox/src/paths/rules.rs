@@ -7,6 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::direct::is_direct;
 use super::private::PrivatePath;
 use super::resolve::resolve_with;
 use super::{Access, Action, Denial, Layout, Reason, Zones};
@@ -36,7 +37,12 @@ impl Rules {
     ///
     /// Symlinks are followed as a command would follow them, so a link to `/tmp/x` leads into the temp folder.
     pub fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
-        let link_at = |step: &Path| if self.leads_to_a_zone(step) { None } else { self.to_host(step).read_link().ok() };
+        // Commands may have a `/tmp` of their own.
+        let is_direct = !path.starts_with(TMP) && is_direct(path);
+        let link_at = |step: &Path| match is_direct || self.leads_to_a_zone(step) {
+            true => None,
+            false => self.to_host(step).read_link().ok(),
+        };
         Ok(self.to_host(&resolve_with(path, link_at)?.real).into_owned())
     }
 
