@@ -5,7 +5,7 @@ const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 #[derive(Default)]
 pub struct Events {
     unfinished_line: Vec<u8>,
-    /// The last line ended in CR, so an LF that follows belongs to it.
+    /// The last bytes ended in CR, so an LF that follows belongs to it.
     after_cr: bool,
     name: Vec<u8>,
     data: Vec<u8>,
@@ -52,8 +52,8 @@ impl Events {
                 line.extend_from_slice(&bytes[..end]);
                 self.line(&line, on_event)?;
             }
-            self.after_cr = bytes[end] == b'\r';
-            bytes = &bytes[end + 1..];
+            self.after_cr = bytes[end..] == *b"\r";
+            bytes = &bytes[end + if bytes[end..].starts_with(b"\r\n") { 2 } else { 1 }..];
             if self.data.is_empty() {
                 break;
             }

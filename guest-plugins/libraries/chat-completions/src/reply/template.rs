@@ -30,7 +30,7 @@ impl Template {
         // Data that came in several lines would need a field name on each.
         let start = data.element_offset(text.first()?).filter(|_| !data.contains(&b'\n'))?;
         let (before, after) = (&data[..start], &data[start + text.len()..]);
-        Some(Self { before: [b"data: ", before].concat(), after: [after, b"\n\n"].concat(), reasoning })
+        Some(Self { before: [b"data: ", before].concat(), after: after.into(), reasoning })
     }
 
     /// If `stream` starts with a whole event like the template's, returns its text and what follows the event. Text with
@@ -38,7 +38,10 @@ impl Template {
     pub fn read<'a>(&self, stream: &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
         let rest = strip_prefix(stream, &self.before)?;
         let (text, rest) = rest.split_at(rest.iter().position(|byte| matches!(byte, ..b' ' | b'"' | b'\\'))?);
-        Some((text, strip_prefix(rest, &self.after)?))
+        match strip_prefix(rest, &self.after)? {
+            [b'\n', b'\n', rest @ ..] | [b'\r', b'\n', b'\r', b'\n', rest @ ..] => Some((text, rest)),
+            _ => None,
+        }
     }
 }
 
