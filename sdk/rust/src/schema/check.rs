@@ -94,25 +94,59 @@ fn has_type(name: &Value, value: &mut Value) -> bool {
     }
 }
 
+/// The keywords of one schema. Going through its few keys once is quicker than hashing each keyword.
+#[derive(Default)]
+struct Keywords<'a> {
+    types: Option<&'a Value>,
+    choices: Option<&'a Value>,
+    constant: Option<&'a Value>,
+    required: Option<&'a Value>,
+    one_of: Option<&'a Value>,
+    items: Option<&'a Value>,
+    properties: Option<&'a Value>,
+    additional_properties: Option<&'a Value>,
+}
+
+impl<'a> Keywords<'a> {
+    fn of(schema: &'a Map<String, Value>) -> Self {
+        let mut found = Self::default();
+        for (key, value) in schema {
+            let slot = match key.as_str() {
+                "type" => &mut found.types,
+                "enum" => &mut found.choices,
+                "const" => &mut found.constant,
+                "required" => &mut found.required,
+                "oneOf" => &mut found.one_of,
+                "items" => &mut found.items,
+                "properties" => &mut found.properties,
+                "additionalProperties" => &mut found.additional_properties,
+                _ => continue,
+            };
+            *slot = Some(value);
+        }
+        found
+    }
+}
+
 fn visit(schema: &Value, value: &mut Value, budget: &mut Budget) -> Result<(), Mismatch> {
     let schema = match schema {
-        Value::Object(schema) => schema,
+        Value::Object(schema) => budget.spend(1 + schema.len() / 16).map(|()| Keywords::of(schema))?,
         Value::Bool(false) => return Err(mismatch("is not allowed")),
         _ => return Ok(()),
     };
     budget.spend(
-        1 + ["type", "enum", "const", "required"].iter().filter_map(|key| schema.get(*key)).map(weight).sum::<usize>(),
+        [schema.types, schema.choices, schema.constant, schema.required].into_iter().flatten().map(weight).sum(),
     )?;
-    if let Some(names) = schema.get("type").filter(|names| !type_names(names).any(|name| has_type(name, value))) {
+    if let Some(names) = schema.types.filter(|names| !type_names(names).any(|name| has_type(name, value))) {
         return Err(mismatch(format!("must be of type {}", join_alternatives(type_names(names)))));
     }
-    let allowed = schema.get("enum").and_then(Value::as_array).map(Vec::as_slice);
-    for values in allowed.into_iter().chain(schema.get("const").map(std::slice::from_ref)) {
+    let allowed = schema.choices.and_then(Value::as_array).map(Vec::as_slice);
+    for values in allowed.into_iter().chain(schema.constant.map(std::slice::from_ref)) {
         if !values.contains(value) {
             return Err(mismatch(format!("must be {}", join_alternatives(values.iter()))));
         }
     }
-    if let Some(Value::Array(cases)) = schema.get("oneOf") {
+    if let Some(Value::Array(cases)) = schema.one_of {
         budget.spend(weight(value).saturating_mul(cases.len()))?;
         let mut fits = cases.iter().filter_map(|case| {
             let mut copy = value.clone();
@@ -123,8 +157,8 @@ fn visit(schema: &Value, value: &mut Value, budget: &mut Budget) -> Result<(), M
         };
         *value = only;
     }
-    match (value, schema.get("items")) {
-        (Value::Object(fields), _) => visit_fields(schema, fields, budget),
+    match (value, schema.items) {
+        (Value::Object(fields), _) => visit_fields(&schema, fields, budget),
         (Value::Array(items), Some(item_schema)) => items.iter_mut().enumerate().try_for_each(|(index, item)| {
             visit(item_schema, item, budget).map_err(|mismatch| mismatch.inside(format!("[{index}]")))
         }),
@@ -136,19 +170,15 @@ fn is_blank(value: &Value) -> bool {
     value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
 }
 
-fn visit_fields(
-    schema: &Map<String, Value>,
-    fields: &mut Map<String, Value>,
-    budget: &mut Budget,
-) -> Result<(), Mismatch> {
-    let required = schema.get("required").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+fn visit_fields(schema: &Keywords, fields: &mut Map<String, Value>, budget: &mut Budget) -> Result<(), Mismatch> {
+    let required = schema.required.and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
     if let Some(missing) = required.iter().filter_map(Value::as_str).find(|name| !fields.contains_key(*name)) {
         return Err(mismatch("is required").inside(format!(".{missing}")));
     }
     let mut outcome = Ok(());
     fields.retain(|name, field| {
-        let declared = schema.get("properties").and_then(|properties| properties.get(name));
-        match declared.or(schema.get("additionalProperties")).map(|field_schema| visit(field_schema, field, budget)) {
+        let declared = schema.properties.and_then(|properties| properties.get(name));
+        match declared.or(schema.additional_properties).map(|field_schema| visit(field_schema, field, budget)) {
             Some(Err(_)) if is_blank(field) && !required.iter().any(|other| other == name) => return false,
             Some(Err(mismatch)) if outcome.is_ok() => outcome = Err(mismatch.inside(format!(".{name}"))),
             _ => {}
