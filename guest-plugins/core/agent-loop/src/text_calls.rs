@@ -21,16 +21,13 @@ const OPENERS: [&str; 12] = [
 ];
 /// The tool's name comes within this many bytes of the opener.
 const NAME_REACH: usize = 120;
+const MAX_OPENERS: usize = 1000;
 
 /// Returns the name of the tool, which is one of `tools`.
 pub fn find(text: &str, tools: &str) -> Option<String> {
-    // Every opener starts with one of these, and a single character is found far more quickly.
-    let marked = if text.contains('<') || text.contains('[') { text } else { "" };
     // Markup between backticks is being talked about.
-    let prose = marked.split("```").step_by(2).flat_map(|outside| outside.split('`').step_by(2));
-    let starts = prose
-        .flat_map(|part| OPENERS.iter().filter_map(move |opener| Some(&part[part.find(opener)? + opener.len()..])));
-    let words = starts.flat_map(|rest| {
+    let prose = text.split("```").step_by(2).flat_map(|outside| outside.split('`').step_by(2));
+    let words = prose.flat_map(after_openers).take(MAX_OPENERS).flat_map(|rest| {
         dsh_sdk::text::head(rest, NAME_REACH).split(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c))
     });
     let named = Vec::from_iter(words.map(String::from).chain(name_in_json(text)));
@@ -39,6 +36,12 @@ pub fn find(text: &str, tools: &str) -> Option<String> {
     }
     let tools = ToolSchema::list(tools).ok()?;
     named.into_iter().find(|name| tools.iter().any(|tool| tool.name == *name))
+}
+
+/// The text that follows each opener.
+fn after_openers(text: &str) -> impl Iterator<Item = &str> {
+    let starts = memchr::memchr2_iter(b'<', b'[', text.as_bytes());
+    starts.filter_map(|start| OPENERS.iter().find_map(|opener| text[start..].strip_prefix(opener)))
 }
 
 /// Small models answer with nothing but `{"name": …, "arguments": {…}}`.

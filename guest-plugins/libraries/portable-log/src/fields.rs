@@ -1,36 +1,69 @@
-//! Edits of JSON objects. Each leaves a value of another shape alone.
+//! Edits of JSON objects. Each leaves a value of another shape alone, and returns whether it changed anything.
 
-use serde_json::Value;
+use dsh_sdk::session::format::Node;
+use std::borrow::Cow;
 
 /// Removes every field but those named in `names`, which spaces separate.
-pub fn keep(object: &mut Value, names: &str) {
-    if let Value::Object(fields) = object {
-        fields.retain(|key, _| names.split_ascii_whitespace().any(|name| name == key));
-    }
+pub fn keep(object: &mut Node, names: &str) -> bool {
+    remove_if(object, |key| !names.split_ascii_whitespace().any(|name| name == key))
 }
 
-pub fn remove(object: &mut Value, name: &str) {
-    if let Value::Object(fields) = object {
-        fields.shift_remove(name);
-    }
+pub fn remove_if(object: &mut Node, is_unwanted: impl Fn(&str) -> bool) -> bool {
+    let Node::Object(fields) = object else { return false };
+    fields.extract_if(.., |(key, _)| is_unwanted(key)).count() > 0
 }
 
 /// Edits the field `name` if there is one, or each of its items if it is a list.
-pub fn edit(object: &mut Value, name: &str, mut change: impl FnMut(&mut Value)) {
-    match object.get_mut(name) {
-        Some(Value::Array(items)) => items.iter_mut().for_each(change),
+pub fn edit<'a>(object: &mut Node<'a>, name: &str, mut change: impl FnMut(&mut Node<'a>) -> bool) -> bool {
+    match field(object, name) {
+        Some(Node::List(items)) => items.iter_mut().fold(false, |has_changed, item| has_changed | change(item)),
         Some(value) => change(value),
-        None => {}
+        None => false,
     }
+}
+
+pub fn set<'a>(object: &mut Node<'a>, name: &'a str, value: Node<'a>) -> bool {
+    match (field(object, name), value) {
+        (Some(old), value) => replace(old, value),
+        (None, value) => {
+            let Node::Object(fields) = object else { return false };
+            fields.push((name.into(), value));
+            true
+        }
+    }
+}
+
+pub fn replace<'a>(old: &mut Node<'a>, new: Node<'a>) -> bool {
+    std::mem::replace(old, new) != *old
 }
 
 /// Gives a value to a text that must not be empty.
-pub fn fill(object: &mut Value, name: &str) {
-    if object[name] == "" {
-        object[name] = "unknown".into();
-    }
+pub fn fill(object: &mut Node, name: &str) -> bool {
+    field(object, name).is_some_and(|value| value.text() == Some("") && replace(value, text("unknown")))
 }
 
-pub fn lookup(table: &[(&str, &'static str)], key: &Value) -> Option<&'static str> {
-    table.iter().find(|(name, _)| key == name).map(|(_, names)| *names)
+fn field<'a, 'b>(object: &'b mut Node<'a>, name: &str) -> Option<&'b mut Node<'a>> {
+    let Node::Object(fields) = object else { return None };
+    fields.iter_mut().rfind(|(key, _)| key == name).map(|(_, value)| value)
+}
+
+/// The text of a field, which is empty if it has none.
+pub fn text_of<'a>(object: &'a Node, name: &str) -> &'a str {
+    object.get(name).and_then(Node::text).unwrap_or_default()
+}
+
+pub fn lookup(table: &[(&str, &'static str)], key: &str) -> Option<&'static str> {
+    table.iter().find(|(name, _)| key == *name).map(|(_, names)| *names)
+}
+
+pub fn text<'a>(text: impl Into<Cow<'a, str>>) -> Node<'a> {
+    Node::Text(text.into())
+}
+
+pub fn number(number: u64) -> Node<'static> {
+    Node::Number(number.into())
+}
+
+pub fn object<'a, const N: usize>(fields: [(&'a str, Node<'a>); N]) -> Node<'a> {
+    Node::Object(fields.map(|(name, value)| (name.into(), value)).into())
 }

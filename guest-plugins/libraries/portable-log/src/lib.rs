@@ -18,9 +18,8 @@ mod messages;
 mod tests;
 
 use dsh_sdk::session::format::{self, Line};
-use memchr::arch::all::is_equal;
+use serde_json::Deserializer;
 use serde_json::value::RawValue;
-use serde_json::{Deserializer, Value};
 
 const FIRST_KEY: &str = r#"{"type":"#;
 
@@ -50,18 +49,17 @@ fn reduced(line: &str) -> Option<String> {
         return None;
     }
     let envelope = Line::parse(line).ok().filter(|line| !line.is_row())?;
-    let parse = |json: &str| serde_json::from_str::<Value>(&format::without_lone_surrogates(json)).ok();
     if !events::is_known(envelope.event_type()) {
-        return Some(events::stand_in(&parse(line)?).to_string());
+        let line = format::without_lone_surrogates(line);
+        return Some(events::stand_in(&serde_json::from_str(&line).ok()?).to_json());
     }
     // Only the data is parsed and replaced, since the list of sources around it can be long.
-    let mut data = parse(envelope.json())?;
-    events::reduce(envelope.event_type(), &mut data);
-    let text = data.to_string();
-    // Most data comes out as the very same text, and needs no second tree to compare with.
-    let has_changed = !is_equal(text.as_bytes(), envelope.json().as_bytes()) && data != parse(envelope.json())?;
-    let (before, rest) = line.split_at(envelope.json().as_ptr().addr() - line.as_ptr().addr());
-    has_changed.then(|| [before.trim_start(), &text, &rest[envelope.json().len()..]].concat())
+    let json = format::without_lone_surrogates(envelope.json());
+    let mut data = serde_json::from_str(&json).ok()?;
+    events::reduce(envelope.event_type(), &mut data).then(|| {
+        let (before, rest) = line.split_at(envelope.json().as_ptr().addr() - line.as_ptr().addr());
+        [before.trim_start(), &data.to_json(), &rest[envelope.json().len()..]].concat()
+    })
 }
 
 /// Tells a row as we write it, without reading its deltas. No other line has a `seq0`.

@@ -1,5 +1,5 @@
 use super::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
 /// The event as JavaScript reads it from the file. It also checks that we read back the very line.
 #[track_caller]

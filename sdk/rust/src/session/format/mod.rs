@@ -19,10 +19,10 @@ mod write;
 pub use header::{decode_header, encode_header};
 pub use line::{Line, decode, encode, encode_unpacked, is_known_type};
 pub use message::encode_content;
+pub use node::Node;
 pub use read::without_lone_surrogates;
 pub use run::{DeltaRun, unpack};
 
-use node::Node;
 use read::{Fields, Parsed};
 use write::Writer;
 

@@ -1,4 +1,4 @@
-//! Parsed JSON that borrows from its text. Resuming parses every message, and a `serde_json::Value` would copy and
+//! Parsed JSON that borrows from its text. Every line of a log is parsed, and a `serde_json::Value` would copy and
 //! hash each key.
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
@@ -9,7 +9,8 @@ use std::fmt;
 
 pub type Entries<'a> = Vec<(Cow<'a, str>, Node<'a>)>;
 
-#[derive(Clone)]
+/// An object keeps its keys in order, and may have one twice. The last value then counts, as in JavaScript.
+#[derive(Clone, PartialEq)]
 pub enum Node<'a> {
     Null,
     Bool(bool),
@@ -19,7 +20,12 @@ pub enum Node<'a> {
     Object(Entries<'a>),
 }
 
-impl Node<'_> {
+impl<'a> Node<'a> {
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        let Self::Object(entries) = self else { return None };
+        entries.iter().rfind(|(name, _)| name == key).map(|(_, value)| value)
+    }
+
     pub fn number(&self) -> Option<&Number> {
         if let Self::Number(number) = self { Some(number) } else { None }
     }

@@ -1,8 +1,7 @@
 //! Writes JSON straight into a buffer.
 
-use super::Json;
+use super::{Json, Node};
 use crate::Other;
-use serde_json::Value;
 
 /// The largest integer that JavaScript reads exactly.
 pub const MAX_INTEGER: u64 = (1 << 53) - 1;
@@ -132,7 +131,7 @@ impl Writer {
         let Some(extra) = extra.and_then(|json| self.parse("extra", json)) else { return self };
         let mut written = self.bytes.split_off(self.object_start);
         written.push(b'}');
-        let mut object = serde_json::from_str(str::from_utf8(&written).expect("JSON is UTF-8")).unwrap_or(Value::Null);
+        let mut object = serde_json::from_str(str::from_utf8(&written).expect("JSON is UTF-8")).unwrap_or(Node::Null);
         if !merge(&mut object, extra) {
             self.refuse("`extra` and the data of an `other` must be JSON objects that repeat no named field");
         }
@@ -142,19 +141,19 @@ impl Writer {
         self
     }
 
-    fn parse(&mut self, key: &str, json: &str) -> Option<Value> {
+    fn parse<'a>(&mut self, key: &str, json: &'a str) -> Option<Node<'a>> {
         let parsed = serde_json::from_str(json).map_err(|error| error.to_string());
         let checked = parsed.and_then(|value| check(&value, MAX_DEPTH).map(|()| value));
         checked.map_err(|why| self.refuse(format!("`{key}` is not JSON that a log can hold: {why}"))).ok()
     }
 }
 
-fn check(value: &Value, depth: usize) -> Result<(), String> {
+fn check(value: &Node, depth: usize) -> Result<(), String> {
     match value {
         _ if depth == 0 => Err(format!("it nests deeper than {MAX_DEPTH} levels")),
-        Value::Number(number) if number.as_f64().is_some_and(is_minus_zero) => Err("it has a negative zero".into()),
-        Value::Array(items) => items.iter().try_for_each(|item| check(item, depth - 1)),
-        Value::Object(fields) => fields.values().try_for_each(|field| check(field, depth - 1)),
+        Node::Number(number) if number.as_f64().is_some_and(is_minus_zero) => Err("it has a negative zero".into()),
+        Node::List(items) => items.iter().try_for_each(|item| check(item, depth - 1)),
+        Node::Object(fields) => fields.iter().try_for_each(|(_, field)| check(field, depth - 1)),
         _ => Ok(()),
     }
 }
@@ -164,16 +163,20 @@ pub fn is_minus_zero(number: f64) -> bool {
 }
 
 /// Adds the fields of `extra` to `target`. Returns false if that would change an existing value.
-fn merge(target: &mut Value, extra: Value) -> bool {
+fn merge<'a>(target: &mut Node<'a>, extra: Node<'a>) -> bool {
     match (target, extra) {
-        (Value::Object(target), Value::Object(extra)) => {
-            extra.into_iter().all(|(key, value)| match target.get_mut(&key) {
-                Some(named) => merge(named, value),
-                None => target.insert(key, value).is_none(),
+        (Node::Object(target), Node::Object(extra)) => {
+            let named = target.len();
+            extra.into_iter().all(|(key, value)| match target[..named].iter_mut().rfind(|(name, _)| *name == key) {
+                Some((_, existing)) => merge(existing, value),
+                None => {
+                    target.push((key, value));
+                    true
+                }
             })
         }
         // A list that has changed its length no longer holds the items that the fields belonged to.
-        (Value::Array(target), Value::Array(extra)) => {
+        (Node::List(target), Node::List(extra)) => {
             target.len() != extra.len() || target.iter_mut().zip(extra).all(|(item, extra)| merge(item, extra))
         }
         _ => false,
