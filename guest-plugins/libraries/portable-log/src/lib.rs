@@ -44,26 +44,40 @@ pub fn unwrap(stored: &str) -> &str {
 
 /// `None` if the line needs no change.
 fn reduced(line: &str) -> Option<String> {
-    // Packed deltas are most of a log, and have no room for other fields.
-    if starts_as_row(line) {
-        return None;
+    let line = &*format::without_lone_surrogates(line);
+    let envelope;
+    let (event_type, data_start) = match usual_start(line) {
+        // Packed deltas are most of a log, and have no room for other fields.
+        Some(Start::Row) => return None,
+        Some(Start::Event { event_type, data_start }) => (event_type, data_start),
+        None => {
+            envelope = Line::parse(line).ok().filter(|line| !line.is_row())?;
+            (envelope.event_type(), envelope.json().as_ptr().addr() - line.as_ptr().addr())
+        }
+    };
+    if !events::is_known(event_type) {
+        return Some(events::stand_in(&serde_json::from_str(line).ok()?).to_json());
     }
-    let envelope = Line::parse(line).ok().filter(|line| !line.is_row())?;
-    if !events::is_known(envelope.event_type()) {
-        let line = format::without_lone_surrogates(line);
-        return Some(events::stand_in(&serde_json::from_str(&line).ok()?).to_json());
-    }
-    // Only the data is parsed and replaced, since the list of sources around it can be long.
-    let json = format::without_lone_surrogates(envelope.json());
-    let mut data = serde_json::from_str(&json).ok()?;
-    events::reduce(envelope.event_type(), &mut data).then(|| {
-        let (before, rest) = line.split_at(envelope.json().as_ptr().addr() - line.as_ptr().addr());
-        [before.trim_start(), &data.to_json(), &rest[envelope.json().len()..]].concat()
-    })
+    // Nothing after the data is parsed, since the list of sources can be long.
+    let (before, rest) = line.split_at(data_start);
+    let mut values = Deserializer::from_str(rest).into_iter();
+    let mut data = values.next()?.ok()?;
+    let has_changed = events::reduce(event_type, &mut data);
+    has_changed.then(|| [before.trim_start(), &data.to_json(), &rest[values.byte_offset()..]].concat())
 }
 
-/// Tells a row as we write it, without reading its deltas. No other line has a `seq0`.
-fn starts_as_row(line: &str) -> bool {
-    let after_type = line.strip_prefix(r#"{"type":""#).and_then(|rest| rest.split_once('"'));
-    after_type.is_some_and(|(_, rest)| rest.starts_with(r#","seq0":"#))
+enum Start<'a> {
+    Row,
+    Event { event_type: &'a str, data_start: usize },
+}
+
+/// Reads the start of a line whose keys are as we write them.
+fn usual_start(line: &str) -> Option<Start<'_>> {
+    let (event_type, rest) = line.strip_prefix(r#"{"type":""#)?.split_once('"')?;
+    if rest.starts_with(r#","seq0":"#) {
+        return Some(Start::Row);
+    }
+    let after_number = |text, key| Some(str::strip_prefix(text, key)?.trim_start_matches(|c: char| c.is_ascii_digit()));
+    let data = after_number(after_number(rest, r#","seq":"#)?, r#","time":"#)?.strip_prefix(r#","data":"#)?;
+    (!event_type.contains('\\')).then_some(Start::Event { event_type, data_start: line.len() - data.len() })
 }

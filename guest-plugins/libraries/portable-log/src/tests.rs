@@ -51,6 +51,20 @@ fn unknown_fields_are_hidden_at_any_depth_but_not_in_opaque_values() {
 }
 
 #[test]
+fn a_line_is_reduced_alike_however_its_envelope_is_spelled() {
+    let expected = json!({"type": "turn/start", "seq": 7, "time": 9, "data": {"turn": 1}, "ignorable": true});
+    for line in [
+        r#"{"type":"turn/start","seq":7,"time":9,"data":{"turn":1,"own":"\ud800"},"ignorable":true}"#,
+        r#"{"type":"turn\/start","seq":7,"time":9,"data": {"own":2,"turn":1} ,"ignorable":true}"#,
+        r#" {"ignorable": true, "data": {"turn": 1, "own": 2}, "time": 9, "seq": 7, "type": "turn/start"}"#,
+    ] {
+        let stored = wrap(line);
+        let reduced = stored.strip_prefix(&format!("{FIRST_KEY}{line},")).unwrap();
+        assert_eq!(serde_json::from_str::<Value>(&format!("{{{reduced}")).unwrap(), expected, "{line}");
+    }
+}
+
+#[test]
 fn unknown_cases_become_known_ones() {
     let plugin = json!({"kind": "plugin", "plugin": "acme"});
     let text = json!([{"type": "text", "text": "[audio]"}]);

@@ -116,7 +116,7 @@ impl<'a> Line<'a> {
     /// Decodes only the data, so it also works for a line without `seq` and `time`.
     #[inline]
     pub fn data(&self) -> Result<EventData> {
-        Ok(self.read_data().map_err(|why| self.error_for(&why))?.0)
+        Ok(read_data(&self.line_type, self.json()).map_err(|why| self.error_for(&why))?.0)
     }
 
     /// A packed row is one event. Unless its deltas share one time, its `extra` has the gaps between them as `dt`.
@@ -154,21 +154,21 @@ impl<'a> Line<'a> {
         let (seq, time) = self.seq_and_time()?;
         let surface = self.surface_op.as_ref().map(read_surface_op).transpose()?;
         let sources = ranges(self.source_event_seqs.as_deref().unwrap_or_default());
-        let (data, extra) = self.read_data()?;
+        let (data, extra) = read_data(&self.line_type, self.json())?;
         Ok(Event { seq, time, data, surface, sources, extra })
     }
+}
 
-    #[inline]
-    fn read_data(&self) -> Parsed<(EventData, Option<String>)> {
-        let (kind, json) = (&*self.line_type, &*without_lone_surrogates(self.data.get()));
-        let data = match event::reader(kind) {
-            Some(read) => Fields::parse(json).and_then(|mut data| Ok((read(&mut data)?, data.extra()))),
-            None if run::is_row_type(kind) => Fields::parse(json).and_then(|data| run::read_row(kind, data)),
-            None if FORBIDDEN_TYPES.contains(&kind) => return Err("no event may have this type".into()),
-            None => Ok((EventData::Other(Other { kind: kind.into(), data: json.into() }), None)),
-        };
-        data.map_err(|why| format!("data{why}"))
-    }
+#[inline]
+fn read_data(kind: &str, json: &str) -> Parsed<(EventData, Option<String>)> {
+    let json = &*without_lone_surrogates(json);
+    let data = match event::reader(kind) {
+        Some(read) => Fields::parse(json).and_then(|mut data| Ok((read(&mut data)?, data.extra()))),
+        None if run::is_row_type(kind) => Fields::parse(json).and_then(|data| run::read_row(kind, data)),
+        None if FORBIDDEN_TYPES.contains(&kind) => return Err("no event may have this type".into()),
+        None => Ok((EventData::Other(Other { kind: kind.into(), data: json.into() }), None)),
+    };
+    data.map_err(|why| format!("data{why}"))
 }
 
 /// Decodes one line of a log. Code: `INVALID_EVENT`.
@@ -195,7 +195,7 @@ pub fn encode_unpacked(event: &Event) -> Result<String> {
 
 pub fn encode_one(event: &Event) -> Result<String> {
     let kind = event.data.event_type();
-    let mut out = Writer::default();
+    let (mut out, mut data) = (Writer::default(), 0..0);
     out.object(|out| {
         out.text("type", kind).field("seq", &event.seq).field("time", &event.time);
         if let EventData::Other(other) = &event.data {
@@ -204,19 +204,22 @@ pub fn encode_one(event: &Event) -> Result<String> {
             }
             out.json("data", Some(&other.data));
         } else {
-            out.key("data").object(|out| {
+            data.start = out.key("data").len();
+            out.object(|out| {
                 event::write_data(&event.data, out);
                 out.extra(event.extra.as_deref());
             });
+            data.end = out.len();
         }
         write_surface(event, out);
         out.optional("ignorable", &(!is_known_type(kind)).then_some(true));
     });
     out.raw("\n");
     let has_merged = out.has_merged;
-    let line = out.finish().map_err(|why| invalid(format!("{kind}: {why}")))?;
+    let refused = |why| invalid(format!("{kind}: {why}"));
+    let line = out.finish().map_err(refused)?;
     if has_merged {
-        Line::parse(&line)?.data()?;
+        read_data(kind, &line[data]).map_err(refused)?;
     }
     Ok(line)
 }
@@ -226,7 +229,7 @@ fn write_surface(event: &Event, out: &mut Writer) {
         out.refuse("its sources must be earlier events");
     } else if !event.sources.is_empty() {
         let seqs = event.sources.iter().flat_map(|range| range.first..=range.last);
-        out.key("sourceEventSeqs").list(seqs, |out, seq| out.scalar(&seq));
+        out.key("sourceEventSeqs").list(seqs, |out, seq| out.integer(seq as i64));
     }
     match &event.surface {
         None => {}

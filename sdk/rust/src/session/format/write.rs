@@ -51,12 +51,19 @@ impl Writer {
         self.bytes.push(b'"');
     }
 
-    /// Most gaps between deltas have one digit, which needs no copy.
+    /// A long reply has a gap and a source for each of its deltas, so their digits are pushed too.
     pub(super) fn integer(&mut self, number: i64) {
-        match number {
-            0..10 => self.bytes.push(b'0' + number as u8),
-            _ => self.scalar(&number),
+        let Ok(mut rest) = u64::try_from(number) else { return self.scalar(&number) };
+        let start = self.bytes.len();
+        while rest > 0 || self.bytes.len() == start {
+            self.bytes.push(b'0' + (rest % 10) as u8);
+            rest /= 10;
         }
+        self.bytes[start..].reverse();
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.bytes.len()
     }
 
     pub fn scalar(&mut self, value: &(impl serde::Serialize + ?Sized)) {
