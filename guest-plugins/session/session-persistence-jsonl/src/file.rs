@@ -4,14 +4,21 @@ use crate::{Compression, paths};
 use dsh_sdk::host::storage::{self, File, OpenMode};
 use dsh_sdk::host::zstd;
 use dsh_sdk::{Error, Result, debug, random};
+use std::rc::Rc;
 
 pub struct LogFile {
-    file: File,
+    file: Rc<File>,
     pub compression: Compression,
     written: Checkpoint,
     synced: Checkpoint,
     /// After a failure, whatever lies past `written` is not to be trusted.
     is_torn: bool,
+}
+
+/// A sync of what had been written when it began.
+pub struct PendingSync {
+    file: Rc<File>,
+    written: Checkpoint,
 }
 
 /// A position in the file at the end of a batch.
@@ -51,7 +58,7 @@ impl LogFile {
             storage::remove(temporary).await.unwrap_or_else(|error| debug!("{error}"));
             return Err(error);
         }
-        Ok(Self { file, compression, written: checkpoint, synced: checkpoint, is_torn: false })
+        Ok(Self { file: file.into(), compression, written: checkpoint, synced: checkpoint, is_torn: false })
     }
 
     /// Takes over a locked file, putting `lines` in place of all that follows its first `bytes`.
@@ -64,13 +71,17 @@ impl LogFile {
     ) -> Result<Self> {
         let is_torn = file.size()? != bytes;
         let checkpoint = Checkpoint { bytes, next };
-        let mut this = Self { file, compression, written: checkpoint, synced: checkpoint, is_torn };
+        let mut this = Self { file: file.into(), compression, written: checkpoint, synced: checkpoint, is_torn };
         if !lines.is_empty() {
             this.append(lines, next).await?;
         } else if is_torn {
             this.file.truncate(bytes).await?;
         }
-        this.sync().await.map(|()| this)
+        if let Some(sync) = this.begin_sync() {
+            sync.run().await?;
+            this.end_sync(sync, true);
+        }
+        Ok(this)
     }
 
     /// The seq of the first event that the file lacks.
@@ -89,17 +100,23 @@ impl LogFile {
         appended.map(|()| self.written = Checkpoint { bytes, next })
     }
 
-    pub async fn sync(&mut self) -> Result<()> {
-        if self.synced == self.written {
-            return Ok(());
-        }
-        let synced = self.file.sync().await;
-        match synced {
-            Ok(()) => self.synced = self.written,
+    /// Returns `None` if everything is on disk. Appends may go on until [`LogFile::end_sync`], but no other sync may.
+    pub fn begin_sync(&self) -> Option<PendingSync> {
+        (self.synced != self.written).then(|| PendingSync { file: self.file.clone(), written: self.written })
+    }
+
+    pub fn end_sync(&mut self, sync: PendingSync, has_succeeded: bool) {
+        match has_succeeded {
+            true => self.synced = sync.written,
             // The OS may have dropped those pages, and a second sync would not say so. They must be written again.
-            Err(_) => (self.written, self.is_torn) = (self.synced, true),
+            false => (self.written, self.is_torn) = (self.synced, true),
         }
-        synced
+    }
+}
+
+impl PendingSync {
+    pub async fn run(&self) -> Result<()> {
+        self.file.sync().await
     }
 }
 

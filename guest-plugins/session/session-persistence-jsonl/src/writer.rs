@@ -13,6 +13,8 @@ pub struct Writer {
     /// A loaded log keeps its own compression, whatever the config says.
     pub compression: Compression,
     target: Mutex<Target>,
+    /// Taken before `target` by whoever may sync. A write that needs no sync then never waits for the disk.
+    syncing: Mutex<()>,
     seen: Cell<u64>,
     /// The size of the log without compression.
     bytes: Cell<u64>,
@@ -28,6 +30,10 @@ enum Target {
 }
 
 impl Target {
+    fn file(&mut self) -> Option<&mut LogFile> {
+        if let Self::Open(file) = self { Some(file) } else { None }
+    }
+
     fn next(&self) -> u64 {
         match self {
             Self::Unpublished => 0,
@@ -50,6 +56,7 @@ impl Writer {
             compression,
             seen: Cell::new(target.next()),
             target: Mutex::new(target),
+            syncing: Mutex::new(()),
             bytes,
             has_warned,
         }
@@ -66,7 +73,22 @@ impl Writer {
 
     /// Stores the events before seq `until`, or all that there are.
     pub async fn store(&self, cx: &Context, until: u64, durability: Durability) -> Result<()> {
+        if durability == Durability::Os {
+            return self.write_until(cx, until, &mut *self.target.lock().await).await;
+        }
+        let _syncing = self.syncing.lock().await;
         let mut target = self.target.lock().await;
+        self.write_until(cx, until, &mut target).await?;
+        let Some(sync) = target.file().and_then(|file| file.begin_sync()) else { return Ok(()) };
+        drop(target);
+        let synced = sync.run().await;
+        if let Some(file) = self.target.lock().await.file() {
+            file.end_sync(sync, synced.is_ok());
+        }
+        synced.map_err(|error| self.not_stored(error))
+    }
+
+    async fn write_until(&self, cx: &Context, until: u64, target: &mut Target) -> Result<()> {
         while target.next() < until {
             if matches!(*target, Target::Released(_)) {
                 return Err(Error::new("SESSION_NOT_FOUND", format!("the session {} has closed", self.id())));
@@ -76,12 +98,9 @@ impl Writer {
                 break;
             }
             self.seen.set(batch.next);
-            self.write(&mut target, batch).await.map_err(|error| self.not_stored(error))?;
+            self.write(target, batch).await.map_err(|error| self.not_stored(error))?;
         }
-        match (&mut *target, durability) {
-            (Target::Open(file), Durability::Disk) => file.sync().await.map_err(|error| self.not_stored(error)),
-            _ => Ok(()),
-        }
+        Ok(())
     }
 
     /// Fails once the log is full, which stops the agent while the log can still be opened. The user is warned before.
@@ -102,6 +121,7 @@ impl Writer {
 
     /// Closes the file, so that another writer may open it.
     pub async fn release(&self) {
+        let _syncing = self.syncing.lock().await;
         let mut target = self.target.lock().await;
         *target = Target::Released(target.next());
     }
