@@ -62,6 +62,15 @@ fn json_from_plugins_stays_on_one_line() {
 }
 
 #[test]
+fn integers_are_written_as_json_has_them() {
+    for number in [0, 7, 10, 100, 4_050, -1, -20, i64::MAX, i64::MIN] {
+        let mut out = Writer::default();
+        out.list([1, number], Writer::integer);
+        assert_eq!(out.finish().unwrap(), format!("[1,{number}]"));
+    }
+}
+
+#[test]
 fn what_could_not_be_read_back_is_not_written() {
     let with_extra = |line, extra: &str| Event { extra: Some(extra.into()), ..decode(sample(line)).unwrap() };
     let cases = [

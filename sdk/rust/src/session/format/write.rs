@@ -2,6 +2,7 @@
 
 use super::{Json, Node};
 use crate::Other;
+use std::collections::BTreeMap;
 
 /// The largest integer that JavaScript reads exactly.
 pub const MAX_INTEGER: u64 = (1 << 53) - 1;
@@ -173,9 +174,10 @@ pub fn is_minus_zero(number: f64) -> bool {
 fn merge<'a>(target: &mut Node<'a>, extra: Node<'a>) -> bool {
     match (target, extra) {
         (Node::Object(target), Node::Object(extra)) => {
-            let named = target.len();
-            extra.into_iter().all(|(key, value)| match target[..named].iter_mut().rfind(|(name, _)| *name == key) {
-                Some((_, existing)) => merge(existing, value),
+            let mut named = BTreeMap::new();
+            named.extend(target.iter().enumerate().map(|(index, (key, _))| (key.clone(), index)));
+            extra.into_iter().all(|(key, value)| match named.get(&key) {
+                Some(index) => merge(&mut target[*index].1, value),
                 None => {
                     target.push((key, value));
                     true
