@@ -30,8 +30,10 @@ fn is_aligned_anyway(size: usize, align: usize) -> bool {
     align <= MALLOC_ALIGN && align <= size
 }
 
+// Inlining these into every caller would add 0.7 MB of code.
 // SAFETY: a process uses one of the two throughout. Each call of mimalloc asks for the layout's alignment or gets it anyway.
 unsafe impl GlobalAlloc for Allocator {
+    #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let (size, align) = (layout.size(), layout.align());
         // SAFETY: the caller's promises are passed on, and a layout's alignment is a power of two.
@@ -44,17 +46,20 @@ unsafe impl GlobalAlloc for Allocator {
         }
     }
 
+    #[inline(never)]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         let (size, align) = (layout.size(), layout.align());
         // SAFETY: as in `alloc`.
         unsafe { if is_helper() { System.alloc_zeroed(layout) } else { mi_zalloc_aligned(size, align).cast() } }
     }
 
+    #[inline(never)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the caller got the block from this allocator.
         unsafe { if is_helper() { System.dealloc(block, layout) } else { mi_free(block.cast()) } }
     }
 
+    #[inline(never)]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: the caller got the block from this allocator.
         unsafe {
