@@ -1,7 +1,6 @@
 //! A started program.
 
 use std::io;
-use std::os::fd::AsFd;
 use std::time::Duration;
 
 use rustix::process::Signal;
@@ -15,7 +14,7 @@ use tokio::time::timeout;
 use crate::fork_server::{ForkServer, HELPER_TIMEOUT};
 use crate::git::Lease;
 use crate::streams::Streams;
-use crate::wire::{self, Failure, Launch, Started, WHOLE_TREE};
+use crate::wire::{self, CallEnds, Failure, Launch, Started, WHOLE_TREE};
 use crate::{Enforcement, Error, Limits, Output, Stdin};
 
 /// How a program ended.
@@ -53,9 +52,9 @@ impl PendingChild {
     /// Has the server find a monitor, and does not wait for that.
     pub fn new(server: &ForkServer, stdin: Stdin, limits: Limits, enforcement: Enforcement) -> io::Result<Self> {
         let (socket, their_socket) = std::os::unix::net::UnixStream::pair()?;
-        let (Streams { stdin, stdout, stderr }, theirs) = Streams::open(stdin)?;
+        let (Streams { stdin, stdout, stderr }, stdio) = Streams::open(stdin)?;
         wire::send(&socket, &limits)?;
-        server.assign_monitor(&[their_socket.as_fd(), theirs[0].as_fd(), theirs[1].as_fd(), theirs[2].as_fd()])?;
+        server.assign_monitor(&CallEnds { socket: their_socket, stdio })?;
         socket.set_nonblocking(true)?;
         let (replies, monitor) = UnixStream::from_std(socket)?.into_split();
         let (exit_sender, exit) = watch::channel(None);

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::io::{self, Read};
 use std::net::Shutdown;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -17,7 +17,7 @@ use tokio::io::Interest;
 use crate::Backend;
 use crate::error::Context;
 use crate::file_limit;
-use crate::wire::{self, Ready};
+use crate::wire::{self, CallEnds, Ready};
 
 /// How long to wait for a helper to do what normally takes a few milliseconds. A process in uninterruptible sleep
 /// ignores SIGKILL, and must not hang the harness.
@@ -65,9 +65,9 @@ impl ForkServer {
         matches!(self.supervisor.lock().try_wait(), Ok(None))
     }
 
-    /// Asks the fork server to find a monitor for the call with this socket, stdin, stdout and stderr.
-    pub fn assign_monitor(&self, fds: &[BorrowedFd<'_>; 4]) -> io::Result<()> {
-        wire::send_fds(&self.control, wire::CALL, fds).context("reaching the helper process")
+    /// Asks the fork server to find a monitor for a call.
+    pub fn assign_monitor(&self, call: &CallEnds) -> io::Result<()> {
+        call.send(&self.control).context("reaching the helper process")
     }
 
     /// A new TCP socket in the fork server's private network. They come several at a time, to save round trips.

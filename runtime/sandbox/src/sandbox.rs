@@ -206,9 +206,9 @@ impl Sandbox {
             self.state.exposed.lock().extend(confinement.roots.iter().filter_map(|root| root.canonicalize().ok()));
         }
         let stdin = command.stdin;
-        let begin =
+        let new_call =
             || PendingChild::new(&server, stdin, confinement.limits, enforcement.clone()).map_err(Error::broken);
-        let child = begin()?;
+        let child = new_call()?;
         let launch = self.prepare(command, confinement).await;
         let mut child = child.confine(&launch).await?;
         let is_exact = || !matches!(self.report().backend, Some((Backend::Landlock, _)));
@@ -218,7 +218,7 @@ impl Sandbox {
         };
         // Replacing a file also removes the mount that was to protect it.
         if lease.took_back {
-            child = begin()?.confine(&launch).await?;
+            child = new_call()?.confine(&launch).await?;
         }
         child.start(launch, lease).await
     }

@@ -36,7 +36,7 @@ pub(crate) const IDLE: u8 = 0;
 /// This bit in a signal byte sends the signal to every descendant instead of the process group.
 pub(crate) const WHOLE_TREE: u8 = 0x80;
 
-/// Comes with four descriptors: the call's socket, stdin, stdout and stderr.
+/// Comes with the descriptors of [`CallEnds`].
 pub(crate) const CALL: u8 = 0;
 /// These come with one descriptor, on which new TCP sockets of the session's network are sent back.
 pub(crate) const IPV4_SOCKETS: u8 = 4;
@@ -44,6 +44,24 @@ pub(crate) const IPV6_SOCKETS: u8 = 6;
 pub(crate) const MAX_FDS: usize = 8;
 
 pub(crate) type Ready = Result<(), String>;
+
+/// A monitor's ends of a call's socket and streams.
+pub(crate) struct CallEnds {
+    pub socket: UnixStream,
+    pub stdio: [OwnedFd; 3],
+}
+
+impl CallEnds {
+    pub fn send(&self, control: &UnixStream) -> io::Result<()> {
+        let [stdin, stdout, stderr] = self.stdio.each_ref().map(AsFd::as_fd);
+        send_fds(control, CALL, &[self.socket.as_fd(), stdin, stdout, stderr])
+    }
+
+    pub fn from_fds(fds: Vec<OwnedFd>) -> Option<Self> {
+        let [socket, stdio @ ..] = <[OwnedFd; 4]>::try_from(fds).ok()?;
+        Some(Self { socket: socket.into(), stdio })
+    }
+}
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Launch {

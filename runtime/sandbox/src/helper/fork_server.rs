@@ -2,7 +2,6 @@
 //! program's secrets.
 
 use std::io::{self, PipeWriter};
-use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use rustix::net::{RecvFlags, recv};
@@ -11,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use super::isolation::Isolation;
 use super::limits::Bounds;
 use super::{monitor, process};
-use crate::wire::{self, Failure, Ready, Started};
+use crate::wire::{self, CallEnds, Failure, Ready, Started};
 
 /// The monitor that was forked last. It takes the next call too if its own is over, since forking a new one and filling
 /// its page tables takes longer than confining a call. It exits after its call once this is dropped.
@@ -21,19 +20,13 @@ struct Monitor {
     bounds: Option<Bounds>,
 }
 
-struct Call {
-    socket: UnixStream,
-    stdio: [OwnedFd; 3],
-}
-
 impl Monitor {
     fn has_become_idle(&self) -> bool {
         matches!(recv(&self.control, &mut [0], RecvFlags::DONTWAIT), Ok((_, 1)))
     }
 
-    fn hand_over(&self, Call { socket, stdio }: &Call) -> io::Result<()> {
-        let fds = [socket.as_fd(), stdio[0].as_fd(), stdio[1].as_fd(), stdio[2].as_fd()];
-        wire::send_fds(&self.control, wire::CALL, &fds)?;
+    fn hand_over(&self, call: &CallEnds) -> io::Result<()> {
+        call.send(&self.control)?;
         // A process that an earlier call left running may have stopped it.
         let _ = kill_process(self.id, Signal::CONT);
         Ok(())
@@ -70,15 +63,14 @@ pub(super) fn serve(isolation: &Isolation, control: UnixStream, alive: PipeWrite
 }
 
 /// Answers requests for sockets until a call comes. Returns `None` once the harness has hung up.
-fn next_call(isolation: &Isolation, control: &UnixStream) -> Option<Call> {
+fn next_call(isolation: &Isolation, control: &UnixStream) -> Option<CallEnds> {
     loop {
-        let (request, fds) = wire::receive_fds(control).ok()?;
-        match <[OwnedFd; 4]>::try_from(fds) {
-            Ok([socket, stdio @ ..]) => return Some(Call { socket: socket.into(), stdio }),
+        let (request, mut fds) = wire::receive_fds(control).ok()?;
+        if request != wire::CALL {
             // A failure shows at the other end, as a socket that closes without an answer.
-            Err(mut fds) => {
-                _ = fds.pop().map(|reply| isolation.send_sockets(&reply.into(), request == wire::IPV6_SOCKETS))
-            }
+            let _ = fds.pop().map(|reply| isolation.send_sockets(&reply.into(), request == wire::IPV6_SOCKETS));
+        } else if let Some(call) = CallEnds::from_fds(fds) {
+            return Some(call);
         }
     }
 }

@@ -20,7 +20,7 @@ use super::isolation::Isolation;
 use super::limits::{Bounds, PAUSE_BETWEEN_CHECKS};
 use super::{process, program, tree};
 use crate::Exit;
-use crate::wire::{self, Failure, Started, WHOLE_TREE};
+use crate::wire::{self, CallEnds, Failure, Started, WHOLE_TREE};
 
 /// Takes calls from the fork server until that hangs up.
 pub(super) fn run(isolation: &Isolation, bounds: Option<Bounds>, mut control: &UnixStream) -> ! {
@@ -30,9 +30,9 @@ pub(super) fn run(isolation: &Isolation, bounds: Option<Bounds>, mut control: &U
     process::discard_exit_statuses(false);
     let mut is_ready = process::adopt_orphans().and_then(|()| Ok(setsid().map(drop)?));
     while let Ok((_, fds)) = wire::receive_fds(control)
-        && let Ok([socket, stdio @ ..]) = <[OwnedFd; 4]>::try_from(fds)
+        && let Some(CallEnds { socket, stdio }) = CallEnds::from_fds(fds)
     {
-        let call = Call { socket: socket.into(), bounds, exited: AtomicBool::new(false), exceeded: OnceLock::new() };
+        let call = Call { socket, bounds, exited: AtomicBool::new(false), exceeded: OnceLock::new() };
         is_ready = is_ready.and_then(|()| call.run(isolation, stdio));
         if let Err(error) = &is_ready {
             let _ = wire::send(&call.socket, &Started::Err(Failure::Sandbox(error.to_string())));
