@@ -1,10 +1,8 @@
 //! The harness's handle on one supervisor and its fork server.
 
-use std::ffi::OsStr;
 use std::io::{self, Read};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -46,7 +44,7 @@ impl ForkServer {
             .env_clear()
             .envs(env::var_os("LD_LIBRARY_PATH").map(|value| ("LD_LIBRARY_PATH", value)))
             .envs(file_limit::original().map(|limit| (file_limit::VARIABLE, limit)))
-            .env(OsStr::from_bytes(wire::HELPER_VARIABLE.to_bytes()), backend.map_or(wire::UNCONFINED, Backend::name))
+            .env(wire::HELPER_VARIABLE, backend.map_or(wire::UNCONFINED, Backend::name))
             .stdin(OwnedFd::from(their_liveness))
             .stdout(OwnedFd::from(their_control))
             .stderr(process::Stdio::null())

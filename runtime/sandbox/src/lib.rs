@@ -41,7 +41,6 @@ pub use confinement::{Confinement, Limits, Mode, Protected};
 pub use error::Error;
 pub use file_limit::reserve_open_files;
 pub use git::TakenBack;
-pub use helper::is_helper;
 pub use output::Output;
 pub use paths::{Action, Choice, Denial, FolderIndex, Reason, Rules, Stamp, check_hidden, open_directly};
 pub use rustix::process::Signal;

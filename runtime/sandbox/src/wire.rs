@@ -7,7 +7,7 @@
 //! [`START`] and bare signal bytes for the monitor. That answers with a [`Started`] and an [`Exit`](crate::Exit), and
 //! hangs up once the last process of the call is gone.
 
-use std::ffi::{CStr, OsString};
+use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -24,7 +24,7 @@ use crate::paths::Zones;
 
 /// A process with this variable set becomes a helper. The value is a [`Backend`](crate::Backend)'s name, or
 /// [`UNCONFINED`].
-pub(crate) const HELPER_VARIABLE: &CStr = c"DSH_SANDBOX_HELPER";
+pub(crate) const HELPER_VARIABLE: &str = "DSH_SANDBOX_HELPER";
 pub(crate) const UNCONFINED: &str = "unconfined";
 
 /// Lets a monitor start its program.

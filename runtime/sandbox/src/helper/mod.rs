@@ -14,20 +14,8 @@ mod program;
 mod supervisor;
 pub(crate) mod tree;
 
-use std::ffi::CStr;
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use crate::wire::HELPER_VARIABLE;
 pub(crate) use tree::command_ids;
-
-static IS_HELPER: AtomicBool = AtomicBool::new(false);
-
-/// Whether this process is a helper, which is settled before it allocates anything. A helper runs before the
-/// constructors of the binary's other libraries, so a global allocator that has one is not ready there.
-#[inline]
-pub fn is_helper() -> bool {
-    IS_HELPER.load(Ordering::Relaxed)
-}
 
 /// Runs before `main` in every binary that links this crate. Test binaries cannot add a call to their `main`, so
 /// without this they would run their tests again in place of the helper.
@@ -37,10 +25,7 @@ pub fn is_helper() -> bool {
 static ENTRY: extern "C" fn() = become_helper_if_asked;
 
 extern "C" fn become_helper_if_asked() {
-    // SAFETY: no thread runs yet that could change the environment. Unlike `var_os`, this allocates nothing.
-    let kind = unsafe { libc::getenv(HELPER_VARIABLE.as_ptr()).as_ref().map(|kind| CStr::from_ptr(kind)) };
-    if let Some(kind) = kind {
-        IS_HELPER.store(true, Ordering::Relaxed);
+    if let Some(kind) = std::env::var_os(HELPER_VARIABLE) {
         supervisor::run(&kind.to_string_lossy());
     }
 }
