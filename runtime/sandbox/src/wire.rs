@@ -72,7 +72,7 @@ pub(crate) struct Launch {
     pub plan: Plan,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Plan {
     pub zones: Zones,
     pub pins: Vec<OsString>,

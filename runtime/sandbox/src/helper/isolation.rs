@@ -76,6 +76,14 @@ impl Isolation {
         !matches!(self, Self::Unconfined)
     }
 
+    /// Runs in a monitor, and frees what that has kept for its next call.
+    pub fn release(&self) {
+        #[cfg(target_os = "linux")]
+        if let Self::Namespaces(namespaces) = self {
+            namespaces.drop_last_view();
+        }
+    }
+
     /// Runs in a monitor. It either confines the calling thread, and with it all that the thread starts, or returns a
     /// command to wrap the program in.
     pub fn enter(&self, plan: &Plan) -> io::Result<Option<Command>> {

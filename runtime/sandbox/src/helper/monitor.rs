@@ -1,7 +1,7 @@
 //! A monitor, which watches over one call at a time: it reports the exit, relays signals and enforces the limits.
 //!
 //! Linux keeps namespaces, Landlock rules, capabilities and seccomp filters for each thread. So each call gets a thread
-//! that confines itself and starts the program, and nothing of that confinement outlasts the call.
+//! that confines itself and starts the program, and the monitor itself stays as it was.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -13,6 +13,7 @@ use std::sync::{OnceLock, mpsc};
 use std::thread;
 use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitOptions, chdir, kill_process_group, setsid, wait};
 
@@ -21,6 +22,9 @@ use super::limits::{Bounds, PAUSE_BETWEEN_CHECKS};
 use super::{process, program, tree};
 use crate::Exit;
 use crate::wire::{self, CallEnds, Failure, Started, WHOLE_TREE};
+
+/// How long an idle monitor keeps its last call's mounts, which keep their disks from being ejected.
+const KEEP_MOUNTS: Timespec = Timespec { tv_sec: 30, tv_nsec: 0 };
 
 /// Takes calls from the fork server until that hangs up.
 pub(super) fn run(isolation: &Isolation, bounds: Option<Bounds>, mut control: &UnixStream) -> ! {
@@ -41,6 +45,9 @@ pub(super) fn run(isolation: &Isolation, bounds: Option<Bounds>, mut control: &U
         // An idle monitor must not keep the call's folder in use.
         if chdir("/").is_err() || control.write_all(&[wire::IDLE]).is_err() {
             break;
+        }
+        if retry_on_intr(|| poll(&mut [PollFd::new(control, PollFlags::IN)], Some(&KEEP_MOUNTS))) == Ok(0) {
+            isolation.release();
         }
     }
     process::exit()

@@ -2,12 +2,14 @@
 
 mod devices;
 pub(crate) mod fallback;
+mod kept_view;
 mod mediator;
 mod mount;
 mod namespaces;
 mod privileges;
 mod ruleset;
 mod seccomp;
+mod sources;
 mod view;
 
 pub(crate) use namespaces::Namespaces;

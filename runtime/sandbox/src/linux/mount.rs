@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
 
-use rustix::fs::{self, CWD, FileType, Mode, OFlags, ResolveFlags};
+use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, StatxFlags};
 use rustix::io::{Errno, Result};
 use rustix::mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags, MoveMountFlags, OpenTreeFlags};
 
@@ -31,6 +31,18 @@ pub(super) fn if_present(opened: Result<OwnedFd>) -> Result<Option<OwnedFd>> {
 
 pub(super) fn is_dir(target: impl AsFd) -> Result<bool> {
     Ok(FileType::from_raw_mode(fs::fstat(target)?.st_mode).is_dir())
+}
+
+/// A file, and the mount through which it was reached.
+#[derive(PartialEq)]
+pub(super) struct Place {
+    mount: u64,
+    inode: u64,
+}
+
+pub(super) fn place_of(target: impl AsFd) -> Result<Place> {
+    let status = fs::statx(target, "", AtFlags::EMPTY_PATH, StatxFlags::MNT_ID | StatxFlags::INO)?;
+    Ok(Place { mount: status.stx_mnt_id, inode: status.stx_ino })
 }
 
 /// Opens `path`. If it is missing, creates an empty folder or file there, along with its parent folders.

@@ -6,11 +6,13 @@ use std::path::Path;
 use std::{io, mem, thread};
 
 use landlock::{ABI, AccessFs, BitFlags, Scope};
+use parking_lot::Mutex;
 use rustix::mount::{MountFlags, MountPropagationFlags, mount_change};
 use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with};
 use rustix::process::{Signal, getegid, geteuid, set_parent_process_death_signal};
 use rustix::thread::{LinkNameSpaceType, UnshareFlags, move_into_link_name_space};
 
+use super::kept_view::KeptView;
 use super::mediator::Mediator;
 use super::ruleset::{NAME_SERVICE, Ruleset, unix_socket_right};
 use super::{devices, privileges, seccomp, view};
@@ -25,6 +27,8 @@ pub(crate) struct Namespaces {
     /// network, because it could not return there after leaving.
     loopback_only: File,
     host_dev: OwnedFd,
+    /// Only a monitor has one.
+    last_view: Mutex<Option<KeptView>>,
 }
 
 impl Namespaces {
@@ -51,7 +55,8 @@ impl Namespaces {
         let loopback_only = network.join().unwrap_or(Err(io::ErrorKind::Other.into()));
         privileges::lock()?;
         seccomp::deny_side_channels()?;
-        Ok(Self { loopback_only: loopback_only.context("creating a network namespace")?, host_dev: host_dev? })
+        let loopback_only = loopback_only.context("creating a network namespace")?;
+        Ok(Self { loopback_only, host_dev: host_dev?, last_view: Mutex::default() })
     }
 
     /// Makes TCP sockets in the session's network. A socket stays in the network that it was made in, whoever holds it.
@@ -69,7 +74,7 @@ impl Namespaces {
             move_into_link_name_space(self.loopback_only.as_fd(), Some(LinkNameSpaceType::Network))
                 .context("leaving the network")?;
         }
-        view::assemble(plan, &self.host_dev)?;
+        self.enter_view(plan)?;
         if plan.landlock_abi >= landlock_abi::REFER {
             restrict_writes(plan)?;
         }
@@ -78,6 +83,21 @@ impl Namespaces {
             Mediator::start(plan, Backend::Namespaces)?.attach()?;
         }
         Ok(())
+    }
+
+    fn enter_view(&self, plan: &Plan) -> io::Result<()> {
+        let mut last = self.last_view.lock();
+        *last = last.take().and_then(|view| view.if_current(plan, &self.host_dev));
+        if let Some(view) = &*last {
+            return view.join().context("joining the last call's mount namespace");
+        }
+        // This fails if the user hides `/proc`, and then each call builds its own view.
+        *last = KeptView::of_this_thread(plan, view::assemble(plan, &self.host_dev)?).ok();
+        Ok(())
+    }
+
+    pub fn drop_last_view(&self) {
+        self.last_view.lock().take();
     }
 }
 

@@ -1,4 +1,4 @@
-//! Builds one call's view of the file system by turning the zones into mounts.
+//! Builds a call's view of the file system by turning the zones into mounts.
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -9,8 +9,9 @@ use rustix::mount::MountAttrFlags;
 use rustix::thread::UnshareFlags;
 
 use super::devices::{DEV, SHARED_MEMORY};
-use super::mount::{self, NO_DEVICES, READ_ONLY};
+use super::mount::{self, NO_DEVICES, Place, READ_ONLY};
 use super::namespaces::unshare;
+use super::sources::Sources;
 use crate::error::Context;
 use crate::paths::Access;
 use crate::wire::Plan;
@@ -38,26 +39,35 @@ impl Layer {
     }
 }
 
-pub(super) fn assemble(plan: &Plan, host_dev: &OwnedFd) -> io::Result<()> {
+/// All that a view depends on, apart from its plan.
+pub(super) struct Assembled {
+    pub sources: Sources,
+    pub links: Vec<(&'static str, PathBuf)>,
+    /// Each layer's mount point, as commands see it, and what they find there.
+    pub mounts: Vec<(PathBuf, Place)>,
+}
+
+/// Moves the calling thread into a new view.
+pub(super) fn assemble(plan: &Plan, host_dev: &OwnedFd) -> io::Result<Assembled> {
     // The layers are copied first, while everything is still visible and writable.
-    let mut layers = Vec::new();
+    let (mut layers, mut sources) = (Vec::new(), Sources::default());
     for zone in plan.zones.iter().skip(1) {
-        layers.extend(layer(plan, &zone.path, zone.access, host_dev).context(zone.path.display())?);
+        let on_host = |path: &Path| sources.open(path, host_dev);
+        layers.extend(layer(plan, &zone.path, zone.access, on_host).context(zone.path.display())?);
     }
     layers.sort_by(|a, b| a.path.cmp(&b.path));
-    let links: Vec<(&str, PathBuf)> =
-        KEPT_LINKS.into_iter().filter_map(|link| Some((link, Path::new(link).read_link().ok()?))).collect();
+    let links = kept_links();
 
     unshare(UnshareFlags::NEWNS).context("creating the call's mount namespace")?;
     // A root in the host's /dev/shm is out of reach until its layer is attached.
     let (late_pins, pins): (Vec<_>, Vec<_>) = plan.pins.iter().map(Path::new).partition(|path| path.starts_with(DEV));
-    pins.into_iter().try_for_each(pin)?;
+    pins.into_iter().try_for_each(|path| pin(path, &mut sources))?;
     restrict_base(plan).context("making the file system read-only")?;
     for layer in &layers {
         layer.attach().context(format_args!("mounting {}", layer.path.display()))?;
     }
-    late_pins.into_iter().try_for_each(pin)?;
-    for (link, target) in links {
+    late_pins.into_iter().try_for_each(|path| pin(path, &mut sources))?;
+    for (link, target) in &links {
         // This fails when /run is a root, but then the link is still there.
         let _ = symlink(target, link);
     }
@@ -65,15 +75,21 @@ pub(super) fn assemble(plan: &Plan, host_dev: &OwnedFd) -> io::Result<()> {
     if !plan.writes {
         mount::restrict(mount::open(SHARED_MEMORY)?, READ_ONLY)?;
     }
-    Ok(())
+    let mounts = layers.into_iter().map(|Layer { path, tree, .. }| Ok((path, mount::place_of(tree)?)));
+    Ok(Assembled { sources, links, mounts: mounts.collect::<io::Result<_>>()? })
+}
+
+pub(super) fn kept_links() -> Vec<(&'static str, PathBuf)> {
+    KEPT_LINKS.into_iter().filter_map(|link| Some((link, Path::new(link).read_link().ok()?))).collect()
 }
 
 /// Returns the mount that gives a zone different access from its parent, if it needs one.
-fn layer(plan: &Plan, path: &Path, access: Access, host_dev: &OwnedFd) -> io::Result<Option<Layer>> {
-    let on_host = |path: &Path| match path.strip_prefix(DEV) {
-        Ok(beneath) => mount::if_present(mount::open_at(host_dev, &Path::new(".").join(beneath))),
-        Err(_) => mount::if_present(mount::open(path)),
-    };
+fn layer(
+    plan: &Plan,
+    path: &Path,
+    access: Access,
+    mut on_host: impl FnMut(&Path) -> rustix::io::Result<Option<OwnedFd>>,
+) -> io::Result<Option<Layer>> {
     let copy = |target: OwnedFd, attributes: MountAttrFlags| -> io::Result<OwnedFd> {
         let tree = mount::copy(target)?;
         mount::restrict_tree(&tree, attributes | NO_DEVICES)?;
@@ -98,8 +114,11 @@ fn layer(plan: &Plan, path: &Path, access: Access, host_dev: &OwnedFd) -> io::Re
         // with "Permission denied".
         Access::Hidden(_) if mount::is_dir(&target)? => (mount::create("tmpfs", &[("mode", "111")])?, true),
         Access::Hidden(_) => {
-            let stand_in = plan.stand_ins.iter().find(|(hidden, _)| hidden == path);
-            (copy(mount::open(stand_in.map_or("/dev/null".as_ref(), |(_, copy)| copy.as_os_str()))?, READ_ONLY)?, false)
+            let shown = match plan.stand_ins.iter().find(|(hidden, _)| hidden == path) {
+                Some((_, stand_in)) => on_host(stand_in.as_ref())?.ok_or(io::ErrorKind::NotFound)?,
+                None => mount::open("/dev/null")?,
+            };
+            (copy(shown, READ_ONLY)?, false)
         }
     };
     let path = temp.and_then(|temp| path.strip_prefix(temp).ok()).map_or(path.into(), |rest| Path::new(TMP).join(rest));
@@ -108,10 +127,12 @@ fn layer(plan: &Plan, path: &Path, access: Access, host_dev: &OwnedFd) -> io::Re
 
 /// Mounts `path` on itself, because a path with a mount on it anywhere in the namespace cannot be renamed or removed.
 /// This mount ends up beneath the root's own, so commands meet no boundary there that would fail a rename across it.
-fn pin(path: &Path) -> io::Result<()> {
-    mount::if_present(mount::open(path))
-        .and_then(|target| target.map_or(Ok(()), |target| mount::attach(mount::copy(&target)?, &target)))
-        .context(format_args!("pinning {}", path.display()))
+fn pin(path: &Path, sources: &mut Sources) -> io::Result<()> {
+    let pinned = mount::if_present(mount::open(path)).and_then(|target| {
+        sources.note(path, target.as_ref())?;
+        target.map_or(Ok(()), |target| mount::attach(mount::copy(&target)?, &target))
+    });
+    pinned.context(format_args!("pinning {}", path.display()))
 }
 
 fn restrict_base(plan: &Plan) -> io::Result<()> {

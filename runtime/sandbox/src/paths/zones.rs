@@ -50,7 +50,7 @@ impl PathRule {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Zone {
     #[serde(with = "crate::wire::path")]
     pub path: PathBuf,
@@ -58,7 +58,7 @@ pub(crate) struct Zone {
 }
 
 /// Zones with real, absolute paths, outer before inner. The first is `/`, and the innermost zone around a path applies.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Zones(Vec<Zone>);
 
 impl Zones {

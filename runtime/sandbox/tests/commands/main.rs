@@ -16,3 +16,4 @@ mod network;
 mod spawning;
 mod terminals;
 mod termination;
+mod views;
