@@ -21,6 +21,7 @@ const OPENERS: [&str; 12] = [
 ];
 /// The tool's name comes within this many bytes of the opener.
 const NAME_REACH: usize = 120;
+/// Each opener is compared with every tool, so a reply that is full of them would take long.
 const MAX_OPENERS: usize = 1000;
 
 /// Returns the name of the tool, which is one of `tools`.

@@ -15,7 +15,7 @@ pub fn remove_if(object: &mut Node, is_unwanted: impl Fn(&str) -> bool) -> bool 
 
 /// Edits the field `name` if there is one, or each of its items if it is a list.
 pub fn edit<'a>(object: &mut Node<'a>, name: &str, mut change: impl FnMut(&mut Node<'a>) -> bool) -> bool {
-    match field(object, name) {
+    match object.get_mut(name) {
         Some(Node::List(items)) => items.iter_mut().fold(false, |has_changed, item| has_changed | change(item)),
         Some(value) => change(value),
         None => false,
@@ -23,7 +23,7 @@ pub fn edit<'a>(object: &mut Node<'a>, name: &str, mut change: impl FnMut(&mut N
 }
 
 pub fn set<'a>(object: &mut Node<'a>, name: &'a str, value: Node<'a>) -> bool {
-    match (field(object, name), value) {
+    match (object.get_mut(name), value) {
         (Some(old), value) => replace(old, value),
         (None, value) => {
             let Node::Object(fields) = object else { return false };
@@ -39,12 +39,7 @@ pub fn replace<'a>(old: &mut Node<'a>, new: Node<'a>) -> bool {
 
 /// Gives a value to a text that must not be empty.
 pub fn fill(object: &mut Node, name: &str) -> bool {
-    field(object, name).is_some_and(|value| value.text() == Some("") && replace(value, text("unknown")))
-}
-
-fn field<'a, 'b>(object: &'b mut Node<'a>, name: &str) -> Option<&'b mut Node<'a>> {
-    let Node::Object(fields) = object else { return None };
-    fields.iter_mut().rfind(|(key, _)| key == name).map(|(_, value)| value)
+    object.get_mut(name).is_some_and(|value| value.text() == Some("") && replace(value, text("unknown")))
 }
 
 /// The text of a field, which is empty if it has none.

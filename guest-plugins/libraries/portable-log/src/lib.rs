@@ -17,7 +17,7 @@ mod messages;
 #[cfg(test)]
 mod tests;
 
-use dsh_sdk::session::format::{self, Line};
+use dsh_sdk::session::format::{self, Line, LineStart};
 use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
@@ -44,12 +44,17 @@ pub fn unwrap(stored: &str) -> &str {
 
 /// `None` if the line needs no change.
 fn reduced(line: &str) -> Option<String> {
+    let start = LineStart::read(line);
+    // Packed deltas are most of a log, and have no room for other fields.
+    if start.as_ref().is_some_and(|start| start.is_row) {
+        return None;
+    }
+    let start = start.map(|start| (start.line_type, line.len() - start.rest.len()));
+    // This moves nothing in the line.
     let line = &*format::without_lone_surrogates(line);
     let envelope;
-    let (event_type, data_start) = match usual_start(line) {
-        // Packed deltas are most of a log, and have no room for other fields.
-        Some(Start::Row) => return None,
-        Some(Start::Event { event_type, data_start }) => (event_type, data_start),
+    let (event_type, data_start) = match start {
+        Some(start) => start,
         None => {
             envelope = Line::parse(line).ok().filter(|line| !line.is_row())?;
             (envelope.event_type(), envelope.json().as_ptr().addr() - line.as_ptr().addr())
@@ -64,20 +69,4 @@ fn reduced(line: &str) -> Option<String> {
     let mut data = values.next()?.ok()?;
     let has_changed = events::reduce(event_type, &mut data);
     has_changed.then(|| [before.trim_start(), &data.to_json(), &rest[values.byte_offset()..]].concat())
-}
-
-enum Start<'a> {
-    Row,
-    Event { event_type: &'a str, data_start: usize },
-}
-
-/// Reads the start of a line whose keys are as we write them.
-fn usual_start(line: &str) -> Option<Start<'_>> {
-    let (event_type, rest) = line.strip_prefix(r#"{"type":""#)?.split_once('"')?;
-    if rest.starts_with(r#","seq0":"#) {
-        return Some(Start::Row);
-    }
-    let after_number = |text, key| Some(str::strip_prefix(text, key)?.trim_start_matches(|c: char| c.is_ascii_digit()));
-    let data = after_number(after_number(rest, r#","seq":"#)?, r#","time":"#)?.strip_prefix(r#","data":"#)?;
-    (!event_type.contains('\\')).then_some(Start::Event { event_type, data_start: line.len() - data.len() })
 }

@@ -1,6 +1,7 @@
 //! Places the lines that make up most of a log, without parsing them. After a summary, nothing else is needed of those
 //! that it replaced. This knows only the form in which dsh writes them, and does not show that a line is valid.
 
+use dsh_sdk::session::format::LineStart;
 use std::ops::Range;
 
 const CHUNK: &str = "assistant/chunk";
@@ -15,9 +16,9 @@ pub struct Skimmed<'a> {
 
 /// `None` if the line has to be parsed.
 pub fn skim(line: &str) -> Option<Skimmed<'_>> {
-    let (line_type, rest) = split_at_byte(line.strip_prefix(r#"{"type":""#)?, b'"')?;
-    if matches!(line_type, "text-chunks" | "reasoning-chunks" | "tool-call-chunks") {
-        let (seq, rest) = number(rest, r#","seq0":"#)?;
+    let start = LineStart::read(line)?;
+    let (LineStart { line_type, seq, .. }, rest) = (start, start.after_position()?);
+    if start.is_row {
         // A row has one gap fewer than deltas. A quote inside a string is escaped, so this finds the key.
         let (before, rest) = split_at_byte(rest, b'[')?;
         let (gaps, _) = split_at_byte(rest, b']')?;
@@ -25,10 +26,6 @@ pub fn skim(line: &str) -> Option<Skimmed<'_>> {
         let is_usual = before.ends_with(r#","dt":"#) && !gaps.is_empty() && line.ends_with("]}}");
         return is_usual.then_some(Skimmed { event_type: CHUNK, seqs: seq..seq + deltas, is_message: false });
     }
-    let (seq, rest) = number(rest, r#","seq":"#)?;
-    let (_, rest) = number(rest, r#","time":"#)?;
-    let (_, rest) = number(rest, r#","data":{"turn":"#)?;
-    let (_, rest) = number(rest, r#","step":"#)?;
     let is_message = match line_type {
         CHUNK | "step/start" | "step/end" | "tool/call" if rest.ends_with("}}") => false,
         "assistant/message" | "tool/result"
@@ -44,13 +41,6 @@ pub fn skim(line: &str) -> Option<Skimmed<'_>> {
 fn split_at_byte(text: &str, ascii: u8) -> Option<(&str, &str)> {
     let at = text.bytes().position(|byte| byte == ascii)?;
     Some((&text[..at], &text[at + 1..]))
-}
-
-/// The number that follows `key`, and the rest. It has at most 15 digits, so that it is a valid seq or time.
-fn number<'a>(text: &'a str, key: &str) -> Option<(u64, &'a str)> {
-    let rest = text.strip_prefix(key)?;
-    let (digits, rest) = rest.split_at(rest.bytes().take(15).take_while(u8::is_ascii_digit).count());
-    Some((digits.parse().ok()?, rest)).filter(|_| rest.starts_with([',', '}']))
 }
 
 #[cfg(test)]

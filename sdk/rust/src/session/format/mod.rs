@@ -11,6 +11,7 @@ mod message;
 mod node;
 mod read;
 mod run;
+mod start;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -22,6 +23,7 @@ pub use message::encode_content;
 pub use node::Node;
 pub use read::without_lone_surrogates;
 pub use run::{DeltaRun, unpack};
+pub use start::LineStart;
 
 use read::{Fields, Parsed};
 use write::Writer;

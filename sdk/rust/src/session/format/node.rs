@@ -23,7 +23,12 @@ pub enum Node<'a> {
 impl<'a> Node<'a> {
     pub fn get(&self, key: &str) -> Option<&Self> {
         let Self::Object(entries) = self else { return None };
-        entries.iter().rfind(|(name, _)| name == key).map(|(_, value)| value)
+        index_of(entries, key).map(|index| &entries[index].1)
+    }
+
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
+        let Self::Object(entries) = self else { return None };
+        index_of(entries, key).map(|index| &mut entries[index].1)
     }
 
     pub fn number(&self) -> Option<&Number> {
@@ -37,6 +42,10 @@ impl<'a> Node<'a> {
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).expect("it was parsed from JSON")
     }
+}
+
+pub(super) fn index_of(entries: &Entries, key: &str) -> Option<usize> {
+    entries.iter().rposition(|(name, _)| name == key)
 }
 
 impl Serialize for Node<'_> {

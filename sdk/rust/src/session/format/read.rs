@@ -1,6 +1,6 @@
 //! Takes parsed JSON apart, moving strings rather than copying them.
 
-use super::node::{Entries, Node};
+use super::node::{Entries, Node, index_of};
 use super::write::{MAX_INTEGER, is_minus_zero};
 use super::{Json, Object, Writer};
 use crate::Other;
@@ -25,7 +25,7 @@ impl<'a> Fields<'a> {
     }
 
     pub fn get(&self, key: &str) -> Option<&Node<'a>> {
-        self.0.iter().rfind(|(name, _)| name == key).map(|(_, value)| value)
+        index_of(&self.0, key).map(|index| &self.0[index].1)
     }
 
     /// If a key is written twice, the last value counts, as in JavaScript.

@@ -161,6 +161,7 @@ impl DeltaRun {
     }
 }
 
+#[inline]
 pub fn is_row_type(line_type: &str) -> bool {
     [TEXT_ROW, REASONING_ROW, CALL_ROW].contains(&line_type)
 }
