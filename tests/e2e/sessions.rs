@@ -227,6 +227,31 @@ fn a_failed_write_stops_the_tool_and_leaves_whole_frames() {
     assert_eq!(fs::read(&user.session_logs()[0]).unwrap(), before);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_failed_sync_stops_the_tool_and_the_session_can_go_on_later() {
+    use seccompiler::{BpfProgram, SeccompAction, SeccompFilter, apply_filter};
+    use std::os::unix::process::CommandExt;
+
+    let user = User::new();
+    user.task(&[], [say("first")]).ok();
+    let write = || call("write", json!({"file_path": "effect", "content": "x"}));
+    let model = Model::new([write(), say("second")]);
+    let mut command = user.command(&model, &[&HEADLESS[..], &["--continue", "write it"]].concat());
+    let (calls, failure) = ([(libc::SYS_fdatasync, Vec::new())].into(), SeccompAction::Errno(libc::EIO as u32));
+    let filter = SeccompFilter::new(calls, SeccompAction::Allow, failure, std::env::consts::ARCH.try_into().unwrap());
+    let filter = BpfProgram::try_from(filter.unwrap()).unwrap();
+    // SAFETY: between fork and exec it only makes two system calls.
+    unsafe { command.pre_exec(move || apply_filter(&filter).map_err(|_| std::io::Error::last_os_error())) };
+    let run = Running::new(&mut command, model).finish().exits(1);
+    assert_has(&run.err, &["can't save the session", "Input/output error"]);
+    assert!(!run.model.requests().is_empty() && !user.ws.join("effect").exists());
+
+    let run = user.task(&["--continue"], [write(), say("third")]).ok();
+    assert_eq!(run.model.requests()[0].texts("assistant")[0], "first");
+    assert!(user.ws.join("effect").exists());
+}
+
 #[test]
 fn a_relative_root_starts_at_the_working_directory() {
     let user = User::new();
