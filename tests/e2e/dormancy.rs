@@ -158,18 +158,24 @@ fn a_record_holds_for_one_value_of_a_variable_and_does_not_keep_that() {
 
 #[test]
 fn a_task_does_not_call_the_features_that_it_does_not_use() {
+    let rows = "agent-loop compaction-basic git-guard goal jobs llm-pi-ai plan-mode repeat-tool-reminder subagent \
+        token-meter tool-code tool-jobs";
+    assert_eq!(called_rows(rows, [say("ok")]), ["agent-loop"]);
+    assert_eq!(called_rows("spill-policy tool-bash", [bash("echo short"), say("ok")]), ["tool-bash"]);
+}
+
+/// Those of `rows`, which spaces separate, that a task calls.
+fn called_rows(rows: &str, script: impl IntoIterator<Item = Reply>) -> Vec<&str> {
     let user = User::new();
     let path = user.outside.join("trace.json");
-    user.task(&["--trace", path.to_str().unwrap()], [say("ok")]).ok();
+    user.task(&["--trace", path.to_str().unwrap()], script).ok();
     let events = read_trace(&path);
     let is_called = |row: &&str| {
         let process = &events.iter().find(|event| event["ph"] == "M" && event["args"]["name"] == *row).unwrap()["pid"];
         let mut calls = events.iter().filter(|event| event["ph"] == "b" && event["pid"] == *process);
         calls.any(|call| !call["name"].as_str().unwrap().starts_with("kernel/"))
     };
-    let rows = "agent-loop compaction-basic git-guard goal jobs llm-pi-ai plan-mode repeat-tool-reminder subagent \
-        token-meter tool-code tool-jobs";
-    assert_eq!(Vec::from_iter(rows.split(' ').filter(is_called)), ["agent-loop"]);
+    rows.split(' ').filter(is_called).collect()
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use crate::files::expect;
 use crate::support::*;
+use crate::turns::turn_controller;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -41,6 +42,14 @@ fn nothing_is_made_until_it_is_needed() {
     let user = User::new();
     expect(&user, &[], [(bash("echo short"), "short")]);
     assert!(!user.home.join("spill").exists());
+}
+
+#[test]
+fn a_short_result_is_saved_if_a_plugin_lengthens_it_or_the_cap_is_small() {
+    let user = User::new();
+    let patch = turn_controller(&user, json!({}), "");
+    expect(&user, &[&patch], [(call("echo", json!({"text": "#lengthen"})), "Cut here")]);
+    expect(&user, &[&user.patch(SMALL_CAP)], [(bash("seq 500"), "Cut here")]);
 }
 
 #[test]

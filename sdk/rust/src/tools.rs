@@ -17,6 +17,9 @@ pub use traits::{CommandArgument, ToolKind};
 /// The tool through which the model calls the others in Code Mode. The registry reserves this name.
 pub const RUN_CODE: &str = "run_code";
 
+/// An outcome with at most this much text can have the tag `short` in `post-execute`.
+pub const SHORT_BYTES: usize = 4096;
+
 type Body = Box<dyn for<'a> Fn(&'a Context, Call) -> LocalBoxFuture<'a, Result<Outcome>>>;
 
 /// What a typed tool returns. Programs get the value; the model gets it as `render` shows it.

@@ -4,6 +4,7 @@ use crate::arguments;
 use crate::catalog::{Catalog, Tool};
 use crate::presentation::Presentation;
 use dsh_sdk::approval::{Answer, Question, approval};
+use dsh_sdk::event::has_listeners;
 use dsh_sdk::llm::{Block, Content, Message, PluginSource, Role, Source};
 use dsh_sdk::prelude::*;
 use dsh_sdk::tools::{
@@ -227,11 +228,19 @@ fn check_output(tool: &Tool, value: &str) -> Result<()> {
     })
 }
 
+fn is_short(outcome: &Outcome) -> bool {
+    let lengths = outcome.content.iter().map(|part| if let Content::Text(text) = part { text.len() } else { 0 });
+    lengths.sum::<usize>() <= tools::SHORT_BYTES
+}
+
 async fn review(cx: &Context, call: &Call, tool: Option<&Tool>, mut outcome: Outcome) -> Result<Outcome> {
+    let topic = tagged_topic(call);
+    if is_short(&outcome) && !has_listeners(cx, tools::post_execute::NAME, Some(&format!("{topic}\nshort"))) {
+        return Ok(outcome);
+    }
     let finished = FinishedCall { call: call.clone(), outcome: outcome.clone() };
     let accept = async |_: &Context, _| Ok(Review::of(Verdict::Accept));
-    let Review { verdict, contexts, extra } =
-        tools::post_execute::dispatch(cx, Some(&tagged_topic(call)), finished, accept).await?;
+    let Review { verdict, contexts, extra } = tools::post_execute::dispatch(cx, Some(&topic), finished, accept).await?;
     outcome.meta.take_if(|_| extra::get(&extra, "redacted") == true);
     match verdict {
         Verdict::Accept => {}

@@ -23,6 +23,7 @@ impl Plugin for SpillPolicy {
         let Some(cap) = config.max_inline_bytes else { return Ok(()) };
         // This listener is outermost, so that the cap also holds for what other listeners put in the result's place.
         let options = ListenOptions { prepend: true, ..ListenOptions::unless("paged") };
+        let options = if cap >= tools::SHORT_BYTES { options.and_unless("short") } else { options };
         tools::post_execute::listen_with(&cx, options, async move |cx, done, next| {
             spill_if_long(cx, done, next, cap).await
         })?;

@@ -122,6 +122,9 @@ fn register_policies(cx: &Context) -> Result<()> {
         text if text.contains("#redact") => {
             Ok(Review::of(Verdict::ReplaceContent(vec![Content::Text("redacted".into())])))
         }
+        text if text.contains("#lengthen") => {
+            Ok(Review::of(Verdict::ReplaceContent(vec![Content::Text("long\n".repeat(20_000))])))
+        }
         text if text.contains("#revalue") => Ok(Review::of(Verdict::ReplaceValue("\"another\"".into()))),
         text if text.contains("#misvalue") => Ok(Review::of(Verdict::ReplaceValue("7".into()))),
         _ => next.run(cx, finished).await,
