@@ -62,7 +62,7 @@ fn record_of(user: &User, name: &str, id: &str) -> Option<PathBuf> {
     engines.map(|engine| engine.unwrap().path().join(&name)).find(|path| path.exists())
 }
 
-fn was_instantiated(run: &Run, id: &str) -> bool {
+pub fn was_instantiated(run: &Run, id: &str) -> bool {
     run.err.contains(&format!(" {id}: Instantiating"))
 }
 

@@ -178,7 +178,7 @@ impl Capabilities for Host {
         }))
     }
 
-    fn answer(&self, instance: &Instance, admitted: &dyn Any, question: &str) -> wasmtime::Result<String> {
+    fn answer(&self, instance: &Arc<Instance>, admitted: &dyn Any, question: &str) -> wasmtime::Result<Vec<u8>> {
         let granted = admitted.downcast_ref().expect("this host admitted the instance");
         serde_json::from_str::<Question>(question)?.answer(instance, granted)
     }

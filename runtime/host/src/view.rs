@@ -3,8 +3,8 @@
 use crate::{Granted, Machine};
 use dsh_kernel::{Context, Error, Instance, State};
 use std::sync::Arc;
-use wasmtime::Result;
-use wasmtime::component::{Accessor, HasData, Resource, ResourceTable};
+use wasmtime::component::{Accessor, ComponentNamedList, HasData, Lift, Linker, Lower, Resource, ResourceTable};
+use wasmtime::{Result, StoreContextMut};
 
 /// Generates `mod bindings` for interfaces of `dsh:host`, given the Rust types of their resources.
 ///
@@ -43,10 +43,23 @@ pub(crate) fn view(state: &mut State) -> View<'_> {
     pure_view(state)
 }
 
-/// For functions whose results follow from the row's grants, and which change nothing outside the instance.
+/// For functions whose results follow from the row's grants and which change nothing outside the instance, and for those
+/// that note their side effects themselves.
 pub(crate) fn pure_view(state: &mut State) -> View<'_> {
     let granted = state.capabilities.downcast_mut().expect("this host admitted the instance");
     View { instance: &state.instance, table: &mut state.table, granted }
+}
+
+/// Replaces a generated function, whose [`view`] would keep the row from being dormant.
+pub(crate) fn without_side_effect<P: ComponentNamedList + Lift + 'static, R: ComponentNamedList + Lower + 'static>(
+    linker: &mut Linker<State>,
+    interface: &str,
+    name: &str,
+    function: impl Fn(StoreContextMut<State>, P) -> Result<R> + Send + Sync + 'static,
+) -> Result<()> {
+    linker.allow_shadowing(true).instance(interface)?.func_wrap(name, function)?;
+    linker.allow_shadowing(false);
+    Ok(())
 }
 
 impl View<'_> {

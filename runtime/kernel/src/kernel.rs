@@ -39,7 +39,7 @@ pub trait Capabilities: Send + Sync {
 
     /// Answers a question of [`Instance::ask`], and changes nothing. `admitted` is what `admit` returned. For a dormant
     /// row, this is called with the questions that the guest asked at an earlier start.
-    fn answer(&self, instance: &Instance, admitted: &dyn Any, question: &str) -> wasmtime::Result<String>;
+    fn answer(&self, instance: &Arc<Instance>, admitted: &dyn Any, question: &str) -> wasmtime::Result<Vec<u8>>;
 }
 
 /// A handle to the kernel. Call [`Kernel::shutdown`] before dropping the last one.

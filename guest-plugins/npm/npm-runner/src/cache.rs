@@ -30,13 +30,14 @@ pub fn hash(value: impl Hash) -> u64 {
 }
 
 async fn read_file() -> Result<Vec<u8>> {
-    let (file, mut bytes) = (File::open(FILE.into(), OpenMode::Read).await?, Vec::new());
-    while let part = file.read(bytes.len() as u64, PART_BYTES as u64).await?
-        && !part.is_empty()
-    {
-        bytes.extend(part);
+    let mut bytes = Vec::new();
+    loop {
+        let part = storage::read_file(FILE.into(), bytes.len() as u64, PART_BYTES as u64).await?;
+        bytes.extend(&part);
+        if part.len() < PART_BYTES {
+            return Ok(bytes);
+        }
     }
-    Ok(bytes)
 }
 
 /// The file has a checksum of the rest and the revision, and then each module's key, length and bytecode.

@@ -53,6 +53,8 @@ pub fn all() -> Result<Value> {
         };
         cancel(canceller: Rc<Canceller>) => canceller.cancel();
         env(name: String) => env::get(&name);
+        cwd() => process::own_cwd();
+        pid() => process::own_id();
         checkRequest(url: String, secret: String) => http::check(&url, Some(&secret))?;
         head(response: Rc<http::Response>) => (response.status(), response.headers());
         kill(child: Rc<process::Child>, signal: String) => child.signal(&signal)?;
@@ -62,6 +64,8 @@ pub fn all() -> Result<Value> {
             if lossy { Some(String::from_utf8_lossy(&bytes).into_owned()) } else { String::from_utf8(bytes).ok() }
         };
         random(length: u32) => platform::random(length as usize);
+        fraction() => platform::fraction();
+        monotonic() => dsh_sdk::monotonic().as_secs_f64() * 1000.0;
         hash(algorithm: String, bytes: Vec<u8>) => platform::hash(&algorithm, &bytes);
         zone(name: String, milliseconds: f64) => platform::zone(&name, milliseconds)?;
     };

@@ -7,7 +7,10 @@ use jiff::tz::TimeZone;
 use sha2::Digest;
 use std::cell::RefCell;
 
-thread_local!(static LOCAL: RefCell<TimeZone> = const { RefCell::new(TimeZone::UTC) });
+thread_local! {
+    static LOCAL: RefCell<TimeZone> = const { RefCell::new(TimeZone::UTC) };
+    static GENERATOR: RefCell<fastrand::Rng> = RefCell::new(fastrand::Rng::with_seed(dsh_sdk::random() as u64));
+}
 
 pub fn set_time_zone(name: Option<&str>) {
     LOCAL.set(name.and_then(|name| TimeZone::get(name).ok()).unwrap_or(TimeZone::UTC));
@@ -25,6 +28,10 @@ pub fn random(length: usize) -> Vec<u8> {
     std::iter::repeat_with(|| dsh_sdk::random().to_le_bytes()).flatten().take(length).collect()
 }
 
+pub fn fraction() -> f64 {
+    GENERATOR.with_borrow_mut(fastrand::Rng::f64)
+}
+
 pub fn hash(algorithm: &str, bytes: &[u8]) -> Option<Vec<u8>> {
     Some(match algorithm {
         "md5" => md5::Md5::digest(bytes).to_vec(),
@@ -40,6 +47,7 @@ pub fn hash(algorithm: &str, bytes: &[u8]) -> Option<Vec<u8>> {
 #[cfg(target_family = "wasm")]
 mod c {
     use super::{LOCAL, Timestamp};
+    use crate::engine::Engine;
 
     /// `struct tm` of wasi-libc. QuickJS reads only the offset.
     #[repr(C)]
@@ -52,9 +60,11 @@ mod c {
         LOCAL.with_borrow(|zone| zone.to_offset(Timestamp::from_second(seconds).unwrap_or_default()).seconds())
     }
 
+    /// QuickJS reads the clock as it starts, which would keep every row from being dormant. It needs that only for
+    /// `Math.random` and `performance`, and `globals.ts` replaces both.
     #[unsafe(no_mangle)]
     extern "C" fn __rquickjs_host_now_us() -> f64 {
-        dsh_sdk::now() as f64 * 1000.0
+        Engine::running().map_or(0.0, |_| dsh_sdk::now() as f64 * 1000.0)
     }
 
     /// The build has the linker put this in place of QuickJS's own, which knows only UTC.

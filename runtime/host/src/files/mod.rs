@@ -24,12 +24,13 @@ pub(crate) mod watch;
 mod write;
 
 use crate::machine::for_sandbox;
+use crate::question::{Info, Question};
 use crate::secrets::Secrets;
-use crate::view::{HostResult, with_resource};
-use crate::{HasView, View, view};
+use crate::view::{HostResult, pure_view, with_resource};
+use crate::{Granted, HasView, View};
 use bindings::dsh::host::files::{self, Host, HostWithStore};
 use checker::{LastLink, PathChecker};
-use dsh_kernel::{Authority, Context, Error, State};
+use dsh_kernel::{Authority, Blob, Context, Error, Instance, State};
 use errors::WithPath;
 use file_types::{FileInfo, FileKind, FilePart, Precondition};
 use file_types::{MatchedFile, MatchedLine, SearchQuery, SearchResult, WalkQuery, WalkResult};
@@ -37,6 +38,7 @@ use grants::Access;
 use pattern::Pattern;
 use policy::Policy;
 use serde::de::DeserializeOwned;
+use std::sync::Arc;
 use tree::Tree;
 use wasmtime::Result;
 use wasmtime::component::{Accessor, Linker, Resource};
@@ -51,7 +53,7 @@ const MAX_READ_BYTES: u64 = 64 << 20;
 const MAX_INLINE_BYTES: u64 = 256 << 10;
 
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
-    files::add_to_linker::<_, HasView>(linker, view)
+    files::add_to_linker::<_, HasView>(linker, pure_view)
 }
 
 pub(crate) async fn run_blocking<T: Send + 'static>(
@@ -68,16 +70,61 @@ pub(crate) async fn run_io<T: Send + 'static>(
     if bytes <= MAX_INLINE_BYTES { work() } else { run_blocking(work).await }
 }
 
+/// Every call starts here, unless it is answered as a [`Question`].
 fn begin_call<T>(accessor: &Accessor<T, HasView>, cx: &Resource<Context>) -> Result<(Context, PathChecker)> {
     accessor.with(|mut access| {
         let view = access.get();
+        view.instance.note_side_effect("it used files");
         let cx = view.table.get(cx)?.clone();
-        let policy =
-            Policy::new(view.granted.fs.clone(), &view.machine().sandbox, cx.authority()).for_instance(view.instance);
-        let policy = policy.with_storage(view.granted.storage.granted.clone());
-        let home = view.machine().environment.user_home();
-        Ok((cx, PathChecker::new(view.instance.clone(), "fs", policy).with_home(home)))
+        let checker = checker_for(view.instance, view.granted, cx.authority());
+        Ok((cx, checker))
     })
+}
+
+fn checker_for(instance: &Arc<Instance>, granted: &Granted, authority: Authority) -> PathChecker {
+    let policy = Policy::new(granted.fs.clone(), &granted.machine.sandbox, authority).for_instance(instance);
+    let policy = policy.with_storage(granted.storage.granted.clone());
+    PathChecker::new(instance.clone(), "fs", policy).with_home(granted.machine.environment.user_home())
+}
+
+/// Like [`Question::ask_if_starting`], but only for the row's own work.
+fn ask<T, A: DeserializeOwned>(
+    accessor: &Accessor<T, HasView>,
+    cx: &Resource<Context>,
+    question: impl FnOnce() -> Question,
+) -> Result<Option<Result<A, Error>>> {
+    match with_resource(accessor, cx, |cx| matches!(cx.authority(), Authority::Own))? {
+        true => Question::ask_if_starting(accessor, question),
+        false => Ok(None),
+    }
+}
+
+fn stat(checker: &PathChecker, path: &str, follow_links: bool) -> Result<Option<FileInfo>, Error> {
+    let last_link = if follow_links { LastLink::Follow } else { LastLink::Keep };
+    read::stat(&checker.check(path, Access::Read, last_link)?)
+}
+
+pub(crate) fn stat_for_row(
+    instance: &Arc<Instance>,
+    granted: &Granted,
+    path: &str,
+    follow_links: bool,
+) -> Result<Option<FileInfo>, Error> {
+    stat(&checker_for(instance, granted, Authority::Own), path, follow_links)
+}
+
+pub(crate) fn read_for_row(
+    instance: &Arc<Instance>,
+    granted: &Granted,
+    path: &str,
+    offset: u64,
+    length: u64,
+    max_bytes: u64,
+) -> Result<(FileInfo, Vec<u8>), Error> {
+    let path = checker_for(instance, granted, Authority::Own).check(path, Access::Read, LastLink::Follow)?;
+    let (file, info) = read::open(&path)?;
+    let range = read::Range::new(path.as_ref(), info.size, offset, length, max_bytes)?;
+    Ok((info, range.read(&file).at(path.as_ref())?))
 }
 
 fn secrets_of<T>(accessor: &Accessor<T, HasView>, cx: &Context) -> Result<Option<Secrets>, Error> {
@@ -133,8 +180,10 @@ impl<T> HostWithStore<T> for HasView {
         path: String,
         follow_links: bool,
     ) -> HostResult<Option<FileInfo>> {
-        let last_link = if follow_links { LastLink::Follow } else { LastLink::Keep };
-        Ok(begin_call(accessor, &cx)?.1.check(&path, Access::Read, last_link).and_then(|path| read::stat(&path)))
+        Ok(match ask::<_, Option<Info>>(accessor, &cx, || Question::Stat { path: path.clone(), follow_links })? {
+            Some(answer) => answer.map(|found| found.map(|Info(info)| info)),
+            None => stat(&begin_call(accessor, &cx)?.1, &path, follow_links),
+        })
     }
 
     async fn read(
@@ -144,29 +193,35 @@ impl<T> HostWithStore<T> for HasView {
         offset: u64,
         length: u64,
     ) -> HostResult<FilePart> {
-        let (_, checker) = begin_call(accessor, &cx)?;
-        let read = async {
+        let read = async |checker: PathChecker| {
             let path = checker.check(&path, Access::Read, LastLink::Follow)?;
             let (file, info) = read::open(&path)?;
             let range = read::Range::new(path.as_ref(), info.size, offset, length, MAX_READ_BYTES)?;
             let _charge = checker.instance.charge(range.expected as usize)?;
             Ok((info, run_io(range.expected, move || range.read(&file).at(path.as_ref())).await?))
         };
-        match read.await.and_then(|(info, bytes)| Ok((info, dsh_kernel::Blob::new(bytes, &checker.instance)?))) {
-            Ok((info, blob)) => Ok(Ok(FilePart { info, bytes: accessor.with(|mut to| to.get().table.push(blob))? })),
-            Err(error) => Ok(Err(error)),
-        }
+        let read = match ask(accessor, &cx, || Question::Read { path: path.clone(), offset, length })? {
+            Some(answer) => answer.map(|(Info(info), bytes)| (info, bytes)),
+            None => read(begin_call(accessor, &cx)?.1).await,
+        };
+        accessor.with(|mut access| {
+            let view = access.get();
+            match read.and_then(|(info, bytes)| Ok((info, Blob::new(bytes, view.instance)?))) {
+                Ok((info, blob)) => Ok(Ok(FilePart { info, bytes: view.table.push(blob)? })),
+                Err(error) => Ok(Err(error)),
+            }
+        })
     }
 
     async fn write(
         accessor: &Accessor<T, Self>,
         cx: Resource<Context>,
         path: String,
-        bytes: Resource<dsh_kernel::Blob>,
+        bytes: Resource<Blob>,
         expect: Precondition,
     ) -> HostResult<FileInfo> {
         let (cx, checker) = begin_call(accessor, &cx)?;
-        let bytes = match with_resource(accessor, &bytes, dsh_kernel::Blob::bytes)? {
+        let bytes = match with_resource(accessor, &bytes, Blob::bytes)? {
             Ok(bytes) => bytes,
             Err(error) => return Ok(Err(error)),
         };

@@ -17,7 +17,7 @@ pub(crate) use network::Network;
 pub(crate) use proxy::Proxy;
 pub(crate) use secret::{Redactor, missing_credential};
 
-use crate::view::{context, pure_view};
+use crate::view::{context, pure_view, without_side_effect};
 use crate::{HasView, Machine, Question, View, view};
 use bindings::dsh::host::http::{self, Host, HostResponse, HostResponseWithStore, HostWithStore};
 use body::{Body, READ_AHEAD_BYTES};
@@ -35,15 +35,10 @@ bindings!("import dsh:host/http@1.1.0;", "dsh:host/http.response" => crate::http
 
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
     http::add_to_linker::<_, HasView>(linker, view)?;
-    // The generated function takes a `view`, which would keep the row from being dormant.
     let ask = |mut store: StoreContextMut<State>, (url, secret)| {
-        let checked: Result<(), (String, String)> =
-            Question::CheckRequest { url, secret }.ask(&pure_view(store.data_mut()))?;
-        Ok((checked.map_err(|(code, message)| Error { code, message }),))
+        Ok((Question::CheckRequest { url, secret }.try_ask::<()>(&pure_view(store.data_mut()))?,))
     };
-    linker.allow_shadowing(true).instance("dsh:host/http@1.1.0")?.func_wrap("check", ask)?;
-    linker.allow_shadowing(false);
-    Ok(())
+    without_side_effect(linker, "dsh:host/http@1.1.0", "check", ask)
 }
 
 pub struct Response {

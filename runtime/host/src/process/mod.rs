@@ -17,8 +17,8 @@ use crate::hosts::Openings;
 use crate::http::{Redactor, missing_credential};
 use crate::machine::for_sandbox;
 use crate::secrets::{SecretRules, Secrets};
-use crate::view::context;
-use crate::{HasView, Machine, View, view};
+use crate::view::{context, pure_view, without_side_effect};
+use crate::{HasView, Machine, Question, View, view};
 use bindings::dsh::host::process::{self, Host, HostChild, HostChildWithStore, HostWithStore};
 use bindings::dsh::host::process_types::{Command, Enforcement, ExitStatus, Failure, Output};
 use dsh_config::Credentials;
@@ -30,8 +30,8 @@ use private_temp::PrivateTemp;
 use running::{Progress, Running};
 use std::sync::Arc;
 use std::time::Duration;
-use wasmtime::Result;
 use wasmtime::component::{Accessor, Linker, Resource};
+use wasmtime::{Result, StoreContextMut};
 
 bindings!("import dsh:host/process@1.1.0;", "dsh:host/process.child" => crate::process::Child);
 
@@ -41,10 +41,20 @@ pub struct Child {
 }
 
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
-    process::add_to_linker::<_, HasView>(linker, view)
+    process::add_to_linker::<_, HasView>(linker, view)?;
+    let own_cwd = |mut store: StoreContextMut<State>, ()| Ok((pure_view(store.data_mut()).own_cwd()?,));
+    without_side_effect(linker, "dsh:host/process@1.1.0", "own-cwd", own_cwd)
 }
 
-impl Host for View<'_> {}
+impl Host for View<'_> {
+    fn own_id(&mut self) -> Result<u32> {
+        Ok(std::process::id())
+    }
+
+    fn own_cwd(&mut self) -> Result<String> {
+        Question::WorkingFolder.ask(self)
+    }
+}
 
 impl<T> HostWithStore<T> for HasView {
     async fn spawn(

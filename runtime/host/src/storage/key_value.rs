@@ -1,10 +1,10 @@
 //! A row's key-value store. Each value is a file, put in place by one rename, so runs that share a home need no lock.
 
 use super::file::OpenFile;
-use super::{Access, Error, LastLink, Location, OpenMode, PathChecker, folder_name, locate};
+use super::{Access, Error, LastLink, Location, OpenMode, PathChecker, folder_name, locate, read_file};
 use crate::files::run_blocking;
-use crate::view::{HostResult, clamp_to_message_limit};
-use crate::{HasView, View, view};
+use crate::view::{HostResult, pure_view};
+use crate::{HasView, View};
 use bindings::dsh::host::key_value::{self, Host, HostWithStore};
 use dsh_kernel::State;
 use serde::de::IgnoredAny;
@@ -19,14 +19,18 @@ const FOLDER: &str = "key-value";
 const MAX_KEY_BYTES: usize = 80;
 
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
-    key_value::add_to_linker::<_, HasView>(linker, view)
+    key_value::add_to_linker::<_, HasView>(linker, pure_view)
 }
 
-fn file_of<T>(accessor: &Accessor<T, HasView>, key: &str) -> Result<Location, Error> {
+fn path_of(key: &str) -> Result<String, Error> {
     if !(1..=MAX_KEY_BYTES).contains(&key.len()) {
         return Err(Error::invalid(format!("a key has 1 to {MAX_KEY_BYTES} bytes, and this one has {}", key.len())));
     }
-    locate(accessor, &format!("{FOLDER}/{}", folder_name(key)), PathChecker::check_move)
+    Ok(format!("{FOLDER}/{}", folder_name(key)))
+}
+
+fn file_of<T>(accessor: &Accessor<T, HasView>, key: &str) -> Result<Location, Error> {
+    locate(accessor, &path_of(key)?, PathChecker::check_move)
 }
 
 /// The key of a file. A value that is still being written has none.
@@ -40,13 +44,15 @@ impl Host for View<'_> {}
 
 impl<T> HostWithStore<T> for HasView {
     async fn get(accessor: &Accessor<T, Self>, key: String) -> HostResult<Option<String>> {
-        let (location, max_bytes) = (file_of(accessor, &key), clamp_to_message_limit(accessor, u64::MAX) as u64);
-        let read = move || match OpenFile::open(location?, OpenMode::Read) {
-            Ok(file) => Ok(Some(String::from_utf8_lossy(&file.read(&file.range(0, u64::MAX, max_bytes)?)?).into())),
+        let read = match path_of(&key) {
+            Ok(path) => read_file(accessor, &path, 0, u64::MAX).await?,
+            Err(invalid) => Err(invalid),
+        };
+        Ok(match read {
+            Ok(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).into())),
             Err(error) if error.code == "FS_NOT_FOUND" => Ok(None),
             Err(error) => Err(error),
-        };
-        Ok(run_blocking(read).await)
+        })
     }
 
     async fn set(accessor: &Accessor<T, Self>, key: String, value: String) -> HostResult<()> {

@@ -11,8 +11,8 @@ use crate::files::grants::{Access, FsGrant, FsGrants};
 use crate::files::policy::Policy;
 use crate::files::{DirEntry, run_blocking, run_io};
 use crate::prune::Retention;
-use crate::view::{HostResult, clamp_to_message_limit, with_resource};
-use crate::{HasView, Machine, View, view};
+use crate::view::{HostResult, clamp_to_message_limit, pure_view, with_resource};
+use crate::{Granted, HasView, Machine, Question, View};
 use bindings::dsh::host::storage::{self, Host, HostFile, HostFileWithStore, HostWithStore, OpenMode};
 use dsh_kernel::{Authority, Error, Instance, State};
 use dsh_sandbox::Sandbox;
@@ -28,7 +28,7 @@ bindings!("import dsh:host/storage@1.1.0;", "dsh:host/storage.file" => super::Ha
     "dsh:host/file-types" => crate::files::file_types);
 
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
-    storage::add_to_linker::<_, HasView>(linker, view)
+    storage::add_to_linker::<_, HasView>(linker, pure_view)
 }
 
 /// The folders of one row.
@@ -80,18 +80,48 @@ fn folder_name(row: &str) -> String {
 }
 
 /// Returns the checker that `path` has to pass, and the path made absolute.
+fn checker_for(instance: &Arc<Instance>, granted: &Granted, path: &str) -> (PathChecker, String) {
+    let Granted { storage, machine, .. } = granted;
+    let private = storage.private.get_or_init(|| PrivateFolder::new(instance, machine));
+    let grants = if Path::new(path).is_absolute() { &storage.granted } else { &private.grants };
+    let policy = Policy::new(grants.clone(), &machine.sandbox, Authority::Own);
+    (PathChecker::new(instance.clone(), "storage", policy), private.folder.join(path).to_string_lossy().into_owned())
+}
+
+/// Every use of a path starts here, unless it is answered as a [`Question`].
 fn checker<T>(accessor: &Accessor<T, HasView>, path: &str) -> (PathChecker, String) {
     accessor.with(|mut access| {
         let view = access.get();
-        let storage = &view.granted.storage;
-        let private = storage.private.get_or_init(|| PrivateFolder::new(view.instance, view.machine()));
-        let grants = if Path::new(path).is_absolute() { &storage.granted } else { &private.grants };
-        let policy = Policy::new(grants.clone(), &view.machine().sandbox, Authority::Own);
-        (
-            PathChecker::new(view.instance.clone(), "storage", policy),
-            private.folder.join(path).to_string_lossy().into_owned(),
-        )
+        view.instance.note_side_effect("it used its storage");
+        checker_for(view.instance, view.granted, path)
     })
+}
+
+fn read_at(checker: &PathChecker, path: &str, offset: u64, length: u64, max_bytes: u64) -> Result<Vec<u8>, Error> {
+    let path = checker.check(path, Access::Read, LastLink::Follow)?;
+    let file = OpenFile::open(Location { path, quota: None }, OpenMode::Read)?;
+    file.read(&file.range(offset, length, max_bytes)?)
+}
+
+pub(crate) fn read_for_row(
+    instance: &Arc<Instance>,
+    granted: &Granted,
+    path: &str,
+    offset: u64,
+    length: u64,
+    max_bytes: u64,
+) -> Result<Vec<u8>, Error> {
+    let (checker, path) = checker_for(instance, granted, path);
+    read_at(&checker, &path, offset, length, max_bytes)
+}
+
+async fn read_file<T>(accessor: &Accessor<T, HasView>, path: &str, offset: u64, length: u64) -> HostResult<Vec<u8>> {
+    let question = || Question::ReadStored { path: path.into(), offset, length };
+    if let Some(answer) = Question::ask_if_starting(accessor, question)? {
+        return Ok(answer);
+    }
+    let ((checker, path), max_bytes) = (checker(accessor, path), clamp_to_message_limit(accessor, u64::MAX));
+    Ok(run_blocking(move || read_at(&checker, &path, offset, length, max_bytes as u64)).await)
 }
 
 fn locate<T>(
@@ -187,6 +217,10 @@ impl<T> HostFileWithStore<T> for HasView {
 }
 
 impl<T> HostWithStore<T> for HasView {
+    async fn read_file(accessor: &Accessor<T, Self>, path: String, offset: u64, length: u64) -> HostResult<Vec<u8>> {
+        read_file(accessor, &path, offset, length).await
+    }
+
     async fn rename(accessor: &Accessor<T, Self>, source: String, target: String, replace: bool) -> HostResult<()> {
         let [source, target] = [source, target].map(|path| locate(accessor, &path, PathChecker::check_move));
         Ok(run_blocking(move || source?.rename_to(&target?, replace)).await)

@@ -141,13 +141,12 @@ pub fn runner_settings(
         "grants": grants,
         "ownPaths": own_paths,
         "offered": script.offered,
+        // A record of the start holds for one config, so the runner asks for what differs from run to run.
         "machine": {
-            "cwd": text(environment.cwd()),
             "home": text(environment.user_home().unwrap_or("/".as_ref())),
             "dshHome": text(environment.home()),
             "platform": std::env::consts::OS.replace("macos", "darwin"),
             "arch": std::env::consts::ARCH.replace("x86_64", "x64").replace("aarch64", "arm64"),
-            "pid": std::process::id(),
             "timeZone": time_zone(environment),
         },
     });

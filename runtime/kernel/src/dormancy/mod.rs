@@ -85,14 +85,22 @@ impl Journal {
 impl Instance {
     /// Puts a question to [`Capabilities::answer`](crate::Capabilities::answer). Unlike other uses of a capability, this
     /// lets the row be dormant for as long as the answer stays the same.
-    pub fn ask(&self, admitted: &dyn Any, question: &str) -> Result<String> {
+    pub fn ask(self: &Arc<Self>, admitted: &dyn Any, question: &str) -> Result<Arc<Vec<u8>>> {
         let step = |_: &State| (question.len() <= MAX_QUESTION_BYTES).then(|| RecordedStep::Question(question.into()));
-        let text = match self.repeat(step)? {
-            Some(Outcome::Told(text)) => text,
-            _ => self.kernel.capabilities.answer(self, admitted, question)?,
+        let bytes = match self.repeat(step)? {
+            Some(Outcome::Told(bytes)) => bytes,
+            _ => self.kernel.capabilities.answer(self, admitted, question)?.into(),
         };
-        self.record("it asked a question", |recorder| recorder.answer(Outcome::Told(text.clone()).answer()));
-        Ok(text)
+        self.record("it read too much", |recorder| {
+            let has_room = recorder.has_room_for(bytes.len());
+            recorder.answer(Outcome::Told(bytes.clone()).answer().filter(|_| has_room));
+        });
+        Ok(bytes)
+    }
+
+    /// Whether its steps are being recorded or repeated. If not, [`Instance::ask`] has no use.
+    pub fn is_starting(&self) -> bool {
+        self.journal.is_open.load(Relaxed)
     }
 
     /// The guest did something that a replay could not stand in for. An embedder must call this whenever a guest uses

@@ -4,6 +4,8 @@ use super::record::{Answer, Entry, Record, RecordedStep, Stage};
 
 /// A longer start is left as it is.
 const MAX_STEPS: usize = 1000;
+/// A replay keeps the answers to questions until the guest runs, outside its memory limit.
+const MAX_TOLD_BYTES: usize = 16 << 20;
 
 pub struct Recorder {
     finished: Vec<Stage>,
@@ -11,6 +13,7 @@ pub struct Recorder {
     /// The step that has no answer yet.
     waiting: Option<RecordedStep>,
     injection: Option<u64>,
+    told_bytes: usize,
     is_recording: bool,
     has_used_randomness: bool,
 }
@@ -23,6 +26,7 @@ impl Recorder {
             current: Some(Stage { entry: Entry::Apply, steps: Vec::new() }),
             waiting: None,
             injection: None,
+            told_bytes: 0,
             is_recording: true,
             has_used_randomness: false,
         }
@@ -58,6 +62,12 @@ impl Recorder {
             Some(step) => self.waiting = Some(step),
             None => self.abandon(),
         }
+    }
+
+    /// Counts the answer to a question.
+    pub fn has_room_for(&mut self, bytes: usize) -> bool {
+        self.told_bytes += bytes;
+        self.told_bytes <= MAX_TOLD_BYTES
     }
 
     pub fn answer(&mut self, answer: Option<Answer>) {

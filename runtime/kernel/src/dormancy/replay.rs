@@ -128,7 +128,8 @@ impl Replay<'_> {
                 Some(outcome)
             }
             RecordedStep::Question(question) => {
-                self.instance.kernel.capabilities.answer(self.instance, self.admitted, question).ok().map(Outcome::Told)
+                let answer = self.instance.kernel.capabilities.answer(self.instance, self.admitted, question);
+                Some(Outcome::Told(answer.ok()?.into()))
             }
             RecordedStep::Call { service, function, values, handles, size } => {
                 let handle = |(passed, owned): &(Passed, bool)| {

@@ -44,7 +44,7 @@ pub enum Outcome {
     Flag(bool),
     Made(Callback),
     Refused(Error),
-    Told(String),
+    Told(Arc<Vec<u8>>),
     /// The reply may still be on its way.
     Called(Shared<BoxFuture<'static, Reply>>),
 }
@@ -118,7 +118,7 @@ impl Outcome {
             Self::Done | Self::Made(_) => Some(Answer::Done),
             Self::Flag(flag) => Some(Answer::Flag(*flag)),
             Self::Refused(_) => None,
-            Self::Told(text) => Some(Answer::Reply(blake3::hash(text.as_bytes()).to_string())),
+            Self::Told(bytes) => Some(Answer::Reply(blake3::hash(bytes).to_string())),
             Self::Called(reply) => answer_to_call(reply.peek()?),
         }
     }

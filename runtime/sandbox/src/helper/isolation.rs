@@ -31,7 +31,7 @@ impl Kind {
 pub(super) enum Isolation {
     Unconfined,
     #[cfg(target_os = "linux")]
-    Namespaces(Namespaces),
+    Namespaces(Box<Namespaces>),
     #[cfg(target_os = "linux")]
     Landlock,
     #[cfg(target_os = "macos")]
@@ -53,7 +53,7 @@ impl Isolation {
         match kind {
             Kind::Unconfined => Ok(Self::Unconfined),
             #[cfg(target_os = "linux")]
-            Kind::Confined(Backend::Namespaces) => Namespaces::build().map(Self::Namespaces),
+            Kind::Confined(Backend::Namespaces) => Namespaces::build().map(Box::new).map(Self::Namespaces),
             #[cfg(target_os = "linux")]
             Kind::Confined(Backend::Landlock) => fallback::build().map(|()| Self::Landlock),
             #[cfg(target_os = "macos")]

@@ -1,6 +1,7 @@
 //! JavaScript plugins that were written for deepseek-harness.
 
 mod containment;
+mod dormancy;
 mod installing;
 mod node;
 mod services;

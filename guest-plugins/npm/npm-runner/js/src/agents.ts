@@ -1,5 +1,5 @@
 // The reference's live agents and sessions, as views that ask dsh only for what is read.
-import { launch, native, own } from "./boot.ts";
+import { cwd, native, own } from "./boot.ts";
 import { block, call, context, need } from "./host.ts";
 import type { Loose } from "./native.d.ts";
 import { root } from "./plugin.ts";
@@ -36,7 +36,7 @@ export class Session {
     const header = {
       version: 0,
       id: this.id,
-      cwd: known.cwd ?? native.confinement(context())?.roots[0] ?? launch.machine.cwd,
+      cwd: known.cwd ?? native.confinement(context())?.roots[0] ?? cwd(),
     };
     for (const field of HEADER_FIELDS) {
       Object.defineProperty(header, field, { get: () => need("session/log", `session.header.${field}`) });

@@ -11,6 +11,13 @@ export let isFirstRun: boolean;
 
 const loaded = new Map<string, { exports: Loose }>();
 
+let knownCwd: string | undefined;
+
+/** The working folder of dsh. A plugin that asks for it as it starts is dormant only while that stays the same. */
+export function cwd(): string {
+  return (knownCwd ??= native.cwd());
+}
+
 export function unit(name: string): Loose {
   if (name.startsWith("node:")) return unit("builtins").builtin(name.slice("node:".length));
   let module = loaded.get(name);

@@ -4,7 +4,7 @@ import { native, unit } from "./boot.ts";
 import { execFor, parse, text, textOf, toOutcome, toResult } from "./calls.ts";
 import { promised, withSignal, type Frame } from "./host.ts";
 import type { Done, Loose } from "./native.d.ts";
-import { withLazySignal, type Disposer } from "./registration.ts";
+import { disposerOf, withLazySignal, type Disposer } from "./registration.ts";
 import { coded } from "./report.ts";
 import { events } from "./support.ts";
 import { eventToPlugin } from "./version.ts";
@@ -189,10 +189,7 @@ export function listen(
     handler(listener, frame, payload, (cx = frame.cx, changed = payload) =>
       promised((done) => rest(cx, changed, done)),
     );
-  return ctx.effect(() => {
-    const subscription = native.listen(scopeOf(ctx), event, topics, prepend, { on });
-    return () => native.end(subscription);
-  }, event);
+  return ctx.effect(() => disposerOf(native.listen(scopeOf(ctx), event, topics, prepend, { on })), event);
 }
 
 export function subscribe(ctx: Loose, name: string, listener: Listener, options?: { prepend?: boolean }): Disposer {

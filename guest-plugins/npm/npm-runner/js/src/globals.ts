@@ -1,5 +1,5 @@
 // The globals that Node has and QuickJS lacks. Most are loaded when they are first read.
-import { unit } from "./boot.ts";
+import { native, unit } from "./boot.ts";
 import { block } from "./host.ts";
 import type { Level, Loose } from "./native.d.ts";
 import { log } from "./report.ts";
@@ -8,6 +8,8 @@ import timers from "./timers.ts";
 function define(name: string, value: unknown, on: object = globalThis): void {
   Object.defineProperty(on, name, { value, configurable: true, writable: true });
 }
+
+let timeOrigin: number | undefined;
 
 /** A polyfill looks for a native version as it loads, and must find none. */
 const loading = new Set<string>();
@@ -42,6 +44,15 @@ lazy("process", "node:process", (exports) => exports);
 lazy("crypto", "node:crypto", (exports) => exports.webcrypto);
 define("global", globalThis);
 for (const [name, value] of Object.entries(timers)) define(name, value);
+
+// QuickJS's own would need the clock at every start.
+define("random", () => native.fraction(), Math);
+define("performance", {
+  now: (): number => native.monotonic(),
+  get timeOrigin(): number {
+    return (timeOrigin ??= Date.now() - native.monotonic());
+  },
+});
 
 const printer =
   (level: Level) =>

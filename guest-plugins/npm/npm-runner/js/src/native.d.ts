@@ -43,6 +43,8 @@ export interface Native {
   canceller(cx: Context): [Handle<"canceller">, Context];
   cancel(canceller: Handle<"canceller">): void;
   env(name: string): string | undefined;
+  cwd(): string;
+  pid(): number;
   checkRequest(url: string, secret: string): void;
   head(response: Handle<"response">): [number, [string, string][]];
   kill(child: Handle<"child">, signal: string): void;
@@ -51,6 +53,10 @@ export interface Native {
   /** Without `lossy`, invalid UTF-8 gives undefined. */
   decode(bytes: Uint8Array, lossy: boolean): string | undefined;
   random(length: number): Uint8Array;
+  /** A random number from 0 up to 1. */
+  fraction(): number;
+  /** Milliseconds since some moment of this run. */
+  monotonic(): number;
   /** An unknown algorithm gives undefined. */
   hash(algorithm: string, bytes: Uint8Array): Uint8Array | undefined;
   /** The zone's own name, and its offset in seconds and its abbreviation at a time. */
@@ -79,5 +85,5 @@ export interface Launch {
   };
   ownPaths: string[];
   offered: string[];
-  machine: Record<"cwd" | "home" | "dshHome" | "platform" | "arch" | "timeZone", string> & { pid: number };
+  machine: Record<"home" | "dshHome" | "platform" | "arch" | "timeZone", string>;
 }

@@ -4,8 +4,9 @@ import { launch, native, unit } from "./boot.ts";
 import { whyUnavailable } from "./host.ts";
 import { resolve } from "./loader.ts";
 import type { Loose } from "./native.d.ts";
+import { beginUnload } from "./registration.ts";
 import { coded, describe, grantLine, leftOut, log, once, unsupported } from "./report.ts";
-import { packageOf, resolveModule } from "./resolve.ts";
+import { forgetSources, packageOf, resolveModule } from "./resolve.ts";
 import { events, missingEvents, missingServices, services } from "./support.ts";
 import { chooseVersion } from "./version.ts";
 
@@ -145,6 +146,7 @@ export async function start(): Promise<void> {
     failure = error;
     faults!.push(describe(error));
   }
+  forgetSources();
   const found = faults!;
   faults = undefined;
   for (const error of logged.splice(0)) if (error !== failure) log("error", describe(error));
@@ -152,5 +154,6 @@ export async function start(): Promise<void> {
 }
 
 export async function stop(): Promise<void> {
+  beginUnload();
   await main?.dispose();
 }

@@ -7,6 +7,17 @@ import type { Callback, Callbacks, Context } from "./wit.d.ts";
 
 export type Disposer = () => void;
 
+let isUnloading = false;
+
+/** dsh ends a row's registrations itself as it unloads, and a row that leaves them to it need not wake for that. */
+export function beginUnload(): void {
+  isUnloading = true;
+}
+
+export function disposerOf(registration: Parameters<typeof native.end>[0]): Disposer {
+  return () => void (isUnloading || native.end(registration));
+}
+
 /** Makes a callback, has `add` register it, and ends it with the fiber of `ctx`. */
 export function register<K extends keyof Callbacks>(
   ctx: Loose,
@@ -23,7 +34,7 @@ export function register<K extends keyof Callbacks>(
       native.end(callback);
       throw error;
     }
-    return () => native.end(callback);
+    return disposerOf(callback);
   }, name);
 }
 

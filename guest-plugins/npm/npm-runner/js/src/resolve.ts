@@ -11,6 +11,8 @@ import { embedded } from "./support.ts";
 const SCOPE = "@deepseek-ai/";
 const manifests = new Map<string, Loose>();
 const realFiles = new Map<string, string>();
+/** The loader needs each text several times, and a dormant row's start would repeat every read. */
+let sources: Map<string, string> | undefined = new Map();
 
 /** What the row may not read counts as absent. */
 function realFile(path: string): string | undefined {
@@ -25,8 +27,15 @@ function realFile(path: string): string | undefined {
 }
 
 export function readSource(path: string): string {
-  const text = native.decode(block("host/files.read", own, path, 0, Number.MAX_SAFE_INTEGER).bytes, true)!;
+  const text =
+    sources?.get(path) ?? native.decode(block("host/files.read", own, path, 0, Number.MAX_SAFE_INTEGER).bytes, true)!;
+  sources?.set(path, text);
   return text.startsWith("\ufeff") ? text.slice(1) : text;
+}
+
+/** Call this when the plugin has started. */
+export function forgetSources(): void {
+  sources = undefined;
 }
 
 function manifestIn(folder: string): Loose {

@@ -1,12 +1,12 @@
 import { EventEmitter } from "node:events";
-import { launch, native } from "../boot.ts";
+import { cwd, launch, native } from "../boot.ts";
 import type { Level, Loose } from "../native.d.ts";
 import { coded, grantLine, leftOut, log, once, uncaught, unsupported } from "../report.ts";
 import { secretNames, standInFor } from "../secrets.ts";
 
 /** The version of Node whose API this follows. */
 const VERSION = "22.19.0";
-const { cwd, home, dshHome, platform, arch, pid } = launch.machine;
+const { home, dshHome, platform, arch } = launch.machine;
 
 const given = [
   ["HOME", home],
@@ -41,7 +41,6 @@ function output(level: Level): object {
 }
 
 const nanoseconds = (): bigint => BigInt(Math.round(performance.now() * 1e6));
-const began = performance.now();
 
 function hrtime([seconds, rest] = [0, 0]): number[] {
   const elapsed = nanoseconds() - BigInt(seconds) * 1_000_000_000n - BigInt(rest);
@@ -55,18 +54,17 @@ const process = Object.assign(new EventEmitter(), {
   execArgv: [],
   execPath: "node",
   env,
-  pid,
   platform,
   stdout: output("info"),
   stderr: output("warn"),
   version: `v${VERSION}`,
   versions: { node: VERSION },
-  cwd: (): string => cwd,
+  cwd,
   emitWarning: (warning: unknown): void => once("warn", String(warning)),
   hrtime: Object.assign(hrtime, { bigint: nanoseconds }),
   kill(target: number, signal?: unknown): true {
     if (signal !== 0) throw unsupported("process.kill");
-    if (target === pid) return true;
+    if (target === native.pid()) return true;
     // To the plugin, the process is there but out of reach, so it won't take a lock for a stale one.
     leftOut("it asks whether another process is alive, which dsh does not tell");
     throw coded("EPERM", "kill EPERM");
@@ -75,8 +73,10 @@ const process = Object.assign(new EventEmitter(), {
     void Promise.resolve()
       .then(() => work(...args))
       .catch(uncaught),
-  uptime: (): number => (performance.now() - began) / 1000,
+  uptime: (): number => performance.now() / 1000,
 });
+// The id differs in each run, so only a plugin that asks for it must not be dormant. An import lists the properties.
+Object.defineProperty(process, "pid", { get: () => native.pid(), configurable: true });
 for (const name of ["chdir", "exit", "memoryUsage"]) {
   (process as Loose)[name] = (): never => {
     throw unsupported(`process.${name}`);

@@ -3,7 +3,7 @@ import { Service, type Context } from "@deepseek-ai/cordis";
 import { FsError } from "@deepseek-ai/dsh-fs";
 import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { launch, native } from "../boot.ts";
+import { cwd as ownCwd, native } from "../boot.ts";
 import { toIntent, toPrecondition } from "../events.ts";
 import { call, context, current, withSignal } from "../host.ts";
 import type { Loose } from "../native.d.ts";
@@ -23,7 +23,7 @@ const CODES: Record<string, string> = {
   FS_ALREADY_EXISTS: "FS_NOT_OBSERVED",
 };
 const fail = (code: string, message: string): Error => new FsError(message, (CODES[code] ?? code) as Loose);
-const absolute = (path: string, cwd = launch.machine.cwd): string =>
+const absolute = (path: string, cwd = ownCwd()): string =>
   /^~(\/|$)/.test(path) ? path : resolve(cwd, path);
 const withLineFeeds = (text: string): string => text.replaceAll("\r\n", "\n");
 

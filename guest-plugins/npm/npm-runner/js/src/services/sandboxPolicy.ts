@@ -1,12 +1,12 @@
 import { Service } from "@deepseek-ai/cordis";
 import { latest, type Session } from "../agents.ts";
-import { launch, native } from "../boot.ts";
+import { cwd, native } from "../boot.ts";
 import { context } from "../host.ts";
 
 /** It only reports. The host enforces the caller's confinement, whatever policy a plugin passes back. */
 export default class SandboxPolicy extends Service {
   get workspaceRoot(): string {
-    return launch.machine.cwd;
+    return cwd();
   }
 
   get defaultMode(): string {

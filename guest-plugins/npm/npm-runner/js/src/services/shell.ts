@@ -1,12 +1,12 @@
 import { Service } from "@deepseek-ai/cordis";
-import { launch, native } from "../boot.ts";
+import { cwd, native } from "../boot.ts";
 import { stub } from "../builtins.ts";
 import { call, context, withSignal } from "../host.ts";
 import type { Loose } from "../native.d.ts";
 
 export default class Shell extends Service {
   resolve(request: Loose): Loose {
-    return { ...request, workdir: request.workdir ?? native.confinement(context())?.roots[0] ?? launch.machine.cwd };
+    return { ...request, workdir: request.workdir ?? native.confinement(context())?.roots[0] ?? cwd() };
   }
 
   /** The form of 0.2, of which only waiting for the result is supported. */

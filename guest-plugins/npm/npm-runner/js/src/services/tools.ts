@@ -4,7 +4,7 @@ import { native, unit } from "../boot.ts";
 import { callIdOf, execFor, parse, text, toOutcome, toResult } from "../calls.ts";
 import { block, call, context, need, withSignal, type Frame } from "../host.ts";
 import type { Loose } from "../native.d.ts";
-import { register, type Disposer } from "../registration.ts";
+import { disposerOf, register, type Disposer } from "../registration.ts";
 import { messageOf, once } from "../report.ts";
 import type { Call, Definition, Outcome } from "../wit.d.ts";
 
@@ -90,7 +90,7 @@ export default class Tools extends Service {
       const cx = scopeOf(this.ctx);
       const lifetime = native.lifetime(cx);
       block("tools/scoping.restrict", cx, { allow, deny }, lifetime);
-      return () => native.end(lifetime);
+      return disposerOf(lifetime);
     });
   }
 

@@ -1,10 +1,10 @@
 import { Service } from "@deepseek-ai/cordis";
 import type { Agent, Session } from "../agents.ts";
-import { launch } from "../boot.ts";
+import { cwd } from "../boot.ts";
 
 /** It is new in 0.2. A session of dsh keeps the folder that it began in. */
 export default class WorkingDirectory extends Service {
-  readonly defaultDirectory = launch.machine.cwd;
+  readonly defaultDirectory = cwd();
 
   get(session: Session): string {
     return session.header.cwd ?? this.defaultDirectory;
