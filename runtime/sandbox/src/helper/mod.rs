@@ -19,8 +19,10 @@ pub(crate) use tree::command_ids;
 
 /// Runs before `main` in every binary that links this crate. Test binaries cannot add a call to their `main`, so
 /// without this they would run their tests again in place of the helper.
+///
+/// The number makes LLD put it after all other constructors. Until mimalloc's has run, that maps each page anew.
 #[used]
-#[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
+#[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array.65537"))]
 #[cfg_attr(target_os = "macos", unsafe(link_section = "__DATA,__mod_init_func"))]
 static ENTRY: extern "C" fn() = become_helper_if_asked;
 
