@@ -45,7 +45,12 @@ async function write(name, entry) {
     minifySyntax: true,
     minifyWhitespace: true,
     legalComments: "none",
-    define: { "import.meta.url": JSON.stringify(`file:///dsh/${name}/lib/index.js`), global: "globalThis" },
+    define: {
+      "import.meta.url": JSON.stringify(`file:///dsh/${name}/lib/index.js`),
+      global: "globalThis",
+      // core-js adds a random number to its private keys, and a plugin that asks for one can't be dormant.
+      ...(name === "web/url" && { "Math.random": "Number" }),
+    },
     plugins: [units],
     write: false,
   });

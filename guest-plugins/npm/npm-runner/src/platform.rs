@@ -60,8 +60,8 @@ mod c {
         LOCAL.with_borrow(|zone| zone.to_offset(Timestamp::from_second(seconds).unwrap_or_default()).seconds())
     }
 
-    /// QuickJS reads the clock as it starts, which would keep every row from being dormant. It needs that only for
-    /// `Math.random` and `performance`, and `globals.ts` replaces both.
+    /// QuickJS reads the clock as it starts, which would keep every row from being dormant. `globals.ts` and
+    /// `clock.ts` replace all that would use that reading.
     #[unsafe(no_mangle)]
     extern "C" fn __rquickjs_host_now_us() -> f64 {
         Engine::running().map_or(0.0, |_| dsh_sdk::now() as f64 * 1000.0)

@@ -15,6 +15,7 @@ impl Script {
         let mut user = User::new();
         user.set("DSH_LOG", "debug");
         let text = tool("answer", &format!("{head}\nconst value = String({value});"), "return value");
+        let text = text.replace("ctx.inject(", "ctx.logger.info('is ready'); ctx.inject(");
         user.mount_scripts(&[("script.mjs", &text)], json!([{"id": id, "name": "./script.mjs", "grants": grants}]));
         Self { user, id }
     }
@@ -22,6 +23,7 @@ impl Script {
     fn stays_dormant(&self, flags: &[&str]) -> bool {
         let run = self.user.task(flags, [say("ok")]).ok();
         assert!(run.last_request().tools().contains(&"answer".into()));
+        assert_has(&run.err, &["is ready"]);
         !was_instantiated(&run, self.id)
     }
 
@@ -38,7 +40,8 @@ impl Script {
 #[test]
 fn an_unused_plugin_is_dormant_in_every_folder() {
     let head = "import { defineTool } from '@deepseek-ai/dsh-tools'; import process from 'node:process'; \
-        import fs from 'node:fs'; import { resolve } from 'node:path';";
+        import { readFile } from 'node:fs/promises'; import { resolve } from 'node:path'; \
+        await readFile(new URL(import.meta.url));";
     let script = Script::new("unused-script", head, "resolve('/a', 'b')", json!({}));
     assert!(script.becomes_dormant());
     assert!(script.stays_dormant(&["--cwd", script.user.outside.to_str().unwrap()]));
@@ -78,6 +81,15 @@ fn a_plugin_that_asked_for_the_folder_is_dormant_only_there() {
     assert!(script.becomes_dormant());
     let elsewhere = script.user.outside.to_str().unwrap();
     assert_eq!(script.answer(&["--cwd", elsewhere]), elsewhere);
+}
+
+#[test]
+fn cosmokit_has_the_offset_that_the_time_zone_has_today() {
+    let head = "import { Time } from '@deepseek-ai/cosmokit';";
+    let mut script = Script::new("zoned-script", head, "Time.getTimezoneOffset()", json!({}));
+    // In 1970 it was half an hour less.
+    script.user.set("TZ", "Asia/Singapore");
+    assert_eq!(script.answer(&[]), "-480");
 }
 
 #[test]

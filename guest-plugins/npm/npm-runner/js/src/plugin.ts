@@ -1,6 +1,7 @@
 // Mounts the plugin in a Cordis context of its own, whose services are made when the plugin first asks for them.
 import { Context, type Fiber } from "@deepseek-ai/cordis";
 import { launch, native, unit } from "./boot.ts";
+import { deferTimeZoneOffset, skipLogTimes } from "./clock.ts";
 import { whyUnavailable } from "./host.ts";
 import { resolve } from "./loader.ts";
 import type { Loose } from "./native.d.ts";
@@ -89,6 +90,8 @@ function prepareRoot(): void {
     );
   };
   root.logger.exporter({ levels: { default: 3 }, export: print });
+  const ownExporters = root.logger.exporters.size;
+  skipLogTimes(() => faults !== undefined && root.logger.exporters.size === ownExporters, print);
   root.on("internal/plugin", (fiber: Fiber) => fiber.uid !== null && Object.keys(fiber.inject).forEach(ensure));
   root.on(
     "internal/get",
@@ -115,6 +118,7 @@ async function settled(): Promise<void> {
 }
 
 async function mount(entry: string): Promise<void> {
+  deferTimeZoneOffset();
   chooseVersion(packageOf(entry)?.manifest);
   const exports = await import(entry);
   const plugin = exports.default?.__esModule

@@ -12,6 +12,8 @@ const TYPE_BITS = { file: 0o100000, directory: 0o40000, symlink: 0o120000, other
 const MISSING = "chown lchown link symlink utimes lutimes statfs glob".split(" ");
 /** How long asynchronous calls may follow each other before other work gets a turn. */
 const TURN_MS = 100;
+/** The first calls are not timed, since a plugin that reads the clock as it starts can't be dormant. */
+const UNTIMED_CALLS = 100;
 
 const pathOf = (file: Loose): string =>
   typeof file === "number" ? fileOf(file).path : disk.toPath(file?.fd ? fileOf(file.fd).path : file);
@@ -197,12 +199,13 @@ const operations: Record<string, (...args: Loose[]) => Loose> = {
 };
 
 let turnBegan = 0;
+let calls = 0;
 
 function later(operation: (...args: Loose[]) => Loose): (...args: Loose[]) => Promise<Loose> {
   return async (...args) => {
     args.at(-1)?.signal?.throwIfAborted();
     const result = operation(...args);
-    if (performance.now() - turnBegan > TURN_MS) {
+    if (++calls > UNTIMED_CALLS && performance.now() - turnBegan > TURN_MS) {
       await call("kernel/wait.sleep", 1);
       turnBegan = performance.now();
     }

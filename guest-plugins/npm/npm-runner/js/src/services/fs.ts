@@ -23,8 +23,7 @@ const CODES: Record<string, string> = {
   FS_ALREADY_EXISTS: "FS_NOT_OBSERVED",
 };
 const fail = (code: string, message: string): Error => new FsError(message, (CODES[code] ?? code) as Loose);
-const absolute = (path: string, cwd = ownCwd()): string =>
-  /^~(\/|$)/.test(path) ? path : resolve(cwd, path);
+const absolute = (path: string, cwd = ownCwd()): string => (/^~(\/|$)/.test(path) ? path : resolve(cwd, path));
 const withLineFeeds = (text: string): string => text.replaceAll("\r\n", "\n");
 
 function attempt<T>(signal: Signal, work: (cx: Caller) => Promise<T>): Promise<T> {
