@@ -22,8 +22,15 @@ pub(crate) enum Question {
     WasAnyRunKilled,
     WorkingFolder,
     Stat { path: String, follow_links: bool },
-    Read { path: String, offset: u64, length: u64 },
-    ReadStored { path: String, offset: u64, length: u64 },
+    Read(FileRange),
+    ReadStored(FileRange),
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub(crate) struct FileRange {
+    pub path: String,
+    pub offset: u64,
+    pub length: u64,
 }
 
 impl Question {
@@ -58,15 +65,13 @@ impl Question {
             Self::WasAnyRunKilled => to_stdvec(&granted.machine.sandbox.has_repositories_to_recover()),
             Self::WorkingFolder => to_stdvec(&granted.machine.environment.cwd().to_string_lossy()),
             Self::Stat { path, follow_links } => {
-                encode(files::stat_for_row(instance, granted, path, *follow_links).map(|info| info.map(Info)))
+                encode(files::questions::stat(instance, granted, path, *follow_links).map(|info| info.map(Info)))
             }
-            Self::Read { path, offset, length } => {
-                let read = files::read_for_row(instance, granted, path, *offset, *length, max_bytes);
+            Self::Read(range) => {
+                let read = files::questions::read(instance, granted, range, max_bytes);
                 encode(read.map(|(info, bytes)| (Info(info), bytes)))
             }
-            Self::ReadStored { path, offset, length } => {
-                encode(storage::read_for_row(instance, granted, path, *offset, *length, max_bytes))
-            }
+            Self::ReadStored(range) => encode(storage::read_for_row(instance, granted, range, max_bytes)),
         }?)
     }
 }

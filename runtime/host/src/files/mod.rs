@@ -13,6 +13,7 @@ mod long_line;
 pub(crate) mod open;
 mod pattern;
 pub(crate) mod policy;
+pub(crate) mod questions;
 pub(crate) mod read;
 mod search;
 mod skipped;
@@ -24,7 +25,7 @@ pub(crate) mod watch;
 mod write;
 
 use crate::machine::for_sandbox;
-use crate::question::{Info, Question};
+use crate::question::{FileRange, Info, Question};
 use crate::secrets::Secrets;
 use crate::view::{HostResult, pure_view, with_resource};
 use crate::{Granted, HasView, View};
@@ -37,6 +38,7 @@ use file_types::{MatchedFile, MatchedLine, SearchQuery, SearchResult, WalkQuery,
 use grants::Access;
 use pattern::Pattern;
 use policy::Policy;
+use questions::ask;
 use serde::de::DeserializeOwned;
 use std::sync::Arc;
 use tree::Tree;
@@ -87,44 +89,9 @@ fn checker_for(instance: &Arc<Instance>, granted: &Granted, authority: Authority
     PathChecker::new(instance.clone(), "fs", policy).with_home(granted.machine.environment.user_home())
 }
 
-/// Like [`Question::ask_if_starting`], but only for the row's own work.
-fn ask<T, A: DeserializeOwned>(
-    accessor: &Accessor<T, HasView>,
-    cx: &Resource<Context>,
-    question: impl FnOnce() -> Question,
-) -> Result<Option<Result<A, Error>>> {
-    match with_resource(accessor, cx, |cx| matches!(cx.authority(), Authority::Own))? {
-        true => Question::ask_if_starting(accessor, question),
-        false => Ok(None),
-    }
-}
-
 fn stat(checker: &PathChecker, path: &str, follow_links: bool) -> Result<Option<FileInfo>, Error> {
     let last_link = if follow_links { LastLink::Follow } else { LastLink::Keep };
     read::stat(&checker.check(path, Access::Read, last_link)?)
-}
-
-pub(crate) fn stat_for_row(
-    instance: &Arc<Instance>,
-    granted: &Granted,
-    path: &str,
-    follow_links: bool,
-) -> Result<Option<FileInfo>, Error> {
-    stat(&checker_for(instance, granted, Authority::Own), path, follow_links)
-}
-
-pub(crate) fn read_for_row(
-    instance: &Arc<Instance>,
-    granted: &Granted,
-    path: &str,
-    offset: u64,
-    length: u64,
-    max_bytes: u64,
-) -> Result<(FileInfo, Vec<u8>), Error> {
-    let path = checker_for(instance, granted, Authority::Own).check(path, Access::Read, LastLink::Follow)?;
-    let (file, info) = read::open(&path)?;
-    let range = read::Range::new(path.as_ref(), info.size, offset, length, max_bytes)?;
-    Ok((info, range.read(&file).at(path.as_ref())?))
 }
 
 fn secrets_of<T>(accessor: &Accessor<T, HasView>, cx: &Context) -> Result<Option<Secrets>, Error> {
@@ -200,7 +167,7 @@ impl<T> HostWithStore<T> for HasView {
             let _charge = checker.instance.charge(range.expected as usize)?;
             Ok((info, run_io(range.expected, move || range.read(&file).at(path.as_ref())).await?))
         };
-        let read = match ask(accessor, &cx, || Question::Read { path: path.clone(), offset, length })? {
+        let read = match ask(accessor, &cx, || Question::Read(FileRange { path: path.clone(), offset, length }))? {
             Some(answer) => answer.map(|(Info(info), bytes)| (info, bytes)),
             None => read(begin_call(accessor, &cx)?.1).await,
         };

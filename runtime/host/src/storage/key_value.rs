@@ -3,6 +3,7 @@
 use super::file::OpenFile;
 use super::{Access, Error, LastLink, Location, OpenMode, PathChecker, folder_name, locate, read_file};
 use crate::files::run_blocking;
+use crate::question::FileRange;
 use crate::view::{HostResult, pure_view};
 use crate::{HasView, View};
 use bindings::dsh::host::key_value::{self, Host, HostWithStore};
@@ -45,7 +46,7 @@ impl Host for View<'_> {}
 impl<T> HostWithStore<T> for HasView {
     async fn get(accessor: &Accessor<T, Self>, key: String) -> HostResult<Option<String>> {
         let read = match path_of(&key) {
-            Ok(path) => read_file(accessor, &path, 0, u64::MAX).await?,
+            Ok(path) => read_file(accessor, FileRange { path, offset: 0, length: u64::MAX }).await?,
             Err(invalid) => Err(invalid),
         };
         Ok(match read {

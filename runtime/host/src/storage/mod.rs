@@ -11,6 +11,7 @@ use crate::files::grants::{Access, FsGrant, FsGrants};
 use crate::files::policy::Policy;
 use crate::files::{DirEntry, run_blocking, run_io};
 use crate::prune::Retention;
+use crate::question::FileRange;
 use crate::view::{HostResult, clamp_to_message_limit, pure_view, with_resource};
 use crate::{Granted, HasView, Machine, Question, View};
 use bindings::dsh::host::storage::{self, Host, HostFile, HostFileWithStore, HostWithStore, OpenMode};
@@ -97,31 +98,27 @@ fn checker<T>(accessor: &Accessor<T, HasView>, path: &str) -> (PathChecker, Stri
     })
 }
 
-fn read_at(checker: &PathChecker, path: &str, offset: u64, length: u64, max_bytes: u64) -> Result<Vec<u8>, Error> {
-    let path = checker.check(path, Access::Read, LastLink::Follow)?;
+fn read_at((checker, path): (PathChecker, String), range: &FileRange, max_bytes: u64) -> Result<Vec<u8>, Error> {
+    let path = checker.check(&path, Access::Read, LastLink::Follow)?;
     let file = OpenFile::open(Location { path, quota: None }, OpenMode::Read)?;
-    file.read(&file.range(offset, length, max_bytes)?)
+    file.read(&file.range(range.offset, range.length, max_bytes)?)
 }
 
 pub(crate) fn read_for_row(
     instance: &Arc<Instance>,
     granted: &Granted,
-    path: &str,
-    offset: u64,
-    length: u64,
+    range: &FileRange,
     max_bytes: u64,
 ) -> Result<Vec<u8>, Error> {
-    let (checker, path) = checker_for(instance, granted, path);
-    read_at(&checker, &path, offset, length, max_bytes)
+    read_at(checker_for(instance, granted, &range.path), range, max_bytes)
 }
 
-async fn read_file<T>(accessor: &Accessor<T, HasView>, path: &str, offset: u64, length: u64) -> HostResult<Vec<u8>> {
-    let question = || Question::ReadStored { path: path.into(), offset, length };
-    if let Some(answer) = Question::ask_if_starting(accessor, question)? {
+async fn read_file<T>(accessor: &Accessor<T, HasView>, range: FileRange) -> HostResult<Vec<u8>> {
+    if let Some(answer) = Question::ask_if_starting(accessor, || Question::ReadStored(range.clone()))? {
         return Ok(answer);
     }
-    let ((checker, path), max_bytes) = (checker(accessor, path), clamp_to_message_limit(accessor, u64::MAX));
-    Ok(run_blocking(move || read_at(&checker, &path, offset, length, max_bytes as u64)).await)
+    let (checker, max_bytes) = (checker(accessor, &range.path), clamp_to_message_limit(accessor, u64::MAX));
+    Ok(run_blocking(move || read_at(checker, &range, max_bytes as u64)).await)
 }
 
 fn locate<T>(
@@ -218,7 +215,7 @@ impl<T> HostFileWithStore<T> for HasView {
 
 impl<T> HostWithStore<T> for HasView {
     async fn read_file(accessor: &Accessor<T, Self>, path: String, offset: u64, length: u64) -> HostResult<Vec<u8>> {
-        read_file(accessor, &path, offset, length).await
+        read_file(accessor, FileRange { path, offset, length }).await
     }
 
     async fn rename(accessor: &Accessor<T, Self>, source: String, target: String, replace: bool) -> HostResult<()> {

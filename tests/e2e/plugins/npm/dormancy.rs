@@ -93,15 +93,22 @@ fn cosmokit_has_the_offset_that_the_time_zone_has_today() {
 }
 
 #[test]
-fn a_plugin_that_asks_for_what_differs_in_each_run_is_never_dormant() {
+fn a_plugin_whose_start_no_record_can_stand_for_is_never_dormant() {
     for (id, value) in [
-        ("random-script", "Math.random()"),
         ("dated-script", "Date.now()"),
         ("timed-script", "performance.now()"),
         ("pid-script", "process.pid"),
+        ("writing-script", "fs.writeFileSync('file', '')"),
+        ("listing-script", "fs.readdirSync('.')"),
     ] {
-        let script = Script::new(id, "", value, json!({}));
-        assert!(!script.becomes_dormant(), "{value}");
-        assert_ne!(script.answer(&[]), script.answer(&[]), "{value}");
+        let grants = json!({"fs": [{"path": ".", "access": "write"}]});
+        assert!(!Script::new(id, "import fs from 'node:fs';", value, grants).becomes_dormant(), "{value}");
     }
+}
+
+#[test]
+fn each_run_has_its_own_random_numbers() {
+    let script = Script::new("random-script", "", "Math.random()", json!({}));
+    assert!(!script.becomes_dormant());
+    assert_ne!(script.answer(&[]), script.answer(&[]));
 }

@@ -75,7 +75,7 @@ const process = Object.assign(new EventEmitter(), {
       .catch(uncaught),
   uptime: (): number => performance.now() / 1000,
 });
-// The id differs in each run, so only a plugin that asks for it must not be dormant. An import lists the properties.
+// A plugin that reads the id can't be dormant. It is not enumerable, since an import reads every property that is.
 Object.defineProperty(process, "pid", { get: () => native.pid(), configurable: true });
 for (const name of ["chdir", "exit", "memoryUsage"]) {
   (process as Loose)[name] = (): never => {
