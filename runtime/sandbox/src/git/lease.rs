@@ -29,7 +29,8 @@ enum Kind {
 enum Stage {
     Starting,
     Running,
-    Exited,
+    /// With the count of commands that had begun by then.
+    Exited(u64),
 }
 
 impl Lease {
@@ -49,13 +50,16 @@ impl Lease {
 
     /// The program runs, as a descendant of `supervisor`.
     pub fn started(&mut self, supervisor: i32) {
-        self.advance(Stage::Running, Some(supervisor));
+        if let Some((_, Kind::Confined { watch, stage })) = &mut self.held {
+            watch.started(Some(supervisor));
+            *stage = Stage::Running;
+        }
     }
 
     /// The program has exited. An unconfined one's changes are accepted by the time that this returns, so that the next
     /// check leaves them alone.
     pub async fn exited(&mut self) {
-        self.advance(Stage::Exited, None);
+        self.note_exit();
         if matches!(self.held, Some((_, Kind::Unconfined(_)))) {
             let lease = mem::take(self);
             let _ = tokio::task::spawn_blocking(move || lease.end()).await;
@@ -64,25 +68,24 @@ impl Lease {
 
     /// Ends the lease, and blocks for the check.
     pub fn end(mut self) {
-        self.advance(Stage::Exited, None);
+        self.note_exit();
         self.held.take().into_iter().for_each(end);
     }
 
-    fn advance(&mut self, to: Stage, supervisor: Option<i32>) {
+    fn note_exit(&mut self) {
         let Some((_, Kind::Confined { watch, stage })) = &mut self.held else { return };
-        let from = mem::replace(stage, to);
-        if from == Stage::Starting {
-            watch.started(supervisor);
+        if *stage == Stage::Starting {
+            watch.started(None);
         }
-        if from != Stage::Exited && to == Stage::Exited {
-            watch.exited();
+        if !matches!(stage, Stage::Exited(_)) {
+            *stage = Stage::Exited(watch.exited());
         }
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.advance(Stage::Exited, None);
+        self.note_exit();
         match (self.held.take(), tokio::runtime::Handle::try_current()) {
             (Some((_, Kind::Confined { watch, .. })), _) if self.may_have_processes => watch.lose_track(),
             (Some(held), Ok(runtime)) => _ = runtime.spawn_blocking(move || end(held)),
@@ -94,7 +97,8 @@ impl Drop for Lease {
 
 fn end((guard, kind): (Arc<Guard>, Kind)) {
     match kind {
-        Kind::Confined { watch, .. } => guard.end(watch),
+        Kind::Confined { watch, stage: Stage::Exited(begun) } => guard.end(watch, begun),
+        Kind::Confined { .. } => unreachable!("a lease notes the exit before it ends"),
         Kind::Unconfined(watches) => guard.end_unconfined(watches),
     }
 }

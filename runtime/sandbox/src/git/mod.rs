@@ -140,9 +140,13 @@ impl Guard {
         taken_back
     }
 
-    fn end(self: &Arc<Self>, watch: Arc<Watch>) {
+    /// `begun` is the count of commands when this one's program exited.
+    fn end(self: &Arc<Self>, watch: Arc<Watch>, begun: u64) {
         let mut state = self.state.lock();
-        if watch.is_active() {
+        if watch.has_moved_on(begun) {
+            // A check now could put back a file that the later command is removing. Its own end checks for both.
+            watch.end();
+        } else if watch.is_active() {
             self.check(&mut state, &watch, &[], || watch.end());
             self.look_for_sleepers(watch);
         }

@@ -112,9 +112,17 @@ impl Watch {
         commands.supervisor = supervisor.or(commands.supervisor);
     }
 
-    pub fn exited(&self) {
+    /// Returns how many commands have begun.
+    pub fn exited(&self) -> u64 {
         let mut commands = self.commands.lock();
         commands.programs = commands.programs.saturating_sub(1);
+        commands.begun
+    }
+
+    /// Whether a program runs, and more than `begun` commands have begun.
+    pub fn has_moved_on(&self, begun: u64) -> bool {
+        let commands = self.commands.lock();
+        commands.programs > 0 && commands.begun > begun
     }
 
     pub fn all_exited(&self) {

@@ -14,6 +14,7 @@ scenarios!(
     the_users_hooks_and_keys_stay,
     the_users_own_includes_and_hooks_path_are_guarded,
     a_moved_repository_keeps_its_hooks,
+    the_end_of_an_earlier_command_does_not_disturb_the_next,
     modes_and_odd_files_hide_nothing,
     a_link_leads_the_guard_nowhere,
     a_rebase_keeps_only_the_users_exec_lines,
@@ -189,6 +190,16 @@ async fn a_moved_repository_keeps_its_hooks(lab: Lab) {
     assert_eq!(pointer, ["a new pointer to a repository in src/.git"]);
     assert_eq!(run(&lab, "mv fixture.git src/.git").await, ["a new hook in src/.git/hooks/pre-commit"]);
     assert_eq!(run(&lab, "rm -rf third/party; new third/party").await, [""; 0]);
+}
+
+async fn the_end_of_an_earlier_command_does_not_disturb_the_next(lab: Lab) {
+    set_up(&lab, "hook vendor/.git/hooks/pre-commit").await;
+    lab.ok("(until [ -e go ]; do sleep 0.01; done; echo >vendor/.git/hooks/pre-push; rm go) &>/dev/null &").await;
+    let wait_for_it = "touch go; while [ -e go ]; do sleep 0.01; done; sleep 0.2";
+    let script = format!(
+        "mv vendor/.git/hooks/pre-commit .; {wait_for_it}; mv -n pre-commit vendor/.git/hooks; test ! -e pre-commit"
+    );
+    assert_eq!(run(&lab, &script).await, ["a new hook in vendor/.git/hooks/pre-push"]);
 }
 
 async fn modes_and_odd_files_hide_nothing(lab: Lab) {
