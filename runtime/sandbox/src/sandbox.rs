@@ -210,13 +210,10 @@ impl Sandbox {
             || PendingChild::new(&server, stdin, confinement.limits, enforcement.clone()).map_err(Error::broken);
         let child = new_call()?;
         let launch = self.prepare(command, confinement).await;
-        let is_exact = || !matches!(self.report().backend, Some((Backend::Landlock, _)));
-        let begin = self.begin_lease(confinement, || Scope::new(confinement, &launch.plan.zones, is_exact()));
-        // This starts first, or Linux would often queue it behind the monitor and leave a core idle.
-        let beginning = begin.map(tokio::task::spawn_blocking);
         let mut child = child.confine(&launch).await?;
-        let lease = match beginning {
-            Some(beginning) => beginning.await.map_err(|_| Error::ShutDown)?,
+        let is_exact = || !matches!(self.report().backend, Some((Backend::Landlock, _)));
+        let lease = match self.begin_lease(confinement, || Scope::new(confinement, &launch.plan.zones, is_exact())) {
+            Some(begin) => run_blocking(begin).await.ok_or(Error::ShutDown)?,
             None => Lease::default(),
         };
         // Replacing a file also removes the mount that was to protect it.
