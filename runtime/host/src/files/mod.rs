@@ -30,7 +30,7 @@ use crate::secrets::Secrets;
 use crate::view::{HostResult, pure_view, with_resource};
 use crate::{Granted, HasView, View};
 use bindings::dsh::host::files::{self, Host, HostWithStore};
-use checker::{LastLink, PathChecker};
+use checker::{CheckedPath, LastLink, PathChecker};
 use dsh_kernel::{Authority, Blob, Context, Error, Instance, State};
 use errors::WithPath;
 use file_types::{FileInfo, FileKind, FilePart, Precondition};
@@ -40,6 +40,7 @@ use pattern::Pattern;
 use policy::Policy;
 use questions::ask;
 use serde::de::DeserializeOwned;
+use std::fs::File;
 use std::sync::Arc;
 use tree::Tree;
 use wasmtime::Result;
@@ -92,6 +93,12 @@ fn checker_for(instance: &Arc<Instance>, granted: &Granted, authority: Authority
 fn stat(checker: &PathChecker, path: &str, follow_links: bool) -> Result<Option<FileInfo>, Error> {
     let last_link = if follow_links { LastLink::Follow } else { LastLink::Keep };
     read::stat(&checker.check(path, Access::Read, last_link)?)
+}
+
+fn open_to_read(checker: &PathChecker, path: &str) -> Result<(CheckedPath, File, FileInfo), Error> {
+    let path = checker.check(path, Access::Read, LastLink::Follow)?;
+    let (file, info) = read::open(&path)?;
+    Ok((path, file, info))
 }
 
 fn secrets_of<T>(accessor: &Accessor<T, HasView>, cx: &Context) -> Result<Option<Secrets>, Error> {
@@ -161,8 +168,7 @@ impl<T> HostWithStore<T> for HasView {
         length: u64,
     ) -> HostResult<FilePart> {
         let read = async |checker: PathChecker| {
-            let path = checker.check(&path, Access::Read, LastLink::Follow)?;
-            let (file, info) = read::open(&path)?;
+            let (path, file, info) = open_to_read(&checker, &path)?;
             let range = read::Range::new(path.as_ref(), info.size, offset, length, MAX_READ_BYTES)?;
             let _charge = checker.instance.charge(range.expected as usize)?;
             Ok((info, run_io(range.expected, move || range.read(&file).at(path.as_ref())).await?))
@@ -198,7 +204,7 @@ impl<T> HostWithStore<T> for HasView {
         let check = async {
             let Some(secrets) = secrets_of(accessor, &cx)? else { return Ok(()) };
             let old = || -> Option<_> {
-                let (file, info) = read::open(&checker.check(&path, Access::Read, LastLink::Follow).ok()?).ok()?;
+                let (_, file, info) = open_to_read(&checker, &path).ok()?;
                 read::Range::new(path.as_ref(), info.size, 0, MAX_READ_BYTES, MAX_READ_BYTES).ok()?.read(&file).ok()
             };
             secrets.check_write(&path, &bytes, || old().unwrap_or_default()).await

@@ -1,9 +1,7 @@
 //! The calls that a row can make as it starts, and still be dormant.
 
-use super::checker::LastLink;
 use super::errors::WithPath;
-use super::grants::Access;
-use super::{FileInfo, checker_for, read};
+use super::{FileInfo, checker_for, open_to_read, read};
 use crate::question::{FileRange, Question};
 use crate::view::with_resource;
 use crate::{Granted, HasView};
@@ -40,8 +38,7 @@ pub fn read(
     wanted: &FileRange,
     max_bytes: u64,
 ) -> Result<(FileInfo, Vec<u8>), Error> {
-    let path = checker_for(instance, granted, Authority::Own).check(&wanted.path, Access::Read, LastLink::Follow)?;
-    let (file, info) = read::open(&path)?;
+    let (path, file, info) = open_to_read(&checker_for(instance, granted, Authority::Own), &wanted.path)?;
     let range = read::Range::new(path.as_ref(), info.size, wanted.offset, wanted.length, max_bytes)?;
     Ok((info, range.read(&file).at(path.as_ref())?))
 }
