@@ -16,7 +16,7 @@ scenarios!(
 );
 
 /// The monitor needs a moment after a call, and a call that comes before then gets a new one.
-async fn pause() {
+pub async fn pause() {
     tokio::time::sleep(Duration::from_millis(20)).await;
 }
 

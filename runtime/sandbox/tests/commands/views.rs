@@ -1,11 +1,11 @@
 //! A call that follows another joins its mounts, unless new ones would differ.
 
 use std::process::Command;
-use std::time::Duration;
 
 use dsh_sandbox::Mode;
 
 use crate::lab::Lab;
+use crate::monitors::pause;
 
 scenarios!(a_call_joins_the_mounts_of_the_last, kept_mounts_are_as_new_ones_whatever_has_changed);
 
@@ -33,10 +33,9 @@ const CHANGES: [&str; 13] = [
     "mv ws old; cp -r old ws",
 ];
 
-/// The monitor needs a moment after a call, and a call that comes before then gets a new one.
 async fn run(lab: &Lab, script: &str) -> String {
     let run = lab.run(script).await;
-    tokio::time::sleep(Duration::from_millis(20)).await;
+    pause().await;
     run.stdout + &run.stderr
 }
 
