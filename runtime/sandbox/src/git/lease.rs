@@ -17,15 +17,17 @@ pub(crate) struct Lease {
 }
 
 enum Kind {
-    Confined {
-        watch: Arc<Watch>,
-        stage: Stage,
-    },
+    Confined(Command),
     /// The scopes that had commands, each with its count of checks at the start.
     Unconfined(Vec<(u64, Arc<Watch>)>),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+struct Command {
+    watch: Arc<Watch>,
+    number: u64,
+    stage: Stage,
+}
+
 enum Stage {
     Starting,
     Running,
@@ -33,9 +35,23 @@ enum Stage {
     Exited(u64),
 }
 
+impl Command {
+    /// Returns how many commands had begun when this was first called.
+    fn note_exit(&mut self) -> u64 {
+        match self.stage {
+            Stage::Exited(begun) => return begun,
+            Stage::Starting => self.watch.started(None),
+            Stage::Running => {}
+        }
+        let begun = self.watch.exited(self.number);
+        self.stage = Stage::Exited(begun);
+        begun
+    }
+}
+
 impl Lease {
-    pub(super) fn confined(guard: Arc<Guard>, watch: Arc<Watch>, took_back: bool) -> Self {
-        let held = Some((guard, Kind::Confined { watch, stage: Stage::Starting }));
+    pub(super) fn confined(guard: Arc<Guard>, watch: Arc<Watch>, number: u64, took_back: bool) -> Self {
+        let held = Some((guard, Kind::Confined(Command { watch, number, stage: Stage::Starting })));
         Self { held, may_have_processes: false, took_back }
     }
 
@@ -50,9 +66,9 @@ impl Lease {
 
     /// The program runs, as a descendant of `supervisor`.
     pub fn started(&mut self, supervisor: i32) {
-        if let Some((_, Kind::Confined { watch, stage })) = &mut self.held {
-            watch.started(Some(supervisor));
-            *stage = Stage::Running;
+        if let Some((_, Kind::Confined(command))) = &mut self.held {
+            command.watch.started(Some(supervisor));
+            command.stage = Stage::Running;
         }
     }
 
@@ -68,17 +84,12 @@ impl Lease {
 
     /// Ends the lease, and blocks for the check.
     pub fn end(mut self) {
-        self.note_exit();
         self.held.take().into_iter().for_each(end);
     }
 
     fn note_exit(&mut self) {
-        let Some((_, Kind::Confined { watch, stage })) = &mut self.held else { return };
-        if *stage == Stage::Starting {
-            watch.started(None);
-        }
-        if !matches!(stage, Stage::Exited(_)) {
-            *stage = Stage::Exited(watch.exited());
+        if let Some((_, Kind::Confined(command))) = &mut self.held {
+            command.note_exit();
         }
     }
 }
@@ -87,7 +98,7 @@ impl Drop for Lease {
     fn drop(&mut self) {
         self.note_exit();
         match (self.held.take(), tokio::runtime::Handle::try_current()) {
-            (Some((_, Kind::Confined { watch, .. })), _) if self.may_have_processes => watch.lose_track(),
+            (Some((_, Kind::Confined(command))), _) if self.may_have_processes => command.watch.lose_track(),
             (Some(held), Ok(runtime)) => _ = runtime.spawn_blocking(move || end(held)),
             // Without a runtime the run is over, and closing the sandbox makes the check.
             _ => {}
@@ -97,8 +108,10 @@ impl Drop for Lease {
 
 fn end((guard, kind): (Arc<Guard>, Kind)) {
     match kind {
-        Kind::Confined { watch, stage: Stage::Exited(begun) } => guard.end(watch, begun),
-        Kind::Confined { .. } => unreachable!("a lease notes the exit before it ends"),
+        Kind::Confined(mut command) => {
+            let begun = command.note_exit();
+            guard.end(command.watch, begun);
+        }
         Kind::Unconfined(watches) => guard.end_unconfined(watches),
     }
 }

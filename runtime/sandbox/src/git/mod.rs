@@ -75,8 +75,9 @@ impl Guard {
         }
         let mut took_back = !recovered.is_empty();
         self.report(&watch, recovered);
-        took_back |= self.check(&mut self.state.lock(), &watch, &[], || watch.begin());
-        Lease::confined(self.clone(), watch, took_back)
+        let mut number = 0;
+        took_back |= self.check(&mut self.state.lock(), &watch, &[], || number = watch.begin());
+        Lease::confined(self.clone(), watch, number, took_back)
     }
 
     /// Lets the changes of an unconfined command last, although confined processes are alive in these roots.
@@ -143,7 +144,7 @@ impl Guard {
     /// `begun` is the count of commands when this one's program exited.
     fn end(self: &Arc<Self>, watch: Arc<Watch>, begun: u64) {
         let mut state = self.state.lock();
-        if watch.has_moved_on(begun) {
+        if watch.has_program_after(begun) {
             // A check now could put back a file that the later command is removing. Its own end checks for both.
             watch.end();
         } else if watch.is_active() {

@@ -32,8 +32,8 @@ struct Commands {
     begun: u64,
     /// How many have no process yet.
     starting: usize,
-    /// How many have a program that has not exited.
-    programs: usize,
+    /// The numbers of those whose program has not exited.
+    programs: BTreeSet<u64>,
     /// How many may have a process left.
     unfinished: usize,
     /// The process that all of them descend from.
@@ -78,7 +78,7 @@ impl Watch {
     }
 
     pub fn has_programs(&self) -> bool {
-        self.commands.lock().programs > 0
+        !self.commands.lock().programs.is_empty()
     }
 
     pub fn checks(&self) -> u64 {
@@ -89,13 +89,15 @@ impl Watch {
         self.commands.lock().checks += 1;
     }
 
-    pub fn begin(&self) {
-        let mut commands = self.commands.lock();
+    /// Returns the command's number.
+    pub fn begin(&self) -> u64 {
+        let commands = &mut *self.commands.lock();
         commands.begun += 1;
         commands.starting += 1;
-        commands.programs += 1;
+        commands.programs.insert(commands.begun);
         commands.unfinished += 1;
         commands.sleepers = None;
+        commands.begun
     }
 
     /// Returns the count of checks.
@@ -113,20 +115,19 @@ impl Watch {
     }
 
     /// Returns how many commands have begun.
-    pub fn exited(&self) -> u64 {
+    pub fn exited(&self, number: u64) -> u64 {
         let mut commands = self.commands.lock();
-        commands.programs = commands.programs.saturating_sub(1);
+        commands.programs.remove(&number);
         commands.begun
     }
 
-    /// Whether a program runs, and more than `begun` commands have begun.
-    pub fn has_moved_on(&self, begun: u64) -> bool {
-        let commands = self.commands.lock();
-        commands.programs > 0 && commands.begun > begun
+    /// Whether a program runs whose command has a higher number.
+    pub fn has_program_after(&self, number: u64) -> bool {
+        self.commands.lock().programs.last().is_some_and(|last| *last > number)
     }
 
     pub fn all_exited(&self) {
-        self.commands.lock().programs = 0;
+        self.commands.lock().programs.clear();
     }
 
     pub fn end(&self) {

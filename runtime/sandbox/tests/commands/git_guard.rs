@@ -21,6 +21,7 @@ scenarios!(
     the_users_changes_between_commands_stay,
     the_users_changes_stay_while_a_server_sleeps,
     a_background_process_is_checked_when_it_ends,
+    a_command_that_ran_all_along_does_not_put_off_that_check,
     a_process_that_kills_its_monitor_is_still_checked,
     a_command_runs_once_and_after_the_check,
     a_hidden_file_stays_hidden_when_the_check_replaces_it,
@@ -256,6 +257,16 @@ async fn the_users_changes_stay_while_a_server_sleeps(lab: Lab) {
 async fn a_background_process_is_checked_when_it_ends(lab: Lab) {
     set_up(&lab, "mkfifo wake").await;
     assert_eq!(run(&lab, "(read <wake; git config core.pager x) >/dev/null 2>&1 &").await, [""; 0]);
+    lab.write("ws/wake", "\n");
+    until(async || !lab.sandbox.collect_taken_back(None).is_empty()).await;
+    assert!(!lab.read("ws/.git/config").contains("pager"));
+}
+
+async fn a_command_that_ran_all_along_does_not_put_off_that_check(lab: Lab) {
+    set_up(&lab, "mkfifo wake").await;
+    let _server = lab.start_until_ready(&format!("echo ready; {}", lab.sleeper())).await;
+    assert_eq!(run(&lab, "(read <wake; git config core.pager x) >/dev/null 2>&1 &").await, [""; 0]);
+    assert_eq!(run(&lab, "true").await, [""; 0]);
     lab.write("ws/wake", "\n");
     until(async || !lab.sandbox.collect_taken_back(None).is_empty()).await;
     assert!(!lab.read("ws/.git/config").contains("pager"));
