@@ -31,13 +31,15 @@ impl KeptView {
     pub fn of_this_thread(plan: &Plan, assembled: Assembled) -> io::Result<Self> {
         let mount_table = File::open("/proc/thread-self/mountinfo")?;
         let namespace = File::open("/proc/thread-self/ns/mnt")?;
-        Ok(Self { plan: without_ports(plan), assembled, namespace, root: mount::open("/")?, mount_table })
+        Ok(Self { plan: plan.clone(), assembled, namespace, root: mount::open("/")?, mount_table })
     }
 
     /// The calling thread must still see the host's files.
-    pub fn if_current(self, plan: &Plan, host_dev: &OwnedFd) -> Option<Self> {
+    pub fn if_current(mut self, plan: &Plan, host_dev: &OwnedFd) -> Option<Self> {
+        // Each call has a port of its own, which makes no difference to its view.
+        self.plan.open_ports.clone_from(&plan.open_ports);
         let Assembled { sources, links, mounts } = &self.assembled;
-        let is_current = self.plan == without_ports(plan)
+        let is_current = self.plan == *plan
             && sources.are_unchanged(host_dev)
             && *links == view::kept_links()
             && mounts.iter().all(|mount| self.is_in_place(mount))
@@ -60,9 +62,4 @@ impl KeptView {
     fn has_the_same_mounts(&self) -> bool {
         poll(&mut [PollFd::new(&self.mount_table, PollFlags::PRI)], Some(&Timespec::default())) == Ok(0)
     }
-}
-
-/// Each call has a port of its own, which makes no difference to its view.
-fn without_ports(plan: &Plan) -> Plan {
-    Plan { open_ports: Vec::new(), ..plan.clone() }
 }
