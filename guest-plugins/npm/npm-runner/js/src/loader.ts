@@ -54,13 +54,10 @@ export function createRequire(parent: string): Loose {
   return Object.assign((specifier: string) => requireById(resolve(specifier)), { resolve, cache });
 }
 
-let lastImporter = { path: "", source: "" };
-
 /** The names that a module takes from `specifier`. They must all be declared, or the module would not link. */
 function importedNames(path: string, specifier: string): string[] {
   if (!path.startsWith("/")) return [];
-  if (lastImporter.path !== path) lastImporter = { path, source: readSource(path) };
-  const { source } = lastImporter;
+  const source = readSource(path);
   const names: string[] = [];
   for (const quoted of [`"${specifier}"`, `'${specifier}'`]) {
     for (let at = source.indexOf(quoted); at >= 0; at = source.indexOf(quoted, at + 1)) {
