@@ -46,13 +46,20 @@ impl Greeter {
     /// Changes the record and keeps it valid, as if the plugin had done something else when it was made.
     fn falsify(&self, from: &str, to: &str) {
         let (path, dsh) = (self.record().unwrap(), fs::metadata(DSH).unwrap());
-        let json = String::from_utf8(fs::read(&path).unwrap().split_off(blake3::OUT_LEN)).unwrap();
-        assert_has(&json, &[from]);
+        let record = replaced(&fs::read(&path).unwrap()[blake3::OUT_LEN..], from, to);
         let stamp = format!("{}-{}-{}-{}.{}", dsh.dev(), dsh.ino(), dsh.len(), dsh.ctime(), dsh.ctime_nsec());
-        let (json, name) = (json.replace(from, to), path.file_name().unwrap().display());
-        let checksum = blake3::hash(format!("{stamp} {name}\n{json}").as_bytes());
-        fs::write(&path, [checksum.as_bytes(), json.as_bytes()].concat()).unwrap();
+        let heading = format!("{stamp} {}\n", path.file_name().unwrap().display());
+        let checksum = blake3::hash(&[heading.as_bytes(), &record].concat());
+        fs::write(&path, [checksum.as_bytes(), &record[..]].concat()).unwrap();
     }
+}
+
+/// A record stores the length of each text, so `to` must be as long as `from`.
+fn replaced(record: &[u8], from: &str, to: &str) -> Vec<u8> {
+    let at = record.windows(from.len()).rposition(|bytes| bytes == from.as_bytes()).expect("the record has the text");
+    let mut record = record.to_vec();
+    record[at..at + from.len()].copy_from_slice(to.as_bytes());
+    record
 }
 
 fn record_of(user: &User, name: &str, id: &str) -> Option<PathBuf> {
@@ -102,8 +109,7 @@ fn a_torn_or_missing_record_means_an_ordinary_start() {
     let greeter = Greeter::new("torn");
     assert_eq!([greeter.stays_dormant(), greeter.stays_dormant()], [false, true]);
     let whole = fs::read(greeter.record().unwrap()).unwrap();
-    let (checksum, json) = whole.split_at(blake3::OUT_LEN);
-    let edited = [checksum, String::from_utf8_lossy(json).replace("polite", "brutal").as_bytes()].concat();
+    let edited = replaced(&whole, "polite", "brutal");
     for damaged in [&whole[..0], &whole[..whole.len() / 2], &edited] {
         fs::write(greeter.record().unwrap(), damaged).unwrap();
         assert!(!greeter.stays_dormant());
@@ -182,7 +188,7 @@ fn called_rows(rows: &str, script: impl IntoIterator<Item = Reply>) -> Vec<&str>
 fn a_plugin_that_departs_from_its_record_is_named_and_its_policy_fails_closed() {
     let greeter = Greeter::new("departed");
     assert!(!greeter.stays_dormant());
-    greeter.falsify("Greets someone.", "Waves.");
+    greeter.falsify("Greets", "Spurns");
     let run = greeter.run([bash("touch rude"), say("ok")]);
     assert_has(&run.err, &["departed: it did not register what it had at its earlier starts"]);
     assert_has(&run.results()[0], &["Error: ", "the plugin departed failed"]);
@@ -190,7 +196,7 @@ fn a_plugin_that_departs_from_its_record_is_named_and_its_policy_fails_closed() 
 
     let run = greeter.run([greet("Ada"), say("ok")]);
     assert_eq!(run.results(), ["Hello, Ada!"]);
-    assert_lacks(&run.last_request().json().to_string(), "Waves.");
+    assert_lacks(&run.last_request().json().to_string(), "Spurns");
     assert!(!greeter.stays_dormant());
 }
 

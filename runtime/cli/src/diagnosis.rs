@@ -5,10 +5,11 @@ use crate::load::{self, LoadedPlugins, with_position};
 use dsh_config::{Plugin as PluginName, Row};
 use dsh_kernel::{FiberState, Kernel, Status};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 /// Gives one message for each failed row among `inactive`, and one for each missing service that they wait for. A row
 /// that only waits for another of them is left out, unless there is nothing else to say.
-pub fn explain(kernel: &Kernel, known: &LoadedPlugins, rows: &[Row], inactive: &[&Status]) -> Vec<String> {
+pub fn explain(kernel: &Kernel, known: &LoadedPlugins, rows: &[Arc<Row>], inactive: &[&Status]) -> Vec<String> {
     let mut messages = Vec::new();
     let mut waiting = BTreeMap::<&str, Vec<&str>>::new();
     for status in inactive {
@@ -22,7 +23,7 @@ pub fn explain(kernel: &Kernel, known: &LoadedPlugins, rows: &[Row], inactive: &
         return messages;
     }
     let plugins = load::plugins(kernel, rows.iter().map(|row| &row.plugin), known);
-    let providers = |service: &str| -> Vec<&Row> {
+    let providers = |service: &str| -> Vec<&Arc<Row>> {
         rows.iter().filter(|row| plugins[&row.plugin].as_ref().is_ok_and(|plugin| plugin.offers(service))).collect()
     };
     let has_inactive_provider =
@@ -46,9 +47,9 @@ pub fn explain(kernel: &Kernel, known: &LoadedPlugins, rows: &[Row], inactive: &
 
 /// Of two rows that want the same name, either may be the one that fails. The user's settings are then the likelier
 /// cause, even if they are the other row's.
-fn failure(row: &Row, why: &str, rows: &[Row]) -> String {
+fn failure(row: &Row, why: &str, rows: &[Arc<Row>]) -> String {
     let mut named = rows.iter().filter(|other| why.contains(&format!("the row {} ", other.id)));
-    match named.find_map(Row::settings_position) {
+    match named.find_map(|other| other.settings_position()) {
         Some(settings) => format!("{settings}: row \"{}\": {why}", row.id),
         None => with_position(row, why),
     }

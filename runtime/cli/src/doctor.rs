@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
+use std::sync::Arc;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Health {
@@ -104,7 +105,7 @@ fn check_profile(tree: &Tree, name: &str, findings: &mut Findings) {
 }
 
 /// Checks a row and gives its grants, or null if its settings depend on a running service.
-fn grants_of(tree: &Tree, row: &Row, plugins: &LoadedPlugins) -> Result<Value, String> {
+fn grants_of(tree: &Tree, row: &Arc<Row>, plugins: &LoadedPlugins) -> Result<Value, String> {
     let mountable = load::kernel_row(row, plugins[&row.plugin].clone()?, tree.machine.clone())?;
     if let Some(service) =
         mountable.needs().find(|service| !plugins.values().flatten().any(|other| other.offers(service)))

@@ -156,7 +156,7 @@ pub fn with_position(row: &dsh_config::Row, message: &str) -> String {
     }
 }
 
-pub fn kernel_row(row: &dsh_config::Row, plugin: Arc<Plugin>, machine: Arc<Machine>) -> Result<Row, String> {
+pub fn kernel_row(row: &Arc<dsh_config::Row>, plugin: Arc<Plugin>, machine: Arc<Machine>) -> Result<Row, String> {
     let limits = Limits::deserialize(&*row.limits)
         .map_err(|error| format!("{}: row \"{}\": limits: {error}", row.positions.limits, row.id))?;
     let (written, mounted) = (row.clone(), plugin.clone());

@@ -66,13 +66,14 @@ impl ProfileSpec {
         );
         files.extend(settings_file.clone());
         let hot_reload = hot_reload_rows.iter().any(|row| !row.disabled);
+        let rows = rows.into_iter().map(Arc::new).collect();
         Ok(Plan { rows, files, settings_file, installed: folder.join("plugins"), hot_reload, deferred: Vec::new() })
     }
 }
 
 pub struct Plan {
     /// All rows, including the disabled ones.
-    pub rows: Vec<Row>,
+    pub rows: Vec<Arc<Row>>,
     /// The patches, settings and components that the rows come from, or would come from if the files existed.
     pub files: Vec<PathBuf>,
     settings_file: Option<PathBuf>,
@@ -84,7 +85,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn enabled(&self) -> impl Iterator<Item = &Row> {
+    pub fn enabled(&self) -> impl Iterator<Item = &Arc<Row>> {
         self.rows.iter().filter(|row| !row.disabled)
     }
 

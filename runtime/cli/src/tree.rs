@@ -14,12 +14,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use tokio::sync::mpsc;
 
+/// A row as it was written, and as the kernel mounts it.
+type Prepared = (Arc<Row>, Arc<dsh_kernel::Row>);
+
 pub struct Tree {
     pub kernel: Kernel,
     pub machine: Arc<Machine>,
     pub plan: Plan,
     spec: ProfileSpec,
-    mounted: Vec<(Row, Arc<dsh_kernel::Row>)>,
+    mounted: Vec<Prepared>,
     /// The optional rows that are down and that the user has been warned of.
     warned: Vec<(String, FiberState)>,
 }
@@ -94,7 +97,7 @@ impl Tree {
     }
 
     /// The rows with their plugins loaded. A row that has not changed keeps its `Arc`.
-    async fn prepare(&self, rows: Vec<&Row>) -> Result<Vec<(Row, Arc<dsh_kernel::Row>)>> {
+    async fn prepare(&self, rows: Vec<&Arc<Row>>) -> Result<Vec<Prepared>> {
         let plugins = load::plugins_async(&self.kernel, rows.iter().map(|row| &row.plugin), self.loaded()).await?;
         let (mut prepared, mut errors) = (Vec::new(), Vec::new());
         for row in rows {
@@ -254,7 +257,7 @@ impl Tree {
 
     /// Leaves each row as it runs if only its settings changed and it can't restart, and returns the ids of those rows.
     /// Refusing them would hold up every later change to the settings too.
-    async fn defer_settings(&self, prepared: &mut [(Row, Arc<dsh_kernel::Row>)]) -> Result<Vec<String>> {
+    async fn defer_settings(&self, prepared: &mut [Prepared]) -> Result<Vec<String>> {
         let (all, mut deferred) = (Vec::from_iter(prepared.iter().map(|(_, row)| row.clone())), Vec::new());
         for wanted in prepared {
             let (row, made) = &*wanted;

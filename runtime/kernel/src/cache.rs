@@ -55,22 +55,22 @@ impl Cache {
 
     /// Reads a note. One that is torn, or that another build wrote, counts as missing.
     pub fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        let text = fs::read(self.folder.as_ref()?.join(name)).ok()?;
-        let (checksum, json) = text.split_first_chunk()?;
-        (self.checksum(name, json)? == *checksum).then(|| serde_json::from_slice(json).ok())?
+        let stored = fs::read(self.folder.as_ref()?.join(name)).ok()?;
+        let (checksum, note) = stored.split_first_chunk()?;
+        (self.checksum(name, note)? == *checksum).then(|| postcard::from_bytes(note).ok())?
     }
 
     /// A note is not synced, since its checksum shows if a crash has torn it.
     pub fn write(&self, name: &str, note: &impl Serialize) {
-        let json = serde_json::to_vec(note).expect("a note is plain data");
-        if let Some(checksum) = self.checksum(name, &json) {
-            self.store(name, &[checksum.as_bytes(), &json[..]].concat(), false);
+        let note = postcard::to_stdvec(note).expect("a note is plain data");
+        if let Some(checksum) = self.checksum(name, &note) {
+            self.store(name, &[checksum.as_bytes(), &note[..]].concat(), false);
         }
     }
 
-    fn checksum(&self, name: &str, json: &[u8]) -> Option<blake3::Hash> {
+    fn checksum(&self, name: &str, note: &[u8]) -> Option<blake3::Hash> {
         let heading = format!("{} {name}\n", self.program.as_ref()?);
-        Some(blake3::Hasher::new().update(heading.as_bytes()).update(json).finalize())
+        Some(blake3::Hasher::new().update(heading.as_bytes()).update(note).finalize())
     }
 
     pub fn entry_stamp(&self, digest: &str) -> Option<String> {

@@ -46,7 +46,7 @@ struct State {
     /// The name of the row's record in the cache.
     name: String,
     /// Has no stages if there was none for these settings.
-    former: Record,
+    former: Arc<Record>,
     recorder: Recorder,
     backlog: Backlog,
 }
@@ -61,7 +61,7 @@ impl Journal {
         if former.is_broken {
             return Self::default();
         }
-        let state = State { name, former, recorder: Recorder::new(), backlog: Backlog::default() };
+        let state = State { name, former: former.into(), recorder: Recorder::new(), backlog: Backlog::default() };
         Self { is_open: true.into(), state: Mutex::new(Some(state)) }
     }
 
@@ -151,7 +151,7 @@ impl Instance {
     fn repeat(&self, describe: impl FnOnce(&State) -> Option<RecordedStep>) -> Result<Option<Outcome>> {
         let (step, repeated) = self.journal.with(|state| {
             let step = describe(state);
-            let repeated = state.backlog.take(step.as_ref());
+            let repeated = state.backlog.take(&state.former, step.as_ref());
             (step, repeated)
         });
         self.record("it took several steps at once, or one that no record can hold", |recorder| recorder.step(step));
@@ -186,7 +186,7 @@ impl Instance {
     pub(crate) async fn save_record(&self) {
         self.journal.is_open.store(false, Relaxed);
         let Some(State { name, former, recorder, .. }) = self.journal.state.lock().take() else { return };
-        if let Some(record) = recorder.finish(former).filter(|_| self.failure.get().is_none()) {
+        if let Some(record) = recorder.finish(Arc::unwrap_or_clone(former)).filter(|_| self.failure.get().is_none()) {
             let cache = self.kernel.cache.clone();
             _ = tokio::task::spawn_blocking(move || cache.write(&name, &record)).await;
         }

@@ -5,7 +5,7 @@ use crate::call::QueuedCall;
 use serde::{Deserialize, Serialize};
 use wasmtime::component::Val;
 
-#[derive(Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Record {
     /// A hash of the row's settings, which may hold secrets.
     pub key: String,

@@ -53,19 +53,19 @@ pub(crate) async fn sleep(
     admitted: &mut (dyn Any + Send),
     queue: &mut mpsc::UnboundedReceiver<Box<QueuedCall>>,
 ) -> Awakening {
-    let stages = instance.journal.with(|state| state.former.stages[..state.former.confirmed].to_vec());
-    let (mut stages, mut awakening) = (stages.into_iter(), Awakening::default());
+    let record = instance.journal.with(|state| state.former.clone());
+    let (mut stages, mut awakening) = (record.stages[..record.confirmed].iter().enumerate(), Awakening::default());
     let mut replay = Replay { instance, admitted, root: None, callbacks: HashMap::new() };
     while let Some(mut call) = queue.recv().await {
-        let Some(stage) = stages.next().filter(|stage| Some(stage.entry) == Entry::of(&call)) else {
+        let Some((place, stage)) = stages.next().filter(|(_, stage)| Some(stage.entry) == Entry::of(&call)) else {
             awakening.waiting.push_back(call);
             break;
         };
-        let mut backlog = Backlog::default();
+        let mut backlog = Backlog::of_stage(place);
         // A provider may call back before it answers, so the queue is watched meanwhile.
         backlog.is_whole = tokio::select! {
             biased;
-            is_whole = replay.run(stage, context_of(&call.arguments), &mut backlog.steps) => is_whole,
+            is_whole = replay.run(stage, context_of(&call.arguments), &mut backlog.outcomes) => is_whole,
             Some(other) = queue.recv() => {
                 awakening.waiting.push_back(other);
                 false
@@ -93,23 +93,18 @@ struct Replay<'a> {
 }
 
 impl Replay<'_> {
-    /// Takes the stage's steps and adds them to `taken`. Returns false at the first that gets another answer.
-    async fn run(
-        &mut self,
-        stage: Stage,
-        given: Option<&Context>,
-        taken: &mut VecDeque<(RecordedStep, Outcome)>,
-    ) -> bool {
+    /// Takes the stage's steps and notes their outcomes. Returns false at the first that gets another answer.
+    async fn run(&mut self, stage: &Stage, given: Option<&Context>, outcomes: &mut VecDeque<Outcome>) -> bool {
         if stage.entry == Entry::Apply {
             self.root = given.cloned();
         }
-        for (step, answer) in stage.steps {
-            let Some(outcome) = self.take(&step, given) else { return false };
-            taken.push_back((step, outcome.clone()));
+        for (step, answer) in &stage.steps {
+            let Some(outcome) = self.take(step, given) else { return false };
+            outcomes.push_back(outcome.clone());
             if let Outcome::Called(reply) = &outcome {
                 _ = reply.clone().await;
             }
-            if outcome.answer() != Some(answer) {
+            if outcome.answer().as_ref() != Some(answer) {
                 return false;
             }
         }

@@ -131,5 +131,5 @@ impl Outcome {
 /// A handle in a reply is live state, and the kernel's own errors depend on timing.
 pub fn answer_to_call(reply: &Reply) -> Option<Answer> {
     let reply = reply.as_ref().ok().filter(|reply| reply.handles.is_empty() && reply.size <= MAX_CALL_BYTES)?;
-    Some(Answer::Reply(blake3::hash(&serde_json::to_vec(&Data::of_all(reply.values())?).ok()?).to_string()))
+    Some(Answer::Reply(blake3::hash(&postcard::to_stdvec(&Data::of_all(reply.values())?).ok()?).to_string()))
 }
