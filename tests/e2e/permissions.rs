@@ -153,6 +153,27 @@ fn without_namespaces_the_run_warns_once_and_secrets_stay_safe() {
     assert_eq!(run.results()[1].matches("Permission denied").count(), 2, "{}", run.results()[1]);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_disk_that_is_mounted_during_a_run_is_read_only_for_later_commands() {
+    let user = User::new();
+    fs::create_dir(user.outside.join("disk")).unwrap();
+    let model = Model::new([
+        bash("touch began; until [ -e ../outside/disk/file ]; do sleep 0.01; done"),
+        bash("chmod 600 ../outside/disk/file"),
+        say("ok"),
+    ]);
+    // In a namespace of its own, any user can mount a disk.
+    let arguments = [&["--map-root-user", "--mount", "--propagation=shared", DSH][..], &HEADLESS, &["go"]].concat();
+    let running = Running::new(&mut user.command_for("unshare".as_ref(), &model, &arguments), model);
+    wait_for("the first command", || user.ws.join("began").exists());
+    let mut mount = std::process::Command::new("nsenter");
+    mount.args(["--user", "--mount", "--preserve-credentials", &format!("--target={}", running.child.id())]);
+    mount.args(["sh", "-ec", r#"mount -t tmpfs disk "$0"; touch "$0/file""#]).arg(user.outside.join("disk"));
+    assert!(mount.status().unwrap().success());
+    assert_has(&running.finish().ok().results()[1], &["Read-only file system"]);
+}
+
 #[test]
 fn without_a_terminal_an_escalation_is_refused_and_logged() {
     let user = User::new();
