@@ -33,8 +33,10 @@ fn assert_works(needs: &str, files: &[(&str, &str)], steps: &[&str], expected: &
     other
         .set("XDG_CACHE_HOME", format!("{root}/cache"))
         .set("PATH", format!("{root}/bin:/usr/local/bin:/usr/bin:/bin"));
+    // Other tests are writing to the cache, and a new link to dsh would make their records stale.
     let copy_script = r#"share() { cp -RLl "$@" . 2>/dev/null || cp -RLf "$@" .; }
-        cp -R "$1" cache && chown -R 65534 . && share "$2" && if [ -n "$3" ]; then share "$3/bin" "$3/lib"; fi"#;
+        mkdir cache && (cd "$1" && tar -cf - dsh/*/*.cwasm) | tar -xf - -C cache && cp "$2" . &&
+        chown -R 65534 . && if [ -n "$3" ]; then share "$3/bin" "$3/lib"; fi"#;
     let toolchain = toolchain.to_str().filter(|_| needs.starts_with("cargo")).unwrap_or_default();
     let arguments = ["-c", copy_script, "sh", &user.env["XDG_CACHE_HOME"], DSH, toolchain];
     assert!(Command::new("sh").args(arguments).current_dir(&root).status().unwrap().success());
