@@ -33,17 +33,27 @@ enum Address<'a> {
     Other,
 }
 
+/// A copy of the address that a command wants to connect to.
+pub(super) struct Destination {
+    address: Vec<u8>,
+    /// The file that was checked. The address names it, whatever its path leads to by now.
+    _socket_file: Option<OwnedFd>,
+}
+
 impl Policy {
-    pub(super) fn connect(&self, call: &Notification) -> Result<Verdict> {
-        let [number, pointer, length, ..] = call.arguments;
-        let mut address = call.read(pointer, (length as u32 as usize).min(MAX_ADDRESS_BYTES))?;
-        let socket_file;
-        match parse(&address) {
-            Address::Path(path) => {
-                // The open file is what was checked, whatever its path leads to by now.
-                socket_file = self.open_socket_file(call, path)?;
-                address = [&UNIX, format!("/proc/self/fd/{}", socket_file.as_raw_fd()).as_bytes()].concat();
-            }
+    /// Refuses a path that is missing or out of reach. Most programs try one as they look up a user's name.
+    pub(super) fn destination(&self, call: &Notification) -> Result<Destination> {
+        let [_, pointer, length, ..] = call.arguments;
+        let address = call.read(pointer, (length as u32 as usize).min(MAX_ADDRESS_BYTES))?;
+        let Address::Path(path) = parse(&address) else { return Ok(Destination { address, _socket_file: None }) };
+        let file = self.open_socket_file(call, path)?;
+        let address = [&UNIX, format!("/proc/self/fd/{}", file.as_raw_fd()).as_bytes()].concat();
+        Ok(Destination { address, _socket_file: Some(file) })
+    }
+
+    pub(super) fn connect(&self, call: &Notification, Destination { address, .. }: &Destination) -> Result<Verdict> {
+        let [number, ..] = call.arguments;
+        match parse(address) {
             Address::Abstract if !self.has_namespaces && self.plan.landlock_abi < landlock_abi::SCOPES => {
                 return Err(Errno::ACCESS);
             }

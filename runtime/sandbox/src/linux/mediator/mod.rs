@@ -94,12 +94,15 @@ impl Policy {
         while let Some(call) = Notification::receive(&listener) {
             let [first, second, third, ..] = call.arguments;
             let verdict = match call.number {
-                libc::SYS_connect => {
-                    // A connection may take long. If no thread can be made, dropping the call fails it.
-                    let this = self.clone();
-                    let _ = thread::Builder::new().spawn(move || call.answer(this.connect(&call)));
-                    continue;
-                }
+                libc::SYS_connect => match self.destination(&call) {
+                    Ok(destination) => {
+                        // A connection may take long. If no thread can be made, dropping the call fails it.
+                        let this = self.clone();
+                        let _ = thread::Builder::new().spawn(move || call.answer(this.connect(&call, &destination)));
+                        continue;
+                    }
+                    Err(refusal) => Err(refusal),
+                },
                 libc::SYS_socket => self.socket(first as i32, second as i32, third as i32),
                 libc::SYS_openat => Ok(self.open_terminal(&call, second, third as i32)),
                 #[cfg(target_arch = "x86_64")]

@@ -13,6 +13,9 @@ use seccompiler::SeccompAction;
 
 use crate::linux::seccomp::{self, Call};
 
+/// The caller waits for the answer, so both sides can use its processor instead of waking another.
+const SYNC_WAKE_UP: libc::c_ulong = 1;
+
 pub(super) enum Verdict {
     /// The kernel makes the call.
     Proceed,
@@ -50,7 +53,10 @@ pub(super) fn listen(calls: Vec<Call>) -> io::Result<OwnedFd> {
         }
     };
     // The flag keeps a signal from restarting a call that has been made. Linux has it from 5.19.
-    install(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV).or_else(|_| install(0))
+    let listener = install(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV).or_else(|_| install(0))?;
+    // SAFETY: the listener is open, and this request takes its flags by value. Before Linux 6.6 it only fails.
+    unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP) };
+    Ok(listener)
 }
 
 impl Notification {
