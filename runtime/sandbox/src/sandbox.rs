@@ -161,6 +161,11 @@ impl Sandbox {
         self.rules_for(&self.layout(confinement))
     }
 
+    /// Rules that allow the same reads as [`Sandbox::rules`], and are quicker to build. They may refuse any write.
+    pub fn rules_for_reading(&self, confinement: &Confinement) -> Rules {
+        self.rules_for(&self.layout_builder.build_for_reading(confinement, self.state.temp_parent()))
+    }
+
     /// Returns the rules that depend on no workspace. This does no I/O, except after a path was protected or a temp
     /// folder made.
     pub fn baseline(&self) -> Baseline {

@@ -32,7 +32,7 @@ async fn change<T>(
     cx: &Resource<Context>,
     work: impl FnOnce(&PathChecker) -> Result<(), Error> + Send + 'static,
 ) -> HostResult<()> {
-    let (cx, checker) = begin_call(accessor, cx)?;
+    let (cx, checker) = begin_call(accessor, cx, Access::Write)?;
     if cx.cancellation().is_cancelled() {
         return Ok(Err(Error::aborted()));
     }
@@ -110,7 +110,7 @@ impl<T> HostWithStore<T> for HasView {
     }
 
     async fn mode(accessor: &Accessor<T, Self>, cx: Resource<Context>, path: String) -> HostResult<u32> {
-        let path = begin_call(accessor, &cx)?.1.check(&path, Access::Read, LastLink::Follow);
+        let path = begin_call(accessor, &cx, Access::Read)?.1.check(&path, Access::Read, LastLink::Follow);
         Ok(path.and_then(|path| with_entry(&path, |entry| Ok(existing(&entry)?.mode() & PERMISSION_BITS))))
     }
 

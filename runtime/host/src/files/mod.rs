@@ -74,18 +74,22 @@ pub(crate) async fn run_io<T: Send + 'static>(
 }
 
 /// Every call starts here, unless it is answered as a [`Question`].
-fn begin_call<T>(accessor: &Accessor<T, HasView>, cx: &Resource<Context>) -> Result<(Context, PathChecker)> {
+fn begin_call<T>(
+    accessor: &Accessor<T, HasView>,
+    cx: &Resource<Context>,
+    widest: Access,
+) -> Result<(Context, PathChecker)> {
     accessor.with(|mut access| {
         let view = access.get();
         view.instance.note_side_effect("it used files");
         let cx = view.table.get(cx)?.clone();
-        let checker = checker_for(view.instance, view.granted, cx.authority());
+        let checker = checker_for(view.instance, view.granted, cx.authority(), widest);
         Ok((cx, checker))
     })
 }
 
-fn checker_for(instance: &Arc<Instance>, granted: &Granted, authority: Authority) -> PathChecker {
-    let policy = Policy::new(granted.fs.clone(), &granted.machine.sandbox, authority).for_instance(instance);
+fn checker_for(instance: &Arc<Instance>, granted: &Granted, authority: Authority, widest: Access) -> PathChecker {
+    let policy = Policy::new(granted.fs.clone(), &granted.machine.sandbox, authority, widest).for_instance(instance);
     let policy = policy.with_storage(granted.storage.granted.clone());
     PathChecker::new(instance.clone(), "fs", policy).with_home(granted.machine.environment.user_home())
 }
@@ -145,7 +149,7 @@ impl Host for View<'_> {}
 
 impl<T> HostWithStore<T> for HasView {
     async fn resolve(accessor: &Accessor<T, Self>, cx: Resource<Context>, path: String) -> HostResult<String> {
-        Ok(begin_call(accessor, &cx)?.1.resolve(&path))
+        Ok(begin_call(accessor, &cx, Access::Read)?.1.resolve(&path))
     }
 
     async fn stat(
@@ -156,7 +160,7 @@ impl<T> HostWithStore<T> for HasView {
     ) -> HostResult<Option<FileInfo>> {
         Ok(match ask::<_, Option<Info>>(accessor, &cx, || Question::Stat { path: path.clone(), follow_links })? {
             Some(answer) => answer.map(|found| found.map(|Info(info)| info)),
-            None => stat(&begin_call(accessor, &cx)?.1, &path, follow_links),
+            None => stat(&begin_call(accessor, &cx, Access::Read)?.1, &path, follow_links),
         })
     }
 
@@ -175,7 +179,7 @@ impl<T> HostWithStore<T> for HasView {
         };
         let read = match ask(accessor, &cx, || Question::Read(FileRange { path: path.clone(), offset, length }))? {
             Some(answer) => answer.map(|(Info(info), bytes)| (info, bytes)),
-            None => read(begin_call(accessor, &cx)?.1).await,
+            None => read(begin_call(accessor, &cx, Access::Read)?.1).await,
         };
         accessor.with(|mut access| {
             let view = access.get();
@@ -193,7 +197,7 @@ impl<T> HostWithStore<T> for HasView {
         bytes: Resource<Blob>,
         expect: Precondition,
     ) -> HostResult<FileInfo> {
-        let (cx, checker) = begin_call(accessor, &cx)?;
+        let (cx, checker) = begin_call(accessor, &cx, Access::Write)?;
         let bytes = match with_resource(accessor, &bytes, Blob::bytes)? {
             Ok(bytes) => bytes,
             Err(error) => return Ok(Err(error)),
@@ -223,7 +227,7 @@ impl<T> HostWithStore<T> for HasView {
     }
 
     async fn list_dir(accessor: &Accessor<T, Self>, cx: Resource<Context>, path: String) -> HostResult<Vec<DirEntry>> {
-        let (cx, checker) = begin_call(accessor, &cx)?;
+        let (cx, checker) = begin_call(accessor, &cx, Access::Read)?;
         let list = move || {
             let folder = checker.check(&path, Access::Read, LastLink::Follow)?;
             let mut entries = read::list(&folder.real).at(folder.as_ref())?;
@@ -236,7 +240,7 @@ impl<T> HostWithStore<T> for HasView {
     async fn walk(accessor: &Accessor<T, Self>, cx: Resource<Context>, query: WalkQuery) -> HostResult<WalkResult> {
         let (root, glob) = (query.root.clone(), query.glob.clone());
         let walk = move |tree| walk::walk(tree, &query);
-        Ok(run_traversal(begin_call(accessor, &cx)?, &root, Some(glob), walk).await)
+        Ok(run_traversal(begin_call(accessor, &cx, Access::Read)?, &root, Some(glob), walk).await)
     }
 
     async fn search(
@@ -245,7 +249,7 @@ impl<T> HostWithStore<T> for HasView {
         query: SearchQuery,
     ) -> HostResult<SearchResult> {
         let (root, glob) = (query.root.clone(), query.include.clone());
-        let call = begin_call(accessor, &cx)?;
+        let call = begin_call(accessor, &cx, Access::Read)?;
         let search = async {
             let secrets = match secrets_of(accessor, &call.0)? {
                 Some(secrets) => Some((secrets.current().await?, secrets)),

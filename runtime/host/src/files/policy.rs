@@ -45,15 +45,20 @@ impl FsGrants {
 }
 
 impl Policy {
-    pub fn new(grants: Arc<FsGrants>, sandbox: &Sandbox, authority: Authority<'_>) -> Self {
-        let (rules, hidden) = match authority {
-            Authority::Own => {
-                let Baseline { unconfined, strictest } = sandbox.baseline();
-                (unconfined, Some(strictest))
-            }
-            Authority::Confined(confinement) => (Arc::new(sandbox.rules(&for_sandbox(confinement))), None),
+    /// The policy of a row's own work.
+    pub fn own(grants: Arc<FsGrants>, sandbox: &Sandbox) -> Self {
+        let Baseline { unconfined, strictest } = sandbox.baseline();
+        Self { grants, rules: unconfined, hidden: Some(strictest), is_read_only: false, storage: Arc::default() }
+    }
+
+    /// The policy may refuse more than the `widest` access that the call needs.
+    pub fn new(grants: Arc<FsGrants>, sandbox: &Sandbox, authority: Authority<'_>, widest: Access) -> Self {
+        let Authority::Confined(confinement) = authority else { return Self::own(grants, sandbox) };
+        let rules = match widest {
+            Access::Read => sandbox.rules_for_reading(&for_sandbox(confinement)),
+            Access::Write => sandbox.rules(&for_sandbox(confinement)),
         };
-        Self { grants, rules, hidden, is_read_only: false, storage: Arc::default() }
+        Self { grants, rules: Arc::new(rules), hidden: None, is_read_only: false, storage: Arc::default() }
     }
 
     /// A row's own work may write nothing while `instance` serves a read-only caller.
@@ -121,7 +126,7 @@ mod tests {
         });
         let grants = grants.iter().map(|&(path, access)| FsGrant { path: path.into(), access }).collect();
         let authority = confinement.as_ref().map_or(Authority::Own, Authority::Confined);
-        Policy::new(Arc::new(FsGrants(grants)), &Sandbox::new(protected, Some("/u".into())), authority)
+        Policy::new(Arc::new(FsGrants(grants)), &Sandbox::new(protected, Some("/u".into())), authority, Write)
     }
 
     /// Asserts the widest access that is allowed at each path.

@@ -1,6 +1,7 @@
 //! The calls that a row can make as it starts, and still be dormant.
 
 use super::errors::WithPath;
+use super::grants::Access;
 use super::{FileInfo, checker_for, open_to_read, read};
 use crate::question::{FileRange, Question};
 use crate::view::with_resource;
@@ -29,7 +30,7 @@ pub fn stat(
     path: &str,
     follow_links: bool,
 ) -> Result<Option<FileInfo>, Error> {
-    super::stat(&checker_for(instance, granted, Authority::Own), path, follow_links)
+    super::stat(&checker_for(instance, granted, Authority::Own, Access::Read), path, follow_links)
 }
 
 pub fn read(
@@ -38,7 +39,7 @@ pub fn read(
     wanted: &FileRange,
     max_bytes: u64,
 ) -> Result<(FileInfo, Vec<u8>), Error> {
-    let (path, file, info) = open_to_read(&checker_for(instance, granted, Authority::Own), &wanted.path)?;
+    let (path, file, info) = open_to_read(&checker_for(instance, granted, Authority::Own, Access::Read), &wanted.path)?;
     let range = read::Range::new(path.as_ref(), info.size, wanted.offset, wanted.length, max_bytes)?;
     Ok((info, range.read(&file).at(path.as_ref())?))
 }

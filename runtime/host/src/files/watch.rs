@@ -51,7 +51,7 @@ impl<T> HostWithStore<T> for HasView {
         path: String,
         seen: Option<String>,
     ) -> HostResult<String> {
-        let watched = Arc::new((begin_call(accessor, &cx)?.1, path));
+        let watched = Arc::new((begin_call(accessor, &cx, Access::Read)?.1, path));
         let wait = async {
             loop {
                 let (watched, began) = (watched.clone(), Instant::now());

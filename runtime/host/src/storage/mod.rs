@@ -15,7 +15,7 @@ use crate::question::FileRange;
 use crate::view::{HostResult, clamp_to_message_limit, pure_view, with_resource};
 use crate::{Granted, HasView, Machine, Question, View};
 use bindings::dsh::host::storage::{self, Host, HostFile, HostFileWithStore, HostWithStore, OpenMode};
-use dsh_kernel::{Authority, Error, Instance, State};
+use dsh_kernel::{Error, Instance, State};
 use dsh_sandbox::Sandbox;
 use file::OpenFile;
 use location::Location;
@@ -85,7 +85,7 @@ fn checker_for(instance: &Arc<Instance>, granted: &Granted, path: &str) -> (Path
     let Granted { storage, machine, .. } = granted;
     let private = storage.private.get_or_init(|| PrivateFolder::new(instance, machine));
     let grants = if Path::new(path).is_absolute() { &storage.granted } else { &private.grants };
-    let policy = Policy::new(grants.clone(), &machine.sandbox, Authority::Own);
+    let policy = Policy::own(grants.clone(), &machine.sandbox);
     (PathChecker::new(instance.clone(), "storage", policy), private.folder.join(path).to_string_lossy().into_owned())
 }
 

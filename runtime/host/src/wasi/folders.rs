@@ -9,7 +9,7 @@ use crate::files::grants::{Access, FsGrant, FsGrants};
 use crate::files::open::{EntryRef, open_folder};
 use crate::files::policy::Policy;
 use cap_std::fs::{FileType, ReadDir};
-use dsh_kernel::{Authority, Error};
+use dsh_kernel::Error;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -60,8 +60,7 @@ impl Entry {
 impl Wasi {
     /// The checker is made anew for each call, so that a file that was loaded in the meantime is protected too.
     fn checker(&self) -> PathChecker {
-        let policy = Policy::new(self.folders.grants.clone(), &self.machine.sandbox, Authority::Own)
-            .for_instance(&self.instance);
+        let policy = Policy::own(self.folders.grants.clone(), &self.machine.sandbox).for_instance(&self.instance);
         PathChecker::new(self.instance.clone(), "fs", policy)
     }
 

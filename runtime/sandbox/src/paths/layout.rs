@@ -79,13 +79,19 @@ impl LayoutBuilder {
 
     /// `temp_parent` is the folder that holds every temp folder of the run.
     pub fn build(&self, confinement: &Confinement, temp_parent: Option<PathBuf>) -> Layout {
-        self.build_hiding(confinement, temp_parent, Vec::new())
+        self.build_hiding(confinement, temp_parent, Vec::new(), true)
+    }
+
+    /// Shows the same paths as [`LayoutBuilder::build`], and spares the search for those that must stay unchanged. So
+    /// under a mode that confines, nothing in it is writable.
+    pub fn build_for_reading(&self, confinement: &Confinement, temp_parent: Option<PathBuf>) -> Layout {
+        self.build_hiding(confinement, temp_parent, Vec::new(), confinement.mode == Mode::DangerFullAccess)
     }
 
     /// The kernel knows no globs, so this also searches the disk for their matches.
     pub fn build_for_command(&self, confinement: &Confinement, temp_parent: Option<PathBuf>) -> Layout {
         let matches = self.private(confinement).iter().flat_map(PrivatePath::expand).collect();
-        self.build_hiding(confinement, temp_parent, matches)
+        self.build_hiding(confinement, temp_parent, matches, true)
     }
 
     fn private(&self, confinement: &Confinement) -> Arc<[PrivatePath]> {
@@ -100,8 +106,15 @@ impl LayoutBuilder {
         self.private.lock().entry(key).or_insert_with(|| paths.collect()).clone()
     }
 
-    fn build_hiding(&self, confinement: &Confinement, temp_parent: Option<PathBuf>, matches: Vec<Resolved>) -> Layout {
-        let (loaded, disk) = (self.read_only.lock().clone(), Resolver::default());
+    fn build_hiding(
+        &self,
+        confinement: &Confinement,
+        temp_parent: Option<PathBuf>,
+        matches: Vec<Resolved>,
+        covers_writes: bool,
+    ) -> Layout {
+        let disk = Resolver::default();
+        let loaded = if covers_writes { self.read_only.lock().clone() } else { BTreeSet::new() };
         let mut guarded: Vec<_> = loaded
             .iter()
             .filter_map(|path| disk.resolve_absolute(path))
@@ -121,7 +134,7 @@ impl LayoutBuilder {
             guarded.extend(sealed.map(|(path, reason)| (path.clone(), PathRule::ReadOnly(*reason))));
             Access::Write
         } else {
-            let writes = confinement.mode == Mode::WorkspaceWrite;
+            let writes = covers_writes && confinement.mode == Mode::WorkspaceWrite;
             let unwritable = if writes { Reason::OutsideRoots } else { Reason::ReadOnlyMode };
             let open = if writes { PathRule::Open } else { PathRule::Reveal(unwritable) };
             let enclosing = granted.roots.first().and_then(|root| self.enclosing_work_tree(root));
@@ -131,7 +144,8 @@ impl LayoutBuilder {
                 let read_only = repository.read_only.iter().filter(|_| writes).filter_map(|path| disk.resolve(path));
                 guarded.extend(read_only.map(|path| (path, PathRule::ReadOnly(Reason::Git))));
                 path_rules.extend(repository.external_git_dir.map(|git_dir| (git_dir, open)));
-                required.extend(repository.hooks.and_then(|hooks| disk.resolve(&hooks)).map(|hooks| hooks.real));
+                let hooks = repository.hooks.filter(|_| writes).and_then(|hooks| disk.resolve(&hooks));
+                required.extend(hooks.map(|hooks| hooks.real));
             }
             for (path, reason) in self.secrets() {
                 guarded.push((path.clone(), PathRule::Hide(*reason)));

@@ -33,6 +33,10 @@ async fn expect(lab: &Lab, cases: &[(&str, Result<(), Reason>)]) {
         assert_eq!(rules.check_write(&real).map(drop).map_err(|denial| denial.reason), expected, "{name}");
         let readable = matches!(expected, Ok(()) | Err(Reason::ReadOnlyMode | Reason::OutsideRoots | Reason::Loaded));
         assert_eq!(rules.check_read(&real).is_ok(), readable, "{name}");
+        let reading = lab.sandbox.rules_for_reading(&lab.confinement);
+        assert_eq!(reading.resolve(&path).unwrap(), real, "{name}");
+        assert_eq!(reading.check_read(&real), rules.check_read(&real), "{name}");
+        assert!(expected.is_ok() || reading.check_write(&real).is_err(), "{name}");
         let script = format!("cat '{0}' >/dev/null && echo -n r; : >>'{0}' && echo -n w", path.display());
         let granted = if expected.is_ok() {
             "rw"

@@ -49,7 +49,7 @@ impl Host for View<'_> {}
 
 impl<T> HostWithStore<T> for HasView {
     async fn scan(accessor: &Accessor<T, Self>, cx: Resource<Context>, query: ScanQuery) -> HostResult<Vec<Entry>> {
-        let (cx, checker) = begin_call(accessor, &cx)?;
+        let (cx, checker) = begin_call(accessor, &cx, Access::Read)?;
         let stop = cx.cancellation().child_token();
         let _stop_when_dropped = stop.clone().drop_guard();
         // The call's clock is paused, because a large tree is not the plugin's fault.
@@ -64,7 +64,7 @@ impl<T> HostWithStore<T> for HasView {
         paths: Vec<Vec<u8>>,
         max_file_bytes: u64,
     ) -> HostResult<Vec<Result<Option<Found>, Error>>> {
-        let (cx, checker) = begin_call(accessor, &cx)?;
+        let (cx, checker) = begin_call(accessor, &cx, Access::Read)?;
         let max_file_bytes = max_file_bytes.min(checker.instance.limits().message_bytes() as u64);
         let read = move || {
             let root = checker.check(&root, Access::Read, LastLink::Follow)?;
@@ -95,7 +95,7 @@ impl<T> HostWithStore<T> for HasView {
         content: Option<Content>,
         expect: Option<u64>,
     ) -> HostResult<()> {
-        let (cx, checker) = begin_call(accessor, &cx)?;
+        let (cx, checker) = begin_call(accessor, &cx, Access::Write)?;
         if cx.cancellation().is_cancelled() {
             return Ok(Err(Error::aborted()));
         }
