@@ -327,6 +327,6 @@ fn a_blob_that_was_made_in_pieces_reads_and_is_written_like_a_plain_one() {
     let numbers = call("numbers", json!({"path": path, "offsets": offsets, "length": 20}));
     let results = user.task(&[&patch], [numbers, say("done")]).ok().results();
     let parts = offsets.map(|offset| &text[offset.min(text.len())..text.len().min(offset + 20)]);
-    assert_eq!(results, [format!("{}|{}", parts.join("|"), &text[..10])]);
+    assert_eq!(results, [format!("{}|{}|0 1 end|0 end|allend", parts.join("|"), &text[..10])]);
     assert!(fs::read_to_string(path).unwrap() == text);
 }

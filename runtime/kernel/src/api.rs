@@ -260,6 +260,11 @@ impl types::HostBlob for State {
         Ok(self.table.push(longer)?)
     }
 
+    fn with_new_end(&mut self, old: Resource<Blob>, keep: u64, bytes: Vec<u8>) -> Result<Resource<Blob>> {
+        let new = self.table.delete(old)?.with_new_end(keep, &bytes, &self.instance)?;
+        Ok(self.table.push(new)?)
+    }
+
     drop_resource!(Blob);
 }
 

@@ -78,6 +78,26 @@ impl Blob {
         let pages = Pages { all, unpacked: Mutex::default(), maker: Arc::downgrade(maker), _charge };
         Ok(Self(Content::Compressed(Arc::new(pages))))
     }
+
+    pub(crate) fn with_new_end(self, keep: u64, end: &[u8], maker: &Arc<Instance>) -> Result<Self, LimitExceeded> {
+        let keep = keep.min(self.size() as u64) as usize;
+        let mut bytes = match self.0 {
+            Content::Plain(Bytes(own)) if Arc::strong_count(&own) == 1 => {
+                Arc::into_inner(own).expect("it has one holder").0
+            }
+            shared => {
+                drop(maker.charge(keep)?);
+                Self(shared).read(0, keep as u64)
+            }
+        };
+        bytes.truncate(keep);
+        // Spare room counts against the limit, so there is less of it than doubling would leave.
+        if bytes.capacity() < keep + end.len() {
+            bytes.reserve_exact(end.len() + keep / 4);
+        }
+        bytes.extend_from_slice(end);
+        Self::new(bytes, maker)
+    }
 }
 
 impl Pages {

@@ -3,7 +3,7 @@
 use crate::{Caching, Options, Thinking};
 use dsh_llm_wire::Encoding;
 use dsh_llm_wire::replay::{BlockState, Origin};
-use dsh_llm_wire::request::{Call, Json, Reasoning, Transcript, block_text, is_plain_id};
+use dsh_llm_wire::request::{Call, Json, Reasoning, block_text, is_plain_id};
 use dsh_sdk::llm::{Block, Message, Request, Role, ToolSchema};
 use serde_json::json;
 
@@ -47,10 +47,10 @@ impl Messages {
             self.text(out, Role::User, FILLER);
         }
         if self.last_role == Some(role) {
-            out.0.truncate(out.0.len() - MESSAGE_END.len());
+            out.truncate(out.end() - MESSAGE_END.len());
             out.raw("},");
         } else if role == Role::Assistant {
-            self.previous_end = Some(out.0.len() - MESSAGE_END.len());
+            self.previous_end = Some(out.end() - MESSAGE_END.len());
             self.turn_has_thinking = if self.in_tool_use { self.turn_has_thinking } else { kind.ends_with("thinking") };
             self.in_tool_use = false;
             out.raw(r#"{"role":"assistant","content":["#);
@@ -94,6 +94,15 @@ impl Messages {
                 true
             }
         }
+    }
+}
+
+/// The field that asks the server to cache all up to the end of a block.
+fn breakpoint(options: &Options) -> &'static str {
+    match options.caching {
+        Caching::Off => "",
+        Caching::FiveMinutes => r#","cache_control":{"type":"ephemeral"}"#,
+        Caching::OneHour => r#","cache_control":{"type":"ephemeral","ttl":"1h"}"#,
     }
 }
 
@@ -151,37 +160,36 @@ impl Encoding for Messages {
         out.raw(r#","input_schema":"#).raw(tool.parameters.get()).raw("},");
     }
 
-    fn body(transcript: &Transcript<Self>, request: &Request, options: &Options, out: &mut Json) {
-        let Request { config, system, .. } = request;
-        let breakpoint = match options.caching {
-            Caching::Off => "",
-            Caching::FiveMinutes => r#","cache_control":{"type":"ephemeral"}"#,
-            Caching::OneHour => r#","cache_control":{"type":"ephemeral","ttl":"1h"}"#,
-        };
-        out.raw(r#"{"model":"#).value(&config.model);
-        out.raw(transcript.tools.field());
+    fn head(&self, out: &mut Json, Request { config, system, .. }: &Request, options: &Options, tools: &[u8]) {
+        let breakpoint = breakpoint(options);
+        out.raw(r#"{"model":"#).value(&config.model).raw(tools);
         // The cache reads tools, then the system prompt, then messages, so this breakpoint covers the tools too.
         if let Some(system) = system.as_ref().filter(|text| !text.trim().is_empty()) {
             out.raw(r#","system":[{"type":"text","text":"#).value(system).raw(breakpoint).raw("}]");
         }
+        out.raw(r#","messages":["#);
+    }
 
-        let start = out.raw(r#","messages":["#).0.len();
-        let mut messages = transcript.write(out);
-        if messages.last_role != Some(Role::User) {
-            messages.text(out, Role::User, FILLER);
+    fn tail(mut self, out: &mut Json, start: usize, Request { config, .. }: &Request, options: &Options, _: &[u8]) {
+        if self.last_role != Some(Role::User) {
+            self.text(out, Role::User, FILLER);
         }
         // A breakpoint looks back only 20 blocks, which one step of parallel calls can exceed. So a second breakpoint
         // goes where the previous request ended.
-        let ends = [Some(out.0.len() - MESSAGE_END.len()), messages.previous_end.map(|end| start + end)];
-        ends.into_iter().flatten().for_each(|end| drop(out.0.splice(end..end, breakpoint.bytes())));
+        let ends = [Some(out.end() - MESSAGE_END.len()), self.previous_end.map(|end| start + end)];
+        ends.into_iter().flatten().for_each(|end| out.insert(end, breakpoint(options)));
         out.end_list().raw(r#","stream":true"#);
 
         let max_tokens = config.max_tokens.unwrap_or(options.max_tokens);
         out.field("max_tokens", &max_tokens);
-        if !messages.write_thinking(out, &options.thinking, max_tokens) && options.takes_temperature {
+        if !self.write_thinking(out, &options.thinking, max_tokens) && options.takes_temperature {
             out.optional("temperature", config.temperature.filter(|temperature| temperature.is_finite()));
         }
         out.optional("stop_sequences", Some(&config.stop).filter(|stop| !stop.is_empty())).raw("}");
+    }
+
+    fn settled(&self, _: usize) -> usize {
+        self.previous_end.unwrap_or(0)
     }
 
     fn is_reasoning_error(message: &str) -> bool {

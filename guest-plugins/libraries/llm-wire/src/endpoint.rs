@@ -1,8 +1,8 @@
 use crate::{Encoding, failure};
 use dsh_model_catalogue::Prices;
-use dsh_sdk::Context;
 use dsh_sdk::host::http::{self, Response};
 use dsh_sdk::llm::Failure;
+use dsh_sdk::{Blob, Context};
 
 pub const DEFAULT_IDLE_TIMEOUT_MS: u64 = 300_000;
 const MAX_ERROR_BYTES: usize = 64 << 10;
@@ -40,12 +40,12 @@ impl Endpoint {
     }
 
     /// Posts `body`, and returns the response if the server accepts the request.
-    pub(crate) async fn post(&self, cx: &Context, body: Vec<u8>) -> Result<Response, Failure> {
+    pub(crate) async fn post(&self, cx: &Context, body: &Blob) -> Result<Response, Failure> {
         let request = http::Request {
             method: "POST".into(),
             url: self.url.clone(),
             headers: self.headers.clone(),
-            body,
+            body: Vec::new(),
             // The secret is always set, even if empty. Otherwise a provider without a key would get the key of another
             // provider on the same origin.
             secret: Some(self.key.as_ref().map(|key| format!("{key} {}", self.key_header)).unwrap_or_default()),
@@ -53,7 +53,7 @@ impl Endpoint {
             follow_redirects: true,
             extra: None,
         };
-        let response = http::send(cx, request).await.map_err(|error| {
+        let response = http::send_blob(cx, request, body).await.map_err(|error| {
             let extra = error.is("TRANSPORT").then(|| r#"{"unreachable":true}"#.into());
             Failure { extra, ..error.into() }
         })?;

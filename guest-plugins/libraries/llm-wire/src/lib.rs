@@ -46,8 +46,8 @@ pub async fn open<E: Encoding>(
 ) -> Result<Callback> {
     let post = async |reasoning| {
         let body = request::body(cx, request, &encoding, options, reasoning, endpoint.takes_images).await?;
-        let text_bytes = endpoint.truncation_remedy.and_then(|_| truncation::text_bytes(&body));
-        Result::<_>::Ok(endpoint.post(cx, body).await.map(|response| (response, text_bytes)))
+        let text_bytes = endpoint.truncation_remedy.and_then(|_| truncation::text_bytes(&body.to_vec()));
+        Result::<_>::Ok(endpoint.post(cx, &body).await.map(|response| (response, text_bytes)))
     };
     let mut sent = post(Reasoning::Replayed).await?;
     // Signed reasoning is bound to an account and to the messages before it, so a new key or a compaction invalidates

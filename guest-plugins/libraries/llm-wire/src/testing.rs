@@ -1,7 +1,7 @@
 //! Helpers for the native tests of a protocol.
 
 use crate::reply::Decoder;
-use crate::request::{self, Reasoning, Transcript};
+use crate::request::{self, Prefix, Reasoning, Transcript};
 use crate::{Encoding, EventParser};
 use dsh_sdk::llm::*;
 
@@ -40,7 +40,8 @@ pub fn request(messages: &[Message]) -> Request {
     }
 }
 
-/// Returns the body of `request`, whose own messages follow `history`.
+/// Returns the body of `request`, whose own messages follow `history`. On the way it makes a request after each message
+/// of the history, and checks that reusing the start of the last body changes nothing.
 pub fn encode<E: Encoding>(
     encoding: E,
     history: &[Message],
@@ -48,10 +49,19 @@ pub fn encode<E: Encoding>(
     options: &E::Options,
     reasoning: Reasoning,
 ) -> String {
-    let mut transcript = Transcript::new(encoding);
-    history.iter().for_each(|message| transcript.push(message, reasoning, &Default::default()));
-    let body = request::encode(request, &mut transcript, options, reasoning, &Default::default());
-    String::from_utf8(body.expect("its tools are valid")).expect("JSON is text")
+    let (mut transcript, mut prefix, mut body) = (Transcript::new(encoding), Prefix::default(), String::new());
+    let (images, other) = (Default::default(), Request { system: Some("other".into()), ..self::request(&[]) });
+    for (count, message) in [None].into_iter().chain(history.iter().map(Some)).enumerate() {
+        message.into_iter().for_each(|message| transcript.push(message, reasoning, &images));
+        let request = if count % 5 == 4 && count < history.len() { &other } else { request };
+        let [end, whole] = [&mut prefix, &mut Prefix::default()].map(|prefix| {
+            request::encode(request, &mut transcript, options, reasoning, &images, prefix).expect("its tools are valid")
+        });
+        let [end_text, whole] = [&end, &whole].map(|json| str::from_utf8(&json.bytes).expect("JSON is text"));
+        body.replace_range(end.skipped.., end_text);
+        assert_eq!(body, whole);
+    }
+    body
 }
 
 /// Returns the chunks of a body that arrives in these parts and then ends cleanly.

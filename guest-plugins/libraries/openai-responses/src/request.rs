@@ -3,7 +3,7 @@
 use crate::Options;
 use dsh_llm_wire::Encoding;
 use dsh_llm_wire::replay::{BlockState, Origin};
-use dsh_llm_wire::request::{Call, Json, Reasoning, Transcript, block_text, is_plain_id};
+use dsh_llm_wire::request::{Call, Json, Reasoning, block_text, is_plain_id};
 use dsh_sdk::llm::{Block, Message, Request, Role, ToolSchema};
 use dsh_sdk::text;
 use serde_json::{Value, json};
@@ -85,13 +85,21 @@ impl Encoding for Input {
         out.raw(r#","parameters":"#).raw(tool.parameters.get()).raw(r#","strict":false},"#);
     }
 
-    fn body(transcript: &Transcript<Self>, request: &Request, options: &Options, out: &mut Json) {
-        let Request { config, system, session, .. } = request;
+    fn head(&self, out: &mut Json, Request { config, system, .. }: &Request, _: &Options, _: &[u8]) {
         out.raw(r#"{"model":"#).value(&config.model);
         out.optional("instructions", system.as_ref().filter(|text| !text.is_empty())).raw(r#","input":["#);
-        transcript.write(out);
+    }
+
+    fn tail(
+        self,
+        out: &mut Json,
+        _: usize,
+        Request { config, session, .. }: &Request,
+        options: &Options,
+        tools: &[u8],
+    ) {
         out.end_list().raw(r#","stream":true,"store":false"#);
-        out.raw(transcript.tools.field());
+        out.raw(tools);
         let effort = options.effort.as_deref().filter(|_| options.is_reasoning_model);
         if options.is_reasoning_model {
             out.raw(r#","include":["reasoning.encrypted_content"]"#);
@@ -108,6 +116,10 @@ impl Encoding for Input {
         let cache_key = session.as_ref().filter(|_| options.sends_cache_key).map(|id| text::head(id, MAX_ID_BYTES));
         out.optional("prompt_cache_key", cache_key);
         out.optional("prompt_cache_retention", options.extends_cache.then_some("24h")).raw("}");
+    }
+
+    fn settled(&self, written: usize) -> usize {
+        written.saturating_sub(",".len())
     }
 
     fn is_reasoning_error(message: &str) -> bool {

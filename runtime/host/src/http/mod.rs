@@ -17,11 +17,12 @@ pub(crate) use network::Network;
 pub(crate) use proxy::Proxy;
 pub(crate) use secret::{Redactor, missing_credential};
 
-use crate::view::{context, pure_view, without_side_effect};
+use crate::view::{context, pure_view, with_resource, without_side_effect};
 use crate::{HasView, Machine, Question, View, view};
 use bindings::dsh::host::http::{self, Host, HostResponse, HostResponseWithStore, HostWithStore};
 use body::{Body, READ_AHEAD_BYTES};
-use dsh_kernel::{Charge, Confinement, Context, Effect, Error, Instance, State};
+use bytes::Bytes;
+use dsh_kernel::{Blob, Charge, Confinement, Context, Effect, Error, Instance, State};
 use reqwest::header::HeaderMap;
 use send::SendOutcome;
 pub(crate) use send::check;
@@ -49,20 +50,21 @@ pub struct Response {
     _effect: Effect,
 }
 
-/// Sends a request within the row's grants, and waits for the head of the response.
+/// Sends a request within the row's grants, and waits for the head of the response. `body` replaces the request's own.
 pub(crate) async fn fetch(
     machine: &Arc<Machine>,
     grants: &Grants,
     instance: &Instance,
     confinement: Option<&Confinement>,
     request: Request,
+    body: Option<Bytes>,
 ) -> Result<Response, Error> {
     let header_bytes: usize = request.headers.iter().map(|(name, value)| name.len() + value.len()).sum();
     let _request_memory = instance.charge(request.url.len() + header_bytes + request.body.len())?;
     let _memory = instance.charge(2 * READ_AHEAD_BYTES)?;
     let idle_limit = request.idle_timeout_ms.map(Duration::from_millis);
     let SendOutcome { response, redactor } =
-        send::send(machine, grants, instance, confinement, request, HeaderMap::new()).await?;
+        send::send(machine, grants, instance, confinement, request, body, HeaderMap::new()).await?;
 
     let (status, url) = (response.status().as_u16(), display_url(response.url()));
     let headers = response.headers().iter();
@@ -88,15 +90,36 @@ impl<T> HostWithStore<T> for HasView {
         cx: Resource<Context>,
         request: Request,
     ) -> Result<Result<Resource<Response>, Error>> {
-        let cx = context(accessor, &cx)?;
-        let (machine, grants, instance) = accessor.with(|mut access| {
-            let view = access.get();
-            (view.machine().clone(), view.granted.http.clone(), view.instance.clone())
-        });
-        match cx.until_cancelled(fetch(&machine, &grants, &instance, Some(cx.confinement()), request)).await {
-            Ok(response) => Ok(Ok(accessor.with(|mut access| access.get().table.push(response))?)),
+        send_for_guest(accessor, cx, request, None).await
+    }
+
+    async fn send_blob(
+        accessor: &Accessor<T, Self>,
+        cx: Resource<Context>,
+        request: Request,
+        body: Resource<Blob>,
+    ) -> Result<Result<Resource<Response>, Error>> {
+        match with_resource(accessor, &body, Blob::bytes)? {
+            Ok(body) => send_for_guest(accessor, cx, request, Some(Bytes::from_owner(body))).await,
             Err(error) => Ok(Err(error)),
         }
+    }
+}
+
+async fn send_for_guest<T>(
+    accessor: &Accessor<T, HasView>,
+    cx: Resource<Context>,
+    request: Request,
+    body: Option<Bytes>,
+) -> Result<Result<Resource<Response>, Error>> {
+    let cx = context(accessor, &cx)?;
+    let (machine, grants, instance) = accessor.with(|mut access| {
+        let view = access.get();
+        (view.machine().clone(), view.granted.http.clone(), view.instance.clone())
+    });
+    match cx.until_cancelled(fetch(&machine, &grants, &instance, Some(cx.confinement()), request, body)).await {
+        Ok(response) => Ok(Ok(accessor.with(|mut access| access.get().table.push(response))?)),
+        Err(error) => Ok(Err(error)),
     }
 }
 
@@ -120,7 +143,7 @@ impl<T> HostResponseWithStore<T> for HasView {
         response: Resource<Response>,
         cx: Resource<Context>,
     ) -> Result<Result<Vec<u8>, Error>> {
-        let body = crate::view::with_resource(accessor, &response, |response| response.body.clone())?;
+        let body = with_resource(accessor, &response, |response| response.body.clone())?;
         Ok(context(accessor, &cx)?.until_cancelled(body.read()).await)
     }
 }

@@ -27,13 +27,14 @@ pub struct SendOutcome {
     pub redactor: Redactor,
 }
 
-/// `own_headers` are the host's, which a plugin may not set.
+/// `body` replaces the request's own. `own_headers` are the host's, which a plugin may not set.
 pub async fn send(
     machine: &Arc<Machine>,
     grants: &Grants,
     instance: &Instance,
     confinement: Option<&Confinement>,
     request: Request,
+    body: Option<Bytes>,
     own_headers: HeaderMap,
 ) -> Result<SendOutcome, Error> {
     let url = parse_url(&request.url, None).map_err(|cause| Error::invalid(format!("bad URL: {cause}")))?;
@@ -50,7 +51,8 @@ pub async fn send(
     let chosen = grants.secret(&url, request.secret.as_deref());
     let chosen =
         chosen.inspect_err(|_| instance.audit("secret", request.secret.as_deref().unwrap_or_default(), false))?;
-    let mut first = Hop::new(&request.method, url.clone(), &request.headers, request.body.into())?;
+    let mut first =
+        Hop::new(&request.method, url.clone(), &request.headers, body.unwrap_or_else(|| request.body.into()))?;
     first.headers.extend(own_headers);
     if let Some(grant) = chosen {
         instance.audit("secret", &grant.name, true);

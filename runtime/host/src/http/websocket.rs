@@ -110,7 +110,7 @@ impl<T> HostConnectionWithStore<T> for HasView {
             let (key, _memory) = (generate_key(), instance.charge(limit)?);
             let (request, own) = handshake(&url, headers, &key)?;
             let SendOutcome { response, redactor } =
-                send::send(&machine, &grants, &instance, Some(cx.confinement()), request, own).await?;
+                send::send(&machine, &grants, &instance, Some(cx.confinement()), request, None, own).await?;
             let accept = response.headers().get(header::SEC_WEBSOCKET_ACCEPT);
             if response.status() != StatusCode::SWITCHING_PROTOCOLS
                 || accept.is_none_or(|it| *it != derive_accept_key(key.as_bytes()))

@@ -124,7 +124,7 @@ impl Sender {
             follow_redirects: false,
             extra: None,
         };
-        let response = fetch(&self.machine, &self.grants, &self.instance, None, request).await;
+        let response = fetch(&self.machine, &self.grants, &self.instance, None, request, None).await;
         let response = response.map_err(|error| self.code(error))?;
 
         let head = http::Response::builder().status(response.status);

@@ -1,4 +1,5 @@
-//! A tool that makes a blob of the numbers up to 200,000 in uneven pieces, writes it to a file and returns some parts.
+//! A tool that makes a blob of the numbers up to 200,000 in uneven pieces and writes it to a file. It returns some parts,
+//! and some blobs with a new end.
 
 use dsh_sdk::Blob;
 use dsh_sdk::fs::fs;
@@ -30,6 +31,9 @@ async fn numbers(cx: &Context, _: &Call, Arguments { path, offsets, length }: Ar
     let plain = Blob::new(start);
     let blob = rest.chunks(300_000).fold(plain.followed_by(&[]), |blob, piece| blob.followed_by(piece));
     fs::write(cx, path, &blob, Precondition::Any).await?;
-    let parts = offsets.into_iter().map(|offset| blob.read(offset, length)).chain([plain.to_vec()]);
-    Ok(Vec::from_iter(parts.map(|part| String::from_utf8_lossy(&part).into_owned())).join("|"))
+    let mut parts = Vec::from_iter(offsets.into_iter().map(|offset| blob.read(offset, length)).chain([plain.to_vec()]));
+    for (old, keep) in [(blob, 4), (plain, 2), (Blob::new(b"all"), u64::MAX)] {
+        parts.push(Blob::with_new_end(old, keep, b"end").to_vec());
+    }
+    Ok(Vec::from_iter(parts.iter().map(|part| String::from_utf8_lossy(part).into_owned())).join("|"))
 }

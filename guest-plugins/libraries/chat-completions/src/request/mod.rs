@@ -6,7 +6,7 @@ mod tests;
 use crate::Dialect;
 use crate::replay::{ReasoningField, ReplayState};
 use dsh_llm_wire::Encoding;
-use dsh_llm_wire::request::{Call, Json, Reasoning, Transcript, block_text, is_plain_id};
+use dsh_llm_wire::request::{Call, Json, Reasoning, block_text, is_plain_id};
 use dsh_sdk::llm::{Block, CallConfig, Message, ModelSource, Request, Role, Source, ToolSchema};
 use serde_json::{Value, json};
 
@@ -70,9 +70,9 @@ impl Messages {
 
     /// Writes a message whose content is `text`, followed by the fields that `rest` writes.
     fn input(&mut self, out: &mut Json, role: &str, text: &str, rest: impl FnOnce(&mut Json) -> &mut Json) {
-        let start = out.raw(r#"{"role":"#).value(role).raw(r#","content":"#).0.len();
-        let end = out.value(text).0.len();
-        let length = rest(out).raw("},").0.len();
+        let start = out.raw(r#"{"role":"#).value(role).raw(r#","content":"#).end();
+        let end = out.value(text).end();
+        let length = rest(out).raw("},").end();
         self.breakpoint = (!text.is_empty()).then_some(Breakpoint::Around { start: length - start, end: length - end });
     }
 
@@ -85,8 +85,8 @@ impl Messages {
     /// Asks the server to cache all up to the end of the message that was written last.
     fn mark_for_cache(&self, out: &mut Json) {
         let Some((control, breakpoint)) = self.dialect.cache_control.zip(self.breakpoint) else { return };
-        let (length, mark) = (out.0.len(), format!(r#","cache_control":{control}"#));
-        let mut insert = |back: usize, text: &str| drop(out.0.splice(length - back..length - back, text.bytes()));
+        let (length, mark) = (out.end(), format!(r#","cache_control":{control}"#));
+        let mut insert = |back: usize, text: &str| out.insert(length - back, text);
         match breakpoint {
             Breakpoint::At(end) => insert(end, &mark),
             Breakpoint::Around { start, end } => {
@@ -186,16 +186,18 @@ impl Encoding for Messages {
         out.field("description", &tool.description).raw(r#","parameters":"#).raw(tool.parameters.get()).raw("}},");
     }
 
-    fn body(transcript: &Transcript<Self>, request: &Request, fields: &Self::Options, out: &mut Json) {
-        let Request { config, system, .. } = request;
-        let dialect = transcript.encoding().dialect;
+    fn head(&self, out: &mut Json, Request { config, system, .. }: &Request, _: &Self::Options, _: &[u8]) {
         out.raw(r#"{"model":"#).value(&config.model).raw(r#","messages":["#);
         if let Some(system) = system.as_ref().filter(|text| !text.is_empty()) {
-            let mut head = transcript.encoding().clone();
-            head.input(out, dialect.system_role, system, |out| out);
+            let mut head = self.clone();
+            head.input(out, self.dialect.system_role, system, |out| out);
             head.mark_for_cache(out);
         }
-        transcript.write(out).mark_for_cache(out);
+    }
+
+    fn tail(self, out: &mut Json, _: usize, Request { config, .. }: &Request, fields: &Self::Options, tools: &[u8]) {
+        let dialect = self.dialect;
+        self.mark_for_cache(out);
         out.end_list().raw(r#","stream":true"#);
         if dialect.asks_for_usage {
             out.raw(r#","stream_options":{"include_usage":true}"#);
@@ -203,10 +205,17 @@ impl Encoding for Messages {
         for (name, value) in fields {
             out.field(name, value);
         }
-        out.raw(transcript.tools.field());
+        out.raw(tools);
         out.optional("temperature", config.temperature.filter(|temperature| temperature.is_finite()));
         out.optional(dialect.max_tokens_field, config.max_tokens);
         out.optional("stop", Some(&config.stop).filter(|stop| !stop.is_empty())).raw("}");
+    }
+
+    fn settled(&self, written: usize) -> usize {
+        match self.breakpoint {
+            Some(Breakpoint::Around { start: back, .. } | Breakpoint::At(back)) => written - back,
+            None => written.saturating_sub(",".len()),
+        }
     }
 
     fn is_reasoning_error(message: &str) -> bool {

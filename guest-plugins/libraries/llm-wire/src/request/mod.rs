@@ -10,18 +10,22 @@ mod transcript;
 
 use cache::{Cache, Key};
 use dsh_sdk::llm::{self, Message, Request, Role, ToolSchema};
-use dsh_sdk::{Context, Error, Result};
+use dsh_sdk::{Blob, Context, Error, Result};
 pub use images::ImageData;
 pub use json::Json;
+use memchr::arch::all::is_equal;
 pub use sanitize::{block_text, is_plain_id};
+use std::borrow::Cow;
 use std::cell::RefCell;
-pub use transcript::{Call, Transcript};
+use std::rc::Rc;
+pub use transcript::Call;
+pub(crate) use transcript::Transcript;
 
 const CACHE_BYTES: usize = 32 << 20;
 
 thread_local!(static CACHE: RefCell<Cache> = const { RefCell::new(Cache::new(CACHE_BYTES)) });
 
-/// How one protocol writes a conversation. A [`Transcript`] calls it with the messages in an order that servers accept.
+/// How one protocol writes a conversation. It is called with the messages in an order that servers accept.
 pub trait Encoding: Clone + 'static {
     /// The path that follows the base URL.
     const PATH: &'static str;
@@ -51,8 +55,14 @@ pub trait Encoding: Clone + 'static {
 
     fn tool(out: &mut Json, tool: &ToolSchema);
 
-    /// Writes the whole body, taking the messages and the tools from `transcript`.
-    fn body(transcript: &Transcript<Self>, request: &Request, options: &Self::Options, out: &mut Json);
+    /// Writes the part of a body before the conversation. `tools` is that field with its leading comma, or empty.
+    fn head(&self, out: &mut Json, request: &Request, options: &Self::Options, tools: &[u8]);
+
+    /// Writes the part of a body after the conversation, which begins at the offset `start`.
+    fn tail(self, out: &mut Json, start: usize, request: &Request, options: &Self::Options, tools: &[u8]);
+
+    /// How many of the `written` bytes of messages neither a later message nor a tail will change.
+    fn settled(&self, written: usize) -> usize;
 
     /// Whether a server's error message, given in lower case, blames reasoning that was sent back.
     fn is_reasoning_error(_message: &str) -> bool {
@@ -67,8 +77,22 @@ pub enum Reasoning {
     Dropped,
 }
 
-/// Builds a request's body. Only the history that earlier requests did not have is fetched and encoded. Reasoning that
-/// was dropped once therefore stays dropped, and later requests agree with the one that dropped it.
+/// What is kept of a conversation between its requests.
+struct Kept<E> {
+    transcript: Transcript<E>,
+    last_body: Option<(Prefix, Rc<Blob>)>,
+}
+
+/// The start of a body, which the next one has too if its head is the same.
+#[derive(Default)]
+pub(crate) struct Prefix {
+    head: Vec<u8>,
+    /// How many bytes of messages follow the head.
+    settled: usize,
+}
+
+/// Builds a request's body. Only the history that earlier requests did not have is fetched, encoded and copied to the
+/// host. Reasoning that was dropped once therefore stays dropped, and later requests agree with the one that dropped it.
 pub(crate) async fn body<E: Encoding>(
     cx: &Context,
     request: &Request,
@@ -76,10 +100,10 @@ pub(crate) async fn body<E: Encoding>(
     options: &E::Options,
     reasoning: Reasoning,
     takes_images: bool,
-) -> Result<Vec<u8>> {
+) -> Result<Rc<Blob>> {
     let inline = ImageData::fetch(cx, &request.messages, takes_images).await?;
-    let fresh = || Box::new(Transcript::new(encoding.clone()));
-    let Some(range) = &request.history else { return encode(request, &mut fresh(), options, reasoning, &inline) };
+    let fresh = || Box::new(Kept { transcript: Transcript::new(encoding.clone()), last_body: None });
+    let Some(range) = &request.history else { return fresh().body(request, options, reasoning, &inline) };
     let key = Key {
         generation: range.generation,
         start: range.start,
@@ -88,7 +112,8 @@ pub(crate) async fn body<E: Encoding>(
     };
     let cached = CACHE.with_borrow_mut(|cache| cache.take(&key, range.end.saturating_sub(range.start)));
     let cached = cached.filter(|_| reasoning == Reasoning::Replayed).and_then(|any| any.downcast().ok());
-    let mut history = cached.unwrap_or_else(fresh);
+    let mut kept = cached.unwrap_or_else(fresh);
+    let history = &mut kept.transcript;
     while range.start + history.count() < range.end {
         let messages = llm::history::read(&range.source, cx, range.start + history.count(), range.end).await?;
         if messages.is_empty() {
@@ -97,28 +122,56 @@ pub(crate) async fn body<E: Encoding>(
         let images = ImageData::fetch(cx, &messages, takes_images).await?;
         messages.iter().for_each(|message| history.push(message, reasoning, &images));
     }
-    let body = encode(request, &mut history, options, reasoning, &inline)?;
-    CACHE.with_borrow_mut(|cache| cache.put(key, history.count(), history.size(), history));
+    let body = kept.body(request, options, reasoning, &inline)?;
+    CACHE.with_borrow_mut(|cache| cache.put(key, kept.transcript.count(), kept.transcript.size(), kept));
     Ok(body)
 }
 
+impl<E: Encoding> Kept<E> {
+    fn body(
+        &mut self,
+        request: &Request,
+        options: &E::Options,
+        reasoning: Reasoning,
+        images: &ImageData,
+    ) -> Result<Rc<Blob>> {
+        // A body that is still being sent must stay as it is.
+        let (prefix, last) =
+            self.last_body.take().and_then(|(prefix, last)| Some((prefix, Rc::into_inner(last)?))).unzip();
+        let mut prefix = prefix.unwrap_or_default();
+        let Json { skipped, bytes } = encode(request, &mut self.transcript, options, reasoning, images, &mut prefix)?;
+        let body = Rc::new(match last {
+            Some(last) => Blob::with_new_end(last, skipped as u64, &bytes),
+            None => Blob::new(&bytes),
+        });
+        self.last_body = Some((prefix, body.clone()));
+        Ok(body)
+    }
+}
+
+/// Skips the `prefix` of the last body if this one starts with it, and replaces it with this one's.
 pub(crate) fn encode<E: Encoding>(
     request: &Request,
     history: &mut Transcript<E>,
     options: &E::Options,
     reasoning: Reasoning,
     images: &ImageData,
-) -> Result<Vec<u8>> {
+    prefix: &mut Prefix,
+) -> Result<Json> {
     history.tools.set::<E>(&request.tools)?;
-    // Space for the rest of the body is reserved too, so that a long history is copied only once.
-    let rest = 2 * request.system.as_ref().map_or(0, String::len) + 1024;
-    let mut body = Json(Vec::with_capacity(history.size() + rest));
-    if request.messages.is_empty() {
-        E::body(history, request, options, &mut body);
-    } else {
-        let mut whole = history.clone();
-        request.messages.iter().for_each(|message| whole.push(message, reasoning, images));
-        E::body(&whole, request, options, &mut body);
+    let mut whole = Cow::Borrowed(&*history);
+    request.messages.iter().for_each(|message| whole.to_mut().push(message, reasoning, images));
+
+    let (mut body, tools) = (Json::default(), history.tools.field());
+    whole.encoding().head(&mut body, request, options, tools);
+    let start = body.end();
+    // On this target, `==` goes byte by byte.
+    let reused = if is_equal(&prefix.head, &body.bytes) { prefix.settled } else { 0 };
+    *prefix = Prefix { head: body.bytes.clone(), settled: history.settled() };
+    // With no message after it, the last head may have lost its final comma.
+    if reused > 0 {
+        body = Json { skipped: start + reused, bytes: Vec::new() };
     }
-    Ok(body.0)
+    whole.write(&mut body, reused).tail(&mut body, start, request, options, tools);
+    Ok(body)
 }

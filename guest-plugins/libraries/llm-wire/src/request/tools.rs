@@ -31,6 +31,6 @@ impl Tools {
 
     /// Returns the body's `tools` field with its leading comma, or nothing if there are no tools.
     pub fn field(&self) -> &[u8] {
-        self.0.as_ref().map_or(&[], |known| &known.1.0)
+        self.0.as_ref().map_or(&[], |known| &known.1.bytes)
     }
 }

@@ -63,7 +63,12 @@ impl<E: Encoding> Transcript<E> {
     }
 
     pub(crate) fn size(&self) -> usize {
-        self.written.0.len() + self.tools.field().len()
+        self.written.end() + self.tools.field().len()
+    }
+
+    /// How many bytes of the messages are the same in every body from now on.
+    pub(crate) fn settled(&self) -> usize {
+        self.encoding.settled(self.written.end())
     }
 
     pub(crate) fn push(&mut self, message: &Message, reasoning: Reasoning, images: &ImageData) {
@@ -91,11 +96,13 @@ impl<E: Encoding> Transcript<E> {
         }
     }
 
-    /// Writes every message so far, and a placeholder for each result that is still missing. Returns the state of the
-    /// encoding after that.
-    pub fn write(&self, out: &mut Json) -> E {
+    /// Writes the messages from the offset `from` on, and a placeholder for each result that is still missing. Returns
+    /// the state of the encoding after that.
+    pub fn write(&self, out: &mut Json, from: usize) -> E {
         let mut encoding = self.encoding.clone();
-        out.raw(&self.written.0);
+        // Space for the rest of the body is reserved too, so that a long history is copied only once.
+        out.bytes.reserve(self.size() - from + 1024);
+        out.raw(&self.written.bytes[from..]);
         write_missing(&mut encoding, out, &self.unanswered, &self.deferred);
         encoding
     }
