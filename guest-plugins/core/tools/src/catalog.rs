@@ -35,23 +35,32 @@ pub struct Tool {
     pub definition: Definition,
     /// The tool's item in the JSON list that the model is offered.
     pub list_item: String,
-    /// The schema that the registry checks.
-    pub parameters: Value,
+    /// Parsed again at the first call, since most tools get none and the parsed form is large.
+    schemas: OnceCell<Schemas>,
     /// The whole schema of a tool that checks its own arguments, parsed at its first call.
     own_parameters: OnceCell<Value>,
-    pub output: Value,
     pub privileges: Privileges,
     row: String,
 }
 
+/// What the registry checks a tool's calls against.
+pub struct Schemas {
+    pub parameters: Value,
+    pub output: Value,
+}
+
 impl Tool {
+    pub fn schemas(&self) -> &Schemas {
+        self.schemas.get_or_init(|| check(&self.definition).expect("it was checked when it was added"))
+    }
+
     /// The arguments with values in place of the strings that spell them, if there are any such strings.
     pub fn converted(&self, arguments: &str) -> Option<String> {
         let parse = || serde_json::from_str(&self.definition.parameters).unwrap_or_default();
         let schema = if self.definition.traits.self_checking {
             self.own_parameters.get_or_init(parse)
         } else {
-            &self.parameters
+            &self.schemas().parameters
         };
         crate::arguments::from_strings(schema, arguments)
     }
@@ -94,24 +103,24 @@ impl Catalog {
     ) -> Result<()> {
         let name = definition.name.clone();
         let invalid = |why| Error::new("INVALID_TOOL", format!("the tool `{}` {why}", dsh_sdk::text::head(&name, 64)));
-        if cx.scopes().first() != body.scope().as_ref() {
+        let scope = body.scope();
+        if cx.scopes().first() != scope.as_ref() {
             return Err(invalid("must be registered in the scope that its callback was made in".into()));
         }
         if definition.concurrency == Concurrency::PerCall && privileges.hooks.is_none() {
             return Err(invalid("needs hooks to decide which calls are parallel".into()));
         }
-        let (parameters, output) = check(&definition).map_err(invalid)?;
+        check(&definition).map_err(invalid)?;
         let row = body.owner();
         if !self.has_room(cx, &row, &definition) {
             return Err(invalid(format!("would take its row past {MAX_ROW_BYTES} bytes of tool definitions")));
         }
-        let global_owner = body.scope().is_none().then(|| row.clone());
+        let global_owner = scope.is_none().then(|| row.clone());
         let tool = Tool {
             list_item: list_item(&definition)?,
             definition,
-            parameters,
+            schemas: OnceCell::new(),
             own_parameters: OnceCell::new(),
-            output,
             privileges,
             row,
         };
@@ -223,8 +232,7 @@ fn size(Definition { description, parameters, output, extra, traits, .. }: &Defi
     [description, parameters, output].into_iter().chain(extra).chain(&traits.extra).map(String::len).sum()
 }
 
-/// Checks a definition, and returns the schemas for the tool's arguments and output.
-fn check(definition: &Definition) -> Result<(Value, Value), String> {
+fn check(definition: &Definition) -> Result<Schemas, String> {
     let Definition { name, parameters, output, .. } = definition;
     if !(1..=64).contains(&name.len())
         || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
@@ -246,7 +254,7 @@ fn check(definition: &Definition) -> Result<(Value, Value), String> {
     if parameters["type"] != "object" {
         return Err("must take an object as its parameters".into());
     }
-    Ok((parameters, parse("output", output)?))
+    Ok(Schemas { parameters, output: parse("output", output)? })
 }
 
 #[cfg(test)]

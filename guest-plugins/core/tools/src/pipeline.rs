@@ -92,7 +92,7 @@ impl Execution {
 pub async fn is_parallel(cx: &Context, mut call: Call) -> bool {
     let Some(tool) = Catalog::get().find(cx, &call.name) else { return false };
     let converted = tool.value.converted(&call.arguments).unwrap_or(call.arguments);
-    let Ok(arguments) = arguments::checked(&tool.value.parameters, &converted) else { return false };
+    let Ok(arguments) = arguments::checked(&tool.value.schemas().parameters, &converted) else { return false };
     call.arguments = arguments;
     match (tool.value.definition.concurrency, &tool.value.privileges.hooks) {
         (Concurrency::PerCall, Some(hooks)) => hooks::is_parallel(hooks, cx, call).await == Ok(true),
@@ -170,7 +170,7 @@ async fn run_body(cx: &Context, mut call: Call, tool: Option<Rc<Entry<Tool>>>) -
         let missing = format!("there is no tool `{}`{}", call.name, why.unwrap_or_default());
         Error::new("UNKNOWN_TOOL", format!("{missing}; the tools are {}", names.join(", ")))
     })?;
-    call.arguments = arguments::checked(&tool.value.parameters, &call.arguments)
+    call.arguments = arguments::checked(&tool.value.schemas().parameters, &call.arguments)
         .map_err(|why| Error::new("INVALID_ARGS", format!("invalid arguments for {}: {why}", call.name)))?;
     if cx.is_cancelled() {
         return Err(Error::new("ABORTED_BEFORE_DISPATCH", "the call was cancelled before it began"));
@@ -220,7 +220,7 @@ fn as_note(Message { mut content, source, .. }: Message, row: String) -> Message
 
 fn check_output(tool: &Tool, value: &str) -> Result<()> {
     let parsed = serde_json::from_str(value).map_err(|error| error.to_string());
-    parsed.and_then(|mut value| schema::conform(&tool.output, &mut value)).map_err(|why| {
+    parsed.and_then(|mut value| schema::conform(&tool.schemas().output, &mut value)).map_err(|why| {
         Error::new(
             "INVALID_TOOL_OUTPUT",
             format!("the output of {} does not fit its schema: {why}", tool.definition.name),
