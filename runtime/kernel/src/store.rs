@@ -35,6 +35,8 @@ struct BusyTimer {
     epochs: AtomicU32,
     /// True while the store's task is suspended only because an epoch ended.
     preempted: AtomicBool,
+    /// Whether an epoch has ended since the store's task last waited. The first may have ended before the guest ran.
+    has_seen_epoch: AtomicBool,
 }
 
 impl BusyTimer {
@@ -46,6 +48,7 @@ impl BusyTimer {
             watchdog.wake();
             if !self.preempted.swap(false, Relaxed) {
                 self.epochs.store(0, Relaxed);
+                self.has_seen_epoch.store(false, Relaxed);
             }
             work.as_mut().poll(task)
         })
@@ -96,6 +99,9 @@ fn new_store(instance: &Arc<Instance>, capabilities: Box<dyn Any + Send>, busy: 
         if exceeds(EPOCH * busy.epochs.fetch_add(1, Relaxed), limits.busy_ms) {
             let why = format!("it ran for over {} ms without yielding (limits.busyMs)", limits.busy_ms);
             return Err(Limit::Busy.exceeded(why).into());
+        }
+        if !busy.has_seen_epoch.swap(true, Relaxed) {
+            return Ok(UpdateDeadline::Continue(1));
         }
         busy.preempted.store(true, Relaxed);
         Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
