@@ -373,7 +373,9 @@ impl basics::Host for State {
 
     fn random(&mut self) -> Result<(u64, u64)> {
         self.instance.note_side_effect("it asked for a random number");
-        Ok((getrandom::u64()?, getrandom::u64()?))
+        let mut halves = [[0; 8]; 2];
+        getrandom::fill(halves.as_flattened_mut())?;
+        Ok(halves.map(u64::from_ne_bytes).into())
     }
 }
 

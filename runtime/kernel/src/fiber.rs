@@ -226,10 +226,12 @@ impl Fiber {
     /// clean-up runs, its effects are undone newest first, and its store is dropped.
     async fn unload(&mut self, RunningInstance { instance, store }: RunningInstance, applied: bool) {
         self.set_state(FiberState::Unloading);
-        if self.kernel.wiring.lock().withdraw(&instance) {
+        let has_provided = self.kernel.wiring.lock().withdraw(&instance);
+        if has_provided {
             internal::emit_provided(&instance, false);
         }
-        let dependents_gone = || self.kernel.until(|wiring| wiring.dependents(&instance).next().is_none());
+        let dependents_gone =
+            || self.kernel.until(|wiring| !has_provided || wiring.dependents(&instance).next().is_none());
         instance.stopped.run_until_cancelled(dependents_gone()).await;
         if let Some(unload) =
             instance.row.plugin.interfaces.entry_point("unload").filter(|_| applied && instance.is_alive())

@@ -7,8 +7,9 @@ use crate::key::Key;
 use crate::limits::Limit;
 use crate::registration::Registration;
 use crate::{Context, FiberState, Instance, Link, Row, Status};
+use foldhash::HashMap;
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -159,7 +160,9 @@ impl Wiring {
 
     /// Removes the instance's services. Returns false if it provided none.
     pub fn withdraw(&mut self, instance: &Arc<Instance>) -> bool {
-        if !self.services.values().flatten().any(|provider| Arc::ptr_eq(provider, instance)) {
+        let mut providers =
+            instance.row.plugin.interfaces.services_provided().filter_map(|it| self.services.get(&it.key));
+        if !providers.any(|providers| providers.iter().any(|provider| Arc::ptr_eq(provider, instance))) {
             return false;
         }
         self.version += 1;
