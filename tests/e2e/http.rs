@@ -98,10 +98,12 @@ fn steps_share_a_connection() {
 #[test]
 fn an_unusable_address_is_named_with_the_cause() {
     let mut user = User::new();
-    // The client's port of a connection stays taken, and nothing listens on it.
+    // A connection keeps its server's port taken. The client's port would not do: dsh could connect from it, to itself.
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let held = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
-    let url = format!("http://{}", held.local_addr().unwrap());
+    let address = listener.local_addr().unwrap();
+    let _held = (TcpStream::connect(address).unwrap(), listener.accept().unwrap());
+    drop(listener);
+    let url = format!("http://{address}");
     user.set("DEEPSEEK_BASE_URL", &url);
     assert_has(&user.task(&[&deepseek(&user, "")], []).exits(1).err, &[&url, "refused"]);
 
