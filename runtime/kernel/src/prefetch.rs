@@ -18,8 +18,6 @@ struct Needs {
     rows: Vec<NeededRow>,
     /// The digests of the plugins that ran, in the order of their first use.
     code: Vec<String>,
-    /// How many of those had run when the first optional row started.
-    code_before_optional: Option<usize>,
 }
 
 #[derive(Clone, Deserialize, PartialEq, Serialize)]
@@ -77,28 +75,15 @@ fn fetch(kernel: &Shared, needs: &Needs, plugins: HashMap<PluginRef, Recalled>) 
     drop(plugins);
     let read_record = |row: &NeededRow| kernel.records.read(&kernel.cache, &row.record);
     needs.rows.iter().rev().filter(|row| !row.optional).for_each(read_record);
-    let map_code = |digests: &[String]| {
-        let in_use = digests.iter().filter_map(|digest| by_digest.get(digest)?.upgrade());
-        in_use.for_each(|plugin| _ = plugin.code(kernel));
-    };
-    let (earlier, later) = needs.code.split_at(needs.code_before_optional.unwrap_or(0));
-    map_code(earlier);
+    let in_use = needs.code.iter().filter_map(|digest| by_digest.get(digest)?.upgrade());
+    in_use.for_each(|plugin| _ = plugin.code(kernel));
     needs.rows.iter().rev().filter(|row| row.optional).for_each(read_record);
-    map_code(later);
 }
 
 impl Prefetch {
     pub fn recall(&self, kernel: &Shared, plugin: &PluginRef) -> Option<Arc<Plugin>> {
         let recalled = self.0.lock().as_ref().and_then(|state| state.plugins.get(plugin).cloned());
         recalled.unwrap_or_default().get_or_init(|| kernel.recall(plugin)).clone()
-    }
-
-    pub fn note_start(&self, row: &Row) {
-        if let Some(State { current, .. }) = &mut *self.0.lock()
-            && row.optional
-        {
-            current.code_before_optional.get_or_insert(current.code.len());
-        }
     }
 
     pub fn note_use(&self, plugin: &Plugin) {

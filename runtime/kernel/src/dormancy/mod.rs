@@ -56,7 +56,6 @@ impl Journal {
         let name = record_name(row);
         let key = serde_json::to_vec(&(&settings.config, &settings.grants, &row.limits, row.optional));
         let key = blake3::hash(&key.expect("settings are plain data")).to_string();
-        kernel.prefetch.note_start(row);
         let former = kernel.records.take(&kernel.cache, &name).filter(|record| record.key == key);
         let former = former.unwrap_or(Record { key, ..Record::default() });
         if former.is_broken {
