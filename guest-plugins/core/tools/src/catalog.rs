@@ -37,15 +37,15 @@ pub struct Tool {
     pub list_item: String,
     /// Parsed again at the first call, since most tools get none and the parsed form is large.
     schemas: OnceCell<Schemas>,
-    /// The whole schema of a tool that checks its own arguments, parsed at its first call.
-    own_parameters: OnceCell<Value>,
     pub privileges: Privileges,
     row: String,
 }
 
-/// What the registry checks a tool's calls against.
 pub struct Schemas {
+    /// The schema that the registry checks.
     pub parameters: Value,
+    /// The whole schema of a tool that checks its own arguments.
+    own_parameters: Option<Value>,
     pub output: Value,
 }
 
@@ -56,13 +56,8 @@ impl Tool {
 
     /// The arguments with values in place of the strings that spell them, if there are any such strings.
     pub fn converted(&self, arguments: &str) -> Option<String> {
-        let parse = || serde_json::from_str(&self.definition.parameters).unwrap_or_default();
-        let schema = if self.definition.traits.self_checking {
-            self.own_parameters.get_or_init(parse)
-        } else {
-            &self.schemas().parameters
-        };
-        crate::arguments::from_strings(schema, arguments)
+        let Schemas { parameters, own_parameters, .. } = self.schemas();
+        crate::arguments::from_strings(own_parameters.as_ref().unwrap_or(parameters), arguments)
     }
 }
 
@@ -116,14 +111,7 @@ impl Catalog {
             return Err(invalid(format!("would take its row past {MAX_ROW_BYTES} bytes of tool definitions")));
         }
         let global_owner = scope.is_none().then(|| row.clone());
-        let tool = Tool {
-            list_item: list_item(&definition)?,
-            definition,
-            schemas: OnceCell::new(),
-            own_parameters: OnceCell::new(),
-            privileges,
-            row,
-        };
+        let tool = Tool { list_item: list_item(&definition)?, definition, schemas: OnceCell::new(), privileges, row };
         self.tools.insert(&name, body, tool, self.announce(vec![name.clone()])).map_err(|holder| duplicate(&holder))?;
         self.names.borrow_mut().extend(global_owner.map(|row| (name.clone(), row)));
         self.added.notify();
@@ -247,14 +235,16 @@ fn check(definition: &Definition) -> Result<Schemas, String> {
         let checked = parsed.and_then(|parsed| schema::check(&parsed).map(|()| parsed));
         checked.map_err(|why| format!("has a bad schema for its {role}: {why}"))
     };
-    let parameters: Value = match definition.traits.self_checking {
-        true => serde_json::from_str::<Value>(parameters).map(|own| json!({"type": own["type"]})).unwrap_or_default(),
-        false => parse("parameters", parameters)?,
+    let own_parameters: Option<Value> =
+        definition.traits.self_checking.then(|| serde_json::from_str(parameters).unwrap_or_default());
+    let parameters: Value = match &own_parameters {
+        Some(own) => json!({"type": own["type"]}),
+        None => parse("parameters", parameters)?,
     };
     if parameters["type"] != "object" {
         return Err("must take an object as its parameters".into());
     }
-    Ok(Schemas { parameters, output: parse("output", output)? })
+    Ok(Schemas { parameters, own_parameters, output: parse("output", output)? })
 }
 
 #[cfg(test)]
