@@ -167,10 +167,12 @@ pub(crate) fn encode<E: Encoding>(
     let start = body.end();
     // On this target, `==` goes byte by byte.
     let reused = if is_equal(&prefix.head, &body.bytes) { prefix.settled } else { 0 };
-    *prefix = Prefix { head: body.bytes.clone(), settled: history.settled() };
+    prefix.settled = history.settled();
     // With no message after it, the last head may have lost its final comma.
     if reused > 0 {
         body = Json { skipped: start + reused, bytes: Vec::new() };
+    } else {
+        prefix.head.clone_from(&body.bytes);
     }
     whole.write(&mut body, reused).tail(&mut body, start, request, options, tools);
     Ok(body)
