@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use crate::fork_server::{ForkServer, HELPER_TIMEOUT};
 use crate::git::Lease;
 use crate::streams::Streams;
-use crate::wire::{self, CallEnds, Failure, Launch, Started, WHOLE_TREE};
+use crate::wire::{self, CallEnds, Exited, Failure, Launch, Started, WHOLE_TREE};
 use crate::{Enforcement, Error, Limits, Output, Stdin};
 
 /// How a program ended.
@@ -142,8 +142,10 @@ impl Child {
 }
 
 async fn watch_exit(mut replies: OwnedReadHalf, exit: watch::Sender<Option<Exit>>, mut lease: Lease) {
-    let status = wire::receive_async(&mut replies).await.ok();
+    let exited = wire::receive_async::<Exited>(&mut replies).await.ok();
     lease.exited().await;
-    exit.send_replace(status);
-    lease.set_may_have_processes(wire::receive_async::<()>(&mut replies).await.is_err());
+    exit.send_replace(exited.as_ref().map(|exited| exited.status));
+    let are_all_gone =
+        exited.is_some_and(|exited| exited.was_last) || wire::receive_async::<()>(&mut replies).await.is_ok();
+    lease.set_may_have_processes(!are_all_gone);
 }

@@ -246,6 +246,8 @@ impl Sandbox {
 
     /// Checks the repositories of the confinements whose first root is `workspace`, even while their commands run.
     pub async fn check_repositories(&self, workspace: &Path) {
+        // The last command's own check usually leaves nothing to check.
+        self.state.git.wait_for_endings().await;
         if self.state.git.has_commands() {
             let (git, workspace) = (self.state.git.clone(), workspace.to_owned());
             run_blocking(move || git.check_workspace(&workspace)).await;

@@ -4,8 +4,8 @@
 //! request: [`CALL`], or one for sockets.
 //! The fork server passes each call on to a monitor in the same way, which answers [`IDLE`] when the call is over.
 //! On a call's own socket the harness sends [`Limits`](crate::Limits) for the fork server, and then a [`Launch`],
-//! [`START`] and bare signal bytes for the monitor. That answers with a [`Started`] and an [`Exit`](crate::Exit), and
-//! hangs up once the last process of the call is gone.
+//! [`START`] and bare signal bytes for the monitor. That answers with a [`Started`] and an [`Exited`]. If processes
+//! were left then, an empty message follows once they are gone.
 
 use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
@@ -20,6 +20,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 
+use crate::Exit;
 use crate::paths::Zones;
 
 /// A process with this variable set becomes a helper. The value is a [`Backend`](crate::Backend)'s name, or
@@ -98,6 +99,13 @@ impl Plan {
 }
 
 pub(crate) type Started = Result<(), Failure>;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Exited {
+    pub status: Exit,
+    /// Whether no other process of the call is left.
+    pub was_last: bool,
+}
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Failure {

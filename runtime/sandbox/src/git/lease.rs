@@ -99,7 +99,13 @@ impl Drop for Lease {
         self.note_exit();
         match (self.held.take(), tokio::runtime::Handle::try_current()) {
             (Some((_, Kind::Confined(command))), _) if self.may_have_processes => command.watch.lose_track(),
-            (Some(held), Ok(runtime)) => _ = runtime.spawn_blocking(move || end(held)),
+            (Some(held), Ok(runtime)) => {
+                let ending = held.0.endings.clone().try_read_owned();
+                runtime.spawn_blocking(move || {
+                    end(held);
+                    drop(ending);
+                });
+            }
             // Without a runtime the run is over, and closing the sandbox makes the check.
             _ => {}
         }

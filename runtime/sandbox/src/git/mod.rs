@@ -24,6 +24,7 @@ use std::sync::{Arc, Once, OnceLock};
 use std::{env, thread};
 
 use parking_lot::Mutex;
+use tokio::sync::RwLock;
 
 pub(crate) use disk::is_git_dir;
 use inspection::{Inspection, User};
@@ -47,6 +48,8 @@ pub(crate) struct Guard {
     state: Mutex<State>,
     /// What nobody has collected yet, each with its workspace.
     taken_back: Mutex<Vec<(OsString, TakenBack)>>,
+    /// Shared by the leases that are being ended on other threads.
+    endings: Arc<RwLock<()>>,
 }
 
 #[derive(Default)]
@@ -57,8 +60,8 @@ struct State {
 
 impl Guard {
     pub fn new(home: Option<PathBuf>) -> Self {
-        let (records, watches, state, taken_back) = Default::default();
-        Self { user: User::new(home, |name| env::var_os(name)), records, watches, state, taken_back }
+        let (records, watches, state, taken_back, endings) = Default::default();
+        Self { user: User::new(home, |name| env::var_os(name)), records, watches, state, taken_back, endings }
     }
 
     pub fn store_in(&self, folder: &Path) {
@@ -92,6 +95,11 @@ impl Guard {
     /// Whether any confined command may have a process left. This never waits for a check.
     pub fn has_commands(&self) -> bool {
         self.watches.lock().iter().any(|watch| watch.is_active())
+    }
+
+    /// Waits for the checks of the commands that have just ended.
+    pub async fn wait_for_endings(&self) {
+        drop(self.endings.write().await);
     }
 
     /// Checks the scopes of a workspace that have commands.

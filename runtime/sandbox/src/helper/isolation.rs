@@ -76,6 +76,15 @@ impl Isolation {
         !matches!(self, Self::Unconfined)
     }
 
+    /// Runs in a monitor, and tells whether the thread that entered last can start this plan's program too.
+    pub fn last_entry_suits(&self, plan: &Plan) -> bool {
+        match (self, plan) {
+            #[cfg(target_os = "linux")]
+            (Self::Namespaces(namespaces), _) => namespaces.last_entry_suits(plan),
+            _ => !self.is_confined(),
+        }
+    }
+
     /// Runs in a monitor, and frees what that has kept for its next call.
     pub fn release(&self) {
         #[cfg(target_os = "linux")]

@@ -7,6 +7,7 @@
 
 mod fork_server;
 mod isolation;
+mod launcher;
 mod limits;
 mod monitor;
 mod process;

@@ -1,7 +1,4 @@
 //! A monitor, which watches over one call at a time: it reports the exit, relays signals and enforces the limits.
-//!
-//! Linux keeps namespaces, Landlock rules, capabilities and seccomp filters for each thread. So each call gets a thread
-//! that confines itself and starts the program, and the monitor itself stays as it was.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -9,19 +6,20 @@ use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{OnceLock, mpsc};
-use std::thread;
+use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
+use std::{iter, thread};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::retry_on_intr;
+use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, Signal, WaitOptions, chdir, kill_process_group, setsid, wait};
 
 use super::isolation::Isolation;
+use super::launcher::Launcher;
 use super::limits::{Bounds, PAUSE_BETWEEN_CHECKS};
 use super::{process, program, tree};
 use crate::Exit;
-use crate::wire::{self, CallEnds, Failure, Started, WHOLE_TREE};
+use crate::wire::{self, CallEnds, Exited, Failure, Started, WHOLE_TREE};
 
 /// How long an idle monitor keeps its last call's mounts, which keep their disks from being ejected.
 const KEEP_MOUNTS: Timespec = Timespec { tv_sec: 30, tv_nsec: 0 };
@@ -33,24 +31,27 @@ pub(super) fn run(isolation: &Isolation, bounds: Option<Bounds>, mut control: &U
     bounds.inspect(|bounds| bounds.restrict_forking());
     process::discard_exit_statuses(false);
     let mut is_ready = process::adopt_orphans().and_then(|()| Ok(setsid().map(drop)?));
-    while let Ok((_, fds)) = wire::receive_fds(control)
-        && let Some(CallEnds { socket, stdio }) = CallEnds::from_fds(fds)
-    {
-        let call = Call { socket, bounds, exited: AtomicBool::new(false), exceeded: OnceLock::new() };
-        is_ready = is_ready.and_then(|()| call.run(isolation, stdio));
-        if let Err(error) = &is_ready {
-            let _ = wire::send(&call.socket, &Started::Err(Failure::Sandbox(error.to_string())));
-            break;
+    thread::scope(|scope| {
+        let mut launcher = Launcher::new(scope, isolation);
+        while let Ok((_, fds)) = wire::receive_fds(control)
+            && let Some(CallEnds { socket, stdio }) = CallEnds::from_fds(fds)
+        {
+            let call = Arc::new(Call { socket, bounds, exited: AtomicBool::new(false), exceeded: OnceLock::new() });
+            is_ready = is_ready.and_then(|()| call.run(&mut launcher, stdio));
+            if let Err(error) = &is_ready {
+                let _ = wire::send(&call.socket, &Started::Err(Failure::Sandbox(error.to_string())));
+                break;
+            }
+            drop(call);
+            if control.write_all(&[wire::IDLE]).is_err() {
+                break;
+            }
+            if retry_on_intr(|| poll(&mut [PollFd::new(control, PollFlags::IN)], Some(&KEEP_MOUNTS))) == Ok(0) {
+                launcher.release();
+            }
         }
-        // An idle monitor must not keep the call's folder in use.
-        if chdir("/").is_err() || control.write_all(&[wire::IDLE]).is_err() {
-            break;
-        }
-        if retry_on_intr(|| poll(&mut [PollFd::new(control, PollFlags::IN)], Some(&KEEP_MOUNTS))) == Ok(0) {
-            isolation.release();
-        }
-    }
-    process::exit()
+        process::exit()
+    })
 }
 
 struct Call {
@@ -63,37 +64,43 @@ struct Call {
 
 impl Call {
     /// Returns when no process of the call is left. After an error, the program has not started.
-    fn run(&self, isolation: &Isolation, stdio: [OwnedFd; 3]) -> io::Result<()> {
+    fn run(self: &Arc<Self>, launcher: &mut Launcher, stdio: [OwnedFd; 3]) -> io::Result<()> {
+        let Ok(launch) = wire::receive(&self.socket) else { return Ok(()) };
         let stderr = stdio[2].try_clone().ok().map(File::from);
-        let (started, progress) = mpsc::channel();
-        let start_and_reap = move || {
-            let Some(program) = program::start(isolation, &self.socket, stdio) else { return };
+        let ((started, progress), call) = (mpsc::channel(), self.clone());
+        launcher.run_confined(launch, move |launch, wrapper| {
+            let command = wrapper.and_then(|wrapper| program::prepare(launch, wrapper, stdio));
+            let program = program::start(command, &call.socket);
+            // An idle monitor must not keep the call's folder in use.
+            let _ = chdir("/");
+            let Some(program) = program else { return };
             let _ = started.send(program);
-            self.reap(program, stderr);
+            call.reap(program, stderr);
             // These end the relay's two kinds of waiting.
             drop(started);
-            let _ = self.socket.shutdown(Shutdown::Read);
-        };
-        thread::scope(|scope| {
-            thread::Builder::new().spawn_scoped(scope, start_and_reap)?;
-            if let Ok(program) = progress.recv() {
-                Relay { call: self, program, progress }.run();
-            }
-            Ok(())
-        })
+            let _ = call.socket.shutdown(Shutdown::Read);
+        })?;
+        if let Ok(program) = progress.recv() {
+            Relay { call: self, program, progress }.run();
+        }
+        Ok(())
     }
 
     /// Reaps children and reports the program's exit. Returns when no descendant is left.
-    fn reap(&self, program: Pid, mut stderr: Option<File>) {
-        while let Ok(Some((pid, status))) = retry_on_intr(|| wait(WaitOptions::empty())) {
-            if pid == program && !self.exited.swap(true, Ordering::SeqCst) {
-                if let Some((mut stderr, why)) = stderr.take().zip(self.exceeded.get()) {
-                    let _ = writeln!(stderr, "\n[sandbox: the command was killed because {why}]");
-                }
-                let exit = status.terminating_signal().map(Exit::Signal).or(status.exit_status().map(Exit::Code));
-                let _ = wire::send(&self.socket, &exit.unwrap_or(Exit::Code(1)));
-            }
+    fn reap(&self, program: Pid, stderr: Option<File>) {
+        let mut reaped = iter::from_fn(|| retry_on_intr(|| wait(WaitOptions::empty())).ok()?);
+        let Some((_, status)) = reaped.find(|(pid, _)| *pid == program) else { return };
+        self.exited.store(true, Ordering::SeqCst);
+        if let Some((mut stderr, why)) = stderr.zip(self.exceeded.get()) {
+            let _ = writeln!(stderr, "\n[sandbox: the command was killed because {why}]");
         }
+        let exit = status.terminating_signal().map(Exit::Signal).or(status.exit_status().map(Exit::Code));
+        let was_last = cfg!(target_os = "linux") && matches!(wait(WaitOptions::NOHANG), Err(Errno::CHILD));
+        let _ = wire::send(&self.socket, &Exited { status: exit.unwrap_or(Exit::Code(1)), was_last });
+        if was_last {
+            return;
+        }
+        reaped.for_each(drop);
         // Orphans that were not adopted can be traced only through this process's session.
         while cfg!(not(target_os = "linux")) && !tree::descendants().is_empty() {
             thread::sleep(Duration::from_millis(500));
@@ -113,6 +120,7 @@ struct Relay<'a> {
 }
 
 impl Relay<'_> {
+    /// Returns when the last process is gone.
     fn run(&self) {
         let (mut socket, mut byte) = (&self.call.socket, [0]);
         let _ = socket.set_read_timeout(self.call.bounds.map(|_| PAUSE_BETWEEN_CHECKS));
@@ -138,6 +146,7 @@ impl Relay<'_> {
         while self.call.bounds.is_some() && !self.ends_within(PAUSE_BETWEEN_CHECKS) {
             self.enforce_limits();
         }
+        let _ = self.progress.recv();
     }
 
     fn ends_within(&self, time: Duration) -> bool {

@@ -13,14 +13,12 @@ use rustix::fs::{Access, access};
 use rustix::io::Errno;
 use rustix::process::Pid;
 
-use super::isolation::Isolation;
 use crate::wire::{self, Failure, Launch, Started};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
-/// Confines the calling thread for good, starts the program when the harness says so, and tells it the outcome.
-pub(super) fn start(isolation: &Isolation, mut socket: &UnixStream, stdio: [OwnedFd; 3]) -> Option<Pid> {
-    let command = prepare(isolation, wire::receive(socket).ok()?, stdio);
+/// Starts the program when the harness says so, and tells it the outcome.
+pub(super) fn start(command: Result<Command, Failure>, mut socket: &UnixStream) -> Option<Pid> {
     socket.read_exact(&mut [0]).ok()?;
     let program = command.and_then(|mut command| command.spawn().map_err(program_failure));
     let id = program.as_ref().ok().map(Pid::from_child);
@@ -33,9 +31,12 @@ fn program_failure(error: io::Error) -> Failure {
     Failure::Program { errno: error.raw_os_error().unwrap_or(libc::EINVAL) }
 }
 
-/// Confines the calling thread, and returns the command that starts the program.
-fn prepare(isolation: &Isolation, launch: Launch, [stdin, stdout, stderr]: [OwnedFd; 3]) -> Result<Command, Failure> {
-    let wrapper = isolation.enter(&launch.plan).map_err(|error| Failure::Sandbox(error.to_string()))?;
+/// Returns the command that starts the program. The calling thread must be confined, unless `wrapper` confines.
+pub(super) fn prepare(
+    launch: Launch,
+    wrapper: Option<Command>,
+    [stdin, stdout, stderr]: [OwnedFd; 3],
+) -> Result<Command, Failure> {
     rustix::process::chdir(&launch.cwd).map_err(|errno| Failure::Cwd { errno: errno.raw_os_error() })?;
     let search_path =
         launch.env.iter().find(|(name, _)| name == "PATH").map_or(DEFAULT_PATH.as_ref(), |(_, path)| &**path);

@@ -1,4 +1,4 @@
-//! The last call's view of the file system, which the next call joins if it would build the same one.
+//! The last call's view of the file system, which the next call keeps if it would build the same one.
 //!
 //! A view gets out of date in three ways, and each is checked before every use:
 //! - A path that it was built from names another file, or names one where there was none.
@@ -7,21 +7,18 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::thread::{LinkNameSpaceType, UnshareFlags, move_into_link_name_space};
 
 use super::mount::{self, Place};
-use super::namespaces::unshare;
 use super::view::{self, Assembled};
 use crate::wire::Plan;
 
 pub(super) struct KeptView {
     plan: Plan,
     assembled: Assembled,
-    namespace: File,
     root: OwnedFd,
     mount_table: File,
 }
@@ -30,8 +27,7 @@ impl KeptView {
     /// Keeps the view that the calling thread has just assembled.
     pub fn of_this_thread(plan: &Plan, assembled: Assembled) -> io::Result<Self> {
         let mount_table = File::open("/proc/thread-self/mountinfo")?;
-        let namespace = File::open("/proc/thread-self/ns/mnt")?;
-        Ok(Self { plan: plan.clone(), assembled, namespace, root: mount::open("/")?, mount_table })
+        Ok(Self { plan: plan.clone(), assembled, root: mount::open("/")?, mount_table })
     }
 
     /// The calling thread must still see the host's files.
@@ -45,13 +41,6 @@ impl KeptView {
             && mounts.iter().all(|mount| self.is_in_place(mount))
             && self.has_the_same_mounts();
         is_current.then_some(self)
-    }
-
-    /// Moves the calling thread into the view.
-    pub fn join(&self) -> io::Result<()> {
-        // A thread that shares its root folder with others can't change its mount namespace.
-        unshare(UnshareFlags::FS)?;
-        Ok(move_into_link_name_space(self.namespace.as_fd(), Some(LinkNameSpaceType::Mount))?)
     }
 
     fn is_in_place(&self, (path, place): &(PathBuf, Place)) -> bool {

@@ -74,7 +74,8 @@ impl Namespaces {
             move_into_link_name_space(self.loopback_only.as_fd(), Some(LinkNameSpaceType::Network))
                 .context("leaving the network")?;
         }
-        self.enter_view(plan)?;
+        // This fails if the user hides `/proc`, and then each call builds its own view.
+        let view = KeptView::of_this_thread(plan, view::assemble(plan, &self.host_dev)?).ok();
         if plan.landlock_abi >= landlock_abi::REFER {
             restrict_writes(plan)?;
         }
@@ -82,18 +83,15 @@ impl Namespaces {
         if plan.landlock_abi < landlock_abi::UNIX_SOCKETS {
             Mediator::start(plan, Backend::Namespaces)?.attach()?;
         }
+        *self.last_view.lock() = view;
         Ok(())
     }
 
-    fn enter_view(&self, plan: &Plan) -> io::Result<()> {
+    /// Whether the thread that entered last is confined as a new one would be. The caller must not be confined.
+    pub fn last_entry_suits(&self, plan: &Plan) -> bool {
         let mut last = self.last_view.lock();
         *last = last.take().and_then(|view| view.if_current(plan, &self.host_dev));
-        if let Some(view) = &*last {
-            return view.join().context("joining the last call's mount namespace");
-        }
-        // This fails if the user hides `/proc`, and then each call builds its own view.
-        *last = KeptView::of_this_thread(plan, view::assemble(plan, &self.host_dev)?).ok();
-        Ok(())
+        last.is_some()
     }
 
     pub fn drop_last_view(&self) {

@@ -3,8 +3,8 @@
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::fstat;
-use rustix::io::Result;
+use rustix::fs::{fstat, lstat};
+use rustix::io::{Errno, Result};
 
 use super::devices::DEV;
 use super::mount;
@@ -30,7 +30,9 @@ impl Sources {
     /// Whether each path names the same file as it did, or still none.
     pub fn are_unchanged(&self, host_dev: &OwnedFd) -> bool {
         let look_up = |path| identity(open_on_host(path, host_dev)?.as_ref());
-        self.0.iter().all(|(path, former)| look_up(path) == Ok(*former))
+        // Most are credential stores that the user does not have, and `lstat` finds that out more quickly than an open.
+        let is_missing = |path: &Path| !path.starts_with(DEV) && matches!(lstat(path), Err(Errno::NOENT));
+        self.0.iter().all(|(path, former)| former.is_none() && is_missing(path) || look_up(path) == Ok(*former))
     }
 }
 

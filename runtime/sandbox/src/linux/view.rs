@@ -11,6 +11,7 @@ use rustix::thread::UnshareFlags;
 use super::devices::{DEV, SHARED_MEMORY};
 use super::mount::{self, NO_DEVICES, Place, READ_ONLY};
 use super::namespaces::unshare;
+use super::ruleset::NAME_SERVICE;
 use super::sources::Sources;
 use crate::error::Context;
 use crate::paths::Access;
@@ -57,6 +58,8 @@ pub(super) fn assemble(plan: &Plan, host_dev: &OwnedFd) -> io::Result<Assembled>
     }
     layers.sort_by(|a, b| a.path.cmp(&b.path));
     let links = kept_links();
+    // Landlock's rule is for the file, which the service makes anew when it restarts.
+    _ = sources.open(NAME_SERVICE.as_ref(), host_dev);
 
     unshare(UnshareFlags::NEWNS).context("creating the call's mount namespace")?;
     // A root in the host's /dev/shm is out of reach until its layer is attached.

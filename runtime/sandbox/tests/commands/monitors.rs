@@ -1,6 +1,7 @@
 //! A monitor that takes one call after another.
 
 use std::fs;
+use std::os::unix::net::UnixListener;
 use std::time::Duration;
 
 use dsh_sandbox::{Limits, Mode};
@@ -9,7 +10,8 @@ use crate::lab::Lab;
 
 scenarios!(
     each_call_of_a_monitor_has_its_own_confinement,
-    a_monitor_keeps_no_thread_of_an_earlier_call,
+    a_monitor_keeps_no_thread_of_another_confinement,
+    a_thread_that_starts_a_second_call_is_still_confined,
     a_monitor_with_a_process_left_takes_no_other_call,
     a_stopped_monitor_still_takes_the_next_call,
     a_limit_on_processes_can_be_raised_again,
@@ -44,14 +46,36 @@ async fn each_call_of_a_monitor_has_its_own_confinement(mut lab: Lab) {
     }
 }
 
-async fn a_monitor_keeps_no_thread_of_an_earlier_call(lab: Lab) {
-    // With this Landlock, each call also has a thread that answers its connections.
-    let lab = lab.with_older_landlock();
+async fn a_monitor_keeps_no_thread_of_another_confinement(lab: Lab) {
+    // With this Landlock, each confinement also has a thread that answers its connections.
+    let mut lab = lab.with_older_landlock();
     loop {
-        let earlier = [monitor_of(&lab, ":").await, monitor_of(&lab, ":").await];
+        let mut earlier = Vec::new();
+        for mode in [Mode::ReadOnly, Mode::WorkspaceWrite] {
+            lab.confinement.mode = mode;
+            earlier.push(monitor_of(&lab, ":").await);
+        }
         let now = lab.ok("echo $PPID $(grep Threads /proc/$PPID/status)").await;
         if earlier.iter().all(|id| now == format!("{id} Threads: 3")) {
             return;
+        }
+    }
+}
+
+async fn a_thread_that_starts_a_second_call_is_still_confined(lab: Lab) {
+    let lab = lab.with_older_landlock();
+    let _server = UnixListener::bind(lab.path("outside/socket")).unwrap();
+    let probe = "ls /proc/$PPID/task; grep CapEff /proc/self/status; cd ~/outside; echo >new; \
+        perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(Peer => shift) or die $!' socket";
+    while lab.has_namespaces() {
+        let first = lab.run(probe).await;
+        pause().await;
+        let second = lab.run(probe).await;
+        for expected in ["Read-only file system", "Permission denied"] {
+            assert!(second.stderr.contains(expected), "{}", second.stderr);
+        }
+        if first.stdout == second.stdout {
+            return assert!(second.stdout.contains("CapEff:\t0000000000000000"), "{}", second.stdout);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A call that follows another joins its mounts, unless new ones would differ.
+//! A call that follows another keeps its mounts, unless new ones would differ.
 
 use std::process::Command;
 
@@ -7,7 +7,7 @@ use dsh_sandbox::Mode;
 use crate::lab::Lab;
 use crate::monitors::pause;
 
-scenarios!(a_call_joins_the_mounts_of_the_last, kept_mounts_are_as_new_ones_whatever_has_changed);
+scenarios!(a_call_keeps_the_mounts_of_the_last, kept_mounts_are_as_new_ones_whatever_has_changed);
 
 /// Each mount's source, path, flags and kind, and what can be reached through some of them.
 const PROBE: &str = "cut -d' ' -f4-6 /proc/self/mountinfo | sort; cd ~; \
@@ -39,7 +39,7 @@ async fn run(lab: &Lab, script: &str) -> String {
     run.stdout + &run.stderr
 }
 
-async fn a_call_joins_the_mounts_of_the_last(lab: Lab) {
+async fn a_call_keeps_the_mounts_of_the_last(lab: Lab) {
     // The empty folder that hides another is made with the mounts.
     let made_at = "stat -c %z ~/.ssh";
     while lab.has_namespaces() && run(&lab, made_at).await != run(&lab, made_at).await {}
