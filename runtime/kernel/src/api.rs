@@ -9,6 +9,7 @@ use crate::registering::check_stored_size;
 use crate::{Blob, Confinement, Context, Error, SandboxMode, State, internal};
 use bindings::dsh::kernel::{basics, children, fiber, library, types, wait, workers};
 use std::sync::LazyLock;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant, SystemTime};
 use wasmtime::Result;
 use wasmtime::component::{Accessor, HasSelf, Linker, Resource};
@@ -341,6 +342,12 @@ impl fiber::Host for State {
         self.instance.note_side_effect("it ended a registration");
         let registration = self.instance.registrations.lock().get(&token).cloned();
         registration.inspect(|registration| registration.end());
+        Ok(())
+    }
+
+    fn forget(&mut self, token: u32) -> Result<()> {
+        self.instance.note_side_effect("it forgot a registration");
+        self.instance.registrations.lock().get(&token).inspect(|it| it.needs_release.store(false, Relaxed));
         Ok(())
     }
 

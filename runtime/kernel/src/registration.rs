@@ -7,6 +7,7 @@ use crate::{Context, Effect, Error, Instance};
 use parking_lot::Mutex;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) struct Registration {
@@ -15,6 +16,8 @@ pub(crate) struct Registration {
     pub scope: Option<u64>,
     pub role: Role,
     pub ended: CancellationToken,
+    /// Whether the owner wants to be told of its end.
+    pub needs_release: AtomicBool,
     effect: Mutex<Option<Effect>>,
 }
 
@@ -67,8 +70,8 @@ impl Registration {
             Role::Injection(_) => "injection".into(),
         };
         let scope = cx.scope.as_ref().map(|scope| scope.id);
-        let ended = CancellationToken::new();
-        let this = Arc::new(Self { owner: owner.clone(), token, scope, role, ended, effect: Mutex::new(None) });
+        let (ended, needs_release, effect) = (CancellationToken::new(), true.into(), Mutex::new(None));
+        let this = Arc::new(Self { owner: owner.clone(), token, scope, role, ended, needs_release, effect });
         match owner.registrations.lock().entry(token) {
             Entry::Occupied(_) => return Err(Error::invalid(format!("the token {token} is in use"))),
             Entry::Vacant(free) => free.insert(this.clone()),
@@ -110,7 +113,7 @@ impl Registration {
     /// Call this after queuing a call that `should_call` allowed.
     pub fn after_call(&self) {
         if self.is_once() {
-            self.owner.release(self.token);
+            self.release();
         }
     }
 
@@ -120,6 +123,12 @@ impl Registration {
 
     pub fn end(&self) {
         if !self.is_blocking() && self.unregister() {
+            self.release();
+        }
+    }
+
+    fn release(&self) {
+        if self.needs_release.load(Relaxed) {
             self.owner.release(self.token);
         }
     }

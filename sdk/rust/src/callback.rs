@@ -1,4 +1,4 @@
-use crate::wit::kernel::wait;
+use crate::wit::kernel::{fiber, wait};
 use crate::{Callback, Context, Effect, Result, tokens};
 use std::rc::Rc;
 
@@ -22,6 +22,13 @@ impl Callback {
     /// The target that this plugin made the handle for.
     pub fn target<T: 'static>(&self) -> Result<Rc<T>> {
         tokens::get(self.token())
+    }
+
+    /// Drops the target now, which saves the call that would drop it later. The handle can still be called.
+    pub fn drop_target(&self) {
+        let token = self.token();
+        fiber::forget(token);
+        tokens::remove(token);
     }
 
     /// Lets the plugin that made the handle end it after giving it away.

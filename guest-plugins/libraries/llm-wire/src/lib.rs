@@ -70,7 +70,7 @@ pub async fn open<E: Encoding>(
 
 /// Implements `llm/chunks` for a callback that [`open`] returned.
 pub async fn next(via: &Callback, cx: &Context) -> Result<Vec<Chunk>> {
-    let reply = via.target::<Mutex<Reply>>()?;
+    let Ok(reply) = via.target::<Mutex<Reply>>() else { return Ok(Vec::new()) };
     let mut reply = reply.lock().await;
     let chunks = match &mut *reply {
         Reply::Streaming(stream) => stream.next(cx).await,
@@ -79,6 +79,7 @@ pub async fn next(via: &Callback, cx: &Context) -> Result<Vec<Chunk>> {
     };
     if matches!(chunks.last(), Some(Chunk::Finish(_))) {
         *reply = Reply::Finished;
+        via.drop_target();
     }
     Ok(chunks)
 }
