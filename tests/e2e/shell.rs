@@ -139,6 +139,16 @@ fn commands_get_the_session_variables_and_no_secret() {
     assert_eq!(results[1], "readable\n");
 }
 
+#[test]
+fn a_command_gets_the_login_shell_unless_another_is_set() {
+    let mut user = User::new();
+    let login = "env -u SHELL bash -c 'echo $SHELL' | grep -v -e nologin -e false";
+    let same = bash(&format!("[ \"$(printenv SHELL)\" = \"$({login})\" ] && echo same"));
+    assert_eq!(results(&user, &[], [same]), ["same\n"]);
+    user.set("SHELL", "/opt/fish");
+    assert_eq!(results(&user, &[], [bash("printenv SHELL")]), ["/opt/fish\n"]);
+}
+
 fn a_background_child_does_not_block_the_call_and_can_still_write_afterwards() {
     let child = "(until [ -e go ]; do sleep 0.01; done; seq 200000 && touch survived) & echo back";
     let steps = [bash(child), bash("touch go; until [ -e survived ]; do sleep 0.01; done; echo survived")];

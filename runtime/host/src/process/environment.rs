@@ -3,6 +3,9 @@
 use dsh_config::Variables;
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use uzers::os::unix::UserExt;
 
 /// A word of a name that ends in one of these, or in its plural, marks a secret: `APIKEY`, `PGPASSWORD`.
 const SECRET_ENDINGS: [&str; 8] = ["KEY", "KEYPAIR", "KEYSTORE", "PASSPHRASE", "PASSWD", "PASSWORD", "SECRET", "TOKEN"];
@@ -11,6 +14,13 @@ const SECRET_LAST_WORDS: [&str; 3] = ["PASS", "PW", "PWD"];
 /// A name that ends in one of these words says where a secret is, or what it is like.
 const SETTING_LAST_WORDS: [&str; 5] = ["DIR", "FILE", "NAME", "PATH", "TYPE"];
 const MAX_SETTING_DIGITS: usize = 9;
+
+/// What a login would set `SHELL` to. Containers and CI often leave it unset, and then each bash looks the user up.
+static LOGIN_SHELL: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+    let shell = uzers::get_user_by_uid(uzers::get_current_uid())?.shell().to_owned();
+    // Programs run commands with it, so it must not be one that refuses them.
+    (shell.is_absolute() && !shell.ends_with("nologin") && !shell.ends_with("false")).then_some(shell)
+});
 
 /// Returns the user's variables without `DSH_*` and the secrets that are not `passed`. The `explicit` ones follow, and win.
 pub(crate) fn for_child(
@@ -26,7 +36,8 @@ pub(crate) fn for_child(
                 || passed.iter().any(|passed| *passed == name))
     });
     let explicit = explicit.into_iter().map(|(name, value)| (name.into(), value.into()));
-    kept.map(|(name, value)| (name.into(), value.into())).chain(explicit).collect()
+    let shell = inherited.get("SHELL").is_none().then(|| Some(("SHELL".into(), LOGIN_SHELL.clone()?.into()))).flatten();
+    kept.map(|(name, value)| (name.into(), value.into())).chain(shell).chain(explicit).collect()
 }
 
 /// The names of the secrets that [`for_child`] leaves out unless they are passed.
