@@ -166,7 +166,7 @@ impl Workspace {
         for path in changed {
             let secrets = values::of_dotenv(&read(&path), names);
             if !secrets.iter().all(|secret| state.table.has(secret)) {
-                let rules = machine.sandbox.rules(&self.confinement);
+                let rules = machine.sandbox.rules_for_reading(&self.confinement);
                 state.add(secrets, rules.resolve(&path).is_ok_and(|real| rules.check_read(&real).is_ok()));
             }
         }
