@@ -2,6 +2,7 @@
 
 use crate::compaction::with_usage;
 use crate::files;
+use crate::skills::skill;
 use crate::support::*;
 
 /// Enough reads in a row for every answer to be cached.
@@ -14,6 +15,10 @@ fn read(user: &User, name: &str) -> Reply {
 
 fn reads(user: &User, prefix: &str, count: usize) -> Vec<Reply> {
     Vec::from_iter((0..count).map(|number| read(user, &format!("{prefix}{number}"))))
+}
+
+fn commands(prefix: &str) -> Vec<Reply> {
+    Vec::from_iter((0..WARM_UP).map(|number| bash(&format!("echo {prefix} {number}"))))
 }
 
 /// Calls the tool of `changing-prompt` with each action after a warm-up. Returns the request before the first action,
@@ -39,23 +44,69 @@ fn changes(texts: &[String]) -> Vec<bool> {
     Vec::from_iter(texts.windows(2).map(|pair| pair[0] != pair[1]))
 }
 
-#[test]
-fn a_read_step_makes_at_most_22_calls() {
-    let mut user = User::new();
+/// The calls into plugins from one tool call to the next, in the step that makes the fewest.
+fn shortest_step(mut user: User, steps: Vec<Reply>) -> Vec<String> {
     user.checks_invariants = false;
     // Two kinds of call come with time and not with steps: those that write the log, and those that reread permissions.
     let config = json!({"root": user.home.join("sessions"), "writeBatchMaxDelayMs": 3_600_000});
     let patch = user.patch(&format!("- {}", json!({"id": "session-persistence-jsonl", "config": config})));
     let path = user.outside.join("trace.json");
-    let script = reads(&user, "file", 20).into_iter().chain([say("ok")]);
-    user.task(&[&patch, "--trace", path.to_str().unwrap()], script).ok();
+    user.task(&[&patch, "--trace", path.to_str().unwrap()], steps.into_iter().chain([say("ok")])).ok();
     let events = read_trace(&path).into_iter().filter(|event| event["ph"] == "b");
     let mut calls = Vec::from_iter(events.map(|event| (event["ts"].as_u64(), event["name"].to_string())));
     calls.retain(|(_, name)| !name.contains("permissions.granted"));
     calls.sort();
     let steps = Vec::from_iter(calls.split(|(_, name)| name.contains("executor.execute")));
-    let shortest = steps[1..20].iter().min_by_key(|step| step.len()).unwrap();
-    assert!(shortest.len() < 22, "{shortest:#?}");
+    let shortest = steps[1..steps.len() - 1].iter().min_by_key(|step| step.len()).unwrap();
+    Vec::from_iter(shortest.iter().map(|(_, name)| name.clone()))
+}
+
+#[test]
+fn a_read_step_makes_at_most_21_calls() {
+    let user = User::new();
+    let steps = reads(&user, "file", 20);
+    let calls = shortest_step(user, steps);
+    assert!(calls.len() < 21, "{calls:#?}");
+}
+
+#[test]
+fn new_commands_in_a_row_are_not_put_to_the_listeners_of_each_step() {
+    let user = User::with_repository();
+    user.file(".dsh/skills/old/SKILL.md", skill("old", "", "body"));
+    let calls = shortest_step(user, [commands("a"), commands("b")].concat());
+    assert_has(&calls.join(" "), &["subprocess.spawn"]);
+    assert_lacks(&calls.join(" "), "pre-step");
+}
+
+#[test]
+fn the_next_request_has_what_a_command_did_to_the_skills() {
+    let user = User::with_repository();
+    for name in ["first", "second", "third"] {
+        user.file(&format!("drafts/{name}"), skill(name, "", "body"));
+    }
+    let changes = [
+        "mkdir -p .dsh/skills/a .dsh/skills/b/c; cp drafts/first .dsh/skills/a/SKILL.md",
+        "cat drafts/second >.dsh/skills/a/SKILL.md",
+        "cp drafts/third .dsh/skills/b/c/skill.md",
+        "mkdir -p .claude/commands; echo Check it. >.claude/commands/check.md; rm -r .dsh/skills/b",
+        "rm -r .dsh",
+    ];
+    let rounds = changes.iter().enumerate().map(|(round, change)| [commands(&round.to_string()), vec![bash(change)]]);
+    let requests = user.task(&[], rounds.flatten().flatten().chain([say("ok")])).ok().model.requests();
+    let grown = requests.windows(2).map(|pair| pair[1].texts("user").len() > pair[0].texts("user").len());
+    let expected = (1..requests.len()).map(|steps| steps % (WARM_UP + 1) == 0);
+    assert_eq!(Vec::from_iter(grown), Vec::from_iter(expected));
+}
+
+#[test]
+fn each_edit_in_a_row_is_checked_for_instructions() {
+    let user = User::with_repository();
+    user.file("AGENTS.md", "Rule 0.");
+    let edits = (0..WARM_UP).map(|n| files::edit("AGENTS.md", &format!("Rule {n}."), &format!("Rule {}.", n + 1)));
+    let script = [files::read("AGENTS.md")].into_iter().chain(edits).chain([say("ok")]);
+    for (number, request) in user.task(&[], script).ok().model.requests()[1..].iter().enumerate() {
+        assert_has(&request.texts("user").join("\n"), &[&format!("Rule {number}.")]);
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use crate::commands::enter;
 use crate::support::*;
 
-fn skill(name: &str, more: &str, body: &str) -> String {
+pub fn skill(name: &str, more: &str, body: &str) -> String {
     format!("---\nname: {name}\ndescription: about {name}\n{more}---\n{body}\n")
 }
 

@@ -2,8 +2,8 @@
 //!
 //! Each callee must allow it, so a plugin that knows nothing of caching is called every time.
 
-use crate::Instance;
 use crate::registration::Registration;
+use crate::{Context, Instance};
 use parking_lot::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
@@ -30,6 +30,19 @@ enum Condition {
     Alive(Weak<Registration>),
     /// Milliseconds since the Unix epoch.
     Before(u64),
+    Passes(Box<dyn Fn() -> bool + Send>),
+}
+
+impl Context {
+    /// Makes the answer to this call hold only while a check passes. `make_check` runs only if a caller is caching. If it
+    /// gives no check, the answer is not kept.
+    pub fn depend_on<F: Fn() -> bool + Send + 'static>(&self, make_check: impl FnOnce() -> Option<F>) {
+        let Some(caching) = &self.caching else { return };
+        match make_check() {
+            Some(check) => caching.require(Condition::Passes(Box::new(check))),
+            None => caching.make_stale(),
+        }
+    }
 }
 
 impl Caching {
@@ -68,6 +81,7 @@ impl Caching {
             }
             Condition::Alive(handle) => handle.upgrade().is_some_and(|handle| handle.is_alive()),
             Condition::Before(time) => now < *time,
+            Condition::Passes(check) => check(),
         };
         wiring_version == self.freshness.wiring_version
             && self.freshness.conditions.lock().as_ref().is_some_and(|conditions| conditions.iter().all(holds))

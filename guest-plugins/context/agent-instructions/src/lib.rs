@@ -111,10 +111,13 @@ impl AgentInstructions {
             state.scanned.clear();
         }
         let update = self.update(cx, &agent, &mut state, begins_turn).await;
+        // The next step that may have changed a file must make the scans out of date.
+        if is_unchanged || state.scanned.is_empty() {
+            cx.allow_caching(None);
+        }
         self.states.insert(&agent, state);
         // The update goes before the task, because small models answer the last message.
         messages.splice(..0, update?);
-        cx.allow_caching(None);
         Ok(StepDecision::Enter(messages))
     }
 

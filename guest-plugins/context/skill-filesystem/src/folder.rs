@@ -33,12 +33,36 @@ pub struct SkillFile {
 
 pub struct Reader {
     pub disk: Disk,
-    skills: FileCache<Skill>,
+    skills: Rc<FileCache<Skill>>,
 }
 
 impl Reader {
     pub fn new(cx: Context) -> Self {
-        Self { disk: Disk::new(cx), skills: FileCache::default() }
+        Self { disk: Disk::new(cx), skills: Rc::default() }
+    }
+
+    /// The same reader, for a call whose answer holds only while the folders that it scans are unchanged.
+    pub fn for_call(&self, call: &Context) -> Self {
+        Self { disk: self.disk.for_call(call), skills: self.skills.clone() }
+    }
+
+    /// Replaces each of Claude Code's folders with those in it that hold skills. Sets `complete` to false if one could
+    /// not be read.
+    pub async fn roots(&self, folders: Vec<(String, bool)>, project: Option<String>, complete: &mut bool) -> Vec<Root> {
+        let mut roots = Vec::new();
+        for (folder, is_claude) in folders {
+            if !is_claude {
+                roots.push(Root { folder, project: project.clone(), claude: None });
+                continue;
+            }
+            let entries = self.disk.entries(&folder).await;
+            let entries = entries.inspect_err(|error| *complete &= !disk::is_transient(error)).unwrap_or_default();
+            roots.extend(claude::FOLDERS.into_iter().filter_map(|(name, kind)| {
+                let folder = path::join(&folder, disk::find_entry(&entries, name)?);
+                Some(Root { folder, project: project.clone(), claude: Some(kind) })
+            }));
+        }
+        roots
     }
 
     /// Lists the skills in `root`, at the cost of one `stat` for each unchanged skill. Sets `complete` to false if

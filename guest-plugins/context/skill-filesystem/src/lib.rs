@@ -6,7 +6,7 @@ mod folder;
 mod front_matter;
 
 use config::Config;
-use dsh_context_files::{disk, path};
+use dsh_context_files::path;
 use dsh_sdk::prelude::*;
 use dsh_sdk::skill::{Listing, LoadedSkill, Skill, folders, provider, registry, skills};
 use dsh_sdk::{Entry, Registry};
@@ -75,31 +75,14 @@ impl Skills {
         root
     }
 
-    /// Replaces each of Claude Code's folders with those in it that hold skills.
-    async fn roots(&self, folders: Vec<(String, bool)>, project: Option<String>) -> Vec<Root> {
-        let mut roots = Vec::new();
-        for (folder, is_claude) in folders {
-            if !is_claude {
-                roots.push(Root { folder, project: project.clone(), claude: None });
-                continue;
-            }
-            let entries = self.reader.disk.entries(&folder).await.unwrap_or_default();
-            roots.extend(claude::FOLDERS.into_iter().filter_map(|(name, kind)| {
-                let folder = path::join(&folder, disk::find_entry(&entries, name)?);
-                Some(Root { folder, project: project.clone(), claude: Some(kind) })
-            }));
-        }
-        roots
-    }
-
     /// Returns the first skill of each name, and whether every folder could be read.
     async fn collect_skills(&self, cx: &Context, cwd: Option<String>) -> (BTreeMap<String, Origin>, bool) {
-        let (mut origins, mut complete) = (Vec::new(), true);
+        let (reader, mut origins, mut complete) = (self.reader.for_call(cx), Vec::new(), true);
         if let Some(cwd) = cwd.clone().filter(|_| self.config.include_default_roots) {
             let project = self.project_of(cwd).await;
             let folders = PROJECT_FOLDERS.map(|(folder, is_claude)| (path::join(&project, folder), is_claude));
-            for root in self.roots(folders.into(), Some(project)).await {
-                origins.extend(self.reader.scan(root, &mut complete).await.into_iter().map(Origin::File));
+            for root in reader.roots(folders.into(), Some(project), &mut complete).await {
+                origins.extend(reader.scan(root, &mut complete).await.into_iter().map(Origin::File));
             }
         }
         origins.extend(self.registered.visible(&cx.scopes()).into_iter().map(Origin::Registered));
@@ -110,8 +93,8 @@ impl Skills {
             let valid = skills.filter(|skill| check(skill, "").is_ok());
             origins.extend(valid.map(|skill| Origin::Provided(entry.clone(), skill)));
         }
-        for root in self.roots(self.config.user_folders(), None).await {
-            origins.extend(self.reader.scan(root, &mut complete).await.into_iter().map(Origin::File));
+        for root in reader.roots(self.config.user_folders(), None, &mut complete).await {
+            origins.extend(reader.scan(root, &mut complete).await.into_iter().map(Origin::File));
         }
         let mut by_name = BTreeMap::new();
         for origin in origins {
@@ -123,7 +106,13 @@ impl Skills {
 
 impl skills::Guest for Skills {
     async fn all(cx: &Context, cwd: Option<String>) -> Result<Listing> {
-        let (by_name, complete) = Self::get().collect_skills(cx, cwd).await;
+        let this = Self::get();
+        this.registered.track(cx)?;
+        this.providers.track(cx)?;
+        let (by_name, complete) = this.collect_skills(cx, cwd).await;
+        if complete {
+            cx.allow_caching(None);
+        }
         Ok(Listing { skills: by_name.values().map(|origin| origin.skill().clone()).collect(), complete, extra: None })
     }
 
@@ -184,7 +173,7 @@ impl folders::Guest for Skills {
     async fn readable(_: &Context) -> Result<Vec<String>> {
         let this = Self::get();
         let mut readable = Vec::new();
-        for Root { folder, .. } in this.roots(this.config.user_folders(), None).await {
+        for Root { folder, .. } in this.reader.roots(this.config.user_folders(), None, &mut true).await {
             if this.reader.disk.entries(&folder).await.is_ok_and(|entries| !entries.is_empty()) {
                 readable.push(folder);
             }

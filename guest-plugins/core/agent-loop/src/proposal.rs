@@ -11,8 +11,8 @@ use serde_json::Value;
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-/// The event is skipped only while fewer calls than this wait for the next proposal.
-const MAX_UNPROPOSED_CALLS: usize = 256;
+/// The event is skipped only while the calls that wait for the next proposal take less than this.
+const MAX_UNPROPOSED_BYTES: usize = 32 << 10;
 
 /// An agent's calls so far.
 #[derive(Default)]
@@ -20,6 +20,7 @@ pub struct CallHistory {
     hashes: BTreeSet<u64>,
     /// The name and the arguments of those that no proposal has had.
     unproposed: Vec<(String, String)>,
+    unproposed_bytes: usize,
 }
 
 impl CallHistory {
@@ -32,6 +33,18 @@ impl CallHistory {
         }));
         self.hashes.len() == count + calls.len()
     }
+
+    fn hold_back(&mut self, calls: Vec<ToolCallBlock>) {
+        for ToolCallBlock { name, arguments, .. } in calls {
+            self.unproposed_bytes += size_of::<(String, String)>() + name.len() + arguments.len();
+            self.unproposed.push((name, arguments));
+        }
+    }
+
+    fn take_unproposed(&mut self) -> Vec<(String, String)> {
+        self.unproposed_bytes = 0;
+        std::mem::take(&mut self.unproposed)
+    }
 }
 
 impl Turn<'_> {
@@ -43,19 +56,20 @@ impl Turn<'_> {
         PreviousCalls { calls, only_read_files }: PreviousCalls,
     ) -> Result<StepDecision> {
         let are_new = self.cache.calls.borrow_mut().add(&calls);
-        let has_room = self.cache.calls.borrow().unproposed.len() < MAX_UNPROPOSED_CALLS;
-        let is_routine = messages.is_empty() && only_read_files && are_new && has_room;
+        let has_room = self.cache.calls.borrow().unproposed_bytes < MAX_UNPROPOSED_BYTES;
+        let is_routine = messages.is_empty() && !calls.is_empty() && are_new && has_room;
         let mut proposal = StepProposal { agent: self.id(), at, messages, previous_calls: calls, extra: None };
         proposal.set_only_read_files(only_read_files);
 
         let decision = if is_routine {
             let mut skipped = Some(proposal);
-            let dispatch = async |cx: &Context, contexts: &Vec<NamedText>| {
+            let dispatch = async |cx: &Context, (contexts, _): &(Vec<NamedText>, bool)| {
                 self.dispatch(cx, skipped.take().expect("this runs once"), contexts.clone()).await
             };
-            let decision = self.answers.pre_step.get(self.cx, contexts.to_vec(), dispatch).await?;
-            let calls = skipped.into_iter().flat_map(|proposal| proposal.previous_calls);
-            self.cache.calls.borrow_mut().unproposed.extend(calls.map(|call| (call.name, call.arguments)));
+            let decision = self.answers.pre_step.get(self.cx, (contexts.to_vec(), only_read_files), dispatch).await?;
+            if let Some(skipped) = skipped {
+                self.cache.calls.borrow_mut().hold_back(skipped.previous_calls);
+            }
             decision
         } else {
             self.dispatch(self.cx, proposal, contexts.to_vec()).await?
@@ -75,7 +89,7 @@ impl Turn<'_> {
         mut proposal: StepProposal,
         contexts: Vec<NamedText>,
     ) -> Result<StepDecision> {
-        proposal.set_earlier_calls(std::mem::take(&mut self.cache.calls.borrow_mut().unproposed));
+        proposal.set_earlier_calls(self.cache.calls.borrow_mut().take_unproposed());
         let topic = topic(&proposal);
         let (cache, at) = (self.cache.clone(), proposal.at);
         let enter = async move |cx: &Context, StepProposal { agent, mut messages, .. }: StepProposal| {

@@ -34,8 +34,8 @@ pub struct Answers {
     claim: Cached<bool, Vec<Message>>,
     /// By the prompt's variables.
     prompt: Cached<Vec<NamedText>, Rc<Prompt>>,
-    /// By the prompt's contexts.
-    pub pre_step: Cached<Vec<NamedText>, StepDecision>,
+    /// By the prompt's contexts, and by whether the last step only read files.
+    pub pre_step: Cached<(Vec<NamedText>, bool), StepDecision>,
     pub model: Cached<CallConfig, ModelInfo>,
     /// The prompt of the turn's last request, which spares most steps a comparison of its text.
     pub logged_prompt: Cell<Option<Rc<Prompt>>>,

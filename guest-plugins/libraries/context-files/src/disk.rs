@@ -24,9 +24,11 @@ pub fn is_transient(error: &Error) -> bool {
 }
 
 pub struct Disk {
-    cx: Context,
-    listings: FileCache<Vec<DirEntry>>,
-    warned: RefCell<BTreeSet<String>>,
+    cx: Rc<Context>,
+    /// The call whose answer depends on the files that are looked up.
+    call: Option<Context>,
+    listings: Rc<FileCache<Vec<DirEntry>>>,
+    warned: Rc<RefCell<BTreeSet<String>>>,
 }
 
 /// Caches one value for each path, for as long as the file's version stays the same.
@@ -56,7 +58,13 @@ impl<T> FileCache<T> {
 impl Disk {
     /// `cx` is the context from `apply`.
     pub fn new(cx: Context) -> Self {
-        Self { cx, listings: FileCache::default(), warned: RefCell::default() }
+        Self { cx: cx.into(), call: None, listings: Rc::default(), warned: Rc::default() }
+    }
+
+    /// The same disk, for a call whose answer holds only while what [`Disk::find`] and [`Disk::entries`] see is unchanged.
+    pub fn for_call(&self, call: &Context) -> Self {
+        let Self { cx, listings, warned, .. } = self;
+        Self { cx: cx.clone(), call: Some(call.clone()), listings: listings.clone(), warned: warned.clone() }
     }
 
     /// Warns the user. Each distinct message is shown only once.
@@ -69,7 +77,11 @@ impl Disk {
 
     /// Returns `None` if `path` does not exist or is not of the given kind.
     pub async fn find(&self, path: &str, kind: FileKind) -> Result<Option<FileInfo>> {
-        match files::stat(&self.cx, path.into(), true).await {
+        let found = files::stat(&self.cx, path.into(), true).await;
+        if let Some(call) = &self.call {
+            files::depend_on(call, path, found.iter().flatten().next().map(|info| info.version.as_str()));
+        }
+        match found {
             Err(error) if error.is("FS_NOT_DIRECTORY") => Ok(None),
             found => Ok(found?.filter(|info| info.kind == kind)),
         }

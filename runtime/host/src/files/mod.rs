@@ -55,6 +55,9 @@ const MAX_READ_BYTES: u64 = 64 << 20;
 /// Moving this many bytes to or from the page cache takes less time than switching to another thread and back.
 const MAX_INLINE_BYTES: u64 = 256 << 10;
 
+/// Roughly the host memory that an answer's dependence on a file takes, besides its texts.
+const CONDITION_BYTES: usize = 512;
+
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
     files::add_to_linker::<_, HasView>(linker, pure_view)
 }
@@ -145,7 +148,20 @@ fn options<T: DeserializeOwned + Default>(extra: &Option<String>) -> Result<T, E
 
 impl file_types::Host for View<'_> {}
 
-impl Host for View<'_> {}
+impl Host for View<'_> {
+    fn depend_on(&mut self, cx: Resource<Context>, path: String, version: Option<String>) -> Result<()> {
+        self.table.get(&cx)?.depend_on(|| {
+            let bytes = CONDITION_BYTES + path.len() + version.as_ref().map_or(0, String::len);
+            let charge = self.instance.charge(bytes).ok()?;
+            let checker = checker_for(self.instance, self.granted, Authority::Own, Access::Read);
+            Some(move || {
+                let _charge = &charge;
+                stat(&checker, &path, true).ok().flatten().map(|info| info.version) == version
+            })
+        });
+        Ok(())
+    }
+}
 
 impl<T> HostWithStore<T> for HasView {
     async fn resolve(accessor: &Accessor<T, Self>, cx: Resource<Context>, path: String) -> HostResult<String> {
