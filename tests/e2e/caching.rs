@@ -99,14 +99,11 @@ fn the_next_request_has_what_a_command_did_to_the_skills() {
 }
 
 #[test]
-fn each_edit_in_a_row_is_checked_for_instructions() {
+fn the_next_request_has_the_instructions_that_the_last_of_many_writes_made() {
     let user = User::with_repository();
-    user.file("AGENTS.md", "Rule 0.");
-    let edits = (0..WARM_UP).map(|n| files::edit("AGENTS.md", &format!("Rule {n}."), &format!("Rule {}.", n + 1)));
-    let script = [files::read("AGENTS.md")].into_iter().chain(edits).chain([say("ok")]);
-    for (number, request) in user.task(&[], script).ok().model.requests()[1..].iter().enumerate() {
-        assert_has(&request.texts("user").join("\n"), &[&format!("Rule {number}.")]);
-    }
+    let writes = (0..WARM_UP).map(|number| files::write(format!("file{number}"), "text"));
+    let script = writes.chain([files::write("AGENTS.md", "Mind the new rule."), say("ok")]);
+    assert_has(&user.task(&[], script).ok().last_request().texts("user").concat(), &["new rule"]);
 }
 
 #[test]
