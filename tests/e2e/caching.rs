@@ -82,7 +82,7 @@ fn new_commands_in_a_row_are_not_put_to_the_listeners_of_each_step() {
 fn the_next_request_has_what_a_command_did_to_the_skills() {
     let user = User::with_repository();
     for name in ["first", "second", "third"] {
-        user.file(&format!("drafts/{name}"), skill(name, "", "body"));
+        user.file(format!("drafts/{name}"), skill(name, "", "body"));
     }
     let changes = [
         "mkdir -p .dsh/skills/a .dsh/skills/b/c; cp drafts/first .dsh/skills/a/SKILL.md",
