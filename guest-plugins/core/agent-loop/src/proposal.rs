@@ -20,7 +20,6 @@ pub struct CallHistory {
     hashes: BTreeSet<u64>,
     /// The name and the arguments of those that no proposal has had.
     unproposed: Vec<(String, String)>,
-    unproposed_bytes: usize,
 }
 
 impl CallHistory {
@@ -34,16 +33,9 @@ impl CallHistory {
         self.hashes.len() == count + calls.len()
     }
 
-    fn hold_back(&mut self, calls: Vec<ToolCallBlock>) {
-        for ToolCallBlock { name, arguments, .. } in calls {
-            self.unproposed_bytes += size_of::<(String, String)>() + name.len() + arguments.len();
-            self.unproposed.push((name, arguments));
-        }
-    }
-
-    fn take_unproposed(&mut self) -> Vec<(String, String)> {
-        self.unproposed_bytes = 0;
-        std::mem::take(&mut self.unproposed)
+    fn has_room(&self) -> bool {
+        let size = |call: &(String, String)| size_of_val(call) + call.0.len() + call.1.len();
+        self.unproposed.iter().map(size).sum::<usize>() < MAX_UNPROPOSED_BYTES
     }
 }
 
@@ -56,7 +48,7 @@ impl Turn<'_> {
         PreviousCalls { calls, only_read_files }: PreviousCalls,
     ) -> Result<StepDecision> {
         let are_new = self.cache.calls.borrow_mut().add(&calls);
-        let has_room = self.cache.calls.borrow().unproposed_bytes < MAX_UNPROPOSED_BYTES;
+        let has_room = self.cache.calls.borrow().has_room();
         let is_routine = messages.is_empty() && !calls.is_empty() && are_new && has_room;
         let mut proposal = StepProposal { agent: self.id(), at, messages, previous_calls: calls, extra: None };
         proposal.set_only_read_files(only_read_files);
@@ -67,9 +59,8 @@ impl Turn<'_> {
                 self.dispatch(cx, skipped.take().expect("this runs once"), contexts.clone()).await
             };
             let decision = self.answers.pre_step.get(self.cx, (contexts.to_vec(), only_read_files), dispatch).await?;
-            if let Some(skipped) = skipped {
-                self.cache.calls.borrow_mut().hold_back(skipped.previous_calls);
-            }
+            let calls = skipped.into_iter().flat_map(|proposal| proposal.previous_calls);
+            self.cache.calls.borrow_mut().unproposed.extend(calls.map(|call| (call.name, call.arguments)));
             decision
         } else {
             self.dispatch(self.cx, proposal, contexts.to_vec()).await?
@@ -89,7 +80,7 @@ impl Turn<'_> {
         mut proposal: StepProposal,
         contexts: Vec<NamedText>,
     ) -> Result<StepDecision> {
-        proposal.set_earlier_calls(self.cache.calls.borrow_mut().take_unproposed());
+        proposal.set_earlier_calls(std::mem::take(&mut self.cache.calls.borrow_mut().unproposed));
         let topic = topic(&proposal);
         let (cache, at) = (self.cache.clone(), proposal.at);
         let enter = async move |cx: &Context, StepProposal { agent, mut messages, .. }: StepProposal| {
